@@ -1,0 +1,3 @@
+"""halbuild: make for compute kernels."""
+
+__version__ = "0.1.0"

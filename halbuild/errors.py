@@ -1,0 +1,124 @@
+"""What halbuild tells its user. A `HalbuildError` is a clean message; only a bug is a traceback."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a user's file. Lines and columns count from 1; 0 means unknown."""
+
+    path: str
+    line: int = 0
+    column: int = 0
+    width: int = 1
+
+    def __str__(self) -> str:
+        return ":".join([display_path(self.path), *(str(n) for n in (self.line, self.column) if n)])
+
+    def excerpt(self) -> list[str]:
+        """The line itself and a caret under the place, if the file still has that line."""
+        try:
+            lines = Path(self.path).read_text("utf-8-sig", "replace").split("\n")
+        except OSError:
+            return []
+        if not 0 < self.line <= len(lines):
+            return []
+        text = lines[self.line - 1].rstrip().replace("\t", " ")
+        gutter = f"{self.line:>5} | "
+        if not self.column:
+            return [gutter + text[:_EXCERPT_WIDTH]]
+        skipped = max(0, self.column - _EXCERPT_WIDTH)
+        text, indent = text[skipped : skipped + 2 * _EXCERPT_WIDTH], self.column - 1 - skipped
+        caret = "^".ljust(min(self.width, len(text) - indent), "~")
+        return [gutter + text, "| ".rjust(len(gutter)) + " " * indent + caret]
+
+
+_EXCERPT_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One error or warning.
+
+    Tasks are cached by content and so know no spec lines. A task's diagnostic that is the fault of
+    a spec key names that key in `about`, and the build points at the line that set it.
+    """
+
+    message: str
+    where: Location | None = None
+    hint: str = ""
+    about: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        lines = [f"{self.where or 'halbuild'}: {self.severity}: {self.message}"]
+        if self.where:
+            lines += self.where.excerpt()
+        if self.hint:
+            lines.append(f"  hint: {self.hint}")
+        return "\n".join(lines)
+
+
+class HalbuildError(Exception):
+    """A fault that the user can put right."""
+
+    exit_status = 1
+
+    def __init__(
+        self, message: str, where: Location | None = None, *, hint: str = "", about: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(message, where, hint, about),)
+
+    @classmethod
+    def of(cls, diagnostics: Iterable[Diagnostic]) -> Self:
+        """An error that carries all that a compiler said."""
+        error = cls("")
+        error.diagnostics = tuple(diagnostics)
+        return error
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class UsageError(HalbuildError):
+    """A command or function was given something it cannot use."""
+
+    exit_status = 2
+
+
+class SpecError(UsageError):
+    """A spec is malformed or contradicts itself."""
+
+
+class CompileError(HalbuildError):
+    """A kernel cannot be built for a target. It fails one task."""
+
+
+class ToolchainError(HalbuildError):
+    """A native tool is missing and cannot be installed."""
+
+
+class PackageError(HalbuildError):
+    """A package is damaged, or newer than this halbuild."""
+
+
+def suggest(name: str, valid: Iterable[str], *, listed: int = 20) -> str:
+    """A hint for a name that is not among `valid`: the nearest one, else the choices."""
+    choices = list(valid)
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"did you mean '{by_folded[nearest[0]]}'?"
+    more = ", ..." if len(choices) > listed else ""
+    return f"expected one of: {', '.join(choices[:listed])}{more}" if choices else ""
+
+
+def display_path(path: str) -> str:
+    """`path` as the user would type it: relative if it lies under the working folder."""
+    relative = os.path.relpath(path)
+    return os.path.normpath(path) if relative.startswith("..") else relative

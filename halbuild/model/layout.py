@@ -1,0 +1,93 @@
+"""An export's interface: what a host must bind and push to dispatch it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+BindingType = Literal[
+    "storage",
+    "uniform",
+    "storage-image",
+    "sampled-image",
+    "combined-image-sampler",
+    "sampler",
+    "storage-texel-buffer",
+    "uniform-texel-buffer",
+    "acceleration-structure",
+    "tensor",
+]
+BindingFlag = Literal["read-only"]
+
+Dtype = Literal[
+    "bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f8", "bf16", "f16", "f32", "f64"
+]
+
+
+def dtype_bytes(dtype: Dtype) -> int:
+    """The size of a scalar. A boolean is a 32-bit word, as in Vulkan."""
+    return 4 if dtype == "bool" else int(dtype.lstrip("biuf")) // 8
+
+
+@dataclass(frozen=True)
+class Binding:
+    ordinal: int
+    type: BindingType = "storage"
+    flags: tuple[BindingFlag, ...] = ()
+    set: int = 0
+    count: int = 1
+    """The length of an array of descriptors; 0 if the host chooses it."""
+    name: str = ""
+
+    @property
+    def slot(self) -> tuple[int, int]:
+        return self.set, self.ordinal
+
+    @property
+    def read_only(self) -> bool:
+        return "read-only" in self.flags
+
+    def __str__(self) -> str:
+        return f"binding {self.ordinal}" + (f" of set {self.set}" if self.set else "")
+
+
+@dataclass(frozen=True)
+class PushConstant:
+    """A scalar, or an array of scalars with NumPy's `shape` and `strides`.
+
+    Members of nested structs are named by their path, such as `tiles[1].width`.
+    """
+
+    name: str
+    dtype: Dtype
+    offset: int
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+
+    @property
+    def end(self) -> int:
+        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return self.offset + last + dtype_bytes(self.dtype)
+
+
+@dataclass(frozen=True)
+class Layout:
+    constant_count: int = 0
+    """The size of the push constants, in 32-bit words."""
+    bindings: tuple[Binding, ...] = ()
+    """In ascending order of set, then ordinal: the order in which a dispatch lists its buffers."""
+    push_constants: tuple[PushConstant, ...] = ()
+
+
+def word_count(push_constants: tuple[PushConstant, ...]) -> int:
+    """How many 32-bit words hold these push constants."""
+    return (max((constant.end for constant in push_constants), default=0) + 3) // 4
+
+
+@dataclass(frozen=True)
+class SpecConstant:
+    """A specialisation constant that the host may still set."""
+
+    id: int
+    name: str
+    dtype: Dtype
+    default: bool | int | float | None
+    """None if it is infinite or not a number, which JSON cannot say."""

@@ -1,0 +1,38 @@
+"""Code on its way through the stages."""
+
+from dataclasses import dataclass
+
+from halbuild.model.layout import Layout, SpecConstant
+
+WorkgroupSize = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    """A kernel inside a module. It gets its public name, as an export, only at link time."""
+
+    name: str
+    workgroup_size: WorkgroupSize = (1, 1, 1)
+    layout: Layout | None = None
+    """None until `configure` if the language cannot be reflected."""
+    shared_bytes: int = 0
+    spec_constants: tuple[SpecConstant, ...] = ()
+
+
+@dataclass(frozen=True)
+class Interface:
+    """All that later stages may know about a module without reading its code."""
+
+    format: str
+    """`spirv`, `llvm` (bitcode), `object`, or a backend's own."""
+    entry_points: tuple[EntryPoint, ...] = ()
+    architecture: str = ""
+    """What a device must be, at least: `vulkan1.1`, `x86_64-unknown-linux-gnu`, `sm_80`."""
+    requires: tuple[str, ...] = ()
+    """What a device must have, sorted: SPIR-V capabilities, or LLVM's names for CPU features."""
+
+
+@dataclass(frozen=True)
+class Module:
+    code: bytes
+    interface: Interface

@@ -1,0 +1,42 @@
+"""What a front end is given."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Language = Literal["glsl", "hlsl", "spv", "spvasm", "ll", "bc", "object"]
+
+CompilerFlag = Literal[
+    "auto-bind-uniforms",
+    "hlsl-16bit-types",
+    "hlsl-iomap",
+    "hlsl-offsets",
+    "nan-clamp",
+    "no-warnings",
+    "preserve-bindings",
+    "warnings-as-errors",
+]
+
+Version = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The kind of code that a backend wants from the front ends, for one target."""
+
+    vulkan: Version = (1, 3)
+    spirv: Version = (1, 6)
+    line_info: bool = False
+    """Keep source lines at every debug level, so that `configure` can point at them."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source file and how to read it. Paths are relative to the spec's folder."""
+
+    path: str
+    language: Language
+    defines: tuple[tuple[str, str], ...] = ()
+    """Sorted by name."""
+    include_dirs: tuple[str, ...] = ()
+    entry_point: str | None = None
+    flags: tuple[CompilerFlag, ...] = ()

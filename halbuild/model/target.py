@@ -1,0 +1,26 @@
+"""Named backend configurations."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from halbuild.errors import Location
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What a device must be, beyond what the code requires, for a target to be chosen."""
+
+    device_name: tuple[str, ...] = ()
+    """Shell patterns, of which one must match whatever the case."""
+    subgroup_size: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    backend: str
+    device: str
+    options: Any
+    """An instance of the backend's `Options`."""
+    condition: Condition = Condition()
+    where: Location | None = field(default=None, compare=False)

@@ -1,0 +1,1 @@
+"""The `.halpkg` format: a reproducible zip of `manifest.json` and `binaries/`."""

@@ -1,0 +1,112 @@
+"""Writing and reading packages."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Self
+
+import msgspec
+
+from halbuild.errors import Location, PackageError
+from halbuild.package.manifest import FORMAT_VERSION, Manifest
+
+MANIFEST = "manifest.json"
+
+
+def write_package(file: IO[bytes], manifest: Manifest, read: Callable[[str], bytes]) -> None:
+    """Write the manifest and its binaries. Equal contents give equal bytes on every machine.
+
+    Members are stored, not deflated: zlib's versions differ in their output, and compressing a
+    large library would take longer than the rest of an incremental build.
+    """
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(_member(MANIFEST), msgspec.json.encode(manifest))
+        for binary in manifest.binaries():
+            archive.writestr(_member(binary), read(binary))
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name, date_time=(1980, 1, 1, 0, 0, 0))
+    member.create_system = 3  # Unix, whichever system writes it
+    member.external_attr = 0o100644 << 16
+    return member
+
+
+@dataclass(frozen=True)
+class _Header:
+    """The one field that every version of the format has."""
+
+    format_version: int
+
+
+class Package:
+    """An open package. It stays readable when a build replaces the file."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.fspath(path)
+        with self._reading():
+            self._archive = zipfile.ZipFile(self.path)
+            try:
+                self.manifest = self._read_manifest()
+            except BaseException:
+                self.close()
+                raise
+
+    def _read_manifest(self) -> Manifest:
+        text = self.read(MANIFEST)
+        version = msgspec.json.decode(text, type=_Header).format_version
+        if version > FORMAT_VERSION:
+            raise PackageError(
+                f"the package has format version {version}, and this halbuild reads up to "
+                f"{FORMAT_VERSION}",
+                Location(self.path),
+                hint="upgrade halbuild",
+            )
+        manifest = msgspec.json.decode(text, type=Manifest)
+        for binary in manifest.binaries():
+            self._archive.getinfo(binary)
+        return manifest
+
+    def read(self, member: str) -> bytes:
+        """A member's contents, checked against its CRC."""
+        with self._reading():
+            return self._archive.read(member)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            message = f"cannot read the package: {error.strerror}"
+            raise PackageError(message, Location(self.path)) from error
+        except _DAMAGE as error:
+            raise PackageError(
+                f"the package is damaged, or is not a halbuild package: {error}",
+                Location(self.path),
+                hint="build it again",
+            ) from error
+
+    def close(self) -> None:
+        self._archive.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+# zipfile has no one exception for a bad file: each damaged field raises its own.
+_DAMAGE = (
+    EOFError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    msgspec.DecodeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)

@@ -1,0 +1,72 @@
+"""Backends and devices by name: the built-in ones, and those that other packages add."""
+
+import pkgutil
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from halbuild.errors import Location, UsageError, suggest
+
+
+class Registry:
+    """Maps names to `module:attribute` references, and imports each only when it is asked for."""
+
+    def __init__(self, kind: str, group: str, built_in: Mapping[str, str]) -> None:
+        self._kind = kind
+        self._group = group
+        self._built_in = built_in
+
+    @cached_property
+    def _all(self) -> Mapping[str, str]:
+        # Scanning the installed packages takes longer than a build with nothing to do.
+        from importlib.metadata import entry_points
+
+        plug_ins = {point.name: point.value for point in entry_points(group=self._group)}
+        added = sorted(plug_ins.keys() - self._built_in.keys())
+        return {**self._built_in, **{name: plug_ins[name] for name in added}}
+
+    def names(self) -> list[str]:
+        return list(self._all)
+
+    def reference(self, name: str, where: Location | None = None) -> str:
+        """What is registered as `name`, without importing it."""
+        if found := self._built_in.get(name) or self._all.get(name):
+            return found
+        nearest = suggest(name, self._all)
+        raise UsageError(
+            f"unknown {self._kind} '{name}'; the registered {self._kind}s are "
+            + ", ".join(self._all),
+            where,
+            hint=nearest if nearest.endswith("?") else "",
+        )
+
+    def load(self, name: str, where: Location | None = None) -> Any:
+        reference = self.reference(name, where)
+        try:
+            return pkgutil.resolve_name(reference)
+        except (ImportError, AttributeError) as error:
+            message = f"the {self._kind} '{name}' ({reference}) does not load: {error}"
+            raise UsageError(message, where) from error
+
+
+BACKENDS = Registry(
+    "backend",
+    "halbuild.backends",
+    {
+        "vulkan-spirv": "halbuild.backends.vulkan_spirv:VulkanSpirv",
+        "llvm-cpu": "halbuild.backends.llvm_cpu:LlvmCpu",
+    },
+)
+
+HOST_BACKEND = "llvm-cpu"
+"""The backend whose host targets are built when nothing names any target."""
+
+DEVICES = Registry(
+    "device",
+    "halbuild.devices",
+    {
+        "cuda": "halbuild.runtime.cuda:CudaDevice",
+        "vulkan": "halbuild.runtime.vulkan:VulkanDevice",
+        "local": "halbuild.runtime.local:LocalDevice",
+    },
+)

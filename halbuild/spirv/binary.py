@@ -1,0 +1,75 @@
+"""SPIR-V's physical layout: a header, then instructions of 32-bit words."""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from halbuild.errors import CompileError
+from halbuild.spirv.enums import Op
+
+Words = tuple[int, ...]
+Instruction = tuple[int, Words]
+"""An opcode and its operands. A plain tuple, because a large library has millions."""
+
+MAGIC = 0x07230203
+_HEADER_BYTES = 20
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A module, decoded only as far as its first function: most stages need no more."""
+
+    header: bytes
+    declarations: tuple[Instruction, ...]
+    bodies: bytes
+
+    @classmethod
+    def parse(cls, code: bytes) -> Self:
+        if len(code) < _HEADER_BYTES or len(code) % 4 or _words(code[:4]) != (MAGIC,):
+            raise CompileError("not a little-endian SPIR-V module", about="source")
+        declarations, end, function = [], _HEADER_BYTES, int(Op.Function)
+        for instruction in _instructions(code[_HEADER_BYTES:]):
+            if instruction[0] == function:
+                break
+            declarations.append(instruction)
+            end += 4 + 4 * len(instruction[1])
+        return cls(code[:_HEADER_BYTES], tuple(declarations), code[end:])
+
+    @property
+    def version(self) -> tuple[int, int]:
+        return self.header[6], self.header[5]
+
+    def body_instructions(self) -> Iterator[Instruction]:
+        return _instructions(self.bodies)
+
+    def with_declarations(self, declarations: Iterable[Instruction]) -> Self:
+        return type(self)(self.header, tuple(declarations), self.bodies)
+
+    def encode(self) -> bytes:
+        words: list[int] = []
+        for opcode, operands in self.declarations:
+            words += ((len(operands) + 1) << 16 | opcode, *operands)
+        return self.header + struct.pack(f"<{len(words)}I", *words) + self.bodies
+
+
+def _words(code: bytes) -> Words:
+    return struct.unpack(f"<{len(code) // 4}I", code)
+
+
+def _instructions(code: bytes) -> Iterator[Instruction]:
+    words, start = _words(code), 0
+    total = len(words)
+    while start < total:
+        first = words[start]
+        end = start + (first >> 16)
+        if not start < end <= total:
+            raise CompileError("the SPIR-V module is cut short or damaged", about="source")
+        yield first & 0xFFFF, words[start + 1 : end]
+        start = end
+
+
+def decode_string(words: Sequence[int]) -> tuple[str, int]:
+    """The literal string at the start of `words`, and how many words it takes."""
+    text = struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0]
+    return text.decode(errors="replace"), len(text) // 4 + 1

@@ -1,0 +1,237 @@
+"""A module's entry points and their layouts, read from its declarations."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import cast
+
+from halbuild.errors import CompileError
+from halbuild.model.layout import (
+    Binding,
+    BindingType,
+    Layout,
+    PushConstant,
+    SpecConstant,
+    dtype_bytes,
+    word_count,
+)
+from halbuild.model.module import EntryPoint, WorkgroupSize
+from halbuild.spirv.binary import Binary
+from halbuild.spirv.constants import Constants, decode_scalar
+from halbuild.spirv.declarations import Declarations, Decorations, Entry, Variable
+from halbuild.spirv.enums import (
+    BuiltIn,
+    Decoration,
+    Dim,
+    ExecutionMode,
+    ExecutionModel,
+    Op,
+    StorageClass,
+)
+from halbuild.spirv.usage import variable_usage
+
+_OPAQUE: dict[int, BindingType] = {
+    Op.TypeSampler: "sampler",
+    Op.TypeAccelerationStructureKHR: "acceleration-structure",
+    Op.TypeTensorARM: "tensor",
+}
+_WRITABLE = ("storage", "storage-image", "storage-texel-buffer", "tensor")
+_STORAGE_IMAGE = 2  # in the `Sampled` operand of OpTypeImage
+
+
+class Reflection:
+    def __init__(self, binary: Binary) -> None:
+        self.binary = binary
+        self.module = Declarations(binary)
+        self.constants = Constants(self.module)
+
+    def entry_points(self) -> tuple[EntryPoint, ...]:
+        """The compute entry points.
+
+        A lone one gets every resource that the module declares, used or not, so that an unused
+        buffer does not shift the later ones. Several get those that each one uses.
+        """
+        entries = [e for e in self.module.entries if e.model == ExecutionModel.GLCompute]
+        if not entries:
+            raise CompileError("the module has no compute entry point", about="source")
+        variables = self.module.variables
+        if len(self.module.entries) == 1:
+            return (self._entry_point(entries[0], list(variables.values())),)
+        used = {e.name: variable_usage(self.binary, self.module, e.function).used for e in entries}
+        return tuple(
+            self._entry_point(entry, [variables[id] for id in sorted(used[entry.name])])
+            for entry in entries
+        )
+
+    def written_slots(self, entry_name: str) -> set[tuple[int, int]]:
+        """The bindings that an entry point's code may write, whatever it declares."""
+        written = variable_usage(self.binary, self.module, self._entry(entry_name).function).written
+        return {slot for id in written if (slot := self.slot(id))}
+
+    def slot(self, variable: int) -> tuple[int, int] | None:
+        """A variable's descriptor set and binding ordinal, if it is a resource."""
+        decorations = self.module.decorations(variable)
+        if Decoration.Binding not in decorations:
+            return None
+        (descriptor_set,) = decorations.get(Decoration.DescriptorSet, (0,))
+        return descriptor_set, decorations[Decoration.Binding][0]
+
+    def workgroup_size_ids(self, entry_name: str) -> tuple[int, ...]:
+        """The three constants that give a workgroup's size; none if it is literal."""
+        for id, built_in in self.module.decorated(Decoration.BuiltIn).items():
+            if built_in == BuiltIn.WorkgroupSize and id in self.module.constants:
+                return self.module.constants[id][2]  # overrides every execution mode
+        function = self._entry(entry_name).function
+        return self.module.modes.get((function, ExecutionMode.LocalSizeId), ())
+
+    def _entry(self, name: str) -> Entry:
+        return next(entry for entry in self.module.entries if entry.name == name)
+
+    def _entry_point(self, entry: Entry, variables: list[Variable]) -> EntryPoint:
+        size = tuple(map(self.constants.scalar, self.workgroup_size_ids(entry.name)))
+        size = size or self.module.modes.get((entry.function, ExecutionMode.LocalSize), (1, 1, 1))
+        push = tuple(
+            constant
+            for variable in variables
+            if variable.storage == StorageClass.PushConstant
+            for constant in self._push_constants("", variable.pointee, 0, {})
+        )
+        return EntryPoint(
+            entry.name,
+            cast(WorkgroupSize, size),
+            Layout(word_count(push), self._bindings(variables), push),
+            self._shared_bytes([v for v in variables if v.storage == StorageClass.Workgroup]),
+            self._spec_constants(),
+        )
+
+    def _bindings(self, variables: Iterable[Variable]) -> tuple[Binding, ...]:
+        by_slot: dict[tuple[int, int], Binding] = {}
+        for variable in variables:
+            if slot := self.slot(variable.id):
+                binding = self._binding(variable, *slot)
+                by_slot[slot] = _aliased(by_slot[slot], binding) if slot in by_slot else binding
+        return tuple(by_slot[slot] for slot in sorted(by_slot))
+
+    def _binding(self, variable: Variable, descriptor_set: int, ordinal: int) -> Binding:
+        type_id, count = variable.pointee, 1
+        match self.module.types[type_id]:
+            case Op.TypeArray, (element, length):
+                type_id, count = element, self.constants.scalar(length)
+            case Op.TypeRuntimeArray, (element,):
+                type_id, count = element, 0
+        kind = self._binding_type(variable, type_id)
+        writable = kind in _WRITABLE and not self._declared_read_only(variable, type_id)
+        name = self.module.name(variable.id) or self.module.name(type_id)
+        flags = () if writable else ("read-only",)
+        return Binding(ordinal, kind, flags, descriptor_set, count, name)
+
+    def _binding_type(self, variable: Variable, type_id: int) -> BindingType:
+        if variable.storage == StorageClass.StorageBuffer:
+            return "storage"
+        match self.module.types.get(type_id):
+            case Op.TypeStruct, _:
+                is_storage = Decoration.BufferBlock in self.module.decorations(type_id)
+                return "storage" if is_storage else "uniform"
+            case Op.TypeImage, (_, Dim.Buffer, _, _, _, use, *_):
+                return "storage-texel-buffer" if use == _STORAGE_IMAGE else "uniform-texel-buffer"
+            case Op.TypeImage, (_, _, _, _, _, use, *_):
+                return "storage-image" if use == _STORAGE_IMAGE else "sampled-image"
+            case Op.TypeSampledImage, (image,):
+                kind = self._binding_type(variable, image)
+                return "combined-image-sampler" if kind == "sampled-image" else kind
+            case opcode, _ if opcode in _OPAQUE:
+                return _OPAQUE[opcode]
+        name = self.module.name(variable.id)
+        raise CompileError(f"the resource '{name}' is of an unknown kind", about="source")
+
+    def _declared_read_only(self, variable: Variable, type_id: int) -> bool:
+        if Decoration.NonWritable in self.module.decorations(variable.id):
+            return True
+        opcode, members = self.module.types[type_id]
+        return opcode == Op.TypeStruct and all(
+            Decoration.NonWritable in self.module.member_decorations(type_id, member)
+            for member in range(len(members))
+        )
+
+    def _push_constants(
+        self, name: str, type_id: int, offset: int, member: Decorations
+    ) -> Iterator[PushConstant]:
+        """The scalars and arrays in a value. A matrix's strides are on its struct's `member`."""
+        if dtype := self.module.dtype(type_id):
+            yield PushConstant(name, dtype, offset)
+            return
+        match self.module.types[type_id]:
+            case Op.TypeStruct, members:
+                for index, member_type in enumerate(members):
+                    decorations = self.module.member_decorations(type_id, index)
+                    field = self.module.member_name(type_id, index) or f"_{index}"
+                    path = f"{name}.{field}" if name else field
+                    start = offset + decorations[Decoration.Offset][0]
+                    yield from self._push_constants(path, member_type, start, decorations)
+            case Op.TypeVector, (element, count):
+                (scalar,) = self._push_constants(name, element, offset, member)
+                yield replace(scalar, shape=(count,), strides=(dtype_bytes(scalar.dtype),))
+            case Op.TypeMatrix, (column_type, columns):
+                (column,) = self._push_constants(name, column_type, offset, member)
+                strides = (*member[Decoration.MatrixStride], *column.strides)
+                strides = strides[::-1] if Decoration.RowMajor in member else strides
+                yield replace(column, shape=(columns, *column.shape), strides=strides)
+            case Op.TypeArray, (element, length):
+                count = self.constants.scalar(length)
+                (stride,) = self.module.decorations(type_id)[Decoration.ArrayStride]
+                first, *others = self._push_constants(name, element, offset, member)
+                if first.name == name and not others:
+                    shape, strides = (count, *first.shape), (stride, *first.strides)
+                    yield replace(first, shape=shape, strides=strides)
+                    return
+                for i in range(count):  # an array of structs
+                    start = offset + i * stride
+                    yield from self._push_constants(f"{name}[{i}]", element, start, member)
+
+    def _shared_bytes(self, variables: list[Variable]) -> int:
+        """A lower bound: drivers may pad. Blocks with explicit layouts all alias one another."""
+        sizes = [self._packed_bytes(variable.pointee) for variable in variables]
+        aliased = any(Decoration.Block in self.module.decorations(v.pointee) for v in variables)
+        return max(sizes) if aliased else sum(sizes)
+
+    def _packed_bytes(self, type_id: int) -> int:
+        if dtype := self.module.dtype(type_id):
+            return dtype_bytes(dtype)
+        match self.module.types.get(type_id):
+            case Op.TypeVector | Op.TypeMatrix, (element, count):
+                return count * self._packed_bytes(element)
+            case Op.TypeArray, (element, length):
+                return self.constants.scalar(length) * self._packed_bytes(element)
+            case Op.TypeStruct, members:
+                return sum(map(self._packed_bytes, members))
+        return 0
+
+    def _spec_constants(self) -> tuple[SpecConstant, ...]:
+        by_id: dict[int, SpecConstant] = {}
+        for id, spec_id in self.module.decorated(Decoration.SpecId).items():
+            dtype = self.module.dtype(self.module.constants[id][1])
+            assert dtype
+            default = decode_scalar(self.constants.scalar(id), dtype)
+            name = self.module.name(id)
+            if name or spec_id not in by_id:
+                finite = default if math.isfinite(default) else None
+                by_id[spec_id] = SpecConstant(spec_id, name, dtype, finite)
+        return tuple(by_id[spec_id] for spec_id in sorted(by_id))
+
+
+def _aliased(first: Binding, second: Binding) -> Binding:
+    """One binding that the code declares twice, usually with different block types."""
+    types = {first.type, second.type}
+    if len(types) > 1 and not types <= {"sampler", "sampled-image", "combined-image-sampler"}:
+        raise CompileError(
+            f"{first} is declared as {first.type} ('{first.name}') and as {second.type} "
+            f"('{second.name}')",
+            hint="give each its own binding",
+            about="source",
+        )
+    return replace(
+        first,
+        type=first.type if len(types) == 1 else "combined-image-sampler",
+        flags=first.flags if second.read_only else (),
+        count=first.count and second.count and max(first.count, second.count),
+    )

@@ -1,0 +1,31 @@
+"""Installs conda packages. Run as `download.py CHANNEL CACHE PREFIX PIN...`."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def download(channel: str, cache: Path, prefix: Path, pins: list[str]) -> None:
+    records = await rattler.solve(
+        [channel],
+        pins,
+        gateway=rattler.Gateway(cache_dir=cache / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
+
+
+def main(channel: str, cache: str, prefix: str, *pins: str) -> int:
+    try:
+        asyncio.run(download(channel, Path(cache), Path(prefix), list(pins)))
+    except Exception as error:  # rattler's exceptions share no base class
+        print(error, file=sys.stderr, flush=True)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    os._exit(main(*sys.argv[1:]))  # without waiting for rattler's threads
