@@ -39,6 +39,7 @@ class Location:
 
 
 _EXCERPT_WIDTH = 120
+_CHOICES_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -108,14 +109,22 @@ class PackageError(HalbuildError):
     """A package is damaged, or newer than this halbuild."""
 
 
-def suggest(name: str, valid: Iterable[str], *, listed: int = 20) -> str:
-    """A hint for a name that is not among `valid`: the nearest one, else the choices."""
+def nearest(name: str, valid: Iterable[str]) -> str | None:
+    """The valid name that `name` is most likely a slip for."""
+    by_folded = {choice.casefold(): choice for choice in valid}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return str(by_folded[close[0]]) if close else None
+
+
+def suggest(name: str, valid: Iterable[str], *, otherwise: str | None = None) -> str:
+    """A hint for a name that is not valid: the nearest one, else `otherwise` or the choices."""
     choices = list(valid)
-    by_folded = {choice.casefold(): choice for choice in choices}
-    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
-        return f"did you mean '{by_folded[nearest[0]]}'?"
-    more = ", ..." if len(choices) > listed else ""
-    return f"expected one of: {', '.join(choices[:listed])}{more}" if choices else ""
+    if (near := nearest(name, choices)) is not None:
+        return f"did you mean '{near}'?"
+    if otherwise is not None or not choices:
+        return otherwise or ""
+    more = ", ..." if len(choices) > _CHOICES_LISTED else ""
+    return f"expected one of: {', '.join(choices[:_CHOICES_LISTED])}{more}"
 
 
 def display_path(path: str) -> str:

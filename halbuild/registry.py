@@ -32,12 +32,11 @@ class Registry:
         """What is registered as `name`, without importing it."""
         if found := self._built_in.get(name) or self._all.get(name):
             return found
-        nearest = suggest(name, self._all)
         raise UsageError(
             f"unknown {self._kind} '{name}'; the registered {self._kind}s are "
             + ", ".join(self._all),
             where,
-            hint=nearest if nearest.endswith("?") else "",
+            hint=suggest(name, self._all, otherwise=""),
         )
 
     def load(self, name: str, where: Location | None = None) -> Any:

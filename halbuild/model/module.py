@@ -1,6 +1,6 @@
 """Code on its way through the stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from halbuild.model.layout import Layout, SpecConstant
 
@@ -30,6 +30,8 @@ class Interface:
     """What a device must be, at least: `vulkan1.1`, `x86_64-unknown-linux-gnu`, `sm_80`."""
     requires: tuple[str, ...] = ()
     """What a device must have, sorted: SPIR-V capabilities, or LLVM's names for CPU features."""
+    attributes: dict[str, str] = field(default_factory=dict)
+    """Whatever else a backend's `configure` has to tell its `translate`."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,18 @@ from typing import Literal
 
 Language = Literal["glsl", "hlsl", "spv", "spvasm", "ll", "bc", "object"]
 
+LANGUAGE_BY_SUFFIX: dict[str, Language] = {
+    ".comp": "glsl",
+    ".glsl": "glsl",
+    ".hlsl": "hlsl",
+    ".spv": "spv",
+    ".spvasm": "spvasm",
+    ".ll": "ll",
+    ".bc": "bc",
+    ".o": "object",
+    ".a": "object",
+}
+
 CompilerFlag = Literal[
     "auto-bind-uniforms",
     "hlsl-16bit-types",
@@ -27,6 +39,8 @@ class Dialect:
     spirv: Version = (1, 6)
     line_info: bool = False
     """Keep source lines at every debug level, so that `configure` can point at them."""
+    triple: str = ""
+    """The machine, for languages that are compiled for one."""
 
 
 @dataclass(frozen=True)

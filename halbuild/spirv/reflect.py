@@ -122,8 +122,9 @@ class Reflection:
         kind = self._binding_type(variable, type_id)
         writable = kind in _WRITABLE and not self._declared_read_only(variable, type_id)
         name = self.module.name(variable.id) or self.module.name(type_id)
-        flags = () if writable else ("read-only",)
-        return Binding(ordinal, kind, flags, descriptor_set, count, name)
+        return Binding(
+            ordinal, kind, () if writable else ("read-only",), descriptor_set, count, name
+        )
 
     def _binding_type(self, variable: Variable, type_id: int) -> BindingType:
         if variable.storage == StorageClass.StorageBuffer:

@@ -39,14 +39,13 @@ def specialize(reflection: Reflection, values: Mapping[str, str]) -> Binary:
     }
     if not (changed := adopted | fixed):
         return reflection.binary
+    closed = {(id, Decoration.SpecId) for id in fixed}
 
     def rewritten() -> Iterator[Instruction]:
         for opcode, operands in reflection.binary.declarations:
             if opcode in _SCALARS and (id := operands[1]) in changed:
                 yield _constant(operands[0], id, dtypes[id], changed[id], fixed=id in fixed)
-            elif opcode != Op.Decorate or operands[0] not in fixed:
-                yield opcode, operands
-            elif operands[1] != Decoration.SpecId:
+            elif opcode != Op.Decorate or operands[:2] not in closed:
                 yield opcode, operands
 
     return reflection.binary.with_declarations(rewritten())

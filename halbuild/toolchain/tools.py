@@ -104,13 +104,25 @@ class PythonTool:
     """A Python package that generates code. pip has installed it."""
 
     name: str
-    version_file: str
+    version_file: str = ""
+    """The file that changes with each release. Without one, every file counts."""
 
     def identity(self) -> Identity:
         found = importlib.util.find_spec(self.name)
         if not found or not found.origin:
             raise ToolchainError(f"{self.name} is not installed", hint=f"pip install {self.name}")
-        return Identity(files=(str(Path(found.origin).with_name(self.version_file)),))
+        if not found.submodule_search_locations:
+            return Identity(files=(found.origin,))
+        folder = Path(found.origin).parent
+        if self.version_file:
+            return Identity(files=(str(folder / self.version_file),))
+        files = (
+            os.path.join(parent, name)
+            for parent, _, names in os.walk(folder)
+            for name in names
+            if not parent.endswith("__pycache__")
+        )
+        return Identity(files=tuple(sorted(files)))
 
     def installed(self) -> bool:
         return True
@@ -131,5 +143,6 @@ SHADERC = CondaTool(
 )
 LLD = CondaTool("lld", pins=("lld==22.1.6",), parts=(("bin/ld.lld",),))
 LLVMLITE = PythonTool("llvmlite", "_version.py")
+HALBUILD = PythonTool("halbuild")
 
 CONDA_TOOLS = (SHADERC, LLD)

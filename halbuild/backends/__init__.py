@@ -1,0 +1,1 @@
+"""One package for each code generator. `base.Backend` is all that the planner knows of them."""

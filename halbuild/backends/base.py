@@ -1,0 +1,133 @@
+"""What a backend is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, ClassVar, Generic, TypeVar
+
+from halbuild.errors import Location, UsageError
+from halbuild.model.action import Workspace
+from halbuild.model.bucket import Bucket, Candidate, Destination
+from halbuild.model.job import Job
+from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
+from halbuild.model.module import Module
+from halbuild.model.source import Dialect
+from halbuild.model.stage import Stage
+from halbuild.model.tool import Tool
+from halbuild.registry import BACKENDS
+
+TargetOptions = TypeVar("TargetOptions")
+
+
+class Backend(ABC, Generic[TargetOptions]):
+    """A code generator. Register a subclass in the entry-point group `halbuild.backends`.
+
+    Take this spec, and follow `saxpy` through the CPU backend:
+
+        module: blas
+        targets: {avx2: {backend: llvm-cpu, cpu: x86-64-v3}}
+        executables: {saxpy: saxpy.comp, sdot: sdot.comp}
+
+    While the build is planned, `cpu: x86-64-v3` is decoded into `Options` and passed through
+    `resolve`, which spells out the triple and the features. Then, for each executable:
+
+        materialize  A front end compiles saxpy.comp in the backend's `dialect`, and gives a
+                     `Module`: unoptimised SPIR-V, with the layout reflected from it.
+        configure    The backend fixes the constants and the workgroup size, refuses what the
+                     target cannot do, and writes all that it needs of the options into the
+                     module's interface.
+        translate    It lowers that module to an object file. It is not shown the options, so two
+                     targets that configure to the same module are translated once.
+
+    When every executable is translated, `buckets` puts saxpy and sdot into `linked_cpu`. Then, for
+    each bucket and target:
+
+        link         The bucket has a part for each object file. The backend adds one that exports
+                     `blas_saxpy` and `blas_sdot`.
+        serialize    It writes binaries/blas_linked_cpu_avx2.so, and says that both are in there.
+
+    Each of the four stages is a task that runs in a worker process, and is cached under its
+    arguments, its `tools` and the backend's own source. It must depend on nothing else, and reads
+    and writes files only through its `job`. It fails by raising `CompileError`.
+    """
+
+    device: ClassVar[str]
+    """What runs the output, unless a target names another device."""
+    Options: ClassVar[type]
+    """A frozen dataclass. Its fields are the keys that a target may have."""
+    formats: ClassVar[tuple[str, ...]]
+    """The front ends' formats that `configure` takes: `spirv`, `llvm`, `object`."""
+    separate_binaries: ClassVar[bool] = False
+    """Whether each executable has a file of its own, which is of use even if another fails."""
+
+    @abstractmethod
+    def default_targets(self) -> Mapping[str, TargetOptions]:
+        """The targets, by name, for a spec that only names the backend."""
+
+    def host_targets(self) -> Mapping[str, TargetOptions]:
+        """The targets that suit this machine best."""
+        return self.default_targets()
+
+    def resolve(self, options: TargetOptions) -> TargetOptions:
+        """Check options, and replace whatever depends on this machine by what it means.
+
+        Raises `SpecError`, with the key at fault as its `about`.
+        """
+        return options
+
+    def dialect(self, options: TargetOptions) -> Dialect:
+        return Dialect()
+
+    def tools(self, stage: Stage, format: str) -> tuple[Tool, ...]:
+        """What a stage runs for a source of this format. For a bucket, the format is empty."""
+        return ()
+
+    @abstractmethod
+    def configure(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: TargetOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        """The result has one entry point for each export, in order, each with a layout."""
+
+    @abstractmethod
+    def translate(
+        self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel
+    ) -> Module:
+        """Optimise, and generate code."""
+
+    def buckets(
+        self, candidates: Sequence[Candidate], linking: Linking
+    ) -> Mapping[str, Sequence[str]]:
+        """Which executables to link, by bucket name. Those in no bucket are left as they are.
+
+        The candidates are sorted by name. The planner puts `<module>_` before each bucket's name.
+        """
+        return {}
+
+    def link(self, job: Workspace, bucket: Bucket) -> Bucket:
+        """Give the entry points the names that they will have in the binary, and join the code.
+
+        An executable that is in no bucket passes through here alone, in its `serialize` task.
+        """
+        return bucket
+
+    @abstractmethod
+    def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
+        """Emit the binaries, and return the path of the one that holds each export."""
+
+
+def find_backend(name: str, where: Location | None = None) -> Backend[Any]:
+    kind = BACKENDS.load(name, where)
+    if not (isinstance(kind, type) and issubclass(kind, Backend)):
+        message = f"the backend '{name}' ({BACKENDS.reference(name)}) is not a subclass of Backend"
+        raise UsageError(message, where)
+    return _instance(kind)
+
+
+@cache
+def _instance(kind: type[Backend[Any]]) -> Backend[Any]:
+    return kind()

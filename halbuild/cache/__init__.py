@@ -1,0 +1,1 @@
+"""Results by content, shared between builds, build folders and checkouts."""

@@ -1,0 +1,130 @@
+"""A folder of blobs named by their digests, and of small entries named by task keys.
+
+Any number of processes may use one store without a lock: every file appears by a rename, and is
+checked when it is read. What is damaged counts as missing.
+"""
+
+import hashlib
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+import msgspec
+
+from halbuild.model.action import Digest, Record, digest_of
+
+_VERSIONS_KEPT = 32
+_RECORDS = msgspec.json.Decoder(list[Record])
+
+
+class LostBlob(Exception):
+    """A blob was evicted or damaged, and whatever made it must run again."""
+
+    @property
+    def digest(self) -> Digest:
+        return str(self.args[0])
+
+
+class Store:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def load(self, digest: Digest) -> bytes:
+        path = self._path("blobs", digest)
+        data = _read(path)
+        if data is not None and digest_of(data) == digest:
+            return data
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        raise LostBlob(digest)
+
+    def put(self, data: bytes) -> Digest:
+        digest = digest_of(data)
+        path = self._path("blobs", digest)
+        if _read(path) != data:
+            self.write(path, data)
+        return digest
+
+    @contextmanager
+    def putting(self, digests: list[Digest]) -> Iterator[IO[bytes]]:
+        """Write a blob that need not fit in memory. Its digest is appended to `digests`."""
+        with self._temporary() as file:
+            yield file
+            file.seek(0)
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
+            _rename(file.name, self._path("blobs", digests[-1]))
+
+    def move_out(self, digest: Digest, destination: str) -> None:
+        """Turn a blob into a file on the same file system, without copying it."""
+        try:
+            _rename(self._path("blobs", digest), destination)
+        except FileNotFoundError:
+            raise LostBlob(digest) from None
+
+    def records(self, key: Digest) -> list[Record]:
+        """The results for a key, newest first: one for each state of the files that it read."""
+        entry = self.entry(key)
+        return _RECORDS.decode(entry) if entry else []
+
+    def add_record(self, record: Record) -> None:
+        others = [other for other in self.records(record.key) if other.reads != record.reads]
+        self.put_entry(record.key, msgspec.json.encode([record, *others][:_VERSIONS_KEPT]))
+
+    def entry(self, key: Digest) -> bytes | None:
+        checksum, _, value = (_read(self._path("entries", key)) or b"").partition(b"\n")
+        return value if checksum == _checksum(key, value) else None
+
+    def put_entry(self, key: Digest, value: bytes) -> None:
+        self.write(self._path("entries", key), _checksum(key, value) + b"\n" + value)
+
+    def keep_only(self, blobs: Collection[Digest]) -> None:
+        """Remove every other blob, and the entries that name one. The store must be idle."""
+        for folder, _, names in os.walk(self.folder):
+            for name in names:
+                is_entry = os.path.dirname(folder) == os.path.join(self.folder, "entries")
+                if ((self.entry(name) or b"").decode() if is_entry else name) not in blobs:
+                    os.unlink(os.path.join(folder, name))
+
+    def write(self, path: str, data: bytes) -> None:
+        """Make a file on the store's file system, whole or not at all."""
+        with self._temporary() as file:
+            file.write(data)
+            file.flush()
+            _rename(file.name, path)
+
+    @contextmanager
+    def _temporary(self) -> Iterator[IO[bytes]]:
+        path = os.path.join(self.folder, "tmp", os.urandom(12).hex())
+        if not os.path.isdir(os.path.dirname(path)):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        try:
+            with open(path, "x+b") as file:
+                yield file
+        except BaseException:
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+            raise
+
+    def _path(self, kind: str, name: Digest) -> str:
+        return f"{self.folder}/{kind}/{name[:2]}/{name}"
+
+
+def _checksum(key: Digest, value: bytes) -> bytes:
+    return digest_of(key.encode() + value).encode()
+
+
+def _read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except FileNotFoundError:
+        return None
+
+
+def _rename(source: str, destination: str) -> None:
+    try:
+        os.replace(source, destination)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(destination), exist_ok=True)
+        os.replace(source, destination)

@@ -1,0 +1,84 @@
+"""doit as the scheduler. Its threads feed the worker processes; the executor keeps the state."""
+
+import io
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from doit.action import BaseAction
+from doit.control import TaskControl
+from doit.dependency import Dependency, SqliteDB
+from doit.exceptions import TaskFailed, UnmetDependency
+from doit.reporter import ZeroReporter
+from doit.runner import MThreadRunner
+from doit.task import Task
+
+from halbuild.engine.executor import Executor
+from halbuild.engine.pool import Cancelled
+from halbuild.errors import CompileError
+from halbuild.model.action import Action
+
+# A thread also waits for twins and writes outputs. With some to spare, no worker waits for one.
+_THREADS_PER_WORKER = 4
+_ESCAPES = str.maketrans({char: f"%{ord(char):02X}" for char in "%=*"})
+
+
+def doit_name(task: str) -> str:
+    """doit rejects `=` in a name, and takes `*` for a pattern."""
+    return task.translate(_ESCAPES)
+
+
+class Call(BaseAction):  # type: ignore[misc]
+    """Calls a function, which returns None or a failure.
+
+    doit's `PythonAction` swaps `sys.stdout`, which threads would leave swapped.
+    """
+
+    out = err = result = None
+    values: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        self._function = function
+
+    def execute(self, out: object = None, err: object = None) -> object:
+        return self._function()
+
+
+def run_with_doit(actions: Sequence[Action], executor: Executor, *, keep_going: bool) -> None:
+    by_name = {doit_name(action.id): action for action in actions}
+    fatal: list[Exception] = []  # doit would rebuild these from their text alone
+
+    def run(action: Action) -> object:
+        try:
+            executor.run(action)
+            return None
+        except Cancelled:
+            pass
+        except CompileError as error:
+            executor.report(action, "failed", error.diagnostics)
+        except Exception as error:
+            fatal.append(error)
+        if fatal or not keep_going:
+            executor.pool.stop()
+        return TaskFailed(action.id)
+
+    def task(name: str, action: Action) -> Task:
+        # Fan-in through `file_dep` is quadratic, and its checks trust mtimes.
+        needs = [need for need in map(doit_name, action.needs) if need in by_name]
+        check = [lambda: executor.settle(action)] if needs else [False]
+        return Task(name, [Call(lambda: run(action))], task_dep=needs, uptodate=check)
+
+    class Reporter(ZeroReporter):  # type: ignore[misc]
+        def add_failure(self, task: Task, fail: object) -> None:
+            if isinstance(fail, UnmetDependency):
+                executor.report(by_name[task.name], "skipped")
+
+    control = TaskControl([task(name, action) for name, action in by_name.items()])
+    control.process(None)
+    MThreadRunner(
+        Dependency(SqliteDB, ":memory:"),
+        Reporter(io.StringIO(), {}),
+        continue_=keep_going,
+        num_process=executor.pool.size * _THREADS_PER_WORKER,
+    ).run_all(control.task_dispatcher())
+    if fatal:
+        raise fatal[0]

@@ -1,0 +1,71 @@
+"""The contents of files, by digest, reading as few as possible."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from halbuild.engine.snapshot import Stamp, stamp_of
+from halbuild.engine.state import State
+from halbuild.model.action import Digest
+
+_SECOND = 10**9
+
+
+@dataclass(frozen=True)
+class _Seen:
+    digest: Digest | None
+    stamp: Stamp | None
+    settled: bool
+    """Whether another edit is sure to change the stamp."""
+
+
+class Files:
+    """Looks at each file once per build."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._seen: dict[str, _Seen] = {}
+
+    def digest(self, path: str) -> Digest | None:
+        """None if there is no readable file there."""
+        if path not in self._seen:
+            self._seen[path] = self._look(path)
+        return self._seen[path].digest
+
+    def wrote(self, path: str, digest: Digest) -> None:
+        stamp = stamp_of(path)
+        self._seen[path] = _Seen(digest, stamp, settled=True)
+        if stamp:
+            self._state.set_digest(path, stamp, digest)
+
+    def stamps(self, expected: Mapping[str, Digest | None]) -> dict[str, Stamp | None] | None:
+        """Stamps that vouch for these contents, or None if a file changed during the build."""
+        if any(self.digest(path) != digest for path, digest in expected.items()):
+            return None
+        for path, digest in expected.items():
+            if not self._seen[path].settled:
+                again = self._seen[path] = self._look(path)
+                if not again.settled or again.digest != digest:
+                    return None
+        return {path: self._seen[path].stamp for path in expected}
+
+    def _look(self, path: str) -> _Seen:
+        # The stamp is taken first: if the file changes while it is read, the stamp is outdated.
+        now, stamp = time.time_ns(), stamp_of(path)
+        if stamp is None:
+            return _Seen(None, None, settled=True)
+        if digest := self._state.digest(path, stamp):
+            return _Seen(digest, stamp, settled=True)
+        try:
+            with open(path, "rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError:
+            return _Seen(None, stamp, settled=True)
+        # File times advance in ticks, of up to 2 s where they have no fraction. A second edit in
+        # the same tick would leave the stamp as it is.
+        changed = stamp[1]
+        settled = now - changed > (_SECOND // 50 if changed % _SECOND else 2 * _SECOND)
+        if settled:
+            self._state.set_digest(path, stamp, digest)
+        return _Seen(digest, stamp, settled)

@@ -1,0 +1,83 @@
+"""The files that a build leaves in its folder."""
+
+import os
+import shutil
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from halbuild.cache.store import Store
+from halbuild.engine.files import Files
+from halbuild.engine.folder import BuildFolder
+from halbuild.engine.state import State
+from halbuild.model.action import Action, Digest, Owner, Record
+
+
+class Outputs:
+    def __init__(self, folder: BuildFolder, state: State, files: Files, store: Store) -> None:
+        self._folder = folder
+        self._state = state
+        self._files = files
+        self._store = store
+        self._private = Store(folder.store)
+
+    def wrong(self, action: Action, record: Record) -> dict[str, Digest]:
+        """The outputs that are missing or differ."""
+        outputs = record.outputs(action).items()
+        return {path: d for path, d in outputs if self._files.digest(self._folder / path) != d}
+
+    def publish(self, action: Action, record: Record) -> None:
+        """Put a task's outputs in place. Those that are right already keep their times."""
+        if not (outputs := record.outputs(action)):
+            return
+        self._state.claim(outputs, action.owner)
+        for path, digest in self.wrong(action, record).items():
+            if action.cached:
+                self._private.write(self._folder / path, self._store.load(digest))
+            else:
+                self._private.move_out(digest, self._folder / path)
+            self._files.wrote(self._folder / path, digest)
+
+    def sweep(self, owner: Owner, tasks: Collection[str], outputs: Collection[str]) -> None:
+        """Remove what an owner made before, other than these."""
+        self._state.commit()
+        _remove(self._folder, self._state, set(self._state.outputs(owner)).difference(outputs))
+        self._state.forget_tasks(owner, keep=tasks)
+
+    def prune(self) -> None:
+        """Keep in the build folder's own store only what some task's record names."""
+        self._state.commit()
+        if self._store.folder != self._private.folder:
+            shutil.rmtree(self._private.folder, ignore_errors=True)
+            return
+        records = filter(None, map(self._state.record, self._state.tasks()))
+        self._private.keep_only({digest for record in records for digest in record.products})
+
+
+def clean(folder: BuildFolder, owners: Iterable[Owner] | None, *, dry_run: bool) -> list[str]:
+    """Remove what these owners made, or all that halbuild wrote. The folder must be locked."""
+    state = State(folder, read_only=dry_run)
+    chosen: list[Owner | None] = [None] if owners is None else list(owners)
+    paths = sorted({path for owner in chosen for path in state.outputs(owner)})
+    present = [folder / path for path in paths if os.path.lexists(folder / path)]
+    if not dry_run:
+        _remove(folder, state, paths)
+        for owner in filter(None, chosen):
+            state.forget_tasks(owner)
+        state.commit()
+    nothing_left = owners is None or not (state.tasks() or state.outputs())
+    state.close()
+    if not dry_run:
+        shutil.rmtree(folder.private if nothing_left else folder.snapshots, ignore_errors=True)
+        with suppress(OSError):
+            os.rmdir(folder.path)
+    return present
+
+
+def _remove(folder: BuildFolder, state: State, paths: Collection[str]) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):
+            os.unlink(folder / path)
+    for parent in sorted({os.path.dirname(path) for path in paths} - {""}, reverse=True):
+        with suppress(OSError):  # not empty
+            os.rmdir(folder / parent)
+    state.forget_outputs(paths)

@@ -1,0 +1,29 @@
+"""Bringing many tasks up to date."""
+
+from collections.abc import Sequence
+
+from halbuild.engine.executor import Executor
+from halbuild.model.action import Action
+
+
+def stale(actions: Sequence[Action], executor: Executor) -> list[Action]:
+    """Settle all that can be settled without running anything, and return the rest.
+
+    doit costs more for each task than this does, so it is given only these. Some of them will
+    prove fresh, when a task before them gives the same products as last time.
+    """
+    left: dict[str, Action] = {}
+    for action in actions:
+        if any(need in left for need in action.needs) or not executor.settle(action):
+            left[action.id] = action
+    return list(left.values())
+
+
+def bring_up_to_date(actions: Sequence[Action], executor: Executor, *, keep_going: bool) -> None:
+    """Failures go to the listener, and leave their tasks out of `executor.records`."""
+    if left := stale(actions, executor):
+        from halbuild.engine.doit_runner import run_with_doit  # a tenth of a second
+
+        executor.announce(left)
+        run_with_doit(left, executor, keep_going=keep_going)
+    executor.state.commit()

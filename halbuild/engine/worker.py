@@ -1,0 +1,135 @@
+"""A worker process. It runs steps, one at a time, for as long as its parent lives.
+
+Compilers run inside it, so their set-up is paid once and their crashes cost one task.
+"""
+
+import os
+import pickle
+import select
+import signal
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO
+
+import msgspec
+
+from halbuild.cache.store import LostBlob, Store
+from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
+from halbuild.model.action import Digest, Record, Step, digest_of
+
+
+@dataclass(frozen=True)
+class Request:
+    key: Digest
+    tools: Digest
+    step: Step
+    inputs: Sequence[Sequence[Digest]]
+    root: str
+    target: str
+    dumping: bool
+    store: str
+    file_store: str
+    """Where `emitting` writes."""
+
+
+Reply = Record | LostBlob | HalbuildError
+
+
+class _Job:
+    """The `Workspace` of one request."""
+
+    def __init__(self, request: Request) -> None:
+        self.inputs = request.inputs
+        self.target = request.target
+        self.dumping = request.dumping
+        self._request = request
+        self._store = Store(request.store)
+        self._reads: dict[str, bytes | None] = {}
+        self._files: dict[str, Digest] = {}
+        self._dumps: dict[str, Digest] = {}
+        self._warnings: list[Diagnostic] = []
+
+    def run(self) -> Record:
+        products = tuple(self._request.step.run(self))
+        # The record has the digests of what was read, not of what is there now. If a file was
+        # edited meanwhile, the record does not hold, and the next build runs the task again.
+        reads = {p: None if data is None else digest_of(data) for p, data in self._reads.items()}
+        warnings = tuple(self._warnings)
+        return Record(self._request.key, reads, products, self._files, self._dumps, warnings)
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._reads:
+            try:
+                with open(os.path.join(self._request.root, path), "rb") as file:
+                    self._reads[path] = file.read()
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                self._reads[path] = None
+        return self._reads[path]
+
+    def dump(self, extension: str, render: Callable[[], str]) -> None:
+        if self.dumping:
+            self._dumps[extension] = self.store(render().encode())
+
+    def warn(self, warning: Diagnostic) -> None:
+        self._warnings.append(warning)
+
+    def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
+        entry = digest_of(msgspec.msgpack.encode(["memo", self._request.tools, key]))
+        if digest := self._store.entry(entry):
+            with suppress(LostBlob):
+                return self.load(digest.decode())
+        data = compute()
+        self._store.put_entry(entry, self.store(data).encode())
+        return data
+
+    def load(self, digest: Digest) -> bytes:
+        return self._store.load(digest)
+
+    def store(self, data: bytes) -> Digest:
+        return self._store.put(data)
+
+    def emit(self, path: str, digest: Digest) -> None:
+        if os.path.isabs(path) or ".." in path.split("/"):
+            raise CompileError(f"the output '{path}' would lie outside the build folder")
+        self._files[path] = digest
+
+    @contextmanager
+    def emitting(self, path: str) -> Iterator[IO[bytes]]:
+        digests: list[Digest] = []
+        with Store(self._request.file_store).putting(digests) as file:
+            yield file
+        self.emit(path, *digests)
+
+
+def _reply(request: Request) -> Reply:
+    try:
+        return _Job(request).run()
+    except (HalbuildError, LostBlob) as error:
+        return error
+    except OSError as error:
+        where = Location(os.fsdecode(error.filename)) if error.filename else None
+        return CompileError(error.strerror or str(error), where)
+    except Exception:
+        return CompileError(f"internal error\n{traceback.format_exc().rstrip()}")
+
+
+def _die_with_parent(requests: int) -> None:
+    """Runs while a compiler does, since ctypes releases the GIL. Takes any linker along."""
+    hang_up = select.poll()
+    hang_up.register(requests, 0)
+    hang_up.poll()
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what a tool prints must not reach the pipe
+    threading.Thread(target=_die_with_parent, args=[requests.fileno()], daemon=True).start()
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            pickle.dump(_reply(pickle.load(requests)), replies)
+            replies.flush()

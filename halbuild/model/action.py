@@ -1,0 +1,87 @@
+"""Tasks, as the planner hands them to the engine."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import IO, Protocol
+
+from halbuild.errors import Diagnostic, Location
+from halbuild.model.job import Job
+from halbuild.model.tool import Tool
+
+Digest = str
+"""The SHA-256 of some bytes, in hex."""
+
+
+def digest_of(data: bytes) -> Digest:
+    return hashlib.sha256(data).hexdigest()
+
+
+class Workspace(Job, Protocol):
+    """A job, and the store through which tasks pass their products to one another."""
+
+    inputs: Sequence[Sequence[Digest]]
+    """The products of each task in the action's `needs`."""
+
+    def load(self, digest: Digest) -> bytes: ...
+
+    def store(self, data: bytes) -> Digest: ...
+
+    def emit(self, path: str, digest: Digest) -> None:
+        """Make stored bytes a file under the build folder."""
+
+    def emitting(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        """Write a file under the build folder piece by piece."""
+
+
+class Step(Protocol):
+    """A frozen dataclass whose fields, with its inputs and tools, determine all that it makes."""
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        """Do the work, in a worker process, and return the products."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Whose a task is. The engine removes what an owner made before and makes no longer."""
+
+    module: str
+    spec: str
+
+
+@dataclass(frozen=True)
+class Action:
+    """A step in its place. Names and paths stand here, outside the key, so equal work runs once."""
+
+    id: str
+    owner: Owner
+    step: Step
+    tools: tuple[Tool, ...]
+    needs: tuple[str, ...] = ()
+    target: str = ""
+    dump_prefix: str = ""
+    """Where intermediates go under the build folder, less the extension; empty for none."""
+    cached: bool = True
+    """False for a result that is large, and quick to make again."""
+    origins: Mapping[str, Location] = field(default_factory=dict)
+    """Where to point for a diagnostic's `about`."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a task read and made. It holds for as long as its key and its reads do."""
+
+    key: Digest
+    reads: dict[str, Digest | None]
+    """Path from the spec's folder -> what was there."""
+    products: tuple[Digest, ...]
+    files: dict[str, Digest]
+    """By path under the build folder."""
+    dumps: dict[str, Digest]
+    """By extension."""
+    warnings: tuple[Diagnostic, ...]
+
+    def outputs(self, action: Action) -> dict[str, Digest]:
+        dumps = {f"{action.dump_prefix}.{extension}": d for extension, d in self.dumps.items()}
+        return self.files | dumps

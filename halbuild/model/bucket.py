@@ -1,0 +1,72 @@
+"""Executables on their way through `link` and `serialize`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from halbuild.model.action import Digest
+from halbuild.model.library import DebugLevel
+from halbuild.model.module import EntryPoint, Interface
+
+
+@dataclass(frozen=True)
+class Flavour:
+    """One variant as a device sees it when it chooses: whom it serves, and what it needs."""
+
+    targets: tuple[str, ...]
+    architecture: str
+    requires: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A translated executable, as much as is needed to choose its bucket."""
+
+    name: str
+    export_count: int
+    flavours: tuple[Flavour, ...]
+    """In order of preference."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Code in a bucket. Before linking, one executable's; linking may merge parts or add some."""
+
+    name: str
+    code: Digest
+    interface: Interface
+    exports: tuple[str, ...]
+    """The public name of each of the interface's entry points."""
+    objects: tuple[str, ...] = ()
+    """Prebuilt files to link with the code, by their paths from the spec's folder."""
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """A bucket's code for one target."""
+
+    module: str
+    name: str
+    parts: tuple[Part, ...]
+
+    def exports(self) -> Iterator[tuple[str, EntryPoint]]:
+        for part in self.parts:
+            yield from zip(part.exports, part.interface.entry_points, strict=True)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where `serialize` writes. Paths are under the build folder."""
+
+    debug_level: DebugLevel
+    prefix: str
+    suffix: str
+    binaries: str
+    intermediates: str | None
+    """None unless the user asked for intermediates."""
+
+    def base_name(self, name: str) -> str:
+        """`<module>_<name>_<target>`, for a part or for the bucket."""
+        return f"{self.prefix}{name}{self.suffix}"
+
+    def binary(self, name: str, extension: str) -> str:
+        return f"{self.binaries}/{self.base_name(name)}.{extension}"

@@ -1,0 +1,79 @@
+"""A spec with its matrices expanded: every executable on every one of its targets."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from halbuild.errors import Location
+from halbuild.model.layout import Layout
+from halbuild.model.module import WorkgroupSize
+from halbuild.model.source import Source
+from halbuild.model.target import Target
+
+Optimize = Literal["performance", "size", "none"]
+
+DebugLevel = Literal[0, 1, 2, 3]
+"""0: nothing. 1: the names that the optimiser leaves. 2: names and lines. 3: the source too."""
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the spec says of an entry point. Whatever it leaves out comes from the code."""
+
+    entry_point: str | None = None
+    """None stands for each of the module's entry points."""
+    layout: Layout | None = None
+    workgroup_size: WorkgroupSize | None = None
+
+
+@dataclass(frozen=True)
+class Configuration:
+    declared: tuple[Declared, ...] = (Declared(),)
+    specialize: tuple[tuple[str, str], ...] = ()
+    """Sorted pairs of a constant's id or name, and its value as typed."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    executable: str
+    target: Target
+    source: Source
+    configuration: Configuration
+    optimize: Optimize
+    exports: tuple[str, ...]
+    """A name for each of `configuration.declared`; empty if the spec names none."""
+    objects: tuple[str, ...]
+    """Prebuilt files to link with the source's code."""
+    prebuilt: bool
+    """Whether the executable lists `objects:`, and so is never put in a bucket."""
+    origins: Mapping[str, Location]
+    """Spec key -> the place that set it. The key "" gives the executable's name."""
+
+
+@dataclass(frozen=True)
+class Linking:
+    max_exports: int | None = None
+
+
+@dataclass(frozen=True)
+class Library:
+    module: str
+    spec: str
+    """The spec file's absolute path."""
+    targets: tuple[Target, ...]
+    """In order of preference."""
+    variants: tuple[Variant, ...]
+    linking: Linking | None
+    debug_level: DebugLevel
+    dump_intermediates: bool
+    files: Mapping[str, str]
+    """The path of each YAML file that was read -> the digest of what was read."""
+
+    @property
+    def root(self) -> str:
+        return os.path.dirname(self.spec)
+
+    def base_name(self, executable: str, target: Target) -> str:
+        """How the names of a variant's files begin."""
+        return f"{self.module}_{executable}_{target.name}"

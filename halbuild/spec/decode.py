@@ -1,0 +1,168 @@
+"""Nodes to dataclasses, led by their type hints, with an error at the first node that misfits."""
+
+import dataclasses
+import re
+import types
+import typing
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+from halbuild.errors import SpecError, suggest
+from halbuild.spec.nodes import Items, Node, Table, Text
+
+T = TypeVar("T")
+
+
+class Template(Text):
+    """In a union, takes a scalar with a `{placeholder}`, to be decoded once that is filled."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Keyed:
+    """A base for dataclasses that want to know where their keys stand."""
+
+    node: Table = dataclasses.field(default_factory=Table, compare=False, repr=False, kw_only=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Shape:
+    """One alternative of a type."""
+
+    wanted: str
+    fits: Callable[[Node], bool]
+    read: Callable[[Any], Any]
+    choices: tuple[str, ...] = ()
+
+
+def decode(node: Node, kind: type[T]) -> T:
+    return typing.cast(T, decode_as(node, kind))
+
+
+def decode_as(node: Node, hint: Any) -> Any:
+    shapes = _shapes(hint)
+    for shape in shapes:
+        if shape.fits(node):
+            return shape.read(node)
+    wanted = " or ".join(dict.fromkeys(shape.wanted for shape in shapes if shape.wanted))
+    if isinstance(node, Text):
+        choices = [choice for shape in shapes for choice in shape.choices]
+        found, hint = f"'{node}'" if node else "nothing", suggest(node, choices, otherwise="")
+    else:
+        found = "a list" if isinstance(node, Items) else "a mapping"
+        takes_text = any(shape.wanted == "text" or not shape.wanted for shape in shapes)
+        hint = "text that starts with [ or { must be put in quotes" if takes_text else ""
+    raise SpecError(f"expected {wanted}, found {found}", node.where, hint=hint)
+
+
+def keys_of(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.name != "node"]
+
+
+def check_keys(keys: Iterable[Text], valid: Collection[str]) -> None:
+    for key in keys:
+        if key not in valid:
+            raise SpecError(f"unknown key '{key}'", key.where, hint=suggest(key, valid))
+
+
+def is_null(node: Node) -> bool:
+    return node == "null" and isinstance(node, Text) and not node.quoted
+
+
+def _is_text(node: Node) -> bool:
+    return isinstance(node, Text)
+
+
+def _is_blank(node: Node) -> bool:
+    return isinstance(node, Text) and not node and not node.quoted
+
+
+def _is_table(node: Node) -> bool:
+    return isinstance(node, Table) or _is_blank(node)
+
+
+def _as_table(node: Node) -> Table:
+    return node if isinstance(node, Table) else Table().at(node)
+
+
+def _matches(pattern: str) -> Callable[[Node], bool]:
+    compiled = re.compile(pattern)
+    return lambda node: isinstance(node, Text) and compiled.fullmatch(node) is not None
+
+
+_SCALARS: dict[Any, _Shape] = {
+    types.NoneType: _Shape("", is_null, lambda _: None),
+    Template: _Shape("", _matches(r".*\{.*"), lambda text: Template(text).at(text)),
+    bool: _Shape(
+        "true or false",
+        _matches("(?i)true|false|yes|no|on|off"),
+        lambda text: text.lower() in ("true", "yes", "on"),
+    ),
+    int: _Shape("a whole number", _matches("[0-9]{1,18}"), int),
+    str: _Shape("text", _is_text, str),
+    Text: _Shape("text", _is_text, lambda text: text),
+    Table: _Shape("a mapping", _is_table, _as_table),
+}
+
+
+@cache
+def _shapes(hint: Any) -> list[_Shape]:
+    """In the order to try them: a scalar goes to the narrowest alternative that takes it."""
+    is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+    alternatives = typing.get_args(hint) if is_union else (hint,)
+    scalars = [shape for kind, shape in _SCALARS.items() if kind in alternatives]
+    others = [_shape(kind) for kind in alternatives if kind not in _SCALARS]
+    # Where only a list is wanted, one item may stand without its brackets.
+    lists = [kind for kind in alternatives if typing.get_origin(kind) is tuple]
+    return scalars + others + [_lone_item(kind) for kind in lists]
+
+
+def _shape(hint: Any) -> _Shape:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Literal:
+        values = {str(value): value for value in arguments}
+        return _Shape(
+            "one of " + ", ".join(values),
+            lambda node: isinstance(node, Text) and node in values,
+            values.__getitem__,
+            tuple(values),
+        )
+    if origin is tuple:
+        return _Shape(
+            "a list",
+            lambda node: isinstance(node, Items),
+            lambda items: tuple(decode_as(item, arguments[0]) for item in items),
+        )
+    if origin is dict:
+        return _Shape(
+            "a mapping",
+            _is_table,
+            lambda node: {k: decode_as(v, arguments[1]) for k, v in _as_table(node).items()},
+        )
+    return _Shape("a mapping", _is_table, lambda node: _read_dataclass(_as_table(node), hint))
+
+
+def _lone_item(hint: Any) -> _Shape:
+    item = typing.get_args(hint)[0]
+    return _Shape("a list", lambda node: not _is_blank(node), lambda n: (decode_as(n, item),))
+
+
+def _read_dataclass(table: Table, kind: type) -> Any:
+    hints, required = _fields(kind)
+    check_keys(table, hints)
+    for name in required:
+        if name not in table:
+            raise SpecError(f"the key '{name}' is missing", table.where)
+    values = {str(key): decode_as(value, hints[key]) for key, value in table.items()}
+    return kind(**values, node=table) if issubclass(kind, Keyed) else kind(**values)
+
+
+@cache
+def _fields(kind: type) -> tuple[dict[str, Any], list[str]]:
+    hints = typing.get_type_hints(kind)
+    required = [
+        field.name
+        for field in dataclasses.fields(kind)
+        if field.default is field.default_factory is dataclasses.MISSING
+    ]
+    return {name: hints[name] for name in keys_of(kind)}, required

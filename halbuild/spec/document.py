@@ -1,0 +1,95 @@
+"""A spec file and the files that it includes, as if they were one."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from halbuild.errors import Location, SpecError
+from halbuild.model.action import Digest, digest_of
+from halbuild.spec.decode import decode
+from halbuild.spec.names import Paths, check_name
+from halbuild.spec.nodes import Node, Table, Text, parse
+from halbuild.spec.schema import Part, Root
+
+
+@dataclass(frozen=True)
+class Document:
+    path: str
+    module: str
+    root: Root
+    files: dict[str, Digest]
+
+
+def read_document(path: str) -> Document:
+    """`path` is absolute."""
+    files: dict[str, Digest] = {}
+    paths = Paths(os.path.dirname(path))
+
+    def read(file: str) -> Node:
+        try:
+            data = Path(file).read_bytes()
+        except OSError as error:
+            raise SpecError(f"cannot read the spec: {error.strerror}", Location(file)) from None
+        files[file] = digest_of(data)
+        return _without_anchor_shelves(parse(data, file))
+
+    parts: list[Part] = []
+    seen = {os.path.realpath(path)}
+
+    def gather(part: Part) -> None:
+        for typed in part.include:
+            file = os.path.join(os.path.dirname(path), paths.existing(typed))
+            if os.path.realpath(file) not in seen:
+                seen.add(os.path.realpath(file))
+                gather(decode(read(file), Part))
+        parts.append(part)
+
+    root = decode(read(path), Root)
+    gather(root)
+    root = replace(
+        root,
+        include_dirs=tuple(folder for part in reversed(parts) for folder in part.include_dirs),
+        defines={name: value for part in parts for name, value in part.defines.items()},
+        targets=_joined_targets(parts),
+        axes=_joined([part.axes for part in parts], "axis"),
+        executables=_joined([part.executables for part in parts], "executable"),
+    )
+    if not root.executables:
+        hint = "add one, such as `executables: {saxpy: saxpy.comp}`"
+        raise SpecError("the spec has no executables", root.node.where, hint=hint)
+    module = str(Path(path).stem if root.module is None else root.module)
+    check_name(module, "a module", Location(path) if root.module is None else root.module.where)
+    return Document(path, module, root, files)
+
+
+def _without_anchor_shelves(node: Node) -> Node:
+    """A top-level key that starts with `x-` is a place to define YAML anchors."""
+    if not isinstance(node, Table):
+        return node
+    return Table((key, value) for key, value in node.items() if not key.startswith("x-")).at(node)
+
+
+def _joined_targets(parts: list[Part]) -> dict[Text, Table] | tuple[Text, ...] | None:
+    given = [part for part in parts if part.targets is not None]
+    for part in given:
+        if not part.targets:
+            raise SpecError("`targets` is empty", part.node.key("targets").where)
+        if len(given) > 1 and not isinstance(part.targets, dict):
+            message = "targets that are spread over files must be a mapping, not a list"
+            raise SpecError(message, part.node.key("targets").where)
+    if len(given) > 1:
+        return _joined([part.targets for part in given], "target")
+    return given[0].targets if given else None
+
+
+def _joined(tables: list[Any], kind: str) -> dict[Text, Any]:
+    joined: dict[Text, Any] = {}
+    for table in tables:
+        for name, value in table.items():
+            if name in joined:
+                first = next(key for key in joined if key == name)
+                hint = f"it first stands at {first.where}"
+                raise SpecError(f"duplicate {kind} '{name}'", name.where, hint=hint)
+            joined[name] = value
+    return joined

@@ -1,0 +1,77 @@
+"""Checks on the names and paths in a spec, and matching them against patterns."""
+
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from halbuild.errors import Location, SpecError, display_path, nearest, suggest
+from halbuild.spec.nodes import Text
+
+
+def check_name(name: str, kind: str, where: Location) -> None:
+    """Modules, executables and targets give their names to files."""
+    if not name.strip("."):
+        raise SpecError(f"'{name}' cannot be the name of {kind}", where)
+    if bad := next((char for char in name if char in "/\\" or not char.isprintable()), None):
+        raise SpecError(f"the name of {kind} becomes a file name, and cannot have {bad!r}", where)
+
+
+def selects(patterns: Sequence[str], *names: str) -> bool:
+    """Whether shell patterns select a thing with any of these names. `!pattern` rules it out."""
+    hits = [p for p in patterns if any(_matches(p.removeprefix("!"), name) for name in names)]
+    if any(pattern.startswith("!") for pattern in hits):
+        return False
+    return bool(hits) or (bool(patterns) and all(p.startswith("!") for p in patterns))
+
+
+def _matches(pattern: str, name: str) -> bool:
+    return pattern == name or fnmatchcase(name, pattern)
+
+
+def check_patterns(patterns: Iterable[Text], names: Sequence[str], kind: str) -> None:
+    """A pattern that can match nothing is a slip of the pen."""
+    for pattern in patterns:
+        bare = pattern.removeprefix("!")
+        if not selects([bare], *names):
+            raise SpecError(f"no {kind} matches '{bare}'", pattern.where, hint=suggest(bare, names))
+
+
+class Paths:
+    """Turns paths as typed, in any file of a spec, into paths from the root file's folder."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._found: dict[tuple[str, str, bool], str] = {}
+
+    def existing(self, typed: Text, *, folder: bool = False) -> str:
+        key = typed.path, str(typed), folder
+        if key not in self._found:
+            # `..` stays as it is: past a symbolic link it does not undo the step before.
+            base = PurePosixPath(typed.path).parent
+            base = base.relative_to(self._root) if base.is_relative_to(self._root) else base
+            path = str(base / typed)
+            _check_exists(os.path.join(self._root, path), typed, folder)
+            self._found[key] = path
+        return self._found[key]
+
+
+def _check_exists(path: str, typed: Text, folder: bool) -> None:
+    if os.path.isdir(path) if folder else os.path.isfile(path):
+        return
+    kind = "folder" if folder else "file"
+    if os.path.exists(path):
+        raise SpecError(f"'{typed}' is not a {kind}", typed.where)
+    raise SpecError(f"there is no {kind} '{typed}'", typed.where, hint=_nearest_path(typed))
+
+
+def _nearest_path(typed: Text) -> str:
+    """Mends the first part of the path that does not exist."""
+    base, parts = os.path.dirname(typed.path), PurePosixPath(typed).parts
+    for index, part in enumerate(parts):
+        parent = os.path.join(base, *parts[:index])
+        if not os.path.exists(os.path.join(parent, part)) and os.path.isdir(parent):
+            if near := nearest(part, sorted(os.listdir(parent))):
+                return f"did you mean '{PurePosixPath(*parts[:index], near, *parts[index + 1 :])}'?"
+            break
+    return f"paths are relative to the folder of {display_path(typed.path)}"

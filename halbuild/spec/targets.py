@@ -1,0 +1,81 @@
+"""Assigning targets: from the spec, else from the command line, else the host."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from halbuild.errors import HalbuildError, Location, SpecError, nearest
+from halbuild.model.target import Target
+from halbuild.registry import DEVICES, HOST_BACKEND
+from halbuild.spec.decode import check_keys, decode, keys_of
+from halbuild.spec.names import check_name
+from halbuild.spec.nodes import Table, Text
+from halbuild.spec.schema import Layer, Root, TargetKeys
+
+
+class TargetSource(Protocol):
+    """As much of a backend as a spec needs."""
+
+    @property
+    def device(self) -> str: ...
+
+    @property
+    def Options(self) -> type: ...
+
+    def default_targets(self) -> Mapping[str, Any]: ...
+
+    def host_targets(self) -> Mapping[str, Any]: ...
+
+    def resolve(self, options: Any) -> Any: ...
+
+
+FindBackend = Callable[[str, Location | None], TargetSource]
+
+
+@dataclass(frozen=True)
+class Assigned:
+    target: Target
+    layer: Layer
+    """What the target adds to each of its executables."""
+
+
+def assign_targets(root: Root, backends: Sequence[str], find: FindBackend) -> list[Assigned]:
+    if isinstance(root.targets, dict):
+        return [_configured(name, table, find) for name, table in root.targets.items()]
+    assigned: dict[str, Assigned] = {}
+    names = root.targets or backends
+    for name in dict.fromkeys(names or [HOST_BACKEND]):
+        where = name.where if isinstance(name, Text) else None
+        backend = find(name, where)
+        DEVICES.reference(backend.device, where)
+        targets = backend.default_targets() if names else backend.host_targets()
+        for target_name, options in targets.items():
+            target = Target(target_name, str(name), backend.device, backend.resolve(options))
+            if target_name in assigned:
+                raise SpecError(f"two backends have a default target named '{target_name}'", where)
+            assigned[target_name] = Assigned(replace(target, where=where), Layer())
+    return list(assigned.values())
+
+
+def _configured(name: Text, table: Table, find: FindBackend) -> Assigned:
+    check_name(name, "a target", name.where)
+    common = keys_of(TargetKeys)
+    if "backend" not in table:
+        if misspelt := nearest("backend", table):
+            check_keys([table.key(misspelt)], common)
+        raise SpecError(f"the target '{name}' has no `backend`", name.where)
+    keys = decode(Table((k, v) for k, v in table.items() if k in common).at(table), TargetKeys)
+    backend = find(keys.backend, keys.backend.where)
+    check_keys(table, common + keys_of(backend.Options))
+    own = Table((k, v) for k, v in table.items() if k not in common).at(table)
+    options: object = decode(own, backend.Options)
+    try:
+        options = backend.resolve(options)
+    except HalbuildError as error:
+        about = error.diagnostics[0].about
+        where = table[table.key(about)].where if about in table else name.where
+        raise SpecError.of(replace(d, where=d.where or where) for d in error.diagnostics) from None
+    device = keys.device or name.changed(backend.device)
+    DEVICES.reference(device, device.where)
+    target = Target(str(name), str(keys.backend), str(device), options, keys.condition, name.where)
+    return Assigned(target, Layer(defines=keys.defines, include_dirs=keys.include_dirs))
