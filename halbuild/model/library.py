@@ -25,6 +25,8 @@ class Declared:
     """None stands for each of the module's entry points."""
     layout: Layout | None = None
     workgroup_size: WorkgroupSize | None = None
+    or_only: bool = False
+    """Whether a module's only entry point will do, whatever its name."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -73,6 +74,8 @@ class Settings:
         exports = self._exports()
         declared = tuple(map(self._declared, exports.values() or [ExportKeys()]))
         source = self._source(path, declared, paths)
+        if exports and not declared[0].entry_point and source.language not in ("glsl", "hlsl"):
+            declared = (replace(declared[0], entry_point=str(*exports), or_only=True),)
         if source.language == "object" and not declared[0].entry_point:  # it cannot be reflected
             declared = (self._declared(ExportKeys(entry_point=self._name)),)
         optimize = self._filled(self["optimize"], Optimize)
