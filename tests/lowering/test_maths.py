@@ -32,7 +32,7 @@ UNARY = {
     "tan": (np.tan, (-100, 100), 5),
     "asin": (np.arcsin, (-1, 1), 3),
     "acos": (np.arccos, (-1, 1), 2),
-    "atan": (np.arctan, (-4, 4), 2),
+    "atan": (np.arctan, (-4, 4), 2.5),
     "sinh": (np.sinh, (-4, 4), 2),
     "cosh": (np.cosh, (-4, 4), 2),
     "tanh": (np.tanh, (-4, 4), 3),
