@@ -47,7 +47,8 @@ class Diagnostic:
     """One error or warning.
 
     Tasks are cached by content and so know no spec lines. A task's diagnostic that is the fault of
-    a spec key names that key in `about`, and the build points at the line that set it.
+    a spec key names that key in `about`, and the build points at the line that set it. Of several
+    keys, with spaces between, it takes the first that is set.
     """
 
     message: str

@@ -1,10 +1,13 @@
 """What the engine tells whoever is watching."""
 
-from collections.abc import Sequence
-from typing import Literal
+from __future__ import annotations
 
-from halbuild.errors import Diagnostic
-from halbuild.model.action import Action
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:  # a build with nothing to do needs neither
+    from halbuild.errors import Diagnostic
+    from halbuild.model.action import Action
 
 Ending = Literal["fresh", "cached", "ran", "failed", "skipped"]
 
@@ -19,4 +22,4 @@ class Listener:
         """These may have to run. Each will end, unless the build stops."""
 
     def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
-        """Paths in the diagnostics are relative to the action's spec."""
+        pass

@@ -17,6 +17,7 @@ from halbuild.engine.worker import Request
 from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.graph import Graph
+from halbuild.model.request import Manner
 from halbuild.model.tool import Tool
 
 
@@ -29,26 +30,19 @@ class Executor:
     """
 
     def __init__(
-        self,
-        graph: Graph,
-        folder: BuildFolder,
-        listener: Listener,
-        *,
-        cache: str | None,
-        jobs: int,
-        dry_run: bool = False,
+        self, graph: Graph, folder: BuildFolder, listener: Listener, manner: Manner
     ) -> None:
         self.graph = graph
-        self.state = State(folder, read_only=dry_run)
+        self.state = State(folder, read_only=manner.dry_run)
         self.files = Files(self.state)
-        self.pool = Pool(jobs)
+        self.pool = Pool(manner.jobs)
         self.records: dict[str, Record] = {}
         """By task, for those that are up to date."""
         self._folder = folder
         self._listener = listener
-        self._dry_run = dry_run
-        self._store = Store(cache or folder.store)
-        self._uses_cache = cache is not None
+        self._dry_run = manner.dry_run
+        self._store = Store(manner.cache or folder.store)
+        self._uses_cache = manner.cache is not None
         self.outputs = Outputs(folder, self.state, self.files, self._store)
         self._by_key: dict[Digest, Record] = {}
         self._key_locks: dict[Digest, threading.Lock] = {}
@@ -85,24 +79,30 @@ class Executor:
                     message = "the cache keeps losing what is written to it"
                     raise CompileError(message, Location(self._store.folder)) from None
                 remade.add(lost.digest)
-                makers = (n for n in action.needs if lost.digest in self.records[n].products)
-                if maker := next(makers, None):
-                    self.run(self.graph[maker], again=True)
+                # The first to have it made it. Later ones only passed it on.
+                for earlier in self.graph.leading_to(action.id)[:-1]:
+                    if lost.digest in self.records[earlier.id].products:
+                        self.run(earlier, again=True)
+                        break
             except OSError as error:
                 where = Location(
                     os.fsdecode(error.filename2 or error.filename or self._folder.path)
                 )
                 raise CompileError(error.strerror or str(error), where) from error
 
-    def product(self, task: str, index: int) -> bytes:
-        """One of an up-to-date task's products, made again if the store has lost it."""
+    def last_record(self, task: str) -> Record | None:
+        """An up-to-date task's record. In a dry run, failing that, the one that it last left."""
+        return self.records.get(task) or (self.state.record(task) if self._dry_run else None)
+
+    def load(self, task: str, product: Digest) -> bytes:
+        """One of a task's products, made again if the store has lost it."""
         try:
-            return self._store.load(self.records[task].products[index])
+            return self._store.load(product)
         except LostBlob:
             if self._dry_run:
                 raise
             self.run(self.graph[task], again=True)
-            return self._store.load(self.records[task].products[index])
+            return self._store.load(product)
 
     def footprint(self, actions: Iterable[Action]) -> dict[str, Digest | None] | None:
         """Every file that these up-to-date tasks depend on or made; None if they disagree."""
@@ -120,7 +120,7 @@ class Executor:
 
     def report(self, action: Action, ending: Ending, notes: Sequence[Diagnostic] = ()) -> None:
         with self._listener_lock:
-            self._listener.ended(action, ending, notes)
+            self._listener.ended(action, ending, action.located(notes))
 
     def announce(self, actions: Sequence[Action]) -> None:
         with self._listener_lock:

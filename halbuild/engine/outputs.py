@@ -31,7 +31,7 @@ class Outputs:
             return
         self._state.claim(outputs, action.owner)
         for path, digest in self.wrong(action, record).items():
-            if action.cached:
+            if action.cached or path not in record.files:
                 self._private.write(self._folder / path, self._store.load(digest))
             else:
                 self._private.move_out(digest, self._folder / path)

@@ -12,11 +12,11 @@ def stale(actions: Sequence[Action], executor: Executor) -> list[Action]:
     doit costs more for each task than this does, so it is given only these. Some of them will
     prove fresh, when a task before them gives the same products as last time.
     """
-    left: dict[str, Action] = {}
-    for action in actions:
-        if any(need in left for need in action.needs) or not executor.settle(action):
-            left[action.id] = action
-    return list(left.values())
+    return [
+        action
+        for action in actions
+        if not (all(need in executor.records for need in action.needs) and executor.settle(action))
+    ]
 
 
 def bring_up_to_date(actions: Sequence[Action], executor: Executor, *, keep_going: bool) -> None:

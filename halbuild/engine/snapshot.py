@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Mapping
 
 from halbuild.engine.folder import BuildFolder
+from halbuild.model.request import Request
 
 Stamp = tuple[int, int, int, int]
 """mtime, ctime, size and inode. An editor can restore an mtime, but not a ctime."""
@@ -24,14 +25,15 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 class Snapshot:
-    """One spec's last successful build in one folder."""
+    """The last successful build of some specs in one folder."""
 
-    def __init__(self, folder: BuildFolder, spec: str, request: tuple[object, ...]) -> None:
-        self._path = os.path.join(folder.snapshots, f"{zlib.crc32(os.fsencode(spec)):08x}")
-        self._subject = repr((folder.path, spec, request, _surroundings()))
+    def __init__(self, folder: BuildFolder, request: Request) -> None:
+        name = zlib.crc32(ascii(request.specs).encode())
+        self._path = os.path.join(folder.snapshots, f"{name:08x}")
+        self._subject = repr((folder.path, request, _surroundings()))
 
-    def package(self) -> str | None:
-        """What the build made ("" if it stopped short of a package), or None if it is stale."""
+    def packages(self) -> tuple[str, ...] | None:
+        """What the build made, or None if it is stale."""
         try:
             with open(self._path, "rb") as file:
                 checksum, body = file.read(4), file.read()
@@ -39,11 +41,11 @@ class Snapshot:
             return None
         if checksum != _checksum(self._subject, body):
             return None
-        package, stamps = marshal.loads(body)
-        return str(package) if all(stamp_of(path) == stamp for path, stamp in stamps) else None
+        packages, stamps = marshal.loads(body)
+        return tuple(packages) if all(stamp_of(path) == stamp for path, stamp in stamps) else None
 
-    def save(self, package: str, stamps: Mapping[str, Stamp | None]) -> None:
-        body = marshal.dumps((package, list(stamps.items())))
+    def save(self, packages: tuple[str, ...], stamps: Mapping[str, Stamp | None]) -> None:
+        body = marshal.dumps((packages, list(stamps.items())))
         os.makedirs(os.path.dirname(self._path), exist_ok=True)
         with open(self._path, "wb") as file:
             file.write(_checksum(self._subject, body) + body)

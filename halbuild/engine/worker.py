@@ -48,7 +48,7 @@ class _Job:
         self._request = request
         self._store = Store(request.store)
         self._reads: dict[str, bytes | None] = {}
-        self._files: dict[str, Digest] = {}
+        self.emitted: dict[str, Digest] = {}
         self._dumps: dict[str, Digest] = {}
         self._warnings: list[Diagnostic] = []
 
@@ -58,7 +58,7 @@ class _Job:
         # edited meanwhile, the record does not hold, and the next build runs the task again.
         reads = {p: None if data is None else digest_of(data) for p, data in self._reads.items()}
         warnings = tuple(self._warnings)
-        return Record(self._request.key, reads, products, self._files, self._dumps, warnings)
+        return Record(self._request.key, reads, products, self.emitted, self._dumps, warnings)
 
     def read(self, path: str) -> bytes | None:
         if path not in self._reads:
@@ -94,7 +94,7 @@ class _Job:
     def emit(self, path: str, digest: Digest) -> None:
         if os.path.isabs(path) or ".." in path.split("/"):
             raise CompileError(f"the output '{path}' would lie outside the build folder")
-        self._files[path] = digest
+        self.emitted[path] = digest
 
     @contextmanager
     def emitting(self, path: str) -> Iterator[IO[bytes]]:

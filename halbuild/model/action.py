@@ -1,9 +1,10 @@
 """Tasks, as the planner hands them to the engine."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Protocol
 
 from halbuild.errors import Diagnostic, Location
@@ -23,6 +24,10 @@ class Workspace(Job, Protocol):
 
     inputs: Sequence[Sequence[Digest]]
     """The products of each task in the action's `needs`."""
+
+    @property
+    def emitted(self) -> Mapping[str, Digest]:
+        """The files so far, by path under the build folder."""
 
     def load(self, digest: Digest) -> bytes: ...
 
@@ -66,6 +71,19 @@ class Action:
     """False for a result that is large, and quick to make again."""
     origins: Mapping[str, Location] = field(default_factory=dict)
     """Where to point for a diagnostic's `about`."""
+
+    def located(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """What a step said, with absolute paths, and a place in the spec where it named none."""
+        located = []
+        for diagnostic in diagnostics:
+            if where := diagnostic.where:
+                path = os.path.join(os.path.dirname(self.owner.spec), where.path)
+                where = replace(where, path=path)
+            else:
+                keys = [*diagnostic.about.split(), ""]
+                where = next((self.origins[key] for key in keys if key in self.origins), None)
+            located.append(replace(diagnostic, where=where))
+        return located
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ class Manifest:
     executables: tuple[Executable, ...]
     constant_pools: tuple[ConstantPool, ...] = ()
     functions: tuple[Function, ...] = ()
+    targets: tuple[str, ...] = ()
+    """In order of preference."""
 
     def binaries(self) -> list[str]:
         """Every file that the manifest refers to, sorted."""

@@ -38,7 +38,7 @@ class Binary:
 
     @property
     def version(self) -> tuple[int, int]:
-        return self.header[6], self.header[5]
+        return version_of(self.header)
 
     def body_instructions(self) -> Iterator[Instruction]:
         return _instructions(self.bodies)
@@ -51,6 +51,10 @@ class Binary:
         for opcode, operands in self.declarations:
             words += ((len(operands) + 1) << 16 | opcode, *operands)
         return self.header + struct.pack(f"<{len(words)}I", *words) + self.bodies
+
+
+def version_of(code: bytes) -> tuple[int, int]:
+    return code[6], code[5]
 
 
 def _words(code: bytes) -> Words:

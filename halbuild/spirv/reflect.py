@@ -68,6 +68,10 @@ class Reflection:
         written = variable_usage(self.binary, self.module, self._entry(entry_name).function).written
         return {slot for id in written if (slot := self.slot(id))}
 
+    def used_slots(self, entry_name: str) -> set[tuple[int, int]]:
+        used = variable_usage(self.binary, self.module, self._entry(entry_name).function).used
+        return {slot for id in used if (slot := self.slot(id))}
+
     def slot(self, variable: int) -> tuple[int, int] | None:
         """A variable's descriptor set and binding ordinal, if it is a resource."""
         decorations = self.module.decorations(variable)

@@ -74,11 +74,14 @@ def _validate(code: bytes, dialect: Dialect, scalar_layout: bool, named: bool) -
     return _take_message(diagnostic) if failed else None
 
 
-def optimize(code: bytes, dialect: Dialect, passes: Sequence[str]) -> bytes:
+def optimize(
+    code: bytes, dialect: Dialect, passes: Sequence[str], *, preserve_bindings: bool = False
+) -> bytes:
     """Run passes, named by spirv-opt's flags. Validating before or after is up to the caller."""
     if library := _optimizer():
-        return _optimize_in_process(library, code, dialect, passes)
+        return _optimize_in_process(library, code, dialect, passes, preserve_bindings)
     options = [f"--target-env={_environment(dialect)}", "--skip-validation"]
+    options += ["--preserve-bindings"] * preserve_bindings
     command = [str(SHADERC.files()[2]), *options, *passes, "-", "-o", "-"]
     done = subprocess.run(command, input=code, capture_output=True)
     if done.returncode or not done.stdout:
@@ -87,7 +90,7 @@ def optimize(code: bytes, dialect: Dialect, passes: Sequence[str]) -> bytes:
 
 
 def _optimize_in_process(
-    opt: ctypes.CDLL, code: bytes, dialect: Dialect, passes: Sequence[str]
+    opt: ctypes.CDLL, code: bytes, dialect: Dialect, passes: Sequence[str], preserve_bindings: bool
 ) -> bytes:
     library, binary = _library(), POINTER(_Span)()
     messages: list[bytes] = []
@@ -96,6 +99,7 @@ def _optimize_in_process(
     options = library.spvOptimizerOptionsCreate()
     try:
         library.spvOptimizerOptionsSetRunValidator(options, False)
+        library.spvOptimizerOptionsSetPreserveBindings(options, preserve_bindings)
         opt.spvOptimizerSetMessageConsumer(optimizer, on_message)
         known = all(opt.spvOptimizerRegisterPassFromFlag(optimizer, p.encode()) for p in passes)
         if not known or opt.spvOptimizerRun(
@@ -158,6 +162,7 @@ def _library() -> ctypes.CDLL:
             "spvDiagnosticDestroy": (None, handle),
             "spvOptimizerOptionsCreate": (handle,),
             "spvOptimizerOptionsDestroy": (None, handle),
+            "spvOptimizerOptionsSetPreserveBindings": (None, handle, c_bool),
             "spvOptimizerOptionsSetRunValidator": (None, handle, c_bool),
             "spvParseTargetEnv": (c_bool, c_char_p, POINTER(c_int)),
             "spvTextDestroy": (None, handle),

@@ -1,0 +1,3 @@
+from halbuild.cli import main
+
+raise SystemExit(main())

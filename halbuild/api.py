@@ -1,0 +1,129 @@
+"""Building from Python. Until it finds something to do, this imports almost nothing."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from typing import Any, Literal
+
+from halbuild.engine.events import Listener
+from halbuild.engine.folder import BuildFolder
+from halbuild.engine.snapshot import Snapshot
+from halbuild.folders import user_cache
+from halbuild.model.request import Manner, Request, Result
+from halbuild.model.stage import Stage
+
+PathLike = str | os.PathLike[str]
+
+
+def build(
+    specs: PathLike | Iterable[PathLike] = (),
+    *,
+    output: PathLike = "build",
+    jobs: int | None = None,
+    keep_going: bool = False,
+    dry_run: bool = False,
+    only: str | Iterable[str] = (),
+    targets: str | Iterable[str] = (),
+    target_backends: str | Iterable[str] = (),
+    compile_to: Stage = "package",
+    link: bool = True,
+    debug_level: Literal[0, 1, 2, 3] | None = None,
+    dump_intermediates: bool = False,
+    cache: PathLike | bool = True,
+    listener: Listener | None = None,
+) -> Result:
+    """Do what `halbuild build` does, silently. The arguments are that command's.
+
+    Raises `BuildFailed`, which has the `result`, if a task fails, and another `HalbuildError` for
+    a bad spec or a missing tool.
+    """
+    request = Request(
+        find_specs(specs),
+        _several(only),
+        _several(targets),
+        tuple(dict.fromkeys(_several(target_backends))),
+        compile_to,
+        link,
+        debug_level,
+        dump_intermediates,
+    )
+    manner = manner_of(jobs, cache)._replace(keep_going=keep_going, dry_run=dry_run)
+    return run(request, manner, BuildFolder(output), listener or Listener())
+
+
+def doit_tasks(
+    *specs: PathLike | Iterable[PathLike],
+    output: PathLike = "build",
+    target_backends: str | Iterable[str] = (),
+    link: bool = True,
+    debug_level: Literal[0, 1, 2, 3] | None = None,
+    dump_intermediates: bool = False,
+    cache: PathLike | bool = True,
+    task_dep: Iterable[str] = (),
+) -> Callable[[], Iterator[Any]]:
+    """A task creator for a `dodo.py`: `task_kernels = halbuild.doit_tasks("pipelines/*.yaml")`.
+
+    `task_dep` names tasks to run first, such as one that generates a header.
+    """
+
+    def create() -> Iterator[Any]:
+        """Build the compute kernels"""
+        from halbuild.doit_bridge import Bridge, as_doit_errors
+
+        with as_doit_errors():
+            request = Request(
+                find_specs(spec for given in specs for spec in _several(given)),
+                target_backends=tuple(dict.fromkeys(_several(target_backends))),
+                link=link,
+                debug_level=debug_level,
+                dump_intermediates=dump_intermediates,
+            )
+            bridge = Bridge(request, manner_of(None, cache), os.fspath(output), run)
+        yield from bridge.tasks(list(task_dep))
+
+    return create
+
+
+def run(request: Request, manner: Manner, folder: BuildFolder, listener: Listener) -> Result:
+    lock = folder.locked(lambda: listener.note(f"waiting for another build in {folder.path}"))
+    with nullcontext() if manner.dry_run and not os.path.isdir(folder.private) else lock:
+        snapshot = Snapshot(folder, request)
+        if (packages := snapshot.packages()) is not None:
+            return Result(packages=packages)
+        from halbuild.pipeline import Pipeline
+
+        return Pipeline(request, manner, folder, listener).run(snapshot)
+
+
+def manner_of(jobs: int | None, cache: PathLike | bool) -> Manner:
+    if cache is True:
+        cache = os.environ.get("HALBUILD_CACHE") or user_cache("cache")
+    jobs = jobs or len(os.sched_getaffinity(0))
+    return Manner(jobs, None if cache is False else os.path.abspath(cache))
+
+
+def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
+    """Absolute paths, from paths and shell patterns. With none, the usual places are tried."""
+    given = _several(specs)
+    if not given:
+        given = ("halbuild.yaml" if os.path.exists("halbuild.yaml") else "pipelines/*.yaml",)
+    found = (path for each in given for path in ([each] if os.path.isfile(each) else _glob(each)))
+    return tuple(dict.fromkeys(map(os.path.abspath, found)))
+
+
+def _glob(pattern: str) -> list[str]:
+    import glob
+
+    if matches := sorted(glob.glob(pattern, recursive=True)):
+        return matches
+    from halbuild.errors import UsageError, suggest
+
+    hint = "name one, or write halbuild.yaml or pipelines/NAME.yaml"
+    near = glob.glob(os.path.join(glob.escape(os.path.dirname(pattern)), "*.y*ml"))
+    raise UsageError(f"there is no spec at {pattern}", hint=suggest(pattern, near, otherwise=hint))
+
+
+def _several(given: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
+    if isinstance(given, str | os.PathLike):
+        return (os.fspath(given),)
+    return tuple(os.fspath(each) for each in given)

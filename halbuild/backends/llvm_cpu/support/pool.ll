@@ -1,0 +1,228 @@
+; Spreads workgroups over threads. halbuild/runtime/local/ makes the threads and fills the tables.
+;
+; A run is a list of steps, one for each dispatch. Its workgroups are cut into tickets, which are
+; numbered through the whole run, and threads claim tickets in order from one counter. A barrier is
+; only a number: a step's tickets may start once that many tickets are done. So no barrier waits for
+; a thread as such, and a worker that wakes late, or never, holds up nobody.
+
+%dispatch = type { ptr, ptr, ptr, [3 x i32] }
+
+%step = type {
+  %dispatch,
+  ptr,        ; 1 the kernel
+  i64,        ; 2 workgroups per ticket
+  i64,        ; 3 its first ticket
+  i64,        ; 4 the first ticket of the next step
+  i64         ; 5 how many tickets must be done before it starts
+}
+
+%pool = type {
+  ptr,        ; 0 sem_wait
+  ptr,        ; 1 sem_trywait
+  ptr,        ; 2 sem_post
+  ptr,        ; 3 sched_yield
+  ptr,        ; 4 usleep
+  [16 x i64], ; 5 a semaphore, with a token for each worker that is asked to help
+  ptr,        ; 6 the steps of the current run
+  i64,        ; 7 how many tickets it has
+  i64,        ; 8 how many are claimed
+  i64,        ; 9 how many are done
+  i64         ; 10 how many workers have come and gone
+}
+
+; The start routine of a worker thread.
+define ptr @halbuild_pool_serve(ptr %pool) nounwind {
+entry:
+  %sem_wait = load ptr, ptr %pool
+  %semaphore = getelementptr %pool, ptr %pool, i32 0, i32 5
+  %gone = getelementptr %pool, ptr %pool, i32 0, i32 10
+  br label %sleep
+
+sleep:
+  %status = call i32 %sem_wait(ptr %semaphore)
+  %interrupted = icmp ne i32 %status, 0
+  br i1 %interrupted, label %sleep, label %help
+
+help:
+  call void @halbuild.pool.work(ptr %pool)
+  atomicrmw add ptr %gone, i64 1 release
+  br label %sleep
+}
+
+; Runs the steps on this thread and on up to %helpers workers. When it returns, no worker will look
+; at them again.
+define void @halbuild_pool_run(ptr %pool, ptr %steps, i64 %tickets, i64 %helpers) nounwind {
+entry:
+  %sem_trywait.at = getelementptr %pool, ptr %pool, i32 0, i32 1
+  %sem_post.at = getelementptr %pool, ptr %pool, i32 0, i32 2
+  %semaphore = getelementptr %pool, ptr %pool, i32 0, i32 5
+  %steps.at = getelementptr %pool, ptr %pool, i32 0, i32 6
+  %tickets.at = getelementptr %pool, ptr %pool, i32 0, i32 7
+  %claimed = getelementptr %pool, ptr %pool, i32 0, i32 8
+  %done = getelementptr %pool, ptr %pool, i32 0, i32 9
+  %gone = getelementptr %pool, ptr %pool, i32 0, i32 10
+  %sem_trywait = load ptr, ptr %sem_trywait.at
+  %sem_post = load ptr, ptr %sem_post.at
+  store ptr %steps, ptr %steps.at
+  store i64 %tickets, ptr %tickets.at
+  store i64 0, ptr %claimed
+  store i64 0, ptr %done
+  store i64 0, ptr %gone
+  br label %invite
+
+invite:
+  %invited = phi i64 [ 0, %entry ], [ %invited.next, %post ]
+  %enough = icmp eq i64 %invited, %helpers
+  br i1 %enough, label %work, label %post
+
+post:
+  call i32 %sem_post(ptr %semaphore)
+  %invited.next = add i64 %invited, 1
+  br label %invite
+
+work:
+  call void @halbuild.pool.work(ptr %pool)
+  br label %revoke
+
+; Every ticket is claimed, so take back the tokens of workers that have yet to wake.
+revoke:
+  %came = phi i64 [ %helpers, %work ], [ %came.next, %revoke ]
+  %came.next = sub i64 %came, 1
+  %status = call i32 %sem_trywait(ptr %semaphore)
+  %revoked = icmp eq i32 %status, 0
+  br i1 %revoked, label %revoke, label %finish
+
+finish:
+  call void @halbuild.pool.await(ptr %pool, ptr %gone, i64 %came)
+  ret void
+}
+
+; Claims tickets and runs them until none is left.
+define internal void @halbuild.pool.work(ptr %pool) nounwind {
+entry:
+  %steps.at = getelementptr %pool, ptr %pool, i32 0, i32 6
+  %tickets.at = getelementptr %pool, ptr %pool, i32 0, i32 7
+  %claimed = getelementptr %pool, ptr %pool, i32 0, i32 8
+  %done = getelementptr %pool, ptr %pool, i32 0, i32 9
+  %steps = load ptr, ptr %steps.at
+  %tickets = load i64, ptr %tickets.at
+  br label %claim
+
+claim:
+  %last = phi ptr [ %steps, %entry ], [ %step, %run ]
+  %ticket = atomicrmw add ptr %claimed, i64 1 monotonic
+  %valid = icmp ult i64 %ticket, %tickets
+  br i1 %valid, label %seek, label %exit
+
+seek:
+  %step = phi ptr [ %last, %claim ], [ %step.next, %seek ]
+  %step.next = getelementptr %step, ptr %step, i32 1
+  %end.at = getelementptr %step, ptr %step, i32 0, i32 4
+  %end = load i64, ptr %end.at
+  %found = icmp ult i64 %ticket, %end
+  br i1 %found, label %run, label %seek
+
+run:
+  %barrier.at = getelementptr %step, ptr %step, i32 0, i32 5
+  %barrier = load i64, ptr %barrier.at
+  call void @halbuild.pool.await(ptr %pool, ptr %done, i64 %barrier)
+  call void @halbuild.pool.ticket(ptr %step, i64 %ticket)
+  atomicrmw add ptr %done, i64 1 release
+  br label %claim
+
+exit:
+  ret void
+}
+
+; Calls the kernel for each workgroup of a ticket, with x counting fastest.
+define internal void @halbuild.pool.ticket(ptr %step, i64 %ticket) nounwind {
+entry:
+  %width.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 0
+  %height.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 1
+  %depth.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 2
+  %kernel.at = getelementptr %step, ptr %step, i32 0, i32 1
+  %share.at = getelementptr %step, ptr %step, i32 0, i32 2
+  %first.at = getelementptr %step, ptr %step, i32 0, i32 3
+  %width = load i32, ptr %width.at
+  %height = load i32, ptr %height.at
+  %depth = load i32, ptr %depth.at
+  %kernel = load ptr, ptr %kernel.at
+  %share = load i64, ptr %share.at
+  %first = load i64, ptr %first.at
+
+  %index = sub i64 %ticket, %first
+  %start = mul i64 %index, %share
+  %width.wide = zext i32 %width to i64
+  %height.wide = zext i32 %height to i64
+  %row = udiv i64 %start, %width.wide
+  %x.wide = urem i64 %start, %width.wide
+  %y.wide = urem i64 %row, %height.wide
+  %z.wide = udiv i64 %row, %height.wide
+  %x.start = trunc i64 %x.wide to i32
+  %y.start = trunc i64 %y.wide to i32
+  %z.start = trunc i64 %z.wide to i32
+  br label %workgroup
+
+workgroup:
+  %left = phi i64 [ %share, %entry ], [ %left.next, %workgroup ]
+  %x = phi i32 [ %x.start, %entry ], [ %x.next, %workgroup ]
+  %y = phi i32 [ %y.start, %entry ], [ %y.next, %workgroup ]
+  %z = phi i32 [ %z.start, %entry ], [ %z.next, %workgroup ]
+  call void %kernel(ptr %step, i32 signext %x, i32 signext %y, i32 signext %z)
+
+  %x.more = add i32 %x, 1
+  %x.wraps = icmp eq i32 %x.more, %width
+  %x.next = select i1 %x.wraps, i32 0, i32 %x.more
+  %x.carry = zext i1 %x.wraps to i32
+  %y.more = add i32 %y, %x.carry
+  %y.wraps = icmp eq i32 %y.more, %height
+  %y.next = select i1 %y.wraps, i32 0, i32 %y.more
+  %y.carry = zext i1 %y.wraps to i32
+  %z.next = add i32 %z, %y.carry
+
+  %left.next = sub i64 %left, 1
+  %ticket.ends = icmp eq i64 %left.next, 0
+  %grid.ends = icmp eq i32 %z.next, %depth
+  %ends = or i1 %ticket.ends, %grid.ends
+  br i1 %ends, label %exit, label %workgroup
+
+exit:
+  ret void
+}
+
+; Waits until a counter reaches %goal. Most waits are over in microseconds, so it spins at first.
+; Then it yields, in case the thread that it waits for needs this core, and at last it naps.
+define internal void @halbuild.pool.await(ptr %pool, ptr %counter, i64 %goal) nounwind {
+entry:
+  %sched_yield.at = getelementptr %pool, ptr %pool, i32 0, i32 3
+  %usleep.at = getelementptr %pool, ptr %pool, i32 0, i32 4
+  br label %look
+
+look:
+  %tries = phi i64 [ 0, %entry ], [ %tries.next, %wait ], [ %tries.next, %yield ], [ %tries.next, %nap ]
+  %tries.next = add i64 %tries, 1
+  %count = load atomic i64, ptr %counter acquire, align 8
+  %reached = icmp uge i64 %count, %goal
+  br i1 %reached, label %exit, label %wait
+
+wait:
+  %early = icmp ult i64 %tries, 4000
+  br i1 %early, label %look, label %back_off
+
+back_off:
+  %late = icmp ugt i64 %tries, 6000
+  br i1 %late, label %nap, label %yield
+
+yield:
+  %sched_yield = load ptr, ptr %sched_yield.at
+  call i32 %sched_yield()
+  br label %look
+
+nap:
+  %usleep = load ptr, ptr %usleep.at
+  call i32 %usleep(i32 50)
+  br label %look
+
+exit:
+  ret void
+}

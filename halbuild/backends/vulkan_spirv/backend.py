@@ -1,0 +1,121 @@
+"""The stages of the `vulkan-spirv` backend."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from halbuild.backends.base import Backend
+from halbuild.backends.spirv_configuration import configure_spirv
+from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
+from halbuild.errors import CompileError
+from halbuild.model.action import Workspace
+from halbuild.model.bucket import Bucket, Candidate, Destination
+from halbuild.model.job import Job
+from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
+from halbuild.model.module import Interface, Module
+from halbuild.model.source import Dialect
+from halbuild.model.stage import Stage
+from halbuild.model.tool import Tool
+from halbuild.spirv.binary import version_of
+from halbuild.spirv.capabilities import capability_name, with_implied
+from halbuild.toolchain import spirv_tools
+from halbuild.toolchain.tools import SHADERC
+
+_PASSES: dict[Optimize, list[str]] = {"performance": ["-O"], "size": ["-Os"], "none": []}
+
+
+class VulkanSpirv(Backend[VulkanOptions]):
+    """A bucket's modules stay separate files.
+
+    spirv-link's output can validate and be wrong: the WorkgroupSize built-in is module-wide, so
+    one kernel would run with another's size.
+    """
+
+    device = "vulkan"
+    Options = VulkanOptions
+    formats = ("spirv",)
+    separate_binaries = True
+
+    def default_targets(self) -> Mapping[str, VulkanOptions]:
+        return {"vulkan": VulkanOptions()}
+
+    def resolve(self, options: VulkanOptions) -> VulkanOptions:
+        return resolved(options)
+
+    def dialect(self, options: VulkanOptions) -> Dialect:
+        assert options.spirv
+        return Dialect(version_in(options.env), version_in(options.spirv))
+
+    def tools(self, stage: Stage, format: str) -> tuple[Tool, ...]:
+        return (SHADERC,) if stage in ("configure", "translate") else ()
+
+    def configure(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: VulkanOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        reflection, entry_points = configure_spirv(module, configuration)
+        requires = sorted(set(map(capability_name, reflection.module.capabilities)))
+        if options.features is not None:
+            _check_features(requires, options.features, job.target)
+        attributes = dict(module.interface.attributes)
+        if configuration.specialize or any(d.workgroup_size for d in configuration.declared):
+            attributes["specialized"] = "1"
+        code = reflection.binary.encode()
+        job.dump("spvasm", lambda: spirv_tools.disassemble(code))
+        interface = Interface("spirv", entry_points, options.env, tuple(requires), attributes)
+        return Module(code, interface)
+
+    def translate(
+        self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel
+    ) -> Module:
+        """At debug level 1, these are glslc's passes in glslc's order."""
+        code, attributes = module.code, module.interface.attributes
+        dialect = Dialect(version_in(module.interface.architecture), version_of(code))
+        passes = _PASSES[optimize]
+        if passes and "specialized" in attributes:
+            passes = ["--fold-spec-const-op-composite", *passes]
+        if debug_level == 0:
+            passes = ["--strip-nonsemantic", "--strip-debug", *passes]
+        elif debug_level == 1 and passes:
+            passes = ["--strip-debug", *passes]
+        if passes:
+            preserve = "preserve-bindings" in attributes
+            code = spirv_tools.optimize(code, dialect, passes, preserve_bindings=preserve)
+        if violation := spirv_tools.violation(code, dialect):
+            if own := spirv_tools.violation(module.code, dialect):
+                raise CompileError(f"the kernel breaks a rule of Vulkan: {own}", about="source")
+            message = f"the optimiser made invalid SPIR-V: {violation}"
+            raise CompileError(message, hint="`optimize: none` skips it", about="optimize")
+        job.dump("spvasm", lambda: spirv_tools.disassemble(code))
+        return Module(code, module.interface)
+
+    def buckets(
+        self, candidates: Sequence[Candidate], linking: Linking
+    ) -> Mapping[str, Sequence[str]]:
+        """One variant of an executable is loaded, so its kernels must all need the same."""
+        groups = defaultdict(list)
+        for candidate in candidates:
+            key = sorted((tuple(sorted(f.targets)), f.requires) for f in candidate.flavours)
+            groups[tuple(key)].append(candidate.name)
+        shared = [groups[key] for key in sorted(groups) if len(groups[key]) > 1]
+        if len(shared) == 1:
+            return {"linked_spirv": shared[0]}
+        return {f"linked_spirv_{index}": names for index, names in enumerate(shared)}
+
+    def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
+        for part in bucket.parts:
+            job.emit(to.binary(part.name, "spv"), part.code)
+        return {name: to.binary(p.name, "spv") for p in bucket.parts for name in p.exports}
+
+
+def _check_features(requires: Sequence[str], features: Sequence[str], target: str) -> None:
+    allowed = with_implied(["Shader", *features])
+    if lacking := ", ".join(name for name in requires if name not in allowed):
+        raise CompileError(
+            f"the kernel needs {lacking}, which the target '{target}' lacks",
+            hint=f"add {lacking} to that target's `features`, or leave the target out for this "
+            f'executable with `targets: ["!{target}"]`',
+        )

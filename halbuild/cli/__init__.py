@@ -1,0 +1,69 @@
+"""The `halbuild` command.
+
+Each command is a module with `add_arguments`, `run` and an `EXAMPLE`, and its docstring is its
+help. Only the one that is asked for is imported.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import halbuild
+
+_COMMANDS = {
+    "build": "build",
+    "clean": "clean",
+    "import": "import_",
+    "inspect": "inspect",
+    "targets": "targets",
+    "toolchain": "toolchain",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = _parser(words[0] if words else "").parse_args(words)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        print("halbuild: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `halbuild inspect | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        print(f"halbuild: error: {error}", file=sys.stderr)
+        return 1
+    except Exception as error:
+        from halbuild.errors import HalbuildError
+
+        if not isinstance(error, HalbuildError):
+            raise
+        print(error, file=sys.stderr)
+        return error.exit_status
+
+
+def _parser(asked: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="halbuild", description="Make for compute kernels.")
+    parser.add_argument("--version", action="version", version=f"halbuild {halbuild.__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in [asked] if asked in _COMMANDS else _COMMANDS:
+        module = importlib.import_module(f"{__name__}.{_COMMANDS[name]}")
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            epilog=f"example:\n  {module.EXAMPLE}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser

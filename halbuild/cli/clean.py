@@ -1,0 +1,37 @@
+"""Remove what halbuild wrote in a build folder, and nothing else.
+
+The cache is kept, so the next build is quick.
+"""
+
+import argparse
+import os
+import sys
+
+from halbuild.api import find_specs
+from halbuild.engine.folder import BuildFolder
+from halbuild.engine.outputs import clean
+from halbuild.errors import display_path
+from halbuild.model.action import Owner
+
+EXAMPLE = "halbuild clean -o build -n"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("specs", nargs="*", metavar="SPEC", help="only the outputs of these (default: all)")
+    add("-o", "--output", default="build", metavar="DIR", help="the build folder (default: build)")
+    add("-n", "--dry-run", action="store_true", help="list the files instead")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    folder, removed = BuildFolder(arguments.output), []
+    # The state knows each file's spec, so even a spec that no longer parses can be cleaned.
+    owners = [Owner("", spec) for spec in find_specs(arguments.specs)] if arguments.specs else None
+    if os.path.isdir(folder.private):
+        with folder.locked(lambda: print("halbuild: waiting for a build", file=sys.stderr)):
+            removed = clean(folder, owners, dry_run=arguments.dry_run)
+    if arguments.dry_run:
+        print(*map(display_path, removed), sep="\n")
+    else:
+        print(f"removed {len(removed):,} file{'s' * (len(removed) != 1)}")
+    return 0

@@ -1,0 +1,66 @@
+"""Show a package's executables, variants, exports and layouts."""
+
+import argparse
+from collections.abc import Iterator
+
+import msgspec
+
+from halbuild.model.layout import Binding
+from halbuild.package.archive import MANIFEST, Package
+from halbuild.package.manifest import Export, Manifest, Variant
+
+EXAMPLE = "halbuild inspect build/imaging.halpkg"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("package", metavar="PKG")
+    parser.add_argument("--json", action="store_true", help="print the manifest")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with Package(arguments.package) as package:
+        if arguments.json:
+            print(msgspec.json.format(package.read(MANIFEST)).decode())
+        else:
+            print(*_lines(package.manifest), sep="\n")
+    return 0
+
+
+def _lines(manifest: Manifest) -> Iterator[str]:
+    yield f"module {manifest.module}, format version {manifest.format_version}"
+    for executable in manifest.executables:
+        yield f"\nexecutable {executable.name}"
+        for variant in executable.variants:
+            yield f"  variant {', '.join(variant.targets)}: {_needs(variant)}"
+            for export in variant.exports:
+                yield from (f"    {line}" for line in _export_lines(export))
+
+
+def _needs(variant: Variant) -> str:
+    facts = [f"{variant.backend} for {variant.architecture}"]
+    if variant.requires:
+        facts.append(f"requires {' '.join(variant.requires)}")
+    for key, values in vars(variant.condition).items():
+        if values:
+            facts.append(f"{key} {' or '.join(map(str, values))}")
+    return "; ".join(facts)
+
+
+def _export_lines(export: Export) -> Iterator[str]:
+    size = "x".join(map(str, export.workgroup_size))
+    shared = f", {export.shared_bytes:,} shared bytes" if export.shared_bytes else ""
+    yield f"{export.ordinal} {export.name}: {export.entry_point} in {export.binary}, {size}{shared}"
+    layout = export.layout
+    push = [f"{c.name}: {c.dtype}{list(c.shape) or ''}" for c in layout.push_constants]
+    rows = {
+        "bindings": [_binding(binding) for binding in layout.bindings],
+        "push": push or [f"{layout.constant_count} words"] * bool(layout.constant_count),
+        "open": [f"{c.name or c.id} = {c.default}" for c in export.spec_constants],
+    }
+    yield from (f"    {label:<8} {', '.join(items)}" for label, items in rows.items() if items)
+
+
+def _binding(binding: Binding) -> str:
+    slot = f"{binding.set}." * bool(binding.set) + str(binding.ordinal)
+    count = f"[{binding.count or ''}]" * (binding.count != 1)
+    return " ".join(filter(None, [slot, binding.name, *binding.flags, binding.type + count]))

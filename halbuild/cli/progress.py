@@ -1,0 +1,112 @@
+"""What a build shows: a bar on a terminal or plain lines elsewhere, then findings and a summary."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from halbuild.engine.events import Ending, Listener
+from halbuild.model.request import Result
+
+if TYPE_CHECKING:  # a build with nothing to do needs none of them
+    from rich.progress import Progress
+
+    from halbuild.errors import Diagnostic
+    from halbuild.findings import Findings
+    from halbuild.model.action import Action
+
+_MAX_PLAIN_LINES = 100
+
+
+class Reporter(Listener):
+    """Findings go to stderr, and the rest to stdout unless it is to be `quiet`."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        self._quiet = quiet
+        self._started = time.monotonic()
+        self._waiting: set[str] = set()
+        self._total = 0
+        self._next_line = 0.0
+        self._bar: Progress | None = None
+        self._findings: Findings | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+        if self._findings:
+            sys.stdout.flush()
+            print(self._findings, file=sys.stderr)
+
+    def note(self, text: str) -> None:
+        print(f"halbuild: {text}", file=sys.stderr, flush=True)
+
+    def scheduled(self, actions: Sequence[Action]) -> None:
+        self._waiting.update(action.id for action in actions)
+        self._total += len(actions)
+        if not (self._quiet or self._bar) and sys.stdout.isatty():
+            self._bar = _start_bar()
+
+    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
+        if diagnostics:
+            from halbuild.findings import Findings
+
+            self._findings = self._findings or Findings()
+            self._findings.add(action.id, diagnostics)
+        if action.id not in self._waiting:
+            return
+        self._waiting.remove(action.id)
+        done = self._total - len(self._waiting)
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], total=self._total, completed=done, id=action.id)
+        elif ending in ("ran", "failed") and done >= self._next_line:
+            self._next_line = done + self._total / _MAX_PLAIN_LINES
+            self._say(f"[{done}/{self._total}] {action.id}{' failed' * (ending == 'failed')}")
+
+    def foresee(self, result: Result) -> None:
+        for task in result.ran:
+            self._say(task)
+        if result.ran or result.cached:
+            self._say(f"up to {len(result.ran):,} to run, {len(result.cached):,} in the cache")
+        else:
+            self._say("up to date")
+
+    def conclude(self, result: Result, *, partial: bool) -> None:
+        counts = {"failed": result.failed, "ran": result.ran, "cached": result.cached}
+        summary = ", ".join(f"{len(tasks):,} {word}" for word, tasks in counts.items() if tasks)
+        summary = summary and f"{summary} in {time.monotonic() - self._started:.1f} s"
+        if result.failed and self._waiting:
+            summary += f"; {len(self._waiting):,} not started (-k keeps going)"
+        packages = ", ".join(map(os.path.relpath, result.packages))
+        if partial and packages:
+            packages += " (the selection only)"
+        self._say(": ".join(filter(None, [packages, summary or "up to date"])))
+
+    def _say(self, line: str) -> None:
+        if not self._quiet:
+            print(line, flush=True)
+
+
+def _start_bar() -> Progress:
+    from rich import progress
+    from rich.table import Column
+
+    last_task = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    bar = progress.Progress(
+        progress.BarColumn(bar_width=24),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(compact=True),
+        "left",
+        progress.TextColumn("{task.fields[id]}", "dim", markup=False, table_column=last_task),
+        transient=True,
+        expand=True,
+        refresh_per_second=5,
+    )
+    bar.add_task("", total=None, id="")
+    bar.start()
+    return bar

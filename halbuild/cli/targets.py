@@ -1,0 +1,60 @@
+"""List the backends with their default and host targets, and the devices."""
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from halbuild.backends.base import Backend, find_backend
+from halbuild.errors import HalbuildError
+from halbuild.frontends import FRONTENDS
+from halbuild.registry import BACKENDS, DEVICES
+
+EXAMPLE = "halbuild targets --json"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    backends = {name: _describe(name) for name in BACKENDS.names()}
+    if arguments.json:
+        print(json.dumps({"backends": backends, "devices": DEVICES.names()}, default=str))
+        return 0
+    for name, facts in backends.items():
+        print(name)
+        for label, value in facts.items():
+            print(f"  {label.replace('_', ' '):<16} {_text(value)}")
+    print(f"devices: {', '.join(DEVICES.names())}")
+    return 0
+
+
+def _describe(name: str) -> dict[str, Any]:
+    try:
+        backend = find_backend(name)
+    except HalbuildError as error:  # one broken plug-in must not hide the others
+        return {"error": error.diagnostics[0].message}
+    return {
+        "device": backend.device,
+        "sources": [language for language, f in FRONTENDS.items() if f.format in backend.formats],
+        "keys": [field.name for field in dataclasses.fields(backend.Options)],
+        "default_targets": _options(backend, backend.default_targets()),
+        "host_targets": _options(backend, backend.host_targets()),
+    }
+
+
+def _options(backend: Backend[Any], targets: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The keys that were given, as they resolve on this machine."""
+    return {
+        name: {k: getattr(backend.resolve(options), k) for k, v in vars(options).items() if v}
+        for name, options in targets.items()
+    }
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        keys = {name: ", ".join(f"{k}: {v}" for k, v in o.items()) for name, o in value.items()}
+        return ", ".join(f"{name} {{{text}}}" for name, text in keys.items())
+    return ", ".join(value) if isinstance(value, list) else str(value)

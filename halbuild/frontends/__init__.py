@@ -1,0 +1,44 @@
+"""From a source file to a `Module`. Each front end is imported only by the tasks that use it."""
+
+import pkgutil
+from dataclasses import dataclass, replace
+
+from halbuild.model.job import Job
+from halbuild.model.library import DebugLevel
+from halbuild.model.module import Module
+from halbuild.model.source import Dialect, Language, Source
+from halbuild.model.tool import Tool
+from halbuild.toolchain.tools import LLVMLITE, SHADERC
+
+
+@dataclass(frozen=True)
+class Frontend:
+    function: str
+    format: str
+    """The format of the modules that it gives."""
+    tools: tuple[Tool, ...]
+    preprocesses: bool = False
+
+    def relevant(self, source: Source, dialect: Dialect) -> tuple[Source, Dialect]:
+        """Without what cannot change the result, so that more tasks have equal keys."""
+        if not self.preprocesses:
+            source = Source(source.path, source.language)
+        if self.format == "spirv":
+            return source, replace(dialect, triple="")
+        return source, Dialect(triple=dialect.triple if self.preprocesses else "")
+
+    def read(self, job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
+        function = pkgutil.resolve_name(f"{__name__}.{self.function}")
+        module: Module = function(job, source, dialect, debug_level)
+        return module
+
+
+FRONTENDS: dict[Language, Frontend] = {
+    "glsl": Frontend("shader:read_glsl", "spirv", (SHADERC,), preprocesses=True),
+    "hlsl": Frontend("shader:read_hlsl", "spirv", (SHADERC,), preprocesses=True),
+    "spv": Frontend("spirv:read_binary", "spirv", (SHADERC,)),
+    "spvasm": Frontend("spirv:read_assembly", "spirv", (SHADERC,)),
+    "ll": Frontend("llvm:read_assembly", "llvm", (LLVMLITE,)),
+    "bc": Frontend("llvm:read_bitcode", "llvm", (LLVMLITE,)),
+    "object": Frontend("files:read_object", "object", ()),
+}

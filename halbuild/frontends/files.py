@@ -1,0 +1,41 @@
+"""Reading a source and its includes through a job."""
+
+import codecs
+import posixpath
+from pathlib import PurePosixPath
+
+from halbuild.errors import CompileError, Location
+from halbuild.model.job import Job
+from halbuild.model.library import DebugLevel
+from halbuild.model.module import Interface, Module
+from halbuild.model.source import Dialect, Source
+
+MAX_INCLUDE_DEPTH = 200
+
+
+def read_bytes(job: Job, path: str) -> bytes:
+    if (data := job.read(path)) is None:
+        raise CompileError("the file has gone", Location(path))
+    return data
+
+
+def read_text(job: Job, path: str) -> bytes:
+    """As compilers want it, however an editor saved it. Comments may be in any 8-bit encoding."""
+    data = read_bytes(job, path)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise CompileError("the file is in UTF-16", Location(path, 1), hint="save it as UTF-8")
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def find_include(job: Job, source: Source, name: str, includer: str | None) -> str | None:
+    """Look beside the `includer`, if one is given, and then in the include folders.
+
+    Every place where the file is not becomes an input too, so a new file there causes a rebuild.
+    """
+    beside = [] if includer is None else [posixpath.dirname(includer)]
+    places = (str(PurePosixPath(folder, name)) for folder in [*beside, *source.include_dirs])
+    return next((path for path in places if job.read(path) is not None), None)
+
+
+def read_object(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
+    return Module(read_bytes(job, source.path), Interface("object"))

@@ -1,0 +1,72 @@
+"""What glslang says about a shader, and what it ought to say, as diagnostics."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from halbuild.errors import Diagnostic, Location
+
+_MESSAGE = re.compile(r"(.*?):(?:(\d+):)? ?(error|warning): (.*)")
+_NOISE = re.compile(
+    r"\d+ (error|warning)s?( and \d+ errors?)? generated\.|.*compilation terminated"
+)
+_TOKEN = re.compile(r"'(.+?)' : ")
+
+_HALF_OF_INTEGER = re.compile(rb"float16_t ?\( ?-? ?([1-9]\d*)[uU]? ?\)")
+_HALF_ARITHMETIC = re.compile(
+    rb"^\s*#extension (GL_EXT_shader_explicit_arithmetic_types(_float16)?|"
+    rb"GL_AMD_gpu_shader_half_float) ?: ?(enable|require|warn)",
+    re.MULTILINE,
+)
+_LINE_DIRECTIVE = re.compile(rb'#line (\d+)(?: "(.*)")?')
+
+
+def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
+    """`texts` has the files that were read, by the paths that the log uses."""
+    diagnostics: list[Diagnostic] = []
+    for line in log.splitlines():
+        if not line.strip() or _NOISE.match(line):
+            continue
+        if match := _MESSAGE.fullmatch(line):
+            path, number, severity, message = match.groups()
+            message = re.sub(r"^'' : +", "", message).strip()
+            where = _place(path, int(number or 0), message, texts[path]) if path in texts else None
+            diagnostic = Diagnostic(message, where, about="" if where else "defines")
+            diagnostics.append(replace(diagnostic, severity=severity))  # type: ignore[arg-type]
+        elif diagnostics:
+            last = diagnostics.pop()
+            diagnostics.append(replace(last, message=f"{last.message}\n{line}"))
+        else:
+            diagnostics.append(Diagnostic(line, about="source"))
+    return list(dict.fromkeys(diagnostics))
+
+
+def _place(path: str, number: int, message: str, text: bytes) -> Location:
+    """glslang gives no column, but quotes a token, which often stands only once in its line."""
+    line = b"".join(text.split(b"\n")[number - 1 : number]).decode(errors="replace")
+    if token := _TOKEN.match(message):
+        found = list(re.finditer(rf"(?<!\w){re.escape(token[1])}(?!\w)", line))
+        if len(found) == 1:
+            return Location(path, number, found[0].start() + 1, len(token[1]))
+    return Location(path, number)
+
+
+def half_literal_warnings(expanded: bytes, path: str) -> Iterator[Diagnostic]:
+    """With 16-bit storage but not arithmetic, glslang silently folds `float16_t(3)` to zero."""
+    if not _HALF_OF_INTEGER.search(expanded) or _HALF_ARITHMETIC.search(expanded):
+        return
+    number = 1
+    for line in expanded.split(b"\n"):
+        if directive := _LINE_DIRECTIVE.match(line):
+            number = int(directive[1])
+            path = directive[2].decode(errors="replace") if directive[2] else path
+            continue
+        for literal in _HALF_OF_INTEGER.findall(line):
+            value = literal.decode()
+            yield Diagnostic(
+                f"glslang compiles float16_t({value}) to 0 when only 16-bit storage is enabled",
+                Location(path, number),
+                hint=f"write {value}.0, or enable GL_EXT_shader_explicit_arithmetic_types_float16",
+                severity="warning",
+            )
+        number += 1

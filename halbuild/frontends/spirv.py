@@ -1,0 +1,56 @@
+"""SPIR-V that some other tool has made, as a binary or as assembly."""
+
+import re
+from dataclasses import replace
+
+from halbuild.errors import CompileError, Location
+from halbuild.frontends.files import read_bytes, read_text
+from halbuild.model.job import Job
+from halbuild.model.library import DebugLevel
+from halbuild.model.module import Interface, Module
+from halbuild.model.source import Dialect, Source
+from halbuild.spirv.binary import Binary
+from halbuild.spirv.reflect import Reflection
+from halbuild.toolchain import spirv_tools
+
+_VERSION_COMMENT = re.compile(rb"^; Version: (1)\.([0-6])\s*$", re.MULTILINE)
+
+
+def interface_of(code: bytes) -> Interface:
+    """The module must be valid."""
+    return Interface("spirv", Reflection(Binary.parse(code)).entry_points())
+
+
+def read_binary(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
+    return _checked(job, source, dialect, read_bytes(job, source.path))
+
+
+def read_assembly(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
+    """Assembly has no version but in the disassembler's comment, and the rules differ by version.
+
+    Without that comment it gets the newest that the target takes and whose rules it keeps.
+    """
+    text = read_text(job, source.path)
+    stated = _VERSION_COMMENT.search(text)
+    minors = [int(stated[2])] if stated else range(dialect.spirv[1], -1, -1)
+    codes = [
+        spirv_tools.assemble(text, source.path, replace(dialect, spirv=(1, n))) for n in minors
+    ]
+    valid = (code for code in codes if not spirv_tools.violation(code, dialect))
+    return _checked(job, source, dialect, next(valid, codes[0]))
+
+
+def _checked(job: Job, source: Source, dialect: Dialect, code: bytes) -> Module:
+    version = Binary.parse(code).version
+    if version > dialect.spirv:
+        raise CompileError(
+            "the module is SPIR-V {}.{}, and the target '{}' takes {}.{} at most".format(
+                *version, job.target, *dialect.spirv
+            ),
+            Location(source.path),
+            hint="give the target a newer `env`, or leave it out with `targets`",
+        )
+    if violation := spirv_tools.violation(code, dialect):
+        raise CompileError(f"invalid SPIR-V: {violation}", Location(source.path))
+    job.dump("spvasm", lambda: spirv_tools.disassemble(code))
+    return Module(code, interface_of(code))

@@ -1,0 +1,91 @@
+"""Translated variants, gathered into executables with named exports and merged variants."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from halbuild.errors import SpecError
+from halbuild.model.action import Digest
+from halbuild.model.bucket import Candidate, Flavour
+from halbuild.model.library import Variant
+from halbuild.model.module import Interface
+
+
+@dataclass(frozen=True)
+class Translated:
+    variant: Variant
+    products: tuple[Digest, ...]
+    interface: Interface
+
+    @cached_property
+    def exports(self) -> tuple[str, ...]:
+        names = tuple(entry.name for entry in self.interface.entry_points)
+        return self.variant.exports or (names if len(names) > 1 else (self.variant.executable,))
+
+
+@dataclass(frozen=True)
+class Executable:
+    """An executable's variants for one backend, in order of preference."""
+
+    name: str
+    variants: tuple[Translated, ...]
+
+    @cached_property
+    def merged(self) -> list[tuple[Translated, Flavour]]:
+        """Variants that a device could not tell apart are one: the first, for all their targets."""
+        alike: dict[object, list[Translated]] = defaultdict(list)
+        for each in self.variants:
+            target = each.variant.target
+            key = each.products, each.exports, each.variant.objects, target.device, target.condition
+            alike[key].append(each)
+        return [(same[0], _flavour(same)) for same in alike.values()]
+
+    @property
+    def prebuilt(self) -> bool:
+        return any(each.variant.prebuilt for each in self.variants)
+
+    def candidate(self) -> Candidate:
+        count = max(len(each.exports) for each in self.variants)
+        return Candidate(self.name, count, tuple(flavour for _, flavour in self.merged))
+
+
+def _flavour(same: Sequence[Translated]) -> Flavour:
+    targets = tuple(each.variant.target.name for each in same)
+    return Flavour(targets, same[0].interface.architecture, same[0].interface.requires)
+
+
+def by_backend(translated: Iterable[Translated]) -> dict[str, list[Executable]]:
+    """Each backend's executables, sorted by name."""
+    found: dict[str, dict[str, list[Translated]]] = defaultdict(lambda: defaultdict(list))
+    for each in translated:
+        found[each.variant.target.backend][each.variant.executable].append(each)
+    return {
+        backend: [Executable(name, tuple(variants[name])) for name in sorted(variants)]
+        for backend, variants in sorted(found.items())
+    }
+
+
+def check_exports(translated: Iterable[Translated]) -> None:
+    """On a device, an export has one executable, and all of its variants have that export."""
+    first_variant: dict[tuple[str, str], Translated] = {}
+    exporter: dict[tuple[str, str], Variant] = {}
+    for each in translated:
+        variant, device = each.variant, each.variant.target.device
+        first = first_variant.setdefault((device, variant.executable), each)
+        if set(first.exports) != set(each.exports):
+            raise SpecError(
+                f"'{variant.executable}' exports {', '.join(first.exports)} for "
+                f"'{first.variant.target.name}' but {', '.join(each.exports)} for "
+                f"'{variant.target.name}'",
+                variant.origins[""],
+                hint="the variants that one device can load must have the same exports",
+            )
+        for name in each.exports:
+            other = exporter.setdefault((device, name), variant)
+            if other.executable != variant.executable:
+                raise SpecError(
+                    f"'{variant.executable}' and '{other.executable}' both export '{name}'",
+                    variant.origins.get("exports") or variant.origins[""],
+                    hint=f'name them apart, as in `exports: {{"{name}_{{axis}}": {name}}}`',
+                )

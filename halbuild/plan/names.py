@@ -1,0 +1,57 @@
+"""The names of tasks and of files."""
+
+import unicodedata
+
+from halbuild.errors import Location, SpecError, display_path
+from halbuild.model.library import Library
+from halbuild.model.stage import Stage
+from halbuild.model.target import Target
+
+BINARIES = "binaries"
+INTERMEDIATES = "intermediates"
+
+_MAX_BASE_NAME = 220  # of 255 bytes, leaving room for `.materialize.layout.json`
+
+
+def task_id(stage: Stage, library: Library, name: str, target: Target) -> str:
+    return f"{stage}:{library.module}/{name}/{target.name}"
+
+
+def package_id(library: Library) -> str:
+    return f"package:{library.module}"
+
+
+def package_path(library: Library) -> str:
+    return f"{library.module}.halpkg"
+
+
+def dump_prefix(stage: Stage, library: Library, base_name: str) -> str:
+    return f"{INTERMEDIATES}/{base_name}.{stage}" if library.dump_intermediates else ""
+
+
+class FileNames:
+    """Makes sure that no two things in a build folder get one name, on any file system."""
+
+    def __init__(self) -> None:
+        self._taken: dict[str, tuple[str, Location | None]] = {}
+
+    def claim_module(self, library: Library) -> None:
+        what = f"the module '{library.module}' of {display_path(library.spec)}"
+        self._claim(package_path(library), what, Location(library.spec))
+
+    def claim(self, library: Library, name: str, target: Target, where: Location | None) -> None:
+        self._claim(library.base_name(name, target), f"'{name}' for '{target.name}'", where)
+
+    def _claim(self, file_name: str, what: str, where: Location | None) -> None:
+        if len(file_name.encode()) > _MAX_BASE_NAME:
+            message = f"the file name for {what} would be over {_MAX_BASE_NAME} bytes long"
+            raise SpecError(message, where)
+        folded = unicodedata.normalize("NFC", file_name).casefold()
+        if folded in self._taken:
+            other, other_place = self._taken[folded]
+            raise SpecError(
+                f"{what} and {other} would both be written as {file_name}",
+                where or other_place,
+                hint="rename one; names that differ only in case are the same on some disks",
+            )
+        self._taken[folded] = what, where

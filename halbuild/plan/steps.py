@@ -1,0 +1,69 @@
+"""The steps for one variant. The products of each are a module's interface, then its code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from halbuild.backends.base import find_backend
+from halbuild.frontends import FRONTENDS
+from halbuild.model.action import Digest, Workspace
+from halbuild.model.library import Configuration, DebugLevel, Optimize
+from halbuild.model.module import Interface, Module
+from halbuild.model.source import Dialect, Source
+
+decode_interface = msgspec.json.Decoder(Interface).decode
+
+
+@dataclass(frozen=True)
+class Materialize:
+    source: Source
+    dialect: Dialect
+    debug_level: DebugLevel
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        frontend = FRONTENDS[self.source.language]
+        module = frontend.read(job, self.source, self.dialect, self.debug_level)
+        job.dump("layout.json", lambda: readable(module.interface))
+        return _stored(job, module)
+
+
+@dataclass(frozen=True)
+class Configure:
+    backend: str
+    configuration: Configuration
+    options: Any
+    debug_level: DebugLevel
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        module = find_backend(self.backend).configure(
+            job, _input(job), self.configuration, self.options, self.debug_level
+        )
+        job.dump("layout.json", lambda: readable(module.interface))
+        return _stored(job, module)
+
+
+@dataclass(frozen=True)
+class Translate:
+    backend: str
+    optimize: Optimize
+    debug_level: DebugLevel
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        backend = find_backend(self.backend)
+        return _stored(job, backend.translate(job, _input(job), self.optimize, self.debug_level))
+
+
+def readable(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"
+
+
+def _input(job: Workspace) -> Module:
+    interface, code = job.inputs[0]
+    return Module(job.load(code), decode_interface(job.load(interface)))
+
+
+def _stored(job: Workspace, module: Module) -> Sequence[Digest]:
+    interface = msgspec.json.encode(module.interface, order="deterministic")
+    return job.store(interface), job.store(module.code)
