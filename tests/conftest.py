@@ -1,0 +1,23 @@
+import os
+
+import pytest
+
+from project import Project
+
+pytest_plugins = ["devices"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """No test reads or fills the user's cache. Toolchains are shared, since they are large."""
+    os.environ["HALBUILD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capfd):
+    """An empty folder, which is the working folder, and an empty cache."""
+    root = tmp_path / "project"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("HALBUILD_CACHE", str(tmp_path / "cache"))
+    return Project(root, capfd)
