@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from halbuild.errors import SpecError, suggest
 from halbuild.spec.nodes import Text
 
-_PLACEHOLDER = re.compile(r"\{([\w-]+)(?::(upper|lower))?\}")
+PLACEHOLDER = re.compile(r"\{([\w-]+)(?::(upper|lower))?\}")
 
 
 def fill(text: Text, values: Mapping[str, str], *, strict: bool = True) -> Text:
@@ -21,4 +21,4 @@ def fill(text: Text, values: Mapping[str, str], *, strict: bool = True) -> Text:
             raise SpecError(f"there is no axis or variable '{name}'", text.where, hint=hint)
         return match[0]
 
-    return text.changed(_PLACEHOLDER.sub(value, text)) if "{" in text else text
+    return text.changed(PLACEHOLDER.sub(value, text)) if "{" in text else text

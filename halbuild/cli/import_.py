@@ -1,0 +1,75 @@
+"""Write a spec from the glslc or glslangValidator commands of an existing build.
+
+FILE is a build log, a script or a compile_commands.json. Other programs' lines are passed over.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from halbuild.errors import Location, UsageError
+
+EXAMPLE = "halbuild import commands.txt -o halbuild.yaml"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="the commands; - is standard input")
+    parser.add_argument(
+        "-o", "--output", metavar="SPEC", help="the file to write (default: standard output)"
+    )
+    parser.add_argument("-f", "--force", action="store_true", help="replace SPEC if it exists")
+    parser.add_argument(
+        "-C", "--directory", metavar="DIR", help="the folder in which the commands ran"
+    )
+    parser.add_argument(
+        "-k",
+        "--keep-going",
+        action="store_true",
+        help="leave out the commands that a spec cannot express",
+    )
+    parser.add_argument(
+        "--ignore",
+        metavar="FLAG",
+        action="append",
+        default=[],
+        help="drop a compiler flag that a spec has no equivalent of, as in --ignore=-flimit",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from halbuild.importer.convert import import_commands
+
+    piped, output = arguments.file == "-", arguments.output
+    try:
+        data = sys.stdin.buffer.read() if piped else Path(arguments.file).read_bytes()
+    except OSError as error:
+        message = f"cannot read the commands: {error.strerror}"
+        raise UsageError(message, Location(arguments.file)) from None
+    imported = import_commands(
+        data,
+        "<stdin>" if piped else arguments.file,
+        spec_folder=os.path.dirname(output or "") or ".",
+        ran_in=arguments.directory,
+        ignored_flags=arguments.ignore,
+        keep_going=arguments.keep_going,
+    )
+    for warning in imported.warnings:
+        print(warning, file=sys.stderr)
+    if output:
+        _write(Path(output), imported.spec, arguments.force)
+        count = len(imported.compilations)
+        print(f"wrote {output}: {count:,} executable{'s' * (count != 1)}", file=sys.stderr)
+    else:
+        sys.stdout.buffer.write(imported.spec.encode())
+    return 0
+
+
+def _write(path: Path, spec: str, replace: bool) -> None:
+    if path.exists() and not replace:
+        raise UsageError("the file exists", Location(str(path)), hint="--force replaces it")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(spec, "utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write the spec: {error.strerror}", Location(str(path))) from None

@@ -1,0 +1,220 @@
+"""A log's commands as one spec."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from halbuild.errors import Diagnostic, Location, UsageError, display_path
+from halbuild.importer.compilation import SPIRV_OF_VULKAN, Compilation, Environment, Reading
+from halbuild.importer.entries import Entries
+from halbuild.importer.factor import SOURCE, Keys, unused
+from halbuild.importer.glslang import read_glslang
+from halbuild.importer.glslc import read_glslc
+from halbuild.importer.logs import Command, Log, decode
+from halbuild.importer.naming import executables
+from halbuild.importer.notes import Notes
+from halbuild.importer.sharing import share_axes
+from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
+from halbuild.model.source import LANGUAGE_BY_SUFFIX
+from halbuild.spec.placeholders import PLACEHOLDER
+
+_LONG_FOLDER = 16
+
+
+@dataclass(frozen=True)
+class Imported:
+    spec: str
+    compilations: dict[str, list[Compilation]]
+    """By executable, one for each of its targets."""
+    warnings: list[Diagnostic]
+
+
+def import_commands(
+    data: bytes,
+    path: str,
+    *,
+    spec_folder: str,
+    ran_in: str | None = None,
+    ignored_flags: Collection[str] = (),
+    keep_going: bool = False,
+) -> Imported:
+    """`data` was read from `path`. The spec's paths will be relative to `spec_folder`.
+
+    Without `ran_in`, the commands ran in the working folder, or in the log's own if more of the
+    sources are there. With `keep_going`, a command that a spec cannot express is left out.
+    """
+    attempts = []
+    for folder in dict.fromkeys(map(os.path.abspath, [ran_in] if ran_in else [".", path + "/.."])):
+        notes = Notes()
+        commands = Log(path, notes).commands(decode(data), folder)
+        found = list(_compilations(commands, ignored_flags, spec_folder, notes))
+        faults = sum(d.severity == "error" for d in notes.diagnostics())
+        faults += sum(not os.path.isfile(each.source) for each in found)
+        attempts.append((faults, found, notes))
+        if not faults:
+            break
+    _, found, notes = min(attempts, key=lambda attempt: attempt[0])
+    errors = [d for d in notes.diagnostics() if d.severity == "error"]
+    if errors and not keep_going:
+        last = Diagnostic("no spec was written", hint="-k leaves these commands out")
+        raise UsageError.of([*errors, last])
+    if not found:
+        hint = "give it what `ninja -t commands` or `make -nB` prints"
+        message = "found no glslc or glslangValidator command that compiles a compute shader"
+        raise UsageError.of([*notes.diagnostics(), Diagnostic(message, Location(path), hint)])
+
+    named = executables(_existing(found, notes), notes)
+    spec = _spec(named, spec_folder, _debug_level(found, notes))
+    warnings = [
+        replace(d, message=f"left out: {d.message}", severity="warning")
+        if d.severity == "error"
+        else d
+        for d in notes.diagnostics()
+    ]
+    return Imported(spec, named, warnings)
+
+
+def _compilations(
+    commands: Iterable[Command], ignored: Collection[str], spec_folder: str, notes: Notes
+) -> Iterator[Compilation]:
+    for command in commands:
+        if command.program == "spirv-opt":
+            hint = "`optimize` in the spec chooses between its -O, its -Os and nothing"
+            notes.add("this run of spirv-opt is not carried over", command.where, hint)
+            continue
+        line = Reading(command, notes)
+        try:
+            (read_glslc if command.program == "glslc" else read_glslang)(line)
+            line.refused = [flag for flag in line.refused if flag not in ignored]
+            found = line.compilations()
+            for each in found:
+                for path in (each.source, *each.include_dirs):
+                    if braces := "{" in path and PLACEHOLDER.search(_relative(path, spec_folder)):
+                        raise line.error(f"a spec would take '{braces[0]}' in a path for an axis")
+        except UsageError as error:
+            fault = error.diagnostics[0]
+            notes.add(fault.message, fault.where, fault.hint, severity="error")
+            continue
+        if found and command.program == "glslang":
+            line.warn("halbuild compiles as glslc does, so its bytes differ from glslang's")
+        yield from found
+
+
+def _existing(found: list[Compilation], notes: Notes) -> Iterator[Compilation]:
+    """The compilers pass over an include folder that does not exist, but a spec does not."""
+    for each in found:
+        if not os.path.isfile(each.source):
+            hint = "if the commands ran in another folder, name it with -C"
+            message = f"there is no file '{display_path(each.source)}'"
+            notes.add(message, each.where, hint, kind="source")
+            yield each
+            continue
+        folders = tuple(filter(os.path.isdir, each.include_dirs))
+        for folder in (folder for folder in each.include_dirs if folder not in folders):
+            notes.add(f"-I is dropped: there is no folder '{display_path(folder)}'", each.where)
+        yield replace(each, include_dirs=folders)
+
+
+def _debug_level(found: list[Compilation], notes: Notes) -> int:
+    level = Counter(each.debug_level for each in found).most_common(1)[0][0]
+    for each in found:
+        if each.debug_level != level:
+            message = f"a spec has one `debug_level`: this command's {each.debug_level} is {level}"
+            notes.add(message + " there, as for most of the others", each.where)
+    return level
+
+
+def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) -> str:
+    firsts = [each[0] for each in named.values()]
+    environments = sorted({c.environment for each in named.values() for c in each}, reverse=True)
+    paths = {path for each in firsts for path in (each.source, *each.include_dirs)}
+    relative = {path: _relative(path, folder) for path in paths}
+    # Braces in a define stay literal only as long as nothing is named like the word in them.
+    braced = (PLACEHOLDER.finditer(value) for each in firsts for _, value in each.defines)
+    reserved = {"target", "backend", *(found[1] for each in braced for found in each)}
+
+    sources = {each.source: relative[each.source] for each in firsts}
+    variables: dict[str, Tree] = {}
+    common = "/".join(_common_start([path.split("/")[:-1] for path in sources.values()]))
+    if len(common) >= _LONG_FOLDER and len(sources) > 2:
+        variable = unused("src", reserved)
+        reserved.add(variable)
+        variables[variable] = common
+        sources = {k: f"{{{variable}}}{path.removeprefix(common)}" for k, path in sources.items()}
+
+    # An executable's include folders come before the module's, so only a common tail can move up.
+    tail = _common_start([each.include_dirs[::-1] for each in firsts])[::-1]
+    rows = {}
+    for name, (first, *others) in named.items():
+        own_folders = first.include_dirs[: len(first.include_dirs) - len(tail)]
+        rows[name] = _keys(first, sources[first.source], [relative[path] for path in own_folders])
+        if len(environments) > 1:
+            used = {each.environment for each in (first, *others)}
+            rows[name]["targets", ""] = tuple(_target_name(e) for e in environments if e in used)
+    inherited = _inherited(list(rows.values()))
+    entries = Entries(rows, inherited, reserved).shortest()
+    axes = share_axes(entries)
+
+    implicit: Keys = {("optimize", ""): "performance", ("flags", ""): ()}
+    defaults = keys_tree({k: v for k, v in inherited.items() if implicit.get(k) != v})
+    sections: dict[str, Tree] = {
+        "debug_level": str(debug_level) if debug_level != 1 else None,
+        "include_dirs": [relative[path] for path in tail],
+        "defines": defaults.pop("defines", None),
+        "targets": {_target_name(each): _target(each) for each in environments},
+        "defaults": defaults | ({"vars": variables} if variables else {}),
+        "axes": {name: axis_tree(labels) for name, labels in axes.items()},
+        "executables": {entry.name: entry_tree(entry) for entry in entries},
+    }
+    return document({key: value for key, value in sections.items() if value})
+
+
+def _common_start(lists: Iterable[Sequence[str]]) -> list[str]:
+    columns = zip(*lists, strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+
+
+def _keys(each: Compilation, source: str, include_dirs: Sequence[str]) -> Keys:
+    keys: Keys = {SOURCE: source, ("optimize", ""): each.optimize, ("flags", ""): each.flags}
+    if LANGUAGE_BY_SUFFIX.get(os.path.splitext(source)[1].lower()) != each.language:
+        keys["language", ""] = each.language
+    if each.entry_point != "main":
+        keys["entry_point", ""] = each.entry_point
+    if include_dirs:
+        keys["include_dirs", ""] = tuple(include_dirs)
+    return keys | {("defines", name): value for name, value in each.defines}
+
+
+def _inherited(rows: list[Keys]) -> Keys:
+    """What goes to the top of the spec: the defines that all have, and the commonest settings."""
+    counts = Counter(item for row in rows for item in row.items())
+    inherited: Keys = {}
+    for (key, value), count in counts.most_common():
+        everywhere = key[0] == "defines" and count == len(rows) > 1
+        if everywhere or key[0] in ("optimize", "flags", "targets"):
+            inherited.setdefault(key, value)
+    return inherited
+
+
+def _target_name(environment: Environment) -> str:
+    usual = SPIRV_OF_VULKAN[environment.vulkan] == environment.spirv
+    name = f"vk{environment.vulkan}" + ("" if usual else f"-spv{environment.spirv}")
+    return name.replace(".", "")
+
+
+def _target(environment: Environment) -> Tree:
+    target = {"backend": "vulkan-spirv", "env": f"vulkan{environment.vulkan}"}
+    usual = SPIRV_OF_VULKAN[environment.vulkan] == environment.spirv
+    return target if usual else target | {"spirv": environment.spirv}
+
+
+def _relative(path: str, folder: str) -> str:
+    """`path` from the spec's folder, unless the two have nothing to do with each other."""
+    for base in (os.path.abspath(folder), os.path.realpath(folder)):
+        relative = os.path.relpath(path, base)
+        same = os.path.realpath(os.path.join(base, relative)) == os.path.realpath(path)
+        if same and (base == "/" or os.path.commonpath([path, base]) != "/"):
+            return relative
+    return path

@@ -1,0 +1,226 @@
+"""Saying what the executables of a grid have for keys, in few words.
+
+Each key is settled by itself. Its commonest value goes to the executable, the axis that tells most
+about it gets it in its labels, and `when` rules put the remaining combinations right. Sets of
+combinations are bit masks.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_, or_
+
+from halbuild.importer.grids import Grid
+
+Key = tuple[str, str]
+"""`("defines", name)`, or a key of the spec and ""."""
+Value = str | tuple[str, ...] | None
+Keys = dict[Key, Value]
+Labels = dict[str, Keys]
+Match = tuple[tuple[str, tuple[str, ...]], ...]
+
+SOURCE: Key = ("source", "")
+_TEMPLATED = ("defines", "source", "entry_point")
+
+
+@dataclass
+class Entry:
+    """An entry of `executables`."""
+
+    name: str
+    keys: Keys
+    matrix: dict[str, Labels | str] = field(default_factory=dict)
+    exclude: list[Match] = field(default_factory=list)
+    when: dict[Match, Keys] = field(default_factory=dict)
+
+
+def plain(name: str, keys: Keys, inherited: Keys) -> Entry:
+    wanted = dict.fromkeys(inherited) | keys
+    return Entry(name, {key: value for key, value in wanted.items() if inherited.get(key) != value})
+
+
+def with_placeholder(text: str, word: str, axis: str) -> str:
+    """`text` with `{axis}` wherever `word` stands whole, and `{axis:upper}` for its capitals."""
+    if not word or "{" in text or (word not in text and word.upper() not in text):
+        return text
+    pattern = rf"(?<![^\W_])({re.escape(word)}|{re.escape(word.upper())})(?![^\W_])"
+    if not word[0].isalnum():
+        pattern = pattern.removeprefix(r"(?<![^\W_])")
+    return re.sub(pattern, lambda m: f"{{{axis}}}" if m[0] == word else f"{{{axis}:upper}}", text)
+
+
+class Factoring:
+    def __init__(self, grid: Grid, rows: Mapping[str, Keys], reserved: Collection[str]) -> None:
+        """`reserved` are the words that no axis may be named."""
+        self._grid = grid
+        cells = list(grid.cells())
+        present = {i: cell for i, cell in enumerate(cells) if grid.name(cell) in rows}
+        self._rows = {i: dict(rows[grid.name(cell)]) for i, cell in present.items()}
+        self._everything = (1 << len(cells)) - 1
+        self._present = sum(1 << i for i in present)
+        self._axes: dict[str, dict[str, int]] = {}
+        for index, values in enumerate(grid.axes):
+            masks = dict.fromkeys(values, 0)
+            for i, cell in enumerate(cells):
+                masks[cell[index]] |= 1 << i
+            topic = _topic([(cell[index], self._rows[i]) for i, cell in present.items()])
+            self._axes[unused(topic, [*reserved, *self._axes])] = masks
+        self._cells = [dict(zip(self._axes, cell, strict=True)) for cell in cells]
+
+    def entry(self, inherited: Keys) -> Entry:
+        labels: dict[str, Labels] = {
+            axis: {value: {} for value in masks} for axis, masks in self._axes.items()
+        }
+        entry = Entry(self._grid.name([f"{{{axis}}}" for axis in self._axes]), {}, dict(labels))
+        absent = self._everything & ~self._present
+        entry.exclude = list(self._cover(absent, absent))
+        self._generalise_macro_names(inherited)
+        for key, right in self._candidates(inherited).items():
+            self._settle(key, right, inherited.get(key), entry, labels)
+        return entry
+
+    def _generalise_macro_names(self, inherited: Keys) -> None:
+        """TYPE_F16, TYPE_F32 and TYPE_I8 become one key, `TYPE_{type:upper}`."""
+        for axis in self._axes:
+            uses: dict[str, dict[int, Key]] = defaultdict(dict)
+            for i, row in self._rows.items():
+                for key in row:
+                    if (template := with_placeholder(key[1], self._cells[i][axis], axis)) != key[1]:
+                        uses[template][i] = key
+            counts = Counter(key for row in [*self._rows.values(), inherited] for key in row)
+            for template, used in uses.items():
+                # If any row had one of these names in another way, the two keys would collide.
+                names = {("defines", _filled(template, axis, v)) for v in self._axes[axis]}
+                alone = sum(counts[name] for name in names) == len(used)
+                if alone and len(set(used.values())) > 2 and len(names) == len(self._axes[axis]):
+                    for i, key in used.items():
+                        self._rows[i]["defines", template] = self._rows[i].pop(key)
+                    counts.update(names)
+
+    def _candidates(self, inherited: Keys) -> dict[Key, dict[Value, int]]:
+        """For each key, what it might be set to, and the combinations for which that is right."""
+        right: dict[Key, dict[Value, int]] = {key: defaultdict(int) for key in inherited}
+        for i, row in self._rows.items():
+            for key, value in row.items():
+                right.setdefault(key, defaultdict(int))[value] |= 1 << i
+        for key, values in right.items():
+            literals = dict(values)
+            values[None] |= self._present & ~reduce(or_, literals.values(), 0)
+            if key[0] in _TEMPLATED and len(literals) > 1:
+                values.update(self._templates(literals))
+        return right
+
+    def _templates(self, literals: Mapping[Value, int]) -> dict[Value, int]:
+        found: dict[Value, list[int]] = defaultdict(list)
+        for text, mask in literals.items():
+            if isinstance(text, str):
+                for axis, masks in self._axes.items():
+                    for word in dict.fromkeys(self._cells[i][axis] for i in _members(mask)):
+                        if (template := _with_word(text, word, axis)) != text:
+                            found[template].append(mask & masks[word])
+        return {template: reduce(or_, masks) for template, masks in found.items() if len(masks) > 1}
+
+    def _settle(
+        self,
+        key: Key,
+        right: dict[Value, int],
+        inherited: Value,
+        entry: Entry,
+        labels: dict[str, Labels],
+    ) -> None:
+        def best(among: int, preferred: Value) -> Value:
+            return max([preferred, *right], key=lambda v: (right[v] & among).bit_count())
+
+        base = best(self._present, inherited)
+        wrong = self._present & ~right[base]
+        chosen: dict[str, Value] = {}
+        axis = ""
+        for name, masks in self._axes.items() if wrong else ():
+            values = {label: best(mask, base) for label, mask in masks.items()}
+            left = self._present & ~sum(right[values[label]] & masks[label] for label in masks)
+            if left.bit_count() < wrong.bit_count():
+                axis, chosen, wrong = name, values, left
+        # Labels that stand by themselves read better and can be shared, so a base must earn more.
+        counts = Counter(chosen.values())
+        if chosen and counts[base] - counts[inherited] < 3:
+            base = inherited
+        if base != inherited:
+            entry.keys[key] = base
+        for label, value in chosen.items():
+            if value != base:
+                labels[axis][label][key] = value
+        while wrong:
+            value = best(wrong, None)
+            allowed = right[value] | (self._everything & ~self._present)
+            for match in self._cover(wrong & right[value], allowed):
+                entry.when.setdefault(match, {})[key] = value
+            wrong &= ~right[value]
+
+    def _cover(self, wanted: int, allowed: int) -> Iterator[Match]:
+        """Matches that select all of `wanted` between them, and nothing that is not `allowed`."""
+        while wanted:
+            seed = self._cells[next(_members(wanted))]
+            box = {axis: self._axes[axis][value] for axis, value in seed.items()}
+            for axis in sorted(box, key=lambda axis: -len(self._axes[axis])):
+                if not self._others(box, axis) & ~allowed:
+                    del box[axis]
+            for axis in box:
+                others = self._others(box, axis)
+                for mask in self._axes[axis].values():
+                    if others & mask & wanted and not others & mask & ~allowed:
+                        box[axis] |= mask
+            yield tuple((axis, self._patterns(axis, mask)) for axis, mask in box.items())
+            wanted &= ~self._others(box, "")
+
+    def _others(self, box: Mapping[str, int], but: str) -> int:
+        return reduce(and_, (mask for axis, mask in box.items() if axis != but), self._everything)
+
+    def _patterns(self, axis: str, selected: int) -> tuple[str, ...]:
+        masks = self._axes[axis]
+        return patterns([value for value in masks if masks[value] & selected], masks)
+
+
+def patterns(chosen: Collection[str], values: Collection[str]) -> tuple[str, ...]:
+    """The chosen values, or the others each behind a `!` if they are far fewer."""
+    others = tuple(f"!{value}" for value in values if value not in chosen)
+    return others if 0 < 2 * len(others) < len(chosen) else tuple(chosen)
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
+    return next(each for each in numbered if each not in taken)
+
+
+def _members(mask: int) -> Iterator[int]:
+    return (digit.start() for digit in re.finditer("1", bin(mask)[:1:-1]))
+
+
+def _filled(template: str, axis: str, value: str) -> str:
+    return template.replace(f"{{{axis}}}", value).replace(f"{{{axis}:upper}}", value.upper())
+
+
+def _with_word(text: str, word: str, axis: str) -> str:
+    """As `with_placeholder`, but only in the last part of a path."""
+    folder, slash, name = text.rpartition("/")
+    return folder + slash + with_placeholder(name, word, axis)
+
+
+def _topic(rows: list[tuple[str, Keys]]) -> str:
+    """A name for an axis, after the key that it changes most. `rows` have its value and keys."""
+    shared: dict[str, set[tuple[Key, Value]]] = {}
+    for value, keys in rows:
+        shared[value] = shared[value] & keys.items() if value in shared else set(keys.items())
+    constant = set.intersection(*shared.values())
+    forms: dict[str, set[tuple[Key, Value]]] = defaultdict(set)
+    for value, items in shared.items():
+        for key, setting in items - constant:
+            if key == SOURCE:
+                forms["kernel"].add((key, setting))
+            elif key[0] in ("defines", "entry_point"):
+                words = with_placeholder(key[1] or key[0], value.lstrip("_.-"), "").partition("(")
+                topic = re.sub(r"_?\{.*\}", "", words[0]).strip("_").lower()
+                forms[topic or "kind"].add((key, setting))
+    topic = min(forms, key=lambda name: (-len(forms[name]), len(name), name), default="")
+    return topic if 3 * len(forms[topic]) >= len(shared) else "variant"

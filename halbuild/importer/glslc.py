@@ -1,0 +1,79 @@
+"""glslc's flags."""
+
+import os
+import re
+from dataclasses import replace
+
+from halbuild.importer.compilation import STAGES, Input, Reading
+from halbuild.model.library import Optimize
+from halbuild.model.source import CompilerFlag
+
+_FLAGS: dict[str, CompilerFlag] = {
+    "-fauto-bind-uniforms": "auto-bind-uniforms",
+    "-fhlsl-16bit-types": "hlsl-16bit-types",
+    "-fhlsl-iomap": "hlsl-iomap",
+    "-fhlsl-offsets": "hlsl-offsets",
+    "-fnan-clamp": "nan-clamp",
+    "-fpreserve-bindings": "preserve-bindings",
+    "-w": "no-warnings",
+    "-Werror": "warnings-as-errors",
+}
+_OPTIMIZE: dict[str, Optimize] = {"-O": "performance", "-Os": "size", "-O0": "none"}
+_NO_CODE = {"-E", "-M", "-MM", "-h", "--help", "--show-limits", "--version"}
+# A compute shader has neither locations nor a position.
+_NO_EFFECT = {"-c", "-MD", "-mfmt=bin", "-fauto-map-locations", "-finvert-y"}
+_REGISTER = re.compile(r"[a-z]?\d+|comp|compute|vert|vertex|frag|fragment")
+
+
+def read_glslc(line: Reading) -> None:
+    following, in_values = Input(), False
+    for word in line:
+        flag, _, value = word.partition("=")
+        if in_values and _REGISTER.fullmatch(word):
+            continue
+        in_values = False
+        if word == "-" or not word.startswith("-"):
+            suffix = os.path.splitext(word)[1][1:]
+            stage = following.stage or (suffix if suffix in STAGES else "")
+            line.add_input(word, replace(following, stage=stage))
+        elif word in _NO_CODE:
+            line.inputs.clear()
+            return
+        elif word in _FLAGS:
+            line.flags.add(_FLAGS[word])
+        elif word in _OPTIMIZE:
+            line.optimize = _OPTIMIZE[word]
+        elif word == "-g":
+            line.debug_level = 3
+        elif word.startswith("-D"):
+            line.define(word[2:])
+        elif word.startswith("-U"):
+            line.defines.pop(line.value(word, "-U"), None)
+        elif word.startswith("-I"):
+            line.include_dirs.append(line.value(word, "-I"))
+        elif word.startswith("-o"):
+            line.output = line.value(word, "-o")
+        elif word.startswith("-x"):
+            language = line.value(word, "-x")
+            if language not in ("glsl", "hlsl"):
+                raise line.error(f"unknown language '{language}'")
+            following = replace(following, language="hlsl" if language == "hlsl" else "glsl")
+        elif word.startswith(("-MF", "-MT")):
+            line.value(word, word[:3])
+        elif flag in ("--target-env", "--target-spv"):
+            line.target(value)
+        elif flag == "-fshader-stage":
+            following = replace(following, stage=value)
+        elif flag == "-fentry-point":
+            following = replace(following, entry_point=value)
+        elif flag == "-std":
+            line.glsl_version = value
+        elif word in _NO_EFFECT:
+            pass
+        elif flag in ("-S", "-mfmt"):
+            line.other_format(word)
+        else:
+            line.refused.append(flag)
+            in_values = "binding" in word
+            if word == "-flimit-file":
+                line.value(word)

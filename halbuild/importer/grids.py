@@ -1,0 +1,154 @@
+"""Finding matrices in names.
+
+A generator makes each name by joining one word from each of its loops. So a set of names that is
+the product of shorter sets, `{add, mul} x {_f16, _f32}`, gives the loops back.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice, product
+from math import prod
+
+Columns = list[list[str]]
+
+_BOUNDARY = re.compile(r"(?=[_.-])|(?<=[a-z0-9])(?=[A-Z])|^|$")
+_CANDIDATES = 200
+_TRIED = 3
+_SHARES = (0.9, 0.5)
+"""How much of an axis a product must be, for the axis to be split and the rest left over."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Names are `fixed[0] + axes[0][i] + fixed[1] + axes[1][j] + ... + fixed[-1]`."""
+
+    fixed: tuple[str, ...]
+    axes: tuple[tuple[str, ...], ...]
+
+    def name(self, cell: Sequence[str]) -> str:
+        return "".join(map(str.__add__, self.fixed, [*cell, ""]))
+
+    def cells(self) -> Iterator[tuple[str, ...]]:
+        return product(*self.axes)
+
+    def with_numbers(self, index: int) -> "Grid | None":
+        """With `t{tile}` over 8 and 16, if that axis is t8 and t16."""
+        values = self.axes[index]
+        lead = values[0].rstrip("0123456789")
+        if not all(re.fullmatch(re.escape(lead) + r"\d+", value) for value in values):
+            return None
+        fixed, axes = list(self.fixed), list(self.axes)
+        fixed[index] += lead
+        axes[index] = tuple(value.removeprefix(lead) for value in values)
+        return Grid(tuple(fixed), tuple(axes))
+
+
+def listing(names: Collection[str]) -> Grid:
+    """One axis, of whatever the names do not have in common."""
+    return _grid([sorted(names)])
+
+
+def largest_grids(names: Collection[str]) -> list[Grid]:
+    """The largest products within the names, and the same with values that only some names have."""
+    found: list[Columns] = []
+    for halves in islice(_products(names), _TRIED):
+        for share in _SHARES:
+            columns = [column for half in halves for column in _factors(half, share)]
+            if columns not in found:
+                found += columns, _grown(columns, set(names))
+    return list(dict.fromkeys(map(_grid, found)))
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """Sorts t8 before t16."""
+    return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name)]
+
+
+def _cuts(name: str) -> list[int]:
+    return [boundary.start() for boundary in _BOUNDARY.finditer(name)]
+
+
+def _products(names: Collection[str]) -> Iterator[Columns]:
+    """Of two columns, the largest first."""
+    tails: dict[str, set[str]] = defaultdict(set)
+    heads: dict[str, set[str]] = defaultdict(set)
+    for name in sorted(names):
+        for cut in _cuts(name):
+            tails[name[:cut]].add(name[cut:])
+            heads[name[cut:]].add(name[:cut])
+    products = [
+        *((left, right) for right, left in _rectangles(tails, heads)),
+        *_rectangles(heads, tails),
+    ]
+    products.sort(key=lambda pair: len(pair[0]) + len(pair[1]) - len(pair[0]) * len(pair[1]))
+    return ([a, b] for (a, b), _ in groupby(products) if _unambiguous([a, b]))
+
+
+def _rectangles(
+    across: dict[str, set[str]], back: dict[str, set[str]]
+) -> Iterator[tuple[list[str], list[str]]]:
+    """The sets of halves that recur most, each with all other halves that complete every one."""
+    counts = Counter(frozenset(halves) for halves in across.values() if len(halves) > 1)
+    for halves in sorted(counts, key=lambda each: -counts[each] * len(each))[:_CANDIDATES]:
+        others = set.intersection(*(back[half] for half in halves))
+        if len(others) > 1:
+            yield sorted(halves), sorted(others)
+
+
+def _factors(words: list[str], share: float) -> Columns:
+    halves = next(_products(words), None)
+    if not halves or prod(map(len, halves)) < share * len(words):
+        return [words]
+    return [column for half in halves for column in _factors(half, share)]
+
+
+def _joined(columns: Columns) -> set[str]:
+    return set(map("".join, product(*columns)))
+
+
+def _unambiguous(columns: Columns) -> bool:
+    return len(_joined(columns)) == prod(map(len, columns))
+
+
+def _grown(columns: Columns, names: set[str]) -> Columns:
+    """Adds each value for which more than half of the combinations exist."""
+    columns = [list(column) for column in columns]
+    for index, column in enumerate(columns):
+        heads, tails = _joined(columns[:index]), _joined(columns[index + 1 :])
+        counts = Counter(
+            name[start:end]
+            for name in sorted(names - _joined(columns))
+            for start in _cuts(name)
+            if name[:start] in heads
+            for end in _cuts(name)
+            if end >= start and name[end:] in tails
+        )
+        for value, count in counts.most_common():
+            if 2 * count > len(heads) * len(tails):
+                column.append(value)
+                if not _unambiguous(columns):
+                    column.pop()
+    return columns
+
+
+def _grid(columns: Columns) -> Grid:
+    """Moves what all of a column's words start or end with into the fixed text."""
+    fixed, axes = [""], []
+    for words in columns:
+        first = words[0]
+        starts = set.intersection(*({word[:cut] for cut in _cuts(word)} for word in words))
+        start = max(map(len, starts))
+        ends = set.intersection(*({w[cut:] for cut in _cuts(w) if cut >= start} for w in words))
+        end = max(map(len, ends))
+        # The separator goes too, unless some word has nothing more.
+        middles = [word[start : len(word) - end] for word in words]
+        if middles[0][:1] in ("_", ".", "-") and all(
+            m[1:] and m[0] == middles[0][0] for m in middles
+        ):
+            start += 1
+        fixed[-1] += first[:start]
+        fixed.append(first[len(first) - end :])
+        axes.append(tuple(sorted((w[start : len(w) - end] for w in words), key=natural)))
+    return Grid(tuple(fixed), tuple(axes))

@@ -1,0 +1,188 @@
+"""Finding the shader compilers' commands in a build log, a script or a compile_commands.json."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from halbuild.errors import Location, UsageError
+from halbuild.importer import shell
+from halbuild.importer.notes import Notes
+
+MAX_NESTING = 8
+
+_TOOL = r"glslc|glslang(?:validator)?|spirv-opt"
+_MENTION = re.compile(rf"(?i){_TOOL}")
+_PROGRAM = re.compile(rf"(?i)(?:.*[/\\])?({_TOOL})(?:\.exe)?")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+# [12/345], [ 45%], a CI's time stamp, the + of `set -x`, a prompt, make's @.
+_PREFIX = re.compile(r"(?:\s|\[[^\]]*\]|\d{4}-\d\d-\d\dT\S+|(?:\++|\$)(?=\s)|@)*")
+_FOLDER = re.compile(r"\S+: (Entering|Leaving) directory [`'\"\u2018](.*)['\"\u2019]\s*")
+_ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
+_WRAPPERS = {"ccache", "command", "env", "exec", "nice", "sccache", "time"}
+_KEYWORDS = {"!", "{", "do", "else", "if", "then"}
+_SHELLS = {"bash", "cmd.exe", "dash", "sh", "zsh"}
+
+
+@dataclass(frozen=True)
+class Command:
+    program: str
+    """`glslc`, `glslang` or `spirv-opt`."""
+    arguments: tuple[str, ...]
+    folder: str
+    where: Location
+    stdout: str | None = None
+
+    def expanded(self) -> Iterator[str]:
+        """The arguments, with each `@file` replaced by those in it."""
+        return self._expand(self.arguments, 0)
+
+    def _expand(self, words: Sequence[str], depth: int) -> Iterator[str]:
+        for word in words:
+            if not word.startswith("@"):
+                yield word
+                continue
+            if depth == MAX_NESTING:
+                raise UsageError(f"the response file '{word[1:]}' includes itself", self.where)
+            try:
+                text = decode(Path(self.folder, word[1:]).read_bytes()).replace("\\\n", "")
+                inner = [str(word) for simple in shell.split(text) for word in simple.words]
+            except (OSError, ValueError) as error:
+                reason = error.strerror if isinstance(error, OSError) else error
+                message = f"cannot read the response file '{word[1:]}': {reason}"
+                hint = "Ninja deletes them unless it is run with `-d keeprsp`"
+                raise UsageError(message, self.where, hint=hint) from None
+            yield from self._expand(inner, depth + 1)
+
+
+@dataclass(frozen=True)
+class _Record:
+    """An entry of a compilation database."""
+
+    directory: str = "."
+    arguments: tuple[str, ...] = ()
+    command: str = ""
+
+
+def decode(data: bytes) -> str:
+    return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "surrogateescape"))
+
+
+class Log:
+    def __init__(self, path: str, notes: Notes) -> None:
+        self._path = path
+        self._notes = notes
+
+    def commands(self, text: str, folder: str) -> Iterator[Command]:
+        """`folder` is where they ran, as far as the text does not say."""
+        if "\0" in text:
+            raise UsageError(
+                "this is not UTF-8 text", Location(self._path), hint="save it as UTF-8"
+            )
+        if re.match(r'\s*(\[\s*[{\]]|\{\s*")', text):
+            return self._database(text, folder)
+        return self._lines(text, folder)
+
+    def _database(self, text: str, folder: str) -> Iterator[Command]:
+        try:
+            records = msgspec.convert(json.loads(text), list[_Record])
+        except json.JSONDecodeError as error:
+            where = Location(self._path, error.lineno, error.colno)
+            raise UsageError(f"invalid JSON: {error.msg}", where) from None
+        except (msgspec.ValidationError, RecursionError, UnicodeError) as error:
+            message = f"this is not a compilation database: {error}"
+            raise UsageError(message, Location(self._path)) from None
+        decoder, end, counted, line = json.JSONDecoder(), 0, 0, 1
+        for record in records:
+            start = text.index("{", end)
+            line, counted = line + text.count("\n", counted, start), start
+            end = decoder.raw_decode(text, start)[1]
+            where, ran_in = Location(self._path, line), os.path.join(folder, record.directory)
+            if record.arguments:
+                yield from self._run([shell.Simple(list(record.arguments))], [ran_in], where)
+            else:
+                yield from self._script(record.command, [ran_in], where)
+
+    def _lines(self, text: str, folder: str) -> Iterator[Command]:
+        folders = [folder]
+        for number, line in _joined(_COLOUR.sub("", text)):
+            line = _PREFIX.sub("", line, count=1)
+            if change := _FOLDER.fullmatch(line):
+                if change[1] == "Entering":
+                    folders.append(os.path.join(folders[-1], change[2]))
+                elif len(folders) > 1:
+                    folders.pop()
+                continue
+            # Each line of a log has a shell of its own, but a `cd` alone is a script's.
+            lasting = re.fullmatch(r"cd\s[^;&]*(\|\|.*)?", line)
+            scope = folders if lasting else folders[-1:]
+            yield from self._script(line, scope, Location(self._path, number))
+
+    def _script(self, line: str, folders: list[str], where: Location) -> Iterator[Command]:
+        if not (_MENTION.search(line) or line.startswith("cd")):
+            return
+        if re.search(rf"(?i)({_TOOL})\.exe", line):
+            line = re.sub(r"\\(?=[\w.])", "/", line)
+        try:
+            simples = shell.split(line)
+        except ValueError as error:
+            if any(_PROGRAM.fullmatch(word) for word in line.split()) and " -" in line:
+                self._notes.add(f"cannot read the command: {error}", where, severity="error")
+            return
+        yield from self._run(simples, folders, where)
+
+    def _run(
+        self, simples: list[shell.Simple], folders: list[str], where: Location
+    ) -> Iterator[Command]:
+        """`folders` is a stack, with one entry for each subshell."""
+        depth = len(folders)
+        for simple in simples:
+            folders += folders[-1:] * simple.opens
+            words, folder = _unwrapped(simple.words, folders[-1])
+            name = os.path.basename(words[0]) if words else ""
+            if name == "cd" and len(words) > 1:
+                folders[-1] = os.path.join(folder, os.path.expanduser(words[-1]))
+            elif name in _SHELLS and len(words) > 2 and re.fullmatch(r"-\w*c|/[cC]", words[-2]):
+                yield from self._script(words[-1], [folder], where)
+            elif tool := _PROGRAM.fullmatch(name):
+                program = tool[1].lower().removesuffix("validator")
+                yield Command(program, tuple(words[1:]), folder, where, simple.stdout)
+            elif "-o" in words and any(map(_PROGRAM.fullmatch, words)) and not _prints(words):
+                message = f"left out: cannot tell what '{name}' does with the compiler's command"
+                self._notes.add(message, where, "let the line start with the compiler")
+            del folders[max(depth, len(folders) - simple.closes) :]
+
+
+def _joined(text: str) -> Iterator[tuple[int, str]]:
+    """Lines with their continuations, and the number at which each starts."""
+    parts: list[str] = []
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        line = line.rstrip(" \t") if line.rstrip(" \t").endswith(" \\") else line
+        continues = (len(line) - len(line.rstrip("\\"))) % 2 and not line.lstrip().startswith("#")
+        parts.append(line[:-1] if continues else line)
+        if not continues:
+            yield number - len(parts) + 1, "".join(parts)
+            parts = []
+
+
+def _unwrapped(words: list[str], folder: str) -> tuple[list[str], str]:
+    """The command that launchers such as `env` and `cmake -E chdir` run, and its folder."""
+    while words:
+        name = os.path.basename(words[0])
+        if name in _WRAPPERS or name in _KEYWORDS or _ASSIGNMENT.fullmatch(words[0]):
+            words = words[1:]
+        elif name == "cmake" and words[1:3] in (["-E", "env"], ["-E", "time"]):
+            words = words[3:]
+        elif name == "cmake" and words[1:3] == ["-E", "chdir"] and len(words) > 3:
+            words, folder = words[4:], os.path.join(folder, words[3])
+        else:
+            break
+    return words, folder
+
+
+def _prints(words: list[str]) -> bool:
+    return words[0] in ("echo", "printf") or words[1:3] == ["-E", "echo"]

@@ -1,0 +1,112 @@
+"""YAML laid out as a person would: on one line where that fits, and with few quotes."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from halbuild.importer.factor import Entry, Keys, Labels, Match
+
+WIDTH = 100
+
+Tree = str | Sequence["Tree"] | Mapping[str, "Tree"] | None
+
+_KEY_ORDER = ("source", "language", "entry_point", "targets", "optimize", "flags", "include_dirs")
+_PLAIN = re.compile(r"(?!null$)(-?[\w./])([\w./()+*-]| (?=\S))*")
+
+
+def keys_tree(keys: Keys) -> dict[str, Tree]:
+    tree: dict[str, Tree] = {name: keys[name, ""] for name in _KEY_ORDER if (name, "") in keys}
+    if defines := {name: keys[kind, name] for kind, name in sorted(keys) if kind == "defines"}:
+        tree["defines"] = defines
+    return tree
+
+
+def axis_tree(axis: Labels | str) -> Tree:
+    if isinstance(axis, str):
+        return axis
+    if any(axis.values()):
+        return {label: keys_tree(keys) for label, keys in axis.items()}
+    return list(axis)
+
+
+def entry_tree(entry: Entry) -> Tree:
+    tree = keys_tree(entry.keys)
+    if entry.matrix:
+        tree["matrix"] = {name: axis_tree(axis) for name, axis in entry.matrix.items()}
+    if entry.exclude:
+        tree["exclude"] = [_match_tree(match) for match in entry.exclude]
+    if entry.when:
+        tree["when"] = [{"match": _match_tree(m), **keys_tree(k)} for m, k in entry.when.items()]
+    return tree["source"] if list(tree) == ["source"] else tree
+
+
+def _match_tree(match: Match) -> Tree:
+    return {axis: values[0] if len(values) == 1 else values for axis, values in match}
+
+
+def document(sections: Mapping[str, Tree]) -> str:
+    """Each section is a block, and a blank line sets off whatever takes several lines."""
+    lines: list[str] = []
+    for key, value in sections.items():
+        if not isinstance(value, Mapping) or key == "defines":
+            lines += [*_item(f"{key}:", value, ""), ""]
+            continue
+        lines.append(f"{key}:")
+        for name, inner in value.items():
+            block = list(_item(f"{_scalar(name)}:", inner, "  "))
+            spaced = len(block) > 1 and key in ("axes", "executables")
+            lines += [""] * (spaced and lines[-1] not in ("", f"{key}:")) + block + [""] * spaced
+        lines += [""] * bool(lines[-1])
+    return "\n".join(lines)
+
+
+def flow(tree: Tree) -> str:
+    if tree is None:
+        return "null"
+    if isinstance(tree, str):
+        return _scalar(tree)
+    return ("{%s}" if isinstance(tree, Mapping) else "[%s]") % ", ".join(_flow_items(tree))
+
+
+def _flow_items(tree: Sequence[Tree] | Mapping[str, Tree]) -> list[str]:
+    if isinstance(tree, Mapping):
+        return [f"{_scalar(key)}: {flow(value)}" for key, value in tree.items()]
+    return [flow(item) for item in tree]
+
+
+def _item(lead: str, tree: Tree, indent: str) -> Iterator[str]:
+    """`lead` is a key with its colon, or the dash of a list."""
+    line = f"{indent}{lead} {flow(tree)}"
+    if tree is None or isinstance(tree, str) or (len(line) <= WIDTH and "matrix: " not in line):
+        yield line
+        return
+    children = tree.values() if isinstance(tree, Mapping) else tree
+    if all(child is None or isinstance(child, str) for child in children) and "source" not in tree:
+        yield from _wrapped(f"{indent}{lead} {flow(tree)[0]}", _flow_items(tree), flow(tree)[-1])
+        return
+    leads = [f"{_scalar(key)}:" for key in tree] if isinstance(tree, Mapping) else ["-"] * len(tree)
+    inner = indent + "  "
+    lines = [text for pair in zip(leads, children, strict=True) for text in _item(*pair, inner)]
+    yield from (
+        [f"{indent}- {lines[0].lstrip()}", *lines[1:]] if lead == "-" else [indent + lead, *lines]
+    )
+
+
+def _wrapped(start: str, items: list[str], end: str) -> Iterator[str]:
+    line = start
+    for index, item in enumerate(items):
+        item += "," if index < len(items) - 1 else end
+        if index and len(line) + 1 + len(item) > WIDTH:
+            yield line
+            line = " " * len(start) + item
+        else:
+            line += " " * bool(index) + item
+    yield line if items else line + end
+
+
+def _scalar(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
+    # A JSON string is a YAML one, except that YAML has more characters that must be escaped.
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)
