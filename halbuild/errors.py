@@ -110,6 +110,10 @@ class PackageError(HalbuildError):
     """A package is damaged, or newer than this halbuild."""
 
 
+class DeviceError(HalbuildError):
+    """A device is missing, cannot run what it is asked to, or has failed."""
+
+
 def nearest(name: str, valid: Iterable[str]) -> str | None:
     """The valid name that `name` is most likely a slip for."""
     by_folded = {choice.casefold(): choice for choice in valid}

@@ -1,0 +1,123 @@
+"""Checking the arrays and buffers that a caller binds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halbuild.errors import UsageError
+from halbuild.model.layout import Binding
+from halbuild.package.manifest import Export
+from halbuild.runtime.buffer import Buffer, unfit_for_kernels
+from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
+from halbuild.runtime.device import Device
+
+Bindable = NDArray[Any] | Buffer
+
+
+def bind(
+    device: Device, export: Export, values: Sequence[Bindable | Sequence[Bindable]]
+) -> tuple[tuple[int, ...], list[Argument]]:
+    """The arguments of a dispatch, and the index among them of each descriptor's."""
+    arguments: list[Argument] = []
+    indices: list[int] = []
+    for binding, value in _descriptors(export, values):
+        try:
+            argument = to_argument(device, value, written=not binding.read_only)
+            check_size(device, binding, value.nbytes)
+            indices.append(_add(arguments, argument))
+        except UsageError as error:
+            (fault,) = error.diagnostics
+            message = f"{_label(binding)} of '{export.name}' {fault.message}"
+            raise UsageError(message, hint=fault.hint) from None
+    return tuple(indices), arguments
+
+
+def to_argument(device: Device, value: Bindable, *, written: bool) -> Argument:
+    """Raises `UsageError` with a message that the name of the value should go before."""
+    if isinstance(value, Buffer):
+        return _region(device, value)
+    if not isinstance(value, np.ndarray):
+        raise UsageError(f"must be a NumPy array or a device buffer, not {type(value).__name__}")
+    if problem := unfit_for_kernels(value.dtype):
+        raise UsageError(f"holds {problem}")
+    if written and not value.flags.writeable:
+        raise UsageError(
+            "may be written by the kernel, but the array is read-only",
+            hint="pass a copy, or declare the buffer `readonly` in the kernel",
+        )
+    if written and not value.flags.c_contiguous:
+        raise UsageError(
+            "may be written by the kernel, but the array is not C-contiguous",
+            hint="pass `np.ascontiguousarray(array)`, and read the results from that",
+        )
+    return HostArray(as_bytes(np.asarray(value, order="C")), upload=True, download=written)
+
+
+def check_size(device: Device, binding: Binding, nbytes: int) -> None:
+    limits = device.limits
+    limit = limits.uniform_bytes if binding.type == "uniform" else limits.storage_bytes
+    if nbytes > limit:
+        raise UsageError(f"has {nbytes} bytes, and {device} binds at most {limit}")
+
+
+def _region(device: Device, buffer: Buffer) -> Region:
+    if buffer.device is not device:
+        raise UsageError(
+            f"is a buffer of another device, {buffer.device}",
+            hint="make it with `module.device.upload`",
+        )
+    if buffer.offset % device.limits.alignment:
+        raise UsageError(
+            f"starts {buffer.offset} bytes into its buffer, and {device} needs a multiple of "
+            f"{device.limits.alignment}"
+        )
+    return buffer.region
+
+
+def _add(arguments: list[Argument], new: Argument) -> int:
+    """An array that is bound twice must be one copy on a GPU, as it is one array on the CPU."""
+    twin = None
+    for index, old in enumerate(arguments):
+        if not (isinstance(new, HostArray) and isinstance(old, HostArray)):
+            continue
+        if not np.may_share_memory(old.data, new.data):
+            continue
+        if (old.data.ctypes.data, old.data.size) == (new.data.ctypes.data, new.data.size):
+            twin, arguments[index] = index, old if old.download else new
+        elif old.download or new.download:
+            raise UsageError(
+                "overlaps part of another binding, and the kernel may write one of them",
+                hint="bind the same array twice, or slices of one device buffer",
+            )
+    if twin is not None:
+        return twin
+    arguments.append(new)
+    return len(arguments) - 1
+
+
+def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Binding, Bindable]]:
+    bindings = export.layout.bindings
+    if not isinstance(values, list | tuple):
+        raise UsageError(f"`bindings` must be a list or a tuple, not {type(values).__name__}")
+    if len(values) != len(bindings):
+        raise UsageError(
+            f"'{export.name}' takes {len(bindings)} binding{'s' * (len(bindings) != 1)}, "
+            f"not {len(values)}",
+            hint=f"in order: {', '.join(map(_label, bindings))}" if bindings else "",
+        )
+    for binding, value in zip(bindings, values, strict=True):
+        if binding.count == 1:
+            yield binding, value
+        elif isinstance(value, list | tuple) and len(value) == binding.count:
+            yield from ((binding, element) for element in value)
+        else:
+            message = (
+                f"{_label(binding)} of '{export.name}' takes a list of {binding.count} buffers"
+            )
+            raise UsageError(message)
+
+
+def _label(binding: Binding) -> str:
+    return f"{binding} ('{binding.name}')" if binding.name else str(binding)

@@ -1,0 +1,93 @@
+"""Arrays that stay on a device between dispatches."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from halbuild.errors import UsageError
+from halbuild.runtime.commands import Memory, Region, as_bytes
+
+if TYPE_CHECKING:
+    from halbuild.runtime.device import Device
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Buffer:
+    """A C-contiguous array in device memory. Get one from a device's `upload` or `empty`."""
+
+    device: "Device"
+    memory: Memory
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def allocate(cls, device: "Device", shape: int | Sequence[int], dtype: DTypeLike) -> Self:
+        shape, dtype = tuple(map(operator.index, np.atleast_1d(shape))), np.dtype(dtype)
+        if any(length < 0 for length in shape):
+            raise UsageError(f"a buffer cannot have the shape {shape}")
+        if problem := unfit_for_kernels(dtype):
+            raise UsageError(f"a buffer cannot hold {problem}")
+        memory = device.allocate(max(1, math.prod(shape) * dtype.itemsize))
+        return cls(device, memory, 0, shape, dtype)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def region(self) -> Region:
+        return Region(self.memory, self.offset, self.nbytes)
+
+    @property
+    def address(self) -> int:
+        """Where it starts on the device, for kernels that take pointers."""
+        return self.memory.address + self.offset
+
+    def write(self, array: ArrayLike) -> None:
+        """Replace the contents with an array of the same shape and dtype."""
+        array = np.asarray(array, order="C")
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            raise UsageError(f"cannot write {array.dtype}{list(array.shape)} to {self!r}")
+        if array.nbytes:
+            with self.device.lock:
+                self.memory.write(self.offset, as_bytes(array))
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy of the contents."""
+        array = np.empty(self.shape, self.dtype)
+        if array.nbytes:
+            with self.device.lock:
+                self.memory.read(self.offset, as_bytes(array))
+        return array
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a device buffer cannot become an array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __getitem__(self, rows: slice) -> Self:
+        """A range along the first axis, which shares this buffer's memory."""
+        if not isinstance(rows, slice) or rows.step not in (None, 1) or not self.shape:
+            raise UsageError(
+                "a buffer can only be sliced along its first axis, without a step",
+                hint="`.numpy()` gives an array",
+            )
+        taken = range(self.shape[0])[rows]
+        skipped = taken.start * math.prod(self.shape[1:]) * self.dtype.itemsize if taken else 0
+        return replace(self, offset=self.offset + skipped, shape=(len(taken), *self.shape[1:]))
+
+    def __repr__(self) -> str:
+        return f"<buffer {self.dtype}{list(self.shape)} on {self.device.kind}>"
+
+
+def unfit_for_kernels(dtype: np.dtype[Any]) -> str | None:
+    """Why no kernel could make sense of this type's bytes."""
+    if dtype.hasobject:
+        return "Python objects"
+    return None if dtype.isnative else f"numbers in the wrong byte order ({dtype.str})"

@@ -1,0 +1,103 @@
+"""Choosing the variant of each export that a device will run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from halbuild.errors import DeviceError, UsageError, suggest
+from halbuild.package.manifest import Export, Manifest, Variant
+from halbuild.runtime.device import Device
+
+
+@dataclass(frozen=True)
+class Choice:
+    variant: Variant
+    export: Export
+
+
+def variants_of(manifest: Manifest, target: str | None = None) -> list[Variant]:
+    """The variants that serve a target, or all of them, with the spec's favourites first."""
+    variants = [variant for executable in manifest.executables for variant in executable.variants]
+    names = dict.fromkeys([*manifest.targets, *(name for v in variants for name in v.targets)])
+    if target is not None and target not in names:
+        message = f"the package '{manifest.module}' has no target '{target}'"
+        raise UsageError(message, hint=suggest(target, names))
+    rank = {name: index for index, name in enumerate(names)}
+    serving = (variant for variant in variants if target in (None, *variant.targets))
+    return sorted(serving, key=lambda variant: min(rank[name] for name in variant.targets))
+
+
+class Chooser:
+    """Takes the first variant that fits.
+
+    It chooses for each export, not for each bucket, so that linking changes no choice: one kernel
+    that needs too much shared memory does not take the others in its library with it.
+    """
+
+    def __init__(self, manifest: Manifest, device: Device, target: str | None) -> None:
+        self._manifest = manifest
+        self._device = device
+        self._target = target
+        self._offers: dict[str, list[tuple[Choice, list[str]]]] = {}
+        """Export -> each variant that has it, with what the device lacks of the whole variant."""
+        for variant in variants_of(manifest, target):
+            if variant.device == device.kind:
+                lacks = [*device.lacks(variant), *self._unmet_conditions(variant)]
+                for export in variant.exports:
+                    offer = Choice(variant, export), lacks
+                    self._offers.setdefault(export.name, []).append(offer)
+
+    def usable(self) -> list[str]:
+        """The exports that have a variant which fits, sorted."""
+        return sorted(name for name in self._offers if self._first_fit(name))
+
+    def choose(self, name: str) -> Choice:
+        if choice := self._first_fit(name):
+            return choice
+        if name in self._offers:
+            message = f"no variant of '{name}' runs on {self._device}:"
+            raise DeviceError("\n  ".join([message, *self.refusals([name])]))
+        built_for: dict[str, list[str]] = {}
+        for variant in variants_of(self._manifest):
+            for export in variant.exports:
+                built_for.setdefault(export.name, []).extend(variant.targets)
+        if name not in built_for:
+            message = f"the package '{self._manifest.module}' has no export '{name}'"
+            raise UsageError(message, hint=suggest(str(name), sorted(built_for)))
+        wanted = f"the target '{self._target}'" if self._target else self._device.kind
+        raise DeviceError(f"'{name}' was not built for {wanted}, only {', '.join(built_for[name])}")
+
+    def refusals(self, names: Sequence[str] | None = None) -> list[str]:
+        """A line for each variant of these exports, or of all, that says what the device lacks."""
+        lines = (
+            f"{', '.join(choice.variant.targets)} needs {', '.join(lacks)}"
+            for name in names or self._offers
+            for choice, lacks in self._judged(name)
+        )
+        return list(dict.fromkeys(lines))
+
+    def _first_fit(self, name: str) -> Choice | None:
+        return next((choice for choice, lacks in self._judged(name) if not lacks), None)
+
+    def _judged(self, name: str) -> Iterator[tuple[Choice, list[str]]]:
+        for choice, lacks in self._offers.get(name, ()):
+            export = choice.export
+            yield choice, [*lacks, *self._device.limits.exceeded_by(export), *_unbindable(export)]
+
+    def _unmet_conditions(self, variant: Variant) -> Iterator[str]:
+        patterns, sizes = variant.condition.device_name, variant.condition.subgroup_size
+        name = self._device.name.casefold()
+        # A name only steers the choice, so forcing a target overrides it. Code may rely on a size.
+        named = any(fnmatchcase(name, pattern.casefold()) for pattern in patterns)
+        if patterns and not named and not self._target:
+            yield f"a device named {' or '.join(map(repr, patterns))}"
+        if sizes and self._device.subgroup_size not in sizes:
+            yield f"subgroups of {' or '.join(map(str, sizes))} (not {self._device.subgroup_size})"
+
+
+def _unbindable(export: Export) -> Iterator[str]:
+    for binding in export.layout.bindings:
+        if binding.type not in ("storage", "uniform"):
+            yield f"a {binding.type} at {binding} (this runtime binds only buffers)"
+        elif not binding.count:
+            yield f"a length for the array at {binding} (give it a `count` in `layout:`)"

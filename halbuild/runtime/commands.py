@@ -1,0 +1,95 @@
+"""What the runtime asks of a driver, in terms that every driver shares."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halbuild.package.manifest import Export
+
+Bytes = NDArray[np.uint8]
+"""A flat view of an array's memory."""
+
+Grid = tuple[int, int, int]
+
+_serials = itertools.count()
+
+
+class Memory(ABC):
+    """An allocation on a device. It is freed with its last reference."""
+
+    def __init__(self, nbytes: int) -> None:
+        self.nbytes = nbytes
+        self.serial = next(_serials)
+        """Tells allocations apart without keeping them alive. Drivers reuse their own handles."""
+
+    @property
+    @abstractmethod
+    def address(self) -> int:
+        """Where it starts, as a kernel sees it."""
+
+    @abstractmethod
+    def write(self, offset: int, data: Bytes) -> None: ...
+
+    @abstractmethod
+    def read(self, offset: int, into: Bytes) -> None: ...
+
+
+class Region(NamedTuple):
+    memory: Memory
+    offset: int
+    nbytes: int
+
+
+class HostArray(NamedTuple):
+    """Host memory that a device borrows for one run."""
+
+    data: Bytes
+    upload: bool
+    """Whether the kernels must see what it holds now."""
+    download: bool
+    """Whether the host must see what the kernels leave in it."""
+
+
+Argument = Region | HostArray
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """An export that is ready to launch. Each driver adds its own handles."""
+
+    export: Export
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    workgroups: Grid
+    """None of them is zero."""
+    bindings: tuple[Region | int, ...]
+    """One for each descriptor. A number is indirect: it stands for that argument of each run."""
+    constants: bytes
+
+
+Waves = Sequence[Sequence[Launch]]
+"""Launches in one wave are independent. A barrier stands between one wave and the next."""
+
+
+class Recording(ABC):
+    """Waves in the form that a device runs fastest. It can be run any number of times."""
+
+    @abstractmethod
+    def run(self, arguments: Sequence[Argument]) -> None:
+        """Make one submission and wait for it. The caller holds the device's lock."""
+
+
+def as_bytes(array: NDArray[np.generic]) -> Bytes:
+    """A view of a C-contiguous array."""
+    return array.reshape(-1).view(np.uint8)
+
+
+def align(offset: int, alignment: int) -> int:
+    return -(-offset // alignment) * alignment

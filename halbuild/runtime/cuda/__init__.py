@@ -1,0 +1,92 @@
+"""The `cuda` device: an NVIDIA GPU, running the PTX that the `cuda` backend builds."""
+
+import re
+from dataclasses import dataclass
+
+from halbuild.errors import DeviceError, PackageError
+from halbuild.package.manifest import Export, Variant
+from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
+from halbuild.runtime.cuda.api import Handle, cu
+from halbuild.runtime.cuda.context import ALIGNMENT, Context, CudaMemory
+from halbuild.runtime.cuda.recording import CudaKernel, CudaRecording
+from halbuild.runtime.device import Device, Limits, select
+
+_LOG_BYTES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class _Module:
+    handle: Handle
+
+
+class CudaDevice(Device):
+    kind = "cuda"
+
+    def __init__(self, selector: str = "") -> None:
+        devices = [cu.DeviceGet(index) for index in range(cu.DeviceGetCount())]
+        names = [cu.DeviceGetName(256, device).partition(b"\0")[0].decode() for device in devices]
+        index = select(self.kind, names, selector)
+
+        def query(name: str) -> int:
+            attribute = cu.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+            return int(cu.DeviceGetAttribute(attribute, devices[index]))
+
+        def grid(name: str) -> Grid:
+            return query(f"{name}_X"), query(f"{name}_Y"), query(f"{name}_Z")
+
+        limits = Limits(
+            alignment=ALIGNMENT,
+            workgroup_count=grid("MAX_GRID_DIM"),
+            workgroup_size=grid("MAX_BLOCK_DIM"),
+            invocations=query("MAX_THREADS_PER_BLOCK"),
+            shared_bytes=query("MAX_SHARED_MEMORY_PER_BLOCK"),
+        )
+        super().__init__(names[index], query("WARP_SIZE"), limits)
+        self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
+        self._context = Context(devices[index])
+
+    def lacks(self, variant: Variant) -> list[str]:
+        if runs(self.capability, variant.architecture):
+            return []
+        return ["{} (this is sm_{}{})".format(variant.architecture, *self.capability)]
+
+    def allocate(self, nbytes: int) -> Memory:
+        return CudaMemory(self._context, nbytes)
+
+    def load(self, binary: bytes) -> _Module:
+        log, option = bytearray(_LOG_BYTES), cu.CUjit_option
+        options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        try:
+            with self._context:
+                handle = cu.ModuleLoadDataEx(binary + b"\0", 2, options, [log, len(log)])
+        except DeviceError as error:
+            said = log.partition(b"\0")[0].decode(errors="replace").strip()
+            message = f"the driver cannot compile the PTX: {error.diagnostics[0].message}\n{said}"
+            raise DeviceError(message.strip()) from None
+        module = _Module(handle)
+        self._context.release_with(module, cu.ModuleUnload, handle)
+        return module
+
+    def kernel(self, loaded: object, export: Export) -> Kernel:
+        assert isinstance(loaded, _Module)
+        with self._context:
+            try:
+                function = cu.ModuleGetFunction(loaded.handle, export.entry_point.encode())
+            except DeviceError as error:
+                reason = error.diagnostics[0].message
+                message = f"cannot load '{export.entry_point}' from {export.binary}: {reason}"
+                raise PackageError(message) from None
+        return CudaKernel(export, function, loaded)
+
+    def record(self, waves: Waves) -> Recording:
+        return CudaRecording(self._context, waves)
+
+
+def runs(capability: tuple[int, int], architecture: str) -> bool:
+    """PTX for `sm_90` runs on all later GPUs, `sm_100f` in its family and `sm_90a` on one alone."""
+    if not (match := re.fullmatch(r"sm_(\d+)(\d)([af]?)", architecture)):
+        return False
+    wanted = int(match[1]), int(match[2])
+    if match[3] == "a":
+        return capability == wanted
+    return capability >= wanted and (not match[3] or capability[0] == wanted[0])

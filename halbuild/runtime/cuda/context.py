@@ -1,0 +1,65 @@
+"""A device's primary context, and memory in it."""
+
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+
+from halbuild.errors import DeviceError
+from halbuild.runtime.commands import Bytes, Memory
+from halbuild.runtime.cuda.api import Handle, cu
+from halbuild.runtime.scratch import Scratch
+
+ALIGNMENT = 16
+"""What kernels may assume of every binding."""
+
+_SCRATCH_ALIGNMENT = 256  # as cuMemAlloc's, so that a warp's accesses coalesce
+
+
+class Context:
+    """Current inside `with`, and only there: other CUDA libraries in the process keep their own."""
+
+    def __init__(self, device: Handle) -> None:
+        self._handle = cu.DevicePrimaryCtxRetain(device)
+        self.scratch = Scratch(lambda nbytes: CudaMemory(self, nbytes), _SCRATCH_ALIGNMENT)
+
+    def __enter__(self) -> None:
+        cu.CtxPushCurrent(self._handle)
+
+    def __exit__(self, *_: object) -> None:
+        cu.CtxPopCurrent()
+
+    def release_with(
+        self, owner: object, release: Callable[[Handle], None], handle: Handle
+    ) -> None:
+        """Release a handle when `owner` is collected."""
+        weakref.finalize(owner, self._release, release, handle).atexit = False
+
+    def _release(self, release: Callable[[Handle], None], handle: Handle) -> None:
+        # After a kernel has faulted every call fails, and that has been reported already.
+        with suppress(DeviceError), self:
+            release(handle)
+
+
+class CudaMemory(Memory):
+    def __init__(self, context: Context, nbytes: int) -> None:
+        super().__init__(nbytes)
+        self._context = context
+        try:
+            with context:
+                self._address = int(cu.MemAlloc(nbytes))
+        except DeviceError as error:
+            message = f"cannot allocate {nbytes} bytes: {error.diagnostics[0].message}"
+            raise DeviceError(message) from None
+        context.release_with(self, cu.MemFree, self._address)
+
+    @property
+    def address(self) -> int:
+        return self._address
+
+    def write(self, offset: int, data: Bytes) -> None:
+        with self._context:
+            cu.MemcpyHtoD(self._address + offset, data.ctypes.data, data.size)
+
+    def read(self, offset: int, into: Bytes) -> None:
+        with self._context:
+            cu.MemcpyDtoH(into.ctypes.data, self._address + offset, into.size)

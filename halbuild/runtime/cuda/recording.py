@@ -1,0 +1,120 @@
+"""Waves as a CUDA graph."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from halbuild.runtime.commands import (
+    Argument,
+    HostArray,
+    Kernel,
+    Launch,
+    Recording,
+    Region,
+    Waves,
+)
+from halbuild.runtime.cuda.api import Handle, cu
+from halbuild.runtime.cuda.context import Context
+
+_STREAM = 0
+"""The default stream, which orders kernels with the blocking copies of this and other libraries."""
+
+
+@dataclass(frozen=True, eq=False)
+class CudaKernel(Kernel):
+    function: Handle
+    module: object
+
+
+class _Step:
+    """A launch and its parameters: a pointer and a size for each binding, then each push word."""
+
+    def __init__(self, launch: Launch) -> None:
+        assert isinstance(launch.kernel, CudaKernel)
+        self._launch, self._function = launch, launch.kernel.function
+        self._bindings = array("Q", bytes(16 * len(launch.bindings)))
+        self._words = array("I", launch.constants)
+        self._parameters = array("Q", [*_addresses(self._bindings), *_addresses(self._words)])
+        self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
+        self.node: Handle = None
+
+    def bind(self, regions: Sequence[Region]) -> bool:
+        """Returns whether anything changed."""
+        before = self._bindings[:]
+        for index, binding in enumerate(self._launch.bindings):
+            memory, offset, nbytes = regions[binding] if isinstance(binding, int) else binding
+            self._bindings[2 * index] = memory.address + offset
+            self._bindings[2 * index + 1] = nbytes
+        return self._bindings != before
+
+    def launch(self) -> None:
+        shape = *self._launch.workgroups, *self._launch.kernel.export.workgroup_size
+        cu.LaunchKernel(self._function, *shape, 0, _STREAM, self._parameters.buffer_info()[0], 0)
+
+    def describe(self) -> Any:
+        node = cu.CUDA_KERNEL_NODE_PARAMS()
+        node.func, node.kernelParams = self._function, self._parameters.buffer_info()[0]
+        node.gridDimX, node.gridDimY, node.gridDimZ = self._launch.workgroups
+        node.blockDimX, node.blockDimY, node.blockDimZ = self._launch.kernel.export.workgroup_size
+        return node
+
+
+def _addresses(table: "array[int]") -> range:
+    start, count = table.buffer_info()
+    return range(start, start + count * table.itemsize, table.itemsize)
+
+
+class CudaRecording(Recording):
+    """The graph is built in the first run. Later runs update the nodes whose bindings changed."""
+
+    def __init__(self, context: Context, waves: Waves) -> None:
+        self._context = context
+        self._waves = [[_Step(launch) for launch in wave] for wave in waves]
+        self._steps = [step for wave in self._waves for step in wave]
+        self._indirect = [step for step in self._steps if step.indirect]
+        self._graph: Handle = None
+
+    def run(self, arguments: Sequence[Argument]) -> None:
+        regions = self._context.scratch.place(arguments)
+        arrays = [
+            (host, region)
+            for host, region in zip(arguments, regions, strict=True)
+            if isinstance(host, HostArray) and host.data.size
+        ]
+        for host, region in arrays:
+            if host.upload:
+                region.memory.write(region.offset, host.data)
+        with self._context:
+            self._submit(regions)
+            cu.StreamSynchronize(_STREAM)
+        for host, region in arrays:
+            if host.download:
+                region.memory.read(region.offset, host.data)
+
+    def _submit(self, regions: Sequence[Region]) -> None:
+        if len(self._steps) == 1:  # a graph would only cost more
+            self._steps[0].bind(regions)
+            self._steps[0].launch()
+            return
+        if self._graph is None:
+            self._graph = self._build(regions)
+        for step in self._indirect:
+            if step.bind(regions):
+                cu.GraphExecKernelNodeSetParams(self._graph, step.node, step.describe())
+        cu.GraphLaunch(self._graph, _STREAM)
+
+    def _build(self, regions: Sequence[Region]) -> Handle:
+        template = cu.GraphCreate(0)
+        self._context.release_with(self, cu.GraphDestroy, template)  # its nodes name the graph's
+        before: list[Handle] = []
+        for wave in self._waves:
+            if len(before) > 1 and len(wave) > 1:  # one joint, instead of an edge for each pair
+                before = [cu.GraphAddEmptyNode(template, before, len(before))]
+            for step in wave:
+                step.bind(regions)
+                step.node = cu.GraphAddKernelNode(template, before, len(before), step.describe())
+            before = [step.node for step in wave]
+        graph = cu.GraphInstantiate(template, 0)
+        self._context.release_with(self, cu.GraphExecDestroy, graph)
+        return graph

@@ -1,0 +1,132 @@
+"""What a driver is."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from halbuild.errors import DeviceError, UsageError
+from halbuild.package.manifest import Export, Variant
+from halbuild.runtime.buffer import Buffer
+from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
+
+UNLIMITED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Limits:
+    alignment: int = 16
+    """Of the offset at which a binding starts in its allocation."""
+    workgroup_count: Grid = (UNLIMITED,) * 3
+    workgroup_size: Grid = (UNLIMITED,) * 3
+    invocations: int = UNLIMITED
+    shared_bytes: int = UNLIMITED
+    push_bytes: int = UNLIMITED
+    descriptor_sets: int = UNLIMITED
+    storage_bindings: int = UNLIMITED
+    uniform_bindings: int = UNLIMITED
+    storage_bytes: int = 2**63
+    uniform_bytes: int = 2**63
+
+    def exceeded_by(self, export: Export) -> Iterator[str]:
+        """What a kernel needs beyond these limits."""
+        (x, y, z), bindings = export.workgroup_size, export.layout.bindings
+
+        def count(type: str) -> int:
+            return sum(binding.count for binding in bindings if binding.type == type)
+
+        for needed, limit, what in (
+            (x * y * z, self.invocations, "invocations in a workgroup"),
+            (x, self.workgroup_size[0], "invocations along x"),
+            (y, self.workgroup_size[1], "invocations along y"),
+            (z, self.workgroup_size[2], "invocations along z"),
+            (export.shared_bytes, self.shared_bytes, "bytes of shared memory"),
+            (4 * export.layout.constant_count, self.push_bytes, "bytes of push constants"),
+            (bindings[-1].set + 1 if bindings else 0, self.descriptor_sets, "descriptor sets"),
+            (count("storage"), self.storage_bindings, "storage buffers"),
+            (count("uniform"), self.uniform_bindings, "uniform buffers"),
+        ):
+            if needed > limit:
+                yield f"{needed} {what} (the limit is {limit})"
+
+
+class Device(ABC):
+    """Something that runs kernels. Register a subclass in the entry-point group `halbuild.devices`.
+
+    The constructor takes a selector, which is whatever follows the colon in a name such as
+    `vulkan:1`, and raises `DeviceError` if there is no such device. It asks the device all that
+    choosing a variant will need, so that no query is made twice.
+    """
+
+    kind: ClassVar[str]
+    """The name under which it is registered."""
+
+    def __init__(self, name: str, subgroup_size: int, limits: Limits) -> None:
+        self.name = name
+        self.subgroup_size = subgroup_size
+        self.limits = limits
+        self.lock = threading.RLock()
+        """Held during a run. Queues, scratch memory and worker threads serve one at a time."""
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.name})"
+
+    def __repr__(self) -> str:
+        return f"<device {self}>"
+
+    @abstractmethod
+    def lacks(self, variant: Variant) -> list[str]:
+        """Which of a variant's `architecture` and `requires` this device does not meet."""
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Memory:
+        """At least one byte, not cleared."""
+
+    @abstractmethod
+    def load(self, binary: bytes) -> object:
+        """Load a file of a package. The result is good only for `kernel`."""
+
+    @abstractmethod
+    def kernel(self, loaded: object, export: Export) -> Kernel: ...
+
+    @abstractmethod
+    def record(self, waves: Waves) -> Recording: ...
+
+    def specialize(
+        self, binary: bytes, export: Export, values: Mapping[str, str]
+    ) -> tuple[bytes, Export]:
+        """Set constants that the build left open."""
+        raise UsageError(
+            f"the specialisation constants of '{export.name}' were fixed when it was built for "
+            f"{self.kind}",
+            hint="set them with `specialize:` in the spec",
+        )
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:
+        """A buffer whose contents are undefined."""
+        return Buffer.allocate(self, shape, dtype)
+
+    def upload(self, array: ArrayLike) -> Buffer:
+        """A buffer with a copy of an array."""
+        array = np.asarray(array)
+        buffer = self.empty(array.shape, array.dtype)
+        buffer.write(array)
+        return buffer
+
+    def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:
+        return self.upload(np.zeros(shape, dtype))
+
+
+def select(kind: str, names: Sequence[str], selector: str) -> int:
+    """The index of the first device that a selector fits: by its index, or by part of its name."""
+    for index, name in enumerate(names):
+        if selector == str(index) if selector.isdigit() else selector.casefold() in name.casefold():
+            return index
+    if not names:
+        raise DeviceError(f"there is no {kind} device")
+    choices = ", ".join(f"{kind}:{index} ({name})" for index, name in enumerate(names))
+    raise DeviceError(f"there is no device '{kind}:{selector}'", hint=f"there are {choices}")

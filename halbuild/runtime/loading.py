@@ -1,0 +1,77 @@
+"""Finding a device for a package."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from halbuild.errors import DeviceError, Location, UsageError
+from halbuild.package.archive import Package
+from halbuild.registry import DEVICES
+from halbuild.runtime.choice import Chooser, variants_of
+from halbuild.runtime.device import Device
+from halbuild.runtime.module import Module
+
+
+@cache
+def open_device(name: str) -> Device:
+    """A device such as `local`, `cuda:1` or `vulkan:intel`. Each name is opened once."""
+    kind, _, selector = name.partition(":")
+    device: Device = DEVICES.load(kind)(selector)
+    return device
+
+
+def load(
+    path: str | os.PathLike[str], device: str | Device | None = None, *, target: str | None = None
+) -> Module:
+    """Open a package on a device.
+
+    Without `device`, the package's devices are tried in the order of its targets. The first that
+    runs every export is taken, or else the one that runs the most. `target` forces a target.
+    """
+    package = Package(path)
+    try:
+        return Module(package, *_find_device(package, device, target))
+    except BaseException:
+        package.close()
+        raise
+
+
+def _find_device(
+    package: Package, wanted: str | Device | None, target: str | None
+) -> tuple[Device, Chooser]:
+    variants = variants_of(package.manifest, target)
+    kinds = list(dict.fromkeys(variant.device for variant in variants))
+    export_count = len({export.name for variant in variants for export in variant.exports})
+    refusals: list[str] = []
+    devices: Iterable[Device] = _available(kinds, refusals)
+    if wanted is not None:
+        device = wanted if isinstance(wanted, Device) else open_device(wanted)
+        if device.kind not in kinds:
+            subject = f"the target '{target}'" if target else "the package"
+            message = f"{subject} has no code for {device.kind}"
+            hint = f"it has code for {', '.join(kinds)}" if kinds else ""
+            raise DeviceError(message, Location(package.path), hint=hint)
+        devices = [device]
+
+    best, most = None, 0
+    for device in devices:
+        chooser = Chooser(package.manifest, device, target)
+        usable = len(chooser.usable())
+        if usable > most:
+            best, most = (device, chooser), usable
+        if usable == export_count:
+            break
+        refusals += [f"on {device}:", *(f"  {line}" for line in chooser.refusals())]
+    if not best:
+        message = "\n  ".join(["no variant in the package runs here:", *refusals])
+        raise DeviceError(message, Location(package.path))
+    return best
+
+
+def _available(kinds: Iterable[str], refusals: list[str]) -> Iterator[Device]:
+    """Opens each device only when the ones before it would not do."""
+    for kind in kinds:
+        try:
+            yield open_device(kind)
+        except (DeviceError, UsageError) as error:
+            refusals.append(f"on {kind}: {error.diagnostics[0].message}")

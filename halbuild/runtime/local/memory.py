@@ -1,0 +1,38 @@
+"""Memory that CPU kernels can use."""
+
+from typing import Self
+
+import numpy as np
+
+from halbuild.errors import DeviceError
+from halbuild.runtime.commands import Bytes, Memory
+
+ALIGNMENT = 16
+"""What kernels may assume of every binding."""
+
+_CACHE_LINE = 64
+
+
+class HostMemory(Memory):
+    def __init__(self, data: Bytes) -> None:
+        super().__init__(data.nbytes)
+        self._data = data
+        self._address = data.ctypes.data
+
+    @classmethod
+    def allocate(cls, nbytes: int) -> Self:
+        try:
+            padded = np.empty(nbytes + _CACHE_LINE, np.uint8)
+        except (MemoryError, ValueError):
+            raise DeviceError(f"cannot allocate {nbytes} bytes: out of memory") from None
+        return cls(padded[-padded.ctypes.data % _CACHE_LINE :][:nbytes])
+
+    @property
+    def address(self) -> int:
+        return self._address
+
+    def write(self, offset: int, data: Bytes) -> None:
+        self._data[offset : offset + data.size] = data
+
+    def read(self, offset: int, into: Bytes) -> None:
+        into[:] = self._data[offset : offset + into.size]

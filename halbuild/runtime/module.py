@@ -1,0 +1,108 @@
+"""A package that is loaded on a device."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from halbuild.errors import DeviceError, UsageError
+from halbuild.package.archive import Package
+from halbuild.package.manifest import Export, Variant
+from halbuild.runtime.bindings import Bindable, bind
+from halbuild.runtime.choice import Chooser
+from halbuild.runtime.commands import Kernel, Launch
+from halbuild.runtime.device import Device
+from halbuild.runtime.grid import Extent, workgroup_count
+from halbuild.runtime.push import Push, pack_push_constants
+
+Specialization = Mapping[str | int, bool | int | float]
+
+
+class Module:
+    """What `load` returns. Each binary is loaded, and each kernel prepared, on its first use."""
+
+    def __init__(self, package: Package, device: Device, chooser: Chooser) -> None:
+        self.manifest = package.manifest
+        self.device = device
+        self._package = package
+        self._chooser = chooser
+        self._closed = False
+        self._loaded: dict[str, object] = {}
+        self._kernels: dict[tuple[str, frozenset[tuple[str, str]]], Kernel] = {}
+
+    @property
+    def exports(self) -> list[str]:
+        """The names of the exports that run on this device."""
+        return self._chooser.usable()
+
+    def variant(self, name: str) -> Variant:
+        """The variant that runs an export. Its `targets` say which of the spec's it serves."""
+        return self._chooser.choose(name).variant
+
+    def export(self, name: str) -> Export:
+        """An export's layout, workgroup size and open constants, in the variant that runs it."""
+        return self._chooser.choose(name).export
+
+    def dispatch(
+        self,
+        name: str,
+        workgroups: Extent | None = None,
+        bindings: Sequence[Bindable | Sequence[Bindable]] = (),
+        push: Push = None,
+        *,
+        workload: Extent | None = None,
+        specialize: Specialization | None = None,
+    ) -> None:
+        """Run an export, and wait for it.
+
+        Give either `workgroups`, or `workload` in invocations. `bindings` are NumPy arrays, which
+        are updated in place, or device buffers, in ascending order of set and ordinal. `push` has
+        the push constants by name, or as bytes. `specialize` sets, by name or id, constants that
+        the build left open.
+        """
+        kernel = self.kernel(name, specialize)
+        grid = workgroup_count(self.device, kernel.export, workgroups, workload)
+        indices, arguments = bind(self.device, kernel.export, bindings)
+        launch = Launch(kernel, grid, indices, pack_push_constants(kernel.export, push))
+        if all(grid):
+            with self.device.lock:
+                self.device.record([[launch]]).run(arguments)
+
+    def kernel(self, name: str, specialize: Specialization | None = None) -> Kernel:
+        """Prepare an export now, so that its first dispatch does not wait for the driver."""
+        values = {str(key): str(value) for key, value in (specialize or {}).items()}
+        key = name, frozenset(values.items())
+        with self.device.lock:
+            if key not in self._kernels:
+                if self._closed:
+                    raise UsageError(f"the module '{self.manifest.module}' is closed")
+                export = self.export(name)
+                prepared = self._specialized(export, values) if values else self._plain(export)
+                self._kernels[key] = prepared
+            return self._kernels[key]
+
+    def _plain(self, export: Export) -> Kernel:
+        if export.binary not in self._loaded:
+            self._loaded[export.binary] = self.device.load(self._package.read(export.binary))
+        return self.device.kernel(self._loaded[export.binary], export)
+
+    def _specialized(self, export: Export, values: Mapping[str, str]) -> Kernel:
+        binary = self._package.read(export.binary)
+        binary, export = self.device.specialize(binary, export, values)
+        if excess := ", ".join(self.device.limits.exceeded_by(export)):
+            raise DeviceError(f"specialised so, '{export.name}' needs {excess} on {self.device}")
+        return self.device.kernel(self.device.load(binary), export)
+
+    def close(self) -> None:
+        """Close the package's file and drop its kernels. Buffers belong to the device, and stay."""
+        self._closed = True
+        self._package.close()
+        self._kernels.clear()
+        self._loaded.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<module {self.manifest.module} on {self.device}>"

@@ -1,0 +1,110 @@
+"""Packing push constants."""
+
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from halbuild.errors import UsageError, suggest
+from halbuild.model.layout import Dtype, PushConstant
+from halbuild.package.manifest import Export
+
+Push = Mapping[str, Any] | bytes | bytearray | memoryview | None
+
+_FORMATS: dict[Dtype, str] = {
+    "bool": "<I",
+    "i8": "<b",
+    "u8": "<B",
+    "i16": "<h",
+    "u16": "<H",
+    "i32": "<i",
+    "u32": "<I",
+    "i64": "<q",
+    "u64": "<Q",
+    "f8": "<B",  # given as bits, since there are several encodings
+    "bf16": "<H",
+    "f16": "<e",
+    "f32": "<f",
+    "f64": "<d",
+}
+
+
+def pack_push_constants(export: Export, push: Push) -> bytes:
+    """The words that a kernel reads, from values by name or from the bytes themselves."""
+    constants, nbytes = export.layout.push_constants, 4 * export.layout.constant_count
+    if isinstance(push, bytes | bytearray | memoryview):
+        if len(raw := bytes(push)) != nbytes:
+            message = f"'{export.name}' takes {nbytes} bytes of push constants, not {len(raw)}"
+            raise UsageError(message, hint=_declaration(export))
+        return raw
+    values = {} if push is None else push
+    if not isinstance(values, Mapping):
+        message = (
+            f"`push` must be a mapping of names to values, or bytes, not {type(push).__name__}"
+        )
+        raise UsageError(message, hint=_declaration(export))
+    if nbytes and not constants:
+        message = f"the push constants of '{export.name}' have no names"
+        raise UsageError(message, hint=f"pass `push` as {nbytes} bytes")
+    if values.keys() != {constant.name for constant in constants}:
+        raise _wrong_names(export, values)
+    block = bytearray(nbytes)
+    for constant in constants:
+        value = values[constant.name]
+        try:
+            _store(block, constant, value)
+        except (struct.error, OverflowError, TypeError, ValueError):
+            raise UsageError(
+                f"the push constant '{constant.name}' of '{export.name}' is of type "
+                f"{_type(constant)} and cannot be {value!r}"
+            ) from None
+    return bytes(block)
+
+
+def _store(block: bytearray, constant: PushConstant, value: Any) -> None:
+    if not constant.shape:
+        _store_scalar(block, constant.offset, constant.dtype, value)
+        return
+    elements = np.array(value, dtype=object)  # keeps each number as it is, to be checked alone
+    if elements.shape != constant.shape:
+        raise ValueError
+    for index, element in np.ndenumerate(elements):
+        offset = sum(i * stride for i, stride in zip(index, constant.strides, strict=True))
+        _store_scalar(block, constant.offset + offset, constant.dtype, element)
+
+
+def _store_scalar(block: bytearray, offset: int, dtype: Dtype, value: Any) -> None:
+    if dtype == "bool":
+        value = (False, True).index(value)
+    elif dtype == "bf16":
+        value = _bfloat16_bits(value)
+    struct.pack_into(_FORMATS[dtype], block, offset, value)
+
+
+def _bfloat16_bits(value: float) -> int:
+    bits = int.from_bytes(struct.pack("<f", value), "little")
+    if value != value:
+        return 0x7FC0
+    return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # to nearest, ties to even
+
+
+def _wrong_names(export: Export, values: Mapping[str, Any]) -> UsageError:
+    names = [constant.name for constant in export.layout.push_constants]
+    for name in values:
+        if name not in names:
+            hint = suggest(str(name), names, otherwise=_declaration(export))
+            return UsageError(f"'{export.name}' has no push constant '{name}'", hint=hint)
+    missing = ", ".join(f"'{name}'" for name in names if name not in values)
+    return UsageError(f"'{export.name}' needs a value for {missing}", hint=_declaration(export))
+
+
+def _declaration(export: Export) -> str:
+    fields = [f"{constant.name}: {_type(constant)}" for constant in export.layout.push_constants]
+    if fields:
+        return f"its push constants are {', '.join(fields)}"
+    return "" if export.layout.constant_count else "it has no push constants"
+
+
+def _type(constant: PushConstant) -> str:
+    return constant.dtype + "".join(f"[{length}]" for length in constant.shape)

@@ -1,0 +1,98 @@
+"""The Vulkan C API, through the `vulkan` package's cffi declarations.
+
+The package's Python wrappers are passed over: each costs more than the driver call behind it, and
+they let the structs that another struct points at be freed.
+"""
+
+import importlib
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from halbuild.errors import DeviceError
+
+Handle = Any
+
+
+@cache
+def _package() -> ModuleType:
+    try:
+        return importlib.import_module("vulkan")
+    except ImportError:
+        message = "the vulkan device needs the Python package `vulkan`"
+        raise DeviceError(message, hint="pip install 'halbuild[vulkan]'") from None
+    except OSError:
+        message = "the Vulkan loader, libvulkan.so.1, is not installed"
+        raise DeviceError(message, hint="install it with your GPU's Vulkan driver") from None
+
+
+class _Api:
+    """`vk.CreateBuffer` is vkCreateBuffer, which raises on failure. Capitals are enums."""
+
+    def __init__(self) -> None:
+        self._referents: WeakKeyDictionary[Any, object] = WeakKeyDictionary()
+        self._structure_types: dict[str, dict[str, int]] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        package = _package()
+        if name == "ffi":
+            value = package.ffi
+        elif name.isupper():
+            value = getattr(package.lib, f"VK_{name}")
+        else:
+            value = _checked(name, getattr(package.lib, f"vk{name}"))
+        setattr(self, name, value)
+        return value
+
+    def struct(self, kind: str, /, **fields: Any) -> Any:
+        """A pointer to a new Vk<kind> with its `sType` set. It keeps its fields alive."""
+        if kind not in self._structure_types:
+            blank = getattr(_package(), f"Vk{kind}")()
+            self._structure_types[kind] = {"sType": blank.sType} if hasattr(blank, "sType") else {}
+        pointer = self.ffi.new(f"Vk{kind} *", self._structure_types[kind] | fields)
+        self._referents[pointer] = fields
+        return pointer
+
+    def strings(self, texts: list[str]) -> Any:
+        """An array of C strings that keeps them alive."""
+        strings = [self.ffi.new("char[]", text.encode()) for text in texts]
+        pointers = self.ffi.new("char *[]", strings)
+        self._referents[pointers] = strings
+        return pointers
+
+    def create(self, kind: str, device: Handle, /, **fields: Any) -> Handle:
+        """Call vkCreate<kind> with a Vk<kind>CreateInfo."""
+        handle, info = self.ffi.new(f"Vk{kind} *"), self.struct(f"{kind}CreateInfo", **fields)
+        getattr(self, f"Create{kind}")(device, info, self.ffi.NULL, handle)
+        return handle[0]
+
+    def destroy(self, kind: str, device: Handle, handle: Handle) -> None:
+        name = "FreeMemory" if kind == "DeviceMemory" else f"Destroy{kind}"
+        getattr(self, name)(device, handle, self.ffi.NULL)
+
+    def listed(self, function: Callable[..., None], kind: str, *arguments: Any) -> Any:
+        """Call a function that first counts its results and then fills them in."""
+        count = self.ffi.new("uint32_t *")
+        function(*arguments, count, self.ffi.NULL)
+        results = self.ffi.new(f"Vk{kind}[]", count[0])
+        function(*arguments, count, results)
+        return results
+
+
+def _checked(name: str, function: Any) -> Any:
+    if _package().ffi.typeof(function).result.cname != "VkResult":
+        return function
+
+    def call(*arguments: Any) -> None:
+        if (result := function(*arguments)) < 0:
+            known = _package().exception_codes.get(result)
+            raise DeviceError(f"vk{name} failed with {known.__name__ if known else result}")
+
+    return call
+
+
+vk = _Api()

@@ -1,0 +1,202 @@
+"""A logical device, its queue and its memory."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from halbuild.errors import DeviceError
+from halbuild.runtime.commands import Bytes, Memory, Region
+from halbuild.runtime.scratch import Scratch
+from halbuild.runtime.vulkan.api import Handle, vk
+from halbuild.runtime.vulkan.owned import Owned
+from halbuild.runtime.vulkan.physical import Abilities, PhysicalDevice
+
+_TRANSFER_BYTES = 64 << 20
+"""Uploads go in pieces, so that staging memory stays small however large a buffer is."""
+
+
+class Context:
+    def __init__(self, physical: PhysicalDevice, abilities: Abilities, staged: bool) -> None:
+        self.staged = staged
+        """Whether buffers are out of the host's reach, and so are filled by copies."""
+        self.addressable = "PhysicalStorageBufferAddresses" in abilities.capabilities
+        self._memory_types = physical.memory_types()
+        self._family = physical.queue_family
+        queue = vk.struct(
+            "DeviceQueueCreateInfo",
+            queueFamilyIndex=self._family,
+            queueCount=1,
+            pQueuePriorities=vk.ffi.new("float *", 1),
+        )
+        self.device = vk.create(
+            "Device",
+            physical.handle,
+            pNext=abilities.features,
+            queueCreateInfoCount=1,
+            pQueueCreateInfos=queue,
+            enabledExtensionCount=len(abilities.extensions),
+            ppEnabledExtensionNames=vk.strings(abilities.extensions),
+        )
+        self._queue = vk.ffi.new("VkQueue *")
+        vk.GetDeviceQueue(self.device, self._family, 0, self._queue)
+        self._fence = vk.ffi.new("VkFence *", vk.create("Fence", self.device))
+        self._command_pool = vk.create(
+            "CommandPool",
+            self.device,
+            flags=vk.COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+            queueFamilyIndex=self._family,
+        )
+        self.idle: list[Commands] = []
+        """Command buffers that nothing owns. A finaliser cannot free one: it may run on any
+        thread, and their pool is not thread-safe."""
+        alignment = physical.limits().alignment
+        self.scratch = Scratch(self.allocate, alignment)
+        self.staging = Scratch(lambda nbytes: VulkanMemory(self, nbytes, mapped=True), alignment)
+
+    def allocate(self, nbytes: int) -> "VulkanMemory":
+        return VulkanMemory(self, nbytes, mapped=not self.staged)
+
+    def memory_type(self, allowed: int, *, mapped: bool) -> int:
+        """The host reads uncached memory very slowly, and a discrete GPU the host's."""
+        local, cached = vk.MEMORY_PROPERTY_DEVICE_LOCAL_BIT, vk.MEMORY_PROPERTY_HOST_CACHED_BIT
+        visible = vk.MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.MEMORY_PROPERTY_HOST_COHERENT_BIT
+        wishes = [visible | cached, visible] if mapped else [local]
+        if mapped and not self.staged:
+            wishes.insert(0, local | visible | cached)
+        for wish in wishes:
+            for index, flags in enumerate(self._memory_types):
+                if allowed >> index & 1 and flags & wish == wish:
+                    return index
+        raise DeviceError("the device has no memory for storage buffers")
+
+    def commands(self) -> "Commands":
+        """A command buffer. Put it in `idle` when it is no longer needed."""
+        if self.idle:
+            return self.idle.pop()
+        handle = vk.ffi.new("VkCommandBuffer *")
+        info = vk.struct(
+            "CommandBufferAllocateInfo", commandPool=self._command_pool, commandBufferCount=1
+        )
+        vk.AllocateCommandBuffers(self.device, info, handle)
+        return Commands(handle)
+
+    def submit(self, commands: "Commands") -> None:
+        vk.QueueSubmit(self._queue[0], 1, commands.submission, self._fence[0])
+        vk.WaitForFences(self.device, 1, self._fence, True, 2**64 - 1)
+        vk.ResetFences(self.device, 1, self._fence)
+
+    def copy(self, source: Region, target: Region) -> None:
+        commands = self.commands()
+        commands.begin()
+        commands.copy(source, target)
+        commands.end()
+        self.submit(commands)
+        self.idle.append(commands)
+
+
+class Commands:
+    """A command buffer whose effects every later submission, and the host, can see."""
+
+    def __init__(self, pointer: Any) -> None:
+        self.handle = pointer[0]
+        self.submission = vk.struct("SubmitInfo", commandBufferCount=1, pCommandBuffers=pointer)
+        self._begin = vk.struct("CommandBufferBeginInfo")
+        self._stages = vk.PIPELINE_STAGE_COMPUTE_SHADER_BIT | vk.PIPELINE_STAGE_TRANSFER_BIT
+        writes = vk.ACCESS_SHADER_WRITE_BIT | vk.ACCESS_TRANSFER_WRITE_BIT
+        reads = vk.ACCESS_SHADER_READ_BIT | vk.ACCESS_UNIFORM_READ_BIT | vk.ACCESS_TRANSFER_READ_BIT
+        self._between, self._last = (
+            vk.struct("MemoryBarrier", srcAccessMask=writes, dstAccessMask=writes | reads | host)
+            for host in (0, vk.ACCESS_HOST_READ_BIT | vk.ACCESS_HOST_WRITE_BIT)
+        )
+
+    def begin(self) -> None:
+        vk.BeginCommandBuffer(self.handle, self._begin)
+
+    def barrier(self) -> None:
+        self._barrier(self._stages, self._between)
+
+    def copy(self, source: Region, target: Region) -> None:
+        region = vk.ffi.new("VkBufferCopy *", (source.offset, target.offset, source.nbytes))
+        vk.CmdCopyBuffer(self.handle, buffer_of(source), buffer_of(target), 1, region)
+
+    def end(self) -> None:
+        self._barrier(self._stages | vk.PIPELINE_STAGE_HOST_BIT, self._last)
+        vk.EndCommandBuffer(self.handle)
+
+    def _barrier(self, stages: int, barrier: Any) -> None:
+        null = vk.ffi.NULL
+        vk.CmdPipelineBarrier(self.handle, self._stages, stages, 0, 1, barrier, 0, null, 0, null)
+
+
+class VulkanMemory(Memory):
+    """A buffer with an allocation of its own."""
+
+    def __init__(self, context: Context, nbytes: int, *, mapped: bool) -> None:
+        super().__init__(nbytes)
+        self._context, self._owned = context, Owned(context.device)
+        usage = vk.BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_BUFFER_BIT
+        usage |= vk.BUFFER_USAGE_TRANSFER_SRC_BIT | vk.BUFFER_USAGE_TRANSFER_DST_BIT
+        usage |= vk.BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT * context.addressable
+        try:
+            self.buffer = self._owned.create("Buffer", size=nbytes, usage=usage)
+            memory = self._owned.adopt("DeviceMemory", self._allocate(mapped))
+        except DeviceError as error:
+            message = f"cannot allocate {nbytes} bytes: {error.diagnostics[0].message}"
+            raise DeviceError(message) from None
+        vk.BindBufferMemory(context.device, self.buffer, memory, 0)
+        self._mapping: Bytes | None = None
+        if mapped:
+            pointer = vk.ffi.new("void **")
+            vk.MapMemory(context.device, memory, 0, nbytes, 0, pointer)
+            self._mapping = np.frombuffer(vk.ffi.buffer(pointer[0], nbytes), np.uint8)
+
+    def _allocate(self, mapped: bool) -> Handle:
+        context, needs = self._context, vk.struct("MemoryRequirements")
+        vk.GetBufferMemoryRequirements(context.device, self.buffer, needs)
+        flags = vk.MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT * context.addressable
+        info = vk.struct(
+            "MemoryAllocateInfo",
+            pNext=vk.struct("MemoryAllocateFlagsInfo", flags=flags),
+            allocationSize=needs.size,
+            memoryTypeIndex=context.memory_type(needs.memoryTypeBits, mapped=mapped),
+        )
+        memory = vk.ffi.new("VkDeviceMemory *")
+        vk.AllocateMemory(context.device, info, vk.ffi.NULL, memory)
+        return memory[0]
+
+    @cached_property
+    def address(self) -> int:
+        if not self._context.addressable:
+            raise DeviceError("this Vulkan device has no buffer addresses")
+        info = vk.struct("BufferDeviceAddressInfo", buffer=self.buffer)
+        return int(vk.GetBufferDeviceAddress(self._context.device, info))
+
+    def write(self, offset: int, data: Bytes) -> None:
+        if self._mapping is not None:
+            self._mapping[offset : offset + data.size] = data
+            return
+        for start in range(0, data.size, _TRANSFER_BYTES):
+            piece = data[start : start + _TRANSFER_BYTES]
+            staging = self._context.staging.reserve(piece.size)
+            staging.write(0, piece)
+            self._context.copy(
+                Region(staging, 0, piece.size), Region(self, offset + start, piece.size)
+            )
+
+    def read(self, offset: int, into: Bytes) -> None:
+        if self._mapping is not None:
+            into[:] = self._mapping[offset : offset + into.size]
+            return
+        for start in range(0, into.size, _TRANSFER_BYTES):
+            piece = into[start : start + _TRANSFER_BYTES]
+            staging = self._context.staging.reserve(piece.size)
+            self._context.copy(
+                Region(self, offset + start, piece.size), Region(staging, 0, piece.size)
+            )
+            staging.read(0, piece)
+
+
+def buffer_of(region: Region) -> Handle:
+    assert isinstance(region.memory, VulkanMemory)
+    return region.memory.buffer

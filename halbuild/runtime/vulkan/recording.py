@@ -1,0 +1,137 @@
+"""Waves as a command buffer."""
+
+import weakref
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from halbuild.runtime.commands import Argument, HostArray, Launch, Recording, Region, Waves
+from halbuild.runtime.vulkan.api import vk
+from halbuild.runtime.vulkan.context import Context, buffer_of
+from halbuild.runtime.vulkan.owned import Owned
+from halbuild.runtime.vulkan.pipeline import VulkanKernel
+
+
+class _Step:
+    """A launch with its own descriptor sets."""
+
+    def __init__(self, launch: Launch) -> None:
+        assert isinstance(launch.kernel, VulkanKernel)
+        self.launch, self.kernel, self.layout = launch, launch.kernel, launch.kernel.layout
+        self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
+        self._sets = vk.ffi.new("VkDescriptorSet[]", len(self.layout.sets))
+
+    def allocate(self, device: Any, pool: Any) -> None:
+        if self.layout.sets:
+            info = vk.struct(
+                "DescriptorSetAllocateInfo",
+                descriptorPool=pool,
+                descriptorSetCount=len(self.layout.sets),
+                pSetLayouts=vk.ffi.new("VkDescriptorSetLayout[]", self.layout.sets),
+            )
+            vk.AllocateDescriptorSets(device, info, self._sets)
+        descriptors, kind = self.layout.descriptors, vk.STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET
+        self._buffers, null = vk.ffi.new("VkDescriptorBufferInfo[]", len(descriptors)), vk.ffi.NULL
+        self._writes = vk.ffi.new(
+            "VkWriteDescriptorSet[]",
+            [
+                (kind, null, self._sets[d.set], d.ordinal, d.element, 1, d.type, null, buffer)
+                for index, d in enumerate(descriptors)
+                for buffer in [self._buffers + index]
+            ],
+        )
+
+    def bind(self, device: Any, regions: Sequence[Region]) -> None:
+        for index, binding in enumerate(self.launch.bindings):
+            region = regions[binding] if isinstance(binding, int) else binding
+            # A range cannot be empty. One byte is less than any element, so lengths are still 0.
+            self._buffers[index] = buffer_of(region), region.offset, region.nbytes or 1
+        vk.UpdateDescriptorSets(device, len(self._writes), self._writes, 0, vk.ffi.NULL)
+
+    def record(self, commands: Any) -> None:
+        compute, layout = vk.PIPELINE_BIND_POINT_COMPUTE, self.layout.handle
+        vk.CmdBindPipeline(commands, compute, self.kernel.pipeline)
+        if len(sets := self._sets):
+            vk.CmdBindDescriptorSets(commands, compute, layout, 0, len(sets), sets, 0, vk.ffi.NULL)
+        if words := self.launch.constants:
+            vk.CmdPushConstants(commands, layout, vk.SHADER_STAGE_COMPUTE_BIT, 0, len(words), words)
+        vk.CmdDispatch(commands, *self.launch.workgroups)
+
+
+class VulkanRecording(Recording):
+    """It is recorded again only when an argument is somewhere else than in the last run.
+
+    Host arrays always get the same places in scratch memory, so they never cause that.
+    """
+
+    def __init__(self, context: Context, waves: Waves) -> None:
+        self._context, self._owned = context, Owned(context.device)
+        self._waves = [[_Step(launch) for launch in wave] for wave in waves]
+        self._steps = [step for wave in self._waves for step in wave]
+        self._commands = context.commands()
+        weakref.finalize(self, context.idle.append, self._commands)
+        self._recorded: object = None
+        pool = self._descriptor_pool()
+        for step in self._steps:
+            step.allocate(context.device, pool)
+            if not step.indirect:
+                step.bind(context.device, ())
+
+    def _descriptor_pool(self) -> Any:
+        sizes = Counter(d.type for step in self._steps for d in step.layout.descriptors)
+        if not sizes:
+            return None
+        return self._owned.create(
+            "DescriptorPool",
+            maxSets=sum(len(step.layout.sets) for step in self._steps),
+            poolSizeCount=len(sizes),
+            pPoolSizes=vk.ffi.new("VkDescriptorPoolSize[]", list(sizes.items())),
+        )
+
+    def run(self, arguments: Sequence[Argument]) -> None:
+        context = self._context
+        regions = context.scratch.place(arguments)
+        mapped = context.staging.place(arguments) if context.staged else regions
+        arrays = [
+            (array, on_host, on_device)
+            for array, on_host, on_device in zip(arguments, mapped, regions, strict=True)
+            if isinstance(array, HostArray) and array.data.size
+        ]
+        key = (
+            [(region.memory.serial, region.offset, region.nbytes) for region in regions],
+            [(array.upload, array.download, on_host.memory.serial) for array, on_host, _ in arrays],
+        )
+        if key != self._recorded:
+            self._recorded = None
+            self._record(regions, arrays if context.staged else [])
+            self._recorded = key
+        for array, on_host, _ in arrays:
+            if array.upload:
+                on_host.memory.write(on_host.offset, array.data)
+        context.submit(self._commands)
+        for array, on_host, _ in arrays:
+            if array.download:
+                on_host.memory.read(on_host.offset, array.data)
+
+    def _record(
+        self, regions: Sequence[Region], copies: Sequence[tuple[HostArray, Region, Region]]
+    ) -> None:
+        commands = self._commands
+        for step in self._steps:
+            if step.indirect:
+                step.bind(self._context.device, regions)
+        uploads = [(on_host, on_device) for array, on_host, on_device in copies if array.upload]
+        downloads = [(on_device, on_host) for array, on_host, on_device in copies if array.download]
+        commands.begin()
+        for source, target in uploads:
+            commands.copy(source, target)
+        for index, wave in enumerate(self._waves):
+            if index or uploads:
+                commands.barrier()
+            for step in wave:
+                step.record(commands.handle)
+        if downloads:
+            commands.barrier()
+        for source, target in downloads:
+            commands.copy(source, target)
+        commands.end()
