@@ -44,6 +44,7 @@ class _Job:
     def __init__(self, request: Request) -> None:
         self.inputs = request.inputs
         self.target = request.target
+        self.root = request.root
         self.dumping = request.dumping
         self._request = request
         self._store = Store(request.store)
@@ -63,7 +64,7 @@ class _Job:
     def read(self, path: str) -> bytes | None:
         if path not in self._reads:
             try:
-                with open(os.path.join(self._request.root, path), "rb") as file:
+                with open(os.path.join(self.root, path), "rb") as file:
                     self._reads[path] = file.read()
             except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
                 self._reads[path] = None

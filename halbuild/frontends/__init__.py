@@ -1,14 +1,14 @@
 """From a source file to a `Module`. Each front end is imported only by the tasks that use it."""
 
 import pkgutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
 from halbuild.model.source import Dialect, Language, Source
 from halbuild.model.tool import Tool
-from halbuild.toolchain.tools import LLVMLITE, SHADERC
+from halbuild.toolchain.tools import CLANG, LLVMLITE, SHADERC
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,9 @@ class Frontend:
         if not self.preprocesses:
             source = Source(source.path, source.language)
         if self.format == "spirv":
-            return source, replace(dialect, triple="")
-        return source, Dialect(triple=dialect.triple if self.preprocesses else "")
+            return source, Dialect(dialect.vulkan, dialect.spirv, dialect.line_info)
+        machine = Dialect(triple=dialect.triple, cpu=dialect.cpu, features=dialect.features)
+        return source, machine if self.preprocesses else Dialect()
 
     def read(self, job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
         function = pkgutil.resolve_name(f"{__name__}.{self.function}")
@@ -38,6 +39,7 @@ FRONTENDS: dict[Language, Frontend] = {
     "hlsl": Frontend("shader:read_hlsl", "spirv", (SHADERC,), preprocesses=True),
     "spv": Frontend("spirv:read_binary", "spirv", (SHADERC,)),
     "spvasm": Frontend("spirv:read_assembly", "spirv", (SHADERC,)),
+    "c": Frontend("c:read_c", "llvm", (CLANG, LLVMLITE), preprocesses=True),
     "ll": Frontend("llvm:read_assembly", "llvm", (LLVMLITE,)),
     "bc": Frontend("llvm:read_bitcode", "llvm", (LLVMLITE,)),
     "object": Frontend("files:read_object", "object", ()),

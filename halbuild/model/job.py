@@ -11,6 +11,8 @@ class Job(Protocol):
 
     target: str
     """The target's name, for errors only: a result serves every target with equal options."""
+    root: str
+    """The spec's folder, for a tool that opens files itself. They must be `read` as well."""
     dumping: bool
     """Whether the user asked for intermediates."""
 

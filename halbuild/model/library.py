@@ -51,6 +51,8 @@ class Variant:
     """Whether the executable lists `objects:`, and so is never put in a bucket."""
     origins: Mapping[str, Location]
     """Spec key -> the place that set it. The key "" gives the executable's name."""
+    portable: Source | None = None
+    """The shader that a native source stands in for, and takes its layout from."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Interface:
     """What a device must have, sorted: SPIR-V capabilities, or LLVM's names for CPU features."""
     attributes: dict[str, str] = field(default_factory=dict)
     """Whatever else a backend's `configure` has to tell its `translate`."""
+    stands_in_for: tuple[EntryPoint, ...] = ()
+    """For native code that replaces a shader, the shader's entry points."""
 
 
 @dataclass(frozen=True)

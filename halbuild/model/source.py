@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Language = Literal["glsl", "hlsl", "spv", "spvasm", "ll", "bc", "object"]
+Language = Literal["glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object"]
 
 LANGUAGE_BY_SUFFIX: dict[str, Language] = {
     ".comp": "glsl",
@@ -11,6 +11,7 @@ LANGUAGE_BY_SUFFIX: dict[str, Language] = {
     ".hlsl": "hlsl",
     ".spv": "spv",
     ".spvasm": "spvasm",
+    ".c": "c",
     ".ll": "ll",
     ".bc": "bc",
     ".o": "object",
@@ -40,7 +41,9 @@ class Dialect:
     line_info: bool = False
     """Keep source lines at every debug level, so that `configure` can point at them."""
     triple: str = ""
-    """The machine, for languages that are compiled for one."""
+    """With `cpu` and `features`, the machine, for languages that are compiled for one."""
+    cpu: str = ""
+    features: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

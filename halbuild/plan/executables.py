@@ -69,6 +69,7 @@ def by_backend(translated: Iterable[Translated]) -> dict[str, list[Executable]]:
 def check_exports(translated: Iterable[Translated]) -> None:
     """On a device, an export has one executable, and all of its variants have that export."""
     first_variant: dict[tuple[str, str], Translated] = {}
+    first_anywhere: dict[str, Translated] = {}
     exporter: dict[tuple[str, str], Variant] = {}
     for each in translated:
         variant, device = each.variant, each.variant.target.device
@@ -81,6 +82,7 @@ def check_exports(translated: Iterable[Translated]) -> None:
                 variant.origins[""],
                 hint="the variants that one device can load must have the same exports",
             )
+        _check_same_layouts(first_anywhere.setdefault(variant.executable, each), each)
         for name in each.exports:
             other = exporter.setdefault((device, name), variant)
             if other.executable != variant.executable:
@@ -89,3 +91,27 @@ def check_exports(translated: Iterable[Translated]) -> None:
                     variant.origins.get("exports") or variant.origins[""],
                     hint=f'name them apart, as in `exports: {{"{name}_{{axis}}": {name}}}`',
                 )
+
+
+def _check_same_layouts(first: Translated, second: Translated) -> None:
+    """A source that replaces another for some targets is dispatched by the same code."""
+    if first.variant.source.path == second.variant.source.path:
+        return
+    ours, theirs = _signatures(first), _signatures(second)
+    for name in sorted(ours.keys() & theirs.keys()):
+        if ours[name] != theirs[name]:
+            raise SpecError(
+                f"'{name}' takes {ours[name]} in {first.variant.source.path}, but {theirs[name]} "
+                f"in {second.variant.source.path}",
+                second.variant.origins["source"],
+                hint="the sources of one executable must have the same layout",
+            )
+
+
+def _signatures(translated: Translated) -> dict[str, str]:
+    pairs = zip(translated.exports, translated.interface.entry_points, strict=False)
+    return {
+        name: ", ".join([*map(str, layout.bindings), f"{layout.constant_count} push words"])
+        for name, entry in pairs
+        if (layout := entry.layout)
+    }

@@ -1,12 +1,13 @@
 """The steps for one variant. The products of each are a module's interface, then its code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
 from halbuild.backends.base import find_backend
+from halbuild.backends.spirv_configuration import configure_spirv
 from halbuild.frontends import FRONTENDS
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Configuration, DebugLevel, Optimize
@@ -17,14 +18,30 @@ decode_interface = msgspec.json.Decoder(Interface).decode
 
 
 @dataclass(frozen=True)
+class Portable:
+    """The shader that a native source stands in for."""
+
+    source: Source
+    configuration: Configuration
+
+    def lend_layouts(self, job: Workspace, native: Module) -> Module:
+        shader = FRONTENDS[self.source.language].read(job, self.source, Dialect(), 1)
+        _, entry_points = configure_spirv(shader, self.configuration)
+        return Module(native.code, replace(native.interface, stands_in_for=entry_points))
+
+
+@dataclass(frozen=True)
 class Materialize:
     source: Source
     dialect: Dialect
     debug_level: DebugLevel
+    portable: Portable | None = None
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         frontend = FRONTENDS[self.source.language]
         module = frontend.read(job, self.source, self.dialect, self.debug_level)
+        if self.portable:
+            module = self.portable.lend_layouts(job, module)
         job.dump("layout.json", lambda: readable(module.interface))
         return _stored(job, module)
 

@@ -1,17 +1,18 @@
 """The first wave: materialize, configure and translate, for each variant."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
 from halbuild.frontends import FRONTENDS
 from halbuild.model.action import Action, Owner, Step
-from halbuild.model.library import Library, Variant
+from halbuild.model.library import Declared, Library, Variant
 from halbuild.model.stage import STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.names import dump_prefix, task_id
-from halbuild.plan.steps import Configure, Materialize, Translate
+from halbuild.plan.steps import Configure, Materialize, Portable, Translate
 from halbuild.toolchain.tools import HALBUILD, PythonTool
 
 
@@ -40,8 +41,13 @@ def _steps(library: Library, variant: Variant) -> list[tuple[Step, tuple[Tool, .
             f"of its own with `source: {{{target.backend}: FILE, default: FILE}}`",
         )
     source, dialect = frontend.relevant(variant.source, backend.dialect(target.options))
+    portable, tools = None, (HALBUILD, *frontend.tools)
+    if variant.portable:
+        size = Declared(workgroup_size=variant.configuration.declared[0].workgroup_size)
+        portable = Portable(variant.portable, replace(variant.configuration, declared=(size,)))
+        tools += FRONTENDS[variant.portable.language].tools
     return [
-        (Materialize(source, dialect, debug_level), (HALBUILD, *frontend.tools)),
+        (Materialize(source, dialect, debug_level, portable), tools),
         (
             Configure(target.backend, variant.configuration, target.options, debug_level),
             backend_tools(target.backend, "configure", frontend.format),

@@ -142,7 +142,8 @@ SHADERC = CondaTool(
     ),
 )
 LLD = CondaTool("lld", pins=("lld==22.1.6",), parts=(("bin/ld.lld",),))
+CLANG = CondaTool("clang", pins=("clang-22==22.1.6",), parts=(("bin/clang-22", "bin/clang"),))
 LLVMLITE = PythonTool("llvmlite", "_version.py")
 HALBUILD = PythonTool("halbuild")
 
-CONDA_TOOLS = (SHADERC, LLD)
+CONDA_TOOLS = (SHADERC, LLD, CLANG)

@@ -40,7 +40,7 @@ class LlvmCpu(Backend[CpuOptions]):
         return resolved(options)
 
     def dialect(self, options: CpuOptions) -> Dialect:
-        return Dialect(triple=options.triple)
+        return Dialect(triple=options.triple, cpu=options.cpu, features=options.features)
 
     def tools(self, stage: Stage, format: str) -> tuple[Tool, ...]:
         return (LLVMLITE, LLD) if stage == "serialize" else (LLVMLITE,)
@@ -58,7 +58,7 @@ class LlvmCpu(Backend[CpuOptions]):
         if format == "object":
             native.check_object(code, machine, job.target)
         else:
-            code = native.configure_ir(job, code, configuration, machine)
+            code = native.configure_ir(job, module, configuration, machine)
         requires = required_features(machine)
         return Module(
             code, Interface(format, entry_points, machine.triple, requires, asdict(machine))

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from halbuild.backends.declared import exported
@@ -23,30 +24,50 @@ def declared_entry_points(module: Module, configuration: Configuration) -> tuple
     entry_points = module.interface.entry_points or tuple(
         EntryPoint(declared.entry_point or "") for declared in configuration.declared
     )
+    portable = {entry.name: entry for entry in module.interface.stands_in_for}
     chosen = []
     for entry, declared in exported(entry_points, configuration):
-        if not (layout := declared.layout or entry.layout):
+        model = next(iter(portable.values())) if len(portable) == 1 else portable.get(entry.name)
+        if not (layout := declared.layout or (model and model.layout)):
             raise CompileError(
                 f"the kernel '{entry.name}' needs a `layout`: native code does not show one",
                 hint="such as `layout: {push_constants: {n: u32}, bindings: [{ordinal: 0}]}`",
             )
-        size = declared.workgroup_size or entry.workgroup_size
+        size = declared.workgroup_size or (model or entry).workgroup_size
         chosen.append(replace(entry, layout=layout, workgroup_size=size))
     return tuple(chosen)
 
 
 def configure_ir(
-    job: Job, code: bytes, configuration: Configuration, machine: llvm.Machine
+    job: Job, source: Module, configuration: Configuration, machine: llvm.Machine
 ) -> bytes:
-    written = llvm.parse(code)
+    written = llvm.parse(source.code)
     if written.triple and architecture_of(written.triple) in _ELF_MACHINES.values():
         _check_architecture(architecture_of(written.triple), machine, job.target)
     text = _EMPTY_ATTRIBUTES.sub(r'\1 "halbuild" }', _MACHINE_ATTRIBUTE.sub("", str(written)))
     module = llvm.parse(text)
     llvm.retarget(module, machine)
-    _specialize(module, dict(configuration.specialize), machine)
+    declared = (variable for variable in module.global_variables if variable.is_declaration)
+    types = {variable.name: str(variable.global_value_type) for variable in declared}
+    values = dict(configuration.specialize)
+    if source.interface.stands_in_for:  # the others are for the shader
+        values = {name: text for name, text in values.items() if name in types}
+    values |= _workgroup_size(declared_entry_points(source, configuration), types)
+    _specialize(module, types, values, machine)
     job.dump("ll", lambda: str(module))
     return bytes(module.as_bitcode())
+
+
+def _workgroup_size(entry_points: Sequence[EntryPoint], types: Mapping[str, str]) -> dict[str, str]:
+    values = {}
+    for axis, letter in enumerate("xyz"):
+        if (name := f"halbuild_workgroup_size_{letter}") in types:
+            values[name], *others = {str(entry.workgroup_size[axis]) for entry in entry_points}
+            if others:
+                raise CompileError(
+                    f"the exports differ in {name}, which they share", about="exports"
+                )
+    return values
 
 
 def check_object(code: bytes, machine: llvm.Machine, target: str) -> None:
@@ -67,10 +88,13 @@ def _check_architecture(own: str, machine: llvm.Machine, target: str) -> None:
         )
 
 
-def _specialize(module: llvm.IrModule, values: dict[str, str], machine: llvm.Machine) -> None:
-    """Define each `@NAME = external constant i32` that `specialize` names."""
-    declared = (variable for variable in module.global_variables if variable.is_declaration)
-    types = {variable.name: str(variable.global_value_type) for variable in declared}
+def _specialize(
+    module: llvm.IrModule,
+    types: Mapping[str, str],
+    values: Mapping[str, str],
+    machine: llvm.Machine,
+) -> None:
+    """Define each `@NAME = external constant i32` that has a value."""
     for name, text in values.items():
         if name not in types:
             message = f"the kernel declares no external constant '{name}'"

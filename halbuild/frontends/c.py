@@ -1,0 +1,84 @@
+"""C, written for the CPU kernel ABI of `<halbuild/kernel.h>`."""
+
+from pathlib import Path, PurePosixPath
+
+from halbuild.errors import CompileError, Location
+from halbuild.frontends.files import read_text
+from halbuild.frontends.llvm import module_of
+from halbuild.model.job import Job
+from halbuild.model.library import DebugLevel
+from halbuild.model.module import Module
+from halbuild.model.source import Dialect, Source
+from halbuild.toolchain import clang
+from halbuild.toolchain.tools import CLANG
+
+_OWN_HEADERS = Path(__file__).parents[1] / "include"
+
+# Optimising is left to `translate`, but at -O0 clang would forbid it.
+_EMIT = ("-c", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names")
+_FREESTANDING = (
+    "-ffreestanding",
+    "-nostdlibinc",
+    "-fPIC",
+    "-fno-stack-protector",
+    "-fno-math-errno",
+)
+_DEBUG: dict[DebugLevel, list[str]] = {2: ["-g"], 3: ["-g", "-gembed-source"]}
+
+
+def read_c(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
+    """clang opens files itself, so it runs twice: to find them, then once the job has read them."""
+    read_text(job, source.path)
+    (builtin_headers,) = CLANG.files()[0].resolve().parents[1].glob("lib/clang/*/include")
+    system = [PurePosixPath(_OWN_HEADERS), PurePosixPath(builtin_headers)]
+    flags = [*_flags(source, dialect, system), *_DEBUG.get(debug_level, [])]
+
+    preprocessed = clang.run(job.root, [*flags, "-E"], source.path)
+    job.dump("c", lambda: _without_folders(preprocessed.output.decode(errors="replace"), system))
+    own = _record_reads(job, source, preprocessed.files, system)
+    compiled = clang.run(job.root, [*flags, *_EMIT], source.path)
+    changed = [path for path in own if Path(job.root, path).read_bytes() != job.read(path)]
+    if changed or compiled.files != preprocessed.files:
+        where = Location([*changed, source.path][0])
+        raise CompileError("the file changed while it was compiled", where, hint="build again")
+    for warning in compiled.warnings:
+        job.warn(warning)
+    return module_of(job, source, compiled.output)
+
+
+def _flags(source: Source, dialect: Dialect, system: list[PurePosixPath]) -> list[str]:
+    machine = ["-target-cpu", dialect.cpu]
+    for feature in dialect.features:
+        machine += ["-target-feature", feature]
+    return [
+        *("--no-default-config", "-fno-ident", f"--target={dialect.triple}", *_FREESTANDING),
+        *(flag for word in machine for flag in ("-Xclang", word)),
+        *(f"-D{name}={value}" for name, value in source.defines),
+        *(f"-I{PurePosixPath(folder)}/" for folder in source.include_dirs),
+        *(f"-isystem{folder}" for folder in system),
+        *(f"-ffile-prefix-map={folder}/=" for folder in system),
+        *("-fdebug-compilation-dir=.", "-Werror=date-time"),
+        *["-w"] * ("no-warnings" in source.flags),
+        *["-Werror"] * ("warnings-as-errors" in source.flags),
+    ]
+
+
+def _record_reads(
+    job: Job, source: Source, files: list[str], system: list[PurePosixPath]
+) -> list[str]:
+    """Make inputs of the user's files, and of every place where a new one could hide a header."""
+    paths = list(map(PurePosixPath, files))
+    own = [path for path in paths if not any(map(path.is_relative_to, system))]
+    searched = {*map(PurePosixPath, source.include_dirs), *(path.parent for path in own)}
+    names = {
+        p.relative_to(f) for p in paths[1:] for f in [*searched, *system] if p.is_relative_to(f)
+    }
+    for path in sorted({*own, *(folder / name for folder in searched for name in names)}):
+        job.read(str(path))
+    return list(map(str, own))
+
+
+def _without_folders(text: str, system: list[PurePosixPath]) -> str:
+    for folder in system:
+        text = text.replace(f"{folder}/", "")
+    return text
