@@ -9,13 +9,15 @@ from functools import cache
 from typing import Any, Literal, TypeVar
 
 from halbuild.errors import SpecError, suggest
-from halbuild.spec.nodes import Items, Node, Table, Text
+from halbuild.spec.nodes import Items, Node, Table, Text, Unquoted
 
 T = TypeVar("T")
 
 
 class Template(Text):
     """In a union, takes a scalar with a `{placeholder}`, to be decoded once that is filled."""
+
+    __slots__ = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +42,10 @@ def decode(node: Node, kind: type[T]) -> T:
 
 
 def decode_as(node: Node, hint: Any) -> Any:
-    shapes = _shapes(hint)
+    return _read(node, _shapes(hint))
+
+
+def _read(node: Node, shapes: list[_Shape]) -> Any:
     for shape in shapes:
         if shape.fits(node):
             return shape.read(node)
@@ -66,7 +71,7 @@ def check_keys(keys: Iterable[Text], valid: Collection[str]) -> None:
 
 
 def is_null(node: Node) -> bool:
-    return node == "null" and isinstance(node, Text) and not node.quoted
+    return node == "null" and isinstance(node, Unquoted)
 
 
 def _is_text(node: Node) -> bool:
@@ -74,7 +79,7 @@ def _is_text(node: Node) -> bool:
 
 
 def _is_blank(node: Node) -> bool:
-    return isinstance(node, Text) and not node and not node.quoted
+    return isinstance(node, Unquoted) and not node
 
 
 def _is_table(node: Node) -> bool:
@@ -128,16 +133,18 @@ def _shape(hint: Any) -> _Shape:
             tuple(values),
         )
     if origin is tuple:
+        inner = _shapes(arguments[0])
         return _Shape(
             "a list",
             lambda node: isinstance(node, Items),
-            lambda items: tuple(decode_as(item, arguments[0]) for item in items),
+            lambda items: tuple([_read(item, inner) for item in items]),
         )
     if origin is dict:
+        inner = _shapes(arguments[1])
         return _Shape(
             "a mapping",
             _is_table,
-            lambda node: {k: decode_as(v, arguments[1]) for k, v in _as_table(node).items()},
+            lambda node: {k: _read(v, inner) for k, v in _as_table(node).items()},
         )
     return _Shape("a mapping", _is_table, lambda node: _read_dataclass(_as_table(node), hint))
 
@@ -148,21 +155,22 @@ def _lone_item(hint: Any) -> _Shape:
 
 
 def _read_dataclass(table: Table, kind: type) -> Any:
-    hints, required = _fields(kind)
-    check_keys(table, hints)
+    shapes, required = _fields(kind)
+    check_keys(table, shapes)
     for name in required:
         if name not in table:
             raise SpecError(f"the key '{name}' is missing", table.where)
-    values = {str(key): decode_as(value, hints[key]) for key, value in table.items()}
+    values = {str(key): _read(value, shapes[key]) for key, value in table.items()}
     return kind(**values, node=table) if issubclass(kind, Keyed) else kind(**values)
 
 
 @cache
-def _fields(kind: type) -> tuple[dict[str, Any], list[str]]:
+def _fields(kind: type) -> tuple[dict[str, list[_Shape]], list[str]]:
+    """Looked at only when a value is read, since a dataclass may contain itself."""
     hints = typing.get_type_hints(kind)
     required = [
         field.name
         for field in dataclasses.fields(kind)
         if field.default is field.default_factory is dataclasses.MISSING
     ]
-    return {name: hints[name] for name in keys_of(kind)}, required
+    return {name: _shapes(hints[name]) for name in keys_of(kind)}, required

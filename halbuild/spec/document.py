@@ -7,6 +7,7 @@ from typing import Any
 
 from halbuild.errors import Location, SpecError
 from halbuild.model.action import Digest, digest_of
+from halbuild.spec import limits
 from halbuild.spec.decode import decode
 from halbuild.spec.names import Paths, check_name
 from halbuild.spec.nodes import Node, Table, Text, parse
@@ -27,26 +28,26 @@ def read_document(path: str) -> Document:
     paths = Paths(os.path.dirname(path))
 
     def read(file: str) -> Node:
-        try:
-            data = Path(file).read_bytes()
-        except OSError as error:
-            raise SpecError(f"cannot read the spec: {error.strerror}", Location(file)) from None
+        data = _read_bytes(file)
         files[file] = digest_of(data)
         return _without_anchor_shelves(parse(data, file))
 
     parts: list[Part] = []
     seen = {os.path.realpath(path)}
 
-    def gather(part: Part) -> None:
+    def gather(part: Part, depth: int) -> None:
         for typed in part.include:
             file = os.path.join(os.path.dirname(path), paths.existing(typed))
-            if os.path.realpath(file) not in seen:
-                seen.add(os.path.realpath(file))
-                gather(decode(read(file), Part))
+            if os.path.realpath(file) in seen:
+                continue
+            if depth == limits.INCLUDE_DEPTH:
+                raise SpecError(f"includes are nested more than {depth} deep", typed.where)
+            seen.add(os.path.realpath(file))
+            gather(decode(read(file), Part), depth + 1)
         parts.append(part)
 
     root = decode(read(path), Root)
-    gather(root)
+    gather(root, 0)
     root = replace(
         root,
         include_dirs=tuple(folder for part in reversed(parts) for folder in part.include_dirs),
@@ -59,8 +60,20 @@ def read_document(path: str) -> Document:
         hint = "add one, such as `executables: {saxpy: saxpy.comp}`"
         raise SpecError("the spec has no executables", root.node.where, hint=hint)
     module = str(Path(path).stem if root.module is None else root.module)
-    check_name(module, "a module", Location(path) if root.module is None else root.module.where)
+    check_name(module, "a module", Location(path) if root.module is None else root.module)
     return Document(path, module, root, files)
+
+
+def _read_bytes(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise SpecError(f"cannot read the spec: {error.strerror}", Location(path)) from None
+    if len(data) > limits.FILE_BYTES:
+        message = f"the file is larger than {limits.FILE_BYTES >> 20} MiB"
+        raise SpecError(message, Location(path), hint="use a `matrix`, or split it with `include`")
+    return data
 
 
 def _without_anchor_shelves(node: Node) -> Node:

@@ -1,24 +1,35 @@
 """Checks on the names and paths in a spec, and matching them against patterns."""
 
+import glob
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from halbuild.errors import Location, SpecError, display_path, nearest, suggest
-from halbuild.spec.nodes import Text
+from halbuild.spec.nodes import Placed, Text
 
 
-def check_name(name: str, kind: str, where: Location) -> None:
+def check_name(name: str, kind: str, place: Placed | Location) -> None:
     """Modules, executables and targets give their names to files."""
     if not name.strip("."):
-        raise SpecError(f"'{name}' cannot be the name of {kind}", where)
-    if bad := next((char for char in name if char in "/\\" or not char.isprintable()), None):
-        raise SpecError(f"the name of {kind} becomes a file name, and cannot have {bad!r}", where)
+        message = f"'{name}' cannot be the name of {kind}"
+    elif "/" in name or "\\" in name or not name.isprintable():
+        bad = next(char for char in name if char in "/\\" or not char.isprintable())
+        message = f"the name of {kind} becomes a file name, and cannot have {bad!r}"
+    else:
+        return
+    raise SpecError(message, place if isinstance(place, Location) else place.where)
 
 
 def selects(patterns: Sequence[str], *names: str) -> bool:
     """Whether shell patterns select a thing with any of these names. `!pattern` rules it out."""
+    return _selects(tuple(patterns), names)
+
+
+@lru_cache(maxsize=4096)
+def _selects(patterns: tuple[str, ...], names: tuple[str, ...]) -> bool:
     hits = [p for p in patterns if any(_matches(p.removeprefix("!"), name) for name in names)]
     if any(pattern.startswith("!") for pattern in hits):
         return False
@@ -29,11 +40,11 @@ def _matches(pattern: str, name: str) -> bool:
     return pattern == name or fnmatchcase(name, pattern)
 
 
-def check_patterns(patterns: Iterable[Text], names: Sequence[str], kind: str) -> None:
+def check_patterns(patterns: Iterable[Text], names: Collection[str], kind: str) -> None:
     """A pattern that can match nothing is a slip of the pen."""
     for pattern in patterns:
         bare = pattern.removeprefix("!")
-        if not selects([bare], *names):
+        if bare not in names and not any(fnmatchcase(name, bare) for name in names):
             raise SpecError(f"no {kind} matches '{bare}'", pattern.where, hint=suggest(bare, names))
 
 
@@ -45,10 +56,10 @@ class Paths:
         self._found: dict[tuple[str, str, bool], str] = {}
 
     def existing(self, typed: Text, *, folder: bool = False) -> str:
-        key = typed.path, str(typed), folder
+        key = typed.place[0], typed, folder
         if key not in self._found:
             # `..` stays as it is: past a symbolic link it does not undo the step before.
-            base = PurePosixPath(typed.path).parent
+            base = PurePosixPath(typed.where.path).parent
             base = base.relative_to(self._root) if base.is_relative_to(self._root) else base
             path = str(base / typed)
             _check_exists(os.path.join(self._root, path), typed, folder)
@@ -67,11 +78,11 @@ def _check_exists(path: str, typed: Text, folder: bool) -> None:
 
 def _nearest_path(typed: Text) -> str:
     """Mends the first part of the path that does not exist."""
-    base, parts = os.path.dirname(typed.path), PurePosixPath(typed).parts
+    base, parts = os.path.dirname(typed.where.path), PurePosixPath(typed).parts
     for index, part in enumerate(parts):
         parent = os.path.join(base, *parts[:index])
-        if not os.path.exists(os.path.join(parent, part)) and os.path.isdir(parent):
-            if near := nearest(part, sorted(os.listdir(parent))):
+        if not os.path.exists(os.path.join(parent, part)):
+            if near := nearest(part, sorted(glob.glob("*", root_dir=parent))):
                 return f"did you mean '{PurePosixPath(*parts[:index], near, *parts[index + 1 :])}'?"
             break
-    return f"paths are relative to the folder of {display_path(typed.path)}"
+    return f"paths are relative to the folder of {display_path(typed.where.path)}"

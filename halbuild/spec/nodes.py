@@ -1,138 +1,190 @@
 """YAML as plain nodes that know their place. Every scalar is text, exactly as it was typed."""
 
-from collections.abc import Iterator
-from typing import Any, Self, TypeVar
+import codecs
+from typing import Any, Self
 
 import yaml
+from yaml import AliasEvent, MappingEndEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 from halbuild.errors import Location, SpecError
+from halbuild.spec import limits
 
-MAX_DEPTH = 64
+Place = tuple[str, int, int, int]
+"""The fields of a `Location`. A large spec has a million nodes, and few are ever pointed at."""
 
 
 class Placed:
-    path: str
-    line: int
-    column: int
-    width = 1
+    __slots__ = ()
+    place: Place
 
     @property
     def where(self) -> Location:
-        return Location(self.path, self.line, self.column, self.width)
+        return Location(*self.place)
 
     def at(self, other: "Placed") -> Self:
-        self.path, self.line, self.column = other.path, other.line, other.column
-        self.width = other.width
+        self.place = other.place  # type: ignore[misc]
         return self
 
 
 class Text(str, Placed):
-    quoted = True
+    __slots__ = ("place",)
 
     def changed(self, text: str) -> "Text":
         return Text(text).at(self)
 
 
+class Unquoted(Text):
+    """Only this can be `null`, `<<` or nothing at all."""
+
+    __slots__ = ()
+
+
 class Items(list["Node"], Placed):
-    pass
+    __slots__ = ("place",)
 
 
 class Table(dict[Text, "Node"], Placed):
+    __slots__ = ("place",)
+
     def key(self, name: str) -> Text:
         return next(key for key in self if key == name)
 
 
 Node = Text | Items | Table
-_Kind = TypeVar("_Kind", bound=Placed)
+
+_QUOTE = "if this is text, put it in quotes"
+_UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 
 
 def parse(data: bytes, path: str) -> Node:
     """The file's one document. An empty file is an empty scalar."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Comments may be in any 8-bit encoding.
+    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
     try:
-        return _Composer(yaml.parse(data, Loader=yaml.CSafeLoader), path).document()
+        return _Composer(text, path).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = Location(path, mark.line + 1, mark.column + 1) if mark else Location(path)
-        start = error.context_mark
-        hint = f"{error.context} that starts on line {start.line + 1}" if start else ""
-        raise SpecError(f"invalid YAML: {error.problem}", where, hint=hint) from None
+        raise SpecError(f"invalid YAML: {error.problem}", where, hint=_hint(error, text)) from None
     except yaml.reader.ReaderError as error:
-        where = Location(path, data.count(b"\n", 0, error.position) + 1)
+        where = Location(path, text.encode().count(b"\n", 0, error.position) + 1)
         raise SpecError(f"invalid text: {error.reason}", where, hint="save it as UTF-8") from None
+
+
+def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
+    lines = text.split("\n")
+    line = "".join(lines[error.problem_mark.line :][:1]) if error.problem_mark else ""
+    if line.lstrip(" ").startswith("\t"):
+        return "indent with spaces, not tabs"
+    if line.lstrip().startswith("{") or (_has_placeholder(line) and "flow" in str(error.context)):
+        return "text with a {placeholder} must be put in quotes"
+    start = error.context_mark
+    return f"{error.context} that starts on line {start.line + 1}" if start else ""
+
+
+def _has_placeholder(line: str) -> bool:
+    return any(part.partition("}")[0].isidentifier() for part in line.split("{")[1:])
 
 
 class _Composer:
     """PyYAML's own composer resolves scalars, keeps the last duplicate, and recurses unbounded."""
 
-    def __init__(self, events: Iterator[Any], path: str) -> None:
-        self._events = events
+    def __init__(self, text: str, path: str) -> None:
+        self._next: Any = yaml.CSafeLoader(text).get_event
         self._path = path
+        self._undecodable = _UNDECODABLE in text
         self._anchors: dict[str, Node] = {}
+        self._extents: dict[int, tuple[Node, int, int]] = {}
+        self._aliased = 0
 
     def document(self) -> Node:
-        next(self._events)
-        start = next(self._events)
+        self._next()
+        start = self._next()
         if isinstance(start, yaml.StreamEndEvent):
-            return self._placed(Text(), start)
-        root = self._node(next(self._events), 0)
-        next(self._events)
-        if isinstance(second := next(self._events), yaml.DocumentStartEvent):
-            raise SpecError("a spec is one YAML document", self._placed(Text(), second).where)
+            empty = Unquoted()
+            empty.place = self._place(start)
+            return empty
+        root = self._node(self._next(), 0)
+        self._next()
+        if isinstance(second := self._next(), yaml.DocumentStartEvent):
+            raise SpecError("a spec is one YAML document", Location(*self._place(second)))
         return root
 
     def _node(self, event: Any, depth: int) -> Node:
         node: Node
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                where = self._placed(Text(), event).where
-                raise SpecError(
-                    f"no anchor '{event.anchor}' stands before this", where, hint=_QUOTE
-                )
-            return self._anchors[event.anchor or ""]
-        if isinstance(event, yaml.ScalarEvent):
-            node = self._placed(Text(event.value), event)
-            node.quoted = bool(event.style or event.tag)
-        elif depth > MAX_DEPTH:
-            where = self._placed(Text(), event).where
-            raise SpecError(f"nested more than {MAX_DEPTH} levels deep", where)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            node = self._placed(Items(self._children(depth)), event)
+        kind, place = type(event), self._place(event)
+        if kind is ScalarEvent:
+            node = Text(event.value) if event.style or event.tag else Unquoted(event.value)
+            if self._undecodable and _UNDECODABLE in node:
+                raise SpecError("this is not UTF-8", Location(*place), hint="save it as UTF-8")
+        elif kind is AliasEvent:
+            return self._alias(event.anchor, depth, Location(*place))
+        elif depth >= limits.NESTING:
+            raise _too_deep(Location(*place))
+        elif kind is SequenceStartEvent:
+            node = self._items(depth + 1)
         else:
-            node = self._placed(self._table(depth), event)
+            node = self._table(depth + 1)
+        node.place = place
         if event.tag and event.tag != "tag:yaml.org,2002:str":
             raise SpecError(f"YAML reads '{event.tag}' as a tag", node.where, hint=_QUOTE)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _children(self, depth: int) -> Iterator[Node]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield self._node(event, depth + 1)
+    def _items(self, depth: int) -> Items:
+        items = Items()
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.append(self._node(event, depth))
+        return items
 
     def _table(self, depth: int) -> Table:
-        own, merged = Table(), Table()
-        children = self._children(depth)
-        for key, value in zip(children, children, strict=True):
+        table, merged = Table(), Table()
+        while type(event := self._next()) is not MappingEndEvent:
+            key, value = self._node(event, depth), self._node(self._next(), depth)
             if not isinstance(key, Text):
                 raise SpecError("a key must be text", key.where, hint=_QUOTE)
-            if key == "<<" and not key.quoted:
+            if key in table:
+                hint = f"it first stands on line {table.key(key).where.line}"
+                raise SpecError(f"duplicate key '{key}'", key.where, hint=hint)
+            if key == "<<" and isinstance(key, Unquoted):
                 for other in value if isinstance(value, Items) else [value]:
                     if not isinstance(other, Table):
                         raise SpecError("`<<` merges mappings only", other.where)
-                    merged.update((k, v) for k, v in other.items() if k not in merged)
-            elif key in own:
-                hint = f"it first stands on line {own.key(key).line}"
-                raise SpecError(f"duplicate key '{key}'", key.where, hint=hint)
+                    merged.update({k: v for k, v in other.items() if k not in merged})
             else:
-                own[key] = value
-        return Table([*((k, v) for k, v in merged.items() if k not in own), *own.items()])
+                table[key] = value
+        if not merged:
+            return table
+        return Table({k: v for k, v in merged.items() if k not in table} | table)
 
-    def _placed(self, node: _Kind, event: Any) -> _Kind:
-        start, end = event.start_mark, event.end_mark
-        node.path, node.line, node.column = self._path, start.line + 1, start.column + 1
-        if end.line == start.line:
-            node.width = end.column - start.column or 1
+    def _alias(self, anchor: str, depth: int, where: Location) -> Node:
+        if anchor not in self._anchors:
+            raise SpecError(f"no anchor '{anchor}' stands before this", where, hint=_QUOTE)
+        node, size, height = self._extent(self._anchors[anchor])
+        if depth + height > limits.NESTING:
+            raise _too_deep(where)
+        self._aliased += size
+        if self._aliased > limits.ALIASED_NODES:
+            raise SpecError(f"aliases expand to more than {limits.ALIASED_NODES:,} values", where)
         return node
 
+    def _extent(self, node: Node) -> tuple[Node, int, int]:
+        """The node, which keeps its id its own, and its size and height with aliases expanded."""
+        if isinstance(node, Text):
+            return node, 1 + len(node) // 100, 0
+        if id(node) not in self._extents:
+            inner = list(map(self._extent, node.values() if isinstance(node, Table) else node))
+            height = max((each[2] for each in inner), default=0)
+            self._extents[id(node)] = node, 1 + sum(each[1] for each in inner), 1 + height
+        return self._extents[id(node)]
 
-_QUOTE = "if this is text, put it in quotes"
+    def _place(self, event: Any) -> Place:
+        start, end = event.start_mark, event.end_mark
+        width = end.column - start.column if end.line == start.line else 1
+        return self._path, start.line + 1, start.column + 1, width or 1
+
+
+def _too_deep(where: Location) -> SpecError:
+    return SpecError(f"nested more than {limits.NESTING} levels deep", where)

@@ -13,7 +13,7 @@ Texts = tuple[Text, ...]
 Values = dict[Text, Text | None]
 """Each layer adds to those below it, and `null` takes a name away."""
 Match = dict[Text, Texts]
-"""An axis, `target` or `backend` -> patterns for its value."""
+"""An axis, `executable`, `target` or `backend` -> patterns for its value."""
 
 
 @dataclass(frozen=True)

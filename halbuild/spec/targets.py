@@ -58,7 +58,7 @@ def assign_targets(root: Root, backends: Sequence[str], find: FindBackend) -> li
 
 
 def _configured(name: Text, table: Table, find: FindBackend) -> Assigned:
-    check_name(name, "a target", name.where)
+    check_name(name, "a target", name)
     common = keys_of(TargetKeys)
     if "backend" not in table:
         if misspelt := nearest("backend", table):

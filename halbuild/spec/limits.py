@@ -1,0 +1,13 @@
+"""How large a spec may be. Each is checked before the work that it bounds; see docs/spec.md."""
+
+FILE_BYTES = 16 * 2**20
+INCLUDE_DEPTH = 32
+NESTING = 64
+ALIASED_NODES = 2_000_000
+AXIS_VALUES = 100_000
+ALL_AXIS_VALUES = 1_000_000
+AXES = 32
+"""In one executable, and in a chain of axes that refer to or contain one another."""
+VARIANTS = 1_000_000
+"""Combinations times targets, before any is excluded."""
+FILLED_LENGTH = 16_384
