@@ -16,6 +16,9 @@ from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
 
 UNLIMITED = 2**32 - 1
 
+Specialization = Mapping[str | int, bool | int | float]
+"""A constant's name or id -> its value."""
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -97,7 +100,7 @@ class Device(ABC):
     def record(self, waves: Waves) -> Recording: ...
 
     def specialize(
-        self, binary: bytes, export: Export, values: Mapping[str, str]
+        self, binary: bytes, export: Export, values: Specialization
     ) -> tuple[bytes, Export]:
         """Set constants that the build left open."""
         raise UsageError(

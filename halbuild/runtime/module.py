@@ -1,19 +1,17 @@
 """A package that is loaded on a device."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Self
 
-from halbuild.errors import DeviceError, UsageError
+from halbuild.errors import DeviceError, Location, PackageError, UsageError
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.bindings import Bindable, bind
 from halbuild.runtime.choice import Chooser
 from halbuild.runtime.commands import Kernel, Launch
-from halbuild.runtime.device import Device
+from halbuild.runtime.device import Device, Specialization
 from halbuild.runtime.grid import Extent, workgroup_count
 from halbuild.runtime.push import Push, pack_push_constants
-
-Specialization = Mapping[str | int, bool | int | float]
 
 
 class Module:
@@ -26,7 +24,7 @@ class Module:
         self._chooser = chooser
         self._closed = False
         self._loaded: dict[str, object] = {}
-        self._kernels: dict[tuple[str, frozenset[tuple[str, str]]], Kernel] = {}
+        self._kernels: dict[tuple[str, frozenset[str]], Kernel] = {}
 
     @property
     def exports(self) -> list[str]:
@@ -68,28 +66,36 @@ class Module:
 
     def kernel(self, name: str, specialize: Specialization | None = None) -> Kernel:
         """Prepare an export now, so that its first dispatch does not wait for the driver."""
-        values = {str(key): str(value) for key, value in (specialize or {}).items()}
-        key = name, frozenset(values.items())
+        key = name, frozenset(map(str, (specialize or {}).items()))
         with self.device.lock:
             if key not in self._kernels:
                 if self._closed:
                     raise UsageError(f"the module '{self.manifest.module}' is closed")
                 export = self.export(name)
-                prepared = self._specialized(export, values) if values else self._plain(export)
+                prepared = (
+                    self._specialized(export, specialize) if specialize else self._plain(export)
+                )
                 self._kernels[key] = prepared
             return self._kernels[key]
 
     def _plain(self, export: Export) -> Kernel:
         if export.binary not in self._loaded:
-            self._loaded[export.binary] = self.device.load(self._package.read(export.binary))
+            self._loaded[export.binary] = self._load(export, self._package.read(export.binary))
         return self.device.kernel(self._loaded[export.binary], export)
 
-    def _specialized(self, export: Export, values: Mapping[str, str]) -> Kernel:
+    def _specialized(self, export: Export, values: Specialization) -> Kernel:
         binary = self._package.read(export.binary)
         binary, export = self.device.specialize(binary, export, values)
         if excess := ", ".join(self.device.limits.exceeded_by(export)):
             raise DeviceError(f"specialised so, '{export.name}' needs {excess} on {self.device}")
-        return self.device.kernel(self.device.load(binary), export)
+        return self.device.kernel(self._load(export, binary), export)
+
+    def _load(self, export: Export, binary: bytes) -> object:
+        try:
+            return self.device.load(binary)
+        except (DeviceError, PackageError) as error:
+            message = f"{export.binary} does not load: {error.diagnostics[0].message}"
+            raise type(error)(message, Location(self._package.path)) from None
 
     def close(self) -> None:
         """Close the package's file and drop its kernels. Buffers belong to the device, and stay."""

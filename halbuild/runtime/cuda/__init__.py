@@ -61,7 +61,7 @@ class CudaDevice(Device):
                 handle = cu.ModuleLoadDataEx(binary + b"\0", 2, options, [log, len(log)])
         except DeviceError as error:
             said = log.partition(b"\0")[0].decode(errors="replace").strip()
-            message = f"the driver cannot compile the PTX: {error.diagnostics[0].message}\n{said}"
+            message = f"{error.diagnostics[0].message}\n{said}"
             raise DeviceError(message.strip()) from None
         module = _Module(handle)
         self._context.release_with(module, cu.ModuleUnload, handle)

@@ -16,6 +16,7 @@ _LINUX_NAMES = {
         "sahf": "lahf_lm",
         "bmi": "bmi1",
         "lzcnt": "abm",
+        "egpr": "apx",
         "avxvnni": "avx_vnni",
         "avx512bf16": "avx512_bf16",
         "avx512bitalg": "avx512_bitalg",

@@ -21,8 +21,7 @@ def load_library(binary: bytes) -> ctypes.CDLL:
             try:
                 _loaded[digest] = ctypes.CDLL(_fresh_path(file.fileno()))
             except OSError as error:
-                reason = str(error).partition(": ")[2]
-                raise PackageError(f"a CPU library does not load: {reason}") from None
+                raise PackageError(str(error).partition(": ")[2]) from None
     return _loaded[digest]
 
 

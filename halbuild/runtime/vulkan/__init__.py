@@ -1,21 +1,17 @@
 """The `vulkan` device: any Vulkan 1.1 driver, running the SPIR-V that `vulkan-spirv` builds."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
 
-from halbuild.errors import CompileError, PackageError, UsageError, suggest
+from halbuild.errors import PackageError
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Kernel, Memory, Recording, Waves
-from halbuild.runtime.device import Device, select
+from halbuild.runtime.device import Device, Specialization, select
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.context import Context
 from halbuild.runtime.vulkan.physical import Abilities, physical_devices
 from halbuild.runtime.vulkan.pipeline import Pipelines
 from halbuild.runtime.vulkan.recording import VulkanRecording
-from halbuild.spirv.binary import Binary
-from halbuild.spirv.reflect import Reflection
-from halbuild.spirv.specialize import specialize
+from halbuild.runtime.vulkan.specialization import specialized
 
 
 class VulkanDevice(Device):
@@ -50,7 +46,7 @@ class VulkanDevice(Device):
     def load(self, binary: bytes) -> bytes:
         # Drivers do not check what they are given.
         if len(binary) % 4 or not binary.startswith(b"\x03\x02\x23\x07"):
-            raise PackageError("a binary for vulkan is not SPIR-V")
+            raise PackageError("it is not SPIR-V")
         return binary
 
     def kernel(self, loaded: object, export: Export) -> Kernel:
@@ -61,24 +57,6 @@ class VulkanDevice(Device):
         return VulkanRecording(self._context, waves)
 
     def specialize(
-        self, binary: bytes, export: Export, values: Mapping[str, str]
+        self, binary: bytes, export: Export, values: Specialization
     ) -> tuple[bytes, Export]:
-        """Rewrites the module instead of passing VkSpecializationInfo, so as to learn the new
-        workgroup size and shared memory: a workload and the device's limits depend on them."""
-        # The binary may have lost its names, but the manifest has them.
-        constants = export.spec_constants
-        ids = {c.name: str(c.id) for c in constants if c.name}
-        ids |= {str(c.id): str(c.id) for c in constants}
-        if unknown := [key for key in values if key not in ids]:
-            message = f"'{export.name}' has no open specialisation constant '{unknown[0]}'"
-            raise UsageError(message, hint=suggest(unknown[0], ids))
-        try:
-            by_id = {ids[key]: value for key, value in values.items()}
-            module = specialize(Reflection(Binary.parse(binary)), by_id)
-        except CompileError as error:
-            raise UsageError.of(error.diagnostics) from None
-        (entry,) = (e for e in Reflection(module).entry_points() if e.name == export.entry_point)
-        sized = replace(
-            export, workgroup_size=entry.workgroup_size, shared_bytes=entry.shared_bytes
-        )
-        return module.encode(), sized
+        return specialized(binary, export, values)

@@ -84,7 +84,7 @@ class _Api:
 
 
 def _checked(name: str, function: Any) -> Any:
-    if _package().ffi.typeof(function).result.cname != "VkResult":
+    if vk.ffi.typeof(function).result is not vk.ffi.typeof("VkResult"):
         return function
 
     def call(*arguments: Any) -> None:
