@@ -16,7 +16,7 @@ _CACHE_LINE = 64
 class HostMemory(Memory):
     def __init__(self, data: Bytes) -> None:
         super().__init__(data.nbytes)
-        self._data = data
+        self.data = data
         self._address = data.ctypes.data
 
     @classmethod
@@ -32,7 +32,7 @@ class HostMemory(Memory):
         return self._address
 
     def write(self, offset: int, data: Bytes) -> None:
-        self._data[offset : offset + data.size] = data
+        self.data[offset : offset + data.size] = data
 
     def read(self, offset: int, into: Bytes) -> None:
-        into[:] = self._data[offset : offset + into.size]
+        into[:] = self.data[offset : offset + into.size]

@@ -10,7 +10,7 @@ from halbuild.runtime.commands import Argument, Kernel, Recording, Region, Waves
 from halbuild.runtime.local.memory import ALIGNMENT, HostMemory
 from halbuild.runtime.local.pool import Pool
 
-_STEP = struct.Struct("3P3I4xP4Q")
+STEP = struct.Struct("3P3I4xP4Q")
 """`%step` in pool.ll."""
 
 _TICKETS_PER_THREAD = 16
@@ -48,7 +48,7 @@ class LocalRecording(Recording):
                 self._tickets += -(-workgroups // per_ticket)
                 dispatch = pointers, sizes, constants, *grid
                 schedule = per_ticket, first, self._tickets, barrier
-                self._steps.frombytes(_STEP.pack(*dispatch, kernel.address, *schedule))
+                self._steps.frombytes(STEP.pack(*dispatch, kernel.address, *schedule))
                 pointers += 8 * len(bindings)
                 sizes += 8 * len(bindings)
                 constants += align(len(words), 8)
