@@ -116,7 +116,7 @@ class Settings:
             check_name(name, "an export", name)
             if name in exports:
                 raise SpecError(f"the export '{name}' stands twice", name.where)
-            keys = listed[typed] if isinstance(listed, dict) else name
+            keys = listed[typed] if isinstance(listed, dict) else ExportKeys()
             keys = ExportKeys(entry_point=keys or None) if isinstance(keys, Text) else keys
             if not keys.entry_point and len(listed) > 1:
                 keys = replace(keys, entry_point=name)

@@ -13,6 +13,8 @@ CAPABILITIES: dict[str, tuple[int, *tuple[str, ...]]] = {
     "Int16": (22,),
     "Int8": (39,),
     "Float8EXT": (4212,),
+    "Float4EXT": (4229,),
+    "BitcastExtractEXT": (4232,),
     "BFloat16TypeKHR": (5116,),
     "LongVectorEXT": (5425,),
     # Storage

@@ -142,7 +142,7 @@ SHADERC = CondaTool(
     ),
 )
 LLD = CondaTool("lld", pins=("lld==22.1.6",), parts=(("bin/ld.lld",),))
-CLANG = CondaTool("clang", pins=("clang-22==22.1.6",), parts=(("bin/clang-22", "bin/clang"),))
+CLANG = CondaTool("clang", pins=("clang-22==22.1.5",), parts=(("bin/clang-22", "bin/clang"),))
 LLVMLITE = PythonTool("llvmlite", "_version.py")
 HALBUILD = PythonTool("halbuild")
 
