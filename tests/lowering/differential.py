@@ -1,0 +1,164 @@
+"""Runs a kernel on the same inputs on several devices, and compares what it logs.
+
+kernels/harness.glsl is the kernels' half.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+KERNELS = Path(__file__).with_name("kernels")
+
+LOG, SCRATCH, NUMBERS, UNIFORMS = 1, 2, 3, 4
+LOG_LENGTH = 256
+INTEGER, HALF, FLOAT, DOUBLE_LOW, DOUBLE_HIGH = 1, 2, 3, 4, 5
+
+# By type, for same(), near() and roughly(). Relative, or absolute for values below 1.
+TOLERANCES = np.zeros((6, 3))
+TOLERANCES[HALF] = 0, 4e-3, 2e-2
+TOLERANCES[FLOAT] = 0, 4e-6, 1e-3
+# Vulkan asks no more precision of doubles than of floats.
+TOLERANCES[DOUBLE_HIGH] = 0, 1e-6, 1e-6
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    path: str
+    text: str = field(repr=False)
+    defines: dict = field(default_factory=dict)
+    specialize: dict = field(default_factory=dict)
+    workgroups: tuple = (3, 1, 1)
+    optimize: str = "performance"
+
+    def __hash__(self):
+        return hash(self.name)
+
+    def __str__(self):
+        return self.name
+
+    @property
+    def uses_subgroups(self):
+        return "GL_KHR_shader_subgroup" in self.text
+
+
+def project(kernels, targets):
+    """The files of one spec that has all the kernels."""
+    executables = {
+        kernel.name: {
+            "source": kernel.path,
+            "defines": kernel.defines,
+            "specialize": kernel.specialize,
+            "optimize": kernel.optimize,
+        }
+        for kernel in kernels
+    }
+    spec = {"include_dirs": ["."], "targets": targets, "executables": executables}
+    return {
+        "kernels.yaml": json.dumps(spec),
+        **{header.name: header for header in sorted(KERNELS.glob("*.glsl"))},
+        **{kernel.path: kernel.text for kernel in kernels},
+    }
+
+
+@cache
+def inputs():
+    """The contents of each binding that is not the log, by ordinal; and of the push constants."""
+    random = np.random.default_rng(0)
+
+    def bits(count):
+        return random.integers(0, 2**32, count, np.uint32)
+
+    words = bits(2**16)
+    powers = 2 ** np.array([0, 7, 8, 15, 16, 31, 32])
+    edges = np.concatenate([powers, powers - 1, -powers]).astype(np.uint32)
+    words = np.where(random.random(len(words)) < 0.125, random.choice(edges, len(words)), words)
+    numbers = (random.integers(-64, 64, 2**14) / 8).astype(np.float32)
+    # These bits are normal numbers as halves, floats and doubles alike.
+    push = bits(32) & 0xBFFFBFFF | 0x20002000
+    # The scratch buffer's length is no multiple of any stride.
+    return {None: words, SCRATCH: bits(8191), NUMBERS: numbers, UNIFORMS: numbers[:1024]}, push
+
+
+@dataclass(frozen=True)
+class Outcome:
+    tags: np.ndarray
+    """By entry and invocation; 0 where nothing was logged."""
+    bits: np.ndarray
+    scratch: np.ndarray
+
+    @property
+    def lines(self):
+        return set(np.unique(self.tags >> 8).tolist()) - {0}
+
+    def values(self):
+        """Each entry as a double. The two entries of a double count as the second."""
+        kind = self.tags & 15
+        doubles = self.bits.astype(np.uint64) << 32 | np.roll(self.bits, 1, axis=0)
+        with np.errstate(invalid="ignore"):
+            choices = [self.bits, 0, doubles.view(np.float64)]
+            kinds = [kind == INTEGER, kind == DOUBLE_LOW, kind == DOUBLE_HIGH]
+            return np.select(kinds, choices, self.bits.view(np.float32))
+
+
+def run(module, kernel):
+    export = module.export(kernel.name)
+    contents, push = inputs()
+    invocations = np.prod(export.workgroup_size) * np.prod(kernel.workgroups)
+    log = np.zeros((LOG_LENGTH, 2, invocations), np.uint32)
+    buffers = {**contents, LOG: log, SCRATCH: contents[SCRATCH].copy()}
+    bindings = [
+        buffers.get(binding.ordinal, contents[None][4 * binding.ordinal :])
+        for binding in export.layout.bindings
+    ]
+    constants = push[: export.layout.constant_count].tobytes()
+    module.dispatch(kernel.name, kernel.workgroups, bindings, constants)
+    assert not log[-1].any(), "the log is full"
+    return Outcome(log[:, 0], log[:, 1], buffers[SCRATCH])
+
+
+def checked_lines(kernel):
+    lines = enumerate(kernel.text.splitlines(), 1)
+    return {number for number, line in lines if re.search(r"\b(same|near|roughly)\(", line)}
+
+
+def differences(kernel, got, expected):
+    """A message for each source line that logged something else, and for the scratch buffer."""
+    source = ["nothing", *kernel.text.splitlines()]
+
+    def at(tag):
+        line = tag >> 8
+        return f"{kernel.path}:{line}: {source[line].strip() if line < len(source) else '?'}"
+
+    ours, theirs = got.values(), expected.values()
+    tolerance = TOLERANCES[expected.tags & 15, expected.tags >> 4 & 15]
+    with np.errstate(invalid="ignore"):
+        close = np.isfinite(theirs) & (abs(ours - theirs) <= tolerance * np.maximum(abs(theirs), 1))
+    agree = close | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+    # Once an invocation has taken another path, its later entries say nothing more.
+    strayed = np.cumsum(got.tags != expected.tags, axis=0) > 0
+    wrong = ~agree & ~strayed
+
+    messages = []
+    for tag in np.unique(expected.tags[wrong]):
+        places = np.argwhere(wrong & (expected.tags == tag))
+        first = tuple(places[0])
+        messages.append(
+            f"{at(tag)}\n  {len(places)} wrong; entry {first[0]} of invocation {first[1]} is "
+            f"{ours[first]:.17g}, not {theirs[first]:.17g}"
+        )
+    if strayed.any():
+        first = tuple(np.argwhere(strayed)[0])
+        paths = f"{at(got.tags[first])}\n  instead of {at(expected.tags[first])}"
+        messages.append(f"invocation {first[1]} reached {paths}")
+    if len(changed := np.flatnonzero(got.scratch != expected.scratch)):
+        word = changed[0]
+        messages.append(
+            f"{len(changed)} scratch words are wrong; word {word} is {got.scratch[word]:#x}, "
+            f"not {expected.scratch[word]:#x}"
+        )
+    return messages

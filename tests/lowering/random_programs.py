@@ -1,0 +1,292 @@
+"""Seeded GLSL programs that are free of races and undefined behaviour.
+
+Every operation is made total (divisors are odd, shifts are masked, floats are small whole numbers),
+every loop is counted, and barriers stand only where all invocations arrive together. So every
+device must log exactly the same values.
+"""
+
+import random
+from dataclasses import dataclass, replace
+
+from lowering.differential import Kernel
+
+SIZES = [(64, 1, 1), (32, 1, 1), (37, 1, 1), (5, 1, 1), (8, 4, 1), (16, 3, 1), (5, 3, 2), (1, 9, 2)]
+
+# Each {} is an operand. All values are uint.
+OPERATIONS = [
+    *("({} + {})", "({} - {})", "({} * {})", "({} ^ {})", "({} & {})", "({} | {})", "(~{})"),
+    *("({} << ({} & 31u))", "({} >> ({} & 31u))", "uint(int({}) >> ({} & 31u))"),
+    *("({} / ({} | 1u))", "({} % ({} | 1u))", "({} / 5u)", "({} % 12u)", "({} >> 3)"),
+    "uint(int({}) / int({} & 0xFFu | 1u))",
+    *("min({}, {})", "uint(max(int({}), int({})))", "uint(bitCount({}))", "uint(findMSB({}))"),
+    *("uint(int8_t({}) * int8_t({}))", "uint(uint16_t({}) + uint16_t({}))"),
+    "uint((uint64_t({}) * uint64_t({})) >> 29)",
+    "uint(int(float({} & 255u) * float(int({}) >> 24) - float({} & 7u)))",
+    "uint(floor(float({} & 0xFFFu) * 0.375))",
+    "(uvec3({}, {}, 7u) * uvec2({}, 3u).xyx)[{} % 3u]",
+    "words[{} % 4096u]",
+]
+COMPARISONS = ["{} < {}", "int({}) >= int({})", "({} & 3u) == ({} & 3u)", "{} % 3u != 0u"]
+SUBGROUP_OPERATIONS = [
+    *("subgroupAdd({})", "subgroupExclusiveAdd({})", "subgroupInclusiveMax({})", "subgroupXor({})"),
+    *("subgroupBroadcastFirst({})", "subgroupBallot({} % 2u == 0u).x", "uint(subgroupElect())"),
+    *("uint(subgroupAny({} % 8u == 0u))", "subgroupClusteredAdd({}, 4)"),
+]
+IDS = ["LOCAL", "ID", "gl_LocalInvocationID.x", "gl_LocalInvocationID.y", "gl_GlobalInvocationID.x"]
+
+VARYING = ("a", "b", "c", "d")
+UNIFORM = ("u", "v")
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a statement may do where it stands."""
+
+    depth: int
+    together: bool
+    """Whether the whole workgroup is here, and so may meet at a barrier or assign to u and v."""
+    subgroups: bool
+    jumps: tuple[str, ...] = ()
+    """The jumps that any invocation may take alone, since no barrier depends on them."""
+    joint_jumps: tuple[str, ...] = ()
+    """The jumps that the workgroup may take as one."""
+    uniform: tuple[str, ...] = (*UNIFORM, "GROUP")
+    varying: tuple[str, ...] = VARYING
+
+    def inside(self, *, uniform):
+        inner = replace(self, depth=self.depth - 1)
+        return inner if uniform else replace(inner, together=False, joint_jumps=())
+
+
+@dataclass(frozen=True)
+class Callee:
+    name: str
+    together: bool
+
+
+class Generator:
+    def __init__(self, seed, subgroups):
+        self.random = random.Random(seed)
+        self.pick = self.random.choice
+        self.subgroups = subgroups
+        self.callees = []
+        self.counters = 0
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def filled(self, template, place, uniform, depth):
+        count = template.count("{}")
+        return template.format(*(self.value(place, uniform, depth) for _ in range(count)))
+
+    def value(self, place, uniform=False, depth=2):
+        if depth == 0 or self.chance(0.25):
+            return self.leaf(place, uniform)
+        if self.chance(0.1):
+            choice = self.filled("{} : {}", place, uniform, depth - 1)
+            return f"({self.condition(place, uniform, depth - 1)} ? {choice})"
+        return self.filled(self.pick(OPERATIONS), place, uniform, depth - 1)
+
+    def leaf(self, place, uniform):
+        if uniform or self.chance(0.2):
+            constant = self.pick([1, 2, 7, 255, 2**31, 2**32 - 1, self.random.getrandbits(32)])
+            return self.pick([*place.uniform, f"{constant}u"])
+        if self.chance(0.7):
+            return self.pick(place.varying)
+        name = self.pick(place.varying)
+        return self.pick([*IDS, f"own[{name} % 4u]", f"words[{self.affine(place)}]"])
+
+    def affine(self, place):
+        """An index of the kind that a vectoriser turns into one wide load."""
+        scale, offset = self.pick([1, 1, 2, 5]), self.pick(place.uniform)
+        index = f"{scale}u * {self.pick(IDS)} + ({offset} & 63u)"
+        return self.pick(
+            [index, index, f"({index}) % 16u", f"({index}) / 4u", f"4000u - ({index})"]
+        )
+
+    def condition(self, place, uniform=False, depth=1):
+        if depth and self.chance(0.2):
+            sides = (self.condition(place, uniform, depth - 1) for _ in range(2))
+            return "(" + self.pick([" && ", " || "]).join(sides) + ")"
+        if not uniform and self.chance(0.15):
+            return f"{self.pick(IDS)} < ({self.pick(place.uniform)} & 31u)"
+        return self.filled(self.pick(COMPARISONS), place, uniform, depth)
+
+    def block(self, place, length=None):
+        kinds = {self.assignment: 5, self.store: 1}
+        if place.depth > 0:
+            kinds |= {self.selection: 3, self.loop: 3, self.switch: 1}
+        if place.jumps or place.joint_jumps:
+            kinds[self.jump] = 2
+        if place.together:
+            kinds |= {self.exchange: 3, self.uniform_assignment: 1}
+        if place.subgroups:
+            kinds[self.subgroup_operation] = 3
+        if self.callable_at(place):
+            kinds[self.call] = 1
+        count = length or self.random.randint(1, 3)
+        chosen = self.random.choices(list(kinds), list(kinds.values()), k=count)
+        return [f"    {line}" for kind in chosen for line in kind(place)]
+
+    def assignment(self, place):
+        if self.chance(0.15):
+            # Only the path taken makes this value differ between invocations.
+            return [f"{self.pick(VARYING)} = {self.value(place, uniform=True)};"]
+        target = self.pick([*VARYING, f"own[{self.leaf(place, False)} % 4u]"])
+        return [f"{target} {self.pick(['+=', '^=', '-='])} {self.value(place)};"]
+
+    def uniform_assignment(self, place):
+        return [f"{self.pick(UNIFORM)} += {self.value(place, uniform=True)};"]
+
+    def store(self, place):
+        value, slot = self.value(place), self.value(place, self.chance(0.5), depth=1)
+        return self.pick(
+            [
+                [f"scratch[16u + {slot} % 4u * COUNT + ID] ^= {value};"],
+                [f"{self.pick(VARYING)} += scratch[16u + {slot} % 4u * COUNT + ID];"],
+                [f"atomicAdd(scratch[{slot} % 16u], {value});"],
+                [f"trail = trail * 31u + {value};"],
+            ]
+        )
+
+    def exchange(self, place):
+        """Write shared memory, meet, read it, and meet again before anyone can write."""
+        target, value = self.pick(VARYING), self.value(place)
+        writes = [f"cells[LOCAL] = {value};"]
+        if self.chance(0.3):
+            cell = self.value(place, depth=1)
+            writes += [
+                "barrier();",
+                f"atomicXor(cells[{cell} % LOCAL_COUNT], {self.value(place)});",
+            ]
+        uniform = self.chance(0.3)
+        source = self.value(place, uniform, depth=1)
+        read = f"{self.pick(UNIFORM) if uniform else target} ^= cells[{source} % LOCAL_COUNT];"
+        return [*writes, "barrier();", read, "barrier();"]
+
+    def subgroup_operation(self, place):
+        operation = self.filled(self.pick(SUBGROUP_OPERATIONS), place, self.chance(0.15), 1)
+        return [f"{self.pick(VARYING)} += {operation};"]
+
+    def selection(self, place):
+        uniform = self.chance(0.4)
+        inner = place.inside(uniform=uniform)
+        lines = [f"if ({self.condition(place, uniform)}) {{", *self.block(inner)]
+        if self.chance(0.5):
+            lines += ["} else {", *self.block(inner)]
+        return [*lines, "}"]
+
+    def jump(self, place):
+        jump = self.pick([*place.jumps, *place.joint_jumps])
+        uniform = jump not in place.jumps or self.chance(0.2)
+        # Returns are rare, so that the rest of the program runs too.
+        rare = f" && {self.leaf(place, uniform)} % 3u == 1u" if "return" in jump else ""
+        last_words = self.assignment(place)[0] + " " if self.chance(0.5) else ""
+        return [f"if ({self.condition(place, uniform)}{rare}) {{ {last_words}{jump}; }}"]
+
+    def loop(self, place):
+        self.counters += 1
+        i, n = f"i{self.counters}", f"n{self.counters}"
+        uniform = self.chance(0.6)
+        together = place.together and uniform and self.chance(0.7)
+        inner = place.inside(uniform=together)
+        own_jumps = ("break", "continue")
+        inner = replace(
+            inner,
+            jumps=() if together else (*own_jumps, *_returns(inner.jumps)),
+            joint_jumps=(*own_jumps, *_returns(inner.joint_jumps)) if together else (),
+            uniform=(*place.uniform, i) if together else place.uniform,
+            varying=(*place.varying, i),
+        )
+        body = self.block(inner)
+        shapes = [
+            [f"for (; {i} < {n}; {i}++) {{", *body, "}"],
+            [f"while ({i}++ < {n}) {{", *body, "}"],
+            ["do {", *body, f"}} while (++{i} < {n});"],
+        ]
+        count = "3u" if uniform and self.chance(0.3) else f"{self.value(place, uniform, 1)} % 5u"
+        return [
+            f"uint {i} = 0u, {n} = {count};",
+            *self.pick(shapes),
+            f"{self.pick(VARYING)} += {i};",
+        ]
+
+    def switch(self, place):
+        uniform = self.chance(0.3)
+        inner = place.inside(uniform=uniform)
+        # Vulkan does not say which invocations are together after a fall-through.
+        inner = replace(inner, subgroups=False, joint_jumps=())
+        labels = self.random.sample(["case 0u", "case 1u", "case 2u", "case 4u", "default"], 3)
+        lines = [f"switch ({self.value(place, uniform, 1)} % 5u) {{"]
+        for label in labels:
+            lines += [f"{label}:", *self.block(inner), *["    break;"] * self.chance(0.6)]
+        return [*lines, "}"]
+
+    def callable_at(self, place):
+        if self.subgroups and not place.subgroups:
+            return []
+        return [callee for callee in self.callees if place.together or not callee.together]
+
+    def call(self, place):
+        callee = self.pick(self.callable_at(place))
+        result, changed = self.random.sample(VARYING, 2)
+        arguments = f"{changed}, {self.value(place)}, {self.value(place, callee.together)}"
+        return [f"{result} ^= {callee.name}({arguments});"]
+
+    def function(self, name):
+        together = self.chance(0.5)
+        leave = (f"return {self.pick(VARYING)}",)
+        jumps = {"joint_jumps" if together else "jumps": leave}
+        body = self.block(Place(2, together, self.subgroups, **jumps), length=3)
+        self.callees.append(Callee(name, together))
+        return [
+            f"uint {name}(inout uint a, uint b, uint u) {{",
+            "    uint c = word(4), d = a + b, v = group_word(2);",
+            *body,
+            "    return b ^ c + d;",
+            "}",
+        ]
+
+    def program(self):
+        x, y, z = self.pick(SIZES)
+        functions = [line for name in ("f", "g") for line in self.function(name)]
+        together = Place(3, True, self.subgroups)
+        apart = Place(2, False, self.subgroups, jumps=("return",))
+        show = "    same(uvec4(a, b, c, d)); same(uvec3(u ^ v, trail, own[a % 4u]));"
+        lines = [
+            "#version 460",
+            "#extension GL_GOOGLE_include_directive : require",
+            *(
+                f"#extension GL_KHR_shader_subgroup_{family} : require"
+                for family in ("vote", "ballot", "arithmetic", "clustered")
+                if self.subgroups
+            ),
+            f"layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;",
+            '#include "harness.glsl"',
+            "layout(binding = SCRATCH) buffer Scratch { uint scratch[]; };",
+            f"shared uint cells[{x * y * z}];",
+            "uint own[4] = uint[](1u, 2u, 3u, 4u), trail = 0u;",
+            *functions,
+            "void main() {",
+            "    uint a = word(0), b = word(1), c = word(2), d = word(3);",
+            "    uint u = group_word(0), v = group_word(1);",
+            *self.block(together, length=6),
+            show,
+            *self.block(apart, length=2),
+            "    scratch[16u + ID] += a ^ b + c ^ d + trail;",
+            "}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _returns(jumps):
+    return tuple(jump for jump in jumps if jump.startswith("return"))
+
+
+def random_kernel(seed):
+    """Every third has subgroup operations, and every fifth is built without optimisation."""
+    text = Generator(seed, subgroups=seed % 3 == 0).program()
+    optimize = "none" if seed % 5 == 4 else "performance"
+    return Kernel(
+        f"seed_{seed}", f"seed_{seed}.comp", text, workgroups=(2, 2, 1), optimize=optimize
+    )
