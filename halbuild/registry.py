@@ -54,6 +54,7 @@ BACKENDS = Registry(
     {
         "vulkan-spirv": "halbuild.backends.vulkan_spirv:VulkanSpirv",
         "llvm-cpu": "halbuild.backends.llvm_cpu:LlvmCpu",
+        "cuda": "halbuild.backends.cuda:Cuda",
     },
 )
 

@@ -111,6 +111,11 @@ class Constants:
                 return self._wrap(sum(word << 32 * i for i, word in enumerate(words)), type_id)
             case Op.ConstantComposite | Op.SpecConstantComposite, _, parts:
                 return tuple(self[part] for part in parts)
+            case Op.ConstantCompositeReplicateEXT | Op.SpecConstantCompositeReplicateEXT, type_id, (
+                part,
+            ):
+                zeros = self._zero(type_id)
+                return (self[part],) * len(zeros) if isinstance(zeros, tuple) else self[part]
             case Op.ConstantNull | Op.Undef, type_id, _:
                 return self._zero(type_id)
             case Op.SpecConstantOp, type_id, words:

@@ -73,6 +73,8 @@ class Op(IntEnum):
     SConvert = 114
     FConvert = 115
     QuantizeToF16 = 116
+    ConvertPtrToU = 117
+    ConvertUToPtr = 120
     Bitcast = 124
     SNegate = 126
     FNegate = 127
@@ -211,7 +213,13 @@ class Op(IntEnum):
     GroupNonUniformQuadSwap = 366
     CopyLogical = 400
     TypeTensorARM = 4163
+    SubgroupBallotKHR = 4421
+    SubgroupFirstInvocationKHR = 4422
+    SubgroupAllKHR = 4428
+    SubgroupAnyKHR = 4429
+    SubgroupAllEqualKHR = 4430
     GroupNonUniformRotateKHR = 4431
+    SubgroupReadInvocationKHR = 4432
     SDot = 4450
     UDot = 4451
     SUDot = 4452
@@ -220,6 +228,9 @@ class Op(IntEnum):
     SUDotAccSat = 4455
     TypeCooperativeMatrixKHR = 4456
     CooperativeMatrixStoreKHR = 4458
+    ConstantCompositeReplicateEXT = 4461
+    SpecConstantCompositeReplicateEXT = 4462
+    CompositeConstructReplicateEXT = 4463
     TypeAccelerationStructureKHR = 5341
     CooperativeMatrixStoreTensorNV = 5368
     AtomicFMinEXT = 5614
@@ -227,6 +238,9 @@ class Op(IntEnum):
     AssumeTrueKHR = 5630
     ExpectKHR = 5631
     AtomicFAddEXT = 6035
+    FDot2MixAcc32VALVE = 6916
+    FDot2MixAcc16VALVE = 6917
+    FDot4MixAcc32VALVE = 6918
 
 
 class Decoration(IntEnum):
@@ -237,6 +251,7 @@ class Decoration(IntEnum):
     ArrayStride = 6
     MatrixStride = 7
     BuiltIn = 11
+    Restrict = 19
     Volatile = 21
     Coherent = 23
     NonWritable = 24
@@ -246,6 +261,7 @@ class Decoration(IntEnum):
     FPRoundingMode = 39
     FPFastMathMode = 40
     NoContraction = 42
+    SaturatedToLargestFloat8 = 4216
 
 
 class StorageClass(IntEnum):

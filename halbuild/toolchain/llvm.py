@@ -1,5 +1,6 @@
 """Parsing, optimising and compiling LLVM IR, in this process, through llvmlite."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -37,6 +38,16 @@ def parse(code: str | bytes, *, beside: IrModule | None = None) -> IrModule:
     return module
 
 
+def joined(texts: Sequence[str], machine: Machine) -> IrModule:
+    """Generated modules, linked into one."""
+    header = f'target datalayout = "{target_machine(machine, "none").target_data}"\n'
+    header += f'target triple = "{machine.triple}"\n'
+    module = parse(header + texts[0])
+    for text in texts[1:]:
+        module.link_in(parse(header + text, beside=module))
+    return module
+
+
 def public_definitions(module: IrModule) -> list[Any]:
     values = [*module.functions, *module.global_variables]
     return [
@@ -51,13 +62,13 @@ def retarget(module: IrModule, machine: Machine) -> None:
     module.data_layout = str(target_machine(machine, "none").target_data)
 
 
-def optimize(module: IrModule, machine: Machine, goal: Optimize) -> None:
+def optimize(module: IrModule, machine: Machine, goal: Optimize, *, vectorize: bool = True) -> None:
     if goal == "size":
         for function in module.functions:
             if not function.is_declaration and b"optnone" not in b" ".join(function.attributes):
                 function.add_function_attribute("optsize")
     tuning = binding.create_pipeline_tuning_options(speed_level=_LEVELS[goal])
-    tuning.loop_vectorization = tuning.slp_vectorization = goal == "performance"
+    tuning.loop_vectorization = tuning.slp_vectorization = vectorize and goal == "performance"
     builder = binding.create_pass_builder(target_machine(machine, goal), tuning)
     builder.getModulePassManager().run(module, builder)
 

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 from halbuild.backends.base import Backend
-from halbuild.backends.llvm_cpu import library, native
+from halbuild.backends.llvm_cpu import library, native, portable
 from halbuild.backends.llvm_cpu.options import CpuOptions, machine_for, required_features, resolved
 from halbuild.backends.shards import shards
 from halbuild.model.action import Workspace, digest_of
 from halbuild.model.bucket import Bucket, Candidate, Destination
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
-from halbuild.model.module import Interface, Module
+from halbuild.model.module import EntryPoint, Interface, Module
 from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
 from halbuild.toolchain import llvm
-from halbuild.toolchain.tools import LLD, LLVMLITE
+from halbuild.toolchain.tools import LLD, LLVMLITE, SHADERC
 
 
 class LlvmCpu(Backend[CpuOptions]):
@@ -25,7 +25,7 @@ class LlvmCpu(Backend[CpuOptions]):
 
     device = "local"
     Options = CpuOptions
-    formats = ("llvm", "object")
+    formats = ("spirv", "llvm", "object")
 
     def default_targets(self) -> Mapping[str, CpuOptions]:
         """A library that runs on any CPU of this architecture, and fast on most."""
@@ -40,9 +40,13 @@ class LlvmCpu(Backend[CpuOptions]):
         return resolved(options)
 
     def dialect(self, options: CpuOptions) -> Dialect:
-        return Dialect(triple=options.triple, cpu=options.cpu, features=options.features)
+        return Dialect(
+            line_info=True, triple=options.triple, cpu=options.cpu, features=options.features
+        )
 
     def tools(self, stage: Stage, format: str) -> tuple[Tool, ...]:
+        if (stage, format) == ("configure", "spirv"):
+            return LLVMLITE, SHADERC
         return (LLVMLITE, LLD) if stage == "serialize" else (LLVMLITE,)
 
     def configure(
@@ -54,10 +58,13 @@ class LlvmCpu(Backend[CpuOptions]):
         debug_level: DebugLevel,
     ) -> Module:
         machine, code, format = machine_for(options), module.code, module.interface.format
-        entry_points = native.declared_entry_points(module, configuration)
+        if format == "spirv":
+            code, entry_points = portable.configure(job, module, configuration, debug_level)
+        else:
+            entry_points = native.declared_entry_points(module, configuration)
         if format == "object":
             native.check_object(code, machine, job.target)
-        else:
+        elif format == "llvm":
             code = native.configure_ir(job, module, configuration, machine)
         requires = required_features(machine)
         return Module(
@@ -70,25 +77,16 @@ class LlvmCpu(Backend[CpuOptions]):
         interface = module.interface
         if interface.format == "object":
             return module
-        machine, ir = llvm.Machine(**interface.attributes), llvm.parse(module.code)
-        # Any two objects can be linked together: each shows only its kernels, under its own hash.
-        unique = digest_of(module.code + repr((interface, optimize)).encode())[:16]
-        symbols = {entry.name: f"{entry.name}.{unique}" for entry in interface.entry_points}
-        for value in llvm.public_definitions(ir):
-            if value.name in symbols:
-                value.name, value.linkage, value.visibility = (
-                    symbols[value.name],
-                    "external",
-                    "hidden",
-                )
-            else:
-                value.visibility, value.linkage = "default", "internal"
-        llvm.optimize(ir, machine, optimize)
+        machine, is_portable = llvm.Machine(**interface.attributes), interface.format == "spirv"
+        if is_portable:
+            ir, entry_points = portable.lower(job, module, optimize, machine)
+        else:
+            ir, entry_points = _hidden(module, optimize)
+        llvm.optimize(ir, machine, optimize, vectorize=not is_portable)  # it is in vectors already
         job.dump("ll", lambda: str(ir))
         job.dump("s", lambda: llvm.assembly(ir, machine, optimize))
-        renamed = tuple(replace(e, name=symbols[e.name]) for e in interface.entry_points)
         code = llvm.object_code(ir, machine, optimize)
-        return Module(code, replace(interface, format="object", entry_points=renamed))
+        return Module(code, replace(interface, format="object", entry_points=entry_points))
 
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking
@@ -103,3 +101,17 @@ class LlvmCpu(Backend[CpuOptions]):
         path = to.binary(bucket.name, "so")
         job.emit(path, job.store(library.shared_library(job, bucket, to.debug_level)))
         return {name: path for name, _ in bucket.exports()}
+
+
+def _hidden(module: Module, optimize: Optimize) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
+    """Any two objects can be linked together: each shows only its kernels, under its own hash."""
+    ir, entry_points = llvm.parse(module.code), module.interface.entry_points
+    unique = digest_of(module.code + repr((module.interface, optimize)).encode())[:16]
+    symbols = {entry.name: f"{entry.name}.{unique}" for entry in entry_points}
+    for value in llvm.public_definitions(ir):
+        if value.name in symbols:
+            value.name = symbols[value.name]
+            value.linkage, value.visibility = "external", "hidden"
+        else:
+            value.visibility, value.linkage = "default", "internal"
+    return ir, tuple(replace(entry, name=symbols[entry.name]) for entry in entry_points)

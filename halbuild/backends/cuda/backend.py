@@ -1,0 +1,101 @@
+"""The stages of the `cuda` backend."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from halbuild.backends import lowered
+from halbuild.backends.base import Backend
+from halbuild.backends.cuda import ptx
+from halbuild.backends.cuda.options import CudaOptions, check_limits, machine_for, resolved
+from halbuild.backends.shards import shards
+from halbuild.backends.symbols import symbol_name
+from halbuild.lowering.emit.cuda import CUDA, cuda_function
+from halbuild.model.action import Workspace
+from halbuild.model.bucket import Bucket, Candidate, Destination, Part
+from halbuild.model.job import Job
+from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
+from halbuild.model.module import EntryPoint, Interface, Module
+from halbuild.model.source import Dialect
+from halbuild.model.stage import Stage
+from halbuild.model.tool import Tool
+from halbuild.toolchain import llvm
+from halbuild.toolchain.tools import LLVMLITE, SHADERC
+
+_TOOLS: dict[Stage, tuple[Tool, ...]] = {"configure": (SHADERC,), "translate": (LLVMLITE,)}
+
+
+class Cuda(Backend[CudaOptions]):
+    """Nothing of NVIDIA's is needed to build: the driver assembles the PTX as it loads it."""
+
+    device = "cuda"
+    Options = CudaOptions
+    formats = ("spirv",)
+
+    def default_targets(self) -> Mapping[str, CudaOptions]:
+        return {"cuda": CudaOptions()}
+
+    def resolve(self, options: CudaOptions) -> CudaOptions:
+        return resolved(options)
+
+    def dialect(self, options: CudaOptions) -> Dialect:
+        return Dialect(line_info=True)
+
+    def tools(self, stage: Stage, format: str) -> tuple[Tool, ...]:
+        return _TOOLS.get(stage, ())
+
+    def configure(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: CudaOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        check = partial(check_limits, target=job.target)
+        code, entry_points = lowered.configured(
+            job, module, configuration, debug_level, CUDA, check
+        )
+        return Module(code, Interface("spirv", entry_points, options.arch))
+
+    def translate(
+        self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel
+    ) -> Module:
+        interface, machine = module.interface, machine_for(module.interface.architecture)
+        kernels = dict(lowered.kernels(job, module, optimize, CUDA))
+        texts, listings = [], []
+        for symbol, kernel in kernels.items():
+            ir = llvm.joined([cuda_function(kernel, symbol)], machine)
+            llvm.optimize(ir, machine, optimize, vectorize=False)
+            listings.append(str(ir) if job.dumping else "")
+            texts.append(llvm.assembly(ir, machine, optimize))
+        code = ptx.joined(texts)
+        job.dump("ll", lambda: "\n".join(listings))
+        job.dump("ptx", lambda: code)
+        pairs = zip(interface.entry_points, kernels, strict=True)
+        entry_points = tuple(replace(entry, name=symbol) for entry, symbol in pairs)
+        return Module(code.encode(), replace(interface, format="ptx", entry_points=entry_points))
+
+    def buckets(
+        self, candidates: Sequence[Candidate], linking: Linking
+    ) -> Mapping[str, Sequence[str]]:
+        return shards("linked_cuda", candidates, linking)
+
+    def link(self, job: Workspace, bucket: Bucket) -> Bucket:
+        """One part, whose kernels are called `<module>_<export>`."""
+        texts, entry_points = [], list[EntryPoint]()
+        for part in bucket.parts:
+            entries = part.interface.entry_points
+            names = [symbol_name(bucket.module, export) for export in part.exports]
+            symbols = {entry.name: name for entry, name in zip(entries, names, strict=True)}
+            texts.append(ptx.renamed(job.load(part.code).decode(), symbols))
+            entry_points += (replace(entry, name=symbols[entry.name]) for entry in entries)
+        interface = replace(bucket.parts[0].interface, entry_points=tuple(entry_points))
+        exports = tuple(name for name, _ in bucket.exports())
+        code = job.store(ptx.joined(texts).encode())
+        return replace(bucket, parts=(Part(bucket.name, code, interface, exports),))
+
+    def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
+        (part,), path = bucket.parts, to.binary(bucket.name, "ptx")
+        job.emit(path, part.code)
+        return dict.fromkeys(part.exports, path)

@@ -1,0 +1,56 @@
+"""The keys of a `cuda` target, and what its GPUs can hold."""
+
+from dataclasses import dataclass
+
+from halbuild.errors import CompileError, SpecError, suggest
+from halbuild.lowering.ir import Kernel
+from halbuild.toolchain import llvm
+
+# Architecture -> the version of PTX to write. Version 7.8 needs the driver of CUDA 11.8.
+_PTX_VERSIONS = {
+    **{f"sm_{number}": 78 for number in (70, 72, 75, 80, 86, 87, 89, 90)},
+    "sm_100": 86,
+    "sm_103": 88,
+    "sm_110": 90,
+    "sm_120": 87,
+    "sm_121": 88,
+}
+_SHARED_ALIGNMENT = 16
+
+
+@dataclass(frozen=True)
+class CudaOptions:
+    arch: str = "sm_75"
+    """The oldest GPU to run on. The driver compiles the PTX for any later one."""
+
+
+def resolved(options: CudaOptions) -> CudaOptions:
+    if options.arch not in _PTX_VERSIONS:
+        hint = suggest("", _PTX_VERSIONS)
+        raise SpecError(f"cuda has no architecture '{options.arch}'", hint=hint, about="arch")
+    return options
+
+
+def machine_for(arch: str) -> llvm.Machine:
+    return llvm.Machine("nvptx64-nvidia-cuda", arch, f"+ptx{_PTX_VERSIONS[arch]}")
+
+
+def check_limits(kernel: Kernel, target: str) -> None:
+    sizes = [memory.size for memory in kernel.memories() if memory.kind == "shared"]
+    buffers = sum(binding.count for binding in kernel.layout.bindings)
+    limits = {
+        "invocations in a workgroup": (kernel.invocations, 1024),
+        "invocations along a workgroup's z": (kernel.workgroup_size[2], 64),
+        "bytes of shared memory": (sum(n + -n % _SHARED_ALIGNMENT for n in sizes), 48 << 10),
+        "bytes of local arrays": (
+            sum(memory.size for memory in kernel.memories() if memory.kind == "private"),
+            512 << 10,
+        ),
+        "bytes of parameters": (16 * buffers + 4 * kernel.layout.constant_count, 4096),
+    }
+    for what, (needed, most) in limits.items():
+        if needed > most:
+            raise CompileError(
+                f"the kernel needs {needed:,} {what}, and the target '{target}' allows {most:,}",
+                about="specialize workgroup_size source",
+            )

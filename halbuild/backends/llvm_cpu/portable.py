@@ -1,0 +1,62 @@
+"""Kernels that were written for Vulkan."""
+
+from dataclasses import replace
+
+from halbuild.backends import lowered
+from halbuild.backends.llvm_cpu.options import architecture_of
+from halbuild.errors import CompileError
+from halbuild.lowering.emit.cpu import cpu_function
+from halbuild.lowering.emit.simd import CPU, Simd
+from halbuild.lowering.ir import Kernel
+from halbuild.model.job import Job
+from halbuild.model.library import Configuration, DebugLevel, Optimize
+from halbuild.model.module import EntryPoint, Interface, Module
+from halbuild.toolchain import llvm
+
+_STACK_BYTES = 6 << 20
+"""Of the 8 MB that a kernel's thread has. The rest is for the registers that LLVM spills."""
+
+# The features that each needs -> the vector unit. The first that fits is taken.
+_X86_UNITS = {
+    ("avx512bw", "avx512vl"): Simd(16, (1, 2, 4, 8), (1, 2, 4, 8), gathers=(4, 8)),
+    ("avx2",): Simd(8, masked_loads=(4, 8)),  # its masked stores are slow on many of AMD's
+}
+
+
+def configure(
+    job: Job, module: Module, configuration: Configuration, debug_level: DebugLevel
+) -> tuple[bytes, tuple[EntryPoint, ...]]:
+    def check(kernel: Kernel) -> None:
+        _check_stack(job, sum(memory.size for memory in kernel.memories()))
+
+    return lowered.configured(job, module, configuration, debug_level, CPU, check)
+
+
+def lower(
+    job: Job, module: Module, optimize: Optimize, machine: llvm.Machine
+) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
+    simd = _vector_unit(module.interface)
+    functions = {
+        symbol: cpu_function(kernel, symbol, simd)
+        for symbol, kernel in lowered.kernels(job, module, optimize, CPU)
+    }
+    _check_stack(job, max(function.stack_bytes for function in functions.values()))
+    job.dump("vectorisation.txt", lambda: "\n".join(f.report() for f in functions.values()))
+    ir = llvm.joined([function.text for function in functions.values()], machine)
+    pairs = zip(module.interface.entry_points, functions, strict=True)
+    return ir, tuple(replace(entry, name=symbol) for entry, symbol in pairs)
+
+
+def _vector_unit(interface: Interface) -> Simd:
+    units = _X86_UNITS if architecture_of(interface.architecture) == "x86_64" else {}
+    return next((u for needs, u in units.items() if {*needs} <= {*interface.requires}), Simd())
+
+
+def _check_stack(job: Job, needed: int) -> None:
+    if needed > _STACK_BYTES:
+        raise CompileError(
+            f"a workgroup's shared and local variables take {needed:,} bytes or more, and the "
+            f"target '{job.target}' has room for {_STACK_BYTES:,}",
+            hint="use smaller arrays or smaller workgroups, or keep the data in a buffer",
+            about="source",
+        )

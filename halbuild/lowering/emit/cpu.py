@@ -1,0 +1,276 @@
+"""A workgroup as one call on one thread: gangs of invocations, swept between barriers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from halbuild.lowering.divergence import Uniformity, joint_constructs
+from halbuild.lowering.emit.cpu_memory import LONGEST_SPAN, Accesses
+from halbuild.lowering.emit.flow import Flow
+from halbuild.lowering.emit.operations import operation
+from halbuild.lowering.emit.registers import Forms
+from halbuild.lowering.emit.report import vectorisation_report
+from halbuild.lowering.emit.simd import Gang, Simd
+from halbuild.lowering.emit.subgroups import folded
+from halbuild.lowering.emit.text import Function, Lines, Operand, constant, numbers
+from halbuild.lowering.ir import (
+    EFFECTS,
+    IMPURE,
+    WIDTHS,
+    Block,
+    Fold,
+    Instruction,
+    Kernel,
+    Loop,
+    Memory,
+    Value,
+    falls_through,
+)
+from halbuild.lowering.shapes import Shapes
+from halbuild.lowering.stack import deep_stack
+
+_PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
+_BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
+_DIVISIONS = frozenset(("udiv", "sdiv", "urem", "srem"))
+_DEEPEST_RECOMPUTATION = 8
+
+
+@dataclass(frozen=True)
+class CpuFunction:
+    text: str
+    stack_bytes: int
+    """For shared memory, private arrays and what is kept across barriers."""
+    report: Callable[[], str]
+
+
+@deep_stack()
+def cpu_function(kernel: Kernel, symbol: str, simd: Simd) -> CpuFunction:
+    return _Cpu(kernel, Function(symbol), simd).emitted()
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    before: Lines
+    label: str
+    counter: Operand
+    mark: int
+
+
+class _Cpu(Flow):
+    def __init__(self, kernel: Kernel, f: Function, simd: Simd) -> None:
+        lanes = simd.lanes_for(kernel)
+        gangs = -(-kernel.invocations // lanes)
+        barriers = {i for i in kernel.instructions() if i.op == "barrier" and gangs > 1}
+        joint, uniformity = joint_constructs(kernel.body, barriers), Uniformity(kernel.body)
+        shapes = Shapes(kernel.body, lanes, joint & uniformity.split)
+        self._forms = Forms(lanes, gangs, shapes, uniformity)
+        super().__init__(f, self._forms, joint, uniformity, shapes)
+        self._kernel, self._gang, self._shapes = kernel, Gang(f, lanes), shapes
+        self._sweep: _Sweep | None = None
+        self._past_barrier = False
+        """The sweep stays open after a barrier until it must end, to store the values of a jump."""
+        self._depths: dict[Value, int] = {}
+        self._stack_bytes = 0
+        copies = gangs if barriers else 1  # with one sweep, gangs can take turns at a private array
+        bases = {m: self._base(m, copies) for m in kernel.memories() if m.kind != "address"}
+        self._accesses = Accesses(self._gang, simd, self._forms, self.registers, bases, copies > 1)
+
+    def emitted(self) -> CpuFunction:
+        f, lanes, invocations = self.f, self._gang.lanes, self._kernel.invocations
+        if invocations % lanes:
+            self.begin_sweep()
+            index = f.splat(self._first_index(), lanes)
+            index = operation(f, "add", index, numbers("i32", range(lanes)))
+            self.mask = Value("i1")
+            exists = operation(f, "icmp ult", index, constant("i32", invocations, lanes))
+            self.registers.define(self.mask, exists)
+        self.body(self._kernel.body)
+        if falls_through(self._kernel.body):
+            self.end_sweep()
+            f.do("ret void")
+        attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" "probe-stack"="inline-asm"'
+        return CpuFunction(
+            f.definition(f"hidden void @{f.symbol}({_PARAMETERS}) {attributes}"),
+            self._stack_bytes + self.registers.spilled_bytes,
+            lambda: vectorisation_report(self._kernel, self._shapes, self._accesses.notes),
+        )
+
+    def _from_dispatch(self, type: str, offset: int, index: int | None = None) -> Operand:
+        """A field, or an element of the array that it points at."""
+        f = self.f
+        at = f.moved(Operand("ptr", 1, "%dispatch"), offset)
+        if index is not None:
+            at = f.moved(f.let("ptr", 1, f"load ptr, {at}, !invariant.load !{{}}"), 8 * index)
+        return f.let(type, 1, f"load {type}, {at}, !invariant.load !{{}}")
+
+    def _base(self, memory: Memory, copies: int) -> Operand:
+        if memory.kind == "buffer":
+            return self._from_dispatch("ptr", _BINDINGS, memory.slot)
+        if memory.kind == "push":
+            return self._from_dispatch("ptr", _CONSTANTS)
+        if memory.kind == "table":
+            return Operand("ptr", 1, self.f.table(memory.contents))
+        # Shared memory has margins, since a gang reads whole vectors, idle lanes and all.
+        lanes = self._gang.lanes
+        margin = LONGEST_SPAN * lanes * 8 if memory.kind == "shared" else 0
+        size = memory.size + 2 * margin if margin else memory.size * lanes * copies
+        self._stack_bytes += size
+        return self.f.moved(self.f.alloca(f"[{size} x i8]", 4 * lanes), margin)
+
+    def begin_sweep(self) -> None:
+        if self._sweep is None and self._forms.gangs > 1:
+            f, counter = self.f, self.f.stored(constant("i32", 0))
+            self._sweep = _Sweep(f.gap(), f.name("sweep"), counter, self.registers.mark())
+            f.go_on_at(self._sweep.label)
+            self.registers.gang = f.let("i32", 1, f"load i32, {counter}")
+
+    def end_sweep(self) -> None:
+        self.end_region()
+        if sweep := self._sweep:
+            f, done = self.f, self.f.name("swept")
+            following = f.let("i32", 1, f"add nuw nsw {self.registers.gang}, 1")
+            f.do(f"store {following}, {sweep.counter}")
+            more = f.let("i1", 1, f"icmp ult {following}, {self._forms.gangs}")
+            f.branch(more, sweep.label, done, f.loop_hint("unroll.disable"))
+            f.start(done)
+            self.registers.release(sweep.mark)
+        self._sweep, self._past_barrier = None, False
+
+    def in_region(self) -> bool:
+        return self._sweep is not None or super().in_region()
+
+    def any_in_member(self, mask: Operand) -> Operand:
+        return self._gang.any(mask)
+
+    def any_in_group(self, mask: Value) -> Operand:
+        self.end_region()
+        self.begin_sweep()
+        f, nobody = self.f, constant("i1", 0, self._gang.lanes)
+        with f.writing(self._sweep.before if self._sweep else f.lines):
+            union = f.stored(nobody)
+        so_far = f.like(nobody, f"load {nobody.type}, {union}")
+        f.do(f"store {operation(f, 'or', so_far, self.registers.vector(mask))}, {union}")
+        self.end_sweep()
+        return self._gang.any(f.like(nobody, f"load {nobody.type}, {union}"))
+
+    def joint_condition(self, condition: Value) -> Operand:
+        self.end_sweep()
+        return self.registers[condition]
+
+    def loop_metadata(self, loop: Loop) -> str:
+        return self.f.loop_hint("unroll.disable") if loop.unroll is False or not self.alone else ""
+
+    def block_alone(self, block: Block) -> None:
+        if self._past_barrier:
+            self.end_sweep()
+        super().block_alone(block)
+
+    def instruction(self, instruction: Instruction) -> None:
+        op, results = instruction.op, instruction.results
+        if op == "barrier":
+            self._past_barrier = self._sweep is not None
+            return
+        if op in ("subgroup_barrier", "workgroup_fence"):
+            return
+        uniform = op not in EFFECTS and self._forms.is_uniform(results[0])
+        if uniform and self._sweep and self._can_hoist(instruction):
+            with self.f.writing(self._sweep.before):
+                for result, operand in zip(results, self._computed(instruction), strict=True):
+                    self.registers.hoist(result, operand)
+            return
+        if self._past_barrier:
+            self.end_sweep()
+        if self._sweep or not uniform:
+            self.begin_region()
+        for result, operand in zip(results, self._computed(instruction), strict=True):
+            self.registers.define(result, operand)
+
+    def _can_hoist(self, instruction: Instruction) -> bool:
+        if instruction.op == "load":
+            return instruction.access.memory.kind == "push" and not instruction.indices
+        return all(map(self.registers.is_hoisted, instruction.operands))
+
+    def recomputed(self, value: Value) -> Operand | None:
+        """What follows from the gang's number is cheap, and LLVM can then see through it."""
+        if value.source and 0 < self._depth(value) <= _DEEPEST_RECOMPUTATION:
+            return self._pure(value.source)
+        return None
+
+    def _depth(self, value: Value) -> int:
+        """Of the scalar arithmetic behind a value; 0 if it must be kept."""
+        source = value.source
+        if (
+            source is None
+            or source.op in IMPURE
+            or source.op in _DIVISIONS
+            or self._forms.is_uniform(value)
+            or any(self._forms.offsets(operand) is None for operand in source.operands)
+        ):
+            return 0
+        if value not in self._depths:
+            depth = 1 + max(map(self._depth, source.operands), default=0)
+            self._depths[value] = depth if depth <= _DEEPEST_RECOMPUTATION else 0
+        return self._depths[value]
+
+    def _computed(self, instruction: Instruction) -> list[Operand]:
+        op, f, vector = instruction.op, self.f, self.registers.vector
+        if op not in IMPURE:
+            return [self._pure(instruction)]
+        if op == "load" and self._forms.offsets(instruction.results[0]) == ():
+            return self._accesses.load(instruction, None)
+        mask = self.active() if self.mask else None
+        match op, instruction.operands, instruction.detail:
+            case "load", _, _:
+                return self._accesses.load(instruction, mask)
+            case "atomic", _, _:
+                return [self._accesses.atomic(instruction, mask)]
+            case "store", _, _:
+                self._accesses.store(instruction, mask)
+            case "fence", _, _:
+                f.do("fence acq_rel")
+            case "ballot", (flag,), _:
+                return [self._gang.ballot(operation(f, "and", vector(flag), self.active()))]
+            case "shuffle", (x, source), _:
+                return [self._gang.shuffle(vector(x), vector(source))]
+            case _, (x,), Fold() as fold:
+                return [folded(f, self._gang, op, fold, vector(x), self.active())]
+        return []
+
+    def _first_index(self) -> Operand:
+        return self.f.let("i32", 1, f"mul nuw nsw {self.registers.gang}, {self._gang.lanes}")
+
+    def _pure(self, instruction: Instruction) -> Operand:
+        op, (result,), registers = instruction.op, instruction.results, self.registers
+        number = instruction.operands[0].bits or 0 if instruction.operands else 0
+        match op:
+            case "local_index":
+                return self._first_index()
+            case "workgroup_id":
+                return Operand("i32", 1, f"%{'xyz'[number]}")
+            case "workgroup_count":
+                return self._from_dispatch("i32", _WORKGROUP_COUNT + 4 * number)
+            case "buffer_address":
+                return self.f.cast("ptrtoint", self._from_dispatch("ptr", _BINDINGS, number), "i64")
+            case "buffer_bytes":
+                return self._from_dispatch("i64", _BINDING_BYTES, number)
+        if self._forms.offsets(result) is not None:
+            operands = [registers[x] for x in instruction.operands]
+        else:
+            operands = [registers.vector(x) for x in instruction.operands]
+            if (
+                op in _DIVISIONS
+                and instruction.operands[1].bits is None
+                and WIDTHS[result.type] <= 32
+            ):
+                return self._divided(op, *operands)
+        return operation(self.f, op, *operands, to=result.type, exact=instruction.exact)
+
+    def _divided(self, op: str, x: Operand, y: Operand) -> Operand:
+        """Few CPUs divide vectors of integers. A double's quotient truncates to the exact one."""
+        f, sign = self.f, op[0]
+        ratio = operation(f, "fdiv", *(f.cast(f"{sign}itofp", n, "double") for n in (x, y)))
+        quotient = f.cast(f"fpto{sign}i", ratio, x.element)
+        return (
+            quotient
+            if op.endswith("div")
+            else operation(f, "sub", x, operation(f, "mul", quotient, y))
+        )

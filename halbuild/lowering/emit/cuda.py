@@ -1,0 +1,257 @@
+"""An invocation as a CUDA thread.
+
+A warp need not meet again where SPIR-V says that a subgroup does. So around subgroup operations the
+warp's branches are joint: all its threads take them together, and each knows if it is active.
+"""
+
+import math
+
+from halbuild.lowering.divergence import Uniformity, joint_constructs
+from halbuild.lowering.emit.flow import Flow
+from halbuild.lowering.emit.operations import atomic, operation
+from halbuild.lowering.emit.registers import Forms
+from halbuild.lowering.emit.subgroups import folded
+from halbuild.lowering.emit.text import Function, Operand, constant, type_name
+from halbuild.lowering.ir import (
+    SUBGROUP_OPS,
+    WIDTHS,
+    Access,
+    Fold,
+    Instruction,
+    Kernel,
+    Loop,
+    Memory,
+    Value,
+    bytes_of,
+    falls_through,
+)
+from halbuild.lowering.read import Device
+from halbuild.lowering.stack import deep_stack
+
+CUDA = Device(subgroup_size=32, has_local_ids=True)
+
+_GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
+_ALIGNMENT = 16
+"""Of every binding and variable."""
+_SPECIAL_REGISTERS = {"local_id": "tid", "workgroup_id": "ctaid", "workgroup_count": "nctaid"}
+_FENCES = {"fence": "llvm.nvvm.membar.gl", "workgroup_fence": "llvm.nvvm.membar.cta"}
+_LAST_LANE = "i32 31"
+
+
+@deep_stack()
+def cuda_function(kernel: Kernel, symbol: str) -> str:
+    """All the names that it defines, the maths aside, begin with `symbol`."""
+    return _Cuda(kernel, Function(symbol)).emitted()
+
+
+class _Warp:
+    def __init__(self, f: Function, kernel: Kernel) -> None:
+        self._f, self._is_whole = f, kernel.invocations % CUDA.subgroup_size == 0
+        self._lane = _special(f, "laneid")
+        self.members = constant("i32", -1)
+        if not self._is_whole:  # nothing has diverged yet
+            self.members = f.call("i32", 1, "llvm.nvvm.activemask")
+
+    def vote(self, kind: str, flag: Operand) -> Operand:
+        type = "i32" if kind == "ballot" else "i1"
+        return self._f.call(type, 1, f"llvm.nvvm.vote.{kind}.sync", self.members, flag)
+
+    def shuffle(self, mode: str, x: Operand, operand: Operand) -> Operand:
+        """Of any scalar, in 32-bit words."""
+        f, bits = self._f, f"i{WIDTHS[x.element]}"
+        if x.element != bits:
+            return f.cast(
+                "bitcast", self.shuffle(mode, f.cast("bitcast", x, bits), operand), x.element
+            )
+        if bits == "i64":
+            words = f.let("i32", 2, f"bitcast {x} to <2 x i32>")
+            for half in (constant("i32", 0), constant("i32", 1)):
+                moved = self.shuffle(mode, f.element(words, half), operand)
+                words = f.like(words, f"insertelement {words}, {moved}, {half}")
+            return f.like(x, f"bitcast {words} to i64")
+        if bits != "i32":
+            return f.cast("trunc", self.shuffle(mode, f.cast("zext", x, "i32"), operand), bits)
+        clamp = "i32 0" if mode == "up" else _LAST_LANE
+        return f.call("i32", 1, f"llvm.nvvm.shfl.sync.{mode}.i32", self.members, x, operand, clamp)
+
+    def across(self, x: Operand, bit: int, otherwise: Operand) -> Operand:
+        f, moved = self._f, self.shuffle("bfly", x, constant("i32", bit))
+        if self._is_whole:
+            return moved
+        source = operation(f, "xor", self._lane, constant("i32", bit))
+        return f.select(
+            f.cast("trunc", operation(f, "lshr", self.members, source), "i1"), moved, otherwise
+        )
+
+    def from_below(self, x: Operand, distance: int, otherwise: Operand) -> Operand:
+        exists = operation(self._f, "icmp uge", self._lane, constant("i32", distance))
+        return self._f.select(exists, self.shuffle("up", x, constant("i32", distance)), otherwise)
+
+    def fold(self, op: str, fold: Fold, x: Operand, active: Operand) -> Operand:
+        result = folded(self._f, self, op, fold, x, active)
+        if self._is_whole or op != "reduce":
+            return result
+        # With lanes missing, only the first of each cluster has heard from all the others.
+        first = operation(self._f, "and", self._lane, constant("i32", -fold.cluster))
+        return self.shuffle("idx", result, first)
+
+
+def _special(f: Function, register: str) -> Operand:
+    return f.call("i32", 1, f"llvm.nvvm.read.ptx.sreg.{register}")
+
+
+class _Cuda(Flow):
+    def __init__(self, kernel: Kernel, f: Function) -> None:
+        meetings = {i for i in kernel.instructions() if i.op in SUBGROUP_OPS}
+        if meetings:  # threads that are idle must not be left waiting while the others are at one
+            meetings |= {i for i in kernel.instructions() if i.op == "barrier"}
+        joint = joint_constructs(kernel.body, meetings)
+        super().__init__(f, Forms(), joint, Uniformity(kernel.body), None)
+        self._kernel, self._warp = kernel, _Warp(f, kernel)
+        self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
+
+    def emitted(self) -> str:
+        f, layout = self.f, self._kernel.layout
+        self.body(self._kernel.body)
+        if falls_through(self._kernel.body):
+            self.end_region()
+            f.do("ret void")
+        restrict = {memory.slot for memory in self._bases if memory.restrict}
+        parameters = [
+            f"{_GLOBAL} {'noalias ' * (n in restrict)}align {_ALIGNMENT} %buffer{n}, i64 %bytes{n}"
+            for n in range(sum(binding.count for binding in layout.bindings))
+        ]
+        parameters += (f"i32 %word{n}" for n in range(layout.constant_count))
+        size = ",".join(map(str, self._kernel.workgroup_size))
+        attributes = f'convergent nounwind "nvvm.reqntid"="{size}"'
+        return f.definition(f"ptx_kernel void @{f.symbol}({', '.join(parameters)}) {attributes}")
+
+    def _base(self, memory: Memory) -> Operand:
+        f = self.f
+        if memory.kind == "buffer":
+            return Operand(_GLOBAL, 1, f"%buffer{memory.slot}")
+        if memory.kind == "table":
+            return Operand(_GLOBAL, 1, f.table(memory.contents, "addrspace(1)"))
+        if memory.kind == "shared":
+            name, array = f"@{f.symbol}_shared{len(f.globals)}", f"[{memory.size} x i8]"
+            f.globals.append(
+                f"{name} = internal addrspace(3) global {array} undef, align {_ALIGNMENT}"
+            )
+            return Operand(_SHARED, 1, name)
+        words = self._kernel.layout.constant_count if memory.kind == "push" else 0
+        base = f.alloca(f"[{memory.size or 4 * words} x i8]", _ALIGNMENT)
+        for n in range(words):
+            f.do(f"store i32 %word{n}, {f.moved(base, 4 * n)}")
+        return base
+
+    def any_in_member(self, mask: Operand) -> Operand:
+        return mask
+
+    def any_in_group(self, mask: Value) -> Operand:
+        self.end_region()
+        return self._warp.vote("any", self.registers[mask])
+
+    def joint_condition(self, condition: Value) -> Operand:
+        self.end_region()
+        held = self.registers[condition]
+        return self._warp.vote("any", self._if_active(held)) if self.mask else held
+
+    def _if_active(self, flag: Operand) -> Operand:
+        return self.f.select(self.active(), flag, constant("i1", 0))
+
+    def loop_metadata(self, loop: Loop) -> str:
+        return (
+            ""
+            if loop.unroll is None
+            else self.f.loop_hint("unroll.enable" if loop.unroll else "unroll.disable")
+        )
+
+    def instruction(self, instruction: Instruction) -> None:
+        together = instruction.op in SUBGROUP_OPS or instruction.op == "barrier"
+        if together:
+            self.end_region()
+        else:
+            self.begin_region()
+        operands = [self.registers[x] for x in instruction.operands]
+        computed = (self._for_warp if together else self._for_thread)(instruction, operands)
+        for result, operand in zip(instruction.results, computed, strict=True):
+            self.registers.define(result, operand)
+
+    def _for_warp(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
+        match instruction.op, instruction.detail:
+            case "barrier", _:
+                self.f.do("call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)")
+            case "subgroup_barrier", _:
+                self.f.do(f"call void @llvm.nvvm.bar.warp.sync({self._warp.members})")
+            case "ballot", _:
+                return [self._warp.vote("ballot", self._if_active(*operands))]
+            case "shuffle", _:
+                return [self._warp.shuffle("idx", *operands)]
+            case op, Fold() as fold:
+                return [self._warp.fold(op, fold, operands[0], self.active())]
+        return []
+
+    def _for_thread(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
+        f, op = self.f, instruction.op
+        if isinstance(instruction.detail, Access):
+            return self._access(instruction, operands)
+        if op in _FENCES:
+            f.do(f"call void @{_FENCES[op]}()")
+            return []
+        number = instruction.operands[0].bits or 0
+        if op in _SPECIAL_REGISTERS:
+            return [_special(f, f"{_SPECIAL_REGISTERS[op]}.{'xyz'[number]}")]
+        if op == "buffer_address":
+            return [f.cast("ptrtoint", Operand(_GLOBAL, 1, f"%buffer{number}"), "i64")]
+        if op == "buffer_bytes":
+            return [Operand("i64", 1, f"%bytes{number}")]
+        return [
+            operation(f, op, *operands, to=instruction.results[0].type, exact=instruction.exact)
+        ]
+
+    def _access(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
+        f, access = self.f, instruction.access
+        terms, data = (
+            list(zip(operands, access.strides, strict=False)),
+            operands[len(access.strides) :],
+        )
+        if access.memory.kind == "address":
+            pointer, align = f.cast("inttoptr", terms.pop(0)[0], _GLOBAL), bytes_of(access.type)
+        else:
+            pointer, align = (
+                self._bases[access.memory],
+                math.gcd(_ALIGNMENT, access.offset, *access.strides),
+            )
+        for index, stride in terms:
+            pointer = f.step(pointer, index, stride)
+        pointer = f.moved(pointer, access.offset)
+        if instruction.op == "atomic":
+            return [
+                atomic(
+                    f,
+                    access.update,
+                    pointer,
+                    *data,
+                    scope="block" if access.memory.kind == "shared" else "device",
+                )
+            ]
+        # LLVM joins neighbouring accesses into wide ones, as far as their alignment allows.
+        volatile = " volatile" * access.volatile
+        invariant = ", !invariant.load !{}" * (
+            access.memory.constant and pointer.element == _GLOBAL
+        )
+        loaded = []
+        for k in range(len(data) or len(instruction.results)):
+            step = k * bytes_of(access.type)
+            place = f"{f.moved(pointer, step)}, align {math.gcd(align, step)}"
+            if data:
+                f.do(f"store{volatile} {data[k]}, {place}")
+            else:
+                loaded.append(
+                    f.let(
+                        access.type,
+                        1,
+                        f"load{volatile} {type_name(access.type, 1)}, {place}{invariant}",
+                    )
+                )
+        return loaded

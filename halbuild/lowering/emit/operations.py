@@ -1,0 +1,57 @@
+"""The pure instructions, as LLVM's, for scalars and for vectors alike."""
+
+from halbuild.lowering import maths
+from halbuild.lowering.emit.text import Function, Operand, type_name
+from halbuild.lowering.ir import Type
+
+_BINARY = "add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv"
+_CASTS = "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp bitcast"
+_INTRINSICS = "umin umax smin smax ctpop bitreverse sadd.sat uadd.sat "
+_INTRINSICS += "fabs copysign sqrt floor ceil roundeven minnum maxnum fmuladd"
+
+# In a template, {0} is an operand with its type, {bare} is the last without, and {T} the result's.
+_TEMPLATES = {
+    **{op: f"{op} {{0}}, {{bare}}" for op in _BINARY.split()},
+    **{op: f"{op} {{0}} to {{T}}" for op in _CASTS.split()},
+    **{op: f"call {{T}} @llvm.{op}({{all}})" for op in _INTRINSICS.split()},
+    **{op: f"call {{T}} @llvm.{op}({{0}}, i1 false)" for op in ("abs", "ctlz", "cttz")},
+    "ftrunc": "call {T} @llvm.trunc({0})",
+    "fneg": "fneg {0}",
+    "freeze": "freeze {0}",
+    "select": "select {all}",
+}
+_FUSIBLE = {op: f"{op} contract {{0}}, {{bare}}" for op in ("fadd", "fsub", "fmul")}
+
+
+def operation(
+    f: Function, op: str, *operands: Operand, to: Type = "", exact: bool = True
+) -> Operand:
+    """The operands must have equal lanes, but for the condition of a select."""
+    last = operands[-1]
+    if op.startswith(("icmp", "fcmp")):
+        return f.let("i1", last.lanes, f"{op} {operands[0]}, {last.text}")
+    to = to or last.element
+    if op == "rsqrt":
+        one = f.splat(Operand(to, 1, "1.0"), last.lanes)
+        return operation(f, "fdiv", one, operation(f, "sqrt", last))
+    if op not in _TEMPLATES:
+        f.maths.add(function := maths.Function(op, operands[0].element, last.lanes))
+        return f.call(to, last.lanes, function.symbol, *operands)
+    template = _TEMPLATES[op] if exact else _FUSIBLE.get(op, _TEMPLATES[op])
+    typed = list(map(str, operands))
+    fields = {"T": type_name(to, last.lanes), "bare": last.text, "all": ", ".join(typed)}
+    return f.let(to, last.lanes, template.format(*typed, **fields))
+
+
+def atomic(
+    f: Function, update: str, pointer: Operand, *operands: Operand, scope: str = ""
+) -> Operand:
+    """A relaxed read-modify-write, which gives the old value."""
+    order = f'syncscope("{scope}") monotonic' if scope else "monotonic"
+    if update != "cmpxchg":
+        return f.like(operands[0], f"atomicrmw {update} {pointer}, {operands[0]} {order}")
+    expected, new = operands
+    pair = f.let(
+        f"{{{new.type}, i1}}", 1, f"cmpxchg {pointer}, {expected}, {new} {order} monotonic"
+    )
+    return f.like(new, f"extractvalue {pair}, 0")

@@ -1,0 +1,146 @@
+"""Where each value is: in an LLVM register while its region lasts, and after that in a slot."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from halbuild.lowering.divergence import Uniformity
+from halbuild.lowering.emit.operations import operation
+from halbuild.lowering.emit.text import Function, Lines, Operand, constant, numbers, type_name
+from halbuild.lowering.ir import WIDTHS, Type, Value
+from halbuild.lowering.shapes import Shapes
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A variable on the stack. LLVM turns those that are not `per_gang` back into registers."""
+
+    address: Operand
+    element: Type
+    lanes: int
+    uniform: bool
+    """Whether it can be written outside a region."""
+    per_gang: bool
+
+
+@dataclass(frozen=True)
+class Forms:
+    """How values are held. By default, as a thread holds them."""
+
+    lanes: int = 1
+    gangs: int = 1
+    shapes: Shapes | None = None
+    uniformity: Uniformity | None = None
+
+    def offsets(self, value: Value) -> tuple[int, ...] | None:
+        """None if it is held as a vector; else what each lane adds to the scalar, if anything."""
+        if value.bits is not None or self.shapes is None:
+            return ()
+        shape = self.shapes.facts.get(value)
+        return shape.offsets if shape else None
+
+    def is_uniform(self, value: Value) -> bool:
+        """Whether one copy serves every gang."""
+        known = self.uniformity.facts if self.uniformity else {}
+        return value.bits is not None or known.get(value, False)
+
+
+class Emitter(Protocol):
+    def in_region(self) -> bool: ...
+
+    def recomputed(self, value: Value) -> Operand | None:
+        """A value of an earlier region, computed again if that beats keeping it."""
+
+
+class Registers:
+    """A value is spilled only if a later region asks for it, in a gap left where it was made."""
+
+    def __init__(self, f: Function, forms: Forms, emitter: Emitter) -> None:
+        self._f, self._forms, self._emitter = f, forms, emitter
+        self.lanes = forms.lanes
+        self.gang = constant("i32", 0)
+        self.spilled_bytes = 0
+        self._everywhere: dict[Value, Operand] = {}
+        self._in_scope: dict[Value, Operand] = {}
+        self._origins: dict[Value, tuple[Operand, Lines, Operand]] = {}
+        self._homes: dict[Value, Slot] = {}
+
+    def mark(self) -> int:
+        return len(self._in_scope)
+
+    def release(self, mark: int) -> None:
+        """Forget the registers that were filled since the mark."""
+        while len(self._in_scope) > mark:
+            self._in_scope.popitem()
+
+    def define(self, value: Value, operand: Operand) -> None:
+        if self._emitter.in_region():
+            self._in_scope[value] = operand
+            self._origins[value] = operand, self._f.gap(), self.gang
+        else:
+            self._everywhere[value] = operand
+
+    def hoist(self, value: Value, operand: Operand) -> None:
+        """Define a value that was computed ahead of the sweep."""
+        self._everywhere[value] = operand
+
+    def is_hoisted(self, value: Value) -> bool:
+        return value.bits is not None or value in self._everywhere
+
+    def receive(self, value: Value, slot: Slot) -> None:
+        if slot.per_gang:
+            self._homes[value] = slot
+        else:
+            self.define(value, self.read(slot))
+
+    def __getitem__(self, value: Value) -> Operand:
+        if value.bits is not None:
+            return constant(value.type, value.bits)
+        found = self._in_scope.get(value) or self._everywhere.get(value)
+        if found is None:
+            found = self._emitter.recomputed(value) or self.read(self._home(value))
+            if self._emitter.in_region():
+                self._in_scope[value] = found
+        return found
+
+    def vector(self, value: Value) -> Operand:
+        """Every lane's value."""
+        held = self._f.splat(self[value], self.lanes)
+        offsets = self._forms.offsets(value)
+        return operation(self._f, "add", held, numbers(value.type, offsets)) if offsets else held
+
+    def widened(self, value: Value, lanes: int) -> Operand:
+        return self[value] if lanes == 1 else self.vector(value)
+
+    def slot(self, value: Value, *, lasting: bool) -> Slot:
+        """One that is `lasting` keeps its contents from one region to another."""
+        lanes = self.lanes if self._forms.offsets(value) is None else 1
+        uniform = self._forms.is_uniform(value)
+        per_gang = lasting and not uniform and self._forms.gangs > 1
+        type = type_name(value.type, lanes)
+        if per_gang:
+            type = f"[{self._forms.gangs} x {type}]"
+            self.spilled_bytes += self._forms.gangs * -(-lanes * WIDTHS[value.type] // 8)
+        return Slot(self._f.alloca(type), value.type, lanes, uniform, per_gang)
+
+    def read(self, slot: Slot) -> Operand:
+        address = self._address(slot, self.gang)
+        return self._f.let(
+            slot.element, slot.lanes, f"load {type_name(slot.element, slot.lanes)}, {address}"
+        )
+
+    def write(self, slot: Slot, operand: Operand, gang: Operand | None = None) -> None:
+        self._f.do(f"store {operand}, {self._address(slot, gang or self.gang)}")
+
+    def _address(self, slot: Slot, gang: Operand) -> Operand:
+        if not slot.per_gang:
+            return slot.address
+        type = type_name(slot.element, slot.lanes)
+        return self._f.let("ptr", 1, f"getelementptr inbounds {type}, {slot.address}, {gang}")
+
+    def _home(self, value: Value) -> Slot:
+        if value not in self._homes:
+            operand, gap, gang = self._origins[value]
+            self._homes[value] = self.slot(value, lasting=True)
+            with self._f.writing(gap):
+                self.write(self._homes[value], operand, gang)
+        return self._homes[value]

@@ -1,0 +1,77 @@
+"""What a CPU kernel's author should know: what is not a plain vector operation, and why."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from halbuild.errors import Location
+from halbuild.lowering.ir import Instruction, Kernel, Loop, Value, walk
+from halbuild.lowering.shapes import Shapes
+
+_KINDS = {
+    "contiguous": "one vector",
+    "shuffled": "a few vectors, shuffled",
+    "single": "one scalar for the whole gang",
+    "scattered": "an element for each lane",
+    "volatile": "scalar, lane by lane",
+    "atomic": "scalar, lane by lane",
+}
+_CULPRITS = {
+    "load": "is read from memory",
+    "atomic": "comes from an atomic",
+    "mul": "multiplies the invocation's id by a number that is not a constant",
+    **dict.fromkeys(("udiv", "sdiv", "urem", "srem"), "comes from a division"),
+    **dict.fromkeys(
+        ("select", "umin", "umax", "smin", "smax"), "is chosen by a test that lanes differ on"
+    ),
+}
+
+
+def vectorisation_report(kernel: Kernel, shapes: Shapes, notes: Mapping[Instruction, str]) -> str:
+    gangs = -(-kernel.invocations // shapes.lanes)
+    barriers = sum(instruction.op == "barrier" for instruction in kernel.instructions())
+    lines = [
+        f"{kernel.invocations} invocations run as {gangs} x {shapes.lanes} lanes, "
+        f"with {barriers} barrier{'s' * (barriers != 1)}.",
+        "All arithmetic that differs between lanes is done in vectors. Memory is accessed as:",
+        *(f"  {count:5} {kind}: {_KINDS[kind]}" for kind, count in Counter(notes.values()).items()),
+    ]
+    remarks = dict.fromkeys(_remarks(kernel, shapes, notes))
+    return "\n".join([*lines, "", *(remarks or ["Nothing stays scalar."])]) + "\n"
+
+
+def _remarks(kernel: Kernel, shapes: Shapes, notes: Mapping[Instruction, str]) -> Iterator[str]:
+    for statement in walk(kernel.body):
+        if isinstance(statement, Loop) and statement in shapes.split:
+            yield f"{_place(statement.where)}the loop runs under a mask, until its last lane leaves"
+        if not isinstance(statement, Instruction) or statement not in notes:
+            continue
+        name = statement.access.memory.name
+        subject = f"{_place(statement.where)}the {statement.op}" + (f" of {name}" if name else "")
+        if notes[statement] == "scattered":
+            yield f"{subject} is scattered: {_why_scattered(statement, shapes)}"
+        elif notes[statement] == "volatile":
+            yield f"{subject} is scalar: the memory is coherent or volatile"
+        elif notes[statement] == "atomic":
+            yield f"{subject} is scalar: lanes may meet at one address"
+
+
+def _why_scattered(access: Instruction, shapes: Shapes) -> str:
+    def first_varying(values: tuple[Value, ...]) -> Value | None:
+        return next((value for value in values if shapes[value] is None), None)
+
+    if (value := first_varying(access.indices)) is None:
+        return "neighbouring invocations do not touch neighbouring elements"
+    while (
+        value.source
+        and value.source.op != "load"
+        and (earlier := first_varying(value.source.operands))
+    ):
+        value = earlier
+    if value.source is None:
+        return "its index is set in control flow that lanes differ on"
+    op = value.source.op
+    return f"its index {_CULPRITS.get(op, f'loses its pattern in `{op}`')}"
+
+
+def _place(where: Location | None) -> str:
+    return f"{where.path}:{where.line}: " if where else ""

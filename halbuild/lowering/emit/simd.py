@@ -1,0 +1,97 @@
+"""A CPU's vector unit, and what a gang does with its masks and across its lanes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from halbuild.lowering.emit.operations import operation
+from halbuild.lowering.emit.text import Function, Operand, constant, numbers
+from halbuild.lowering.ir import Kernel
+from halbuild.lowering.read import Device
+
+CPU = Device(subgroup_size=8, has_local_ids=False)
+
+
+@dataclass(frozen=True)
+class Simd:
+    lanes: int = 8
+    """The most invocations in a gang."""
+    masked_loads: tuple[int, ...] = ()
+    """The sizes of element that have a quick masked load."""
+    masked_stores: tuple[int, ...] = ()
+    gathers: tuple[int, ...] = ()
+    """Those that have masked gathers and scatters."""
+
+    def lanes_for(self, kernel: Kernel) -> int:
+        """A gang should neither be half empty nor span two rows of the workgroup."""
+        lanes, row = self.lanes, next((n for n in kernel.workgroup_size if n > 1), 1)
+        while lanes > CPU.subgroup_size:
+            half = lanes // 2
+            if kernel.invocations > half and (
+                row in (1, kernel.invocations) or row % lanes != half
+            ):
+                break
+            lanes = half
+        return lanes
+
+
+@dataclass(frozen=True)
+class Gang:
+    """It holds one subgroup or several."""
+
+    f: Function
+    lanes: int
+
+    def bits(self, mask: Operand) -> Operand:
+        return self.f.let(f"i{self.lanes}", 1, f"bitcast {mask} to i{self.lanes}")
+
+    def any(self, mask: Operand) -> Operand:
+        return self.f.let("i1", 1, f"icmp ne {self.bits(mask)}, 0")
+
+    def all(self, mask: Operand) -> Operand:
+        return self.f.let("i1", 1, f"icmp eq {self.bits(mask)}, -1")
+
+    def last_active(self, mask: Operand) -> Operand:
+        bits = self.bits(mask)
+        above = operation(self.f, "ctlz", bits)
+        return operation(self.f, "sub", constant(bits.element, self.lanes - 1), above)
+
+    @contextmanager
+    def each_active(self, mask: Operand) -> Iterator[Operand]:
+        """A loop over the numbers of the lanes in a mask, which must not be empty."""
+        f, bits = self.f, self.bits(mask)
+        remaining, loop, done = f.alloca(bits.type), f.name("lane"), f.name("lanes")
+        f.do(f"store {bits}, {remaining}")
+        f.go_on_at(loop)
+        bits = f.like(bits, f"load {bits.type}, {remaining}")
+        yield f.cast("zext", f.call(bits.element, 1, "llvm.cttz", bits, "i1 true"), "i64")
+        rest = operation(f, "and", bits, f.like(bits, f"add {bits}, -1"))
+        f.do(f"store {rest}, {remaining}")
+        f.branch(f.let("i1", 1, f"icmp ne {rest}, 0"), loop, done, f.loop_hint("unroll.disable"))
+        f.start(done)
+
+    def _first_lanes(self) -> Operand:
+        return numbers("i32", (lane - lane % CPU.subgroup_size for lane in range(self.lanes)))
+
+    def ballot(self, flags: Operand) -> Operand:
+        f, bits = self.f, self.bits(flags)
+        every = f.splat(bits if self.lanes == 32 else f.cast("zext", bits, "i32"), self.lanes)
+        own = operation(f, "lshr", every, self._first_lanes())
+        return operation(f, "and", own, constant("i32", (1 << CPU.subgroup_size) - 1, self.lanes))
+
+    def shuffle(self, x: Operand, source: Operand) -> Operand:
+        """LLVM makes one permutation of this."""
+        f, result = self.f, x._replace(text="poison")
+        source = operation(f, "or", source, self._first_lanes())
+        for lane in (constant("i32", n) for n in range(self.lanes)):
+            element = f.element(x, f.element(source, lane))
+            result = f.like(x, f"insertelement {result}, {element}, {lane}")
+        return result
+
+    def across(self, x: Operand, bit: int, otherwise: Operand) -> Operand:
+        return self.f.shuffle(x, [lane ^ bit for lane in range(self.lanes)])
+
+    def from_below(self, x: Operand, distance: int, otherwise: Operand) -> Operand:
+        size, lanes = CPU.subgroup_size, self.lanes
+        picks = [lane - distance if lane % size >= distance else lanes for lane in range(lanes)]
+        return self.f.shuffle(x, picks, otherwise)

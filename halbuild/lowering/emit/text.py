@@ -1,0 +1,200 @@
+"""An LLVM function as lines of text, which is far quicker to build than llvmlite's objects."""
+
+import math
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from halbuild.lowering import maths
+from halbuild.lowering.builder import FLOAT_CODES
+from halbuild.lowering.ir import WIDTHS, Type, bytes_of, signed
+
+Lines = list["str | Lines"]
+
+
+class Operand(NamedTuple):
+    element: Type
+    lanes: int
+    text: str
+
+    @property
+    def type(self) -> str:
+        return type_name(self.element, self.lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+
+def type_name(element: Type, lanes: int) -> str:
+    return element if lanes == 1 else f"<{lanes} x {element}>"
+
+
+def constant(type: Type, bits: int, lanes: int = 1) -> Operand:
+    if type == "i1":
+        text = "true" if bits & 1 else "false"
+    elif type not in FLOAT_CODES:
+        text = str(signed(bits, type))
+    else:
+        (number,) = struct.unpack(FLOAT_CODES[type], bits.to_bytes(bytes_of(type), "little"))
+        exact = f"bitcast (i{WIDTHS[type]} {bits} to {type})"
+        text = f"{number:.17e}" if math.isfinite(number) else exact
+    return Operand(type, lanes, text if lanes == 1 else f"splat ({type} {text})")
+
+
+def numbers(type: Type, values: Iterable[int]) -> Operand:
+    """A constant vector of integers."""
+    elements = [str(constant(type, value)) for value in values]
+    return Operand(type, len(elements), f"<{', '.join(elements)}>")
+
+
+class Function:
+    def __init__(self, symbol: str) -> None:
+        self.symbol = symbol
+        self.entry: Lines = []
+        self.lines: Lines = []
+        self.globals: list[str] = []
+        self.maths: set[maths.Function] = set()
+        self._count = 0
+
+    def name(self, stem: str = "v") -> str:
+        self._count += 1
+        return f"%{stem}{self._count}"
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(f"  {instruction}")
+
+    def let(self, element: Type, lanes: int, instruction: str) -> Operand:
+        name = self.name()
+        self.lines.append(f"  {name} = {instruction}")
+        return Operand(element, lanes, name)
+
+    def like(self, model: Operand, instruction: str) -> Operand:
+        return self.let(model.element, model.lanes, instruction)
+
+    def call(self, element: Type, lanes: int, callee: str, *arguments: object) -> Operand:
+        listed = ", ".join(map(str, arguments))
+        return self.let(element, lanes, f"call {type_name(element, lanes)} @{callee}({listed})")
+
+    def alloca(self, type: str, align: int = 0) -> Operand:
+        name = self.name("slot")
+        self.entry.append(f"  {name} = alloca {type}" + (f", align {align}" if align else ""))
+        return Operand("ptr", 1, name)
+
+    def start(self, label: str) -> None:
+        self.lines.append(f"{label[1:]}:")
+
+    def jump(self, label: str, metadata: str = "") -> None:
+        self.do(f"br label {label}{metadata}")
+
+    def branch(self, condition: Operand, then: str, otherwise: str, metadata: str = "") -> None:
+        self.do(f"br {condition}, label {then}, label {otherwise}{metadata}")
+
+    def continue_if(self, condition: Operand, otherwise: str) -> None:
+        self.branch(condition, then := self.name("then"), otherwise)
+        self.start(then)
+
+    def go_on_at(self, label: str) -> None:
+        self.jump(label)
+        self.start(label)
+
+    def gap(self) -> Lines:
+        """A place to come back to."""
+        gap: Lines = []
+        self.lines.append(gap)
+        return gap
+
+    @contextmanager
+    def writing(self, gap: Lines) -> Iterator[None]:
+        lines, self.lines = self.lines, gap
+        yield
+        self.lines = lines
+
+    def loop_hint(self, hint: str) -> str:
+        node = f"!{len(self.globals)}"
+        self.globals.append(f'{node} = distinct !{{{node}, !{{!"llvm.loop.{hint}"}}}}')
+        return f", !llvm.loop {node}"
+
+    def table(self, contents: bytes, space: str = "") -> str:
+        name = f"@{self.symbol}_table{len(self.globals)}"
+        data = "".join(f"\\{byte:02X}" for byte in contents)
+        array = f'[{len(contents)} x i8] c"{data}"'
+        self.globals.append(f"{name} = private unnamed_addr {space} constant {array}, align 16")
+        return name
+
+    def splat(self, x: Operand, lanes: int) -> Operand:
+        if x.lanes == lanes:
+            return x
+        if not x.text.startswith(("%", "@")):
+            return Operand(x.element, lanes, f"splat ({x})")
+        one = self.let(
+            x.element, lanes, f"insertelement <{lanes} x {x.element}> poison, {x}, i32 0"
+        )
+        return self.like(
+            one, f"shufflevector {one}, {one.type} poison, <{lanes} x i32> zeroinitializer"
+        )
+
+    def shuffle(self, x: Operand, picks: Sequence[int], other: Operand | None = None) -> Operand:
+        second = other or f"{x.type} poison"
+        return self.let(
+            x.element, len(picks), f"shufflevector {x}, {second}, {numbers('i32', picks)}"
+        )
+
+    def element(self, x: Operand, index: Operand) -> Operand:
+        return x if x.lanes == 1 else self.let(x.element, 1, f"extractelement {x}, {index}")
+
+    def select(self, condition: Operand, a: Operand, b: Operand) -> Operand:
+        return self.like(a, f"select {condition}, {a}, {b}")
+
+    def cast(self, op: str, x: Operand, to: Type) -> Operand:
+        return self.let(to, x.lanes, f"{op} {x} to {type_name(to, x.lanes)}")
+
+    def concatenated(self, parts: Sequence[Operand]) -> Operand:
+        """Vectors end to end. The last is repeated until their number is a power of two."""
+        while len(parts) > 1:
+            pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
+            parts = [self.shuffle(a, range(2 * a.lanes), b) for a, b in pairs]
+        return parts[0]
+
+    def stored(self, x: Operand) -> Operand:
+        """A new variable that holds a value."""
+        self.do(f"store {x}, {(slot := self.alloca(x.type))}")
+        return slot
+
+    def step(self, pointer: Operand, index: Operand, stride: int) -> Operand:
+        text = f"getelementptr [{stride} x i8], {pointer}, {index}"
+        return self.let(pointer.element, max(pointer.lanes, index.lanes), text)
+
+    def moved(self, pointer: Operand, offset: int) -> Operand:
+        return (
+            self.like(pointer, f"getelementptr i8, {pointer}, i64 {offset}") if offset else pointer
+        )
+
+    def either(self, likely: Operand, *arms: Callable[[], list[Operand]]) -> list[Operand]:
+        """The results of the first arm if a condition holds, or else those of the second."""
+        labels, merge, outcomes = (self.name("usual"), self.name("rare")), self.name("merge"), []
+        self.branch(likely, *labels, ', !prof !{!"branch_weights", i32 15, i32 1}')
+        for label, arm in zip(labels, arms, strict=True):
+            self.start(label)
+            results = arm()
+            self.go_on_at(end := self.name("end"))
+            outcomes.append([(x, f"[{x.text}, {end}]") for x in results])
+            self.jump(merge)
+        self.start(merge)
+        return [
+            self.like(x, f"phi {x.type} {a}, {b}") for (x, a), (_, b) in zip(*outcomes, strict=True)
+        ]
+
+    def definition(self, header: str) -> str:
+        body = "\n".join(_flattened([self.entry, self.lines]))
+        return "\n".join(
+            [f"define {header} {{\n{body}\n}}", *self.globals, maths.definitions(self.maths)]
+        )
+
+
+def _flattened(lines: Lines) -> Iterator[str]:
+    for line in lines:
+        if isinstance(line, str):
+            yield line
+        elif line:
+            yield from _flattened(line)

@@ -1,0 +1,69 @@
+"""Removing the values that nothing observes. Reading leaves many: it tracks every variable."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from halbuild.lowering.ir import (
+    EFFECTS,
+    Block,
+    Body,
+    If,
+    Instruction,
+    Jump,
+    Loop,
+    Value,
+    bodies,
+    walk,
+)
+
+
+def prune(body: Body) -> None:
+    _sweep(body, _live_values(body))
+
+
+def _live_values(body: Body) -> set[Value]:
+    inputs: defaultdict[Value, list[Value]] = defaultdict(list)
+    pending: list[Value] = []
+    for statement in walk(body):
+        if isinstance(statement, Instruction):
+            if statement.op in EFFECTS:
+                pending += statement.operands
+        elif isinstance(statement, If):
+            pending.append(statement.condition)
+        elif isinstance(statement, Jump):
+            for result, value in zip(statement.target.results, statement.values, strict=True):
+                inputs[result].append(value)
+        elif isinstance(statement, Loop):
+            carried = statement.parameters, statement.initial, statement.following
+            for parameter, *values in zip(*carried, strict=True):
+                inputs[parameter] += values
+    live: set[Value] = set()
+    while pending:
+        if (value := pending.pop()) not in live:
+            live.add(value)
+            pending += value.source.operands if value.source else inputs.get(value, ())
+    return live
+
+
+def _sweep(body: Body, live: set[Value]) -> None:
+    def kept(values: Sequence[Value], receivers: Sequence[Value]) -> list[Value]:
+        return [value for value, to in zip(values, receivers, strict=True) if to in live]
+
+    body[:] = [
+        s
+        for s in body
+        if not isinstance(s, Instruction) or s.op in EFFECTS or not live.isdisjoint(s.results)
+    ]
+    for statement in body:
+        if isinstance(statement, Instruction):
+            continue
+        for inner in bodies(statement):
+            _sweep(inner, live)
+        if isinstance(statement, Jump):
+            statement.values = kept(statement.values, statement.target.results)
+        elif isinstance(statement, Block):
+            statement.results = kept(statement.results, statement.results)
+        elif isinstance(statement, Loop):
+            statement.initial = kept(statement.initial, statement.parameters)
+            statement.following = kept(statement.following, statement.parameters)
+            statement.parameters = kept(statement.parameters, statement.parameters)

@@ -1,0 +1,308 @@
+"""From SPIR-V's structured control flow to blocks and loops, with calls inlined, in SSA form.
+
+The code is read as if it were run. A state holds the contents of each variable, a branch on a
+constant goes one way only, and where paths meet, whatever differs becomes a block's result.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import cast
+
+from halbuild.lowering.builder import Builder
+from halbuild.lowering.ir import (
+    WIDTHS,
+    Block,
+    Body,
+    If,
+    Instruction,
+    Jump,
+    Loop,
+    Value,
+    falls_through,
+    walk,
+)
+from halbuild.lowering.read.data import Data, Pointer, leafwise, leaves
+from halbuild.lowering.read.functions import BasicBlock, Function, Functions
+from halbuild.spirv.binary import Words
+from halbuild.spirv.enums import Op
+
+State = dict[Hashable, Data]
+"""The contents of variables by their `Root`, and the values of ids that leave their basic block."""
+
+_RETURN = 0  # no id is 0: the label that returns jump to, and the key of what they return
+_UNROLL, _DONT_UNROLL = 1, 2
+
+
+@dataclass
+class _Meeting:
+    """A block that is still being read."""
+
+    block: Block = field(default_factory=Block)
+    arrivals: list[tuple[Jump, State]] = field(default_factory=list)
+
+
+class Flow(ABC):
+    def __init__(self, functions: Functions, builder: Builder) -> None:
+        self.b = builder
+        self.functions = functions
+        self.state: State = {}
+        self.ids: dict[int, Data] = {}
+        """SPIR-V has no recursion, so an id has one meaning at a time."""
+        self._function = Function()
+        self._open: dict[int, _Meeting] = {}
+        """By the label that follows each."""
+
+    @abstractmethod
+    def run(self, opcode: int, operands: Words) -> None:
+        """Read an instruction that is not control flow."""
+
+    @abstractmethod
+    def global_value(self, id: int) -> Data: ...
+
+    def __getitem__(self, id: int) -> Data:
+        found = self.state.get(id) or self.ids.get(id)
+        if found is None:
+            found = self.ids[id] = self.global_value(id)
+        return found
+
+    def scalar(self, id: int) -> Value:
+        return cast(Value, self[id])
+
+    def define(self, id: int, data: Data) -> None:
+        self.ids[id] = data
+        if id in self.functions.travelling:
+            self.state[id] = data
+
+    def call(self, function: Function, arguments: list[Data], undefined: Data = ()) -> Data:
+        """Inline a function. If it never returns, the body that is being built has ended.
+
+        `undefined` is the result on a path that the function calls unreachable.
+        """
+        caller, self._function, self._open = (self._function, self._open), function, {}
+        self.ids.update(zip(function.parameters, arguments, strict=True))
+        callers_result, self.state[_RETURN] = self.state.get(_RETURN, ()), undefined
+        with self._meeting(_RETURN, visible=set(self.state)):
+            self._read_from(function.entry)
+        self._function, self._open = caller
+        result, self.state[_RETURN] = self.state[_RETURN], callers_result
+        return result
+
+    def _read_from(self, block: BasicBlock | None) -> None:
+        while block:
+            opcode, operands = block.merge
+            if opcode == Op.Nop:
+                block = self._read_block(block)
+                continue
+            with self._meeting(operands[0]):
+                if opcode == Op.LoopMerge:
+                    self._loop(block, *operands[1:3])
+                else:
+                    self._read_from(self._read_block(block))
+            block = self._function.blocks[operands[0]] if falls_through(self.b.body) else None
+
+    def _read_block(self, block: BasicBlock) -> BasicBlock | None:
+        """Returns the basic block to go on with, unless every path has jumped."""
+        for opcode, operands in block.instructions:
+            self.run(opcode, operands)
+            if opcode == Op.FunctionCall and not falls_through(self.b.body):
+                return None
+        opcode, operands = block.terminator
+        if opcode == Op.Branch:
+            return self._edge(block, operands[0])
+        if opcode == Op.BranchConditional:
+            return self._conditional(block, self.scalar(operands[0]), *operands[1:3])
+        if opcode == Op.Switch:
+            self._switch(block, self.scalar(operands[0]), operands[1], operands[2:])
+            return None
+        if opcode == Op.ReturnValue:
+            self.state[_RETURN] = self[operands[0]]
+        self._jump(self._open[_RETURN])
+        return None
+
+    def _edge(self, source: BasicBlock, label: int) -> BasicBlock | None:
+        target = self._function.blocks[label]
+        self.state |= {phi[1]: self._incoming(phi, source) for phi in target.phis}
+        if label not in self._open:
+            return target
+        self._jump(self._open[label])
+        return None
+
+    def _incoming(self, phi: Words, source: BasicBlock) -> Data:
+        return self[phi[2::2][phi[3::2].index(source.label)]]
+
+    def _follow(self, source: BasicBlock, label: int) -> None:
+        self._read_from(self._edge(source, label))
+
+    def _jump(self, meeting: _Meeting) -> None:
+        self.b.body.append(jump := Jump(meeting.block))
+        meeting.arrivals.append((jump, self.state))
+
+    def _conditional(
+        self, block: BasicBlock, condition: Value, then: int, otherwise: int
+    ) -> BasicBlock | None:
+        if condition.bits is not None or then == otherwise:
+            return self._edge(block, then if condition.bits else otherwise)
+        if block.merge[0] == Op.SelectionMerge or (then in self._open) == (otherwise in self._open):
+            self._if(condition, *(partial(self._follow, block, to) for to in (then, otherwise)))
+            return None
+        # The test of a loop. What follows it is not nested in it, which keeps `continue` apart.
+        leaving, staying = (then, otherwise) if then in self._open else (otherwise, then)
+        with self._meeting() as rest:
+            arms = partial(self._follow, block, leaving), partial(self._jump, rest)
+            self._if(condition, *(arms if leaving == then else arms[::-1]))
+        return self._edge(block, staying)
+
+    def _if(self, condition: Value, *arms: Callable[[], None]) -> None:
+        if condition.bits is not None:
+            return arms[not condition.bits]()
+        self.b.body.append(branch := If(condition, first_value=self.b.count))
+        state = self.state
+        for body, arm in zip((branch.then, branch.otherwise), arms, strict=True):
+            self.state = state.copy()
+            with self._inside(body):
+                arm()
+        return None
+
+    def _switch(self, block: BasicBlock, selector: Value, default: int, words: Words) -> None:
+        """A row of `if (next == case)`. A case falls through by setting `next` to a later one."""
+        b, step = self.b, 3 if WIDTHS[selector.type] > 32 else 2
+        labels, key = words[step - 1 :: step], object()
+        chosen = b.i32(default)
+        for start in range(0, len(words), step):
+            literal = sum(word << 32 * i for i, word in enumerate(words[start : start + step - 1]))
+            chosen = b.select(b("icmp eq", selector, literal), words[start + step - 1], chosen)
+        self.state[key] = chosen
+        targets = list(dict.fromkeys((default, *labels)))
+        phis = [phi for label in targets for phi in self._function.blocks[label].phis]
+        self.state |= {phi[1]: self._incoming(phi, block) for phi in phis}
+        cases = self._in_fallthrough_order(targets)
+        for index, label in enumerate(cases):
+            with self._meeting() as rest:
+                later = [case for case in cases[index + 1 :] if case not in self._open]
+                matches = b("icmp eq", cast(Value, self.state[key]), label)
+                self._if(
+                    matches if label != cases[-1] else b.bits("i1", 1),
+                    partial(self._case, label, later, key, rest),
+                    partial(self._jump, rest),
+                )
+            if not falls_through(b.body):
+                break
+
+    def _in_fallthrough_order(self, labels: list[int]) -> list[int]:
+        """A case reaches more cases than the one that it falls into."""
+        stops = set(self._open)
+        reach = {
+            label: 0 if label in stops else len(self._function.reachable(label, stops) & {*labels})
+            for label in labels
+        }
+        return sorted(labels, key=lambda label: -reach[label])
+
+    def _case(self, label: int, later: list[int], key: Hashable, rest: _Meeting) -> None:
+        if label in self._open:
+            return self._jump(self._open[label])
+        exits = {case: _Meeting(rest.block) for case in later}
+        self._open |= exits
+        self._read_from(self._function.blocks[label])
+        for case, meeting in exits.items():
+            del self._open[case]
+            for jump, state in meeting.arrivals:
+                rest.arrivals.append((jump, state | {key: self.b.i32(case)}))
+        return None
+
+    def _loop(self, header: BasicBlock, continuing: int, control: int) -> None:
+        b = self.b
+        unroll = True if control & _UNROLL else False if control & _DONT_UNROLL else None
+        b.body.append(loop := Loop(first_value=b.count, unroll=unroll, where=b.where))
+        inside = self._function.reachable(header.label, set(self._open))
+        written = map(self.ids.get, sorted(self.functions.written_in(self._function, inside)))
+        roots = dict.fromkeys(pointer.root for pointer in written if isinstance(pointer, Pointer))
+        carried: list[Hashable] = [phi[1] for phi in header.phis]
+        carried += (root for root in roots if root in self.state)
+        for key in carried:
+            loop.initial += leaves(self.state[key])
+            self.state[key] = leafwise(lambda value: b.value(value.type), self.state[key])
+            loop.parameters += leaves(self.state[key])
+        parameters = [self.state[key] for key in carried]
+
+        with self._inside(loop.body):
+            with self._meeting(header.label):
+                if continuing == header.label:
+                    self._read_from(self._read_block(header))
+                else:
+                    with self._meeting(continuing):
+                        self._read_from(self._read_block(header))
+                    if falls_through(b.body):
+                        self._read_from(self._function.blocks[continuing])
+            if not falls_through(b.body):
+                loop.following = loop.parameters
+                return
+        for key, shape in zip(carried, parameters, strict=True):
+            loop.following += leaves(leafwise(lambda _, value: value, shape, self.state[key]))
+
+    @contextmanager
+    def _inside(self, body: Body) -> Iterator[None]:
+        outer, self.b.body = self.b.body, body
+        yield
+        self.b.body = outer
+
+    @contextmanager
+    def _meeting(
+        self, label: int | None = None, visible: set[Hashable] | None = None
+    ) -> Iterator[_Meeting]:
+        """Read a block, to whose end a branch to `label` jumps. Only `visible` keys outlive it."""
+        meeting, body, before = _Meeting(), self.b.body, self.state.copy()
+        start = len(body)
+        if label is not None:
+            self._open[label] = meeting
+        yield meeting
+        if label is not None:
+            del self._open[label]
+        if not meeting.arrivals:
+            return
+        jumps, states = zip(*meeting.arrivals, strict=True)
+        if len(jumps) == 1 and body[-1] is jumps[0]:
+            body.pop()
+            self.state = states[0]
+            if visible is not None:
+                self.state = {key: data for key, data in self.state.items() if key in visible}
+            return
+        # The block begins as late as it can, since all that it defines may have to be blended.
+        block = meeting.block
+        while isinstance(first := body[start], Instruction) or not _jumps_to([first], block):
+            start += 1
+        assert not isinstance(first, Jump)
+        block.body, block.first_value = body[start:], first.first_value
+        body[start:] = [block]
+        self.state = self._merged(meeting, before, visible)
+
+    def _merged(self, meeting: _Meeting, before: State, visible: set[Hashable] | None) -> State:
+        block, results = meeting.block, dict[tuple[Value, ...], Value]()
+        jumps, states = zip(*meeting.arrivals, strict=True)
+
+        def join(*values: Value) -> Value:
+            first = values[0]
+            if first.number < block.first_value and all(value is first for value in values):
+                return first
+            if values not in results:
+                results[values] = self.b.value(first.type)
+                block.results.append(results[values])
+                for jump, value in zip(jumps, values, strict=True):
+                    jump.values.append(value)
+            return results[values]
+
+        merged: State = {}
+        for key in states[0]:
+            if visible is None or key in visible:
+                arriving, old = [state.get(key) for state in states], before.get(key)
+                if all(data is old for data in arriving):
+                    merged[key] = arriving[0]
+                elif None not in arriving:
+                    merged[key] = leafwise(join, *arriving)
+        return merged
+
+
+def _jumps_to(body: Body, block: Block) -> bool:
+    return any(isinstance(s, Jump) and s.target is block for s in walk(body))

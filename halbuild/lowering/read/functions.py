@@ -1,0 +1,139 @@
+"""A module's functions as basic blocks, and what must be known of them before they are read."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from halbuild.spirv.binary import Binary, Instruction, Words
+from halbuild.spirv.declarations import Declarations
+from halbuild.spirv.enums import Glsl, Op
+
+_TERMINATORS = frozenset(
+    (Op.Branch, Op.BranchConditional, Op.Switch, Op.Return, Op.ReturnValue, Op.Unreachable)
+)
+_MERGES = frozenset((Op.LoopMerge, Op.SelectionMerge))
+_DERIVED_POINTERS = frozenset((Op.AccessChain, Op.InBoundsAccessChain, Op.CopyObject))
+_STORES = frozenset((Op.Store, Op.CopyMemory))
+_STRUCTURE = frozenset(
+    (Op.Function, Op.FunctionParameter, Op.Label, Op.Phi, *_MERGES, *_TERMINATORS)
+)
+
+
+@dataclass(eq=False)
+class BasicBlock:
+    label: int
+    phis: list[Words] = field(default_factory=list)
+    instructions: list[Instruction] = field(default_factory=list)
+    merge: Instruction = (Op.Nop, ())
+    terminator: Instruction = (Op.Unreachable, ())
+
+
+@dataclass(eq=False)
+class Function:
+    parameters: list[int] = field(default_factory=list)
+    blocks: dict[int, BasicBlock] = field(default_factory=dict)
+
+    @property
+    def entry(self) -> BasicBlock:
+        return next(iter(self.blocks.values()))
+
+    def successors(self, label: int) -> list[int]:
+        opcode, operands = self.blocks[label].terminator
+        if opcode == Op.Switch:  # a literal that looks like a label only adds a block that is dead
+            return [word for word in operands[1:] if word in self.blocks]
+        return list(
+            operands[1:3] if opcode == Op.BranchConditional else operands[: opcode == Op.Branch]
+        )
+
+    def reachable(self, start: int, stops: set[int]) -> set[int]:
+        found, pending = {start}, [start]
+        while pending:
+            new = set(self.successors(pending.pop())) - stops - found
+            found |= new
+            pending += new
+        return found
+
+
+class Functions:
+    def __init__(self, binary: Binary, module: Declarations) -> None:
+        self._functions: dict[int, Function] = {}
+        self._variables: dict[int, int] = {}
+        """A pointer -> the variable or parameter that it points into."""
+        self._written: dict[Function, set[int]] = {}
+        self.travelling: set[int] = set()
+        """The ids that may be used in another block than their own."""
+        self.input_types: dict[int, int] = {}
+        """The type of each parameter and phi."""
+        self._parse(binary)
+
+        stores: defaultdict[int, list[Words]] = defaultdict(list)
+        for function in self._functions.values():
+            for block in function.blocks.values():
+                for opcode, operands in block.instructions:
+                    for variable in self._writes(opcode, operands):
+                        stores[variable].append(operands if opcode == Op.Store else (0, 0))
+        self.assigned = set(stores)
+        self.constant_values = {
+            variable: first[1]
+            for variable, (first, *others) in stores.items()
+            if not others and first[0] == variable and first[1] in module.constants
+        }
+        """A variable -> the constant that is all that is ever stored in it."""
+
+    def __getitem__(self, id: int) -> Function:
+        return self._functions[id]
+
+    def written_in(self, function: Function, labels: set[int]) -> set[int]:
+        """The variables and parameters that some blocks may write, also through calls."""
+        return {
+            variable
+            for label in labels
+            for opcode, operands in function.blocks[label].instructions
+            for variable in self._writes(opcode, operands)
+        }
+
+    def _writes(self, opcode: int, operands: Words) -> list[int]:
+        if opcode in _STORES:
+            pointers = [operands[0]]
+        elif opcode == Op.ExtInst and operands[3] in (Glsl.Modf, Glsl.Frexp):
+            pointers = list(operands[5:6])
+        elif opcode == Op.FunctionCall:
+            callee = self._functions[operands[2]]
+            if callee not in self._written:
+                self._written[callee] = self.written_in(callee, set(callee.blocks))
+            own = {o[1] for op, o in callee.entry.instructions if op == Op.Variable}
+            arguments = dict(zip(callee.parameters, operands[3:], strict=True))
+            pointers = [arguments.get(id, id) for id in self._written[callee] - own]
+        else:
+            return []
+        return [self._variables.get(pointer, pointer) for pointer in pointers]
+
+    def _parse(self, binary: Binary) -> None:
+        function, block = Function(), BasicBlock(0)
+        mentions: Counter[int] = Counter()
+        words: set[int] = set()
+        for instruction in binary.body_instructions():
+            opcode, operands = instruction
+            if opcode not in _STRUCTURE:
+                block.instructions.append(instruction)
+                if opcode in _DERIVED_POINTERS:
+                    self._variables[operands[1]] = self._variables.get(operands[2], operands[2])
+            elif opcode == Op.Function:
+                function = self._functions[operands[1]] = Function()
+            elif opcode == Op.FunctionParameter:
+                function.parameters.append(operands[1])
+                self.input_types[operands[1]] = operands[0]
+            elif opcode == Op.Label:
+                block = function.blocks[operands[0]] = BasicBlock(operands[0])
+                words = set()
+            elif opcode == Op.Phi:
+                block.phis.append(operands)
+                self.input_types[operands[1]] = operands[0]
+                self.travelling.update(operands[1:])
+            elif opcode in _MERGES:
+                block.merge = instruction
+            else:
+                block.terminator = instruction
+                mentions.update(words.union(operands))
+            if opcode != Op.Line:
+                words.update(operands)
+        self.travelling.update(id for id, count in mentions.items() if count > 1)

@@ -1,0 +1,210 @@
+"""The built-in variables and the subgroup instructions, in terms of a few primitives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from halbuild.lowering.builder import Builder
+from halbuild.lowering.ir import WIDTHS, Fold, Type, Value
+from halbuild.lowering.read.arithmetic import total
+from halbuild.lowering.read.data import Data, Vector, leafwise, leaves
+from halbuild.lowering.read.glsl import highest_bit
+from halbuild.model.module import WorkgroupSize
+from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
+
+
+@dataclass(frozen=True)
+class Device:
+    """What a kernel's reader must know of the machine."""
+
+    subgroup_size: int
+    has_local_ids: bool
+    """Whether it gives an invocation's x, y and z, or else its index in the workgroup."""
+
+
+def _signed_limit(type: Type) -> int:
+    return 1 << WIDTHS[type] - 1
+
+
+# Opcode -> the operation, and its identity.
+FOLDS: dict[int, tuple[str, Callable[[Type], float]]] = {
+    Op.GroupNonUniformIAdd: ("add", lambda _: 0),
+    Op.GroupNonUniformFAdd: ("fadd", lambda _: 0),
+    Op.GroupNonUniformIMul: ("mul", lambda _: 1),
+    Op.GroupNonUniformFMul: ("fmul", lambda _: 1),
+    Op.GroupNonUniformSMin: ("smin", lambda type: _signed_limit(type) - 1),
+    Op.GroupNonUniformUMin: ("umin", lambda _: -1),
+    Op.GroupNonUniformFMin: ("minnum", lambda _: float("inf")),
+    Op.GroupNonUniformSMax: ("smax", _signed_limit),
+    Op.GroupNonUniformUMax: ("umax", lambda _: 0),
+    Op.GroupNonUniformFMax: ("maxnum", lambda _: float("-inf")),
+    Op.GroupNonUniformBitwiseAnd: ("and", lambda _: -1),
+    Op.GroupNonUniformBitwiseOr: ("or", lambda _: 0),
+    Op.GroupNonUniformBitwiseXor: ("xor", lambda _: 0),
+    Op.GroupNonUniformLogicalAnd: ("and", lambda _: 1),
+    Op.GroupNonUniformLogicalOr: ("or", lambda _: 0),
+    Op.GroupNonUniformLogicalXor: ("xor", lambda _: 0),
+}
+_SCANS: dict[int, str] = {
+    GroupOperation.InclusiveScan: "scan",
+    GroupOperation.ExclusiveScan: "exclusive_scan",
+}
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """Where an invocation stands. A subgroup is a run of consecutive indices."""
+
+    b: Builder
+    workgroup_size: WorkgroupSize
+    subgroup_size: int
+    local: Vector
+    index: Value
+    lane: Value
+
+    @classmethod
+    def begin(cls, b: Builder, size: WorkgroupSize, device: Device) -> Self:
+        strides, count = (1, size[0], size[0] * size[1]), size[0] * size[1] * size[2]
+        if device.has_local_ids:
+            local = [b("local_id", b.i32(n)) if size[n] > 1 else b.i32(0) for n in range(3)]
+            index = total(b, "add", map(partial(b, "mul"), local, strides))
+        else:
+            index = b.append("local_index", (), ("i32",))[0] if count > 1 else b.i32(0)
+            local = []
+            for extent, stride in zip(size, strides, strict=True):
+                id = b("udiv", index, stride) if extent > 1 else b.i32(0)
+                local.append(b("urem", id, extent) if extent * stride < count else id)
+        lane = b("urem", index, device.subgroup_size)
+        return cls(b, size, device.subgroup_size, tuple(local), index, lane)
+
+    def built_in(self, number: int) -> Data | None:
+        return _BUILT_INS[number](self) if number in _BUILT_INS else None
+
+    def _axes(self, op: str) -> Vector:
+        return tuple(self.b(op, self.b.i32(axis)) for axis in range(3))
+
+    def _global_id(self) -> Vector:
+        first = map(partial(self.b, "mul"), self._axes("workgroup_id"), self.workgroup_size)
+        return tuple(map(partial(self.b, "add"), first, self.local))
+
+    def _subgroup_count(self) -> Value:
+        x, y, z = self.workgroup_size
+        return self.b.i32(-(-x * y * z // self.subgroup_size))
+
+    def _from_lane(self, bits: int) -> Value:
+        """`bits` shifted up to this lane. -1 gives this lane and those above, -2 those above."""
+        return self.b("shl", bits, self.lane)
+
+    def _below(self, inclusive: bool) -> Value:
+        return self.b("xor", self._from_lane(-2 if inclusive else -1), -1)
+
+    def _in_subgroup(self, bits: Value) -> Value:
+        return self.b("and", bits, (1 << self.subgroup_size) - 1)
+
+    def _as_ballot(self, bits: Value) -> Vector:
+        return self._in_subgroup(bits), *(self.b.i32(0),) * 3
+
+    def _ballot(self, flag: Value) -> Value:
+        return self.b.append("ballot", (flag,), ("i32",))[0]
+
+    def _first_lane(self) -> Value:
+        return self.b("cttz", self._ballot(self.b.bits("i1", 1)))
+
+    def _all(self, flag: Value) -> Value:
+        return self.b("icmp eq", self._ballot(self.b("xor", flag, 1)), 0)
+
+    def _all_equal(self, data: Data) -> Value:
+        def equal(x: Value, y: Value) -> Value:
+            return self.b("icmp eq" if x.type.startswith("i") else "fcmp oeq", x, y)
+
+        same = leafwise(equal, data, self._shuffle(data, self._first_lane()))
+        return self._all(total(self.b, "and", leaves(same)))
+
+    def _shuffle(self, data: Data, lane: Value) -> Data:
+        lane = self.b("urem", self.b.resize(lane, "i32"), self.subgroup_size)
+        return leafwise(lambda x: self.b.append("shuffle", (x, lane), (x.type,))[0], data)
+
+    def _relative(self, data: Data, distance: Value, *, op: str) -> Data:
+        return self._shuffle(data, self.b(op, self.lane, self.b.resize(distance, "i32")))
+
+    def _in_cluster(self, data: Data, place: Value, cluster: Value | int) -> Data:
+        b, size = self.b, self.b.i32(cluster) if isinstance(cluster, int) else cluster
+        start = b("and", self.lane, b("sub", 0, size))
+        return self._shuffle(data, b("or", start, b("and", place, b("sub", size, 1))))
+
+    def _rotate(self, data: Data, distance: Value, cluster: Value | None = None) -> Data:
+        place = self.b("add", self.lane, self.b.resize(distance, "i32"))
+        return self._in_cluster(data, place, cluster or self.subgroup_size)
+
+    def _bit(self, ballot: Vector, index: Value) -> Value:
+        shift = self.b("and", self.b.resize(index, "i32"), 31)
+        return self.b("trunc", self.b("lshr", ballot[0], shift), to="i1")
+
+    def bit_count(self, operation: int, ballot: Vector) -> Value:
+        bits = self._in_subgroup(ballot[0])
+        if operation in _SCANS:
+            bits = self.b("and", bits, self._below(operation == GroupOperation.InclusiveScan))
+        return self.b("ctpop", bits)
+
+    def fold(self, opcode: int, operation: int, data: Data, cluster: Value | None = None) -> Data:
+        op, identity = FOLDS[opcode]
+        size = min(cluster.bits or 1, self.subgroup_size) if cluster else self.subgroup_size
+
+        def each(x: Value) -> Value:
+            fold = Fold(op, self.b.constant(x.type, identity(x.type)), size)
+            return self.b.append(_SCANS.get(operation, "reduce"), (x,), (x.type,), fold)[0]
+
+        return leafwise(each, data)
+
+
+_BUILT_INS: dict[int, Callable[[Invocation], Data]] = {
+    BuiltIn.NumWorkgroups: lambda i: i._axes("workgroup_count"),
+    BuiltIn.WorkgroupSize: lambda i: tuple(map(i.b.i32, i.workgroup_size)),
+    BuiltIn.WorkgroupId: lambda i: i._axes("workgroup_id"),
+    BuiltIn.LocalInvocationId: lambda i: i.local,
+    BuiltIn.GlobalInvocationId: Invocation._global_id,
+    BuiltIn.LocalInvocationIndex: lambda i: i.index,
+    BuiltIn.SubgroupSize: lambda i: i.b.i32(i.subgroup_size),
+    BuiltIn.NumSubgroups: Invocation._subgroup_count,
+    BuiltIn.SubgroupId: lambda i: i.b("udiv", i.index, i.subgroup_size),
+    BuiltIn.SubgroupLocalInvocationId: lambda i: i.lane,
+    BuiltIn.SubgroupEqMask: lambda i: i._as_ballot(i._from_lane(1)),
+    BuiltIn.SubgroupGeMask: lambda i: i._as_ballot(i._from_lane(-1)),
+    BuiltIn.SubgroupGtMask: lambda i: i._as_ballot(i._from_lane(-2)),
+    BuiltIn.SubgroupLeMask: lambda i: i._as_ballot(i._below(inclusive=True)),
+    BuiltIn.SubgroupLtMask: lambda i: i._as_ballot(i._below(inclusive=False)),
+    BuiltIn.DeviceIndex: lambda i: i.b.i32(0),
+}
+
+SUBGROUP: dict[int, Callable[..., Any]] = {
+    Op.GroupNonUniformElect: lambda i: i.b("icmp eq", i.lane, i._first_lane()),
+    Op.GroupNonUniformAll: Invocation._all,
+    Op.GroupNonUniformAny: lambda i, flag: i.b("icmp ne", i._ballot(flag), 0),
+    Op.GroupNonUniformAllEqual: Invocation._all_equal,
+    Op.GroupNonUniformBroadcast: Invocation._shuffle,
+    Op.GroupNonUniformBroadcastFirst: lambda i, x: i._shuffle(x, i._first_lane()),
+    Op.GroupNonUniformBallot: lambda i, flag: i._as_ballot(i._ballot(flag)),
+    Op.GroupNonUniformInverseBallot: lambda i, ballot: i._bit(ballot, i.lane),
+    Op.GroupNonUniformBallotBitExtract: Invocation._bit,
+    Op.GroupNonUniformBallotFindLSB: lambda i, ballot: i.b("cttz", ballot[0]),
+    Op.GroupNonUniformBallotFindMSB: lambda i, ballot: highest_bit(i.b, i._in_subgroup(ballot[0])),
+    Op.GroupNonUniformShuffle: Invocation._shuffle,
+    Op.GroupNonUniformShuffleXor: partial(Invocation._relative, op="xor"),
+    Op.GroupNonUniformShuffleUp: partial(Invocation._relative, op="sub"),
+    Op.GroupNonUniformShuffleDown: partial(Invocation._relative, op="add"),
+    Op.GroupNonUniformQuadBroadcast: partial(Invocation._in_cluster, cluster=4),
+    Op.GroupNonUniformQuadSwap: lambda i, x, way: i._relative(x, i.b("add", way, 1), op="xor"),
+    Op.GroupNonUniformRotateKHR: Invocation._rotate,
+}
+"""Each takes an invocation and the operands after the scope."""
+
+WITHOUT_SCOPE: dict[int, int] = {
+    Op.SubgroupBallotKHR: Op.GroupNonUniformBallot,
+    Op.SubgroupFirstInvocationKHR: Op.GroupNonUniformBroadcastFirst,
+    Op.SubgroupAllKHR: Op.GroupNonUniformAll,
+    Op.SubgroupAnyKHR: Op.GroupNonUniformAny,
+    Op.SubgroupAllEqualKHR: Op.GroupNonUniformAllEqual,
+    Op.SubgroupReadInvocationKHR: Op.GroupNonUniformShuffle,
+}
+"""The instructions from before Vulkan 1.1 -> those that replaced them."""

@@ -1,0 +1,344 @@
+"""Reading an entry point, instruction by instruction."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import cast
+
+from halbuild.errors import CompileError, Location
+from halbuild.lowering.builder import Builder
+from halbuild.lowering.ir import Kernel, Value
+from halbuild.lowering.prune import prune
+from halbuild.lowering.read import arithmetic, glsl, left_out, small_floats, synchronization
+from halbuild.lowering.read.data import (
+    Data,
+    Pointer,
+    Root,
+    Unsupported,
+    components,
+    extract,
+    insert,
+    leafwise,
+    leaves,
+    parts,
+)
+from halbuild.lowering.read.flow import Flow
+from halbuild.lowering.read.functions import Functions
+from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Device, Invocation
+from halbuild.lowering.read.types import Types
+from halbuild.lowering.read.variables import Variables
+from halbuild.lowering.stack import deep_stack
+from halbuild.model.module import EntryPoint
+from halbuild.spirv.binary import Words, decode_string
+from halbuild.spirv.enums import Decoration, Glsl, MemoryAccess, Op, StorageClass
+from halbuild.spirv.reflect import Reflection
+
+_RACING = (
+    MemoryAccess.Volatile | MemoryAccess.MakePointerAvailable | MemoryAccess.MakePointerVisible
+)
+_SINGLE_PRECISION_ONLY = range(Glsl.Sin, Glsl.Log2 + 1)
+_NO_COMPONENT = 0xFFFFFFFF
+
+
+@deep_stack()
+def read_kernel(reflection: Reflection, entry: EntryPoint, device: Device, target: str) -> Kernel:
+    """Constants that are still open take their defaults. Code that they rule out is not read."""
+    reader = _Reader(reflection, entry, device)
+    try:
+        return reader.kernel()
+    except Unsupported as missing:
+        raise CompileError(
+            f"the target '{target}' does not support {missing}",
+            reader.b.where,
+            hint=missing.hint or "leave the target out with `targets`, or give it its own `source`",
+            about="" if reader.b.where else "source",
+        ) from None
+
+
+class _Reader(Flow):
+    def __init__(self, reflection: Reflection, entry: EntryPoint, device: Device) -> None:
+        super().__init__(Functions(reflection.binary, reflection.module), Builder())
+        assert entry.layout
+        self._entry, self._layout, self._module = entry, entry.layout, reflection.module
+        self.types = Types(reflection, self.b)
+        self.variables = Variables(self, reflection, self.types, entry.layout)
+        self.invocation = Invocation.begin(self.b, entry.workgroup_size, device)
+        self._type_ids = self.functions.input_types | {
+            id: type_id for id, (_, type_id, _) in self._module.constants.items()
+        }
+        self._refused: dict[int, Unsupported] = {}
+        self._strings = {
+            operands[0]: decode_string(operands[1:])[0]
+            for opcode, operands in reflection.binary.declarations
+            if opcode in (Op.String, Op.ExtInstImport)
+        }
+
+    def kernel(self) -> Kernel:
+        body = self.b.body
+        function = next(e.function for e in self._module.entries if e.name == self._entry.name)
+        left_out.check_modes(self._module, function)
+        zeroed = []
+        for id, variable in self._module.variables.items():
+            if variable.storage == StorageClass.Private:
+                self._declare(id, variable.pointee, variable.initializer)
+            elif variable.storage == StorageClass.Input:
+                (number,) = self._module.decorations(id).get(Decoration.BuiltIn, (-1,))
+                if (value := self.invocation.built_in(number)) is not None:
+                    self.ids[id] = pointer = Pointer(Root(variable.pointee, id))
+                    self.state[pointer.root] = value
+            elif variable.storage == StorageClass.Workgroup and variable.initializer:
+                zeroed.append(self.variables.memory_of(self.pointer(id)))
+        synchronization.zero_fill(self.invocation, zeroed)
+        self.call(self.functions[function], [])
+        prune(body)
+        return Kernel(body, self._entry.workgroup_size, self._layout)
+
+    def global_value(self, id: int) -> Data:
+        if id in self._refused:
+            raise self._refused[id]
+        if variable := self._module.variables.get(id):
+            return self.variables.external(variable)
+        if id not in self._module.constants:
+            raise Unsupported(left_out.declaration(self._module))
+        return self.types.constant(id)
+
+    def run(self, opcode: int, operands: Words) -> None:
+        if handler := _RESULTS.get(opcode):
+            type_id, id = operands[:2]
+            self._type_ids[id] = type_id
+            self.types[type_id]  # names a type that is left out
+            decorations = self._module.decorations(id)
+            left_out.check_decorations(decorations)
+            self.b.exact = Decoration.NoContraction in decorations
+            self.define(id, handler(self, type_id, id, *operands[2:]))
+        elif statement := _STATEMENTS.get(opcode):
+            statement(self, *operands)
+        else:
+            raise Unsupported(left_out.instruction(opcode))
+
+    def all(self, ids: Iterable[int]) -> list[Data]:
+        return [self[id] for id in ids]
+
+    def literal(self, id: int) -> int:
+        return self.scalar(id).bits or 0
+
+    def pointer(self, id: int) -> Pointer:
+        """A device address is a plain integer until it is followed."""
+        if isinstance(found := self[id], Pointer):
+            return found
+        pointee = self.types[self._type_ids[id]][1][1]
+        return self.variables.at_address(cast(Value, found), pointee)
+
+    def _value(self, id: int) -> Data:
+        found = self[id]
+        is_address = isinstance(found, Pointer) and not found.root.variable
+        return self.variables.address_of(cast(Pointer, found)) if is_address else found
+
+    def _line(self, file: int, line: int, _column: int) -> None:
+        self.b.where = Location(self._strings[file], line) if line else self.b.where
+
+    def _variable(
+        self, type_id: int, id: int, _storage: int, initializer: int | None = None
+    ) -> None:
+        self._declare(id, self.types[type_id][1][1], initializer)
+
+    def _declare(self, id: int, pointee: int, initializer: int | None) -> None:
+        try:
+            self.ids[id] = self.variables.private(id, pointee, initializer)
+        except Unsupported as missing:
+            self._refused[id] = missing  # so that the error points at its first use
+
+    def _load(self, _type: int, _id: int, pointer: int, access: int = 0, *_: int) -> Data:
+        return self.variables.load(self.pointer(pointer), bool(access & _RACING))
+
+    def _store(self, pointer: int, value: int, access: int = 0, *_: int) -> None:
+        self.variables.store(self.pointer(pointer), self._value(value), bool(access & _RACING))
+
+    def _copy_memory(self, target: int, source: int, *access: int) -> None:
+        racing = bool(access)
+        data = self.variables.load(self.pointer(source), racing)
+        self.variables.store(self.pointer(target), data, racing)
+
+    def _access_chain(self, _type: int, _id: int, base: int, *indices: int) -> Data:
+        pointer = self.pointer(base)
+        path = (self.scalar(index) for index in indices)
+        wide = (x if x.type == "i64" else self.b.resize(x, "i32", "sext") for x in path)
+        return Pointer(pointer.root, (*pointer.path, *wide))
+
+    def _array_length(self, type_id: int, _id: int, block: int, member: int) -> Data:
+        length = self.variables.array_length(self.pointer(block), member)
+        return self.b.resize(length, self.types.scalar(type_id))
+
+    def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
+        is_void = self.types[type_id][0] == Op.TypeVoid
+        undefined = () if is_void else self.types.zero(type_id)
+        return self.call(self.functions[function], self.all(arguments), undefined)
+
+    def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
+        data = tuple(map(self._value, constituents))
+        return tuple(leaves(data)) if self.types[type_id][0] == Op.TypeVector else data
+
+    def _replicate(self, type_id: int, _id: int, part: int) -> Data:
+        return (self[part],) * len(self.types.members(type_id) or ())
+
+    def _extract(self, _type: int, _id: int, composite: int, *path: int) -> Data:
+        return extract(self.b, self[composite], [*map(self.b.i32, path)])
+
+    def _insert(self, _type: int, _id: int, part: int, composite: int, *path: int) -> Data:
+        return insert(self.b, self[composite], [*map(self.b.i32, path)], self._value(part))
+
+    def _shuffle(self, _type: int, _id: int, first: int, second: int, *picks: int) -> Data:
+        both = parts(self[first]) + parts(self[second])
+        return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
+
+    def _bitcast(self, type_id: int, _id: int, operand: int) -> Data:
+        scalars = arithmetic.regroup(self.b, self._value(operand), self.types.scalar(type_id))
+        return self.types.assembled(type_id, iter(scalars))
+
+    def _numbers(self, id: int) -> Data:
+        """A value, with small floats widened."""
+        encoding = self.types.encoding(self._type_ids[id])
+        if encoding is None:
+            return self._value(id)
+        return leafwise(partial(small_floats.decode, self.b, encoding=encoding), self[id])
+
+    def _narrowed(self, type_id: int, id: int, compute: Callable[[str], Data]) -> Data:
+        """`compute` a result as a scalar type that LLVM has."""
+        if (encoding := self.types.encoding(type_id)) is None:
+            return compute(self.types.scalar(type_id))
+        saturate = Decoration.SaturatedToLargestFloat8 in self._module.decorations(id)
+        encode = partial(small_floats.encode, self.b, encoding=encoding, saturate=saturate)
+        return leafwise(encode, compute("float"))
+
+    def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
+        convert, data = arithmetic.CONVERSIONS[opcode], self._numbers(operand)
+        return self._narrowed(
+            type_id, id, lambda to: leafwise(lambda x: convert(self.b, x, to), data)
+        )
+
+    def _float_dot(self, type_id: int, id: int, *operands: int) -> Data:
+        """With a third operand, it is added."""
+
+        def compute(to: str) -> Data:
+            resize = partial(arithmetic.resize_float, self.b, to=to)
+            x, y, *addend = (leafwise(resize, self._numbers(operand)) for operand in operands)
+            return arithmetic.total(
+                self.b, "fadd", [arithmetic.dot(self.b, x, y), *leaves(tuple(addend))]
+            )
+
+        return self._narrowed(type_id, id, compute)
+
+    def _integer_dot(self, type_id: int, _id: int, *operands: int, opcode: int) -> Data:
+        *extensions, accumulate = arithmetic.INTEGER_DOTS[opcode]
+        to = self.types.scalar(type_id)
+        dot = arithmetic.integer_dot(self.b, extensions, self.all(operands[:2]), to)
+        return self.b(accumulate, dot, self.scalar(operands[2])) if accumulate else dot
+
+    def _extended(self, type_id: int, _id: int, library: int, number: int, *operands: int) -> Data:
+        if (name := self._strings[library]).startswith("NonSemantic."):
+            return ()
+        if name != "GLSL.std.450":
+            raise Unsupported(f"the instruction set {name}")
+        data = self.all(operands)
+        if number in glsl.THROUGH_POINTER:
+            first, second = glsl.WHOLE[glsl.THROUGH_POINTER[number]](self.b, data[0])
+            pointer = self.pointer(operands[1])
+            self.variables.store(pointer, self._resized(second, self.variables.load(pointer)))
+            return cast(Data, first)
+        if number in glsl.WHOLE:
+            result = glsl.WHOLE[number](self.b, *data)
+            return self._resized(result, self.types.zero(type_id))
+        if number not in glsl.EACH_SCALAR:
+            raise Unsupported(f"instruction {number} of GLSL.std.450")
+        if number in _SINGLE_PRECISION_ONLY and self.types.scalar(type_id) == "double":
+            raise Unsupported(f"{Glsl(number).name.lower()} of a double")
+        return leafwise(partial(glsl.EACH_SCALAR[number], self.b), *data)
+
+    def _resized(self, data: Data, like: Data) -> Data:
+        """An exponent may be an integer of any width."""
+        return leafwise(lambda x, model: self.b.resize(x, model.type, "sext"), data, like)
+
+    def _subgroup(self, _type: int, _id: int, _scope: int, *operands: int, opcode: int) -> Data:
+        return cast(Data, SUBGROUP[opcode](self.invocation, *self.all(operands)))
+
+    def _fold(
+        self, _type: int, _id: int, _scope: int, how: int, x: int, *size: int, opcode: int
+    ) -> Data:
+        left_out.check_group_operation(how)
+        return self.invocation.fold(opcode, how, self[x], *map(self.scalar, size))
+
+    def _bit_count(self, _type: int, _id: int, _scope: int, how: int, ballot: int) -> Data:
+        return self.invocation.bit_count(how, components(self[ballot]))
+
+    def _atomic(self, type_id: int, _id: int, pointer: int, *operands: int, opcode: int) -> Data:
+        if self.types.members(type_id):
+            raise Unsupported("atomics on vectors")
+        _scope, semantics, *values = map(self.scalar, operands)
+        type, target = self.types.scalar(type_id), self.pointer(pointer)
+        with synchronization.ordered(self.b, semantics.bits or 0):
+            if opcode == Op.AtomicLoad:
+                return self.variables.load(target, volatile=True)
+            update, arrange = synchronization.ATOMICS[opcode]
+            return self.variables.atomic(target, update, arrange(values) or [self.b.bits(type, 1)])
+
+    def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
+        with synchronization.ordered(self.b, self.literal(semantics)):
+            self.variables.store(self.pointer(pointer), self[value], volatile=True)
+
+
+def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
+    return lambda r, _type, _id, *ids: leafwise(partial(expansion, r.b), *r.all(ids))
+
+
+def _whole(expansion: arithmetic.Expansion) -> Callable[..., Data]:
+    return lambda r, _type, _id, *ids: expansion(r.b, *r.all(ids))
+
+
+def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, Callable[..., Data]]:
+    return {opcode: partial(handler, opcode=opcode) for opcode in opcodes}
+
+
+_RESULTS: dict[int, Callable[..., Data]] = {
+    **{opcode: _each_scalar(expansion) for opcode, expansion in arithmetic.EACH_SCALAR.items()},
+    **{opcode: _whole(expansion) for opcode, expansion in arithmetic.WHOLE.items()},
+    **_family(_Reader._convert, arithmetic.CONVERSIONS),
+    **_family(_Reader._integer_dot, arithmetic.INTEGER_DOTS),
+    **_family(_Reader._subgroup, SUBGROUP),
+    **_family(_Reader._fold, FOLDS),
+    **_family(_Reader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
+    **{
+        old: lambda r, type, id, *operands, new=new: r._subgroup(type, id, 0, *operands, opcode=new)
+        for old, new in WITHOUT_SCOPE.items()
+    },
+    Op.GroupNonUniformBallotBitCount: _Reader._bit_count,
+    Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
+    Op.Load: _Reader._load,
+    Op.AccessChain: _Reader._access_chain,
+    Op.InBoundsAccessChain: _Reader._access_chain,
+    Op.ArrayLength: _Reader._array_length,
+    Op.FunctionCall: _Reader._call,
+    Op.CompositeConstruct: _Reader._construct,
+    Op.CompositeConstructReplicateEXT: _Reader._replicate,
+    Op.CompositeExtract: _Reader._extract,
+    Op.CompositeInsert: _Reader._insert,
+    Op.VectorExtractDynamic: _whole(lambda b, vector, index: extract(b, vector, [index])),
+    Op.VectorInsertDynamic: _whole(lambda b, vector, part, index: insert(b, vector, [index], part)),
+    Op.VectorShuffle: _Reader._shuffle,
+    Op.Bitcast: _Reader._bitcast,
+    Op.Dot: _Reader._float_dot,
+    Op.FDot2MixAcc32VALVE: _Reader._float_dot,
+    Op.FDot2MixAcc16VALVE: _Reader._float_dot,
+    Op.FDot4MixAcc32VALVE: _Reader._float_dot,
+    Op.ExtInst: _Reader._extended,
+}
+"""Each takes the reader, the result's type and id, and the other operands."""
+
+_STATEMENTS: dict[int, Callable[..., None]] = {
+    **dict.fromkeys((Op.Nop, Op.NoLine, Op.FunctionEnd, Op.AssumeTrueKHR), lambda *_: None),
+    Op.Line: _Reader._line,
+    Op.Variable: _Reader._variable,
+    Op.Store: _Reader._store,
+    Op.CopyMemory: _Reader._copy_memory,
+    Op.AtomicStore: _Reader._atomic_store,
+    Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
+    Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),
+}

@@ -1,0 +1,82 @@
+"""Barriers, fences and atomics."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from halbuild.lowering.builder import Builder
+from halbuild.lowering.ir import Access, Block, If, Instruction, Jump, Loop, Memory, Value
+from halbuild.lowering.read.invocations import Invocation
+from halbuild.spirv.enums import MemorySemantics, Op, Scope
+
+_BOTH_WAYS = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
+_ACQUIRES, _RELEASES = MemorySemantics.Acquire | _BOTH_WAYS, MemorySemantics.Release | _BOTH_WAYS
+_WITHIN_WORKGROUP = (Scope.Workgroup, Scope.Subgroup, Scope.Invocation)
+
+_UPDATES = {
+    Op.AtomicExchange: "xchg",
+    Op.AtomicIIncrement: "add",
+    Op.AtomicIDecrement: "sub",
+    Op.AtomicIAdd: "add",
+    Op.AtomicISub: "sub",
+    Op.AtomicSMin: "min",
+    Op.AtomicUMin: "umin",
+    Op.AtomicSMax: "max",
+    Op.AtomicUMax: "umax",
+    Op.AtomicAnd: "and",
+    Op.AtomicOr: "or",
+    Op.AtomicXor: "xor",
+    Op.AtomicFAddEXT: "fadd",
+    Op.AtomicFMinEXT: "fmin",
+    Op.AtomicFMaxEXT: "fmax",
+}
+ATOMICS: dict[int, tuple[str, Callable[[list[Value]], list[Value]]]] = {
+    **{opcode: (update, list) for opcode, update in _UPDATES.items()},
+    Op.AtomicCompareExchange: ("cmpxchg", lambda values: [values[2], values[1]]),
+}
+"""Opcode -> the update, and its operands from those after the semantics. None at all means 1."""
+
+
+def fence(b: Builder, scope: int, semantics: int) -> None:
+    if scope not in _WITHIN_WORKGROUP and semantics & MemorySemantics.UniformMemory:
+        b.append("fence")
+    elif semantics:
+        b.append("workgroup_fence")
+
+
+def barrier(b: Builder, execution: int, scope: int, semantics: int) -> None:
+    """A barrier orders memory among those that it holds, so only a wider fence is kept."""
+    fence(b, scope, semantics)
+    while b.body and isinstance(last := b.body[-1], Instruction) and last.op == "workgroup_fence":
+        if execution == Scope.Subgroup and scope not in (Scope.Subgroup, Scope.Invocation):
+            break
+        b.body.pop()
+    b.append("subgroup_barrier" if execution == Scope.Subgroup else "barrier")
+
+
+@contextmanager
+def ordered(b: Builder, semantics: int) -> Iterator[None]:
+    """Atomics themselves are relaxed."""
+    if semantics & _RELEASES:
+        fence(b, Scope.Device, semantics)
+    yield
+    if semantics & _ACQUIRES:
+        fence(b, Scope.Device, semantics)
+
+
+def zero_fill(invocation: Invocation, memories: Sequence[Memory]) -> None:
+    """`for (i = index; i < size; i += invocations) bytes[i] = 0;` for each, then a barrier."""
+    b, (x, y, z) = invocation.b, invocation.workgroup_size
+    outer = b.body
+    for memory in memories:
+        byte = b.value("i32")
+        done, more = Block(), Block()
+        done.body = [loop := Loop(parameters=[byte], initial=[invocation.index])]
+        b.body = loop.body
+        more.body = [If(b("icmp ult", byte, memory.size), [Jump(more)], [Jump(done)])]
+        b.body.append(more)
+        b.append("store", (byte, b.bits("i8", 0)), (), Access(memory, "i8", 0, (1,)))
+        loop.following = [b("add", byte, x * y * z)]
+        b.body = outer
+        outer.append(done)
+    if memories:
+        b.append("barrier")

@@ -1,0 +1,195 @@
+"""SPIR-V's types and constants as trees of scalars, and where those scalars lie in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import cast
+
+from halbuild.lowering.builder import Builder
+from halbuild.lowering.ir import FLOATS, Type, Value, bytes_of, signed
+from halbuild.lowering.read import left_out
+from halbuild.lowering.read.data import Data, Unsupported
+from halbuild.spirv.constants import Bits
+from halbuild.spirv.enums import Decoration, Op
+from halbuild.spirv.reflect import Reflection
+
+_BOOL_IN_MEMORY = "i32"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where in its memory a value lies: at `offset`, plus each index times its stride."""
+
+    type: int
+    offset: int = 0
+    indices: tuple[Value, ...] = ()
+    strides: tuple[int, ...] = ()
+    matrix_stride: int = 0
+    row_major: bool = False
+    volatile: bool = False
+
+
+class Types:
+    def __init__(self, reflection: Reflection, builder: Builder) -> None:
+        self._module, self._constants = reflection.module, reflection.constants
+        self._b = builder
+        self._zeros: dict[int, Data] = {}
+        self._natural: dict[int, tuple[int, int, tuple[int, ...]]] = {}
+
+    def __getitem__(self, type_id: int) -> tuple[int, tuple[int, ...]]:
+        found = self._module.types.get(type_id)
+        if found is None:
+            raise Unsupported(left_out.declaration(self._module))
+        if found[0] in left_out.TYPES:
+            raise Unsupported(left_out.TYPES[found[0]])
+        return found
+
+    def scalar(self, type_id: int) -> Type:
+        """The type of a scalar, or of the components of a vector or a matrix."""
+        opcode, operands = self[type_id]
+        if opcode in (Op.TypeVector, Op.TypeMatrix):
+            return self.scalar(operands[0])
+        if opcode == Op.TypeFloat and len(operands) == 1:
+            return FLOATS[operands[0]]
+        if opcode in (Op.TypeInt, Op.TypeFloat):  # a float that LLVM lacks is its bits
+            return f"i{operands[0]}"
+        return "i1" if opcode == Op.TypeBool else "i64"  # a device address
+
+    def in_memory(self, type_id: int) -> Type:
+        return _BOOL_IN_MEMORY if (type := self.scalar(type_id)) == "i1" else type
+
+    def encoding(self, type_id: int) -> int | None:
+        """The FPEncoding of a float, or of a vector of them; None for IEEE's."""
+        opcode, operands = self[type_id]
+        if opcode == Op.TypeVector:
+            return self.encoding(operands[0])
+        return operands[1] if opcode == Op.TypeFloat and len(operands) > 1 else None
+
+    def members(self, type_id: int) -> tuple[int, ...] | None:
+        """The type of each part of a composite; None for a scalar."""
+        opcode, operands = self[type_id]
+        if opcode in (Op.TypeVector, Op.TypeMatrix):
+            return operands[:1] * operands[1]
+        if opcode == Op.TypeArray:
+            return operands[:1] * self._constants.scalar(operands[1])
+        return operands if opcode == Op.TypeStruct else None
+
+    def longest_array(self, type_id: int) -> int:
+        """How many places a chain of array indices can choose from."""
+        opcode, operands = self[type_id]
+        if opcode == Op.TypeArray:
+            return self._constants.scalar(operands[1]) * self.longest_array(operands[0])
+        return max(map(self.longest_array, operands), default=1) if opcode == Op.TypeStruct else 1
+
+    def zero(self, type_id: int) -> Data:
+        if type_id not in self._zeros:
+            members = self.members(type_id)
+            self._zeros[type_id] = (
+                self._b.bits(self.scalar(type_id), 0)
+                if members is None
+                else tuple(map(self.zero, members))
+            )
+        return self._zeros[type_id]
+
+    def constant(self, id: int) -> Data:
+        type_id = self._module.constants[id][1]
+        self.zero(type_id)  # names a type that is left out before its constant can fail
+        return self._typed(self._constants[id], type_id)
+
+    def _typed(self, bits: Bits, type_id: int) -> Data:
+        if isinstance(bits, int):
+            return self._b.bits(self.scalar(type_id), bits)
+        return tuple(map(self._typed, bits, self.members(type_id) or ()))
+
+    def step(self, place: Place, index: Value) -> Place:
+        """The place of one part. Whatever the module does not lay out is packed naturally."""
+        opcode, operands = self[place.type]
+        if opcode == Op.TypeStruct:
+            if index.bits is None:
+                raise Unsupported("pointers that choose between members")
+            return self._member(place, index.bits)
+        stride = self.stride(place)
+        if index.bits is not None:
+            offset = place.offset + signed(index.bits, index.type) * stride
+            return replace(place, type=operands[0], offset=offset)
+        indices, strides = (*place.indices, index), (*place.strides, stride)
+        return replace(place, type=operands[0], indices=indices, strides=strides)
+
+    def stride(self, place: Place) -> int:
+        """The distance between the parts of an array, a matrix or a vector."""
+        opcode, (part, *_) = self[place.type]
+        if opcode == Op.TypeVector:
+            return place.matrix_stride if place.row_major else self.size(part)
+        if opcode == Op.TypeMatrix and place.matrix_stride:
+            return bytes_of(self.scalar(part)) if place.row_major else place.matrix_stride
+        declared = self._module.decorations(place.type).get(Decoration.ArrayStride)
+        return declared[0] if declared else self.size(part)
+
+    def _member(self, place: Place, index: int) -> Place:
+        type_id = self[place.type][1][index]
+        decorations = self._module.member_decorations(place.type, index)
+        (offset,) = decorations.get(Decoration.Offset) or (self._layout(place.type)[2][index],)
+        (matrix_stride,) = decorations.get(Decoration.MatrixStride, (0,))
+        return replace(
+            place,
+            type=type_id,
+            offset=place.offset + offset,
+            matrix_stride=matrix_stride,
+            row_major=bool(matrix_stride) and Decoration.RowMajor in decorations,
+            volatile=place.volatile or is_volatile(decorations),
+        )
+
+    def runs(self, place: Place) -> Iterator[tuple[Place, int]]:
+        """Each scalar in a value, or each vector whose scalars are adjacent, with its length."""
+        members = self.members(place.type)
+        if members is None:
+            yield place, 1
+        elif self[place.type][0] == Op.TypeVector and not place.row_major:
+            yield place, len(members)
+        else:
+            for index in range(len(members)):
+                yield from self.runs(self.step(place, self._b.i32(index)))
+
+    def size(self, type_id: int) -> int:
+        return self._layout(type_id)[0]
+
+    def extent(self, type_id: int) -> int:
+        """The bytes that a variable takes, whether the module lays it out or not."""
+        return self._end(Place(type_id))
+
+    def _end(self, place: Place) -> int:
+        if (members := self.members(place.type)) is None:
+            return place.offset + self.size(place.type)
+        every = range(len(members))
+        last = every if self[place.type][0] == Op.TypeStruct else every[-1:]
+        return max((self._end(self.step(place, self._b.i32(i))) for i in last), default=0)
+
+    def _layout(self, type_id: int) -> tuple[int, int, tuple[int, ...]]:
+        """The natural size and alignment, and the offsets of a struct's members."""
+        if type_id not in self._natural:
+            self._natural[type_id] = self._measure(type_id)
+        return self._natural[type_id]
+
+    def _measure(self, type_id: int) -> tuple[int, int, tuple[int, ...]]:
+        opcode, members = self[type_id][0], self.members(type_id)
+        if members is None:
+            size = bytes_of(self.in_memory(type_id))
+            return size, size, ()
+        if opcode != Op.TypeStruct:
+            size, alignment, _ = self._layout(members[0])
+            whole = opcode == Op.TypeVector and len(members) != 3  # so that it is one wide load
+            return size * len(members), size * len(members) if whole else alignment, ()
+        end, alignment, offsets = 0, 1, []
+        for size, own, _ in map(self._layout, members):
+            offsets.append(end + -end % own)
+            end, alignment = offsets[-1] + size, max(alignment, own)
+        return end + -end % alignment, alignment, tuple(offsets)
+
+    def assembled(self, type_id: int, scalars: Iterator[Value]) -> Data:
+        """The inverse of `leaves`."""
+        if (members := self.members(type_id)) is None:
+            return next(scalars)
+        return cast(Data, tuple([self.assembled(member, scalars) for member in members]))
+
+
+def is_volatile(decorations: dict[int, tuple[int, ...]]) -> bool:
+    return Decoration.Volatile in decorations or Decoration.Coherent in decorations

@@ -1,0 +1,208 @@
+"""Loads and stores. A variable without long arrays is only a name for values; others are memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
+
+from halbuild.lowering.ir import Access, Memory, Value, bytes_of
+from halbuild.lowering.read.data import Data, Pointer, Root, Unsupported, extract, insert, leaves
+from halbuild.lowering.read.flow import Flow
+from halbuild.lowering.read.types import Place, Types, is_volatile
+from halbuild.model.layout import Layout
+from halbuild.spirv.declarations import Variable
+from halbuild.spirv.enums import Decoration, Op, StorageClass
+from halbuild.spirv.reflect import Reflection
+
+_LONGEST_IN_REGISTERS = 4
+"""A computed index into a variable that is not in memory costs a `select` for each element."""
+_ANY_ADDRESS = Memory("address")
+
+
+@dataclass(frozen=True)
+class _Stored:
+    memories: tuple[Memory, ...]
+    """Several for an array of descriptors."""
+    is_array: bool = False
+    volatile: bool = False
+    fixed: Data | None = None
+    """The contents, if they never change."""
+
+
+class Variables:
+    def __init__(self, flow: Flow, reflection: Reflection, types: Types, layout: Layout) -> None:
+        self._flow, self._b, self._types = flow, flow.b, types
+        self._reflection, self._module, self._layout = reflection, reflection.module, layout
+        self._stored: dict[Root, _Stored] = {}
+        self._by_slot: dict[int, Memory] = {}
+        self._tables: dict[int, Memory] = {}
+        self._addressed: dict[int, Root] = {}
+        self._shared_blocks: Memory | None = None
+
+    def private(self, id: int, type_id: int, initializer: int | None) -> Pointer:
+        """A variable of which each invocation has its own."""
+        pointer, functions = Pointer(Root(type_id, id)), self._flow.functions
+        if id not in functions.assigned:
+            fixed = initializer
+        else:
+            fixed = functions.constant_values.get(id) if initializer is None else None
+        if self._types.longest_array(type_id) <= _LONGEST_IN_REGISTERS:
+            self._flow.state[pointer.root] = self._types.zero(type_id)
+        elif fixed in self._module.constants:
+            assert fixed
+            table = self._table(fixed, type_id, self._module.name(id))
+            self._stored[pointer.root] = _Stored((table,), fixed=self._flow[fixed])
+        else:
+            memory = Memory("private", self._module.name(id), size=self._types.extent(type_id))
+            self._stored[pointer.root] = _Stored((memory,))
+        if initializer is not None:
+            self.store(pointer, self._flow[initializer])
+        return pointer
+
+    def _table(self, id: int, type_id: int, name: str) -> Memory:
+        if id not in self._tables:
+            contents, scalars = bytearray(self._types.extent(type_id)), leaves(self._flow[id])
+            for place, count in self._types.runs(Place(type_id)):
+                size = bytes_of(self._types.in_memory(place.type))
+                for start in range(place.offset, place.offset + count * size, size):
+                    contents[start : start + size] = (next(scalars).bits or 0).to_bytes(
+                        size, "little"
+                    )
+            self._tables[id] = Memory("table", name, contents=bytes(contents), constant=True)
+        return self._tables[id]
+
+    def external(self, variable: Variable) -> Pointer:
+        """A variable that invocations share."""
+        name, root = self._module.name(variable.id), Root(variable.pointee, variable.id)
+        volatile = is_volatile(self._module.decorations(variable.id))
+        if variable.storage == StorageClass.PushConstant:
+            stored = _Stored((Memory("push", "the push constants", constant=True),))
+        elif variable.storage == StorageClass.Workgroup:
+            stored = _Stored((self._shared(variable, name),), volatile=volatile)
+        elif variable.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
+            stored = replace(self._buffers(variable), volatile=volatile)
+        else:
+            self._types.zero(variable.pointee)
+            raise Unsupported(f"the kind of variable that '{name}' is")
+        self._stored[root] = stored
+        return Pointer(root)
+
+    def _shared(self, variable: Variable, name: str) -> Memory:
+        if Decoration.Block not in self._module.decorations(variable.pointee):
+            return Memory("shared", name, size=self._types.extent(variable.pointee))
+        if not self._shared_blocks:  # they all overlay one another
+            shared = (v for v in self._module.variables.values() if v.storage == variable.storage)
+            size = max(self._types.extent(v.pointee) for v in shared)
+            self._shared_blocks = Memory("shared", name, size=size)
+        return self._shared_blocks
+
+    def _buffers(self, variable: Variable) -> _Stored:
+        slot, first = self._reflection.slot(variable.id), 0
+        for binding in self._layout.bindings:
+            if not binding.count:
+                raise Unsupported("arrays of descriptors with no size")
+            if binding.slot == slot:
+                break
+            first += binding.count
+        twins = [v for v in self._module.variables.values() if self._reflection.slot(v.id) == slot]
+        restrict = all(map(self._is_restrict, twins))
+        constant = binding.type == "uniform" or (restrict and binding.read_only)
+        name = binding.name or str(binding)
+        memories = tuple(
+            self._by_slot.setdefault(
+                n, Memory("buffer", name, n, constant=constant, restrict=restrict)
+            )
+            for n in range(first, first + binding.count)
+        )
+        return _Stored(memories, is_array=self._types[variable.pointee][0] != Op.TypeStruct)
+
+    def _is_restrict(self, variable: Variable) -> bool:
+        opcode, members = self._module.types[variable.pointee]
+        return Decoration.Restrict in self._module.decorations(variable.id) or (
+            opcode == Op.TypeStruct
+            and all(
+                Decoration.Restrict in self._module.member_decorations(variable.pointee, member)
+                for member in range(len(members))
+            )
+        )
+
+    def memory_of(self, pointer: Pointer) -> Memory:
+        return self._stored[pointer.root].memories[0]
+
+    def at_address(self, address: Value, type_id: int) -> Pointer:
+        root = self._addressed.setdefault(type_id, Root(type_id))
+        self._stored[root] = _Stored((_ANY_ADDRESS,))
+        return Pointer(root, (address,))
+
+    def address_of(self, pointer: Pointer) -> Value:
+        b, (_, place) = self._b, self._locate(pointer)
+        address = b.bits("i64", place.offset)
+        for index, stride in zip(place.indices, place.strides, strict=True):
+            address = b("add", b("mul", b.resize(index, "i64", "sext"), stride), address)
+        return address
+
+    def _locate(self, pointer: Pointer) -> tuple[Memory, Place]:
+        stored, path = self._stored[pointer.root], pointer.path
+        memory, place = stored.memories[0], Place(pointer.root.type, volatile=stored.volatile)
+        if stored.is_array:
+            place = replace(place, type=self._types[place.type][1][0])
+            if path[0].bits is not None:
+                memory, path = (
+                    stored.memories[min(path[0].bits, len(stored.memories) - 1)],
+                    path[1:],
+                )
+            else:
+                memory, path = _ANY_ADDRESS, (self._of_buffer("buffer_address", pointer), *path[1:])
+        if memory is _ANY_ADDRESS:
+            place, path = replace(place, indices=path[:1], strides=(1,)), path[1:]
+        for index in path:
+            place = self._types.step(place, index)
+        return memory, place
+
+    def _of_buffer(self, op: str, pointer: Pointer) -> Value:
+        stored = self._stored[pointer.root]
+        each = tuple(self._b(op, self._b.i32(memory.slot), to="i64") for memory in stored.memories)
+        return cast(Value, extract(self._b, each, pointer.path[:1])) if stored.is_array else each[0]
+
+    def array_length(self, block: Pointer, member: int) -> Value:
+        b = self._b
+        _, place = self._locate(Pointer(block.root, (*block.path, b.i32(member))))
+        after = b(
+            "sub", b("umax", self._of_buffer("buffer_bytes", block), place.offset), place.offset
+        )
+        return b("udiv", after, self._types.stride(place))
+
+    def load(self, pointer: Pointer, volatile: bool = False) -> Data:
+        if (stored := self._stored.get(pointer.root)) is None:
+            return extract(self._b, self._flow.state[pointer.root], pointer.path)
+        if stored.fixed is not None and all(index.bits is not None for index in pointer.path):
+            return extract(self._b, stored.fixed, pointer.path)
+        memory, whole = self._locate(pointer)
+        scalars: list[Value] = []
+        for place, count in self._types.runs(whole):
+            access = self._access(memory, place, volatile)
+            loaded = self._b.append("load", place.indices, (access.type,) * count, access)
+            is_bool = self._types.scalar(place.type) == "i1"
+            scalars += (self._b("icmp ne", value, 0) if is_bool else value for value in loaded)
+        return self._types.assembled(whole.type, iter(scalars))
+
+    def store(self, pointer: Pointer, data: Data, volatile: bool = False) -> None:
+        if (stored := self._stored.get(pointer.root)) is None:
+            state = self._flow.state
+            state[pointer.root] = insert(self._b, state[pointer.root], pointer.path, data)
+        elif stored.fixed is None:
+            (memory, whole), scalars = self._locate(pointer), leaves(data)
+            for place, count in self._types.runs(whole):
+                access = self._access(memory, place, volatile)
+                values = [next(scalars) for _ in range(count)]
+                values = [self._b.resize(value, access.type) for value in values]
+                self._b.append("store", (*place.indices, *values), (), access)
+
+    def atomic(self, pointer: Pointer, update: str, operands: Sequence[Value]) -> Value:
+        memory, place = self._locate(pointer)
+        access = replace(self._access(memory, place, volatile=True), update=update)
+        return self._b.append("atomic", (*place.indices, *operands), (access.type,), access)[0]
+
+    def _access(self, memory: Memory, place: Place, volatile: bool) -> Access:
+        type = self._types.in_memory(place.type)
+        volatile = (volatile or place.volatile) and memory.kind in ("buffer", "address", "shared")
+        return Access(memory, type, place.offset, place.strides, volatile)
