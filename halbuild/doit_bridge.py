@@ -8,6 +8,7 @@ loads its tasks, so link and serialize run inside `package:<module>`.
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -88,7 +89,6 @@ class Bridge:
             [Call(partial(self._run, action))],
             task_dep=[doit_name(need) for need in action.needs] or first,
             uptodate=[lambda: self._is_fresh(action)],
-            teardown=[Call(self._close)],
         )
 
     def _package_task(self, library: Library, needs: list[str]) -> Task:
@@ -157,8 +157,5 @@ class Bridge:
                 manner = self._manner._replace(dry_run=dry_run)
                 self._executors[key] = Executor(self._graph, self._folder, self._listener, manner)
                 os.register_at_fork(before=self._executors[key].state.close)
+                weakref.finalize(self, self._executors[key].close)
             return self._executors[key]
-
-    def _close(self) -> None:
-        for key in [key for key in self._executors if key[0] == os.getpid()]:
-            self._executors.pop(key).close()

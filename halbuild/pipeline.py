@@ -13,12 +13,12 @@ from halbuild.engine.schedule import bring_up_to_date, stale
 from halbuild.engine.snapshot import Snapshot
 from halbuild.errors import Diagnostic
 from halbuild.findings import BuildFailed, Findings
-from halbuild.model.action import Action, Owner
+from halbuild.model.action import Action, Digest, Owner
 from halbuild.model.graph import Graph
 from halbuild.model.library import Library, Variant
 from halbuild.model.module import Interface
 from halbuild.model.request import Manner, Request, Result
-from halbuild.model.stage import STAGES
+from halbuild.model.stage import STAGES, Stage
 from halbuild.plan.buckets import Buckets
 from halbuild.plan.executables import Translated
 from halbuild.plan.names import FileNames, package_id, package_path, task_id
@@ -53,7 +53,7 @@ class Pipeline:
         self._graph = Graph()
         self._file_names = FileNames()
         self._executor = Executor(self._graph, folder, self._tally, manner)
-        self._interface = cache(decode_interface)
+        self._decode = cache(decode_interface)
 
     def run(self, snapshot: Snapshot) -> Result:
         """Raises BuildFailed."""
@@ -100,12 +100,23 @@ class Pipeline:
 
     def _translated(self, library: Library, variant: Variant) -> Translated | None:
         """None if it failed. A dry run takes the last build's word for it, or else guesses."""
-        task = task_id("translate", library, variant.executable, variant.target)
+        products, interface = self._made("translate", library, variant)
+        if not interface:
+            guess = Translated(variant, (variant.target.name,), Interface(""))
+            return guess if self._manner.dry_run else None
+        several = len(interface.entry_points) > 1
+        configured = self._made("configure", library, variant)[1] if several else None
+        names = tuple(entry.name for entry in configured.entry_points) if configured else ()
+        return Translated(variant, products, interface, names)
+
+    def _made(
+        self, stage: Stage, library: Library, variant: Variant
+    ) -> tuple[tuple[Digest, ...], Interface | None]:
+        task = task_id(stage, library, variant.executable, variant.target)
         if record := self._executor.last_record(task):
             with suppress(LostBlob):
-                interface = self._interface(self._executor.load(task, record.products[0]))
-                return Translated(variant, record.products, interface)
-        return Translated(variant, (task,), Interface("")) if self._manner.dry_run else None
+                return record.products, self._decode(self._executor.load(task, record.products[0]))
+        return (), None
 
     def _result(self, libraries: Sequence[Library]) -> Result:
         def ended(ending: Ending) -> tuple[str, ...]:

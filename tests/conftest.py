@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from project import Project
 
 pytest_plugins = ["devices"]

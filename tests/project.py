@@ -64,7 +64,9 @@ class Project:
     def spec(self, text, targets="{vk: {backend: vulkan-spirv}}"):
         """Write halbuild.yaml for the module `m`. `text` starts on its first line."""
         body = textwrap.dedent(text).strip()
-        self.write("halbuild.yaml", f"{body}\nmodule: m\n" + f"targets: {targets}\n" * bool(targets))
+        self.write(
+            "halbuild.yaml", f"{body}\nmodule: m\n" + f"targets: {targets}\n" * bool(targets)
+        )
 
     def run(self, *words):
         """The command, in this process, which saves a third of a second each time."""
@@ -91,7 +93,9 @@ class Project:
 
     def files(self, folder="build"):
         """Path -> contents, without halbuild's own state."""
-        paths = (p for p in (self / folder).rglob("*") if p.is_file() and ".halbuild" not in p.parts)
+        paths = (
+            p for p in (self / folder).rglob("*") if p.is_file() and ".halbuild" not in p.parts
+        )
         return {str(path.relative_to(self / folder)): path.read_bytes() for path in sorted(paths)}
 
     def manifest(self, package="build/m.halpkg"):

@@ -6,7 +6,7 @@ checked when it is read. What is damaged counts as missing.
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -15,6 +15,7 @@ import msgspec
 from halbuild.model.action import Digest, Record, digest_of
 
 _VERSIONS_KEPT = 32
+_CHUNK_BYTES = 1 << 20
 _RECORDS = msgspec.json.Decoder(list[Record])
 
 
@@ -31,11 +32,18 @@ class Store:
         self.folder = folder
 
     def load(self, digest: Digest) -> bytes:
-        path = self._path("blobs", digest)
-        data = _read(path)
-        if data is not None and digest_of(data) == digest:
-            return data
-        with suppress(FileNotFoundError):
+        return b"".join(self.chunks(digest))
+
+    def chunks(self, digest: Digest) -> Iterator[bytes]:
+        """A blob that need not fit in memory. If it is damaged, that shows only at its end."""
+        path, seen = self._path("blobs", digest), hashlib.sha256()
+        with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
+            size = min(os.fstat(file.fileno()).st_size + 1, _CHUNK_BYTES)
+            while chunk := file.read(size):
+                seen.update(chunk)
+                yield chunk
+            if seen.hexdigest() == digest:
+                return
             os.unlink(path)
         raise LostBlob(digest)
 
@@ -43,7 +51,7 @@ class Store:
         digest = digest_of(data)
         path = self._path("blobs", digest)
         if _read(path) != data:
-            self.write(path, data)
+            self.write(path, [data])
         return digest
 
     @contextmanager
@@ -76,7 +84,7 @@ class Store:
         return value if checksum == _checksum(key, value) else None
 
     def put_entry(self, key: Digest, value: bytes) -> None:
-        self.write(self._path("entries", key), _checksum(key, value) + b"\n" + value)
+        self.write(self._path("entries", key), [_checksum(key, value) + b"\n" + value])
 
     def keep_only(self, blobs: Collection[Digest]) -> None:
         """Remove every other blob, and the entries that name one. The store must be idle."""
@@ -86,10 +94,10 @@ class Store:
                 if ((self.entry(name) or b"").decode() if is_entry else name) not in blobs:
                     os.unlink(os.path.join(folder, name))
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, chunks: Iterable[bytes]) -> None:
         """Make a file on the store's file system, whole or not at all."""
         with self._temporary() as file:
-            file.write(data)
+            file.writelines(chunks)
             file.flush()
             _rename(file.name, path)
 

@@ -32,7 +32,7 @@ class Outputs:
         self._state.claim(outputs, action.owner)
         for path, digest in self.wrong(action, record).items():
             if action.cached or path not in record.files:
-                self._private.write(self._folder / path, self._store.load(digest))
+                self._private.write(self._folder / path, self._store.chunks(digest))
             else:
                 self._private.move_out(digest, self._folder / path)
             self._files.wrote(self._folder / path, digest)

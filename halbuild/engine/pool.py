@@ -14,7 +14,14 @@ from halbuild.engine.worker import Reply, Request
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.model.action import Record
 
-_BOOTSTRAP = "import sys; sys.path = sys.argv[1:]; from halbuild.engine.worker import main; main()"
+_BOOTSTRAP = """
+import sys
+sys.path = sys.argv[2:]
+from halbuild.engine.worker import main
+main(int(sys.argv[1]))
+"""
+# The compilers allocate and free megabytes for each kernel, which glibc would hand back each time.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(1 << 28), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
 
 
 class Cancelled(Exception):
@@ -24,13 +31,19 @@ class Cancelled(Exception):
 class _Worker:
     def __init__(self) -> None:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self._process = subprocess.Popen(
-            [sys.executable, "-u", "-c", _BOOTSTRAP, *sys.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            start_new_session=True,  # Ctrl-C is for the parent to handle
-        )
+        theirs, self._lifeline = os.pipe()
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-u", "-c", _BOOTSTRAP, str(theirs), *sys.path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                pass_fds=[theirs],
+                env=os.environ | _MALLOC,
+                start_new_session=True,  # Ctrl-C is for the parent to handle
+            )
+        finally:
+            os.close(theirs)
 
     def run(self, request: Request) -> Reply:
         """Raises CompileError if the process dies."""
@@ -66,7 +79,7 @@ class _Worker:
     def close(self) -> None:
         self.kill()
         with suppress(BrokenPipeError), self._log, self._process:
-            pass
+            os.close(self._lifeline)
 
 
 class Pool:

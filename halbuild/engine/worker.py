@@ -3,11 +3,11 @@
 Compilers run inside it, so their set-up is paid once and their crashes cost one task.
 """
 
+import fcntl
+import hashlib
 import os
 import pickle
-import select
 import signal
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -49,6 +49,7 @@ class _Job:
         self._request = request
         self._store = Store(request.store)
         self._reads: dict[str, bytes | None] = {}
+        self._digests: dict[str, Digest | None] = {}
         self.emitted: dict[str, Digest] = {}
         self._dumps: dict[str, Digest] = {}
         self._warnings: list[Diagnostic] = []
@@ -57,17 +58,17 @@ class _Job:
         products = tuple(self._request.step.run(self))
         # The record has the digests of what was read, not of what is there now. If a file was
         # edited meanwhile, the record does not hold, and the next build runs the task again.
-        reads = {p: None if data is None else digest_of(data) for p, data in self._reads.items()}
-        warnings = tuple(self._warnings)
-        return Record(self._request.key, reads, products, self.emitted, self._dumps, warnings)
+        key, warnings = self._request.key, tuple(self._warnings)
+        return Record(key, self._digests, products, self.emitted, self._dumps, warnings)
 
     def read(self, path: str) -> bytes | None:
         if path not in self._reads:
             try:
-                with open(os.path.join(self.root, path), "rb") as file:
-                    self._reads[path] = file.read()
+                with open(os.path.join(self.root, path), "rb", buffering=0) as file:
+                    data = self._reads[path] = file.readall()
+                self._digests[path] = digest_of(data)
             except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-                self._reads[path] = None
+                self._reads[path] = self._digests[path] = None
         return self._reads[path]
 
     def dump(self, extension: str, render: Callable[[], str]) -> None:
@@ -88,6 +89,20 @@ class _Job:
 
     def load(self, digest: Digest) -> bytes:
         return self._store.load(digest)
+
+    def chunks(self, digest: Digest) -> Iterator[bytes]:
+        return self._store.chunks(digest)
+
+    @contextmanager
+    def reading(self, path: str) -> Iterator[IO[bytes]]:
+        with open(os.path.join(self.root, path), "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(0)
+            yield file
+            file.seek(0)
+            again = hashlib.file_digest(file, "sha256").hexdigest()
+        if {again, self._digests.setdefault(path, digest)} != {digest}:
+            raise CompileError("the file changed while it was read", Location(path))
 
     def store(self, data: bytes) -> Digest:
         return self._store.put(data)
@@ -117,19 +132,18 @@ def _reply(request: Request) -> Reply:
         return CompileError(f"internal error\n{traceback.format_exc().rstrip()}")
 
 
-def _die_with_parent(requests: int) -> None:
-    """Runs while a compiler does, since ctypes releases the GIL. Takes any linker along."""
-    hang_up = select.poll()
-    hang_up.register(requests, 0)
-    hang_up.poll()
-    os.killpg(os.getpid(), signal.SIGKILL)
+def _die_with_parent(lifeline: int) -> None:
+    """Have the kernel kill this process group, linkers and all, when the parent's end closes."""
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def main() -> None:
+def main(lifeline: int) -> None:
+    _die_with_parent(lifeline)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a tool prints must not reach the pipe
-    threading.Thread(target=_die_with_parent, args=[requests.fileno()], daemon=True).start()
     with suppress(EOFError, BrokenPipeError):
         while True:
             pickle.dump(_reply(pickle.load(requests)), replies)

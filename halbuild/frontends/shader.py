@@ -5,13 +5,14 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 
 import msgspec
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.files import MAX_INCLUDE_DEPTH, find_include, read_text
 from halbuild.frontends.glslang_log import half_literal_warnings, parse_log
-from halbuild.frontends.spirv import interface_of
+from halbuild.frontends.spirv import reflected
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface, Module
@@ -23,6 +24,7 @@ from halbuild.toolchain import shaderc, spirv_tools
 
 # shaderc preprocesses every text as a vertex shader. These are the macros that show it.
 _STAGE_MACROS = (b"GL_COMPUTE_SHADER", b"GL_VERTEX_SHADER", b"GL_ARB_bindless_texture")
+_LINE_DIRECTIVE = re.compile(rb"\n#line .*")
 
 
 def read_glsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
@@ -89,24 +91,29 @@ class _Shader:
         texts = [*self._texts.values(), repr(self._source.defines).encode()]
         if self.options.debug_info or any(m in text for text in texts for m in _STAGE_MACROS):
             return None
-        lines = filter(None, map(bytes.strip, expanded.split(b"\n")))
-        bare = b"\n".join([line for line in lines if not line.startswith(b"#line ")]) + b"\n"
+        lines = b"\n".join(filter(None, map(bytes.strip, expanded.split(b"\n"))))
+        bare = _LINE_DIRECTIVE.sub(b"", lines) + b"\n"
         return None if b'"' in bare else bare  # the preprocessor undoes a string's escapes
 
     def compile_bare(self, bare: bytes) -> Module | None:
         options = replace(self.options, defines=())
 
-        def compute() -> bytes:
+        @cache
+        def compiled() -> Module:
             result = shaderc.compile_shader(bare, "preprocessed", options, self._include)
             if result.log or not result.output:
                 raise _HasSomethingToSay
-            return result.output
+            return reflected(result.output)
 
+        key, memoize = (hashlib.sha256(bare).digest(), options), self._job.memoize
         try:
-            code = self._job.memoize((hashlib.sha256(bare).digest(), options), compute)
+            code = memoize(("code", key), lambda: compiled().code)
+            interface = memoize(
+                ("interface", key), lambda: msgspec.json.encode(compiled().interface)
+            )
         except _HasSomethingToSay:
             return None
-        return self._reflected(code)
+        return Module(code, msgspec.json.decode(interface, type=Interface))
 
     def compile(self) -> Module:
         path = self._source.path
@@ -114,11 +121,17 @@ class _Shader:
         diagnostics = parse_log(result.log, self._texts)
         if not (code := result.output):
             raise CompileError.of(diagnostics or [Diagnostic(result.log.strip(), about="source")])
+        if "Entry point not found" in result.log:  # for HLSL, only a warning and an empty kernel
+            raise CompileError(
+                f"the source has no function '{self.options.entry_point}'",
+                hint="name the kernel with `entry_point`",
+                about="entry_point source",
+            )
         for warning in diagnostics:
             self._job.warn(warning)
         if self.options.debug_info and self._debug_level < 3:
             code = without_source_text(Binary.parse(code)).encode()
-        return self._reflected(code)
+        return reflected(code)
 
     def warn(self, warning: Diagnostic) -> None:
         if "no-warnings" in self._source.flags:
@@ -132,11 +145,6 @@ class _Shader:
         if "preserve-bindings" not in self._source.flags:
             return module
         return Module(module.code, replace(module.interface, attributes={"preserve-bindings": "1"}))
-
-    def _reflected(self, code: bytes) -> Module:
-        key = "interface", hashlib.sha256(code).digest()
-        encoded = self._job.memoize(key, lambda: msgspec.json.encode(interface_of(code)))
-        return Module(code, msgspec.json.decode(encoded, type=Interface))
 
     def _include(self, include: shaderc.Include) -> tuple[str, bytes]:
         # Once too deep, refuse all: a header that includes itself twice would never end.

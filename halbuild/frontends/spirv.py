@@ -10,15 +10,21 @@ from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface, Module
 from halbuild.model.source import Dialect, Source
 from halbuild.spirv.binary import Binary
+from halbuild.spirv.capabilities import capability_name
 from halbuild.spirv.reflect import Reflection
+from halbuild.spirv.specialize import with_one_default_per_id
 from halbuild.toolchain import spirv_tools
 
 _VERSION_COMMENT = re.compile(rb"^; Version: (1)\.([0-6])\s*$", re.MULTILINE)
 
 
-def interface_of(code: bytes) -> Interface:
-    """The module must be valid."""
-    return Interface("spirv", Reflection(Binary.parse(code)).entry_points())
+def reflected(code: bytes) -> Module:
+    """The code must be valid."""
+    original = Binary.parse(code)
+    reflection = Reflection(binary := with_one_default_per_id(original))
+    requires = sorted(set(map(capability_name, reflection.module.capabilities)))
+    interface = Interface("spirv", reflection.entry_points(), requires=tuple(requires))
+    return Module(code if binary is original else binary.encode(), interface)
 
 
 def read_binary(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
@@ -52,5 +58,6 @@ def _checked(job: Job, source: Source, dialect: Dialect, code: bytes) -> Module:
         )
     if violation := spirv_tools.violation(code, dialect):
         raise CompileError(f"invalid SPIR-V: {violation}", Location(source.path))
-    job.dump("spvasm", lambda: spirv_tools.disassemble(code))
-    return Module(code, interface_of(code))
+    module = reflected(code)
+    job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
+    return module

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import IO, Protocol
@@ -30,6 +30,12 @@ class Workspace(Job, Protocol):
         """The files so far, by path under the build folder."""
 
     def load(self, digest: Digest) -> bytes: ...
+
+    def chunks(self, digest: Digest) -> Iterator[bytes]:
+        """`load`, for what need not fit in memory. Read it to its end, where it is checked."""
+
+    def reading(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        """`read`, for a file that need not fit in memory, and must exist."""
 
     def store(self, data: bytes) -> Digest: ...
 

@@ -17,11 +17,12 @@ class Translated:
     variant: Variant
     products: tuple[Digest, ...]
     interface: Interface
+    source_names: tuple[str, ...] = ()
+    """If it has several entry points, what the source calls them. Translating may rename them."""
 
-    @cached_property
+    @property
     def exports(self) -> tuple[str, ...]:
-        names = tuple(entry.name for entry in self.interface.entry_points)
-        return self.variant.exports or (names if len(names) > 1 else (self.variant.executable,))
+        return self.variant.exports or self.source_names or (self.variant.executable,)
 
 
 @dataclass(frozen=True)

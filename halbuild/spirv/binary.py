@@ -28,13 +28,15 @@ class Binary:
     def parse(cls, code: bytes) -> Self:
         if len(code) < _HEADER_BYTES or len(code) % 4 or _words(code[:4]) != (MAGIC,):
             raise CompileError("not a little-endian SPIR-V module", about="source")
-        declarations, end, function = [], _HEADER_BYTES, int(Op.Function)
-        for instruction in _instructions(code[_HEADER_BYTES:]):
-            if instruction[0] == function:
-                break
-            declarations.append(instruction)
-            end += 4 + 4 * len(instruction[1])
-        return cls(code[:_HEADER_BYTES], tuple(declarations), code[end:])
+        words, start, declarations = _words(code), _HEADER_BYTES // 4, []
+        total, function = len(words), int(Op.Function)
+        while start < total and (opcode := words[start] & 0xFFFF) != function:
+            end = start + (words[start] >> 16)
+            if not start < end <= total:
+                raise _damaged()
+            declarations.append((opcode, words[start + 1 : end]))
+            start = end
+        return cls(code[:_HEADER_BYTES], tuple(declarations), code[4 * start :])
 
     @property
     def version(self) -> tuple[int, int]:
@@ -68,9 +70,13 @@ def _instructions(code: bytes) -> Iterator[Instruction]:
         first = words[start]
         end = start + (first >> 16)
         if not start < end <= total:
-            raise CompileError("the SPIR-V module is cut short or damaged", about="source")
+            raise _damaged()
         yield first & 0xFFFF, words[start + 1 : end]
         start = end
+
+
+def _damaged() -> CompileError:
+    return CompileError("the SPIR-V module is cut short or damaged", about="source")
 
 
 def decode_string(words: Sequence[int]) -> tuple[str, int]:

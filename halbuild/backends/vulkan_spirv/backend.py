@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from halbuild.backends.base import Backend
 from halbuild.backends.spirv_configuration import configure_spirv
@@ -11,12 +12,12 @@ from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
-from halbuild.model.module import Interface, Module
+from halbuild.model.module import Module
 from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
 from halbuild.spirv.binary import version_of
-from halbuild.spirv.capabilities import capability_name, with_implied
+from halbuild.spirv.capabilities import with_implied
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC
 
@@ -56,17 +57,18 @@ class VulkanSpirv(Backend[VulkanOptions]):
         options: VulkanOptions,
         debug_level: DebugLevel,
     ) -> Module:
-        reflection, entry_points = configure_spirv(module, configuration)
-        requires = sorted(set(map(capability_name, reflection.module.capabilities)))
+        code, interface = module.code, module.interface
         if options.features is not None:
-            _check_features(requires, options.features, job.target)
-        attributes = dict(module.interface.attributes)
-        if configuration.specialize or any(d.workgroup_size for d in configuration.declared):
-            attributes["specialized"] = "1"
-        code = reflection.binary.encode()
+            _check_features(interface.requires, options.features, job.target)
+        if configuration != Configuration():  # most kernels need not even be parsed
+            reflection, entry_points = configure_spirv(module, configuration)
+            if (configured := reflection.binary.encode()) != code:
+                interface = replace(
+                    interface, attributes=interface.attributes | {"specialized": "1"}
+                )
+            code, interface = configured, replace(interface, entry_points=entry_points)
         job.dump("spvasm", lambda: spirv_tools.disassemble(code))
-        interface = Interface("spirv", entry_points, options.env, tuple(requires), attributes)
-        return Module(code, interface)
+        return Module(code, replace(interface, architecture=options.env))
 
     def translate(
         self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel

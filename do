@@ -1,0 +1,11 @@
+#!/bin/sh
+# Runs doit with this checkout's dodo.py, in a virtual environment that it sets up on first use.
+set -eu
+cd "$(dirname "$0")"
+if ! cmp -s pyproject.toml .venv/pyproject.toml; then
+  echo "setting up .venv" >&2
+  "${PYTHON:-python3}" -m venv .venv
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+  cp pyproject.toml .venv/pyproject.toml
+fi
+PATH="$PWD/.venv/bin:$PATH" exec .venv/bin/python -m doit "$@"

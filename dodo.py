@@ -1,0 +1,43 @@
+"""The checkout's own tasks. `./do` runs them, and `./do list` lists them."""
+
+import os
+import sys
+
+import halbuild
+
+DOIT_CONFIG = {"default_tasks": ["demo"], "verbosity": 2, "backend": "sqlite3"}
+
+task_kernels = halbuild.doit_tasks("pipelines/*.yaml")
+
+
+def python(*words):
+    return [sys.executable, *words]
+
+
+def task_demo():
+    """Build pipelines/, then run the examples and check them against NumPy"""
+    return {"actions": [python("examples/run_kernels.py")], "task_dep": ["kernels"]}
+
+
+def task_test():
+    """Run the tests on every core"""
+    cores = str(len(os.sched_getaffinity(0)))
+    # A file's tests share the packages that they build.
+    return {"actions": [python("-m", "pytest", "-q", "-n", cores, "--dist", "loadfile")]}
+
+
+def task_lint():
+    """Check style, types and imports"""
+    return {
+        "actions": [
+            python("-m", "ruff", "check"),
+            python("-m", "ruff", "format", "--check"),
+            python("-m", "mypy"),
+            ["lint-imports"],
+        ]
+    }
+
+
+def task_bench():
+    """Time builds beside Ninja with glslc; this takes several minutes"""
+    return {"actions": [python("-m", "benchmarks.builds")]}

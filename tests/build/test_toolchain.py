@@ -1,0 +1,73 @@
+"""Getting the native tools, and halbuild itself."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from project import COMMAND, kernel
+
+import halbuild
+from halbuild.toolchain.tools import SHADERC
+
+CHECKOUT = Path(halbuild.__file__).parents[1]
+
+
+@pytest.fixture
+def bare(project, monkeypatch):
+    """A machine that has no toolchain yet."""
+    SHADERC.install()
+    project.pinned = SHADERC.prefix
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "../home"))
+    project.write("k.comp", kernel())
+    project.spec("executables: {k: k.comp}")
+    return project
+
+
+def test_two_builds_at_once_share_one_install(bare):
+    assert "not installed" in bare.run("toolchain", "shaderc").out
+    builds = [subprocess.Popen([*COMMAND, "build", "--no-cache", "-o", out]) for out in "ab"]
+    assert [build.wait() for build in builds] == [0, 0]
+    assert bare.files("a") == bare.files("b")
+    assert str(SHADERC.prefix) in bare.run("toolchain", "--install", "shaderc").out
+    assert "not installed" in bare.run("toolchain", "lld").out
+
+
+def test_offline_the_error_says_what_to_do(bare, monkeypatch):
+    monkeypatch.setenv("HALBUILD_CONDA_CHANNEL", (bare / "no-mirror").as_uri())
+    error = bare.error()
+    assert error.count("cannot install shaderc") == 1
+    assert "halbuild toolchain --install" in error and "HALBUILD_TOOLCHAIN" in error
+
+
+def test_an_existing_toolchain_is_used_and_nothing_is_downloaded(bare, monkeypatch):
+    monkeypatch.setenv("HALBUILD_TOOLCHAIN", str(bare.pinned))
+    assert bare.build().stage("translate") == ["k/vk"]
+    assert not (bare / "../home").exists()
+    monkeypatch.setenv("HALBUILD_TOOLCHAIN", str(bare.root))
+    assert "has no lib/libshaderc_shared.so" in bare.error()
+
+
+def test_a_toolchain_with_only_the_optimisers_program_gives_the_same_bytes(bare, monkeypatch):
+    for path in ("lib/libshaderc.so", "lib/libSPIRV-Tools-shared.so", "bin/spirv-opt"):
+        (bare / "sdk" / path).parent.mkdir(parents=True, exist_ok=True)
+        (bare / "sdk" / path).symlink_to((bare.pinned / path).resolve())
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(bare.pinned / "lib"))
+    for toolchain, output in ((bare.pinned, "a"), (bare / "sdk", "b")):
+        monkeypatch.setenv("HALBUILD_TOOLCHAIN", str(toolchain))
+        assert bare.build("-o", output).stage("translate") == ["k/vk"]
+    assert bare.files("a") == bare.files("b")
+
+
+def test_installed_as_a_wheel_it_builds_outside_the_checkout(project):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "site"]
+    subprocess.run([*pip, CHECKOUT], check=True)
+    project.write("k.comp", kernel())
+    project.spec("executables: {k: k.comp}", "[vulkan-spirv, llvm-cpu]")
+    environment = os.environ | {"PYTHONPATH": str(project / "site")}
+    where = [sys.executable, "-c", "import halbuild; print(halbuild.__file__)"]
+    assert project.shell(*where, env=environment).out.startswith(str(project / "site"))
+    outcome = project.shell("site/bin/halbuild", "build", env=environment)
+    assert outcome.status == 0, outcome.err
+    assert {Path(path).suffix for path in project.files()} == {".halpkg", ".so", ".spv"}
