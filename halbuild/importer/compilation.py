@@ -72,7 +72,7 @@ class Reading:
         self.spirv = ""
         self.opengl = False
         self.glsl_version = ""
-        self.output = "-"
+        self.output = ""
         self.refused: list[str] = []
 
     def __iter__(self) -> "Reading":

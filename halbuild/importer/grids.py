@@ -113,7 +113,7 @@ def _unambiguous(columns: Columns) -> bool:
 
 
 def _grown(columns: Columns, names: set[str]) -> Columns:
-    """Adds each value for which more than half of the combinations exist."""
+    """Adds each value for which at least half of the combinations exist."""
     columns = [list(column) for column in columns]
     for index, column in enumerate(columns):
         heads, tails = _joined(columns[:index]), _joined(columns[index + 1 :])
@@ -126,7 +126,7 @@ def _grown(columns: Columns, names: set[str]) -> Columns:
             if end >= start and name[end:] in tails
         )
         for value, count in counts.most_common():
-            if 2 * count > len(heads) * len(tails):
+            if 2 * count >= len(heads) * len(tails):
                 column.append(value)
                 if not _unambiguous(columns):
                     column.pop()

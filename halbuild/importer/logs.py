@@ -130,7 +130,7 @@ class Log:
         try:
             simples = shell.split(line)
         except ValueError as error:
-            if any(_PROGRAM.fullmatch(word) for word in line.split()) and " -" in line:
+            if re.search(rf"(?i)(^|[/\s])({_TOOL})(\.exe)?\s.*-\w", line):
                 self._notes.add(f"cannot read the command: {error}", where, severity="error")
             return
         yield from self._run(simples, folders, where)

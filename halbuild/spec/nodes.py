@@ -1,6 +1,7 @@
 """YAML as plain nodes that know their place. Every scalar is text, exactly as it was typed."""
 
 import codecs
+import re
 from typing import Any, Self
 
 import yaml
@@ -77,14 +78,10 @@ def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
     line = "".join(lines[error.problem_mark.line :][:1]) if error.problem_mark else ""
     if line.lstrip(" ").startswith("\t"):
         return "indent with spaces, not tabs"
-    if line.lstrip().startswith("{") or (_has_placeholder(line) and "flow" in str(error.context)):
+    if re.search(r"\w\{\w+\}|\{\w+\}[\w{.]", line):
         return "text with a {placeholder} must be put in quotes"
     start = error.context_mark
     return f"{error.context} that starts on line {start.line + 1}" if start else ""
-
-
-def _has_placeholder(line: str) -> bool:
-    return any(part.partition("}")[0].isidentifier() for part in line.split("{")[1:])
 
 
 class _Composer:
@@ -142,9 +139,9 @@ class _Composer:
     def _table(self, depth: int) -> Table:
         table, merged = Table(), Table()
         while type(event := self._next()) is not MappingEndEvent:
-            key, value = self._node(event, depth), self._node(self._next(), depth)
-            if not isinstance(key, Text):
+            if not isinstance(key := self._node(event, depth), Text):
                 raise SpecError("a key must be text", key.where, hint=_QUOTE)
+            value = self._node(self._next(), depth)
             if key in table:
                 hint = f"it first stands on line {table.key(key).where.line}"
                 raise SpecError(f"duplicate key '{key}'", key.where, hint=hint)

@@ -25,6 +25,7 @@ T = TypeVar("T")
 _UNCONFIGURED = Configuration()
 _CONFIGURING = frozenset(["entry_point", "exports", "layout", "specialize", "workgroup_size"])
 _ONE_EXPORT = ExportKeys()
+_NATIVE = ("c", "ll", "bc", "object")
 
 
 class Settings:
@@ -77,7 +78,18 @@ class Settings:
             tuple(map(paths.existing, objects)),
             prebuilt,
             self._origins | {"": self._name.where, "source": typed_path.where},
+            self._portable(source, paths) if language in _NATIVE and not first.layout else None,
         )
+
+    def _portable(self, native: Source, paths: Paths) -> Source | None:
+        """The first shader in a mapping of sources, read with the native source's defines."""
+        sources = self._keys.get("source")
+        for typed in map(self._path, sources.values()) if isinstance(sources, dict) else ():
+            if (language := _language_by_suffix(typed)) and language not in _NATIVE:
+                entry_point = native.entry_point if language == "hlsl" else None
+                path = paths.existing(typed)
+                return replace(native, path=path, language=language, entry_point=entry_point)
+        return None
 
     def _for_target(self, value: T | dict[Text, T] | None) -> T | None:
         """From a mapping, the first value whose key matches the target or its backend."""

@@ -1,0 +1,165 @@
+"""Whatever the commands, the spec reads back as exactly those commands."""
+
+import os
+import random
+import shlex
+from itertools import product
+
+ROUNDS = int(os.environ.get("HALBUILD_FUZZ_ROUNDS", "80"))
+
+VALUES = ["", "[[unroll]]", "clamp(X, A, B)", "null", "~", "010", "1.10", "no", "{1, 2}", "-", "é"]
+VALUES += [
+    "a: b",
+    "a #b",
+    "'",
+    '"s"',
+    "*p",
+    "&a",
+    "!x",
+    "<<",
+    "a\tb",
+    "w\u2028x\x85y",
+    "- 1",
+    "\\n",
+]
+VALUES += ["{src}", "{kernel}", "{a}", "{b:upper}", "{variant}", "{target}", "f32", "F16", "8", "1"]
+WORDS = [
+    ["_f32", "_f16", "_bf16", "_q4_0", "_q4_k"],
+    ["", "_id", "_id_sub"],
+    ["_t8", "_t16", "_t32"],
+    ["", "_f16", "_f32"],
+    ["-8", "-16", ".x2", "_null"],
+    ["Wide", "Tall", ""],
+    ["_a b", "_*", "_[x]", "_c"],
+]
+MACROS = ["A", "B", "TILE", "TARGET", "null", "F(x, y)", "IS_F16", "IS_F32"]
+SETTINGS = {
+    "optimize": {"none": "-O0", "size": "-Os", "performance": "-O"},
+    "env": {f"vulkan1.{n}": f"--target-env=vulkan1.{n}" for n in (0, 2, 3)},
+    "flags": {(): "", ("nan-clamp",): "-fnan-clamp"},
+    "include_dirs": {("sub",): "-Isub", ("my kernels", "sub"): "-I 'my kernels' -Isub", (): ""},
+    "language": {
+        ("glsl", None): "",
+        ("hlsl", None): "-xhlsl",
+        ("hlsl", "f32"): "-xhlsl -fentry-point=f32",
+    },
+}
+FOLDER = "a rather long way/to the shaders"
+
+
+def generated_library(rng):
+    """What a generator's loops would give, with holes and exceptions."""
+    library = {}
+    varying = rng.sample(list(SETTINGS), rng.randint(0, 3))
+    for op in rng.sample(["add", "add_id", "mul", "norm", "MatMul"], rng.randint(1, 4)):
+        if not library or rng.random() < 0.5:
+            axes = [
+                rng.sample(w, rng.randint(2, len(w))) for w in rng.sample(WORDS, rng.randint(0, 3))
+            ]
+            rules = [rule(rng, axes, key) for key in [*varying, *rng.sample(MACROS, 4)]]
+            holes, by_axis = rng.choice([0, 0, 0.2]), rng.random() < 0.3
+        for cell in product(*axes):
+            if not library or rng.random() >= holes:
+                keys = {key: next(iter(choices)) for key, choices in SETTINGS.items()}
+                keys |= dict(filter(None, (each(cell) for each in rules)))
+                keys["source"] = f"{FOLDER}/{op}{cell[0] if by_axis and cell else ''}.comp"
+                library.setdefault((op + "".join(cell)).casefold(), (op + "".join(cell), keys))
+    return dict(library.values())
+
+
+def rule(rng, axes, key):
+    """Gives a cell a key and its value, or None."""
+    choices = list(SETTINGS.get(key, [*rng.sample(VALUES, 3), None]))
+    looks_at = rng.sample(range(len(axes)), min(len(axes), rng.randint(0, 2)))
+    style = rng.choice(
+        ["table", "table", "value", "name"] if looks_at and key in "AB" else ["table"]
+    )
+    table = {}
+
+    def apply(cell):
+        word = "".join(
+            c for c in "".join(cell[i] for i in looks_at[:1])[1:] if c.isalnum() or c == "_"
+        )
+        if style == "table" or rng.random() < 0.03:
+            value = table.setdefault(tuple(cell[i] for i in looks_at), rng.choice(choices))
+            return None if value is None else (key, value)
+        return (key, f"op({word.lstrip('t')})") if style == "value" else (f"IS_{word.upper()}", "1")
+
+    return apply
+
+
+def command(name, keys):
+    settings = [choices[keys[key]] for key, choices in SETTINGS.items()]
+    defines = [f"-D{key}={keys[key]}" for key in keys if key not in (*SETTINGS, "source")]
+    return " ".join(["glslc", *settings, shlex.join([*defines, keys["source"], f"-o{name}.spv"])])
+
+
+def as_keys(variant):
+    source = variant.source
+    return dict(source.defines) | {
+        "source": source.path,
+        "optimize": variant.optimize,
+        "env": variant.target.options.env,
+        "flags": source.flags,
+        "include_dirs": source.include_dirs,
+        "language": (source.language, source.entry_point),
+    }
+
+
+def test_generated_libraries(importer, project):
+    specs = ""
+    for seed in range(ROUNDS):
+        library = generated_library(random.Random(seed))
+        for source in {keys["source"] for keys in library.values()}:
+            project.write(source, "")
+        variants = importer.variants("\n".join(map(command, library, library.values())).encode())
+        assert len(variants) == len(library), f"seed {seed}"
+        assert {v.executable: as_keys(v) for v in variants} == library, f"seed {seed}"
+        specs += (project / "m.yaml").read_text()
+    for form in ("\naxes:", "exclude:", "when:", ':upper}": 1', ": null", '"!', "vars:"):
+        assert form in specs
+
+
+GEMM = """\
+defines: {NDEBUG: ""}
+
+targets:
+  vk10: {backend: vulkan-spirv, env: vulkan1.0}
+
+axes:
+  a_type_values:
+    f16: {defines: {A_TYPE: float16_t}}
+    f32: {defines: {A_TYPE: float}}
+    i8: {defines: {A_TYPE: int8_t}}
+
+executables:
+  "gemm_{a_type}_{b}{acc}":
+    source: gemm.comp
+    defines: {"B_{b:upper}": 1}
+    matrix:
+      a_type: a_type_values
+      b: [q4, q5, q8]
+      acc: {"": {}, _acc16: {defines: {ACC: half}}}
+    exclude: [{a_type: f32, acc: _acc16}]
+
+  "gemv_{a_type}_{b}{acc}":
+    source: gemv.comp
+    defines: {"B_{b:upper}": 1}
+    matrix:
+      a_type: a_type_values
+      b: [q4, q5, q8]
+      acc: {"": {}, _acc16: {defines: {ACC: half}}}
+    when: [{match: {a_type: i8, b: q8}, defines: {DOT4: ""}}]
+"""
+
+
+def test_a_generators_loops_come_back(importer, project):
+    lines = []
+    types = {"f32": "float", "f16": "float16_t", "i8": "int8_t"}
+    for op, a, b, acc in product(["gemm", "gemv"], types, ["q4", "q5", "q8"], ["", "_acc16"]):
+        project.write(f"{op}.comp", "")
+        flags = f"-DNDEBUG -DA_TYPE={types[a]} -DB_{b.upper()}=1" + " -DACC=half" * bool(acc)
+        flags += " -DDOT4" * (op == "gemv" and (a, b) == ("i8", "q8"))
+        if not (a == "f32" and acc and op == "gemm"):
+            lines.append(f"glslc -O {flags} {op}.comp -o {op}_{a}_{b}{acc}.spv")
+    assert importer.run("\n".join(lines)).out == GEMM
