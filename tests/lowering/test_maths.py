@@ -41,7 +41,7 @@ UNARY = {
     "atanh": (np.arctanh, (-1, 1), 3),
 }
 PERIODIC = ("sin", "cos", "tan")
-EXACT = ("ldexp", "frexp_mantissa", "frexp_exponent", "fmod")
+EXACT = ("ldexp", "frexp_mantissa", "frexp_exponent")
 NAMES = (*UNARY, "pow", "atan2", *EXACT)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -55,7 +55,7 @@ def caller(function):
     def wide(scalar):
         return scalar if function.lanes == 1 else f"<{function.lanes} x {scalar}>"
 
-    second = {"ldexp": ["i32"], **{name: [function.type] for name in ("pow", "atan2", "fmod")}}
+    second = {"ldexp": ["i32"], **{name: [function.type] for name in ("pow", "atan2")}}
     inputs = list(
         zip("xy", map(wide, [function.type, *second.get(function.name, [])]), strict=False)
     )
@@ -260,21 +260,8 @@ def test_ldexp_is_correctly_rounded(dtype, cpu):
     assert_identical(evaluate("ldexp", x, n, cpu=cpu), np.ldexp(x, n))
 
 
-@on_each_format
-def test_fmod_is_exact_while_the_quotient_has_a_fraction(dtype, cpu):
-    bits = 52 if dtype is float else 23
-    divisors = between(-4, 4, 1, dtype)
-    multiples = (divisors * np.exp2(between(0, bits, 2, float)).round()).astype(dtype)
-    x, y = pairs(dtype, (multiples, divisors), (between(-100, 100, 3, dtype), divisors))
-    expected = np.fmod(x, y)
-    wide = np.promote_types(dtype, np.float32)
-    beyond = abs(x.astype(wide) / y.astype(wide)) >= 2.0**bits
-    expected[beyond] *= 0
-    assert_identical(evaluate("fmod", x, y, cpu=cpu), expected)
-
-
 @pytest.mark.parametrize("lanes", [1, 2, 32])
-@pytest.mark.parametrize("name", ["pow", "atan2", "fmod"])
+@pytest.mark.parametrize("name", ["pow", "atan2"])
 def test_the_number_of_lanes_changes_no_answer(name, lanes):
     x, y = pairs(np.float32, (between(0, 8, 1), between(-8, 8, 2)))
     assert_identical(evaluate(name, x, y, lanes=lanes), evaluate(name, x, y))

@@ -32,7 +32,6 @@ _FORMULAS = {
         *map(_Formula, (circular.asin, circular.acos, circular.atan)),
         _Formula(exponential.pow, (Real, Real)),
         _Formula(circular.atan2, (Real, Real)),
-        _Formula(parts.fmod, (Real, Real), _ANY_TYPE),
         _Formula(parts.ldexp, (Real, Integer), _ANY_TYPE),
         _Formula(parts.frexp_mantissa, (Real,), _ANY_TYPE),
         _Formula(parts.frexp_exponent, (Real,), _ANY_TYPE),

@@ -101,9 +101,6 @@ class Integer(Value):
     def __and__(self, other: "Integer | int") -> "Integer":
         return self._apply("and", other)
 
-    def __or__(self, other: "Integer | int") -> "Integer":
-        return self._apply("or", other)
-
     def __xor__(self, other: "Integer | int") -> "Integer":
         return self._apply("xor", other)
 
@@ -181,9 +178,6 @@ class Real(Value):
     def __rtruediv__(self, other: float) -> "Real":
         return self._apply("fdiv", other, self)
 
-    def __neg__(self) -> "Real":
-        return Real(self.body, self.scalar, self.body.emit(f"fneg {self}"))
-
     def __abs__(self) -> "Real":
         return self.intrinsic("fabs")
 
@@ -192,9 +186,6 @@ class Real(Value):
 
     def __gt__(self, other: "Real | float") -> Truth:
         return self._compare("fcmp ogt", other)
-
-    def __ge__(self, other: "Real | float") -> Truth:
-        return self._compare("fcmp oge", other)
 
     def equals(self, other: "Real | float") -> Truth:
         return self._compare("fcmp oeq", other)

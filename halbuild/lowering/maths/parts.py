@@ -2,7 +2,7 @@
 
 from math import inf
 
-from halbuild.lowering.maths.basic import clamp, copysign, mad, scaled, where
+from halbuild.lowering.maths.basic import clamp, copysign, scaled, where
 from halbuild.lowering.maths.expression import Integer, Real
 
 
@@ -38,32 +38,3 @@ def ldexp(x: Real, n: Integer) -> Real:
     reach = 2 * (x.format.bias - 2)
     total = e.resized(32) + clamp(n, -2 * reach, 2 * reach)
     return scaled(m, clamp(total, -reach, reach).resized(x.format.width))
-
-
-def fmod(x: Real, y: Real) -> Real:
-    """C's remainder, with the sign of x.
-
-    It is exact while x/y has a fraction: below 2²³ for floats and 2⁵² for doubles. Beyond that,
-    where an exact answer would take a loop, it is 0.
-    """
-    a, b = abs(x), abs(y)
-    whole = 2.0**x.format.fraction_bits
-    ratio = a / b
-    q = (ratio + whole) - whole
-    q = where(q > ratio, q - 1, q)
-    r = a
-    b_halves = _halves(b)
-    for q_half in _halves(-q):
-        for b_half in b_halves:
-            r = mad(q_half, b_half, r)
-    # The division may have rounded up to a whole number.
-    r = where(r < 0, r + b, r)
-    r = where(ratio < whole, r, a * 0)
-    r = where(a < b, a, r)
-    return copysign(where(b > 0, r, float("nan")), x)
-
-
-def _halves(x: Real) -> tuple[Real, Real]:
-    """Two numbers that add up to x, each so short that their products are exact."""
-    high = (x.bits() & -(1 << (x.format.fraction_bits + 2) // 2)).reinterpreted(x.format)
-    return high, x - high
