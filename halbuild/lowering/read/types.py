@@ -67,17 +67,23 @@ class Types:
     def members(self, type_id: int) -> tuple[int, ...] | None:
         """The type of each part of a composite; None for a scalar."""
         opcode, operands = self[type_id]
-        if opcode in (Op.TypeVector, Op.TypeMatrix):
-            return operands[:1] * operands[1]
+        return operands if opcode == Op.TypeStruct else operands[:1] * self._length(type_id) or None
+
+    def _length(self, type_id: int) -> int:
+        """Of a vector, a matrix or an array; otherwise 0.
+
+        Defaults for constants that the host is meant to set can leave an array no elements.
+        """
+        opcode, operands = self[type_id]
         if opcode == Op.TypeArray:
-            return operands[:1] * self._constants.scalar(operands[1])
-        return operands if opcode == Op.TypeStruct else None
+            return max(1, self._constants.scalar(operands[1]))
+        return operands[1] if opcode in (Op.TypeVector, Op.TypeMatrix) else 0
 
     def longest_array(self, type_id: int) -> int:
         """How many places a chain of array indices can choose from."""
         opcode, operands = self[type_id]
         if opcode == Op.TypeArray:
-            return self._constants.scalar(operands[1]) * self.longest_array(operands[0])
+            return self._length(type_id) * self.longest_array(operands[0])
         return max(map(self.longest_array, operands), default=1) if opcode == Op.TypeStruct else 1
 
     def zero(self, type_id: int) -> Data:
@@ -157,11 +163,13 @@ class Types:
         return self._end(Place(type_id))
 
     def _end(self, place: Place) -> int:
-        if (members := self.members(place.type)) is None:
-            return place.offset + self.size(place.type)
-        every = range(len(members))
-        last = every if self[place.type][0] == Op.TypeStruct else every[-1:]
-        return max((self._end(self.step(place, self._b.i32(i))) for i in last), default=0)
+        opcode, operands = self[place.type]
+        if opcode == Op.TypeStruct:
+            return max((self._end(self._member(place, i)) for i in range(len(operands))), default=0)
+        if length := self._length(place.type):
+            last = place.offset + (length - 1) * self.stride(place)
+            return self._end(replace(place, type=operands[0], offset=last))
+        return place.offset + self.size(place.type)
 
     def _layout(self, type_id: int) -> tuple[int, int, tuple[int, ...]]:
         """The natural size and alignment, and the offsets of a struct's members."""
@@ -170,14 +178,14 @@ class Types:
         return self._natural[type_id]
 
     def _measure(self, type_id: int) -> tuple[int, int, tuple[int, ...]]:
-        opcode, members = self[type_id][0], self.members(type_id)
-        if members is None:
+        opcode, members = self[type_id]
+        if length := self._length(type_id):
+            size, alignment, _ = self._layout(members[0])
+            whole = opcode == Op.TypeVector and length != 3  # so that it is one wide load
+            return size * length, size * length if whole else alignment, ()
+        if opcode != Op.TypeStruct:
             size = bytes_of(self.in_memory(type_id))
             return size, size, ()
-        if opcode != Op.TypeStruct:
-            size, alignment, _ = self._layout(members[0])
-            whole = opcode == Op.TypeVector and len(members) != 3  # so that it is one wide load
-            return size * len(members), size * len(members) if whole else alignment, ()
         end, alignment, offsets = 0, 1, []
         for size, own, _ in map(self._layout, members):
             offsets.append(end + -end % own)

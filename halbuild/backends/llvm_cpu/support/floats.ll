@@ -1,4 +1,4 @@
-; What LLVM's code generators call where a CPU has no instruction to round, or to convert halves.
+; What LLVM's code generators call where a CPU has no instruction to round, or none for halves.
 ; Each is weak, so that a prebuilt object may bring its own.
 
 ; Adding 8388608 leaves no bits for a fraction, and whatever is that large has none.
@@ -65,6 +65,22 @@ define weak hidden double @trunc(double %x) nounwind {
   %floor = call double @floor(double %size) nobuiltin
   %result = call double @llvm.copysign(double %floor, double %x)
   ret double %result
+}
+
+define weak hidden float @fminf(float %x, float %y) nounwind {
+  %better = fcmp olt float %y, %x
+  %missing = fcmp uno float %x, %x
+  %other = or i1 %better, %missing
+  %result = select i1 %other, float %y, float %x
+  ret float %result
+}
+
+define weak hidden float @fmaxf(float %x, float %y) nounwind {
+  %better = fcmp ogt float %y, %x
+  %missing = fcmp uno float %x, %x
+  %other = or i1 %better, %missing
+  %result = select i1 %other, float %y, float %x
+  ret float %result
 }
 
 ; Multiplying by 2^112 moves the exponent to a float's bias, and makes a denormal normal.
