@@ -1,0 +1,1 @@
+"""The speed of the generated code. docs/kernel-speed.md has the results."""

@@ -1,0 +1,146 @@
+"""Times halbuild's kernels against their peers: python -m benchmarks.kernels [--gpu]"""
+
+import argparse
+import ctypes
+import json
+import os
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import halbuild
+from benchmarks.kernels import runners
+from benchmarks.kernels.cases import CASES
+from halbuild import runtime
+from halbuild.engine.events import Ending, Listener
+from halbuild.errors import Diagnostic
+from halbuild.model.action import Action
+from tests.devices import LAVAPIPE, VULKAN
+
+CPU_SIDE, GPU_SIDE = 2048, 8192
+GPU_LAUNCHES = 20
+"""In one submission, so that the time to submit and to wait does not count."""
+ROUNDS, RUNS = 5, 5
+SETTLE_SECONDS = 0.02
+"""After a peer's turn its threads spin for a while, on the cores that the next one needs."""
+
+Times = dict[str, dict[str, float]]
+"""Kernel -> runner -> milliseconds."""
+
+
+class Stopwatch(Listener):
+    """With one job, a task takes the time since the one before it ended."""
+
+    def __init__(self) -> None:
+        self.translations: list[float] = []
+        self._last = time.perf_counter()
+
+    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
+        now = time.perf_counter()
+        if action.id.startswith("translate:") and action.id.endswith("/cpu"):
+            self.translations.append(1000 * (now - self._last))
+        self._last = now
+
+
+def build(folder: Path, targets: Sequence[str]) -> tuple[str, list[float]]:
+    watch, spec = Stopwatch(), runners.HERE / "kernels.yaml"
+    built = halbuild.build(
+        spec, output=folder, targets=targets, jobs=1, cache=False, listener=watch
+    )
+    return built.packages[0], watch.translations
+
+
+def on_cpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
+    threads = os.environ.setdefault("HALBUILD_THREADS", str(len(os.sched_getaffinity(0))))
+    (loader, _), (driver,) = VULKAN.files(), LAVAPIPE.files()
+    os.environ.update(LP_NUM_THREADS=threads, OMP_NUM_THREADS=threads, KMP_BLOCKTIME="10")
+    os.environ["VK_DRIVER_FILES"] = str(driver)
+    ctypes.CDLL(str(loader))
+    ours = runtime.load(package, "local")
+    return f"{ours.device.name}, {threads} threads", {
+        "halbuild": runners.packaged(ours, 1),
+        "lavapipe": runners.packaged(runtime.load(package, "vulkan"), 1),
+        "C": runners.openmp(ours.device, folder),
+    }
+
+
+def on_gpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
+    ours = runtime.load(package, "cuda")
+    return ours.device.name, {
+        "halbuild": runners.packaged(ours, GPU_LAUNCHES),
+        "nvcc": runners.nvcc(ours, GPU_LAUNCHES, folder),
+        "Vulkan": runners.packaged(runtime.load(package, "vulkan:nvidia"), GPU_LAUNCHES),
+    }
+
+
+def measure(name: str, side: int, peers: Mapping[str, runners.Runner]) -> dict[str, float]:
+    """The median time of each. They take turns, so that a busy moment harms all alike."""
+    case = CASES[name](side)
+    prepared = {peer: prepare(name, case) for peer, prepare in peers.items()}
+    for peer, each in prepared.items():
+        if not case.accepts(each.result):
+            raise SystemExit(f"{name} gives a wrong result with {peer}")
+    times: dict[str, list[float]] = {peer: [] for peer in peers}
+    for _ in range(ROUNDS):
+        for peer, each in prepared.items():
+            each.run()
+            for _ in range(RUNS):
+                start = time.perf_counter()
+                each.run()
+                times[peer].append(1000 * (time.perf_counter() - start) / each.launches)
+            time.sleep(SETTLE_SECONDS)
+    return {peer: median(samples) for peer, samples in times.items()}
+
+
+def table(times: Times) -> str:
+    """Markdown. A speed-up above 1 means that halbuild's code is faster."""
+    ours, *peers = next(iter(times.values()))
+    ratios = {name: [row[peer] / row[ours] for peer in peers] for name, row in times.items()}
+    means = map(geometric_mean, zip(*ratios.values(), strict=True))
+    header = [
+        "Kernel",
+        *(f"{p}, ms" for p in (ours, *peers)),
+        *(f"Speed-up over {p}" for p in peers),
+    ]
+    rows = [
+        header,
+        ["---"] * len(header),
+        *(
+            [name, *(f"{ms:.3f}" for ms in row.values()), *(f"{r:.2f}" for r in ratios[name])]
+            for name, row in times.items()
+        ),
+        ["geometric mean", *[""] * (1 + len(peers)), *(f"**{mean:.2f}**" for mean in means)],
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.kernels", description=__doc__)
+    parser.add_argument("kernels", nargs="*", help=f"of {', '.join(CASES)}; by default all")
+    parser.add_argument("--gpu", action="store_true", help="compare with nvcc and NVIDIA's Vulkan")
+    parser.add_argument("--package", help="kernels.yaml as built elsewhere")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the times here")
+    options = parser.parse_args()
+    if unknown := set(options.kernels) - set(CASES):
+        parser.error(f"there is no kernel {', '.join(sorted(unknown))}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, targets = Path(scratch), ["cuda" if options.gpu else "cpu", "vulkan"]
+        package, translations = (options.package, []) if options.package else build(folder, targets)
+        hardware, peers = (on_gpu if options.gpu else on_cpu)(package, folder)
+        side = GPU_SIDE if options.gpu else CPU_SIDE
+        times = {name: measure(name, side, peers) for name in options.kernels or CASES}
+
+    print(hardware, table(times), sep="\n\n")
+    if translations:
+        print(
+            f"\nTranslation: median {median(translations):.0f} ms, most {max(translations):.0f} ms"
+        )
+    if options.json:
+        options.json.write_text(json.dumps({"hardware": hardware, "ms": times}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

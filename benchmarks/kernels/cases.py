@@ -1,0 +1,143 @@
+"""Each kernel's data, grid and right answer. `side` is the edge of a square of elements."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    inputs: tuple[Array, ...]
+    """The buffers before the result, which is the last binding and starts as zeros."""
+    push: Mapping[str, int | float]
+    workgroups: tuple[int, int, int]
+    expected: Array
+    chaotic: float = 0
+    """The share of the elements that one rounding may change altogether."""
+
+    def accepts(self, result: Array) -> bool:
+        exact = self.expected.dtype.kind != "f"
+        tolerance = 0 if exact else 1e-4 * abs(self.expected).max()
+        right = abs(result.astype(float) - self.expected) <= tolerance
+        return bool((~right).mean() <= self.chaotic)
+
+
+CASES: dict[str, Callable[[int], Case]] = {}
+
+_random = np.random.default_rng(0)
+
+
+def _case(make: Callable[[int], Case]) -> Callable[[int], Case]:
+    CASES[make.__name__] = make
+    return make
+
+
+def _normal(*shape: int) -> Array:
+    return _random.standard_normal(shape, np.float32)
+
+
+def _line(count: int, each: int) -> tuple[int, int, int]:
+    return -(-count // each), 1, 1
+
+
+def _square(side: int) -> tuple[int, int, int]:
+    return -(-side // 16), -(-side // 16), 1
+
+
+@_case
+def saxpy(side: int) -> Case:
+    n = side * side
+    x, y = _normal(2, n)
+    return Case((x, y), {"n": n, "a": 1.5}, _line(n, 256), 1.5 * x + y)
+
+
+@_case
+def grid_stride(side: int) -> Case:
+    n = side * side
+    x, y = _normal(2, n)
+    expected = np.maximum(x + y, 0.125 * (x + y))
+    return Case((x, y), {"n": n, "slope": 0.125}, _line(n, 16 * 256), expected)
+
+
+@_case
+def transcendental(side: int) -> Case:
+    x = _normal(side * side)
+    expected = np.sin(x) * np.exp(-x * x) + x * np.tanh(np.log1p(np.exp(x)))
+    return Case((x,), {"quads": x.size // 4}, _line(x.size // 4, 256), expected)
+
+
+@_case
+def dequantise(side: int) -> Case:
+    n = side * side
+    quants, scales = _random.integers(-128, 128, (n // 32, 32), np.int8), _normal(n // 32, 1)
+    return Case((quants, scales), {"n": n}, _line(n, 256), quants * scales)
+
+
+@_case
+def tree_reduce(side: int) -> Case:
+    x = _normal(side * side // 512, 512)
+    return Case((x,), {"n": x.size}, _line(x.size, 512), x.sum(1))
+
+
+@_case
+def subgroup_reduce(side: int) -> Case:
+    x = _normal(side, side)
+    return Case((x,), {"columns": side}, (side, 1, 1), x.sum(1))
+
+
+@_case
+def layer_norm(side: int) -> Case:
+    x, gain = _normal(side, side) + 1, _normal(side)
+    expected = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) * gain
+    return Case((x, gain), {"columns": side}, (side, 1, 1), expected)
+
+
+@_case
+def matmul_naive(side: int) -> Case:
+    n = side // 4
+    a, b = _normal(2, n, n)
+    return Case((a, b), {"n": n}, _square(n), a @ b)
+
+
+CASES["matmul_tiled"] = matmul_naive
+
+
+@_case
+def stencil(side: int) -> Case:
+    heat = _normal(side, side)
+    around = heat[1:-1, :-2] + heat[1:-1, 2:] + heat[:-2, 1:-1] + heat[2:, 1:-1]
+    expected = heat.copy()
+    expected[1:-1, 1:-1] += 0.2 * (around - 4 * heat[1:-1, 1:-1])
+    return Case((heat,), {"n": side}, _square(side), expected)
+
+
+@_case
+def scan(side: int) -> Case:
+    x = _random.integers(0, 1000, (side * side // 256, 256), np.uint32)
+    return Case((x,), {"n": x.size}, _line(x.size, 256), x.cumsum(1, np.uint32))
+
+
+@_case
+def histogram(side: int) -> Case:
+    x = (128 + 40 * _normal(side * side)).clip(0, 255).astype(np.uint32)
+    expected = np.bincount(x, minlength=256).astype(np.uint32)
+    return Case((x,), {"n": x.size}, _line(x.size, 4096), expected)
+
+
+@_case
+def mandelbrot(side: int) -> Case:
+    n, limit = side // 4, 200
+    axis = np.arange(n) * (3 / n)
+    c = (axis - 2 + 1j * (axis[:, None] - 1.5)).ravel()
+    steps, alive, z = np.zeros(n * n, np.uint32), np.arange(n * n), np.zeros_like(c)
+    for _ in range(limit):
+        steps[alive] += 1
+        z = z * z + c[alive]
+        inside = abs(z) < 2
+        alive, z = alive[inside], z[inside]
+    return Case((), {"n": n, "limit": limit}, _square(n), steps, chaotic=0.005)

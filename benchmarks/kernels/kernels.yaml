@@ -1,0 +1,11 @@
+targets:
+  cpu: {backend: llvm-cpu, cpu: host}
+  cuda: {backend: cuda, arch: sm_80}
+  vulkan: {backend: vulkan-spirv, env: vulkan1.2}
+
+executables:
+  "{name}":
+    source: glsl/{name}.comp
+    matrix:
+      name: [saxpy, grid_stride, transcendental, dequantise, tree_reduce, subgroup_reduce,
+             layer_norm, matmul_naive, matmul_tiled, stencil, scan, histogram, mandelbrot]
