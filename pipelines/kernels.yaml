@@ -1,6 +1,5 @@
 # A small kernel library. examples/run_kernels.py runs all of it against NumPy.
 include: [shared/targets.yaml]
-defaults: {targets: [vulkan-spirv]}
 
 axes:
   reduction:
@@ -50,7 +49,6 @@ executables:
       size: [3, 5]
 
   hamming:
-    targets: ["*"]
     source:
       llvm-cpu: ../examples/kernels/hamming.ll
       default: ../examples/kernels/hamming.comp

@@ -2,7 +2,7 @@ defines: {TILE: 16} # the side of a square workgroup
 
 # In order of preference: the runtime takes the first target that the machine can run.
 targets:
-  # sm80: {backend: cuda, arch: sm_80}
+  sm80: {backend: cuda, arch: sm_80}
   vk-desktop: {backend: vulkan-spirv, env: vulkan1.3}
   vk-mobile:
     backend: vulkan-spirv

@@ -28,7 +28,7 @@ class CudaDevice(Device):
         index = select(self.kind, names, selector)
 
         def query(name: str) -> int:
-            attribute = cu.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+            attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
             return int(cu.DeviceGetAttribute(attribute, devices[index]))
 
         def grid(name: str) -> Grid:

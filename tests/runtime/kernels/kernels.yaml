@@ -1,7 +1,7 @@
 targets:
-  # sm: {backend: cuda, arch: sm_75}
+  sm: {backend: cuda, arch: sm_75}
   vk: {backend: vulkan-spirv, env: vulkan1.2}
-  # cpu: {backend: llvm-cpu}
+  cpu: {backend: llvm-cpu}
 
 executables:
   saxpy: saxpy.comp

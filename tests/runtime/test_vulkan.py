@@ -1,0 +1,147 @@
+"""What only the Vulkan driver does."""
+
+import gc
+
+import numpy as np
+import pytest
+
+from halbuild import runtime
+from halbuild.errors import DeviceError, UsageError
+from halbuild.runtime.commands import Launch
+from halbuild.runtime.vulkan import features
+from halbuild.runtime.vulkan.api import vk
+from halbuild.spirv.capabilities import CAPABILITIES
+
+SPEC = """
+debug_level: 0
+targets: {vk: {backend: vulkan-spirv, env: vulkan1.3}}
+executables:
+  open: open.comp
+  half_open: {source: open.comp, specialize: {SCALE: 3}}
+  gather: gather.comp
+  chase: chase.comp
+"""
+OPEN = """#version 450
+layout(local_size_x_id = 0) in;
+layout(constant_id = 0) const uint GROUP = 4;
+layout(constant_id = 1) const float SCALE = 1.0;
+layout(constant_id = 5) const bool NEGATE = false;
+layout(binding = 0) buffer Out { float values[]; };
+shared float room[GROUP * 16];
+void main() {
+    room[gl_LocalInvocationID.x] = SCALE * gl_LocalInvocationID.x;
+    barrier();
+    float mirrored = room[GROUP - 1 - gl_LocalInvocationID.x];
+    values[gl_GlobalInvocationID.x] = NEGATE ? -mirrored : mirrored;
+}
+"""
+GATHER = """#version 450
+layout(binding = 0) readonly buffer Part { uint value; } parts[3];
+layout(binding = 1) buffer Out { uint values[]; };
+void main() { values[gl_WorkGroupID.x] = parts[gl_WorkGroupID.x].value; }
+"""
+CHASE = """#version 450
+#extension GL_EXT_buffer_reference : require
+layout(buffer_reference, buffer_reference_align = 4) buffer Cell { uint value; };
+layout(push_constant) uniform Push { Cell cell; };
+void main() { cell.value += 1; }
+"""
+
+
+@pytest.fixture(scope="module")
+def vulkan_package(build_package):
+    return build_package(
+        {"m.yaml": SPEC, "open.comp": OPEN, "gather.comp": GATHER, "chase.comp": CHASE}
+    )
+
+
+@pytest.fixture(params=["lavapipe", pytest.param("vulkan_gpu", marks=pytest.mark.gpu)])
+def module(vulkan_package, request):
+    return runtime.load(vulkan_package, request.getfixturevalue(request.param))
+
+
+def run_open(module, name="open", **options):
+    values = np.zeros(8, np.float32)
+    module.dispatch(name, workload=8, bindings=[values], **options)
+    return values.tolist()
+
+
+def test_open_constants_are_set_by_name_or_id_and_resize_the_workgroup(module):
+    assert run_open(module) == [3, 2, 1, 0] * 2
+    assert run_open(module, specialize={"GROUP": 2, "SCALE": 0.5}) == [0.5, 0] * 4
+    assert run_open(module, specialize={0: np.uint32(8), 5: True}) == [*range(-7, 1)]
+    assert run_open(module, "half_open", specialize={"GROUP": 2}) == [3, 0] * 4
+    assert module.kernel("open", {"GROUP": 2}) is module.kernel("open", {"GROUP": 2})
+
+
+@pytest.mark.parametrize(
+    ("values", "error", "message"),
+    [
+        ({"GRUOP": 2}, UsageError, "no open specialisation constant 'GRUOP'\n.*mean 'GROUP'"),
+        ({"SCALE": 2}, UsageError, "no open specialisation constant 'SCALE'"),
+        ({"GROUP": -1}, UsageError, "'GROUP' of 'half_open' is of type u32 and cannot be -1"),
+        ({"GROUP": 2, 0: 4}, UsageError, "'GROUP' of 'half_open' is set twice"),
+        ({"GROUP": 0}, UsageError, r"a workgroup size of \(0, 1, 1\)"),
+        ({"GROUP": 4096}, DeviceError, r"needs 4096 invocations in a workgroup \(the limit is"),
+    ],
+)
+def test_bad_constants(module, values, error, message):
+    with pytest.raises(error, match=message):
+        run_open(module, "half_open", specialize=values)
+
+
+def test_other_devices_say_where_to_set_constants(package, local):
+    with pytest.raises(UsageError, match="set them with `specialize:` in the spec"):
+        runtime.load(package, local).dispatch("idle", 1, specialize={0: 1})
+
+
+def test_an_array_of_descriptors_takes_a_list(module):
+    parts, values = [np.array([n], np.uint32) for n in (5, 6, 7)], np.zeros(3, np.uint32)
+    module.dispatch("gather", 3, [parts, values])
+    assert values.tolist() == [5, 6, 7]
+    with pytest.raises(UsageError, match="takes a list of 3 buffers"):
+        module.dispatch("gather", 3, [parts[0], values])
+
+
+def test_a_kernel_can_follow_a_buffer_s_address(module):
+    cells = module.device.zeros(4, np.uint32)
+    module.dispatch("chase", 1, push={"cell": cells[2:].address})
+    assert cells.numpy().tolist() == [0, 0, 1, 0]
+
+
+def test_a_discrete_gpu_s_buffers_are_in_its_own_memory(vulkan_gpu):
+    context = vulkan_gpu._context
+    flags = context._memory_types[context.memory_type(~0, mapped=not context.staged)]
+    assert flags & vk.MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+
+
+def test_what_is_dropped_is_destroyed(vulkan_package, lavapipe, monkeypatch):
+    gc.collect()
+    destroyed, destroy = [], vk.destroy
+    monkeypatch.setattr(vk, "destroy", lambda *what: (destroyed.append(what[0]), destroy(*what)))
+    with runtime.load(vulkan_package, lavapipe) as module:
+        module.dispatch("open", 1, [lavapipe.empty(4)])
+    assert set(destroyed) == {
+        "Buffer",
+        "DescriptorPool",
+        "DeviceMemory",
+        "Pipeline",
+        "ShaderModule",
+    }
+
+
+def test_the_layers_do_speak_of_a_missing_barrier(package, lavapipe, layer_log):
+    kernel = runtime.load(package, lavapipe).kernel("rotate")
+    a, b = (lavapipe.zeros(32, np.uint32).region for _ in range(2))
+    clashing = [Launch(kernel, (1, 1, 1), pair, bytes(4)) for pair in ((a, b), (b, a))]
+    lavapipe.record([clashing]).run([])
+    assert "SYNC-HAZARD" in layer_log.take()
+
+
+def test_the_feature_tables_name_real_capabilities():
+    named = {word for row in features.FEATURES for word in row.members.split()} - {"+", "-"}
+    named.update(features.CORE_FEATURES, features.SUBGROUP_OPERATIONS, features.FLOAT_CONTROLS)
+    named.update(
+        features.ALWAYS, *features.COMPANIONS.values(), *features.PLAIN_EXTENSIONS.values()
+    )
+    assert named <= CAPABILITIES.keys()
