@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import msgspec
 
 from halbuild.model.layout import Binding
-from halbuild.package.archive import MANIFEST, Package
-from halbuild.package.manifest import Export, Manifest, Variant
+from halbuild.package.archive import Package
+from halbuild.package.manifest import MANIFEST, Export, Manifest, Variant
 
 EXAMPLE = "halbuild inspect build/imaging.halpkg"
 

@@ -9,16 +9,19 @@ import os
 import pickle
 import signal
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO
+from functools import lru_cache
+from typing import IO, Any, TypeVar, cast
 
 import msgspec
 
 from halbuild.cache.store import LostBlob, Store
 from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
 from halbuild.model.action import Digest, Record, Step, digest_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,9 @@ class _Job:
     def load(self, digest: Digest) -> bytes:
         return self._store.load(digest)
 
+    def decoded(self, digest: Digest, kind: type[T]) -> T:
+        return cast(T, _decoded(self._store.folder, digest, cast(Hashable, kind)))
+
     def chunks(self, digest: Digest) -> Iterator[bytes]:
         return self._store.chunks(digest)
 
@@ -118,6 +124,11 @@ class _Job:
         with Store(self._request.file_store).putting(digests) as file:
             yield file
         self.emit(path, *digests)
+
+
+@lru_cache(maxsize=4096)
+def _decoded(store: str, digest: Digest, kind: Any) -> object:
+    return msgspec.json.decode(Store(store).load(digest), type=kind)
 
 
 def _reply(request: Request) -> Reply:

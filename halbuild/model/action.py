@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import IO, Protocol
+from typing import IO, Protocol, TypeVar
 
 from halbuild.errors import Diagnostic, Location
 from halbuild.model.job import Job
 from halbuild.model.tool import Tool
+
+T = TypeVar("T")
 
 Digest = str
 """The SHA-256 of some bytes, in hex."""
@@ -30,6 +32,9 @@ class Workspace(Job, Protocol):
         """The files so far, by path under the build folder."""
 
     def load(self, digest: Digest) -> bytes: ...
+
+    def decoded(self, digest: Digest, kind: type[T]) -> T:
+        """Stored JSON as a value, which other tasks share and so must not be changed."""
 
     def chunks(self, digest: Digest) -> Iterator[bytes]:
         """`load`, for what need not fit in memory. Read it to its end, where it is checked."""

@@ -1,38 +1,17 @@
-"""Writing and reading packages."""
+"""Reading packages."""
 
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Self
+from typing import Self
 
 import msgspec
 
 from halbuild.errors import Location, PackageError
-from halbuild.package.manifest import FORMAT_VERSION, Manifest
-
-MANIFEST = "manifest.json"
-
-
-def write_package(file: IO[bytes], manifest: Manifest, read: Callable[[str], bytes]) -> None:
-    """Write the manifest and its binaries. Equal contents give equal bytes on every machine.
-
-    Members are stored, not deflated: zlib's versions differ in their output, and compressing a
-    large library would take longer than the rest of an incremental build.
-    """
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(_member(MANIFEST), msgspec.json.encode(manifest))
-        for binary in manifest.binaries():
-            archive.writestr(_member(binary), read(binary))
-
-
-def _member(name: str) -> zipfile.ZipInfo:
-    member = zipfile.ZipInfo(name, date_time=(1980, 1, 1, 0, 0, 0))
-    member.create_system = 3  # Unix, whichever system writes it
-    member.external_attr = 0o100644 << 16
-    return member
+from halbuild.package.manifest import FORMAT_VERSION, MANIFEST, Manifest
 
 
 @dataclass(frozen=True)

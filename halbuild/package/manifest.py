@@ -7,6 +7,7 @@ from halbuild.model.module import WorkgroupSize
 from halbuild.model.target import Condition
 
 FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
 
 
 @dataclass(frozen=True)

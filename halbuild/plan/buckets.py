@@ -13,8 +13,9 @@ from halbuild.model.stage import Stage
 from halbuild.model.target import Target
 from halbuild.package import manifest
 from halbuild.plan import names
-from halbuild.plan.bucket_steps import Link, Member, Outline, Package, Serialize
+from halbuild.plan.bucket_steps import Link, Member, Serialize
 from halbuild.plan.executables import Executable, Translated, by_backend, check_exports
+from halbuild.plan.package_step import Outline, Package
 from halbuild.plan.variants import backend_tools
 from halbuild.toolchain.tools import HALBUILD
 
@@ -130,7 +131,8 @@ class Buckets:
                 names.BINARIES,
                 names.INTERMEDIATES if library.dump_intermediates else None,
             )
-            step = Serialize(target.backend, destination, None if unit.linked else link)
+            alone = None if unit.linked else link
+            step = Serialize(target.backend, library.module, unit.label, destination, alone)
             yield self._action("serialize", unit, target, step, needs)
 
     def _action(

@@ -15,6 +15,7 @@ from halbuild.model.module import Interface, Module
 from halbuild.model.source import Dialect, Source
 
 decode_interface = msgspec.json.Decoder(Interface).decode
+encode_interface = msgspec.json.Encoder(order="deterministic").encode
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,8 @@ def readable(value: object) -> str:
 
 def _input(job: Workspace) -> Module:
     interface, code = job.inputs[0]
-    return Module(job.load(code), decode_interface(job.load(interface)))
+    return Module(job.load(code), job.decoded(interface, Interface))
 
 
 def _stored(job: Workspace, module: Module) -> Sequence[Digest]:
-    interface = msgspec.json.encode(module.interface, order="deterministic")
-    return job.store(interface), job.store(module.code)
+    return job.store(encode_interface(module.interface)), job.store(module.code)
