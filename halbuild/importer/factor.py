@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import islice
 from operator import and_, or_
 
 from halbuild.importer.grids import Grid
@@ -23,6 +24,8 @@ Match = tuple[tuple[str, tuple[str, ...]], ...]
 
 SOURCE: Key = ("source", "")
 _TEMPLATED = ("defines", "source", "entry_point")
+_SAMPLE = 32
+"""Of a key with more values than this, only those of so many combinations are tried."""
 
 
 @dataclass
@@ -130,8 +133,15 @@ class Factoring:
         entry: Entry,
         labels: dict[str, Labels],
     ) -> None:
+        right_for: dict[int, list[Value]] = defaultdict(list)
+        for value, mask in right.items() if len(right) > _SAMPLE else ():
+            for i in _members(mask):
+                right_for[i].append(value)
+
         def best(among: int, preferred: Value) -> Value:
-            return max([preferred, *right], key=lambda v: (right[v] & among).bit_count())
+            sample = islice(_members(among & self._present), _SAMPLE)
+            options = [v for i in sample for v in right_for[i]] if right_for else right
+            return max([preferred, *options], key=lambda v: (right[v] & among).bit_count())
 
         base = best(self._present, inherited)
         wrong = self._present & ~right[base]
@@ -194,7 +204,9 @@ def unused(name: str, taken: Collection[str]) -> str:
 
 
 def _members(mask: int) -> Iterator[int]:
-    return (digit.start() for digit in re.finditer("1", bin(mask)[:1:-1]))
+    while mask:
+        yield (lowest := mask & -mask).bit_length() - 1
+        mask ^= lowest
 
 
 def _filled(template: str, axis: str, value: str) -> str:

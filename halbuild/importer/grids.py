@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice, product
+from itertools import groupby, islice, pairwise, product
 from math import prod
 
 Columns = list[list[str]]
@@ -16,6 +16,8 @@ Columns = list[list[str]]
 _BOUNDARY = re.compile(r"(?=[_.-])|(?<=[a-z0-9])(?=[A-Z])|^|$")
 _CANDIDATES = 200
 _TRIED = 3
+_WORTHWHILE = 0.1
+"""The least share of the names that a grid must have, and of a grid that must be names."""
 _SHARES = (0.9, 0.5)
 """How much of an axis a product must be, for the axis to be split and the rest left over."""
 
@@ -54,11 +56,13 @@ def largest_grids(names: Collection[str]) -> list[Grid]:
     """The largest products within the names, and the same with values that only some names have."""
     found: list[Columns] = []
     for halves in islice(_products(names), _TRIED):
+        if prod(map(len, halves)) < _WORTHWHILE * len(names):
+            break
         for share in _SHARES:
             columns = [column for half in halves for column in _factors(half, share)]
             if columns not in found:
                 found += columns, _grown(columns, set(names))
-    return list(dict.fromkeys(map(_grid, found)))
+    return list(dict.fromkeys(map(_grid, [*found, *_by_position(names)])))
 
 
 def natural(name: str) -> list[tuple[int, str]]:
@@ -68,6 +72,16 @@ def natural(name: str) -> list[tuple[int, str]]:
 
 def _cuts(name: str) -> list[int]:
     return [boundary.start() for boundary in _BOUNDARY.finditer(name)]
+
+
+def _by_position(names: Collection[str]) -> Iterator[Columns]:
+    """If all names have equally many words: an axis for each word, however many the holes."""
+    split = [[name[start:end] for start, end in pairwise(_cuts(name))] for name in sorted(names)]
+    if len(set(map(len, split))) == 1:
+        columns = [sorted(set(words)) for words in zip(*split, strict=True)]
+        dense = _WORTHWHILE * prod(map(len, columns)) <= len(names)
+        if dense and sum(len(column) > 1 for column in columns) > 1 and _unambiguous(columns):
+            yield columns
 
 
 def _products(names: Collection[str]) -> Iterator[Columns]:
@@ -138,6 +152,9 @@ def _grid(columns: Columns) -> Grid:
     fixed, axes = [""], []
     for words in columns:
         first = words[0]
+        if len(words) == 1:
+            fixed[-1] += first
+            continue
         starts = set.intersection(*({word[:cut] for cut in _cuts(word)} for word in words))
         start = max(map(len, starts))
         ends = set.intersection(*({w[cut:] for cut in _cuts(w) if cut >= start} for w in words))

@@ -18,6 +18,9 @@ MAX_NESTING = 8
 _TOOL = r"glslc|glslang(?:validator)?|spirv-opt"
 _MENTION = re.compile(rf"(?i){_TOOL}")
 _PROGRAM = re.compile(rf"(?i)(?:.*[/\\])?({_TOOL})(?:\.exe)?")
+_LOOKALIKE = re.compile(
+    rf"(?i)(\$\W?)?({_TOOL})[^:]*$"
+)  # $GLSLC or glslc.sh, but no "glslc: error"
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # [12/345], [ 45%], a CI's time stamp, the + of `set -x`, a prompt, make's @.
 _PREFIX = re.compile(r"(?:\s|\[[^\]]*\]|\d{4}-\d\d-\d\dT\S+|(?:\++|\$)(?=\s)|@)*")
@@ -151,8 +154,8 @@ class Log:
             elif tool := _PROGRAM.fullmatch(name):
                 program = tool[1].lower().removesuffix("validator")
                 yield Command(program, tuple(words[1:]), folder, where, simple.stdout)
-            elif "-o" in words and any(map(_PROGRAM.fullmatch, words)) and not _prints(words):
-                message = f"left out: cannot tell what '{name}' does with the compiler's command"
+            elif _LOOKALIKE.match(name) or _launches_compiler(words):
+                message = f"left out: cannot tell what {name!r} does"
                 self._notes.add(message, where, "let the line start with the compiler")
             del folders[max(depth, len(folders) - simple.closes) :]
 
@@ -184,5 +187,6 @@ def _unwrapped(words: list[str], folder: str) -> tuple[list[str], str]:
     return words, folder
 
 
-def _prints(words: list[str]) -> bool:
-    return words[0] in ("echo", "printf") or words[1:3] == ["-E", "echo"]
+def _launches_compiler(words: list[str]) -> bool:
+    prints = words[:1] in (["echo"], ["printf"]) or words[1:3] == ["-E", "echo"]
+    return not prints and "-o" in words and any(map(_PROGRAM.fullmatch, words))

@@ -2,10 +2,10 @@ import os
 from dataclasses import dataclass
 
 import pytest
+from project import Project, kernel
 
 from halbuild.backends.base import find_backend
 from halbuild.spec.library import read_library
-from project import Project, kernel
 
 
 @dataclass

@@ -5,10 +5,10 @@ import subprocess
 from typing import get_args
 
 import pytest
+from project import kernel
 
 from halbuild.model.source import CompilerFlag
 from halbuild.toolchain.tools import SHADERC
-from project import kernel
 
 GLSL = kernel(
     "LOOP for (int k = 0; k < N; k++) y[i] = OP(x[i] + half_of(y[i]), 0.0, 1.0);",

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from project import COMMAND
 
 IN_SUB = [
@@ -22,7 +21,7 @@ IN_SUB = [
     "(cd / && true) && (cd sub && glslc a.comp -o k.spv -DX=1)",
     "cd sub || exit\nglslc a.comp -DX=1 -o k.spv",
     "cd sub && make\nglslc sub/a.comp -DX=1 -o k.spv",
-    "make[1]: Entering directory 'sub'\nglslc a.comp -DX=1 -o k.spv\nmake[1]: Leaving directory 'x'",
+    "make[1]: Entering directory 'sub'\nglslc a.comp -DX=1 -o k.spv\nmake: Leaving directory 'x'",
     "make: Entering directory '/'\nmake: Leaving directory '/'\nglslc sub/a.comp -DX=1 -o k.spv",
     "ninja: Entering directory `sub'\n[1/1] glslc a.comp -DX=1 -o k.spv",
     "/usr/bin/cmake -E chdir sub cmake -E env A=1 glslc a.comp -DX=1 -o k.spv",
@@ -40,6 +39,7 @@ echo don't run glslc a.comp
 echo glslc b.comp -o b.spv
 c++ -DGLSLC=glslc -c main.cpp -o main.o
 glslc --version
+glslc: warning: something
 glslc -M b.comp -o b.d
 glslangValidator b.comp
 # glslc b.comp -o b.spv \\
@@ -126,6 +126,8 @@ def test_paths_are_relative_to_the_spec_even_through_links(importer, project):
         ("glslc @gone", "commands.txt:1: error: cannot read the response file 'gone'"),
         ("glslc @commands.txt", "includes itself"),
         ("launch glslc a.comp -o a.spv", "cannot tell what 'launch' does"),
+        ("${GLSLC} a.comp", "cannot tell what '${GLSLC}' does"),
+        ("glslc\xa0a.comp", "cannot tell what 'glslc\\xa0a.comp' does"),
         ("glslc a.comp".encode("utf-16"), "save it as UTF-8"),
         (b"glslc a.comp -DX=\xe9", "commands.txt:1: error: '-DX=\\udce9' is not UTF-8"),
         ('[\n{"command": "glslc a.comp",}]', "commands.txt:2:"),

@@ -3,7 +3,7 @@
 import os
 import random
 import shlex
-from itertools import product
+from itertools import combinations, product
 
 ROUNDS = int(os.environ.get("HALBUILD_FUZZ_ROUNDS", "80"))
 
@@ -118,6 +118,18 @@ def test_generated_libraries(importer, project):
         specs += (project / "m.yaml").read_text()
     for form in ("\naxes:", "exclude:", "when:", ':upper}": 1', ": null", '"!', "vars:"):
         assert form in specs
+
+
+def test_names_without_a_pattern_and_a_triangle(importer):
+    rng = random.Random(0)
+    library = {f"s{rng.getrandbits(40):x}": ("a.comp", {"ID": str(n)}) for n in range(200)}
+    for m, n in combinations(range(1, 13), 2):
+        library[f"tile_m{m}_n{n}"] = "b.comp", {"M": str(m), "N": str(n), "AREA": str(m * n)}
+    lines = (
+        f"glslc {source} -o {name}.spv " + " ".join(f"-D{k}={v}" for k, v in defines.items())
+        for name, (source, defines) in library.items()
+    )
+    assert importer.sources("\n".join(lines)) == library
 
 
 GEMM = """\

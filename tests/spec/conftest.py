@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 
 import pytest
+from project import Project
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import UsageError
 from halbuild.spec.library import read_library
-from project import Project
 
 
 @dataclass
