@@ -26,9 +26,11 @@ Fact = TypeVar("Fact")
 
 
 class Divergence(ABC, Generic[Fact]):
-    def __init__(self, body: Body, given: Collection[Construct] = ()) -> None:
-        self.facts: dict[Value, Fact] = {}
-        self.split: set[Construct] = set(given)
+    def __init__(
+        self, body: Body, split: Collection[Construct] = (), varying: Collection[Value] = ()
+    ) -> None:
+        self.facts: dict[Value, Fact] = dict.fromkeys(varying, self.varying())
+        self.split: set[Construct] = set(split)
         """The ifs that go both ways at once, and the blocks and loops that some leave early."""
         self.leaky: set[Construct] = set()
         """The blocks and loops that a jump leaves for an outer block."""

@@ -57,9 +57,9 @@ def _trailing_zeros(bits: int, most: int) -> int:
 class Shapes(Divergence[Shape | None]):
     """None stands for a value that has no pattern, and so is a vector."""
 
-    def __init__(self, body: Body, lanes: int, given: Collection[Construct]) -> None:
+    def __init__(self, body: Body, lanes: int, split: Collection[Construct]) -> None:
         self.lanes = lanes
-        super().__init__(body, given)
+        super().__init__(body, split)
 
     def of_constant(self, value: Value) -> Shape:
         return Shape((), WIDTHS[value.type], value.bits or 0)

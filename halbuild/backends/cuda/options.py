@@ -26,7 +26,7 @@ class CudaOptions:
 
 def resolved(options: CudaOptions) -> CudaOptions:
     if options.arch not in _PTX_VERSIONS:
-        hint = suggest("", _PTX_VERSIONS)
+        hint = suggest(options.arch, _PTX_VERSIONS)
         raise SpecError(f"cuda has no architecture '{options.arch}'", hint=hint, about="arch")
     return options
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 _HEADER = re.compile(r".*?^\.address_size 64\n", re.DOTALL | re.MULTILINE)
+_STORE = re.compile(r"^\t(?P<start>st\.\S*?b(?P<width>\d+)\s+\[.*\], )(?P<data>.*);$", re.MULTILINE)
+_REGISTER_WIDTHS = {"rs": 16, "r": 32, "rd": 64}
 
 
 def renamed(ptx: str, symbols: Mapping[str, str]) -> str:
@@ -22,3 +24,27 @@ def joined(modules: Iterable[str]) -> str:
     """The modules must be for one architecture."""
     first, *others = modules
     return "".join([first, *(_HEADER.sub("", module, count=1) for module in others)])
+
+
+def with_explicit_truncations(ptx: str) -> str:
+    """Cut each register down to size before a store that is narrower than it.
+
+    PTX says that such a store takes the low bits. But if a floating-point instruction wrote the
+    register, ptxas (12.9 and 13.0) converts its value to an integer instead.
+    """
+
+    def rewritten(store: re.Match[str]) -> str:
+        width, cuts = int(store["width"]), list[str]()
+        held = max(width, 16)  # there are no smaller registers
+
+        def narrowed(register: re.Match[str]) -> str:
+            if (own := _REGISTER_WIDTHS[register[1]]) <= width:
+                return register[0]
+            name = f"%low{len(cuts)}"
+            cuts.append(f".reg .b{held} {name}; cvt.u{width}.u{own} {name}, {register[0]}; ")
+            return name
+
+        data = re.sub(r"%(rs|rd|r)\d+", narrowed, store["data"])
+        return f"\t{{ {''.join(cuts)}{store['start']}{data}; }}" if cuts else store[0]
+
+    return _STORE.sub(rewritten, ptx)

@@ -27,11 +27,13 @@ from halbuild.lowering.ir import (
 )
 from halbuild.lowering.shapes import Shapes
 from halbuild.lowering.stack import deep_stack
+from halbuild.lowering.unrolling import loops_to_unroll
 
 _PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
 _BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
 _DIVISIONS = frozenset(("udiv", "sdiv", "urem", "srem"))
 _DEEPEST_RECOMPUTATION = 8
+_UNROLLED_SIZE = 300
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class _Cpu(Flow):
         self._sweep: _Sweep | None = None
         self._past_barrier = False
         """The sweep stays open after a barrier until it must end, to store the values of a jump."""
+        self._unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE)
         self._depths: dict[Value, int] = {}
         self._stack_bytes = 0
         copies = gangs if barriers else 1  # with one sweep, gangs can take turns at a private array
@@ -130,7 +133,7 @@ class _Cpu(Flow):
             following = f.let("i32", 1, f"add nuw nsw {self.registers.gang}, 1")
             f.do(f"store {following}, {sweep.counter}")
             more = f.let("i1", 1, f"icmp ult {following}, {self._forms.gangs}")
-            f.branch(more, sweep.label, done, f.loop_hint("unroll.disable"))
+            f.branch(more, sweep.label, done, f.unrolling(False))
             f.start(done)
             self.registers.release(sweep.mark)
         self._sweep, self._past_barrier = None, False
@@ -152,12 +155,10 @@ class _Cpu(Flow):
         self.end_sweep()
         return self._gang.any(f.like(nobody, f"load {nobody.type}, {union}"))
 
-    def joint_condition(self, condition: Value) -> Operand:
-        self.end_sweep()
-        return self.registers[condition]
-
-    def loop_metadata(self, loop: Loop) -> str:
-        return self.f.loop_hint("unroll.disable") if loop.unroll is False or not self.alone else ""
+    def unrolling(self, loop: Loop) -> bool | None:
+        if loop.unroll is False or not self.alone:
+            return False
+        return loop in self._unrolled or None
 
     def block_alone(self, block: Block) -> None:
         if self._past_barrier:

@@ -77,7 +77,8 @@ class Accesses:
     def load(self, instruction: Instruction, mask: Operand | None) -> list[Operand]:
         pieces = self._pieces(instruction, len(instruction.results))
         loaded = [self._load(address, count, mask) for address, count in pieces]
-        self.notes[instruction] = loaded[0][1]
+        if instruction.access.memory.kind != "push":
+            self.notes[instruction] = loaded[0][1]
         return [value for values, _ in loaded for value in values]
 
     def store(self, instruction: Instruction, mask: Operand | None) -> None:

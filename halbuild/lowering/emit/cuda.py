@@ -16,6 +16,9 @@ from halbuild.lowering.ir import (
     SUBGROUP_OPS,
     WIDTHS,
     Access,
+    Block,
+    Body,
+    Construct,
     Fold,
     Instruction,
     Kernel,
@@ -24,9 +27,11 @@ from halbuild.lowering.ir import (
     Value,
     bytes_of,
     falls_through,
+    walk,
 )
 from halbuild.lowering.read import Device
 from halbuild.lowering.stack import deep_stack
+from halbuild.lowering.unrolling import loops_to_unroll
 
 CUDA = Device(subgroup_size=32, has_local_ids=True)
 
@@ -35,6 +40,7 @@ _ALIGNMENT = 16
 """Of every binding and variable."""
 _SPECIAL_REGISTERS = {"local_id": "tid", "workgroup_id": "ctaid", "workgroup_count": "nctaid"}
 _FENCES = {"fence": "llvm.nvvm.membar.gl", "workgroup_fence": "llvm.nvvm.membar.cta"}
+_UNROLLED_SIZE = 2000
 _LAST_LANE = "i32 31"
 
 
@@ -42,6 +48,18 @@ _LAST_LANE = "i32 31"
 def cuda_function(kernel: Kernel, symbol: str) -> str:
     """All the names that it defines, the maths aside, begin with `symbol`."""
     return _Cuda(kernel, Function(symbol)).emitted()
+
+
+class _KnownToAll(Uniformity):
+    """The uniform values that a thread can work out even while it is idle."""
+
+    def __init__(self, body: Body, joint: set[Construct]) -> None:
+        blocks = (s for s in walk(body) if isinstance(s, Block) and s not in joint)
+        super().__init__(body, varying=[result for block in blocks for result in block.results])
+
+    def of_instruction(self, instruction: Instruction) -> bool:
+        may_change = instruction.op == "load" and not instruction.access.memory.constant
+        return not may_change and super().of_instruction(instruction)
 
 
 class _Warp:
@@ -106,8 +124,10 @@ class _Cuda(Flow):
         if meetings:  # threads that are idle must not be left waiting while the others are at one
             meetings |= {i for i in kernel.instructions() if i.op == "barrier"}
         joint = joint_constructs(kernel.body, meetings)
-        super().__init__(f, Forms(), joint, Uniformity(kernel.body), None)
+        self._uniformity = _KnownToAll(kernel.body, joint)
+        super().__init__(f, Forms(uniformity=self._uniformity), joint, self._uniformity, None)
         self._kernel, self._warp = kernel, _Warp(f, kernel)
+        self._unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE)
         self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
 
     def emitted(self) -> str:
@@ -151,33 +171,30 @@ class _Cuda(Flow):
         self.end_region()
         return self._warp.vote("any", self.registers[mask])
 
-    def joint_condition(self, condition: Value) -> Operand:
-        self.end_region()
-        held = self.registers[condition]
-        return self._warp.vote("any", self._if_active(held)) if self.mask else held
-
     def _if_active(self, flag: Operand) -> Operand:
         return self.f.select(self.active(), flag, constant("i1", 0))
 
-    def loop_metadata(self, loop: Loop) -> str:
-        return (
-            ""
-            if loop.unroll is None
-            else self.f.loop_hint("unroll.enable" if loop.unroll else "unroll.disable")
-        )
+    def unrolling(self, loop: Loop) -> bool | None:
+        return loop in self._unrolled or (False if loop.unroll is False else None)
 
     def instruction(self, instruction: Instruction) -> None:
-        together = instruction.op in SUBGROUP_OPS or instruction.op == "barrier"
-        if together:
+        results, registers = instruction.results, self.registers
+        if results and self._uniformity[results[0]] and not self.alone:
+            with self.f.writing(self.before_region if self.in_region() else self.f.lines):
+                for result, operand in zip(results, self._for_thread(instruction), strict=True):
+                    registers.hoist(result, operand)
+            return
+        if instruction.op in SUBGROUP_OPS or instruction.op == "barrier":
             self.end_region()
+            computed = self._for_warp(instruction)
         else:
             self.begin_region()
-        operands = [self.registers[x] for x in instruction.operands]
-        computed = (self._for_warp if together else self._for_thread)(instruction, operands)
-        for result, operand in zip(instruction.results, computed, strict=True):
-            self.registers.define(result, operand)
+            computed = self._for_thread(instruction)
+        for result, operand in zip(results, computed, strict=True):
+            registers.define(result, operand)
 
-    def _for_warp(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
+    def _for_warp(self, instruction: Instruction) -> list[Operand]:
+        operands = [self.registers[x] for x in instruction.operands]
         match instruction.op, instruction.detail:
             case "barrier", _:
                 self.f.do("call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)")
@@ -191,8 +208,9 @@ class _Cuda(Flow):
                 return [self._warp.fold(op, fold, operands[0], self.active())]
         return []
 
-    def _for_thread(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
+    def _for_thread(self, instruction: Instruction) -> list[Operand]:
         f, op = self.f, instruction.op
+        operands = [self.registers[x] for x in instruction.operands]
         if isinstance(instruction.detail, Access):
             return self._access(instruction, operands)
         if op in _FENCES:

@@ -20,7 +20,7 @@ from typing import Any
 from halbuild.lowering.divergence import Divergence, Uniformity
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Forms, Registers, Slot
-from halbuild.lowering.emit.text import Function, Operand, constant
+from halbuild.lowering.emit.text import Function, Lines, Operand, constant
 from halbuild.lowering.ir import (
     IMPURE,
     Block,
@@ -70,6 +70,7 @@ class Flow(ABC):
         self._targets: dict[Block, _Target] = {}
         self._resume = ""
         """Where to go once all who are active have jumped."""
+        self.before_region: Lines = []
         self._region_end: tuple[str, int] | None = None
 
     @abstractmethod
@@ -82,10 +83,6 @@ class Flow(ABC):
     def any_in_group(self, mask: Value) -> Operand:
         """Ends the sweep."""
 
-    @abstractmethod
-    def joint_condition(self, condition: Value) -> Operand:
-        """The value of a condition on which all who are active agree. Ends the sweep."""
-
     def begin_sweep(self) -> None:  # noqa: B027
         """From here on, code runs for each member."""
 
@@ -95,13 +92,15 @@ class Flow(ABC):
     def recomputed(self, value: Value) -> Operand | None:
         return None
 
-    def loop_metadata(self, loop: Loop) -> str:
-        return ""
+    @abstractmethod
+    def unrolling(self, loop: Loop) -> bool | None:
+        """Completely, not at all, or as LLVM sees fit."""
 
     def begin_region(self) -> None:
         """From here on, code runs for each member that has an active invocation."""
         self.begin_sweep()
         if self.mask and not self._region_end and not self.alone:
+            self.before_region = self.f.gap()
             active = self.any_in_member(self.registers.vector(self.mask))
             self._region_end = self.f.name("skip"), self.registers.mark()
             self.f.continue_if(active, self._region_end[0])
@@ -178,14 +177,22 @@ class Flow(ABC):
             self.registers.receive(value, slot)
 
     def _send(self, values: Sequence[Value], slots: Sequence[Slot], blend: bool = False) -> None:
-        if not all(slot.uniform for slot in slots):
+        """Fill the slots that each member has its own of."""
+        pairs = [pair for pair in zip(values, slots, strict=True) if not pair[1].uniform]
+        if pairs:
             self.begin_region()
-        pairs = list(zip(values, slots, strict=True))
         operands = [self.registers.widened(value, slot.lanes) for value, slot in pairs]
-        for operand, slot in zip(operands, slots, strict=True):
+        for operand, (_, slot) in zip(operands, pairs, strict=True):
             if blend:
                 operand = self.f.select(self.active(), operand, self.registers.read(slot))
             self.registers.write(slot, operand)
+
+    def _leave(self, values: Sequence[Value], slots: Sequence[Slot]) -> None:
+        """Get ready to branch, and fill the other slots."""
+        self._together()
+        for value, slot in zip(values, slots, strict=True):
+            if slot.uniform:
+                self.registers.write(slot, self.registers[value])
 
     def _block(self, block: Block) -> None:
         analysis, split = self._member if self.alone else self._group, self._is_split(block)
@@ -221,17 +228,14 @@ class Flow(ABC):
             self.begin_sweep()
             so_far = self.registers.read(target.arrived)
             self.registers.write(target.arrived, operation(self.f, "or", so_far, self.active()))
-        self._together()
+        self._leave(jump.values, target.slots)
         self.f.jump(self._resume if target.split else target.label)
 
     def _if(self, branch: If) -> None:
         f, entered = self.f, self.mask
         if not self._is_split(branch):
-            condition = (
-                self.registers[branch.condition]
-                if self.alone
-                else self.joint_condition(branch.condition)
-            )
+            self._together()
+            condition = self.registers[branch.condition]
             labels = f.name("then"), f.name("else")
             f.branch(condition, *labels)
             for label, arm in zip(labels, (branch.then, branch.otherwise), strict=True):
@@ -281,7 +285,7 @@ class Flow(ABC):
             for slot in mask_slots:
                 self._everywhere()
                 self.registers.write(slot, self.active())
-            self._together()
+            self._leave(values, slots)
 
         go_round(loop.initial)
         self.f.go_on_at(header)
@@ -295,4 +299,4 @@ class Flow(ABC):
             self.body(loop.body)
             if falls_through(loop.body):
                 go_round(loop.following)
-                self.f.jump(header, self.loop_metadata(loop))
+                self.f.jump(header, self.f.unrolling(self.unrolling(loop)))

@@ -80,7 +80,7 @@ class Registers:
             self._everywhere[value] = operand
 
     def hoist(self, value: Value, operand: Operand) -> None:
-        """Define a value that was computed ahead of the sweep."""
+        """Define a value that was computed ahead of the region."""
         self._everywhere[value] = operand
 
     def is_hoisted(self, value: Value) -> bool:

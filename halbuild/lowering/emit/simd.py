@@ -67,7 +67,7 @@ class Gang:
         yield f.cast("zext", f.call(bits.element, 1, "llvm.cttz", bits, "i1 true"), "i64")
         rest = operation(f, "and", bits, f.like(bits, f"add {bits}, -1"))
         f.do(f"store {rest}, {remaining}")
-        f.branch(f.let("i1", 1, f"icmp ne {rest}, 0"), loop, done, f.loop_hint("unroll.disable"))
+        f.branch(f.let("i1", 1, f"icmp ne {rest}, 0"), loop, done, f.unrolling(False))
         f.start(done)
 
     def _first_lanes(self) -> Operand:

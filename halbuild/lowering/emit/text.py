@@ -110,8 +110,11 @@ class Function:
         yield
         self.lines = lines
 
-    def loop_hint(self, hint: str) -> str:
-        node = f"!{len(self.globals)}"
+    def unrolling(self, complete: bool | None) -> str:
+        """The metadata for a loop's back edge."""
+        if complete is None:
+            return ""
+        node, hint = f"!{len(self.globals)}", "unroll.full" if complete else "unroll.disable"
         self.globals.append(f'{node} = distinct !{{{node}, !{{!"llvm.loop.{hint}"}}}}')
         return f", !llvm.loop {node}"
 

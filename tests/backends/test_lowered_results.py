@@ -1,0 +1,183 @@
+"""Results that lavapipe cannot vouch for, because it lacks the feature or Vulkan leaves it open."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+from halbuild import runtime
+
+HEADER = """#version 460
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_EXT_bfloat16 : require
+#extension GL_EXT_float_e4m3 : require
+#extension GL_EXT_float_e5m2 : require
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_null_initializer : require
+#extension GL_EXT_shared_memory_block : require
+#extension GL_KHR_shader_subgroup_arithmetic : require
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Words { uint w[]; };
+#define i gl_GlobalInvocationID.x
+#define t gl_LocalInvocationID.x
+"""
+
+
+def small_float(name, title, bits):
+    return f"""void main() {{
+        w[2 * i] = floatBitsToUint(float(uintBitsTo{title}EXT({bits}(w[2 * i]))));
+        w[2 * i + 1] = {name}BitsToUintEXT({name}_t(uintBitsToFloat(w[2 * i + 1])));
+    }}"""
+
+
+KERNELS = {
+    "bfloat16": small_float("bfloat16", "BFloat16", "uint16_t"),
+    "floate4m3": small_float("floate4m3", "Floate4m3", "uint8_t"),
+    "floate5m2": small_float("floate5m2", "Floate5m2", "uint8_t"),
+    "early_return": """shared uint s[64];
+        void main() {
+            if (t >= 40) return;
+            for (uint round = 0; round < 3; round++) {
+                s[t] = w[i]; barrier();
+                w[i] = s[(t + 1) % 40]; barrier();
+            }
+        }""",
+    "early_return_and_subgroups": """shared uint sum;
+        void main() {
+            if (t % 3 == 1) return;
+            if (t == 0) sum = 0;
+            barrier();
+            uint part = subgroupAdd(w[i]);
+            if (subgroupElect()) atomicAdd(sum, part);
+            barrier();
+            w[i] = sum;
+        }""",
+    "undefined_arithmetic": """void main() {
+            int a = int(w[i]), b = int(w[64 + i]), c = int(w[64]), d = int(w[65]);
+            w[128 + i] = a / b + a % b + w[i] / b + w[i] % b + (a << b) + int(1e30 * a);
+            w[192 + i] = int(w[0]) / c + int(w[0]) % d + int(w[0]) / d + w[0] / c;
+            w[i] = 1;
+        }""",
+    "zeroed": """shared uint s[100] = {};
+        void main() { w[i] = s[t] + s[99 - t]; barrier(); s[t] = s[99 - t % 36] = 7; }""",
+    "overlaid": """shared A { uint words[64]; }; shared B { uint8_t bytes[256]; };
+        void main() { words[t] = w[i]; barrier(); w[i] = bytes[(4 * t + 5) % 256]; }""",
+    "empty_array": """layout(constant_id = 0) const uint N = 1;
+        void main() {
+            uint a[N / 2], sum = 5;
+            for (uint k = 0; k < w[i]; k++) sum += a[k];
+            w[i] = sum;
+        }""",
+    "long_chain": "void main() { uint v = w[i];\n"
+    + "".join(f"if (v == {n}) v = {n * n}; else\n" for n in range(150))
+    + "v = 0; w[i] = v; }",
+    "linked_list": """layout(buffer_reference) buffer Node;
+        layout(buffer_reference, std430) buffer Node { Node next; uint values[64]; };
+        void main() {
+            Node node = Node(packUint2x32(uvec2(w[64], w[65])));
+            for (w[i] = 0; uint64_t(node) != 0; node = node.next) {
+                w[i] += node.values[t]++;
+                if (t == 9) break;
+            }
+        }""",
+}
+SPEC = {
+    "targets": {
+        "host": {"backend": "llvm-cpu", "cpu": "host"},
+        "cuda": {"backend": "cuda"},
+    },
+    "executables": {name: f"{name}.comp" for name in KERNELS},
+}
+
+
+@pytest.fixture(scope="module")
+def package(build_package):
+    sources = {f"{name}.comp": f"{HEADER}{text}\n" for name, text in KERNELS.items()}
+    return build_package({"results.yaml": json.dumps(SPEC), **sources})
+
+
+@pytest.fixture(params=["local", pytest.param("cuda", marks=pytest.mark.gpu)])
+def run(package, request):
+    module = runtime.load(package, request.getfixturevalue(request.param))
+
+    def dispatch(name, words, workgroups=1):
+        words = np.array(words, np.uint32)
+        module.dispatch(name, (workgroups, 1, 1), [words])
+        return words
+
+    return dispatch
+
+
+@pytest.mark.parametrize(
+    ("name", "exponent_bits", "mantissa_bits", "largest"),
+    [("bfloat16", 8, 7, 0x7F7F), ("floate4m3", 4, 3, 0x7E), ("floate5m2", 5, 2, 0x7B)],
+)
+def test_small_floats(run, name, exponent_bits, mantissa_bits, largest):
+    sign, patterns = 1 << exponent_bits + mantissa_bits, np.arange(largest + 2)
+    exponent, mantissa = np.divmod(patterns, 1 << mantissa_bits)
+    significand = np.where(exponent, mantissa + (1 << mantissa_bits), mantissa).astype(float)
+    bias = (1 << exponent_bits - 1) - 1
+    values = np.ldexp(significand, np.maximum(exponent, 1) - bias - mantissa_bits)
+    ties, finite = np.float32((values[:-1] + values[1:]) / 2), patterns[:-1]
+    numbers = np.float32([values[:-1], ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+    encoded = np.array([finite, finite + finite % 2, finite, finite + 1])
+
+    words = np.zeros((2 * numbers.size // 64 * 64 + 64, 2), np.uint32)
+    cases = words[: 2 * numbers.size]
+    cases[:, 0] = np.tile(np.r_[finite, finite | sign], 4)
+    cases[:, 1] = np.r_[numbers.ravel(), -numbers.ravel()].view(np.uint32)
+    words[-1] = sign - 1, np.float32("nan").view(np.uint32)
+    got = run(name, words, len(words) // 64)
+    decoded = got[:, 0].view(np.float32)
+    assert (decoded[: len(cases)] == np.tile(np.r_[values[:-1], -values[:-1]], 4)).all()
+    assert (got[: len(cases), 1] == np.r_[encoded.ravel(), encoded.ravel() | sign]).all()
+    assert np.isnan(decoded[-1])
+    assert got[-1, 1] % sign > largest + (name != "floate4m3")
+
+
+def test_invocations_that_have_returned_hold_up_no_barrier(run):
+    words = np.arange(64)
+    assert list(run("early_return", words)) == [*np.roll(words[:40], -3), *words[40:]]
+    stays = words % 3 != 1
+    expected = np.where(stays, words[stays].sum(), words)
+    assert list(run("early_return_and_subgroups", words)) == list(expected)
+
+
+def test_undefined_arithmetic_does_not_trap(run):
+    words = [*[1 << 31] * 64, *[0, 2**32 - 1, 32, 99] * 16, *[0] * 128]
+    assert list(run("undefined_arithmetic", words)[:64]) == [1] * 64
+
+
+def test_shared_memory_that_starts_as_zeros(run):
+    assert not run("zeroed", np.ones(64 * 9), workgroups=9).any()
+
+
+def test_shared_blocks_overlay_one_another(run):
+    assert list(run("overlaid", np.arange(64) << 8)) == [*range(1, 64), 0]
+
+
+def test_defaults_that_leave_an_array_empty(run):
+    assert list(run("empty_array", np.zeros(64))) == [5] * 64
+
+
+def test_a_long_chain_of_else_if(run):
+    assert list(run("long_chain", range(100, 164))) == [n * n * (n < 150) for n in range(100, 164)]
+
+
+def test_device_addresses(package, local):
+    nodes = np.zeros(3, [("next", "u8"), ("values", "u4", 64)])
+    nodes["next"][:2] = nodes.ctypes.data + nodes.itemsize * np.arange(1, 3)
+    nodes["values"] = values = np.arange(192).reshape(3, 64)
+    words = np.r_[np.zeros(64, np.uint32), np.array([nodes.ctypes.data], np.uint64).view(np.uint32)]
+    runtime.load(package, local).dispatch("linked_list", (1, 1, 1), [words])
+    visited = np.ones((3, 64), bool)
+    visited[1:, 9] = False
+    assert (words[:64] == (values * visited).sum(axis=0)).all()
+    assert (nodes["values"] == values + visited).all()
+
+
+def test_ptxas_takes_them_all(package, ptxas):
+    with zipfile.ZipFile(package) as archive:
+        cubin = ptxas(archive.read("binaries/results_linked_cuda_cuda.ptx"), "sm_75")
+    assert all(name.encode() in cubin for name in KERNELS)
