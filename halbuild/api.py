@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
-from typing import Any, Literal
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any, Literal
 
 from halbuild.engine.events import Listener
 from halbuild.engine.folder import BuildFolder
@@ -12,7 +12,12 @@ from halbuild.folders import user_cache
 from halbuild.model.request import Manner, Request, Result
 from halbuild.model.stage import Stage
 
+if TYPE_CHECKING:
+    from halbuild.engine.pool import Pool
+
 PathLike = str | os.PathLike[str]
+
+_WAITING = "waiting for another build in "
 
 
 def build(
@@ -30,6 +35,7 @@ def build(
     debug_level: Literal[0, 1, 2, 3] | None = None,
     dump_intermediates: bool = False,
     cache: PathLike | bool = True,
+    timeout: float | None = None,
     listener: Listener | None = None,
 ) -> Result:
     """Do what `halbuild build` does, silently. The arguments are that command's.
@@ -47,7 +53,7 @@ def build(
         debug_level,
         dump_intermediates,
     )
-    manner = manner_of(jobs, cache)._replace(keep_going=keep_going, dry_run=dry_run)
+    manner = manner_of(jobs, cache, keep_going, timeout)._replace(dry_run=dry_run)
     return run(request, manner, BuildFolder(output), listener or Listener())
 
 
@@ -84,22 +90,56 @@ def doit_tasks(
     return create
 
 
-def run(request: Request, manner: Manner, folder: BuildFolder, listener: Listener) -> Result:
-    lock = folder.locked(lambda: listener.note(f"waiting for another build in {folder.path}"))
-    with nullcontext() if manner.dry_run and not os.path.isdir(folder.private) else lock:
-        snapshot = Snapshot(folder, request)
-        if (packages := snapshot.packages()) is not None:
-            return Result(packages=packages)
+def run(
+    request: Request,
+    manner: Manner,
+    folder: BuildFolder,
+    listener: Listener,
+    pool: "Pool | None" = None,
+) -> Result:
+    """A `pool` that is given is left running, for the next build."""
+    with ExitStack() as stack:
+        if not manner.dry_run or os.path.isdir(folder.private):
+            stack.enter_context(folder.locked(lambda: listener.note(_WAITING + folder.path)))
+        standing = Snapshot(folder, request).load()
+        changed = standing.changed() if standing else set()
+        if standing and not changed:
+            return Result(packages=standing.packages)
+
+        pool = pool or stack.enter_context(closing(new_pool(manner)))
+        if not manner.dry_run:
+            pool.open()
         from halbuild.pipeline import Pipeline
 
-        return Pipeline(request, manner, folder, listener).run(snapshot)
+        pipeline = Pipeline(request, manner, folder, listener, pool)
+        # Without a cache, only a build that sees every task can tell which blobs to let go.
+        shortcut = standing and manner.cache and not manner.dry_run
+        result = pipeline.from_snapshot(standing, changed) if standing and shortcut else None
+        return result or pipeline.from_specs()
 
 
-def manner_of(jobs: int | None, cache: PathLike | bool) -> Manner:
+def new_pool(manner: Manner) -> "Pool":
+    from halbuild.engine.pool import Pool
+
+    return Pool(manner.jobs, preload=["halbuild.plan.package_step", "halbuild.frontends.shader"])
+
+
+def verify(request: Request, manner: Manner, folder: BuildFolder, listener: Listener) -> None:
+    """Raises an error if a build from nothing differs from what is in the folder."""
+    from halbuild.verify import compare_with_clean
+
+    uncached = manner._replace(cache=None)
+    with folder.locked(lambda: listener.note(_WAITING + folder.path)):
+        compare_with_clean(request, folder, lambda clean: run(request, uncached, clean, listener))
+
+
+def manner_of(
+    jobs: int | None, cache: PathLike | bool, keep_going: bool = False, timeout: float | None = None
+) -> Manner:
     if cache is True:
         cache = os.environ.get("HALBUILD_CACHE") or user_cache("cache")
-    jobs = jobs or len(os.sched_getaffinity(0))
-    return Manner(jobs, None if cache is False else os.path.abspath(cache))
+    folder = None if cache is False else os.path.abspath(cache)
+    return Manner(jobs or len(os.sched_getaffinity(0)), folder, timeout or 600, keep_going)
 
 
 def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:

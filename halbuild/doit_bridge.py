@@ -22,6 +22,7 @@ from halbuild.engine.events import Ending, Listener
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
+from halbuild.engine.pool import Pool
 from halbuild.errors import CompileError, Diagnostic, HalbuildError, display_path
 from halbuild.model.action import Action, Owner
 from halbuild.model.graph import Graph
@@ -129,7 +130,7 @@ class Bridge:
             return False
         executor = self._executor(dry_run=True)
         steps = self._graph.leading_to(action.id)
-        return all(step.id in executor.records or executor.is_fresh(step) for step in steps)
+        return all(step.id in executor.products or executor.is_fresh(step) for step in steps)
 
     def _run(self, action: Action) -> TaskFailed | None:
         """Under `doit -n`, this process need not be the one that ran the tasks before."""
@@ -137,7 +138,7 @@ class Bridge:
             executor = self._executor(dry_run=False)
             for step in self._graph.leading_to(action.id):
                 try:
-                    if step.id not in executor.records and not executor.settle(step):
+                    if step.id not in executor.products and not executor.settle(step):
                         executor.run(step)
                 except CompileError as error:
                     return TaskFailed("\n".join(map(str, step.located(error.diagnostics))))
@@ -155,7 +156,10 @@ class Bridge:
         with self._lock:
             if (key := (os.getpid(), dry_run)) not in self._executors:
                 manner = self._manner._replace(dry_run=dry_run)
-                self._executors[key] = Executor(self._graph, self._folder, self._listener, manner)
-                os.register_at_fork(before=self._executors[key].state.close)
-                weakref.finalize(self, self._executors[key].close)
+                pool = Pool(manner.jobs)
+                executor = Executor(self._graph, self._folder, self._listener, manner, pool)
+                self._executors[key] = executor
+                os.register_at_fork(before=executor.state.close)
+                weakref.finalize(self, executor.state.close)
+                weakref.finalize(self, pool.close)
             return self._executors[key]

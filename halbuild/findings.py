@@ -1,6 +1,7 @@
 """The errors and warnings of a build, each shown once however many tasks share it."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from halbuild.errors import Diagnostic, HalbuildError
 from halbuild.model.request import Result
@@ -38,9 +39,11 @@ class Findings:
 class BuildFailed(HalbuildError):
     """At least one task failed."""
 
-    def __init__(self, result: Result, findings: Findings) -> None:
+    def __init__(self, result: Result, findings: Findings, stamps: dict[str, Any]) -> None:
         super().__init__(f"{len(result.failed):,} failed")
         self.result = result
+        self.stamps = stamps
+        """Until one of these files changes, it would fail again."""
         self.diagnostics = tuple(findings.tasks)
         self._findings = findings
 

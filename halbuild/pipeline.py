@@ -1,30 +1,23 @@
 """One build, from its specs to its packages."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from functools import cache
+import pickle
+from collections.abc import Sequence
+from contextlib import closing
+from functools import lru_cache
 
-from halbuild.backends.base import find_backend
-from halbuild.cache.store import LostBlob
 from halbuild.engine.events import Ending, Listener
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
+from halbuild.engine.ledger import Ledger
+from halbuild.engine.pool import Pool
 from halbuild.engine.schedule import bring_up_to_date, stale
-from halbuild.engine.snapshot import Snapshot
+from halbuild.engine.snapshot import Snapshot, Stamp, Standing
 from halbuild.errors import Diagnostic
 from halbuild.findings import BuildFailed, Findings
-from halbuild.model.action import Action, Digest, Owner
+from halbuild.model.action import Action, Digest
 from halbuild.model.graph import Graph
-from halbuild.model.library import Library, Variant
-from halbuild.model.module import Interface
 from halbuild.model.request import Manner, Request, Result
-from halbuild.model.stage import STAGES, Stage
-from halbuild.plan.buckets import Buckets
-from halbuild.plan.executables import Translated
-from halbuild.plan.names import FileNames, package_id, package_path, task_id
-from halbuild.plan.selection import read_libraries
-from halbuild.plan.steps import decode_interface
-from halbuild.plan.variants import variant_actions
+from halbuild.plan.reuse import in_first_wave, second_wave_holds
 
 
 class _Tally(Listener):
@@ -35,112 +28,129 @@ class _Tally(Listener):
         self._listener = listener
 
     def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
-        self.endings[action.id] = ending
-        self.findings.add(action.id, diagnostics)
+        if ending != "fresh":
+            self.endings[action.id] = ending
+            self.findings.add(action.id, diagnostics)
         self._listener.ended(action, ending, diagnostics)
 
 
 class Pipeline:
-    """The folder must be locked."""
+    """The folder must be locked. Both ways of building raise BuildFailed."""
 
     def __init__(
-        self, request: Request, manner: Manner, folder: BuildFolder, listener: Listener
+        self, request: Request, manner: Manner, folder: BuildFolder, listener: Listener, pool: Pool
     ) -> None:
         self._request = request
         self._manner = manner
         self._folder = folder
+        self._pool = pool
+        self._snapshot = Snapshot(folder, request)
         self._tally = _Tally(listener)
-        self._graph = Graph()
-        self._file_names = FileNames()
-        self._executor = Executor(self._graph, folder, self._tally, manner)
-        self._decode = cache(decode_interface)
 
-    def run(self, snapshot: Snapshot) -> Result:
-        """Raises BuildFailed."""
-        last = self._request.compile_to
-        libraries = read_libraries(self._request, self._file_names)
-        with closing(self._executor):
-            ok = self._wave([a for library in libraries for a in variant_actions(library, last)])
-            if STAGES.index(last) > STAGES.index("translate") and (ok or self._manner.keep_going):
-                ok &= self._wave([a for library in libraries for a in self._second_wave(library)])
-            result = self._result(libraries)
+    def from_specs(self) -> Result:
+        """Plan everything, and look at every task."""
+        from halbuild.plan.planner import Planner  # with YAML, the backends and their compilers
+
+        planner, graph = Planner(self._request), Graph()
+        if not self._manner.dry_run:
+            self._snapshot.discard()
+        executor = self._executor(graph)
+        with closing(executor.state):
+            executor.state.read_all()
+            ok = self._wave(executor, graph.add(planner.first_wave()))
+            if ok or self._manner.keep_going:
+                second = planner.second_wave(executor, guess=self._manner.dry_run)
+                ok &= self._wave(executor, graph.add(second))
+            packages = tuple(
+                self._folder / p for t, p in planner.packages() if t in executor.products
+            )
             if not ok:
-                raise BuildFailed(result, self._tally.findings)
+                for path, digest in planner.files().items():
+                    executor.files.was_read(path, digest)
+                raise self._failure(executor, {})
+            result = self._result(graph, packages)
             if not self._manner.dry_run:
-                self._tidy(libraries)
-                self._save(snapshot, libraries, result)
+                if self._request.whole:  # only then is it known what is no longer wanted
+                    executor.outputs.sweep(planner.owners(), graph, executor.records)
+                self._snapshot.save_plan(pickle.dumps(list(graph)))
+                self._save(executor, Ledger(), packages, {}, planner.files())
         return result
 
-    def _wave(self, actions: Sequence[Action]) -> bool:
-        self._graph.add(actions)
+    def from_snapshot(self, standing: Standing, changed: set[str]) -> Result | None:
+        """Use the last plan, and look only at what follows from the changed files.
+
+        None if that will not do. Whatever it has built by then is kept.
+        """
+        ledger = Ledger.decode(standing.ledger)
+        touched = ledger.touched_by(changed)
+        if touched is None or not (plan := self._snapshot.load_plan()):
+            return None
+        graph = _unpickled(plan)
+        suspects = graph.following(touched)
+        executor = self._executor(graph)
+        executor.products.update(ledger.products)
+        for action in suspects:
+            del executor.products[action.id]
+        with closing(executor.state):
+            first = list(filter(in_first_wave, suspects))
+            ok = self._wave(executor, first)
+            if ok and second_wave_holds(first, ledger.products, executor):
+                ok = self._wave(executor, [a for a in suspects if not in_first_wave(a)])
+            elif ok or self._manner.keep_going:
+                return None
+            unchanged = {p: stamp for p, stamp in standing.stamps.items() if p not in changed}
+            if not ok:
+                raise self._failure(executor, unchanged)
+            if executor.outputs.abandoned:
+                return None
+            self._save(executor, ledger, standing.packages, unchanged, {})
+        return self._result(graph, standing.packages)
+
+    def _executor(self, graph: Graph) -> Executor:
+        return Executor(graph, self._folder, self._tally, self._manner, self._pool)
+
+    def _wave(self, executor: Executor, actions: Sequence[Action]) -> bool:
         if self._manner.dry_run:
-            for action in stale(actions, self._executor):
-                self._tally.endings[action.id] = "ran"
+            self._tally.endings.update((action.id, "ran") for action in stale(actions, executor))
             return True
-        bring_up_to_date(actions, self._executor, keep_going=self._manner.keep_going)
-        return all(action.id in self._executor.records for action in actions)
+        bring_up_to_date(actions, executor, keep_going=self._manner.keep_going)
+        return all(action.id in executor.products for action in actions)
 
-    def _second_wave(self, library: Library) -> Iterator[Action]:
-        translated = [self._translated(library, variant) for variant in library.variants]
-        whole = None not in translated
-        # After a failure there is no package, and no library with a kernel missing.
-        usable = [
-            each
-            for each in translated
-            if each and (whole or find_backend(each.variant.target.backend).separate_binaries)
-        ]
-        buckets = Buckets(library, usable, self._file_names)
-        yield from buckets.actions(self._request.compile_to)
-        if (
-            whole
-            and self._request.compile_to == "package"
-            and (usable or not self._request.partial)
-        ):
-            yield buckets.package()
+    def _result(self, graph: Graph, packages: tuple[str, ...] = ()) -> Result:
+        endings = self._tally.endings
+        ended = [action.id for action in graph if action.id in endings]
+        ran, cached, failed = (
+            tuple(task for task in ended if endings[task] == ending)
+            for ending in ("ran", "cached", "failed")
+        )
+        return Result(ran, cached, failed, packages)
 
-    def _translated(self, library: Library, variant: Variant) -> Translated | None:
-        """None if it failed. A dry run takes the last build's word for it, or else guesses."""
-        products, interface = self._made("translate", library, variant)
-        if not interface:
-            guess = Translated(variant, (variant.target.name,), Interface(""))
-            return guess if self._manner.dry_run else None
-        several = len(interface.entry_points) > 1
-        configured = self._made("configure", library, variant)[1] if several else None
-        names = tuple(entry.name for entry in configured.entry_points) if configured else ()
-        return Translated(variant, products, interface, names)
+    def _failure(self, executor: Executor, others: dict[str, Stamp | None]) -> BuildFailed:
+        stamps = others | executor.files.seen()
+        return BuildFailed(self._result(executor.graph), self._tally.findings, stamps)
 
-    def _made(
-        self, stage: Stage, library: Library, variant: Variant
-    ) -> tuple[tuple[Digest, ...], Interface | None]:
-        task = task_id(stage, library, variant.executable, variant.target)
-        if record := self._executor.last_record(task):
-            with suppress(LostBlob):
-                return record.products, self._decode(self._executor.load(task, record.products[0]))
-        return (), None
-
-    def _result(self, libraries: Sequence[Library]) -> Result:
-        def ended(ending: Ending) -> tuple[str, ...]:
-            return tuple(a.id for a in self._graph if self._tally.endings.get(a.id) == ending)
-
-        built = (library for library in libraries if package_id(library) in self._executor.records)
-        packages = tuple(self._folder / package_path(library) for library in built)
-        return Result(ended("ran"), ended("cached"), ended("failed"), packages)
-
-    def _tidy(self, libraries: Sequence[Library]) -> None:
-        """Only a build of everything knows what is no longer wanted."""
-        if self._request.partial or self._request.compile_to != "package":
+    def _save(
+        self,
+        executor: Executor,
+        ledger: Ledger,
+        packages: tuple[str, ...],
+        stamps: dict[str, Stamp | None],
+        specs: dict[str, Digest],
+    ) -> None:
+        """Unless a file has changed meanwhile, in which case the next build must look again."""
+        footprint = executor.footprint()
+        if not footprint or (new := executor.files.stamps(footprint.digests | specs)) is None:
             return
-        for library in libraries:
-            owner = Owner(library.module, library.spec)
-            actions = [action for action in self._graph if action.owner == owner]
-            outputs = {p for a in actions for p in self._executor.records[a.id].outputs(a)}
-            self._executor.outputs.sweep(owner, {action.id for action in actions}, outputs)
-        self._executor.outputs.prune()
+        ledger.products = executor.products
+        ledger.foundations |= footprint.tools | specs.keys()
+        for path, stamp in new.items():
+            # A stamp speaks for all of a file's tasks, and this build may have seen only some.
+            if ledger.note(path, footprint.tasks.get(path, [])) or path not in stamps:
+                stamps[path] = stamp
+        self._snapshot.save(packages, stamps, ledger.encode())
 
-    def _save(self, snapshot: Snapshot, libraries: Sequence[Library], result: Result) -> None:
-        if (footprint := self._executor.footprint(self._graph)) is None:
-            return
-        for library in libraries:
-            footprint |= library.files
-        if (stamps := self._executor.files.stamps(footprint)) is not None:
-            snapshot.save(result.packages, stamps)
+
+@lru_cache(maxsize=1)
+def _unpickled(plan: bytes) -> Graph:
+    """Under `watch`, the graph stays in memory."""
+    return Graph(pickle.loads(plan))

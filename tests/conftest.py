@@ -6,6 +6,12 @@ from project import Project
 pytest_plugins = ["devices"]
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--thorough", action="store_true", help="2,000 random edits and 200 random kills, not a few"
+    )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     """No test reads or fills the user's cache. Toolchains are shared, since they are large."""

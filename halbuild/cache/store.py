@@ -47,6 +47,9 @@ class Store:
             os.unlink(path)
         raise LostBlob(digest)
 
+    def has(self, digest: Digest) -> bool:
+        return os.path.exists(self._path("blobs", digest))
+
     def put(self, data: bytes) -> Digest:
         digest = digest_of(data)
         path = self._path("blobs", digest)

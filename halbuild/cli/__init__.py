@@ -5,6 +5,7 @@ help. Only the one that is asked for is imported.
 """
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -20,12 +21,14 @@ _COMMANDS = {
     "inspect": "inspect",
     "targets": "targets",
     "toolchain": "toolchain",
+    "watch": "watch",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parser(words[0] if words else "").parse_args(words)
+    gc.set_threshold(200_000)  # a plan is many small objects, and next to no garbage
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status: int = arguments.run(arguments)

@@ -8,6 +8,7 @@ import os
 import sys
 
 from halbuild.api import find_specs
+from halbuild.cli import options
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
 from halbuild.errors import display_path
@@ -19,7 +20,7 @@ EXAMPLE = "halbuild clean -o build -n"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("specs", nargs="*", metavar="SPEC", help="only the outputs of these (default: all)")
-    add("-o", "--output", default="build", metavar="DIR", help="the build folder (default: build)")
+    options.add_folder(parser)
     add("-n", "--dry-run", action="store_true", help="list the files instead")
 
 

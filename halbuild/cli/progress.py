@@ -66,15 +66,15 @@ class Reporter(Listener):
             self._bar.update(self._bar.task_ids[0], total=self._total, completed=done, id=action.id)
         elif ending in ("ran", "failed") and done >= self._next_line:
             self._next_line = done + self._total / _MAX_PLAIN_LINES
-            self._say(f"[{done}/{self._total}] {action.id}{' failed' * (ending == 'failed')}")
+            self.say(f"[{done}/{self._total}] {action.id}{' failed' * (ending == 'failed')}")
 
     def foresee(self, result: Result) -> None:
         for task in result.ran:
-            self._say(task)
+            self.say(task)
         if result.ran or result.cached:
-            self._say(f"up to {len(result.ran):,} to run, {len(result.cached):,} in the cache")
+            self.say(f"up to {len(result.ran):,} to run, {len(result.cached):,} in the cache")
         else:
-            self._say("up to date")
+            self.say("up to date")
 
     def conclude(self, result: Result, *, partial: bool) -> None:
         counts = {"failed": result.failed, "ran": result.ran, "cached": result.cached}
@@ -85,9 +85,9 @@ class Reporter(Listener):
         packages = ", ".join(map(os.path.relpath, result.packages))
         if partial and packages:
             packages += " (the selection only)"
-        self._say(": ".join(filter(None, [packages, summary or "up to date"])))
+        self.say(": ".join(filter(None, [packages, summary or "up to date"])))
 
-    def _say(self, line: str) -> None:
+    def say(self, line: str) -> None:
         if not self._quiet:
             print(line, flush=True)
 

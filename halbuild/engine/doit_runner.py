@@ -1,6 +1,7 @@
 """doit as the scheduler. Its threads feed the worker processes; the executor keeps the state."""
 
 import io
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -46,10 +47,13 @@ class Call(BaseAction):  # type: ignore[misc]
 def run_with_doit(actions: Sequence[Action], executor: Executor, *, keep_going: bool) -> None:
     by_name = {doit_name(action.id): action for action in actions}
     fatal: list[Exception] = []  # doit would rebuild these from their text alone
+    threads = min(len(actions), executor.pool.size * _THREADS_PER_WORKER)
+    at_work = threading.Semaphore(threads)
 
     def run(action: Action) -> object:
         try:
-            executor.run(action)
+            with at_work:
+                executor.run(action)
             return None
         except Cancelled:
             pass
@@ -74,11 +78,18 @@ def run_with_doit(actions: Sequence[Action], executor: Executor, *, keep_going: 
 
     control = TaskControl([task(name, action) for name, action in by_name.items()])
     control.process(None)
-    MThreadRunner(
+    runner = MThreadRunner(
         Dependency(SqliteDB, ":memory:"),
         Reporter(io.StringIO(), {}),
         continue_=keep_going,
-        num_process=executor.pool.size * _THREADS_PER_WORKER,
-    ).run_all(control.task_dispatcher())
+        num_process=threads,
+    )
+    try:
+        runner.run_all(control.task_dispatcher())
+    except BaseException:  # such as Ctrl-C, after which doit leaves its threads running
+        executor.pool.close()
+        for _ in range(threads):
+            at_work.acquire()
+        raise
     if fatal:
         raise fatal[0]

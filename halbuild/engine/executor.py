@@ -2,7 +2,9 @@
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -12,13 +14,25 @@ from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import Outputs
 from halbuild.engine.pool import Pool
+from halbuild.engine.process import Died
 from halbuild.engine.state import State
-from halbuild.engine.worker import Request
+from halbuild.engine.worker import Failure, Order
 from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.graph import Graph
 from halbuild.model.request import Manner
 from halbuild.model.tool import Tool
+
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The files that some up-to-date tasks depend on or made, by absolute path."""
+
+    digests: dict[str, Digest | None]
+    tasks: dict[str, list[str]]
+    tools: set[str]
 
 
 class Executor:
@@ -30,22 +44,24 @@ class Executor:
     """
 
     def __init__(
-        self, graph: Graph, folder: BuildFolder, listener: Listener, manner: Manner
+        self, graph: Graph, folder: BuildFolder, listener: Listener, manner: Manner, pool: Pool
     ) -> None:
         self.graph = graph
+        self.pool = pool
         self.state = State(folder, read_only=manner.dry_run)
         self.files = Files(self.state)
-        self.pool = Pool(manner.jobs)
-        self.records: dict[str, Record] = {}
+        self.products: dict[str, tuple[Digest, ...]] = {}
         """By task, for those that are up to date."""
+        self.records: dict[str, Record] = {}
+        """For those among them that this build has looked at."""
         self._folder = folder
         self._listener = listener
-        self._dry_run = manner.dry_run
+        self._manner = manner
         self._store = Store(manner.cache or folder.store)
-        self._uses_cache = manner.cache is not None
         self.outputs = Outputs(folder, self.state, self.files, self._store)
         self._by_key: dict[Digest, Record] = {}
         self._key_locks: dict[Digest, threading.Lock] = {}
+        self._sources: dict[str, _Sources] = {}
         self._tool_files: dict[Tool, dict[str, Digest | None]] = {}
         self._tool_digests: dict[tuple[Tool, ...], Digest] = {}
         self._installed: set[Tool] = set()
@@ -61,8 +77,9 @@ class Executor:
         if self._is_fresh(action, key):
             self.report(action, "fresh")
             return True
-        cached = self._store.records(key) if self._uses_cache and action.cached else []
-        return self._restore(action, [self._by_key.get(key), *cached])
+        if self._restore(action, [self._by_key.get(key)]):
+            return True
+        return self._is_cached(action) and self._restore(action, self._store.records(key))
 
     def run(self, action: Action, *, again: bool = False) -> None:
         """Raises CompileError if the task fails."""
@@ -79,89 +96,92 @@ class Executor:
                     message = "the cache keeps losing what is written to it"
                     raise CompileError(message, Location(self._store.folder)) from None
                 remade.add(lost.digest)
-                # The first to have it made it. Later ones only passed it on.
-                for earlier in self.graph.leading_to(action.id)[:-1]:
-                    if lost.digest in self.records[earlier.id].products:
-                        self.run(earlier, again=True)
-                        break
             except OSError as error:
-                where = Location(
-                    os.fsdecode(error.filename2 or error.filename or self._folder.path)
-                )
-                raise CompileError(error.strerror or str(error), where) from error
+                path = os.fsdecode(error.filename2 or error.filename or self._folder.path)
+                raise CompileError(error.strerror or str(error), Location(path)) from error
+            self._remake_inputs(action)
 
-    def last_record(self, task: str) -> Record | None:
-        """An up-to-date task's record. In a dry run, failing that, the one that it last left."""
-        return self.records.get(task) or (self.state.record(task) if self._dry_run else None)
+    def last_products(self, task: str) -> tuple[Digest, ...] | None:
+        """An up-to-date task's. In a dry run, failing that, those that it last made."""
+        if task in self.products or not self._manner.dry_run:
+            return self.products.get(task)
+        return record.products if (record := self.state.record(task)) else None
 
-    def load(self, task: str, product: Digest) -> bytes:
-        """One of a task's products, made again if the store has lost it."""
+    def load(self, product: Digest, maker: str | None = None) -> bytes:
+        """If the store has lost it, its `maker` runs again. Without one, raises LostBlob."""
         try:
             return self._store.load(product)
         except LostBlob:
-            if self._dry_run:
+            if self._manner.dry_run or not maker:
                 raise
-            self.run(self.graph[task], again=True)
-            return self._store.load(product)
+        self.run(self.graph[maker], again=True)
+        return self._store.load(product)
 
-    def footprint(self, actions: Iterable[Action]) -> dict[str, Digest | None] | None:
-        """Every file that these up-to-date tasks depend on or made; None if they disagree."""
-        expected: set[tuple[str, Digest | None]] = set()
-        tools: set[Tool] = set()
-        for action in actions:
-            record = self.records[action.id]
-            expected.update(self._reads(action, record))
-            expected.update((self._folder / p, d) for p, d in record.outputs(action).items())
-            tools.update(action.tools)
-        for tool in tools:
-            expected.update(self._tool_files[tool].items())
-        files = dict(expected)
-        return files if len(files) == len(expected) else None
+    def footprint(self) -> Footprint | None:
+        """Of the tasks that this build looked at. None if they saw one file with two contents."""
+        digests: dict[str, Digest | None] = {}
+        tasks: dict[str, list[str]] = defaultdict(list)
+        for task, record in self.records.items():
+            action = self.graph[task]
+            if record.reads:
+                sources = self._sources_of(action)
+                if not record.reads.items() <= sources.digests(record.reads).items():
+                    return None
+                for path in record.reads:
+                    tasks[sources.paths[path]].append(action.id)
+            for path, digest in record.outputs(action).items():
+                digests[self._folder / path] = digest
+                tasks[self._folder / path].append(action.id)
+        digests |= {path: self.files.digest(path) for path in tasks if path not in digests}
+        tools = {path: d for files in self._tool_files.values() for path, d in files.items()}
+        return Footprint(digests | tools, dict(tasks), set(tools))
 
     def report(self, action: Action, ending: Ending, notes: Sequence[Diagnostic] = ()) -> None:
         with self._listener_lock:
-            self._listener.ended(action, ending, action.located(notes))
+            self._listener.ended(action, ending, notes and action.located(notes))
 
     def announce(self, actions: Sequence[Action]) -> None:
         with self._listener_lock:
             self._listener.scheduled(actions)
 
-    def close(self) -> None:
-        self.pool.close()
-        self.state.close()
-
     def _key(self, action: Action) -> Digest:
         step, tools = action.step, self._tools(action.tools)
         parts = type(step).__name__, step, tools, bool(action.dump_prefix), self._inputs(action)
-        return digest_of(msgspec.json.encode(parts, order="deterministic"))
+        return digest_of(_encode(parts))
 
     def _inputs(self, action: Action) -> list[tuple[Digest, ...]]:
-        return [self.records[need].products for need in action.needs]
+        return [self.products[need] for need in action.needs]
 
     def _tools(self, tools: tuple[Tool, ...]) -> Digest:
         if not (digest := self._tool_digests.get(tools)):
-            parts = []
-            for tool in tools:
-                identity = tool.identity()
-                files = self._tool_files[tool] = {p: self.files.digest(p) for p in identity.files}
-                parts.append((tool.name, identity.version, list(files.values())))
-            digest = self._tool_digests[tools] = digest_of(msgspec.json.encode(parts))
+            digest = self._tool_digests[tools] = digest_of(_encode(list(map(self._tool, tools))))
         return digest
 
-    def _reads(self, action: Action, record: Record) -> list[tuple[str, Digest | None]]:
-        root = os.path.dirname(action.owner.spec) if record.reads else ""
-        return [(os.path.join(root, path), digest) for path, digest in record.reads.items()]
+    def _tool(self, tool: Tool) -> object:
+        identity = tool.identity()
+        files = self._tool_files[tool] = {path: self.files.digest(path) for path in identity.files}
+        version = tool.name, identity.version, list(files.values())
+        self.pool.expect(tool.name, version)
+        return version
+
+    def _is_cached(self, action: Action) -> bool:
+        return action.cached and self._manner.cache is not None
+
+    def _sources_of(self, action: Action) -> "_Sources":
+        spec = action.owner.spec
+        return self._sources.get(spec) or self._sources.setdefault(spec, _Sources(spec, self.files))
 
     def _holds(self, action: Action, record: Record) -> bool:
-        return all(self.files.digest(path) == d for path, d in self._reads(action, record))
+        reads = record.reads
+        return not reads or reads.items() <= self._sources_of(action).digests(reads).items()
 
     def _is_fresh(self, action: Action, key: Digest) -> bool:
         record = self.state.record(action.id)
         if not record or record.key != key or not self._holds(action, record):
             return False
-        if self.outputs.wrong(action, record):
+        if (record.files or record.dumps) and self.outputs.wrong(action, record):
             return False
-        self.records[action.id] = self._by_key[key] = record
+        self._remember(action, record)
         return True
 
     def _restore(self, action: Action, candidates: Iterable[Record | None]) -> bool:
@@ -169,42 +189,61 @@ class Executor:
             if record and self._holds(action, record):
                 try:
                     self._accept(action, record)
-                except LostBlob:
-                    continue
+                except (LostBlob, OSError):
+                    continue  # running the task will mend the one, and report the other
                 self.report(action, "cached", record.warnings)
                 return True
         return False
 
     def _accept(self, action: Action, record: Record) -> None:
-        if not self._dry_run:
+        if not self._manner.dry_run:
             self.outputs.publish(action, record)
             self.state.set_record(action.id, action.owner, record)
+        self._remember(action, record)
+
+    def _remember(self, action: Action, record: Record) -> None:
         self.records[action.id] = self._by_key[record.key] = record
+        self.products[action.id] = record.products
+
+    def _remake_inputs(self, action: Action) -> None:
+        """A step can read only the products of what it needs. Make again those that are lost."""
+        lost = {d for need in action.needs for d in self.products[need] if not self._store.has(d)}
+        for earlier in self.graph.leading_to(action.id)[:-1] if lost else ():
+            if not lost.isdisjoint(self.products[earlier.id]):  # the first to have one made it
+                self.run(earlier, again=True)
+                lost.difference_update(self.products[earlier.id])
 
     def _compute(self, action: Action, key: Digest) -> None:
         self._install(action.tools)
-        reply = self.pool.run(
-            Request(
-                key,
-                self._tools(action.tools),
-                action.step,
-                self._inputs(action),
-                root=os.path.dirname(action.owner.spec),
-                target=action.target,
-                dumping=bool(action.dump_prefix),
-                store=self._store.folder,
-                file_store=self._store.folder if action.cached else self._folder.store,
-            )
+        order = Order(
+            key,
+            self._tools(action.tools),
+            action.step,
+            self._inputs(action),
+            root=os.path.dirname(action.owner.spec),
+            target=action.target,
+            dumping=bool(action.dump_prefix),
+            store=self._store.folder,
+            file_store=self._store.folder if action.cached else self._folder.store,
         )
-        if isinstance(reply, LostBlob | HalbuildError):
-            raise reply
-        if self._uses_cache and action.cached:
+        try:
+            reply, said = self.pool.run(order, self._manner.timeout)
+        except Died as death:
+            raise CompileError(str(death)) from None
+        if isinstance(reply, Failure):
+            for path, digest in reply.reads.items():
+                self.files.was_read(os.path.join(order.root, path), digest)
+            raise reply.error
+        assert isinstance(reply, Record)
+        if said:
+            reply = replace(reply, warnings=(*reply.warnings, Diagnostic(said, severity="warning")))
+        if self._is_cached(action):
             self._store.add_record(reply)
         self._accept(action, reply)
-        self.state.commit()
+        self.state.commit_soon()
         self.report(action, "ran", reply.warnings)
 
-    def _install(self, tools: Iterable[Tool]) -> None:
+    def _install(self, tools: tuple[Tool, ...]) -> None:
         with self._install_lock:
             for tool in set(tools) - self._installed:
                 self.pool.check()
@@ -217,3 +256,21 @@ class Executor:
                         self.pool.stop()  # or every waiting thread would try in its turn
                         raise
                 self._installed.add(tool)
+
+
+class _Sources:
+    """What is in the files that one spec's tasks read, by their paths from its folder."""
+
+    def __init__(self, spec: str, files: Files) -> None:
+        self._root = os.path.dirname(spec)
+        self._files = files
+        self._digests: dict[str, Digest | None] = {}
+        self.paths: dict[str, str] = {}
+
+    def digests(self, wanted: dict[str, Digest | None]) -> dict[str, Digest | None]:
+        """All that are known, these among them."""
+        if not wanted.keys() <= self._digests.keys():
+            for path in wanted:
+                absolute = self.paths[path] = os.path.join(self._root, path)
+                self._digests[path] = self._files.digest(absolute)
+        return self._digests

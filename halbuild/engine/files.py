@@ -26,6 +26,7 @@ class Files:
     def __init__(self, state: State) -> None:
         self._state = state
         self._seen: dict[str, _Seen] = {}
+        self._outdated: set[str] = set()
 
     def digest(self, path: str) -> Digest | None:
         """None if there is no readable file there."""
@@ -49,6 +50,16 @@ class Files:
                 if not again.settled or again.digest != digest:
                     return None
         return {path: self._seen[path].stamp for path in expected}
+
+    def was_read(self, path: str, digest: Digest | None) -> None:
+        """Note what was found there by a build that then failed."""
+        if self.digest(path) != digest:
+            self._outdated.add(path)
+
+    def seen(self) -> dict[str, Stamp | None]:
+        """The files as this build knew them. One that has changed since will not match."""
+        stamps = {path: seen.stamp for path, seen in self._seen.items()}
+        return stamps | dict.fromkeys(self._outdated, (0, 0, 0, 0))
 
     def _look(self, path: str) -> _Seen:
         # The stamp is taken first: if the file changes while it is read, the stamp is outdated.

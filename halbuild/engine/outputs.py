@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from halbuild.cache.store import Store
@@ -10,6 +10,7 @@ from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.state import State
 from halbuild.model.action import Action, Digest, Owner, Record
+from halbuild.model.graph import Graph
 
 
 class Outputs:
@@ -19,6 +20,8 @@ class Outputs:
         self._files = files
         self._store = store
         self._private = Store(folder.store)
+        self.abandoned = False
+        """Whether a task has stopped making a file that it made before."""
 
     def wrong(self, action: Action, record: Record) -> dict[str, Digest]:
         """The outputs that are missing or differ."""
@@ -29,7 +32,9 @@ class Outputs:
         """Put a task's outputs in place. Those that are right already keep their times."""
         if not (outputs := record.outputs(action)):
             return
-        self._state.claim(outputs, action.owner)
+        before = last.outputs(action) if (last := self._state.record(action.id)) else {}
+        self.abandoned |= not before.keys() <= outputs.keys()
+        self._state.claim(outputs.keys() - before.keys(), action.owner)
         for path, digest in self.wrong(action, record).items():
             if action.cached or path not in record.files:
                 self._private.write(self._folder / path, self._store.chunks(digest))
@@ -37,20 +42,24 @@ class Outputs:
                 self._private.move_out(digest, self._folder / path)
             self._files.wrote(self._folder / path, digest)
 
-    def sweep(self, owner: Owner, tasks: Collection[str], outputs: Collection[str]) -> None:
-        """Remove what an owner made before, other than these."""
+    def sweep(self, owners: Iterable[Owner], graph: Graph, records: Mapping[str, Record]) -> None:
+        """Remove what these owners made before, and the graph does not make."""
         self._state.commit()
-        _remove(self._folder, self._state, set(self._state.outputs(owner)).difference(outputs))
-        self._state.forget_tasks(owner, keep=tasks)
+        wanted = {path for action in graph for path in records[action.id].outputs(action)}
+        for owner in owners:
+            _remove(self._folder, self._state, self._state.outputs(owner) - wanted)
+            self._state.forget_tasks(self._state.tasks(owner) - records.keys())
+            self._state.moved(owner)
+        self._prune(records)
 
-    def prune(self) -> None:
+    def _prune(self, records: Mapping[str, Record]) -> None:
         """Keep in the build folder's own store only what some task's record names."""
         self._state.commit()
         if self._store.folder != self._private.folder:
             shutil.rmtree(self._private.folder, ignore_errors=True)
             return
-        records = filter(None, map(self._state.record, self._state.tasks()))
-        self._private.keep_only({digest for record in records for digest in record.products})
+        kept = (records.get(task) or self._state.record(task) for task in self._state.tasks())
+        self._private.keep_only({digest for r in kept if r for digest in r.products})
 
 
 def clean(folder: BuildFolder, owners: Iterable[Owner] | None, *, dry_run: bool) -> list[str]:
@@ -62,7 +71,7 @@ def clean(folder: BuildFolder, owners: Iterable[Owner] | None, *, dry_run: bool)
     if not dry_run:
         _remove(folder, state, paths)
         for owner in filter(None, chosen):
-            state.forget_tasks(owner)
+            state.forget_tasks(state.tasks(owner))
         state.commit()
     nothing_left = owners is None or not (state.tasks() or state.outputs())
     state.close()

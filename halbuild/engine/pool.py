@@ -1,115 +1,72 @@
 """Long-lived worker processes, started as they are needed."""
 
-import os
-import pickle
-import signal
-import subprocess
-import sys
-import tempfile
+import resource
 import threading
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Sequence
 
-from halbuild.engine.worker import Reply, Request
-from halbuild.errors import CompileError, Diagnostic
-from halbuild.model.action import Record
+from halbuild.engine.process import WorkerProcess
 
-_BOOTSTRAP = """
-import sys
-sys.path = sys.argv[2:]
-from halbuild.engine.worker import main
-main(int(sys.argv[1]))
-"""
-# The compilers allocate and free megabytes for each kernel, which glibc would hand back each time.
-_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(1 << 28), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
+_FILES_PER_WORKER = 12  # its pipes and log, and what its threads have open
+_SPARE_FILES = 16
 
 
 class Cancelled(Exception):
     """The build is stopping, so the task was not run."""
 
 
-class _Worker:
-    def __init__(self) -> None:
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        theirs, self._lifeline = os.pipe()
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-u", "-c", _BOOTSTRAP, str(theirs), *sys.path],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                pass_fds=[theirs],
-                env=os.environ | _MALLOC,
-                start_new_session=True,  # Ctrl-C is for the parent to handle
-            )
-        finally:
-            os.close(theirs)
-
-    def run(self, request: Request) -> Reply:
-        """Raises CompileError if the process dies."""
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests and replies
-        try:
-            requests.write(pickle.dumps(request))
-            requests.flush()
-            reply: Reply = pickle.load(replies)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            self.kill()
-            status = self._process.wait()
-            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            raise CompileError(f"the compiler crashed ({cause})\n{self._said()}".strip()) from None
-        if (said := self._said()) and isinstance(reply, Record):
-            return replace(reply, warnings=(*reply.warnings, Diagnostic(said, severity="warning")))
-        return reply
-
-    def _said(self) -> str:
-        """What the process has printed since the last call."""
-        if not self._log.tell():
-            return ""
-        self._log.seek(0)
-        said = self._log.read()
-        self._log.seek(self._log.truncate(0))
-        return said.decode(errors="replace").strip()
-
-    def kill(self) -> None:
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-
-    def close(self) -> None:
-        self.kill()
-        with suppress(BrokenPipeError), self._log, self._process:
-            os.close(self._lifeline)
-
-
 class Pool:
-    """Lends each calling thread a process of its own, so that a crash spoils no other task."""
+    """Lends each calling thread a process of its own, so that a crash spoils no other task.
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    It can serve one build after another.
+    """
+
+    def __init__(self, size: int, preload: Sequence[str] = ()) -> None:
+        open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.size = size = max(1, min(size, (open_files - _SPARE_FILES) // _FILES_PER_WORKER))
+        self._preload = preload
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()
-        self._idle: list[_Worker] = []
-        self._busy: set[_Worker] = set()
+        self._idle: list[WorkerProcess] = []
+        self._busy: set[WorkerProcess] = set()
+        self._versions: dict[str, object] = {}
         self._stopping = False
 
-    def run(self, request: Request) -> Reply:
+    def open(self) -> None:
+        """Begin a build. One worker starts now, and is ready by the time that it is needed."""
+        with self._lock:
+            self._stopping = False
+            self._idle = self._idle or [WorkerProcess(self._preload)]
+
+    def expect(self, tool: str, version: object) -> None:
+        """Replace the workers if they may have loaded another version of a tool."""
+        with self._lock:
+            if self._versions.setdefault(tool, version) != version:
+                self._versions = {tool: version}
+                self._close_idle()
+
+    def run(self, request: object, timeout: float) -> tuple[object, str]:
+        """The reply, and what the worker printed meanwhile. Raises Cancelled or Died."""
         with self._slots:
             with self._lock:
                 self.check()
-                worker = self._idle.pop() if self._idle else _Worker()
+                while self._idle and not self._idle[-1].alive():
+                    self._idle.pop().close()
+                worker = self._idle.pop() if self._idle else WorkerProcess(self._preload)
                 self._busy.add(worker)
             try:
-                reply = worker.run(request)
+                answer = worker.ask(request, timeout), worker.said()
             except BaseException:
-                worker.close()
-                raise
-            finally:
                 with self._lock:
+                    killed = worker not in self._busy
                     self._busy.discard(worker)
+                worker.close()
+                if killed:
+                    raise Cancelled from None
+                raise
             with self._lock:
+                self._busy.discard(worker)
                 self._idle.append(worker)
-            return reply
+            return answer
 
     def check(self) -> None:
         if self._stopping:
@@ -123,7 +80,12 @@ class Pool:
         """End every process now."""
         with self._lock:
             self._stopping = True
-            for worker in self._busy:
-                worker.kill()  # its thread closes it
-            while self._idle:
-                self._idle.pop().close()
+            while self._busy:
+                self._busy.pop().kill()  # its thread closes it
+            self._close_idle()
+
+    def _close_idle(self) -> None:
+        for worker in self._idle:
+            worker.kill()
+        while self._idle:
+            self._idle.pop().close()

@@ -15,12 +15,12 @@ def stale(actions: Sequence[Action], executor: Executor) -> list[Action]:
     return [
         action
         for action in actions
-        if not (all(need in executor.records for need in action.needs) and executor.settle(action))
+        if not (all(need in executor.products for need in action.needs) and executor.settle(action))
     ]
 
 
 def bring_up_to_date(actions: Sequence[Action], executor: Executor, *, keep_going: bool) -> None:
-    """Failures go to the listener, and leave their tasks out of `executor.records`."""
+    """Failures go to the listener, and leave their tasks out of `executor.products`."""
     if left := stale(actions, executor):
         from halbuild.engine.doit_runner import run_with_doit  # a tenth of a second
 

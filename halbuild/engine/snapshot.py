@@ -1,13 +1,15 @@
-"""The answer to "is there anything to do?", from `stat` alone, before a spec is even read.
+"""The answer to "what has changed?", from `stat` alone, before a spec is even read.
 
 A successful build leaves the stamp of every file that it depended on or made. While all of them
-stand, and the request is the same, nothing can have changed.
+stand, and the request is the same, there is nothing to do. Beside the stamps it leaves what the
+next build needs to deal with a few changed files without looking at the rest.
 """
 
 import marshal
 import os
 import zlib
-from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
 from halbuild.engine.folder import BuildFolder
 from halbuild.model.request import Request
@@ -24,36 +26,64 @@ def stamp_of(path: str) -> Stamp | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
+class Standing(NamedTuple):
+    """How things stood when a build ended."""
+
+    packages: tuple[str, ...]
+    stamps: dict[str, Stamp | None]
+    ledger: bytes
+    """Opaque here, so that a build with nothing to do does not decode it."""
+
+    def changed(self) -> set[str]:
+        return {path for path, stamp in self.stamps.items() if stamp_of(path) != stamp}
+
+
 class Snapshot:
-    """The last successful build of some specs in one folder."""
+    """The last successful build of some specs in one folder. What is damaged counts as missing."""
 
     def __init__(self, folder: BuildFolder, request: Request) -> None:
         name = zlib.crc32(ascii(request.specs).encode())
         self._path = os.path.join(folder.snapshots, f"{name:08x}")
-        self._subject = repr((folder.path, request, _surroundings()))
+        self._subject = zlib.crc32(ascii((folder.path, request, _surroundings())).encode())
 
-    def packages(self) -> tuple[str, ...] | None:
-        """What the build made, or None if it is stale."""
-        try:
-            with open(self._path, "rb") as file:
-                checksum, body = file.read(4), file.read()
-        except OSError:
-            return None
-        if checksum != _checksum(self._subject, body):
-            return None
-        packages, stamps = marshal.loads(body)
-        return tuple(packages) if all(stamp_of(path) == stamp for path, stamp in stamps) else None
+    def load(self) -> Standing | None:
+        body = self._read(self._path)
+        return Standing(*marshal.loads(body)) if body else None
 
-    def save(self, packages: tuple[str, ...], stamps: Mapping[str, Stamp | None]) -> None:
-        body = marshal.dumps((packages, list(stamps.items())))
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        with open(self._path, "wb") as file:
-            file.write(_checksum(self._subject, body) + body)
+    def save(
+        self, packages: tuple[str, ...], stamps: dict[str, Stamp | None], ledger: bytes
+    ) -> None:
+        self._write(self._path, marshal.dumps((packages, stamps, ledger)))
 
+    def load_plan(self) -> bytes | None:
+        """It is large and seldom changes, so it has a file of its own."""
+        return self._read(f"{self._path}.plan")
 
-def _checksum(subject: str, body: bytes) -> bytes:
-    """Tells a snapshot of this subject from one of another, and from a torn or damaged one."""
-    return zlib.crc32(body, zlib.crc32(ascii(subject).encode())).to_bytes(4)
+    def save_plan(self, plan: bytes) -> None:
+        self._write(f"{self._path}.plan", plan)
+
+    def discard(self) -> None:
+        for path in (self._path, f"{self._path}.plan"):
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+
+    def _read(self, path: str) -> bytes | None:
+        with suppress(OSError), open(path, "rb", buffering=0) as file:
+            checksum, body = file.read(4), file.readall()
+            if checksum == self._checksum(body):
+                return body
+        return None
+
+    def _write(self, path: str, body: bytes) -> None:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(path)  # ext4 flushes a file that is truncated and written again
+        with open(path, "wb") as file:
+            file.writelines([self._checksum(body), body])
+
+    def _checksum(self, body: bytes) -> bytes:
+        """Tells a file on this subject from one on another, and from a torn or damaged one."""
+        return zlib.crc32(body, self._subject).to_bytes(4)
 
 
 def _surroundings() -> tuple[object, ...]:

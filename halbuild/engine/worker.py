@@ -4,7 +4,9 @@ Compilers run inside it, so their set-up is paid once and their crashes cost one
 """
 
 import fcntl
+import gc
 import hashlib
+import importlib
 import os
 import pickle
 import signal
@@ -25,7 +27,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Request:
+class Order:
     key: Digest
     tools: Digest
     step: Step
@@ -38,40 +40,37 @@ class Request:
     """Where `emitting` writes."""
 
 
-Reply = Record | LostBlob | HalbuildError
-
-
 class _Job:
-    """The `Workspace` of one request."""
+    """The `Workspace` of one order."""
 
-    def __init__(self, request: Request) -> None:
-        self.inputs = request.inputs
-        self.target = request.target
-        self.root = request.root
-        self.dumping = request.dumping
-        self._request = request
-        self._store = Store(request.store)
+    def __init__(self, order: Order) -> None:
+        self.inputs = order.inputs
+        self.target = order.target
+        self.root = order.root
+        self.dumping = order.dumping
+        self._order = order
+        self._store = Store(order.store)
         self._reads: dict[str, bytes | None] = {}
-        self._digests: dict[str, Digest | None] = {}
+        self.digests: dict[str, Digest | None] = {}
         self.emitted: dict[str, Digest] = {}
         self._dumps: dict[str, Digest] = {}
         self._warnings: list[Diagnostic] = []
 
     def run(self) -> Record:
-        products = tuple(self._request.step.run(self))
+        products = tuple(self._order.step.run(self))
         # The record has the digests of what was read, not of what is there now. If a file was
         # edited meanwhile, the record does not hold, and the next build runs the task again.
-        key, warnings = self._request.key, tuple(self._warnings)
-        return Record(key, self._digests, products, self.emitted, self._dumps, warnings)
+        key, warnings = self._order.key, tuple(self._warnings)
+        return Record(key, self.digests, products, self.emitted, self._dumps, warnings)
 
     def read(self, path: str) -> bytes | None:
         if path not in self._reads:
             try:
                 with open(os.path.join(self.root, path), "rb", buffering=0) as file:
                     data = self._reads[path] = file.readall()
-                self._digests[path] = digest_of(data)
+                self.digests[path] = digest_of(data)
             except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-                self._reads[path] = self._digests[path] = None
+                self._reads[path] = self.digests[path] = None
         return self._reads[path]
 
     def dump(self, extension: str, render: Callable[[], str]) -> None:
@@ -82,7 +81,7 @@ class _Job:
         self._warnings.append(warning)
 
     def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
-        entry = digest_of(msgspec.msgpack.encode(["memo", self._request.tools, key]))
+        entry = digest_of(msgspec.msgpack.encode(["memo", self._order.tools, key]))
         if digest := self._store.entry(entry):
             with suppress(LostBlob):
                 return self.load(digest.decode())
@@ -107,7 +106,7 @@ class _Job:
             yield file
             file.seek(0)
             again = hashlib.file_digest(file, "sha256").hexdigest()
-        if {again, self._digests.setdefault(path, digest)} != {digest}:
+        if {again, self.digests.setdefault(path, digest)} != {digest}:
             raise CompileError("the file changed while it was read", Location(path))
 
     def store(self, data: bytes) -> Digest:
@@ -121,7 +120,7 @@ class _Job:
     @contextmanager
     def emitting(self, path: str) -> Iterator[IO[bytes]]:
         digests: list[Digest] = []
-        with Store(self._request.file_store).putting(digests) as file:
+        with Store(self._order.file_store).putting(digests) as file:
             yield file
         self.emit(path, *digests)
 
@@ -131,16 +130,24 @@ def _decoded(store: str, digest: Digest, kind: Any) -> object:
     return msgspec.json.decode(Store(store).load(digest), type=kind)
 
 
-def _reply(request: Request) -> Reply:
+@dataclass(frozen=True)
+class Failure:
+    error: HalbuildError | LostBlob
+    reads: dict[str, Digest | None]
+
+
+def _reply(order: Order) -> Record | Failure:
+    job = _Job(order)
     try:
-        return _Job(request).run()
+        return job.run()
     except (HalbuildError, LostBlob) as error:
-        return error
+        return Failure(error, job.digests)
     except OSError as error:
         where = Location(os.fsdecode(error.filename)) if error.filename else None
-        return CompileError(error.strerror or str(error), where)
+        return Failure(CompileError(error.strerror or str(error), where), job.digests)
     except Exception:
-        return CompileError(f"internal error\n{traceback.format_exc().rstrip()}")
+        message = f"internal error\n{traceback.format_exc().rstrip()}"
+        return Failure(CompileError(message), job.digests)
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -150,12 +157,18 @@ def _die_with_parent(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def main(lifeline: int) -> None:
+def main(lifeline: int, preload: Sequence[str]) -> None:
     _die_with_parent(lifeline)
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a tool prints must not reach the pipe
+    gc.disable()
+    for module in preload:
+        importlib.import_module(module)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     with suppress(EOFError, BrokenPipeError):
         while True:
-            pickle.dump(_reply(pickle.load(requests)), replies)
+            pickle.dump(_reply(pickle.load(orders)), replies)
             replies.flush()

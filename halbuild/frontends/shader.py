@@ -7,15 +7,13 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 
-import msgspec
-
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.files import MAX_INCLUDE_DEPTH, find_include, read_text
 from halbuild.frontends.glslang_log import half_literal_warnings, parse_log
 from halbuild.frontends.spirv import reflected
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
-from halbuild.model.module import Interface, Module
+from halbuild.model.module import Module, decode_interface, encode_interface
 from halbuild.model.source import Dialect, Source
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.debug_info import without_source_text
@@ -108,12 +106,10 @@ class _Shader:
         key, memoize = (hashlib.sha256(bare).digest(), options), self._job.memoize
         try:
             code = memoize(("code", key), lambda: compiled().code)
-            interface = memoize(
-                ("interface", key), lambda: msgspec.json.encode(compiled().interface)
-            )
+            interface = memoize(("interface", key), lambda: encode_interface(compiled().interface))
         except _HasSomethingToSay:
             return None
-        return Module(code, msgspec.json.decode(interface, type=Interface))
+        return Module(code, decode_interface(interface))
 
     def compile(self) -> Module:
         path = self._source.path

@@ -1,36 +1,61 @@
 """The tasks of a build, and what each needs."""
 
-from collections.abc import Iterable, Iterator
-
-import networkx
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from halbuild.model.action import Action
+
+if TYPE_CHECKING:
+    import networkx
 
 
 class Graph:
     """A DAG by construction: an action can be added only after those that it needs."""
 
-    def __init__(self) -> None:
-        self.dag: networkx.DiGraph[str] = networkx.DiGraph()
-        """Nodes are task ids, with an `action`. Edges run from a task to those that need it."""
+    def __init__(self, actions: Iterable[Action] = ()) -> None:
+        self._actions: dict[str, Action] = {}
+        self.add(actions)
 
     def add(self, actions: Iterable[Action]) -> list[Action]:
-        added = list(actions)
+        added, known = list(actions), self._actions
         for action in added:
-            assert action.id not in self.dag and all(need in self.dag for need in action.needs)
-            self.dag.add_node(action.id, action=action)
-            self.dag.add_edges_from((need, action.id) for need in action.needs)
+            assert action.id not in known and all(map(known.__contains__, action.needs))
+            known[action.id] = action
+        vars(self).pop("dag", None)
         return added
 
+    @cached_property
+    def dag(self) -> "networkx.DiGraph[str]":
+        """Nodes are task ids, with an `action`. Edges run from a task to those that need it.
+
+        It is made on first use: importing networkx takes longer than rebuilding a small kernel.
+        """
+        import networkx
+
+        dag: networkx.DiGraph[str] = networkx.DiGraph()
+        dag.add_nodes_from((action.id, {"action": action}) for action in self)
+        dag.add_edges_from((need, action.id) for action in self for need in action.needs)
+        return dag
+
     def __getitem__(self, task: str) -> Action:
-        action: Action = self.dag.nodes[task]["action"]
-        return action
+        return self._actions[task]
 
     def __iter__(self) -> Iterator[Action]:
         """In the order of adding, which keeps the stages of one variant together."""
-        return map(self.__getitem__, self.dag)
+        return iter(self._actions.values())
 
     def leading_to(self, task: str) -> list[Action]:
         """A task, after all that it needs."""
+        import networkx
+
         backwards = self.dag.reverse(copy=False)
         return [self[step] for step in networkx.dfs_postorder_nodes(backwards, task)]
+
+    def following(self, tasks: Collection[str]) -> list[Action]:
+        """These tasks and all that need them, in order."""
+        reached = set(tasks)
+        for action in self:
+            if not reached.isdisjoint(action.needs):
+                reached.add(action.id)
+        return [action for action in self if action.id in reached]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
 from halbuild.model.layout import Layout, SpecConstant
 
 WorkgroupSize = tuple[int, int, int]
@@ -40,3 +42,7 @@ class Interface:
 class Module:
     code: bytes
     interface: Interface
+
+
+decode_interface = msgspec.json.Decoder(Interface).decode
+encode_interface = msgspec.json.Encoder(order="deterministic").encode

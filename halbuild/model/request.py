@@ -24,12 +24,18 @@ class Request(NamedTuple):
     def partial(self) -> bool:
         return bool(self.only or self.targets)
 
+    @property
+    def whole(self) -> bool:
+        return not self.partial and self.compile_to == "package"
+
 
 class Manner(NamedTuple):
     """The flags that change only how it is built."""
 
     jobs: int
     cache: str | None
+    timeout: float
+    """Seconds, for one task."""
     keep_going: bool = False
     dry_run: bool = False
 

@@ -8,8 +8,8 @@ import msgspec
 from halbuild.backends.base import find_backend
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.bucket import Bucket, Destination, Part
-from halbuild.model.module import Interface
-from halbuild.plan.steps import encode_interface, readable
+from halbuild.model.module import Interface, encode_interface
+from halbuild.plan.steps import readable
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,11 @@ from typing import Any
 import msgspec
 
 from halbuild.backends.base import find_backend
-from halbuild.backends.spirv_configuration import configure_spirv
 from halbuild.frontends import FRONTENDS
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Configuration, DebugLevel, Optimize
-from halbuild.model.module import Interface, Module
+from halbuild.model.module import Interface, Module, encode_interface
 from halbuild.model.source import Dialect, Source
-
-decode_interface = msgspec.json.Decoder(Interface).decode
-encode_interface = msgspec.json.Encoder(order="deterministic").encode
 
 
 @dataclass(frozen=True)
@@ -26,6 +22,8 @@ class Portable:
     configuration: Configuration
 
     def lend_layouts(self, job: Workspace, native: Module) -> Module:
+        from halbuild.backends.spirv_configuration import configure_spirv
+
         shader = FRONTENDS[self.source.language].read(job, self.source, Dialect(), 1)
         _, entry_points = configure_spirv(shader, self.configuration)
         return Module(native.code, replace(native.interface, stands_in_for=entry_points))

@@ -1,0 +1,78 @@
+"""The flags of every command that builds."""
+
+import argparse
+
+from halbuild import api
+from halbuild.model.request import Manner, Request
+from halbuild.model.stage import STAGES
+
+
+def add_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", default="build", metavar="DIR", help="the build folder (default: build)"
+    )
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("specs", nargs="*", metavar="SPEC", help="default: halbuild.yaml, else pipelines/*.yaml")
+    add_folder(parser)
+    add("-j", "--jobs", type=positive, metavar="N", help="workers (default: one for each core)")
+    add("-k", "--keep-going", action="store_true", help="build all that can be, despite failures")
+    add("--timeout", type=positive, metavar="SECONDS", help="for one task (default: 600)")
+
+    add = parser.add_argument_group("what to build").add_argument
+    add("--only", action="append", default=[], metavar="GLOB", help="only these executables")
+    add("--target", action="append", default=[], metavar="GLOB", help="only these targets")
+    add(
+        "--target-backends",
+        action="extend",
+        default=[],
+        type=lambda text: [name.strip() for name in text.split(",")],
+        metavar="A,B",
+        help="backends to build for, if the spec has no `targets`",
+    )
+    add(
+        "--compile-to",
+        choices=STAGES,
+        default="package",
+        metavar="STAGE",
+        help=f"stop after this stage, and dump its intermediates: {', '.join(STAGES)}",
+    )
+    add("--no-link", action="store_true", help="leave every executable on its own")
+    add(
+        "--debug-level",
+        type=int,
+        choices=range(4),
+        metavar="N",
+        help="0: strip all; 1: as glslc does (default); 2: names and lines; 3: the source too",
+    )
+    add("--dump-intermediates", action="store_true", help="write every stage's output as text")
+
+    add = parser.add_argument_group("cache").add_mutually_exclusive_group().add_argument
+    add("--cache", metavar="DIR", help="default: $HALBUILD_CACHE, else ~/.cache/halbuild/cache")
+    add("--no-cache", action="store_true", help="neither read nor write the cache")
+
+
+def request(arguments: argparse.Namespace) -> Request:
+    return Request(
+        api.find_specs(arguments.specs),
+        tuple(arguments.only),
+        tuple(arguments.target),
+        tuple(dict.fromkeys(arguments.target_backends)),
+        arguments.compile_to,
+        not arguments.no_link,
+        arguments.debug_level,
+        arguments.dump_intermediates,
+    )
+
+
+def manner(arguments: argparse.Namespace) -> Manner:
+    cache = arguments.cache or not arguments.no_cache
+    return api.manner_of(arguments.jobs, cache, arguments.keep_going, arguments.timeout)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a number above 0, found '{text}'")
+    return int(text)

@@ -1,0 +1,86 @@
+"""The parent's end of one worker process. It is light, so that a worker can be started at once."""
+
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+_BOOTSTRAP = """
+import sys
+lifeline, preload, *sys.path = sys.argv[1:]
+from halbuild.engine.worker import main
+main(int(lifeline), preload.split())
+"""
+# The compilers allocate and free megabytes for each kernel, which glibc would hand back each time.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(1 << 28), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
+
+
+class Died(Exception):
+    """The worker crashed, or hung and was killed."""
+
+
+class WorkerProcess:
+    def __init__(self, preload: Sequence[str]) -> None:
+        """`preload` names modules to import while the parent is still planning."""
+        with ExitStack() as own, ExitStack() as lent:
+            self._log = own.enter_context(open(os.memfd_create("log"), "r+b", buffering=0))
+            theirs, ours = os.pipe()
+            lent.callback(os.close, theirs)
+            own.callback(os.close, ours)
+            arguments = [str(theirs), " ".join(preload), *sys.path]
+            self._process = own.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-u", "-c", _BOOTSTRAP, *arguments],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=self._log,
+                    pass_fds=[theirs],
+                    env=os.environ | _MALLOC,
+                    start_new_session=True,  # Ctrl-C is for the parent to handle
+                )
+            )
+            self._resources = own.pop_all()
+
+    def ask(self, request: object, timeout: float) -> object:
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests and replies
+        waiting = select.poll()
+        waiting.register(replies, select.POLLIN)
+        try:
+            requests.write(pickle.dumps(request))
+            requests.flush()
+            if waiting.poll(1000 * timeout):
+                return pickle.load(replies)
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            self.kill()
+            status = self._process.wait()
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise Died(f"the compiler crashed ({cause})\n{self.said()}".strip()) from None
+        raise Died(f"the compiler was stopped after {timeout:g} s (--timeout sets the limit)")
+
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def said(self) -> str:
+        """What the process has printed since the last call."""
+        if not self._log.tell():
+            return ""
+        self._log.seek(0)
+        said = self._log.readall()
+        self._log.seek(self._log.truncate(0))
+        return said.decode(errors="replace").strip()
+
+    def kill(self) -> None:
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(BrokenPipeError):
+            self._resources.close()
+        self._process.wait()

@@ -1,0 +1,164 @@
+"""The arithmetic in shapes, workloads and push constants, such as `ceil_div(h * w, 4)`.
+
+The build checks it and the runtime evaluates it, so a manifest keeps it as text.
+"""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from halbuild.errors import UsageError, suggest
+
+Number = int | float
+_Tree = Number | str | tuple[Any, ...]
+"""A number, a name, or an operation followed by its operands."""
+
+
+def _divide(a: Number, b: Number) -> Number:
+    """As in GLSL, whole numbers give a whole number."""
+    return a // b if isinstance(a, int) and isinstance(b, int) else a / b
+
+
+_OPERATIONS: dict[str, Callable[..., Number]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": _divide,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "ceil_div": lambda a, b: -(-a // b),
+    "min": min,
+    "max": max,
+    "sqrt": math.sqrt,
+}
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "//": 2, "%": 2}
+_ARITY = {"ceil_div": 2, "min": 2, "max": 2, "sqrt": 1}
+LITERALS = {"true": 1, "false": 0}
+
+_TOKEN = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|//|\S")
+_MAX_TOKENS = 200  # which bounds the recursion, and the size of the numbers
+_MAX_DIGITS = 40
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    names: frozenset[str]
+    _tree: _Tree
+
+    def evaluate(self, values: Mapping[str, Number]) -> Number:
+        try:
+            return _evaluate(self._tree, values)
+        except (ArithmeticError, ValueError) as error:
+            problem = "divides by zero" if type(error) is ZeroDivisionError else "has no value"
+            raise UsageError(f"`{self.text}` {problem}{self.given(values)}") from None
+
+    def count(self, values: Mapping[str, Number]) -> int:
+        """The value of a length, or of a number of invocations."""
+        if (value := int(self.evaluate(values))) < 0:
+            raise UsageError(
+                f"`{self.text}` is {value}{self.given(values)}, and cannot be negative"
+            )
+        return value
+
+    def given(self, values: Mapping[str, Number]) -> str:
+        known = ", ".join(f"{name} = {values[name]}" for name in sorted(self.names))
+        return known and f" for {known}"
+
+    def is_whole(self, fractional: Collection[str]) -> bool:
+        """Whether it is an integer, if only these names are not."""
+        return _is_whole(self._tree, fractional)
+
+    def truncates(self, fractional: Collection[str]) -> bool:
+        """Whether a `/` in it drops a remainder."""
+        divisions = (t for t in _walk(self._tree) if isinstance(t, tuple) and t[0] == "/")
+        return any(_is_whole(division, fractional) for division in divisions)
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Expression:
+    """Raises UsageError."""
+    tree = _Parser(text).whole()
+    return Expression(text, frozenset(part for part in _walk(tree) if isinstance(part, str)), tree)
+
+
+def _evaluate(tree: _Tree, values: Mapping[str, Number]) -> Number:
+    if isinstance(tree, tuple):
+        return _OPERATIONS[tree[0]](*(_evaluate(operand, values) for operand in tree[1:]))
+    return values[tree] if isinstance(tree, str) else tree
+
+
+def _walk(tree: _Tree) -> Iterator[_Tree]:
+    yield tree
+    if isinstance(tree, tuple):
+        for operand in tree[1:]:
+            yield from _walk(operand)
+
+
+def _is_whole(tree: _Tree, fractional: Collection[str]) -> bool:
+    return not any(
+        part[0] == "sqrt" if isinstance(part, tuple) else type(part) is float or part in fractional
+        for part in _walk(tree)
+    )
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._tokens = ["", *reversed(_TOKEN.findall(text))]
+        """The next is last, and the empty one is the end."""
+        if len(self._tokens) > _MAX_TOKENS:
+            raise UsageError(f"an expression may have at most {_MAX_TOKENS} parts")
+
+    def whole(self) -> _Tree:
+        tree = self._operation(0)
+        self._expect("", "an operator")
+        return tree
+
+    def _operation(self, weaker: int) -> _Tree:
+        tree = self._operand()
+        while (precedence := _PRECEDENCE.get(self._tokens[-1], 0)) > weaker:
+            tree = self._tokens.pop(), tree, self._operation(precedence)
+        return tree
+
+    def _operand(self) -> _Tree:
+        token = self._tokens.pop()
+        if token == "-":
+            return "*", -1, self._operand()
+        if token == "(":
+            tree = self._operation(0)
+            self._expect(")", "')'")
+            return tree
+        if token.isidentifier():
+            return self._call(token) if self._tokens[-1] == "(" else LITERALS.get(token, token)
+        if re.match(r"\.?[0-9]", token) and token.isascii() and len(token) <= _MAX_DIGITS:
+            if token[:2] in ("0x", "0X"):
+                return int(token, 16)
+            return int(token) if token.isdigit() else float(token)
+        raise self._unexpected(token, "a number or a name")
+
+    def _call(self, name: str) -> _Tree:
+        if name not in _ARITY:
+            raise UsageError(f"there is no function '{name}'", hint=suggest(name, _ARITY))
+        operands = []
+        for separator in "(" + "," * (_ARITY[name] - 1):
+            self._expect(separator, f"'{separator}'")
+            operands.append(self._operation(0))
+        self._expect(")", "')'")
+        return name, *operands
+
+    def _expect(self, token: str, wanted: str) -> None:
+        if (found := self._tokens.pop()) != token:
+            raise self._unexpected(found, wanted)
+
+    def _unexpected(self, token: str, wanted: str) -> UsageError:
+        found = f"'{token}'" if token else "its end"
+        split = wanted == "','" and not token
+        return UsageError(
+            f"expected {wanted} in `{self._text}`, found {found}",
+            hint="inside [ ] or { }, an expression with a comma must be put in quotes" * split,
+        )

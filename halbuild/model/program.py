@@ -1,0 +1,144 @@
+"""Functions and constants, as a spec declares them. Expressions are text."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from halbuild.errors import Location
+from halbuild.model.expression import Number, parse
+from halbuild.model.layout import Dtype, dtype_bytes
+
+ALIGNMENT = 256
+"""Of constants and transients: the most that Vulkan lets a device ask of a binding's offset."""
+
+MAX_POOL_BYTES = 1 << 27
+"""The largest storage buffer that every Vulkan device can bind."""
+
+MODULE_MEMBERS = (
+    *("close", "device", "dispatch", "export", "exports"),
+    *("functions", "kernel", "manifest", "variant"),
+)
+"""What a loaded module has already, and so no function can be called."""
+
+
+def aligned(nbytes: int, alignment: int = ALIGNMENT) -> int:
+    return -(-nbytes // alignment) * alignment
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """An input, an output or a transient. An input without a shape is a scalar."""
+
+    name: str
+    dtype: Dtype
+    shape: tuple[str, ...] = ()
+    default: str | None = None
+    zeroed: bool = False
+    """Whether it is filled with zeros before its first use in each call."""
+
+    def lengths(self, values: Mapping[str, Number]) -> tuple[int, ...]:
+        return tuple(parse(length).count(values) for length in self.shape)
+
+    def nbytes(self, values: Mapping[str, Number]) -> int:
+        nbytes = dtype_bytes(self.dtype)
+        for length in self.lengths(values):
+            nbytes *= length
+        return nbytes
+
+    @property
+    def dimensions(self) -> frozenset[str]:
+        """The names that its size depends on."""
+        return frozenset().union(*(parse(length).names for length in self.shape))
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{', '.join(self.shape)}]" if self.shape else self.dtype
+
+
+@dataclass(frozen=True)
+class PushValue:
+    """A scalar, or the elements of an array in row-major order."""
+
+    elements: tuple[str, ...]
+    shape: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return f"[{', '.join(self.elements)}]" if self.shape else self.elements[0]
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    export: str
+    bindings: tuple[str, ...]
+    """A resource for each descriptor: an input, an output, a transient or a constant."""
+    push: dict[str, PushValue]
+    workload: tuple[str, ...] = ()
+    workgroups: tuple[str, ...] = ()
+    ordinals: dict[str, int] = field(default_factory=dict)
+    """Once linked: the export's ordinal in each of the manifest's executables that has it."""
+
+    def __str__(self) -> str:
+        pushed = (f"{name}={value}" for name, value in self.push.items())
+        grid = f"[{', '.join(self.workload or self.workgroups)}]"
+        unit = "invocations" if self.workload else "workgroups"
+        return f"{self.export}({', '.join([*self.bindings, *pushed])}) over {grid} {unit}"
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Tensor, ...] = ()
+    outputs: tuple[Tensor, ...] = ()
+    doc: str = ""
+
+    def __str__(self) -> str:
+        def declared(tensors: tuple[Tensor, ...]) -> Iterator[str]:
+            return (f"{t.name}: {t}" + f" = {t.default}" * bool(t.default) for t in tensors)
+
+        return f"({', '.join(declared(self.inputs))}) -> ({', '.join(declared(self.outputs))})"
+
+    @property
+    def fractional(self) -> set[str]:
+        """The scalars that are not integers."""
+        return {t.name for t in self.inputs if not t.shape and "f" in t.dtype}
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    signature: Signature
+    transients: tuple[Tensor, ...]
+    dispatches: tuple[Dispatch, ...]
+
+    def tensors(self) -> dict[str, Tensor]:
+        """By name. Any other resource is a constant."""
+        every = *self.signature.inputs, *self.signature.outputs, *self.transients
+        return {tensor.name: tensor for tensor in every}
+
+    def constants(self) -> set[str]:
+        return {name for d in self.dispatches for name in d.bindings} - self.tensors().keys()
+
+
+@dataclass(frozen=True)
+class Constant:
+    """An entry of `constants:`. For an archive, `<name>.<key>` names each of its arrays."""
+
+    name: str
+    path: str
+    """From the spec's folder."""
+    key: str | None = None
+    dtype: Dtype | None = None
+
+
+Origin = tuple[str | int, ...]
+"""The keys that lead to a place in a spec, such as `("functions", "blur", "dispatches", 0)`."""
+
+
+@dataclass(frozen=True)
+class Program:
+    functions: tuple[Function, ...] = ()
+    constants: tuple[Constant, ...] = ()
+    max_pool_bytes: int = MAX_POOL_BYTES
+    strip_unused: bool = False
+    origins: Mapping[Origin, Location] = field(default_factory=dict)
+    """Kept apart, so that no line number is part of a task's key."""
+
+    def exports(self) -> set[str]:
+        return {dispatch.export for function in self.functions for dispatch in function.dispatches}

@@ -1,0 +1,76 @@
+"""Both waves, for all the specs of a request."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from halbuild.backends.base import find_backend
+from halbuild.cache.store import LostBlob
+from halbuild.model.action import Action, Digest, Owner
+from halbuild.model.library import Library, Variant
+from halbuild.model.module import Interface, decode_interface
+from halbuild.model.request import Request
+from halbuild.model.stage import STAGES, Stage
+from halbuild.plan.buckets import Buckets
+from halbuild.plan.executables import Translated
+from halbuild.plan.names import FileNames, package_id, package_path, task_id
+from halbuild.plan.reuse import Products
+from halbuild.plan.selection import read_libraries
+from halbuild.plan.variants import variant_actions
+
+
+class Planner:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._file_names = FileNames()
+        self._loaded: dict[Digest, Interface] = {}
+        self.libraries = read_libraries(request, self._file_names)
+
+    def files(self) -> dict[str, Digest]:
+        """What the plan was made from."""
+        return {path: digest for each in self.libraries for path, digest in each.files.items()}
+
+    def owners(self) -> list[Owner]:
+        return [Owner(library.module, library.spec) for library in self.libraries]
+
+    def packages(self) -> list[tuple[str, str]]:
+        """The task that makes each, and its path under the build folder."""
+        return [(package_id(library), package_path(library)) for library in self.libraries]
+
+    def first_wave(self) -> Iterator[Action]:
+        for library in self.libraries:
+            yield from variant_actions(library, self._request.compile_to)
+
+    def second_wave(self, made: Products, *, guess: bool = False) -> Iterator[Action]:
+        """A dry run must `guess` at what has never been translated."""
+        last = self._request.compile_to
+        for library in self.libraries if STAGES.index(last) > STAGES.index("translate") else ():
+            translated = [self._translated(library, v, made, guess) for v in library.variants]
+            whole = all(translated)
+            # After a failure there is no package, and no library with a kernel missing.
+            usable = [
+                each
+                for each in translated
+                if each and (whole or find_backend(each.variant.target.backend).separate_binaries)
+            ]
+            buckets = Buckets(library, usable, self._file_names)
+            yield from buckets.actions(last)
+            if whole and last == "package" and (usable or not self._request.partial):
+                yield buckets.package()
+
+    def _translated(
+        self, library: Library, variant: Variant, made: Products, guess: bool
+    ) -> Translated | None:
+        def interface_after(stage: Stage) -> tuple[tuple[Digest, ...], Interface | None]:
+            task = task_id(stage, library, variant.executable, variant.target)
+            products = made.last_products(task) or ()
+            if products and products[0] not in self._loaded:
+                with suppress(LostBlob):
+                    self._loaded[products[0]] = decode_interface(made.load(products[0], task))
+            return products, self._loaded.get(products[0]) if products else None
+
+        products, interface = interface_after("translate")
+        if not interface:
+            return Translated(variant, (variant.target.name,), Interface("")) if guess else None
+        configured = interface_after("configure")[1] if len(interface.entry_points) > 1 else None
+        names = tuple(entry.name for entry in configured.entry_points) if configured else ()
+        return Translated(variant, products, interface, names)
