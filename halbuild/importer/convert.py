@@ -152,7 +152,7 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
         rows[name] = _keys(first, sources[first.source], [relative[path] for path in own_folders])
         if len(environments) > 1:
             used = {each.environment for each in (first, *others)}
-            rows[name]["targets", ""] = tuple(_target_name(e) for e in environments if e in used)
+            rows[name]["targets", ""] = tuple(target_name(e) for e in environments if e in used)
     inherited = _inherited(list(rows.values()))
     entries = Entries(rows, inherited, reserved).shortest()
     axes = share_axes(entries)
@@ -163,7 +163,7 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
         "debug_level": str(debug_level) if debug_level != 1 else None,
         "include_dirs": [relative[path] for path in tail],
         "defines": defaults.pop("defines", None),
-        "targets": {_target_name(each): _target(each) for each in environments},
+        "targets": {target_name(each): _target(each) for each in environments},
         "defaults": defaults | ({"vars": variables} if variables else {}),
         "axes": {name: axis_tree(labels) for name, labels in axes.items()},
         "executables": {entry.name: entry_tree(entry) for entry in entries},
@@ -198,7 +198,7 @@ def _inherited(rows: list[Keys]) -> Keys:
     return inherited
 
 
-def _target_name(environment: Environment) -> str:
+def target_name(environment: Environment) -> str:
     usual = SPIRV_OF_VULKAN[environment.vulkan] == environment.spirv
     name = f"vk{environment.vulkan}" + ("" if usual else f"-spv{environment.spirv}")
     return name.replace(".", "")

@@ -8,7 +8,7 @@ from halbuild.importer.compilation import STAGES, Input, Reading
 from halbuild.model.library import Optimize
 from halbuild.model.source import CompilerFlag
 
-_FLAGS: dict[str, CompilerFlag] = {
+FLAGS: dict[str, CompilerFlag] = {
     "-fauto-bind-uniforms": "auto-bind-uniforms",
     "-fhlsl-16bit-types": "hlsl-16bit-types",
     "-fhlsl-iomap": "hlsl-iomap",
@@ -18,7 +18,7 @@ _FLAGS: dict[str, CompilerFlag] = {
     "-w": "no-warnings",
     "-Werror": "warnings-as-errors",
 }
-_OPTIMIZE: dict[str, Optimize] = {"-O": "performance", "-Os": "size", "-O0": "none"}
+OPTIMIZE: dict[str, Optimize] = {"-O": "performance", "-Os": "size", "-O0": "none"}
 _NO_CODE = {"-E", "-M", "-MM", "-h", "--help", "--show-limits", "--version"}
 # A compute shader has neither locations nor a position.
 _NO_EFFECT = {"-c", "-MD", "-mfmt=bin", "-fauto-map-locations", "-finvert-y"}
@@ -39,10 +39,10 @@ def read_glslc(line: Reading) -> None:
         elif word in _NO_CODE:
             line.inputs.clear()
             return
-        elif word in _FLAGS:
-            line.flags.add(_FLAGS[word])
-        elif word in _OPTIMIZE:
-            line.optimize = _OPTIMIZE[word]
+        elif word in FLAGS:
+            line.flags.add(FLAGS[word])
+        elif word in OPTIMIZE:
+            line.optimize = OPTIMIZE[word]
         elif word == "-g":
             line.debug_level = 3
         elif word.startswith("-D"):

@@ -1,0 +1,167 @@
+"""One copy of a library's sources, and two tools that build it."""
+
+import compileall
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import ninja
+
+import halbuild
+from benchmarks.builds.ninja_file import glslc_flags, ninja_edge, ninja_rule
+from halbuild.importer.compilation import Compilation
+from halbuild.importer.convert import import_commands, target_name
+from halbuild.toolchain.tools import SHADERC
+
+
+class WrongBuild(Exception):
+    """A time means nothing if the build failed, or did other work than it should have."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    """Of the whole process tree."""
+    megabytes: float
+    """The peak of the largest process. Linux makes it no less than its parent's, the runner's."""
+
+
+@dataclass(frozen=True)
+class Build:
+    cost: Cost
+    compiled: int
+    """Runs of glslc, or `materialize` tasks."""
+    translated: int = 0
+
+
+def read_commands(log: Path) -> dict[str, Compilation]:
+    """By name. Of commands that differ only in their target, the first."""
+    imported = import_commands(log.read_bytes(), str(log), spec_folder=".")
+    for warning in imported.warnings:
+        print(warning, file=sys.stderr)
+    return {name: each[0] for name, each in imported.compilations.items()}
+
+
+class Bench:
+    """Under `folder`: src/ has the sources and the spec, and each tool builds beside it."""
+
+    def __init__(self, folder: Path, root: Path, commands: dict[str, Compilation], jobs: int):
+        self.sources = folder / "src"
+        self.commands = {name: _moved(each, root) for name, each in commands.items()}
+        self._folder, self._jobs = folder, str(jobs)
+        self._spec, self._ninja_file = self.sources / "library.yaml", folder / "build.ninja"
+        shutil.copytree(root, self.sources, ignore=shutil.ignore_patterns(".git", "*.spv"))
+
+        # An edit to halbuild would rebuild everything, so this is a copy, compiled as pip would.
+        package = shutil.copytree(Path(halbuild.__file__).parent, folder / "site/halbuild")
+        compileall.compile_dir(package, quiet=1)
+        self._environment = os.environ | {
+            "PYTHONPATH": str(package.parent),
+            "HALBUILD_CACHE": str(folder / "cache"),
+            "NINJA_STATUS": "[%f] ",
+        }
+        self._glslc = SHADERC.files()[0].parents[1] / "bin/glslc"
+        (folder / "glslc").symlink_to(self._glslc)
+
+        lines = (
+            shlex.join(["glslc", *glslc_flags(each, ""), each.source, "-o", f"{name}.spv"])
+            for name, each in self.commands.items()
+        )
+        (folder / "commands.txt").write_text("\n".join(lines))
+        self._halbuild("import", "commands.txt", "-C", "src", "-o", str(self._spec))
+        edges = (ninja_edge(name, each) for name, each in self.commands.items())
+        self._ninja_file.write_text(ninja_rule() + "".join(edges))
+
+    def add_variant(self, name: str, each: Compilation) -> None:
+        self.commands[name] = each
+        entry = {
+            "source": each.source,
+            "defines": dict(each.defines),
+            "include_dirs": each.include_dirs,
+            "flags": each.flags,
+            "optimize": each.optimize,
+            "targets": target_name(each.environment),
+        }
+        with self._spec.open("a") as file:  # `executables` is the last key of an imported spec
+            file.write(f"  {name}: {json.dumps(entry)}\n")
+        with self._ninja_file.open("a") as file:
+            file.write(ninja_edge(name, each))
+
+    def delete_outputs(self) -> None:
+        for name in ("build", "out"):
+            shutil.rmtree(self._folder / name)
+
+    def halbuild(self) -> Build:
+        cost, output = self._halbuild("build", str(self._spec), "--json", "-j", self._jobs)
+        stages = [task.partition(":")[0] for task in json.loads(output)["ran"]]
+        return Build(cost, stages.count("materialize"), stages.count("translate"))
+
+    def ninja(self) -> Build:
+        cost, output = self._timed(os.path.join(ninja.BIN_DIR, "ninja"), "-j", self._jobs)
+        return Build(cost, len(re.findall(r"(?m)^\[\d+\] glslc ", output)))
+
+    def fill_in_for_ninja(self) -> None:
+        """Bring Ninja up to date quickly: a stand-in for glslc copies halbuild's files."""
+        ready = self._folder / "ready/out"
+        includes: dict[str, str] = {}
+        ready.mkdir(parents=True)
+        for name, binary in self._binaries().items():
+            each = self.commands[name]
+            if each.source not in includes:
+                command = ["./glslc", "-M", *glslc_flags(each, "src/"), f"src/{each.source}"]
+                rule = subprocess.check_output(command, cwd=self._folder, text=True)
+                includes[each.source] = rule.partition(": ")[2]
+            shutil.copy(binary, ready / f"{name}.spv")
+            (ready / f"{name}.spv.d").write_text(f"out/{name}.spv: {includes[each.source]}")
+        link = self._folder / "glslc"
+        link.unlink()
+        link.write_text('#!/bin/sh\nexec cp "ready/$2" "ready/$2.d" out\n')
+        link.chmod(0o755)
+        self.ninja()
+        link.unlink()
+        link.symlink_to(self._glslc)
+        shutil.rmtree(ready.parent)
+
+    def output(self, name: str) -> bytes:
+        return (self._folder / f"out/{name}.spv").read_bytes()
+
+    def differing(self) -> list[str]:
+        """The variants for which the two tools' bytes are not the same."""
+        binaries = self._binaries()
+        return [name for name in self.commands if binaries[name].read_bytes() != self.output(name)]
+
+    def _binaries(self) -> dict[str, Path]:
+        paths = (self._folder / "build/binaries").iterdir()
+        return {path.stem.removeprefix("library_").rpartition("_")[0]: path for path in paths}
+
+    def _halbuild(self, *arguments: str) -> tuple[Cost, str]:
+        return self._timed(str(Path(sys.executable).with_name("halbuild")), *arguments)
+
+    def _timed(self, *command: str) -> tuple[Cost, str]:
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            start = time.perf_counter()
+            process = subprocess.Popen(
+                command, cwd=self._folder, env=self._environment, stdout=out, stderr=err
+            )
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            wall = time.perf_counter() - start
+            out.seek(0)
+            err.seek(0)
+            if process.returncode:
+                raise WrongBuild(f"{shlex.join(command)} failed:\n{err.read() or out.read()}")
+            return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024), out.read()
+
+
+def _moved(each: Compilation, root: Path) -> Compilation:
+    """With paths from the root."""
+    source, *folders = (str(Path(p).relative_to(root)) for p in (each.source, *each.include_dirs))
+    return replace(each, source=source, include_dirs=tuple(folders))

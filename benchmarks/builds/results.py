@@ -1,0 +1,84 @@
+"""Results, kept in a file so that rows can be measured at different times."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.builds.bench import Cost
+from benchmarks.builds.rows import ROWS
+
+
+@dataclass(frozen=True)
+class Result:
+    library: str
+    row: str
+    variants: int
+    jobs: int
+    ninja: Cost | None
+    halbuild: Cost
+    differing: tuple[str, ...]
+    """The variants whose bytes were not glslc's afterwards."""
+
+
+def load(path: Path | None) -> list[Result]:
+    return (
+        msgspec.json.decode(path.read_bytes(), type=list[Result]) if path and path.exists() else []
+    )
+
+
+def save(path: Path, results: list[Result]) -> None:
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
+
+
+def with_result(results: list[Result], new: Result) -> list[Result]:
+    """In the order of the libraries, then of the rows. `new` replaces its like."""
+    latest = {(each.library, each.row): each for each in [*results, new]}
+    libraries = dict.fromkeys(library for library, _ in latest)
+    return [latest[name, row] for name in libraries for row in ROWS if (name, row) in latest]
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.{seconds < 100:d}f} s"
+
+
+def ratio(theirs: float, ours: float) -> str:
+    times = max(theirs, ours) / max(min(theirs, ours), 1e-6)
+    return f"{times:.1f}\N{MULTIPLICATION SIGN} {'faster' if ours <= theirs else 'slower'}"
+
+
+def tables(results: list[Result]) -> str:
+    """In Markdown, one for each library."""
+    lines = []
+    for library in dict.fromkeys(each.library for each in results):
+        rows = [each for each in results if each.library == library]
+        lines += [
+            f"{library}: {rows[0].variants:,} variants, {rows[0].jobs} jobs\n",
+            "| Build | Ninja + glslc | halbuild | Wall time | CPU time | Largest process | Bytes |",
+            "|---|--:|--:|--:|--:|--:|---|",
+            *map(_line, rows),
+            "",
+        ]
+    cold = [each for each in results if each.row == "cold" and each.library.startswith("generated")]
+    for small, large in zip(cold[:1] * len(cold), cold[1:], strict=False):
+        lines.append(
+            f"For {large.variants / small.variants:.2f} times the variants, halbuild's cold build "
+            f"takes {large.halbuild.wall / small.halbuild.wall:.2f} times the wall time and "
+            f"{large.halbuild.cpu / small.halbuild.cpu:.2f} times the CPU time."
+        )
+    return "\n".join(lines)
+
+
+def _line(result: Result) -> str:
+    theirs, ours = result.ninja, result.halbuild
+    listed = ", ".join(result.differing[:3]) + ", ..." * (len(result.differing) > 3)
+    cells = [
+        ROWS[result.row].title,
+        duration(theirs.wall) if theirs else "not run",
+        duration(ours.wall),
+        ratio(theirs.wall, ours.wall) if theirs else "",
+        ratio(theirs.cpu, ours.cpu) if theirs else "",
+        f"{ours.megabytes:.0f} MB",
+        (f"{len(result.differing)} differ: {listed}" if listed else "equal") if theirs else "",
+    ]
+    return f"| {' | '.join(cells)} |"

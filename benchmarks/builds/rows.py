@@ -1,0 +1,127 @@
+"""The kinds of build. Each makes a change, times both tools, and checks what they did."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from benchmarks.builds.bench import Bench, Build, WrongBuild
+
+_MAIN = re.compile(rb"void\s+main\s*\(\s*(void)?\s*\)\s*\{")
+
+Pair = tuple[Build, Build]
+"""Ninja's, then halbuild's."""
+
+
+class Changes:
+    """Every edit is one that has never been built before."""
+
+    def __init__(self, bench: Bench, header: str, kernel: str) -> None:
+        self._bench = bench
+        self._header, self._kernel = bench.sources / header, bench.sources / kernel
+        self._of_kernel = [name for name, each in bench.commands.items() if each.source == kernel]
+        self._fresh = count(1_000_000)
+        if not self._of_kernel or not _MAIN.search(self._kernel.read_bytes()):
+            raise WrongBuild(f"{kernel} must be a source that is built, with `void main()` in it")
+        # An added variant must be new code: a define that nothing reads would cost halbuild less.
+        _insert_in_main(self._kernel, f"\n#ifdef ADDED\n{_statement('ADDED')}\n#endif\n")
+
+    def cold(self) -> Pair:
+        everything = len(self._bench.commands)
+        return self._both(everything, everything)
+
+    def nothing(self) -> Pair:
+        return self._both(0, 0)
+
+    def kernel(self) -> Pair:
+        before = self._bench.output(self._of_kernel[0])
+        _insert_in_main(self._kernel, _statement(next(self._fresh)))
+        pair = self._both(len(self._of_kernel), len(self._of_kernel))
+        _expect(self._bench.output(self._of_kernel[0]) != before, "the edit changed no code")
+        return pair
+
+    def variant(self) -> Pair:
+        number, like = next(self._fresh), self._bench.commands[self._of_kernel[0]]
+        each = replace(like, defines=(*like.defines, ("ADDED", str(number))))
+        self._bench.add_variant(f"added_{number}", each)
+        self._of_kernel.append(f"added_{number}")
+        return self._both(1, 1)
+
+    def comment(self) -> Pair:
+        self._header.write_bytes(b"// Note %d.\n" % next(self._fresh) + self._header.read_bytes())
+        return self._header_only()
+
+    def function(self) -> Pair:
+        name = f"unused_{next(self._fresh)}"
+        function = f"float {name}(float x) {{ return x * x + 1.0; }}"
+        with self._header.open("a") as file:
+            file.write(f"\n#ifndef {name.upper()}\n#define {name.upper()}\n{function}\n#endif\n")
+        return self._header_only()
+
+    def branch(self) -> Pair:
+        """On the other branch, every kernel's code is different."""
+        files = (path for path in self._bench.sources.rglob("*") if path.is_file())
+        texts = {path: text for path in files if _MAIN.search(text := path.read_bytes())}
+        for path in texts:
+            _insert_in_main(path, _statement(next(self._fresh)))
+        # Ninja goes by times, so building the other branch would not change what it does next.
+        changed = self._bench.halbuild()
+        _expect(changed.translated > 0, "the other branch has the same code")
+        for path, text in texts.items():
+            path.write_bytes(text)
+        return self._both(len(self._bench.commands), 0)
+
+    def deleted(self) -> Pair:
+        self._bench.delete_outputs()
+        return self._both(len(self._bench.commands), 0)
+
+    def _header_only(self) -> Pair:
+        theirs, ours = self._bench.ninja(), self._bench.halbuild()
+        _expect(theirs.compiled > 0, "no kernel includes the header")
+        _expect(0 < ours.compiled <= theirs.compiled, f"halbuild compiled {ours.compiled}")
+        _expect(ours.translated == 0, f"halbuild translated {ours.translated}")
+        return theirs, ours
+
+    def _both(self, by_ninja: int, by_halbuild: int) -> Pair:
+        """halbuild may compile fewer, since equal work runs once."""
+        theirs, ours = self._bench.ninja(), self._bench.halbuild()
+        _expect(theirs.compiled == by_ninja, f"Ninja compiled {theirs.compiled}, not {by_ninja}")
+        for done in (ours.compiled, ours.translated):
+            right = 0 < done <= by_halbuild or done == by_halbuild
+            _expect(right, f"halbuild ran a stage for {done} variants, not {by_halbuild}")
+        return theirs, ours
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    run: Callable[[Changes], Pair]
+    quick: bool = False
+    """Whether it is repeated, and the median taken."""
+
+
+ROWS = {
+    "cold": Row("Cold", Changes.cold),
+    "noop": Row("No-op", Changes.nothing, quick=True),
+    "kernel": Row("One small kernel edited", Changes.kernel, quick=True),
+    "variant": Row("One variant added to the spec", Changes.variant, quick=True),
+    "comment": Row("Comment in the common header", Changes.comment),
+    "function": Row("Unused function added to that header", Changes.function),
+    "branch": Row("Back to a branch built before", Changes.branch),
+    "deleted": Row("After deleting the build folder", Changes.deleted),
+}
+
+
+def _statement(value: object) -> str:
+    """Code that no optimiser can drop, and that is valid at the start of any kernel."""
+    return f"if (gl_WorkGroupID.x == {value}) memoryBarrier();"
+
+
+def _insert_in_main(path: Path, code: str) -> None:
+    path.write_bytes(_MAIN.sub(lambda main: main[0] + code.encode(), path.read_bytes()))
+
+
+def _expect(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise WrongBuild(otherwise)

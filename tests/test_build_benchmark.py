@@ -1,0 +1,36 @@
+"""The build benchmark runs, on a few variants. Its times are not looked at."""
+
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+from project import kernel
+
+COMMAND = [sys.executable, "-m", "benchmarks.builds", "--repeat", "1", "-j", "2"]
+REPOSITORY = Path(__file__).parents[1]
+
+
+def test_every_row_on_the_generated_library(project):
+    chart = project / "chart.svg"
+    outcome = project.shell(*COMMAND, "--scale", "0.001", "--chart", chart, cwd=REPOSITORY)
+    assert outcome.status == 0, outcome.err
+    assert outcome.out.count("| equal |") == 8
+    assert "Comment in the common header" in ElementTree.parse(chart).getroot().itertext()
+
+
+def test_a_row_that_does_other_work_than_it_claims_is_refused(project):
+    project.write("my kernels/k.comp", kernel())
+    project.write("my kernels/unused.glsl", "")
+    project.write("log", "glslc -O 'my kernels/k.comp' -o k.spv")
+    folder = project / "my kernels"
+    own = (
+        "--log",
+        project / "log",
+        "--header",
+        folder / "unused.glsl",
+        "--kernel",
+        folder / "k.comp",
+    )
+    outcome = project.shell(*COMMAND, *own, "--rows", "noop", "comment", cwd=REPOSITORY)
+    assert (outcome.status, outcome.err.splitlines()[-1]) == (1, "no kernel includes the header")
+    assert "| No-op |" in outcome.out
