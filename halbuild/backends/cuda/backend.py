@@ -69,7 +69,7 @@ class Cuda(Backend[CudaOptions]):
             llvm.optimize(ir, machine, optimize, vectorize=False)
             listings.append(str(ir) if job.dumping else "")
             texts.append(llvm.assembly(ir, machine, optimize))
-        code = ptx.joined(texts)
+        code = ptx.with_explicit_truncations(ptx.joined(texts))
         job.dump("ll", lambda: "\n".join(listings))
         job.dump("ptx", lambda: code)
         pairs = zip(interface.entry_points, kernels, strict=True)

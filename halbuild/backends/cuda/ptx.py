@@ -1,4 +1,4 @@
-"""Linking PTX, which is text: a header, then declarations that can simply follow one another."""
+"""Editing and linking PTX, which is text: a header, then declarations one after another."""
 
 import re
 from collections.abc import Iterable, Mapping
