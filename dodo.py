@@ -16,7 +16,10 @@ def python(*words):
 
 def task_demo():
     """Build pipelines/, then run the examples and check them against NumPy"""
-    return {"actions": [python("examples/run_kernels.py")], "task_dep": ["kernels"]}
+    return {
+        "actions": [python("examples/run_kernels.py"), python("examples/imaging/sharpen.py")],
+        "task_dep": ["kernels"],
+    }
 
 
 def task_test():

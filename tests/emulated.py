@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halbuild.runtime.commands import HostArray, Kernel, Recording, align
+from halbuild.model.program import aligned
+from halbuild.runtime.commands import HostArray, Kernel, Recording
 from halbuild.runtime.local import LocalDevice
 from halbuild.runtime.local.cpu import Cpu
 from halbuild.runtime.local.recording import STEP
@@ -100,12 +101,12 @@ class GuestRun(Recording):
     device: Aarch64
     launch: object
 
-    def run(self, arguments):
+    def run(self, arguments, _constants=()):
         kernel, grid, bindings, constants = self.launch
         image = bytearray(DATA)
 
         def place(data):
-            image.extend(bytes(align(len(image), 16) - len(image)) + bytes(data))
+            image.extend(bytes(aligned(len(image), 16) - len(image)) + bytes(data))
             return BASE + len(image) - len(data)
 
         arrays = [a.data if isinstance(a, HostArray) else _view(a) for a in arguments]

@@ -15,10 +15,12 @@ from collections.abc import Sequence
 import halbuild
 
 _COMMANDS = {
+    "bench": "bench",
     "build": "build",
     "clean": "clean",
     "import": "import_",
     "inspect": "inspect",
+    "run": "run",
     "targets": "targets",
     "toolchain": "toolchain",
     "watch": "watch",

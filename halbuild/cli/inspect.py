@@ -1,4 +1,4 @@
-"""Show a package's executables, variants, exports and layouts."""
+"""Show a package's executables, layouts, functions and constants."""
 
 import argparse
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from halbuild.model.layout import Binding
+from halbuild.package import listing
 from halbuild.package.archive import Package
 from halbuild.package.manifest import MANIFEST, Export, Manifest, Variant
 
@@ -34,6 +35,12 @@ def _lines(manifest: Manifest) -> Iterator[str]:
             yield f"  variant {', '.join(variant.targets)}: {_needs(variant)}"
             for export in variant.exports:
                 yield from (f"    {line}" for line in _export_lines(export))
+    sections = [
+        *map(listing.function, manifest.functions),
+        listing.usage(manifest.usage),
+        listing.pools(manifest.constant_pools, manifest.constants),
+    ]
+    yield from (f"\n{text}" for lines in sections if (text := "\n".join(lines)))
 
 
 def _needs(variant: Variant) -> str:

@@ -15,7 +15,8 @@ BindingType = Literal[
     "acceleration-structure",
     "tensor",
 ]
-BindingFlag = Literal["read-only"]
+BindingFlag = Literal["read-only", "indirect"]
+"""`indirect`: a function binds it to an input or an output, which changes between calls."""
 
 Dtype = Literal[
     "bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f8", "bf16", "f16", "f32", "f64"
@@ -44,6 +45,10 @@ class Binding:
     @property
     def read_only(self) -> bool:
         return "read-only" in self.flags
+
+    @property
+    def label(self) -> str:
+        return f"{self} ('{self.name}')" if self.name else str(self)
 
     def __str__(self) -> str:
         return f"binding {self.ordinal}" + (f" of set {self.set}" if self.set else "")
@@ -75,6 +80,11 @@ class Layout:
     bindings: tuple[Binding, ...] = ()
     """In ascending order of set, then ordinal: the order in which a dispatch lists its buffers."""
     push_constants: tuple[PushConstant, ...] = ()
+
+    @property
+    def descriptors(self) -> list[Binding]:
+        """The bindings, with an array of descriptors repeated for each of its elements."""
+        return [binding for binding in self.bindings for _ in range(binding.count)]
 
 
 def word_count(push_constants: tuple[PushConstant, ...]) -> int:

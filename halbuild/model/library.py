@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from halbuild.errors import Location
 from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
+from halbuild.model.program import Program
 from halbuild.model.source import Source
 from halbuild.model.target import Target
 
@@ -73,6 +74,7 @@ class Library:
     dump_intermediates: bool
     files: Mapping[str, str]
     """The path of each YAML file that was read -> the digest of what was read."""
+    program: Program = field(default_factory=Program)
 
     @property
     def root(self) -> str:

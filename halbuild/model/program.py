@@ -1,9 +1,9 @@
 """Functions and constants, as a spec declares them. Expressions are text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from halbuild.errors import Location
+from halbuild.errors import Location, SpecError, suggest
 from halbuild.model.expression import Number, parse
 from halbuild.model.layout import Dtype, dtype_bytes
 
@@ -22,6 +22,11 @@ MODULE_MEMBERS = (
 
 def aligned(nbytes: int, alignment: int = ALIGNMENT) -> int:
     return -(-nbytes // alignment) * alignment
+
+
+def is_floating(dtype: Dtype) -> bool:
+    """An 8-bit float does not count: it has several encodings, and so is given as its bits."""
+    return dtype in ("bf16", "f16", "f32", "f64")
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,10 @@ class Tensor:
     def dimensions(self) -> frozenset[str]:
         """The names that its size depends on."""
         return frozenset().union(*(parse(length).names for length in self.shape))
+
+    @property
+    def floating(self) -> bool:
+        return is_floating(self.dtype)
 
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join(self.shape)}]" if self.shape else self.dtype
@@ -97,7 +106,7 @@ class Signature:
     @property
     def fractional(self) -> set[str]:
         """The scalars that are not integers."""
-        return {t.name for t in self.inputs if not t.shape and "f" in t.dtype}
+        return {t.name for t in self.inputs if not t.shape and t.floating}
 
 
 @dataclass(frozen=True)
@@ -142,3 +151,13 @@ class Program:
 
     def exports(self) -> set[str]:
         return {dispatch.export for function in self.functions for dispatch in function.dispatches}
+
+    def check_exports(self, known: Collection[str]) -> None:
+        for function in self.functions:
+            for index, dispatch in enumerate(function.dispatches):
+                if dispatch.export not in known:
+                    raise SpecError(
+                        f"there is no export '{dispatch.export}'",
+                        self.origins["functions", function.name, "dispatches", index],
+                        hint=suggest(dispatch.export, sorted(known)),
+                    )

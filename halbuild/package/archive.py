@@ -1,6 +1,8 @@
 """Reading packages."""
 
+import mmap
 import os
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,6 +14,10 @@ import msgspec
 
 from halbuild.errors import Location, PackageError
 from halbuild.package.manifest import FORMAT_VERSION, MANIFEST, Manifest
+
+_CHUNK_BYTES = 1 << 20
+_LOCAL_HEADER = struct.Struct("<26xHH")
+"""It ends with the lengths of the name and of the extra fields that follow it."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,21 @@ class Package:
         """A member's contents, checked against its CRC."""
         with self._reading():
             return self._archive.read(member)
+
+    def map(self, member: str) -> memoryview:
+        """As `read`, but the contents stay in the file, and cost this process no memory."""
+        with self._reading():
+            info = self._archive.getinfo(member)
+            if info.compress_type != zipfile.ZIP_STORED:  # another tool has zipped it again
+                return memoryview(self.read(member))
+            with self._archive.open(info) as file:
+                while file.read(_CHUNK_BYTES):  # which checks the CRC at the end
+                    pass
+            assert self._archive.fp
+            mapped = mmap.mmap(self._archive.fp.fileno(), 0, access=mmap.ACCESS_READ)
+        header = _LOCAL_HEADER.unpack_from(mapped, info.header_offset)
+        start = info.header_offset + _LOCAL_HEADER.size + sum(header)
+        return memoryview(mapped)[start : start + info.file_size]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -1,9 +1,12 @@
 """The fields of `manifest.json`. Readers ignore fields that they do not know."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from halbuild.model.expression import Number
 from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.module import WorkgroupSize
+from halbuild.model.program import Dispatch, Signature, Tensor, aligned
 from halbuild.model.target import Condition
 
 FORMAT_VERSION = 1
@@ -50,9 +53,69 @@ class ConstantPool:
 
 
 @dataclass(frozen=True)
+class PooledConstant:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    pool: int
+    offset: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Transient:
+    tensor: Tensor
+    waves: tuple[int, int]
+    """The first and the last that use it."""
+    above: tuple[str, ...]
+    """It starts where the highest of these ends. They all come before it."""
+    offset: int | None = None
+    """None if that depends on a dimension."""
+
+
+@dataclass(frozen=True)
+class Wave:
+    """What may run at once. A barrier stands between one wave and the next."""
+
+    dispatches: tuple[Dispatch, ...]
+    zero: tuple[str, ...] = ()
+    """The tensors to fill with zeros."""
+
+
+@dataclass(frozen=True)
 class Function:
     name: str
     arena_bytes: int | None
+    doc: str = ""
+    inputs: tuple[Tensor, ...] = ()
+    outputs: tuple[Tensor, ...] = ()
+    transients: tuple[Transient, ...] = ()
+    waves: tuple[Wave, ...] = ()
+
+    @property
+    def signature(self) -> Signature:
+        return Signature(self.inputs, self.outputs, self.doc)
+
+    @property
+    def dispatches(self) -> list[Dispatch]:
+        return [dispatch for wave in self.waves for dispatch in wave.dispatches]
+
+
+@dataclass(frozen=True)
+class Site:
+    function: str
+    dispatch: int
+    resources: tuple[str, ...]
+    """What it binds to each descriptor."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How functions use an export."""
+
+    sites: tuple[Site, ...]
+    indirect: tuple[int, ...]
+    """The descriptors that change between calls."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +127,28 @@ class Manifest:
     functions: tuple[Function, ...] = ()
     targets: tuple[str, ...] = ()
     """In order of preference."""
+    constants: tuple[PooledConstant, ...] = ()
+    usage: dict[str, Usage] = field(default_factory=dict)
+
+    def export_at(self, executable: str, ordinal: int) -> Export:
+        found = next(each for each in self.executables if each.name == executable)
+        return found.variants[0].exports[ordinal]
 
     def binaries(self) -> list[str]:
         """Every file that the manifest refers to, sorted."""
         variants = (variant for executable in self.executables for variant in executable.variants)
         code = {export.binary for variant in variants for export in variant.exports}
         return sorted(code.union(pool.binary for pool in self.constant_pools))
+
+
+def place(
+    transients: Sequence[Transient], numbers: Mapping[str, Number]
+) -> tuple[dict[str, int], int]:
+    """The offset of each transient for these dimensions, and the size of the arena."""
+    offsets: dict[str, int] = {}
+    ends: dict[str, int] = {}
+    for each in transients:
+        name = each.tensor.name
+        offsets[name] = max((ends[below] for below in each.above), default=0)
+        ends[name] = offsets[name] + aligned(each.tensor.nbytes(numbers))
+    return offsets, max(ends.values(), default=0)

@@ -1,7 +1,7 @@
 """The second wave: link and serialize for each bucket and target, then the package."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from halbuild.backends.base import find_backend
@@ -18,6 +18,11 @@ from halbuild.plan.executables import Executable, Translated, by_backend, check_
 from halbuild.plan.package_step import Outline, Package
 from halbuild.plan.variants import backend_tools
 from halbuild.toolchain.tools import HALBUILD
+
+Ordinals = dict[str, dict[str, int]]
+"""Export -> each of the manifest's executables that has it -> its ordinal there."""
+
+ProgramActions = Callable[[Ordinals], tuple[list[Action], list[str]]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,8 @@ class Buckets:
             for members in by_target.values():
                 yield from self._actions_for_target(unit, members, last)
 
-    def package(self) -> Action:
+    def package(self, program: ProgramActions | None = None) -> Iterator[Action]:
+        """The package, after whatever its functions need."""
         library, needs = self._library, dict[str, int]()
         rank = {target.name: index for index, target in enumerate(library.targets)}
         found = defaultdict(list)
@@ -82,12 +88,14 @@ class Buckets:
             Outline(name, *zip(*sorted(rows, key=lambda row: rank[row[0].targets[0]]), strict=True))
             for name, rows in sorted(found.items(), key=lambda item: _natural(item[0]))
         )
-        return Action(
+        actions, program_needs = program(_ordinals(outlines)) if program else ([], [])
+        yield from actions
+        yield Action(
             names.package_id(library),
             self._owner,
-            Package(library.module, names.package_path(library), tuple(rank), outlines),
+            Package(library.module, names.package_path(library), tuple(rank), outlines, len(needs)),
             (HALBUILD,),
-            tuple(needs),
+            (*needs, *program_needs),
             dump_prefix=names.dump_prefix("package", library, library.module),
             cached=False,
         )
@@ -165,6 +173,14 @@ class Buckets:
         if len(alike) == 1:
             return [(unit.name, list(unit.executables))]
         return [(f"{unit.name}/{n}", alike[key]) for n, key in enumerate(sorted(alike, key=repr))]
+
+
+def _ordinals(outlines: Sequence[Outline]) -> Ordinals:
+    ordinals: Ordinals = defaultdict(dict)
+    for outline in outlines:
+        for ordinal, name in enumerate(sorted(outline.exports[0])):
+            ordinals[name][outline.name] = ordinal
+    return ordinals
 
 
 def _natural(name: str) -> tuple[str, int, str]:

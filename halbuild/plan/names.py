@@ -25,7 +25,7 @@ def package_path(library: Library) -> str:
     return f"{library.module}.halpkg"
 
 
-def dump_prefix(stage: Stage, library: Library, base_name: str) -> str:
+def dump_prefix(stage: str, library: Library, base_name: str) -> str:
     return f"{INTERMEDIATES}/{base_name}.{stage}" if library.dump_intermediates else ""
 
 

@@ -10,7 +10,7 @@ from halbuild.model.library import Library, Variant
 from halbuild.model.module import Interface, decode_interface
 from halbuild.model.request import Request
 from halbuild.model.stage import STAGES, Stage
-from halbuild.plan.buckets import Buckets
+from halbuild.plan.buckets import Buckets, ProgramActions
 from halbuild.plan.executables import Translated
 from halbuild.plan.names import FileNames, package_id, package_path, task_id
 from halbuild.plan.reuse import Products
@@ -52,10 +52,23 @@ class Planner:
                 for each in translated
                 if each and (whole or find_backend(each.variant.target.backend).separate_binaries)
             ]
+            program = self._program(library, usable, guess) if whole else None
+            if library.program.strip_unused:
+                used = library.program.exports()
+                usable = [each for each in usable if used.intersection(each.exports)]
             buckets = Buckets(library, usable, self._file_names)
             yield from buckets.actions(last)
             if whole and last == "package" and (usable or not self._request.partial):
-                yield buckets.package()
+                yield from buckets.package(program)
+
+    def _program(
+        self, library: Library, translated: list[Translated], guess: bool
+    ) -> ProgramActions | None:
+        if not library.program.functions:
+            return None
+        from halbuild.plan.programs import Programs  # with NumPy
+
+        return Programs(library, translated, partial=self._request.partial, guess=guess).actions
 
     def _translated(
         self, library: Library, variant: Variant, made: Products, guess: bool

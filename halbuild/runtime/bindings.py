@@ -29,7 +29,7 @@ def bind(
             indices.append(_add(arguments, argument))
         except UsageError as error:
             (fault,) = error.diagnostics
-            message = f"{_label(binding)} of '{export.name}' {fault.message}"
+            message = f"{binding.label} of '{export.name}' {fault.message}"
             raise UsageError(message, hint=fault.hint) from None
     return tuple(indices), arguments
 
@@ -55,11 +55,22 @@ def to_argument(device: Device, value: Bindable, *, written: bool) -> Argument:
     return HostArray(as_bytes(np.asarray(value, order="C")), upload=True, download=written)
 
 
-def check_size(device: Device, binding: Binding, nbytes: int) -> None:
+def check_size(device: Device, binding: Binding, nbytes: int, subject: str = "") -> None:
     limits = device.limits
     limit = limits.uniform_bytes if binding.type == "uniform" else limits.storage_bytes
     if nbytes > limit:
-        raise UsageError(f"has {nbytes} bytes, and {device} binds at most {limit}")
+        raise UsageError(f"{subject}has {nbytes} bytes, and {device} binds at most {limit}")
+
+
+def overlap(a: Argument, b: Argument) -> bool:
+    if isinstance(a, Region) and isinstance(b, Region):
+        end = min(a.offset + a.nbytes, b.offset + b.nbytes)
+        return a.memory is b.memory and max(a.offset, b.offset) < end
+    return (
+        isinstance(a, HostArray)
+        and isinstance(b, HostArray)
+        and np.may_share_memory(a.data, b.data)
+    )
 
 
 def _region(device: Device, buffer: Buffer) -> Region:
@@ -80,9 +91,7 @@ def _add(arguments: list[Argument], new: Argument) -> int:
     """An array that is bound twice must be one copy on a GPU, as it is one array on the CPU."""
     twin = None
     for index, old in enumerate(arguments):
-        if not (isinstance(new, HostArray) and isinstance(old, HostArray)):
-            continue
-        if not np.may_share_memory(old.data, new.data):
+        if not (isinstance(new, HostArray) and isinstance(old, HostArray) and overlap(old, new)):
             continue
         if (old.data.ctypes.data, old.data.size) == (new.data.ctypes.data, new.data.size):
             twin, arguments[index] = index, old if old.download else new
@@ -105,7 +114,9 @@ def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Bindin
         raise UsageError(
             f"'{export.name}' takes {len(bindings)} binding{'s' * (len(bindings) != 1)}, "
             f"not {len(values)}",
-            hint=f"in order: {', '.join(map(_label, bindings))}" if bindings else "",
+            hint=f"in order: {', '.join(binding.label for binding in bindings)}"
+            if bindings
+            else "",
         )
     for binding, value in zip(bindings, values, strict=True):
         if binding.count == 1:
@@ -113,11 +124,5 @@ def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Bindin
         elif isinstance(value, list | tuple) and len(value) == binding.count:
             yield from ((binding, element) for element in value)
         else:
-            message = (
-                f"{_label(binding)} of '{export.name}' takes a list of {binding.count} buffers"
-            )
+            message = f"{binding.label} of '{export.name}' takes a list of {binding.count} buffers"
             raise UsageError(message)
-
-
-def _label(binding: Binding) -> str:
-    return f"{binding} ('{binding.name}')" if binding.name else str(binding)

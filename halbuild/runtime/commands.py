@@ -4,12 +4,14 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from halbuild.package.manifest import Export
+
+T = TypeVar("T")
 
 Bytes = NDArray[np.uint8]
 """A flat view of an array's memory."""
@@ -71,18 +73,29 @@ class Launch(NamedTuple):
     """None of them is zero."""
     bindings: tuple[Region | int, ...]
     """One for each descriptor. A number is indirect: it stands for that argument of each run."""
-    constants: bytes
+    constants: bytes | int
+    """A number stands for that block of each run."""
 
 
-Waves = Sequence[Sequence[Launch]]
-"""Launches in one wave are independent. A barrier stands between one wave and the next."""
+class Zero(NamedTuple):
+    """Fills a binding with zeros."""
+
+    binding: Region | int
+    nbytes: int
+    """Its size, which is not zero."""
+
+
+Command = Launch | Zero
+
+Waves = Sequence[Sequence[Command]]
+"""Commands in one wave are independent. A barrier stands between one wave and the next."""
 
 
 class Recording(ABC):
     """Waves in the form that a device runs fastest. It can be run any number of times."""
 
     @abstractmethod
-    def run(self, arguments: Sequence[Argument]) -> None:
+    def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         """Make one submission and wait for it. The caller holds the device's lock."""
 
 
@@ -91,5 +104,6 @@ def as_bytes(array: NDArray[np.generic]) -> Bytes:
     return array.reshape(-1).view(np.uint8)
 
 
-def align(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
+def resolve(given: T | int, of_run: Sequence[T]) -> T:
+    """What a binding, or a launch's constants, are in one run."""
+    return of_run[given] if isinstance(given, int) else given

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from halbuild.errors import DeviceError, UsageError
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.buffer import Buffer
-from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
+from halbuild.runtime.commands import Bytes, Grid, Kernel, Memory, Recording, Waves
 
 UNLIMITED = 2**32 - 1
 
@@ -98,6 +98,12 @@ class Device(ABC):
 
     @abstractmethod
     def record(self, waves: Waves) -> Recording: ...
+
+    def hold(self, data: Bytes) -> Memory:
+        """Memory with these contents, which nothing will write."""
+        memory = self.allocate(data.size)
+        memory.write(0, data)
+        return memory
 
     def specialize(
         self, binary: bytes, export: Export, values: Specialization

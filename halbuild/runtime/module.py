@@ -1,17 +1,20 @@
 """A package that is loaded on a device."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
-from halbuild.errors import DeviceError, Location, PackageError, UsageError
+from halbuild.errors import DeviceError, Location, PackageError, UsageError, suggest
+from halbuild.model.program import Dispatch
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.bindings import Bindable, bind
 from halbuild.runtime.choice import Chooser
 from halbuild.runtime.commands import Kernel, Launch
 from halbuild.runtime.device import Device, Specialization
+from halbuild.runtime.functions import Function
 from halbuild.runtime.grid import Extent, workgroup_count
 from halbuild.runtime.push import Push, pack_push_constants
+from halbuild.runtime.resources import Resources
 
 
 class Module:
@@ -25,6 +28,20 @@ class Module:
         self._closed = False
         self._loaded: dict[str, object] = {}
         self._kernels: dict[tuple[str, frozenset[str]], Kernel] = {}
+        self._resources = Resources(package, device, self._forget_plans)
+        self.functions = {
+            declared.name: Function(declared, device, self._resources, self._kernel_for)
+            for declared in self.manifest.functions
+        }
+        for name, function in self.functions.items():
+            setattr(self, name, function.as_python())
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """Only a name that is no function's comes here."""
+        hint = suggest(name, vars(self).get("functions", ()))
+        raise AttributeError(
+            "; ".join(filter(None, [f"the module has no function '{name}'", hint]))
+        )
 
     @property
     def exports(self) -> list[str]:
@@ -78,6 +95,13 @@ class Module:
                 self._kernels[key] = prepared
             return self._kernels[key]
 
+    def _kernel_for(self, dispatch: Dispatch) -> Kernel:
+        return self.kernel(self.manifest.export_at(*next(iter(dispatch.ordinals.items()))).name)
+
+    def _forget_plans(self) -> None:
+        for function in self.functions.values():
+            function.forget_plans()
+
     def _plain(self, export: Export) -> Kernel:
         if export.binary not in self._loaded:
             self._loaded[export.binary] = self._load(export, self._package.read(export.binary))
@@ -98,9 +122,10 @@ class Module:
             raise type(error)(message, Location(self._package.path)) from None
 
     def close(self) -> None:
-        """Close the package's file and drop its kernels. Buffers belong to the device, and stay."""
+        """Close the package's file and drop its kernels and constants. Buffers stay."""
         self._closed = True
         self._package.close()
+        self._resources.release()
         self._kernels.clear()
         self._loaded.clear()
 

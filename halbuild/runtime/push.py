@@ -28,6 +28,7 @@ _FORMATS: dict[Dtype, str] = {
     "f32": "<f",
     "f64": "<d",
 }
+_MISFIT = struct.error, OverflowError, TypeError, ValueError
 
 
 def pack_push_constants(export: Export, push: Push) -> bytes:
@@ -54,12 +55,20 @@ def pack_push_constants(export: Export, push: Push) -> bytes:
         value = values[constant.name]
         try:
             _store(block, constant, value)
-        except (struct.error, OverflowError, TypeError, ValueError):
+        except _MISFIT:
             raise UsageError(
                 f"the push constant '{constant.name}' of '{export.name}' is of type "
-                f"{_type(constant)} and cannot be {value!r}"
+                f"{type_of(constant)} and cannot be {value!r}"
             ) from None
     return bytes(block)
+
+
+def fits(dtype: Dtype, value: object) -> bool:
+    try:
+        _store_scalar(bytearray(8), 0, dtype, value)
+    except _MISFIT:
+        return False
+    return True
 
 
 def _store(block: bytearray, constant: PushConstant, value: Any) -> None:
@@ -100,11 +109,11 @@ def _wrong_names(export: Export, values: Mapping[str, Any]) -> UsageError:
 
 
 def _declaration(export: Export) -> str:
-    fields = [f"{constant.name}: {_type(constant)}" for constant in export.layout.push_constants]
+    fields = [f"{constant.name}: {type_of(constant)}" for constant in export.layout.push_constants]
     if fields:
         return f"its push constants are {', '.join(fields)}"
     return "" if export.layout.constant_count else "it has no push constants"
 
 
-def _type(constant: PushConstant) -> str:
+def type_of(constant: PushConstant) -> str:
     return constant.dtype + "".join(f"[{length}]" for length in constant.shape)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from halbuild.runtime.commands import Argument, HostArray, Memory, Region, align
+from halbuild.model.program import aligned
+from halbuild.runtime.commands import Argument, HostArray, Memory, Region
 
 
 class Scratch:
@@ -16,7 +17,7 @@ class Scratch:
     def reserve(self, nbytes: int) -> Memory:
         if self._memory is None or self._memory.nbytes < nbytes:
             self._memory = None  # make room first
-            self._memory = self._allocate(align(nbytes, _GRANULE))
+            self._memory = self._allocate(aligned(nbytes, _GRANULE))
         return self._memory
 
     def place(self, arguments: Sequence[Argument]) -> list[Region]:
@@ -24,7 +25,7 @@ class Scratch:
         offsets = [0]
         for argument in arguments:
             nbytes = argument.data.nbytes if isinstance(argument, HostArray) else 0
-            offsets.append(align(offsets[-1] + nbytes, self._alignment))
+            offsets.append(aligned(offsets[-1] + nbytes, self._alignment))
         # The extra byte is for an empty array at the end, which still needs an address.
         return [
             Region(self.reserve(offsets[-1] + 1), offset, argument.data.nbytes)

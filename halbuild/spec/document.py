@@ -55,6 +55,8 @@ def read_document(path: str) -> Document:
         targets=_joined_targets(parts),
         axes=_joined([part.axes for part in parts], "axis"),
         executables=_joined([part.executables for part in parts], "executable"),
+        constants=_joined([part.constants for part in parts], "constant"),
+        functions=_joined([part.functions for part in parts], "function"),
     )
     if not root.executables:
         hint = "add one, such as `executables: {saxpy: saxpy.comp}`"

@@ -14,6 +14,7 @@ from halbuild.spec.matrix import Combination, Layers, Matrices
 from halbuild.spec.names import Paths, check_name, check_patterns, selects
 from halbuild.spec.nodes import Table, Text
 from halbuild.spec.placeholders import fill_in_place
+from halbuild.spec.program import needed_variants, read_program
 from halbuild.spec.schema import Defaults, Entry, Layer, Root
 from halbuild.spec.targets import Assigned, FindBackend, assign_targets
 from halbuild.spec.variant import Settings
@@ -26,15 +27,19 @@ def read_library(path: str, find: FindBackend, target_backends: Sequence[str] = 
     document = read_document(os.path.abspath(path))
     root = document.root
     assigned = assign_targets(root, target_backends, find)
+    paths = Paths(os.path.dirname(document.path))
+    variants = tuple(_Expansion(root, assigned, paths).variants())
+    program = read_program(root, paths)
     return Library(
         document.module,
         document.path,
         tuple(each.target for each in assigned),
-        tuple(_Expansion(root, assigned, Paths(os.path.dirname(document.path))).variants()),
+        needed_variants(program, variants),
         _linking(root),
         root.debug_level,
         root.dump_intermediates,
         document.files,
+        program,
     )
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 
 from halbuild.model.layout import Binding, Dtype
 from halbuild.model.library import DebugLevel, Linking, Optimize
+from halbuild.model.program import MAX_POOL_BYTES
 from halbuild.model.source import CompilerFlag, Language
 from halbuild.model.target import Condition
 from halbuild.spec.decode import Keyed, Template
 from halbuild.spec.nodes import Table, Text
+from halbuild.spec.program_schema import ConstantKeys, FunctionKeys
 
 Texts = tuple[Text, ...]
 Values = dict[Text, Text | None]
@@ -90,6 +92,8 @@ class Part(Keyed):
     targets: dict[Text, Table] | Texts | None = None
     axes: dict[Text, Axis] = field(default_factory=dict)
     executables: dict[Text, Text | Entry] = field(default_factory=dict)
+    constants: dict[Text, Text | ConstantKeys] = field(default_factory=dict)
+    functions: dict[Text, FunctionKeys] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -99,3 +103,5 @@ class Root(Part):
     link: bool | Linking = True
     debug_level: DebugLevel = 1
     dump_intermediates: bool = False
+    strip_unused: bool = False
+    max_pool_bytes: int = MAX_POOL_BYTES

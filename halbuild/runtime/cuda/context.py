@@ -19,11 +19,11 @@ class Context:
     """Current inside `with`, and only there: other CUDA libraries in the process keep their own."""
 
     def __init__(self, device: Handle) -> None:
-        self._handle = cu.DevicePrimaryCtxRetain(device)
+        self.handle = cu.DevicePrimaryCtxRetain(device)
         self.scratch = Scratch(lambda nbytes: CudaMemory(self, nbytes), _SCRATCH_ALIGNMENT)
 
     def __enter__(self) -> None:
-        cu.CtxPushCurrent(self._handle)
+        cu.CtxPushCurrent(self.handle)
 
     def __exit__(self, *_: object) -> None:
         cu.CtxPopCurrent()

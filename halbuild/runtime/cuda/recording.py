@@ -13,6 +13,8 @@ from halbuild.runtime.commands import (
     Recording,
     Region,
     Waves,
+    Zero,
+    resolve,
 )
 from halbuild.runtime.cuda.api import Handle, cu
 from halbuild.runtime.cuda.context import Context
@@ -34,30 +36,63 @@ class _Step:
         assert isinstance(launch.kernel, CudaKernel)
         self._launch, self._function = launch, launch.kernel.function
         self._bindings = array("Q", bytes(16 * len(launch.bindings)))
-        self._words = array("I", launch.constants)
+        self._words = array("I", bytes(4 * launch.kernel.export.layout.constant_count))
         self._parameters = array("Q", [*_addresses(self._bindings), *_addresses(self._words)])
-        self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
+        self.indirect = any(
+            isinstance(given, int) for given in (*launch.bindings, launch.constants)
+        )
         self.node: Handle = None
 
-    def bind(self, regions: Sequence[Region]) -> bool:
+    def bind(self, regions: Sequence[Region], constants: Sequence[bytes]) -> bool:
         """Returns whether anything changed."""
-        before = self._bindings[:]
+        before = self._bindings[:], self._words[:]
         for index, binding in enumerate(self._launch.bindings):
-            memory, offset, nbytes = regions[binding] if isinstance(binding, int) else binding
+            memory, offset, nbytes = resolve(binding, regions)
             self._bindings[2 * index] = memory.address + offset
             self._bindings[2 * index + 1] = nbytes
-        return self._bindings != before
+        memoryview(self._words).cast("B")[:] = resolve(self._launch.constants, constants)
+        return (self._bindings, self._words) != before
 
     def launch(self) -> None:
         shape = *self._launch.workgroups, *self._launch.kernel.export.workgroup_size
         cu.LaunchKernel(self._function, *shape, 0, _STREAM, self._parameters.buffer_info()[0], 0)
 
-    def describe(self) -> Any:
+    def add(self, template: Handle, after: list[Handle]) -> None:
+        self.node = cu.GraphAddKernelNode(template, after, len(after), self._describe())
+
+    def update(self, graph: Handle) -> None:
+        cu.GraphExecKernelNodeSetParams(graph, self.node, self._describe())
+
+    def _describe(self) -> Any:
         node = cu.CUDA_KERNEL_NODE_PARAMS()
         node.func, node.kernelParams = self._function, self._parameters.buffer_info()[0]
         node.gridDimX, node.gridDimY, node.gridDimZ = self._launch.workgroups
         node.blockDimX, node.blockDimY, node.blockDimZ = self._launch.kernel.export.workgroup_size
         return node
+
+
+class _ZeroStep:
+    def __init__(self, zero: Zero, context: Context) -> None:
+        self._binding, self._context = zero.binding, context.handle
+        self._fill = cu.CUDA_MEMSET_NODE_PARAMS()
+        self._fill.elementSize, self._fill.width, self._fill.height = 1, zero.nbytes, 1
+        self._address = 0
+        self.indirect = isinstance(zero.binding, int)
+        self.node: Handle = None
+
+    def bind(self, regions: Sequence[Region], constants: Sequence[bytes]) -> bool:
+        before, region = self._address, resolve(self._binding, regions)
+        self._fill.dst = self._address = region.memory.address + region.offset
+        return self._address != before
+
+    def launch(self) -> None:
+        cu.MemsetD8(self._address, 0, self._fill.width)
+
+    def add(self, template: Handle, after: list[Handle]) -> None:
+        self.node = cu.GraphAddMemsetNode(template, after, len(after), self._fill, self._context)
+
+    def update(self, graph: Handle) -> None:
+        cu.GraphExecMemsetNodeSetParams(graph, self.node, self._fill, self._context)
 
 
 def _addresses(table: "array[int]") -> range:
@@ -66,16 +101,19 @@ def _addresses(table: "array[int]") -> range:
 
 
 class CudaRecording(Recording):
-    """The graph is built in the first run. Later runs update the nodes whose bindings changed."""
+    """The graph is built in the first run. Later runs update the nodes whose parameters changed."""
 
     def __init__(self, context: Context, waves: Waves) -> None:
         self._context = context
-        self._waves = [[_Step(launch) for launch in wave] for wave in waves]
+        self._waves = [
+            [_ZeroStep(c, context) if isinstance(c, Zero) else _Step(c) for c in wave]
+            for wave in waves
+        ]
         self._steps = [step for wave in self._waves for step in wave]
         self._indirect = [step for step in self._steps if step.indirect]
         self._graph: Handle = None
 
-    def run(self, arguments: Sequence[Argument]) -> None:
+    def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         regions = self._context.scratch.place(arguments)
         arrays = [
             (host, region)
@@ -86,25 +124,26 @@ class CudaRecording(Recording):
             if host.upload:
                 region.memory.write(region.offset, host.data)
         with self._context:
-            self._submit(regions)
+            self._submit(regions, constants)
             cu.StreamSynchronize(_STREAM)
         for host, region in arrays:
             if host.download:
                 region.memory.read(region.offset, host.data)
 
-    def _submit(self, regions: Sequence[Region]) -> None:
-        if len(self._steps) == 1:  # a graph would only cost more
-            self._steps[0].bind(regions)
-            self._steps[0].launch()
+    def _submit(self, regions: Sequence[Region], constants: Sequence[bytes]) -> None:
+        if len(self._steps) < 2:  # a graph would only cost more
+            for step in self._steps:
+                step.bind(regions, constants)
+                step.launch()
             return
         if self._graph is None:
-            self._graph = self._build(regions)
+            self._graph = self._build(regions, constants)
         for step in self._indirect:
-            if step.bind(regions):
-                cu.GraphExecKernelNodeSetParams(self._graph, step.node, step.describe())
+            if step.bind(regions, constants):
+                step.update(self._graph)
         cu.GraphLaunch(self._graph, _STREAM)
 
-    def _build(self, regions: Sequence[Region]) -> Handle:
+    def _build(self, regions: Sequence[Region], constants: Sequence[bytes]) -> Handle:
         template = cu.GraphCreate(0)
         self._context.release_with(self, cu.GraphDestroy, template)  # its nodes name the graph's
         before: list[Handle] = []
@@ -112,8 +151,8 @@ class CudaRecording(Recording):
             if len(before) > 1 and len(wave) > 1:  # one joint, instead of an edge for each pair
                 before = [cu.GraphAddEmptyNode(template, before, len(before))]
             for step in wave:
-                step.bind(regions)
-                step.node = cu.GraphAddKernelNode(template, before, len(before), step.describe())
+                step.bind(regions, constants)
+                step.add(template, before)
             before = [step.node for step in wave]
         graph = cu.GraphInstantiate(template, 0)
         self._context.release_with(self, cu.GraphExecDestroy, graph)

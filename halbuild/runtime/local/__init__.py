@@ -5,7 +5,7 @@ import os
 
 from halbuild.errors import DeviceError, PackageError
 from halbuild.package.manifest import Export, Variant
-from halbuild.runtime.commands import Kernel, Memory, Recording, Waves
+from halbuild.runtime.commands import Bytes, Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Limits, select
 from halbuild.runtime.local.cpu import Cpu, host_cpu
 from halbuild.runtime.local.library import load_library
@@ -35,6 +35,9 @@ class LocalDevice(Device):
 
     def allocate(self, nbytes: int) -> Memory:
         return HostMemory.allocate(nbytes)
+
+    def hold(self, data: Bytes) -> Memory:
+        return super().hold(data) if data.ctypes.data % ALIGNMENT else HostMemory(data)
 
     def load(self, binary: bytes) -> ctypes.CDLL:
         return load_library(binary)

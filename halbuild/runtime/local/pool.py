@@ -33,12 +33,15 @@ class Pool:
         """How many run kernels, the caller included."""
         self._library: ctypes.CDLL | None = None
         self._process = 0
+        self.zero = 0
+        """The address of a kernel that fills its binding with zeros."""
 
     def adopt(self, library: ctypes.CDLL) -> None:
         """Take the pool's code from the first library that is loaded."""
         if not self._library:
             self._serve, self._run = library["halbuild_pool_serve"], library["halbuild_pool_run"]
             self._run.restype, self._run.argtypes = None, (c_void_p, c_void_p, c_uint64, c_uint64)
+            self.zero = ctypes.cast(library["halbuild_pool_zero"], c_void_p).value or 0
             self._library = library
 
     def run(self, steps: int, tickets: int, helpers: int) -> None:

@@ -5,8 +5,19 @@ import struct
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from halbuild.runtime.commands import Argument, Kernel, Recording, Region, Waves, align
+from halbuild.model.program import aligned
+from halbuild.runtime.commands import (
+    Argument,
+    Command,
+    Grid,
+    Kernel,
+    Recording,
+    Region,
+    Waves,
+    Zero,
+)
 from halbuild.runtime.local.memory import ALIGNMENT, HostMemory
 from halbuild.runtime.local.pool import Pool
 
@@ -16,45 +27,74 @@ STEP = struct.Struct("3P3I4xP4Q")
 _TICKETS_PER_THREAD = 16
 """Enough to even out workgroups of unequal cost, and few enough that claiming them is free."""
 
+_ZERO_BYTES = 1 << 16
+"""What a workgroup of `halbuild_pool_zero` fills."""
+
 
 @dataclass(frozen=True, eq=False)
 class LocalKernel(Kernel):
     address: int
 
 
+class _Step(NamedTuple):
+    kernel: int
+    workgroups: Grid
+    bindings: tuple[Region | int, ...]
+    constants: bytes | int
+    room: int
+    """For the constants."""
+
+
 class LocalRecording(Recording):
     def __init__(self, pool: Pool, waves: Waves) -> None:
         self._pool = pool
-        self._waves = waves  # keeps the directly bound memory alive
-        launches = [launch for wave in waves for launch in wave]
-        bindings = [binding for launch in launches for binding in launch.bindings]
+        self._waves = [[self._step(command) for command in wave] for wave in waves]
+        steps = [step for wave in self._waves for step in wave]
+        bindings = [binding for step in steps for binding in step.bindings]
         self._indirect = [(i, b) for i, b in enumerate(bindings) if isinstance(b, int)]
         direct = [b if isinstance(b, Region) else None for b in bindings]
         self._pointers = array("Q", [b.memory.address + b.offset if b else 0 for b in direct])
         self._sizes = array("Q", [b.nbytes if b else 0 for b in direct])
-        self._constants = array("Q", b"".join(_padded(launch.constants) for launch in launches))
-        self._steps = array("Q")
+        self._constants = array("Q", bytes(sum(step.room for step in steps)))
+        self._varying: list[tuple[int, int]] = []
+        """Where in the constants each of a run's blocks goes."""
+        self._table = array("Q")
         self._tickets = self._helpers = 0
-        self._write_steps()
+        self._write_table()
 
-    def _write_steps(self) -> None:
+    def _step(self, command: Command) -> _Step:
+        if isinstance(command, Zero):
+            workgroups = -(-command.nbytes // _ZERO_BYTES), 1, 1
+            return _Step(self._pool.zero, workgroups, (command.binding,), b"", 0)
+        assert isinstance(command.kernel, LocalKernel)
+        room = aligned(4 * command.kernel.export.layout.constant_count, 8)
+        return _Step(command.kernel.address, *command[1:], room)
+
+    def _write_table(self) -> None:
         pointers, sizes, constants = map(_address, (self._pointers, self._sizes, self._constants))
+        offset = 0
         for wave in self._waves:
             barrier = self._tickets
-            for kernel, grid, bindings, words in wave:
-                assert isinstance(kernel, LocalKernel)
-                workgroups, first = math.prod(grid), self._tickets
+            for step in wave:
+                workgroups, first = math.prod(step.workgroups), self._tickets
                 per_ticket = -(-workgroups // (self._pool.threads * _TICKETS_PER_THREAD))
                 self._tickets += -(-workgroups // per_ticket)
-                dispatch = pointers, sizes, constants, *grid
+                dispatch = pointers, sizes, constants + offset, *step.workgroups
                 schedule = per_ticket, first, self._tickets, barrier
-                self._steps.frombytes(STEP.pack(*dispatch, kernel.address, *schedule))
-                pointers += 8 * len(bindings)
-                sizes += 8 * len(bindings)
-                constants += align(len(words), 8)
+                self._table.frombytes(STEP.pack(*dispatch, step.kernel, *schedule))
+                if isinstance(step.constants, int):
+                    self._varying.append((offset, step.constants))
+                else:
+                    self._set_constants(offset, step.constants)
+                pointers += 8 * len(step.bindings)
+                sizes += 8 * len(step.bindings)
+                offset += step.room
             self._helpers = max(self._helpers, min(self._tickets - barrier, self._pool.threads) - 1)
 
-    def run(self, arguments: Sequence[Argument]) -> None:
+    def _set_constants(self, offset: int, block: bytes) -> None:
+        memoryview(self._constants).cast("B")[offset : offset + len(block)] = block
+
+    def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         places, copies = [], []
         for argument in arguments:
             if isinstance(argument, Region):
@@ -69,14 +109,12 @@ class LocalRecording(Recording):
             places.append((address, nbytes))
         for slot, index in self._indirect:
             self._pointers[slot], self._sizes[slot] = places[index]
-        self._pool.run(_address(self._steps), self._tickets, self._helpers)
+        for offset, index in self._varying:
+            self._set_constants(offset, constants[index])
+        self._pool.run(_address(self._table), self._tickets, self._helpers)
         for argument, copy in copies:
             if argument.download:
                 copy.read(0, argument.data)
-
-
-def _padded(words: bytes) -> bytes:
-    return words.ljust(align(len(words), 8), b"\0")
 
 
 def _address(table: "array[int]") -> int:

@@ -57,6 +57,13 @@ class Context:
     def allocate(self, nbytes: int) -> "VulkanMemory":
         return VulkanMemory(self, nbytes, mapped=not self.staged)
 
+    @cached_property
+    def zeros(self) -> Region:
+        """A word of them, for the odd bytes that vkCmdFillBuffer cannot reach."""
+        memory = VulkanMemory(self, 4, mapped=True)
+        memory.write(0, np.zeros(4, np.uint8))
+        return Region(memory, 0, 4)
+
     def memory_type(self, allowed: int, *, mapped: bool) -> int:
         """The host reads uncached memory very slowly, and a discrete GPU the host's."""
         local, cached = vk.MEMORY_PROPERTY_DEVICE_LOCAL_BIT, vk.MEMORY_PROPERTY_HOST_CACHED_BIT

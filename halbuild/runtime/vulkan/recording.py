@@ -5,9 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from halbuild.runtime.commands import Argument, HostArray, Launch, Recording, Region, Waves
+from halbuild.runtime.commands import (
+    Argument,
+    HostArray,
+    Launch,
+    Recording,
+    Region,
+    Waves,
+    Zero,
+    resolve,
+)
 from halbuild.runtime.vulkan.api import vk
-from halbuild.runtime.vulkan.context import Context, buffer_of
+from halbuild.runtime.vulkan.context import Commands, Context, buffer_of
 from halbuild.runtime.vulkan.owned import Owned
 from halbuild.runtime.vulkan.pipeline import VulkanKernel
 
@@ -43,31 +52,31 @@ class _Step:
 
     def bind(self, device: Any, regions: Sequence[Region]) -> None:
         for index, binding in enumerate(self.launch.bindings):
-            region = regions[binding] if isinstance(binding, int) else binding
+            region = resolve(binding, regions)
             # A range cannot be empty. One byte is less than any element, so lengths are still 0.
             self._buffers[index] = buffer_of(region), region.offset, region.nbytes or 1
         vk.UpdateDescriptorSets(device, len(self._writes), self._writes, 0, vk.ffi.NULL)
 
-    def record(self, commands: Any) -> None:
+    def record(self, commands: Any, constants: Sequence[bytes]) -> None:
         compute, layout = vk.PIPELINE_BIND_POINT_COMPUTE, self.layout.handle
         vk.CmdBindPipeline(commands, compute, self.kernel.pipeline)
         if len(sets := self._sets):
             vk.CmdBindDescriptorSets(commands, compute, layout, 0, len(sets), sets, 0, vk.ffi.NULL)
-        if words := self.launch.constants:
+        if words := resolve(self.launch.constants, constants):
             vk.CmdPushConstants(commands, layout, vk.SHADER_STAGE_COMPUTE_BIT, 0, len(words), words)
         vk.CmdDispatch(commands, *self.launch.workgroups)
 
 
 class VulkanRecording(Recording):
-    """It is recorded again only when an argument is somewhere else than in the last run.
+    """It is recorded again only when an argument has moved, or a push constant has changed.
 
     Host arrays always get the same places in scratch memory, so they never cause that.
     """
 
     def __init__(self, context: Context, waves: Waves) -> None:
         self._context, self._owned = context, Owned(context.device)
-        self._waves = [[_Step(launch) for launch in wave] for wave in waves]
-        self._steps = [step for wave in self._waves for step in wave]
+        self._waves = [[c if isinstance(c, Zero) else _Step(c) for c in wave] for wave in waves]
+        self._steps = [step for wave in self._waves for step in wave if isinstance(step, _Step)]
         self._commands = context.commands()
         weakref.finalize(self, context.idle.append, self._commands)
         self._recorded: object = None
@@ -88,7 +97,7 @@ class VulkanRecording(Recording):
             pPoolSizes=vk.ffi.new("VkDescriptorPoolSize[]", list(sizes.items())),
         )
 
-    def run(self, arguments: Sequence[Argument]) -> None:
+    def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         context = self._context
         regions = context.scratch.place(arguments)
         mapped = context.staging.place(arguments) if context.staged else regions
@@ -100,10 +109,11 @@ class VulkanRecording(Recording):
         key = (
             [(region.memory.serial, region.offset, region.nbytes) for region in regions],
             [(array.upload, array.download, on_host.memory.serial) for array, on_host, _ in arrays],
+            list(constants),
         )
         if key != self._recorded:
             self._recorded = None
-            self._record(regions, arrays if context.staged else [])
+            self._record(regions, constants, arrays if context.staged else [])
             self._recorded = key
         for array, on_host, _ in arrays:
             if array.upload:
@@ -114,7 +124,10 @@ class VulkanRecording(Recording):
                 on_host.memory.read(on_host.offset, array.data)
 
     def _record(
-        self, regions: Sequence[Region], copies: Sequence[tuple[HostArray, Region, Region]]
+        self,
+        regions: Sequence[Region],
+        constants: Sequence[bytes],
+        copies: Sequence[tuple[HostArray, Region, Region]],
     ) -> None:
         commands = self._commands
         for step in self._steps:
@@ -126,12 +139,24 @@ class VulkanRecording(Recording):
         for source, target in uploads:
             commands.copy(source, target)
         for index, wave in enumerate(self._waves):
-            if index or uploads:
+            # Zeros never go where an upload does, so a first wave of nothing else need not wait.
+            if index or (uploads and any(isinstance(step, _Step) for step in wave)):
                 commands.barrier()
-            for step in wave:
-                step.record(commands.handle)
+            for command in wave:
+                if isinstance(command, Zero):
+                    self._zero(commands, resolve(command.binding, regions))
+                else:
+                    command.record(commands.handle, constants)
         if downloads:
             commands.barrier()
         for source, target in downloads:
             commands.copy(source, target)
         commands.end()
+
+    def _zero(self, commands: Commands, region: Region) -> None:
+        odd = region.nbytes % 4
+        if words := region.nbytes - odd:
+            vk.CmdFillBuffer(commands.handle, buffer_of(region), region.offset, words, 0)
+        if odd:
+            tail = Region(region.memory, region.offset + words, odd)
+            commands.copy(self._context.zeros._replace(nbytes=odd), tail)

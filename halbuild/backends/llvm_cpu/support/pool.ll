@@ -97,6 +97,22 @@ finish:
   ret void
 }
 
+; A kernel that fills its one binding with zeros, 64 KiB in each workgroup.
+define void @halbuild_pool_zero(ptr %dispatch, i32 %x, i32 %y, i32 %z) nounwind {
+  %sizes.at = getelementptr %dispatch, ptr %dispatch, i32 0, i32 1
+  %bindings = load ptr, ptr %dispatch
+  %sizes = load ptr, ptr %sizes.at
+  %memory = load ptr, ptr %bindings
+  %size = load i64, ptr %sizes
+  %workgroup = zext i32 %x to i64
+  %start = mul i64 %workgroup, 65536
+  %left = sub i64 %size, %start
+  %count = call i64 @llvm.umin.i64(i64 %left, i64 65536)
+  %at = getelementptr i8, ptr %memory, i64 %start
+  call void @llvm.memset.p0.i64(ptr %at, i8 0, i64 %count, i1 false)
+  ret void
+}
+
 ; Claims tickets and runs them until none is left.
 define internal void @halbuild.pool.work(ptr %pool) nounwind {
 entry:

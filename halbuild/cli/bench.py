@@ -1,0 +1,230 @@
+"""Time a package's functions, or one function or export, on each variant that can run here.
+
+Data is on the device before the clock starts. Inputs that are not given are made up. An export is
+timed as a function dispatches it, unless --workgroups or --workload says how to dispatch it alone.
+"""
+
+import argparse
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from halbuild import runtime
+from halbuild.cli.values import assign, made_up, read_array, read_input, read_number
+from halbuild.errors import DeviceError, UsageError, suggest
+from halbuild.model.expression import Number
+from halbuild.package.archive import Package
+from halbuild.package.manifest import Function, Manifest
+from halbuild.runtime.bindings import bind
+from halbuild.runtime.choice import variants_of
+from halbuild.runtime.commands import Argument, Launch, Waves
+from halbuild.runtime.grid import workgroup_count
+from halbuild.runtime.push import pack_push_constants
+
+EXAMPLE = "halbuild bench build/imaging.halpkg sharpen --dim h=1080 w=1920 --repeat 10"
+
+_DEFAULT_DIMENSION = 256
+_MIN_RUNS = 5
+
+
+@dataclass(frozen=True)
+class _Work:
+    waves: Waves
+    arguments: Sequence[Argument]
+    constants: Sequence[bytes] = ()
+
+
+@dataclass(frozen=True)
+class _Timing:
+    name: str
+    targets: tuple[str, ...]
+    device: str
+    median_us: float
+    min_us: float
+    runs: int
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    add("package", metavar="PKG")
+    add("name", nargs="?", metavar="NAME", help="a function or an export (default: every function)")
+    add("--device", help="only the variants for this device")
+    add("--target", help="only this target")
+    add("--input", **several, metavar="VALUE", help="a .npy file, a number, or a type: f32[64,32]")
+    add("--dim", **several, metavar="NAME=N", help=f"a dimension (default: {_DEFAULT_DIMENSION})")
+    add("--repeat", type=int, default=1, metavar="N", help="run each dispatch N times in a row")
+    add("--seconds", type=float, default=0.5, metavar="S", help="for each timing (default: 0.5)")
+    add("--json", action="store_true", help="print the timings as JSON")
+
+    add = parser.add_argument_group(
+        "an export alone, with an --input for each binding"
+    ).add_argument
+    add("--workgroups", type=int, nargs="+", metavar="N")
+    add("--workload", type=int, nargs="+", metavar="N", help="in invocations")
+    add("--push", **several, metavar="NAME=VALUE", help="a vector is given as 1,2,3")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.repeat < 1:
+        raise UsageError("--repeat must be at least 1")
+    with Package(options.package) as package:
+        manifest = package.manifest
+    subjects = _subjects(manifest, options)
+    timings: list[_Timing] = []
+    skipped: dict[str, str] = {}
+    for target, module in _modules(manifest, options, skipped):
+        for name, exports, prepare in subjects:
+            try:
+                variants = [module.variant(export) for export in exports]
+            except DeviceError as error:
+                skipped[f"{name} for {target}"] = error.diagnostics[0].message
+                continue
+            # Targets that were merged into one variant are one measurement.
+            targets = tuple(t for t in variants[0].targets if all(t in v.targets for v in variants))
+            if not any((name, targets) == (each.name, each.targets) for each in timings):
+                times = _measure(module.device, prepare(module), options.repeat, options.seconds)
+                figures = statistics.median(times), min(times), len(times)
+                timings.append(_Timing(name, targets, str(module.device), *figures))
+    reasons = [f"{what}: {why.splitlines()[-1].strip()}" for what, why in skipped.items()]
+    if not timings:
+        raise DeviceError("\n  ".join(["nothing can be timed here:", *reasons]))
+    timings.sort(key=lambda timing: timing.name)
+    if options.json:
+        print(json.dumps({"timings": list(map(asdict, timings)), "skipped": skipped}))
+    else:
+        print(*_table(timings), *(f"skipped {reason}" for reason in reasons), sep="\n")
+    return 0
+
+
+def _modules(
+    manifest: Manifest, options: argparse.Namespace, skipped: dict[str, str]
+) -> Iterator[tuple[str, runtime.Module]]:
+    kind = options.device and runtime.open_device(options.device).kind
+    variants = [v for v in variants_of(manifest, options.target) if kind in (None, v.device)]
+    for target in dict.fromkeys(name for variant in variants for name in variant.targets):
+        if options.target not in (None, target):
+            continue
+        try:
+            module = runtime.load(options.package, options.device, target=target)
+        except DeviceError as error:
+            skipped[target] = error.diagnostics[0].message
+            continue
+        with module:
+            yield target, module
+
+
+_Subject = tuple[str, list[str], Callable[[runtime.Module], _Work]]
+"""A name, the exports that it needs, and how to set it up."""
+
+
+def _subjects(manifest: Manifest, options: argparse.Namespace) -> list[_Subject]:
+    name, functions = options.name, {function.name: function for function in manifest.functions}
+    exports = {export.name for variant in variants_of(manifest) for export in variant.exports}
+    alone = options.workgroups or options.workload
+    if name is None and not functions:
+        raise UsageError("the package has no functions, so name an export", hint=_HOW_TO_DISPATCH)
+    if name is not None and name not in exports | functions.keys():
+        hint = suggest(name, [*functions, *sorted(exports)])
+        raise UsageError(f"the package has no function or export '{name}'", hint=hint)
+    if alone and name in exports:
+        return [(name, [name], lambda module: _export_alone(module, name, options))]
+    if alone or options.push:
+        raise UsageError("these flags are for dispatching an export alone", hint=_HOW_TO_DISPATCH)
+    if name is None or name in functions:
+        chosen, only = [functions[name]] if name else list(functions.values()), None
+    elif name in manifest.usage:
+        chosen, only = [functions[manifest.usage[name].sites[0].function]], name
+    else:
+        raise UsageError(f"no function dispatches '{name}', so say how", hint=_HOW_TO_DISPATCH)
+
+    known = sorted({name for f in chosen for tensor in f.inputs for name in tensor.dimensions})
+    dimensions = {n: read_number(word) for n, word in assign("--dim", options.dim, known).items()}
+    if options.input and len(chosen) > 1:
+        raise UsageError("name the function that --input is for", hint=", ".join(functions))
+
+    def subject(function: Function) -> _Subject:
+        inputs = _inputs(function, options.input, dimensions)
+        needed = [dispatch.export for dispatch in function.dispatches]
+        return only or function.name, needed, lambda m: _call(m, function.name, inputs, only)
+
+    return list(map(subject, chosen))
+
+
+_HOW_TO_DISPATCH = "as in `NAME --workload 1024 --input 'f32[1024]' 'f32[1024]' --push n=1024`"
+
+
+def _inputs(function: Function, words: list[str], dimensions: dict[str, Number]) -> dict[str, Any]:
+    tensors = {tensor.name: tensor for tensor in function.inputs}
+    inputs = {n: read_input(tensors[n], w) for n, w in assign("--input", words, [*tensors]).items()}
+    numbers = {n: _DEFAULT_DIMENSION for tensor in tensors.values() for n in tensor.dimensions}
+    numbers |= {name: int(length) for name, length in dimensions.items()}
+    for name, tensor in tensors.items():
+        if name in inputs and tensor.shape:
+            numbers.update(zip(tensor.shape, np.shape(inputs[name]), strict=False))
+        elif not tensor.shape:
+            usual = read_number(tensor.default) if tensor.default else numbers.get(name, 1)
+            value = inputs.setdefault(name, dimensions.get(name, usual))
+            numbers[name] = np.asarray(value).item()
+    missing = (tensor for name, tensor in tensors.items() if name not in inputs)
+    return inputs | {t.name: made_up(t.dtype, t.lengths(numbers)) for t in missing}
+
+
+def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str | None) -> _Work:
+    function, device = module.functions[name], module.device
+    given = {key: device.upload(v) if np.ndim(v) else v for key, v in inputs.items()}
+    call = function.abi.call(**given)
+    plan = function.plan(call)
+    constants = plan.constants(call.numbers)
+    if only is None:
+        return _Work(plan.waves, call.arguments, constants)
+    for index, wave in enumerate(plan.waves):
+        for launch in wave:
+            if isinstance(launch, Launch) and launch.kernel.export.name == only:
+                # What comes before it must run once, so that it reads what it really would.
+                device.record(plan.waves[:index]).run(call.arguments, constants)
+                return _Work([[launch]], call.arguments, constants)
+    raise UsageError(f"with these inputs, {name} gives '{only}' no workgroups")
+
+
+def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace) -> _Work:
+    kernel, device = module.kernel(name), module.device
+    export = kernel.export
+    buffers = [device.upload(read_array(word)) for word in options.input]
+    constants = {constant.name: constant for constant in export.layout.push_constants}
+    push: dict[str, Any] = {}
+    for key, word in assign("--push", options.push, list(constants)).items():
+        numbers = np.array([read_number(each) for each in word.split(",")], object)
+        fitting = numbers.size == np.prod(constants[key].shape)
+        push[key] = (numbers.reshape(constants[key].shape) if fitting else numbers).tolist()
+    if not all(grid := workgroup_count(device, export, options.workgroups, options.workload)):
+        raise UsageError("there are no workgroups to time")
+    indices, arguments = bind(device, export, buffers)
+    return _Work([[Launch(kernel, grid, indices, pack_push_constants(export, push))]], arguments)
+
+
+def _measure(device: runtime.Device, work: _Work, repeat: int, seconds: float) -> list[float]:
+    """Microseconds for each repetition. Repeating inside one submission hides its fixed cost."""
+    recording = device.record([wave for wave in work.waves for _ in range(repeat)])
+    recording.run(work.arguments, work.constants)  # drivers compile, and pages fault, in the first
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < _MIN_RUNS:
+        recording.run(work.arguments, work.constants)
+        times.append((time.perf_counter() - start) * 1e6 / repeat)
+    return times
+
+
+def _table(timings: Sequence[_Timing]) -> Iterator[str]:
+    rows = [("", "variant", "median", "fastest", "device")]
+    for each in timings:
+        times = (f"{us:,.1f} µs" for us in (each.median_us, each.min_us))
+        rows.append((each.name, ", ".join(each.targets), next(times), next(times), each.device))
+    a, b, c, d, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, variant, median, fastest, device in rows:
+        yield f"{name:<{a}}  {variant:<{b}}  {median:>{c}}  {fastest:>{d}}  {device}"

@@ -1,0 +1,103 @@
+"""Call one of a package's functions on .npy files.
+
+Each value is given as NAME=VALUE, or bare and in order. Exits with 1 if an output is not what
+--expect says.
+"""
+
+import argparse
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halbuild import runtime
+from halbuild.cli.values import assign, read_array, read_input
+from halbuild.errors import UsageError, suggest
+from halbuild.runtime.dtypes import name_of
+
+EXAMPLE = "halbuild run build/imaging.halpkg sharpen --input image.npy amount=2 --output sharp.npy"
+
+_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}
+"""By the size of a float."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("package", metavar="PKG")
+    add("function", metavar="FUNCTION")
+    add("--device", help="local, vulkan or cuda (default: the first that is usable)")
+    add("--target", help="force one of the spec's targets")
+    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    add("--input", **several, metavar="VALUE", help="a .npy file, or a number for a scalar")
+    add("--output", **several, metavar="FILE", help="where to save an output")
+    add("--expect", **several, metavar="FILE", help="what an output must be")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="T",
+        help="allow an error of T * (1 + |expected|) (default: 1e-2 for f16, 1e-4 for f32, "
+        "1e-9 for f64, 0 for integers)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with runtime.load(arguments.package, arguments.device, target=arguments.target) as module:
+        if not (function := module.functions.get(arguments.function)):
+            message = f"the package has no function '{arguments.function}'"
+            raise UsageError(message, hint=suggest(arguments.function, module.functions))
+        declared = function.declared
+        inputs, outputs = {t.name: t for t in declared.inputs}, [t.name for t in declared.outputs]
+        words = assign("--input", arguments.input, list(inputs))
+        if missing := [t for t in declared.inputs if t.name not in words and not t.default]:
+            message = f"{declared.name} needs an --input for '{missing[0].name}'"
+            raise UsageError(message, hint=f"{declared.name}{declared.signature}")
+        paths = assign("--output", arguments.output, outputs)
+        expected = {
+            n: read_array(f) for n, f in assign("--expect", arguments.expect, outputs).items()
+        }
+
+        returned = function(**{name: read_input(inputs[name], w) for name, w in words.items()})
+        results = dict(zip(outputs, returned if len(outputs) > 1 else [returned], strict=True))
+        targets = dict.fromkeys(
+            ", ".join(module.variant(d.export).targets) for d in declared.dispatches
+        )
+        print(f"{declared.name} ran on {module.device}, variant {'; '.join(targets)}")
+
+    status = 0
+    for name, result in results.items():
+        notes = []
+        if name in paths:
+            with open(paths[name], "wb") as file:  # given a name, NumPy would add a suffix
+                np.save(file, result)
+            notes.append(f"saved as {paths[name]}")
+        if name in expected:
+            difference = _difference(result, expected[name], arguments.tolerance)
+            notes.append(difference or "as expected")
+            status |= bool(difference)
+        shown = ", ".join(notes) or np.array2string(result.ravel(), threshold=8, precision=5)
+        print(f"{name}: {_type(result)} {shown}")
+    return status
+
+
+def _type(array: NDArray[Any]) -> str:
+    return f"{name_of(array.dtype)}{list(array.shape)}"
+
+
+def _difference(result: NDArray[Any], expected: NDArray[Any], tolerance: float | None) -> str:
+    """The expectation may be of a wider type, as NumPy's own answers often are."""
+    if result.shape != expected.shape or expected.dtype.kind not in "biuf":
+        return f"DIFFERS from the expected {_type(expected)}"
+    if tolerance is None:
+        tolerance = _TOLERANCES[result.itemsize] if result.dtype.kind == "f" else 0
+    if tolerance or result.dtype.kind == "f":
+        wide = result.astype(float), expected.astype(float)
+        wrong = ~np.isclose(*wide, rtol=tolerance, atol=tolerance, equal_nan=True)
+    else:
+        wrong = result != expected  # a float could not tell large integers apart
+    if not wrong.any():
+        return ""
+    at = np.unravel_index(np.argmax(wrong), result.shape)
+    return (
+        f"DIFFERS in {wrong.sum():,} of {result.size:,} elements: at {list(map(int, at))} it is "
+        f"{result[at]}, not {expected[at]}"
+    )

@@ -1,0 +1,68 @@
+"""Arrays and numbers on the command line, for `run` and `bench`."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halbuild.errors import Location, UsageError, suggest
+from halbuild.model.expression import Number, parse
+from halbuild.model.layout import Dtype
+from halbuild.model.program import Tensor, is_floating
+from halbuild.runtime.dtypes import NUMPY
+
+
+def assign(flag: str, words: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """`NAME=VALUE` goes to that name. Bare values go, in order, to the names that are left."""
+    named: dict[str, str] = {}
+    bare = []
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals or (name not in names and os.path.exists(word)) or "/" in name:
+            bare.append(word)
+        elif name not in names:
+            raise UsageError(f"{flag} {word}: there is no '{name}'", hint=suggest(name, names))
+        elif named.setdefault(name, value) is not value:
+            raise UsageError(f"{flag} gives '{name}' twice")
+    left = [name for name in names if name not in named]
+    if len(bare) > len(left):
+        hint = f"it takes {', '.join(names)}" if names else ""
+        raise UsageError(f"{flag} {bare[len(left)]} is one too many", hint=hint)
+    return named | dict(zip(left, bare, strict=False))
+
+
+def read_input(tensor: Tensor, word: str) -> NDArray[Any] | Number:
+    return read_array(word) if tensor.shape or word.endswith(".npy") else read_number(word)
+
+
+def read_number(word: str) -> Number:
+    if (expression := parse(word)).names:
+        raise UsageError(f"expected a number, found '{word}'")
+    return expression.evaluate({})
+
+
+def read_array(word: str) -> NDArray[Any]:
+    """A .npy file, or a type such as `f32[64,32]`, which stands for made-up contents."""
+    if (typed := re.fullmatch(r"(\w+)\[([\d, ]*)\]", word, re.ASCII)) and typed[1] in NUMPY:
+        return made_up(cast(Dtype, typed[1]), [int(n) for n in re.findall(r"\d+", typed[2])])
+    try:
+        with open(word, "rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+    except OSError as error:
+        raise UsageError(f"cannot read the array: {error.strerror}", Location(word)) from None
+    except (ValueError, EOFError) as error:
+        raise UsageError(f"this is not a .npy file of numbers: {error}", Location(word)) from None
+
+
+def made_up(dtype: Dtype, shape: Sequence[int]) -> NDArray[Any]:
+    """Floats are random, from 0 to 1. Integers are zero, since a kernel may index with them."""
+    try:
+        array = np.zeros(shape, NUMPY[dtype])
+    except (MemoryError, ValueError):
+        raise UsageError(f"there is not enough memory for {dtype}{list(shape)}") from None
+    if is_floating(dtype) and array.dtype.kind == "f":
+        array[...] = np.random.default_rng(0).random(array.shape, np.float32)
+    return array

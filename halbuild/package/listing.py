@@ -1,0 +1,62 @@
+"""Functions and constants as text, for `halbuild inspect` and for intermediates."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from halbuild.package.manifest import (
+    ConstantPool,
+    Function,
+    PooledConstant,
+    Transient,
+    Usage,
+    Wave,
+)
+
+
+def function(function: Function, *, ordinals: bool = False) -> Iterator[str]:
+    yield f"function {function.name}{function.signature}"
+    yield from _indented(function.doc.splitlines())
+    if function.transients:
+        size = function.arena_bytes
+        yield f"  arena: {'sized in each call' if size is None else f'{size:,} bytes'}"
+        yield from _indented(_indented(arena(function.transients)))
+    yield from _indented(waves(function.waves, ordinals=ordinals))
+
+
+def waves(waves: Sequence[Wave], *, ordinals: bool = False) -> Iterator[str]:
+    for index, wave in enumerate(waves):
+        yield f"wave {index}" + ", after a barrier" * bool(index)
+        for dispatch in wave.dispatches:
+            yield f"  {dispatch}"
+            if ordinals:
+                yield from (f"    export {n} of {name}" for name, n in dispatch.ordinals.items())
+        yield from (f"  zero {name}" for name in wave.zero)
+
+
+def arena(transients: Iterable[Transient]) -> Iterator[str]:
+    for each in transients:
+        where = f"above {', '.join(each.above)}" if each.offset is None else f"at {each.offset:,}"
+        yield "{}: {} {}, in waves {} to {}".format(
+            each.tensor.name, each.tensor, where, *each.waves
+        )
+
+
+def pools(pools: Sequence[ConstantPool], constants: Sequence[PooledConstant]) -> Iterator[str]:
+    for index, pool in enumerate(pools):
+        yield f"constant pool {pool.binary}, {pool.bytes:,} bytes"
+        for each in sorted((c for c in constants if c.pool == index), key=lambda c: c.offset):
+            yield f"  {each.name}: {each.dtype}{list(each.shape)} at {each.offset:,}"
+
+
+def usage(by_export: Mapping[str, Usage]) -> Iterator[str]:
+    for export, used in by_export.items():
+        yield f"export {export} is dispatched at"
+        for site in used.sites:
+            yield f"  {site.function}, dispatch {site.dispatch}: {', '.join(site.resources)}"
+        by_descriptor = zip(*(site.resources for site in used.sites), strict=True)
+        for position, resources in enumerate(by_descriptor):
+            kind = "indirect" if position in used.indirect else "direct"
+            yield f"  descriptor {position} is {kind}: {', '.join(dict.fromkeys(resources))}"
+
+
+def _indented(lines: Iterable[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)

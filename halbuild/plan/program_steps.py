@@ -1,0 +1,136 @@
+"""The steps for functions and constants. The first product of each is JSON."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from halbuild.errors import CompileError, Diagnostic
+from halbuild.model.action import Digest, Workspace
+from halbuild.model.program import Constant, Function, Signature, Tensor
+from halbuild.package import listing, manifest
+from halbuild.package.manifest import ConstantPool, Transient, Wave
+from halbuild.plan.package_step import Pooled
+from halbuild.program.arrays import Array, Contents, read_contents
+from halbuild.program.check import Checked
+from halbuild.program.packing import pack
+from halbuild.program.pools import find_array, lay_out
+from halbuild.program.schedule import lifetimes, schedule
+from halbuild.program.sites import analyse
+
+
+@dataclass(frozen=True)
+class Schedule:
+    checked: Checked
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        waves = schedule(self.checked)
+        return _product(job, waves, listing.waves(waves))
+
+
+@dataclass(frozen=True)
+class Pack:
+    """Its input is the schedule."""
+
+    transients: tuple[Tensor, ...]
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        waves = job.decoded(job.inputs[0][0], tuple[Wave, ...])
+        transients = pack(self.transients, lifetimes(waves))
+        return _product(job, transients, listing.arena(transients))
+
+
+@dataclass(frozen=True)
+class Resolve:
+    """Makes the manifest's function from its schedule, its packing and the linked ordinals."""
+
+    name: str
+    signature: Signature
+    ordinals: dict[str, dict[str, int]]
+    """Export -> the manifest's executables that have it -> its ordinal there."""
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        (scheduled, *_), (packed, *_) = job.inputs
+        transients = job.decoded(packed, tuple[Transient, ...])
+        waves = tuple(map(self._resolved, job.decoded(scheduled, tuple[Wave, ...])))
+        static = not any(each.tensor.dimensions for each in transients)
+        function = manifest.Function(
+            self.name,
+            manifest.place(transients, {})[1] if static else None,
+            self.signature.doc,
+            self.signature.inputs,
+            self.signature.outputs,
+            transients,
+            waves,
+        )
+        return _product(job, function, listing.function(function, ordinals=True))
+
+    def _resolved(self, wave: Wave) -> Wave:
+        dispatches = (replace(d, ordinals=self.ordinals[d.export]) for d in wave.dispatches)
+        return replace(wave, dispatches=tuple(dispatches))
+
+
+@dataclass(frozen=True)
+class Analyse:
+    functions: tuple[Function, ...]
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        usage = analyse(self.functions)
+        return _product(job, usage, listing.usage(usage))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Its further products are the pools. An error is `about` the index of the constant."""
+
+    prefix: str
+    used: tuple[tuple[str, Constant], ...]
+    """Each name that a dispatch binds, with its entry in the spec."""
+    limit: int
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        with ExitStack() as files:
+            pools, constants = lay_out(self._arrays(job, files), self.limit)
+            paths = [f"{self.prefix}{index}.bin" for index in range(len(pools))]
+            checksums = [0] * len(pools)
+            for index, pool in enumerate(pools):
+                with job.emitting(paths[index]) as file:
+                    for chunk in pool.chunks():
+                        checksums[index] = zlib.crc32(chunk, checksums[index])
+                        file.write(chunk)
+        described = tuple(
+            ConstantPool(path, p.nbytes) for path, p in zip(paths, pools, strict=True)
+        )
+        pooled = Pooled(described, tuple(constants), tuple(checksums))
+        product = _product(job, pooled, listing.pools(described, pooled.constants))
+        return *product, *(job.emitted[path] for path in paths)
+
+    def _arrays(self, job: Workspace, files: ExitStack) -> dict[str, Array]:
+        contents: dict[str, Contents] = {}
+        arrays = {}
+        for index, (name, constant) in enumerate(self.used):
+            path = constant.path
+            with _about(str(index)):
+                if path not in contents:
+                    contents[path] = read_contents(path, files.enter_context(job.reading(path)))
+                arrays[name] = find_array(name, constant, contents[path])
+            if arrays[name].type_name == "f64" and not constant.dtype:
+                hint = "say which you mean, as in `{file: FILE, dtype: f32}` or `dtype: f64`"
+                message = f"the constant '{name}' is of type f64, which few kernels read"
+                job.warn(Diagnostic(message, None, hint, str(index), "warning"))
+        return arrays
+
+
+@contextmanager
+def _about(key: str) -> Iterator[None]:
+    try:
+        yield
+    except CompileError as error:
+        raise CompileError.of(replace(each, about=key) for each in error.diagnostics) from None
+
+
+def _product(job: Workspace, value: object, lines: Iterator[str]) -> tuple[Digest]:
+    job.dump("txt", lambda: "".join(f"{line}\n" for line in lines))
+    return (job.store(msgspec.json.encode(value)),)

@@ -1,0 +1,111 @@
+"""The tasks for a library's functions and constants, which need its exports' layouts.
+
+This imports NumPy, which a library without functions should not wait for.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from halbuild.errors import SpecError
+from halbuild.model.action import Action, Owner, Step
+from halbuild.model.layout import Layout
+from halbuild.model.library import Library
+from halbuild.model.program import Function
+from halbuild.plan import names
+from halbuild.plan import program_steps as steps
+from halbuild.plan.executables import Translated
+from halbuild.program.check import Checked, check, unchecked
+from halbuild.toolchain.tools import HALBUILD, PythonTool
+
+_NUMPY = PythonTool("numpy", "version.py")
+
+
+class Programs:
+    def __init__(
+        self, library: Library, translated: Sequence[Translated], *, partial: bool, guess: bool
+    ) -> None:
+        """A `partial` build leaves out the functions that it has not the exports for. In a dry run
+        the layouts are a `guess`, and so nothing is held against them."""
+        self._library, self._program = library, library.program
+        self._layouts: dict[str, dict[str, Layout]] = defaultdict(dict)
+        self._exports: dict[str, set[str]] = defaultdict(set)
+        """By device."""
+        for each in translated:
+            target = each.variant.target
+            self._exports[target.device].update(each.exports)
+            for name, entry in zip(each.exports, each.interface.entry_points, strict=False):
+                self._layouts[name][target.name] = entry.layout or Layout()
+        if not (partial or guess):
+            self._program.check_exports(self._layouts)
+        functions = [f for f in self._program.functions if not partial or self._runs_somewhere(f)]
+        self._checked = [self._check(function, guess) for function in functions]
+
+    def _runs_somewhere(self, function: Function) -> bool:
+        needed = {dispatch.export for dispatch in function.dispatches}
+        return any(needed <= exports for exports in self._exports.values())
+
+    def _check(self, function: Function, guess: bool) -> Checked:
+        if guess and not all(d.export in self._layouts for d in function.dispatches):
+            return unchecked(function)
+        try:
+            if not self._runs_somewhere(function):
+                raise self._scattered(function)
+            return check(self._program, function, self._layouts)
+        except SpecError:
+            if guess:
+                return unchecked(function)
+            raise
+
+    def _scattered(self, function: Function) -> SpecError:
+        needed = {dispatch.export for dispatch in function.dispatches}
+        lacks = (f"{d} lacks {', '.join(sorted(needed - has))}" for d, has in self._exports.items())
+        return SpecError(
+            f"no one device has all the exports of '{function.name}': {'; '.join(lacks)}",
+            self._program.origins["functions", function.name],
+        )
+
+    def actions(self, ordinals: Mapping[str, dict[str, int]]) -> tuple[list[Action], list[str]]:
+        """Every action, and the ids of those that the package needs: the layout analysis, the
+        pools, and then each function."""
+        if not self._checked:
+            return [], []
+        functions = [checked.function for checked in self._checked]
+        actions = [
+            self._action("analyse", "", steps.Analyse(tuple(functions))),
+            self._pool(sorted({name for function in functions for name in function.constants()})),
+        ]
+        needed = [action.id for action in actions]
+        for checked in self._checked:
+            function, name = checked.function, checked.function.name
+            own = {d.export: ordinals.get(d.export, {}) for d in function.dispatches}
+            scheduled = self._action("schedule", name, steps.Schedule(checked))
+            packed = self._action("pack", name, steps.Pack(function.transients), scheduled)
+            step = steps.Resolve(name, function.signature, own)
+            actions += scheduled, packed, self._action("resolve", name, step, scheduled, packed)
+            needed.append(actions[-1].id)
+        return actions, needed
+
+    def _pool(self, used: Sequence[str]) -> Action:
+        program = self._program
+        declared = {constant.name: constant for constant in program.constants}
+        prefix = f"{names.BINARIES}/{self._library.module}_constants_"
+        entries = tuple((name, declared[name.partition(".")[0]]) for name in used)
+        origins = {
+            str(index): program.origins["uses" if "." in name else "constants", name]
+            for index, name in enumerate(used)
+        }
+        action = self._action("pool", "", steps.Pool(prefix, entries, program.max_pool_bytes))
+        return replace(action, tools=(HALBUILD, _NUMPY), origins=origins)
+
+    def _action(self, stage: str, function: str, step: Step, *needs: Action) -> Action:
+        library = self._library
+        parts = [library.module, function] if function else [library.module]
+        return Action(
+            f"{stage}:{'/'.join(parts)}",
+            Owner(library.module, library.spec),
+            step,
+            (HALBUILD,),
+            tuple(need.id for need in needs),
+            dump_prefix=names.dump_prefix(stage, library, "_".join(parts)),
+        )

@@ -1,0 +1,181 @@
+"""Reading arrays from .npy, .npz and .safetensors files, a piece at a time and without pickle."""
+
+import math
+import os
+import tempfile
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+from numpy.lib import format as npy
+
+from halbuild.errors import CompileError, Location
+from halbuild.model.layout import Dtype
+from halbuild.runtime.dtypes import NUMPY, name_of
+
+_CHUNK_BYTES = 1 << 22
+_MAX_HEADER_BYTES = 100 << 20
+
+# Types that NumPy lacks are carried as their bits.
+_SAFETENSORS: dict[str, Dtype] = {
+    **{name.upper(): name for name in NUMPY if name not in ("bool", "f8")},
+    "BOOL": "u8",
+    "F8_E4M3": "f8",
+    "F8_E5M2": "f8",
+}
+_DAMAGE = (
+    *(EOFError, KeyError, RuntimeError, SyntaxError, TypeError, ValueError),
+    *(msgspec.DecodeError, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
+)
+
+
+@dataclass(frozen=True)
+class Array:
+    path: str
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    start: int
+    shape: tuple[int, ...]
+    stored: np.dtype[Any]
+    column_major: bool
+    dtype: np.dtype[Any]
+    """What `chunks` gives, in row-major order."""
+    type_name: str
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def converted(self, dtype: Dtype) -> "Array":
+        if dtype == self.type_name:
+            return self
+        wanted, kinds = np.dtype(NUMPY[dtype]), "biuf" if "f" in dtype else "biu"
+        if self.dtype.kind not in kinds or {dtype, self.type_name} & {"bf16", "f8"}:
+            raise CompileError(f"cannot convert {self.type_name} to {dtype}")
+        return replace(self, dtype=wanted, type_name=dtype)
+
+    def chunks(self) -> Iterator[bytes]:
+        with _reading(self.path):
+            pieces = self._transposed() if self.column_major else self._pieces()
+            for piece in pieces:
+                yield self._cast(piece).tobytes()
+
+    def _pieces(self) -> Iterator[np.ndarray[Any, Any]]:
+        step, left = max(1, _CHUNK_BYTES // self.stored.itemsize), math.prod(self.shape)
+        with self.open() as file:
+            file.seek(self.start)
+            while count := min(step, left):
+                if (
+                    len(data := file.read(count * self.stored.itemsize))
+                    < count * self.stored.itemsize
+                ):
+                    raise EOFError("it ends before its data does")
+                yield np.frombuffer(data, self.stored)
+                left -= count
+
+    def _transposed(self) -> Iterator[np.ndarray[Any, Any]]:
+        """Goes through a mapped file, since a compressed member cannot be read out of order."""
+        with tempfile.TemporaryFile() as spool:
+            spool.writelines(piece.tobytes() for piece in self._pieces())
+            spool.flush()
+            whole = np.memmap(spool, self.stored, "r", shape=self.shape, order="F")
+            flags: Any = ["external_loop", "buffered"]
+            yield from np.nditer(whole, flags, order="C", buffersize=_CHUNK_BYTES // 8)
+
+    def _cast(self, piece: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        if piece.dtype == self.dtype:
+            return piece
+        with np.errstate(over="ignore"):
+            cast = piece.astype(self.dtype)
+        lost = np.isinf(cast) & ~np.isinf(piece) if self.dtype.kind == "f" else cast != piece
+        if self.dtype.kind in "iuf" and lost.any():
+            message = f"the value {piece[lost][0]} does not fit in {self.type_name}"
+            raise CompileError(message, Location(self.path))
+        return cast
+
+
+Contents = Mapping[str, Callable[[], Array]]
+"""Key -> how to read that array's header. The one array of a .npy file has the key ""."""
+
+
+def read_contents(path: str, file: IO[bytes]) -> Contents:
+    with _reading(path):
+        match os.path.splitext(path)[1].lower():
+            case ".npy":
+                return {"": partial(_npy, path, lambda: nullcontext(file))}
+            case ".npz":
+                archive = zipfile.ZipFile(file)
+                return {
+                    name.removesuffix(".npy"): partial(_npy, path, partial(archive.open, name))
+                    for name in archive.namelist()
+                }
+        return _safetensors(path, file)
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        message = f"this is not a valid {os.path.splitext(path)[1]} file: {error}"
+        raise CompileError(message, Location(path)) from None
+
+
+def _npy(path: str, open: Callable[[], AbstractContextManager[IO[bytes]]]) -> Array:
+    with _reading(path), open() as file:
+        file.seek(0)
+        old = npy.read_magic(file) == (1, 0)
+        shape, column_major, dtype = (
+            npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+        )(file)
+        start = file.tell()
+        if min(shape, default=0) < 0:
+            raise ValueError(f"its shape is {shape}")
+    if dtype.hasobject:
+        raise CompileError(
+            f"{path} holds Python objects, and halbuild never unpickles",
+            hint="save an array of numbers",
+        )
+    if dtype.kind not in "biufcV" or not dtype.itemsize:
+        raise CompileError(f"{path} holds {dtype.name}, not numbers")
+    native = dtype.newbyteorder("<")
+    return Array(path, open, start, shape, dtype, column_major, native, name_of(native))
+
+
+@dataclass(frozen=True)
+class _Entry:
+    dtype: str
+    shape: tuple[int, ...]
+    data_offsets: tuple[int, int]
+
+
+def _safetensors(path: str, file: IO[bytes]) -> Contents:
+    length = int.from_bytes(file.read(8), "little")
+    if length > _MAX_HEADER_BYTES:
+        raise ValueError(f"its header would have {length} bytes")
+    header = msgspec.json.decode(file.read(length), type=dict[str, msgspec.Raw])
+
+    def array(key: str) -> Array:
+        with _reading(path):
+            entry = msgspec.json.decode(header[key], type=_Entry)
+            if entry.dtype not in _SAFETENSORS:
+                raise CompileError(f"'{key}' in {path} is of the unknown type {entry.dtype}")
+            name, (start, end) = _SAFETENSORS[entry.dtype], entry.data_offsets
+            dtype = np.dtype(NUMPY[name])
+            if (
+                min(start, *entry.shape, 0)
+                or end - start != math.prod(entry.shape) * dtype.itemsize
+            ):
+                raise ValueError(f"the offsets of '{key}' do not fit its shape")
+        offset = 8 + length + start
+        return Array(
+            path, lambda: nullcontext(file), offset, entry.shape, dtype, False, dtype, name
+        )
+
+    return {key: partial(array, key) for key in header if key != "__metadata__"}

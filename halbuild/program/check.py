@@ -1,0 +1,152 @@
+"""Checking a function's dispatches against the layouts of their exports."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from halbuild.errors import Location, SpecError, suggest
+from halbuild.model.expression import parse
+from halbuild.model.layout import Binding, Layout, PushConstant
+from halbuild.model.program import (
+    Dispatch,
+    Function,
+    Origin,
+    Program,
+    PushValue,
+    Tensor,
+    is_floating,
+)
+from halbuild.runtime.push import fits, type_of
+
+Layouts = Mapping[str, Mapping[str, Layout]]
+"""Export -> target -> layout. Defines can make an export's layout differ between targets."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    function: Function
+    writes: tuple[tuple[bool, ...], ...]
+    """For each descriptor of each dispatch, whether any variant may write it."""
+
+
+def unchecked(function: Function) -> Checked:
+    """A stand-in for a dry run, which has compiled nothing."""
+    return Checked(function, tuple((True,) * len(d.bindings) for d in function.dispatches))
+
+
+def check(program: Program, function: Function, layouts: Layouts) -> Checked:
+    """Raises SpecError."""
+    return _Checker(program, function).check(layouts)
+
+
+class _Checker:
+    def __init__(self, program: Program, function: Function) -> None:
+        self._origins, self._function = program.origins, function
+        self._tensors = function.tensors()
+        self._inputs = {tensor.name for tensor in function.signature.inputs}
+        self._unwritten = {t.name for t in function.transients if not t.zeroed}
+        self._fractional = function.signature.fractional
+        self._index = 0
+
+    def check(self, layouts: Layouts) -> Checked:
+        function, writes, written = self._function, [], set()
+        for tensor in function.signature.inputs:
+            self._check_default(tensor)
+        for self._index, dispatch in enumerate(function.dispatches):
+            writes.append(self._check_dispatch(dispatch, layouts[dispatch.export]))
+            written |= {name for name, w in zip(dispatch.bindings, writes[-1], strict=True) if w}
+            self._unwritten -= written
+        for output in function.signature.outputs:
+            if output.name not in written:
+                message = f"no dispatch writes the output '{output.name}'"
+                raise SpecError(message, self._at("tensors", output.name))
+        return Checked(function, tuple(writes))
+
+    def _at(self, *path: str | int) -> Location:
+        """The place of a key, or of the nearest one around it that was typed."""
+        origin: Origin = "functions", self._function.name, *path
+        return self._origins.get(origin) or self._at(*path[:-1])
+
+    def _here(self, *path: str | int) -> Location:
+        return self._at("dispatches", self._index, *path)
+
+    def _check_default(self, tensor: Tensor) -> None:
+        if tensor.default and not fits(tensor.dtype, parse(tensor.default).evaluate({})):
+            message = f"'{tensor.name}' is of type {tensor.dtype} and cannot be {tensor.default}"
+            raise SpecError(message, self._at("defaults", tensor.name))
+
+    def _check_dispatch(
+        self, dispatch: Dispatch, layouts: Mapping[str, Layout]
+    ) -> tuple[bool, ...]:
+        distinct = {layout: target for target, layout in reversed(list(layouts.items()))}
+        writes = []
+        for layout, target in reversed(distinct.items()):
+            export = f"'{dispatch.export}'" + f" for '{target}'" * (len(distinct) > 1)
+            writes.append(self._check_bindings(export, dispatch.bindings, layout))
+            self._check_push(export, dispatch.push, layout)
+        return tuple(map(any, zip(*writes, strict=True)))
+
+    def _check_bindings(self, export: str, names: Sequence[str], layout: Layout) -> list[bool]:
+        for binding in layout.bindings:
+            if binding.type not in ("storage", "uniform") or not binding.count:
+                kind = binding.type if binding.count else "descriptor array of no fixed length"
+                message = f"a function binds only buffers, and {binding} of {export} is a {kind}"
+                raise SpecError(message, self._here())
+        if len(names) != len(descriptors := layout.descriptors):
+            raise SpecError(
+                f"{export} takes {len(descriptors)} binding{'s' * (len(descriptors) != 1)}, "
+                f"not {len(names)}",
+                self._here("bindings"),
+                hint=f"in order: {', '.join(b.label for b in descriptors)}" * bool(descriptors),
+            )
+        for position, (name, binding) in enumerate(zip(names, descriptors, strict=True)):
+            self._check_access(export, name, binding, self._here("bindings", position))
+        return [not binding.read_only for binding in descriptors]
+
+    def _check_access(self, export: str, name: str, binding: Binding, where: Location) -> None:
+        if binding.read_only and name in self._unwritten:
+            message = f"{export} reads the transient '{name}', which no earlier dispatch writes"
+            raise SpecError(message, where, hint="if it should start as zeros, add `zeroed: true`")
+        if not binding.read_only and (name in self._inputs or name not in self._tensors):
+            kind = "input" if name in self._inputs else "constant"
+            raise SpecError(
+                f"{export} may write the {kind} '{name}' through {binding.label}",
+                where,
+                hint="if the kernel only reads it, declare the buffer `readonly`",
+            )
+
+    def _check_push(self, export: str, push: Mapping[str, PushValue], layout: Layout) -> None:
+        constants = {constant.name: constant for constant in layout.push_constants}
+        if layout.constant_count and not constants:
+            hint = "name them with `layout: {push_constants: ...}`"
+            raise SpecError(
+                f"the push constants of {export} have no names", self._here(), hint=hint
+            )
+        for name in push:
+            if name not in constants:
+                message = f"{export} has no push constant '{name}'"
+                raise SpecError(message, self._here("push", name), hint=suggest(name, constants))
+        if missing := [
+            f"'{c.name}' ({type_of(c)})" for c in constants.values() if c.name not in push
+        ]:
+            message = f"{export} needs a value for the push constant {', '.join(missing)}"
+            raise SpecError(message, self._here("push"))
+        for name, value in push.items():
+            if problem := self._misfit(constants[name], value):
+                message = f"the push constant '{name}' of {export} is of type"
+                message += f" {type_of(constants[name])} and cannot be {value}"
+                raise SpecError(message, self._here("push", name), hint=problem)
+
+    def _misfit(self, constant: PushConstant, value: PushValue) -> str:
+        if value.shape != constant.shape:
+            return "give a list for a vector, and a list of columns for a matrix"
+        floating = is_floating(constant.dtype)
+        for element in map(parse, value.elements):
+            if not floating and not element.is_whole(self._fractional):
+                return "it takes whole numbers"
+            if floating and element.truncates(self._fractional):
+                return (
+                    "`/` rounds whole numbers down: write `1.0 * a / b`, or `a // b` if you mean it"
+                )
+            if not element.names and not fits(constant.dtype, element.evaluate({})):
+                return "that is out of its range"
+        return ""

@@ -1,0 +1,72 @@
+"""Laying out constants in pools."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from halbuild.errors import CompileError, suggest
+from halbuild.model.program import Constant, aligned
+from halbuild.package.manifest import PooledConstant
+from halbuild.program.arrays import Array, Contents
+
+
+@dataclass
+class Pool:
+    nbytes: int = 0
+    arrays: dict[int, Array] = field(default_factory=dict)
+    """By offset."""
+
+    def chunks(self) -> Iterator[bytes]:
+        end = 0
+        for offset, array in self.arrays.items():
+            yield bytes(offset - end)
+            yield from array.chunks()
+            end = offset + array.nbytes
+
+
+def find_array(name: str, constant: Constant, contents: Contents) -> Array:
+    """`name` is the constant's, or `<constant>.<key>` for a member of an archive."""
+    _, dot, key = name.partition(".")
+    if constant.key is not None:
+        key = constant.key
+    elif not dot:
+        key = next(iter(contents)) if len(contents) == 1 else name
+    if key not in contents:
+        hint = suggest(key, contents)
+        if not dot and constant.key is None and contents:
+            hint = f"name one as in `{name}.{next(iter(contents))}`, or give the constant a `key`"
+        raise CompileError(f"{constant.path} has no array '{key}'", hint=hint)
+    array = contents[key]()
+    if not array.nbytes:
+        raise CompileError(f"the constant '{name}' is empty")
+    return array.converted(constant.dtype) if constant.dtype else array
+
+
+def lay_out(arrays: Mapping[str, Array], limit: int) -> tuple[Sequence[Pool], list[PooledConstant]]:
+    """Each goes in the first pool with room. One that is larger than `limit` has its own."""
+    sizes = Counter(array.nbytes for array in arrays.values())
+    pools: list[Pool] = []
+    places: dict[tuple[int, bytes], tuple[int, int]] = {}
+    constants = []
+    for name, array in arrays.items():
+        # Only arrays of equal size can be equal, so most need not be hashed.
+        content = array.nbytes, _digest(array) if sizes[array.nbytes] > 1 else b""
+        if content not in places:
+            fitting = (i for i, p in enumerate(pools) if aligned(p.nbytes) + array.nbytes <= limit)
+            if (index := next(fitting, len(pools))) == len(pools):
+                pools.append(Pool())
+            pool, offset = pools[index], aligned(pools[index].nbytes)
+            pool.arrays[offset], pool.nbytes = array, offset + array.nbytes
+            places[content] = index, offset
+        constants.append(
+            PooledConstant(name, array.type_name, array.shape, *places[content], array.nbytes)
+        )
+    return pools, constants
+
+
+def _digest(array: Array) -> bytes:
+    digest = hashlib.sha256()
+    for chunk in array.chunks():
+        digest.update(chunk)
+    return digest.digest()

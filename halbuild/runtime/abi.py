@@ -1,0 +1,170 @@
+"""From a call's arguments to numbers and memory, checked against the function's signature."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halbuild.errors import UsageError
+from halbuild.model.expression import Number, parse
+from halbuild.model.program import Tensor
+from halbuild.package import manifest
+from halbuild.runtime.bindings import Bindable, overlap, to_argument
+from halbuild.runtime.buffer import Buffer
+from halbuild.runtime.commands import Argument, HostArray
+from halbuild.runtime.device import Device
+from halbuild.runtime.dtypes import NUMPY, name_of
+from halbuild.runtime.push import fits
+
+
+@dataclass(frozen=True)
+class Call:
+    numbers: dict[str, Number]
+    """The dimensions and the scalar inputs."""
+    arguments: list[Argument]
+    """In the order of `Abi.slots`."""
+    results: tuple[Bindable, ...]
+
+
+class Abi:
+    def __init__(self, function: manifest.Function, device: Device) -> None:
+        self._function, self._device = function, device
+        bound = {name for wave in function.waves for d in wave.dispatches for name in d.bindings}
+        self._passed = [t for t in function.inputs if t.name in bound]
+        self.slots = {t.name: i for i, t in enumerate([*self._passed, *function.outputs])}
+        """The index among a call's arguments of each input and output that a dispatch binds."""
+        self.signature = _signature(function)
+
+    def docstring(self) -> str:
+        function = self._function
+        paragraphs = (
+            function.doc,
+            f"{function.name}{function.signature}",
+            "Results are NumPy arrays, or device buffers if any input is one. Pass an output by\n"
+            "its name to have it written in place.",
+        )
+        return "\n\n".join(filter(None, paragraphs))
+
+    def call(self, *positional: Any, **named: Any) -> Call:
+        function = self._function
+        try:
+            bound = self.signature.bind(*positional, **named)
+        except TypeError as error:
+            raise TypeError(f"{function.name}{function.signature}: {error}") from None
+        bound.apply_defaults()
+        given = bound.arguments
+        numbers: dict[str, Number] = {}
+        for tensor in function.inputs:
+            if not tensor.shape:
+                numbers[tensor.name] = self._scalar(tensor, given[tensor.name])
+            elif not isinstance(given[tensor.name], Buffer):
+                given[tensor.name] = np.asarray(given[tensor.name])
+        self._bind_dimensions(given, numbers)
+
+        arguments = [
+            self._argument(
+                t, given[t.name] if t.shape else np.array(numbers[t.name], NUMPY[t.dtype])
+            )
+            for t in self._passed
+        ]
+        on_device = any(isinstance(given[tensor.name], Buffer) for tensor in function.inputs)
+        for tensor in function.outputs:
+            arguments.append(self._output(tensor, given, numbers, arguments, on_device))
+        return Call(numbers, arguments, tuple(given[tensor.name] for tensor in function.outputs))
+
+    def _fault(self, tensor: Tensor, problem: str, hint: str = "") -> UsageError:
+        return UsageError(f"'{tensor.name}' of {self._function.name} {problem}", hint=hint)
+
+    def _scalar(self, tensor: Tensor, value: Any) -> Number:
+        if isinstance(value, np.generic | np.ndarray) and not value.ndim:
+            value = value.item()
+        if not isinstance(value, Number) or not fits(tensor.dtype, value):
+            found = repr(value) if isinstance(value, Number | str) else f"a {type(value).__name__}"
+            raise self._fault(tensor, f"is a scalar of type {tensor.dtype}, and cannot be {found}")
+        return float(value) if tensor.floating else int(value)
+
+    def _bind_dimensions(self, given: Mapping[str, Any], numbers: dict[str, Number]) -> None:
+        """A name that stands alone takes the first length that it meets. The rest are checked."""
+        tensors = [tensor for tensor in self._function.inputs if tensor.shape]
+        for tensor in tensors:
+            self._check_type(tensor, given[tensor.name])
+            for text, length in zip(tensor.shape, given[tensor.name].shape, strict=True):
+                if text.isidentifier():
+                    numbers.setdefault(text, length)
+        for tensor in tensors:
+            self._check_lengths(tensor, given[tensor.name], numbers)
+
+    def _check_type(self, tensor: Tensor, value: Bindable) -> None:
+        right_type = value.dtype == NUMPY[tensor.dtype]
+        if not right_type or len(value.shape) != len(tensor.shape):
+            raise self._fault(
+                tensor,
+                f"must be {tensor}, not {name_of(value.dtype)}{list(value.shape)}",
+                hint="" if right_type else f"its NumPy type is {NUMPY[tensor.dtype]}",
+            )
+
+    def _check_lengths(
+        self, tensor: Tensor, value: Bindable, numbers: Mapping[str, Number]
+    ) -> None:
+        if (wanted := self._lengths(tensor, numbers)) != value.shape:
+            known = ", ".join(f"{name} = {numbers[name]}" for name in sorted(tensor.dimensions))
+            raise self._fault(
+                tensor,
+                f"must be {tensor}, not {tensor.dtype}{list(value.shape)}",
+                hint=known and f"that is {list(wanted)} in this call, where {known}",
+            )
+
+    def _lengths(self, tensor: Tensor, numbers: Mapping[str, Number]) -> tuple[int, ...]:
+        try:
+            return tensor.lengths(numbers)
+        except UsageError as error:
+            raise self._fault(tensor, f"has no shape: {error.diagnostics[0].message}") from None
+
+    def _argument(self, tensor: Tensor, value: Bindable, *, written: bool = False) -> Argument:
+        try:
+            return to_argument(self._device, value, written=written)
+        except UsageError as error:
+            raise self._fault(
+                tensor, error.diagnostics[0].message, error.diagnostics[0].hint
+            ) from None
+
+    def _output(
+        self,
+        tensor: Tensor,
+        given: dict[str, Any],
+        numbers: Mapping[str, Number],
+        earlier: list[Argument],
+        on_device: bool,
+    ) -> Argument:
+        if fresh := given[tensor.name] is None:
+            empty: Any = self._device.empty if on_device else np.empty
+            given[tensor.name] = empty(self._lengths(tensor, numbers), NUMPY[tensor.dtype])
+        argument = self._argument(tensor, given[tensor.name], written=True)
+        if not fresh:
+            self._check_type(tensor, given[tensor.name])
+            self._check_lengths(tensor, given[tensor.name], numbers)
+            for name, other in zip(self.slots, earlier, strict=False):
+                if overlap(argument, other):  # the barriers were placed for distinct tensors
+                    raise self._fault(tensor, f"shares memory with '{name}'")
+        if isinstance(argument, HostArray) and (fresh or tensor.zeroed):
+            return argument._replace(upload=False)
+        return argument
+
+
+def _signature(function: manifest.Function) -> inspect.Signature:
+    parameter, parameters = inspect.Parameter, []
+    for tensor in function.inputs:
+        default = parse(tensor.default).evaluate({}) if tensor.default else parameter.empty
+        kind = parameter.POSITIONAL_OR_KEYWORD
+        parameters.append(parameter(tensor.name, kind, default=default, annotation=str(tensor)))
+    for tensor in function.outputs:
+        parameters.append(
+            parameter(tensor.name, parameter.KEYWORD_ONLY, default=None, annotation=str(tensor))
+        )
+    results = ", ".join(map(str, function.outputs))
+    several = len(function.outputs) > 1
+    return inspect.Signature(
+        parameters, return_annotation=f"tuple[{results}]" if several else results
+    )
