@@ -23,6 +23,7 @@ from halbuild.plan.reuse import in_first_wave, second_wave_holds
 class _Tally(Listener):
     def __init__(self, listener: Listener) -> None:
         self.note, self.scheduled = listener.note, listener.scheduled  # type: ignore[method-assign]
+        self.worked = listener.worked  # type: ignore[method-assign]
         self.endings: dict[str, Ending] = {}
         self.findings = Findings()
         self._listener = listener
@@ -46,6 +47,8 @@ class Pipeline:
         self._pool = pool
         self._snapshot = Snapshot(folder, request)
         self._tally = _Tally(listener)
+        self.executor: Executor | None = None
+        """Once it has built or failed, all that the build knew."""
 
     def from_specs(self) -> Result:
         """Plan everything, and look at every task."""
@@ -107,7 +110,11 @@ class Pipeline:
         return self._result(graph, standing.packages)
 
     def _executor(self, graph: Graph) -> Executor:
-        return Executor(graph, self._folder, self._tally, self._manner, self._pool)
+        executor = Executor(graph, self._folder, self._tally, self._manner, self._pool)
+        if self.executor:  # a shortcut that would not do is part of the same build
+            executor.began = self.executor.began
+        self.executor = executor
+        return executor
 
     def _wave(self, executor: Executor, actions: Sequence[Action]) -> bool:
         if self._manner.dry_run:

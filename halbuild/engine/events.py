@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:  # a build with nothing to do needs neither
+    from halbuild.engine.history import Span
     from halbuild.errors import Diagnostic
     from halbuild.model.action import Action
 
@@ -20,6 +21,9 @@ class Listener:
 
     def scheduled(self, actions: Sequence[Action]) -> None:
         """These may have to run. Each will end, unless the build stops."""
+
+    def worked(self, action: Action, span: Span) -> None:
+        """A worker has answered, for better or worse. The task's end comes next."""
 
     def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
         pass

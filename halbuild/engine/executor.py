@@ -2,8 +2,9 @@
 
 import os
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -12,6 +13,7 @@ from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.events import Ending, Listener
 from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
+from halbuild.engine.history import Objection, Run, Span
 from halbuild.engine.outputs import Outputs
 from halbuild.engine.pool import Pool
 from halbuild.engine.process import Died
@@ -48,6 +50,8 @@ class Executor:
     ) -> None:
         self.graph = graph
         self.pool = pool
+        self.began = time.time()
+        """What tells this build from others in the history."""
         self.state = State(folder, read_only=manner.dry_run)
         self.files = Files(self.state)
         self.products: dict[str, tuple[Digest, ...]] = {}
@@ -60,6 +64,7 @@ class Executor:
         self._store = Store(manner.cache or folder.store)
         self.outputs = Outputs(folder, self.state, self.files, self._store)
         self._by_key: dict[Digest, Record] = {}
+        self._recipes: dict[Digest, bytes] = {}
         self._key_locks: dict[Digest, threading.Lock] = {}
         self._sources: dict[str, _Sources] = {}
         self._tool_files: dict[Tool, dict[str, Digest | None]] = {}
@@ -144,17 +149,38 @@ class Executor:
         with self._listener_lock:
             self._listener.scheduled(actions)
 
-    def _key(self, action: Action) -> Digest:
+    def recipe(self, action: Action, inputs: Sequence[Sequence[Digest]]) -> bytes:
+        """What a key is the digest of. The history keeps it, to say why a key has changed."""
         step, tools = action.step, self._tools(action.tools)
-        parts = type(step).__name__, step, tools, bool(action.dump_prefix), self._inputs(action)
-        return digest_of(_encode(parts))
+        return _encode((type(step).__name__, step, tools, bool(action.dump_prefix), inputs))
+
+    def objections(self, action: Action, record: Record | None, key: Digest) -> Iterator[Objection]:
+        """A task is fresh if there is none. A build asks for the first, and `explain` for all."""
+        if not record:
+            yield Objection("absence")
+            return
+        if record.key != key:
+            yield Objection("key")
+        if not self._holds(action, record):
+            now = self._sources_of(action).digests(record.reads)
+            yield from (Objection("read", p) for p, d in record.reads.items() if now[p] != d)
+        if record.files or record.dumps:
+            yield from (Objection("output", path) for path in self.outputs.wrong(action, record))
+
+    def _key(self, action: Action) -> Digest:
+        key = digest_of(recipe := self.recipe(action, self._inputs(action)))
+        self._recipes[key] = recipe
+        return key
 
     def _inputs(self, action: Action) -> list[tuple[Digest, ...]]:
         return [self.products[need] for need in action.needs]
 
     def _tools(self, tools: tuple[Tool, ...]) -> Digest:
         if not (digest := self._tool_digests.get(tools)):
-            digest = self._tool_digests[tools] = digest_of(_encode(list(map(self._tool, tools))))
+            description = _encode(list(map(self._tool, tools)))
+            digest = self._tool_digests[tools] = digest_of(description)
+            if not self.state.tools(digest):
+                self.state.set_tools(digest, description)
         return digest
 
     def _tool(self, tool: Tool) -> object:
@@ -177,10 +203,9 @@ class Executor:
 
     def _is_fresh(self, action: Action, key: Digest) -> bool:
         record = self.state.record(action.id)
-        if not record or record.key != key or not self._holds(action, record):
+        if any(self.objections(action, record, key)):
             return False
-        if (record.files or record.dumps) and self.outputs.wrong(action, record):
-            return False
+        assert record
         self._remember(action, record)
         return True
 
@@ -195,10 +220,12 @@ class Executor:
                 return True
         return False
 
-    def _accept(self, action: Action, record: Record) -> None:
+    def _accept(self, action: Action, record: Record, span: Span | None = None) -> None:
         if not self._manner.dry_run:
             self.outputs.publish(action, record)
             self.state.set_record(action.id, action.owner, record)
+            run = Run(self.began, self._recipes[record.key], record.products, span)
+            self.state.add_run(action.id, run)
         self._remember(action, record)
 
     def _remember(self, action: Action, record: Record) -> None:
@@ -227,9 +254,13 @@ class Executor:
             file_store=self._store.folder if action.cached else self._folder.store,
         )
         try:
-            reply, said = self.pool.run(order, self._manner.timeout)
+            answer, said = self.pool.run(order, self._manner.timeout)
         except Died as death:
             raise CompileError(str(death)) from None
+        assert isinstance(answer, tuple)
+        reply, span = answer
+        with self._listener_lock:
+            self._listener.worked(action, span)
         if isinstance(reply, Failure):
             for path, digest in reply.reads.items():
                 self.files.was_read(os.path.join(order.root, path), digest)
@@ -239,7 +270,7 @@ class Executor:
             reply = replace(reply, warnings=(*reply.warnings, Diagnostic(said, severity="warning")))
         if self._is_cached(action):
             self._store.add_record(reply)
-        self._accept(action, reply)
+        self._accept(action, reply, span)
         self.state.commit_soon()
         self.report(action, "ran", reply.warnings)
 

@@ -18,6 +18,7 @@ from typing import Any
 import msgspec
 
 from halbuild.engine.folder import BuildFolder
+from halbuild.engine.history import Run
 from halbuild.engine.snapshot import Stamp
 from halbuild.model.action import Digest, Owner, Record
 
@@ -27,7 +28,11 @@ PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS tasks (name BLOB PRIMARY KEY, value BLOB, module TEXT, spec BLOB);
 CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, value BLOB);
 CREATE TABLE IF NOT EXISTS outputs (name TEXT PRIMARY KEY, module TEXT, spec BLOB);
+CREATE TABLE IF NOT EXISTS runs (name BLOB PRIMARY KEY, build REAL, value BLOB, earlier BLOB);
+CREATE TABLE IF NOT EXISTS tools (name BLOB PRIMARY KEY, value BLOB);
 """
+_ADD_RUN = """INSERT INTO runs VALUES (?1, ?2, ?3, NULL) ON CONFLICT (name) DO UPDATE
+SET earlier = CASE build WHEN ?2 THEN earlier ELSE value END, build = ?2, value = ?3"""
 _OWNED = "(module = ? OR spec = ?)"  # either can be renamed
 _COMMIT_SECONDS = 0.1
 _NOT_DAMAGE = {
@@ -39,7 +44,7 @@ _NOT_DAMAGE = {
 }
 _RECORD = msgspec.msgpack.Decoder(Record)
 
-Row = tuple[str | bytes, ...]
+Row = tuple[str | bytes | float, ...]
 
 
 class State:
@@ -67,6 +72,26 @@ class State:
 
     def set_record(self, task: str, owner: Owner, record: Record) -> None:
         self._put("tasks", task, msgspec.msgpack.encode(record), *self._owner(owner))
+
+    def add_run(self, task: str, run: Run) -> None:
+        self._write(_ADD_RUN, os.fsencode(task), run.build, msgspec.msgpack.encode(run))
+
+    def runs(self, *, earlier: bool = False) -> dict[str, Run]:
+        """Each task's last run, or the one that it had from an earlier build."""
+        runs = {}
+        for name, value in self._query(
+            f"SELECT name, {'earlier' if earlier else 'value'} FROM runs"
+        ):
+            with suppress(msgspec.DecodeError, TypeError):
+                runs[os.fsdecode(name)] = msgspec.msgpack.decode(value, type=Run)
+        return runs
+
+    def tools(self, digest: Digest) -> bytes:
+        """The JSON that a recipe's digest of its tools stands for. Empty if it is not known."""
+        return self._get("tools", digest)
+
+    def set_tools(self, digest: Digest, description: bytes) -> None:
+        self._put("tools", digest, description)
 
     def digest(self, path: str, stamp: Stamp) -> Digest | None:
         """The digest that a file had when it last had this stamp."""
@@ -101,6 +126,7 @@ class State:
     def forget_tasks(self, tasks: Iterable[str]) -> None:
         for task in tasks:
             self._write("DELETE FROM tasks WHERE name = ?", os.fsencode(task))
+            self._write("DELETE FROM runs WHERE name = ?", os.fsencode(task))
 
     def moved(self, owner: Owner) -> None:
         """The module may have been another spec's."""
@@ -142,7 +168,7 @@ class State:
         intact = isinstance(sealed, bytes) and sealed[:4] == _checksum(key, value := sealed[4:])
         return value if intact else b""
 
-    def _put(self, table: str, name: str, value: bytes, *others: str | bytes) -> None:
+    def _put(self, table: str, name: str, value: bytes, *others: str | bytes | float) -> None:
         key = os.fsencode(name)
         row = key, _checksum(key, value) + value, *others
         self._write(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
@@ -153,10 +179,10 @@ class State:
             self._owners[owner] = owner.module, spec
         return self._owners[owner]
 
-    def _query(self, statement: str, *row: str | bytes) -> Any:
+    def _query(self, statement: str, *row: str | bytes | float) -> Any:
         return self._use(lambda database: database.execute(statement, row).fetchall())
 
-    def _write(self, statement: str, *row: str | bytes) -> None:
+    def _write(self, statement: str, *row: str | bytes | float) -> None:
         with self._lock:
             self._pending.append((statement, row))
 

@@ -10,6 +10,7 @@ import importlib
 import os
 import pickle
 import signal
+import time
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ from typing import IO, Any, TypeVar, cast
 import msgspec
 
 from halbuild.cache.store import LostBlob, Store
+from halbuild.engine.history import Span
 from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
 from halbuild.model.action import Digest, Record, Step, digest_of
 
@@ -136,7 +138,12 @@ class Failure:
     reads: dict[str, Digest | None]
 
 
-def _reply(order: Order) -> Record | Failure:
+def _reply(order: Order) -> tuple[Record | Failure, Span]:
+    start = time.time()
+    return _outcome(order), Span(f"{os.uname().nodename}:{os.getpid()}", start, time.time())
+
+
+def _outcome(order: Order) -> Record | Failure:
     job = _Job(order)
     try:
         return job.run()
