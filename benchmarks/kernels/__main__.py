@@ -19,8 +19,8 @@ from halbuild.errors import Diagnostic
 from halbuild.model.action import Action
 from tests.devices import LAVAPIPE, VULKAN
 
-CPU_SIDE, GPU_SIDE = 2048, 8192
-GPU_LAUNCHES = 20
+CPU_SIDE, GPU_SIDE = 2048, 4096
+GPU_LAUNCHES = 50
 """In one submission, so that the time to submit and to wait does not count."""
 ROUNDS, RUNS = 5, 5
 SETTLE_SECONDS = 0.02

@@ -81,7 +81,7 @@ def inputs():
     # These bits are normal numbers as halves, floats and doubles alike.
     push = bits(32) & 0xBFFFBFFF | 0x20002000
     # The scratch buffer's length is no multiple of any stride.
-    return {None: words, SCRATCH: bits(8191), NUMBERS: numbers, UNIFORMS: numbers[:1024]}, push
+    return {None: words, SCRATCH: bits(65521), NUMBERS: numbers, UNIFORMS: numbers[:1024]}, push
 
 
 @dataclass(frozen=True)
@@ -111,10 +111,13 @@ def run(module, kernel):
     invocations = np.prod(export.workgroup_size) * np.prod(kernel.workgroups)
     log = np.zeros((LOG_LENGTH, 2, invocations), np.uint32)
     buffers = {**contents, LOG: log, SCRATCH: contents[SCRATCH].copy()}
-    bindings = [
-        buffers.get(binding.ordinal, contents[None][4 * binding.ordinal :])
-        for binding in export.layout.bindings
-    ]
+
+    def bound(binding):
+        # Every other binding, and each element of an array of them, starts at a different word.
+        others = [contents[None][4 * (binding.ordinal + i) :] for i in range(binding.count)]
+        return buffers.get(binding.ordinal, others if binding.count > 1 else others[0])
+
+    bindings = [bound(binding) for binding in export.layout.bindings]
     constants = push[: export.layout.constant_count].tobytes()
     module.dispatch(kernel.name, kernel.workgroups, bindings, constants)
     assert not log[-1].any(), "the log is full"
@@ -123,7 +126,7 @@ def run(module, kernel):
 
 def checked_lines(kernel):
     lines = enumerate(kernel.text.splitlines(), 1)
-    return {number for number, line in lines if re.search(r"\b(same|near|roughly)\(", line)}
+    return {number for number, line in lines if re.match(r"[^#]*\b(same|near|roughly)\(", line)}
 
 
 def differences(kernel, got, expected):

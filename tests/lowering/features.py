@@ -61,11 +61,11 @@ def _kernels(source):
     stem = f"{source.parent.name}/{source.stem}"
     for label, settings in VARIANTS.get(stem, {"": {}}).items():
         name = f"{source.stem}_{label}".rstrip("_")
-        yield Kernel(name, f"{stem}.comp", source.read_text("utf-8"), **settings)
+        yield Kernel(name, stem + source.suffix, source.read_text("utf-8"), **settings)
 
 
 FAMILIES = {
-    folder.name: [kernel for source in sorted(folder.glob("*.comp")) for kernel in _kernels(source)]
+    folder.name: [kernel for source in sorted(folder.iterdir()) for kernel in _kernels(source)]
     for folder in sorted(KERNELS.iterdir())
     if folder.is_dir()
 }

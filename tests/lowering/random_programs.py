@@ -10,7 +10,10 @@ from dataclasses import dataclass, replace
 
 from lowering.differential import Kernel
 
-SIZES = [(64, 1, 1), (32, 1, 1), (37, 1, 1), (5, 1, 1), (8, 4, 1), (16, 3, 1), (5, 3, 2), (1, 9, 2)]
+SIZES = [
+    *((64, 1, 1), (96, 1, 1), (37, 1, 1), (5, 1, 1), (8, 8, 1), (16, 3, 1)),
+    *((32, 2, 1), (12, 4, 1), (4, 4, 4), (5, 3, 2), (1, 9, 2)),
+]
 
 # Each {} is an operand. All values are uint.
 OPERATIONS = [
@@ -34,8 +37,26 @@ SUBGROUP_OPERATIONS = [
 ]
 IDS = ["LOCAL", "ID", "gl_LocalInvocationID.x", "gl_LocalInvocationID.y", "gl_GlobalInvocationID.x"]
 
+# Arithmetic on ids, in which a vectoriser sees regular steps. @ is a small constant.
+PATTERNS = [
+    *("({} + {})", "({} - {})", "({} + @u)", "({} - @u)", "(@u - {})", "({} * @u)", "(-{})"),
+    *("({} & @u)", "({} & ~@u)", "({} | @u)", "({} ^ @u)", "({} / @u)", "({} % @u)"),
+    *("({} << @ % 32)", "({} >> @ % 7)", "uint(int({}) >> @ % 7)", "uint(int({}) / @)"),
+    *("({} / (u % 4u * 16u + 16u))", "({} % (v % 4u * 8u + 8u))", "({} + 0x7FFFFFF0u)"),
+    *("({} < @u ? {} : {})", "(int({}) >= @ ? {} : {})", "({} <= @u ? 1u : 0u)", "min({}, @u)"),
+    *("uint({} < {})", "uint(uint8_t({}))", "uint(int16_t({}))", "uint(uint8_t({}) + uint8_t(@))"),
+    *("uint((uint64_t({}) + @ul) >> 3)", "uint((int64_t(int({})) * @l) >> 30)"),
+]
+SMALL = [1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 24, 31, 32, 48, 64]
+# Views of the inputs and of the scratch buffer: the element's type, and its size.
+VIEWS = {"uint8_t": 1, "uint16_t": 2, "uint": 4, "uvec2": 8, "uvec3": 12, "u8vec4": 4, "uvec4": 16}
+ONE_TO_ONE = ["ID", "ID + 3u", "2u * ID + 1u", "COUNT - ID", "ID ^ 5u", "ID / 4u * 8u + ID % 4u"]
+# The start of the scratch buffer is for words; each store through a view has a region after it.
+REGION_BYTES, REGIONS = 12_336, 16
+
 VARYING = ("a", "b", "c", "d")
 UNIFORM = ("u", "v")
+PATTERNED = ("p", "q")
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,7 @@ class Generator:
         self.subgroups = subgroups
         self.callees = []
         self.counters = 0
+        self.regions = 0
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -94,32 +116,40 @@ class Generator:
         if self.chance(0.7):
             return self.pick(place.varying)
         name = self.pick(place.varying)
-        return self.pick([*IDS, f"own[{name} % 4u]", f"words[{self.affine(place)}]"])
+        return self.pick([self.pattern(place), f"own[{name} % 4u]", self.load(place)])
 
-    def affine(self, place):
-        """An index of the kind that a vectoriser turns into one wide load."""
-        scale, offset = self.pick([1, 1, 2, 5]), self.pick(place.uniform)
-        index = f"{scale}u * {self.pick(IDS)} + ({offset} & 63u)"
-        return self.pick(
-            [index, index, f"({index}) % 16u", f"({index}) / 4u", f"4000u - ({index})"]
-        )
+    def pattern(self, place, depth=2):
+        if depth and self.chance(0.8):
+            template = self.pick(PATTERNS).replace("@", str(self.pick(SMALL)))
+            return template.format(
+                *(self.pattern(place, depth - 1) for _ in range(template.count("{}")))
+            )
+        if self.chance(0.2):
+            return f"({self.pick(place.uniform)} % 8u * {self.pick(SMALL)}u)"
+        return self.pick([*IDS, *PATTERNED, *PATTERNED])
+
+    def load(self, place):
+        """The guard, unlike a remainder, keeps the index's pattern."""
+        view, index = self.pick(list(VIEWS)), self.pattern(place)
+        return f"({index} < 4096u ? folded(in_{view}[{index}]) : 9u)"
 
     def condition(self, place, uniform=False, depth=1):
         if depth and self.chance(0.2):
             sides = (self.condition(place, uniform, depth - 1) for _ in range(2))
             return "(" + self.pick([" && ", " || "]).join(sides) + ")"
-        if not uniform and self.chance(0.15):
-            return f"{self.pick(IDS)} < ({self.pick(place.uniform)} & 31u)"
+        if not uniform and self.chance(0.3):
+            bound = self.pick([f"{self.pick(SMALL)}u", f"({self.pick(place.uniform)} & 31u)"])
+            return f"{self.pattern(place, 1)} {self.pick(['<', '>=', '!='])} {bound}"
         return self.filled(self.pick(COMPARISONS), place, uniform, depth)
 
     def block(self, place, length=None):
-        kinds = {self.assignment: 5, self.store: 1}
+        kinds = {self.assignment: 4, self.indexing: 3, self.store: 1, self.store_through_view: 1}
         if place.depth > 0:
             kinds |= {self.selection: 3, self.loop: 3, self.switch: 1}
         if place.jumps or place.joint_jumps:
             kinds[self.jump] = 2
         if place.together:
-            kinds |= {self.exchange: 3, self.uniform_assignment: 1}
+            kinds |= {self.exchange: 3, self.uniform_assignment: 1, self.solo: 1}
         if place.subgroups:
             kinds[self.subgroup_operation] = 3
         if self.callable_at(place):
@@ -149,6 +179,25 @@ class Generator:
             ]
         )
 
+    def indexing(self, place):
+        name, step = self.pick(PATTERNED), self.pick([f"{self.pick(SMALL)}u", "COUNT"])
+        update = self.pick([f"{name} = {self.pattern(place)}", f"{name} += {step}"])
+        return [f"{update}; trail = trail * 31u + {self.pattern(place, 3)} + {self.load(place)};"]
+
+    def store_through_view(self, place):
+        if self.regions == REGIONS:
+            return self.store(place)
+        self.regions += 1
+        view, size = self.pick(list(VIEWS.items()))
+        index = f"{self.regions * REGION_BYTES // size}u + ({self.pick(ONE_TO_ONE)})"
+        return [f"out_{view}[{index}] += {view}({self.value(place)} + uvec4(1, 2, 3, 4));"]
+
+    def solo(self, place):
+        """One invocation works on a shared cell at a uniform address, and keeps what it saw."""
+        cell = f"cells[{self.leaf(place, True)} % LOCAL_COUNT]"
+        work = f"{cell} += {self.value(place, self.chance(0.5))}; {self.pick(VARYING)} = {cell};"
+        return [f"if (LOCAL == {self.leaf(place, True)} % LOCAL_COUNT) {{ {work} }}", "barrier();"]
+
     def exchange(self, place):
         """Write shared memory, meet, read it, and meet again before anyone can write."""
         target, value = self.pick(VARYING), self.value(place)
@@ -160,7 +209,9 @@ class Generator:
                 f"atomicXor(cells[{cell} % LOCAL_COUNT], {self.value(place)});",
             ]
         uniform = self.chance(0.3)
-        source = self.value(place, uniform, depth=1)
+        source = (
+            self.value(place, uniform, 1) if uniform or self.chance(0.5) else self.pattern(place)
+        )
         read = f"{self.pick(UNIFORM) if uniform else target} ^= cells[{source} % LOCAL_COUNT];"
         return [*writes, "barrier();", read, "barrier();"]
 
@@ -241,9 +292,9 @@ class Generator:
         self.callees.append(Callee(name, together))
         return [
             f"uint {name}(inout uint a, uint b, uint u) {{",
-            "    uint c = word(4), d = a + b, v = group_word(2);",
+            "    uint c = word(4), d = a + b, v = group_word(2), p = ID, q = 2u * LOCAL;",
             *body,
-            "    return b ^ c + d;",
+            "    return b ^ c + d + p;",
             "}",
         ]
 
@@ -252,7 +303,7 @@ class Generator:
         functions = [line for name in ("f", "g") for line in self.function(name)]
         together = Place(3, True, self.subgroups)
         apart = Place(2, False, self.subgroups, jumps=("return",))
-        show = "    same(uvec4(a, b, c, d)); same(uvec3(u ^ v, trail, own[a % 4u]));"
+        show = "    same(uvec4(a, b, c, d)); same(uvec4(u ^ v, p ^ q, trail, own[a % 4u]));"
         lines = [
             "#version 460",
             "#extension GL_GOOGLE_include_directive : require",
@@ -264,12 +315,15 @@ class Generator:
             f"layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;",
             '#include "harness.glsl"',
             "layout(binding = SCRATCH) buffer Scratch { uint scratch[]; };",
+            *(line for view in VIEWS for line in _view(view)),
             f"shared uint cells[{x * y * z}];",
             "uint own[4] = uint[](1u, 2u, 3u, 4u), trail = 0u;",
             *functions,
             "void main() {",
             "    uint a = word(0), b = word(1), c = word(2), d = word(3);",
-            "    uint u = group_word(0), v = group_word(1);",
+            "    uint u = group_word(0), v = group_word(1), p = LOCAL, q = ID;",
+            "    cells[LOCAL] = a;",
+            "    barrier();",
             *self.block(together, length=6),
             show,
             *self.block(apart, length=2),
@@ -277,6 +331,16 @@ class Generator:
             "}",
         ]
         return "\n".join(lines) + "\n"
+
+
+def _view(element):
+    total = "uvec4 v = " + {"uvec2": "x.xyxy", "uvec3": "x.xyzz"}.get(element, "uvec4(x)")
+    return [
+        f"layout(binding = WORDS, scalar) readonly buffer I{element}",
+        f"    {{ {element} in_{element}[]; }};",
+        f"layout(binding = SCRATCH, scalar) buffer O{element} {{ {element} out_{element}[]; }};",
+        f"uint folded({element} x) {{ {total}; return v.x + 2u * v.y + 3u * v.z + 5u * v.w; }}",
+    ]
 
 
 def _returns(jumps):

@@ -17,7 +17,7 @@ const ivec4 SIGNED = ivec4(-BIAS, BIAS / 2, BIAS >> 1, (BIAS * BIAS) % 5);
 const uvec4 BITWISE = uvec4(N << 29, ~N >> 3, N & 6 | 8, N ^ uint(BIAS));
 const bvec4 ORDER = bvec4(BIAS < 3, uint(BIAS) < 3u, N >= 6, BIAS != -7);
 const bvec3 LOGIC = bvec3(!FLIP, FLIP && N > 2, FLIP || N == 5);
-const uvec2 SWIZZLED = ARITHMETIC.wx + BITWISE.y;
+const uvec2 SWIZZLED = uvec3(N, 77, 78).zx;
 const uint CHOSEN = FLIP ? N : gl_WorkGroupSize.x;
 const ivec3 CONVERTED = ivec3(int(WIDE >> 8), int(SHORT), int(FLIP));
 const int64_t WIDENED = int64_t(BIAS) * WIDE;

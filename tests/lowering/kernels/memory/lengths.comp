@@ -13,5 +13,7 @@ layout(binding = NUMBERS) readonly buffer Matrices { float first; mat4x3 matrice
 void main() {
     same(ivec4(words.length(), padded.length(), odd.length(), matrices.length()));
     same(words[words.length() - 1 - ID]);
+    same(matrices[matrices.length() - 1][3]);
+    if (ID == 0) odd[0].bytes[1] = uint8_t(mark);
     for (uint i = ID; i < padded.length(); i += 37 * COUNT) padded[i].y = i;
 }

@@ -23,7 +23,8 @@ void main() {
     same(IVEC(3)(INT(float16_t(small)), INT(small), INT(double(small))));
     same(UVEC(3)(UINT(float16_t(abs(small))), UINT(abs(small)), UINT(double(abs(small)))));
     const float top = float(UINT(1) << (WIDTH - 3));
-    same(UINT((quarter(2) + 4.0) * top));
+    // Only the top bits: NVIDIA's Vulkan driver (580) saturates the low word of 64.
+    same(UINT((quarter(2) + 4.0) * top) >> (WIDTH - 8));
     same(UINT(double(quarter(2) + 4.0) * top));
     same(INT(quarter(2) * top));
 }
