@@ -110,6 +110,13 @@ class Instruction:
         return self.detail
 
     @property
+    def is_pure(self) -> bool:
+        """Whether it is safe to run early, again, or for invocations that are not active."""
+        if self.op == "load":
+            return self.access.memory.kind == "push" and not self.operands
+        return self.op not in EFFECTS and self.op not in SUBGROUP_OPS
+
+    @property
     def indices(self) -> tuple[Value, ...]:
         return self.operands[: len(self.access.strides)]
 
@@ -122,8 +129,6 @@ SUBGROUP_OPS = frozenset(
     ("ballot", "shuffle", "reduce", "scan", "exclusive_scan", "subgroup_barrier")
 )
 EFFECTS = frozenset(("store", "atomic", "barrier", "subgroup_barrier", "fence", "workgroup_fence"))
-IMPURE = EFFECTS | SUBGROUP_OPS | {"load"}
-"""All other instructions are safe to run early, again, or for invocations that are not active."""
 
 
 @dataclass(eq=False, slots=True)

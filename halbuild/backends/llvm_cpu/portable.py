@@ -18,8 +18,8 @@ _STACK_BYTES = 6 << 20
 
 # The features that each needs -> the vector unit. The first that fits is taken.
 _X86_UNITS = {
-    ("avx512bw", "avx512vl"): Simd(16, (1, 2, 4, 8), (1, 2, 4, 8), gathers=(4, 8)),
-    ("avx2",): Simd(8, masked_loads=(4, 8)),  # its masked stores are slow on many of AMD's
+    ("avx512bw", "avx512vl"): Simd(16, masked=(1, 2, 4, 8), gathers=(4, 8)),
+    ("avx2",): Simd(8, masked=(4, 8)),
 }
 
 

@@ -12,16 +12,18 @@ from halbuild.lowering.emit.report import vectorisation_report
 from halbuild.lowering.emit.simd import Gang, Simd
 from halbuild.lowering.emit.subgroups import folded
 from halbuild.lowering.emit.text import Function, Lines, Operand, constant, numbers
+from halbuild.lowering.interleaving import Interleaved, loops_to_interleave
 from halbuild.lowering.ir import (
     EFFECTS,
-    IMPURE,
     WIDTHS,
     Block,
+    Construct,
     Fold,
     Instruction,
     Kernel,
     Loop,
     Memory,
+    Statement,
     Value,
     falls_through,
 )
@@ -49,6 +51,25 @@ def cpu_function(kernel: Kernel, symbol: str, simd: Simd) -> CpuFunction:
     return _Cpu(kernel, Function(symbol), simd).emitted()
 
 
+def _schedule(
+    kernel: Kernel, lanes: int, uniformity: Uniformity
+) -> tuple[set[Construct], dict[Block, Interleaved], Shapes]:
+    """The joint constructs, the loops among them that gangs run in turns, and the shapes."""
+    body = kernel.body
+    if kernel.invocations <= lanes:
+        return set(), {}, Shapes(body, lanes, ())
+    meetings: set[Statement] = {i for i in kernel.instructions() if i.op == "barrier"}
+    joint = joint_constructs(body, meetings)
+    shapes = Shapes(body, lanes, joint & uniformity.split)
+    if not (loops := list(loops_to_interleave(body, joint, shapes))):
+        return joint, {}, shapes
+    # A loop that all leave together is simply made joint.
+    in_turns = {each.block: each for each in loops if each.block in uniformity.split}
+    meetings |= {each.block if each.block in in_turns else each.loop.body[0] for each in loops}
+    joint = joint_constructs(body, meetings) | in_turns.keys()
+    return joint, in_turns, Shapes(body, lanes, joint & uniformity.split)
+
+
 @dataclass(frozen=True)
 class _Sweep:
     before: Lines
@@ -61,9 +82,8 @@ class _Cpu(Flow):
     def __init__(self, kernel: Kernel, f: Function, simd: Simd) -> None:
         lanes = simd.lanes_for(kernel)
         gangs = -(-kernel.invocations // lanes)
-        barriers = {i for i in kernel.instructions() if i.op == "barrier" and gangs > 1}
-        joint, uniformity = joint_constructs(kernel.body, barriers), Uniformity(kernel.body)
-        shapes = Shapes(kernel.body, lanes, joint & uniformity.split)
+        uniformity = Uniformity(kernel.body)
+        joint, self._in_turns, shapes = _schedule(kernel, lanes, uniformity)
         self._forms = Forms(lanes, gangs, shapes, uniformity)
         super().__init__(f, self._forms, joint, uniformity, shapes)
         self._kernel, self._gang, self._shapes = kernel, Gang(f, lanes), shapes
@@ -73,7 +93,8 @@ class _Cpu(Flow):
         self._unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE)
         self._depths: dict[Value, int] = {}
         self._stack_bytes = 0
-        copies = gangs if barriers else 1  # with one sweep, gangs can take turns at a private array
+        has_one_sweep = not joint and not any(i.op == "barrier" for i in kernel.instructions())
+        copies = 1 if has_one_sweep else gangs  # of each private array
         bases = {m: self._base(m, copies) for m in kernel.memories() if m.kind != "address"}
         self._accesses = Accesses(self._gang, simd, self._forms, self.registers, bases, copies > 1)
 
@@ -160,10 +181,15 @@ class _Cpu(Flow):
             return False
         return loop in self._unrolled or None
 
-    def block_alone(self, block: Block) -> None:
-        if self._past_barrier:
+    def outer_block(self, block: Block) -> None:
+        if self._past_barrier and block not in self.joint:
             self.end_sweep()
-        super().block_alone(block)
+        if interleaved := self._in_turns.get(block):
+            self._accesses.prefetching = interleaved.leaps
+            self.loop_in_turns(block, interleaved.loop)
+            self._accesses.prefetching = False
+        else:
+            super().outer_block(block)
 
     def instruction(self, instruction: Instruction) -> None:
         op, results = instruction.op, instruction.results
@@ -173,7 +199,8 @@ class _Cpu(Flow):
         if op in ("subgroup_barrier", "workgroup_fence"):
             return
         uniform = op not in EFFECTS and self._forms.is_uniform(results[0])
-        if uniform and self._sweep and self._can_hoist(instruction):
+        ready = all(map(self.registers.is_hoisted, instruction.operands))
+        if uniform and ready and instruction.is_pure and self._sweep:
             with self.f.writing(self._sweep.before):
                 for result, operand in zip(results, self._computed(instruction), strict=True):
                     self.registers.hoist(result, operand)
@@ -184,11 +211,6 @@ class _Cpu(Flow):
             self.begin_region()
         for result, operand in zip(results, self._computed(instruction), strict=True):
             self.registers.define(result, operand)
-
-    def _can_hoist(self, instruction: Instruction) -> bool:
-        if instruction.op == "load":
-            return instruction.access.memory.kind == "push" and not instruction.indices
-        return all(map(self.registers.is_hoisted, instruction.operands))
 
     def recomputed(self, value: Value) -> Operand | None:
         """What follows from the gang's number is cheap, and LLVM can then see through it."""
@@ -201,7 +223,7 @@ class _Cpu(Flow):
         source = value.source
         if (
             source is None
-            or source.op in IMPURE
+            or not source.is_pure
             or source.op in _DIVISIONS
             or self._forms.is_uniform(value)
             or any(self._forms.offsets(operand) is None for operand in source.operands)
@@ -214,7 +236,7 @@ class _Cpu(Flow):
 
     def _computed(self, instruction: Instruction) -> list[Operand]:
         op, f, vector = instruction.op, self.f, self.registers.vector
-        if op not in IMPURE:
+        if instruction.is_pure and op != "load":
             return [self._pure(instruction)]
         if op == "load" and self._forms.offsets(instruction.results[0]) == ():
             return self._accesses.load(instruction, None)

@@ -12,6 +12,7 @@ from halbuild.lowering.ir import Access, Instruction, Memory, bytes_of
 
 LONGEST_SPAN = 4
 """In vectors. Lanes that lie within it are read all at once, and shuffled into place."""
+_CACHE_LINE = 64
 _UPDATES = {"min": "smin", "max": "smax", "fmin": "minnum", "fmax": "maxnum"}
 
 
@@ -72,6 +73,7 @@ class Accesses:
         self._forms, self._registers, self._bases = forms, registers, bases
         self._per_gang = per_gang
         self._nowhere = self._f.alloca("[128 x i8]", 16)
+        self.prefetching = False
         self.notes: dict[Instruction, str] = {}
 
     def load(self, instruction: Instruction, mask: Operand | None) -> list[Operand]:
@@ -193,23 +195,24 @@ class Accesses:
             run = f.let(type, span, f"load {type_name(type, span)}, {start}, align {address.size}")
             return [run] if contiguous else [f.shuffle(run, picks) for picks in cells]
 
-        if mask is None or address.is_own:
-            values = whole()
-        elif contiguous and address.size in self._simd.masked_loads:
+        def partly(mask: Operand) -> list[Operand]:
+            if not contiguous or address.size not in self._simd.masked:
+                return self._load_each(address, count, mask)
             pointer, zero = f"ptr align {address.size} {start.text}", constant(type, 0, lanes)
-            values = [f.call(type, lanes, "llvm.masked.load", pointer, mask, zero)]
-        else:
-            values = f.either(
-                self._gang.all(mask), whole, lambda: self._load_each(address, count, mask)
-            )
+            return [f.call(type, lanes, "llvm.masked.load", pointer, mask, zero)]
+
+        self._prefetch(address, start, span)
+        values = whole() if address.is_own else self._by_mask(mask, whole, partly)
         return values, "contiguous" if contiguous else "shuffled"
 
     def _store(self, address: _Address, vectors: Sequence[Operand], mask: Operand | None) -> str:
         f, lanes, cells = self._f, self._lanes, address.cells(len(vectors))
         order = [cell for picks in cells or () for cell in picks]
-        if address.is_racing:
+        if address.is_racing or len(set(order)) < len(
+            order
+        ):  # of lanes that collide, few are active
             self._store_each(address, vectors, mask)
-            return "volatile"
+            return "volatile" if address.is_racing else "scattered"
         if not order or sorted(order) != list(range(len(order))):
             self._scatter(address, vectors, mask)
             return "scattered"
@@ -224,8 +227,8 @@ class Accesses:
             f.do(f"store {arranged(vectors)}, {start}, {align}")
             return []
 
-        def masked(mask: Operand) -> list[Operand]:
-            if contiguous and address.size in self._simd.masked_loads:
+        def partly(mask: Operand) -> list[Operand]:
+            if contiguous and address.size in self._simd.masked:
                 f.do(
                     f"call void @llvm.masked.store({vectors[0]}, ptr {align} {start.text}, {mask})"
                 )
@@ -233,17 +236,33 @@ class Accesses:
                 self._store_each(address, vectors, mask)
             return []
 
-        if mask is None:
-            whole()
-        elif address.is_own:
+        self._prefetch(address, start, len(order))
+        if mask and address.is_own:
             new = arranged(vectors)
             old = f.like(new, f"load {new.type}, {start}, {align}")
             f.do(f"store {f.select(arranged([mask] * len(vectors)), new, old)}, {start}, {align}")
-        elif contiguous and address.size in self._simd.masked_stores:
-            masked(mask)
         else:
-            f.either(self._gang.all(mask), whole, partial(masked, mask))
+            self._by_mask(mask, whole, partly)
         return "contiguous" if contiguous else "shuffled"
+
+    def _by_mask(
+        self,
+        mask: Operand | None,
+        whole: Callable[[], list[Operand]],
+        partly: Callable[[Operand], list[Operand]],
+    ) -> list[Operand]:
+        """Most masks are full, and masked accesses stream at half the speed on AMD's Zen."""
+        return (
+            self._f.either(self._gang.all(mask), whole, partial(partly, mask)) if mask else whole()
+        )
+
+    def _prefetch(self, address: _Address, start: Operand, span: int) -> None:
+        """What the next workgroup will want, in a loop that leaps too far for the hardware."""
+        if self.prefetching and address.access.memory.kind == "buffer":
+            length = span * address.size
+            for line in range(0, length, _CACHE_LINE):
+                ahead = self._f.moved(start, self._forms.gangs * length + line)
+                self._f.do(f"call void @llvm.prefetch({ahead}, i32 0, i32 3, i32 1)")
 
     def _aimed(
         self, address: _Address, count: int, mask: Operand | None

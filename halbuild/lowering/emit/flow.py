@@ -22,7 +22,6 @@ from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Forms, Registers, Slot
 from halbuild.lowering.emit.text import Function, Lines, Operand, constant
 from halbuild.lowering.ir import (
-    IMPURE,
     Block,
     Body,
     Construct,
@@ -44,10 +43,10 @@ class _Target:
     slots: list[Slot]
     split: bool
     blended: bool
-    arrived: Slot | None
+    pristine: bool = True
+    """No jump has written the slots yet, and the next that does is in no loop."""
+    arrived: Slot | None = None
     """Who has jumped here. Not kept if that must be all who entered."""
-    pristine: bool
-    """No jump has written the slots yet, and the first that does is in no loop."""
 
 
 class Flow(ABC):
@@ -67,6 +66,7 @@ class Flow(ABC):
         self.mask: Value | None = None
         self.alone = False
         """Whether this is inside a construct that is not joint."""
+        self._nobody = constant("i1", 0, forms.lanes)
         self._targets: dict[Block, _Target] = {}
         self._resume = ""
         """Where to go once all who are active have jumped."""
@@ -131,12 +131,16 @@ class Flow(ABC):
                 self._if(statement)
             elif isinstance(statement, Loop):
                 self._loop(statement)
-            elif self.alone or statement in self.joint:
+            elif self.alone:
                 self._block(statement)
             else:
-                self.block_alone(statement)
+                self.outer_block(statement)
 
-    def block_alone(self, block: Block) -> None:
+    def outer_block(self, block: Block) -> None:
+        """One that is in no region yet."""
+        if block in self.joint:
+            self._block(block)
+            return
         self.begin_region()
         self.alone = True
         self._block(block)
@@ -198,14 +202,12 @@ class Flow(ABC):
         analysis, split = self._member if self.alone else self._group, self._is_split(block)
         blended = analysis is not None and block in analysis.blended
         entered, arrivals = self.mask, Value("i1")
-        target = _Target(
-            self.f.name("merge"), self._slots(block.results), split, blended, None, True
-        )
+        target = _Target(self.f.name("merge"), self._slots(block.results), split, blended)
         self._targets[block] = target
         if split and block in self._group.leaky:
             (target.arrived,) = self._slots([arrivals])
             self._everywhere()
-            self.registers.write(target.arrived, constant("i1", 0, self.registers.lanes))
+            self.registers.write(target.arrived, self._nobody)
         if blended and self.alone:
             for slot in target.slots:  # or else they would be live around any outer loop
                 self.registers.write(slot, constant(slot.element, 0, slot.lanes))
@@ -246,12 +248,9 @@ class Flow(ABC):
             return
 
         self._everywhere()
-        condition, nobody = (
-            self.registers.vector(branch.condition),
-            constant("i1", 0, self.registers.lanes),
-        )
+        condition = self.registers.vector(branch.condition)
         then, otherwise = Value("i1"), Value("i1")
-        self.registers.define(then, f.select(self.active(), condition, nobody))
+        self.registers.define(then, f.select(self.active(), condition, self._nobody))
         self.registers.define(otherwise, operation(f, "xor", self.active(), self.registers[then]))
         arms = [(then, branch.then), (otherwise, branch.otherwise)]
         if len(branch.otherwise) < len(branch.then):
@@ -273,24 +272,13 @@ class Flow(ABC):
         return (
             len(arm) <= (_MOST_SPECULATED if self.alone else 1)
             and isinstance(arm[-1], Jump)
-            and all(isinstance(s, Instruction) and s.op not in IMPURE for s in arm[:-1])
+            and all(isinstance(s, Instruction) and s.is_pure for s in arm[:-1])
         )
 
     def _loop(self, loop: Loop) -> None:
-        slots, header, staying = self._slots(loop.parameters), self.f.name("loop"), Value("i1")
+        slots, staying = self._slots(loop.parameters), Value("i1")
         mask_slots = self._slots([staying] if self._is_split(loop) else [])
-
-        def go_round(values: Sequence[Value]) -> None:
-            self._send(values, slots)
-            for slot in mask_slots:
-                self._everywhere()
-                self.registers.write(slot, self.active())
-            self._leave(values, slots)
-
-        go_round(loop.initial)
-        self.f.go_on_at(header)
-        for target in self._targets.values():
-            target.pristine = False
+        header = self._enter(loop, slots, mask_slots)
         with self._nested(self._resume):
             self._receive(loop.parameters, slots)
             for slot in mask_slots:
@@ -298,5 +286,51 @@ class Flow(ABC):
                 self.mask = staying
             self.body(loop.body)
             if falls_through(loop.body):
-                go_round(loop.following)
+                self._carry(loop.following, slots, mask_slots)
                 self.f.jump(header, self.f.unrolling(self.unrolling(loop)))
+
+    def _enter(self, loop: Loop, slots: Sequence[Slot], mask_slots: Sequence[Slot]) -> str:
+        self._carry(loop.initial, slots, mask_slots)
+        self.f.go_on_at(header := self.f.name("loop"))
+        for target in self._targets.values():
+            target.pristine = False
+        return header
+
+    def _carry(
+        self, values: Sequence[Value], slots: Sequence[Slot], mask_slots: Sequence[Slot]
+    ) -> None:
+        self._send(values, slots)
+        for slot in mask_slots:
+            self._everywhere()
+            self.registers.write(slot, self.active())
+        self._leave(values, slots)
+
+    def loop_in_turns(self, block: Block, loop: Loop) -> None:
+        """Each member that is still in the loop runs an iteration alone, until none is."""
+        f, entered, staying = self.f, self.mask, Value("i1")
+        results, slots = self._slots(block.results), self._slots(loop.parameters)
+        (remaining,) = self._slots([staying])
+        header = self._enter(loop, slots, [remaining])
+        again = f.stored(constant("i1", 0))
+        self._receive(loop.parameters, slots)
+
+        self.begin_sweep()
+        self.registers.define(staying, self.registers.read(remaining))
+        self.registers.write(remaining, self._nobody)
+        self.mask = staying
+        self.begin_region()
+        assert self._region_end
+        self._targets[block] = _Target("", results, split=True, blended=True, pristine=False)
+        self.alone = True
+        with self._nested(self._region_end[0]):
+            self.body(loop.body)
+            self._carry(loop.following, slots, [remaining])
+            f.do(f"store i1 true, {again}")
+        self.alone, self.mask = False, entered
+        self.end_sweep()
+
+        f.branch(
+            f.let("i1", 1, f"load i1, {again}"), header, done := f.name("merge"), f.unrolling(False)
+        )
+        f.start(done)
+        self._receive(block.results, results)

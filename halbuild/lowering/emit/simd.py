@@ -16,9 +16,8 @@ CPU = Device(subgroup_size=8, has_local_ids=False)
 class Simd:
     lanes: int = 8
     """The most invocations in a gang."""
-    masked_loads: tuple[int, ...] = ()
-    """The sizes of element that have a quick masked load."""
-    masked_stores: tuple[int, ...] = ()
+    masked: tuple[int, ...] = ()
+    """The sizes of element that have masked loads and stores."""
     gathers: tuple[int, ...] = ()
     """Those that have masked gathers and scatters."""
 
