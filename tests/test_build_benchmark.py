@@ -14,7 +14,7 @@ def test_every_row_on_the_generated_library(project):
     chart = project / "chart.svg"
     outcome = project.shell(*COMMAND, "--scale", "0.001", "--chart", chart, cwd=REPOSITORY)
     assert outcome.status == 0, outcome.err
-    assert outcome.out.count("| equal |") == 8
+    assert outcome.out.count("| equal |") == 9
     assert "Comment in the common header" in ElementTree.parse(chart).getroot().itertext()
 
 

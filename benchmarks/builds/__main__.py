@@ -17,10 +17,11 @@ from statistics import median
 
 from benchmarks import library
 from benchmarks.builds import results
-from benchmarks.builds.bench import Bench, Build, Cost, WrongBuild, read_commands
+from benchmarks.builds.bench import Bench, Build, read_commands
 from benchmarks.builds.chart import chart
 from benchmarks.builds.results import Result
 from benchmarks.builds.rows import ROWS, Changes
+from benchmarks.builds.timing import Cost, WrongBuild
 from halbuild.errors import HalbuildError
 
 

@@ -3,13 +3,15 @@
 import compileall
 import json
 import os
+import random
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,22 +19,13 @@ import ninja
 
 import halbuild
 from benchmarks.builds.ninja_file import glslc_flags, ninja_edge, ninja_rule
+from benchmarks.builds.timing import Cost, Watcher, timed
 from halbuild.importer.compilation import Compilation
 from halbuild.importer.convert import import_commands, target_name
 from halbuild.toolchain.tools import SHADERC
 
 
-class WrongBuild(Exception):
-    """A time means nothing if the build failed, or did other work than it should have."""
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall: float
-    cpu: float
-    """Of the whole process tree."""
-    megabytes: float
-    """The peak of the largest process. Linux makes it no less than its parent's, the runner's."""
+_HALBUILD = str(Path(sys.executable).with_name("halbuild"))
 
 
 @dataclass(frozen=True)
@@ -77,7 +70,7 @@ class Bench:
             for name, each in self.commands.items()
         )
         (folder / "commands.txt").write_text("\n".join(lines))
-        self._halbuild("import", "commands.txt", "-C", "src", "-o", str(self._spec))
+        self._timed(_HALBUILD, "import", "commands.txt", "-C", "src", "-o", str(self._spec))
         edges = (ninja_edge(name, each) for name, each in self.commands.items())
         self._ninja_file.write_text(ninja_rule() + "".join(edges))
 
@@ -101,9 +94,19 @@ class Bench:
             shutil.rmtree(self._folder / name)
 
     def halbuild(self) -> Build:
-        cost, output = self._halbuild("build", str(self._spec), "--json", "-j", self._jobs)
+        cost, output = self._timed(_HALBUILD, "build", str(self._spec), "--json", "-j", self._jobs)
         stages = [task.partition(":")[0] for task in json.loads(output)["ran"]]
         return Build(cost, stages.count("materialize"), stages.count("translate"))
+
+    def watched(self, edit: Callable[[], None]) -> Build:
+        """The second of two edits under `halbuild watch`. The first starts its compilers."""
+        command = _HALBUILD, "watch", str(self._spec), "-j", self._jobs
+        with closing(Watcher(command, self._folder, self._environment)) as watcher:
+            watcher.after(lambda: None)
+            for _ in range(2):
+                time.sleep(random.uniform(0.2, 0.4))  # an edit comes at any point between two polls
+                cost, output = watcher.after(edit)
+        return Build(cost, output.count("] materialize:"), output.count("] translate:"))
 
     def ninja(self) -> Build:
         cost, output = self._timed(os.path.join(ninja.BIN_DIR, "ninja"), "-j", self._jobs)
@@ -143,22 +146,8 @@ class Bench:
         paths = (self._folder / "build/binaries").iterdir()
         return {path.stem.removeprefix("library_").rpartition("_")[0]: path for path in paths}
 
-    def _halbuild(self, *arguments: str) -> tuple[Cost, str]:
-        return self._timed(str(Path(sys.executable).with_name("halbuild")), *arguments)
-
     def _timed(self, *command: str) -> tuple[Cost, str]:
-        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                command, cwd=self._folder, env=self._environment, stdout=out, stderr=err
-            )
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            wall = time.perf_counter() - start
-            out.seek(0)
-            err.seek(0)
-            if process.returncode:
-                raise WrongBuild(f"{shlex.join(command)} failed:\n{err.read() or out.read()}")
-            return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024), out.read()
+        return timed(command, self._folder, self._environment)
 
 
 def _moved(each: Compilation, root: Path) -> Compilation:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.builds.bench import Cost
 from benchmarks.builds.rows import ROWS
+from benchmarks.builds.timing import Cost
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def tables(results: list[Result]) -> str:
         rows = [each for each in results if each.library == library]
         lines += [
             f"{library}: {rows[0].variants:,} variants, {rows[0].jobs} jobs\n",
-            "| Build | Ninja + glslc | halbuild | Wall time | CPU time | Largest process | Bytes |",
+            "| Build | Ninja + glslc | halbuild | Wall time | CPU time | Main process | Bytes |",
             "|---|--:|--:|--:|--:|--:|---|",
             *map(_line, rows),
             "",
@@ -78,7 +78,7 @@ def _line(result: Result) -> str:
         duration(ours.wall),
         ratio(theirs.wall, ours.wall) if theirs else "",
         ratio(theirs.cpu, ours.cpu) if theirs else "",
-        f"{ours.megabytes:.0f} MB",
+        f"{ours.main_megabytes:.0f} MB" if ours.wall > 0.2 else "",
         (f"{len(result.differing)} differ: {listed}" if listed else "equal") if theirs else "",
     ]
     return f"| {' | '.join(cells)} |"

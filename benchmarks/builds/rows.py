@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from benchmarks.builds.bench import Bench, Build, WrongBuild
+from benchmarks.builds.bench import Bench, Build
+from benchmarks.builds.timing import WrongBuild
 
 _MAIN = re.compile(rb"void\s+main\s*\(\s*(void)?\s*\)\s*\{")
 
@@ -35,11 +36,11 @@ class Changes:
         return self._both(0, 0)
 
     def kernel(self) -> Pair:
-        before = self._bench.output(self._of_kernel[0])
-        _insert_in_main(self._kernel, _statement(next(self._fresh)))
-        pair = self._both(len(self._of_kernel), len(self._of_kernel))
-        _expect(self._bench.output(self._of_kernel[0]) != before, "the edit changed no code")
-        return pair
+        self._edit_kernel()
+        return self._kernel_only(self._bench.halbuild())
+
+    def watch(self) -> Pair:
+        return self._kernel_only(self._bench.watched(self._edit_kernel))
 
     def variant(self) -> Pair:
         number, like = next(self._fresh), self._bench.commands[self._of_kernel[0]]
@@ -76,6 +77,15 @@ class Changes:
         self._bench.delete_outputs()
         return self._both(len(self._bench.commands), 0)
 
+    def _edit_kernel(self) -> None:
+        _insert_in_main(self._kernel, _statement(next(self._fresh)))
+
+    def _kernel_only(self, ours: Build) -> Pair:
+        before = self._bench.output(self._of_kernel[0])
+        pair = self._both(len(self._of_kernel), len(self._of_kernel), ours)
+        _expect(self._bench.output(self._of_kernel[0]) != before, "the edit changed no code")
+        return pair
+
     def _header_only(self) -> Pair:
         theirs, ours = self._bench.ninja(), self._bench.halbuild()
         _expect(theirs.compiled > 0, "no kernel includes the header")
@@ -83,9 +93,9 @@ class Changes:
         _expect(ours.translated == 0, f"halbuild translated {ours.translated}")
         return theirs, ours
 
-    def _both(self, by_ninja: int, by_halbuild: int) -> Pair:
+    def _both(self, by_ninja: int, by_halbuild: int, ours: Build | None = None) -> Pair:
         """halbuild may compile fewer, since equal work runs once."""
-        theirs, ours = self._bench.ninja(), self._bench.halbuild()
+        theirs, ours = self._bench.ninja(), ours or self._bench.halbuild()
         _expect(theirs.compiled == by_ninja, f"Ninja compiled {theirs.compiled}, not {by_ninja}")
         for done in (ours.compiled, ours.translated):
             right = 0 < done <= by_halbuild or done == by_halbuild
@@ -105,6 +115,7 @@ ROWS = {
     "cold": Row("Cold", Changes.cold),
     "noop": Row("No-op", Changes.nothing, quick=True),
     "kernel": Row("One small kernel edited", Changes.kernel, quick=True),
+    "watch": Row("The same, under watch", Changes.watch, quick=True),
     "variant": Row("One variant added to the spec", Changes.variant, quick=True),
     "comment": Row("Comment in the common header", Changes.comment),
     "function": Row("Unused function added to that header", Changes.function),
@@ -119,7 +130,10 @@ def _statement(value: object) -> str:
 
 
 def _insert_in_main(path: Path, code: str) -> None:
-    path.write_bytes(_MAIN.sub(lambda main: main[0] + code.encode(), path.read_bytes()))
+    """In one step, so that `watch` never sees half a file."""
+    new = path.with_name(f"{path.name}.new")
+    new.write_bytes(_MAIN.sub(lambda main: main[0] + code.encode(), path.read_bytes()))
+    new.replace(path)
 
 
 def _expect(holds: bool, otherwise: str) -> None:
