@@ -3,7 +3,9 @@
 kernels/harness.glsl is the kernels' half.
 """
 
+import ctypes
 import json
+import mmap
 import re
 from dataclasses import dataclass, field
 from functools import cache
@@ -65,6 +67,17 @@ def project(kernels, targets):
     }
 
 
+def _fenced(array):
+    """A copy between two pages that trap, so that an idle lane cannot read past its ends unseen."""
+    assert array.nbytes % mmap.PAGESIZE == 0
+    pages = np.frombuffer(mmap.mmap(-1, array.nbytes + 2 * mmap.PAGESIZE), np.uint8)
+    for fence in (pages, pages[-mmap.PAGESIZE :]):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), mmap.PAGESIZE, 0) == 0
+    copy = pages[mmap.PAGESIZE : -mmap.PAGESIZE].view(array.dtype)
+    copy[:] = array
+    return copy
+
+
 @cache
 def inputs():
     """The contents of each binding that is not the log, by ordinal; and of the push constants."""
@@ -77,6 +90,7 @@ def inputs():
     powers = 2 ** np.array([0, 7, 8, 15, 16, 31, 32])
     edges = np.concatenate([powers, powers - 1, -powers]).astype(np.uint32)
     words = np.where(random.random(len(words)) < 0.125, random.choice(edges, len(words)), words)
+    words = _fenced(words)
     numbers = (random.integers(-64, 64, 2**14) / 8).astype(np.float32)
     # These bits are normal numbers as halves, floats and doubles alike.
     push = bits(32) & 0xBFFFBFFF | 0x20002000

@@ -23,6 +23,11 @@ void main() {
     if (i >= 3) same(words[i - 3]);
     if (int(i) - 5 >= 0) same(words[int(i) - 5]);
     if (i < 13) same(words[words.length() - 13 + i]);
+    if (i < 5) same(quads[quads.length() - 5 + i]);
+    if (i < 16) same(quads[quads.length() - 16 + i].x);
+    if (i < 7) same(bytes[bytes.length() - 7 + i]);
+    if (i < 9) same(uvec2(words[8 - i], words[words.length() - 1 - 2 * i]));
+    if (i < 32) same(words[words.length() - 63 + 2 * i]);
     uint wild = word(0);
     if (wild < 300) same(words[wild]);
     uint far = group_word(1) | 0x10000000u;
