@@ -8,11 +8,12 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 import halbuild
 from benchmarks.kernels import runners
 from benchmarks.kernels.cases import CASES
+from benchmarks.kernels.results import chart, table
 from halbuild import runtime
 from halbuild.engine.events import Ending, Listener
 from halbuild.errors import Diagnostic
@@ -25,9 +26,6 @@ GPU_LAUNCHES = 50
 ROUNDS, RUNS = 5, 5
 SETTLE_SECONDS = 0.02
 """After a peer's turn its threads spin for a while, on the cores that the next one needs."""
-
-Times = dict[str, dict[str, float]]
-"""Kernel -> runner -> milliseconds."""
 
 
 class Stopwatch(Listener):
@@ -94,34 +92,14 @@ def measure(name: str, side: int, peers: Mapping[str, runners.Runner]) -> dict[s
     return {peer: median(samples) for peer, samples in times.items()}
 
 
-def table(times: Times) -> str:
-    """Markdown. A speed-up above 1 means that halbuild's code is faster."""
-    ours, *peers = next(iter(times.values()))
-    ratios = {name: [row[peer] / row[ours] for peer in peers] for name, row in times.items()}
-    means = map(geometric_mean, zip(*ratios.values(), strict=True))
-    header = [
-        "Kernel",
-        *(f"{p}, ms" for p in (ours, *peers)),
-        *(f"Speed-up over {p}" for p in peers),
-    ]
-    rows = [
-        header,
-        ["---"] * len(header),
-        *(
-            [name, *(f"{ms:.3f}" for ms in row.values()), *(f"{r:.2f}" for r in ratios[name])]
-            for name, row in times.items()
-        ),
-        ["geometric mean", *[""] * (1 + len(peers)), *(f"**{mean:.2f}**" for mean in means)],
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.kernels", description=__doc__)
     parser.add_argument("kernels", nargs="*", help=f"of {', '.join(CASES)}; by default all")
     parser.add_argument("--gpu", action="store_true", help="compare with nvcc and NVIDIA's Vulkan")
     parser.add_argument("--package", help="kernels.yaml as built elsewhere")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the times here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw them, as SVG")
+    parser.add_argument("--side", type=int, help="use SIDE² elements; a multiple of 64")
     options = parser.parse_args()
     if unknown := set(options.kernels) - set(CASES):
         parser.error(f"there is no kernel {', '.join(sorted(unknown))}")
@@ -130,7 +108,7 @@ def main() -> None:
         folder, targets = Path(scratch), ["cuda" if options.gpu else "cpu", "vulkan"]
         package, translations = (options.package, []) if options.package else build(folder, targets)
         hardware, peers = (on_gpu if options.gpu else on_cpu)(package, folder)
-        side = GPU_SIDE if options.gpu else CPU_SIDE
+        side = options.side or (GPU_SIDE if options.gpu else CPU_SIDE)
         times = {name: measure(name, side, peers) for name in options.kernels or CASES}
 
     print(hardware, table(times), sep="\n\n")
@@ -140,6 +118,8 @@ def main() -> None:
         )
     if options.json:
         options.json.write_text(json.dumps({"hardware": hardware, "ms": times}, indent=1) + "\n")
+    if options.chart:
+        options.chart.write_text(chart(times, hardware))
 
 
 if __name__ == "__main__":
