@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
+from halbuild.backends.edited import Edited
 from halbuild.errors import Location, UsageError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination
@@ -59,6 +59,8 @@ class Backend(ABC, Generic[TargetOptions]):
     """The front ends' formats that `configure` takes: `spirv`, `llvm`, `object`."""
     separate_binaries: ClassVar[bool] = False
     """Whether each executable has a file of its own, which is of use even if another fails."""
+    substitutes: ClassVar[tuple[str, ...]] = ()
+    """The extensions of those of `translate`'s dumps that `substitute` can read back."""
 
     @abstractmethod
     def default_targets(self) -> Mapping[str, TargetOptions]:
@@ -99,6 +101,13 @@ class Backend(ABC, Generic[TargetOptions]):
     ) -> Module:
         """Optimise, and generate code."""
 
+    def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
+        """For `--substitute`: what `translate` has `made`, with the code of an edited dump.
+
+        `tools` is asked for this too, with the dump's extension as the format.
+        """
+        raise NotImplementedError
+
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking
     ) -> Mapping[str, Sequence[str]]:
@@ -121,13 +130,13 @@ class Backend(ABC, Generic[TargetOptions]):
 
 
 def find_backend(name: str, where: Location | None = None) -> Backend[Any]:
-    kind = BACKENDS.load(name, where)
-    if not (isinstance(kind, type) and issubclass(kind, Backend)):
-        message = f"the backend '{name}' ({BACKENDS.reference(name)}) is not a subclass of Backend"
-        raise UsageError(message, where)
-    return _instance(kind)
+    if name not in _found:
+        kind = BACKENDS.load(name, where)
+        if not (isinstance(kind, type) and issubclass(kind, Backend)):
+            message = f"the backend '{name}' ({BACKENDS.reference(name)}) is not a Backend"
+            raise UsageError(message, where)
+        _found[str(name)] = kind()
+    return _found[name]
 
 
-@cache
-def _instance(kind: type[Backend[Any]]) -> Backend[Any]:
-    return kind()
+_found: dict[str, Backend[Any]] = {}

@@ -56,6 +56,8 @@ class WorkerProcess:
             if waiting.poll(1000 * timeout):
                 return pickle.load(replies)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)  # it closes the pipe a moment before it has a status
             self.kill()
             status = self._process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"

@@ -2,6 +2,7 @@
 
 import codecs
 import posixpath
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from halbuild.errors import CompileError, Location
@@ -24,17 +25,18 @@ def read_text(job: Job, path: str) -> bytes:
     data = read_bytes(job, path)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise CompileError("the file is in UTF-16", Location(path, 1), hint="save it as UTF-8")
+    return as_plain(data)
+
+
+def as_plain(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
-def find_include(job: Job, source: Source, name: str, includer: str | None) -> str | None:
-    """Look beside the `includer`, if one is given, and then in the include folders.
-
-    Every place where the file is not becomes an input too, so a new file there causes a rebuild.
-    """
+@lru_cache(maxsize=1024)
+def include_places(include_dirs: tuple[str, ...], name: str, includer: str | None) -> list[str]:
+    """Where to look, in order: beside the `includer`, if one is given, then in the folders."""
     beside = [] if includer is None else [posixpath.dirname(includer)]
-    places = (str(PurePosixPath(folder, name)) for folder in [*beside, *source.include_dirs])
-    return next((path for path in places if job.read(path) is not None), None)
+    return [str(PurePosixPath(folder, name)) for folder in [*beside, *include_dirs]]
 
 
 def read_object(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:

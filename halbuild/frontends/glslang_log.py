@@ -18,6 +18,8 @@ _HALF_ARITHMETIC = re.compile(
     rb"GL_AMD_gpu_shader_half_float) ?: ?(enable|require|warn)",
     re.MULTILINE,
 )
+_CONVERTED = re.compile(rb"\x73\0\x04\0.{8}(.{4})", re.DOTALL)  # the operand of an OpFConvert
+_ZERO = re.compile(rb"\x2b\0\x04\0.{4}(.{4})\0{4}", re.DOTALL)  # the id of an OpConstant 0
 _LINE_DIRECTIVE = re.compile(rb'#line (\d+)(?: "(.*)")?')
 
 
@@ -49,6 +51,11 @@ def _place(path: str, number: int, message: str, text: bytes) -> Location:
         if len(found) == 1:
             return Location(path, number, found[0].start() + 1, len(token[1]))
     return Location(path, number)
+
+
+def may_have_lost_a_half(code: bytes) -> bool:
+    """Whether a module converts a constant zero, as it does after the fault below."""
+    return not set(_CONVERTED.findall(code)).isdisjoint(_ZERO.findall(code))
 
 
 def half_literal_warnings(expanded: bytes, path: str) -> Iterator[Diagnostic]:

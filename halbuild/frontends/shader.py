@@ -1,15 +1,17 @@
 """GLSL and HLSL."""
 
-import hashlib
+import json
 import os
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 from halbuild.errors import CompileError, Diagnostic
-from halbuild.frontends.files import MAX_INCLUDE_DEPTH, find_include, read_text
-from halbuild.frontends.glslang_log import half_literal_warnings, parse_log
+from halbuild.frontends.comments import bare
+from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_bytes, read_text
+from halbuild.frontends.glslang_log import half_literal_warnings, may_have_lost_a_half, parse_log
 from halbuild.frontends.spirv import reflected
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
@@ -20,19 +22,11 @@ from halbuild.spirv.debug_info import without_source_text
 from halbuild.spirv.reflect import Reflection
 from halbuild.toolchain import shaderc, spirv_tools
 
-# shaderc preprocesses every text as a vertex shader. These are the macros that show it.
-_STAGE_MACROS = (b"GL_COMPUTE_SHADER", b"GL_VERTEX_SHADER", b"GL_ARB_bindless_texture")
-_LINE_DIRECTIVE = re.compile(rb"\n#line .*")
-
 
 def read_glsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
-    """An edit that leaves the preprocessed text as it was costs only the preprocessing."""
+    """An edit to comments or indentation alone compiles nothing."""
     shader = _Shader(job, source, dialect, debug_level)
-    expanded = shader.preprocess()
-    for warning in half_literal_warnings(expanded or b"", source.path):
-        shader.warn(warning)
-    bare = expanded and shader.without_positions(expanded)
-    return shader.finish((bare and shader.compile_bare(bare)) or shader.compile())
+    return shader.finish(shader.compile_bare() or shader.compile())
 
 
 def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
@@ -40,8 +34,6 @@ def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLeve
     # HLSL is always optimised a little, which would drop an unused buffer from the layout.
     flags = tuple(sorted({*source.flags, "preserve-bindings"}))
     shader.options = replace(shader.options, flags=flags)
-    if job.dumping:
-        shader.preprocess()
     module = shader.compile()
     reflection = Reflection(Binary.parse(module.code))
     names = defaultdict(list)
@@ -56,8 +48,35 @@ def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLeve
     return shader.finish(module)
 
 
-class _HasSomethingToSay(Exception):
-    """The compiler's message would point into text that the user never wrote."""
+class _NeedsLines(Exception):
+    """The result, or the compiler's message, depends on the text as the user wrote it."""
+
+
+class _Includes:
+    """Gives one run of the compiler its files, and notes every place where it looked."""
+
+    def __init__(self, job: Job, source: Source, read: Callable[[str], bytes]) -> None:
+        self._job = job
+        self._source = source
+        self._read = read
+        self._too_deep = False
+        self.places = {source.path}
+        self.texts = {source.path: read(source.path)}
+
+    def __call__(self, include: shaderc.Include) -> tuple[str, bytes]:
+        # Once too deep, refuse all: a header that includes itself twice would never end.
+        self._too_deep |= include.depth > MAX_INCLUDE_DEPTH
+        if self._too_deep:
+            return "", b"includes are nested more than %d deep" % MAX_INCLUDE_DEPTH
+        includer = include.includer if include.quoted else None
+        for path in include_places(self._source.include_dirs, include.name, includer):
+            self.places.add(path)
+            if self._job.read(path) is not None:  # so a new file in an earlier place is noticed
+                self.texts[path] = self._read(path)
+                return path, self.texts[path]
+        folders = ", ".join(self._source.include_dirs) or "which is empty"
+        beside = "beside this file or " if include.quoted else ""
+        return "", os.fsencode(f"not found {beside}in `include_dirs` ({folders})")
 
 
 class _Shader:
@@ -65,8 +84,6 @@ class _Shader:
         self._job = job
         self._source = source
         self._debug_level = debug_level
-        self._texts = {source.path: read_text(job, source.path)}
-        self._too_deep = False
         self.options = shaderc.Options(
             dialect,
             hlsl=source.language == "hlsl",
@@ -76,45 +93,32 @@ class _Shader:
             debug_info=debug_level >= 2 or dialect.line_info,
         )
 
-    def preprocess(self) -> bytes | None:
-        """None if the preprocessor has anything to say. Compiling will say it again."""
-        path = self._source.path
-        result = shaderc.preprocess(self._texts[path], path, self.options, self._include)
-        if expanded := result.output:
-            self._job.dump(self._source.language, lambda: _readable(expanded))
-        return None if result.log else expanded
+    def compile_bare(self) -> Module | None:
+        """Compile the files without their comments, unless that has been done before.
 
-    def without_positions(self, expanded: bytes) -> bytes | None:
-        """The tokens that the compiler will see, or None if its output depends on more."""
-        texts = [*self._texts.values(), repr(self._source.defines).encode()]
-        if self.options.debug_info or any(m in text for text in texts for m in _STAGE_MACROS):
+        Which files those are shows only in compiling. So the memo is asked in rounds: given the
+        files known so far, it names those that such a compile read, until it names no more.
+        """
+        if self.options.debug_info or "__LINE__" in repr(self._source.defines):
             return None
-        lines = b"\n".join(filter(None, map(bytes.strip, expanded.split(b"\n"))))
-        bare = _LINE_DIRECTIVE.sub(b"", lines) + b"\n"
-        return None if b'"' in bare else bare  # the preprocessor undoes a string's escapes
-
-    def compile_bare(self, bare: bytes) -> Module | None:
-        options = replace(self.options, defines=())
-
-        @cache
-        def compiled() -> Module:
-            result = shaderc.compile_shader(bare, "preprocessed", options, self._include)
-            if result.log or not result.output:
-                raise _HasSomethingToSay
-            return reflected(result.output)
-
-        key, memoize = (hashlib.sha256(bare).digest(), options), self._job.memoize
+        memoize, compiled = self._job.memoize, cache(self._compile_bare)
+        known: set[str] = set()
+        read = {self._source.path}
         try:
-            code = memoize(("code", key), lambda: compiled().code)
-            interface = memoize(("interface", key), lambda: encode_interface(compiled().interface))
-        except _HasSomethingToSay:
+            while not read <= known:
+                known |= read
+                key = self._source, self.options, [(p, self._bare_digest(p)) for p in sorted(known)]
+                read = set(json.loads(memoize(("places", key), lambda: compiled()[0])))
+            interface = memoize(("interface", key), lambda: compiled()[1])
+            return Module(
+                memoize(("code", key), lambda: compiled()[2]), decode_interface(interface)
+            )
+        except _NeedsLines:
             return None
-        return Module(code, decode_interface(interface))
 
     def compile(self) -> Module:
-        path = self._source.path
-        result = shaderc.compile_shader(self._texts[path], path, self.options, self._include)
-        diagnostics = parse_log(result.log, self._texts)
+        result, includes = self._run(shaderc.compile_shader, self._as_written)
+        diagnostics = parse_log(result.log, includes.texts)
         if not (code := result.output):
             raise CompileError.of(diagnostics or [Diagnostic(result.log.strip(), about="source")])
         if "Entry point not found" in result.log:  # for HLSL, only a warning and an empty kernel
@@ -125,6 +129,8 @@ class _Shader:
             )
         for warning in diagnostics:
             self._job.warn(warning)
+        for warning in self._own_warnings(code):
+            self.warn(warning)
         if self.options.debug_info and self._debug_level < 3:
             code = without_source_text(Binary.parse(code)).encode()
         return reflected(code)
@@ -137,24 +143,49 @@ class _Shader:
         self._job.warn(warning)
 
     def finish(self, module: Module) -> Module:
+        self._job.dump(self._source.language, lambda: _readable(self._preprocessed()))
         self._job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
         if "preserve-bindings" not in self._source.flags:
             return module
         return Module(module.code, replace(module.interface, attributes={"preserve-bindings": "1"}))
 
-    def _include(self, include: shaderc.Include) -> tuple[str, bytes]:
-        # Once too deep, refuse all: a header that includes itself twice would never end.
-        self._too_deep |= include.depth > MAX_INCLUDE_DEPTH
-        if self._too_deep:
-            return "", b"includes are nested more than %d deep" % MAX_INCLUDE_DEPTH
-        includer = include.includer if include.quoted else None
-        if not (path := find_include(self._job, self._source, include.name, includer)):
-            folders = ", ".join(self._source.include_dirs) or "which is empty"
-            beside = "beside this file or " if include.quoted else ""
-            return "", os.fsencode(f"not found {beside}in `include_dirs` ({folders})")
-        if path not in self._texts:
-            self._texts[path] = read_text(self._job, path)
-        return path, self._texts[path]
+    def _compile_bare(self) -> tuple[bytes, bytes, bytes]:
+        """The places that were looked in, the interface, and the code."""
+        result, includes = self._run(shaderc.compile_shader, self._without_comments)
+        if result.log or not result.output or self._own_warnings(result.output):
+            raise _NeedsLines
+        module = reflected(result.output)
+        places = json.dumps(sorted(includes.places)).encode()
+        return places, encode_interface(module.interface), module.code
+
+    def _own_warnings(self, code: bytes) -> list[Diagnostic]:
+        suspect = self._source.language == "glsl" and may_have_lost_a_half(code)
+        return (
+            list(half_literal_warnings(self._preprocessed(), self._source.path)) if suspect else []
+        )
+
+    def _preprocessed(self) -> bytes:
+        """Not fit to compile: shaderc preprocesses every text as if it were a vertex shader."""
+        return self._run(shaderc.preprocess, self._as_written)[0].output or b""
+
+    def _run(
+        self, function: Callable[..., shaderc.Result], read: Callable[[str], bytes]
+    ) -> tuple[shaderc.Result, _Includes]:
+        includes, path = _Includes(self._job, self._source, read), self._source.path
+        return function(includes.texts[path], path, self.options, includes), includes
+
+    def _as_written(self, path: str) -> bytes:
+        return read_text(self._job, path)
+
+    def _without_comments(self, path: str) -> bytes:
+        if not (stripped := bare(read_bytes(self._job, path))):
+            raise _NeedsLines
+        return stripped.text
+
+    def _bare_digest(self, path: str) -> str | None:
+        if (data := self._job.read(path)) is None:
+            return None
+        return stripped.digest if (stripped := bare(data)) else ""
 
 
 def _readable(expanded: bytes) -> str:

@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from dataclasses import dataclass
 from functools import cache
@@ -69,6 +70,7 @@ _ReleaseFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 _RELEASE_NOTHING = _ReleaseFunction(lambda _user, _included: None)
 _COMPUTE_SHADER = 2
 _M_PERTURB = -6
+_mallopt = ctypes.CDLL(None).mallopt
 
 # Flag -> the setter's name after `shaderc_compile_options_set_`, and its arguments.
 _FLAGS: dict[CompilerFlag, tuple[str, *tuple[bool, ...]]] = {
@@ -85,11 +87,6 @@ _FLAGS: dict[CompilerFlag, tuple[str, *tuple[bool, ...]]] = {
 
 @cache
 def _library() -> ctypes.CDLL:
-    # glslang reads uninitialised memory for `float16_t(0)` when only GL_EXT_shader_16bit_storage
-    # is on, and the constant comes out as 0, Inf or NaN with the state of the heap. With this,
-    # glibc zero-fills every allocation, so that equal inputs give equal and right results.
-    ctypes.CDLL(None).mallopt(_M_PERTURB, 255)
-
     handle = c_void_p
     compile_ = (handle, handle, c_char_p, c_size_t, c_int, c_char_p, c_char_p, handle)
     setters = {
@@ -125,6 +122,20 @@ def _compiler() -> int:
     return int(_library().shaderc_compiler_initialize())
 
 
+@contextmanager
+def _zeroed_heap() -> Iterator[None]:
+    """Have glibc zero-fill every allocation, so that equal inputs give equal and right results.
+
+    glslang reads uninitialised memory for `float16_t(0)` when only GL_EXT_shader_16bit_storage is
+    on, and the constant comes out as 0, Inf or NaN with the state of the heap.
+    """
+    _mallopt(_M_PERTURB, 255)
+    try:
+        yield
+    finally:
+        _mallopt(_M_PERTURB, 0)
+
+
 def _run(function: Any, text: bytes, path: str, options: Options, resolve: Resolver) -> Result:
     library = _library()
     included: list[_Included] = []  # must outlive the call
@@ -148,7 +159,8 @@ def _run(function: Any, text: bytes, path: str, options: Options, resolve: Resol
         handle, on_include, _RELEASE_NOTHING, None
     )
     names = os.fsencode(path), options.entry_point.encode()
-    result = function(_compiler(), text, len(text), _COMPUTE_SHADER, *names, handle)
+    with _zeroed_heap():
+        result = function(_compiler(), text, len(text), _COMPUTE_SHADER, *names, handle)
     try:
         if raised:
             raise raised[0]

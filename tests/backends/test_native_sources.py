@@ -243,6 +243,7 @@ def test_mistakes(project, keys, edit, message):
 
 
 def test_the_sources_of_one_executable_must_agree_on_the_layout(project):
-    rule = f"when: [{{match: {{backend: llvm-cpu}}, source: add.ll, specialize: {{STEP: 1}}, {LAYOUT}}}]"
+    keys = f"source: add.ll, specialize: {{STEP: 1}}, {LAYOUT}"
+    rule = f"when: [{{match: {{backend: llvm-cpu}}, {keys}}}]"
     project.spec(f"executables: {{k: {{source: saxpy.comp, {rule}}}}}", "[vulkan-spirv, llvm-cpu]")
     assert "takes binding 0, binding 1, 1 push words in saxpy.comp" in project.error(status=2)

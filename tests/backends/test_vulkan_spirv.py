@@ -7,6 +7,7 @@ import pytest
 from project import kernel
 
 from halbuild import runtime
+from halbuild.frontends.comments import bare
 from halbuild.model.source import Dialect
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.capabilities import CAPABILITIES
@@ -37,7 +38,8 @@ layout(set = 1, binding = 1, rgba8) readonly uniform image2D picture;
 layout(set = 1, binding = 2) uniform sampler2D textures[3];
 shared float tile[32];
 void main() {
-  tile[gl_LocalInvocationIndex] = imageLoad(picture, ivec2(0)).x + texelFetch(textures[1], ivec2(0), 0).x;
+  tile[gl_LocalInvocationIndex] = imageLoad(picture, ivec2(0)).x
+    + texelFetch(textures[1], ivec2(0), 0).x;
   floats[0] = tile[words[1]] * settings.gain * p.origin.x;
 }
 """
@@ -275,3 +277,33 @@ def test_hlsl_registers_that_are_one_binding_are_warned_of(project):
 def test_a_bad_source_is_a_clear_error(project, name, source, keys, message):
     one(project, source, keys, name=name)
     assert message in project.error()
+
+
+AWKWARD = r"""
+/* one */ #define A /* spans
+   lines */ 2.0 // and ends
+#define B 3.0 \
+
+#define C /**/ 4.0 /* // */ + 1.0
+#if 0
+  "/* not a comment"
+#endif
+#include <sub//d.glsl> // it's "quoted"
+const float E = 7.0/**/+/*/ */1.0;
+"""
+
+
+def test_comments_are_dropped_exactly_as_the_preprocessor_drops_them(project):
+    project.write("sub/d.glsl", "#define D 6.0 // no newline")
+    one(project, kernel("y[i] = A * B - C + D * E;", before=AWKWARD), "include_dirs: [.]")
+    project.build()
+    tool("glslc", "--target-env=vulkan1.1", "-O", "-I.", "k.comp", "-o", "k.spv")
+    assert project.binary("k") == (project / "k.spv").read_bytes()
+    assert bare(AWKWARD.encode()).text.count(b"\n") == 8
+
+
+def test_a_kernel_that_uses_its_line_number_follows_it(project):
+    one(project, kernel("y[i] = __LINE__;"))
+    project.build()
+    project.edit("k.comp", "void main", "// one more line\nvoid main")
+    assert project.build().stage("translate") == ["k/vk"]

@@ -1,4 +1,4 @@
-"""Kills, crashes and damage: finished work is kept, the package stays whole, the next build is right."""
+"""After kills, crashes and damage, finished work is kept and the next build is right."""
 
 import os
 import random
