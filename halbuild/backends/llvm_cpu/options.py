@@ -35,7 +35,7 @@ class _Architecture:
 _ARCHITECTURES = {
     "x86_64": _Architecture(
         "x86-64",
-        "sse3 ssse3 sse4.1 sse4.2 sse4a popcnt cx16 sahf avx avx2 bmi bmi2 f16c fma fma4 xop tbm "
+        "sse3 ssse3 sse4.1 sse4.2 sse4a popcnt avx avx2 bmi bmi2 f16c fma fma4 xop tbm "
         "lzcnt movbe xsave avx512f avx512bw avx512cd avx512dq avx512vl avx512vbmi avx512vbmi2 "
         "avx512vnni avx512bf16 avx512fp16 avx512bitalg avx512vpopcntdq avx512ifma avxvnni gfni "
         "egpr",
@@ -108,7 +108,8 @@ def required_features(machine: llvm.Machine) -> tuple[str, ...]:
     """The optional features that a machine has, those implied by its CPU included.
 
     LLVM's C API does not list them. But it inlines a function only into a caller that has all of
-    its features, so call one that asks for each feature on top, and see which calls are gone.
+    its features, so call one that asks for each feature on top, and see which calls are gone. (It
+    ignores cx16 and sahf, which every CPU with SSE4 has.)
     """
     optional = _ARCHITECTURES[architecture_of(machine.triple)].optional.split()
     own = machine.features and f"{machine.features},"
