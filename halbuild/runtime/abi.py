@@ -60,7 +60,7 @@ class Abi:
             if not tensor.shape:
                 numbers[tensor.name] = self._scalar(tensor, given[tensor.name])
             elif not isinstance(given[tensor.name], Buffer):
-                given[tensor.name] = np.asarray(given[tensor.name])
+                given[tensor.name] = self._array(tensor, given[tensor.name])
         self._bind_dimensions(given, numbers)
 
         arguments = [
@@ -84,6 +84,12 @@ class Abi:
             found = repr(value) if isinstance(value, Number | str) else f"a {type(value).__name__}"
             raise self._fault(tensor, f"is a scalar of type {tensor.dtype}, and cannot be {found}")
         return float(value) if tensor.floating else int(value)
+
+    def _array(self, tensor: Tensor, value: Any) -> Bindable:
+        try:
+            return np.asarray(value)
+        except (TypeError, ValueError):
+            raise self._fault(tensor, f"must be an array, not a {type(value).__name__}") from None
 
     def _bind_dimensions(self, given: Mapping[str, Any], numbers: dict[str, Number]) -> None:
         """A name that stands alone takes the first length that it meets. The rest are checked."""

@@ -60,10 +60,16 @@ class Function:
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         call = self.abi.call(*positional, **named)
         with self._device.lock:
-            plan = self.plan(call)
+            try:
+                plan = self.plan(call)
+                constants = plan.constants(call.numbers)
+            except UsageError as error:
+                (fault,) = error.diagnostics
+                message = f"in {self.declared.name}, {fault.message}"
+                raise UsageError(message, hint=fault.hint) from None
             if plan.recording is None:
                 plan.recording = self._device.record(plan.waves)
-            plan.recording.run(call.arguments, plan.constants(call.numbers))
+            plan.recording.run(call.arguments, constants)
         return call.results[0] if len(call.results) == 1 else call.results
 
     def as_python(self) -> Callable[..., Any]:
@@ -80,12 +86,7 @@ class Function:
     def plan(self, call: Call) -> Plan:
         key = tuple(call.numbers[name] for name in self._shaping)
         if key not in self._plans:
-            try:
-                self._plans[key] = self._planned(call.numbers)
-            except UsageError as error:
-                (fault,) = error.diagnostics
-                message = f"in {self.declared.name}, {fault.message}"
-                raise UsageError(message, hint=fault.hint) from None
+            self._plans[key] = self._planned(call.numbers)
             if len(self._plans) > _PLANS_KEPT:
                 self._plans.popitem(last=False)
         self._plans.move_to_end(key)

@@ -2,6 +2,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from devices import DEVICES
 
@@ -25,6 +26,14 @@ def device(request):
 @pytest.fixture(scope="session")
 def package(build_package):
     files = [KERNELS / "kernels.yaml", *sorted(KERNELS.glob("*.comp"))]
+    return build_package({file.name: file for file in files})
+
+
+@pytest.fixture(scope="session")
+def programs(build_package, tmp_path_factory):
+    tables = tmp_path_factory.mktemp("tables") / "tables.npz"
+    np.savez(tables, ramp=np.arange(200, dtype=np.float32), ones=np.ones(200, np.float32))
+    files = [KERNELS / "programs.yaml", tables, *sorted(KERNELS.glob("*.comp"))]
     return build_package({file.name: file for file in files})
 
 
