@@ -36,6 +36,7 @@ _OPAQUE: dict[int, BindingType] = {
     Op.TypeTensorARM: "tensor",
 }
 _WRITABLE = ("storage", "storage-image", "storage-texel-buffer", "tensor")
+_MAX_PUSH_BYTES = 1 << 16  # devices take 4,096 at most
 _STORAGE_IMAGE = 2  # in the `Sampled` operand of OpTypeImage
 
 
@@ -162,6 +163,9 @@ class Reflection:
         self, name: str, type_id: int, offset: int, member: Decorations
     ) -> Iterator[PushConstant]:
         """The scalars and arrays in a value. A matrix's strides are on its struct's `member`."""
+        if offset > _MAX_PUSH_BYTES:
+            message = f"the push constants take more than {_MAX_PUSH_BYTES:,} bytes"
+            raise CompileError(message, hint="use a uniform buffer", about="source")
         if dtype := self.module.dtype(type_id):
             yield PushConstant(name, dtype, offset)
             return

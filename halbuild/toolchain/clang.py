@@ -1,5 +1,6 @@
 """Freestanding C to LLVM bitcode, with clang."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from halbuild.errors import CompileError, Diagnostic, Location
+from halbuild.toolchain.depfile import dependencies
 from halbuild.toolchain.tools import CLANG
 
 _MESSAGE = re.compile(r"^(.*?)(?::(\d+):(\d+))?: (?:fatal )?(error|warning): (.*)", re.MULTILINE)
-_DEPENDENCY = re.compile(r"(?:\\[ #]|\\(?!\n)|[^\s\\])+")
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,18 @@ class Result:
     warnings: list[Diagnostic]
 
 
-def run(folder: str, flags: Sequence[str], source: str) -> Result:
+def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = None) -> Result:
+    """If there is `text`, the source need not exist."""
     with tempfile.TemporaryDirectory(prefix="halbuild-") as scratch:
         depfile = Path(scratch, "depfile")
+        inputs = [os.path.join(".", source)]  # a name may start with - or @
+        if text is not None:
+            overlay = _overlay(scratch, os.path.join(os.path.realpath(folder), source), text)
+            inputs = ["-ivfsoverlay", overlay, "-include", *inputs, os.devnull]
         command = [
-            *CLANG.files(),
-            *("-fno-caret-diagnostics", "-MD", "-MT", "out", "-MF", depfile, *flags),
-            *("-o", "-", "-x", "c", os.path.join(".", source)),  # a name may start with - or @
+            *map(str, CLANG.files()),
+            *("-fno-caret-diagnostics", "-MD", "-MT", "out", "-MF", str(depfile), *flags),
+            *("-o", "-", "-x", "c", *inputs),
         ]
         # CPATH and its like would be inputs that no key knows of.
         environment = {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
@@ -38,9 +44,29 @@ def run(folder: str, flags: Sequence[str], source: str) -> Result:
         diagnostics = [_diagnostic(*found) for found in _MESSAGE.findall(log)]
         if done.returncode or not done.stdout:
             raise CompileError.of(diagnostics or [Diagnostic(f"clang failed: {log}".strip())])
-        words = _DEPENDENCY.findall(os.fsdecode(depfile.read_bytes()))[1:]
-    files = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
-    return Result(done.stdout, files, diagnostics)
+        files = dependencies(os.fsdecode(depfile.read_bytes()))
+    return Result(done.stdout, [file for file in files if file != os.devnull], diagnostics)
+
+
+def _overlay(scratch: str, path: str, text: bytes) -> str:
+    """The description of a file system in which `path` has this text."""
+    content, overlay = Path(scratch, "content"), Path(scratch, "overlay.json")
+    content.write_bytes(text)
+    file = {"type": "file", "name": os.path.normpath(path), "external-contents": str(content)}
+    tree = {"version": 0, "use-external-names": False, "roots": [file]}
+    overlay.write_bytes(os.fsencode(json.dumps(tree, ensure_ascii=False)))
+    return str(overlay)
+
+
+def assemble(text: str, path: str, machine_flags: Sequence[str]) -> bytes:
+    """An object file. `path` is what errors call the text."""
+    command = [*CLANG.files(), "-cc1as", "-filetype", "obj", *machine_flags, "-o", "-", "-"]
+    done = subprocess.run(command, input=text.encode(), capture_output=True)
+    if done.returncode:
+        log = os.fsdecode(done.stderr)
+        diagnostics = [_diagnostic(path, *found[1:]) for found in _MESSAGE.findall(log)]
+        raise CompileError.of(diagnostics or [Diagnostic(f"clang failed: {log}".strip())])
+    return done.stdout
 
 
 def _diagnostic(path: str, line: str, column: str, severity: str, message: str) -> Diagnostic:
