@@ -4,6 +4,7 @@ Exits with 0 on success, 1 when a task fails, and 2 for a bad spec or bad usage.
 """
 
 import argparse
+import sys
 
 from halbuild import api
 from halbuild.cli import options
@@ -17,6 +18,10 @@ EXAMPLE = "halbuild build imaging.yaml --only 'blur_*' --target 'vk-*' --dump-in
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_build_options(parser)
     parser.add_argument("--json", action="store_true", help="print only task ids, as one object")
+    parser.add_argument("--trace", metavar="FILE", help="write a Chrome trace of the build")
+    parser.add_argument(
+        "--stats", action="store_true", help="print the critical path, slow kernels and cache hits"
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("-n", "--dry-run", action="store_true", help="list the tasks that may have to run")
     add("--verify", action="store_true", help="then build again from nothing, and compare")
@@ -41,9 +46,14 @@ def run(arguments: argparse.Namespace) -> int:
 def _build(arguments: argparse.Namespace) -> Result:
     request, reporter = options.request(arguments), Reporter(quiet=arguments.json)
     manner = options.manner(arguments)._replace(dry_run=arguments.dry_run)
+    recorder = None
+    if arguments.trace or arguments.stats:
+        from halbuild.insight import timing
+
+        recorder = timing.Recorder(reporter)
     try:
         with reporter:
-            result = api.run(request, manner, BuildFolder(arguments.output), reporter)
+            result = api.run(request, manner, BuildFolder(arguments.output), recorder or reporter)
     except Exception as error:
         from halbuild.findings import BuildFailed
 
@@ -54,6 +64,12 @@ def _build(arguments: argparse.Namespace) -> Result:
         reporter.foresee(result)
     else:
         reporter.conclude(result, partial=request.partial)
+    if request.substitutes and result.packages and not arguments.dry_run:
+        reporter.note("the package holds edited code; the next plain build restores it")
+    if recorder and arguments.trace:
+        timing.write_trace(recorder, arguments.trace)
+    if recorder and arguments.stats:
+        print(*timing.statistics(recorder), sep="\n", file=sys.stderr if arguments.json else None)
     return result
 
 

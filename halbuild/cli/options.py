@@ -1,6 +1,7 @@
 """The flags of every command that builds."""
 
 import argparse
+import os
 
 from halbuild import api
 from halbuild.model.request import Manner, Request
@@ -16,14 +17,38 @@ def add_folder(parser: argparse.ArgumentParser) -> None:
 def add_build_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("specs", nargs="*", metavar="SPEC", help="default: halbuild.yaml, else pipelines/*.yaml")
+
+    add = parser.add_argument_group("what to build").add_argument
+    add("--only", action="append", default=[], metavar="GLOB", help="only these executables")
+    add("--target", action="append", default=[], metavar="GLOB", help="only these targets")
+    add(
+        "--compile-to",
+        choices=STAGES,
+        default="package",
+        metavar="STAGE",
+        help=f"stop after this stage, and dump its intermediates: {', '.join(STAGES)}",
+    )
+    add("--dump-intermediates", action="store_true", help="write every stage's output as text")
+    add(
+        "--substitute",
+        action="append",
+        default=[],
+        type=_substitute,
+        metavar="EXECUTABLE/TARGET=FILE",
+        help="use an edited dump in place of its stage's output, for this build only",
+    )
+    add_common_options(parser)
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    """Those that remain for a command that chooses for itself what to build."""
+    add = parser.add_argument
     add_folder(parser)
     add("-j", "--jobs", type=positive, metavar="N", help="workers (default: one for each core)")
     add("-k", "--keep-going", action="store_true", help="build all that can be, despite failures")
     add("--timeout", type=positive, metavar="SECONDS", help="for one task (default: 600)")
 
-    add = parser.add_argument_group("what to build").add_argument
-    add("--only", action="append", default=[], metavar="GLOB", help="only these executables")
-    add("--target", action="append", default=[], metavar="GLOB", help="only these targets")
+    add = parser.add_argument_group("how to compile").add_argument
     add(
         "--target-backends",
         action="extend",
@@ -31,13 +56,6 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         type=lambda text: [name.strip() for name in text.split(",")],
         metavar="A,B",
         help="backends to build for, if the spec has no `targets`",
-    )
-    add(
-        "--compile-to",
-        choices=STAGES,
-        default="package",
-        metavar="STAGE",
-        help=f"stop after this stage, and dump its intermediates: {', '.join(STAGES)}",
     )
     add("--no-link", action="store_true", help="leave every executable on its own")
     add(
@@ -47,7 +65,6 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="0: strip all; 1: as glslc does (default); 2: names and lines; 3: the source too",
     )
-    add("--dump-intermediates", action="store_true", help="write every stage's output as text")
 
     add = parser.add_argument_group("cache").add_mutually_exclusive_group().add_argument
     add("--cache", metavar="DIR", help="default: $HALBUILD_CACHE, else ~/.cache/halbuild/cache")
@@ -64,12 +81,22 @@ def request(arguments: argparse.Namespace) -> Request:
         not arguments.no_link,
         arguments.debug_level,
         arguments.dump_intermediates,
+        tuple(arguments.substitute),
     )
 
 
 def manner(arguments: argparse.Namespace) -> Manner:
     cache = arguments.cache or not arguments.no_cache
     return api.manner_of(arguments.jobs, cache, arguments.keep_going, arguments.timeout)
+
+
+def _substitute(text: str) -> tuple[str, str]:
+    """An executable's name may have a `=`, and so may a file's."""
+    executable, slash, rest = text.partition("/")
+    target, _, path = rest.partition("=")
+    if not (executable and target and path):
+        raise argparse.ArgumentTypeError(f"expected EXECUTABLE/TARGET=FILE, found '{text}'")
+    return executable + slash + target, os.path.abspath(path)
 
 
 def positive(text: str) -> int:

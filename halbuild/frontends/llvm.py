@@ -23,15 +23,19 @@ def read_bitcode(job: Job, source: Source, dialect: Dialect, debug_level: DebugL
     return module_of(job, source, read_bytes(job, source.path))
 
 
-def module_of(job: Job, source: Source, code: str | bytes) -> Module:
-    """Every function that other modules could call, and has a kernel's type, is an entry point."""
+def parsed(code: str | bytes, path: str) -> llvm.IrModule:
     try:
-        module = llvm.parse(code)
+        return llvm.parse(code)
     except RuntimeError as error:
         if found := _PARSE_ERROR.search(str(error)):
-            where = Location(source.path, int(found[1]), int(found[2]))
+            where = Location(path, int(found[1]), int(found[2]))
             raise CompileError(found[3], where) from None
-        raise CompileError(f"invalid LLVM IR: {error}".strip(), Location(source.path)) from None
+        raise CompileError(f"invalid LLVM IR: {error}".strip(), Location(path)) from None
+
+
+def module_of(job: Job, source: Source, code: str | bytes) -> Module:
+    """Every function that other modules could call, and has a kernel's type, is an entry point."""
+    module = parsed(code, source.path)
     kernels = sorted(
         function.name
         for function in llvm.public_definitions(module)

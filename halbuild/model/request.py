@@ -19,6 +19,8 @@ class Request(NamedTuple):
     link: bool = True
     debug_level: Literal[0, 1, 2, 3] | None = None
     dump_intermediates: bool = False
+    substitutes: tuple[tuple[str, str], ...] = ()
+    """Pairs of `EXECUTABLE/TARGET` and an edited dump."""
 
     @property
     def partial(self) -> bool:
@@ -26,7 +28,8 @@ class Request(NamedTuple):
 
     @property
     def whole(self) -> bool:
-        return not self.partial and self.compile_to == "package"
+        """Whether what it does not make may be removed. An edited dump may be among that."""
+        return not (self.partial or self.substitutes) and self.compile_to == "package"
 
 
 class Manner(NamedTuple):

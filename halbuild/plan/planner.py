@@ -37,8 +37,13 @@ class Planner:
         return [(package_id(library), package_path(library)) for library in self.libraries]
 
     def first_wave(self) -> Iterator[Action]:
-        for library in self.libraries:
-            yield from variant_actions(library, self._request.compile_to)
+        last = self._request.compile_to
+        actions = (action for each in self.libraries for action in variant_actions(each, last))
+        if not self._request.substitutes:
+            return actions
+        from halbuild.plan.substitutes import substituted
+
+        return substituted(actions, self.libraries, self._request.substitutes)
 
     def second_wave(self, made: Products, *, guess: bool = False) -> Iterator[Action]:
         """A dry run must `guess` at what has never been translated."""

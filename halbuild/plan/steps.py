@@ -42,7 +42,7 @@ class Materialize:
         if self.portable:
             module = self.portable.lend_layouts(job, module)
         job.dump("layout.json", lambda: readable(module.interface))
-        return _stored(job, module)
+        return stored(job, module)
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ class Configure:
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         module = find_backend(self.backend).configure(
-            job, _input(job), self.configuration, self.options, self.debug_level
+            job, input_of(job), self.configuration, self.options, self.debug_level
         )
         job.dump("layout.json", lambda: readable(module.interface))
-        return _stored(job, module)
+        return stored(job, module)
 
 
 @dataclass(frozen=True)
@@ -68,17 +68,17 @@ class Translate:
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         backend = find_backend(self.backend)
-        return _stored(job, backend.translate(job, _input(job), self.optimize, self.debug_level))
+        return stored(job, backend.translate(job, input_of(job), self.optimize, self.debug_level))
 
 
 def readable(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"
 
 
-def _input(job: Workspace) -> Module:
+def input_of(job: Workspace) -> Module:
     interface, code = job.inputs[0]
     return Module(job.load(code), job.decoded(interface, Interface))
 
 
-def _stored(job: Workspace, module: Module) -> Sequence[Digest]:
+def stored(job: Workspace, module: Module) -> Sequence[Digest]:
     return job.store(encode_interface(module.interface)), job.store(module.code)

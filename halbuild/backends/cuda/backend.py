@@ -8,6 +8,7 @@ from halbuild.backends import lowered
 from halbuild.backends.base import Backend
 from halbuild.backends.cuda import ptx
 from halbuild.backends.cuda.options import CudaOptions, check_limits, machine_for, resolved
+from halbuild.backends.edited import Edited
 from halbuild.backends.shards import shards
 from halbuild.backends.symbols import symbol_name
 from halbuild.lowering.emit.cuda import CUDA, cuda_function
@@ -31,6 +32,7 @@ class Cuda(Backend[CudaOptions]):
     device = "cuda"
     Options = CudaOptions
     formats = ("spirv",)
+    substitutes = ("ll", "ptx")
 
     def default_targets(self) -> Mapping[str, CudaOptions]:
         return {"cuda": CudaOptions()}
@@ -75,6 +77,11 @@ class Cuda(Backend[CudaOptions]):
         pairs = zip(interface.entry_points, kernels, strict=True)
         entry_points = tuple(replace(entry, name=symbol) for entry, symbol in pairs)
         return Module(code.encode(), replace(interface, format="ptx", entry_points=entry_points))
+
+    def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
+        from halbuild.backends.cuda.substitute import substituted
+
+        return substituted(job, made, edited, optimize)
 
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking

@@ -20,6 +20,12 @@ def renamed(ptx: str, symbols: Mapping[str, str]) -> str:
     return re.sub(rf"({'|'.join(symbols)})(\w*)", new_name, ptx)
 
 
+def directives(ptx: str) -> list[str]:
+    """The lines of the header, without its comments."""
+    header = _HEADER.match(ptx)
+    return re.findall(r"^\..*", header[0], re.MULTILINE) if header else []
+
+
 def joined(modules: Iterable[str]) -> str:
     """The modules must be for one architecture."""
     first, *others = modules

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 from halbuild.backends.base import Backend
+from halbuild.backends.edited import Edited
 from halbuild.backends.llvm_cpu import library, native, portable
 from halbuild.backends.llvm_cpu.options import CpuOptions, machine_for, required_features, resolved
 from halbuild.backends.shards import shards
@@ -17,7 +18,7 @@ from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
 from halbuild.toolchain import llvm
-from halbuild.toolchain.tools import LLD, LLVMLITE, SHADERC
+from halbuild.toolchain.tools import CLANG, LLD, LLVMLITE, SHADERC
 
 
 class LlvmCpu(Backend[CpuOptions]):
@@ -26,6 +27,7 @@ class LlvmCpu(Backend[CpuOptions]):
     device = "local"
     Options = CpuOptions
     formats = ("spirv", "llvm", "object")
+    substitutes = ("ll", "s")
 
     def default_targets(self) -> Mapping[str, CpuOptions]:
         """A library that runs on any CPU of this architecture, and fast on most."""
@@ -47,6 +49,8 @@ class LlvmCpu(Backend[CpuOptions]):
     def tools(self, stage: Stage, format: str) -> tuple[Tool, ...]:
         if (stage, format) == ("configure", "spirv"):
             return LLVMLITE, SHADERC
+        if (stage, format) == ("translate", "s"):
+            return LLVMLITE, CLANG
         return (LLVMLITE, LLD) if stage == "serialize" else (LLVMLITE,)
 
     def configure(
@@ -87,6 +91,11 @@ class LlvmCpu(Backend[CpuOptions]):
         job.dump("s", lambda: llvm.assembly(ir, machine, optimize))
         code = llvm.object_code(ir, machine, optimize)
         return Module(code, replace(interface, format="object", entry_points=entry_points))
+
+    def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
+        from halbuild.backends.llvm_cpu.substitute import substituted
+
+        return substituted(job, made, edited, optimize)
 
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from halbuild.backends.base import Backend
+from halbuild.backends.edited import Edited
 from halbuild.backends.spirv_configuration import configure_spirv
 from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
 from halbuild.errors import CompileError
@@ -34,6 +35,7 @@ class VulkanSpirv(Backend[VulkanOptions]):
     device = "vulkan"
     Options = VulkanOptions
     formats = ("spirv",)
+    substitutes = ("spvasm",)
     separate_binaries = True
 
     def default_targets(self) -> Mapping[str, VulkanOptions]:
@@ -93,6 +95,11 @@ class VulkanSpirv(Backend[VulkanOptions]):
             raise CompileError(message, hint="`optimize: none` skips it", about="optimize")
         job.dump("spvasm", lambda: spirv_tools.disassemble(code))
         return Module(code, module.interface)
+
+    def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
+        from halbuild.backends.vulkan_spirv.substitute import substituted
+
+        return substituted(made, edited)
 
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking

@@ -1,0 +1,60 @@
+"""Say what a build would do, and why, grouped by cause. Nothing is built.
+
+It takes the flags of the build that it is to explain.
+"""
+
+import argparse
+import json
+from dataclasses import asdict
+
+from halbuild.cli import options
+from halbuild.cli.progress import Reporter
+from halbuild.engine.folder import BuildFolder
+from halbuild.insight.causes import Cause, Effect, explain
+from halbuild.insight.survey import dry_run
+from halbuild.insight.words import counted, some, subject_of
+from halbuild.model.request import Result
+
+EXAMPLE = "halbuild explain imaging.yaml --debug-level 2"
+
+_CAUSES_SHOWN = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_build_options(parser)
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("-a", "--all", action="store_true", help="list every cause and every task")
+    add("--json", action="store_true", help="print them all as one object")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request, manner = options.request(arguments), options.manner(arguments)
+    with dry_run(request, manner, BuildFolder(arguments.output), Reporter(quiet=True)) as survey:
+        effects, result = explain(survey), survey.result
+    if arguments.json:
+        causes = [asdict(cause) | asdict(effect) for cause, effect in effects.items()]
+        print(json.dumps({"causes": causes, "stale": result.ran, "cached": result.cached}))
+    elif effects:
+        _print(effects, result, everything=arguments.all)
+    else:
+        print("up to date")
+    return 0
+
+
+def _print(effects: dict[Cause, Effect], result: Result, *, everything: bool) -> None:
+    cached, shown = set(result.cached), list(effects)[: None if everything else _CAUSES_SHOWN]
+    for cause in shown:
+        direct, following = effects[cause].direct, effects[cause].following
+        print(cause)
+        if everything:
+            for indent, tasks in (("  ", direct), ("    then ", following)):
+                for task in tasks:
+                    print(indent + task + " (in the cache)" * (task in cached))
+        else:
+            subjects = list(dict.fromkeys(map(subject_of, direct)))
+            print(f"  {counted(len(direct), 'task')}: {some(subjects)}")
+            if following:
+                print(f"  then up to {counted(len(following), 'more task')}")
+    if hidden := len(effects) - len(shown):
+        print(f"... and {counted(hidden, 'more cause')}; --all lists them")
+    print(f"up to {len(result.ran):,} to run, {len(cached):,} in the cache")

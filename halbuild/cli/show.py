@@ -1,0 +1,35 @@
+"""Print what one stage makes of one executable, for one target.
+
+It builds only what that takes, through the cache, and leaves the build folder as it is.
+"""
+
+import argparse
+
+from halbuild.cli import listing_options, options
+from halbuild.cli.progress import Reporter
+from halbuild.insight import highlight
+from halbuild.insight.listings import build_listings, choose, locate
+from halbuild.model.stage import STAGES
+from halbuild.plan.names import FileNames
+from halbuild.plan.selection import read_libraries
+
+EXAMPLE = "halbuild show imaging.yaml blur --target avx512 --stage translate --as s"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("specs", nargs="*", metavar="SPEC", help="default: halbuild.yaml, else pipelines/*.yaml")
+    add("executable", metavar="EXECUTABLE")
+    add("--target", metavar="TARGET", help="needed if the executable has several")
+    add("--stage", choices=STAGES, default="translate", help="default: translate")
+    listing_options.add_listing_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request = listing_options.request(arguments, arguments.specs)
+    libraries = read_libraries(request, FileNames())
+    place = locate(libraries, arguments.executable, arguments.target, arguments.stage)
+    listings = build_listings([place], request, options.manner(arguments), Reporter(quiet=True))
+    kind = choose(listings, arguments.kind)
+    highlight.show(listings[0].texts[kind], kind, arguments.color)
+    return 0

@@ -1,0 +1,194 @@
+"""Why each stale task is stale.
+
+It has no opinion of its own. The stale tasks are a dry run's, the objections are those that the
+executor raised, and a changed key is explained from the very bytes that were hashed.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal
+
+from halbuild.engine.history import Objection
+from halbuild.errors import display_path
+from halbuild.insight.survey import Survey
+from halbuild.insight.words import some, stage_of, subject_of
+from halbuild.model.action import Action, Digest, Record, digest_of
+from halbuild.model.tool import Tool
+
+Kind = Literal["file", "define", "option", "tool", "output", "plan", "new"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: Kind
+    name: str
+    change: str
+
+    def __str__(self) -> str:
+        noun = self.kind if self.kind in ("define", "option", "tool", "output") else ""
+        return " ".join(filter(None, [noun, self.name, self.change]))
+
+
+@dataclass(frozen=True)
+class Effect:
+    direct: list[str] = field(default_factory=list)
+    following: list[str] = field(default_factory=list)
+    """These run only if what they need comes out different."""
+
+
+_NEW = Cause("new", "", "not built in this folder yet")
+_UNFINISHED = Cause("plan", "", "an earlier build changed their inputs, and stopped short of them")
+_SUBSTITUTED = Cause("option", "--substitute", "was given to one build and not to the other")
+_UNKNOWN = Cause("plan", "", "their keys changed, and the folder has lost how")
+
+# The steps' fields that hold no option, but a part of the plan.
+_PLANNED = {
+    "alone": "the exports of an executable",
+    "members": "the members of a bucket",
+    "outlines": "the executables of a package",
+    "serializations": "the executables of a package",
+    "functions": "the functions",
+    "checked": "the functions",
+    "transients": "the functions",
+    "signature": "the functions",
+    "entries": "the constants",
+}
+_SPEC_KEYS = {"path": "source", "declared": "exports, layout or workgroup_size"}
+_GATHERING = ("link", "serialize", "package")
+_LONGEST_VALUE = 60
+
+
+def explain(survey: Survey) -> dict[Cause, Effect]:
+    """The causes with the most tasks come first. A task may stand under several."""
+    stale = {*survey.result.ran, *survey.result.cached}
+    actions = [action for action in survey.executor.graph if action.id in stale]
+    inquiry = _Inquiry(survey)
+    own = {action.id: dict.fromkeys(inquiry.causes(action)) for action in actions}
+    effects: dict[Cause, Effect] = defaultdict(Effect)
+    reaching: dict[str, dict[Cause, None]] = {}
+    for action in actions:
+        inherited = {cause: None for need in action.needs for cause in reaching.get(need, ())}
+        direct = _in_users_terms(action, own, bool(inherited))
+        if not (direct or inherited):
+            direct = {_UNFINISHED: None}
+        reaching[action.id] = inherited | direct
+        for cause in reaching[action.id]:
+            effect = effects[cause]
+            (effect.direct if cause in direct else effect.following).append(action.id)
+    return dict(sorted(effects.items(), key=lambda e: -len(e[1].direct) - len(e[1].following)))
+
+
+def _in_users_terms(
+    action: Action, own: Mapping[str, dict[Cause, None]], follows: bool
+) -> dict[Cause, None]:
+    """Leave out what the planner derived from another cause."""
+    causes = own[action.id]
+    if follows and stage_of(action.id) in _GATHERING:
+        return {cause: None for cause in causes if cause.kind not in ("plan", "new", "option")}
+    derived = [cause for cause in causes if cause.name.startswith("dialect.")]
+    configured = own.get(f"configure:{subject_of(action.id)}", ()) if derived else ()
+    if options := [cause for cause in configured if cause.kind == "option"]:
+        return dict.fromkeys([*(cause for cause in causes if cause not in derived), *options])
+    return causes
+
+
+class _Inquiry:
+    def __init__(self, survey: Survey) -> None:
+        self._executor, self._folder = survey.executor, survey.folder
+        self._runs = self._executor.state.runs()
+        self._tool_changes = cache(self._changed_tools)
+
+    def causes(self, action: Action) -> Iterator[Cause]:
+        """Those that are not a matter of its inputs."""
+        executor, record = self._executor, self._executor.state.record(action.id)
+        recipe = executor.recipe(action, [executor.products.get(n, ()) for n in action.needs])
+        for objection in executor.objections(action, record, digest_of(recipe)):
+            if not record:
+                yield _NEW
+            elif objection.to == "key":
+                yield from self._changed_key(action, record, recipe)
+            else:
+                yield self._changed_file(action, record, objection)
+
+    def _changed_file(self, action: Action, record: Record, objection: Objection) -> Cause:
+        read = objection.to == "read"
+        folder = os.path.dirname(action.owner.spec) if read else self._folder.path
+        path = os.path.join(folder, objection.path)
+        if self._executor.files.digest(path) is None:
+            change = "is missing"
+        elif read and record.reads[objection.path] is None:
+            change = "has appeared where an include is looked for"
+        else:
+            change = "changed"
+        return Cause("file" if read else "output", display_path(path), change)
+
+    def _changed_key(self, action: Action, record: Record, recipe: bytes) -> Iterator[Cause]:
+        run = self._runs.get(action.id)
+        if not run or digest_of(run.recipe) != record.key:
+            yield _UNKNOWN
+            return
+        old_kind, old_step, old_tools, dumped, _ = json.loads(run.recipe)
+        kind, step, tools, dumps, _ = json.loads(recipe)
+        if old_kind != kind:
+            yield _SUBSTITUTED if "Substitute" in (old_kind, kind) else _UNKNOWN
+            return
+        yield from _differences((), old_step, step)
+        if old_tools != tools:
+            yield from self._tool_changes(old_tools, action.tools)
+        if dumped != dumps:
+            yield Cause("option", "dump_intermediates", _change(dumped, dumps))
+
+    def _changed_tools(self, before: Digest, tools: tuple[Tool, ...]) -> list[Cause]:
+        if not (description := self._executor.state.tools(before)):
+            return [_UNKNOWN]
+        old = {name: (version, digests) for name, version, digests in json.loads(description)}
+        causes = []
+        for tool in tools:
+            if tool.name not in old:
+                continue  # another source or backend needs it, and is the cause
+            identity, (version, digests) = tool.identity(), old[tool.name]
+            now = {path: self._executor.files.digest(path) for path in identity.files}
+            if version != identity.version:
+                causes.append(Cause("tool", tool.name, _change(version, identity.version)))
+            elif digests != list(now.values()):
+                files = [display_path(path) for path, d in now.items() if d not in digests]
+                causes.append(Cause("tool", tool.name, f"changed: {some(files) or 'fewer files'}"))
+        return causes
+
+
+def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
+    """Between two steps, as JSON."""
+    name = path[-1] if path else ""
+    if old == new:
+        return
+    if name in _PLANNED:
+        yield Cause("plan", _PLANNED[name], "changed")
+    elif name in ("defines", "specialize"):
+        before, after = dict(old), dict(new)
+        for key in sorted(before.keys() | after.keys()):
+            if before.get(key) != after.get(key):
+                change = _change(before.get(key), after.get(key))
+                yield (
+                    Cause("define", key, change)
+                    if name == "defines"
+                    else Cause("option", f"specialize.{key}", change)
+                )
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences((*path, key), old.get(key), new.get(key))
+    else:
+        name = f"dialect.{name}" if "dialect" in path else _SPEC_KEYS.get(name, name)
+        yield Cause("option", name, _change(old, new))
+
+
+def _change(old: object, new: object) -> str:
+    before, after = (json.dumps(value, ensure_ascii=False) for value in (old, new))
+    if max(len(before), len(after)) > _LONGEST_VALUE:
+        return "changed"
+    if old is None:
+        return f"was set to {after}"
+    return f"was {before}, and is unset" if new is None else f"changed from {before} to {after}"

@@ -1,0 +1,127 @@
+"""One variant's intermediates, as text."""
+
+import glob
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from halbuild.engine.events import Listener
+from halbuild.errors import UsageError, suggest
+from halbuild.insight.survey import Survey, scratch_build
+from halbuild.insight.words import stage_of
+from halbuild.model.library import Library, Variant
+from halbuild.model.request import Manner, Request
+from halbuild.model.stage import STAGES, Stage
+from halbuild.plan.names import task_id
+from halbuild.spec.names import selects
+
+VARIANT_STAGES = STAGES[:3]
+
+_MOST_TELLING = ("ptx", "spvasm", "ll", "s")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A stage of a variant."""
+
+    library: Library
+    variant: Variant
+    stage: Stage
+
+    @property
+    def task(self) -> str:
+        """Past `translate`, the task is a bucket's, and has another id."""
+        return task_id(self.stage, self.library, self.variant.executable, self.variant.target)
+
+
+@dataclass(frozen=True)
+class Listings:
+    title: str
+    texts: dict[str, str]
+    """By the dump's extension."""
+
+
+def locate(libraries: Sequence[Library], name: str, target: str | None, stage: Stage) -> Place:
+    """`name` may begin with its module. `target` may be a pattern or a backend, if one fits."""
+    every = [Place(library, v, stage) for library in libraries for v in library.variants]
+    named = [
+        place
+        for place in every
+        if name in (place.variant.executable, f"{place.library.module}/{place.variant.executable}")
+    ]
+    if not named:
+        hint = suggest(name, dict.fromkeys(place.variant.executable for place in every))
+        raise UsageError(f"there is no executable '{name}'", hint=hint)
+    if len(modules := dict.fromkeys(place.library.module for place in named)) > 1:
+        hint = f"write {' or '.join(f'{module}/{name}' for module in modules)}"
+        raise UsageError(f"several modules have an executable '{name}'", hint=hint)
+    by_target = {place.variant.target.name: place for place in named}
+    if target in by_target:
+        return by_target[target]
+    fitting = [
+        own
+        for own, place in by_target.items()
+        if target is None or selects([target], own, place.variant.target.backend)
+    ]
+    if not fitting:
+        hint = suggest(target or "", by_target)
+        raise UsageError(f"'{name}' is not built for a target '{target}'", hint=hint)
+    if len(fitting) > 1:
+        hint = f"choose with --target: {', '.join(fitting)}"
+        raise UsageError(f"'{name}' is built for several targets", hint=hint)
+    return by_target[fitting[0]]
+
+
+def build_listings(
+    places: Sequence[Place], request: Request, manner: Manner, listener: Listener
+) -> list[Listings]:
+    """The places are of one executable. Its bucket is known only when all the others are built."""
+    last = max((place.stage for place in places), key=STAGES.index)
+    request = request._replace(
+        specs=(places[0].library.spec,), compile_to=last, dump_intermediates=True
+    )
+    if last in VARIANT_STAGES:
+        request = request._replace(
+            only=(_pattern(places[0].variant.executable),),
+            targets=tuple(_pattern(place.variant.target.name) for place in places),
+        )
+    with scratch_build(request, manner, listener) as survey:
+        tasks = [_task(survey, place) for place in places]
+        return [
+            Listings(
+                task, {k: Path(p).read_bytes().decode() for k, p in survey.dumps(task).items()}
+            )
+            for task in tasks
+        ]
+
+
+def ranked(kinds: Collection[str]) -> list[str]:
+    """A stage's dumps, with the one that is its output first."""
+    order = [*_MOST_TELLING, *sorted(kinds, key=lambda kind: ("." in kind, kind))]
+    return sorted(kinds, key=order.index)
+
+
+def choose(listings: Sequence[Listings], wanted: str | None) -> str:
+    """The extension of a dump that they all have."""
+    shared = ranked(set.intersection(*(set(each.texts) for each in listings)))
+    for kind in shared:
+        if wanted is None or wanted.removeprefix(".") in (kind, kind.partition(".")[0]):
+            return kind
+    hint = "; ".join(f"{e.title} has {', '.join(ranked(e.texts)) or 'none'}" for e in listings)
+    what = f"'{wanted}'" if wanted else "that they share" if listings[1:] else "at this stage"
+    raise UsageError(f"there is no intermediate {what}", hint=hint)
+
+
+def _task(survey: Survey, place: Place) -> str:
+    if place.stage in VARIANT_STAGES:
+        return place.task
+    translated = Place(place.library, place.variant, "translate").task
+    for action in survey.executor.graph.following([translated]):
+        if stage_of(action.id) == place.stage:
+            return action.id
+    raise UsageError(f"'{place.variant.executable}' passes through no {place.stage} task")
+
+
+def _pattern(name: str) -> str:
+    """One that selects this name. A leading `!` would rule it out."""
+    return f"?{glob.escape(name[1:])}" if name.startswith("!") else glob.escape(name)

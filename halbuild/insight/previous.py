@@ -1,0 +1,128 @@
+"""What the last build changed, from the products that the history names and the cache still has."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from halbuild.backends.base import find_backend
+from halbuild.cache.store import LostBlob, Store
+from halbuild.engine.folder import BuildFolder
+from halbuild.engine.history import Run
+from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
+from halbuild.insight.listings import Listings, Place
+from halbuild.insight.survey import history
+from halbuild.insight.words import subject_of
+from halbuild.model.action import digest_of
+from halbuild.model.library import Library
+from halbuild.model.module import Module, decode_interface
+from halbuild.model.request import Manner
+from halbuild.model.stage import Stage
+from halbuild.plan.steps import Translate, readable
+from halbuild.toolchain import llvm, spirv_tools
+
+_AS_TEXT: dict[str, tuple[str, Callable[[bytes], str]]] = {
+    "spirv": ("spvasm", spirv_tools.disassemble),
+    "llvm": ("ll", lambda code: str(llvm.parse(code))),
+    "ptx": ("ptx", bytes.decode),
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    variant: str
+    before: int | None
+    """Bytes of code, or None for a new variant."""
+    after: int
+
+
+class LastBuild:
+    """The last one that had anything to do."""
+
+    def __init__(self, folder: BuildFolder, manner: Manner) -> None:
+        self._runs, self._earlier = history(folder), history(folder, earlier=True)
+        if not self._runs:
+            raise UsageError(f"nothing has been built in {display_path(folder.path)}")
+        self._build = max(run.build for run in self._runs.values())
+        self._store = Store(manner.cache or folder.store)
+
+    def changes(self, libraries: Sequence[Library], stage: Stage) -> list[Change]:
+        tasks = (Place(each, v, stage).task for each in libraries for v in each.variants)
+        return [
+            Change(subject_of(task), before and self._size(before), self._size(run))
+            for task in tasks
+            if (run := self._runs.get(task))
+            if not (before := self._before(task)) or before.products != run.products
+        ]
+
+    def listings(self, place: Place) -> list[Listings]:
+        """Before it, and after."""
+        if not (before := self._before(place.task)):
+            raise UsageError(f"{place.task} has not been built twice in this folder")
+        return [
+            Listings(f"{place.task} (before)", self._texts(place, before)),
+            Listings(f"{place.task} (last build)", self._texts(place, self._runs[place.task])),
+        ]
+
+    def _before(self, task: str) -> Run | None:
+        run = self._runs.get(task)
+        return self._earlier.get(task) if run and run.build == self._build else run
+
+    def _size(self, run: Run) -> int:
+        return len(self._module(run.products).code)
+
+    def _module(self, products: Sequence[str]) -> Module:
+        try:
+            interface, code = map(self._store.load, products)
+        except LostBlob:
+            raise HalbuildError(
+                "the cache does not hold that build's results",
+                hint="both builds must use this cache; --no-cache keeps only the last results",
+            ) from None
+        return Module(code, decode_interface(interface))
+
+    def _texts(self, place: Place, run: Run) -> dict[str, str]:
+        module = self._module(run.products)
+        texts = self._translated_again(place, run) | {"layout.json": readable(module.interface)}
+        if module.interface.format in _AS_TEXT:
+            kind, render = _AS_TEXT[module.interface.format]
+            texts[kind] = render(module.code)
+        elif len(texts) == 1:
+            raise HalbuildError(
+                f"{place.task} made an object file, whose listing cannot be made again",
+                hint="it was prebuilt or substituted, or a tool has changed; try an earlier --stage",
+            )
+        return texts
+
+    def _translated_again(self, place: Place, run: Run) -> dict[str, str]:
+        """An object file cannot be listed, but the step that made it can, if it makes it again."""
+        kind, fields, _, _, inputs = json.loads(run.recipe)
+        if kind != Translate.__name__:
+            return {}
+        step, job = msgspec.convert(fields, Translate), _Replay(place.variant.target.name)
+        backend = find_backend(step.backend)
+        again = backend.translate(job, self._module(inputs[0]), step.optimize, step.debug_level)
+        return job.texts if digest_of(again.code) == run.products[1] else {}
+
+
+@dataclass
+class _Replay:
+    """A `Job` that keeps the dumps. The files that the step once read are gone."""
+
+    target: str
+    root: str = ""
+    dumping: bool = True
+    texts: dict[str, str] = field(default_factory=dict)
+
+    def read(self, path: str) -> bytes | None:
+        return None
+
+    def dump(self, extension: str, render: Callable[[], str]) -> None:
+        self.texts[extension] = render()
+
+    def warn(self, warning: Diagnostic) -> None:
+        pass
+
+    def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
+        return compute()
