@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from halbuild.errors import CompileError, suggest
 from halbuild.model.program import Constant, aligned
@@ -45,13 +46,14 @@ def find_array(name: str, constant: Constant, contents: Contents) -> Array:
 
 def lay_out(arrays: Mapping[str, Array], limit: int) -> tuple[Sequence[Pool], list[PooledConstant]]:
     """Each goes in the first pool with room. One that is larger than `limit` has its own."""
-    sizes = Counter(array.nbytes for array in arrays.values())
+    looks = {name: (array.nbytes, _beginning(array)) for name, array in arrays.items()}
+    alike = Counter(looks.values())
     pools: list[Pool] = []
-    places: dict[tuple[int, bytes], tuple[int, int]] = {}
+    places: dict[bytes | str, tuple[int, int]] = {}
     constants = []
     for name, array in arrays.items():
-        # Only arrays of equal size can be equal, so most need not be hashed.
-        content = array.nbytes, _digest(array) if sizes[array.nbytes] > 1 else b""
+        # Most arrays differ in size or in their first bytes, and need not be hashed.
+        content = _digest(array) if alike[looks[name]] > 1 else name
         if content not in places:
             fitting = (i for i, p in enumerate(pools) if aligned(p.nbytes) + array.nbytes <= limit)
             if (index := next(fitting, len(pools))) == len(pools):
@@ -63,6 +65,10 @@ def lay_out(arrays: Mapping[str, Array], limit: int) -> tuple[Sequence[Pool], li
             PooledConstant(name, array.type_name, array.shape, *places[content], array.nbytes)
         )
     return pools, constants
+
+
+def _beginning(array: Array) -> bytes:
+    return bytes(islice(chain.from_iterable(array.chunks()), 256))
 
 
 def _digest(array: Array) -> bytes:

@@ -1,0 +1,1 @@
+"""What calling a function costs the host, and what large constants cost in memory."""
