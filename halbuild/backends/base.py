@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from halbuild.backends.edited import Edited
 from halbuild.errors import Location, UsageError
 from halbuild.model.action import Workspace
-from halbuild.model.bucket import Bucket, Candidate, Destination
+from halbuild.model.bucket import Bucket, Candidate, Destination, Serialized
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
 from halbuild.model.module import Module
@@ -15,6 +15,9 @@ from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
 from halbuild.registry import BACKENDS
+
+if TYPE_CHECKING:
+    from halbuild.embed.catalogue import Catalogue
 
 TargetOptions = TypeVar("TargetOptions")
 
@@ -57,6 +60,10 @@ class Backend(ABC, Generic[TargetOptions]):
     """A frozen dataclass. Its fields are the keys that a target may have."""
     formats: ClassVar[tuple[str, ...]]
     """The front ends' formats that `configure` takes: `spirv`, `llvm`, `object`."""
+    binary_formats: ClassVar[tuple[str, ...]] = ()
+    """What a target's `formats` may list. The package holds the first, so it is always written."""
+    combined_format: ClassVar[str | None] = None
+    """The one of those, if any, that `combine` makes one library of."""
     separate_binaries: ClassVar[bool] = False
     """Whether each executable has a file of its own, which is of use even if another fails."""
     substitutes: ClassVar[tuple[str, ...]] = ()
@@ -127,6 +134,19 @@ class Backend(ABC, Generic[TargetOptions]):
     @abstractmethod
     def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
         """Emit the binaries, and return the path of the one that holds each export."""
+
+    def combine(
+        self, job: Workspace, module: "Catalogue", buckets: Sequence[Serialized], folder: str
+    ) -> None:
+        """Join a module's buckets, for every target that lists `combined_format`, in that order.
+
+        It runs with the tools of `serialize`, and emits `combined_files` into `folder`.
+        """
+        raise NotImplementedError
+
+    def combined_files(self, prefix: str, targets: Sequence[TargetOptions]) -> Sequence[str]:
+        """Their names, which CMake must have before any is built."""
+        raise NotImplementedError
 
 
 def find_backend(name: str, where: Location | None = None) -> Backend[Any]:

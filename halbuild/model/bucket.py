@@ -1,11 +1,12 @@
 """Executables on their way through `link` and `serialize`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from halbuild.model.action import Digest
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import EntryPoint, Interface
+from halbuild.model.target import Condition
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Destination:
     binaries: str
     intermediates: str | None
     """None unless the user asked for intermediates."""
+    formats: tuple[str, ...] = ()
+    """The target's."""
 
     def base_name(self, name: str) -> str:
         """`<module>_<name>_<target>`, for a part or for the bucket."""
@@ -70,3 +73,21 @@ class Destination:
 
     def binary(self, name: str, extension: str) -> str:
         return f"{self.binaries}/{self.base_name(name)}.{extension}"
+
+    def covers(self, path: str) -> bool:
+        """Whether a path is in one of the folders, and named for this module and target."""
+        folder, _, name = path.rpartition("/")
+        named = name.startswith(self.prefix) and f"{self.suffix}." in name
+        return named and folder in (self.binaries, self.intermediates)
+
+
+@dataclass(frozen=True)
+class Serialized:
+    """What `serialize` made of a bucket for one target."""
+
+    target: str
+    condition: Condition
+    exports: Mapping[str, tuple[Interface, int]]
+    """Each one's interface after linking, and its index among the entry points."""
+    files: Mapping[str, Digest]
+    """By path under the build folder."""

@@ -17,6 +17,18 @@ Optimize = Literal["performance", "size", "none"]
 DebugLevel = Literal[0, 1, 2, 3]
 """0: nothing. 1: the names that the optimiser leaves. 2: names and lines. 3: the source too."""
 
+Embedding = Literal["c", "portable-c"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """An executable's place in its matrix."""
+
+    pattern: str = ""
+    """Its name before the placeholders were filled in."""
+    axes: tuple[tuple[str, str], ...] = ()
+    """Each with its value."""
+
 
 @dataclass(frozen=True)
 class Declared:
@@ -54,6 +66,7 @@ class Variant:
     """Spec key -> the place that set it. The key "" gives the executable's name."""
     portable: Source | None = None
     """The shader that a native source stands in for, and takes its layout from."""
+    cell: Cell = Cell()
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,7 @@ class Library:
     files: Mapping[str, str]
     """The path of each YAML file that was read -> the digest of what was read."""
     program: Program = field(default_factory=Program)
+    embed: Embedding | None = None
 
     @property
     def root(self) -> str:

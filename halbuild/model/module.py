@@ -19,6 +19,8 @@ class EntryPoint:
     """None until `configure` if the language cannot be reflected."""
     shared_bytes: int = 0
     spec_constants: tuple[SpecConstant, ...] = ()
+    stack_bytes: int = 0
+    """An estimate, once it is translated for a CPU. 0 if it is unknown."""
 
 
 @dataclass(frozen=True)

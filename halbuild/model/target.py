@@ -24,3 +24,5 @@ class Target:
     """An instance of the backend's `Options`."""
     condition: Condition = Condition()
     where: Location | None = field(default=None, compare=False)
+    formats: tuple[str, ...] = ()
+    """Of its backend's `binary_formats`. They are no option, since the code is the same in each."""

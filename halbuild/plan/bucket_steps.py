@@ -94,7 +94,12 @@ class Serialize:
             for index, export in enumerate(part.member.exports)
         }
         interfaces = dict.fromkeys(part.interface for part in parts)
-        return job.store(msgspec.json.encode(placed)), *interfaces, *job.emitted.values()
+        lists = [placed, job.emitted] if self.destination.formats else [placed]  # for `combine`
+        stored = (job.store(msgspec.json.encode(each)) for each in lists)
+        return *stored, *interfaces, *job.emitted.values()
+
+    def may_emit(self, path: str) -> bool:
+        return self.destination.covers(path)
 
 
 def _bucket(job: Workspace, module: str, name: str, stored: Sequence[StoredPart]) -> Bucket:

@@ -138,6 +138,7 @@ class Buckets:
                 f"_{target.name}",
                 names.BINARIES,
                 names.INTERMEDIATES if library.dump_intermediates else None,
+                target.formats,
             )
             alone = None if unit.linked else link
             step = Serialize(target.backend, library.module, unit.label, destination, alone)

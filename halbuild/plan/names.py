@@ -8,6 +8,7 @@ from halbuild.model.stage import Stage
 from halbuild.model.target import Target
 
 BINARIES = "binaries"
+C_FILES = "c"
 INTERMEDIATES = "intermediates"
 
 _MAX_BASE_NAME = 220  # of 255 bytes, leaving room for `.materialize.layout.json`
@@ -38,6 +39,9 @@ class FileNames:
     def claim_module(self, library: Library) -> None:
         what = f"the module '{library.module}' of {display_path(library.spec)}"
         self._claim(package_path(library), what, Location(library.spec))
+
+    def claim_c_file(self, library: Library, path: str) -> None:
+        self._claim(path, f"the C for the module '{library.module}'", Location(library.spec))
 
     def claim(self, library: Library, name: str, target: Target, where: Location | None) -> None:
         self._claim(library.base_name(name, target), f"'{name}' for '{target.name}'", where)

@@ -61,7 +61,7 @@ class Package:
         contents = manifest.Manifest(
             manifest.FORMAT_VERSION,
             self.module,
-            tuple(_executable(job, outline, serialized, usage) for outline in self.outlines),
+            self.executables(job, usage),
             pooled.pools,
             tuple(job.decoded(products[0], manifest.Function) for products in program[2:]),
             self.targets,
@@ -81,6 +81,13 @@ class Package:
                 archive.add_chunks(pool.binary, chunks, pool.bytes, crc, alignment=_PAGE_BYTES)
             archive.finish()
         return ()
+
+    def executables(
+        self, job: Workspace, usage: Mapping[str, Usage]
+    ) -> tuple[manifest.Executable, ...]:
+        code = job.inputs[: self.serializations]
+        serialized = [job.decoded(products[0], dict[str, Placed]) for products in code]
+        return tuple(_executable(job, outline, serialized, usage) for outline in self.outlines)
 
 
 def _add_binaries(job: Workspace, archive: ZipWriter, binaries: Mapping[str, Digest]) -> None:

@@ -62,9 +62,13 @@ class Planner:
                 used = library.program.exports()
                 usable = [each for each in usable if used.intersection(each.exports)]
             buckets = Buckets(library, usable, self._file_names)
-            yield from buckets.actions(last)
+            yield from (actions := list(buckets.actions(last)))
             if whole and last == "package" and (usable or not self._request.partial):
-                yield from buckets.package(program)
+                yield from (packaging := list(buckets.package(program)))
+                if library.embed or any(target.formats for target in library.targets):
+                    from halbuild.plan.c_files import c_actions
+
+                    yield from c_actions(library, usable, actions + packaging, self._file_names)
 
     def _program(
         self, library: Library, translated: list[Translated], guess: bool

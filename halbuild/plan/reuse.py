@@ -19,6 +19,8 @@ class Products(Protocol):
 
     def load(self, product: Digest, maker: str | None = None) -> bytes: ...
 
+    def prefetch(self, products: Iterable[Digest]) -> None: ...
+
 
 def in_first_wave(action: Action) -> bool:
     return action.id.startswith(_FIRST_WAVE)
@@ -52,9 +54,9 @@ def second_wave_holds(
 
 
 def _unnamed(made: Products, digest: Digest) -> Interface:
-    """An object file's symbols change with its code, and only `link` looks at them."""
+    """An object file's symbols and stack change with its code, and no plan depends on them."""
     interface = decode_interface(made.load(digest))
-    entry_points = tuple(replace(entry, name="") for entry in interface.entry_points)
+    entry_points = tuple(replace(e, name="", stack_bytes=0) for e in interface.entry_points)
     return replace(interface, entry_points=entry_points)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from halbuild.errors import SpecError, suggest
-from halbuild.model.library import Library, Linking, Variant
+from halbuild.model.library import Cell, Library, Linking, Variant
 from halbuild.spec import limits
 from halbuild.spec.axes import Labels
 from halbuild.spec.document import read_document
@@ -40,6 +40,7 @@ def read_library(path: str, find: FindBackend, target_backends: Sequence[str] = 
         root.dump_intermediates,
         document.files,
         program,
+        root.embed,
     )
 
 
@@ -86,11 +87,12 @@ class _Expansion:
                 if name in named:
                     raise _same_name(name, combination, *named[name])
                 named[name] = name, combination
-                yield from self._on_targets(name, combination, layers)
+                cell = Cell(str(typed), tuple((a, str(v)) for a, v in combination.values.items()))
+                yield from self._on_targets(name, cell, combination, layers)
         check_patterns(self._name_patterns, named, "executable")
 
     def _on_targets(
-        self, name: Text, combination: Combination, layers: Layers
+        self, name: Text, cell: Cell, combination: Combination, layers: Layers
     ) -> Iterator[Variant]:
         for each in self._assigned:
             target = each.target
@@ -105,7 +107,7 @@ class _Expansion:
             if patterns is None or selects(patterns, target.name, target.backend):
                 settings = Settings(name, target, self._prepare(stack), combination.values)
                 self._check_target_patterns(settings.per_target_patterns())
-                yield settings.variant(self._paths)
+                yield settings.variant(self._paths, cell)
 
     def _check_target_patterns(self, patterns: Sequence[Text]) -> None:
         # Without `targets`, they change with the command line.

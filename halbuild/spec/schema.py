@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from halbuild.model.layout import Binding, Dtype
-from halbuild.model.library import DebugLevel, Linking, Optimize
+from halbuild.model.library import DebugLevel, Embedding, Linking, Optimize
 from halbuild.model.program import MAX_POOL_BYTES
 from halbuild.model.source import CompilerFlag, Language
 from halbuild.model.target import Condition
@@ -80,6 +80,7 @@ class TargetKeys(Keyed):
     defines: Values = field(default_factory=dict)
     include_dirs: Texts = ()
     condition: Condition = field(default_factory=Condition)
+    formats: Texts | None = None
 
 
 @dataclass(frozen=True)
@@ -103,5 +104,6 @@ class Root(Part):
     link: bool | Linking = True
     debug_level: DebugLevel = 1
     dump_intermediates: bool = False
+    embed: Embedding | None = None
     strip_unused: bool = False
     max_pool_bytes: int = MAX_POOL_BYTES

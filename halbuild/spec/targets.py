@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from halbuild.errors import HalbuildError, Location, SpecError, nearest
+from halbuild.errors import HalbuildError, Location, SpecError, nearest, suggest
 from halbuild.model.target import Target
 from halbuild.registry import DEVICES, HOST_BACKEND
 from halbuild.spec.decode import check_keys, decode, keys_of
@@ -18,6 +18,9 @@ class TargetSource(Protocol):
 
     @property
     def device(self) -> str: ...
+
+    @property
+    def binary_formats(self) -> tuple[str, ...]: ...
 
     @property
     def Options(self) -> type: ...
@@ -78,4 +81,18 @@ def _configured(name: Text, table: Table, find: FindBackend) -> Assigned:
     device = keys.device or name.changed(backend.device)
     DEVICES.reference(device, device.where)
     target = Target(str(name), str(keys.backend), str(device), options, keys.condition, name.where)
+    if keys.formats is not None:
+        target = replace(target, formats=_formats(keys, backend, table.key("formats").where))
     return Assigned(target, Layer(defines=keys.defines, include_dirs=keys.include_dirs))
+
+
+def _formats(keys: TargetKeys, backend: TargetSource, where: Location) -> tuple[str, ...]:
+    if not (known := backend.binary_formats):
+        raise SpecError(f"{keys.backend} has one format, so its targets take no `formats`", where)
+    if not keys.formats:
+        raise SpecError(f"`formats` needs one or more of {', '.join(known)}", where)
+    for name in keys.formats:
+        if name not in known:
+            message = f"{keys.backend} has no format '{name}'"
+            raise SpecError(message, name.where, hint=suggest(name, known))
+    return tuple(name for name in known if name in keys.formats)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from halbuild.errors import SpecError
 from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
-from halbuild.model.library import Configuration, Declared, Optimize, Variant
+from halbuild.model.library import Cell, Configuration, Declared, Optimize, Variant
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Language, Source
 from halbuild.model.target import Target
@@ -45,7 +45,7 @@ class Settings:
         mappings = [self._keys.get("source"), self._keys.get("objects")]
         return [k for each in mappings if isinstance(each, dict) for k in each if k != "default"]
 
-    def variant(self, paths: Paths) -> Variant:
+    def variant(self, paths: Paths, cell: Cell) -> Variant:
         objects = list(map(self._path, self._for_target(self._keys.get("objects")) or ()))
         typed, prebuilt = self._for_target(self._keys.get("source")), bool(objects)
         if typed is None and not objects:
@@ -79,6 +79,7 @@ class Settings:
             prebuilt,
             self._origins | {"": self._name.where, "source": typed_path.where},
             self._portable(source, paths) if language in _NATIVE and not first.layout else None,
+            cell,
         )
 
     def _portable(self, native: Source, paths: Paths) -> Source | None:

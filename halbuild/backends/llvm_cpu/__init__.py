@@ -1,4 +1,4 @@
-"""Shared libraries for x86-64, AArch64 and RISC-V."""
+"""Libraries for x86-64, AArch64 and RISC-V."""
 
 from halbuild.backends.llvm_cpu.backend import LlvmCpu
 

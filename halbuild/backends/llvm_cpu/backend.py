@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
 
 from halbuild.backends.base import Backend
 from halbuild.backends.edited import Edited
@@ -10,7 +11,7 @@ from halbuild.backends.llvm_cpu import library, native, portable
 from halbuild.backends.llvm_cpu.options import CpuOptions, machine_for, required_features, resolved
 from halbuild.backends.shards import shards
 from halbuild.model.action import Workspace, digest_of
-from halbuild.model.bucket import Bucket, Candidate, Destination
+from halbuild.model.bucket import Bucket, Candidate, Destination, Serialized
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
 from halbuild.model.module import EntryPoint, Interface, Module
@@ -20,6 +21,9 @@ from halbuild.model.tool import Tool
 from halbuild.toolchain import llvm
 from halbuild.toolchain.tools import CLANG, LLD, LLVMLITE, SHADERC
 
+if TYPE_CHECKING:
+    from halbuild.embed.catalogue import Catalogue
+
 
 class LlvmCpu(Backend[CpuOptions]):
     """A module's `attributes` are the fields of its `llvm.Machine`."""
@@ -27,6 +31,8 @@ class LlvmCpu(Backend[CpuOptions]):
     device = "local"
     Options = CpuOptions
     formats = ("spirv", "llvm", "object")
+    binary_formats = ("shared", "static", "iree")
+    combined_format = "static"
     substitutes = ("ll", "s")
 
     def default_targets(self) -> Mapping[str, CpuOptions]:
@@ -107,9 +113,32 @@ class LlvmCpu(Backend[CpuOptions]):
         return library.with_exports(job, bucket, machine)
 
     def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
-        path = to.binary(bucket.name, "so")
-        job.emit(path, job.store(library.shared_library(job, bucket, to.debug_level)))
-        return {name: path for name, _ in bucket.exports()}
+        shared, level = to.binary(bucket.name, "so"), to.debug_level
+        job.emit(shared, job.store(library.shared_library(library.objects(job, bucket), level)))
+        if "static" in to.formats:
+            from halbuild.backends.llvm_cpu.static import relocatable
+
+            path = to.binary(bucket.name, "o")
+            job.emit(path, job.store(relocatable(job, bucket, path, level)))
+        if "iree" in to.formats:
+            from halbuild.backends.llvm_cpu.iree import embedded_elf
+
+            machine = llvm.Machine(**bucket.parts[0].interface.attributes)
+            code = embedded_elf(job, bucket, machine, level)
+            job.emit(to.binary(bucket.name, "iree.so"), job.store(code))
+        return {name: shared for name, _ in bucket.exports()}
+
+    def combine(
+        self, job: Workspace, module: "Catalogue", buckets: Sequence[Serialized], folder: str
+    ) -> None:
+        from halbuild.backends.llvm_cpu.static import combine
+
+        combine(job, module, buckets, folder)
+
+    def combined_files(self, prefix: str, targets: Sequence[CpuOptions]) -> Sequence[str]:
+        from halbuild.backends.llvm_cpu.static import file_names
+
+        return file_names(prefix, targets)
 
 
 def _hidden(module: Module, optimize: Optimize) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:

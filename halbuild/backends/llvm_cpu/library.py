@@ -1,9 +1,11 @@
 """From a bucket's object files to one freestanding shared library."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from halbuild.backends.llvm_cpu import ir_text
 from halbuild.backends.symbols import symbol_name
 from halbuild.errors import CompileError
 from halbuild.frontends.files import read_bytes
@@ -28,12 +30,12 @@ def with_exports(job: Workspace, bucket: Bucket, machine: llvm.Machine) -> Bucke
     for part in bucket.parts:
         entry_points = []
         for export, entry in zip(part.exports, part.interface.entry_points, strict=True):
-            public, own = symbol_name(bucket.module, export), _quoted(entry.name)
+            public, own = symbol_name(bucket.module, export), ir_text.symbol(entry.name)
             entry_points.append(replace(entry, name=public))
             if entry.name != public:
                 declarations[own] = f"declare hidden void {own}(ptr, i32, i32, i32)\n"
                 definitions.append(
-                    f"define void {_quoted(public)}({_PARAMETERS}) nounwind {{\n"
+                    f"define void {ir_text.symbol(public)}({_PARAMETERS}) nounwind {{\n"
                     f"  musttail call void {own}({_PARAMETERS})\n  ret void\n}}\n"
                 )
         interface = replace(part.interface, entry_points=tuple(entry_points))
@@ -42,20 +44,26 @@ def with_exports(job: Workspace, bucket: Bucket, machine: llvm.Machine) -> Bucke
     job.dump("ll", lambda: exports)
     added = {"exports": exports} | {p.stem: p.read_text() for p in sorted(_SUPPORT.glob("*.ll"))}
     for name, text in added.items():
-        parts.append(Part(name, _compiled(job, text, machine), Interface("object"), exports=()))
+        parts.append(Part(name, compiled(job, text, machine), Interface("object"), exports=()))
     return replace(bucket, parts=tuple(parts))
 
 
-def shared_library(job: Workspace, bucket: Bucket, debug_level: DebugLevel) -> bytes:
+def objects(job: Workspace, bucket: Bucket) -> dict[str, bytes]:
+    """The linker's inputs, under names that will mean something in its errors."""
     names: dict[Digest, str] = {}  # equal executables share one object
     for part in bucket.parts:
         names.setdefault(part.code, part.name)
     inputs = [(name, job.load(code)) for code, name in names.items()]
     for path in dict.fromkeys(path for part in bucket.parts for path in part.objects):
         inputs.append((os.path.basename(path), read_bytes(job, path)))
-    files = {f"{symbol_name(name)[:200]}.{n}": code for n, (name, code) in enumerate(inputs)}
+    return {f"{symbol_name(name)[:200]}.{n}": code for n, (name, code) in enumerate(inputs)}
+
+
+def shared_library(
+    files: Mapping[str, bytes], debug_level: DebugLevel, flags: Sequence[str] = ()
+) -> bytes:
     try:
-        return lld.link(files, [*_FLAGS, *_STRIP.get(debug_level, ())])
+        return lld.link(files, [*_FLAGS, *flags, *_STRIP.get(debug_level, ())])
     except CompileError as error:
         (said,) = error.diagnostics
         if "undefined" not in said.message:
@@ -64,15 +72,10 @@ def shared_library(job: Workspace, bucket: Bucket, debug_level: DebugLevel) -> b
         raise CompileError.of([replace(said, hint=hint)]) from None
 
 
-def _compiled(job: Workspace, text: str, machine: llvm.Machine) -> Digest:
+def compiled(job: Workspace, text: str, machine: llvm.Machine) -> Digest:
     def compile() -> bytes:
         module = llvm.parse(text)
         llvm.retarget(module, machine)
         return llvm.object_code(module, machine, "performance")
 
     return job.store(job.memoize(("object", text, machine), compile))
-
-
-def _quoted(name: str) -> str:
-    escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in name.encode())
-    return f'@"{"".join(escaped)}"'

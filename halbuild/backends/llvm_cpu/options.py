@@ -89,6 +89,11 @@ def machine_for(options: CpuOptions) -> llvm.Machine:
     return llvm.Machine(options.triple, options.cpu, ",".join(options.features), abi)
 
 
+def baseline(architecture: str) -> llvm.Machine:
+    own = _ARCHITECTURES[architecture]
+    return machine_for(CpuOptions(f"{architecture}-unknown-linux-gnu", own.baseline, own.assumed))
+
+
 def _said(machine: llvm.Machine) -> str:
     """LLVM reports an unknown name only by printing a warning, and then goes on without it."""
     with tempfile.TemporaryFile("w+") as log:

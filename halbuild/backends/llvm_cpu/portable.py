@@ -43,8 +43,8 @@ def lower(
     _check_stack(job, max(function.stack_bytes for function in functions.values()))
     job.dump("vectorisation.txt", lambda: "\n".join(f.report() for f in functions.values()))
     ir = llvm.joined([function.text for function in functions.values()], machine)
-    pairs = zip(module.interface.entry_points, functions, strict=True)
-    return ir, tuple(replace(entry, name=symbol) for entry, symbol in pairs)
+    pairs = zip(module.interface.entry_points, functions.items(), strict=True)
+    return ir, tuple(replace(e, name=symbol, stack_bytes=f.stack_bytes) for e, (symbol, f) in pairs)
 
 
 def _vector_unit(interface: Interface) -> Simd:

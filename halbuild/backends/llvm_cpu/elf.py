@@ -1,0 +1,47 @@
+"""The two things that a static library needs and lld does not do: renaming, and `ar`."""
+
+import struct
+
+_SECTIONS = struct.Struct("<40xQ12xH")
+"""In the file's header: where the section headers are, and how many."""
+_SECTION = struct.Struct("<4xI16xQQI20x")
+"""Type, offset, size and link."""
+_EXTENT_AT = 24
+_SYMBOL = struct.Struct("<IBxH16x")
+"""Name, binding and type, and section."""
+_SYMBOL_TABLE = 2
+
+
+def with_prefix(code: bytes, prefix: str) -> bytes:
+    """A 64-bit object, with `prefix` before each global symbol that it defines.
+
+    Hidden symbols still bind across a static link. Left as they are, an object's `memcpy` would
+    replace the program's, and one target's AVX-512 `floorf` would serve all the others.
+    """
+    image = bytearray(code)
+    start, count = _SECTIONS.unpack_from(code)
+    count = count or _SECTION.unpack_from(code, start)[2]  # as ELF says that there are very many
+    sections = [_SECTION.unpack_from(code, start + n * _SECTION.size) for n in range(count)]
+    _, offset, size, link = next(each for each in sections if each[0] == _SYMBOL_TABLE)
+    _, names_at, names_size, _ = sections[link]
+    names = image[names_at : names_at + names_size]
+    for at in range(offset, offset + size, _SYMBOL.size):
+        name, info, section = _SYMBOL.unpack_from(code, at)
+        if info >> 4 and section:
+            struct.pack_into("<I", image, at, len(names))
+            names += prefix.encode() + names[name : names.index(0, name) + 1]
+    struct.pack_into("<QQ", image, start + link * _SECTION.size + _EXTENT_AT, len(code), len(names))
+    return bytes(image + names)
+
+
+def archive(code: bytes, symbol: str) -> bytes:
+    """Of one object, which a linker takes if it needs `symbol`. No time or owner is recorded."""
+
+    def member(name: str, data: bytes) -> bytes:
+        header = f"{name:<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n"
+        return header.encode() + data + b"\n" * (len(data) % 2)
+
+    def index(offset: int) -> bytes:
+        return b"!<arch>\n" + member("/", struct.pack(">II", 1, offset) + symbol.encode() + b"\0")
+
+    return index(len(index(0))) + member("kernels.o/", code)

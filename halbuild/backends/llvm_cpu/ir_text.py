@@ -1,0 +1,32 @@
+"""Users' names in LLVM IR."""
+
+
+def symbol(name: str) -> str:
+    return f'@"{_escaped(name)}"'
+
+
+class Strings:
+    """The C strings that a table points at."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def pointer(self, text: str) -> str:
+        return "ptr " + self._names.setdefault(text, f"@string.{len(self._names)}")
+
+    def definitions(self) -> list[str]:
+        return [
+            f'{name} = private constant [{len(text.encode()) + 1} x i8] c"{_escaped(text)}\\00"'
+            for text, name in self._names.items()
+        ]
+
+
+def array(name: str, kind: str, rows: list[str]) -> str:
+    """A private constant, with a row of zeros at its end."""
+    items = "".join(f"\n  {kind} {row}," for row in rows)
+    return f"{name} = private constant [{len(rows) + 1} x {kind}] [{items} {kind} zeroinitializer]"
+
+
+def _escaped(text: str) -> str:
+    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in text.encode())
+    return "".join(plain)

@@ -1,0 +1,200 @@
+/* Written by halbuild. Link lib${m}_<architecture>.a. It is C99 and C++, for GCC and Clang. */
+#ifndef HALBUILD_CPU_${m}
+#define HALBUILD_CPU_${m}
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What all modules share. */
+#ifndef HALBUILD_CPU_TYPES_1
+#define HALBUILD_CPU_TYPES_1
+
+typedef enum halbuild_status {
+  HALBUILD_OK = 0,
+  HALBUILD_UNSUPPORTED, /* No target that has the kernel runs on this CPU. */
+  HALBUILD_MISALIGNED,  /* A buffer does not start at a multiple of 16 bytes. */
+  HALBUILD_BAD_GRID     /* `part` is not below `parts`, or there are 2^64 workgroups or more. */
+} halbuild_status;
+
+/* How much to run, and which share of it this call is to do. */
+typedef struct halbuild_grid {
+  uint32_t count[3];
+  int in_workgroups; /* Else in invocations, which are rounded up to whole workgroups. */
+  uint32_t part, parts;
+} halbuild_grid;
+
+static inline halbuild_grid halbuild_workload(uint32_t x, uint32_t y, uint32_t z) {
+  halbuild_grid grid = {{x, y, z}, 0, 0, 1};
+  return grid;
+}
+
+static inline halbuild_grid halbuild_workgroups(uint32_t x, uint32_t y, uint32_t z) {
+  halbuild_grid grid = {{x, y, z}, 1, 0, 1};
+  return grid;
+}
+
+/* One of `parts` even shares, which threads may run at the same time. */
+static inline halbuild_grid halbuild_part(halbuild_grid grid, uint32_t part, uint32_t parts) {
+  grid.part = part;
+  grid.parts = parts;
+  return grid;
+}
+
+/* The layout of halbuild_dispatch in halbuild/kernel.h. */
+typedef struct halbuild_cpu_dispatch {
+  const void *const *bindings;
+  const uint64_t *binding_bytes;
+  const void *constants;
+  uint32_t workgroup_count[3];
+} halbuild_cpu_dispatch;
+
+typedef struct halbuild_cpu_target {
+  const char *name;
+  uint32_t needs[8]; /* Bits of halbuild_cpu_word. */
+  uint32_t only_if_forced;
+} halbuild_cpu_target;
+
+/* An export, built for one target. */
+typedef struct halbuild_cpu_kernel {
+  const halbuild_cpu_target *target;
+  void (*workgroup)(const halbuild_cpu_dispatch *, uint32_t x, uint32_t y, uint32_t z);
+  uint32_t workgroup_size[3], binding_count, push_bytes;
+} halbuild_cpu_kernel;
+
+typedef struct halbuild_cpu_export {
+  const char *name;
+  const halbuild_cpu_kernel *kernels; /* In order of preference. The last has no target. */
+} halbuild_cpu_export;
+
+typedef struct halbuild_cpu_library {
+  const halbuild_cpu_export *exports; /* Sorted by name. The last has none. */
+  const halbuild_cpu_target *targets; /* In order of preference. The last has no name. */
+  const halbuild_cpu_target *forced;
+  uint32_t words[8], words_known;     /* CPUID can take microseconds, so it is asked once. */
+} halbuild_cpu_library;
+
+#if defined(__x86_64__)
+static inline uint32_t halbuild_cpuid(uint32_t leaf, uint32_t subleaf, int index) {
+  uint32_t r[4];
+  __asm__("cpuid" : "=a"(r[0]), "=b"(r[1]), "=c"(r[2]), "=d"(r[3]) : "0"(leaf), "2"(subleaf));
+  return r[index];
+}
+
+static inline uint32_t halbuild_cpu_word(int word) {
+  const int has_7 = halbuild_cpuid(0, 0, 0) >= 7;
+  const int has_7_1 = has_7 && halbuild_cpuid(7, 0, 0) >= 1;
+  uint32_t saved = 0;
+  switch (word) {
+    case 0: return halbuild_cpuid(1, 0, 2);
+    case 1: case 2: case 3: return has_7 ? halbuild_cpuid(7, 0, word) : 0;
+    case 4: return has_7_1 ? halbuild_cpuid(7, 1, 0) : 0;
+    case 5: return has_7_1 ? halbuild_cpuid(7, 1, 3) : 0;
+    case 6: return halbuild_cpuid(0x80000001, 0, 2);
+    default:
+      if (halbuild_cpuid(1, 0, 2) >> 27 & 1) __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+      return saved;
+  }
+}
+#else
+/* AT_HWCAP is 16, and AT_HWCAP2 is 26. */
+unsigned long halbuild_getauxval(unsigned long) __asm__("getauxval");
+long halbuild_syscall(long, ...) __asm__("syscall");
+
+static inline uint32_t halbuild_cpu_word(int word) {
+#if defined(__riscv)
+  int64_t probe[2] = {4, 0}; /* RISCV_HWPROBE_KEY_IMA_EXT_0, and its value */
+  if (word == 1) return halbuild_syscall(258, probe, 1L, 0L, 0L, 0L) ? 0 : (uint32_t)probe[1];
+#endif
+  return word < 2 ? (uint32_t)halbuild_getauxval(word ? 26 : 16) : 0;
+}
+#endif
+
+static inline int halbuild_cpu_runs(halbuild_cpu_library *library, const halbuild_cpu_target *target) {
+  int i;
+  if (!__atomic_load_n(&library->words_known, __ATOMIC_ACQUIRE)) {
+    for (i = 0; i < 8; ++i)
+      __atomic_store_n(&library->words[i], halbuild_cpu_word(i), __ATOMIC_RELAXED);
+    __atomic_store_n(&library->words_known, 1, __ATOMIC_RELEASE);
+  }
+  for (i = 0; i < 8; ++i)
+    if (target->needs[i] & ~__atomic_load_n(&library->words[i], __ATOMIC_RELAXED)) return 0;
+  return 1;
+}
+
+static inline const halbuild_cpu_kernel *halbuild_cpu_choose(
+    halbuild_cpu_library *library, const halbuild_cpu_export *from) {
+  const halbuild_cpu_target *forced = __atomic_load_n(&library->forced, __ATOMIC_RELAXED);
+  const halbuild_cpu_kernel *kernel;
+  for (kernel = from->kernels; kernel->target; ++kernel)
+    if (forced ? kernel->target == forced
+               : !kernel->target->only_if_forced && halbuild_cpu_runs(library, kernel->target))
+      return kernel;
+  return NULL;
+}
+
+/* Runs a kernel on this thread. `buffers` and `bytes` have an item for each binding, in order.
+ * `push` has `push_bytes`, and is aligned as its struct is. */
+static inline halbuild_status halbuild_cpu_run(
+    const halbuild_cpu_kernel *kernel, halbuild_grid grid, const void *const *buffers,
+    const uint64_t *bytes, const void *push) {
+  halbuild_cpu_dispatch dispatch = {buffers, bytes, push, {0, 0, 0}};
+  uint32_t *count = dispatch.workgroup_count, i, x, y, z;
+  uint64_t total = 1, share, extra, first;
+  if (!kernel) return HALBUILD_UNSUPPORTED;
+  for (i = 0; i < kernel->binding_count; ++i)
+    if ((uintptr_t)buffers[i] % 16) return HALBUILD_MISALIGNED;
+  for (i = 0; i < 3; ++i) {
+    const uint32_t size = grid.in_workgroups ? 1 : kernel->workgroup_size[i];
+    count[i] = grid.count[i] / size + (grid.count[i] % size != 0);
+    if (__builtin_mul_overflow(total, count[i], &total)) return HALBUILD_BAD_GRID;
+  }
+  if (grid.part >= grid.parts) return HALBUILD_BAD_GRID;
+  if (!total) return HALBUILD_OK;
+  share = total / grid.parts;
+  extra = total % grid.parts;
+  first = share * grid.part + (grid.part < extra ? grid.part : extra);
+  x = (uint32_t)(first % count[0]);
+  y = (uint32_t)(first / count[0] % count[1]);
+  z = (uint32_t)(first / count[0] / count[1]);
+  for (share += grid.part < extra; share; --share) {
+    kernel->workgroup(&dispatch, x, y, z);
+    if (++x < count[0]) continue;
+    x = 0;
+    if (++y == count[1]) y = 0, ++z;
+  }
+  return HALBUILD_OK;
+}
+
+#endif
+
+extern halbuild_cpu_library ${m}_cpu_library;
+
+/* The best kernel for this CPU of the export of this name, or NULL. */
+static inline const halbuild_cpu_kernel *${m}_cpu_find(const char *name) {
+  const halbuild_cpu_export *each = ${m}_cpu_library.exports;
+  while (each->name && __builtin_strcmp(each->name, name)) ++each;
+  return each->name ? halbuild_cpu_choose(&${m}_cpu_library, each) : NULL;
+}
+
+/* From now on, use this target and no other. NULL brings the choice back. */
+static inline halbuild_status ${m}_cpu_force(const char *name) {
+  const halbuild_cpu_target *target = NULL;
+  if (name) {
+    target = ${m}_cpu_library.targets;
+    while (target->name && __builtin_strcmp(target->name, name)) ++target;
+    if (!target->name || !halbuild_cpu_runs(&${m}_cpu_library, target)) return HALBUILD_UNSUPPORTED;
+  }
+  __atomic_store_n(&${m}_cpu_library.forced, target, __ATOMIC_RELAXED);
+  return HALBUILD_OK;
+}
+
+${push}
+${functions}
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,150 @@
+"""A static library: the objects of all a module's targets, with a table to choose from.
+
+serialize   binaries/blas_linked_cpu_avx2.o, whose symbols clash with nothing
+combine     c/libblas_x86_64.a, which shows only the table, and c/blas_cpu.h, which reads it
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from halbuild.backends.llvm_cpu import elf, feature_bits, ir_text, library
+from halbuild.backends.llvm_cpu.options import CpuOptions, architecture_of, baseline
+from halbuild.backends.symbols import symbol_name
+from halbuild.embed.catalogue import Catalogue, prefix_of
+from halbuild.embed.push import PushStructs
+from halbuild.embed.text import claim, filled, identifier
+from halbuild.lowering.emit.simd import CPU
+from halbuild.model.action import Workspace
+from halbuild.model.bucket import Bucket, Serialized
+from halbuild.model.layout import Layout
+from halbuild.model.library import DebugLevel
+from halbuild.model.module import EntryPoint, Interface
+from halbuild.toolchain import lld
+
+_HEADER = Path(__file__).with_name("static.h")
+_TYPES = f"""
+%target = type {{ ptr, [{feature_bits.WORDS} x i32], i32 }}
+%kernel = type {{ ptr, ptr, i32, i32, i32, i32, i32 }}
+%export = type {{ ptr, ptr }}
+%library = type {{ ptr, ptr, ptr, [{feature_bits.WORDS + 1} x i32] }}"""
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    bucket: Serialized
+    interface: Interface
+    entry: EntryPoint
+    layout: Layout
+
+
+def relocatable(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLevel) -> bytes:
+    """The object that is to be written to `path`."""
+    roots = [f"--undefined={entry.name}" for _, entry in bucket.exports()]
+    flags = ["--relocatable", "--gc-sections", *roots, *["--strip-debug"] * (debug_level < 2)]
+    code = lld.link(library.objects(job, bucket), flags)
+    return elf.with_prefix(code, _namespace(prefix_of(bucket.module), path))
+
+
+def file_names(prefix: str, targets: Sequence[CpuOptions]) -> list[str]:
+    architectures = dict.fromkeys(architecture_of(options.triple) for options in targets)
+    return [f"{prefix}_cpu.h", *(_archive_name(prefix, each) for each in architectures)]
+
+
+def combine(job: Workspace, module: Catalogue, buckets: Sequence[Serialized], folder: str) -> None:
+    exports, architectures = defaultdict(list), defaultdict(list)
+    for bucket in buckets:
+        for name, (interface, index) in bucket.exports.items():
+            entry = interface.entry_points[index]
+            exports[name].append(_Kernel(bucket, interface, entry, entry.layout or Layout()))
+        architectures[architecture_of(interface.architecture)].append(bucket)
+    kernels, prefix = dict(sorted(exports.items())), module.prefix
+    job.emit(f"{folder}/{prefix}_cpu.h", job.store(_header(module, kernels).encode()))
+    for architecture, own in architectures.items():
+        table = "\n".join(_table(prefix, architecture, kernels))
+        objects = {f"{n}.o": job.load(each.files[_object(each)]) for n, each in enumerate(own)}
+        objects["table.o"] = job.load(library.compiled(job, table, baseline(architecture)))
+        archive = elf.archive(lld.link(objects, ["--relocatable"]), f"{prefix}_cpu_library")
+        job.emit(f"{folder}/{_archive_name(prefix, architecture)}", job.store(archive))
+
+
+def _archive_name(prefix: str, architecture: str) -> str:
+    return f"lib{prefix}_{architecture}.a"
+
+
+def _object(bucket: Serialized) -> str:
+    return next(path for path in bucket.files if path.endswith(".o"))
+
+
+def _namespace(prefix: str, path: str) -> str:
+    """No C identifier has a dot."""
+    return f"{prefix}.{symbol_name(os.path.basename(path).removesuffix('.o'))}."
+
+
+def _table(prefix: str, architecture: str, exports: dict[str, list[_Kernel]]) -> Iterator[str]:
+    """static.h's `halbuild_cpu_library`. It lists even those exports that it has no code for."""
+    strings, targets, rows = ir_text.Strings(), dict[str, _Kernel](), []
+    yield _TYPES
+    for number, (name, kernels) in enumerate(exports.items()):
+        own = []
+        for each in kernels:
+            if architecture_of(each.interface.architecture) == architecture:
+                targets.setdefault(each.bucket.target, each)
+                index = list(targets).index(each.bucket.target)
+                target = f"getelementptr (%target, ptr @targets, i32 {index})"
+                code = ir_text.symbol(_namespace(prefix, _object(each.bucket)) + each.entry.name)
+                counts = len(each.layout.descriptors), 4 * each.layout.constant_count
+                numbers = ", ".join(f"i32 {n}" for n in (*each.entry.workgroup_size, *counts))
+                own.append(f"{{ ptr {target}, ptr {code}, {numbers} }}")
+                yield f"declare hidden void {code}(ptr, i32, i32, i32)"
+        yield ir_text.array(f"@kernels.{number}", "%kernel", own)
+        rows.append(f"{{ {strings.pointer(name)}, ptr @kernels.{number} }}")
+    yield ir_text.array("@exports", "%export", rows)
+    yield ir_text.array("@targets", "%target", [_target(k, strings) for k in targets.values()])
+    yield from strings.definitions()
+    words = f"[{feature_bits.WORDS + 1} x i32] zeroinitializer"
+    fields = f"ptr @exports, ptr @targets, ptr null, {words}"
+    yield f"@{prefix}_cpu_library = global %library {{ {fields} }}"
+
+
+def _target(kernel: _Kernel, strings: ir_text.Strings) -> str:
+    interface, condition = kernel.interface, kernel.bucket.condition
+    masks = feature_bits.masks(architecture_of(interface.architecture), interface.requires)
+    needs = f"[{len(masks)} x i32] [{', '.join(f'i32 u{mask:#x}' for mask in masks)}]"
+    sizes = condition.subgroup_size or [CPU.subgroup_size]
+    only_if_forced = bool(condition.device_name) or CPU.subgroup_size not in sizes
+    return f"{{ {strings.pointer(kernel.bucket.target)}, {needs}, i32 {only_if_forced:d} }}"
+
+
+def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
+    structs, functions = PushStructs(module), []
+    for index, (name, kernels) in enumerate(exports.items()):
+        pushes = {structs.name(name, each.bucket.target) for each in kernels}
+        bindings = {tuple((b.slot, b.read_only) for b in k.layout.descriptors) for k in kernels}
+        if len(pushes) == len(bindings) == 1:  # else no one signature would suit every target
+            word = module.identifiers[name]
+            functions.append(_function(module.prefix, word, index, kernels[0].layout, *pushes))
+    return filled(_HEADER, module.prefix, push=structs.text(), functions="".join(functions))
+
+
+def _function(prefix: str, word: str, index: int, layout: Layout, push: str | None) -> str:
+    taken = {"grid", "push", "buffers", "bytes"}
+    parameters, pointers, sizes = ["halbuild_grid grid"], [], []
+    for binding in layout.descriptors:
+        pointers.append(claim(identifier(binding.name or f"binding_{binding.ordinal}"), taken))
+        sizes.append(claim(f"{pointers[-1].removesuffix('_')}_bytes", taken))
+        const = "const " * (binding.read_only or binding.type == "uniform")
+        parameters.append(f"{const}void *{pointers[-1]}, size_t {sizes[-1]}")
+    parameters += [f"{push} push"] * bool(push)
+    table, separator = f"{prefix}_cpu_library", ",\n    "
+    return f"""
+static inline halbuild_status {prefix}_run_{word}(
+    {separator.join(parameters)}) {{
+  const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
+  const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
+  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
+                          grid, buffers, bytes, {"&push" if push else "NULL"});
+}}
+"""

@@ -1,0 +1,99 @@
+"""The exports, their variants and their layouts, as constant C data."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from halbuild.embed.blobs import Span
+from halbuild.embed.catalogue import Catalogue, Offer
+from halbuild.embed.text import braced, string
+from halbuild.model.layout import Layout, SpecConstant
+from halbuild.model.library import Cell
+
+
+class Tables:
+    def __init__(self, prefix: str, spans: Mapping[str, Span]) -> None:
+        """`spans` has the binaries that are embedded. Variants in any other are left out."""
+        self._prefix = prefix
+        self._spans = spans
+        self._arrays: dict[tuple[str, str], str] = {}
+
+    def text(self, catalogue: Catalogue, cells: Mapping[str, Cell]) -> str:
+        rows = [self._export(name, each, cells[name]) for name, each in catalogue.offers.items()]
+        definitions = [
+            f"static const {kind} {name}[] = {{{body}}};"
+            for (kind, body), name in self._arrays.items()
+        ]
+        end = braced("NULL", "NULL", "NULL", 0, "NULL", 0)
+        table = f"const halbuild_export {self._prefix}_exports[] = {{{_lines([*rows, end])}}};"
+        return "\n".join([*definitions, "", table])
+
+    def _export(self, name: str, offers: Iterable[Offer], cell: Cell) -> str:
+        axes = [braced(string(axis), string(value)) for axis, value in cell.axes]
+        variants = [self._variant(each) for each in offers if each.export.binary in self._spans]
+        return braced(
+            string(name),
+            string(cell.pattern),
+            self._counted("halbuild_axis", axes),
+            self._counted("halbuild_variant", variants),
+        )
+
+    def _variant(self, offer: Offer) -> str:
+        variant, export, span = offer.variant, offer.export, self._spans[offer.export.binary]
+        return braced(
+            string(variant.device),
+            self._strings(variant.targets),
+            string(variant.architecture),
+            self._strings(variant.requires),
+            self._strings(variant.condition.device_name),
+            self._counted("uint32_t", [*map(str, variant.condition.subgroup_size)]),
+            f"CODE({span.offset})",
+            span.bytes,
+            string(export.entry_point),
+            braced(*export.workgroup_size),
+            export.shared_bytes,
+            self._layout(export.layout),
+            self._counted("halbuild_spec_constant", [*map(_spec_constant, export.spec_constants)]),
+        )
+
+    def _layout(self, layout: Layout) -> str:
+        bindings = [
+            braced(
+                string(binding.name),
+                binding.set,
+                binding.ordinal,
+                binding.count,
+                f"HALBUILD_{binding.type.upper().replace('-', '_')}",
+                int(binding.read_only),
+            )
+            for binding in layout.bindings
+        ]
+        constants = [
+            braced(string(each.name), string(each.dtype), each.offset, each.end - each.offset)
+            for each in layout.push_constants
+        ]
+        row = braced(
+            self._counted("halbuild_binding", bindings),
+            4 * layout.constant_count,
+            self._counted("halbuild_push_constant", constants),
+        )
+        return self._array("halbuild_layout", [row])
+
+    def _strings(self, texts: Iterable[str]) -> str:
+        return self._array("char *const", [", ".join([*map(string, texts), "NULL"])])
+
+    def _counted(self, kind: str, rows: Collection[str]) -> str:
+        """A pointer, then a count. C has no empty arrays."""
+        return f"{self._array(kind, rows) if rows else 'NULL'}, {len(rows)}"
+
+    def _array(self, kind: str, rows: Collection[str]) -> str:
+        """Equal arrays are one: a library has thousands of variants, and dozens of layouts."""
+        name = f"{kind.split()[0].removeprefix('halbuild_')}_{len(self._arrays)}"
+        body = _lines(rows) if len(rows) > 1 else "".join(rows)
+        return self._arrays.setdefault((kind, body), name)
+
+
+def _spec_constant(constant: SpecConstant) -> str:
+    return braced(string(constant.name), string(constant.dtype), constant.id)
+
+
+def _lines(rows: Iterable[str]) -> str:
+    return "".join(f"\n  {row}," for row in rows) + "\n"

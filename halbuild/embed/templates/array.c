@@ -1,0 +1,9 @@
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the binaries are written as little-endian words"
+#endif
+
+static const uint64_t ${m}_blob[] = {
+#include "${m}_embed.inc" /* SHA-256 ${digest} */
+  0
+};
+#define CODE(offset) (${m}_blob + offset / 8)

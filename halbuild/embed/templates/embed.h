@@ -1,0 +1,132 @@
+/* Written by halbuild. Compile ${m}_embed.c, as C99 or C++, into the program that includes this. */
+#ifndef HALBUILD_EMBED_${m}
+#define HALBUILD_EMBED_${m}
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What all modules share. Each list of strings ends with NULL. */
+#ifndef HALBUILD_TYPES_1
+#define HALBUILD_TYPES_1
+
+/* The values are VkDescriptorType's. */
+typedef enum halbuild_binding_type {
+  HALBUILD_SAMPLER = 0,
+  HALBUILD_COMBINED_IMAGE_SAMPLER = 1,
+  HALBUILD_SAMPLED_IMAGE = 2,
+  HALBUILD_STORAGE_IMAGE = 3,
+  HALBUILD_UNIFORM_TEXEL_BUFFER = 4,
+  HALBUILD_STORAGE_TEXEL_BUFFER = 5,
+  HALBUILD_UNIFORM = 6,
+  HALBUILD_STORAGE = 7,
+  HALBUILD_ACCELERATION_STRUCTURE = 1000150000,
+  HALBUILD_TENSOR = 1000460000
+} halbuild_binding_type;
+
+typedef struct halbuild_binding {
+  const char *name;
+  uint32_t set, ordinal;
+  uint32_t count; /* Of descriptors. 0 if the host chooses. */
+  halbuild_binding_type type;
+  int read_only;
+} halbuild_binding;
+
+typedef struct halbuild_push_constant {
+  const char *name, *dtype;
+  uint32_t offset, bytes;
+} halbuild_push_constant;
+
+typedef struct halbuild_layout {
+  const halbuild_binding *bindings; /* By set, then by ordinal. */
+  uint32_t binding_count;
+  uint32_t push_bytes;
+  const halbuild_push_constant *push_constants;
+  uint32_t push_constant_count;
+} halbuild_layout;
+
+typedef struct halbuild_spec_constant {
+  const char *name, *dtype;
+  uint32_t id;
+} halbuild_spec_constant;
+
+/* An export, built for one or more targets. */
+typedef struct halbuild_variant {
+  const char *device;
+  const char *const *targets;
+  const char *architecture;
+  const char *const *features;     /* The device must have all of them. */
+  const char *const *device_names; /* Shell patterns. If there are any, one must match. */
+  const uint32_t *subgroup_sizes;  /* If there are any, the device's must be one. */
+  uint32_t subgroup_size_count;
+  const void *code;                /* Aligned to 8 bytes, and followed by a zero. */
+  size_t code_bytes;
+  const char *entry_point;
+  uint32_t workgroup_size[3];
+  uint32_t shared_bytes;
+  const halbuild_layout *layout;   /* Within a module, equal layouts have one address. */
+  const halbuild_spec_constant *spec_constants; /* Those that are still open. */
+  uint32_t spec_constant_count;
+} halbuild_variant;
+
+typedef struct halbuild_axis {
+  const char *name, *value;
+} halbuild_axis;
+
+typedef struct halbuild_export {
+  const char *name;
+  const char *pattern; /* Its executable's name as the spec has it: "scale_{type}_{tile}". */
+  const halbuild_axis *axes;
+  uint32_t axis_count;
+  const halbuild_variant *variants; /* In order of preference. */
+  uint32_t variant_count;
+} halbuild_export;
+
+typedef struct halbuild_device {
+  const char *kind;            /* "vulkan", "cuda" or "local". */
+  const char *architecture;    /* Such as "vulkan1.2", "sm_86" or "x86_64". */
+  const char *const *features; /* SPIR-V capabilities, or LLVM's CPU features. NULL: none. */
+  const char *name;            /* For targets with a `condition`, as is the next. */
+  uint32_t subgroup_size;
+  /* A limit of 0 is no limit. */
+  uint32_t max_workgroup_size[3], max_invocations, max_shared_bytes, max_push_bytes;
+  uint32_t max_descriptor_sets, max_storage_buffers, max_uniform_buffers;
+  const char *target; /* Unless it is NULL, no other target is considered. */
+} halbuild_device;
+
+#endif
+
+/* Indices into ${m}_exports. */
+enum {
+${indices}  ${m}_count
+};
+
+/* Sorted by name. */
+extern const halbuild_export ${m}_exports[];
+
+/* The export of this name, or NULL. */
+const halbuild_export *${m}_find(const char *name);
+
+/* The one export of `pattern` whose axes have these values. NULL if there is none, or several. */
+const halbuild_export *${m}_find_by_axes(
+    const char *pattern, const halbuild_axis *axes, size_t count);
+
+/* Each such export in turn: pass NULL as `after`, then the last result. A NULL pattern is any. */
+const halbuild_export *${m}_next_by_axes(
+    const halbuild_export *after, const char *pattern, const halbuild_axis *axes, size_t count);
+
+/* The first variant that the device can run. NULL if there is none, or if `kernel` is NULL. */
+const halbuild_variant *${m}_select(const halbuild_export *kernel, const halbuild_device *device);
+
+/* NULL if the device can run the variant. Else the first thing that it lacks, for a message. */
+const char *${m}_lacks(const halbuild_variant *variant, const halbuild_device *device);
+
+${push}
+${vulkan}
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,67 @@
+"""Users' names as C identifiers and strings, in the C that is also C++."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from string import Template
+
+_RESERVED = re.compile(
+    "alignas|alignof|and|and_eq|asm|auto|bitand|bitor|bool|break|case|catch|char|class|compl|"
+    "concept|const|const_cast|consteval|constexpr|constinit|continue|co_await|co_return|co_yield|"
+    "decltype|default|delete|do|double|dynamic_cast|else|enum|explicit|export|extern|false|float|"
+    "for|friend|goto|if|inline|int|long|mutable|namespace|new|noexcept|not|not_eq|nullptr|"
+    "operator|or|or_eq|private|protected|public|register|reinterpret_cast|requires|restrict|"
+    "return|short|signed|sizeof|static|static_assert|static_cast|struct|switch|template|this|"
+    "thread_local|throw|true|try|typedef|typeid|typename|typeof|union|unsigned|using|virtual|"
+    r"void|volatile|while|xor|xor_eq|\w+_t|"
+    "NULL|errno|i386|linux|unix"  # macros
+)
+
+
+def spelt(name: str) -> str:
+    """With `_` for punctuation, and `u00e9` for `é`. It may start with a digit."""
+    plain = re.sub(r"[^\0-\x7f]", lambda match: f"u{ord(match[0]):04x}", name)
+    return re.sub(r"\W", "_", plain)
+
+
+def identifier(name: str) -> str:
+    """`spelt`, and fit to stand alone."""
+    text = spelt(name)
+    return ("" if text[:1].isalpha() else "n") + text + "_" * bool(_RESERVED.fullmatch(text))
+
+
+def distinct(names: Iterable[str]) -> dict[str, str]:
+    """Each name `spelt`. Of those that come out alike, any that was respelt gets its checksum."""
+    texts = {name: spelt(name) for name in names}
+    uses = Counter(texts.values())
+    taken = set(uses)
+    for name, text in sorted(texts.items()):
+        if uses[text] > 1 and text != name:
+            texts[name] = claim(f"{text}_{zlib.crc32(name.encode()):08x}", taken)
+    return texts
+
+
+def claim(wanted: str, taken: set[str]) -> str:
+    """`wanted`, or that with a number, whichever is first found free."""
+    name, count = wanted, 1
+    while name in taken:
+        name = f"{wanted.removesuffix('_')}_{(count := count + 1)}"
+    taken.add(name)
+    return name
+
+
+def string(text: str) -> str:
+    """Octal escapes end by themselves, which hexadecimal ones do not. `?` could be a trigraph."""
+    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % ord(match[0]), text.encode())
+    return f'"{escaped.decode()}"'
+
+
+def braced(*values: object) -> str:
+    return f"{{{', '.join(map(str, values))}}}"
+
+
+def filled(template: Path, prefix: str, **parts: object) -> str:
+    """In a template, `$m` is the module's prefix."""
+    return Template(template.read_text()).substitute(parts, m=prefix)

@@ -1,0 +1,67 @@
+"""The files of `embed: c`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from halbuild.embed.blobs import Blob
+from halbuild.embed.catalogue import Catalogue
+from halbuild.embed.push import PushStructs
+from halbuild.embed.tables import Tables
+from halbuild.embed.text import braced, filled, string
+from halbuild.model.action import Digest, Workspace
+from halbuild.model.library import Cell, Embedding
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def file_names(prefix: str, embedding: Embedding) -> tuple[str, str, str]:
+    """The header, the source, and what the source includes. `math.h` would hide the system's."""
+    stem = f"{prefix}_embed"
+    return f"{stem}.h", f"{stem}.c", f"{stem}.c.bin" if embedding == "c" else f"{stem}.inc"
+
+
+def write(
+    job: Workspace,
+    folder: str,
+    catalogue: Catalogue,
+    cells: Mapping[str, Cell],
+    binaries: Mapping[str, Digest],
+    embedding: Embedding,
+) -> None:
+    prefix, blob = catalogue.prefix, Blob(binaries, job.load)
+    header, source, data = (f"{folder}/{name}" for name in file_names(prefix, embedding))
+    with job.emitting(data) as file:
+        file.writelines(blob.chunks() if embedding == "c" else blob.initializers())
+    template = "incbin.c" if embedding == "c" else "array.c"
+    body = filled(
+        _TEMPLATES / "embed.c",
+        prefix,
+        blob=filled(_TEMPLATES / template, prefix, digest=job.emitted[data]),
+        tables=Tables(prefix, blob.spans()).text(catalogue, cells),
+    )
+    for path, text in (header, _header(catalogue)), (source, body):
+        with job.emitting(path) as file:
+            file.write(text.encode())
+
+
+def _header(catalogue: Catalogue) -> str:
+    """It says nothing of the code, so editing a kernel recompiles none of the user's files."""
+    prefix = catalogue.prefix
+    return filled(
+        _TEMPLATES / "embed.h",
+        prefix,
+        indices="".join(f"  {prefix}_export_{word},\n" for word in catalogue.identifiers.values()),
+        push=PushStructs(catalogue).text(),
+        vulkan=_vulkan(catalogue),
+    )
+
+
+def _vulkan(catalogue: Catalogue) -> str:
+    variants = (offer.variant for offers in catalogue.offers.values() for offer in offers)
+    if not (wanted := {name for v in variants if v.device == "vulkan" for name in v.requires}):
+        return ""
+    from halbuild.embed.vulkan import capability_rows  # with the runtime, and NumPy
+
+    rows, names = capability_rows(sorted(wanted)), braced(*map(string, sorted(wanted)))
+    template = _TEMPLATES / "vulkan.h"
+    return filled(template, catalogue.prefix, rows=rows, names=names, count=len(wanted))

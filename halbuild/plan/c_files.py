@@ -1,0 +1,67 @@
+"""The end of the second wave, for a spec that asks for it: `embed`, and `combine`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from halbuild.backends.base import find_backend
+from halbuild.embed import writer
+from halbuild.embed.catalogue import prefix_of
+from halbuild.model.action import Action
+from halbuild.model.library import Library
+from halbuild.model.target import Target
+from halbuild.plan.c_steps import Combine, Embed
+from halbuild.plan.executables import Translated
+from halbuild.plan.names import C_FILES, FileNames
+from halbuild.plan.package_step import Package
+from halbuild.plan.variants import backend_tools
+
+
+def c_files(library: Library) -> list[str]:
+    """What a whole build will write for C programs, by path under the build folder."""
+    prefix = prefix_of(library.module)
+    names = [*writer.file_names(prefix, library.embed)] if library.embed else []
+    for backend, targets in _combined(library).items():
+        names += find_backend(backend).combined_files(prefix, [each.options for each in targets])
+    return [f"{C_FILES}/{name}" for name in names]
+
+
+def c_actions(
+    library: Library, translated: Sequence[Translated], earlier: Sequence[Action], names: FileNames
+) -> Iterator[Action]:
+    """`earlier` is the rest of the library's second wave, which ends with its package."""
+    for path in c_files(library):
+        names.claim_c_file(library, path)
+    action, package = earlier[-1], earlier[-1].step
+    assert isinstance(package, Package)
+    base = replace(action, needs=action.needs[: package.serializations], dump_prefix="")
+    if library.embed:
+        cells = {name: each.variant.cell for each in translated[::-1] for name in each.exports}
+        wanted = tuple(target.name for target in library.targets if _is_packaged(target))
+        step = Embed(package, library.embed, cells, wanted)
+        yield replace(base, id=f"embed:{library.module}", step=step)
+    serializations = [each for each in earlier if each.id.startswith("serialize:")]
+    for backend, targets in _combined(library).items():
+        if own := [(t, each) for t in targets for each in serializations if each.target == t.name]:
+            yield replace(
+                base,
+                id=f"combine:{library.module}/{backend}",
+                step=Combine(package, backend, tuple((t.name, t.condition) for t, _ in own)),
+                tools=backend_tools(backend, "serialize"),
+                needs=(*base.needs, *(each.id for _, each in own)),
+                cached=True,
+            )
+
+
+def _is_packaged(target: Target) -> bool:
+    """Whether the format that the package holds is one that the target lists."""
+    return not target.formats or find_backend(target.backend).binary_formats[0] in target.formats
+
+
+def _combined(library: Library) -> dict[str, list[Target]]:
+    """By backend, the targets whose binaries it joins."""
+    used, found = {variant.target.name for variant in library.variants}, defaultdict(list)
+    for target in library.targets:
+        if target.name in used and find_backend(target.backend).combined_format in target.formats:
+            found[target.backend].append(target)
+    return found

@@ -1,0 +1,71 @@
+"""The steps that write a module's files for C programs, once all of it is serialized."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from halbuild.backends.base import find_backend
+from halbuild.embed import writer
+from halbuild.embed.catalogue import Catalogue
+from halbuild.model.action import Digest, Workspace
+from halbuild.model.bucket import Serialized
+from halbuild.model.library import Cell, Embedding
+from halbuild.model.module import Interface
+from halbuild.model.target import Condition
+from halbuild.plan.bucket_steps import Placed
+from halbuild.plan.names import C_FILES
+from halbuild.plan.package_step import Package
+
+
+@dataclass(frozen=True)
+class Embed:
+    """Its inputs are the package's serializations."""
+
+    package: Package
+    embedding: Embedding
+    cells: dict[str, Cell]
+    """By export."""
+    targets: tuple[str, ...]
+    """Those whose binaries are wanted."""
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        catalogue = _catalogue(job, self.package)
+        digests = {p.binary: p.digest for each in job.inputs for p in _placed(job, each).values()}
+        binaries = {
+            offer.export.binary: digests[offer.export.binary]
+            for offers in catalogue.offers.values()
+            for offer in offers
+            if any(target in self.targets for target in offer.variant.targets)
+        }
+        writer.write(job, C_FILES, catalogue, self.cells, binaries, self.embedding)
+        return ()
+
+
+@dataclass(frozen=True)
+class Combine:
+    """Its inputs are the package's serializations, then those that are to be combined."""
+
+    package: Package
+    backend: str
+    targets: tuple[tuple[str, Condition], ...]
+    """For each of the latter."""
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        buckets = []
+        inputs = job.inputs[self.package.serializations :]
+        for (target, condition), products in zip(self.targets, inputs, strict=True):
+            exports = {
+                name: (job.decoded(placed.interface, Interface), placed.index)
+                for name, placed in _placed(job, products).items()
+            }
+            files = job.decoded(products[1], dict[str, Digest])
+            buckets.append(Serialized(target, condition, exports, files))
+        find_backend(self.backend).combine(job, _catalogue(job, self.package), buckets, C_FILES)
+        return ()
+
+
+def _placed(job: Workspace, products: Sequence[Digest]) -> dict[str, Placed]:
+    return job.decoded(products[0], dict[str, Placed])
+
+
+def _catalogue(job: Workspace, package: Package) -> Catalogue:
+    return Catalogue.of(package.module, package.executables(job, {}), package.targets)
