@@ -31,9 +31,10 @@ def package(build_package):
 
 @pytest.fixture(scope="session")
 def programs(build_package, tmp_path_factory):
-    tables = tmp_path_factory.mktemp("tables") / "tables.npz"
-    np.savez(tables, ramp=np.arange(200, dtype=np.float32), ones=np.ones(200, np.float32))
-    files = [KERNELS / "programs.yaml", tables, *sorted(KERNELS.glob("*.comp"))]
+    tables = tmp_path_factory.mktemp("tables")
+    np.save(tables / "ramp.npy", np.arange(200, dtype=np.float32))
+    np.save(tables / "ones.npy", np.ones(200, np.float32))
+    files = [KERNELS / "programs.yaml", *sorted(tables.iterdir()), *sorted(KERNELS.glob("*.comp"))]
     return build_package({file.name: file for file in files})
 
 

@@ -11,7 +11,8 @@ executables:
 
 max_pool_bytes: 1024
 constants:
-  tables: tables.npz
+  ramp: ramp.npy
+  ones: ones.npy
 
 functions:
   blend:
@@ -48,11 +49,11 @@ functions:
       dirt: *table
       sum: {<<: *table, zeroed: true}
     dispatches:
-      - {export: rotate, bindings: [tables.ramp, dirt], push: {step: 0}, workgroups: 6}
+      - {export: rotate, bindings: [ramp, dirt], push: {step: 0}, workgroups: 6}
       - &add {export: saxpy, bindings: [dirt, y], push: {n: 1, a: 0}, workload: 200}
-      - {<<: *add, bindings: [tables.ones, y], push: {n: 0, a: 0}}
-      - {<<: *add, bindings: [tables.ramp, sum], push: {n: 200, a: 1}}
-      - {<<: *add, bindings: [tables.ones, sum], push: {n: 200, a: 1}}
+      - {<<: *add, bindings: [ones, y], push: {n: 0, a: 0}}
+      - {<<: *add, bindings: [ramp, sum], push: {n: 200, a: 1}}
+      - {<<: *add, bindings: [ones, sum], push: {n: 200, a: 1}}
       - {<<: *add, bindings: [sum, y], push: {n: 200, a: 1}}
 
   accumulate:
