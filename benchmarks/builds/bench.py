@@ -24,7 +24,6 @@ from halbuild.importer.compilation import Compilation
 from halbuild.importer.convert import import_commands, target_name
 from halbuild.toolchain.tools import SHADERC
 
-
 _HALBUILD = str(Path(sys.executable).with_name("halbuild"))
 
 
@@ -60,6 +59,7 @@ class Bench:
         self._environment = os.environ | {
             "PYTHONPATH": str(package.parent),
             "HALBUILD_CACHE": str(folder / "cache"),
+            "HALBUILD_REMOTE_CACHE": "",
             "NINJA_STATUS": "[%f] ",
         }
         self._glslc = SHADERC.files()[0].parents[1] / "bin/glslc"

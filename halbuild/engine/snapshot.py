@@ -90,4 +90,4 @@ def _surroundings() -> tuple[object, ...]:
     """What a plan depends on that is neither a file nor a flag."""
     # `cpu: host` can mean another CPU only on another machine, or after a restart.
     with open("/proc/sys/kernel/random/boot_id") as boot:
-        return __file__, os.environ.get("HALBUILD_TOOLCHAIN"), boot.read()
+        return __file__, *map(os.environ.get, ("HALBUILD_TOOLCHAIN", "PATH")), boot.read()

@@ -2,8 +2,9 @@
 
 import pkgutil
 from dataclasses import dataclass
+from typing import cast
 
-from halbuild.model.job import Job
+from halbuild.model.action import Workspace
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
 from halbuild.model.source import Dialect, Language, Source
@@ -22,16 +23,21 @@ class Frontend:
     def relevant(self, source: Source, dialect: Dialect) -> tuple[Source, Dialect]:
         """Without what cannot change the result, so that more tasks have equal keys."""
         if not self.preprocesses:
-            source = Source(source.path, source.language)
+            source = Source(source.path, source.language, generator=source.generator)
         if self.format == "spirv":
             return source, Dialect(dialect.vulkan, dialect.spirv, dialect.line_info)
         machine = Dialect(triple=dialect.triple, cpu=dialect.cpu, features=dialect.features)
         return source, machine if self.preprocesses else Dialect()
 
-    def read(self, job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
+    def read(
+        self, job: Workspace, source: Source, dialect: Dialect, debug_level: DebugLevel
+    ) -> Module:
         function = pkgutil.resolve_name(f"{__name__}.{self.function}")
-        module: Module = function(job, source, dialect, debug_level)
-        return module
+        if source.generator:
+            from halbuild.frontends.generated import generate
+
+            return cast(Module, function(*generate(job, source), dialect, debug_level))
+        return cast(Module, function(job, source, dialect, debug_level))
 
 
 FRONTENDS: dict[Language, Frontend] = {

@@ -28,16 +28,18 @@ _DEBUG: dict[DebugLevel, list[str]] = {2: ["-g"], 3: ["-g", "-gembed-source"]}
 
 def read_c(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
     """clang opens files itself, so it runs twice: to find them, then once the job has read them."""
-    read_text(job, source.path)
+    text = read_text(job, source.path)
+    made = text if source.generator else None
     (builtin_headers,) = CLANG.files()[0].resolve().parents[1].glob("lib/clang/*/include")
     system = [PurePosixPath(_OWN_HEADERS), PurePosixPath(builtin_headers)]
     flags = [*_flags(source, dialect, system), *_DEBUG.get(debug_level, [])]
 
-    preprocessed = clang.run(job.root, [*flags, "-E"], source.path)
+    preprocessed = clang.run(job.root, [*flags, "-E"], source.path, made)
     job.dump("c", lambda: _without_folders(preprocessed.output.decode(errors="replace"), system))
     own = _record_reads(job, source, preprocessed.files, system)
-    compiled = clang.run(job.root, [*flags, *_EMIT], source.path)
-    changed = [path for path in own if Path(job.root, path).read_bytes() != job.read(path)]
+    compiled = clang.run(job.root, [*flags, *_EMIT], source.path, made)
+    on_disk = (path for path in own if not made or path != source.path)
+    changed = [path for path in on_disk if Path(job.root, path).read_bytes() != job.read(path)]
     if changed or compiled.files != preprocessed.files:
         where = Location([*changed, source.path][0])
         raise CompileError("the file changed while it was compiled", where, hint="build again")

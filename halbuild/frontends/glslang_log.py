@@ -33,6 +33,8 @@ def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
             path, number, severity, message = match.groups()
             message = re.sub(r"^'' : +", "", message).strip()
             where = _place(path, int(number or 0), message, texts[path]) if path in texts else None
+            if not where and number and re.search(r"\.\w+$", path):  # named by a #line directive
+                where = Location(path, int(number))
             diagnostic = Diagnostic(message, where, about="" if where else "defines")
             diagnostics.append(replace(diagnostic, severity=severity))  # type: ignore[arg-type]
         elif diagnostics:

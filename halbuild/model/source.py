@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from halbuild.model.generator import Generator
+
 Language = Literal["glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object"]
 
 LANGUAGE_BY_SUFFIX: dict[str, Language] = {
@@ -57,3 +59,5 @@ class Source:
     include_dirs: tuple[str, ...] = ()
     entry_point: str | None = None
     flags: tuple[CompilerFlag, ...] = ()
+    generator: Generator | None = None
+    """If there is one, `path` is its input, and `language` is that of its output."""

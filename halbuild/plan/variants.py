@@ -13,6 +13,7 @@ from halbuild.model.stage import STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.names import dump_prefix, task_id
 from halbuild.plan.steps import Configure, Materialize, Portable, Translate
+from halbuild.toolchain.program import Program
 from halbuild.toolchain.tools import HALBUILD, PythonTool
 
 
@@ -46,6 +47,9 @@ def _steps(library: Library, variant: Variant) -> list[tuple[Step, tuple[Tool, .
         size = Declared(workgroup_size=variant.configuration.declared[0].workgroup_size)
         portable = Portable(variant.portable, replace(variant.configuration, declared=(size,)))
         tools += FRONTENDS[variant.portable.language].tools
+    for each in (source, variant.portable):
+        if each and each.generator:
+            tools += (Program(each.generator.arguments[0], library.root),)
     return [
         (Materialize(source, dialect, debug_level, portable), tools),
         (

@@ -66,6 +66,11 @@ class Paths:
             self._found[key] = path
         return self._found[key]
 
+    def find(self, typed: Text) -> str | None:
+        """As `existing`, for text that may not be meant as a path."""
+        is_file = os.path.isfile(os.path.join(os.path.dirname(typed.place[0]), typed))
+        return self.existing(typed) if is_file else None
+
 
 def _check_exists(path: str, typed: Text, folder: bool) -> None:
     if os.path.isdir(path) if folder else os.path.isfile(path):

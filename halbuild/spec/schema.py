@@ -33,10 +33,18 @@ class ExportKeys(Keyed):
 
 
 @dataclass(frozen=True)
+class GenerateKeys(Keyed):
+    command: Texts
+    inputs: Texts = ()
+    env: Values = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Layer(ExportKeys):
     """Keys of an executable that a matrix label or a rule can override."""
 
     source: Text | dict[Text, Text] | None = None
+    generate: Texts | GenerateKeys | None = None
     language: Language | None = None
     objects: Texts | dict[Text, Texts] | None = None
     defines: Values = field(default_factory=dict)

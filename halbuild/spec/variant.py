@@ -14,6 +14,7 @@ from halbuild.model.module import WorkgroupSize
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Language, Source
 from halbuild.model.target import Target
 from halbuild.spec.decode import Template, decode_as
+from halbuild.spec.generate import generator
 from halbuild.spec.layers import Prepared, highest, merged_pairs, variables
 from halbuild.spec.names import Paths, check_name, selects
 from halbuild.spec.nodes import Text
@@ -71,7 +72,7 @@ class Settings:
         return Variant(
             str(self._name),
             self._target,
-            source,
+            self._generated(source, paths) if typed else source,
             configuration,
             optimize or ("none" if typed is None else "performance"),
             tuple(map(str, exports)),
@@ -86,11 +87,18 @@ class Settings:
         """The first shader in a mapping of sources, read with the native source's defines."""
         sources = self._keys.get("source")
         for typed in map(self._path, sources.values()) if isinstance(sources, dict) else ():
-            if (language := _language_by_suffix(typed)) and language not in _NATIVE:
+            if (language := self._language_by_name(typed)) and language not in _NATIVE:
                 entry_point = native.entry_point if language == "hlsl" else None
                 path = paths.existing(typed)
-                return replace(native, path=path, language=language, entry_point=entry_point)
+                shader = replace(native, path=path, language=language, entry_point=entry_point)
+                return self._generated(shader, paths)
         return None
+
+    def _generated(self, source: Source, paths: Paths) -> Source:
+        if not (given := self._keys.get("generate")):
+            return source
+        values = {"target": self._target.name, **self._values}
+        return replace(source, generator=generator(given, source, values, paths))
 
     def _for_target(self, value: T | dict[Text, T] | None) -> T | None:
         """From a mapping, the first value whose key matches the target or its backend."""
@@ -111,11 +119,17 @@ class Settings:
         return value
 
     def _language(self, path: Text) -> Language:
-        language = self._keys.get("language") or _language_by_suffix(path)
+        language = self._keys.get("language") or self._language_by_name(path)
         if not language:
             hint = f"set `language`, or end the name in {', '.join(LANGUAGE_BY_SUFFIX)}"
             raise SpecError(f"cannot tell the language of '{path}'", path.where, hint=hint)
         return language
+
+    def _language_by_name(self, path: str) -> Language | None:
+        """A template may have a suffix more, as in blur.comp.in."""
+        if (language := _language_by_suffix(path)) or not self._keys.get("generate"):
+            return language
+        return _language_by_suffix(splitext(path)[0])
 
     def _include_dirs(self, paths: Paths) -> tuple[str, ...]:
         typed = [folder for each in reversed(self._layers) for folder in each.layer.include_dirs]

@@ -32,7 +32,7 @@ def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = Non
         if text is not None:
             overlay = _overlay(scratch, os.path.join(os.path.realpath(folder), source), text)
             inputs = ["-ivfsoverlay", overlay, "-include", *inputs, os.devnull]
-        command = [
+        command: list[str | Path] = [
             *map(str, CLANG.files()),
             *("-fno-caret-diagnostics", "-MD", "-MT", "out", "-MF", str(depfile), *flags),
             *("-o", "-", "-x", "c", *inputs),

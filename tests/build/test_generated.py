@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from project import kernel
 
 from halbuild import runtime
 from halbuild.toolchain.depfile import dependencies
 from halbuild.toolchain.tools import SHADERC
-from project import kernel
 
 EXPAND = """
 import sys
@@ -99,13 +99,13 @@ def test_the_program_is_an_input(project, script, monkeypatch):
         project.build()
         return np.float32(factor).tobytes() in project.binary("k")
 
-    project.spec("executables: {k: {source: k.comp.in, generate: [expand, '{source}']}}")
+    project.spec("executables: {k: {source: k.comp.in, generate: [make-kernel, '{source}']}}")
     monkeypatch.setenv("PATH", f"{project / 'first'}:{project / 'second'}", prepend=":")
-    assert "cannot run 'expand'" in project.error()
+    assert "cannot run 'make-kernel'" in project.error()
     for path, factor in [("second", 3), ("second", 5), ("first", 7)]:
-        script(f"{path}/expand", f'sed "s/2.0/{factor}.0/" "$1"')
+        script(f"{path}/make-kernel", f'sed "s/2.0/{factor}.0/" "$1"')
         assert built_from(factor)
-    script("third/expand", 'sed "s/2.0/9.0/" "$1"')
+    script("third/make-kernel", 'sed "s/2.0/9.0/" "$1"')
     assert project.build().did_nothing
     monkeypatch.setenv("PATH", str(project / "third"), prepend=":")
     assert built_from(9)
@@ -168,7 +168,7 @@ def test_an_edit_while_the_command_runs_is_not_lost(project, script, edited):
         ("true", "", "gen wrote nothing to standard output"),
         ("cat k.comp.in", "{output}", "gen wrote nothing to {output}"),
         ("cat k.comp.in", "{depfile}", "gen wrote no {depfile}"),
-        ("echo '#version 450\n#line 4 \"k.comp.in\"\nnonsense'", "", "k.comp.in:5: error: "),
+        ("echo '#version 450\n#line 4 \"k.comp.in\"\nnonsense'", "", "k.comp.in:4: error: syntax"),
     ],
 )
 def test_a_command_that_goes_wrong(project, script, text, argument, expected):
@@ -181,7 +181,7 @@ def test_a_command_that_goes_wrong(project, script, text, argument, expected):
 def test_a_traceback_points_at_the_script(project, manual):
     project.write("m.yaml", LONG_FORM)
     project.write("tools/weights.py", "#\nSCALE = 1 / 0")
-    error = project.error("m.yaml")
+    error = project.run("build", "m.yaml").err
     assert error.startswith("tools/weights.py:2: error: python3 failed (exit status 1)")
     assert "as: python3 tools/expand.py blur.comp.in --radius=3" in error
 

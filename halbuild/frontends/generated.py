@@ -1,0 +1,201 @@
+"""Sources that a command makes."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from halbuild.errors import CompileError, Diagnostic, Location
+from halbuild.frontends.files import read_bytes
+from halbuild.model.action import Workspace
+from halbuild.model.generator import DEPFILE, OUTPUT, Generator, stored_path
+from halbuild.model.job import Job
+from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
+from halbuild.toolchain.depfile import dependencies
+from halbuild.toolchain.program import Program
+
+# Any other variable would be an input that no key knows of.
+_INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "TMPDIR")
+# Python would order sets anew in each run, and trust a .pyc for an edit within the same second.
+_FIXED = {"LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0"}
+_TEXT = ("glsl", "hlsl", "spvasm", "c", "ll")
+_PLACE = re.compile(r'(?m)^(.+?)[:(](\d+)[:,)]|^ *File "(.+)", line (\d+)|^ *--> (.+?):(\d+)')
+_LOG_LINES = 40
+_SECOND = 10**9
+
+
+def generate(job: Workspace, source: Source) -> tuple[Job, Source]:
+    """Run the command. The job that is returned can read the source that is."""
+    assert source.generator
+    suffix = next(s for s, language in LANGUAGE_BY_SUFFIX.items() if language == source.language)
+    made = _Generation(job, source.generator, suffix).output()
+    if source.language in _TEXT:
+        job.dump(f"generated{suffix}", lambda: made.decode(errors="replace"))
+    path = stored_path(source.path, job.store(made), suffix)
+    return _WithSource(job, path, made), replace(source, path=path)
+
+
+class _WithSource:
+    """A job for which one more file exists."""
+
+    def __init__(self, job: Job, path: str, data: bytes) -> None:
+        self.target, self.root, self.dumping = job.target, job.root, job.dumping
+        self._job, self._path, self._data = job, path, data
+
+    def read(self, path: str) -> bytes | None:
+        return self._data if path == self._path else self._job.read(path)
+
+    def dump(self, extension: str, render: Callable[[], str]) -> None:
+        self._job.dump(extension, render)
+
+    def warn(self, warning: Diagnostic) -> None:
+        self._job.warn(warning)
+
+    def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
+        return self._job.memoize(key, compute)
+
+
+@dataclass(frozen=True)
+class _Run:
+    output: bytes
+    files: list[str]
+    """Those in its depfile."""
+    log: str
+
+
+class _Generation:
+    """The command opens files itself, so what the job records must be shown to be what it saw."""
+
+    def __init__(self, job: Job, generator: Generator, suffix: str) -> None:
+        self._job = job
+        self._generator = generator
+        self._suffix = suffix
+        self._program = os.path.basename(generator.arguments[0])
+        self._stamps: dict[str, tuple[int, int] | None] = {}
+
+    def output(self) -> bytes:
+        self._record(self._generator.inputs)
+        for path in self._generator.inputs:
+            read_bytes(self._job, path)
+        started, run = time.time_ns(), self._run()
+        # A depfile comes too late for a file that may have been edited since the start.
+        if any(_may_be_newer(stamp, started) for stamp in self._record(run.files)):
+            run = self._run()
+        for path in [*self._stamps, *run.files]:
+            if path not in self._stamps or self._stamps[path] != self._stamp(path):
+                message = f"the file changed while {self._program} ran"
+                raise CompileError(message, Location(path), hint="build again")
+        self._record_shadows(run.files)
+        if run.log:
+            message = f"{self._program} said:\n{run.log}"
+            where = self._place(run.log)
+            self._job.warn(Diagnostic(message, where, about="generate", severity="warning"))
+        return run.output
+
+    def _record(self, paths: Iterable[str]) -> list[tuple[int, int] | None]:
+        """The stamps of those that are new. Each is taken before the file is read."""
+        new = {path: self._stamp(path) for path in paths if path not in self._stamps}
+        self._stamps |= new
+        for path in new:
+            self._job.read(path)
+        return list(new.values())
+
+    def _stamp(self, path: str) -> tuple[int, int] | None:
+        try:
+            status = os.stat(os.path.join(self._job.root, path))
+        except OSError:
+            return None
+        return status.st_ctime_ns, status.st_ino
+
+    def _record_shadows(self, files: list[str]) -> None:
+        """Make an input of every place where a new file could hide one that was included."""
+        beside = PurePosixPath(self._generator.inputs[0]).parent
+        folders = [beside, *map(PurePosixPath, self._generator.include_dirs)]
+        paths = (PurePosixPath(file) for file in files if file not in self._generator.inputs)
+        names = {p.relative_to(f) for p in paths for f in folders if p.is_relative_to(f)}
+        for place in sorted(folder / name for folder in folders for name in names):
+            self._job.read(str(place))
+
+    def _run(self) -> _Run:
+        with tempfile.TemporaryDirectory(prefix="halbuild-") as scratch:
+            output, depfile = Path(scratch, f"output{self._suffix}"), Path(scratch, "output.d")
+            done = self._call(str(output), str(depfile))
+            to_file = any(OUTPUT in argument for argument in self._generator.arguments)
+            said = (done.stdout * to_file + done.stderr).decode(errors="replace")
+            log = "\n".join(said.replace(scratch + "/", "").strip().split("\n")[-_LOG_LINES:])
+            named = dependencies(os.fsdecode(depfile.read_bytes())) if depfile.is_file() else []
+            files = [self._relative(path) for path in named if not path.startswith(scratch)]
+            made = (output.read_bytes() if output.is_file() else b"") if to_file else done.stdout
+            if status := done.returncode:
+                fault = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+                fault = f"failed ({fault})"
+            elif not made:
+                fault = f"wrote nothing to {'{output}' if to_file else 'standard output'}"
+            elif (
+                any(DEPFILE in each for each in self._generator.arguments) and not depfile.exists()
+            ):
+                fault = "wrote no {depfile}"
+            else:
+                return _Run(made, files, log)
+        self._record(files)  # so that `watch` sees them mended
+        line = shlex.join(self._arguments(f"output{self._suffix}", "output.d"))
+        hint = f"it ran in the spec's folder, as: {line}"
+        message = f"{self._program} {fault}\n{log}".strip()
+        raise CompileError(message, self._place(log), hint=hint, about="generate")
+
+    def _call(self, output: str, depfile: str) -> subprocess.CompletedProcess[bytes]:
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        try:
+            return subprocess.run(
+                self._arguments(output, depfile),
+                cwd=self._job.root,
+                env=inherited | _FIXED | dict(self._generator.environment),
+                executable=self._executable(),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+            )
+        except OSError as error:
+            message = f"cannot run '{self._generator.arguments[0]}': {error.strerror}"
+            hint = "a name is looked for in PATH; a script needs a #! line and `chmod +x`"
+            raise CompileError(message, hint=hint, about="generate") from None
+
+    def _executable(self) -> str:
+        """The file that the task's key stands for, even if `env` sets another PATH."""
+        return Program(self._generator.arguments[0], self._job.root).identity().files[-1]
+
+    def _arguments(self, output: str, depfile: str) -> list[str]:
+        return [
+            a.replace(OUTPUT, output).replace(DEPFILE, depfile) for a in self._generator.arguments
+        ]
+
+    def _relative(self, path: str) -> str:
+        """An absolute path would make another checkout's build look at this checkout's file."""
+        if not os.path.isabs(path):
+            return str(PurePosixPath(path))
+        for root in map(PurePosixPath, (self._job.root, real := os.path.realpath(self._job.root))):
+            if PurePosixPath(path).is_relative_to(root):
+                return str(PurePosixPath(path).relative_to(root))
+        folder, name = os.path.split(path)
+        return os.path.relpath(os.path.join(os.path.realpath(folder), name), real)
+
+    def _place(self, log: str) -> Location | None:
+        """The first file and line that the log names; of a Python traceback, the last."""
+        places = [[part for part in found if part] for found in _PLACE.findall(log)]
+        for path, line in reversed(places) if "Traceback" in log else places:
+            path = self._relative(path) if "\0" not in path else ""
+            is_own = not path.startswith("..") or path in self._stamps
+            if is_own and os.path.isfile(os.path.join(self._job.root, path)):
+                self._job.read(path)
+                return Location(path, int(line))
+        return None
+
+
+def _may_be_newer(stamp: tuple[int, int] | None, moment: int) -> bool:
+    """File times advance in ticks, of up to 2 s where they have no fraction."""
+    return not stamp or moment - stamp[0] < (_SECOND // 50 if stamp[0] % _SECOND else 2 * _SECOND)
