@@ -9,10 +9,11 @@ from halbuild.engine.events import Listener
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.snapshot import Snapshot
 from halbuild.folders import user_cache
-from halbuild.model.request import Manner, Request, Result
+from halbuild.model.request import Manner, Remote, Request, Result
 from halbuild.model.stage import Stage
 
 if TYPE_CHECKING:
+    from halbuild.cache.remote import RemoteCache
     from halbuild.engine.pool import Pool
 
 PathLike = str | os.PathLike[str]
@@ -36,6 +37,12 @@ def build(
     dump_intermediates: bool = False,
     cache: PathLike | bool = True,
     timeout: float | None = None,
+    cache_size: str | None = None,
+    remote_cache: str | None = None,
+    remote_read_only: bool = False,
+    remote_timeout: float | None = None,
+    executor: Literal["local", "dask"] | None = None,
+    scheduler: str | None = None,
     listener: Listener | None = None,
 ) -> Result:
     """Do what `halbuild build` does, silently. The arguments are that command's.
@@ -54,6 +61,9 @@ def build(
         dump_intermediates,
     )
     manner = manner_of(jobs, cache, keep_going, timeout)._replace(dry_run=dry_run)
+    manner = for_team(
+        manner, cache_size, remote_cache, remote_read_only, remote_timeout, executor, scheduler
+    )
     return run(request, manner, BuildFolder(output), listener or Listener())
 
 
@@ -65,6 +75,12 @@ def doit_tasks(
     debug_level: Literal[0, 1, 2, 3] | None = None,
     dump_intermediates: bool = False,
     cache: PathLike | bool = True,
+    cache_size: str | None = None,
+    remote_cache: str | None = None,
+    remote_read_only: bool = False,
+    remote_timeout: float | None = None,
+    executor: Literal["local", "dask"] | None = None,
+    scheduler: str | None = None,
     task_dep: Iterable[str] = (),
 ) -> Callable[[], Iterator[Any]]:
     """A task creator for a `dodo.py`: `task_kernels = halbuild.doit_tasks("pipelines/*.yaml")`.
@@ -84,7 +100,9 @@ def doit_tasks(
                 debug_level=debug_level,
                 dump_intermediates=dump_intermediates,
             )
-            bridge = Bridge(request, manner_of(None, cache), os.fspath(output), run)
+            remote = remote_cache, remote_read_only, remote_timeout
+            manner = for_team(manner_of(None, cache), cache_size, *remote, executor, scheduler)
+            bridge = Bridge(request, manner, os.fspath(output), run)
         yield from bridge.tasks(list(task_dep))
 
     return create
@@ -111,17 +129,36 @@ def run(
             pool.open()
         from halbuild.pipeline import Pipeline
 
-        pipeline = Pipeline(request, manner, folder, listener, pool)
+        remote = _open_caches(manner, listener, stack)
+        pipeline = Pipeline(request, manner, folder, listener, pool, remote)
         # Without a cache, only a build that sees every task can tell which blobs to let go.
         shortcut = standing and manner.cache and not manner.dry_run
         result = pipeline.from_snapshot(standing, changed) if standing and shortcut else None
         return result or pipeline.from_specs()
 
 
+def _open_caches(manner: Manner, listener: Listener, stack: ExitStack) -> "RemoteCache | None":
+    if not manner.cache or manner.dry_run:
+        return None
+    from halbuild.cache.limit import size_limit, using
+
+    stack.enter_context(using(manner.cache, size_limit(manner.cache_size)))
+    if not manner.remote:
+        return None
+    from halbuild.cache.remote import RemoteCache
+
+    return stack.enter_context(RemoteCache(manner.remote, manner.cache, listener.note))
+
+
 def new_pool(manner: Manner) -> "Pool":
     from halbuild.engine.pool import Pool
 
-    return Pool(manner.jobs, preload=["halbuild.plan.package_step", "halbuild.frontends.shader"])
+    preload = ["halbuild.plan.package_step", "halbuild.frontends.shader"]
+    if manner.scheduler is None:
+        return Pool(manner.jobs, preload)
+    from halbuild.cluster.pool import DaskPool
+
+    return DaskPool(manner.jobs, preload, manner.scheduler)
 
 
 def verify(request: Request, manner: Manner, folder: BuildFolder, listener: Listener) -> None:
@@ -140,6 +177,35 @@ def manner_of(
         cache = os.environ.get("HALBUILD_CACHE") or user_cache("cache")
     folder = None if cache is False else os.path.abspath(cache)
     return Manner(jobs or len(os.sched_getaffinity(0)), folder, timeout or 600, keep_going)
+
+
+def for_team(
+    manner: Manner,
+    cache_size: str | None,
+    remote_cache: str | None,
+    read_only: bool,
+    timeout: float | None,
+    executor: str | None,
+    scheduler: str | None,
+) -> Manner:
+    """With the options that share work between machines. An empty `remote_cache` means none."""
+    url = os.environ.get("HALBUILD_REMOTE_CACHE") if remote_cache is None else remote_cache
+    read_only |= os.environ.get("HALBUILD_REMOTE_READ_ONLY", "").lower() not in ("", "0", "false")
+    faults = {
+        "a remote cache fills the local one, which is turned off": remote_cache
+        and not manner.cache,
+        f"the executor is local or dask, not '{executor}'": executor not in (None, "local", "dask"),
+        "a scheduler is for the dask executor": scheduler and executor == "local",
+    }
+    for fault in filter(faults.get, faults):
+        from halbuild.errors import UsageError
+
+        raise UsageError(fault)
+    return manner._replace(
+        cache_size=cache_size,
+        remote=Remote(url, read_only, timeout or 10) if url else None,
+        scheduler=scheduler or ("" if executor == "dask" else None),
+    )
 
 
 def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:

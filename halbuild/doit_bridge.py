@@ -71,6 +71,7 @@ class Bridge:
         self._actions = [self._graph.add(variant_actions(each)) for each in self._libraries]
         self._lock = threading.Lock()
         self._executors: dict[tuple[int, bool], Executor] = {}
+        self._wholes: dict[str, TaskFailed | None] = {}
 
     def tasks(self, first: list[str]) -> Iterator[Any]:
         """The group that the user named, then the tasks, under the ids that they have anywhere."""
@@ -134,6 +135,8 @@ class Bridge:
 
     def _run(self, action: Action) -> TaskFailed | None:
         """Under `doit -n`, this process need not be the one that ran the tasks before."""
+        if self._manner.scheduler is not None or (self._manner.remote and self._manner.cache):
+            return self._run_whole(action.owner.spec)
         with self._locked(shared=True):
             executor = self._executor(dry_run=False)
             for step in self._graph.leading_to(action.id):
@@ -146,6 +149,18 @@ class Bridge:
                     return TaskFailed(str(error))
             executor.state.commit()
         return None
+
+    def _run_whole(self, spec: str) -> TaskFailed | None:
+        """A server or a cluster needs many tasks at once, so a spec's first builds them all."""
+        with self._lock:
+            if spec not in self._wholes:
+                try:
+                    request = self._request._replace(specs=(spec,))
+                    self._build(request, self._manner, self._folder, self._listener)
+                    self._wholes[spec] = None
+                except HalbuildError as error:
+                    self._wholes[spec] = TaskFailed(str(error))
+            return self._wholes[spec]
 
     def _locked(self, *, shared: bool) -> Any:
         waiting = partial(self._listener.note, f"waiting for another build in {self._folder.path}")

@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Sequence
 from contextlib import closing
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from halbuild.engine.events import Ending, Listener
 from halbuild.engine.executor import Executor
@@ -18,6 +19,9 @@ from halbuild.model.action import Action, Digest
 from halbuild.model.graph import Graph
 from halbuild.model.request import Manner, Request, Result
 from halbuild.plan.reuse import in_first_wave, second_wave_holds
+
+if TYPE_CHECKING:
+    from halbuild.cache.remote import RemoteCache
 
 
 class _Tally(Listener):
@@ -39,12 +43,19 @@ class Pipeline:
     """The folder must be locked. Both ways of building raise BuildFailed."""
 
     def __init__(
-        self, request: Request, manner: Manner, folder: BuildFolder, listener: Listener, pool: Pool
+        self,
+        request: Request,
+        manner: Manner,
+        folder: BuildFolder,
+        listener: Listener,
+        pool: Pool,
+        remote: "RemoteCache | None" = None,
     ) -> None:
         self._request = request
         self._manner = manner
         self._folder = folder
         self._pool = pool
+        self._remote = remote
         self._snapshot = Snapshot(folder, request)
         self._tally = _Tally(listener)
         self.executor: Executor | None = None
@@ -110,7 +121,9 @@ class Pipeline:
         return self._result(graph, standing.packages)
 
     def _executor(self, graph: Graph) -> Executor:
-        executor = Executor(graph, self._folder, self._tally, self._manner, self._pool)
+        executor = Executor(
+            graph, self._folder, self._tally, self._manner, self._pool, self._remote
+        )
         if self.executor:  # a shortcut that would not do is part of the same build
             executor.began = self.executor.began
         self.executor = executor

@@ -16,6 +16,9 @@ def pytest_addoption(parser):
 def _own_cache(tmp_path_factory):
     """No test reads or fills the user's cache. Toolchains are shared, since they are large."""
     os.environ["HALBUILD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    for name in list(os.environ):
+        if name.startswith(("HALBUILD_REMOTE_", "HALBUILD_CACHE_")):
+            del os.environ[name]
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """A folder of blobs named by their digests, and of small entries named by task keys.
 
 Any number of processes may use one store without a lock: every file appears by a rename, and is
-checked when it is read. What is damaged counts as missing.
+checked when it is read. What is damaged counts as missing. A file's mtime says when it was last
+used, and the length of the file `tally` how many blocks have been written.
 """
 
 import hashlib
 import os
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -16,6 +18,8 @@ from halbuild.model.action import Digest, Record, digest_of
 
 _VERSIONS_KEPT = 32
 _CHUNK_BYTES = 1 << 20
+_BLOCK_BYTES = 4096
+_TOUCH_SECONDS = 3600  # every package reads every binary, and would otherwise touch them all
 _RECORDS = msgspec.json.Decoder(list[Record])
 
 
@@ -28,8 +32,10 @@ class LostBlob(Exception):
 
 
 class Store:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, touching: bool = True) -> None:
+        """Without `touching`, reading something does not count as using it."""
         self.folder = folder
+        self._touching = touching
 
     def load(self, digest: Digest) -> bytes:
         return b"".join(self.chunks(digest))
@@ -38,8 +44,10 @@ class Store:
         """A blob that need not fit in memory. If it is damaged, that shows only at its end."""
         path, seen = self._path("blobs", digest), hashlib.sha256()
         with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
-            size = min(os.fstat(file.fileno()).st_size + 1, _CHUNK_BYTES)
-            while chunk := file.read(size):
+            status = os.fstat(file.fileno())
+            if time.time() - status.st_mtime > _TOUCH_SECONDS:
+                self._touch(path)
+            while chunk := file.read(min(status.st_size + 1, _CHUNK_BYTES)):
                 seen.update(chunk)
                 yield chunk
             if seen.hexdigest() == digest:
@@ -50,11 +58,20 @@ class Store:
     def has(self, digest: Digest) -> bool:
         return os.path.exists(self._path("blobs", digest))
 
+    def size(self, digest: Digest) -> int:
+        try:
+            return os.stat(self._path("blobs", digest)).st_size
+        except FileNotFoundError:
+            raise LostBlob(digest) from None
+
     def put(self, data: bytes) -> Digest:
         digest = digest_of(data)
         path = self._path("blobs", digest)
-        if _read(path) != data:
+        if _read(path) == data:
+            self._touch(path)
+        else:
             self.write(path, [data])
+            self._count(len(data))
         return digest
 
     @contextmanager
@@ -62,9 +79,17 @@ class Store:
         """Write a blob that need not fit in memory. Its digest is appended to `digests`."""
         with self._temporary() as file:
             yield file
-            file.seek(0)
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
-            _rename(file.name, self._path("blobs", digests[-1]))
+            digests.append(_digest(file))
+            self._adopt(file, digests[-1])
+
+    @contextmanager
+    def receiving(self, digest: Digest) -> Iterator[IO[bytes]]:
+        """Write a blob from elsewhere. Raises LostBlob, and keeps nothing, if it is another."""
+        with self._temporary() as file:
+            yield file
+            if _digest(file) != digest:
+                raise LostBlob(digest)
+            self._adopt(file, digest)
 
     def move_out(self, digest: Digest, destination: str) -> None:
         """Turn a blob into a file on the same file system, without copying it."""
@@ -83,11 +108,26 @@ class Store:
         self.put_entry(record.key, msgspec.json.encode([record, *others][:_VERSIONS_KEPT]))
 
     def entry(self, key: Digest) -> bytes | None:
-        checksum, _, value = (_read(self._path("entries", key)) or b"").partition(b"\n")
-        return value if checksum == _checksum(key, value) else None
+        path = self._path("entries", key)
+        checksum, _, value = (_read(path) or b"").partition(b"\n")
+        if checksum != _checksum(key, value):
+            return None
+        self._touch(path)
+        return value
 
     def put_entry(self, key: Digest, value: bytes) -> None:
-        self.write(self._path("entries", key), [_checksum(key, value) + b"\n" + value])
+        self.write(self._path("entries", key), [sealed := _checksum(key, value) + b"\n" + value])
+        self._count(len(sealed))
+
+    def tally(self) -> int:
+        """The space in use, without a walk. What was replaced or removed may still be counted."""
+        with suppress(OSError):
+            return os.stat(f"{self.folder}/tally").st_size * _BLOCK_BYTES
+        return 0
+
+    def set_tally(self, size: int) -> None:
+        with open(f"{self.folder}/tally", "ab") as file:
+            file.truncate(size // _BLOCK_BYTES)
 
     def keep_only(self, blobs: Collection[Digest]) -> None:
         """Remove every other blob, and the entries that name one. The store must be idle."""
@@ -104,6 +144,20 @@ class Store:
             file.flush()
             _rename(file.name, path)
 
+    def _adopt(self, file: IO[bytes], digest: Digest) -> None:
+        _rename(file.name, self._path("blobs", digest))
+        self._count(file.seek(0, os.SEEK_END))
+
+    def _count(self, size: int) -> None:
+        """Appends are atomic, so this is a counter that needs no lock."""
+        with open(f"{self.folder}/tally", "ab", buffering=0) as file:
+            file.write(bytes(space_for(size) // _BLOCK_BYTES))
+
+    def _touch(self, path: str) -> None:
+        if self._touching:
+            with suppress(OSError):  # evicted just now, or not ours to change
+                os.utime(path)
+
     @contextmanager
     def _temporary(self) -> Iterator[IO[bytes]]:
         path = os.path.join(self.folder, "tmp", os.urandom(12).hex())
@@ -119,6 +173,16 @@ class Store:
 
     def _path(self, kind: str, name: Digest) -> str:
         return f"{self.folder}/{kind}/{name[:2]}/{name}"
+
+
+def space_for(size: int) -> int:
+    """What a file takes of a disk."""
+    return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
+
+
+def _digest(file: IO[bytes]) -> Digest:
+    file.seek(0)
+    return str(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
 
 
 def _checksum(key: Digest, value: bytes) -> bytes:

@@ -7,6 +7,8 @@ from halbuild import api
 from halbuild.model.request import Manner, Request
 from halbuild.model.stage import STAGES
 
+CACHE_HELP = "default: $HALBUILD_CACHE, else ~/.cache/halbuild/cache"
+
 
 def add_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -66,9 +68,24 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
         help="0: strip all; 1: as glslc does (default); 2: names and lines; 3: the source too",
     )
 
-    add = parser.add_argument_group("cache").add_mutually_exclusive_group().add_argument
-    add("--cache", metavar="DIR", help="default: $HALBUILD_CACHE, else ~/.cache/halbuild/cache")
-    add("--no-cache", action="store_true", help="neither read nor write the cache")
+    cache = parser.add_argument_group("cache")
+    add = cache.add_mutually_exclusive_group().add_argument
+    add("--cache", metavar="DIR", help=CACHE_HELP)
+    add("--no-cache", action="store_true", help="neither read nor write any cache")
+    add_cache_size(cache)
+    add = cache.add_argument
+    add("--remote-cache", metavar="URL", help="a team's (default: $HALBUILD_REMOTE_CACHE)")
+    add("--remote-read-only", action="store_true", help="upload nothing to it")
+    add("--remote-timeout", type=positive, metavar="SECONDS", help="in all (default: 10)")
+
+    add = parser.add_argument_group("cluster").add_argument
+    add("--executor", choices=("local", "dask"), help="where to compile (default: local)")
+    add("--scheduler", metavar="ADDRESS", help="Dask's (default: a cluster on this machine)")
+
+
+def add_cache_size(parser: "argparse._ActionsContainer") -> None:
+    text = "the local cache's limit (default: $HALBUILD_CACHE_SIZE, else 5G)"
+    parser.add_argument("--cache-size", metavar="SIZE", help=text)
 
 
 def request(arguments: argparse.Namespace) -> Request:
@@ -87,7 +104,10 @@ def request(arguments: argparse.Namespace) -> Request:
 
 def manner(arguments: argparse.Namespace) -> Manner:
     cache = arguments.cache or not arguments.no_cache
-    return api.manner_of(arguments.jobs, cache, arguments.keep_going, arguments.timeout)
+    alone = api.manner_of(arguments.jobs, cache, arguments.keep_going, arguments.timeout)
+    remote = arguments.remote_cache, arguments.remote_read_only, arguments.remote_timeout
+    cluster = arguments.executor, arguments.scheduler
+    return api.for_team(alone, arguments.cache_size, *remote, *cluster)
 
 
 def _substitute(text: str) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """doit as the scheduler. Its threads feed the worker processes; the executor keeps the state."""
 
 import io
+import queue
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -10,7 +11,7 @@ from doit.control import TaskControl
 from doit.dependency import Dependency, SqliteDB
 from doit.exceptions import TaskFailed, UnmetDependency
 from doit.reporter import ZeroReporter
-from doit.runner import MThreadRunner
+from doit.runner import JobHold, MThreadRunner
 from doit.task import Task
 
 from halbuild.engine.executor import Executor
@@ -18,8 +19,6 @@ from halbuild.engine.pool import Cancelled
 from halbuild.errors import CompileError
 from halbuild.model.action import Action
 
-# A thread also waits for twins and writes outputs. With some to spare, no worker waits for one.
-_THREADS_PER_WORKER = 4
 _ESCAPES = str.maketrans({char: f"%{ord(char):02X}" for char in "%=*"})
 
 
@@ -44,10 +43,31 @@ class Call(BaseAction):  # type: ignore[misc]
         return self._function()
 
 
+class _Runner(MThreadRunner):  # type: ignore[misc]
+    """After each task, doit looks for work for every idle thread, and wakes it to say that there is
+    none. A cluster needs a thousand threads, so this looks once, and lets them sleep."""
+
+    _hold = None
+
+    class Queue(queue.SimpleQueue[object]):
+        def put(self, item: object, block: bool = True, timeout: float | None = None) -> None:
+            if type(item) is not JobHold:
+                super().put(item)
+
+    def get_next_job(self, completed: object) -> object:
+        if self._hold and completed is None:
+            self.free_proc += 1
+            return self._hold
+        job = super().get_next_job(completed)
+        self._hold = job if type(job) is JobHold else None
+        return job
+
+
 def run_with_doit(actions: Sequence[Action], executor: Executor, *, keep_going: bool) -> None:
     by_name = {doit_name(action.id): action for action in actions}
     fatal: list[Exception] = []  # doit would rebuild these from their text alone
-    threads = min(len(actions), executor.pool.size * _THREADS_PER_WORKER)
+    asking = executor.remote.CONNECTIONS if executor.remote else 0
+    threads = min(len(actions), executor.pool.prepare(actions, executor.note) + asking)
     at_work = threading.Semaphore(threads)
 
     def run(action: Action) -> object:
@@ -78,7 +98,7 @@ def run_with_doit(actions: Sequence[Action], executor: Executor, *, keep_going: 
 
     control = TaskControl([task(name, action) for name, action in by_name.items()])
     control.process(None)
-    runner = MThreadRunner(
+    runner = _Runner(
         Dependency(SqliteDB, ":memory:"),
         Reporter(io.StringIO(), {}),
         continue_=keep_going,

@@ -4,13 +4,15 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.events import Ending, Listener
+from halbuild.engine.exhibits import exhibited
 from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.history import Objection, Run, Span
@@ -24,6 +26,9 @@ from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.graph import Graph
 from halbuild.model.request import Manner
 from halbuild.model.tool import Tool
+
+if TYPE_CHECKING:
+    from halbuild.cache.remote import RemoteCache
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -46,10 +51,17 @@ class Executor:
     """
 
     def __init__(
-        self, graph: Graph, folder: BuildFolder, listener: Listener, manner: Manner, pool: Pool
+        self,
+        graph: Graph,
+        folder: BuildFolder,
+        listener: Listener,
+        manner: Manner,
+        pool: Pool,
+        remote: "RemoteCache | None" = None,
     ) -> None:
         self.graph = graph
         self.pool = pool
+        self.remote = remote
         self.began = time.time()
         """What tells this build from others in the history."""
         self.state = State(folder, read_only=manner.dry_run)
@@ -86,6 +98,20 @@ class Executor:
             return True
         return self._is_cached(action) and self._restore(action, self._store.records(key))
 
+    def consult(self, actions: Iterable[Action]) -> bool:
+        """Ask the remote cache about tasks whose inputs are known. True if it had any result."""
+        if not self.remote:
+            return False
+        queries = ((a, self._key(a), self._sources_of(a).digests) for a in actions if a.cached)
+        found = self.remote.find(queries)
+        self._by_key.update((record.key, record) for record in found)
+        return bool(found)
+
+    def prefetch(self, products: Iterable[Digest]) -> None:
+        """A result from the remote cache comes without its products, which few tasks will need."""
+        if self.remote:
+            self.remote.fetch(products)
+
     def run(self, action: Action, *, again: bool = False) -> None:
         """Raises CompileError if the task fails."""
         remade: set[Digest] = set()
@@ -93,6 +119,8 @@ class Executor:
             key = self._key(action)
             try:
                 with self._key_locks.setdefault(key, threading.Lock()):
+                    if self.remote and not again:
+                        self.consult([action])
                     if again or not self._restore(action, [self._by_key.get(key)]):
                         self._compute(action, key)
                     return
@@ -114,6 +142,7 @@ class Executor:
 
     def load(self, product: Digest, maker: str | None = None) -> bytes:
         """If the store has lost it, its `maker` runs again. Without one, raises LostBlob."""
+        self.prefetch([product])
         try:
             return self._store.load(product)
         except LostBlob:
@@ -142,8 +171,14 @@ class Executor:
         return Footprint(digests | tools, dict(tasks), set(tools))
 
     def report(self, action: Action, ending: Ending, notes: Sequence[Diagnostic] = ()) -> None:
+        if notes and not self._manner.dry_run:
+            notes = [exhibited(note, self._store, self._folder) for note in notes]
         with self._listener_lock:
             self._listener.ended(action, ending, notes and action.located(notes))
+
+    def note(self, text: str) -> None:
+        with self._listener_lock:
+            self._listener.note(text)
 
     def announce(self, actions: Sequence[Action]) -> None:
         with self._listener_lock:
@@ -186,7 +221,7 @@ class Executor:
     def _tool(self, tool: Tool) -> object:
         identity = tool.identity()
         files = self._tool_files[tool] = {path: self.files.digest(path) for path in identity.files}
-        version = tool.name, identity.version, list(files.values())
+        version = tool.name, identity.version, list(filter(None, files.values()))
         self.pool.expect(tool.name, version)
         return version
 
@@ -226,6 +261,8 @@ class Executor:
             self.state.set_record(action.id, action.owner, record)
             run = Run(self.began, self._recipes[record.key], record.products, span)
             self.state.add_run(action.id, run)
+            if self.remote and action.cached:
+                self.remote.offer(action, record, new=span is not None)
         self._remember(action, record)
 
     def _remember(self, action: Action, record: Record) -> None:
@@ -234,6 +271,7 @@ class Executor:
 
     def _remake_inputs(self, action: Action) -> None:
         """A step can read only the products of what it needs. Make again those that are lost."""
+        self.prefetch(digest for need in action.needs for digest in self.products[need])
         lost = {d for need in action.needs for d in self.products[need] if not self._store.has(d)}
         for earlier in self.graph.leading_to(action.id)[:-1] if lost else ():
             if not lost.isdisjoint(self.products[earlier.id]):  # the first to have one made it
@@ -242,6 +280,7 @@ class Executor:
 
     def _compute(self, action: Action, key: Digest) -> None:
         self._install(action.tools)
+        self.prefetch(digest for need in action.needs for digest in self.products[need])
         order = Order(
             key,
             self._tools(action.tools),
@@ -279,8 +318,7 @@ class Executor:
             for tool in set(tools) - self._installed:
                 self.pool.check()
                 if not tool.installed():
-                    with self._listener_lock:
-                        self._listener.note(f"installing {tool.name} (once)")
+                    self.note(f"installing {tool.name} (once)")
                     try:
                         tool.install()
                     except HalbuildError:
@@ -298,9 +336,9 @@ class _Sources:
         self._digests: dict[str, Digest | None] = {}
         self.paths: dict[str, str] = {}
 
-    def digests(self, wanted: dict[str, Digest | None]) -> dict[str, Digest | None]:
+    def digests(self, wanted: Collection[str]) -> dict[str, Digest | None]:
         """All that are known, these among them."""
-        if not wanted.keys() <= self._digests.keys():
+        if not all(map(self._digests.__contains__, wanted)):
             for path in wanted:
                 absolute = self.paths[path] = os.path.join(self._root, path)
                 self._digests[path] = self._files.digest(absolute)

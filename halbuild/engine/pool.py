@@ -2,10 +2,16 @@
 
 import resource
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from halbuild.engine.process import WorkerProcess
 
+if TYPE_CHECKING:
+    from halbuild.model.action import Action
+
+# A thread also waits for twins and writes outputs. With some to spare, no worker waits for one.
+_THREADS_PER_WORKER = 4
 _FILES_PER_WORKER = 12  # its pipes and log, and what its threads have open
 _SPARE_FILES = 16
 
@@ -43,6 +49,10 @@ class Pool:
             if self._versions.setdefault(tool, version) != version:
                 self._versions = {tool: version}
                 self._close_idle()
+
+    def prepare(self, actions: "Sequence[Action]", note: Callable[[str], None]) -> int:
+        """Get ready for these, and say how many callers it takes to keep the workers busy."""
+        return self.size * _THREADS_PER_WORKER
 
     def run(self, request: object, timeout: float) -> tuple[object, str]:
         """The reply, and what the worker printed meanwhile. Raises Cancelled or Died."""

@@ -12,11 +12,15 @@ def stale(actions: Sequence[Action], executor: Executor) -> list[Action]:
     doit costs more for each task than this does, so it is given only these. Some of them will
     prove fresh, when a task before them gives the same products as last time.
     """
-    return [
-        action
-        for action in actions
-        if not (all(need in executor.products for need in action.needs) and executor.settle(action))
-    ]
+
+    def ready(action: Action) -> bool:
+        return all(need in executor.products for need in action.needs)
+
+    left = list(actions)
+    while True:
+        left = [action for action in left if not (ready(action) and executor.settle(action))]
+        if not executor.consult(filter(ready, left)):  # a whole stage at once
+            return left
 
 
 def bring_up_to_date(actions: Sequence[Action], executor: Executor, *, keep_going: bool) -> None:

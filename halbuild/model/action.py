@@ -52,7 +52,10 @@ class Workspace(Job, Protocol):
 
 
 class Step(Protocol):
-    """A frozen dataclass whose fields, with its inputs and tools, determine all that it makes."""
+    """A frozen dataclass whose fields, with its inputs and tools, determine all that it makes.
+
+    One that emits files also has `may_emit(path) -> bool`, or its results are not shared.
+    """
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         """Do the work, in a worker process, and return the products."""
@@ -96,6 +99,14 @@ class Action:
             located.append(replace(diagnostic, where=where))
         return located
 
+    def may_make(self, record: "Record") -> bool:
+        """Whether a record from elsewhere names only files that this task could have written."""
+        may_emit = getattr(self.step, "may_emit", lambda path: False)
+        names = [*record.files, *record.dumps]
+        if any("\0" in name for name in names) or not all(map(may_emit, record.files)):
+            return False
+        return all(self.dump_prefix and "/" not in extension for extension in record.dumps)
+
 
 @dataclass(frozen=True)
 class Record:
@@ -110,6 +121,9 @@ class Record:
     dumps: dict[str, Digest]
     """By extension."""
     warnings: tuple[Diagnostic, ...]
+
+    def blobs(self) -> list[Digest]:
+        return list(dict.fromkeys([*self.products, *self.files.values(), *self.dumps.values()]))
 
     def outputs(self, action: Action) -> dict[str, Digest]:
         dumps = {f"{action.dump_prefix}.{extension}": d for extension, d in self.dumps.items()}

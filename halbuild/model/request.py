@@ -32,6 +32,15 @@ class Request(NamedTuple):
         return not (self.partial or self.substitutes) and self.compile_to == "package"
 
 
+class Remote(NamedTuple):
+    """A team's cache."""
+
+    url: str
+    read_only: bool
+    timeout: float
+    """Seconds by which it may be late in all, before a build goes on without it."""
+
+
 class Manner(NamedTuple):
     """The flags that change only how it is built."""
 
@@ -41,6 +50,11 @@ class Manner(NamedTuple):
     """Seconds, for one task."""
     keep_going: bool = False
     dry_run: bool = False
+    cache_size: str | None = None
+    remote: Remote | None = None
+    """It fills the `cache`, and is not used without one."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler; empty for a cluster on this machine; None for no Dask."""
 
 
 class Result(NamedTuple):

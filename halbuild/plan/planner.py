@@ -49,6 +49,10 @@ class Planner:
         """A dry run must `guess` at what has never been translated."""
         last = self._request.compile_to
         for library in self.libraries if STAGES.index(last) > STAGES.index("translate") else ():
+            tasks = (
+                task_id("translate", library, v.executable, v.target) for v in library.variants
+            )
+            made.prefetch(products[0] for products in map(made.last_products, tasks) if products)
             translated = [self._translated(library, v, made, guess) for v in library.variants]
             whole = all(translated)
             # After a failure there is no package, and no library with a kernel missing.

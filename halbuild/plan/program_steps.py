@@ -107,6 +107,10 @@ class Pool:
         product = _product(job, pooled, listing.pools(described, pooled.constants))
         return *product, *(job.emitted[path] for path in paths)
 
+    def may_emit(self, path: str) -> bool:
+        index = path.removeprefix(self.prefix).removesuffix(".bin")
+        return index.isdecimal() and path == f"{self.prefix}{index}.bin"
+
     def _arrays(self, job: Workspace, files: ExitStack) -> dict[str, Array]:
         contents: dict[str, Contents] = {}
         arrays = {}

@@ -1,0 +1,89 @@
+"""Holding a cache to its size, at a cost that a small build does not notice.
+
+A build only looks at the store's tally of what was written. When that is over the limit, a process
+of its own walks the cache and evicts.
+"""
+
+import fcntl
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from halbuild.cache.store import Store
+from halbuild.errors import UsageError
+
+DEFAULT_LIMIT = "5G"
+
+_UNITS = ("", "K", "M", "G", "T")
+_PRUNE = """
+import os, sys
+folder, limit, *sys.path = sys.argv[1:]
+if not os.fork():  # so that nobody need wait for it
+    os.nice(19)
+    from halbuild.cache.upkeep import prune_unless_busy
+    prune_unless_busy(folder, int(limit))
+"""
+
+
+def size_limit(given: str | None = None) -> int:
+    """In bytes, from text like `500M`, or else from the environment."""
+    text = given or os.environ.get("HALBUILD_CACHE_SIZE") or DEFAULT_LIMIT
+    if not (
+        found := re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *(?:([KMGT])I?)?B?", text.strip().upper())
+    ):
+        origin = "the cache's size" if given else "HALBUILD_CACHE_SIZE"
+        raise UsageError(f"{origin} is '{text}', which is no size", hint="such as 500M or 20G")
+    return int(float(found[1]) * (1 << 10 * _UNITS.index(found[2] or "")))
+
+
+def readable_size(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    return f"{size / 1024**power:.1f} {_UNITS[power]}iB" if power else f"{size} B"
+
+
+@contextmanager
+def using(folder: str, limit: int) -> Iterator[None]:
+    """For the length of a build. What it writes meanwhile is safe from eviction."""
+    try:
+        with _lease(folder):
+            yield
+    finally:
+        if Store(folder).tally() > limit and os.access(folder, os.W_OK):
+            command = [sys.executable, "-S", "-c", _PRUNE, folder, str(limit), *sys.path]
+            null = subprocess.DEVNULL
+            subprocess.run(command, stdin=null, stdout=null, stderr=null, start_new_session=True)
+
+
+def running_since(folder: str) -> list[int]:
+    """When each build that is using the cache began, in the file system's nanoseconds."""
+    times = []
+    with suppress(FileNotFoundError), os.scandir(os.path.join(folder, "builds")) as leases:
+        for lease in leases:
+            with suppress(FileNotFoundError, PermissionError), open(lease, "rb") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    times.append(os.fstat(file.fileno()).st_mtime_ns)
+                else:
+                    if lease.name.endswith(".lease"):  # of a build that was killed
+                        os.unlink(lease)
+    return times
+
+
+@contextmanager
+def _lease(folder: str) -> Iterator[None]:
+    """A locked file. It gets its name only once it is locked, or it would look abandoned."""
+    path = os.path.join(folder, "builds", os.urandom(8).hex())
+    with ExitStack() as stack:
+        with suppress(OSError):  # a cache that cannot be written to can still be read
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            fcntl.flock(stack.enter_context(open(path, "xb")), fcntl.LOCK_EX)
+            os.rename(path, f"{path}.lease")
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                os.unlink(f"{path}.lease")

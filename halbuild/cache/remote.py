@@ -1,0 +1,232 @@
+"""A team's cache, on any server that speaks Bazel's HTTP protocol. It fills a local store.
+
+Blobs are at `cas/<digest>`. A key does not cover the files that its task discovers, so it can have
+many results, one for each state of those files. `ac/<key>` has the newest, and the lists of paths
+that the others read. Those are at `ac/<digest of the key and of what is in those files>`.
+"""
+
+import io
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import IO, NamedTuple, Self, TypeVar
+
+import msgspec
+
+from halbuild.cache import action_result
+from halbuild.cache.action_result import Damaged, Entry
+from halbuild.cache.server import Server, Unavailable
+from halbuild.cache.store import LostBlob, Store
+from halbuild.model.action import Action, Digest, Record, digest_of
+from halbuild.model.request import Remote
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_READ_SETS_KEPT = 8
+_ASK_FIRST_BYTES = 1 << 18  # a smaller blob is sent sooner than asked about
+_LAST_UPLOADS = 6  # times the timeout
+
+
+Look = Callable[[Collection[str]], Mapping[str, Digest | None]]
+"""What is now in these files, by their paths from the spec's folder. It may give more."""
+
+
+class _Query(NamedTuple):
+    action: Action
+    key: Digest
+    look: Look
+
+
+class RemoteCache:
+    """For one build, and safe for its threads. Whatever goes wrong is a miss, and one warning."""
+
+    CONNECTIONS = 32
+    """For downloads, and as many again for uploads, so that no lookup queues behind them."""
+
+    def __init__(self, remote: Remote, folder: str, note: Callable[[str], None]) -> None:
+        self._store = Store(folder)
+        self._note = note
+        self._writing = not remote.read_only
+        self._timeout = remote.timeout
+        self._warned = threading.Lock()
+        self._server = Server(remote.url, remote.timeout, self._warn)
+        self._downloads = ThreadPoolExecutor(self.CONNECTIONS)
+        self._uploads = ThreadPoolExecutor(self.CONNECTIONS)
+        self._offers: dict[Digest, Future[None] | None] = {}
+        """By address. None for a result that came from the server."""
+        self._asked: set[tuple[Digest, str]] = set()
+        self._read_sets: dict[Digest, tuple[tuple[str, ...], ...]] = {}
+        self._sizes: dict[Digest, int] = {}
+        """Of the blobs that the server is said to have."""
+        self._lacking: set[Digest] = set()
+        """The blobs that it has proved not to have, or to have damaged."""
+        self._blob_locks: dict[Digest, threading.Lock] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        """Wait for the uploads, even if the build failed, but not if it was interrupted."""
+        offers = [offer for offer in self._offers.values() if offer]
+        try:
+            if kind is None or issubclass(kind, Exception):
+                done, late = wait(offers, _LAST_UPLOADS * self._timeout)
+                if late:
+                    self._warn(f"is too slow; {len(late):,} results were not uploaded")
+                for offer in done:
+                    offer.result()
+        finally:
+            self._server.give_up()
+            self._downloads.shutdown(cancel_futures=True)
+            self._uploads.shutdown(cancel_futures=True)
+            self._server.close()
+
+    def find(self, queries: Iterable[tuple[Action, Digest, Look]]) -> list[Record]:
+        """Results that hold. They are now in the store, with the blobs of their output files.
+
+        A question that was asked before is not asked again.
+        """
+        new = {(key, action.owner.spec): _Query(action, key, look) for action, key, look in queries}
+        wanted = [query for subject, query in new.items() if subject not in self._asked]
+        self._asked.update(new)
+        found = zip(wanted, self._each(self._lookup, wanted), strict=True)
+        outputs = [(r, r.outputs(query.action).values()) for query, r in found if r]
+        lost = self.fetch(digest for _, digests in outputs for digest in digests)
+        records = [record for record, digests in outputs if lost.isdisjoint(digests)]
+        for record in records:
+            self._offers[_address(record.key, record.reads)] = None
+            with suppress(OSError):  # a cache that cannot be written to can still be read
+                self._store.add_record(record)
+        return records
+
+    def fetch(self, blobs: Iterable[Digest]) -> set[Digest]:
+        """Bring blobs into the store, and return those that neither it nor the server has."""
+        wanted = [digest for digest in dict.fromkeys(blobs) if not self._store.has(digest)]
+        got = self._each(self._download, wanted)
+        return {digest for digest, ok in zip(wanted, got, strict=True) if not ok}
+
+    def offer(self, action: Action, record: Record, *, new: bool) -> None:
+        """Upload a result in the background. One that is not `new` may be there already."""
+        if self._writing and not self._server.gone.is_set() and action.may_make(record):
+            address = _address(record.key, record.reads)
+            if new or address not in self._offers:
+                self._offers[address] = self._uploads.submit(self._upload, record, address, new)
+
+    def _each(self, transfer: Callable[[T], R], items: Sequence[T]) -> list[R | None]:
+        def attempt(item: T) -> R | None:
+            try:
+                return transfer(item)
+            except Damaged:
+                self._warn("sent something damaged, which is built again instead")
+            except (Unavailable, OSError):  # the task will report a full disk, if it matters
+                pass
+            return None
+
+        if self._server.gone.is_set():
+            return [None] * len(items)
+        return list(self._downloads.map(attempt, items))
+
+    def _lookup(self, query: _Query) -> Record | None:
+        def state(paths: Collection[str]) -> dict[str, Digest | None]:
+            now = query.look(paths)
+            return {path: now[path] for path in paths}
+
+        if not (newest := self._newest(query.key)):
+            return None
+        record: Record | None = newest.record
+        if state(newest.record.reads) != newest.record.reads:
+            states = map(state, self._read_sets[query.key])
+            entries = (self._entry(_address(query.key, reads)) for reads in states)
+            record = next((entry.record for entry in entries if entry), None)
+        if record and not (record.key == query.key and query.action.may_make(record)):
+            raise Damaged
+        return record if record and state(record.reads) == record.reads else None
+
+    def _newest(self, key: Digest) -> Entry | None:
+        if entry := self._entry(key):
+            self._read_sets[key] = _with(entry.record, entry.read_sets)
+        return entry
+
+    def _entry(self, address: Digest) -> Entry | None:
+        if not self._get(f"ac/{address}", action_result.HEADERS, body := io.BytesIO()):
+            return None
+        entry, sizes = action_result.decode(body.getvalue())
+        self._sizes.update(sizes)
+        return entry
+
+    def _download(self, digest: Digest) -> bool:
+        with self._blob_locks.setdefault(digest, threading.Lock()):
+            if self._store.has(digest):
+                return True
+            if digest in self._lacking:
+                return False
+            self._lacking.add(digest)
+            try:
+                with self._store.receiving(digest) as file:
+                    if not self._get(f"cas/{digest}", {}, file):
+                        raise FileNotFoundError(digest)
+            except LostBlob:
+                raise Damaged from None
+            self._lacking.remove(digest)
+            return True
+
+    def _get(self, path: str, headers: Mapping[str, str], body: IO[bytes]) -> bool:
+        reply = self._server.request("GET", path, headers, receive=body)
+        if reply.status not in (200, 204, 404):
+            self._server.give_up(f"answered {reply}")
+        return reply.status == 200
+
+    def _upload(self, record: Record, address: Digest, new: bool) -> None:
+        """The blobs go first, so that nobody finds a result whose blobs are yet to come."""
+        with suppress(Unavailable, LostBlob, OSError):
+            if not new:
+                with suppress(Damaged):
+                    if self._entry(address):
+                        return
+                    if record.reads:
+                        self._newest(record.key)
+            sizes = {digest: self._send_blob(digest) for digest in record.blobs()}
+            read_sets = _with(record, self._read_sets.get(record.key, ()))
+            data = action_result.encode(Entry(record, read_sets[1:]), sizes)
+            for place in dict.fromkeys([address, record.key]):
+                self._put(f"ac/{place}", action_result.HEADERS, lambda: [data], len(data))
+
+    def _send_blob(self, digest: Digest) -> int:
+        """Returns its size. Raises LostBlob if neither side has it."""
+        with self._blob_locks.setdefault(digest, threading.Lock()):
+            if digest in self._lacking or digest not in self._sizes:
+                size, path = self._store.size(digest), f"cas/{digest}"
+                ask = digest not in self._lacking and size > _ASK_FIRST_BYTES
+                reply = self._server.request("HEAD", path, {}) if ask else None
+                if not (reply and reply.ok and reply.length == size):
+                    self._put(path, {}, lambda: self._store.chunks(digest), size)
+                self._sizes[digest] = size
+                self._lacking.discard(digest)
+            return self._sizes[digest]
+
+    def _put(
+        self, path: str, headers: Mapping[str, str], body: Callable[[], Iterable[bytes]], size: int
+    ) -> None:
+        if not self._writing:
+            raise Unavailable
+        headers = {**headers, "Content-Length": str(size)}  # bazel-remote takes no chunks
+        reply = self._server.request("PUT", path, headers, send=body)
+        if not reply.ok:
+            self._warn(f"refused an upload: {reply}")
+            if reply.status not in (400, 413):  # which may mean only that this one is too large
+                self._writing = False
+            raise Unavailable
+
+    def _warn(self, fault: str) -> None:
+        if self._warned.acquire(blocking=False):
+            self._note(f"warning: the remote cache at {self._server.name} {fault}")
+
+
+def _address(key: Digest, reads: Mapping[str, Digest | None]) -> Digest:
+    return digest_of(msgspec.json.encode([key, sorted(reads.items())])) if reads else key
+
+
+def _with(record: Record, earlier: Iterable[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
+    return tuple(dict.fromkeys([tuple(sorted(record.reads)), *earlier]))[:_READ_SETS_KEPT]

@@ -1,0 +1,127 @@
+"""Walking a whole cache, to measure, shrink or check it. Builds may go on meanwhile."""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from halbuild.cache.limit import running_since
+from halbuild.cache.store import LostBlob, Store, space_for
+from halbuild.model.action import Digest
+
+_DIGEST = re.compile("[0-9a-f]{64}")
+_TEMPORARY = re.compile("[0-9a-f]{24}")
+_ABANDONED_SECONDS = 3600
+_FILL = 0.8  # of the limit, so that the next walk is a long way off
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: Literal["entries", "blobs"]
+    name: Digest
+    path: str
+    size: int
+    touched: int
+    """Nanoseconds since the epoch."""
+
+
+def items(folder: str) -> list[Item]:
+    """Only files that a store would write: the folder may be the wrong one, or have others."""
+    found = []
+    for kind in ("entries", "blobs"):
+        for shard in _listed(os.path.join(folder, kind)):
+            for file in _listed(shard.path):
+                if _DIGEST.fullmatch(file.name) and file.name[:2] == shard.name:
+                    with suppress(FileNotFoundError):
+                        status = file.stat()
+                        size = space_for(status.st_size)
+                        found.append(Item(kind, file.name, file.path, size, status.st_mtime_ns))
+    return found
+
+
+def prune(folder: str, size: int) -> list[Item]:
+    """Evict what was used longest ago, until the rest fits in `size` bytes."""
+    if not os.path.isdir(folder):
+        return []
+    with _alone(folder, fcntl.LOCK_EX):
+        return _prune(folder, size, size)
+
+
+def prune_unless_busy(folder: str, limit: int) -> None:
+    with suppress(BlockingIOError), _alone(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        _prune(folder, limit, int(limit * _FILL))
+
+
+def verify(folder: str) -> tuple[list[Item], list[Item]]:
+    """All that is there, and what of it was damaged and has been removed."""
+    store, everything = Store(folder, touching=False), items(folder)
+    damaged = [item for item in everything if os.path.exists(item.path) and not _whole(store, item)]
+    for item in damaged:
+        with suppress(FileNotFoundError):
+            os.unlink(item.path)
+    return everything, damaged
+
+
+def _whole(store: Store, item: Item) -> bool:
+    if item.kind == "entries":
+        return store.entry(item.name) is not None
+    try:
+        for _ in store.chunks(item.name):
+            pass
+    except LostBlob:
+        return False
+    return True
+
+
+def _prune(folder: str, limit: int, goal: int) -> list[Item]:
+    store = Store(folder, touching=False)
+    tallied, everything = store.tally(), items(folder)
+    size, evicted = sum(item.size for item in everything), []
+    # A build makes a lost blob again, and must then find it there.
+    spared = min(running_since(folder), default=float("inf"))
+    for item in _least_recent_first(store, everything) if size > limit else ():
+        if size <= goal:
+            break
+        with suppress(FileNotFoundError):
+            if os.stat(item.path).st_mtime_ns == item.touched < spared:
+                os.unlink(item.path)
+                evicted.append(item)
+                size -= item.size
+    store.set_tally(size + max(0, store.tally() - tallied))
+    for file in _listed(os.path.join(folder, "tmp")):
+        with suppress(FileNotFoundError):
+            age = time.time() - file.stat().st_mtime
+            if _TEMPORARY.fullmatch(file.name) and age > _ABANDONED_SECONDS:
+                os.unlink(file.path)
+    return evicted
+
+
+def _least_recent_first(store: Store, everything: list[Item]) -> list[Item]:
+    """A blob is used whenever an entry that names it is, and so outlives that entry."""
+    named: dict[Digest, int] = {}
+    for item in everything:
+        if item.kind == "entries":
+            for digest in _DIGEST.findall((store.entry(item.name) or b"").decode("latin-1")):
+                named[digest] = max(named.get(digest, 0), item.touched)
+
+    def used(item: Item) -> tuple[int, bool]:
+        return max(item.touched, named.get(item.name, 0)), item.kind == "blobs"
+
+    return sorted(everything, key=used)
+
+
+@contextmanager
+def _alone(folder: str, mode: int) -> Iterator[None]:
+    with open(os.path.join(folder, "pruning"), "ab") as lock:
+        fcntl.flock(lock, mode)
+        yield
+
+
+def _listed(folder: str) -> list[os.DirEntry[str]]:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        return list(entries)
+    return []

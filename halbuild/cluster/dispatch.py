@@ -1,0 +1,208 @@
+"""Gathering orders into batches, and keeping every worker supplied with them."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from halbuild.cluster.link import Link, Lost, Worker
+from halbuild.cluster.parcel import Made, Outcome, Parcel, Shipment
+from halbuild.cluster.site import Refusal
+from halbuild.errors import HalbuildError
+from halbuild.model.tool import Tool
+
+# A call through Dask costs several milliseconds, which is as much as a small task does.
+_BATCH_SECONDS = 0.4
+_BATCH_ORDERS = 48
+_LINGER_SECONDS = 0.05
+_BATCHES_PER_THREAD = 2  # one runs while the next is on its way
+_MOST_CALLERS = 1024
+
+_ATTEMPTS = 3  # after which the task itself may be what kills the workers
+_POLL_SECONDS = 0.5
+_START_SECONDS = 10
+
+
+@dataclass
+class _Ticket:
+    shipment: Shipment
+    outcome: Future[Outcome] = field(default_factory=Future)
+    issued: float = field(default_factory=time.monotonic)
+    attempts: int = 0
+
+    @property
+    def kind(self) -> tuple[type, str]:
+        """Orders of one kind take about as long."""
+        return type(self.shipment.order.step), self.shipment.order.target
+
+
+@dataclass
+class _Member:
+    worker: Worker
+    accepted: bool = False
+    refusal: str = ""
+    batches: dict[int, list[_Ticket]] = field(default_factory=dict)
+
+    @property
+    def load(self) -> float:
+        return len(self.batches) / self.worker.threads
+
+
+class Dispatcher:
+    """One build's use of a cluster. Workers may come and go meanwhile.
+
+    Each batch goes to one named worker, since Dask cannot know which have the right tools. So it is
+    also for this class to send a lost worker's orders to another.
+    """
+
+    def __init__(self, link: Link, tools: Mapping[Tool, str], note: Callable[[str], None]) -> None:
+        self._link = link
+        self._tools = tools
+        self._note = note
+        self._session = os.urandom(16).hex()
+        self._changed = threading.Condition()
+        self._members: dict[Worker, _Member] = {}
+        self._waiting: deque[_Ticket] = deque()
+        self._seconds: dict[tuple[type, str], float] = {}
+        self._started = False
+        self._stopped = threading.Event()
+
+    def start(self) -> int:
+        """Wait for a worker that will do, and say how many callers can keep them all busy."""
+        _in_background(self._follow_roster)
+        members = self._members.values()
+
+        def all_answered() -> bool:
+            return all(member.accepted or member.refusal for member in members)
+
+        with self._changed:
+            self._changed.wait_for(lambda: members and all_answered(), _START_SECONDS)
+            self._changed.wait_for(lambda: self._usable() or all_answered())  # tools take time
+            if not self._usable():
+                refusals = "".join(f"\n  {m.worker}: {m.refusal}" for m in members)
+                raise HalbuildError(
+                    f"every Dask worker is refused{refusals}" if members else "Dask has no worker",
+                    hint="run `dask worker ADDRESS` with this machine's halbuild and toolchain",
+                )
+            self._started = True
+            for member in members:
+                self._report(member)
+            threads = sum(member.worker.threads for member in members if not member.refusal)
+        _in_background(self._dispatch)
+        return min(threads * (_BATCHES_PER_THREAD + 1) * _BATCH_ORDERS, _MOST_CALLERS)
+
+    def run(self, shipment: Shipment) -> Outcome:
+        """None also if the cluster could not run it."""
+        ticket = _Ticket(shipment)
+        with self._changed:
+            self._enqueue([ticket])
+        return ticket.outcome.result()
+
+    def stop(self, *, wait: bool) -> None:
+        """Turn away the orders that have not been sent; unless it is to `wait`, all others too."""
+        with self._changed:
+            self._stopped.set()
+            for member in () if wait else self._members.values():
+                self._recall(member)
+            self._enqueue([])
+
+    def _usable(self) -> list[_Member]:
+        return [member for member in self._members.values() if member.accepted]
+
+    def _enqueue(self, tickets: list[_Ticket]) -> None:
+        self._waiting += tickets
+        if self._stopped.is_set() or not any(member.accepted for member in self._members.values()):
+            while self._waiting:
+                self._waiting.popleft().outcome.set_result(None)
+        self._changed.notify_all()
+
+    def _dispatch(self) -> None:
+        with self._changed:
+            while not self._stopped.is_set():
+                member = min(self._usable(), key=lambda member: member.load, default=None)
+                if not (self._waiting and member and member.load < _BATCHES_PER_THREAD):
+                    self._changed.wait()
+                    continue
+                count = self._full_batch()
+                linger = self._waiting[0].issued + _LINGER_SECONDS - time.monotonic()
+                if not count and linger > 0:
+                    self._changed.wait(linger)
+                    continue
+                batch = [self._waiting.popleft() for _ in range(count or len(self._waiting))]
+                member.batches[id(batch)] = batch
+                _in_background(self._send, member, batch)
+
+    def _full_batch(self) -> int:
+        """How many of the waiting orders make one, or 0 if they are too few."""
+        seconds = 0.0
+        for count, ticket in enumerate(self._waiting, 1):
+            seconds += self._seconds.get(ticket.kind, _BATCH_SECONDS)
+            if seconds >= _BATCH_SECONDS or count == _BATCH_ORDERS:
+                return count
+        return 0
+
+    def _send(self, member: _Member, batch: list[_Ticket]) -> None:
+        """An empty batch asks only whether the worker will do."""
+        parcel = Parcel(self._session, self._tools, [ticket.shipment for ticket in batch])
+        try:
+            outcomes = self._link.call(member.worker, parcel)
+        except (Lost, Refusal) as error:
+            with self._changed:
+                self._dismiss(member, str(error))
+            return
+        with self._changed:
+            member.accepted |= not batch and not member.refusal
+            # A batch that was recalled is another worker's by now.
+            for ticket, outcome in zip(member.batches.pop(id(batch), ()), outcomes, strict=False):
+                if isinstance(outcome, Made):
+                    usual = self._seconds.get(ticket.kind, outcome.span.seconds)
+                    self._seconds[ticket.kind] = 0.9 * usual + 0.1 * outcome.span.seconds
+                ticket.outcome.set_result(outcome)
+            self._changed.notify_all()
+
+    def _follow_roster(self) -> None:
+        while True:
+            present = set(self._link.workers())
+            with self._changed:
+                for worker in self._members.keys() - present:
+                    self._dismiss(self._members[worker], "")
+                for worker in present - self._members.keys():
+                    self._members[worker] = _Member(worker)
+                    _in_background(self._send, self._members[worker], [])
+                # Even after a stop, a worker can be lost with orders that someone is waiting for.
+                if self._stopped.is_set() and not any(m.batches for m in self._members.values()):
+                    return
+            time.sleep(_POLL_SECONDS)
+
+    def _dismiss(self, member: _Member, refusal: str) -> None:
+        """Without a refusal it was lost, and is asked afresh if it comes back."""
+        if self._members.get(member.worker) is not member or member.refusal:
+            return
+        member.accepted, member.refusal = False, refusal
+        if not refusal:
+            del self._members[member.worker]
+        self._recall(member)
+        self._report(member)
+
+    def _recall(self, member: _Member) -> None:
+        tickets = [ticket for batch in member.batches.values() for ticket in batch]
+        member.batches.clear()
+        for ticket in tickets:
+            ticket.attempts += 1
+            if ticket.attempts == _ATTEMPTS:
+                ticket.outcome.set_result(None)
+        self._enqueue([ticket for ticket in tickets if ticket.attempts < _ATTEMPTS])
+
+    def _report(self, member: _Member) -> None:
+        lost = member.worker not in self._members
+        if self._started and not self._stopped.is_set() and (lost or member.refusal):
+            fate = "was lost" if lost else f"is refused: {member.refusal}"
+            rest = "" if self._usable() else "; with none left, this machine compiles"
+            self._note(f"warning: the Dask worker {member.worker} {fate}{rest}")
+
+
+def _in_background(function: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=function, args=arguments, daemon=True).start()

@@ -1,0 +1,137 @@
+"""A Dask worker's end. Compilers run in processes of their own, so a crash costs it one task."""
+
+import os
+import pickle
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from distributed import get_worker
+
+import halbuild
+from halbuild.cache.store import Store
+from halbuild.cluster.parcel import Hung, Made, Outcome, Parcel, Shipment, fingerprint
+from halbuild.cluster.sources import is_portable
+from halbuild.engine.pool import Pool
+from halbuild.engine.process import Died
+from halbuild.errors import HalbuildError
+from halbuild.model.action import Record
+from halbuild.toolchain.tools import HALBUILD
+
+VERSION = f"{halbuild.__version__} of {fingerprint(HALBUILD)}"
+"""Of the code in memory, which a worker keeps when halbuild is upgraded beneath it."""
+
+_IDLE_SECONDS = 20
+
+_sessions: dict[str, "Session"] = {}
+_lock = threading.Lock()
+
+
+class Refusal(Exception):
+    """This worker would not give what the client's keys promise."""
+
+
+def work(version: str, data: bytes) -> bytes | str:
+    """A pickled parcel in, and pickled outcomes out; or the reason for refusing it.
+
+    Every version of halbuild must keep this signature, so that it can tell another that it differs.
+    """
+    try:
+        _compare(VERSION, version)
+        parcel: Parcel = pickle.loads(data)
+        with _session(parcel) as session:
+            return pickle.dumps([session.run(shipment) for shipment in parcel.shipments])
+    except Refusal as refusal:
+        return str(refusal)
+    except HalbuildError as error:
+        return error.diagnostics[0].message
+
+
+class Session:
+    """One build's compilers, blobs and sources. A client can vanish, so it ends by being idle."""
+
+    def __init__(self, parcel: Parcel) -> None:
+        for tool, expected in parcel.tools.items():
+            _compare(fingerprint(tool), expected)
+            tool.install()
+        worker = get_worker()
+        self.users = 0
+        self.used = time.monotonic()
+        self._folder = tempfile.mkdtemp(prefix="halbuild-", dir=worker.local_directory)
+        self._store = Store(os.path.join(self._folder, "store"))
+        self._pool = Pool(worker.state.nthreads, preload=["halbuild.frontends.shader"])
+        self._written: set[tuple[str, str]] = set()
+        self._writing = threading.Lock()
+
+    def run(self, shipment: Shipment) -> Outcome:
+        store, root = self._store, self._mirror(shipment)
+        for digest, data in shipment.blobs.items():
+            if not store.has(digest):
+                store.put(data)
+        order = replace(shipment.order, root=root, store=store.folder, file_store=store.folder)
+        start = time.monotonic()
+        try:
+            answer, said = self._pool.run(order, shipment.timeout)
+        except Died as death:
+            return Hung(str(death)) if time.monotonic() - start >= shipment.timeout else None
+        assert isinstance(answer, tuple)
+        record, span = answer
+        if not isinstance(record, Record):
+            return None
+        new = [store.load(digest) for digest in record.blobs() if digest not in shipment.blobs]
+        return Made(record, span, said, new)
+
+    def close(self) -> None:
+        self._pool.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _mirror(self, shipment: Shipment) -> str:
+        """Real files, since clang opens them itself. Returns what stands for the spec's folder."""
+        theirs = shipment.order.root
+        root = os.path.join(self._folder, "sources", theirs.lstrip("/"))
+        with self._writing:
+            for path, data in shipment.sources.items():
+                if (theirs, path) not in self._written and is_portable(theirs, path):
+                    self._written.add((theirs, path))
+                    with suppress(OSError):  # the client will see that the file was not read
+                        os.makedirs(os.path.dirname(place := Path(root, path)), exist_ok=True)
+                        with open(place, "xb") as file:
+                            file.write(data)
+        return root
+
+
+def _compare(ours: str, theirs: str) -> None:
+    if ours != theirs:
+        raise Refusal(f"it has {ours}, and this machine has {theirs}")
+
+
+@contextmanager
+def _session(parcel: Parcel) -> Iterator[Session]:
+    with _lock:
+        if parcel.session not in _sessions:
+            _sessions[parcel.session] = Session(parcel)
+            threading.Thread(target=_expire, args=[parcel.session], daemon=True).start()
+        session = _sessions[parcel.session]
+        session.users += 1
+    try:
+        yield session
+    finally:
+        with _lock:
+            session.users -= 1
+            session.used = time.monotonic()
+
+
+def _expire(name: str) -> None:
+    while True:
+        time.sleep(_IDLE_SECONDS / 4)
+        with _lock:
+            session = _sessions[name]
+            if not session.users and time.monotonic() - session.used > _IDLE_SECONDS:
+                del _sessions[name]
+                break
+    session.close()
