@@ -64,7 +64,9 @@ def test_how_an_index_is_accessed(project):
         "n - i": "shuffled",
         "3 * i": "shuffled",
         "64 * i": "scattered",
-        "(i + n) / 32": "scattered",
+        "(i + n) / 32": "guessed",
+        "i / n * gl_NumWorkGroups.y + i % n": "guessed",
+        "64 * i / 3 * n": "scattered",
     }
     sources = [kernel(f"if (x[{index}] > 0) memoryBarrier();") for index in expected]
     reports = dumps(project, sources, "vectorisation.txt")
@@ -78,7 +80,7 @@ def test_the_report_says_what_is_not_a_vector_and_why(project):
     assert report.startswith("64 invocations run as 4 x 16 lanes, with 0 barriers.")
     assert report.endswith(
         "k0.comp:10: the load of X is scattered: its index is read from memory\n"
-        "k0.comp:11: the store of Y is scattered: its index multiplies the invocation's id by a "
+        "k0.comp:11: the store of Y may be scattered: its index multiplies the invocation's id by a "
         "number that is not a constant\n"
         "k0.comp:12: the loop runs under a mask, until its last lane leaves\n"
         "k0.comp:12: the atomic of count is scalar: lanes may meet at one address\n"

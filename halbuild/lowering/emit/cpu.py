@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from halbuild.lowering.divergence import Uniformity, joint_constructs
-from halbuild.lowering.emit.cpu_memory import LONGEST_SPAN, Accesses
+from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Addresses
+from halbuild.lowering.emit.cpu_memory import Accesses
 from halbuild.lowering.emit.flow import Flow
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Forms
@@ -12,6 +13,7 @@ from halbuild.lowering.emit.report import vectorisation_report
 from halbuild.lowering.emit.simd import Gang, Simd
 from halbuild.lowering.emit.subgroups import folded
 from halbuild.lowering.emit.text import Function, Lines, Operand, constant, numbers
+from halbuild.lowering.guesses import Guesses
 from halbuild.lowering.interleaving import Interleaved, loops_to_interleave
 from halbuild.lowering.ir import (
     EFFECTS,
@@ -96,7 +98,9 @@ class _Cpu(Flow):
         has_one_sweep = not joint and not any(i.op == "barrier" for i in kernel.instructions())
         copies = 1 if has_one_sweep else gangs  # of each private array
         bases = {m: self._base(m, copies) for m in kernel.memories() if m.kind != "address"}
-        self._accesses = Accesses(self._gang, simd, self._forms, self.registers, bases, copies > 1)
+        guesses = Guesses(kernel.body, shapes)
+        addresses = Addresses(f, self._forms, self.registers, guesses, bases, copies > 1)
+        self._accesses = Accesses(self._gang, simd, addresses)
 
     def emitted(self) -> CpuFunction:
         f, lanes, invocations = self.f, self._gang.lanes, self._kernel.invocations

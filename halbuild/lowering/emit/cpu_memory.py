@@ -1,114 +1,85 @@
-"""A gang's loads, stores and atomics, by the cheapest means that the address's shape allows."""
+"""A gang's loads, stores and atomics, by the cheapest means that the address's shape allows.
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+Most masks are full, and a masked access streams at half the speed on AMD's Zen. So an access has a
+`whole` form, for when all lanes are active and in a pattern, and another for when they are not.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
+from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Address, Addresses, windows_over
 from halbuild.lowering.emit.operations import atomic, operation
-from halbuild.lowering.emit.registers import Forms, Registers
 from halbuild.lowering.emit.simd import Gang, Simd
-from halbuild.lowering.emit.text import Function, Operand, constant, numbers, type_name
-from halbuild.lowering.ir import Access, Instruction, Memory, bytes_of
+from halbuild.lowering.emit.text import Operand, constant, type_name
+from halbuild.lowering.ir import Access, Instruction, Value
 
-LONGEST_SPAN = 4
-"""In vectors. Lanes that lie within it are read all at once, and shuffled into place."""
+Vectors = list[Operand]
+
 _CACHE_LINE = 64
 _UPDATES = {"min": "smin", "max": "smax", "fmin": "minnum", "fmax": "maxnum"}
-
-
-@dataclass(frozen=True)
-class _Address:
-    """For each lane: `base`, plus its constant offset, plus its `scattered` indices in strides."""
-
-    access: Access
-    base: Operand
-    offsets: tuple[int, ...]
-    scattered: tuple[tuple[Operand, int], ...]
-
-    @property
-    def size(self) -> int:
-        return bytes_of(self.access.type)
-
-    @property
-    def has_pattern(self) -> bool:
-        return self.base.lanes == 1 and not self.scattered
-
-    @property
-    def is_single(self) -> bool:
-        return self.has_pattern and not any(self.offsets)
-
-    @property
-    def is_racing(self) -> bool:
-        """A workgroup is one thread, so only buffers can change behind its back."""
-        return self.access.volatile and self.access.memory.kind != "shared"
-
-    @property
-    def is_own(self) -> bool:
-        """Whether the bytes around it can be read, and written back, whatever the mask."""
-        return self.access.memory.kind in ("shared", "private")
-
-    def cells(self, count: int) -> list[list[int]] | None:
-        """For each scalar and lane, its place among the elements from the lowest offset on."""
-        if not self.has_pattern or self.is_racing or any(n % self.size for n in self.offsets):
-            return None
-        lowest = min(self.offsets)
-        cells = [[(n - lowest) // self.size + k for n in self.offsets] for k in range(count)]
-        return cells if max(cells[-1]) < LONGEST_SPAN * len(self.offsets) else None
 
 
 class Accesses:
     """A mask of None is full. `notes` says how each access was made."""
 
-    def __init__(
-        self,
-        gang: Gang,
-        simd: Simd,
-        forms: Forms,
-        registers: Registers,
-        bases: Mapping[Memory, Operand],
-        per_gang: bool,
-    ) -> None:
-        self._f: Function = gang.f
-        self._gang, self._lanes, self._simd = gang, gang.lanes, simd
-        self._forms, self._registers, self._bases = forms, registers, bases
-        self._per_gang = per_gang
-        self._nowhere = self._f.alloca("[128 x i8]", 16)
+    def __init__(self, gang: Gang, simd: Simd, addresses: Addresses) -> None:
+        self._f, self._gang, self._lanes, self._simd = gang.f, gang, gang.lanes, simd
+        self._addresses, self._registers = addresses, addresses.registers
+        self._everyone = constant("i1", 1, gang.lanes)
+        self._nowhere = gang.f.alloca("[128 x i8]", 16)
         self.prefetching = False
         self.notes: dict[Instruction, str] = {}
 
-    def load(self, instruction: Instruction, mask: Operand | None) -> list[Operand]:
-        pieces = self._pieces(instruction, len(instruction.results))
-        loaded = [self._load(address, count, mask) for address, count in pieces]
-        if instruction.access.memory.kind != "push":
-            self.notes[instruction] = loaded[0][1]
-        return [value for values, _ in loaded for value in values]
+    def load(self, instruction: Instruction, mask: Operand | None) -> Vectors:
+        loaded: Vectors = []
+        for address in self._addresses.of(instruction, len(instruction.results)):
+            if address.is_single:
+                note, values = "single", self._load_scalars(address, address.base)
+            elif address.is_racing:
+                note, values = "volatile", self._load_each(address, mask)
+            elif address.has_margins:
+                note, values = self._kind(address), self._load_whole(address)
+            else:
+                note, values = self._choose(
+                    address, mask, self._load_whole, self._load_partly, self._is_compact
+                )
+            loaded += values
+            if address.access.memory.kind != "push":
+                self.notes[instruction] = note
+        return loaded
 
     def store(self, instruction: Instruction, mask: Operand | None) -> None:
-        values = list(instruction.data)
-        for address, count in self._pieces(instruction, len(values)):
+        values = iter(instruction.data)
+        for address in self._addresses.of(instruction, len(instruction.data)):
+            own = [next(values) for _ in range(address.count)]
             if address.is_single:
-                scalars = [
-                    self._registers[x]
-                    if self._forms.offsets(x) == ()
-                    else self._of_last(self._registers.vector(x), mask)
-                    for x in values
-                ]
-                self._store_scalars(address, address.base, scalars)
+                self._store_scalars(address, address.base, [self._last(x, mask) for x in own])
                 self.notes[instruction] = "single"
             else:
-                vectors = [self._registers.vector(values.pop(0)) for _ in range(count)]
-                self.notes[instruction] = self._store(address, vectors, mask)
+                self.notes[instruction] = self._store(
+                    address, [*map(self._registers.vector, own)], mask
+                )
+
+    def _store(self, address: Address, vectors: Vectors, mask: Operand | None) -> str:
+        if address.is_racing:
+            self._store_each(address, mask, vectors)
+            return "volatile"
+        if mask and address.has_margins and _is_dense(address):
+            pairs = zip(vectors, self._load_whole(address), strict=True)
+            vectors, mask = [self._f.select(mask, new, old) for new, old in pairs], None
+        whole, partly = (
+            partial(form, vectors=vectors) for form in (self._store_whole, self._store_partly)
+        )
+        return self._choose(address, mask, whole, partly, _is_dense)[0]
 
     def atomic(self, instruction: Instruction, mask: Operand | None) -> Operand:
-        address, access = self._address(instruction), instruction.access
+        (address,), access = self._addresses.of(instruction, 1), instruction.access
         operands = [self._registers.vector(x) for x in instruction.data]
-        update = (
-            partial(atomic, self._f, access.update)
-            if address.is_racing
-            else partial(self._update, access)
-        )
+        locked, plain = partial(atomic, self._f, access.update), partial(self._update, access)
+        update = locked if address.is_racing else plain
         self.notes[instruction] = "atomic"
-        return self._lane_by_lane(address, operands, mask, 1, lambda at, own: [update(at, *own)])[0]
+        return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
 
     def _update(self, access: Access, pointer: Operand, *operands: Operand) -> Operand:
         f = self._f
@@ -120,231 +91,196 @@ class Accesses:
         f.do(f"store {new}, {pointer}")
         return old
 
-    def _address(self, instruction: Instruction) -> _Address:
-        f, access, lanes = self._f, instruction.access, self._lanes
-        terms = list(zip(instruction.indices, access.strides, strict=True))
-        offsets, scale = (0,) * lanes, 1
-        if access.memory.kind == "address":
-            first, _ = terms.pop(0)
-            base = f.cast("inttoptr", self._registers[first], "ptr")
-            offsets = self._forms.offsets(first) or offsets
-        else:
-            base = self._bases[access.memory]
-        if access.memory.kind == "private":  # each scalar of it is a vector
-            offsets, scale = tuple(lane * bytes_of(access.type) for lane in range(lanes)), lanes
-            if self._per_gang:
-                base = f.step(base, self._registers.gang, access.memory.size * lanes)
-        base = f.moved(base, access.offset * scale)
-        scattered = []
-        for index, stride in terms:
-            if (own := self._forms.offsets(index)) is None:
-                scattered.append((self._registers[index], stride * scale))
-            else:
-                base = f.step(base, self._registers[index], stride * scale)
-                offsets = tuple(
-                    a + b * stride * scale
-                    for a, b in zip(offsets, own or (0,) * lanes, strict=True)
-                )
-        return _Address(access, base, offsets, tuple(scattered))
-
-    def _pieces(self, instruction: Instruction, count: int) -> list[tuple[_Address, int]]:
-        address = self._address(instruction)
-        if address.access.memory.kind != "private":
-            return [(address, count)]
-        apart = address.size * self._lanes
-        return [
-            (replace(address, base=self._f.moved(address.base, k * apart)), 1) for k in range(count)
-        ]
-
-    def _pointers(self, address: _Address, extra: int = 0) -> Operand:
-        f, terms = self._f, list(address.scattered)
-        pointers = f.moved(address.base, extra)
-        if address.access.memory.kind in ("buffer", "address") or any(
-            x.element != "i32" for x, _ in terms
-        ):
-            if any(address.offsets) or not terms:
-                terms.append((numbers("i64", address.offsets), 1))
-        else:  # small enough for 32-bit offsets, which halve the cost of a gather
-            total = numbers("i32", address.offsets)
-            for index, stride in terms:
-                scaled = operation(f, "mul", index, constant("i32", stride, self._lanes))
-                total = operation(f, "add", total, scaled)
-            terms = (
-                terms
-                if len(terms) == 1 and not any(address.offsets) and terms[0][1] == address.size
-                else [(total, 1)]
-            )
-        for index, stride in terms:
-            pointers = f.step(pointers, index, stride)
-        return pointers
-
-    def _load(
-        self, address: _Address, count: int, mask: Operand | None
-    ) -> tuple[list[Operand], str]:
-        if address.is_single:
-            return self._load_scalars(address, address.base, count), "single"
-        if address.is_racing:
-            return self._load_each(address, count, mask), "volatile"
-        if (cells := address.cells(count)) is None:
-            return self._gather(address, count, mask), "scattered"
-        f, type, lanes = self._f, address.access.type, self._lanes
-        start, span = f.moved(address.base, min(address.offsets)), max(cells[-1]) + 1
-        contiguous = cells == [list(range(lanes))]
-
-        def whole() -> list[Operand]:
-            run = f.let(type, span, f"load {type_name(type, span)}, {start}, align {address.size}")
-            return [run] if contiguous else [f.shuffle(run, picks) for picks in cells]
-
-        def partly(mask: Operand) -> list[Operand]:
-            if not contiguous or address.size not in self._simd.masked:
-                return self._load_each(address, count, mask)
-            pointer, zero = f"ptr align {address.size} {start.text}", constant(type, 0, lanes)
-            return [f.call(type, lanes, "llvm.masked.load", pointer, mask, zero)]
-
-        self._prefetch(address, start, span)
-        values = whole() if address.is_own else self._by_mask(mask, whole, partly)
-        return values, "contiguous" if contiguous else "shuffled"
-
-    def _store(self, address: _Address, vectors: Sequence[Operand], mask: Operand | None) -> str:
-        f, lanes, cells = self._f, self._lanes, address.cells(len(vectors))
-        order = [cell for picks in cells or () for cell in picks]
-        if address.is_racing or len(set(order)) < len(
-            order
-        ):  # of lanes that collide, few are active
-            self._store_each(address, vectors, mask)
-            return "volatile" if address.is_racing else "scattered"
-        if not order or sorted(order) != list(range(len(order))):
-            self._scatter(address, vectors, mask)
-            return "scattered"
-        start, align = f.moved(address.base, min(address.offsets)), f"align {address.size}"
-        contiguous = order == list(range(lanes))
-
-        def arranged(parts: Sequence[Operand]) -> Operand:
-            sources = sorted(range(len(order)), key=order.__getitem__)
-            return parts[0] if contiguous else f.shuffle(f.concatenated(parts), sources)
-
-        def whole() -> list[Operand]:
-            f.do(f"store {arranged(vectors)}, {start}, {align}")
-            return []
-
-        def partly(mask: Operand) -> list[Operand]:
-            if contiguous and address.size in self._simd.masked:
-                f.do(
-                    f"call void @llvm.masked.store({vectors[0]}, ptr {align} {start.text}, {mask})"
-                )
-            else:
-                self._store_each(address, vectors, mask)
-            return []
-
-        self._prefetch(address, start, len(order))
-        if mask and address.is_own:
-            new = arranged(vectors)
-            old = f.like(new, f"load {new.type}, {start}, {align}")
-            f.do(f"store {f.select(arranged([mask] * len(vectors)), new, old)}, {start}, {align}")
-        else:
-            self._by_mask(mask, whole, partly)
-        return "contiguous" if contiguous else "shuffled"
-
-    def _by_mask(
+    def _choose(
         self,
+        address: Address,
         mask: Operand | None,
-        whole: Callable[[], list[Operand]],
-        partly: Callable[[Operand], list[Operand]],
-    ) -> list[Operand]:
-        """Most masks are full, and masked accesses stream at half the speed on AMD's Zen."""
-        return (
-            self._f.either(self._gang.all(mask), whole, partial(partly, mask)) if mask else whole()
-        )
+        whole: Callable[[Address], Vectors],
+        partly: Callable[[Address, Operand | None], Vectors],
+        is_worth_a_guess: Callable[[Address], bool],
+    ) -> tuple[str, Vectors]:
+        f, otherwise = self._f, partial(partly, address, mask)
+        if address.has_pattern:
+            self._prefetch(address)
+            usual = partial(whole, address)
+            return self._kind(address), f.either(
+                self._gang.all(mask), usual, otherwise
+            ) if mask else usual()
+        guessed = address.guessed()
+        if guessed is None or not is_worth_a_guess(guessed):
+            return "scattered", otherwise()
+        base, agree = address.verified(f, mask or self._everyone)
+        usual = partial(whole, replace(guessed, base=base))
+        return "guessed", f.either(self._gang.all(agree), usual, otherwise)
 
-    def _prefetch(self, address: _Address, start: Operand, span: int) -> None:
+    def _is_compact(self, address: Address) -> bool:
+        return len(windows_over(address.cells(), self._lanes).starts) <= LONGEST_SPAN
+
+    def _kind(self, address: Address) -> str:
+        if address.is_contiguous:
+            return "contiguous"
+        return "shuffled" if self._is_compact(address) else "scattered"
+
+    def _prefetch(self, address: Address) -> None:
         """What the next workgroup will want, in a loop that leaps too far for the hardware."""
-        if self.prefetching and address.access.memory.kind == "buffer":
-            length = span * address.size
+        if self.prefetching and address.access.memory.kind == "buffer" and _is_dense(address):
+            length = address.count * address.size * self._lanes
             for line in range(0, length, _CACHE_LINE):
-                ahead = self._f.moved(start, self._forms.gangs * length + line)
+                ahead = self._f.moved(address.base, self._addresses.forms.gangs * length + line)
                 self._f.do(f"call void @llvm.prefetch({ahead}, i32 0, i32 3, i32 1)")
 
-    def _aimed(
-        self, address: _Address, count: int, mask: Operand | None
-    ) -> tuple[list[str], Operand]:
-        """Each scalar's pointers, and the mask to use them under.
+    def _load_whole(self, address: Address) -> Vectors:
+        windows, lowest = windows_over(address.cells(), self._lanes), address.lowest(self._f)
+        pointers = [self._f.moved(lowest, start * address.size) for start in windows.starts]
+        return self._assemble(address, pointers, windows.width, windows.picks)
 
-        Without the instruction, a mask would be a branch for each lane. So idle lanes go nowhere.
-        """
-        f, everyone = self._f, constant("i1", 1, self._lanes)
-        steps = range(0, count * address.size, address.size)
-        if address.size in self._simd.gathers:
-            each = [self._pointers(address, step) for step in steps]
-        else:
-            first = self._pointers(address)
-            first = f.select(mask, first, f.splat(self._nowhere, self._lanes)) if mask else first
-            each, mask = [f.moved(first, step) for step in steps], None
-        return [f"{p.type} align {address.size} {p.text}" for p in each], mask or everyone
-
-    def _gather(self, address: _Address, count: int, mask: Operand | None) -> list[Operand]:
-        each, mask = self._aimed(address, count, mask)
-        zero = constant(address.access.type, 0, self._lanes)
+    def _assemble(
+        self, address: Address, pointers: Vectors, width: int, picks: Sequence[int]
+    ) -> Vectors:
+        f, type, lanes = self._f, address.access.type, self._lanes
+        load = f"load {type_name(type, width)}"
+        whole = f.concatenated(
+            [f.let(type, width, f"{load}, {p}, align {address.size}") for p in pointers]
+        )
+        if whole.lanes == 1:
+            return [f.splat(whole, lanes)]
         return [
-            self._f.call(zero.element, zero.lanes, "llvm.masked.gather", p, mask, zero)
-            for p in each
+            f.shuffle(whole, picks[start : start + lanes]) for start in range(0, len(picks), lanes)
         ]
 
-    def _scatter(self, address: _Address, vectors: Sequence[Operand], mask: Operand | None) -> None:
-        each, mask = self._aimed(address, len(vectors), mask)
-        for vector, pointers in zip(vectors, each, strict=True):
-            self._f.do(f"call void @llvm.masked.scatter({vector}, {pointers}, {mask})")
+    def _store_whole(self, address: Address, vectors: Vectors) -> Vectors:
+        f, cells = self._f, address.cells()
+        if _is_dense(address):
+            arranged = f.shuffle(
+                f.concatenated(vectors), sorted(range(len(cells)), key=cells.__getitem__)
+            )
+            f.do(f"store {arranged}, {address.lowest(f)}, align {address.size}")
+        else:
+            self._disperse(address, [f.moved(address.base, n) for n in address.offsets], vectors)
+        return []
 
-    def _load_scalars(self, address: _Address, pointer: Operand, count: int) -> list[Operand]:
+    def _disperse(self, address: Address, pointers: Vectors, vectors: Vectors) -> None:
+        f, whole = self._f, self._f.concatenated(vectors)
+        for lane, pointer in enumerate(pointers):
+            own = f.shuffle(whole, range(lane, address.count * self._lanes, self._lanes))
+            f.do(f"store {own}, {pointer}, align {address.size}")
+
+    def _load_partly(self, address: Address, mask: Operand | None) -> Vectors:
+        f, zero = self._f, constant(address.access.type, 0, self._lanes)
+        if address.is_contiguous and address.size in self._simd.masked:
+            return [
+                f.call(
+                    zero.element,
+                    zero.lanes,
+                    "llvm.masked.load",
+                    _aligned(address, address.base),
+                    mask,
+                    zero,
+                )
+            ]
+        if address.has_pattern:
+            return self._load_each(address, mask)
+        pointers, mask = self._aimed(address, mask)
+        if address.count == 1:
+            return [
+                f.call(
+                    zero.element,
+                    zero.lanes,
+                    "llvm.masked.gather",
+                    _aligned(address, pointers),
+                    mask,
+                    zero,
+                )
+            ]
+        picks = [
+            lane * address.count + k for k in range(address.count) for lane in range(self._lanes)
+        ]
+        return self._assemble(address, f.elements(pointers), address.count, picks)
+
+    def _store_partly(self, address: Address, mask: Operand | None, vectors: Vectors) -> Vectors:
+        f = self._f
+        if address.is_contiguous and address.size in self._simd.masked:
+            f.perform("llvm.masked.store", vectors[0], _aligned(address, address.base), mask)
+        elif address.has_pattern:
+            self._store_each(address, mask, vectors)
+        else:
+            pointers, mask = self._aimed(address, mask)
+            if address.count == 1:
+                f.perform("llvm.masked.scatter", vectors[0], _aligned(address, pointers), mask)
+            else:
+                self._disperse(address, f.elements(pointers), vectors)
+        return []
+
+    def _aimed(self, address: Address, mask: Operand | None) -> tuple[Operand, Operand]:
+        """The pointers, and the mask to use them under.
+
+        Without a gather, a mask would be a branch for each lane. So idle lanes point at nothing.
+        """
+        pointers = address.pointers(self._f)
+        if mask and not (address.count == 1 and address.size in self._simd.gathers):
+            return self._f.select(
+                mask, pointers, self._f.splat(self._nowhere, self._lanes)
+            ), self._everyone
+        return pointers, mask or self._everyone
+
+    def _load_scalars(self, address: Address, pointer: Operand, _: object = None) -> Vectors:
         f, type = self._f, address.access.type
         load = "load volatile" if address.is_racing else "load"
         invariant = ", !invariant.load !{}" if address.access.memory.constant else ""
-        each = (f.moved(pointer, k * address.size) for k in range(count))
+        each = (f.moved(pointer, k * address.size) for k in range(address.count))
         return [f.let(type, 1, f"{load} {type}, {p}{invariant}") for p in each]
 
-    def _store_scalars(
-        self, address: _Address, pointer: Operand, scalars: Sequence[Operand]
-    ) -> list[Operand]:
+    def _store_scalars(self, address: Address, pointer: Operand, scalars: Vectors) -> Vectors:
         store = "store volatile" if address.is_racing else "store"
         for k, scalar in enumerate(scalars):
             self._f.do(f"{store} {scalar}, {self._f.moved(pointer, k * address.size)}")
         return []
 
-    def _of_last(self, vector: Operand, mask: Operand | None) -> Operand:
+    def _last(self, value: Value, mask: Operand | None) -> Operand:
+        """Of those that are stored at one address, the one that stays."""
+        if self._addresses.forms.offsets(value) == ():
+            return self._registers[value]
         lane = self._gang.last_active(mask) if mask else constant("i32", self._lanes - 1)
-        return self._f.element(vector, lane)
+        return self._f.element(self._registers.vector(value), lane)
 
-    def _load_each(self, address: _Address, count: int, mask: Operand | None) -> list[Operand]:
+    def _load_each(self, address: Address, mask: Operand | None) -> Vectors:
         return self._lane_by_lane(
-            address, (), mask, count, lambda at, _: self._load_scalars(address, at, count)
+            address, mask, [], address.count, partial(self._load_scalars, address)
         )
 
-    def _store_each(
-        self, address: _Address, vectors: Sequence[Operand], mask: Operand | None
-    ) -> None:
-        self._lane_by_lane(address, vectors, mask, 0, partial(self._store_scalars, address))
+    def _store_each(self, address: Address, mask: Operand | None, vectors: Vectors) -> None:
+        self._lane_by_lane(address, mask, vectors, 0, partial(self._store_scalars, address))
 
     def _lane_by_lane(
         self,
-        address: _Address,
-        vectors: Sequence[Operand],
+        address: Address,
         mask: Operand | None,
+        vectors: Vectors,
         count: int,
-        act: Callable[[Operand, list[Operand]], list[Operand]],
-    ) -> list[Operand]:
+        act: Callable[[Operand, Vectors], Vectors],
+    ) -> Vectors:
         """`act` on each active lane's pointer and its part of `vectors`, giving `count` scalars."""
         f, zero = self._f, constant(address.access.type, 0, self._lanes)
-        inputs = [self._pointers(address), *vectors]
-        arrays = [f.stored(vector) for vector in (*inputs, *[zero] * count)]
-        with self._gang.each_active(mask or constant("i1", 1, self._lanes)) as lane:
-            elements = (vector.element for vector in (*inputs, *[zero] * count))
-            places = [
-                f.let("ptr", 1, f"getelementptr {type}, {array}, {lane}")
-                for type, array in zip(elements, arrays, strict=True)
-            ]
+        inputs = [(vector.element, f.stored(vector)) for vector in (address.pointers(f), *vectors)]
+        outputs = [f.stored(zero) for _ in range(count)]
+        with self._gang.each_active(mask or self._everyone) as lane:
+
+            def place(type: str, array: Operand) -> Operand:
+                return f.like(array, f"getelementptr {type}, {array}, {lane}")
+
             pointer, *own = (
-                f.let(v.element, 1, f"load {v.element}, {p}")
-                for v, p in zip(inputs, places, strict=False)
+                f.let(type, 1, f"load {type}, {place(type, array)}") for type, array in inputs
             )
-            for result, place in zip(act(pointer, own), places[len(inputs) :], strict=True):
-                f.do(f"store {result}, {place}")
-        return [f.like(zero, f"load {zero.type}, {array}") for array in arrays[len(inputs) :]]
+            for result, array in zip(act(pointer, own), outputs, strict=True):
+                f.do(f"store {result}, {place(result.element, array)}")
+        return [f.like(zero, f"load {zero.type}, {array}") for array in outputs]
+
+
+def _is_dense(address: Address) -> bool:
+    """Whether the lanes fill a run of memory, each element once."""
+    cells = address.cells()
+    return sorted(cells) == list(range(len(cells)))
+
+
+def _aligned(address: Address, pointer: Operand) -> str:
+    return f"{pointer.type} align {address.size} {pointer.text}"

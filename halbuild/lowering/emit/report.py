@@ -10,6 +10,7 @@ from halbuild.lowering.shapes import Shapes
 _KINDS = {
     "contiguous": "one vector",
     "shuffled": "a few vectors, shuffled",
+    "guessed": "a few vectors if the lanes prove to be close, or else an element for each",
     "single": "one scalar for the whole gang",
     "scattered": "an element for each lane",
     "volatile": "scalar, lane by lane",
@@ -49,6 +50,8 @@ def _remarks(kernel: Kernel, shapes: Shapes, notes: Mapping[Instruction, str]) -
         subject = f"{_place(statement.where)}the {statement.op}" + (f" of {name}" if name else "")
         if notes[statement] == "scattered":
             yield f"{subject} is scattered: {_why_scattered(statement, shapes)}"
+        elif notes[statement] == "guessed":
+            yield f"{subject} may be scattered: {_why_scattered(statement, shapes)}"
         elif notes[statement] == "volatile":
             yield f"{subject} is scalar: the memory is coherent or volatile"
         elif notes[statement] == "atomic":

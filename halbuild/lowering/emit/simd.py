@@ -80,12 +80,8 @@ class Gang:
 
     def shuffle(self, x: Operand, source: Operand) -> Operand:
         """LLVM makes one permutation of this."""
-        f, result = self.f, x._replace(text="poison")
-        source = operation(f, "or", source, self._first_lanes())
-        for lane in (constant("i32", n) for n in range(self.lanes)):
-            element = f.element(x, f.element(source, lane))
-            result = f.like(x, f"insertelement {result}, {element}, {lane}")
-        return result
+        sources = self.f.elements(operation(self.f, "or", source, self._first_lanes()))
+        return self.f.concatenated([self.f.element(x, lane) for lane in sources])
 
     def across(self, x: Operand, bit: int, otherwise: Operand) -> Operand:
         return self.f.shuffle(x, [lane ^ bit for lane in range(self.lanes)])

@@ -76,6 +76,9 @@ class Function:
         listed = ", ".join(map(str, arguments))
         return self.let(element, lanes, f"call {type_name(element, lanes)} @{callee}({listed})")
 
+    def perform(self, callee: str, *arguments: object) -> None:
+        self.do(f"call void @{callee}({', '.join(map(str, arguments))})")
+
     def alloca(self, type: str, align: int = 0) -> Operand:
         name = self.name("slot")
         self.entry.append(f"  {name} = alloca {type}" + (f", align {align}" if align else ""))
@@ -138,6 +141,8 @@ class Function:
         )
 
     def shuffle(self, x: Operand, picks: Sequence[int], other: Operand | None = None) -> Operand:
+        if len(picks) == 1:
+            return self.element(x, constant("i32", picks[0]))
         second = other or f"{x.type} poison"
         return self.let(
             x.element, len(picks), f"shufflevector {x}, {second}, {numbers('i32', picks)}"
@@ -146,6 +151,9 @@ class Function:
     def element(self, x: Operand, index: Operand) -> Operand:
         return x if x.lanes == 1 else self.let(x.element, 1, f"extractelement {x}, {index}")
 
+    def elements(self, x: Operand) -> list[Operand]:
+        return [self.element(x, constant("i32", lane)) for lane in range(x.lanes)]
+
     def select(self, condition: Operand, a: Operand, b: Operand) -> Operand:
         return self.like(a, f"select {condition}, {a}, {b}")
 
@@ -153,7 +161,12 @@ class Function:
         return self.let(to, x.lanes, f"{op} {x} to {type_name(to, x.lanes)}")
 
     def concatenated(self, parts: Sequence[Operand]) -> Operand:
-        """Vectors end to end. The last is repeated until their number is a power of two."""
+        """Scalars or vectors end to end. Vectors are padded to a power of two in number."""
+        if len(parts) > 1 and parts[0].lanes == 1:
+            whole = Operand(parts[0].element, len(parts), "poison")
+            for lane, part in enumerate(parts):
+                whole = self.like(whole, f"insertelement {whole}, {part}, i32 {lane}")
+            return whole
         while len(parts) > 1:
             pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
             parts = [self.shuffle(a, range(2 * a.lanes), b) for a, b in pairs]

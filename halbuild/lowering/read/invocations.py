@@ -111,6 +111,10 @@ class Invocation:
     def _first_lane(self) -> Value:
         return self.b("cttz", self._ballot(self.b.bits("i1", 1)))
 
+    def _is_first(self) -> Value:
+        active = self._ballot(self.b.bits("i1", 1))
+        return self.b("icmp eq", self.b("and", active, self._below(inclusive=False)), 0)
+
     def _all(self, flag: Value) -> Value:
         return self.b("icmp eq", self._ballot(self.b("xor", flag, 1)), 0)
 
@@ -178,7 +182,7 @@ _BUILT_INS: dict[int, Callable[[Invocation], Data]] = {
 }
 
 SUBGROUP: dict[int, Callable[..., Any]] = {
-    Op.GroupNonUniformElect: lambda i: i.b("icmp eq", i.lane, i._first_lane()),
+    Op.GroupNonUniformElect: Invocation._is_first,
     Op.GroupNonUniformAll: Invocation._all,
     Op.GroupNonUniformAny: lambda i, flag: i.b("icmp ne", i._ballot(flag), 0),
     Op.GroupNonUniformAllEqual: Invocation._all_equal,

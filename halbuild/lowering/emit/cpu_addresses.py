@@ -1,0 +1,188 @@
+"""Where each lane of a gang reads or writes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
+
+from halbuild.lowering.emit.operations import operation
+from halbuild.lowering.emit.registers import Forms, Registers
+from halbuild.lowering.emit.text import Function, Operand, constant, numbers
+from halbuild.lowering.guesses import Guesses, Lanes
+from halbuild.lowering.ir import Access, Instruction, Memory, bytes_of
+
+LONGEST_SPAN = 4
+"""In vectors: the most that one load reads."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """An index that is held as a vector."""
+
+    index: Operand
+    stride: int
+    guess: Lanes | None
+
+
+@dataclass(frozen=True)
+class Address:
+    """For each lane: `base`, plus its constant offset in bytes, plus the terms."""
+
+    access: Access
+    count: int
+    base: Operand
+    offsets: Lanes
+    terms: tuple[Term, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return bytes_of(self.access.type)
+
+    @property
+    def has_pattern(self) -> bool:
+        return self.base.lanes == 1 and not self.terms
+
+    @property
+    def is_single(self) -> bool:
+        return self.has_pattern and not any(self.offsets)
+
+    @property
+    def is_contiguous(self) -> bool:
+        run = range(0, len(self.offsets) * self.size, self.size)
+        return self.has_pattern and self.count == 1 and self.offsets == tuple(run)
+
+    @property
+    def is_racing(self) -> bool:
+        """A workgroup is one thread, so only buffers can change behind its back."""
+        return self.access.volatile and self.access.memory.kind != "shared"
+
+    @property
+    def has_margins(self) -> bool:
+        """Whether all that the lanes span can be read, and written back, whatever the mask."""
+        is_near = self.has_pattern and max(self.cells()) < LONGEST_SPAN * len(self.offsets)
+        return is_near and self.access.memory.kind in ("shared", "private")
+
+    def cells(self) -> Lanes:
+        """The element of each scalar, lane by lane, counted from the lowest. Terms are ignored."""
+        lowest = min(self.offsets)
+        return tuple((n - lowest) // self.size + k for k in range(self.count) for n in self.offsets)
+
+    def lowest(self, f: Function) -> Operand:
+        return f.moved(self.base, min(self.offsets))
+
+    def pointers(self, f: Function) -> Operand:
+        terms, lanes = [(term.index, term.stride) for term in self.terms], len(self.offsets)
+        is_small = self.access.memory.kind not in ("buffer", "address")
+        if is_small and all(index.element == "i32" for index, _ in terms):
+            total = numbers("i32", self.offsets)  # a gather by 64-bit offsets takes twice as long
+            for index, stride in terms:
+                scaled = operation(f, "mul", index, constant("i32", stride, lanes))
+                total = operation(f, "add", total, scaled)
+            terms = [(total, 1)]
+        elif any(self.offsets) or not terms:
+            terms.append((numbers("i64", self.offsets), 1))
+        pointers = self.base
+        for index, stride in terms:
+            pointers = f.step(pointers, index, stride)
+        return pointers
+
+    def guessed(self) -> Self | None:
+        """The pattern that it probably has. The base still lacks the terms."""
+        offsets = self.offsets
+        for term in self.terms:
+            if term.guess is None:
+                return None
+            offsets = _added(offsets, term.guess, term.stride)
+        return replace(self, offsets=offsets, terms=()) if self.base.lanes == 1 else None
+
+    def verified(self, f: Function, agree: Operand) -> tuple[Operand, Operand]:
+        """The base of `guessed`, and which of the lanes in `agree` bear the guess out."""
+        base = self.base
+        for index, stride, guess in ((t.index, t.stride, t.guess or ()) for t in self.terms):
+            first = f.element(index, constant("i32", 0))
+            expected = operation(
+                f, "add", f.splat(first, index.lanes), numbers(index.element, guess)
+            )
+            agree = f.select(
+                agree, operation(f, "icmp eq", index, expected), constant("i1", 0, index.lanes)
+            )
+            base = f.step(base, first, stride)
+        return base, agree
+
+
+def _added(offsets: Lanes, indices: Sequence[int], stride: int) -> Lanes:
+    return (
+        tuple(a + b * stride for a, b in zip(offsets, indices, strict=True)) if indices else offsets
+    )
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Loads of one width that cover some cells, and reach beyond neither the first nor the last."""
+
+    width: int
+    starts: Lanes
+    picks: Lanes
+    """Where each cell is once the loads are put end to end."""
+
+
+@lru_cache
+def windows_over(cells: Lanes, lanes: int) -> Windows:
+    span = max(cells) + 1
+
+    def cover(width: int) -> Windows:
+        starts, places = list[int](), dict[int, int]()
+        for cell in sorted(set(cells)):
+            if not starts or cell >= starts[-1] + width:
+                starts.append(min(cell, span - width))
+            places[cell] = (len(starts) - 1) * width + cell - starts[-1]
+        return Windows(width, tuple(starts), tuple(places[cell] for cell in cells))
+
+    def cost(windows: Windows) -> float:
+        vectors = len(windows.starts) * windows.width / lanes
+        return max(len(windows.starts), vectors) + vectors * len(cells) / lanes
+
+    widths = (span, *(1 << bit for bit in range(lanes.bit_length())))
+    return min((cover(n) for n in widths if n <= min(span, LONGEST_SPAN * lanes)), key=cost)
+
+
+@dataclass(frozen=True)
+class Addresses:
+    f: Function
+    forms: Forms
+    registers: Registers
+    guesses: Guesses
+    bases: Mapping[Memory, Operand]
+    private_per_gang: bool
+
+    def of(self, instruction: Instruction, count: int) -> list[Address]:
+        """One, but for a private variable, each of whose scalars is a vector of its own."""
+        f, access, lanes = self.f, instruction.access, self.forms.lanes
+        indices = list(zip(instruction.indices, access.strides, strict=True))
+        offsets, scale, size = (0,) * lanes, 1, bytes_of(access.type)
+        if access.memory.kind == "address":
+            first, _ = indices.pop(0)
+            base = f.cast("inttoptr", self.registers[first], "ptr")
+            offsets = self.forms.offsets(first) or offsets
+        else:
+            base = self.bases[access.memory]
+        if is_private := access.memory.kind == "private":
+            offsets, scale = _added(offsets, range(lanes), size), lanes
+            if self.private_per_gang:
+                base = f.step(base, self.registers.gang, access.memory.size * lanes)
+        base, terms = f.moved(base, access.offset * scale), []
+        for index, stride in indices:
+            held, own = self.registers[index], self.forms.offsets(index)
+            if own is None:
+                terms.append(Term(held, stride * scale, self.guesses.offsets(index)))
+            else:
+                base, offsets = (
+                    f.step(base, held, stride * scale),
+                    _added(offsets, own, stride * scale),
+                )
+        if any(offset % size for offset in offsets):  # only device addresses can be out of step
+            base, offsets = f.step(base, numbers("i64", offsets), 1), (0,) * lanes
+        if not is_private:
+            return [Address(access, count, base, offsets, tuple(terms))]
+        bases = (f.moved(base, k * size * lanes) for k in range(count))
+        return [Address(access, 1, each, offsets, tuple(terms)) for each in bases]

@@ -1,0 +1,77 @@
+"""The pattern that an index probably has across a gang, where `shapes` can prove none.
+
+An index into a tensor is often split by sizes and put together by strides that are push constants,
+and is then almost always as contiguous as the id that it came from. An access checks the guess as
+it runs, so a wrong one costs only time.
+"""
+
+from functools import cached_property
+
+from halbuild.lowering.builder import evaluate
+from halbuild.lowering.ir import WIDTHS, Body, Jump, Loop, Value, signed, walk
+from halbuild.lowering.shapes import Shapes
+
+Lanes = tuple[int, ...]
+
+# What an unknown right operand is taken for: strides are 1, and sizes and bounds are large.
+_LARGE = 1 << 30
+_TYPICAL = {"mul": 1, "shl": 0, "lshr": 30, "ashr": 30, "and": _LARGE - 1}
+_TYPICAL |= dict.fromkeys(("udiv", "sdiv", "urem", "srem", "umin", "smin"), _LARGE)
+_COMMUTATIVE = ("mul", "and", "umin", "smin")
+
+
+class Guesses:
+    """Runs the arithmetic for one gang, with the unknowns that it adds taken for 0."""
+
+    def __init__(self, body: Body, shapes: Shapes) -> None:
+        self._body, self._shapes = body, shapes
+        self._samples: dict[Value, Lanes | None] = {}
+
+    def offsets(self, index: Value) -> Lanes | None:
+        """What each lane adds to the first one's value."""
+        lanes = self._sample(index)
+        return lanes and tuple(signed(lane - lanes[0], index.type) for lane in lanes)
+
+    @cached_property
+    def _origins(self) -> dict[Value, Value]:
+        """One of the values that each parameter or result can take."""
+        origins: dict[Value, Value] = {}
+        for statement in walk(self._body):
+            if isinstance(statement, Loop):
+                origins.update(zip(statement.parameters, statement.initial, strict=True))
+            elif isinstance(statement, Jump):
+                origins.update(zip(statement.target.results, statement.values, strict=True))
+        return origins
+
+    def _sample(self, value: Value) -> Lanes | None:
+        if value not in self._samples:
+            self._samples[value] = self._compute(value)
+        return self._samples[value]
+
+    def _compute(self, value: Value) -> Lanes | None:
+        wrap = 1 << WIDTHS[value.type]
+        if shape := self._shapes[value]:
+            offsets = shape.offsets or (0,) * self._shapes.lanes
+            return tuple((shape.residue + n) % wrap for n in offsets)
+        if value.source is None:
+            return self._sample(self._origins[value])
+        op, operands = value.source.op, list(value.source.operands)
+        if op == "select":
+            return self._sample(max(operands[1:], key=lambda x: not self._is_uniform(x)))
+        if not value.source.is_pure:
+            return None
+        if op in _COMMUTATIVE:
+            operands.sort(key=self._is_uniform)
+        samples = [lanes for operand in operands if (lanes := self._sample(operand))]
+        if len(samples) < len(operands):
+            return None
+        if op in _TYPICAL and operands[1].bits is None:
+            if not self._is_uniform(operands[1]) and op not in _COMMUTATIVE:
+                return None
+            if self._is_uniform(operands[1]):
+                samples[1] = (_TYPICAL[op],) * self._shapes.lanes
+        results = [evaluate(op, operands[0].type, lane) for lane in zip(*samples, strict=True)]
+        return None if None in results else tuple((bits or 0) % wrap for bits in results)
+
+    def _is_uniform(self, value: Value) -> bool:
+        return self._shapes.is_uniform(self._shapes[value])
