@@ -64,6 +64,22 @@ def keys_of(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.name != "node"]
 
 
+def fields_of(kind: type) -> tuple[dict[str, Any], list[str]]:
+    """Each key's type, and the keys that are required."""
+    hints = typing.get_type_hints(kind)
+    required = [
+        field.name
+        for field in dataclasses.fields(kind)
+        if field.default is field.default_factory is dataclasses.MISSING
+    ]
+    return {name: hints[name] for name in keys_of(kind)}, required
+
+
+def alternatives_of(hint: Any) -> tuple[Any, ...]:
+    is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+    return typing.get_args(hint) if is_union else (hint,)
+
+
 def check_keys(keys: Iterable[Text], valid: Collection[str]) -> None:
     for key in keys:
         if key not in valid:
@@ -113,8 +129,7 @@ _SCALARS: dict[Any, _Shape] = {
 @cache
 def _shapes(hint: Any) -> list[_Shape]:
     """In the order to try them: a scalar goes to the narrowest alternative that takes it."""
-    is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
-    alternatives = typing.get_args(hint) if is_union else (hint,)
+    alternatives = alternatives_of(hint)
     scalars = [shape for kind, shape in _SCALARS.items() if kind in alternatives]
     others = [_shape(kind) for kind in alternatives if kind not in _SCALARS]
     # Where only a list is wanted, one item may stand without its brackets.
@@ -167,10 +182,5 @@ def _read_dataclass(table: Table, kind: type) -> Any:
 @cache
 def _fields(kind: type) -> tuple[dict[str, list[_Shape]], list[str]]:
     """Looked at only when a value is read, since a dataclass may contain itself."""
-    hints = typing.get_type_hints(kind)
-    required = [
-        field.name
-        for field in dataclasses.fields(kind)
-        if field.default is field.default_factory is dataclasses.MISSING
-    ]
-    return {name: _shapes(hints[name]) for name in keys_of(kind)}, required
+    hints, required = fields_of(kind)
+    return {name: _shapes(hint) for name, hint in hints.items()}, required

@@ -1,4 +1,7 @@
-"""Every key of a spec. docs/spec.md explains them; None means that a key is not set."""
+"""Every key of a spec. None means that a key is not set.
+
+docs/spec.md explains them, and `halbuild schema` gives an editor each field's docstring.
+"""
 
 from dataclasses import dataclass, field
 
@@ -21,22 +24,30 @@ Match = dict[Text, Texts]
 @dataclass(frozen=True)
 class LayoutKeys(Keyed):
     constant_count: int | None = None
+    """The size of the push constants, in 32-bit words."""
     push_constants: dict[Text, Dtype] = field(default_factory=dict)
+    """Name -> type, in order."""
     bindings: tuple[Binding, ...] = ()
 
 
 @dataclass(frozen=True)
 class ExportKeys(Keyed):
     entry_point: Text | None = None
+    """The function to export."""
     layout: LayoutKeys | None = None
+    """Push constants and bindings. By default they are read from the code."""
     workgroup_size: tuple[int | Template, ...] | None = None
+    """One to three numbers. By default it is read from the code."""
 
 
 @dataclass(frozen=True)
 class GenerateKeys(Keyed):
     command: Texts
+    """A program and arguments, with {source}, {output}, {depfile}, {define} and {include_dir}."""
     inputs: Texts = ()
+    """Files that it reads, but that no argument and no depfile names."""
     env: Values = field(default_factory=dict)
+    """Variables to add to its environment."""
 
 
 @dataclass(frozen=True)
@@ -44,28 +55,43 @@ class Layer(ExportKeys):
     """Keys of an executable that a matrix label or a rule can override."""
 
     source: Text | dict[Text, Text] | None = None
+    """A path, or target patterns and `default` -> paths."""
     generate: Texts | GenerateKeys | None = None
+    """A command that makes the code from the source."""
     language: Language | None = None
+    """By default, that of the source's suffix."""
     objects: Texts | dict[Text, Texts] | None = None
+    """Prebuilt files to link with the source, or to use instead of one."""
     defines: Values = field(default_factory=dict)
+    """Macros, exactly as typed. `null` leaves one undefined."""
     include_dirs: Texts = ()
+    """Searched before those of the target and the module."""
     flags: tuple[CompilerFlag, ...] | None = None
+    """Compiler flags, as glslc has them."""
     specialize: Values = field(default_factory=dict)
+    """A specialisation constant's id or name -> its value."""
     optimize: Optimize | Template | None = None
+    """By default, performance."""
     exports: Texts | dict[Text, Text | ExportKeys] | None = None
+    """Public names for entry points."""
     targets: Texts | None = None
+    """Patterns for the names of targets or backends. By default, all."""
     vars: Values = field(default_factory=dict)
+    """More placeholders, each of which may use the axes and those before it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(Layer):
     match: Match
+    """Axes, `executable`, `target` or `backend` -> patterns, all of which must hold."""
 
 
 @dataclass(frozen=True)
 class Defaults(Layer):
     exclude: tuple[Match, ...] = ()
+    """Combinations to leave out, each as axes -> patterns."""
     when: tuple[Rule, ...] = ()
+    """Rules: keys that apply only where their `match` holds."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +99,7 @@ class Entry(Defaults):
     """An executable, or a label in its matrix."""
 
     matrix: "dict[Text, Axis]" = field(default_factory=dict)
+    """Axis -> values, labels, a range such as 1..4, or a name from `axes`."""
 
 
 Axis = Text | Texts | dict[Text, Entry | None]
@@ -84,11 +111,16 @@ class TargetKeys(Keyed):
     """The keys that every target has. Its backend's `Options` give the rest."""
 
     backend: Text
+    """The code generator."""
     device: Text | None = None
+    """What runs the output. Each backend has a default."""
     defines: Values = field(default_factory=dict)
+    """Macros for every executable on this target."""
     include_dirs: Texts = ()
     condition: Condition = field(default_factory=Condition)
+    """What a device must also be for this target to be chosen."""
     formats: Texts | None = None
+    """The kinds of binary to write."""
 
 
 @dataclass(frozen=True)
@@ -96,22 +128,38 @@ class Part(Keyed):
     """What an included file may hold."""
 
     include: Texts = ()
+    """Other files of this spec."""
     include_dirs: Texts = ()
+    """Include folders for every executable."""
     defines: Values = field(default_factory=dict)
+    """Macros for every executable."""
     targets: dict[Text, Table] | Texts | None = None
+    """Name -> configuration, in order of preference; or backends, for their default targets."""
     axes: dict[Text, Axis] = field(default_factory=dict)
+    """Axes that matrices can share by name."""
     executables: dict[Text, Text | Entry] = field(default_factory=dict)
+    """Name -> a source, or keys. With a `matrix`, the name has a {placeholder} for each axis."""
     constants: dict[Text, Text | ConstantKeys] = field(default_factory=dict)
+    """Name -> an array to keep in the package."""
     functions: dict[Text, FunctionKeys] = field(default_factory=dict)
+    """Name -> a sequence of dispatches that the runtime can call."""
 
 
 @dataclass(frozen=True)
 class Root(Part):
     module: Text | None = None
+    """Names the package. By default, the file's stem."""
     defaults: Defaults = field(default_factory=Defaults)
+    """Keys that every executable starts from."""
     link: bool | Linking = True
+    """Whether to link executables together, and at most how many exports."""
     debug_level: DebugLevel = 1
+    """0: nothing. 1: as glslc. 2: names and lines. 3: the source too."""
     dump_intermediates: bool = False
+    """Write each stage's output as text."""
     embed: Embedding | None = None
+    """Also write the package as source code."""
     strip_unused: bool = False
+    """Leave out what no function uses."""
     max_pool_bytes: int = MAX_POOL_BYTES
+    """The largest size of a pool of constants."""

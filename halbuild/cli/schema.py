@@ -1,0 +1,36 @@
+"""Print a JSON Schema of specs, for completion and checks in an editor.
+
+It has the keys of every installed backend. With the YAML language server, start a spec with:
+
+  # yaml-language-server: $schema=halbuild.schema.json
+"""
+
+import argparse
+import json
+import sys
+
+EXAMPLE = "halbuild schema > halbuild.schema.json"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: argparse.Namespace) -> int:
+    sys.stdout.write(schema_text())
+    return 0
+
+
+def schema_text() -> str:
+    from halbuild.backends.base import find_backend
+    from halbuild.errors import HalbuildError
+    from halbuild.registry import BACKENDS, DEVICES
+    from halbuild.spec.json_schema import json_schema
+
+    options = {}
+    for name in BACKENDS.names():
+        try:
+            options[name] = find_backend(name).Options
+        except HalbuildError as error:  # one broken plug-in must not hide the others
+            print(f"halbuild: warning: {error.diagnostics[0].message}", file=sys.stderr)
+    return json.dumps(json_schema(options, DEVICES.names()), indent=2) + "\n"
