@@ -9,7 +9,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, Literal
 
 from halbuild.engine.history import Objection
@@ -100,7 +99,7 @@ class _Inquiry:
     def __init__(self, survey: Survey) -> None:
         self._executor, self._folder = survey.executor, survey.folder
         self._runs = self._executor.state.runs()
-        self._tool_changes = cache(self._changed_tools)
+        self._tool_changes: dict[tuple[Digest, Digest], list[Cause]] = {}
 
     def causes(self, action: Action) -> Iterator[Cause]:
         """Those that are not a matter of its inputs."""
@@ -138,7 +137,9 @@ class _Inquiry:
             return
         yield from _differences((), old_step, step)
         if old_tools != tools:
-            yield from self._tool_changes(old_tools, action.tools)
+            if (old_tools, tools) not in self._tool_changes:
+                self._tool_changes[old_tools, tools] = self._changed_tools(old_tools, action.tools)
+            yield from self._tool_changes[old_tools, tools]
         if dumped != dumps:
             yield Cause("option", "dump_intermediates", _change(dumped, dumps))
 

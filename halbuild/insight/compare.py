@@ -27,10 +27,10 @@ def unified(
 
 
 def _renamed(old: list[str], new: list[str], numbered: re.Pattern[str]) -> list[str]:
-    shapes = ([_squeezed(numbered.sub("#", line)) for line in lines] for lines in (old, new))
+    before, after = ([_squeezed(numbered.sub("#", line)) for line in lines] for lines in (old, new))
     names: dict[str, str] = {}
     taken: set[str] = set()
-    for first, second, length in difflib.SequenceMatcher(None, *shapes).get_matching_blocks():
+    for first, second, length in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
         for ours, theirs in zip(old[first:][:length], new[second:][:length], strict=True):
             for known, name in zip(numbered.findall(ours), numbered.findall(theirs), strict=False):
                 if name not in names and known not in taken:

@@ -91,7 +91,7 @@ class LastBuild:
         elif len(texts) == 1:
             raise HalbuildError(
                 f"{place.task} made an object file, whose listing cannot be made again",
-                hint="it was prebuilt or substituted, or a tool has changed; try an earlier --stage",
+                hint="it was prebuilt or substituted, or a tool changed; try an earlier --stage",
             )
         return texts
 

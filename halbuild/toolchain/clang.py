@@ -60,8 +60,8 @@ def _overlay(scratch: str, path: str, text: bytes) -> str:
 
 def assemble(text: str, path: str, machine_flags: Sequence[str]) -> bytes:
     """An object file. `path` is what errors call the text."""
-    command = [*CLANG.files(), "-cc1as", "-filetype", "obj", *machine_flags, "-o", "-", "-"]
-    done = subprocess.run(command, input=text.encode(), capture_output=True)
+    flags = ["-cc1as", "-filetype", "obj", *machine_flags, "-o", "-", "-"]
+    done = subprocess.run([*CLANG.files(), *flags], input=text.encode(), capture_output=True)
     if done.returncode:
         log = os.fsdecode(done.stderr)
         diagnostics = [_diagnostic(path, *found[1:]) for found in _MESSAGE.findall(log)]

@@ -1,0 +1,179 @@
+"""What the HTML report says of a library. The page's script reads these fields by name."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from halbuild.engine.history import Run, Span
+from halbuild.insight.listings import VARIANT_STAGES, Place, ranked
+from halbuild.insight.survey import Survey
+from halbuild.insight.timing import Recorder
+from halbuild.insight.words import stage_of, subject_of
+from halbuild.model.action import Digest, digest_of
+from halbuild.model.library import Library, Variant
+from halbuild.model.module import Interface, decode_interface
+from halbuild.plan.reuse import in_first_wave
+
+
+@dataclass(frozen=True)
+class StageFacts:
+    name: str
+    seconds: float | None
+    """None if the result came from the cache, or there is none."""
+    listings: list[tuple[str, Digest]]
+
+
+@dataclass(frozen=True)
+class VariantFacts:
+    module: str
+    executable: str
+    target: str
+    source: str
+    defines: tuple[tuple[str, str], ...]
+    bytes: int | None
+    """Of the translated code. None if it failed."""
+    architecture: str
+    requires: tuple[str, ...]
+    workgroups: list[tuple[int, int, int]]
+    bucket: str
+    messages: list[str]
+    stages: list[StageFacts]
+
+
+@dataclass(frozen=True)
+class BucketFacts:
+    module: str
+    name: str
+    target: str
+    members: list[str]
+    files: int
+    bytes: int
+    seconds: float | None
+    messages: list[str]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    began: float
+    own: bool
+    """Whether the report had to make this build itself."""
+    bars: list[tuple[str, int, float, float]]
+    """A task, its worker's row, and its start and length in seconds."""
+
+
+@dataclass(frozen=True)
+class Report:
+    modules: list[str]
+    targets: list[tuple[str, str]]
+    """Each one's name and backend."""
+    variants: list[VariantFacts]
+    buckets: list[BucketFacts]
+    timelines: list[Timeline]
+
+
+class Gatherer:
+    """`built` has the code, and `dumped` the listings. Times come from the build folder's `runs`
+    where it did the same work, and otherwise from `built`."""
+
+    def __init__(
+        self, built: Survey, recorder: Recorder, dumped: Survey | None, runs: Mapping[str, Run]
+    ) -> None:
+        self._built, self._recorder, self._dumped = built, recorder, dumped
+        self._executor, self._runs = built.executor, runs
+        own = self._executor.state.runs()
+        self._spans = {
+            digest_of(run.recipe): run.span for run in [*own.values(), *runs.values()] if run.span
+        }
+        self.paths: dict[Digest, str] = {}
+        """The file of each listing that the report names."""
+
+    def report(self, libraries: Sequence[Library]) -> Report:
+        buckets = list(self._buckets())
+        homes = {(b.module, name, b.target): b.name for b in buckets for name in b.members}
+        variants = [
+            self._variant(library, v, homes.get((library.module, v.executable, v.target.name), ""))
+            for library in libraries
+            for v in library.variants
+        ]
+        used = {variant.target for variant in variants}
+        backends = {t.name: t.backend for each in libraries for t in each.targets if t.name in used}
+        modules = [library.module for library in libraries]
+        return Report(modules, list(backends.items()), variants, buckets, self._timelines())
+
+    def _variant(self, library: Library, variant: Variant, bucket: str) -> VariantFacts:
+        tasks = [Place(library, variant, stage).task for stage in VARIANT_STAGES]
+        interface, size = Interface(""), None
+        if products := self._executor.products.get(tasks[-1]):
+            described, code = (self._executor.load(product, tasks[-1]) for product in products)
+            interface, size = decode_interface(described), len(code)
+        return VariantFacts(
+            library.module,
+            variant.executable,
+            variant.target.name,
+            variant.source.path,
+            variant.source.defines,
+            size,
+            interface.architecture,
+            interface.requires,
+            [entry.workgroup_size for entry in interface.entry_points],
+            bucket if bucket != variant.executable else "",
+            self._messages(tasks),
+            [StageFacts(stage_of(t), self._seconds([t]), self._listings(t)) for t in tasks],
+        )
+
+    def _buckets(self) -> Iterator[BucketFacts]:
+        graph = self._executor.graph
+        for action in graph:
+            if stage_of(action.id) != "serialize":
+                continue
+            tasks = [*(need for need in action.needs if not in_first_wave(graph[need])), action.id]
+            members = [subject_of(need).split("/")[1] for need in graph[tasks[0]].needs]
+            record = self._executor.records.get(action.id)
+            sizes = (
+                [os.path.getsize(self._built.folder / p) for p in record.files] if record else []
+            )
+            module, name, target = subject_of(action.id).split("/")
+            seconds, messages = self._seconds(tasks), self._messages(tasks)
+            yield BucketFacts(
+                module, name, target, members, len(sizes), sum(sizes), seconds, messages
+            )
+
+    def _seconds(self, tasks: Sequence[str]) -> float | None:
+        keys = (record.key for task in tasks if (record := self._executor.records.get(task)))
+        spans = [self._spans[key] for key in keys if key in self._spans]
+        return round(sum(span.seconds for span in spans), 5) if spans else None
+
+    def _messages(self, tasks: Sequence[str]) -> list[str]:
+        return [str(said) for task in tasks for said in self._recorder.diagnostics.get(task, ())]
+
+    def _listings(self, task: str) -> list[tuple[str, Digest]]:
+        if not (self._dumped and (record := self._dumped.executor.records.get(task))):
+            return []
+        self.paths |= {record.dumps[kind]: p for kind, p in self._dumped.dumps(task).items()}
+        return [(kind, record.dumps[kind]) for kind in ranked(record.dumps)]
+
+    def _timelines(self) -> list[Timeline]:
+        """The folder's builds, latest first, each with the tasks that no later one did again."""
+        builds: dict[float, dict[str, Span]] = defaultdict(dict)
+        for task, run in self._runs.items():
+            if run.span:
+                builds[run.build][task] = run.span
+        found = [_timeline(began, builds[began], own=False) for began in sorted(builds)[::-1]]
+        if self._recorder.spans:
+            found.append(_timeline(self._recorder.began, self._recorder.spans, own=True))
+        return found
+
+
+def _timeline(began: float, spans: Mapping[str, Span], *, own: bool) -> Timeline:
+    rows: dict[str, int] = {}
+    bars = [
+        (
+            task,
+            rows.setdefault(span.worker, len(rows)),
+            round(span.start - began, 5),
+            round(span.seconds, 5),
+        )
+        for task, span in sorted(spans.items(), key=lambda item: item[1].start)
+    ]
+    return Timeline(began, own, bars)
