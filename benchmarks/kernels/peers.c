@@ -32,8 +32,8 @@ void transcendental(IN x, OUT result, int quads, int groups) {
 void dequantise(const int8_t *restrict quants, IN scales, OUT result, int n, int groups) {
 #pragma omp parallel for
     for (int block = 0; block < n / 32; block++) {
-        // Left alone, clang vectorises the outer loop, with scatters.
-#pragma omp simd
+        // Left alone, clang unrolls this loop and vectorises the outer one, with scatters.
+#pragma clang loop unroll(disable) vectorize(enable)
         for (int i = 0; i < 32; i++) result[32 * block + i] = quants[32 * block + i] * scales[block];
     }
 }
