@@ -1,21 +1,19 @@
 """One build, from its specs to its packages."""
 
-import pickle
 from collections.abc import Sequence
 from contextlib import closing
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from halbuild.engine.events import Ending, Listener
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.ledger import Ledger
+from halbuild.engine.ledger import Ledger, open_ledger
 from halbuild.engine.pool import Pool
 from halbuild.engine.schedule import bring_up_to_date, stale
 from halbuild.engine.snapshot import Snapshot, Stamp, Standing
 from halbuild.errors import Diagnostic
 from halbuild.findings import BuildFailed, Findings
-from halbuild.model.action import Action, Digest
+from halbuild.model.action import Action
 from halbuild.model.graph import Graph
 from halbuild.model.request import Manner, Request, Result
 from halbuild.plan.reuse import in_first_wave, second_wave_holds
@@ -86,8 +84,7 @@ class Pipeline:
             if not self._manner.dry_run:
                 if self._request.whole:  # only then is it known what is no longer wanted
                     executor.outputs.sweep(planner.owners(), graph, executor.records)
-                self._snapshot.save_plan(pickle.dumps(list(graph)))
-                self._save(executor, Ledger(), packages, {}, planner.files())
+                open_ledger(self._snapshot, executor, planner.files(), packages)
         return result
 
     def from_snapshot(self, standing: Standing, changed: set[str]) -> Result | None:
@@ -95,16 +92,10 @@ class Pipeline:
 
         None if that will not do. Whatever it has built by then is kept.
         """
-        ledger = Ledger.decode(standing.ledger)
-        touched = ledger.touched_by(changed)
-        if touched is None or not (plan := self._snapshot.load_plan()):
+        if not (ledger := Ledger.recall(self._snapshot, standing, changed)):
             return None
-        graph = _unpickled(plan)
-        suspects = graph.following(touched)
-        executor = self._executor(graph)
-        executor.products.update(ledger.products)
-        for action in suspects:
-            del executor.products[action.id]
+        graph, suspects = ledger.graph, ledger.suspects
+        ledger.brief(executor := self._executor(graph))
         with closing(executor.state):
             first = list(filter(in_first_wave, suspects))
             ok = self._wave(executor, first)
@@ -117,7 +108,7 @@ class Pipeline:
                 raise self._failure(executor, unchanged)
             if executor.outputs.abandoned:
                 return None
-            self._save(executor, ledger, standing.packages, unchanged, {})
+            ledger.amend(self._snapshot, executor, unchanged, standing.packages)
         return self._result(graph, standing.packages)
 
     def _executor(self, graph: Graph) -> Executor:
@@ -148,29 +139,3 @@ class Pipeline:
     def _failure(self, executor: Executor, others: dict[str, Stamp | None]) -> BuildFailed:
         stamps = others | executor.files.seen()
         return BuildFailed(self._result(executor.graph), self._tally.findings, stamps)
-
-    def _save(
-        self,
-        executor: Executor,
-        ledger: Ledger,
-        packages: tuple[str, ...],
-        stamps: dict[str, Stamp | None],
-        specs: dict[str, Digest],
-    ) -> None:
-        """Unless a file has changed meanwhile, in which case the next build must look again."""
-        footprint = executor.footprint()
-        if not footprint or (new := executor.files.stamps(footprint.digests | specs)) is None:
-            return
-        ledger.products = executor.products
-        ledger.foundations |= footprint.tools | specs.keys()
-        for path, stamp in new.items():
-            # A stamp speaks for all of a file's tasks, and this build may have seen only some.
-            if ledger.note(path, footprint.tasks.get(path, [])) or path not in stamps:
-                stamps[path] = stamp
-        self._snapshot.save(packages, stamps, ledger.encode())
-
-
-@lru_cache(maxsize=1)
-def _unpickled(plan: bytes) -> Graph:
-    """Under `watch`, the graph stays in memory."""
-    return Graph(pickle.loads(plan))

@@ -20,12 +20,12 @@ from halbuild.engine.outputs import Outputs
 from halbuild.engine.pool import Pool
 from halbuild.engine.process import Died
 from halbuild.engine.state import State
+from halbuild.engine.toolbox import Toolbox
 from halbuild.engine.worker import Failure, Order
-from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
+from halbuild.errors import CompileError, Diagnostic, Location
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.graph import Graph
 from halbuild.model.request import Manner
-from halbuild.model.tool import Tool
 
 if TYPE_CHECKING:
     from halbuild.cache.remote import RemoteCache
@@ -39,7 +39,6 @@ class Footprint:
 
     digests: dict[str, Digest | None]
     tasks: dict[str, list[str]]
-    tools: set[str]
 
 
 class Executor:
@@ -66,6 +65,7 @@ class Executor:
         """What tells this build from others in the history."""
         self.state = State(folder, read_only=manner.dry_run)
         self.files = Files(self.state)
+        self.tools = Toolbox(self.files, self.state, pool, self.note)
         self.products: dict[str, tuple[Digest, ...]] = {}
         """By task, for those that are up to date."""
         self.records: dict[str, Record] = {}
@@ -79,10 +79,6 @@ class Executor:
         self._recipes: dict[Digest, bytes] = {}
         self._key_locks: dict[Digest, threading.Lock] = {}
         self._sources: dict[str, _Sources] = {}
-        self._tool_files: dict[Tool, dict[str, Digest | None]] = {}
-        self._tool_digests: dict[tuple[Tool, ...], Digest] = {}
-        self._installed: set[Tool] = set()
-        self._install_lock = threading.Lock()
         self._listener_lock = threading.Lock()
 
     def is_fresh(self, action: Action) -> bool:
@@ -167,8 +163,7 @@ class Executor:
                 digests[self._folder / path] = digest
                 tasks[self._folder / path].append(action.id)
         digests |= {path: self.files.digest(path) for path in tasks if path not in digests}
-        tools = {path: d for files in self._tool_files.values() for path, d in files.items()}
-        return Footprint(digests | tools, dict(tasks), set(tools))
+        return Footprint(digests, dict(tasks))
 
     def report(self, action: Action, ending: Ending, notes: Sequence[Diagnostic] = ()) -> None:
         if notes and not self._manner.dry_run:
@@ -186,7 +181,7 @@ class Executor:
 
     def recipe(self, action: Action, inputs: Sequence[Sequence[Digest]]) -> bytes:
         """What a key is the digest of. The history keeps it, to say why a key has changed."""
-        step, tools = action.step, self._tools(action.tools)
+        step, tools = action.step, self.tools.digest(action.tools)
         return _encode((type(step).__name__, step, tools, bool(action.dump_prefix), inputs))
 
     def objections(self, action: Action, record: Record | None, key: Digest) -> Iterator[Objection]:
@@ -209,21 +204,6 @@ class Executor:
 
     def _inputs(self, action: Action) -> list[tuple[Digest, ...]]:
         return [self.products[need] for need in action.needs]
-
-    def _tools(self, tools: tuple[Tool, ...]) -> Digest:
-        if not (digest := self._tool_digests.get(tools)):
-            description = _encode(list(map(self._tool, tools)))
-            digest = self._tool_digests[tools] = digest_of(description)
-            if not self.state.tools(digest):
-                self.state.set_tools(digest, description)
-        return digest
-
-    def _tool(self, tool: Tool) -> object:
-        identity = tool.identity()
-        files = self._tool_files[tool] = {path: self.files.digest(path) for path in identity.files}
-        version = tool.name, identity.version, list(filter(None, files.values()))
-        self.pool.expect(tool.name, version)
-        return version
 
     def _is_cached(self, action: Action) -> bool:
         return action.cached and self._manner.cache is not None
@@ -279,11 +259,11 @@ class Executor:
                 lost.difference_update(self.products[earlier.id])
 
     def _compute(self, action: Action, key: Digest) -> None:
-        self._install(action.tools)
+        self.tools.install(action.tools)
         self.prefetch(digest for need in action.needs for digest in self.products[need])
         order = Order(
             key,
-            self._tools(action.tools),
+            self.tools.digest(action.tools),
             action.step,
             self._inputs(action),
             root=os.path.dirname(action.owner.spec),
@@ -312,19 +292,6 @@ class Executor:
         self._accept(action, reply, span)
         self.state.commit_soon()
         self.report(action, "ran", reply.warnings)
-
-    def _install(self, tools: tuple[Tool, ...]) -> None:
-        with self._install_lock:
-            for tool in set(tools) - self._installed:
-                self.pool.check()
-                if not tool.installed():
-                    self.note(f"installing {tool.name} (once)")
-                    try:
-                        tool.install()
-                    except HalbuildError:
-                        self.pool.stop()  # or every waiting thread would try in its turn
-                        raise
-                self._installed.add(tool)
 
 
 class _Sources:

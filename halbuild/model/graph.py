@@ -54,8 +54,9 @@ class Graph:
 
     def following(self, tasks: Collection[str]) -> list[Action]:
         """These tasks and all that need them, in order."""
-        reached = set(tasks)
-        for action in self:
-            if not reached.isdisjoint(action.needs):
-                reached.add(action.id)
-        return [action for action in self if action.id in reached]
+        reached, found = set(tasks), []
+        for task, action in self._actions.items():
+            if task in reached or not reached.isdisjoint(action.needs):
+                reached.add(task)
+                found.append(action)
+        return found
