@@ -129,7 +129,7 @@ def run(
             pool.open()
         from halbuild.pipeline import Pipeline
 
-        remote = _open_caches(manner, listener, stack)
+        remote = open_caches(manner, listener, stack)
         pipeline = Pipeline(request, manner, folder, listener, pool, remote)
         # Without a cache, only a build that sees every task can tell which blobs to let go.
         shortcut = standing and manner.cache and not manner.dry_run
@@ -137,7 +137,7 @@ def run(
         return result or pipeline.from_specs()
 
 
-def _open_caches(manner: Manner, listener: Listener, stack: ExitStack) -> "RemoteCache | None":
+def open_caches(manner: Manner, listener: Listener, stack: ExitStack) -> "RemoteCache | None":
     if not manner.cache or manner.dry_run:
         return None
     from halbuild.cache.limit import size_limit, using

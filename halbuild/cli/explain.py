@@ -5,6 +5,7 @@ It takes the flags of the build that it is to explain.
 
 import argparse
 import json
+from collections import defaultdict
 from dataclasses import asdict
 
 from halbuild.cli import options
@@ -42,10 +43,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print(effects: dict[Cause, Effect], result: Result, *, everything: bool) -> None:
-    cached, shown = set(result.cached), list(effects)[: None if everything else _CAUSES_SHOWN]
-    for cause in shown:
-        direct, following = effects[cause].direct, effects[cause].following
-        print(cause)
+    """Causes with the same effect share a paragraph."""
+    alike = defaultdict(list)
+    for cause, effect in list(effects.items())[: None if everything else _CAUSES_SHOWN]:
+        alike[tuple(effect.direct), tuple(effect.following)].append(cause)
+    cached = set(result.cached)
+    for (direct, following), causes in alike.items():
+        print(*causes, sep="\n")
         if everything:
             for indent, tasks in (("  ", direct), ("    then ", following)):
                 for task in tasks:
@@ -55,6 +59,6 @@ def _print(effects: dict[Cause, Effect], result: Result, *, everything: bool) ->
             print(f"  {counted(len(direct), 'task')}: {some(subjects)}")
             if following:
                 print(f"  then up to {counted(len(following), 'more task')}")
-    if hidden := len(effects) - len(shown):
+    if hidden := len(effects) - sum(map(len, alike.values())):
         print(f"... and {counted(hidden, 'more cause')}; --all lists them")
     print(f"up to {len(result.ran):,} to run, {len(cached):,} in the cache")

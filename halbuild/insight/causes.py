@@ -14,9 +14,10 @@ from typing import Any, Literal
 from halbuild.engine.history import Objection
 from halbuild.errors import display_path
 from halbuild.insight.survey import Survey
-from halbuild.insight.words import some, stage_of, subject_of
+from halbuild.insight.words import some, subject_of
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.tool import Tool
+from halbuild.plan.reuse import in_first_wave
 
 Kind = Literal["file", "define", "option", "tool", "output", "plan", "new"]
 
@@ -57,7 +58,6 @@ _PLANNED = {
     "entries": "the constants",
 }
 _SPEC_KEYS = {"path": "source", "declared": "exports, layout or workgroup_size"}
-_GATHERING = ("link", "serialize", "package")
 _LONGEST_VALUE = 60
 
 
@@ -86,7 +86,7 @@ def _in_users_terms(
 ) -> dict[Cause, None]:
     """Leave out what the planner derived from another cause."""
     causes = own[action.id]
-    if follows and stage_of(action.id) in _GATHERING:
+    if follows and not in_first_wave(action):
         return {cause: None for cause in causes if cause.kind not in ("plan", "new", "option")}
     derived = [cause for cause in causes if cause.name.startswith("dialect.")]
     configured = own.get(f"configure:{subject_of(action.id)}", ()) if derived else ()
@@ -155,8 +155,8 @@ class _Inquiry:
             now = {path: self._executor.files.digest(path) for path in identity.files}
             if version != identity.version:
                 causes.append(Cause("tool", tool.name, _change(version, identity.version)))
-            elif digests != list(now.values()):
-                files = [display_path(path) for path, d in now.items() if d not in digests]
+            elif digests != list(filter(None, now.values())):
+                files = [display_path(path) for path, d in now.items() if d and d not in digests]
                 causes.append(Cause("tool", tool.name, f"changed: {some(files) or 'fewer files'}"))
         return causes
 

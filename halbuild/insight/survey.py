@@ -59,7 +59,8 @@ def _surveyed(
     stack: ExitStack, request: Request, manner: Manner, folder: BuildFolder, listener: Listener
 ) -> Survey:
     pool = stack.enter_context(closing(api.new_pool(manner)))
-    pipeline = Pipeline(request, manner, folder, listener, pool)
+    remote = api.open_caches(manner, listener, stack)
+    pipeline = Pipeline(request, manner, folder, listener, pool, remote)
     try:
         result = pipeline.from_specs()
     except BuildFailed as failure:

@@ -38,7 +38,8 @@ class Substitute:
         match self.step:
             case Materialize():
                 source = replace(self.step.source, path=self.path, language=self._language)
-                products = replace(self.step, source=replace(source, defines=())).run(job)
+                source = replace(source, defines=(), generator=None)  # the dump is their result
+                products = replace(self.step, source=source).run(job)
             case Configure():
                 products = stored(job, self._configured(job, self.step))
             case Translate(name, optimize, debug_level):

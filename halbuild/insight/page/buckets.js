@@ -12,7 +12,7 @@ const buckets = {
         .map((name) => variants.get(`${bucket.module}/${name}/${bucket.target}`))
         .filter((variant) => matches(variant.text))])
       .filter(([, members]) => members.length);
-    const heads = ["Bucket", "Target", "Executables", "Files", "Size", "Time"];
+    const heads = ["Bucket", "Requires", "Target", "Executables", "Files", "Size", "Time"];
     const more = make("button", { className: "empty", onclick: () => this.show(Infinity) },
       `Show all ${found.length.toLocaleString("en")}`);
     byId("buckets").replaceChildren(make(
@@ -27,7 +27,7 @@ const buckets = {
   entry(bucket, members) {
     const total = bucket.members.length;
     const figures = [
-      bucket.target, members.length < total ? `${members.length} of ${total}` : `${total}`,
+      needs(members[0]), bucket.target, members.length < total ? `${members.length} of ${total}` : `${total}`,
       ...(bucket.files ? [`${bucket.files}`, size(bucket.bytes), duration(bucket.seconds)] : ["", "failed", ""]),
     ];
     const list = make("div", { className: "members" });

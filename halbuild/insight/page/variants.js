@@ -23,6 +23,10 @@ for (const variant of report.variants) {
   executables.get(key).cells.set(variant.target, variant);
 }
 
+/** In brief. Every SPIR-V kernel requires Shader. */
+const needs = (variant) =>
+  variant.requires.filter((name) => name !== "Shader").join(" ") || variant.architecture.split("-")[0];
+
 const mostOf = (row, field) => largest([...row.cells.values()].map((variant) => variant[field]));
 const ORDERS = {
   "spec order": () => 0,
@@ -74,7 +78,7 @@ const table = {
 
   cell(variant) {
     if (!variant) return make("div", { className: "faint" }, "–");
-    const requires = variant.requires.join(" ") || variant.architecture;
+    const requires = needs(variant);
     const properties = {
       className: this.matches(variant.text) ? "cell" : "cell unmatched",
       ariaPressed: String(variant === this.chosen),
@@ -121,7 +125,7 @@ const table = {
 function detail(variant) {
   const facts = {
     source: variant.source,
-    defines: variant.settings.join(" "),
+    defines: variant.settings.join(" · "),
     workgroup: variant.workgroups.map((extents) => extents.join("×")).join(", "),
     bucket: variant.bucket,
     requires: [variant.architecture, ...variant.requires].join(" ").trim(),
