@@ -56,7 +56,7 @@ class Bench:
         # An edit to halbuild would rebuild everything, so this is a copy, compiled as pip would.
         package = shutil.copytree(Path(halbuild.__file__).parent, folder / "site/halbuild")
         compileall.compile_dir(package, quiet=1)
-        self._environment = os.environ | {
+        self.environment = os.environ | {
             "PYTHONPATH": str(package.parent),
             "HALBUILD_CACHE": str(folder / "cache"),
             "HALBUILD_REMOTE_CACHE": "",
@@ -93,15 +93,16 @@ class Bench:
         for name in ("build", "out"):
             shutil.rmtree(self._folder / name)
 
-    def halbuild(self) -> Build:
-        cost, output = self._timed(_HALBUILD, "build", str(self._spec), "--json", "-j", self._jobs)
+    def halbuild(self, *flags: str, sources: Path | None = None) -> Build:
+        spec = str((sources or self.sources) / self._spec.name)
+        cost, output = self._timed(_HALBUILD, "build", spec, "--json", "-j", self._jobs, *flags)
         stages = [task.partition(":")[0] for task in json.loads(output)["ran"]]
         return Build(cost, stages.count("materialize"), stages.count("translate"))
 
     def watched(self, edit: Callable[[], None]) -> Build:
         """The second of two edits under `halbuild watch`. The first starts its compilers."""
         command = _HALBUILD, "watch", str(self._spec), "-j", self._jobs
-        with closing(Watcher(command, self._folder, self._environment)) as watcher:
+        with closing(Watcher(command, self._folder, self.environment)) as watcher:
             watcher.after(lambda: None)
             for _ in range(2):
                 time.sleep(random.uniform(0.2, 0.4))  # an edit comes at any point between two polls
@@ -147,7 +148,7 @@ class Bench:
         return {path.stem.removeprefix("library_").rpartition("_")[0]: path for path in paths}
 
     def _timed(self, *command: str) -> tuple[Cost, str]:
-        return timed(command, self._folder, self._environment)
+        return timed(command, self._folder, self.environment)
 
 
 def _moved(each: Compilation, root: Path) -> Compilation:

@@ -7,20 +7,16 @@ from typing import TYPE_CHECKING
 
 from halbuild.cache.store import Store
 from halbuild.cluster.parcel import Hung, Made, Shipment, fingerprint
-from halbuild.cluster.sources import Sources
+from halbuild.cluster.sources import Sources, travels
 from halbuild.engine.pool import Pool
 from halbuild.engine.process import Died
 from halbuild.engine.worker import Order
 from halbuild.errors import UsageError
 from halbuild.model.action import Action
-from halbuild.plan.steps import Configure, Materialize, Translate
 
 if TYPE_CHECKING:
     from halbuild.cluster.dispatch import Dispatcher
     from halbuild.cluster.link import Link
-
-# Linking and packaging are quick, and read every variant.
-_TRAVELLING = (Materialize, Configure, Translate)
 
 
 class DaskPool(Pool):
@@ -37,7 +33,7 @@ class DaskPool(Pool):
 
     def prepare(self, actions: Sequence[Action], note: Callable[[str], None]) -> int:
         self._end_session()
-        tools = {tool for a in actions if isinstance(a.step, _TRAVELLING) for tool in a.tools}
+        tools = {tool for a in actions if travels(a.step) for tool in a.tools}
         if not tools:
             return super().prepare(actions, note)
         from halbuild.cluster.dispatch import Dispatcher  # Dask takes a second to import
@@ -72,7 +68,7 @@ class DaskPool(Pool):
 
     def _run_there(self, order: Order, timeout: float) -> Made | None:
         dispatcher, sources = self._dispatcher, self._sources(order.root)
-        if not dispatcher or not isinstance(order.step, _TRAVELLING):
+        if not dispatcher or not travels(order.step):
             return None
         if (files := sources.for_step(order.step)) is None:
             return None

@@ -14,7 +14,8 @@ from pathlib import Path, PurePosixPath
 
 from halbuild.frontends import FRONTENDS
 from halbuild.model.action import Digest, Step, digest_of
-from halbuild.plan.steps import Materialize
+from halbuild.model.source import Source
+from halbuild.plan.steps import Configure, Materialize, Translate
 
 _INCLUDE = re.compile(
     rb"(?:^[ \t]*#[ \t]*(?:include|include_next|embed)\b|__has_(?:include|include_next|embed)\s*\()"
@@ -35,10 +36,8 @@ class Sources:
 
     def for_step(self, step: Step) -> dict[str, bytes] | None:
         """None if the step should stay here: a macro names an include, or a path is absolute."""
-        if not isinstance(step, Materialize):
-            return {}
         files: dict[str, bytes] = {}
-        for source in filter(None, [step.source, step.portable and step.portable.source]):
+        for source in _sources_of(step):
             found = self._closure(
                 source.path, source.include_dirs, FRONTENDS[source.language].preprocesses
             )
@@ -78,6 +77,18 @@ class Sources:
             return Path(self._root, path).read_bytes()
         except OSError:
             return None
+
+
+def travels(step: Step) -> bool:
+    """Links and packages are quick, and read every variant. A generator is the user's program."""
+    generated = any(source.generator for source in _sources_of(step))
+    return isinstance(step, Materialize | Configure | Translate) and not generated
+
+
+def _sources_of(step: Step) -> list[Source]:
+    if not isinstance(step, Materialize):
+        return []
+    return [step.source, step.portable.source] if step.portable else [step.source]
 
 
 def is_portable(root: str, path: str) -> bool:

@@ -1,0 +1,1 @@
+"""What a remote cache and a Dask cluster gain and cost."""
