@@ -29,10 +29,10 @@ def build(folder: Path) -> str:
                 {
                     "export": "step",
                     "bindings": pair,
-                    "push": {"n": "n", "add": add},
+                    "push": {"n": "n", "add": f"{add} + {i}"},
                     "workload": "n",
                 }
-                for pair in itertools.pairwise(names)
+                for i, pair in enumerate(itertools.pairwise(names))
             ],
         }
 
@@ -52,7 +52,8 @@ def build(folder: Path) -> str:
 def measure(module: runtime.Module) -> Iterator[tuple[str, float, float]]:
     """For each way of calling: microseconds per dispatch on this thread's CPU clock, and in all."""
     x = np.zeros(LENGTH, np.float32)
-    if not (module.chain(x) == DISPATCHES).all() or not (module.vary(x, 2) == 2 * DISPATCHES).all():
+    ramp = sum(range(DISPATCHES))
+    if {*module.chain(x)} != {ramp + DISPATCHES} or {*module.vary(x, 2)} != {ramp + 2 * DISPATCHES}:
         raise SystemExit(f"{module.device} gives a wrong answer")
     pairs = [(module.device.upload(x), module.device.upload(x)) for _ in range(2)]
     ways: dict[str, Callable[[int], object]] = {

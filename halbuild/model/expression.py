@@ -16,6 +16,7 @@ from halbuild.errors import UsageError, suggest
 Number = int | float
 _Tree = Number | str | tuple[Any, ...]
 """A number, a name, or an operation followed by its operands."""
+_Evaluator = Callable[[Mapping[str, Number]], Number]
 
 
 def _divide(a: Number, b: Number) -> Number:
@@ -49,10 +50,11 @@ class Expression:
     text: str
     names: frozenset[str]
     _tree: _Tree
+    _value: _Evaluator
 
     def evaluate(self, values: Mapping[str, Number]) -> Number:
         try:
-            return _evaluate(self._tree, values)
+            return self._value(values)
         except (ArithmeticError, ValueError) as error:
             problem = "divides by zero" if type(error) is ZeroDivisionError else "has no value"
             raise UsageError(f"`{self.text}` {problem}{self.given(values)}") from None
@@ -83,13 +85,21 @@ class Expression:
 def parse(text: str) -> Expression:
     """Raises UsageError."""
     tree = _Parser(text).whole()
-    return Expression(text, frozenset(part for part in _walk(tree) if isinstance(part, str)), tree)
+    names = frozenset(part for part in _walk(tree) if isinstance(part, str))
+    return Expression(text, names, tree, _evaluator(tree))
 
 
-def _evaluate(tree: _Tree, values: Mapping[str, Number]) -> Number:
-    if isinstance(tree, tuple):
-        return _OPERATIONS[tree[0]](*(_evaluate(operand, values) for operand in tree[1:]))
-    return values[tree] if isinstance(tree, str) else tree
+def _evaluator(tree: _Tree) -> _Evaluator:
+    """Closures, since a call may have to work out a value for each of its dispatches."""
+    if isinstance(tree, str):
+        return operator.itemgetter(tree)
+    if not isinstance(tree, tuple):
+        return lambda _: tree
+    operation, first = _OPERATIONS[tree[0]], _evaluator(tree[1])
+    if len(tree) == 2:
+        return lambda values: operation(first(values))
+    second = _evaluator(tree[2])
+    return lambda values: operation(first(values), second(values))
 
 
 def _walk(tree: _Tree) -> Iterator[_Tree]:

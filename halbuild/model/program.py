@@ -1,6 +1,6 @@
 """Functions and constants, as a spec declares them. Expressions are text."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from halbuild.errors import Location, SpecError, suggest
@@ -60,6 +60,17 @@ class Tensor:
 
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join(self.shape)}]" if self.shape else self.dtype
+
+
+def byte_sizes(tensors: Iterable[Tensor], numbers: Mapping[str, Number]) -> dict[str, int]:
+    """By name. A long function has many tensors, but few types to work out."""
+    by_type: dict[tuple[str, tuple[str, ...]], int] = {}
+    sizes = {}
+    for tensor in tensors:
+        if (key := (tensor.dtype, tensor.shape)) not in by_type:
+            by_type[key] = tensor.nbytes(numbers)
+        sizes[tensor.name] = by_type[key]
+    return sizes
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from halbuild.model.expression import Number
 from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Dispatch, Signature, Tensor, aligned
@@ -141,14 +140,12 @@ class Manifest:
         return sorted(code.union(pool.binary for pool in self.constant_pools))
 
 
-def place(
-    transients: Sequence[Transient], numbers: Mapping[str, Number]
-) -> tuple[dict[str, int], int]:
-    """The offset of each transient for these dimensions, and the size of the arena."""
+def place(transients: Sequence[Transient], sizes: Mapping[str, int]) -> tuple[dict[str, int], int]:
+    """The offset of each transient for these sizes in bytes, and the size of the arena."""
     offsets: dict[str, int] = {}
     ends: dict[str, int] = {}
     for each in transients:
         name = each.tensor.name
-        offsets[name] = max((ends[below] for below in each.above), default=0)
-        ends[name] = offsets[name] + aligned(each.tensor.nbytes(numbers))
+        offsets[name] = max(map(ends.__getitem__, each.above), default=0)
+        ends[name] = offsets[name] + aligned(sizes[name])
     return offsets, max(ends.values(), default=0)

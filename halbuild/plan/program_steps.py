@@ -9,7 +9,7 @@ import msgspec
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.model.action import Digest, Workspace
-from halbuild.model.program import Constant, Function, Signature, Tensor
+from halbuild.model.program import Constant, Function, Signature, Tensor, byte_sizes
 from halbuild.package import listing, manifest
 from halbuild.package.manifest import ConstantPool, Transient, Wave
 from halbuild.plan.package_step import Pooled
@@ -55,10 +55,11 @@ class Resolve:
         (scheduled, *_), (packed, *_) = job.inputs
         transients = job.decoded(packed, tuple[Transient, ...])
         waves = tuple(map(self._resolved, job.decoded(scheduled, tuple[Wave, ...])))
-        static = not any(each.tensor.dimensions for each in transients)
+        tensors = [each.tensor for each in transients]
+        static = not any(tensor.dimensions for tensor in tensors)
         function = manifest.Function(
             self.name,
-            manifest.place(transients, {})[1] if static else None,
+            manifest.place(transients, byte_sizes(tensors, {}))[1] if static else None,
             self.signature.doc,
             self.signature.inputs,
             self.signature.outputs,

@@ -55,10 +55,11 @@ def to_argument(device: Device, value: Bindable, *, written: bool) -> Argument:
     return HostArray(as_bytes(np.asarray(value, order="C")), upload=True, download=written)
 
 
-def check_size(device: Device, binding: Binding, nbytes: int, subject: str = "") -> None:
+def check_size(device: Device, binding: Binding, nbytes: int, tensor: str = "") -> None:
     limits = device.limits
     limit = limits.uniform_bytes if binding.type == "uniform" else limits.storage_bytes
     if nbytes > limit:
+        subject = tensor and f"'{tensor}' "
         raise UsageError(f"{subject}has {nbytes} bytes, and {device} binds at most {limit}")
 
 

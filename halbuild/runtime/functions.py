@@ -1,24 +1,21 @@
 """Calling a package's functions."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
-
-import numpy as np
 
 from halbuild.errors import UsageError
 from halbuild.model.expression import Number, parse
-from halbuild.model.program import Dispatch
+from halbuild.model.program import Dispatch, byte_sizes
 from halbuild.package import manifest
-from halbuild.package.manifest import Export
 from halbuild.runtime.abi import Abi, Call
 from halbuild.runtime.bindings import check_size
 from halbuild.runtime.commands import Command, Kernel, Launch, Recording, Region, Zero
 from halbuild.runtime.device import Device
-from halbuild.runtime.grid import workgroup_count
-from halbuild.runtime.push import pack_push_constants
 from halbuild.runtime.resources import Resources
+from halbuild.runtime.site import Site
 
 _PLANS_KEPT = 32
 """For each function. A plan holds no buffers of its own, only the driver's commands."""
@@ -29,12 +26,12 @@ class Plan:
     """A function's commands for one set of shapes."""
 
     waves: list[list[Command]]
-    varying: list[tuple[Export, Dispatch]]
+    varying: list[Site]
     """The dispatches whose push constants depend on scalars that shape nothing."""
     recording: Recording | None = None
 
     def constants(self, numbers: Mapping[str, Number]) -> list[bytes]:
-        return [_push(export, dispatch, numbers) for export, dispatch in self.varying]
+        return [site.push_constants(numbers) for site in self.varying]
 
 
 class Function:
@@ -51,7 +48,10 @@ class Function:
         self.abi = Abi(declared, device)
         self._device, self._resources, self._kernel_for = device, resources, kernel_for
         tensors = [*declared.inputs, *declared.outputs, *(t.tensor for t in declared.transients)]
-        self._tensors = {tensor.name: tensor for tensor in tensors}
+        self._tensors = tensors
+        bound = {name for dispatch in declared.dispatches for name in dispatch.bindings}
+        self._constants = sorted(bound.difference(tensor.name for tensor in tensors))
+        self._sites: list[Site] = []
         counts = [count for d in declared.dispatches for count in (*d.workload, *d.workgroups)]
         shaping = [*(t.dimensions for t in tensors), *(parse(count).names for count in counts)]
         self._shaping = sorted(frozenset().union(*shaping))
@@ -94,59 +94,37 @@ class Function:
 
     def forget_plans(self) -> None:
         self._plans.clear()
+        self._sites = []
 
     def _planned(self, numbers: Mapping[str, Number]) -> Plan:
         # Kernels come first: if the device lacks one, nothing should be uploaded.
-        kernels = iter([self._kernel_for(dispatch) for dispatch in self.declared.dispatches])
-        sizes = {name: tensor.nbytes(numbers) for name, tensor in self._tensors.items()}
-        offsets, arena_bytes = manifest.place(self.declared.transients, numbers)
+        sites = self._sites or [Site(d, self._kernel_for(d)) for d in self.declared.dispatches]
+        sizes = byte_sizes(self._tensors, numbers)
+        offsets, arena_bytes = manifest.place(self.declared.transients, sizes)
         places: dict[str, Region | int] = dict(self.abi.slots)
         for name, offset in offsets.items():
             places[name] = Region(self._resources.arena(arena_bytes), offset, sizes[name])
-        plan = Plan([], [])
+        for name in self._constants:
+            places[name] = region = self._resources.constant(name)
+            sizes[name] = region.nbytes
+        self._sites = sites
+
+        plan, unplanned = Plan([], []), iter(sites)
         for wave in self.declared.waves:
             commands: list[Command] = [Zero(places[n], sizes[n]) for n in wave.zero if sizes[n]]
-            for dispatch in wave.dispatches:
-                commands += self._launch(plan, next(kernels), dispatch, numbers, places, sizes)
+            for site in islice(unplanned, len(wave.dispatches)):
+                for name, binding in site.bindings:
+                    check_size(self._device, binding, sizes[name], name)
+                if all(grid := site.workgroups(self._device, numbers)):
+                    bindings = tuple([places[name] for name, _ in site.bindings])
+                    constants = self._push_constants(site, plan, numbers)
+                    commands.append(Launch(site.kernel, grid, bindings, constants))
             if commands:
                 plan.waves.append(commands)
         return plan
 
-    def _launch(
-        self,
-        plan: Plan,
-        kernel: Kernel,
-        dispatch: Dispatch,
-        numbers: Mapping[str, Number],
-        places: Mapping[str, Region | int],
-        sizes: Mapping[str, int],
-    ) -> Iterator[Launch]:
-        """Nothing, if it has no workgroups."""
-        export, bindings = kernel.export, []
-        for name, binding in zip(dispatch.bindings, export.layout.descriptors, strict=True):
-            place = places[name] if name in places else self._resources.constant(name)
-            nbytes = place.nbytes if isinstance(place, Region) else sizes[name]
-            check_size(self._device, binding, nbytes, f"'{name}' ")
-            bindings.append(place)
-        workgroups, workload = (
-            [parse(count).count(numbers) for count in counts] or None
-            for counts in (dispatch.workgroups, dispatch.workload)
-        )
-        if not all(grid := workgroup_count(self._device, export, workgroups, workload)):
-            return
-        pushed = (parse(text).names for value in dispatch.push.values() for text in value.elements)
-        if frozenset().union(*pushed).issubset(self._shaping):
-            yield Launch(kernel, grid, tuple(bindings), _push(export, dispatch, numbers))
-        else:
-            yield Launch(kernel, grid, tuple(bindings), len(plan.varying))
-            plan.varying.append((export, dispatch))
-
-
-def _push(export: Export, dispatch: Dispatch, numbers: Mapping[str, Number]) -> bytes:
-    values: dict[str, Any] = {}
-    for name, value in dispatch.push.items():
-        elements = [parse(text).evaluate(numbers) for text in value.elements]
-        values[name] = (
-            np.array(elements, object).reshape(value.shape) if value.shape else elements[0]
-        )
-    return pack_push_constants(export, values)
+    def _push_constants(self, site: Site, plan: Plan, numbers: Mapping[str, Number]) -> bytes | int:
+        if site.pushed_names.issubset(self._shaping):
+            return site.push_constants(numbers)
+        plan.varying.append(site)
+        return len(plan.varying) - 1

@@ -15,14 +15,22 @@ Extent = int | Sequence[int]
 def workgroup_count(
     device: Device, export: Export, workgroups: Extent | None, workload: Extent | None
 ) -> Grid:
-    """`workload` counts invocations, and is rounded up to whole workgroups of this variant."""
+    """From either of a dispatch's arguments, as the caller gave them."""
     if workgroups is not None and workload is None:
-        x, y, z = _grid("workgroups", workgroups)
-    elif workload is not None and workgroups is None:
-        sized = zip(_grid("workload", workload), export.workgroup_size, strict=True)
-        x, y, z = (-(-invocations // size) for invocations, size in sized)
-    else:
-        raise UsageError(f"a dispatch of '{export.name}' takes either `workgroups` or `workload`")
+        return checked_grid(device, export, _grid("workgroups", workgroups))
+    if workload is not None and workgroups is None:
+        return checked_grid(device, export, covering(export, _grid("workload", workload)))
+    raise UsageError(f"a dispatch of '{export.name}' takes either `workgroups` or `workload`")
+
+
+def covering(export: Export, invocations: Sequence[int]) -> Grid:
+    """Rounded up to whole workgroups of this variant."""
+    (x, y, z), (width, height, depth) = invocations, export.workgroup_size
+    return -(-x // width), -(-y // height), -(-z // depth)
+
+
+def checked_grid(device: Device, export: Export, workgroups: Sequence[int]) -> Grid:
+    x, y, z = workgroups
     most = device.limits.workgroup_count
     if x > most[0] or y > most[1] or z > most[2] or x * y * z >> 63:
         raise UsageError(

@@ -28,7 +28,7 @@ _FORMATS: dict[Dtype, str] = {
     "f32": "<f",
     "f64": "<d",
 }
-_MISFIT = struct.error, OverflowError, TypeError, ValueError
+MISFIT = struct.error, OverflowError, TypeError, ValueError
 
 
 def pack_push_constants(export: Export, push: Push) -> bytes:
@@ -55,35 +55,46 @@ def pack_push_constants(export: Export, push: Push) -> bytes:
         value = values[constant.name]
         try:
             _store(block, constant, value)
-        except _MISFIT:
-            raise UsageError(
-                f"the push constant '{constant.name}' of '{export.name}' is of type "
-                f"{type_of(constant)} and cannot be {value!r}"
-            ) from None
+        except MISFIT:
+            raise misfit(export, constant, value) from None
     return bytes(block)
+
+
+def misfit(export: Export, constant: PushConstant, value: object) -> UsageError:
+    return UsageError(
+        f"the push constant '{constant.name}' of '{export.name}' is of type "
+        f"{type_of(constant)} and cannot be {value!r}"
+    )
+
+
+def element_offsets(constant: PushConstant) -> list[int]:
+    """In row-major order."""
+    offsets = [constant.offset]
+    for length, stride in zip(constant.shape, constant.strides, strict=True):
+        offsets = [start + index * stride for start in offsets for index in range(length)]
+    return offsets
 
 
 def fits(dtype: Dtype, value: object) -> bool:
     try:
-        _store_scalar(bytearray(8), 0, dtype, value)
-    except _MISFIT:
+        store_scalar(bytearray(8), 0, dtype, value)
+    except MISFIT:
         return False
     return True
 
 
 def _store(block: bytearray, constant: PushConstant, value: Any) -> None:
     if not constant.shape:
-        _store_scalar(block, constant.offset, constant.dtype, value)
+        store_scalar(block, constant.offset, constant.dtype, value)
         return
     elements = np.array(value, dtype=object)  # keeps each number as it is, to be checked alone
     if elements.shape != constant.shape:
         raise ValueError
-    for index, element in np.ndenumerate(elements):
-        offset = sum(i * stride for i, stride in zip(index, constant.strides, strict=True))
-        _store_scalar(block, constant.offset + offset, constant.dtype, element)
+    for offset, element in zip(element_offsets(constant), elements.flat, strict=True):
+        store_scalar(block, offset, constant.dtype, element)
 
 
-def _store_scalar(block: bytearray, offset: int, dtype: Dtype, value: Any) -> None:
+def store_scalar(block: bytearray, offset: int, dtype: Dtype, value: Any) -> None:
     if dtype == "bool":
         value = (False, True).index(value)
     elif dtype == "bf16":

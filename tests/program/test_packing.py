@@ -5,8 +5,16 @@ import random
 
 import pytest
 
-from halbuild.model.program import ALIGNMENT, Dispatch, Function, Signature, Tensor, aligned
-from halbuild.package.manifest import place
+from halbuild.model.program import (
+    ALIGNMENT,
+    Dispatch,
+    Function,
+    Signature,
+    Tensor,
+    aligned,
+    byte_sizes,
+)
+from halbuild.package import manifest
 from halbuild.program.check import Checked
 from halbuild.program.packing import pack
 from halbuild.program.schedule import lifetimes, schedule
@@ -24,6 +32,10 @@ def checked(transients, steps):
 def packed(function):
     waves = schedule(function)
     return waves, pack(function.function.transients, lifetimes(waves))
+
+
+def place(arena, numbers):
+    return manifest.place(arena, byte_sizes((each.tensor for each in arena), numbers))
 
 
 def random_function(generator):

@@ -58,10 +58,11 @@ class _Step:
         cu.LaunchKernel(self._function, *shape, 0, _STREAM, self._parameters.buffer_info()[0], 0)
 
     def add(self, template: Handle, after: list[Handle]) -> None:
-        self.node = cu.GraphAddKernelNode(template, after, len(after), self._describe())
+        self._described = self._describe()  # it points at the parameters, so it stays true
+        self.node = cu.GraphAddKernelNode(template, after, len(after), self._described)
 
     def update(self, graph: Handle) -> None:
-        cu.GraphExecKernelNodeSetParams(graph, self.node, self._describe())
+        cu.GraphExecKernelNodeSetParams(graph, self.node, self._described)
 
     def _describe(self) -> Any:
         node = cu.CUDA_KERNEL_NODE_PARAMS()

@@ -3,6 +3,7 @@
 import weakref
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from halbuild.runtime.commands import (
@@ -18,27 +19,18 @@ from halbuild.runtime.commands import (
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.context import Commands, Context, buffer_of
 from halbuild.runtime.vulkan.owned import Owned
-from halbuild.runtime.vulkan.pipeline import VulkanKernel
+from halbuild.runtime.vulkan.pipeline import PipelineLayout, VulkanKernel
 
 
 class _Step:
     """A launch with its own descriptor sets."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, sets: Any) -> None:
+        """It takes as many as it needs of the sets that this points at."""
         assert isinstance(launch.kernel, VulkanKernel)
         self.launch, self.kernel, self.layout = launch, launch.kernel, launch.kernel.layout
         self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
-        self._sets = vk.ffi.new("VkDescriptorSet[]", len(self.layout.sets))
-
-    def allocate(self, device: Any, pool: Any) -> None:
-        if self.layout.sets:
-            info = vk.struct(
-                "DescriptorSetAllocateInfo",
-                descriptorPool=pool,
-                descriptorSetCount=len(self.layout.sets),
-                pSetLayouts=vk.ffi.new("VkDescriptorSetLayout[]", self.layout.sets),
-            )
-            vk.AllocateDescriptorSets(device, info, self._sets)
+        self._sets = sets
         descriptors, kind = self.layout.descriptors, vk.STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET
         self._buffers, null = vk.ffi.new("VkDescriptorBufferInfo[]", len(descriptors)), vk.ffi.NULL
         self._writes = vk.ffi.new(
@@ -60,8 +52,10 @@ class _Step:
     def record(self, commands: Any, constants: Sequence[bytes]) -> None:
         compute, layout = vk.PIPELINE_BIND_POINT_COMPUTE, self.layout.handle
         vk.CmdBindPipeline(commands, compute, self.kernel.pipeline)
-        if len(sets := self._sets):
-            vk.CmdBindDescriptorSets(commands, compute, layout, 0, len(sets), sets, 0, vk.ffi.NULL)
+        if count := len(self.layout.sets):
+            vk.CmdBindDescriptorSets(
+                commands, compute, layout, 0, count, self._sets, 0, vk.ffi.NULL
+            )
         if words := resolve(self.launch.constants, constants):
             vk.CmdPushConstants(commands, layout, vk.SHADER_STAGE_COMPUTE_BIT, 0, len(words), words)
         vk.CmdDispatch(commands, *self.launch.workgroups)
@@ -75,27 +69,41 @@ class VulkanRecording(Recording):
 
     def __init__(self, context: Context, waves: Waves) -> None:
         self._context, self._owned = context, Owned(context.device)
-        self._waves = [[c if isinstance(c, Zero) else _Step(c) for c in wave] for wave in waves]
-        self._steps = [step for wave in self._waves for step in wave if isinstance(step, _Step)]
+        kernels = (c.kernel for wave in waves for c in wave if isinstance(c, Launch))
+        layouts = [kernel.layout for kernel in kernels if isinstance(kernel, VulkanKernel)]
+        self._sets = self._descriptor_sets(layouts)
+        starts = accumulate((len(layout.sets) for layout in layouts), initial=0)
+        self._waves = [
+            [c if isinstance(c, Zero) else _Step(c, self._sets + next(starts)) for c in wave]
+            for wave in waves
+        ]
+        steps = [step for wave in self._waves for step in wave if isinstance(step, _Step)]
+        self._indirect = [step for step in steps if step.indirect]
+        for step in steps:
+            if not step.indirect:
+                step.bind(context.device, ())
         self._commands = context.commands()
         weakref.finalize(self, context.idle.append, self._commands)
         self._recorded: object = None
-        pool = self._descriptor_pool()
-        for step in self._steps:
-            step.allocate(context.device, pool)
-            if not step.indirect:
-                step.bind(context.device, ())
 
-    def _descriptor_pool(self) -> Any:
-        sizes = Counter(d.type for step in self._steps for d in step.layout.descriptors)
-        if not sizes:
-            return None
-        return self._owned.create(
-            "DescriptorPool",
-            maxSets=sum(len(step.layout.sets) for step in self._steps),
-            poolSizeCount=len(sizes),
-            pPoolSizes=vk.ffi.new("VkDescriptorPoolSize[]", list(sizes.items())),
-        )
+    def _descriptor_sets(self, layouts: Sequence[PipelineLayout]) -> Any:
+        set_layouts = [each for layout in layouts for each in layout.sets]
+        sets = vk.ffi.new("VkDescriptorSet[]", len(set_layouts))
+        if sizes := Counter(d.type for layout in layouts for d in layout.descriptors):
+            pool = self._owned.create(
+                "DescriptorPool",
+                maxSets=len(sets),
+                poolSizeCount=len(sizes),
+                pPoolSizes=vk.ffi.new("VkDescriptorPoolSize[]", list(sizes.items())),
+            )
+            info = vk.struct(
+                "DescriptorSetAllocateInfo",
+                descriptorPool=pool,
+                descriptorSetCount=len(sets),
+                pSetLayouts=vk.ffi.new("VkDescriptorSetLayout[]", set_layouts),
+            )
+            vk.AllocateDescriptorSets(self._context.device, info, sets)
+        return sets
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         context = self._context
@@ -130,9 +138,8 @@ class VulkanRecording(Recording):
         copies: Sequence[tuple[HostArray, Region, Region]],
     ) -> None:
         commands = self._commands
-        for step in self._steps:
-            if step.indirect:
-                step.bind(self._context.device, regions)
+        for step in self._indirect:
+            step.bind(self._context.device, regions)
         uploads = [(on_host, on_device) for array, on_host, on_device in copies if array.upload]
         downloads = [(on_device, on_host) for array, on_host, on_device in copies if array.download]
         commands.begin()
