@@ -1,4 +1,4 @@
-"""The tools of one build: what each is, as far as keys go, and having it there when it is needed."""
+"""The tools of one build: what each is, as far as keys go, and installing it on first need."""
 
 import threading
 from collections.abc import Callable

@@ -72,7 +72,8 @@ def test_an_input_that_is_edited_during_the_build(built, moment):
     class Meddler(Listener):
         def ended(self, action, ending, diagnostics):
             if action.id.startswith(moment):
-                built.edit("second/gain.glsl", "3.0", "4.0")
+                built.write("saved.tmp", "const float GAIN = 4.0;\n")
+                os.replace("saved.tmp", "second/gain.glsl")
 
     built.edit("src/k.comp", "*=", "+=")
     built.edit("second/gain.glsl", "2.0", "3.0")
