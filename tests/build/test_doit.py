@@ -1,5 +1,6 @@
 """halbuild's tasks in a user's dodo.py."""
 
+import re
 import sys
 
 import pytest
@@ -36,7 +37,7 @@ def doit(project):
         outcome = project.shell(sys.executable, "-m", "doit", *words)
         assert outcome.status == status, outcome.out + outcome.err
         assert "Traceback" not in outcome.err
-        outcome.executed = [line[3:] for line in outcome.out.splitlines() if line.startswith(".  ")]
+        outcome.executed = re.findall(r"\.  (.*)", outcome.out)  # a task may print in mid-line
         return outcome
 
     return run
