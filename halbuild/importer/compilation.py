@@ -103,7 +103,10 @@ class Reading:
 
     def path(self, typed: str) -> str:
         path = os.path.join(self._command.folder, re.sub("^~(?=/)", _home, typed))
-        tidy = os.path.normpath(path)
+        try:
+            tidy = os.fsdecode(os.path.normpath(os.fsencode(path)))
+        except UnicodeEncodeError:
+            raise self.error(f"this locale cannot name {typed!a}", "set LC_ALL=C.UTF-8") from None
         # Past a symbolic link, `..` does not undo the step before.
         if ".." in path and os.path.realpath(tidy) != os.path.realpath(path):
             return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
