@@ -80,6 +80,9 @@ class Store:
         with self._temporary() as file:
             yield file
             digests.append(_digest(file))
+            # Or ext4 would write it all out before renaming it over an older file.
+            if size := file.tell():
+                os.posix_fallocate(file.fileno(), 0, size)
             self._adopt(file, digests[-1])
 
     @contextmanager

@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from halbuild.cache.store import Store
 from halbuild.engine.files import Files
@@ -39,7 +40,8 @@ class Outputs:
             if action.cached or path not in record.files:
                 self._private.write(self._folder / path, self._store.chunks(digest))
             else:
-                self._private.move_out(digest, self._folder / path)
+                with _freed_later(self._folder / path):
+                    self._private.move_out(digest, self._folder / path)
             self._files.wrote(self._folder / path, digest)
 
     def sweep(self, owners: Iterable[Owner], graph: Graph, records: Mapping[str, Record]) -> None:
@@ -80,6 +82,17 @@ def clean(folder: BuildFolder, owners: Iterable[Owner] | None, *, dry_run: bool)
         with suppress(OSError):
             os.rmdir(folder.path)
     return present
+
+
+@contextmanager
+def _freed_later(path: str) -> Iterator[None]:
+    """Freeing a large file's blocks can take as long as writing it. Let no build wait for that."""
+    held = os.open(path, os.O_PATH) if os.path.exists(path) else None
+    try:
+        yield
+    finally:
+        if held is not None:
+            threading.Thread(target=os.close, args=[held]).start()
 
 
 def _remove(folder: BuildFolder, state: State, paths: Collection[str]) -> None:
