@@ -42,7 +42,7 @@ def open_ledger(
     snapshot: Snapshot, executor: Executor, specs: Mapping[str, Digest], packages: tuple[str, ...]
 ) -> None:
     """After a build that has looked at every task."""
-    foundations = executor.tools.files | specs
+    foundations = {**executor.tools.files, **specs}
     if seen := _vouched_for(executor, foundations):
         footprint, stamps = seen
         snapshot.save_plan(pickle.dumps((list(executor.graph), executor.products, footprint.tasks)))
@@ -101,9 +101,10 @@ def _vouched_for(
     executor: Executor, others: Mapping[str, Digest | None]
 ) -> tuple[Footprint, dict[str, Stamp | None]] | None:
     """None if a file has changed during the build, so that the next one must look again."""
-    footprint = executor.footprint()
-    stamps = footprint and executor.files.stamps({**footprint.digests, **others})
-    return (footprint, stamps) if footprint and stamps is not None else None
+    if not (footprint := executor.footprint()):
+        return None
+    stamps = executor.files.stamps({**footprint.digests, **others})
+    return None if stamps is None else (footprint, stamps)
 
 
 @lru_cache(maxsize=1)

@@ -1,0 +1,61 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from project import kernel
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/README.md")]
+
+
+def blocks(page, language=r"\w+"):
+    return re.findall(rf"^```({language})\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+def test_the_tutorial(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for language, text in blocks("docs/tutorial.md"):
+        if language != "console":
+            project.write(text.split()[1], text)
+            continue
+        for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.M):
+            outcome = project.shell("sh", "-c", command)
+            assert outcome.status == ("error:" in shown), command + outcome.err
+            assert shown in outcome.out + outcome.err
+
+
+def test_the_readmes_spec(project):
+    project.write("halbuild.yaml", blocks("README.md", "yaml")[0][1])
+    project.write("scale.comp", kernel("y[i] = T(x[i]);", size="local_size_x = TILE"))
+    project.build()
+    assert len(project.files("build/binaries")) == 6
+
+
+def test_c_in_place_of_a_shader(project):
+    project.write("halbuild.yaml", blocks("docs/cpu.md", "yaml")[0][1])
+    project.write("saxpy.c", blocks("docs/cpu.md", "c")[1][1])
+    project.write("saxpy.comp", (ROOT / "examples/kernels/saxpy.comp").read_bytes())
+    assert project.build().stage("translate") == ["saxpy/host"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_and_flags(page, project):
+    text = page.read_text()
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", text):
+        path, _, anchor = link.partition("#")
+        target = page.parent / (path or page.name)
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
+    for command, rest in re.findall(
+        r"(?:^|[`$] ?)halbuild ([a-z-]+)((?: [^`\n#|&]*)?)", text, re.M
+    ):
+        if flags := re.findall(r" (--?[a-z][a-z-]*)", rest):
+            known = project.run(command, "--help").out
+            assert [flag for flag in flags if flag not in known] == [], command + rest
