@@ -80,8 +80,8 @@ def test_the_report_says_what_is_not_a_vector_and_why(project):
     assert report.startswith("64 invocations run as 4 x 16 lanes, with 0 barriers.")
     assert report.endswith(
         "k0.comp:10: the load of X is scattered: its index is read from memory\n"
-        "k0.comp:11: the store of Y may be scattered: its index multiplies the invocation's id by a "
-        "number that is not a constant\n"
+        "k0.comp:11: the store of Y may be scattered: its index multiplies the invocation's id by "
+        "a number that is not a constant\n"
         "k0.comp:12: the loop runs under a mask, until its last lane leaves\n"
         "k0.comp:12: the atomic of count is scalar: lanes may meet at one address\n"
     )

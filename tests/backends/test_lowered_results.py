@@ -59,6 +59,12 @@ KERNELS = {
             w[192 + i] = int(w[0]) / c + int(w[0]) % d + int(w[0]) / d + w[0] / c;
             w[i] = 1;
         }""",
+    "special_functions": """void main() {
+            float x = uintBitsToFloat(w[3 * i]);
+            w[3 * i] = floatBitsToUint(exp(x));
+            w[3 * i + 1] = floatBitsToUint(exp2(x));
+            w[3 * i + 2] = floatBitsToUint(inversesqrt(x));
+        }""",
     "zeroed": """shared uint s[100] = {};
         void main() { w[i] = s[t] + s[99 - t]; barrier(); s[t] = s[99 - t % 36] = 7; }""",
     "overlaid": """shared A { uint words[64]; }; shared B { uint8_t bytes[256]; };
@@ -147,6 +153,24 @@ def test_invocations_that_have_returned_hold_up_no_barrier(run):
 def test_undefined_arithmetic_does_not_trap(run):
     words = [*[1 << 31] * 64, *[0, 2**32 - 1, 32, 99] * 16, *[0] * 128]
     assert list(run("undefined_arithmetic", words)[:64]) == [1] * 64
+
+
+def test_the_functions_that_cuda_has_instructions_for(run):
+    """The instruction for exp2 would fail this: it misses some powers of two."""
+    random = np.random.default_rng(0)
+    edges = [0, np.inf, -np.inf, np.nan, 3e38, -3e38, 1e-40, *range(-149, 128)]
+    x = np.float32([*edges, *random.uniform(-110, 88, (1 << 20) - len(edges))])
+    x[-(1 << 18) :] = random.integers(0, 1 << 32, 1 << 18, np.uint32).view(np.float32)
+    got = run("special_functions", np.repeat(x, 3).view(np.uint32), len(x) // 64).view(np.float32)
+    with np.errstate(all="ignore"):
+        wide = x.astype(float)
+        exact = np.c_[np.exp(wide), np.exp2(wide), 1 / np.sqrt(wide)].ravel()
+        rounded = np.float32(exact)
+        ulps = np.where(np.isfinite(rounded), abs(got - exact) / np.spacing(abs(rounded)), 0)
+    np.testing.assert_array_equal(got[~np.isfinite(rounded)], rounded[~np.isfinite(rounded)])
+    print("largest errors in ULP:", worst := ulps.reshape(-1, 3).max(axis=0))
+    assert (worst <= [4, 2, 2]).all()  # Vulkan allows 3 + 2|x|, 3 + 2|x| and 2
+    assert (got[1 : 3 * len(edges) : 3] == rounded[1 : 3 * len(edges) : 3])[7:].all()
 
 
 def test_shared_memory_that_starts_as_zeros(run):

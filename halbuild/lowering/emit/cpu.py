@@ -12,7 +12,7 @@ from halbuild.lowering.emit.registers import Forms
 from halbuild.lowering.emit.report import vectorisation_report
 from halbuild.lowering.emit.simd import Gang, Simd
 from halbuild.lowering.emit.subgroups import folded
-from halbuild.lowering.emit.text import Function, Lines, Operand, constant, numbers
+from halbuild.lowering.emit.text import Function, Lines, Operand, Unrolling, constant, numbers
 from halbuild.lowering.guesses import Guesses
 from halbuild.lowering.interleaving import Interleaved, loops_to_interleave
 from halbuild.lowering.ir import (
@@ -158,7 +158,7 @@ class _Cpu(Flow):
             following = f.let("i32", 1, f"add nuw nsw {self.registers.gang}, 1")
             f.do(f"store {following}, {sweep.counter}")
             more = f.let("i1", 1, f"icmp ult {following}, {self._forms.gangs}")
-            f.branch(more, sweep.label, done, f.unrolling(False))
+            f.branch(more, sweep.label, done, f.unrolling(Unrolling.NEVER))
             f.start(done)
             self.registers.release(sweep.mark)
         self._sweep, self._past_barrier = None, False
@@ -180,10 +180,10 @@ class _Cpu(Flow):
         self.end_sweep()
         return self._gang.any(f.like(nobody, f"load {nobody.type}, {union}"))
 
-    def unrolling(self, loop: Loop) -> bool | None:
+    def unrolling(self, loop: Loop) -> Unrolling:
         if loop.unroll is False or not self.alone:
-            return False
-        return loop in self._unrolled or None
+            return Unrolling.NEVER
+        return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.AS_LLVM_LIKES
 
     def outer_block(self, block: Block) -> None:
         if self._past_barrier and block not in self.joint:

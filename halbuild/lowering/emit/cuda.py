@@ -7,11 +7,12 @@ warp's branches are joint: all its threads take them together, and each knows if
 import math
 
 from halbuild.lowering.divergence import Uniformity, joint_constructs
+from halbuild.lowering.emit.cuda_maths import SPECIAL_FUNCTIONS
 from halbuild.lowering.emit.flow import Flow
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.registers import Forms
 from halbuild.lowering.emit.subgroups import folded
-from halbuild.lowering.emit.text import Function, Operand, constant, type_name
+from halbuild.lowering.emit.text import Function, Operand, Unrolling, constant, type_name
 from halbuild.lowering.ir import (
     SUBGROUP_OPS,
     WIDTHS,
@@ -174,8 +175,10 @@ class _Cuda(Flow):
     def _if_active(self, flag: Operand) -> Operand:
         return self.f.select(self.active(), flag, constant("i1", 0))
 
-    def unrolling(self, loop: Loop) -> bool | None:
-        return loop in self._unrolled or (False if loop.unroll is False else None)
+    def unrolling(self, loop: Loop) -> Unrolling:
+        if loop.unroll is False:
+            return Unrolling.NEVER
+        return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.AS_LLVM_LIKES
 
     def instruction(self, instruction: Instruction) -> None:
         results, registers = instruction.results, self.registers
@@ -216,6 +219,8 @@ class _Cuda(Flow):
         if op in _FENCES:
             f.do(f"call void @{_FENCES[op]}()")
             return []
+        if op in SPECIAL_FUNCTIONS and operands[0].element == "float":
+            return [SPECIAL_FUNCTIONS[op](f, *operands)]
         number = instruction.operands[0].bits or 0
         if op in _SPECIAL_REGISTERS:
             return [_special(f, f"{_SPECIAL_REGISTERS[op]}.{'xyz'[number]}")]

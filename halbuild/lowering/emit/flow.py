@@ -20,7 +20,7 @@ from typing import Any
 from halbuild.lowering.divergence import Divergence, Uniformity
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Forms, Registers, Slot
-from halbuild.lowering.emit.text import Function, Lines, Operand, constant
+from halbuild.lowering.emit.text import Function, Lines, Operand, Unrolling, constant
 from halbuild.lowering.ir import (
     Block,
     Body,
@@ -93,8 +93,7 @@ class Flow(ABC):
         return None
 
     @abstractmethod
-    def unrolling(self, loop: Loop) -> bool | None:
-        """Completely, not at all, or as LLVM sees fit."""
+    def unrolling(self, loop: Loop) -> Unrolling: ...
 
     def begin_region(self) -> None:
         """From here on, code runs for each member that has an active invocation."""
@@ -330,7 +329,10 @@ class Flow(ABC):
         self.end_sweep()
 
         f.branch(
-            f.let("i1", 1, f"load i1, {again}"), header, done := f.name("merge"), f.unrolling(False)
+            f.let("i1", 1, f"load i1, {again}"),
+            header,
+            done := f.name("merge"),
+            f.unrolling(Unrolling.NEVER),
         )
         f.start(done)
         self._receive(block.results, results)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from halbuild.lowering.emit.operations import operation
-from halbuild.lowering.emit.text import Function, Operand, constant, numbers
+from halbuild.lowering.emit.text import Function, Operand, Unrolling, constant, numbers
 from halbuild.lowering.ir import Kernel
 from halbuild.lowering.read import Device
 
@@ -66,7 +66,7 @@ class Gang:
         yield f.cast("zext", f.call(bits.element, 1, "llvm.cttz", bits, "i1 true"), "i64")
         rest = operation(f, "and", bits, f.like(bits, f"add {bits}, -1"))
         f.do(f"store {rest}, {remaining}")
-        f.branch(f.let("i1", 1, f"icmp ne {rest}, 0"), loop, done, f.unrolling(False))
+        f.branch(f.let("i1", 1, f"icmp ne {rest}, 0"), loop, done, f.unrolling(Unrolling.NEVER))
         f.start(done)
 
     def _first_lanes(self) -> Operand:

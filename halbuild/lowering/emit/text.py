@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum
 from typing import NamedTuple
 
 from halbuild.lowering import maths
@@ -11,6 +12,12 @@ from halbuild.lowering.builder import FLOAT_CODES
 from halbuild.lowering.ir import WIDTHS, Type, bytes_of, signed
 
 Lines = list["str | Lines"]
+
+
+class Unrolling(Enum):
+    AS_LLVM_LIKES = ""
+    NEVER = '!"llvm.loop.unroll.disable"'
+    COMPLETELY = '!"llvm.loop.unroll.full"'
 
 
 class Operand(NamedTuple):
@@ -113,12 +120,12 @@ class Function:
         yield
         self.lines = lines
 
-    def unrolling(self, complete: bool | None) -> str:
+    def unrolling(self, how: Unrolling) -> str:
         """The metadata for a loop's back edge."""
-        if complete is None:
+        if how is Unrolling.AS_LLVM_LIKES:
             return ""
-        node, hint = f"!{len(self.globals)}", "unroll.full" if complete else "unroll.disable"
-        self.globals.append(f'{node} = distinct !{{{node}, !{{!"llvm.loop.{hint}"}}}}')
+        node = f"!{len(self.globals)}"
+        self.globals.append(f"{node} = distinct !{{{node}, !{{{how.value}}}}}")
         return f", !llvm.loop {node}"
 
     def table(self, contents: bytes, space: str = "") -> str:
