@@ -18,6 +18,8 @@ EXAMPLE = "halbuild build imaging.yaml --only 'blur_*' --target 'vk-*' --dump-in
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_build_options(parser)
     parser.add_argument("--json", action="store_true", help="print only task ids, as one object")
+    parser.add_argument("--depfile", metavar="FILE", help="list what was read, for Make or Ninja")
+    parser.add_argument("--stamp", metavar="FILE", help="touch on success; the depfile's target")
     parser.add_argument("--trace", metavar="FILE", help="write a Chrome trace of the build")
     parser.add_argument(
         "--stats", action="store_true", help="print the critical path, slow kernels and cache hits"
@@ -33,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
         result = _build(arguments)
         if result.ok and arguments.verify:
             _verify(arguments)
+        if result.ok and (arguments.stamp or arguments.depfile) and not arguments.dry_run:
+            _tell_outer_build(arguments, result)
         ok = result.ok
     finally:
         if arguments.json:
@@ -71,6 +75,22 @@ def _build(arguments: argparse.Namespace) -> Result:
     if recorder and arguments.stats:
         print(*timing.statistics(recorder), sep="\n", file=sys.stderr if arguments.json else None)
     return result
+
+
+def _tell_outer_build(arguments: argparse.Namespace, result: Result) -> None:
+    from pathlib import Path
+
+    from halbuild.engine.depfile import write_depfile
+
+    if stamp := arguments.stamp:
+        Path(stamp).parent.mkdir(parents=True, exist_ok=True)
+        Path(stamp).touch()
+    if depfile := arguments.depfile:
+        # Make and Ninja know a file by how their own rules spell it.
+        folder = Path(arguments.output)
+        packages = [str(folder / Path(path).name) for path in result.packages]
+        targets = [stamp] if stamp else packages or [depfile]
+        write_depfile(depfile, targets, options.request(arguments), BuildFolder(folder))
 
 
 def _verify(arguments: argparse.Namespace) -> None:

@@ -1,0 +1,40 @@
+"""List the headers, sources and archives that `build` would write for C programs.
+
+It builds nothing. A build system that must declare them beforehand passes the flags of its build.
+"""
+
+import argparse
+import json
+import os
+
+from halbuild.cli import options
+from halbuild.embed.catalogue import prefix_of
+from halbuild.plan.c_files import c_files
+from halbuild.plan.names import FileNames, package_path
+from halbuild.plan.selection import read_libraries
+
+EXAMPLE = "halbuild c-files imaging.yaml -o out"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_build_options(parser)
+    parser.add_argument("--json", action="store_true", help="print an object for each module")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    modules = []
+    for library in read_libraries(options.request(arguments), FileNames()):
+        files = [os.path.join(arguments.output, path) for path in c_files(library)]
+        if files and not arguments.json:
+            print(*files, sep="\n")
+        modules.append(
+            {
+                "prefix": prefix_of(library.module),
+                "specs": list(library.files),
+                "package": os.path.join(arguments.output, package_path(library)),
+                "files": files,
+            }
+        )
+    if arguments.json:
+        print(json.dumps(modules))
+    return 0

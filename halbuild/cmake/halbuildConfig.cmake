@@ -1,0 +1,118 @@
+#[[
+halbuild_add_library(<name> SPEC <file> [OPTIONS <flag>...] [DEPENDS <file or target>...])
+
+Adds the library target <name>, which has what the spec's `embed` and `formats: [static]` write.
+OPTIONS go to `halbuild build`. DEPENDS are made first, such as a header that a kernel includes.
+The target's property HALBUILD_PACKAGE is the path of the .halpkg.
+
+Set HALBUILD_EXECUTABLE to use another halbuild than the one that this file came with.
+#]]
+
+if(CMAKE_VERSION VERSION_LESS 3.21)
+  set(halbuild_FOUND FALSE)
+  set(halbuild_NOT_FOUND_MESSAGE "halbuild needs CMake 3.21 or later")
+  return()
+endif()
+cmake_policy(VERSION 3.21...4.0)
+
+# This file is in <prefix>/lib/python3.x/site-packages/halbuild/cmake, unless it is in a checkout.
+find_program(HALBUILD_EXECUTABLE halbuild HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin"
+  NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+
+function(halbuild_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" SPEC "OPTIONS;DEPENDS")
+  if(NOT arg_SPEC OR DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR
+      "usage: halbuild_add_library(<name> SPEC <file> [OPTIONS <flag>...] [DEPENDS <item>...])")
+  endif()
+  cmake_path(ABSOLUTE_PATH arg_SPEC NORMALIZE OUTPUT_VARIABLE spec)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/halbuild/${name}")
+  set(request "${spec}" --output "${folder}" ${arg_OPTIONS})
+
+  execute_process(COMMAND "${HALBUILD_EXECUTABLE}" c-files --json ${request}
+    WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
+    OUTPUT_VARIABLE json RESULT_VARIABLE status)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "halbuild cannot read ${spec}")
+  endif()
+  string(JSON prefix GET "${json}" 0 prefix)
+  string(JSON package GET "${json}" 0 package)
+  _halbuild_json_list(specs "${json}" specs)
+  _halbuild_json_list(files "${json}" files)
+  if(NOT files)
+    message(FATAL_ERROR "${spec} makes nothing for C: add `embed: c`, "
+      "or give an llvm-cpu target `formats: [static]`")
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${specs})
+
+  _halbuild_add_build(${name}_halbuild "${folder}" "${request}" "${files};${package}" "${arg_DEPENDS}")
+
+  set(source "${folder}/c/${prefix}_embed.c")
+  if(source IN_LIST files)
+    add_library(${name} STATIC "${source}")
+    set(scope PUBLIC)
+    # The source would find its data by __FILE__, which -ffile-prefix-map changes.
+    target_compile_definitions(${name} PRIVATE "${prefix}_BLOB_PATH=\"${source}.bin\"")
+    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
+    if(NOT CMAKE_C_COMPILER_LOADED)
+      set_source_files_properties("${source}" PROPERTIES LANGUAGE CXX)
+    endif()
+  else()
+    add_library(${name} INTERFACE)
+    set(scope INTERFACE)
+  endif()
+  add_dependencies(${name} ${name}_halbuild)
+  target_include_directories(${name} ${scope} "$<BUILD_INTERFACE:${folder}/c>")
+  set_target_properties(${name} PROPERTIES HALBUILD_PACKAGE "${package}")
+
+  if("${folder}/c/${prefix}_cpu.h" IN_LIST files)
+    _halbuild_architecture(architecture)
+    set(archive "${folder}/c/lib${prefix}_${architecture}.a")
+    if(NOT archive IN_LIST files)
+      message(FATAL_ERROR "${spec} has no `static` target for ${architecture}: "
+        "add one with `triple: ${architecture}-linux-gnu`")
+    endif()
+    target_link_libraries(${name} ${scope} "$<BUILD_INTERFACE:${archive}>")
+  endif()
+endfunction()
+
+# The command's output is a stamp. Its real outputs keep their times unless their contents change.
+function(_halbuild_add_build target folder request outputs depends)
+  set(stamp "${folder}/stamp")
+  if(CMAKE_GENERATOR MATCHES "Makefiles")
+    # Make does not miss a deleted byproduct. It does run whatever depends on a missing file.
+    foreach(output IN LISTS outputs)
+      add_custom_command(OUTPUT "${output}" COMMAND "" COMMENT "")
+    endforeach()
+    list(APPEND depends ${outputs})
+    set(outputs "")
+  endif()
+  add_custom_command(
+    OUTPUT "${stamp}"
+    BYPRODUCTS ${outputs}
+    COMMAND "${HALBUILD_EXECUTABLE}" build ${request} --stamp "${stamp}" --depfile "${stamp}.d"
+    DEPFILE "${stamp}.d"
+    DEPENDS ${depends}
+    COMMENT "Building kernels with halbuild"
+    USES_TERMINAL VERBATIM)
+  add_custom_target(${target} DEPENDS "${stamp}")
+endfunction()
+
+function(_halbuild_json_list result json key)
+  set(items "")
+  set(index 0)
+  string(JSON count LENGTH "${json}" 0 ${key})
+  while(index LESS count)
+    string(JSON item GET "${json}" 0 ${key} ${index})
+    list(APPEND items "${item}")
+    math(EXPR index "${index} + 1")
+  endwhile()
+  set(${result} "${items}" PARENT_SCOPE)
+endfunction()
+
+function(_halbuild_architecture result)
+  string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}" name)
+  string(REPLACE amd64 x86_64 name "${name}")
+  string(REPLACE arm64 aarch64 name "${name}")
+  set(${result} "${name}" PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,189 @@
+"""`halbuild_add_library` and the examples that use it, in folders with spaces in their names."""
+
+import os
+import re
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from devices import VULKAN
+from project import kernel
+
+from halbuild.engine.executor import Executor
+
+EXAMPLES = Path(__file__).parents[2] / "examples/cmake"
+GENERATORS = ["Ninja", "Unix Makefiles"]
+
+
+class Tree:
+    def __init__(self, root, output):
+        self.root = root
+        self.build_folder = root / "the build"
+        self._output = output
+
+    def configure(self, generator, *flags):
+        self._output("cmake", "-G", generator, "-S", self.root, "-B", self.build_folder, *flags)
+
+    def build(self):
+        return self._output("cmake", "--build", self.build_folder)
+
+    def write(self, path, text):
+        time.sleep(0.01)  # Make and Ninja know only times, which advance in ticks
+        (self.root / path).parent.mkdir(exist_ok=True)
+        (self.root / path).write_text(text)
+
+    def run(self, name, *words, **options):
+        return self._output(self.build_folder / name, *words, **options)
+
+    def assert_at_rest(self):
+        assert not re.search("Building|Linking|Configuring", self.build())
+
+
+@pytest.fixture
+def tree(tmp_path, output):
+    (tmp_path / "my project").mkdir()
+    return Tree(tmp_path / "my project", output)
+
+
+def translated(log):
+    return sorted(re.findall(r"\] translate:\w+/(\S+)", log))
+
+
+def test_the_c_program_on_the_cpu(tree):
+    shutil.copytree(EXAMPLES / "cpu", tree.root, dirs_exist_ok=True)
+    tree.configure("Unix Makefiles", "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror")
+    tree.build()
+    assert tree.run("normalise").endswith(": 0 of 101000 wrong\n")
+    oldest = "sse2" if os.uname().machine == "x86_64" else "neon"
+    assert tree.run("normalise", oldest) == f"{oldest}: 0 of 101000 wrong\n"
+    tree.assert_at_rest()
+
+    tree.write("scale.comp", (tree.root / "scale.comp").read_text().replace("*=", "*= 2.0 *"))
+    log = tree.build()
+    assert translated(log) == ["scale/avx2", "scale/avx512", "scale/neon", "scale/sse2"]
+    assert "Building C object" not in log
+    with pytest.raises(AssertionError, match=r"[1-9]\d* of 101000 wrong"):
+        tree.run("normalise")
+
+
+def test_the_vulkan_client_on_lavapipe(tree, vulkan_include, vulkan_environment):
+    shutil.copytree(EXAMPLES / "vulkan", tree.root, dirs_exist_ok=True)
+    loader, layer = VULKAN.files()
+    vulkan = f"-DVulkan_INCLUDE_DIR={vulkan_include}", f"-DVulkan_LIBRARY={loader}"
+    tree.configure(
+        "Ninja", *vulkan, f"-DCMAKE_CXX_FLAGS=-Wall -Werror '-ffile-prefix-map={tree.root}=.'"
+    )
+    tree.build()
+    environment = os.environ | vulkan_environment
+    environment |= {
+        "VK_DRIVER_FILES": vulkan_environment["VK_ADD_DRIVER_FILES"],
+        "VK_LAYER_PATH": str(layer.parent),
+        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",  # which prints what it finds
+    }
+    for flags, target in ([], "wide"), (["--no-features"], "basic"):
+        device, *results = tree.run("client", *flags, env=environment).splitlines()
+        assert device.startswith("llvmpipe")
+        assert results == [
+            "map_add (wide): 0 of 1000 wrong",
+            "map_mul (wide): 0 of 1000 wrong",
+            f"mul_high ({target}): 0 of 1000 wrong",
+        ]
+    tree.assert_at_rest()
+
+    tree.write("mul_high.comp", (tree.root / "mul_high.comp").read_text().replace("x[i]", "~x[i]"))
+    log = tree.build()
+    assert translated(log) == ["mul_high/basic", "mul_high/wide"]
+    assert "main.cpp" not in log
+    with pytest.raises(AssertionError, match=r"mul_high \(wide\): [1-9]\d* of 1000 wrong"):
+        tree.run("client", env=environment)
+
+
+LISTS = """
+cmake_minimum_required(VERSION 3.21)
+project(p C)
+find_package(halbuild REQUIRED)
+add_custom_command(OUTPUT made.glsl DEPENDS seed.txt COMMAND "${CMAKE_COMMAND}" -E copy
+  "${CMAKE_SOURCE_DIR}/seed.txt" "${CMAKE_SOURCE_DIR}/far away/made.glsl"
+  COMMAND "${CMAKE_COMMAND}" -E touch made.glsl)
+halbuild_add_library(m SPEC "the spec.yaml" OPTIONS -j 1 DEPENDS "${CMAKE_BINARY_DIR}/made.glsl")
+add_executable(main main.c)
+target_link_libraries(main m)
+"""
+SPEC = """
+module: m
+include_dirs: [near by, far away]
+targets: {cpu: {backend: llvm-cpu, formats: [static]}}
+executables: {a: a.comp}
+"""
+MAIN = """#include <stdio.h>
+#include "m_cpu.h"
+int main(void) {
+  _Alignas(16) float y[1];
+  m_run_a(halbuild_workload(1, 1, 1), y, 4, y, 4, (m_push_a){1});
+  printf("%g", y[0]);
+}
+"""
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_whatever_changes_is_rebuilt_and_then_nothing_is(tree, output, generator):
+    def result():
+        tree.build()
+        tree.assert_at_rest()
+        return tree.run("main")
+
+    includes = '#include "sub/a$ #.glsl"\n#include "made.glsl"'
+    tree.write("a.comp", kernel("y[i] = A + MADE;", before=includes))
+    (tree.root / "near by").mkdir()
+    (tree.root / "far away").mkdir()
+    tree.write("far away/sub/a$ #.glsl", "#define A 1\n")
+    files = {"CMakeLists.txt": LISTS, "the spec.yaml": SPEC, "main.c": MAIN}
+    for name, text in (files | {"seed.txt": "#define MADE 10\n"}).items():
+        tree.write(name, text)
+    tree.configure(generator, f"-Dhalbuild_DIR={output('halbuild', 'cmake-dir').strip()}")
+    assert result() == "11"
+
+    tree.write("near by/sub/a$ #.glsl", "#define A 2\n")  # it hides the other
+    assert result() == "12"
+    shutil.rmtree(tree.root / "near by/sub")
+    tree.write("seed.txt", "#define MADE 20\n")
+    assert result() == "21"
+    tree.write("the spec.yaml", f"embed: c{SPEC}")  # the target becomes another kind of library
+    assert result() == "21"
+    (tree.build_folder / "halbuild/m/c/m_cpu.h").unlink()
+    assert result() == "21"
+
+
+def test_a_spec_with_nothing_for_c_stops_cmake(tree, output):
+    tree.write("a.comp", kernel())
+    tree.write("the spec.yaml", "{module: m, targets: [vulkan-spirv], executables: {a: a.comp}}")
+    tree.write("CMakeLists.txt", LISTS.replace("p C", "p NONE"))
+    with pytest.raises(AssertionError, match=r"makes\s+nothing\s+for\s+C"):
+        tree.configure("Ninja", f"-Dhalbuild_DIR={output('halbuild', 'cmake-dir').strip()}")
+
+
+def test_a_depfile_names_the_package_and_none_of_the_outputs(project):
+    project.write("a.comp", kernel())
+    project.spec("embed: c\nexecutables: {a: a.comp}")
+    time.sleep(0.03)
+    project.build("-o", "out put", "--depfile", "deps/m.d")
+    target, *inputs = (project / "deps/m.d").read_text().strip().split(" \\\n  ")
+    assert target == r"out\ put/m.halpkg:"
+    own = [path for path in inputs if path.startswith(str(project.root))]
+    assert own == [str(project / "a.comp"), str(project / "halbuild.yaml")]
+
+
+def test_an_edit_during_the_build_brings_the_outer_build_back(project, monkeypatch):
+    project.write("a.comp", kernel())
+    project.spec("executables: {a: a.comp}")
+    footprint = Executor.footprint
+
+    def editing(executor):
+        project.edit("a.comp", "2.0", "3.0")
+        return footprint(executor)
+
+    monkeypatch.setattr(Executor, "footprint", editing)
+    project.build("--depfile", "m.d", "--stamp", "stamp")
+    target, missing = (project / "m.d").read_text().replace("\\\n", "").split()
+    assert target == "stamp:" and not os.path.exists(missing)

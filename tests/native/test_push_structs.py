@@ -1,0 +1,92 @@
+"""What C writes into a push-constant struct is what the kernel reads."""
+
+import os
+import subprocess
+
+import pytest
+
+KERNEL = """#version 450
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_EXT_scalar_block_layout : require
+layout(binding = 0) buffer Y { float y[]; };
+struct Tile { uint width; vec2 scale; };
+layout(push_constant, PACKING) uniform Push {
+  layout(offset = 4) int8_t small;
+  double delete;
+  vec3 v;
+  float16_t h;
+  mat3 m;
+  layout(row_major) mat2x3 r;
+  float list[2];
+  Tile tiles[2];
+  uint tiles_1_width;
+  bool padding_0;
+} p;
+void main() {
+  float all[] = {p.small, float(p.delete), p.v.z, p.h, p.m[2][1], p.r[1][2], p.list[1],
+                 p.tiles[1].width, p.tiles[1].scale.y, p.tiles_1_width, float(p.padding_0)};
+  for (int i = 0; i < all.length(); ++i) y[i] = all[i];
+}
+"""
+SPEC = """
+module: m
+embed: c
+targets:
+  cpu: {backend: llvm-cpu, formats: [static]}
+  vk: {backend: vulkan-spirv, defines: {T: double}}
+defines: {T: float}
+executables:
+  "{packing}":
+    source: all.comp
+    defines: {PACKING: "{packing}"}
+    matrix: {packing: [std140, std430, scalar]}
+    targets: cpu
+  typed: typed.comp
+  words: {source: words.c, targets: cpu, layout: {constant_count: 3}}
+"""
+TYPED = """#version 450
+layout(binding = 0) buffer Y { float y; };
+layout(push_constant) uniform Push { T a; };
+void main() { y = float(a); }
+"""
+
+
+@pytest.fixture(scope="module")
+def build(built):
+    words = "#include <halbuild/kernel.h>\nHALBUILD_KERNEL(words) {}"
+    return built({"m.yaml": SPEC, "all.comp": KERNEL, "typed.comp": TYPED, "words.c": words})
+
+
+@pytest.mark.parametrize(
+    ("packing", "language", "second"),
+    [("std140", "c", "[1][0]"), ("std430", "c++", "[1]"), ("scalar", "c", "[1]")],
+)
+def test_every_member_arrives(build, program, packing, language, second):
+    body = f"""
+    m_push_{packing} p;
+    float y[11] __attribute__((aligned(16)));
+    memset(&p, 0, sizeof p);
+    p.small = -1, p.delete_ = 2, p.v[2] = 3, p.h = 0x4400, p.m[2][1] = 5, p.r[2][1] = 6;
+    p.list{second} = 7, p.tiles_1_width_2 = 8, p.tiles_1_scale[1] = 9, p.tiles_1_width = 10;
+    p.padding_0 = 1;
+    assert(!m_run_{packing}(halbuild_workgroups(1, 1, 1), y, sizeof y, p));
+    for (int i = 0; i < 11; ++i) printf("%g\\n", (double)y[i]);
+    """
+    assert " ".join(program(build, body, language=language)) == "-1 2 3 4 5 6 7 8 9 10 1"
+
+
+def test_targets_that_disagree_have_a_struct_each(build, program):
+    sizes = "sizeof(m_push_typed), sizeof(m_push_typed_vk), sizeof ((m_push_words *)0)->words"
+    assert program(build, f'printf("%zu %zu %zu", {sizes});') == ["4 8 12"]
+
+
+def test_a_compiler_that_lays_it_out_otherwise_stops(build):
+    command = ["cc", "-fsyntax-only", "-xc", "-Ddouble=float", "-include", "stddef.h"]
+    done = subprocess.run([*command, build / "c/m_embed.h"], capture_output=True, text=True)
+    assert done.returncode and "m_check_push_std430" in done.stderr
+
+
+def test_a_target_without_shared_is_not_embedded(build, program):
+    body = 'printf("%u %s", m_find("typed")->variant_count, m_find("typed")->variants->device);'
+    assert program(build, body) == ["1 vulkan"]
+    assert (build / f"c/libm_{os.uname().machine}.a").exists()
