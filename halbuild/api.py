@@ -153,7 +153,7 @@ def open_caches(manner: Manner, listener: Listener, stack: ExitStack) -> "Remote
 def new_pool(manner: Manner) -> "Pool":
     from halbuild.engine.pool import Pool
 
-    preload = ["halbuild.plan.package_step", "halbuild.frontends.shader"]
+    preload = ["halbuild.plan.package_step", "halbuild.frontends.shader:warm_up"]
     if manner.scheduler is None:
         return Pool(manner.jobs, preload)
     from halbuild.cluster.pool import DaskPool

@@ -25,7 +25,8 @@ class Died(Exception):
 
 class WorkerProcess:
     def __init__(self, preload: Sequence[str]) -> None:
-        """`preload` names modules to import while the parent is still planning."""
+        """`preload` has a `module` to import, or a `module:function` to call, for each thing that
+        is best done while the parent is still planning."""
         with ExitStack() as own, ExitStack() as lent:
             self._log = own.enter_context(open(os.memfd_create("log"), "r+b", buffering=0))
             theirs, ours = os.pipe()

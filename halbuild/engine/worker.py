@@ -9,6 +9,7 @@ import hashlib
 import importlib
 import os
 import pickle
+import select
 import signal
 import time
 import traceback
@@ -170,8 +171,11 @@ def main(lifeline: int, preload: Sequence[str]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a tool prints must not reach the pipe
     gc.disable()
-    for module in preload:
-        importlib.import_module(module)
+    for module, _, function in (name.partition(":") for name in preload):
+        loaded = importlib.import_module(module)
+        if function and not select.select([orders], [], [], 0)[0]:  # only while there is no work
+            with suppress(HalbuildError):  # the task that needs it will say so
+                getattr(loaded, function)()
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()

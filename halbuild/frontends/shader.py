@@ -21,6 +21,7 @@ from halbuild.spirv.binary import Binary
 from halbuild.spirv.debug_info import without_source_text
 from halbuild.spirv.reflect import Reflection
 from halbuild.toolchain import shaderc, spirv_tools
+from halbuild.toolchain.tools import SHADERC
 
 
 def read_glsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
@@ -46,6 +47,13 @@ def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLeve
             hint = "t0, u0 and b0 are one binding in Vulkan; give each its own [[vk::binding(N)]]"
             shader.warn(Diagnostic(message, hint=hint, about="source", severity="warning"))
     return shader.finish(module)
+
+
+def warm_up() -> None:
+    """glslang parses its built-ins on first use, which takes longer than most kernels do."""
+    if SHADERC.installed():
+        text, options = b"#version 450\nvoid main() {}", shaderc.Options(Dialect())
+        shaderc.compile_shader(text, "warm-up", options, lambda _: ("", b""))
 
 
 class _NeedsLines(Exception):

@@ -126,5 +126,7 @@ class Record:
         return list(dict.fromkeys([*self.products, *self.files.values(), *self.dumps.values()]))
 
     def outputs(self, action: Action) -> dict[str, Digest]:
+        if not self.dumps:
+            return self.files
         dumps = {f"{action.dump_prefix}.{extension}": d for extension, d in self.dumps.items()}
         return self.files | dumps
