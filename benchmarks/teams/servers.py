@@ -2,8 +2,11 @@
 
 import json
 import os
+import shutil
 import socket
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,9 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from halbuild.toolchain.tools import CondaTool
-
-NGINX = CondaTool("nginx", pins=("nginx==1.31.1",), parts=(("sbin/nginx",),))
+from halbuild.folders import user_cache
 
 _NGINX_CONFIGURATION = """
 daemon off;
@@ -86,8 +87,8 @@ class Nginx(_Processes):
         self.data.mkdir(parents=True, exist_ok=True)
         text = _NGINX_CONFIGURATION.format(port=port, listen="ssl" * tls, directives=directives)
         (home / "nginx.conf").write_text(text)
-        NGINX.install()  # HALBUILD_TOOLCHAIN, if it is set, will have no nginx
-        command = [str(NGINX.prefix / "sbin/nginx"), "-p", str(home), "-c", "nginx.conf"]
+        (home / "nginx.pid").unlink(missing_ok=True)
+        command = [_nginx_program(), "-p", str(home), "-c", "nginx.conf"]
         self._start("nginx", [*command, "-e", "stderr"], os.environ)
         self._await("nginx", lambda _: (home / "nginx.pid").exists())
 
@@ -124,6 +125,21 @@ class Cluster(_Processes):
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def _nginx_program() -> str:
+    """The system's, or else Debian's, unpacked without root. conda-forge's has no WebDAV."""
+    home = Path(user_cache("nginx"))
+    if found := shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin:{home}"):
+        return found
+    home.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home) as scratch:
+        Path(scratch, "partial").mkdir()
+        apt = ["apt-get", "-qq", f"-oDir::State::Lists={scratch}", f"-oDir::Cache={scratch}"]
+        for command in ([*apt, "update"], [*apt, "download", "nginx"]):
+            subprocess.run(command, cwd=scratch, check=True)
+        subprocess.run(["dpkg-deb", "-x", *Path(scratch).glob("nginx_*.deb"), scratch], check=True)
+        return str(Path(scratch, "usr/sbin/nginx").replace(home / "nginx"))
 
 
 def _dask(*words: str) -> list[str]:

@@ -62,6 +62,8 @@ class RemoteCache:
         """Of the blobs that the server is said to have."""
         self._lacking: set[Digest] = set()
         """The blobs that it has proved not to have, or to have damaged."""
+        self._whole: set[Digest] = set()
+        """Those that this build has sent or received."""
         self._blob_locks: dict[Digest, threading.Lock] = {}
 
     def __enter__(self) -> Self:
@@ -162,14 +164,17 @@ class RemoteCache:
                 return True
             if digest in self._lacking:
                 return False
-            self._lacking.add(digest)
+            served = False
             try:
                 with self._store.receiving(digest) as file:
-                    if not self._get(f"cas/{digest}", {}, file):
-                        raise FileNotFoundError(digest)
+                    if not (served := self._get(f"cas/{digest}", {}, file)):
+                        raise LostBlob(digest)
             except LostBlob:
-                raise Damaged from None
-            self._lacking.remove(digest)
+                self._lacking.add(digest)
+                if served:
+                    raise Damaged from None
+                return False
+            self._whole.add(digest)
             return True
 
     def _get(self, path: str, headers: Mapping[str, str], body: IO[bytes]) -> bool:
@@ -196,14 +201,16 @@ class RemoteCache:
     def _send_blob(self, digest: Digest) -> int:
         """Returns its size. Raises LostBlob if neither side has it."""
         with self._blob_locks.setdefault(digest, threading.Lock()):
-            if digest in self._lacking or digest not in self._sizes:
+            # A server that has lost one blob is not taken at its word about the others.
+            doubted = self._lacking and digest not in self._whole and self._store.has(digest)
+            if doubted or digest not in self._sizes:
                 size, path = self._store.size(digest), f"cas/{digest}"
-                ask = digest not in self._lacking and size > _ASK_FIRST_BYTES
+                ask = size > _ASK_FIRST_BYTES and not doubted
                 reply = self._server.request("HEAD", path, {}) if ask else None
                 if not (reply and reply.ok and reply.length == size):
                     self._put(path, {}, lambda: self._store.chunks(digest), size)
                 self._sizes[digest] = size
-                self._lacking.discard(digest)
+                self._whole.add(digest)
             return self._sizes[digest]
 
     def _put(

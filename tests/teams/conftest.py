@@ -1,0 +1,34 @@
+import itertools
+import shutil
+
+import pytest
+from project import kernel
+
+
+class Team:
+    """A library of three variants, and colleagues who check it out with nothing in their caches."""
+
+    def __init__(self, project, monkeypatch):
+        self._project, self._monkeypatch = project, monkeypatch
+        self._numbers = itertools.count()
+        project.write("inc/gain.glsl", "const float GAIN = 2.0;\n")
+        project.write("k.comp", kernel("y[i] *= GAIN * N;", before='#include "gain.glsl"'))
+        project.spec("""
+            include_dirs: [inc]
+            executables:
+              "k{n}": {source: k.comp, defines: {N: "{n}"}, matrix: {n: 1..3}}
+            """)
+
+    def check_out(self):
+        """From here on, `project` is a copy of its sources at another path."""
+        project = self._project
+        root = project.root.with_name(f"chéckout {next(self._numbers)}")
+        shutil.copytree(project.root, root, ignore=shutil.ignore_patterns("build"))
+        project.root = root
+        self._monkeypatch.chdir(root)
+        self._monkeypatch.setenv("HALBUILD_CACHE", f"{root}.cache")
+
+
+@pytest.fixture
+def team(project, monkeypatch):
+    return Team(project, monkeypatch)
