@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
+from threadpoolctl import threadpool_limits
 
 import halbuild
 from halbuild import runtime
@@ -27,7 +28,8 @@ def digits():
 
 def train(images, labels, path):
     model = MLPClassifier((64, 32), learning_rate_init=0.01, random_state=0)
-    model.fit(images.reshape(-1, 64), labels)
+    with threadpool_limits(1):  # on matrices this small, BLAS's threads only wait for each other
+        model.fit(images.reshape(-1, 64), labels)
     weights = {f"w{layer}": each for layer, each in enumerate(model.coefs_)}
     np.savez(path, **weights, **{f"b{layer}": each for layer, each in enumerate(model.intercepts_)})
 

@@ -162,15 +162,16 @@ _HOW_TO_DISPATCH = "as in `NAME --workload 1024 --input 'f32[1024]' 'f32[1024]' 
 def _inputs(function: Function, words: list[str], dimensions: dict[str, Number]) -> dict[str, Any]:
     tensors = {tensor.name: tensor for tensor in function.inputs}
     inputs = {n: read_input(tensors[n], w) for n, w in assign("--input", words, [*tensors]).items()}
-    numbers = {n: _DEFAULT_DIMENSION for tensor in tensors.values() for n in tensor.dimensions}
+    numbers: dict[str, Any] = {
+        n: _DEFAULT_DIMENSION for tensor in tensors.values() for n in tensor.dimensions
+    }
     numbers |= {name: int(length) for name, length in dimensions.items()}
     for name, tensor in tensors.items():
         if name in inputs and tensor.shape:
             numbers.update(zip(tensor.shape, np.shape(inputs[name]), strict=False))
         elif not tensor.shape:
             usual = read_number(tensor.default) if tensor.default else numbers.get(name, 1)
-            value = inputs.setdefault(name, dimensions.get(name, usual))
-            numbers[name] = np.asarray(value).item()
+            numbers[name] = inputs.setdefault(name, dimensions.get(name, usual))
     missing = (tensor for name, tensor in tensors.items() if name not in inputs)
     return inputs | {t.name: made_up(t.dtype, t.lengths(numbers)) for t in missing}
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from tokenize import TokenError
 from typing import Any, cast
 
 import numpy as np
@@ -35,7 +36,13 @@ def assign(flag: str, words: Sequence[str], names: Sequence[str]) -> dict[str, s
 
 
 def read_input(tensor: Tensor, word: str) -> NDArray[Any] | Number:
-    return read_array(word) if tensor.shape or word.endswith(".npy") else read_number(word)
+    if tensor.shape:
+        return read_array(word)
+    if not word.endswith(".npy"):
+        return read_number(word)
+    if (array := read_array(word)).size != 1 or array.dtype.kind not in "biuf":
+        raise UsageError(f"'{tensor.name}' is a scalar, and this is not one number", Location(word))
+    return cast(Number, array.item())
 
 
 def read_number(word: str) -> Number:
@@ -53,7 +60,7 @@ def read_array(word: str) -> NDArray[Any]:
             return np.lib.format.read_array(file, allow_pickle=False)
     except OSError as error:
         raise UsageError(f"cannot read the array: {error.strerror}", Location(word)) from None
-    except (ValueError, EOFError) as error:
+    except (EOFError, MemoryError, SyntaxError, TokenError, ValueError) as error:
         raise UsageError(f"this is not a .npy file of numbers: {error}", Location(word)) from None
 
 

@@ -1,9 +1,10 @@
 """Functions and constants, as a spec declares them. Expressions are text."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from halbuild.errors import Location, SpecError, suggest
+from halbuild.errors import Location, SpecError, UsageError, suggest
 from halbuild.model.expression import Number, parse
 from halbuild.model.layout import Dtype, dtype_bytes
 
@@ -41,13 +42,13 @@ class Tensor:
     """Whether it is filled with zeros before its first use in each call."""
 
     def lengths(self, values: Mapping[str, Number]) -> tuple[int, ...]:
-        return tuple(parse(length).count(values) for length in self.shape)
+        lengths = tuple(parse(length).count(values) for length in self.shape)
+        if math.prod(filter(None, lengths)) >> 56:
+            raise UsageError(f"{self.dtype}{list(lengths)} is too large for any device")
+        return lengths
 
     def nbytes(self, values: Mapping[str, Number]) -> int:
-        nbytes = dtype_bytes(self.dtype)
-        for length in self.lengths(values):
-            nbytes *= length
-        return nbytes
+        return math.prod(self.lengths(values)) * dtype_bytes(self.dtype)
 
     @property
     def dimensions(self) -> frozenset[str]:

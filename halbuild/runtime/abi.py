@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from halbuild.errors import UsageError
+from halbuild.errors import DeviceError, UsageError
 from halbuild.model.expression import Number, parse
 from halbuild.model.program import Tensor
 from halbuild.package import manifest
@@ -146,7 +146,10 @@ class Abi:
     ) -> Argument:
         if fresh := given[tensor.name] is None:
             empty: Any = self._device.empty if on_device else np.empty
-            given[tensor.name] = empty(self._lengths(tensor, numbers), NUMPY[tensor.dtype])
+            try:
+                given[tensor.name] = empty(self._lengths(tensor, numbers), NUMPY[tensor.dtype])
+            except MemoryError as error:
+                raise DeviceError(f"no memory for the output '{tensor.name}': {error}") from None
         argument = self._argument(tensor, given[tensor.name], written=True)
         if not fresh:
             self._check_type(tensor, given[tensor.name])

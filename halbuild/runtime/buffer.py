@@ -29,7 +29,7 @@ class Buffer:
     @classmethod
     def allocate(cls, device: "Device", shape: int | Sequence[int], dtype: DTypeLike) -> Self:
         shape, dtype = tuple(map(operator.index, np.atleast_1d(shape))), np.dtype(dtype)
-        if any(length < 0 for length in shape):
+        if any(length < 0 for length in shape) or math.prod(shape) * dtype.itemsize >> 62:
             raise UsageError(f"a buffer cannot have the shape {shape}")
         if problem := unfit_for_kernels(dtype):
             raise UsageError(f"a buffer cannot hold {problem}")

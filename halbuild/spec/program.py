@@ -2,7 +2,8 @@
 
 import keyword
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 
@@ -36,6 +37,7 @@ from halbuild.spec.schema import Root
 
 _ARCHIVES = (".npz", ".safetensors")
 _SUFFIXES = (".npy", *_ARCHIVES)
+_MAX_RANK = 32
 
 
 def read_program(root: Root, paths: Paths) -> Program:
@@ -171,7 +173,13 @@ class _FunctionReader:
         if keys.dtype == "bool" and (keys.shape or isinstance(keys, WrittenKeys)):
             hint = "use u32 for GLSL's bool, or u8 for NumPy's"
             raise SpecError("only a scalar input can be a bool", name.where, hint=hint)
-        return Tensor(str(name), keys.dtype, self._counts(keys.shape))
+        if len(keys.shape) > _MAX_RANK:
+            raise SpecError(f"a shape has at most {_MAX_RANK} lengths", name.where)
+        tensor = Tensor(str(name), keys.dtype, self._counts(keys.shape))
+        if not tensor.dimensions:
+            with _at(name):
+                tensor.lengths({})
+        return tensor
 
     def _dispatch(self, index: int, keys: DispatchKeys) -> Dispatch:
         def note(text: Text, *path: str | int) -> None:
@@ -223,12 +231,10 @@ class _FunctionReader:
         return tuple(self._expression(text, whole=True, count=True).text for text in texts)
 
     def _expression(self, text: Text, *, whole: bool, count: bool = False) -> Expression:
-        try:
+        with _at(text):
             parsed = expression.parse(str(text).strip())
             if not parsed.names:
                 (parsed.count if count else parsed.evaluate)({})
-        except UsageError as error:
-            raise SpecError.of(replace(d, where=text.where) for d in error.diagnostics) from None
         for name in sorted(parsed.names - self._numbers.keys()):
             hint = "a dimension is a name that stands alone in the shape of an input"
             if name not in self._resources:
@@ -239,6 +245,14 @@ class _FunctionReader:
         if whole and not parsed.is_whole([n for n, t in self._numbers.items() if is_floating(t)]):
             raise SpecError(f"`{parsed.text}` must be a whole number", text.where)
         return parsed
+
+
+@contextmanager
+def _at(text: Text) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise SpecError.of(replace(d, where=text.where) for d in error.diagnostics) from None
 
 
 def _flat(items: Sequence[Text | Sequence[Text]]) -> list[Text]:

@@ -91,6 +91,7 @@ MISTAKES = [
     ("workgroups: [n]", "workgroup: [n]", "workgroup", "did you mean 'workgroups'"),
     ("[n + 0]", "[m]", "m", "no dimension or scalar input 'm'"),
     ("[n + 0]", "[2 - 3]", "2 - 3", "cannot be negative"),
+    ("[n + 0]", "[0x10000000000, 0x10000000000]", "tmp", "too large for any device"),
     ("[n + 0]", "[1 / 0]", "1 / 0", "divides by zero"),
     ("x: {dtype: f32, shape: [n]}", "x: {dtype: f32, shape: [2 * n]}", "2 * n", "stands alone"),
     ("x: {dtype: f32,", "x: {dtype: float,", "float", "expected one of"),

@@ -52,6 +52,8 @@ def test_run_names_outputs_and_shows_the_rest(halbuild):
         ("run", "blend --input a=a.npy a=b.npy", "gives 'a' twice"),
         ("run", "blend --input a.npy b.npy wieght=1", "did you mean 'weight'?"),
         ("run", "blend --input a.npy b.npy heavy", "expected a number, found 'heavy'"),
+        ("run", "blend --input a.npy b.npy a.npy", "'weight' is a scalar, and this is not one"),
+        ("bench", "blend --dim h=0x10000000000 w=0x10000000000", "too large for any device"),
         ("run", "blend --input a.npy c.npy", "c.npy: error: cannot read the array"),
         ("run", "blend --input a.npy objects.npy", "not a .npy file of numbers"),
         ("run", "blend --input a.npy f32[9,9]", "'b' of blend must be f32[h, w], not f32[9, 9]"),

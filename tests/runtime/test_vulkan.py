@@ -130,6 +130,19 @@ def test_what_is_dropped_is_destroyed(vulkan_package, lavapipe, monkeypatch):
     }
 
 
+def test_ctrl_c_during_a_dispatch_leaves_the_device_usable(module, monkeypatch):
+    wait = vk.WaitForFences
+
+    def interrupted(*arguments):
+        wait(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(vk, "WaitForFences", interrupted)
+        run_open(module)
+    assert run_open(module) == [3, 2, 1, 0] * 2
+
+
 def test_the_layers_do_speak_of_a_missing_barrier(package, lavapipe, layer_log):
     kernel = runtime.load(package, lavapipe).kernel("rotate")
     a, b = (lavapipe.zeros(32, np.uint32).region for _ in range(2))

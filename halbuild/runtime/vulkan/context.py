@@ -89,9 +89,9 @@ class Context:
         return Commands(handle)
 
     def submit(self, commands: "Commands") -> None:
+        vk.ResetFences(self.device, 1, self._fence)  # first, since Ctrl-C strikes after the wait
         vk.QueueSubmit(self._queue[0], 1, commands.submission, self._fence[0])
         vk.WaitForFences(self.device, 1, self._fence, True, 2**64 - 1)
-        vk.ResetFences(self.device, 1, self._fence)
 
     def copy(self, source: Region, target: Region) -> None:
         commands = self.commands()
