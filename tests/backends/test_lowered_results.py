@@ -1,4 +1,4 @@
-"""Results that lavapipe cannot vouch for, because it lacks the feature or Vulkan leaves it open."""
+"""Results checked against NumPy: what lavapipe lacks or Vulkan leaves open, and the fast paths."""
 
 import json
 import zipfile
@@ -16,7 +16,11 @@ HEADER = """#version 460
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_null_initializer : require
 #extension GL_EXT_shared_memory_block : require
+#extension GL_EXT_spirv_intrinsics : require
 #extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_ARB_gpu_shader_int64 : require
+#extension GL_ARB_shader_ballot : require
+#extension GL_ARB_shader_group_vote : require
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Words { uint w[]; };
 #define i gl_GlobalInvocationID.x
@@ -65,6 +69,35 @@ KERNELS = {
             w[3 * i + 1] = floatBitsToUint(exp2(x));
             w[3 * i + 2] = floatBitsToUint(inversesqrt(x));
         }""",
+    "grid_stride": """void main() {
+            uint sum = 0, k = 256 + i;
+            if (t % 7 != 3) for (; k < w.length(); k += 64 * gl_NumWorkGroups.x) {
+                if (w[k] == 0) break;
+                if (w[k] % 3 == 0) continue;
+                sum += w[k]++;
+            }
+            w[i] = sum;
+            w[128 + i] = k;
+        }""",
+    "strided": """void main() {
+            uint width = w[0], pitch = w[1], step = w[2], at = i / width * pitch + i % width * step;
+            if (i < w[3]) w[1024 + at] = w[4 + at] + 1;
+        }""",
+    "mixed_dots": """spirv_instruction(
+            extensions = ["SPV_VALVE_mixed_float_dot_product"], capabilities = [6912], id = 6916)
+        float dot2(f16vec2, f16vec2, float);
+        void main() {
+            f16vec2 v = f16vec2(w[i], 3);
+            w[i] = uint(dot2(v, v, 1.0));
+            w[64 + i] = uint(float(dot(bf16vec2(float(t % 8), 2.0), bf16vec2(3.0, 5.0))));
+        }""",
+    "old_ballots": """void main() {
+            if (t % 8 < 2) return;
+            w[i] = uint(ballotARB(t % 2 == 1)) & 255;
+            w[64 + i] = readFirstInvocationARB(t) % 8 + 10 * (readInvocationARB(t, 5) % 8);
+            w[128 + i] = uint(anyInvocationARB(t % 8 == 1));
+            w[128 + i] += 2 * uint(allInvocationsARB(t % 8 > 1));
+        }""",
     "zeroed": """shared uint s[100] = {};
         void main() { w[i] = s[t] + s[99 - t]; barrier(); s[t] = s[99 - t % 36] = 7; }""",
     "overlaid": """shared A { uint words[64]; }; shared B { uint8_t bytes[256]; };
@@ -88,19 +121,48 @@ KERNELS = {
             }
         }""",
 }
+TWO_ENTRY_POINTS = """; Version: 1.3
+    OpCapability Shader
+    OpMemoryModel Logical GLSL450
+    OpEntryPoint GLCompute %narrow "narrow" %index
+    OpEntryPoint GLCompute %wide "wide" %index
+    OpExecutionMode %narrow LocalSize 3 1 1
+    OpExecutionMode %wide LocalSize 3 2 1
+    OpDecorate %index BuiltIn LocalInvocationIndex
+    OpDecorate %array ArrayStride 4
+    OpMemberDecorate %block 0 Offset 0
+    OpDecorate %block Block
+    OpDecorate %words DescriptorSet 0
+    OpDecorate %words Binding 0
+    %void = OpTypeVoid  %procedure = OpTypeFunction %void
+    %uint = OpTypeInt 32 0  %zero = OpConstant %uint 0
+    %array = OpTypeRuntimeArray %uint  %block = OpTypeStruct %array
+    %to_block = OpTypePointer StorageBuffer %block  %words = OpVariable %to_block StorageBuffer
+    %to_input = OpTypePointer Input %uint  %index = OpVariable %to_input Input
+    %to_word = OpTypePointer StorageBuffer %uint
+    %mark = OpFunction %void None %procedure  %1 = OpLabel
+        %i = OpLoad %uint %index  %word = OpAccessChain %to_word %words %zero %i  OpStore %word %i
+    OpReturn OpFunctionEnd
+    %narrow = OpFunction %void None %procedure  %2 = OpLabel  %3 = OpFunctionCall %void %mark
+    OpReturn OpFunctionEnd
+    %wide = OpFunction %void None %procedure  %4 = OpLabel  %5 = OpFunctionCall %void %mark
+    OpReturn OpFunctionEnd
+"""
 SPEC = {
     "targets": {
         "host": {"backend": "llvm-cpu", "cpu": "host"},
         "cuda": {"backend": "cuda"},
     },
-    "executables": {name: f"{name}.comp" for name in KERNELS},
+    "executables": {"two": "two.spvasm", **{name: f"{name}.comp" for name in KERNELS}},
 }
 
 
 @pytest.fixture(scope="module")
 def package(build_package):
     sources = {f"{name}.comp": f"{HEADER}{text}\n" for name, text in KERNELS.items()}
-    return build_package({"results.yaml": json.dumps(SPEC), **sources})
+    return build_package(
+        {"results.yaml": json.dumps(SPEC), "two.spvasm": TWO_ENTRY_POINTS, **sources}
+    )
 
 
 @pytest.fixture(params=["local", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -171,6 +233,47 @@ def test_the_functions_that_cuda_has_instructions_for(run):
     print("largest errors in ULP:", worst := ulps.reshape(-1, 3).max(axis=0))
     assert (worst <= [4, 2, 2]).all()  # Vulkan allows 3 + 2|x|, 3 + 2|x| and 2
     assert (got[1 : 3 * len(edges) : 3] == rounded[1 : 3 * len(edges) : 3])[7:].all()
+
+
+def test_a_strided_loop_that_invocations_leave_at_different_times(run):
+    words = np.random.default_rng(0).integers(0, 12, 1500)
+    expected = words.copy()
+    for i in range(128):
+        total, k = 0, 256 + i
+        while i % 64 % 7 != 3 and k < len(words) and words[k]:
+            if words[k] % 3:
+                total, expected[k] = total + words[k], words[k] + 1
+            k += 128
+        expected[i], expected[128 + i] = total, k
+    assert list(run("grid_stride", words, workgroups=2)) == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("width", "pitch", "step", "count"), [(64, 70, 1, 128), (20, 50, 1, 123), (32, 1, 4, 128)]
+)
+def test_indices_that_may_or_may_not_be_contiguous(run, width, pitch, step, count):
+    words = np.r_[width, pitch, step, count, 4:1024, np.zeros(1024, int)]
+    row, column = np.divmod(np.arange(count), width)
+    expected, at = words.copy(), row * pitch + column * step
+    expected[1024 + at] = words[4 + at] + 1
+    assert list(run("strided", words, workgroups=2)) == list(expected)
+
+
+def test_dot_products_of_narrow_floats(run):
+    words = np.arange(128) + 1000  # whose squares are beyond a half
+    got = run("mixed_dots", words)
+    assert list(got) == [*(words[:64] ** 2 + 10), *(np.arange(64) % 8 * 3 + 10)]
+
+
+def test_the_subgroup_instructions_from_before_vulkan_1_1(run):
+    got = run("old_ballots", np.zeros(192)).reshape(3, 8, 8)
+    assert not got[:, :, :2].any()
+    assert (got[:, :, 2:].T == [0b10101000, 52, 2]).all()
+
+
+def test_each_entry_point_of_a_module_has_its_own_size(run):
+    assert list(run("narrow", np.zeros(8))) == [0, 1, 2, 0, 0, 0, 0, 0]
+    assert list(run("wide", np.zeros(8))) == [0, 1, 2, 3, 4, 5, 0, 0]
 
 
 def test_shared_memory_that_starts_as_zeros(run):

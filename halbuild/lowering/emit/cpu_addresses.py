@@ -59,8 +59,9 @@ class Address:
     @property
     def has_margins(self) -> bool:
         """Whether all that the lanes span can be read, and written back, whatever the mask."""
-        is_near = self.has_pattern and max(self.cells()) < LONGEST_SPAN * len(self.offsets)
-        return is_near and self.access.memory.kind in ("shared", "private")
+        if self.access.memory.kind != "shared":
+            return self.access.memory.kind == "private" and self.is_contiguous
+        return self.has_pattern and max(self.cells()) < LONGEST_SPAN * len(self.offsets)
 
     def cells(self) -> Lanes:
         """The element of each scalar, lane by lane, counted from the lowest. Terms are ignored."""

@@ -11,10 +11,6 @@ from halbuild.lowering.ir import Value
 class Unsupported(Exception):
     """The code uses something that is not lowered. The message names it."""
 
-    def __init__(self, feature: str, hint: str = "") -> None:
-        super().__init__(feature)
-        self.hint = hint
-
 
 @dataclass(frozen=True, eq=False)
 class Root:

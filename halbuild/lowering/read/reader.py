@@ -49,7 +49,7 @@ def read_kernel(reflection: Reflection, entry: EntryPoint, device: Device, targe
         raise CompileError(
             f"the target '{target}' does not support {missing}",
             reader.b.where,
-            hint=missing.hint or "leave the target out with `targets`, or give it its own `source`",
+            hint="leave the target out with `targets`, or give it its own `source`",
             about="" if reader.b.where else "source",
         ) from None
 
