@@ -58,6 +58,13 @@ class Store:
     def has(self, digest: Digest) -> bool:
         return os.path.exists(self._path("blobs", digest))
 
+    def is_whole(self, digest: Digest) -> bool:
+        with suppress(LostBlob):
+            for _ in self.chunks(digest):
+                pass
+            return True
+        return False
+
     def size(self, digest: Digest) -> int:
         try:
             return os.stat(self._path("blobs", digest)).st_size

@@ -6,6 +6,8 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -103,10 +105,20 @@ class Executor:
         self._by_key.update((record.key, record) for record in found)
         return bool(found)
 
-    def prefetch(self, products: Iterable[Digest]) -> None:
-        """A result from the remote cache comes without its products, which few tasks will need."""
-        if self.remote:
-            self.remote.fetch(products)
+    def provide(self, products: Iterable[Digest], holders: Iterable[str] = ()) -> None:
+        """Have these in the store: from the remote cache, from the outputs of the tasks that are
+        their `holders`, or by running tasks again."""
+        self._prefetch(wanted := set(products))
+        if not self._manner.dry_run and (
+            lost := {d for d in wanted if not self._store.is_whole(d)}
+        ):
+            from halbuild.engine import recovery
+
+            records = (self.records.get(task) or self.state.record(task) for task in holders)
+            files = {d: self._folder / p for r in records if r for p, d in r.files.items()}
+            recovery.salvage(self._store, lost, files)
+            again = recovery.makers(self.graph, self.products, lost)
+            recovery.side_by_side(partial(self.run, again=True), again, self.pool.size)
 
     def run(self, action: Action, *, again: bool = False) -> None:
         """Raises CompileError if the task fails."""
@@ -128,7 +140,7 @@ class Executor:
             except OSError as error:
                 path = os.fsdecode(error.filename2 or error.filename or self._folder.path)
                 raise CompileError(error.strerror or str(error), Location(path)) from error
-            self._remake_inputs(action)
+            self.provide(chain(*self._inputs(action)), holders=action.needs)
 
     def last_products(self, task: str) -> tuple[Digest, ...] | None:
         """An up-to-date task's. In a dry run, failing that, those that it last made."""
@@ -136,15 +148,9 @@ class Executor:
             return self.products.get(task)
         return record.products if (record := self.state.record(task)) else None
 
-    def load(self, product: Digest, maker: str | None = None) -> bytes:
-        """If the store has lost it, its `maker` runs again. Without one, raises LostBlob."""
-        self.prefetch([product])
-        try:
-            return self._store.load(product)
-        except LostBlob:
-            if self._manner.dry_run or not maker:
-                raise
-        self.run(self.graph[maker], again=True)
+    def load(self, product: Digest) -> bytes:
+        """Raises LostBlob."""
+        self._prefetch([product])
         return self._store.load(product)
 
     def footprint(self) -> Footprint | None:
@@ -249,18 +255,14 @@ class Executor:
         self.records[action.id] = self._by_key[record.key] = record
         self.products[action.id] = record.products
 
-    def _remake_inputs(self, action: Action) -> None:
-        """A step can read only the products of what it needs. Make again those that are lost."""
-        self.prefetch(digest for need in action.needs for digest in self.products[need])
-        lost = {d for need in action.needs for d in self.products[need] if not self._store.has(d)}
-        for earlier in self.graph.leading_to(action.id)[:-1] if lost else ():
-            if not lost.isdisjoint(self.products[earlier.id]):  # the first to have one made it
-                self.run(earlier, again=True)
-                lost.difference_update(self.products[earlier.id])
+    def _prefetch(self, products: Iterable[Digest]) -> None:
+        """A result from the remote cache comes without its products, which few tasks will need."""
+        if self.remote:
+            self.remote.fetch(products)
 
     def _compute(self, action: Action, key: Digest) -> None:
         self.tools.install(action.tools)
-        self.prefetch(digest for need in action.needs for digest in self.products[need])
+        self._prefetch(chain(*self._inputs(action)))
         order = Order(
             key,
             self.tools.digest(action.tools),

@@ -105,7 +105,8 @@ class Gatherer:
         tasks = [Place(library, variant, stage).task for stage in VARIANT_STAGES]
         interface, size = Interface(""), None
         if products := self._executor.products.get(tasks[-1]):
-            described, code = (self._executor.load(product, tasks[-1]) for product in products)
+            self._executor.provide(products)
+            described, code = map(self._executor.load, products)
             interface, size = decode_interface(described), len(code)
         return VariantFacts(
             library.module,

@@ -1,7 +1,7 @@
 """Both waves, for all the specs of a request."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from halbuild.backends.base import find_backend
 from halbuild.cache.store import LostBlob
@@ -52,7 +52,7 @@ class Planner:
             tasks = (
                 task_id("translate", library, v.executable, v.target) for v in library.variants
             )
-            made.prefetch(products[0] for products in map(made.last_products, tasks) if products)
+            made.provide(products[0] for products in map(made.last_products, tasks) if products)
             translated = [self._translated(library, v, made, guess) for v in library.variants]
             whole = all(translated)
             # After a failure there is no package, and no library with a kernel missing.
@@ -90,8 +90,10 @@ class Planner:
             task = task_id(stage, library, variant.executable, variant.target)
             products = made.last_products(task) or ()
             if products and products[0] not in self._loaded:
-                with suppress(LostBlob):
-                    self._loaded[products[0]] = decode_interface(made.load(products[0], task))
+                if stage == "configure":
+                    made.provide(products[:1])
+                with suppress(LostBlob) if guess else nullcontext():
+                    self._loaded[products[0]] = decode_interface(made.load(products[0]))
             return products, self._loaded.get(products[0]) if products else None
 
         products, interface = interface_after("translate")

@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -184,3 +185,13 @@ def test_damaged_state_or_cache(project, where, harm):
     project.build("--verify")
     assert zipfile.ZipFile("build/m.halpkg").testzip() is None
     assert project.build().did_nothing
+
+
+def test_without_its_cache_a_build_takes_back_what_it_can_from_its_own_outputs(project):
+    library(project, 8)
+    project.write("other.comp", kernel())
+    project.edit("halbuild.yaml", "executables:\n", "executables:\n  other: other.comp\n")
+    project.build()
+    shutil.rmtree("../cache")
+    project.edit("other.comp", "2.0", "3.0")
+    assert len(project.build("--verify").stage("translate")) <= 2
