@@ -84,6 +84,10 @@ class Buckets:
                     exports = tuple(n for e in executables for n in e.merged[index][0].exports)
                     need = names.task_id("serialize", library, unit.name, target)
                     found[name].append((variant, exports, needs.setdefault(need, len(needs))))
+            # A merged variant adds no binary, but the package must change if it stops being equal.
+            for each in (each for executable in unit.executables for each in executable.variants):
+                need = names.task_id("serialize", library, unit.name, each.variant.target)
+                needs.setdefault(need, len(needs))
         outlines = tuple(
             Outline(name, *zip(*sorted(rows, key=lambda row: rank[row[0].targets[0]]), strict=True))
             for name, rows in sorted(found.items(), key=lambda item: _natural(item[0]))
