@@ -98,7 +98,7 @@ def _declaration(constant: PushConstant, name: str, room: int) -> tuple[str, int
     """With the bytes that it takes."""
     dtype, width = constant.dtype, dtype_bytes(constant.dtype)
     kind = _TYPES.get(dtype) or f"{'' if dtype[0] == 'i' else 'u'}int{8 * width}_t"
-    notes = [] if dtype in _TYPES or dtype[0] in "iu" else [dtype]
+    notes: list[str] = [] if dtype in _TYPES or dtype[0] in "iu" else [dtype]
     extents = _extents(constant)
     if extents is None or width * math.prod(extents) > room:  # the next one starts in its padding
         extents = [min(constant.end - constant.offset, room) // width]

@@ -73,7 +73,7 @@ class Tables:
         row = braced(
             self._counted("halbuild_binding", bindings),
             4 * layout.constant_count,
-            self._counted("halbuild_push_constant", constants),
+            self._counted("halbuild_constant", constants),
         )
         return self._array("halbuild_layout", [row])
 

@@ -86,6 +86,14 @@ def test_a_compiler_that_lays_it_out_otherwise_stops(build):
     assert done.returncode and "m_check_push_std430" in done.stderr
 
 
+def test_the_default_modules_names_are_not_those_of_the_shared_types(built, program):
+    spec = "embed: c\ndefines: {T: float}\ntargets: {cpu: {backend: llvm-cpu, formats: static}}\n"
+    build = built({"halbuild.yaml": spec + "executables: {constant: a.comp}", "a.comp": TYPED})
+    body = """float y __attribute__((aligned(16))); halbuild_push_constant push = {7};
+    halbuild_run_constant(halbuild_workload(1, 1, 1), &y, 4, push); printf("%g", (double)y);"""
+    assert program(build, body) == ["7"]
+
+
 def test_a_target_without_shared_is_not_embedded(build, program):
     body = 'printf("%u %s", m_find("typed")->variant_count, m_find("typed")->variants->device);'
     assert program(build, body) == ["1 vulkan"]

@@ -70,12 +70,12 @@ typedef struct halbuild_cpu_export {
   const halbuild_cpu_kernel *kernels; /* In order of preference. The last has no target. */
 } halbuild_cpu_export;
 
-typedef struct halbuild_cpu_library {
+typedef struct halbuild_cpu_table {
   const halbuild_cpu_export *exports; /* Sorted by name. The last has none. */
   const halbuild_cpu_target *targets; /* In order of preference. The last has no name. */
   const halbuild_cpu_target *forced;
   uint32_t words[8], words_known;     /* CPUID can take microseconds, so it is asked once. */
-} halbuild_cpu_library;
+} halbuild_cpu_table;
 
 #if defined(__x86_64__)
 static inline uint32_t halbuild_cpuid(uint32_t leaf, uint32_t subleaf, int index) {
@@ -113,7 +113,7 @@ static inline uint32_t halbuild_cpu_word(int word) {
 }
 #endif
 
-static inline int halbuild_cpu_runs(halbuild_cpu_library *library, const halbuild_cpu_target *target) {
+static inline int halbuild_cpu_runs(halbuild_cpu_table *library, const halbuild_cpu_target *target) {
   int i;
   if (!__atomic_load_n(&library->words_known, __ATOMIC_ACQUIRE)) {
     for (i = 0; i < 8; ++i)
@@ -126,7 +126,7 @@ static inline int halbuild_cpu_runs(halbuild_cpu_library *library, const halbuil
 }
 
 static inline const halbuild_cpu_kernel *halbuild_cpu_choose(
-    halbuild_cpu_library *library, const halbuild_cpu_export *from) {
+    halbuild_cpu_table *library, const halbuild_cpu_export *from) {
   const halbuild_cpu_target *forced = __atomic_load_n(&library->forced, __ATOMIC_RELAXED);
   const halbuild_cpu_kernel *kernel;
   for (kernel = from->kernels; kernel->target; ++kernel)
@@ -171,7 +171,7 @@ static inline halbuild_status halbuild_cpu_run(
 
 #endif
 
-extern halbuild_cpu_library ${m}_cpu_library;
+extern halbuild_cpu_table ${m}_cpu_library;
 
 /* The best kernel for this CPU of the export of this name, or NULL. */
 static inline const halbuild_cpu_kernel *${m}_cpu_find(const char *name) {

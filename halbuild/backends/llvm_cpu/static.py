@@ -84,7 +84,7 @@ def _namespace(prefix: str, path: str) -> str:
 
 
 def _table(prefix: str, architecture: str, exports: dict[str, list[_Kernel]]) -> Iterator[str]:
-    """static.h's `halbuild_cpu_library`. It lists even those exports that it has no code for."""
+    """static.h's `halbuild_cpu_table`. It lists even those exports that it has no code for."""
     strings, targets, rows = ir_text.Strings(), dict[str, _Kernel](), []
     yield _TYPES
     for number, (name, kernels) in enumerate(exports.items()):

@@ -35,16 +35,16 @@ typedef struct halbuild_binding {
   int read_only;
 } halbuild_binding;
 
-typedef struct halbuild_push_constant {
+typedef struct halbuild_constant {
   const char *name, *dtype;
   uint32_t offset, bytes;
-} halbuild_push_constant;
+} halbuild_constant;
 
 typedef struct halbuild_layout {
   const halbuild_binding *bindings; /* By set, then by ordinal. */
   uint32_t binding_count;
   uint32_t push_bytes;
-  const halbuild_push_constant *push_constants;
+  const halbuild_constant *push_constants;
   uint32_t push_constant_count;
 } halbuild_layout;
 
