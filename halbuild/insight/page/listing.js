@@ -36,8 +36,9 @@ function highlighted(text, kind) {
 }
 
 async function unpacked(digest) {
-  if (document.readyState === "loading") { // the listings are the end of the file
-    await new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+  // The listings are the end of the file. One is whole once the line break after it is parsed.
+  while (document.readyState === "loading" && !byId(digest)?.nextSibling) {
+    await new Promise((resolve) => setTimeout(resolve, 20));
   }
   const bytes = Uint8Array.from(atob(byId(digest).textContent), (char) => char.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();

@@ -1,0 +1,127 @@
+"""`halbuild explain`."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from halbuild.model.tool import Identity
+from halbuild.toolchain.tools import CondaTool, PythonTool
+
+
+def explained(project, *flags):
+    """`(kind, name, change)` -> the tasks that it makes stale itself.
+
+    Then it builds, and holds the explanation against what the build did.
+    """
+    found = json.loads(project.run("explain", "--json", *flags).out)
+    named = {task for c in found["causes"] for task in c["direct"] + c["following"]}
+    assert named == {*found["stale"], *found["cached"]}
+    built = project.build(*flags)
+    direct = {task for cause in found["causes"] for task in cause["direct"]}
+    assert direct <= {*built.ran, *built.cached} <= named
+    assert project.run("explain", *flags).out == "up to date\n"
+    return {(c["kind"], c["name"], c["change"]): c["direct"] for c in found["causes"]}
+
+
+def both(stage, *names):
+    return [f"{stage}:m/{name}/{target}" for name in names for target in ("new", "old")]
+
+
+def test_it_builds_and_writes_nothing(library):
+    assert library.run("explain", "--no-cache").out.startswith(
+        "not built in this folder yet\n  18 tasks: m/a/new"
+    )
+    assert not (library / "build").exists()
+
+
+def test_it_names_each_file_and_define(library):
+    library.build()
+    library.edit("common.glsl", "1.0", "2.0")
+    library.edit("halbuild.yaml", "GAIN: 3.0", "GAIN: 4.0, EXTRA: ''")
+    (library / "build/binaries/m_c_old.spv").unlink()
+    assert library.run("explain").out.splitlines()[:3] == [
+        "common.glsl changed",
+        "  4 tasks: m/a/new, m/a/old, m/b/new, m/b/old",
+        "  then up to 13 more tasks",
+    ]
+    assert explained(library) == {
+        ("file", "common.glsl", "changed"): both("materialize", "a", "b"),
+        ("define", "GAIN", 'changed from "3.0" to "4.0"'): both("materialize", "a"),
+        ("define", "EXTRA", 'was set to ""'): both("materialize", "a"),
+        ("output", "build/binaries/m_c_old.spv", "is missing"): ["serialize:m/m_linked_spirv/old"],
+    }
+
+
+def test_an_option_is_named_even_behind_another_cause(library):
+    library.build()
+    library.edit("c.comp", "7.0", "8.0")
+    library.edit("halbuild.yaml", "performance", "size")
+    assert explained(library) == {
+        ("file", "c.comp", "changed"): both("materialize", "c"),
+        ("option", "optimize", 'changed from "performance" to "size"'): both("translate", "c"),
+    }
+    assert list(explained(library, "--debug-level", "0")) == [
+        ("option", "debug_level", "changed from 1 to 0")
+    ]
+
+
+def test_a_target_that_stops_being_equal_to_another_changes_the_package(library):
+    library.edit("halbuild.yaml", "old: {", "old: {env: vulkan1.3, ")
+    library.build()
+    assert library.variant("a")["targets"] == ["new", "old"]
+    library.edit("halbuild.yaml", "old: {env: vulkan1.3, ", "old: {")
+    assert [name for _, name, _ in explained(library)] == ["env", "spirv"]
+
+
+def test_it_names_a_tool_by_its_version_or_its_file(library, monkeypatch):
+    library.write("plug.py", "one")
+    plug = Identity(files=(str(library / "plug.py"),))
+    monkeypatch.setattr(PythonTool, "identity", lambda _: plug)
+    monkeypatch.setattr(CondaTool, "identity", lambda _: Identity("1"))
+    library.build("--only", "c")
+    monkeypatch.setattr(CondaTool, "identity", lambda _: Identity("2"))
+    library.write("plug.py", "two")
+    causes = explained(library, "--only", "c")
+    assert causes.keys() == {
+        ("tool", "halbuild", "changed: plug.py"),
+        ("tool", "shaderc", 'changed from "1" to "2"'),
+    }
+
+
+def test_a_header_that_hides_another_and_an_executable_that_leaves(library):
+    (library / "inc").mkdir()
+    (library / "common.glsl").rename(library / "inc/common.glsl")
+    library.edit("halbuild.yaml", "module: m", "module: m\ninclude_dirs: [inc]")
+    library.build()
+    library.write("common.glsl", "#define BIAS 9.0\n")
+    assert list(explained(library)) == [
+        ("file", "common.glsl", "has appeared where an include is looked for")
+    ]
+    library.edit("halbuild.yaml", "  b: b.comp\n", "")
+    assert explained(library) == {
+        ("plan", "the members of a bucket", "changed"): both("link", "m_linked_spirv")
+    }
+
+
+def test_an_edit_that_is_undone_is_in_the_cache(library):
+    library.build()
+    library.edit("c.comp", "7.0", "8.0")
+    library.build()
+    library.edit("c.comp", "8.0", "7.0")
+    lines = library.run("explain", "--all").out.splitlines()
+    assert lines[:2] == ["c.comp changed", "  materialize:m/c/new (in the cache)"]
+    assert lines[-2:] == ["    then package:m", "up to 1 to run, 10 in the cache"]
+
+
+def test_a_build_that_stopped_early_and_a_lost_history(library):
+    library.build()
+    library.edit("c.comp", "7.0", "8.0")
+    library.build("--compile-to", "serialize")
+    ((cause, tasks),) = explained(library).items()
+    assert "stopped short" in cause[2] and tasks == ["package:m"]
+
+    with closing(sqlite3.connect(library / "build/.halbuild/state.db")) as state, state:
+        state.execute("UPDATE runs SET value = x'c1'")
+    library.edit("halbuild.yaml", "3.0", "4.0")
+    ((cause, tasks),) = explained(library).items()
+    assert "lost" in cause[2] and set(both("materialize", "a")) <= set(tasks)
