@@ -32,6 +32,11 @@ LEFT_OUT = {
         "layout(binding = 2) buffer Many { float z[]; } many[];",
         "y[i] = many[n].z[i];",
     ),
+    "microscaling formats": (
+        "#extension GL_EXT_float_e2m1 : require\n"
+        "#extension GL_EXT_shader_explicit_arithmetic_types : require",
+        "y[i] = vec2(unpackFloat2xfe2m1EXT(uint8_t(i))).x;",
+    ),
     "sin of a double": (
         INTRINSICS + 'spirv_instruction(set = "GLSL.std.450", id = 13) double sine(double);',
         "y[i] = float(sine(double(x[i])));",

@@ -30,6 +30,7 @@ _INSTRUCTIONS: tuple[tuple[range, str], ...] = (
     (range(305, 321), "images"),
     (range(401, 404), "comparisons of pointers"),
     (range(4164, 4167), "tensors"),
+    (range(4195, 4196), "microscaling formats"),
     (range(4417, 4427), "untyped pointers"),
     (range(4427, 4428), "correctly rounded fused multiply-adds (OpFmaKHR)"),
     (range(4457, 4461), "cooperative matrices"),

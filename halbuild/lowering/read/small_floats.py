@@ -19,6 +19,7 @@ class _Float8:
 
 _FLOAT8 = {4214: _Float8(3, 7, 0x7E), 4215: _Float8(2, 15, 0x7B)}
 _NAN8 = 0x7F
+ENCODINGS = frozenset((_BFLOAT16, *_FLOAT8))
 
 
 def decode(b: Builder, x: Value, encoding: int) -> Value:

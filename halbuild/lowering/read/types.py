@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import FLOATS, Type, Value, bytes_of, signed
-from halbuild.lowering.read import left_out
+from halbuild.lowering.ir import FLOATS, WIDTHS, Type, Value, bytes_of, signed
+from halbuild.lowering.read import left_out, small_floats
 from halbuild.lowering.read.data import Data, Unsupported
 from halbuild.spirv.constants import Bits
 from halbuild.spirv.enums import Decoration, Op
@@ -41,6 +41,8 @@ class Types:
             raise Unsupported(left_out.declaration(self._module))
         if found[0] in left_out.TYPES:
             raise Unsupported(left_out.TYPES[found[0]])
+        if found[0] == Op.TypeFloat and not small_floats.ENCODINGS.issuperset(found[1][1:]):
+            raise Unsupported("microscaling formats")
         return found
 
     def scalar(self, type_id: int) -> Type:
@@ -50,6 +52,8 @@ class Types:
             return self.scalar(operands[0])
         if opcode == Op.TypeFloat and len(operands) == 1:
             return FLOATS[operands[0]]
+        if opcode == Op.TypeInt and f"i{operands[0]}" not in WIDTHS:
+            raise Unsupported(f"{operands[0]}-bit integers")
         if opcode in (Op.TypeInt, Op.TypeFloat):  # a float that LLVM lacks is its bits
             return f"i{operands[0]}"
         return "i1" if opcode == Op.TypeBool else "i64"  # a device address
