@@ -44,13 +44,17 @@ PATTERNS = [
     *("({} << @ % 32)", "({} >> @ % 7)", "uint(int({}) >> @ % 7)", "uint(int({}) / @)"),
     *("({} / (u % 4u * 16u + 16u))", "({} % (v % 4u * 8u + 8u))", "({} + 0x7FFFFFF0u)"),
     *("({} < @u ? {} : {})", "(int({}) >= @ ? {} : {})", "({} <= @u ? 1u : 0u)", "min({}, @u)"),
+    *("({} * (u % 2u + 1u))", "({} % (v % 100u + 1u))", "retiled({}, u % 40u + @u, v % 2u)"),
     *("uint({} < {})", "uint(uint8_t({}))", "uint(int16_t({}))", "uint(uint8_t({}) + uint8_t(@))"),
     *("uint((uint64_t({}) + @ul) >> 3)", "uint((int64_t(int({})) * @l) >> 30)"),
 ]
 SMALL = [1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 24, 31, 32, 48, 64]
 # Views of the inputs and of the scratch buffer: the element's type, and its size.
 VIEWS = {"uint8_t": 1, "uint16_t": 2, "uint": 4, "uvec2": 8, "uvec3": 12, "u8vec4": 4, "uvec4": 16}
-ONE_TO_ONE = ["ID", "ID + 3u", "2u * ID + 1u", "COUNT - ID", "ID ^ 5u", "ID / 4u * 8u + ID % 4u"]
+ONE_TO_ONE = [
+    *("ID", "ID + 3u", "2u * ID + 1u", "COUNT - ID", "ID ^ 5u", "ID / 4u * 8u + ID % 4u"),
+    *("retiled(ID, gl_NumWorkGroups.x * 10u, 1u)", "ID * gl_NumWorkGroups.y"),
+]
 # The start of the scratch buffer is for words; each store through a view has a region after it.
 REGION_BYTES, REGIONS = 12_336, 16
 
@@ -145,7 +149,7 @@ class Generator:
     def block(self, place, length=None):
         kinds = {self.assignment: 4, self.indexing: 3, self.store: 1, self.store_through_view: 1}
         if place.depth > 0:
-            kinds |= {self.selection: 3, self.loop: 3, self.switch: 1}
+            kinds |= {self.selection: 3, self.loop: 3, self.strided_loop: 2, self.switch: 1}
         if place.jumps or place.joint_jumps:
             kinds[self.jump] = 2
         if place.together:
@@ -262,6 +266,24 @@ class Generator:
             f"{self.pick(VARYING)} += {i};",
         ]
 
+    def strided_loop(self, place):
+        """A pass over a buffer, which a CPU may reorder between the invocations."""
+        self.counters += 1
+        i, (start, step) = (
+            f"i{self.counters}",
+            self.pick([("ID", "COUNT"), ("LOCAL", "LOCAL_COUNT")]),
+        )
+        inner = place.inside(uniform=False)
+        jumps = ("break", "continue", *_returns(inner.jumps))
+        inner = replace(inner, depth=0, jumps=jumps, varying=(*place.varying, i))
+        end = f"{self.leaf(place, self.chance(0.8))} % (4u * {step})"
+        return [
+            f"for (uint {i} = {start}; {i} < {end}; {i} += {step}) {{",
+            f"    {self.pick(VARYING)} += folded(in_{self.pick(list(VIEWS))}[{i}]);",
+            *self.block(inner, length=self.random.randint(1, 2)),
+            "}",
+        ]
+
     def switch(self, place):
         uniform = self.chance(0.3)
         inner = place.inside(uniform=uniform)
@@ -318,6 +340,7 @@ class Generator:
             *(line for view in VIEWS for line in _view(view)),
             f"shared uint cells[{x * y * z}];",
             "uint own[4] = uint[](1u, 2u, 3u, 4u), trail = 0u;",
+            "uint retiled(uint i, uint row, uint pad) { return i / row * (row + pad) + i % row; }",
             *functions,
             "void main() {",
             "    uint a = word(0), b = word(1), c = word(2), d = word(3);",
