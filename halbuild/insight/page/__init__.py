@@ -38,5 +38,5 @@ def write_page(path: Path, report: Report, listings: Mapping[Digest, str], threa
 
 
 def _element(digest: Digest, path: str) -> bytes:
-    packed = base64.b64encode(gzip.compress(Path(path).read_bytes(), compresslevel=5, mtime=0))
+    packed = base64.b64encode(gzip.compress(Path(path).read_bytes(), compresslevel=6, mtime=0))
     return b'<script type="application/gzip" id="%s">%s</script>\n' % (digest.encode(), packed)
