@@ -16,6 +16,7 @@ from halbuild.model.tool import Tool
 
 # A call through Dask costs several milliseconds, which is as much as a small task does.
 _BATCH_SECONDS = 0.4
+_CALLS_PER_SECOND = 25  # so on a large cluster, batches are longer
 _BATCH_ORDERS = 48
 _LINGER_SECONDS = 0.05
 _BATCHES_PER_THREAD = 2  # one runs while the next is on its way
@@ -67,6 +68,8 @@ class Dispatcher:
         self._members: dict[Worker, _Member] = {}
         self._waiting: deque[_Ticket] = deque()
         self._seconds: dict[tuple[type, str], float] = {}
+        self._backlog = 0.0
+        """The seconds that the orders in hand are expected to take."""
         self._started = False
         self._stopped = threading.Event()
 
@@ -98,8 +101,12 @@ class Dispatcher:
         """None also if the cluster could not run it."""
         ticket = _Ticket(shipment)
         with self._changed:
+            self._backlog += (seconds := self._seconds.get(ticket.kind, 0))
             self._enqueue([ticket])
-        return ticket.outcome.result()
+        outcome = ticket.outcome.result()
+        with self._changed:
+            self._backlog -= seconds
+        return outcome
 
     def stop(self, *, wait: bool) -> None:
         """Turn away the orders that have not been sent; unless it is to `wait`, all others too."""
@@ -128,8 +135,8 @@ class Dispatcher:
                     continue
                 count = self._full_batch()
                 linger = self._waiting[0].issued + _LINGER_SECONDS - time.monotonic()
-                if not count and linger > 0:
-                    self._changed.wait(linger)
+                if not count and (linger > 0 or member.load >= 1):  # with none idle, why hurry
+                    self._changed.wait(linger if linger > 0 else None)
                     continue
                 batch = [self._waiting.popleft() for _ in range(count or len(self._waiting))]
                 member.batches[id(batch)] = batch
@@ -137,10 +144,13 @@ class Dispatcher:
 
     def _full_batch(self) -> int:
         """How many of the waiting orders make one, or 0 if they are too few."""
-        seconds = 0.0
+        threads = sum(member.worker.threads for member in self._usable())
+        # The backlog shrinks as the build ends, and so the workers finish together.
+        share = self._backlog / threads / (_BATCHES_PER_THREAD + 1)
+        length, seconds = max(_BATCH_SECONDS, min(threads / _CALLS_PER_SECOND, share)), 0.0
         for count, ticket in enumerate(self._waiting, 1):
-            seconds += self._seconds.get(ticket.kind, _BATCH_SECONDS)
-            if seconds >= _BATCH_SECONDS or count == _BATCH_ORDERS:
+            seconds += self._seconds.get(ticket.kind, length)
+            if seconds >= length or count == _BATCH_ORDERS:
                 return count
         return 0
 

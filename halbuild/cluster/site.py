@@ -13,7 +13,6 @@ from pathlib import Path
 
 from distributed import get_worker
 
-import halbuild
 from halbuild.cache.store import Store
 from halbuild.cluster.parcel import Hung, Made, Outcome, Parcel, Shipment, fingerprint
 from halbuild.cluster.sources import is_portable
@@ -23,7 +22,7 @@ from halbuild.errors import HalbuildError
 from halbuild.model.action import Record
 from halbuild.toolchain.tools import HALBUILD
 
-VERSION = f"{halbuild.__version__} of {fingerprint(HALBUILD)}"
+VERSION = fingerprint(HALBUILD)
 """Of the code in memory, which a worker keeps when halbuild is upgraded beneath it."""
 
 _IDLE_SECONDS = 20

@@ -194,7 +194,7 @@ def test_workers_with_other_tools_are_refused_by_name(project, team, cluster, tm
     cluster.kill("sdk")
     assert not {"newer", "sdk"} & set(places.of.values()) and not places.here()
     first, second = sorted(places.notes)
-    assert "'newer'" in first and f"refused: it has {halbuild.__version__} of halbuild" in first
+    assert "'newer'" in first and "refused: it has halbuild (files" in first
     assert "'sdk'" in second and "refused: it has shaderc (files" in second
 
 
