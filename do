@@ -2,6 +2,7 @@
 # Runs doit with this checkout's dodo.py, in a virtual environment that it sets up on first use.
 set -eu
 cd "$(dirname "$0")"
+unset PYTHONDONTWRITEBYTECODE # or each of the tests' thousand workers would compile halbuild anew
 if ! cmp -s pyproject.toml .venv/pyproject.toml; then
   echo "setting up .venv" >&2
   "${PYTHON:-python3}" -m venv .venv

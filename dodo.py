@@ -42,5 +42,6 @@ def task_lint():
 
 
 def task_bench():
-    """Time builds beside Ninja with glslc; this takes several minutes"""
-    return {"actions": [python("-m", "benchmarks.builds")]}
+    """Measure speed beside peers; `bench:builds` alone takes a quarter of an hour"""
+    for name in ("builds", "kernels", "programs", "embedding", "teams"):
+        yield {"name": name, "actions": [python("-m", f"benchmarks.{name}")]}
