@@ -5,6 +5,7 @@ stamp, its tasks have these products.
 """
 
 import marshal
+import os
 import pickle
 from collections.abc import Mapping
 from functools import lru_cache
@@ -61,6 +62,8 @@ class Ledger:
     @classmethod
     def recall(cls, snapshot: Snapshot, standing: Standing, changed: set[str]) -> Self | None:
         """None if the plan must be made again."""
+        if not all(map(os.path.exists, changed)):  # only the specs can say which line names it
+            return None
         amendments = _Amendments(*marshal.loads(standing.ledger))
         if amendments.foundations.isdisjoint(changed) and (plan := snapshot.load_plan()):
             return cls(_unpickled(plan), amendments, changed)

@@ -21,6 +21,7 @@ class Outputs:
         self._files = files
         self._store = store
         self._private = Store(folder.store)
+        self._has_snapshots = True
         self.abandoned = False
         """Whether a task has stopped making a file that it made before."""
 
@@ -35,7 +36,9 @@ class Outputs:
             return
         before = last.outputs(action) if (last := self._state.record(action.id)) else {}
         self.abandoned |= not before.keys() <= outputs.keys()
-        self._state.claim(outputs.keys() - before.keys(), action.owner)
+        if new := outputs.keys() - before.keys():
+            self._discard_snapshots()
+            self._state.claim(new, action.owner)
         for path, digest in self.wrong(action, record).items():
             if action.cached or path not in record.files:
                 self._private.write(self._folder / path, self._store.chunks(digest))
@@ -53,6 +56,12 @@ class Outputs:
             self._state.forget_tasks(self._state.tasks(owner) - records.keys())
             self._state.moved(owner)
         self._prune(records)
+
+    def _discard_snapshots(self) -> None:
+        """That of another set of specs knows nothing of a new file, and would never remove it."""
+        if self._has_snapshots:
+            shutil.rmtree(self._folder.snapshots, ignore_errors=True)
+            self._has_snapshots = False
 
     def _prune(self, records: Mapping[str, Record]) -> None:
         """Keep in the build folder's own store only what some task's record names."""

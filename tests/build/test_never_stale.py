@@ -290,3 +290,22 @@ def test_watch_rebuilds_on_each_edit_and_outlives_mistakes(built):
     finally:
         watch.terminate()
     assert watch.wait() == 143
+
+
+def test_a_source_that_is_renamed_is_a_mistake_in_the_spec_as_in_a_clean_build(built):
+    os.rename("src/k.comp", "src/k2.comp")
+    error = built.error(status=2)
+    assert "halbuild.yaml:3:" in error
+    assert "did you mean 'src/k2.comp'?" in error
+    assert error == built.error("-o", "clean", status=2)
+
+
+def test_files_left_by_a_build_of_one_of_the_specs_are_removed(built):
+    built.write("other.yaml", "{targets: [vulkan-spirv], executables: {a: a.comp}}")
+    built.write("a.comp", kernel())
+    built.build("halbuild.yaml", "other.yaml")
+    before = built.files()
+    built.build("other.yaml", "--dump-intermediates")
+    assert built.files().keys() > before.keys()
+    built.build("halbuild.yaml", "other.yaml")
+    assert built.files() == before
