@@ -212,7 +212,8 @@ def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
     """Absolute paths, from paths and shell patterns. With none, the usual places are tried."""
     given = _several(specs)
     if not given:
-        given = ("halbuild.yaml" if os.path.exists("halbuild.yaml") else "pipelines/*.yaml",)
+        several = os.path.isdir("pipelines") and not os.path.exists("halbuild.yaml")
+        given = ("pipelines/*.yaml" if several else "halbuild.yaml",)
     found = (path for each in given for path in ([each] if os.path.isfile(each) else _glob(each)))
     return tuple(dict.fromkeys(map(os.path.abspath, found)))
 
@@ -224,7 +225,7 @@ def _glob(pattern: str) -> list[str]:
         return matches
     from halbuild.errors import UsageError, suggest
 
-    hint = "name one, or write halbuild.yaml or pipelines/NAME.yaml"
+    hint = "name one, write halbuild.yaml or pipelines/NAME.yaml, or run `halbuild init`"
     near = glob.glob(os.path.join(glob.escape(os.path.dirname(pattern)), "*.y*ml"))
     raise UsageError(f"there is no spec at {pattern}", hint=suggest(pattern, near, otherwise=hint))
 

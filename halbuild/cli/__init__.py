@@ -39,7 +39,7 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    arguments = _parser(words[0] if words else "").parse_args(words)
+    arguments = _parse(words)
     gc.set_threshold(200_000)  # a plan is many small objects, and next to no garbage
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -64,7 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return error.exit_status
 
 
-def _parser(asked: str) -> argparse.ArgumentParser:
+def _parse(words: list[str]) -> argparse.Namespace:
+    asked = words[0] if words else ""
     parser = argparse.ArgumentParser(prog="halbuild", description="Make for compute kernels.")
     parser.add_argument("--version", action="version", version=f"halbuild {halbuild.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -81,4 +82,7 @@ def _parser(asked: str) -> argparse.ArgumentParser:
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    return parser
+    arguments, left = parser.parse_known_args(words)
+    if left and asked in _COMMANDS:  # as in `build a.yaml -k b.yaml`, or after a misspelt flag
+        return command.parse_intermixed_args(words[1:])
+    return parser.parse_args(words) if left else arguments

@@ -55,7 +55,7 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
         "--target-backends",
         action="extend",
         default=[],
-        type=lambda text: [name.strip() for name in text.split(",")],
+        type=lambda text: text.replace(",", " ").split(),
         metavar="A,B",
         help="backends to build for, if the spec has no `targets`",
     )

@@ -17,6 +17,7 @@ main(int(lifeline), preload.split())
 """
 # The compilers allocate and free megabytes for each kernel, which glibc would hand back each time.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(1 << 28), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
+_LONGEST_POLL = 2**31 - 1  # milliseconds
 
 
 class Died(Exception):
@@ -54,7 +55,7 @@ class WorkerProcess:
         try:
             requests.write(pickle.dumps(request))
             requests.flush()
-            if waiting.poll(1000 * timeout):
+            if waiting.poll(min(1000 * timeout, _LONGEST_POLL)):
                 return pickle.load(replies)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):

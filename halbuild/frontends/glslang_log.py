@@ -11,6 +11,13 @@ _NOISE = re.compile(
     r"\d+ (error|warning)s?( and \d+ errors?)? generated\.|.*compilation terminated"
 )
 _TOKEN = re.compile(r"'(.+?)' : ")
+# By a message's end. None has a define's value, so that variants still share one error.
+_HINTS = {
+    "syntax error, unexpected IDENTIFIER": "a type here may be misspelt, lack its #extension, or "
+    "be a macro that `defines` leaves out or gives a wrong value",
+    "non-es profile with version 420 or above": "start GLSL with `#version 450`; if this is HLSL, "
+    "set `language: hlsl`",
+}
 
 _HALF_OF_INTEGER = re.compile(rb"float16_t ?\( ?-? ?([1-9]\d*)[uU]? ?\)")
 _HALF_ARITHMETIC = re.compile(
@@ -35,7 +42,8 @@ def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
             where = _place(path, int(number or 0), message, texts[path]) if path in texts else None
             if not where and number and re.search(r"\.\w+$", path):  # named by a #line directive
                 where = Location(path, int(number))
-            diagnostic = Diagnostic(message, where, about="" if where else "defines")
+            hint = next((hint for end, hint in _HINTS.items() if message.endswith(end)), "")
+            diagnostic = Diagnostic(message, where, hint, about="" if where else "defines")
             diagnostics.append(replace(diagnostic, severity=severity))  # type: ignore[arg-type]
         elif diagnostics:
             last = diagnostics.pop()

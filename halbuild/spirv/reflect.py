@@ -232,10 +232,16 @@ def _aliased(first: Binding, second: Binding) -> Binding:
     """One binding that the code declares twice, usually with different block types."""
     types = {first.type, second.type}
     if len(types) > 1 and not types <= {"sampler", "sampled-image", "combined-image-sampler"}:
+        hint = "give each its own binding"
+        if "$Global" in (first.name, second.name):
+            hint = (
+                "$Global holds HLSL's loose globals; put them in a cbuffer, and declare push "
+                "constants as `[[vk::push_constant]] ConstantBuffer<T>`"
+            )
         raise CompileError(
             f"{first} is declared as {first.type} ('{first.name}') and as {second.type} "
             f"('{second.name}')",
-            hint="give each its own binding",
+            hint=hint,
             about="source",
         )
     return replace(

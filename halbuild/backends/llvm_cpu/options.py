@@ -79,7 +79,8 @@ def resolved(options: CpuOptions) -> CpuOptions:
         known = re.findall(r"^  (\S+) +- ", listing[0 if kind == "processor" else -1], re.MULTILINE)
         message = f"LLVM knows no {name} {kind} '{unknown}'"
         about = "cpu" if kind == "processor" else "features"
-        raise SpecError(message, hint=suggest(unknown, known), about=about)
+        hint = "`host` is this machine's" if unknown == "native" else suggest(unknown, known)
+        raise SpecError(message, hint=hint, about=about)
     return full
 
 
