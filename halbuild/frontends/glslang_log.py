@@ -1,6 +1,7 @@
 """What glslang says about a shader, and what it ought to say, as diagnostics."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ _NOISE = re.compile(
     r"\d+ (error|warning)s?( and \d+ errors?)? generated\.|.*compilation terminated"
 )
 _TOKEN = re.compile(r"'(.+?)' : ")
+_STRAY_BYTE = re.compile("'\N{REPLACEMENT CHARACTER}' : unexpected token")
 # By a message's end. None has a define's value, so that variants still share one error.
 _HINTS = {
     "syntax error, unexpected IDENTIFIER": "a type here may be misspelt, lack its #extension, or "
@@ -40,6 +42,8 @@ def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
             path, number, severity, message = match.groups()
             message = re.sub(r"^'' : +", "", message).strip()
             where = _place(path, int(number or 0), message, texts[path]) if path in texts else None
+            if where and _STRAY_BYTE.match(message):
+                message, where = _stray_character(where, texts[path]) or (message, where)
             if not where and number and re.search(r"\.\w+$", path):  # named by a #line directive
                 where = Location(path, int(number))
             hint = next((hint for end, hint in _HINTS.items() if message.endswith(end)), "")
@@ -55,12 +59,25 @@ def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
 
 def _place(path: str, number: int, message: str, text: bytes) -> Location:
     """glslang gives no column, but quotes a token, which often stands only once in its line."""
-    line = b"".join(text.split(b"\n")[number - 1 : number]).decode(errors="replace")
+    line = _line(text, number)
     if token := _TOKEN.match(message):
         found = list(re.finditer(rf"(?<!\w){re.escape(token[1])}(?!\w)", line))
         if len(found) == 1:
             return Location(path, number, found[0].start() + 1, len(token[1]))
     return Location(path, number)
+
+
+def _stray_character(where: Location, text: bytes) -> tuple[str, Location] | None:
+    """glslang quotes only its first byte, and the character itself may be invisible."""
+    code = re.sub(r"/\*.*?\*/|//.*", lambda comment: " " * len(comment[0]), _line(text, where.line))
+    if not (found := re.search(r"[^\0-\x7f]", code)):
+        return None
+    name = f"U+{ord(found[0]):04X} {unicodedata.name(found[0], '')}".strip()
+    return f"{name} may stand only in a comment", replace(where, column=found.start() + 1, width=1)
+
+
+def _line(text: bytes, number: int) -> str:
+    return b"".join(text.split(b"\n")[number - 1 : number]).decode(errors="replace")
 
 
 def may_have_lost_a_half(code: bytes) -> bool:

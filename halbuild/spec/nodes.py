@@ -76,6 +76,9 @@ def parse(data: bytes, path: str) -> Node:
 def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
     lines = text.split("\n")
     line = "".join(lines[error.problem_mark.line :][:1]) if error.problem_mark else ""
+    for number, each in enumerate(lines, 1):
+        if re.match(r"(\s*|[^#]*:)\N{NO-BREAK SPACE}", each):  # as pasted from a web page
+            return f"line {number} has a no-break space, which YAML does not take for a space"
     if line.lstrip(" ").startswith("\t"):
         return "indent with spaces, not tabs"
     if re.search(r"\w\{\w+\}|\{\w+\}[\w{.]", line):

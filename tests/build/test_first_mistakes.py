@@ -62,3 +62,10 @@ def test_hlsl_in_a_comp_file_and_push_constants_as_dxc_takes_them(simple):
 def test_the_native_cpu_is_called_host(simple):
     simple.spec("executables: {k: k.comp}", "{cpu: {backend: llvm-cpu, cpu: native}}")
     assert "`host` is this machine's" in simple.error(status=2)
+
+
+def test_a_no_break_space_pasted_from_a_web_page_is_named(simple):
+    simple.edit("k.comp", "y[i] *= ", "/* é */ y[i] *=\N{NO-BREAK SPACE}")
+    assert "k.comp:10:18: error: U+00A0 NO-BREAK SPACE may stand only" in simple.error()
+    simple.edit("halbuild.yaml", "module: ", "module:\N{NO-BREAK SPACE}")
+    assert "line 2 has a no-break space" in simple.error(status=2)
