@@ -66,6 +66,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parse(words: list[str]) -> argparse.Namespace:
     asked = words[0] if words else ""
+    arguments, left = (parser := _parser(asked)).parse_known_args(words)
+    if left and asked in _COMMANDS:  # as in `build a.yaml -k b.yaml`, or after a misspelt flag
+        command: argparse.ArgumentParser = arguments.parser
+        return command.parse_intermixed_args(words[1:])
+    return parser.parse_args(words) if left else arguments
+
+
+def _parser(asked: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="halbuild", description="Make for compute kernels.")
     parser.add_argument("--version", action="version", version=f"halbuild {halbuild.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -81,8 +89,5 @@ def _parse(words: list[str]) -> argparse.Namespace:
             allow_abbrev=False,
         )
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    arguments, left = parser.parse_known_args(words)
-    if left and asked in _COMMANDS:  # as in `build a.yaml -k b.yaml`, or after a misspelt flag
-        return command.parse_intermixed_args(words[1:])
-    return parser.parse_args(words) if left else arguments
+        command.set_defaults(run=module.run, parser=command)
+    return parser
