@@ -1,0 +1,66 @@
+"""What users have stored or written against a release keeps working.
+
+`public.txt` lists names and flags. Lines may be added to it, and never removed.
+"""
+
+import argparse
+import inspect
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import halbuild
+from halbuild import cli, runtime
+from halbuild.backends.base import Backend, find_backend
+from halbuild.registry import BACKENDS
+from halbuild.spec import schema
+from halbuild.spec.decode import keys_of
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=["stored", "built again"])
+def package(request, build_package):
+    if request.param == "stored":
+        return HERE / "v1/v1.halpkg"
+    return build_package(
+        {name: HERE / "v1" / name for name in ("v1.yaml", "scale.comp", "bias.npy")}
+    )
+
+
+def test_format_version_1(package, device):
+    module = runtime.load(package, device)
+    x, bias, y = np.arange(100, dtype=np.int32), np.int32([5, 6, 7, 8]), np.zeros(100, np.int32)
+    module.dispatch("scale_i32_64", workgroups=(2, 1, 1), bindings=[x, bias, y], push={"n": 100})
+    np.testing.assert_array_equal(y, 3 * x + bias[x % 4])
+    np.testing.assert_array_equal(module.twice(np.float32(x)), 9 * x + 4 * (1 + x % 4))
+
+
+def public_names():
+    (commands,) = (a for a in cli._parser("")._actions if isinstance(a, argparse._SubParsersAction))
+    for name, command in commands.choices.items():
+        yield f"halbuild {name}"
+        flags = (flag for action in command._actions for flag in action.option_strings)
+        yield from (f"halbuild {name} {flag}" for flag in flags if flag not in ("-h", "--help"))
+    for kind in (schema.Root, schema.Entry, schema.TargetKeys, schema.LayoutKeys):
+        yield from (f"key {kind.__name__}.{key}" for key in keys_of(kind))
+    for name in BACKENDS.names():
+        yield from (f"key {name}.{key}" for key in keys_of(find_backend(name).Options))
+    functions = [halbuild.build, halbuild.doit_tasks, runtime.load, runtime.open_device]
+    for kind in (runtime.Module, runtime.Device, runtime.Buffer, Backend):
+        functions += (
+            f for name, f in vars(kind).items() if inspect.isfunction(f) and name[0] != "_"
+        )
+    for function in functions:
+        parameters = (
+            p for p in inspect.signature(function).parameters.values() if p.name != "self"
+        )
+        yield function.__qualname__
+        for position, parameter in enumerate(parameters):
+            place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
+            yield f"{function.__qualname__}({place}: {parameter.name})"
+
+
+def test_no_public_name_has_gone():
+    assert set((HERE / "public.txt").read_text().splitlines()) - set(public_names()) == set()
