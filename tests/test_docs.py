@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from project import kernel
 
 ROOT = Path(__file__).parents[1]
