@@ -64,7 +64,7 @@ def _checked_binding(given: Binding, own: Binding, written: Slots) -> Binding:
         raise _mismatch(f"the kernel writes {_named(own)}, which is read-only in the layout")
     if 0 < given.count < own.count:
         raise _mismatch(f"{_named(own)} has {own.count} descriptors, and the layout {given.count}")
-    return replace(given, name=given.name or own.name)
+    return replace(given, name=given.name or own.name, dtype=given.dtype or own.dtype)
 
 
 def _named(binding: Binding) -> str:

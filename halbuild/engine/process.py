@@ -15,9 +15,10 @@ lifeline, preload, *sys.path = sys.argv[1:]
 from halbuild.engine.worker import main
 main(int(lifeline), preload.split())
 """
-# The compilers allocate and free megabytes for each kernel, which glibc would hand back each time.
-_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(1 << 28), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
-_LONGEST_POLL = 2**31 - 1  # milliseconds
+# The compilers allocate and free megabytes for each kernel, in small pieces. By default glibc would
+# hand that back each time, and keep the pieces in bins that scatter the next kernel over the heap.
+_MALLOC = {"trim_threshold": 1 << 28, "mmap_threshold": 1 << 25, "mxfast": 0, "hugetlb": 1}
+_TUNING = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{k}={v}" for k, v in _MALLOC.items())}
 
 
 class Died(Exception):
@@ -41,7 +42,7 @@ class WorkerProcess:
                     stdout=subprocess.PIPE,
                     stderr=self._log,
                     pass_fds=[theirs],
-                    env=os.environ | _MALLOC,
+                    env=_TUNING | os.environ,
                     start_new_session=True,  # Ctrl-C is for the parent to handle
                 )
             )

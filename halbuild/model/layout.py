@@ -37,6 +37,8 @@ class Binding:
     count: int = 1
     """The length of an array of descriptors; 0 if the host chooses it."""
     name: str = ""
+    dtype: Dtype | None = None
+    """For a buffer whose scalars are all of one type, that type."""
 
     @property
     def slot(self) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halbuild.errors import UsageError
-from halbuild.model.layout import Binding
+from halbuild.model.layout import Binding, dtype_bytes
 from halbuild.package.manifest import Export
 from halbuild.runtime.buffer import Buffer, unfit_for_kernels
 from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
@@ -25,6 +25,7 @@ def bind(
     for binding, value in _descriptors(export, values):
         try:
             argument = to_argument(device, value, written=not binding.read_only)
+            _check_width(binding, value.dtype)
             check_size(device, binding, value.nbytes)
             indices.append(_add(arguments, argument))
         except UsageError as error:
@@ -61,6 +62,15 @@ def check_size(device: Device, binding: Binding, nbytes: int, tensor: str = "") 
     if nbytes > limit:
         subject = tensor and f"'{tensor}' "
         raise UsageError(f"{subject}has {nbytes} bytes, and {device} binds at most {limit}")
+
+
+def _check_width(binding: Binding, dtype: np.dtype[Any]) -> None:
+    """Kernels often read an array as another type, but NumPy's defaults are there by oversight."""
+    if binding.dtype and dtype_bytes(binding.dtype) < 8 and dtype in (np.float64, np.int64):
+        raise UsageError(
+            f"holds {dtype}, and the kernel reads {binding.dtype}",
+            hint="convert it with `.astype`, or pass its bits with `.view(np.uint8)`",
+        )
 
 
 def overlap(a: Argument, b: Argument) -> bool:

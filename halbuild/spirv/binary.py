@@ -51,7 +51,8 @@ class Binary:
     def encode(self) -> bytes:
         words: list[int] = []
         for opcode, operands in self.declarations:
-            words += ((len(operands) + 1) << 16 | opcode, *operands)
+            words.append((len(operands) + 1) << 16 | opcode)
+            words += operands
         return self.header + struct.pack(f"<{len(words)}I", *words) + self.bodies
 
 

@@ -8,7 +8,9 @@ from typing import cast
 from halbuild.errors import CompileError
 from halbuild.model.layout import (
     Binding,
+    BindingFlag,
     BindingType,
+    Dtype,
     Layout,
     PushConstant,
     SpecConstant,
@@ -127,9 +129,17 @@ class Reflection:
         kind = self._binding_type(variable, type_id)
         writable = kind in _WRITABLE and not self._declared_read_only(variable, type_id)
         name = self.module.name(variable.id) or self.module.name(type_id)
-        return Binding(
-            ordinal, kind, () if writable else ("read-only",), descriptor_set, count, name
-        )
+        flags: tuple[BindingFlag, ...] = () if writable else ("read-only",)
+        return Binding(ordinal, kind, flags, descriptor_set, count, name, self._only_dtype(type_id))
+
+    def _only_dtype(self, type_id: int) -> Dtype | None:
+        match self.module.types.get(type_id):
+            case Op.TypeStruct, members:
+                dtypes = set(map(self._only_dtype, set(members)))
+                return dtypes.pop() if len(dtypes) == 1 else None
+            case Op.TypeVector | Op.TypeMatrix | Op.TypeArray | Op.TypeRuntimeArray, (element, *_):
+                return self._only_dtype(element)
+        return self.module.dtype(type_id)
 
     def _binding_type(self, variable: Variable, type_id: int) -> BindingType:
         if variable.storage == StorageClass.StorageBuffer:
@@ -248,5 +258,6 @@ def _aliased(first: Binding, second: Binding) -> Binding:
         first,
         type=first.type if len(types) == 1 else "combined-image-sampler",
         flags=first.flags if second.read_only else (),
+        dtype=first.dtype if first.dtype == second.dtype else None,
         count=first.count and second.count and max(first.count, second.count),
     )

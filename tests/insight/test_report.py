@@ -63,7 +63,7 @@ def test_it_shows_the_table_the_stages_the_buckets_and_the_timeline(library, rep
     assert listings.last.text_content() == shown + "\n"
     page.keyboard.press("ArrowUp")
     expect(page.locator(".facts h2")).to_have_text("b / old")
-    page.locator(".pane").first.get_by_text("layout", exact=True).click()
+    page.locator(".pane").first.get_by_role("button", name="layout").click()
     expect(listings.first).to_contain_text('"workgroup_size"')
 
     page.keyboard.type("/gain=3 OLD")

@@ -36,6 +36,7 @@ MISTAKES = [
     ({"name": "saxby"}, "has no export 'saxby'", "did you mean 'saxpy'?"),
     ({"bindings": [floats()]}, "takes 2 bindings, not 1", "binding 0 ('X'), binding 1 ('Y')"),
     ({"bindings": [floats()] * 3}, "takes 2 bindings, not 3"),
+    ({"bindings": [np.ones(8), floats()]}, "('X') of 'saxpy' holds float64", "kernel reads f32"),
     ({"bindings": floats(2)}, "`bindings` must be a list or a tuple, not ndarray"),
     ({"bindings": [[1.0], floats()]}, "binding 0 ('X') of 'saxpy' must be a NumPy array", "list"),
     ({"bindings": [floats(), frozen()]}, "binding 1 ('Y') of 'saxpy'", "array is read-only"),
