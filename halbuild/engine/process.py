@@ -19,6 +19,7 @@ main(int(lifeline), preload.split())
 # hand that back each time, and keep the pieces in bins that scatter the next kernel over the heap.
 _MALLOC = {"trim_threshold": 1 << 28, "mmap_threshold": 1 << 25, "mxfast": 0, "hugetlb": 1}
 _TUNING = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{k}={v}" for k, v in _MALLOC.items())}
+_LONGEST_POLL = 2**31 - 1  # milliseconds
 
 
 class Died(Exception):
