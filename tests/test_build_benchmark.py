@@ -12,7 +12,8 @@ REPOSITORY = Path(__file__).parents[1]
 
 def test_every_row_on_the_generated_library(project):
     chart = project / "chart.svg"
-    outcome = project.shell(*COMMAND, "--scale", "0.001", "--chart", chart, cwd=REPOSITORY)
+    flags = "--scale", "0.001", "--ninja-once", "--chart", chart
+    outcome = project.shell(*COMMAND, *flags, cwd=REPOSITORY)
     assert outcome.status == 0, outcome.err
     assert outcome.out.count("| equal |") == 9
     assert "Comment in the common header" in ElementTree.parse(chart).getroot().itertext()

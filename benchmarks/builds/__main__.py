@@ -38,6 +38,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="for both tools")
     add("--repeat", type=int, default=7, help="runs of each quick row, for a median (default: 7)")
     add("--skip-ninja-cold", action="store_true", help="Ninja starts from halbuild's outputs")
+    add("--ninja-once", action="store_true", help="its cold time stands for its full rebuilds")
     add("--results", type=Path, metavar="JSON", help="add to this file, and report all of it")
     add("--chart", type=Path, metavar="SVG", help="draw the first library's rows")
     add = parser.add_argument_group("your own library, of which a copy is edited").add_argument
@@ -93,6 +94,8 @@ def measure(
         else:
             pairs = [row.run(changes) for _ in range(arguments.repeat if row.quick else 1)]
             theirs, ours = map(typical, zip(*pairs, strict=True))
+            if key == "cold" and arguments.ninja_once:
+                bench.ninja_cold = theirs
         differing = tuple(bench.differing())
         # halbuild works round some of glslang's faults, so a real library's bytes may differ.
         if differing and not arguments.log:

@@ -49,6 +49,8 @@ class Bench:
     def __init__(self, folder: Path, root: Path, commands: dict[str, Compilation], jobs: int):
         self.sources = folder / "src"
         self.commands = {name: _moved(each, root) for name, each in commands.items()}
+        self.ninja_cold: Cost | None = None
+        """If it is set, it stands for each build in which Ninja would compile everything again."""
         self._folder, self._jobs = folder, str(jobs)
         self._spec, self._ninja_file = self.sources / "library.yaml", folder / "build.ninja"
         shutil.copytree(root, self.sources, ignore=shutil.ignore_patterns(".git", "*.spv"))
@@ -110,8 +112,11 @@ class Bench:
         return Build(cost, output.count("] materialize:"), output.count("] translate:"))
 
     def ninja(self) -> Build:
-        cost, output = self._timed(os.path.join(ninja.BIN_DIR, "ninja"), "-j", self._jobs)
-        return Build(cost, len(re.findall(r"(?m)^\[\d+\] glslc ", output)))
+        """halbuild must have built first."""
+        if self.ninja_cold and self._run_ninja("-n").compiled == len(self.commands):
+            self.fill_in_for_ninja()
+            return Build(self.ninja_cold, len(self.commands))
+        return self._run_ninja()
 
     def fill_in_for_ninja(self) -> None:
         """Bring Ninja up to date quickly: a stand-in for glslc copies halbuild's files."""
@@ -130,7 +135,7 @@ class Bench:
         link.unlink()
         link.write_text('#!/bin/sh\nexec cp "ready/$2" "ready/$2.d" out\n')
         link.chmod(0o755)
-        self.ninja()
+        self._run_ninja()
         link.unlink()
         link.symlink_to(self._glslc)
         shutil.rmtree(ready.parent)
@@ -146,6 +151,10 @@ class Bench:
     def _binaries(self) -> dict[str, Path]:
         paths = (self._folder / "build/binaries").iterdir()
         return {path.stem.removeprefix("library_").rpartition("_")[0]: path for path in paths}
+
+    def _run_ninja(self, *flags: str) -> Build:
+        cost, output = self._timed(os.path.join(ninja.BIN_DIR, "ninja"), "-j", self._jobs, *flags)
+        return Build(cost, len(re.findall(r"(?m)^\[\d+\] glslc ", output)))
 
     def _timed(self, *command: str) -> tuple[Cost, str]:
         return timed(command, self._folder, self.environment)

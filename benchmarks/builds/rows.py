@@ -87,7 +87,7 @@ class Changes:
         return pair
 
     def _header_only(self) -> Pair:
-        theirs, ours = self._bench.ninja(), self._bench.halbuild()
+        ours, theirs = self._bench.halbuild(), self._bench.ninja()
         _expect(theirs.compiled > 0, "no kernel includes the header")
         _expect(0 < ours.compiled <= theirs.compiled, f"halbuild compiled {ours.compiled}")
         _expect(ours.translated == 0, f"halbuild translated {ours.translated}")
@@ -95,7 +95,7 @@ class Changes:
 
     def _both(self, by_ninja: int, by_halbuild: int, ours: Build | None = None) -> Pair:
         """halbuild may compile fewer, since equal work runs once."""
-        theirs, ours = self._bench.ninja(), ours or self._bench.halbuild()
+        ours, theirs = ours or self._bench.halbuild(), self._bench.ninja()
         _expect(theirs.compiled == by_ninja, f"Ninja compiled {theirs.compiled}, not {by_ninja}")
         for done in (ours.compiled, ours.translated):
             right = 0 < done <= by_halbuild or done == by_halbuild
