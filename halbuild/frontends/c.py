@@ -82,5 +82,5 @@ def _record_reads(
 
 def _without_folders(text: str, system: list[PurePosixPath]) -> str:
     for folder in system:
-        text = text.replace(f"{folder}/", "")
+        text = text.replace(clang.escaped(f"{folder}/"), "")
     return text

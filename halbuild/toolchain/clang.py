@@ -14,6 +14,8 @@ from halbuild.toolchain.depfile import dependencies
 from halbuild.toolchain.tools import CLANG
 
 _MESSAGE = re.compile(r"^(.*?)(?::(\d+):(\d+))?: (?:fatal )?(error|warning): (.*)", re.MULTILINE)
+_ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127}
+_ESCAPES |= str.maketrans({"\\": r"\\", '"': r"\"", "\t": r"\t", "\n": r"\n"})
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = Non
             raise CompileError.of(diagnostics or [Diagnostic(f"clang failed: {log}".strip())])
         files = dependencies(os.fsdecode(depfile.read_bytes()))
     return Result(done.stdout, [file for file in files if file != os.devnull], diagnostics)
+
+
+def escaped(path: str) -> str:
+    """As the line markers of preprocessed text spell it."""
+    return "".join(_ESCAPES.get(byte, chr(byte)) for byte in os.fsencode(path))
 
 
 def _overlay(scratch: str, path: str, text: bytes) -> str:

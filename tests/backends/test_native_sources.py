@@ -9,7 +9,7 @@ import pytest
 from project import kernel
 
 from halbuild import runtime
-from halbuild.toolchain import llvm
+from halbuild.toolchain import clang, llvm
 
 HOST = "{cpu: {backend: llvm-cpu}}"
 LAYOUT = "layout: {bindings: [{ordinal: 0}]}"
@@ -247,3 +247,9 @@ def test_the_sources_of_one_executable_must_agree_on_the_layout(project):
     rule = f"when: [{{match: {{backend: llvm-cpu}}, {keys}}}]"
     project.spec(f"executables: {{k: {{source: saxpy.comp, {rule}}}}}", "[vulkan-spirv, llvm-cpu]")
     assert "takes binding 0, binding 1, 1 push words in saxpy.comp" in project.error(status=2)
+
+
+def test_a_path_is_escaped_as_clang_does_in_the_dumps_that_must_not_show_it(project):
+    project.write(name := 'é "\t.c', "int x;")
+    text = clang.run(str(project.root), ["-E"], name).output.decode()
+    assert text.startswith(f'# 1 "./{clang.escaped(name)}"')
