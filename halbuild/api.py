@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from halbuild.engine.events import Listener
 from halbuild.engine.folder import BuildFolder
@@ -191,16 +191,12 @@ def for_team(
     """With the options that share work between machines. An empty `remote_cache` means none."""
     url = os.environ.get("HALBUILD_REMOTE_CACHE") if remote_cache is None else remote_cache
     read_only |= os.environ.get("HALBUILD_REMOTE_READ_ONLY", "").lower() not in ("", "0", "false")
-    faults = {
-        "a remote cache fills the local one, which is turned off": remote_cache
-        and not manner.cache,
-        f"the executor is local or dask, not '{executor}'": executor not in (None, "local", "dask"),
-        "a scheduler is for the dask executor": scheduler and executor == "local",
-    }
-    for fault in filter(faults.get, faults):
-        from halbuild.errors import UsageError
-
-        raise UsageError(fault)
+    if remote_cache and not manner.cache:
+        _refuse("a remote cache fills the local one, which is turned off")
+    if executor not in (None, "local", "dask"):
+        _refuse(f"the executor is local or dask, not '{executor}'")
+    if scheduler and executor == "local":
+        _refuse("a scheduler is for the dask executor")
     return manner._replace(
         cache_size=cache_size,
         remote=Remote(url, read_only, timeout or 10) if url else None,
@@ -228,6 +224,12 @@ def _glob(pattern: str) -> list[str]:
     hint = "name one, write halbuild.yaml or pipelines/NAME.yaml, or run `halbuild init`"
     near = glob.glob(os.path.join(glob.escape(os.path.dirname(pattern)), "*.y*ml"))
     raise UsageError(f"there is no spec at {pattern}", hint=suggest(pattern, near, otherwise=hint))
+
+
+def _refuse(message: str) -> NoReturn:
+    from halbuild.errors import UsageError
+
+    raise UsageError(message)
 
 
 def _several(given: PathLike | Iterable[PathLike]) -> tuple[str, ...]:

@@ -1,10 +1,8 @@
 """What halbuild tells its user. A `HalbuildError` is a clean message; only a bug is a traceback."""
 
-import difflib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, Self
 
 
@@ -23,7 +21,8 @@ class Location:
     def excerpt(self) -> list[str]:
         """The line itself and a caret under the place, if the file still has that line."""
         try:
-            lines = Path(self.path).read_text("utf-8-sig", "replace").split("\n")
+            with open(self.path, encoding="utf-8-sig", errors="replace") as file:
+                lines = file.read().split("\n")
         except OSError:
             return []
         if not 0 < self.line <= len(lines):
@@ -116,6 +115,8 @@ class DeviceError(HalbuildError):
 
 def nearest(name: str, valid: Iterable[str]) -> str | None:
     """The valid name that `name` is most likely a slip for."""
+    import difflib
+
     by_folded = {choice.casefold(): choice for choice in valid}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return str(by_folded[close[0]]) if close else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from halbuild.engine.events import Ending, Listener
+from halbuild.engine.events import Ending, Listener, Relay
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.ledger import Ledger, open_ledger
@@ -22,19 +22,17 @@ if TYPE_CHECKING:
     from halbuild.cache.remote import RemoteCache
 
 
-class _Tally(Listener):
+class _Tally(Relay):
     def __init__(self, listener: Listener) -> None:
-        self.note, self.scheduled = listener.note, listener.scheduled  # type: ignore[method-assign]
-        self.worked = listener.worked  # type: ignore[method-assign]
+        super().__init__(listener)
         self.endings: dict[str, Ending] = {}
         self.findings = Findings()
-        self._listener = listener
 
     def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
         if ending != "fresh":
             self.endings[action.id] = ending
             self.findings.add(action.id, diagnostics)
-        self._listener.ended(action, ending, diagnostics)
+        super().ended(action, ending, diagnostics)
 
 
 class Pipeline:
@@ -129,7 +127,7 @@ class Pipeline:
 
     def _result(self, graph: Graph, packages: tuple[str, ...] = ()) -> Result:
         endings = self._tally.endings
-        ended = [action.id for action in graph if action.id in endings]
+        ended = [task for task in graph.needs if task in endings]
         ran, cached, failed = (
             tuple(task for task in ended if endings[task] == ending)
             for ending in ("ran", "cached", "failed")

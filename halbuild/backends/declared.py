@@ -50,25 +50,19 @@ def checked_layout(declared: Layout, reflected: Layout, used: Slots, written: Sl
         if binding.slot in bindings:
             bindings[binding.slot] = _checked_binding(bindings[binding.slot], binding, written)
         elif binding.slot in used:
-            raise _mismatch(f"the kernel uses {_named(binding)}, which the layout lacks")
+            raise _mismatch(f"the kernel uses {binding.label}, which the layout lacks")
     push_constants = declared.push_constants or reflected.push_constants
     return Layout(declared.constant_count, tuple(bindings.values()), push_constants)
 
 
 def _checked_binding(given: Binding, own: Binding, written: Slots) -> Binding:
     if given.type != own.type:
-        raise _mismatch(
-            f"{_named(own)} is {own.type} in the kernel, and {given.type} in the layout"
-        )
+        raise _mismatch(f"{own.label} is {own.type} in the kernel, and {given.type} in the layout")
     if given.read_only and own.slot in written:
-        raise _mismatch(f"the kernel writes {_named(own)}, which is read-only in the layout")
+        raise _mismatch(f"the kernel writes {own.label}, which is read-only in the layout")
     if 0 < given.count < own.count:
-        raise _mismatch(f"{_named(own)} has {own.count} descriptors, and the layout {given.count}")
+        raise _mismatch(f"{own.label} has {own.count} descriptors, and the layout {given.count}")
     return replace(given, name=given.name or own.name, dtype=given.dtype or own.dtype)
-
-
-def _named(binding: Binding) -> str:
-    return f"{binding} ('{binding.name}')" if binding.name else str(binding)
 
 
 def _mismatch(message: str) -> CompileError:

@@ -8,13 +8,16 @@ used, and the length of the file `tally` how many blocks have been written.
 import hashlib
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from dataclasses import dataclass
+from typing import IO, TypeVar
 
 import msgspec
 
 from halbuild.model.action import Digest, Record, digest_of
+
+T = TypeVar("T")
 
 _VERSIONS_KEPT = 32
 _CHUNK_BYTES = 1 << 20
@@ -29,6 +32,13 @@ class LostBlob(Exception):
     @property
     def digest(self) -> Digest:
         return str(self.args[0])
+
+
+@dataclass
+class NewBlob:
+    file: IO[bytes]
+    digest: Digest = ""
+    """Once it is written."""
 
 
 class Store:
@@ -82,15 +92,17 @@ class Store:
         return digest
 
     @contextmanager
-    def putting(self, digests: list[Digest]) -> Iterator[IO[bytes]]:
-        """Write a blob that need not fit in memory. Its digest is appended to `digests`."""
-        with self._temporary() as file:
-            yield file
-            digests.append(_digest(file))
+    def putting(self, stand_in: Digest = "") -> Iterator[NewBlob]:
+        """Write a blob that need not fit in memory. With a `stand_in` for its digest, it is not
+        hashed, and is good only for `move_out`."""
+        with self._temporary(_CHUNK_BYTES) as file:
+            yield (blob := NewBlob(file))
+            file.flush()
+            blob.digest = stand_in or _digest(file)
             # Or ext4 would write it all out before renaming it over an older file.
             if size := file.tell():
                 os.posix_fallocate(file.fileno(), 0, size)
-            self._adopt(file, digests[-1])
+            self._adopt(file, blob.digest)
 
     @contextmanager
     def receiving(self, digest: Digest) -> Iterator[IO[bytes]]:
@@ -169,12 +181,10 @@ class Store:
                 os.utime(path)
 
     @contextmanager
-    def _temporary(self) -> Iterator[IO[bytes]]:
-        path = os.path.join(self.folder, "tmp", os.urandom(12).hex())
-        if not os.path.isdir(os.path.dirname(path)):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+    def _temporary(self, buffer_bytes: int = _BLOCK_BYTES) -> Iterator[IO[bytes]]:
+        path = f"{self.folder}/tmp/{os.urandom(12).hex()}"
         try:
-            with open(path, "x+b") as file:
+            with _in_folder(path, lambda: open(path, "x+b", buffer_bytes)) as file:
                 yield file
         except BaseException:
             with suppress(FileNotFoundError):
@@ -208,8 +218,13 @@ def _read(path: str) -> bytes | None:
 
 
 def _rename(source: str, destination: str) -> None:
+    _in_folder(destination, lambda: os.replace(source, destination))
+
+
+def _in_folder(path: str, create: Callable[[], T]) -> T:
+    """The path's folder is nearly always there, so it is made only after a failure."""
     try:
-        os.replace(source, destination)
+        return create()
     except FileNotFoundError:
-        os.makedirs(os.path.dirname(destination), exist_ok=True)
-        os.replace(source, destination)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return create()

@@ -27,3 +27,22 @@ class Listener:
 
     def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
         pass
+
+
+class Relay(Listener):
+    """Passes everything on. A subclass listens in."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+
+    def note(self, text: str) -> None:
+        self._listener.note(text)
+
+    def scheduled(self, actions: Sequence[Action]) -> None:
+        self._listener.scheduled(actions)
+
+    def worked(self, action: Action, span: Span) -> None:
+        self._listener.worked(action, span)
+
+    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
+        self._listener.ended(action, ending, diagnostics)

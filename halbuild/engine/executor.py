@@ -273,6 +273,7 @@ class Executor:
             dumping=bool(action.dump_prefix),
             store=self._store.folder,
             file_store=self._store.folder if action.cached else self._folder.store,
+            last_files={} if action.cached else self.outputs.last_files(action),
         )
         try:
             answer, said = self.pool.run(order, self._manner.timeout)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from halbuild.engine.snapshot import Stamp, stamp_of
+from halbuild.engine.snapshot import Stamp, Untouched, stamp_of
 from halbuild.engine.state import State
 from halbuild.model.action import Digest
 
@@ -33,6 +33,10 @@ class Files:
         if path not in self._seen:
             self._seen[path] = self._look(path)
         return self._seen[path].digest
+
+    def untouched(self, path: str, digest: Digest) -> Untouched | None:
+        """None unless the file has these contents."""
+        return Untouched(path, self._seen[path].stamp) if self.digest(path) == digest else None
 
     def wrote(self, path: str, digest: Digest) -> None:
         stamp = stamp_of(path)

@@ -6,12 +6,12 @@ stamp, its tasks have these products.
 
 import marshal
 import os
-import pickle
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from halbuild.engine.executor import Executor, Footprint
+from halbuild.engine.saved_graph import SavedGraph, pages_of
 from halbuild.engine.snapshot import Snapshot, Stamp, Standing
 from halbuild.model.action import Digest
 from halbuild.model.graph import Graph
@@ -46,7 +46,8 @@ def open_ledger(
     foundations = {**executor.tools.files, **specs}
     if seen := _vouched_for(executor, foundations):
         footprint, stamps = seen
-        snapshot.save_plan(pickle.dumps((list(executor.graph), executor.products, footprint.tasks)))
+        plan = executor.graph.needs, pages_of(executor.graph), executor.products, footprint.tasks
+        snapshot.save_plan(marshal.dumps(plan))
         amendments = _Amendments(set(foundations), executor.tools.versions, {}, {})
         snapshot.save(packages, stamps, marshal.dumps(tuple(amendments)))
 
@@ -66,7 +67,7 @@ class Ledger:
             return None
         amendments = _Amendments(*marshal.loads(standing.ledger))
         if amendments.foundations.isdisjoint(changed) and (plan := snapshot.load_plan()):
-            return cls(_unpickled(plan), amendments, changed)
+            return cls(_decoded(plan), amendments, changed)
         return None
 
     def brief(self, executor: Executor) -> None:
@@ -111,7 +112,7 @@ def _vouched_for(
 
 
 @lru_cache(maxsize=1)
-def _unpickled(plan: bytes) -> _Plan:
+def _decoded(plan: bytes) -> _Plan:
     """Under `watch`, the graph stays in memory."""
-    actions, products, users = pickle.loads(plan)
-    return _Plan(Graph(actions), products, users)
+    needs, pages, products, users = marshal.loads(plan)
+    return _Plan(SavedGraph(needs, pages), products, users)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from halbuild.cache.store import Store
 from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
+from halbuild.engine.snapshot import Untouched
 from halbuild.engine.state import State
 from halbuild.model.action import Action, Digest, Owner, Record
 from halbuild.model.graph import Graph
@@ -29,6 +30,13 @@ class Outputs:
         """The outputs that are missing or differ."""
         outputs = record.outputs(action).items()
         return {path: d for path, d in outputs if self._files.digest(self._folder / path) != d}
+
+    def last_files(self, action: Action) -> dict[str, Untouched]:
+        """Those of a task's last run that are as it left them."""
+        last = self._state.record(action.id)
+        files = last.files.items() if last else ()
+        found = {path: self._files.untouched(self._folder / path, d) for path, d in files}
+        return {path: file for path, file in found.items() if file}
 
     def publish(self, action: Action, record: Record) -> None:
         """Put a task's outputs in place. Those that are right already keep their times."""

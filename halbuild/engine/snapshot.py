@@ -26,6 +26,16 @@ def stamp_of(path: str) -> Stamp | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
+class Untouched(NamedTuple):
+    """A file whose contents are known for as long as it keeps this stamp."""
+
+    path: str
+    stamp: Stamp | None
+
+    def holds(self) -> bool:
+        return stamp_of(self.path) == self.stamp
+
+
 class Standing(NamedTuple):
     """How things stood when a build ended."""
 

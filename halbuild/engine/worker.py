@@ -13,8 +13,8 @@ import select
 import signal
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import IO, Any, TypeVar, cast
@@ -23,10 +23,13 @@ import msgspec
 
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.history import Span
+from halbuild.engine.snapshot import Untouched
 from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
 from halbuild.model.action import Digest, Record, Step, digest_of
 
 T = TypeVar("T")
+
+_RECENT_FILES = 64
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Order:
     store: str
     file_store: str
     """Where `emitting` writes."""
+    last_files: Mapping[str, Untouched]
+    """For `revising`, by path under the build folder."""
 
 
 class _Job:
@@ -70,8 +75,8 @@ class _Job:
         if path not in self._reads:
             try:
                 with open(os.path.join(self.root, path), "rb", buffering=0) as file:
-                    data = self._reads[path] = file.readall()
-                self.digests[path] = digest_of(data)
+                    data = file.readall()
+                self._reads[path], self.digests[path] = _hashed(path, data)
             except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
                 self._reads[path] = self.digests[path] = None
         return self._reads[path]
@@ -122,10 +127,33 @@ class _Job:
 
     @contextmanager
     def emitting(self, path: str) -> Iterator[IO[bytes]]:
-        digests: list[Digest] = []
-        with Store(self._order.file_store).putting(digests) as file:
-            yield file
-        self.emit(path, *digests)
+        with Store(self._order.file_store).putting() as blob:
+            yield blob.file
+        self.emit(path, blob.digest)
+
+    @contextmanager
+    def revising(self, path: str) -> Iterator[tuple[IO[bytes] | None, IO[bytes]]]:
+        last = self._order.last_files.get(path)
+        stand_in = digest_of(f"{self._order.key} {path}".encode())
+        with Store(self._order.file_store).putting(stand_in) as blob:
+            with open(last.path, "rb") if last and last.holds() else nullcontext() as before:
+                yield before, blob.file
+            if last and before and not last.holds():
+                raise CompileError("the file changed while it was read", Location(last.path))
+        self.emit(path, stand_in)
+
+
+_recent: dict[str, tuple[bytes, Digest]] = {}
+
+
+def _hashed(path: str, data: bytes) -> tuple[bytes, Digest]:
+    """Thousands of variants read the same headers, and comparing is quicker than hashing."""
+    if (known := _recent.get(path)) and known[0] == data:
+        return known
+    if len(_recent) >= _RECENT_FILES:
+        _recent.clear()
+    known = _recent[path] = data, digest_of(data)
+    return known
 
 
 @lru_cache(maxsize=4096)

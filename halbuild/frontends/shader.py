@@ -1,12 +1,13 @@
 """GLSL and HLSL."""
 
-import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+
+import msgspec
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.comments import bare
@@ -116,7 +117,7 @@ class _Shader:
             while not read <= known:
                 known |= read
                 key = self._source, self.options, [(p, self._bare_digest(p)) for p in sorted(known)]
-                read = set(json.loads(memoize(("places", key), lambda: compiled()[0])))
+                read = set(msgspec.json.decode(memoize(("places", key), lambda: compiled()[0])))
             interface = memoize(("interface", key), lambda: compiled()[1])
             return Module(
                 memoize(("code", key), lambda: compiled()[2]), decode_interface(interface)
@@ -163,7 +164,7 @@ class _Shader:
         if result.log or not result.output or self._own_warnings(result.output):
             raise _NeedsLines
         module = reflected(result.output)
-        places = json.dumps(sorted(includes.places)).encode()
+        places = msgspec.json.encode(sorted(includes.places))
         return places, encode_interface(module.interface), module.code
 
     def _own_warnings(self, code: bytes) -> list[Diagnostic]:

@@ -50,6 +50,13 @@ class Workspace(Job, Protocol):
     def emitting(self, path: str) -> AbstractContextManager[IO[bytes]]:
         """Write a file under the build folder piece by piece."""
 
+    def revising(self, path: str) -> AbstractContextManager[tuple[IO[bytes] | None, IO[bytes]]]:
+        """`emitting`, for a large file that follows from the key alone, in a task that is not
+        cached. It first gives the file that the task made last time, if that is untouched.
+
+        The file is not hashed, and so is made again even if only its times have changed.
+        """
+
 
 class Step(Protocol):
     """A frozen dataclass whose fields, with its inputs and tools, determine all that it makes.

@@ -9,11 +9,15 @@ from halbuild.model.action import Action
 if TYPE_CHECKING:
     import networkx
 
+Needs = dict[str, tuple[str, ...]]
+
 
 class Graph:
     """A DAG by construction: an action can be added only after those that it needs."""
 
     def __init__(self, actions: Iterable[Action] = ()) -> None:
+        self.needs: Needs = {}
+        """By task, in the order of adding, which keeps the stages of one variant together."""
         self._actions: dict[str, Action] = {}
         self.add(actions)
 
@@ -21,7 +25,7 @@ class Graph:
         added, known = list(actions), self._actions
         for action in added:
             assert action.id not in known and all(map(known.__contains__, action.needs))
-            known[action.id] = action
+            known[action.id], self.needs[action.id] = action, action.needs
         vars(self).pop("dag", None)
         return added
 
@@ -42,8 +46,7 @@ class Graph:
         return self._actions[task]
 
     def __iter__(self) -> Iterator[Action]:
-        """In the order of adding, which keeps the stages of one variant together."""
-        return iter(self._actions.values())
+        return map(self.__getitem__, self.needs)
 
     def leading_to(self, task: str) -> list[Action]:
         """A task, after all that it needs."""
@@ -55,8 +58,8 @@ class Graph:
     def following(self, tasks: Collection[str]) -> list[Action]:
         """These tasks and all that need them, in order."""
         reached, found = set(tasks), []
-        for task, action in self._actions.items():
-            if task in reached or not reached.isdisjoint(action.needs):
+        for task, needs in self.needs.items():
+            if task in reached or not reached.isdisjoint(needs):
                 reached.add(task)
-                found.append(action)
+                found.append(self[task])
         return found

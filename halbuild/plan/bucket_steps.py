@@ -67,12 +67,15 @@ class Placed:
     index: int
     """Among that interface's entry points."""
     binary: str
-    digest: Digest
 
 
 @dataclass(frozen=True)
 class Serialize:
-    """Its input is a link, or the translation of an executable that stays `alone`."""
+    """Its input is a link, or the translation of an executable that stays `alone`.
+
+    Where its exports are and what is in its files are two products, since most edits change only
+    the second, and the manifest needs only the first.
+    """
 
     backend: str
     module: str
@@ -89,17 +92,24 @@ class Serialize:
         paths = find_backend(self.backend).serialize(job, bucket, self.destination)
         job.dump("binaries.json", lambda: readable(paths))
         placed = {
-            export: Placed(part.interface, index, paths[export], job.emitted[paths[export]])
+            export: Placed(part.interface, index, paths[export])
             for part in parts
             for index, export in enumerate(part.member.exports)
         }
         interfaces = dict.fromkeys(part.interface for part in parts)
-        lists = [placed, job.emitted] if self.destination.formats else [placed]  # for `combine`
-        stored = (job.store(msgspec.json.encode(each)) for each in lists)
+        stored = (job.store(msgspec.json.encode(each)) for each in (placed, job.emitted))
         return *stored, *interfaces, *job.emitted.values()
 
     def may_emit(self, path: str) -> bool:
         return self.destination.covers(path)
+
+
+def placed_by(job: Workspace, serialized: Sequence[Digest]) -> dict[str, Placed]:
+    return job.decoded(serialized[0], dict[str, Placed])
+
+
+def files_of(job: Workspace, serialized: Sequence[Digest]) -> dict[str, Digest]:
+    return job.decoded(serialized[1], dict[str, Digest])
 
 
 def _bucket(job: Workspace, module: str, name: str, stored: Sequence[StoredPart]) -> Bucket:

@@ -11,7 +11,7 @@ from halbuild.model.bucket import Serialized
 from halbuild.model.library import Cell, Embedding
 from halbuild.model.module import Interface
 from halbuild.model.target import Condition
-from halbuild.plan.bucket_steps import Placed
+from halbuild.plan.bucket_steps import files_of, placed_by
 from halbuild.plan.names import C_FILES
 from halbuild.plan.package_step import Package
 
@@ -29,7 +29,7 @@ class Embed:
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         catalogue = _catalogue(job, self.package)
-        digests = {p.binary: p.digest for each in job.inputs for p in _placed(job, each).values()}
+        digests = {path: d for each in job.inputs for path, d in files_of(job, each).items()}
         binaries = {
             offer.export.binary: digests[offer.export.binary]
             for offers in catalogue.offers.values()
@@ -55,16 +55,11 @@ class Combine:
         for (target, condition), products in zip(self.targets, inputs, strict=True):
             exports = {
                 name: (job.decoded(placed.interface, Interface), placed.index)
-                for name, placed in _placed(job, products).items()
+                for name, placed in placed_by(job, products).items()
             }
-            files = job.decoded(products[1], dict[str, Digest])
-            buckets.append(Serialized(target, condition, exports, files))
+            buckets.append(Serialized(target, condition, exports, files_of(job, products)))
         find_backend(self.backend).combine(job, _catalogue(job, self.package), buckets, C_FILES)
         return ()
-
-
-def _placed(job: Workspace, products: Sequence[Digest]) -> dict[str, Placed]:
-    return job.decoded(products[0], dict[str, Placed])
 
 
 def _catalogue(job: Workspace, package: Package) -> Catalogue:

@@ -1,25 +1,21 @@
 """The last step: the manifest, and the zip."""
 
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import msgspec
 
-from halbuild.model.action import Digest, Workspace
+from halbuild.model.action import Digest, Workspace, digest_of
 from halbuild.model.module import Interface
 from halbuild.package import manifest
 from halbuild.package.manifest import MANIFEST, ConstantPool, PooledConstant, Usage
-from halbuild.package.zip_writer import ZipWriter
-from halbuild.plan.bucket_steps import Placed
+from halbuild.package.zip_writer import Contents, ZipWriter, by_digest
+from halbuild.plan.bucket_steps import Placed, files_of, placed_by
 from halbuild.plan.steps import readable
 from halbuild.program.sites import flagged
 
-_KEPT_BYTES = 128 << 20
 _PAGE_BYTES = 4096
-
-_kept: dict[Digest, tuple[bytes, int]] = {}
-"""The binaries of this worker's last package, with their CRCs. Under `watch`, most come again."""
 
 
 @dataclass(frozen=True)
@@ -54,50 +50,59 @@ class Package:
     serializations: int
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        code, program = job.inputs[: self.serializations], job.inputs[self.serializations :]
-        serialized = [job.decoded(products[0], dict[str, Placed]) for products in code]
-        usage = job.decoded(program[0][0], dict[str, Usage]) if program else {}
-        pooled = job.decoded(program[1][0], Pooled) if program else Pooled()
-        contents = manifest.Manifest(
-            manifest.FORMAT_VERSION,
-            self.module,
-            self.executables(job, usage),
-            pooled.pools,
-            tuple(job.decoded(products[0], manifest.Function) for products in program[2:]),
-            self.targets,
-            pooled.constants,
-            usage,
-        )
-        job.dump("manifest.json", lambda: readable(contents))
-        digests = {p.binary: p.digest for placed in serialized for p in placed.values()}
-        with job.emitting(self.path) as file:
-            archive = ZipWriter(file)
-            archive.add(MANIFEST, msgspec.json.encode(contents))
-            _add_binaries(
-                job, archive, {p: digests[p] for p in contents.binaries() if p in digests}
-            )
-            for index, pool in enumerate(pooled.pools):
-                chunks, crc = job.chunks(program[1][1 + index]), pooled.checksums[index]
-                archive.add_chunks(pool.binary, chunks, pool.bytes, crc, alignment=_PAGE_BYTES)
+        """What the last package has, which is usually nearly all, is copied from there."""
+        text = cache(lambda: msgspec.json.encode(self._manifest(job)))
+        key = "manifest", self, [products[0] for products in job.inputs]
+        digest = job.memoize(key, lambda: digest_of(text()).encode()).decode()
+        job.dump("manifest.json", lambda: readable(self._manifest(job)))
+        with job.revising(self.path) as (last, file):
+            archive, earlier = ZipWriter(file), by_digest(last) if last else {}
+            archive.add(MANIFEST, earlier.get(digest) or Contents.of(text()), digest=digest)
+            for path, digest in sorted(self._binaries(job).items()):
+                contents = earlier.get(digest) or Contents.of(job.load(digest))
+                archive.add(path, contents, digest=digest)
+            for path, contents in self._pools(job):
+                archive.add(path, contents, alignment=_PAGE_BYTES)
             archive.finish()
         return ()
 
     def executables(
         self, job: Workspace, usage: Mapping[str, Usage]
     ) -> tuple[manifest.Executable, ...]:
-        code = job.inputs[: self.serializations]
-        serialized = [job.decoded(products[0], dict[str, Placed]) for products in code]
+        serialized = [placed_by(job, products) for products in job.inputs[: self.serializations]]
         return tuple(_executable(job, outline, serialized, usage) for outline in self.outlines)
 
+    def _manifest(self, job: Workspace) -> manifest.Manifest:
+        """It follows from the first product of each input."""
+        program = [products[0] for products in job.inputs[self.serializations :]]
+        usage = job.decoded(program[0], dict[str, Usage]) if program else {}
+        pooled = job.decoded(program[1], Pooled) if program else Pooled()
+        return manifest.Manifest(
+            manifest.FORMAT_VERSION,
+            self.module,
+            self.executables(job, usage),
+            pooled.pools,
+            tuple(job.decoded(function, manifest.Function) for function in program[2:]),
+            self.targets,
+            pooled.constants,
+            usage,
+        )
 
-def _add_binaries(job: Workspace, archive: ZipWriter, binaries: Mapping[str, Digest]) -> None:
-    earlier, room = _kept.copy(), _KEPT_BYTES
-    _kept.clear()
-    for path, digest in binaries.items():
-        binary = earlier.pop(digest, None) or (data := job.load(digest), zlib.crc32(data))
-        archive.add(path, *binary)
-        if (room := room - len(binary[0])) >= 0:
-            _kept[digest] = binary
+    def _binaries(self, job: Workspace) -> dict[str, Digest]:
+        """Those that the manifest names. A merged variant's, or another format's, stay outside."""
+        binaries = {}
+        for outline in self.outlines:
+            for names, n in zip(outline.exports, outline.inputs, strict=True):
+                placed, files = placed_by(job, job.inputs[n]), files_of(job, job.inputs[n])
+                binaries |= {(path := placed[name].binary): files[path] for name in names}
+        return binaries
+
+    def _pools(self, job: Workspace) -> Iterator[tuple[str, Contents]]:
+        if program := job.inputs[self.serializations :]:
+            description, *blobs = program[1]
+            pooled = job.decoded(description, Pooled)
+            for pool, blob, crc in zip(pooled.pools, blobs, pooled.checksums, strict=True):
+                yield pool.binary, Contents(job.chunks(blob), pool.bytes, crc)
 
 
 def _executable(

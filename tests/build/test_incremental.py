@@ -1,5 +1,6 @@
 """What an edit rebuilds, and what it does not."""
 
+import hashlib
 import shutil
 
 import pytest
@@ -120,3 +121,13 @@ def test_unchanged_outputs_keep_their_times(built):
     built.edit("common.glsl", "2.0", "5.0")
     built.build()
     assert untouched.stat().st_mtime_ns == before
+
+
+def test_a_new_package_takes_unchanged_binaries_from_the_last(built, tmp_path):
+    digest = hashlib.sha256(built.binary("copy")).hexdigest()
+    (blob,) = (tmp_path / "cache").rglob(digest)
+    blob.unlink()
+    built.edit("common.glsl", "2.0", "5.0")
+    assert built.build().stage("translate") == ["scale_3/vk", "scale_4/vk"]
+    assert not blob.exists()
+    built.build("--verify")

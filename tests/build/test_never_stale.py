@@ -91,6 +91,17 @@ def test_an_output_that_is_deleted_or_cut_short(built, output, harm):
     assert built.files() == before
 
 
+def test_nothing_is_copied_from_a_package_that_was_changed_in_place(built):
+    package, code = built / "build/m.halpkg", built.binary("k1")
+    before = package.stat()
+    package.write_bytes(package.read_bytes().replace(code, code[:-1] + b"!"))
+    os.utime(package, ns=(before.st_atime_ns, before.st_mtime_ns))
+    built.edit("halbuild.yaml", "[1, 2]", "[1, 3]")
+    built.build()
+    built.build("-o", "clean")
+    assert built.files() == built.files("clean")
+
+
 @pytest.mark.parametrize(
     "edit",
     [("B: 7", "B: 8"), ("matrix", "optimize: none, matrix"), ("spirv}", "spirv, env: vulkan1.3}")],

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from halbuild.backends.base import Backend
 from halbuild.backends.edited import Edited
-from halbuild.backends.spirv_configuration import configure_spirv
 from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
 from halbuild.errors import CompileError
 from halbuild.model.action import Workspace
@@ -63,6 +62,8 @@ class VulkanSpirv(Backend[VulkanOptions]):
         if options.features is not None:
             _check_features(interface.requires, options.features, job.target)
         if configuration != Configuration():  # most kernels need not even be parsed
+            from halbuild.backends.spirv_configuration import configure_spirv
+
             reflection, entry_points = configure_spirv(module, configuration)
             if (configured := reflection.binary.encode()) != code:
                 interface = replace(
