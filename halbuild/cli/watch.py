@@ -5,10 +5,12 @@ meanwhile.
 """
 
 import argparse
+import heapq
 import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from dataclasses import dataclass
 from typing import NoReturn
 
 from halbuild import api
@@ -25,7 +27,8 @@ EXAMPLE = "halbuild watch --only 'blur_*' --dump-intermediates"
 Stamps = Mapping[str, Stamp | None]
 
 _SHORTEST_PAUSE = 0.005
-_PAUSE_PER_LOOK = 20  # so that polling takes a twentieth of a core at most
+_PAUSE_PER_LOOK = 40  # so that each poll takes a fortieth of a core at most
+_RECENT_FILES = 8
 _RETRY_SECONDS = 0.5
 
 
@@ -63,22 +66,37 @@ def _build(arguments: argparse.Namespace, folder: BuildFolder, pool: Pool) -> St
 
 
 def _wait(stamps: Stamps | None, folder: BuildFolder, other_specs: Callable[[], bool]) -> None:
-    """Polling works on every file system. Outputs are many, and are looked at seldom."""
+    """Polling works on every file system. The files that were edited last are the likeliest to be
+    edited next, and are looked at most often. Outputs are many, and are looked at least."""
     if stamps is None:
         time.sleep(_RETRY_SECONDS)
         return
     outputs = {p: stamp for p, stamp in stamps.items() if p.startswith(f"{folder.path}/")}
     inputs = {p: stamp for p, stamp in stamps.items() if p not in outputs}
-    thorough_at = time.monotonic() + 1
-    while True:
+    recent = dict(heapq.nlargest(_RECENT_FILES, inputs.items(), key=lambda item: item[1] or ()))
+    polls = [
+        _Poll(lambda: _changed(recent), _SHORTEST_PAUSE),
+        _Poll(lambda: _changed(inputs), _SHORTEST_PAUSE),
+        _Poll(lambda: _changed(outputs) or other_specs(), 1, due=time.monotonic() + 1),
+    ]
+    while not any(poll.finds_change() for poll in polls):
+        time.sleep(_SHORTEST_PAUSE)
+
+
+@dataclass
+class _Poll:
+    look: Callable[[], bool]
+    shortest_pause: float
+    due: float = 0
+
+    def finds_change(self) -> bool:
+        if time.monotonic() < self.due:
+            return False
         started = time.thread_time()
-        if _changed(inputs):
-            return
-        time.sleep(max(_SHORTEST_PAUSE, _PAUSE_PER_LOOK * (time.thread_time() - started)))
-        if time.monotonic() > thorough_at:
-            if _changed(outputs) or other_specs():
-                return
-            thorough_at = time.monotonic() + 1 + len(outputs) / 5000
+        found = self.look()
+        pause = _PAUSE_PER_LOOK * (time.thread_time() - started)
+        self.due = time.monotonic() + max(self.shortest_pause, pause)
+        return found
 
 
 def _changed(stamps: Stamps) -> bool:

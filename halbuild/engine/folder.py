@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 class BuildFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
+        self._prefix = os.path.join(self.path, "")
         self.private = os.path.join(self.path, ".halbuild")
         self.state = os.path.join(self.private, "state.db")
         self.store = os.path.join(self.private, "store")
         self.snapshots = os.path.join(self.private, "snapshots")
 
     def __truediv__(self, relative: str) -> str:
-        return os.path.join(self.path, relative)
+        return f"{self._prefix}{relative}"  # in a tenth of the time of `os.path.join`
 
     @contextmanager
     def locked(self, on_wait: Callable[[], None], *, shared: bool = False) -> Iterator[None]:

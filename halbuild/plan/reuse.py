@@ -44,7 +44,7 @@ def second_wave_holds(
                 return False
     siblings = defaultdict(list)
     for task in before if executables else ():
-        if (executable := task.rpartition("/")[0]) in executables:
+        if task.startswith("translate:") and (executable := task.rpartition("/")[0]) in executables:
             siblings[executable].append(task)
     return all(
         _equal_ones([before[task] for task in tasks])
