@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from halbuild.backends.spirv_configuration import configure_spirv
+from halbuild.backends.symbols import fingerprint
 from halbuild.lowering.ir import Kernel
-from halbuild.lowering.read import Device, read_kernel
-from halbuild.model.action import digest_of
+from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
 from halbuild.model.module import EntryPoint, Module
@@ -22,7 +22,7 @@ def configured(
     module: Module,
     configuration: Configuration,
     debug_level: DebugLevel,
-    device: Device,
+    hardware: Hardware,
     check: Callable[[Kernel], None],
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     """Refuse what cannot be lowered while its line is known, then forget the lines.
@@ -31,7 +31,7 @@ def configured(
     """
     reflection, entry_points = configure_spirv(module, configuration)
     for entry in entry_points:
-        check(read_kernel(reflection, entry, device, job.target))
+        check(read_kernel(reflection, entry, hardware, job.target))
     code = reflection.binary.encode()
     if debug_level < 2 and not job.dumping:
         code = spirv_tools.optimize(code, Dialect(), _STRIP)
@@ -40,10 +40,10 @@ def configured(
 
 
 def kernels(
-    job: Job, module: Module, optimize: Optimize, device: Device
+    job: Job, module: Module, optimize: Optimize, hardware: Hardware
 ) -> Iterator[tuple[str, Kernel]]:
     """Each entry point of a configured module, and a symbol that no different code has."""
     reflection = Reflection(Binary.parse(module.code))
-    unique = digest_of(module.code + repr((module.interface, optimize)).encode())[:16]
+    unique = fingerprint(module, optimize)
     for index, entry in enumerate(module.interface.entry_points):
-        yield f"kernel{index}_{unique}", read_kernel(reflection, entry, device, job.target)
+        yield f"kernel{index}_{unique}", read_kernel(reflection, entry, hardware, job.target)

@@ -1,14 +1,24 @@
 """Appending instructions to a body, and folding the integer arithmetic that needs no run."""
 
 import operator
-import struct
 from collections.abc import Callable, Sequence
 
 from halbuild.errors import Location
-from halbuild.lowering.ir import WIDTHS, Access, Body, Fold, Instruction, Type, Value, signed
+from halbuild.lowering.ir import (
+    WIDTHS,
+    Access,
+    Body,
+    Fold,
+    Instruction,
+    Type,
+    Value,
+    float_bits,
+    is_float,
+    signed,
+    wrapped,
+)
 
-_COMPARISONS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le}
-_COMPARISONS |= {"gt": operator.gt, "ge": operator.ge}
+_ORDERS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
 _UNSIGNED: dict[str, Callable[..., int]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -27,7 +37,7 @@ _UNSIGNED: dict[str, Callable[..., int]] = {
     "bitcast": int,
     "icmp eq": operator.eq,
     "icmp ne": operator.ne,
-    **{f"icmp u{name}": _COMPARISONS[name] for name in ("lt", "le", "gt", "ge")},
+    **{f"icmp u{name}": compare for name, compare in _ORDERS.items()},
 }
 _SIGNED: dict[str, Callable[..., int]] = {
     "sdiv": lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
@@ -36,13 +46,12 @@ _SIGNED: dict[str, Callable[..., int]] = {
     "smin": min,
     "smax": max,
     "sext": int,
-    **{f"icmp s{name}": _COMPARISONS[name] for name in ("lt", "le", "gt", "ge")},
+    **{f"icmp s{name}": compare for name, compare in _ORDERS.items()},
 }
 _COMMUTATIVE = frozenset(("add", "mul", "and", "or", "xor"))
 _RIGHT_IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "lshr", "ashr"), 0)
 _RIGHT_IDENTITY |= {"mul": 1, "udiv": 1, "sdiv": 1, "and": -1}
 _RIGHT_ABSORBING = {"mul": 0, "and": 0, "or": -1}
-FLOAT_CODES = {"half": "<e", "float": "<f", "double": "<d"}
 
 
 def evaluate(op: str, type: Type, operands: Sequence[int]) -> int | None:
@@ -71,15 +80,13 @@ class Builder:
 
     def bits(self, type: Type, bits: int) -> Value:
         """Equal constants are one object."""
-        key = type, bits & (1 << WIDTHS[type]) - 1
-        if key not in self._constants:
-            self._constants[key] = Value(type, bits=key[1])
-        return self._constants[key]
+        bits = wrapped(bits, type)
+        if (type, bits) not in self._constants:
+            self._constants[type, bits] = Value(type, bits=bits)
+        return self._constants[type, bits]
 
     def constant(self, type: Type, number: float) -> Value:
-        if type in FLOAT_CODES:
-            return self.bits(type, int.from_bytes(struct.pack(FLOAT_CODES[type], number), "little"))
-        return self.bits(type, int(number))
+        return self.bits(type, float_bits(number, type) if is_float(type) else int(number))
 
     def i32(self, number: int) -> Value:
         return self.bits("i32", number)
@@ -114,11 +121,9 @@ class Builder:
         return self.append("select", (condition, a, b), (type,))[0]
 
     def resize(self, x: Value, to: Type, extend: str = "zext") -> Value:
-        return (
-            x
-            if x.type == to
-            else self(extend if WIDTHS[to] > WIDTHS[x.type] else "trunc", x, to=to)
-        )
+        if x.type == to:
+            return x
+        return self(extend if WIDTHS[to] > WIDTHS[x.type] else "trunc", x, to=to)
 
     def bitcast(self, x: Value, to: Type) -> Value:
         return x if x.type == to else self("bitcast", x, to=to)
@@ -130,10 +135,9 @@ class Builder:
         if len(known) == len(values):
             bits = evaluate(op, values[0].type, known)
             return None if bits is None else self.bits(result, bits)
-        ones = (1 << WIDTHS[result]) - 1
-        if op in _RIGHT_IDENTITY and last == _RIGHT_IDENTITY[op] & ones:
+        if op in _RIGHT_IDENTITY and last == wrapped(_RIGHT_IDENTITY[op], result):
             return values[0]
-        if op in _RIGHT_ABSORBING and last == _RIGHT_ABSORBING[op] & ones:
+        if op in _RIGHT_ABSORBING and last == wrapped(_RIGHT_ABSORBING[op], result):
             return values[1]
         if op in ("udiv", "urem") and last.bit_count() == 1:
             if op == "udiv":

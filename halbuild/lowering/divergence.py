@@ -23,6 +23,7 @@ from halbuild.lowering.ir import (
 )
 
 Fact = TypeVar("Fact")
+Member = TypeVar("Member", bound=Construct)
 
 
 class Divergence(ABC, Generic[Fact]):
@@ -37,6 +38,7 @@ class Divergence(ABC, Generic[Fact]):
         self.blended: set[Block] = set()
         """The blocks whose results may come from several jumps in one visit."""
         self._repeatable: set[Block] = set()
+        """The blocks that have several jumps, or one in a loop."""
         self._first_jumps: dict[Block, Jump] = {}
         self._changed = True
         while self._changed:
@@ -82,7 +84,8 @@ class Divergence(ABC, Generic[Fact]):
                 self._flow(statement.following, statement.parameters)
 
     def _jump(self, jump: Jump, around: list[Construct]) -> None:
-        target, partial = jump.target, False
+        target = jump.target
+        partial = False  # whether only some of those who entered the construct take this jump
         if self._first_jumps.setdefault(target, jump) is not jump:
             self._add(self._repeatable, target)
         for construct in reversed(around):
@@ -111,9 +114,9 @@ class Divergence(ABC, Generic[Fact]):
         elif (joined := self.join(self.facts[value], fact)) != self.facts[value]:
             self.facts[value], self._changed = joined, True
 
-    def _add(self, members: set[Construct] | set[Block], member: Construct) -> None:
+    def _add(self, members: set[Member], member: Member) -> None:
         if member not in members:
-            members.add(member)  # type: ignore[arg-type]
+            members.add(member)
             self._changed = True
 
 

@@ -8,7 +8,7 @@ it runs, so a wrong one costs only time.
 from functools import cached_property
 
 from halbuild.lowering.builder import evaluate
-from halbuild.lowering.ir import WIDTHS, Body, Jump, Loop, Value, signed, walk
+from halbuild.lowering.ir import DIVISIONS, Body, Jump, Loop, Value, signed, walk, wrapped
 from halbuild.lowering.shapes import Shapes
 
 Lanes = tuple[int, ...]
@@ -16,7 +16,7 @@ Lanes = tuple[int, ...]
 # What an unknown right operand is taken for: strides are 1, and sizes and bounds are large.
 _LARGE = 1 << 30
 _TYPICAL = {"mul": 1, "shl": 0, "lshr": 30, "ashr": 30, "and": _LARGE - 1}
-_TYPICAL |= dict.fromkeys(("udiv", "sdiv", "urem", "srem", "umin", "smin"), _LARGE)
+_TYPICAL |= dict.fromkeys((*DIVISIONS, "umin", "smin"), _LARGE)
 _COMMUTATIVE = ("mul", "and", "umin", "smin")
 
 
@@ -49,29 +49,29 @@ class Guesses:
         return self._samples[value]
 
     def _compute(self, value: Value) -> Lanes | None:
-        wrap = 1 << WIDTHS[value.type]
         if shape := self._shapes[value]:
             offsets = shape.offsets or (0,) * self._shapes.lanes
-            return tuple((shape.residue + n) % wrap for n in offsets)
+            return tuple(wrapped(shape.residue + n, value.type) for n in offsets)
         if value.source is None:
             return self._sample(self._origins[value])
         op, operands = value.source.op, list(value.source.operands)
         if op == "select":
-            return self._sample(max(operands[1:], key=lambda x: not self._is_uniform(x)))
+            _, a, b = operands
+            return self._sample(b if self._is_uniform(a) and not self._is_uniform(b) else a)
         if not value.source.is_pure:
             return None
         if op in _COMMUTATIVE:
-            operands.sort(key=self._is_uniform)
+            operands.sort(key=self._is_uniform)  # so that a uniform one is on the right
         samples = [lanes for operand in operands if (lanes := self._sample(operand))]
         if len(samples) < len(operands):
             return None
         if op in _TYPICAL and operands[1].bits is None:
-            if not self._is_uniform(operands[1]) and op not in _COMMUTATIVE:
-                return None
             if self._is_uniform(operands[1]):
                 samples[1] = (_TYPICAL[op],) * self._shapes.lanes
+            elif op not in _COMMUTATIVE:
+                return None
         results = [evaluate(op, operands[0].type, lane) for lane in zip(*samples, strict=True)]
-        return None if None in results else tuple((bits or 0) % wrap for bits in results)
+        return tuple(wrapped(bits, value.type) for bits in results if bits is not None) or None
 
     def _is_uniform(self, value: Value) -> bool:
         return self._shapes.is_uniform(self._shapes[value])

@@ -9,6 +9,8 @@ and inside the same body, so whatever leaves a block does so as one of its resul
     while (c) { ... }      Block(body=[Loop(body=[Block(body=[If(c, [Jump], [Jump outer])]), ...])])
 """
 
+import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -25,15 +27,35 @@ WIDTHS: dict[Type, int] = {
     **{f"i{width}": width for width in (1, 8, 16, 32, 64, 128)},
     **{type: width for width, type in FLOATS.items()},
 }
+_STRUCT_CODES: dict[Type, str] = {"half": "<e", "float": "<f", "double": "<d"}
+
+
+def is_float(type: Type) -> bool:
+    return type in _STRUCT_CODES
 
 
 def bytes_of(type: Type) -> int:
     return WIDTHS[type] // 8
 
 
+def wrapped(number: int, type: Type) -> int:
+    """The bits of an integer that the type has room for."""
+    return number % (1 << WIDTHS[type])
+
+
 def signed(bits: int, type: Type) -> int:
-    sign = 1 << WIDTHS[type] - 1
-    return ((bits & 2 * sign - 1) ^ sign) - sign
+    sign = 1 << (WIDTHS[type] - 1)
+    return (wrapped(bits, type) ^ sign) - sign
+
+
+def float_bits(number: float, type: Type) -> int:
+    """Of the nearest float of a type."""
+    return int.from_bytes(struct.pack(_STRUCT_CODES[type], number), "little")
+
+
+def float_value(bits: int, type: Type) -> float:
+    (number,) = struct.unpack(_STRUCT_CODES[type], bits.to_bytes(bytes_of(type), "little"))
+    return float(number)
 
 
 @dataclass(eq=False, slots=True)
@@ -117,6 +139,13 @@ class Instruction:
         return self.op not in EFFECTS and self.op not in SUBGROUP_OPS
 
     @property
+    def literal(self) -> int:
+        """The axis or the slot that is its one operand."""
+        (operand,) = self.operands
+        assert operand.bits is not None
+        return operand.bits
+
+    @property
     def indices(self) -> tuple[Value, ...]:
         return self.operands[: len(self.access.strides)]
 
@@ -129,6 +158,7 @@ SUBGROUP_OPS = frozenset(
     ("ballot", "shuffle", "reduce", "scan", "exclusive_scan", "subgroup_barrier")
 )
 EFFECTS = frozenset(("store", "atomic", "barrier", "subgroup_barrier", "fence", "workgroup_fence"))
+DIVISIONS = frozenset(("udiv", "sdiv", "urem", "srem"))
 
 
 @dataclass(eq=False, slots=True)
@@ -179,11 +209,13 @@ class Kernel:
 
     @property
     def invocations(self) -> int:
-        x, y, z = self.workgroup_size
-        return x * y * z
+        return math.prod(self.workgroup_size)
 
     def instructions(self) -> Iterator[Instruction]:
         return (s for s in walk(self.body) if isinstance(s, Instruction))
+
+    def barriers(self) -> list[Instruction]:
+        return [instruction for instruction in self.instructions() if instruction.op == "barrier"]
 
     def memories(self) -> list[Memory]:
         details = (instruction.detail for instruction in self.instructions())

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from halbuild.lowering.builder import evaluate
 from halbuild.lowering.ir import (
-    WIDTHS,
     Block,
     Body,
     If,
@@ -14,6 +13,7 @@ from halbuild.lowering.ir import (
     Value,
     bodies,
     walk,
+    wrapped,
 )
 
 _MOST_TRIPS = 64
@@ -76,7 +76,7 @@ def _value_of(value: Value, known: Mapping[Value, int], depth: int = 4) -> int |
         if (bits := _value_of(operand, known, depth - 1)) is None:
             return None
         operands.append(bits)
-    result = (
-        evaluate(value.source.op, value.source.operands[0].type, operands) if operands else None
-    )
-    return None if result is None else result & (1 << WIDTHS[value.type]) - 1
+    if not operands:
+        return None
+    result = evaluate(value.source.op, value.source.operands[0].type, operands)
+    return None if result is None else wrapped(result, value.type)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from halbuild.errors import CompileError, SpecError, suggest
+from halbuild.lowering.emit.cuda import ALIGNMENT
 from halbuild.lowering.ir import Kernel
+from halbuild.model.program import aligned
 from halbuild.toolchain import llvm
 
 # Architecture -> the version of PTX to write. Version 7.8 needs the driver of CUDA 11.8.
@@ -15,7 +17,6 @@ _PTX_VERSIONS = {
     "sm_120": 87,
     "sm_121": 88,
 }
-_SHARED_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,15 @@ def machine_for(arch: str) -> llvm.Machine:
 
 
 def check_limits(kernel: Kernel, target: str) -> None:
-    sizes = [memory.size for memory in kernel.memories() if memory.kind == "shared"]
-    buffers = sum(binding.count for binding in kernel.layout.bindings)
+    memories, layout = kernel.memories(), kernel.layout
+    shared = sum(aligned(memory.size, ALIGNMENT) for memory in memories if memory.kind == "shared")
+    private = sum(memory.size for memory in memories if memory.kind == "private")
     limits = {
         "invocations in a workgroup": (kernel.invocations, 1024),
         "invocations along a workgroup's z": (kernel.workgroup_size[2], 64),
-        "bytes of shared memory": (sum(n + -n % _SHARED_ALIGNMENT for n in sizes), 48 << 10),
-        "bytes of local arrays": (
-            sum(memory.size for memory in kernel.memories() if memory.kind == "private"),
-            512 << 10,
-        ),
-        "bytes of parameters": (16 * buffers + 4 * kernel.layout.constant_count, 4096),
+        "bytes of shared memory": (shared, 48 << 10),
+        "bytes of local arrays": (private, 512 << 10),
+        "bytes of parameters": (16 * len(layout.descriptors) + 4 * layout.constant_count, 4096),
     }
     for what, (needed, most) in limits.items():
         if needed > most:

@@ -1,5 +1,6 @@
 """A workgroup as one call on one thread: gangs of invocations, swept between barriers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,10 +13,19 @@ from halbuild.lowering.emit.registers import Forms
 from halbuild.lowering.emit.report import vectorisation_report
 from halbuild.lowering.emit.simd import Gang, Simd
 from halbuild.lowering.emit.subgroups import folded
-from halbuild.lowering.emit.text import Function, Lines, Operand, Unrolling, constant, numbers
+from halbuild.lowering.emit.text import (
+    INVARIANT,
+    Function,
+    Lines,
+    Operand,
+    Unrolling,
+    constant,
+    numbers,
+)
 from halbuild.lowering.guesses import Guesses
 from halbuild.lowering.interleaving import Interleaved, loops_to_interleave
 from halbuild.lowering.ir import (
+    DIVISIONS,
     EFFECTS,
     WIDTHS,
     Block,
@@ -35,7 +45,6 @@ from halbuild.lowering.unrolling import loops_to_unroll
 
 _PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
 _BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
-_DIVISIONS = frozenset(("udiv", "sdiv", "urem", "srem"))
 _DEEPEST_RECOMPUTATION = 8
 _UNROLLED_SIZE = 300
 
@@ -53,23 +62,28 @@ def cpu_function(kernel: Kernel, symbol: str, simd: Simd) -> CpuFunction:
     return _Cpu(kernel, Function(symbol), simd).emitted()
 
 
-def _schedule(
-    kernel: Kernel, lanes: int, uniformity: Uniformity
-) -> tuple[set[Construct], dict[Block, Interleaved], Shapes]:
-    """The joint constructs, the loops among them that gangs run in turns, and the shapes."""
+@dataclass(frozen=True)
+class _Schedule:
+    joint: set[Construct]
+    in_turns: dict[Block, Interleaved]
+    """The joint loops that gangs leave at different times."""
+    shapes: Shapes
+
+
+def _schedule(kernel: Kernel, lanes: int, uniformity: Uniformity) -> _Schedule:
     body = kernel.body
     if kernel.invocations <= lanes:
-        return set(), {}, Shapes(body, lanes, ())
-    meetings: set[Statement] = {i for i in kernel.instructions() if i.op == "barrier"}
+        return _Schedule(set(), {}, Shapes(body, lanes, ()))
+    meetings: set[Statement] = set(kernel.barriers())
     joint = joint_constructs(body, meetings)
     shapes = Shapes(body, lanes, joint & uniformity.split)
     if not (loops := list(loops_to_interleave(body, joint, shapes))):
-        return joint, {}, shapes
+        return _Schedule(joint, {}, shapes)
     # A loop that all leave together is simply made joint.
     in_turns = {each.block: each for each in loops if each.block in uniformity.split}
     meetings |= {each.block if each.block in in_turns else each.loop.body[0] for each in loops}
     joint = joint_constructs(body, meetings) | in_turns.keys()
-    return joint, in_turns, Shapes(body, lanes, joint & uniformity.split)
+    return _Schedule(joint, in_turns, Shapes(body, lanes, joint & uniformity.split))
 
 
 @dataclass(frozen=True)
@@ -83,23 +97,22 @@ class _Sweep:
 class _Cpu(Flow):
     def __init__(self, kernel: Kernel, f: Function, simd: Simd) -> None:
         lanes = simd.lanes_for(kernel)
-        gangs = -(-kernel.invocations // lanes)
+        gangs = math.ceil(kernel.invocations / lanes)
         uniformity = Uniformity(kernel.body)
-        joint, self._in_turns, shapes = _schedule(kernel, lanes, uniformity)
-        self._forms = Forms(lanes, gangs, shapes, uniformity)
-        super().__init__(f, self._forms, joint, uniformity, shapes)
-        self._kernel, self._gang, self._shapes = kernel, Gang(f, lanes), shapes
+        schedule = _schedule(kernel, lanes, uniformity)
+        forms = Forms(uniformity, lanes, gangs, schedule.shapes)
+        super().__init__(f, forms, schedule.joint, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
+        self._kernel, self._gang, self._schedule = kernel, Gang(f, lanes), schedule
         self._sweep: _Sweep | None = None
         self._past_barrier = False
         """The sweep stays open after a barrier until it must end, to store the values of a jump."""
-        self._unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE)
         self._depths: dict[Value, int] = {}
         self._stack_bytes = 0
-        has_one_sweep = not joint and not any(i.op == "barrier" for i in kernel.instructions())
+        has_one_sweep = not schedule.joint and not kernel.barriers()
         copies = 1 if has_one_sweep else gangs  # of each private array
         bases = {m: self._base(m, copies) for m in kernel.memories() if m.kind != "address"}
-        guesses = Guesses(kernel.body, shapes)
-        addresses = Addresses(f, self._forms, self.registers, guesses, bases, copies > 1)
+        guesses = Guesses(kernel.body, schedule.shapes)
+        addresses = Addresses(f, forms, self.registers, guesses, bases, copies > 1)
         self._accesses = Accesses(self._gang, simd, addresses)
 
     def emitted(self) -> CpuFunction:
@@ -116,10 +129,11 @@ class _Cpu(Flow):
             self.end_sweep()
             f.do("ret void")
         attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" "probe-stack"="inline-asm"'
+        shapes, manners = self._schedule.shapes, self._accesses.manners
         return CpuFunction(
             f.definition(f"hidden void @{f.symbol}({_PARAMETERS}) {attributes}"),
             self._stack_bytes + self.registers.spilled_bytes,
-            lambda: vectorisation_report(self._kernel, self._shapes, self._accesses.notes),
+            lambda: vectorisation_report(self._kernel, shapes, manners),
         )
 
     def _from_dispatch(self, type: str, offset: int, index: int | None = None) -> Operand:
@@ -127,8 +141,8 @@ class _Cpu(Flow):
         f = self.f
         at = f.moved(Operand("ptr", 1, "%dispatch"), offset)
         if index is not None:
-            at = f.moved(f.let("ptr", 1, f"load ptr, {at}, !invariant.load !{{}}"), 8 * index)
-        return f.let(type, 1, f"load {type}, {at}, !invariant.load !{{}}")
+            at = f.moved(f.load("ptr", 1, at, INVARIANT), 8 * index)
+        return f.load(type, 1, at, INVARIANT)
 
     def _base(self, memory: Memory, copies: int) -> Operand:
         if memory.kind == "buffer":
@@ -137,27 +151,31 @@ class _Cpu(Flow):
             return self._from_dispatch("ptr", _CONSTANTS)
         if memory.kind == "table":
             return Operand("ptr", 1, self.f.table(memory.contents))
-        # Shared memory has margins, since a gang reads whole vectors, idle lanes and all.
         lanes = self._gang.lanes
-        margin = LONGEST_SPAN * lanes * 8 if memory.kind == "shared" else 0
-        size = memory.size + 2 * margin if margin else memory.size * lanes * copies
+        if memory.kind == "shared":
+            margin = (
+                LONGEST_SPAN * lanes * 8
+            )  # since a gang reads whole vectors, idle lanes and all
+            size = memory.size + 2 * margin
+        else:
+            margin, size = 0, memory.size * lanes * copies
         self._stack_bytes += size
         return self.f.moved(self.f.alloca(f"[{size} x i8]", 4 * lanes), margin)
 
     def begin_sweep(self) -> None:
-        if self._sweep is None and self._forms.gangs > 1:
+        if self._sweep is None and self.forms.gangs > 1:
             f, counter = self.f, self.f.stored(constant("i32", 0))
             self._sweep = _Sweep(f.gap(), f.name("sweep"), counter, self.registers.mark())
             f.go_on_at(self._sweep.label)
-            self.registers.gang = f.let("i32", 1, f"load i32, {counter}")
+            self.registers.gang = f.load("i32", 1, counter)
 
     def end_sweep(self) -> None:
         self.end_region()
         if sweep := self._sweep:
             f, done = self.f, self.f.name("swept")
             following = f.let("i32", 1, f"add nuw nsw {self.registers.gang}, 1")
-            f.do(f"store {following}, {sweep.counter}")
-            more = f.let("i1", 1, f"icmp ult {following}, {self._forms.gangs}")
+            f.store(following, sweep.counter)
+            more = f.let("i1", 1, f"icmp ult {following}, {self.forms.gangs}")
             f.branch(more, sweep.label, done, f.unrolling(Unrolling.NEVER))
             f.start(done)
             self.registers.release(sweep.mark)
@@ -175,20 +193,18 @@ class _Cpu(Flow):
         f, nobody = self.f, constant("i1", 0, self._gang.lanes)
         with f.writing(self._sweep.before if self._sweep else f.lines):
             union = f.stored(nobody)
-        so_far = f.like(nobody, f"load {nobody.type}, {union}")
-        f.do(f"store {operation(f, 'or', so_far, self.registers.vector(mask))}, {union}")
+        so_far = f.load("i1", nobody.lanes, union)
+        f.store(operation(f, "or", so_far, self.registers.vector(mask)), union)
         self.end_sweep()
-        return self._gang.any(f.like(nobody, f"load {nobody.type}, {union}"))
+        return self._gang.any(f.load("i1", nobody.lanes, union))
 
     def unrolling(self, loop: Loop) -> Unrolling:
-        if loop.unroll is False or not self.alone:
-            return Unrolling.NEVER
-        return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.AS_LLVM_LIKES
+        return super().unrolling(loop) if self.alone else Unrolling.NEVER
 
     def outer_block(self, block: Block) -> None:
         if self._past_barrier and block not in self.joint:
             self.end_sweep()
-        if interleaved := self._in_turns.get(block):
+        if interleaved := self._schedule.in_turns.get(block):
             self._accesses.prefetching = interleaved.leaps
             self.loop_in_turns(block, interleaved.loop)
             self._accesses.prefetching = False
@@ -202,7 +218,7 @@ class _Cpu(Flow):
             return
         if op in ("subgroup_barrier", "workgroup_fence"):
             return
-        uniform = op not in EFFECTS and self._forms.is_uniform(results[0])
+        uniform = op not in EFFECTS and self.forms.is_uniform(results[0])
         ready = all(map(self.registers.is_hoisted, instruction.operands))
         if uniform and ready and instruction.is_pure and self._sweep:
             with self.f.writing(self._sweep.before):
@@ -228,9 +244,9 @@ class _Cpu(Flow):
         if (
             source is None
             or not source.is_pure
-            or source.op in _DIVISIONS
-            or self._forms.is_uniform(value)
-            or any(self._forms.offsets(operand) is None for operand in source.operands)
+            or source.op in DIVISIONS
+            or self.forms.is_uniform(value)
+            or any(self.forms.offsets(operand) is None for operand in source.operands)
         ):
             return 0
         if value not in self._depths:
@@ -242,7 +258,7 @@ class _Cpu(Flow):
         op, f, vector = instruction.op, self.f, self.registers.vector
         if instruction.is_pure and op != "load":
             return [self._pure(instruction)]
-        if op == "load" and self._forms.offsets(instruction.results[0]) == ():
+        if op == "load" and self.forms.offsets(instruction.results[0]) == ():
             return self._accesses.load(instruction, None)
         mask = self.active() if self.mask else None
         match op, instruction.operands, instruction.detail:
@@ -267,27 +283,24 @@ class _Cpu(Flow):
 
     def _pure(self, instruction: Instruction) -> Operand:
         op, (result,), registers = instruction.op, instruction.results, self.registers
-        number = instruction.operands[0].bits or 0 if instruction.operands else 0
         match op:
             case "local_index":
                 return self._first_index()
             case "workgroup_id":
-                return Operand("i32", 1, f"%{'xyz'[number]}")
+                return Operand("i32", 1, f"%{'xyz'[instruction.literal]}")
             case "workgroup_count":
-                return self._from_dispatch("i32", _WORKGROUP_COUNT + 4 * number)
+                return self._from_dispatch("i32", _WORKGROUP_COUNT + 4 * instruction.literal)
             case "buffer_address":
-                return self.f.cast("ptrtoint", self._from_dispatch("ptr", _BINDINGS, number), "i64")
+                pointer = self._from_dispatch("ptr", _BINDINGS, instruction.literal)
+                return self.f.cast("ptrtoint", pointer, "i64")
             case "buffer_bytes":
-                return self._from_dispatch("i64", _BINDING_BYTES, number)
-        if self._forms.offsets(result) is not None:
+                return self._from_dispatch("i64", _BINDING_BYTES, instruction.literal)
+        if self.forms.offsets(result) is not None:
             operands = [registers[x] for x in instruction.operands]
         else:
             operands = [registers.vector(x) for x in instruction.operands]
-            if (
-                op in _DIVISIONS
-                and instruction.operands[1].bits is None
-                and WIDTHS[result.type] <= 32
-            ):
+            is_variable_division = op in DIVISIONS and instruction.operands[1].bits is None
+            if is_variable_division and WIDTHS[result.type] <= 32:
                 return self._divided(op, *operands)
         return operation(self.f, op, *operands, to=result.type, exact=instruction.exact)
 
@@ -296,8 +309,6 @@ class _Cpu(Flow):
         f, sign = self.f, op[0]
         ratio = operation(f, "fdiv", *(f.cast(f"{sign}itofp", n, "double") for n in (x, y)))
         quotient = f.cast(f"fpto{sign}i", ratio, x.element)
-        return (
-            quotient
-            if op.endswith("div")
-            else operation(f, "sub", x, operation(f, "mul", quotient, y))
-        )
+        if op.endswith("div"):
+            return quotient
+        return operation(f, "sub", x, operation(f, "mul", quotient, y))

@@ -98,23 +98,21 @@ class Address:
 
     def verified(self, f: Function, agree: Operand) -> tuple[Operand, Operand]:
         """The base of `guessed`, and which of the lanes in `agree` bear the guess out."""
-        base = self.base
-        for index, stride, guess in ((t.index, t.stride, t.guess or ()) for t in self.terms):
-            first = f.element(index, constant("i32", 0))
-            expected = operation(
-                f, "add", f.splat(first, index.lanes), numbers(index.element, guess)
-            )
-            agree = f.select(
-                agree, operation(f, "icmp eq", index, expected), constant("i1", 0, index.lanes)
-            )
-            base = f.step(base, first, stride)
+        base, nobody = self.base, constant("i1", 0, agree.lanes)
+        for term in self.terms:
+            assert term.guess
+            first = f.element(term.index, constant("i32", 0))
+            offsets = numbers(first.element, term.guess)
+            expected = operation(f, "add", f.splat(first, agree.lanes), offsets)
+            agree = f.select(agree, operation(f, "icmp eq", term.index, expected), nobody)
+            base = f.step(base, first, term.stride)
         return base, agree
 
 
 def _added(offsets: Lanes, indices: Sequence[int], stride: int) -> Lanes:
-    return (
-        tuple(a + b * stride for a, b in zip(offsets, indices, strict=True)) if indices else offsets
-    )
+    if not indices:
+        return offsets
+    return tuple(offset + index * stride for offset, index in zip(offsets, indices, strict=True))
 
 
 @dataclass(frozen=True)
@@ -177,10 +175,8 @@ class Addresses:
             if own is None:
                 terms.append(Term(held, stride * scale, self.guesses.offsets(index)))
             else:
-                base, offsets = (
-                    f.step(base, held, stride * scale),
-                    _added(offsets, own, stride * scale),
-                )
+                base = f.step(base, held, stride * scale)
+                offsets = _added(offsets, own, stride * scale)
         if any(offset % size for offset in offsets):  # only device addresses can be out of step
             base, offsets = f.step(base, numbers("i64", offsets), 1), (0,) * lanes
         if not is_private:

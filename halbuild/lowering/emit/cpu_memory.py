@@ -7,11 +7,13 @@ Most masks are full, and a masked access streams at half the speed on AMD's Zen.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Address, Addresses, windows_over
 from halbuild.lowering.emit.operations import atomic, operation
+from halbuild.lowering.emit.report import Manner
 from halbuild.lowering.emit.simd import Gang, Simd
-from halbuild.lowering.emit.text import Operand, constant, type_name
+from halbuild.lowering.emit.text import INVARIANT, Operand, constant
 from halbuild.lowering.ir import Access, Instruction, Value
 
 Vectors = list[Operand]
@@ -21,7 +23,7 @@ _UPDATES = {"min": "smin", "max": "smax", "fmin": "minnum", "fmax": "maxnum"}
 
 
 class Accesses:
-    """A mask of None is full. `notes` says how each access was made."""
+    """A mask of None is full."""
 
     def __init__(self, gang: Gang, simd: Simd, addresses: Addresses) -> None:
         self._f, self._gang, self._lanes, self._simd = gang.f, gang, gang.lanes, simd
@@ -29,66 +31,64 @@ class Accesses:
         self._everyone = constant("i1", 1, gang.lanes)
         self._nowhere = gang.f.alloca("[128 x i8]", 16)
         self.prefetching = False
-        self.notes: dict[Instruction, str] = {}
+        self.manners: dict[Instruction, Manner] = {}
 
     def load(self, instruction: Instruction, mask: Operand | None) -> Vectors:
         loaded: Vectors = []
         for address in self._addresses.of(instruction, len(instruction.results)):
-            if address.is_single:
-                note, values = "single", self._load_scalars(address, address.base)
-            elif address.is_racing:
-                note, values = "volatile", self._load_each(address, mask)
-            elif address.has_margins:
-                note, values = self._kind(address), self._load_whole(address)
-            else:
-                note, values = self._choose(
-                    address, mask, self._load_whole, self._load_partly, self._is_compact
-                )
+            manner, values = self._load(address, mask)
             loaded += values
             if address.access.memory.kind != "push":
-                self.notes[instruction] = note
+                self.manners[instruction] = manner
         return loaded
+
+    def _load(self, address: Address, mask: Operand | None) -> tuple[Manner, Vectors]:
+        if address.is_single:
+            return "single", self._load_scalars(address, address.base)
+        if address.is_racing:
+            return "volatile", self._load_each(address, mask)
+        if address.has_margins:
+            return self._manner(address), self._load_whole(address)
+        return self._choose(address, mask, self._load_whole, self._load_partly, self._is_compact)
 
     def store(self, instruction: Instruction, mask: Operand | None) -> None:
         values = iter(instruction.data)
         for address in self._addresses.of(instruction, len(instruction.data)):
-            own = [next(values) for _ in range(address.count)]
-            if address.is_single:
-                self._store_scalars(address, address.base, [self._last(x, mask) for x in own])
-                self.notes[instruction] = "single"
-            else:
-                self.notes[instruction] = self._store(
-                    address, [*map(self._registers.vector, own)], mask
-                )
+            own = list(islice(values, address.count))
+            self.manners[instruction] = self._store(address, own, mask)
 
-    def _store(self, address: Address, vectors: Vectors, mask: Operand | None) -> str:
+    def _store(self, address: Address, values: list[Value], mask: Operand | None) -> Manner:
+        if address.is_single:
+            self._store_scalars(address, address.base, [self._last(x, mask) for x in values])
+            return "single"
+        vectors = [self._registers.vector(x) for x in values]
         if address.is_racing:
             self._store_each(address, mask, vectors)
             return "volatile"
         if mask and address.has_margins and _is_dense(address):
             pairs = zip(vectors, self._load_whole(address), strict=True)
             vectors, mask = [self._f.select(mask, new, old) for new, old in pairs], None
-        whole, partly = (
-            partial(form, vectors=vectors) for form in (self._store_whole, self._store_partly)
-        )
-        return self._choose(address, mask, whole, partly, _is_dense)[0]
+        whole = partial(self._store_whole, vectors=vectors)
+        partly = partial(self._store_partly, vectors=vectors)
+        manner, _ = self._choose(address, mask, whole, partly, _is_dense)
+        return manner
 
     def atomic(self, instruction: Instruction, mask: Operand | None) -> Operand:
         (address,), access = self._addresses.of(instruction, 1), instruction.access
         operands = [self._registers.vector(x) for x in instruction.data]
         locked, plain = partial(atomic, self._f, access.update), partial(self._update, access)
         update = locked if address.is_racing else plain
-        self.notes[instruction] = "atomic"
+        self.manners[instruction] = "atomic"
         return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
 
     def _update(self, access: Access, pointer: Operand, *operands: Operand) -> Operand:
         f = self._f
-        old, new = f.let(access.type, 1, f"load {access.type}, {pointer}"), operands[-1]
+        old, new = f.load(access.type, 1, pointer), operands[-1]
         if access.update == "cmpxchg":
             new = f.select(operation(f, "icmp eq", old, operands[0]), new, old)
         elif access.update != "xchg":
             new = operation(f, _UPDATES.get(access.update, access.update), old, new)
-        f.do(f"store {new}, {pointer}")
+        f.store(new, pointer)
         return old
 
     def _choose(
@@ -98,14 +98,13 @@ class Accesses:
         whole: Callable[[Address], Vectors],
         partly: Callable[[Address, Operand | None], Vectors],
         is_worth_a_guess: Callable[[Address], bool],
-    ) -> tuple[str, Vectors]:
+    ) -> tuple[Manner, Vectors]:
         f, otherwise = self._f, partial(partly, address, mask)
         if address.has_pattern:
             self._prefetch(address)
             usual = partial(whole, address)
-            return self._kind(address), f.either(
-                self._gang.all(mask), usual, otherwise
-            ) if mask else usual()
+            results = f.either(self._gang.all(mask), usual, otherwise) if mask else usual()
+            return self._manner(address), results
         guessed = address.guessed()
         if guessed is None or not is_worth_a_guess(guessed):
             return "scattered", otherwise()
@@ -116,7 +115,7 @@ class Accesses:
     def _is_compact(self, address: Address) -> bool:
         return len(windows_over(address.cells(), self._lanes).starts) <= LONGEST_SPAN
 
-    def _kind(self, address: Address) -> str:
+    def _manner(self, address: Address) -> Manner:
         if address.is_contiguous:
             return "contiguous"
         return "shuffled" if self._is_compact(address) else "scattered"
@@ -127,7 +126,7 @@ class Accesses:
             length = address.count * address.size * self._lanes
             for line in range(0, length, _CACHE_LINE):
                 ahead = self._f.moved(address.base, self._addresses.forms.gangs * length + line)
-                self._f.do(f"call void @llvm.prefetch({ahead}, i32 0, i32 3, i32 1)")
+                self._f.perform("llvm.prefetch", ahead, "i32 0", "i32 3", "i32 1")
 
     def _load_whole(self, address: Address) -> Vectors:
         windows, lowest = windows_over(address.cells(), self._lanes), address.lowest(self._f)
@@ -138,23 +137,17 @@ class Accesses:
         self, address: Address, pointers: Vectors, width: int, picks: Sequence[int]
     ) -> Vectors:
         f, type, lanes = self._f, address.access.type, self._lanes
-        load = f"load {type_name(type, width)}"
-        whole = f.concatenated(
-            [f.let(type, width, f"{load}, {p}, align {address.size}") for p in pointers]
-        )
+        whole = f.concatenated([f.load(type, width, p, _alignment(address)) for p in pointers])
         if whole.lanes == 1:
             return [f.splat(whole, lanes)]
-        return [
-            f.shuffle(whole, picks[start : start + lanes]) for start in range(0, len(picks), lanes)
-        ]
+        return [f.shuffle(whole, picks[n : n + lanes]) for n in range(0, len(picks), lanes)]
 
     def _store_whole(self, address: Address, vectors: Vectors) -> Vectors:
         f, cells = self._f, address.cells()
         if _is_dense(address):
-            arranged = f.shuffle(
-                f.concatenated(vectors), sorted(range(len(cells)), key=cells.__getitem__)
-            )
-            f.do(f"store {arranged}, {address.lowest(f)}, align {address.size}")
+            order = sorted(range(len(cells)), key=cells.__getitem__)
+            arranged = f.shuffle(f.concatenated(vectors), order)
+            f.store(arranged, address.lowest(f), _alignment(address))
         else:
             self._disperse(address, [f.moved(address.base, n) for n in address.offsets], vectors)
         return []
@@ -163,39 +156,25 @@ class Accesses:
         f, whole = self._f, self._f.concatenated(vectors)
         for lane, pointer in enumerate(pointers):
             own = f.shuffle(whole, range(lane, address.count * self._lanes, self._lanes))
-            f.do(f"store {own}, {pointer}, align {address.size}")
+            f.store(own, pointer, _alignment(address))
 
     def _load_partly(self, address: Address, mask: Operand | None) -> Vectors:
-        f, zero = self._f, constant(address.access.type, 0, self._lanes)
         if address.is_contiguous and address.size in self._simd.masked:
-            return [
-                f.call(
-                    zero.element,
-                    zero.lanes,
-                    "llvm.masked.load",
-                    _aligned(address, address.base),
-                    mask,
-                    zero,
-                )
-            ]
+            return [self._load_masked("llvm.masked.load", address, address.base, mask)]
         if address.has_pattern:
             return self._load_each(address, mask)
         pointers, mask = self._aimed(address, mask)
-        if address.count == 1:
-            return [
-                f.call(
-                    zero.element,
-                    zero.lanes,
-                    "llvm.masked.gather",
-                    _aligned(address, pointers),
-                    mask,
-                    zero,
-                )
-            ]
-        picks = [
-            lane * address.count + k for k in range(address.count) for lane in range(self._lanes)
-        ]
-        return self._assemble(address, f.elements(pointers), address.count, picks)
+        if (count := address.count) == 1:
+            return [self._load_masked("llvm.masked.gather", address, pointers, mask)]
+        picks = [lane * count + k for k in range(count) for lane in range(self._lanes)]
+        return self._assemble(address, self._f.elements(pointers), count, picks)
+
+    def _load_masked(
+        self, intrinsic: str, address: Address, pointer: Operand, mask: Operand | None
+    ) -> Operand:
+        type, lanes = address.access.type, self._lanes
+        zero = constant(type, 0, lanes)
+        return self._f.call(type, lanes, intrinsic, _aligned(address, pointer), mask, zero)
 
     def _store_partly(self, address: Address, mask: Operand | None, vectors: Vectors) -> Vectors:
         f = self._f
@@ -218,15 +197,14 @@ class Accesses:
         """
         pointers = address.pointers(self._f)
         if mask and not (address.count == 1 and address.size in self._simd.gathers):
-            return self._f.select(
-                mask, pointers, self._f.splat(self._nowhere, self._lanes)
-            ), self._everyone
+            nowhere = self._f.splat(self._nowhere, self._lanes)
+            return self._f.select(mask, pointers, nowhere), self._everyone
         return pointers, mask or self._everyone
 
-    def _load_scalars(self, address: Address, pointer: Operand, _: object = None) -> Vectors:
+    def _load_scalars(self, address: Address, pointer: Operand) -> Vectors:
         f, type = self._f, address.access.type
         load = "load volatile" if address.is_racing else "load"
-        invariant = ", !invariant.load !{}" if address.access.memory.constant else ""
+        invariant = INVARIANT if address.access.memory.constant else ""
         each = (f.moved(pointer, k * address.size) for k in range(address.count))
         return [f.let(type, 1, f"{load} {type}, {p}{invariant}") for p in each]
 
@@ -244,9 +222,10 @@ class Accesses:
         return self._f.element(self._registers.vector(value), lane)
 
     def _load_each(self, address: Address, mask: Operand | None) -> Vectors:
-        return self._lane_by_lane(
-            address, mask, [], address.count, partial(self._load_scalars, address)
-        )
+        def load(pointer: Operand, _: Vectors) -> Vectors:
+            return self._load_scalars(address, pointer)
+
+        return self._lane_by_lane(address, mask, [], address.count, load)
 
     def _store_each(self, address: Address, mask: Operand | None, vectors: Vectors) -> None:
         self._lane_by_lane(address, mask, vectors, 0, partial(self._store_scalars, address))
@@ -268,12 +247,10 @@ class Accesses:
             def place(type: str, array: Operand) -> Operand:
                 return f.like(array, f"getelementptr {type}, {array}, {lane}")
 
-            pointer, *own = (
-                f.let(type, 1, f"load {type}, {place(type, array)}") for type, array in inputs
-            )
+            pointer, *own = (f.load(type, 1, place(type, array)) for type, array in inputs)
             for result, array in zip(act(pointer, own), outputs, strict=True):
-                f.do(f"store {result}, {place(result.element, array)}")
-        return [f.like(zero, f"load {zero.type}, {array}") for array in outputs]
+                f.store(result, place(result.element, array))
+        return [f.load(zero.element, zero.lanes, array) for array in outputs]
 
 
 def _is_dense(address: Address) -> bool:
@@ -282,5 +259,10 @@ def _is_dense(address: Address) -> bool:
     return sorted(cells) == list(range(len(cells)))
 
 
+def _alignment(address: Address) -> str:
+    return f", align {address.size}"
+
+
 def _aligned(address: Address, pointer: Operand) -> str:
+    """A pointer as the argument of a masked intrinsic."""
     return f"{pointer.type} align {address.size} {pointer.text}"

@@ -12,7 +12,7 @@ from halbuild.lowering.emit.flow import Flow
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.registers import Forms
 from halbuild.lowering.emit.subgroups import folded
-from halbuild.lowering.emit.text import Function, Operand, Unrolling, constant, type_name
+from halbuild.lowering.emit.text import INVARIANT, Function, Operand, constant
 from halbuild.lowering.ir import (
     SUBGROUP_OPS,
     WIDTHS,
@@ -23,22 +23,22 @@ from halbuild.lowering.ir import (
     Fold,
     Instruction,
     Kernel,
-    Loop,
     Memory,
     Value,
     bytes_of,
     falls_through,
     walk,
 )
-from halbuild.lowering.read import Device
+from halbuild.lowering.read import Hardware
 from halbuild.lowering.stack import deep_stack
 from halbuild.lowering.unrolling import loops_to_unroll
 
-CUDA = Device(subgroup_size=32, has_local_ids=True)
+CUDA = Hardware(subgroup_size=32, has_local_ids=True)
+
+ALIGNMENT = 16
+"""Of every binding and variable."""
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
-_ALIGNMENT = 16
-"""Of every binding and variable."""
 _SPECIAL_REGISTERS = {"local_id": "tid", "workgroup_id": "ctaid", "workgroup_count": "nctaid"}
 _FENCES = {"fence": "llvm.nvvm.membar.gl", "workgroup_fence": "llvm.nvvm.membar.cta"}
 _UNROLLED_SIZE = 2000
@@ -79,9 +79,8 @@ class _Warp:
         """Of any scalar, in 32-bit words."""
         f, bits = self._f, f"i{WIDTHS[x.element]}"
         if x.element != bits:
-            return f.cast(
-                "bitcast", self.shuffle(mode, f.cast("bitcast", x, bits), operand), x.element
-            )
+            moved = self.shuffle(mode, f.cast("bitcast", x, bits), operand)
+            return f.cast("bitcast", moved, x.element)
         if bits == "i64":
             words = f.let("i32", 2, f"bitcast {x} to <2 x i32>")
             for half in (constant("i32", 0), constant("i32", 1)):
@@ -98,9 +97,8 @@ class _Warp:
         if self._is_whole:
             return moved
         source = operation(f, "xor", self._lane, constant("i32", bit))
-        return f.select(
-            f.cast("trunc", operation(f, "lshr", self.members, source), "i1"), moved, otherwise
-        )
+        exists = f.cast("trunc", operation(f, "lshr", self.members, source), "i1")
+        return f.select(exists, moved, otherwise)
 
     def from_below(self, x: Operand, distance: int, otherwise: Operand) -> Operand:
         exists = operation(self._f, "icmp uge", self._lane, constant("i32", distance))
@@ -123,12 +121,11 @@ class _Cuda(Flow):
     def __init__(self, kernel: Kernel, f: Function) -> None:
         meetings = {i for i in kernel.instructions() if i.op in SUBGROUP_OPS}
         if meetings:  # threads that are idle must not be left waiting while the others are at one
-            meetings |= {i for i in kernel.instructions() if i.op == "barrier"}
+            meetings |= set(kernel.barriers())
         joint = joint_constructs(kernel.body, meetings)
-        self._uniformity = _KnownToAll(kernel.body, joint)
-        super().__init__(f, Forms(uniformity=self._uniformity), joint, self._uniformity, None)
+        forms = Forms(_KnownToAll(kernel.body, joint))
+        super().__init__(f, forms, joint, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
         self._kernel, self._warp = kernel, _Warp(f, kernel)
-        self._unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE)
         self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
 
     def emitted(self) -> str:
@@ -139,8 +136,8 @@ class _Cuda(Flow):
             f.do("ret void")
         restrict = {memory.slot for memory in self._bases if memory.restrict}
         parameters = [
-            f"{_GLOBAL} {'noalias ' * (n in restrict)}align {_ALIGNMENT} %buffer{n}, i64 %bytes{n}"
-            for n in range(sum(binding.count for binding in layout.bindings))
+            f"{_GLOBAL} {'noalias ' * (n in restrict)}align {ALIGNMENT} %buffer{n}, i64 %bytes{n}"
+            for n in range(len(layout.descriptors))
         ]
         parameters += (f"i32 %word{n}" for n in range(layout.constant_count))
         size = ",".join(map(str, self._kernel.workgroup_size))
@@ -154,15 +151,17 @@ class _Cuda(Flow):
         if memory.kind == "table":
             return Operand(_GLOBAL, 1, f.table(memory.contents, "addrspace(1)"))
         if memory.kind == "shared":
-            name, array = f"@{f.symbol}_shared{len(f.globals)}", f"[{memory.size} x i8]"
-            f.globals.append(
-                f"{name} = internal addrspace(3) global {array} undef, align {_ALIGNMENT}"
-            )
+            name = f"@{f.symbol}_shared{len(f.globals)}"
+            array = f"[{memory.size} x i8] undef, align {ALIGNMENT}"
+            f.globals.append(f"{name} = internal addrspace(3) global {array}")
             return Operand(_SHARED, 1, name)
-        words = self._kernel.layout.constant_count if memory.kind == "push" else 0
-        base = f.alloca(f"[{memory.size or 4 * words} x i8]", _ALIGNMENT)
+        if memory.kind == "private":
+            return f.alloca(f"[{memory.size} x i8]", ALIGNMENT)
+        # Push constants are parameters, and may be indexed. LLVM removes the copy if they are not.
+        words = self._kernel.layout.constant_count
+        base = f.alloca(f"[{4 * words} x i8]", ALIGNMENT)
         for n in range(words):
-            f.do(f"store i32 %word{n}, {f.moved(base, 4 * n)}")
+            f.store(Operand("i32", 1, f"%word{n}"), f.moved(base, 4 * n))
         return base
 
     def any_in_member(self, mask: Operand) -> Operand:
@@ -175,14 +174,9 @@ class _Cuda(Flow):
     def _if_active(self, flag: Operand) -> Operand:
         return self.f.select(self.active(), flag, constant("i1", 0))
 
-    def unrolling(self, loop: Loop) -> Unrolling:
-        if loop.unroll is False:
-            return Unrolling.NEVER
-        return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.AS_LLVM_LIKES
-
     def instruction(self, instruction: Instruction) -> None:
         results, registers = instruction.results, self.registers
-        if results and self._uniformity[results[0]] and not self.alone:
+        if results and self.forms.is_uniform(results[0]) and not self.alone:
             with self.f.writing(self.before_region if self.in_region() else self.f.lines):
                 for result, operand in zip(results, self._for_thread(instruction), strict=True):
                     registers.hoist(result, operand)
@@ -200,9 +194,9 @@ class _Cuda(Flow):
         operands = [self.registers[x] for x in instruction.operands]
         match instruction.op, instruction.detail:
             case "barrier", _:
-                self.f.do("call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)")
+                self.f.perform("llvm.nvvm.barrier.cta.sync.aligned.all", "i32 0")
             case "subgroup_barrier", _:
-                self.f.do(f"call void @llvm.nvvm.bar.warp.sync({self._warp.members})")
+                self.f.perform("llvm.nvvm.bar.warp.sync", self._warp.members)
             case "ballot", _:
                 return [self._warp.vote("ballot", self._if_active(*operands))]
             case "shuffle", _:
@@ -217,64 +211,52 @@ class _Cuda(Flow):
         if isinstance(instruction.detail, Access):
             return self._access(instruction, operands)
         if op in _FENCES:
-            f.do(f"call void @{_FENCES[op]}()")
+            f.perform(_FENCES[op])
             return []
         if op in SPECIAL_FUNCTIONS and operands[0].element == "float":
             return [SPECIAL_FUNCTIONS[op](f, *operands)]
-        number = instruction.operands[0].bits or 0
         if op in _SPECIAL_REGISTERS:
-            return [_special(f, f"{_SPECIAL_REGISTERS[op]}.{'xyz'[number]}")]
+            return [_special(f, f"{_SPECIAL_REGISTERS[op]}.{'xyz'[instruction.literal]}")]
         if op == "buffer_address":
-            return [f.cast("ptrtoint", Operand(_GLOBAL, 1, f"%buffer{number}"), "i64")]
+            return [f.cast("ptrtoint", Operand(_GLOBAL, 1, f"%buffer{instruction.literal}"), "i64")]
         if op == "buffer_bytes":
-            return [Operand("i64", 1, f"%bytes{number}")]
-        return [
-            operation(f, op, *operands, to=instruction.results[0].type, exact=instruction.exact)
-        ]
+            return [Operand("i64", 1, f"%bytes{instruction.literal}")]
+        (result,) = instruction.results
+        return [operation(f, op, *operands, to=result.type, exact=instruction.exact)]
 
     def _access(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
         f, access = self.f, instruction.access
-        terms, data = (
-            list(zip(operands, access.strides, strict=False)),
-            operands[len(access.strides) :],
-        )
-        if access.memory.kind == "address":
-            pointer, align = f.cast("inttoptr", terms.pop(0)[0], _GLOBAL), bytes_of(access.type)
-        else:
-            pointer, align = (
-                self._bases[access.memory],
-                math.gcd(_ALIGNMENT, access.offset, *access.strides),
-            )
-        for index, stride in terms:
-            pointer = f.step(pointer, index, stride)
-        pointer = f.moved(pointer, access.offset)
+        count = len(instruction.indices)
+        pointer, data = self._pointer(access, operands[:count]), operands[count:]
         if instruction.op == "atomic":
-            return [
-                atomic(
-                    f,
-                    access.update,
-                    pointer,
-                    *data,
-                    scope="block" if access.memory.kind == "shared" else "device",
-                )
-            ]
-        # LLVM joins neighbouring accesses into wide ones, as far as their alignment allows.
-        volatile = " volatile" * access.volatile
-        invariant = ", !invariant.load !{}" * (
-            access.memory.constant and pointer.element == _GLOBAL
-        )
-        loaded = []
-        for k in range(len(data) or len(instruction.results)):
-            step = k * bytes_of(access.type)
-            place = f"{f.moved(pointer, step)}, align {math.gcd(align, step)}"
-            if data:
-                f.do(f"store{volatile} {data[k]}, {place}")
-            else:
-                loaded.append(
-                    f.let(
-                        access.type,
-                        1,
-                        f"load{volatile} {type_name(access.type, 1)}, {place}{invariant}",
-                    )
-                )
-        return loaded
+            scope = "block" if access.memory.kind == "shared" else "device"
+            return [atomic(f, access.update, pointer, *data, scope=scope)]
+        volatile = " volatile" if access.volatile else ""
+        if instruction.op == "store":
+            for k, scalar in enumerate(data):
+                f.do(f"store{volatile} {scalar}, {self._place(access, pointer, k)}")
+            return []
+        load = f"load{volatile} {access.type}"
+        invariant = INVARIANT if access.memory.constant and pointer.element == _GLOBAL else ""
+        places = (self._place(access, pointer, k) for k in range(len(instruction.results)))
+        return [f.let(access.type, 1, f"{load}, {place}{invariant}") for place in places]
+
+    def _pointer(self, access: Access, indices: list[Operand]) -> Operand:
+        terms = list(zip(indices, access.strides, strict=True))
+        if access.memory.kind == "address":
+            address, _ = terms.pop(0)
+            pointer = self.f.cast("inttoptr", address, _GLOBAL)
+        else:
+            pointer = self._bases[access.memory]
+        for index, stride in terms:
+            pointer = self.f.step(pointer, index, stride)
+        return self.f.moved(pointer, access.offset)
+
+    def _place(self, access: Access, pointer: Operand, k: int) -> str:
+        """Of an access's `k`th scalar. LLVM joins neighbours as far as their alignment allows."""
+        size = bytes_of(access.type)
+        if access.memory.kind == "address":
+            align = size
+        else:
+            align = math.gcd(ALIGNMENT, access.offset, *access.strides, k * size)
+        return f"{self.f.moved(pointer, k * size)}, align {align}"

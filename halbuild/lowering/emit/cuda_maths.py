@@ -5,18 +5,18 @@ and its `exp2` is not exact for every whole number.
 """
 
 import math
-import struct
 from collections.abc import Callable
 
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.text import Function, Operand, constant
+from halbuild.lowering.ir import float_bits, float_value
 
 _LOG2_E = 1 / math.log(2)
-(_LOG2_E_HEAD,) = struct.unpack("<f", struct.pack("<f", _LOG2_E))
+_LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
 
 
 def _float(number: float) -> Operand:
-    return constant("float", int.from_bytes(struct.pack("<f", number), "little"))
+    return constant("float", float_bits(number, "float"))
 
 
 def _exp(f: Function, x: Operand) -> Operand:

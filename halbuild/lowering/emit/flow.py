@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from halbuild.lowering.divergence import Divergence, Uniformity
+from halbuild.lowering.divergence import Divergence
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Forms, Registers, Slot
 from halbuild.lowering.emit.text import Function, Lines, Operand, Unrolling, constant
@@ -49,20 +49,21 @@ class _Target:
     """Who has jumped here. Not kept if that must be all who entered."""
 
 
+@dataclass(frozen=True)
+class _Region:
+    end: str
+    mark: int
+
+
 class Flow(ABC):
     """`mask` is None when all are active."""
 
     def __init__(
-        self,
-        f: Function,
-        forms: Forms,
-        joint: set[Construct],
-        group: Uniformity,
-        member: Divergence[Any] | None,
+        self, f: Function, forms: Forms, joint: set[Construct], unrolled: set[Loop]
     ) -> None:
-        self.f, self.joint = f, joint
+        self.f, self.forms, self.joint = f, forms, joint
         self.registers = Registers(f, forms, self)
-        self._group, self._member = group, member
+        self._unrolled = unrolled
         self.mask: Value | None = None
         self.alone = False
         """Whether this is inside a construct that is not joint."""
@@ -71,7 +72,7 @@ class Flow(ABC):
         self._resume = ""
         """Where to go once all who are active have jumped."""
         self.before_region: Lines = []
-        self._region_end: tuple[str, int] | None = None
+        self._region: _Region | None = None
 
     @abstractmethod
     def instruction(self, instruction: Instruction) -> None: ...
@@ -92,33 +93,33 @@ class Flow(ABC):
     def recomputed(self, value: Value) -> Operand | None:
         return None
 
-    @abstractmethod
-    def unrolling(self, loop: Loop) -> Unrolling: ...
+    def unrolling(self, loop: Loop) -> Unrolling:
+        if loop.unroll is False:
+            return Unrolling.NEVER
+        return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.AS_LLVM_LIKES
 
     def begin_region(self) -> None:
         """From here on, code runs for each member that has an active invocation."""
         self.begin_sweep()
-        if self.mask and not self._region_end and not self.alone:
+        if self.mask and not self._region and not self.alone:
             self.before_region = self.f.gap()
             active = self.any_in_member(self.registers.vector(self.mask))
-            self._region_end = self.f.name("skip"), self.registers.mark()
-            self.f.continue_if(active, self._region_end[0])
+            self._region = _Region(self.f.name("skip"), self.registers.mark())
+            self.f.continue_if(active, self._region.end)
 
     def end_region(self) -> None:
-        if self._region_end:
-            self.f.go_on_at(self._region_end[0])
-            self.registers.release(self._region_end[1])
-            self._region_end = None
+        if self._region:
+            self.f.go_on_at(self._region.end)
+            self.registers.release(self._region.mark)
+            self._region = None
 
     def in_region(self) -> bool:
-        return self.alone or self._region_end is not None
+        return self.alone or self._region is not None
 
     def active(self) -> Operand:
-        return (
-            self.registers.vector(self.mask)
-            if self.mask
-            else constant("i1", 1, self.registers.lanes)
-        )
+        if self.mask:
+            return self.registers.vector(self.mask)
+        return constant("i1", 1, self.forms.lanes)
 
     def body(self, body: Body) -> None:
         for statement in body:
@@ -145,9 +146,13 @@ class Flow(ABC):
         self._block(block)
         self.alone = False
 
+    @property
+    def _divergence(self) -> Divergence[Any] | None:
+        """Among those who run this code together. A thread that is alone has none."""
+        return self.forms.shapes if self.alone else self.forms.uniformity
+
     def _is_split(self, construct: Construct) -> bool:
-        analysis = self._member if self.alone else self._group
-        return analysis is not None and construct in analysis.split
+        return self._divergence is not None and construct in self._divergence.split
 
     def _everywhere(self) -> None:
         """Masks must be kept for every member, also for those that skip the regions."""
@@ -181,7 +186,7 @@ class Flow(ABC):
 
     def _send(self, values: Sequence[Value], slots: Sequence[Slot], blend: bool = False) -> None:
         """Fill the slots that each member has its own of."""
-        pairs = [pair for pair in zip(values, slots, strict=True) if not pair[1].uniform]
+        pairs = [(x, slot) for x, slot in zip(values, slots, strict=True) if not slot.uniform]
         if pairs:
             self.begin_region()
         operands = [self.registers.widened(value, slot.lanes) for value, slot in pairs]
@@ -198,12 +203,12 @@ class Flow(ABC):
                 self.registers.write(slot, self.registers[value])
 
     def _block(self, block: Block) -> None:
-        analysis, split = self._member if self.alone else self._group, self._is_split(block)
-        blended = analysis is not None and block in analysis.blended
+        split = self._is_split(block)
+        blended = self._divergence is not None and block in self._divergence.blended
         entered, arrivals = self.mask, Value("i1")
         target = _Target(self.f.name("merge"), self._slots(block.results), split, blended)
         self._targets[block] = target
-        if split and block in self._group.leaky:
+        if split and block in self.forms.uniformity.leaky:
             (target.arrived,) = self._slots([arrivals])
             self._everywhere()
             self.registers.write(target.arrived, self._nobody)
@@ -318,21 +323,17 @@ class Flow(ABC):
         self.registers.write(remaining, self._nobody)
         self.mask = staying
         self.begin_region()
-        assert self._region_end
+        assert self._region
         self._targets[block] = _Target("", results, split=True, blended=True, pristine=False)
         self.alone = True
-        with self._nested(self._region_end[0]):
+        with self._nested(self._region.end):
             self.body(loop.body)
             self._carry(loop.following, slots, [remaining])
-            f.do(f"store i1 true, {again}")
+            f.store(constant("i1", 1), again)
         self.alone, self.mask = False, entered
         self.end_sweep()
 
-        f.branch(
-            f.let("i1", 1, f"load i1, {again}"),
-            header,
-            done := f.name("merge"),
-            f.unrolling(Unrolling.NEVER),
-        )
+        more, done = f.load("i1", 1, again), f.name("merge")
+        f.branch(more, header, done, f.unrolling(Unrolling.NEVER))
         f.start(done)
         self._receive(block.results, results)

@@ -51,7 +51,6 @@ def atomic(
     if update != "cmpxchg":
         return f.like(operands[0], f"atomicrmw {update} {pointer}, {operands[0]} {order}")
     expected, new = operands
-    pair = f.let(
-        f"{{{new.type}, i1}}", 1, f"cmpxchg {pointer}, {expected}, {new} {order} monotonic"
-    )
+    exchange = f"cmpxchg {pointer}, {expected}, {new} {order} monotonic"
+    pair = f.let(f"{{{new.type}, i1}}", 1, exchange)
     return f.like(new, f"extractvalue {pair}, 0")

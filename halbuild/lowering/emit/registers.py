@@ -1,5 +1,6 @@
 """Where each value is: in an LLVM register while its region lasts, and after that in a slot."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -26,10 +27,10 @@ class Slot:
 class Forms:
     """How values are held. By default, as a thread holds them."""
 
+    uniformity: Uniformity
     lanes: int = 1
     gangs: int = 1
     shapes: Shapes | None = None
-    uniformity: Uniformity | None = None
 
     def offsets(self, value: Value) -> tuple[int, ...] | None:
         """None if it is held as a vector; else what each lane adds to the scalar, if anything."""
@@ -40,8 +41,7 @@ class Forms:
 
     def is_uniform(self, value: Value) -> bool:
         """Whether one copy serves every gang."""
-        known = self.uniformity.facts if self.uniformity else {}
-        return value.bits is not None or known.get(value, False)
+        return value.bits is not None or self.uniformity.facts.get(value, False)
 
 
 class Emitter(Protocol):
@@ -56,12 +56,12 @@ class Registers:
 
     def __init__(self, f: Function, forms: Forms, emitter: Emitter) -> None:
         self._f, self._forms, self._emitter = f, forms, emitter
-        self.lanes = forms.lanes
         self.gang = constant("i32", 0)
         self.spilled_bytes = 0
         self._everywhere: dict[Value, Operand] = {}
         self._in_scope: dict[Value, Operand] = {}
         self._origins: dict[Value, tuple[Operand, Lines, Operand]] = {}
+        """The register that a value was made in, the gap after it, and the gang's number there."""
         self._homes: dict[Value, Slot] = {}
 
     def mark(self) -> int:
@@ -104,7 +104,7 @@ class Registers:
 
     def vector(self, value: Value) -> Operand:
         """Every lane's value."""
-        held = self._f.splat(self[value], self.lanes)
+        held = self._f.splat(self[value], self._forms.lanes)
         offsets = self._forms.offsets(value)
         return operation(self._f, "add", held, numbers(value.type, offsets)) if offsets else held
 
@@ -113,23 +113,20 @@ class Registers:
 
     def slot(self, value: Value, *, lasting: bool) -> Slot:
         """One that is `lasting` keeps its contents from one region to another."""
-        lanes = self.lanes if self._forms.offsets(value) is None else 1
+        lanes = self._forms.lanes if self._forms.offsets(value) is None else 1
         uniform = self._forms.is_uniform(value)
         per_gang = lasting and not uniform and self._forms.gangs > 1
         type = type_name(value.type, lanes)
         if per_gang:
             type = f"[{self._forms.gangs} x {type}]"
-            self.spilled_bytes += self._forms.gangs * -(-lanes * WIDTHS[value.type] // 8)
+            self.spilled_bytes += self._forms.gangs * math.ceil(lanes * WIDTHS[value.type] / 8)
         return Slot(self._f.alloca(type), value.type, lanes, uniform, per_gang)
 
     def read(self, slot: Slot) -> Operand:
-        address = self._address(slot, self.gang)
-        return self._f.let(
-            slot.element, slot.lanes, f"load {type_name(slot.element, slot.lanes)}, {address}"
-        )
+        return self._f.load(slot.element, slot.lanes, self._address(slot, self.gang))
 
     def write(self, slot: Slot, operand: Operand, gang: Operand | None = None) -> None:
-        self._f.do(f"store {operand}, {self._address(slot, gang or self.gang)}")
+        self._f.store(operand, self._address(slot, gang or self.gang))
 
     def _address(self, slot: Slot, gang: Operand) -> Operand:
         if not slot.per_gang:

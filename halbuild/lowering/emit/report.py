@@ -1,13 +1,20 @@
 """What a CPU kernel's author should know: what is not a plain vector operation, and why."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Literal
 
 from halbuild.errors import Location
-from halbuild.lowering.ir import Instruction, Kernel, Loop, Value, walk
+from halbuild.lowering.ir import DIVISIONS, Instruction, Kernel, Loop, Value, walk
 from halbuild.lowering.shapes import Shapes
 
-_KINDS = {
+Manner = Literal["contiguous", "shuffled", "guessed", "single", "scattered", "volatile", "atomic"]
+"""How a gang makes an access."""
+
+Manners = Mapping[Instruction, Manner]
+
+_MEANINGS: dict[Manner, str] = {
     "contiguous": "one vector",
     "shuffled": "a few vectors, shuffled",
     "guessed": "a few vectors if the lanes prove to be close, or else an element for each",
@@ -20,42 +27,44 @@ _CULPRITS = {
     "load": "is read from memory",
     "atomic": "comes from an atomic",
     "mul": "multiplies the invocation's id by a number that is not a constant",
-    **dict.fromkeys(("udiv", "sdiv", "urem", "srem"), "comes from a division"),
+    **dict.fromkeys(DIVISIONS, "comes from a division"),
     **dict.fromkeys(
         ("select", "umin", "umax", "smin", "smax"), "is chosen by a test that lanes differ on"
     ),
 }
 
 
-def vectorisation_report(kernel: Kernel, shapes: Shapes, notes: Mapping[Instruction, str]) -> str:
-    gangs = -(-kernel.invocations // shapes.lanes)
-    barriers = sum(instruction.op == "barrier" for instruction in kernel.instructions())
+def vectorisation_report(kernel: Kernel, shapes: Shapes, manners: Manners) -> str:
+    gangs = math.ceil(kernel.invocations / shapes.lanes)
+    barriers = len(kernel.barriers())
+    counts = Counter(manners.values())
     lines = [
         f"{kernel.invocations} invocations run as {gangs} x {shapes.lanes} lanes, "
         f"with {barriers} barrier{'s' * (barriers != 1)}.",
         "All arithmetic that differs between lanes is done in vectors. Memory is accessed as:",
-        *(f"  {count:5} {kind}: {_KINDS[kind]}" for kind, count in Counter(notes.values()).items()),
+        *(f"  {count:5} {manner}: {_MEANINGS[manner]}" for manner, count in counts.items()),
     ]
-    remarks = dict.fromkeys(_remarks(kernel, shapes, notes))
+    remarks = dict.fromkeys(_remarks(kernel, shapes, manners))
     return "\n".join([*lines, "", *(remarks or ["Nothing stays scalar."])]) + "\n"
 
 
-def _remarks(kernel: Kernel, shapes: Shapes, notes: Mapping[Instruction, str]) -> Iterator[str]:
+def _remarks(kernel: Kernel, shapes: Shapes, manners: Manners) -> Iterator[str]:
     for statement in walk(kernel.body):
         if isinstance(statement, Loop) and statement in shapes.split:
             yield f"{_place(statement.where)}the loop runs under a mask, until its last lane leaves"
-        if not isinstance(statement, Instruction) or statement not in notes:
+        if not isinstance(statement, Instruction) or statement not in manners:
             continue
         name = statement.access.memory.name
         subject = f"{_place(statement.where)}the {statement.op}" + (f" of {name}" if name else "")
-        if notes[statement] == "scattered":
-            yield f"{subject} is scattered: {_why_scattered(statement, shapes)}"
-        elif notes[statement] == "guessed":
-            yield f"{subject} may be scattered: {_why_scattered(statement, shapes)}"
-        elif notes[statement] == "volatile":
-            yield f"{subject} is scalar: the memory is coherent or volatile"
-        elif notes[statement] == "atomic":
-            yield f"{subject} is scalar: lanes may meet at one address"
+        match manners[statement]:
+            case "scattered":
+                yield f"{subject} is scattered: {_why_scattered(statement, shapes)}"
+            case "guessed":
+                yield f"{subject} may be scattered: {_why_scattered(statement, shapes)}"
+            case "volatile":
+                yield f"{subject} is scalar: the memory is coherent or volatile"
+            case "atomic":
+                yield f"{subject} is scalar: lanes may meet at one address"
 
 
 def _why_scattered(access: Instruction, shapes: Shapes) -> str:
@@ -64,11 +73,9 @@ def _why_scattered(access: Instruction, shapes: Shapes) -> str:
 
     if (value := first_varying(access.indices)) is None:
         return "neighbouring invocations do not touch neighbouring elements"
-    while (
-        value.source
-        and value.source.op != "load"
-        and (earlier := first_varying(value.source.operands))
-    ):
+    while value.source and value.source.op != "load":
+        if (earlier := first_varying(value.source.operands)) is None:
+            break
         value = earlier
     if value.source is None:
         return "its index is set in control flow that lanes differ on"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.text import Function, Operand, Unrolling, constant, numbers
 from halbuild.lowering.ir import Kernel
-from halbuild.lowering.read import Device
+from halbuild.lowering.read import Hardware
 
-CPU = Device(subgroup_size=8, has_local_ids=False)
+CPU = Hardware(subgroup_size=8, has_local_ids=False)
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,8 @@ class Simd:
         lanes, row = self.lanes, next((n for n in kernel.workgroup_size if n > 1), 1)
         while lanes > CPU.subgroup_size:
             half = lanes // 2
-            if kernel.invocations > half and (
-                row in (1, kernel.invocations) or row % lanes != half
-            ):
+            spans_rows = row not in (1, kernel.invocations) and row % lanes == half
+            if kernel.invocations > half and not spans_rows:
                 break
             lanes = half
         return lanes
@@ -60,12 +59,12 @@ class Gang:
         """A loop over the numbers of the lanes in a mask, which must not be empty."""
         f, bits = self.f, self.bits(mask)
         remaining, loop, done = f.alloca(bits.type), f.name("lane"), f.name("lanes")
-        f.do(f"store {bits}, {remaining}")
+        f.store(bits, remaining)
         f.go_on_at(loop)
-        bits = f.like(bits, f"load {bits.type}, {remaining}")
+        bits = f.load(bits.element, 1, remaining)
         yield f.cast("zext", f.call(bits.element, 1, "llvm.cttz", bits, "i1 true"), "i64")
         rest = operation(f, "and", bits, f.like(bits, f"add {bits}, -1"))
-        f.do(f"store {rest}, {remaining}")
+        f.store(rest, remaining)
         f.branch(f.let("i1", 1, f"icmp ne {rest}, 0"), loop, done, f.unrolling(Unrolling.NEVER))
         f.start(done)
 
@@ -74,7 +73,7 @@ class Gang:
 
     def ballot(self, flags: Operand) -> Operand:
         f, bits = self.f, self.bits(flags)
-        every = f.splat(bits if self.lanes == 32 else f.cast("zext", bits, "i32"), self.lanes)
+        every = f.splat(f.cast("zext", bits, "i32"), self.lanes)
         own = operation(f, "lshr", every, self._first_lanes())
         return operation(f, "and", own, constant("i32", (1 << CPU.subgroup_size) - 1, self.lanes))
 

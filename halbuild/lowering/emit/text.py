@@ -1,17 +1,18 @@
 """An LLVM function as lines of text, which is far quicker to build than llvmlite's objects."""
 
 import math
-import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from typing import NamedTuple
 
 from halbuild.lowering import maths
-from halbuild.lowering.builder import FLOAT_CODES
-from halbuild.lowering.ir import WIDTHS, Type, bytes_of, signed
+from halbuild.lowering.ir import WIDTHS, Type, float_value, is_float, signed
 
 Lines = list["str | Lines"]
+
+INVARIANT = ", !invariant.load !{}"
+"""Follows a load from memory that nothing writes."""
 
 
 class Unrolling(Enum):
@@ -40,10 +41,10 @@ def type_name(element: Type, lanes: int) -> str:
 def constant(type: Type, bits: int, lanes: int = 1) -> Operand:
     if type == "i1":
         text = "true" if bits & 1 else "false"
-    elif type not in FLOAT_CODES:
+    elif not is_float(type):
         text = str(signed(bits, type))
     else:
-        (number,) = struct.unpack(FLOAT_CODES[type], bits.to_bytes(bytes_of(type), "little"))
+        number = float_value(bits, type)
         exact = f"bitcast (i{WIDTHS[type]} {bits} to {type})"
         text = f"{number:.17e}" if math.isfinite(number) else exact
     return Operand(type, lanes, text if lanes == 1 else f"splat ({type} {text})")
@@ -90,6 +91,12 @@ class Function:
         name = self.name("slot")
         self.entry.append(f"  {name} = alloca {type}" + (f", align {align}" if align else ""))
         return Operand("ptr", 1, name)
+
+    def load(self, element: Type, lanes: int, pointer: Operand, suffix: str = "") -> Operand:
+        return self.let(element, lanes, f"load {type_name(element, lanes)}, {pointer}{suffix}")
+
+    def store(self, x: Operand, pointer: Operand, suffix: str = "") -> None:
+        self.do(f"store {x}, {pointer}{suffix}")
 
     def start(self, label: str) -> None:
         self.lines.append(f"{label[1:]}:")
@@ -140,20 +147,15 @@ class Function:
             return x
         if not x.text.startswith(("%", "@")):
             return Operand(x.element, lanes, f"splat ({x})")
-        one = self.let(
-            x.element, lanes, f"insertelement <{lanes} x {x.element}> poison, {x}, i32 0"
-        )
-        return self.like(
-            one, f"shufflevector {one}, {one.type} poison, <{lanes} x i32> zeroinitializer"
-        )
+        empty = Operand(x.element, lanes, "poison")
+        one = self.like(empty, f"insertelement {empty}, {x}, i32 0")
+        return self.like(one, f"shufflevector {one}, {empty}, <{lanes} x i32> zeroinitializer")
 
     def shuffle(self, x: Operand, picks: Sequence[int], other: Operand | None = None) -> Operand:
         if len(picks) == 1:
             return self.element(x, constant("i32", picks[0]))
-        second = other or f"{x.type} poison"
-        return self.let(
-            x.element, len(picks), f"shufflevector {x}, {second}, {numbers('i32', picks)}"
-        )
+        second, indices = other or f"{x.type} poison", numbers("i32", picks)
+        return self.let(x.element, len(picks), f"shufflevector {x}, {second}, {indices}")
 
     def element(self, x: Operand, index: Operand) -> Operand:
         return x if x.lanes == 1 else self.let(x.element, 1, f"extractelement {x}, {index}")
@@ -181,7 +183,8 @@ class Function:
 
     def stored(self, x: Operand) -> Operand:
         """A new variable that holds a value."""
-        self.do(f"store {x}, {(slot := self.alloca(x.type))}")
+        slot = self.alloca(x.type)
+        self.store(x, slot)
         return slot
 
     def step(self, pointer: Operand, index: Operand, stride: int) -> Operand:
@@ -189,13 +192,14 @@ class Function:
         return self.let(pointer.element, max(pointer.lanes, index.lanes), text)
 
     def moved(self, pointer: Operand, offset: int) -> Operand:
-        return (
-            self.like(pointer, f"getelementptr i8, {pointer}, i64 {offset}") if offset else pointer
-        )
+        if not offset:
+            return pointer
+        return self.like(pointer, f"getelementptr i8, {pointer}, i64 {offset}")
 
     def either(self, likely: Operand, *arms: Callable[[], list[Operand]]) -> list[Operand]:
         """The results of the first arm if a condition holds, or else those of the second."""
-        labels, merge, outcomes = (self.name("usual"), self.name("rare")), self.name("merge"), []
+        labels = self.name("usual"), self.name("rare")
+        merge, outcomes = self.name("merge"), []
         self.branch(likely, *labels, ', !prof !{!"branch_weights", i32 15, i32 1}')
         for label, arm in zip(labels, arms, strict=True):
             self.start(label)
@@ -210,9 +214,8 @@ class Function:
 
     def definition(self, header: str) -> str:
         body = "\n".join(_flattened([self.entry, self.lines]))
-        return "\n".join(
-            [f"define {header} {{\n{body}\n}}", *self.globals, maths.definitions(self.maths)]
-        )
+        own = f"define {header} {{\n{body}\n}}"
+        return "\n".join([own, *self.globals, maths.definitions(self.maths)])
 
 
 def _flattened(lines: Lines) -> Iterator[str]:

@@ -4,6 +4,7 @@ Where SPIR-V leaves a result undefined, LLVM may trap or poison it, so the expan
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -98,12 +99,11 @@ _PLAIN = {
     Op.INotEqual: "icmp ne",
 }
 _ORDER = {"LessThan": "lt", "LessThanEqual": "le", "GreaterThan": "gt", "GreaterThanEqual": "ge"}
-_PLAIN |= {Op[f"{k}{name}"]: f"icmp {k.lower()}{c}" for k in "US" for name, c in _ORDER.items()}
-_PLAIN |= {
-    Op[f"F{kind}{name}"]: f"fcmp {kind[0].lower()}{code}"
-    for kind in ("Ord", "Unord")
-    for name, code in (_ORDER | {"Equal": "eq", "NotEqual": "ne"}).items()
-}
+_RELATIONS = _ORDER | {"Equal": "eq", "NotEqual": "ne"}
+_PLAIN |= {Op[f"U{name}"]: f"icmp u{code}" for name, code in _ORDER.items()}
+_PLAIN |= {Op[f"S{name}"]: f"icmp s{code}" for name, code in _ORDER.items()}
+_PLAIN |= {Op[f"FOrd{name}"]: f"fcmp o{code}" for name, code in _RELATIONS.items()}
+_PLAIN |= {Op[f"FUnord{name}"]: f"fcmp u{code}" for name, code in _RELATIONS.items()}
 
 EACH_SCALAR: dict[int, Expansion] = {
     **{opcode: plain(op) for opcode, op in _PLAIN.items()},
@@ -216,23 +216,30 @@ def regroup(b: Builder, data: Data, to: Type) -> Vector:
     return tuple(b.bitcast(total(b, "or", group), to) for group in groups)
 
 
-# Opcode -> how each side is extended, and the saturating addition of an accumulator.
-INTEGER_DOTS: dict[int, tuple[str, str, str]] = {
-    Op.SDot: ("sext", "sext", ""),
-    Op.UDot: ("zext", "zext", ""),
-    Op.SUDot: ("sext", "zext", ""),
-    Op.SDotAccSat: ("sext", "sext", "sadd.sat"),
-    Op.UDotAccSat: ("zext", "zext", "uadd.sat"),
-    Op.SUDotAccSat: ("sext", "zext", "sadd.sat"),
+@dataclass(frozen=True)
+class IntegerDot:
+    extensions: tuple[str, str]
+    """How each side is widened."""
+    accumulate: str = ""
+    """The saturating addition of a third operand."""
+
+
+INTEGER_DOTS: dict[int, IntegerDot] = {
+    Op.SDot: IntegerDot(("sext", "sext")),
+    Op.UDot: IntegerDot(("zext", "zext")),
+    Op.SUDot: IntegerDot(("sext", "zext")),
+    Op.SDotAccSat: IntegerDot(("sext", "sext"), "sadd.sat"),
+    Op.UDotAccSat: IntegerDot(("zext", "zext"), "uadd.sat"),
+    Op.SUDotAccSat: IntegerDot(("sext", "zext"), "sadd.sat"),
 }
 
 
 def integer_dot(b: Builder, extensions: Iterable[str], sides: Iterable[Data], to: Type) -> Value:
-    left, right = (
-        [
-            b.resize(x, to, extend)
-            for x in (regroup(b, side, "i8") if isinstance(side, Value) else leaves(side))
-        ]
-        for extend, side in zip(extensions, sides, strict=True)
-    )
+    """A side that is a scalar holds four bytes."""
+
+    def widened(extend: str, side: Data) -> list[Value]:
+        narrow = regroup(b, side, "i8") if isinstance(side, Value) else leaves(side)
+        return [b.resize(x, to, extend) for x in narrow]
+
+    left, right = map(widened, extensions, sides)
     return total(b, "add", map(partial(b, "mul"), left, right))

@@ -81,7 +81,8 @@ class Flow(ABC):
 
         `undefined` is the result on a path that the function calls unreachable.
         """
-        caller, self._function, self._open = (self._function, self._open), function, {}
+        caller = self._function, self._open
+        self._function, self._open = function, {}
         self.ids.update(zip(function.parameters, arguments, strict=True))
         callers_result, self.state[_RETURN] = self.state.get(_RETURN, ()), undefined
         with self._meeting(_RETURN, visible=set(self.state)):
@@ -131,7 +132,8 @@ class Flow(ABC):
         return None
 
     def _incoming(self, phi: Words, source: BasicBlock) -> Data:
-        return self[phi[2::2][phi[3::2].index(source.label)]]
+        values, labels = phi[2::2], phi[3::2]
+        return self[values[labels.index(source.label)]]
 
     def _follow(self, source: BasicBlock, label: int) -> None:
         self._read_from(self._edge(source, label))
@@ -157,7 +159,8 @@ class Flow(ABC):
 
     def _if(self, condition: Value, *arms: Callable[[], None]) -> None:
         if condition.bits is not None:
-            return arms[not condition.bits]()
+            then, otherwise = arms
+            return then() if condition.bits else otherwise()
         self.b.body.append(branch := If(condition, first_value=self.b.count))
         state = self.state
         for body, arm in zip((branch.then, branch.otherwise), arms, strict=True):
@@ -168,14 +171,13 @@ class Flow(ABC):
 
     def _switch(self, block: BasicBlock, selector: Value, default: int, words: Words) -> None:
         """A row of `if (next == case)`. A case falls through by setting `next` to a later one."""
-        b, step = self.b, 3 if WIDTHS[selector.type] > 32 else 2
-        labels, key = words[step - 1 :: step], object()
+        b, key = self.b, object()  # the key of `next` in the state
+        labels = dict(_cases(words, selector))
         chosen = b.i32(default)
-        for start in range(0, len(words), step):
-            literal = sum(word << 32 * i for i, word in enumerate(words[start : start + step - 1]))
-            chosen = b.select(b("icmp eq", selector, literal), words[start + step - 1], chosen)
+        for literal, label in labels.items():
+            chosen = b.select(b("icmp eq", selector, literal), label, chosen)
         self.state[key] = chosen
-        targets = list(dict.fromkeys((default, *labels)))
+        targets = list(dict.fromkeys((default, *labels.values())))
         phis = [phi for label in targets for phi in self._function.blocks[label].phis]
         self.state |= {phi[1]: self._incoming(phi, block) for phi in phis}
         cases = self._in_fallthrough_order(targets)
@@ -302,6 +304,14 @@ class Flow(ABC):
                 elif None not in arriving:
                     merged[key] = leafwise(join, *arriving)
         return merged
+
+
+def _cases(words: Words, selector: Value) -> Iterator[tuple[int, int]]:
+    """Each literal of a switch, with its label."""
+    step = 3 if WIDTHS[selector.type] > 32 else 2
+    for start in range(0, len(words), step):
+        *literal, label = words[start : start + step]
+        yield sum(word << (32 * i) for i, word in enumerate(literal)), label
 
 
 def _jumps_to(body: Body, block: Block) -> bool:

@@ -40,9 +40,9 @@ class Function:
         opcode, operands = self.blocks[label].terminator
         if opcode == Op.Switch:  # a literal that looks like a label only adds a block that is dead
             return [word for word in operands[1:] if word in self.blocks]
-        return list(
-            operands[1:3] if opcode == Op.BranchConditional else operands[: opcode == Op.Branch]
-        )
+        if opcode == Op.BranchConditional:
+            return list(operands[1:3])
+        return [operands[0]] if opcode == Op.Branch else []
 
     def reachable(self, start: int, stops: set[int]) -> set[int]:
         found, pending = {start}, [start]
@@ -65,17 +65,12 @@ class Functions:
         """The type of each parameter and phi."""
         self._parse(binary)
 
-        stores: defaultdict[int, list[Words]] = defaultdict(list)
-        for function in self._functions.values():
-            for block in function.blocks.values():
-                for opcode, operands in block.instructions:
-                    for variable in self._writes(opcode, operands):
-                        stores[variable].append(operands if opcode == Op.Store else (0, 0))
-        self.assigned = set(stores)
+        stored = self._stored_ids()
+        self.assigned = set(stored)
         self.constant_values = {
-            variable: first[1]
-            for variable, (first, *others) in stores.items()
-            if not others and first[0] == variable and first[1] in module.constants
+            variable: first
+            for variable, (first, *others) in stored.items()
+            if not others and first in module.constants
         }
         """A variable -> the constant that is all that is ever stored in it."""
 
@@ -90,6 +85,17 @@ class Functions:
             for opcode, operands in function.blocks[label].instructions
             for variable in self._writes(opcode, operands)
         }
+
+    def _stored_ids(self) -> dict[int, list[int]]:
+        """Variable -> for each write, the id that becomes its whole contents, or else 0."""
+        stored = defaultdict(list)
+        for function in self._functions.values():
+            for block in function.blocks.values():
+                for opcode, operands in block.instructions:
+                    for variable in self._writes(opcode, operands):
+                        is_whole = opcode == Op.Store and operands[0] == variable
+                        stored[variable].append(operands[1] if is_whole else 0)
+        return stored
 
     def _writes(self, opcode: int, operands: Words) -> list[int]:
         if opcode in _STORES:

@@ -6,7 +6,7 @@ from functools import cache, partial
 from halbuild.lowering.builder import Builder
 from halbuild.lowering.ir import WIDTHS, Value
 from halbuild.lowering.read.arithmetic import Expansion, dot, plain, regroup, total
-from halbuild.lowering.read.data import Data, Matrix, Vector, components, leafwise
+from halbuild.lowering.read.data import Data, Matrix, Vector, leafwise
 from halbuild.spirv.enums import Glsl
 
 
@@ -126,9 +126,8 @@ def _inverse(b: Builder, matrix: Matrix) -> Data:
 
 def _modf(b: Builder, x: Data) -> Data:
     def fraction(value: Value, whole: Value) -> Value:
-        return b(
-            "copysign", b.select(b("fcmp oeq", value, whole), 0, b("fsub", value, whole)), value
-        )
+        is_whole = b("fcmp oeq", value, whole)  # as an infinity is, whose difference would be NaN
+        return b("copysign", b.select(is_whole, 0, b("fsub", value, whole)), value)
 
     whole = leafwise(partial(b, "ftrunc"), x)
     return leafwise(fraction, x, whole), whole
@@ -139,23 +138,31 @@ def _frexp(b: Builder, x: Data) -> Data:
     return leafwise(partial(b, "frexp_mantissa"), x), leafwise(exponent, x)
 
 
+def _largest(signed: bool, width: int) -> int:
+    return (1 << (width - 1 if signed else width)) - 1
+
+
 def _pack_normalized(signed: bool, b: Builder, vector: Vector) -> Value:
     width = 32 // len(vector)
-    scaled = (b("fmul", _clamp_float(b, x, -signed, 1), 2 ** (width - signed) - 1) for x in vector)
+    least, scale = -1 if signed else 0, _largest(signed, width)
+    scaled = (b("fmul", _clamp_float(b, x, least, 1), scale) for x in vector)
     whole = (b("fptosi", b("roundeven", x), to="i32") for x in scaled)
     return regroup(b, tuple(b.resize(x, f"i{width}") for x in whole), "i32")[0]
 
 
 def _unpack_normalized(signed: bool, width: int, b: Builder, word: Value) -> Vector:
-    fields = (
-        b.resize(x, "i32", "sext" if signed else "zext") for x in regroup(b, word, f"i{width}")
-    )
-    scaled = (b("fdiv", b("sitofp", x, to="float"), 2 ** (width - signed) - 1) for x in fields)
+    extend, scale = "sext" if signed else "zext", _largest(signed, width)
+    fields = (b.resize(x, "i32", extend) for x in regroup(b, word, f"i{width}"))
+    scaled = (b("fdiv", b("sitofp", x, to="float"), scale) for x in fields)
     return tuple(b("maxnum", x, -1) if signed else x for x in scaled)
 
 
 def _pack_halves(b: Builder, vector: Vector) -> Value:
-    return regroup(b, tuple(b("fptrunc", x, to="half") for x in components(vector)), "i32")[0]
+    return regroup(b, tuple(b("fptrunc", x, to="half") for x in vector), "i32")[0]
+
+
+def _unpack_halves(b: Builder, word: Value) -> Vector:
+    return tuple(b("fpext", half, to="float") for half in regroup(b, word, "half"))
 
 
 WHOLE: dict[int, Expansion] = {
@@ -180,9 +187,7 @@ WHOLE: dict[int, Expansion] = {
     Glsl.UnpackUnorm4x8: partial(_unpack_normalized, False, 8),
     Glsl.UnpackSnorm2x16: partial(_unpack_normalized, True, 16),
     Glsl.UnpackUnorm2x16: partial(_unpack_normalized, False, 16),
-    Glsl.UnpackHalf2x16: lambda b, x: tuple(
-        b("fpext", h, to="float") for h in regroup(b, x, "half")
-    ),
+    Glsl.UnpackHalf2x16: _unpack_halves,
     Glsl.UnpackDouble2x32: lambda b, x: regroup(b, x, "i32"),
 }
 

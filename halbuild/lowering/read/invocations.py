@@ -1,12 +1,13 @@
 """The built-in variables and the subgroup instructions, in terms of a few primitives."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import WIDTHS, Fold, Type, Value
+from halbuild.lowering.ir import WIDTHS, Fold, Type, Value, is_float
 from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.data import Data, Vector, leafwise, leaves
 from halbuild.lowering.read.glsl import highest_bit
@@ -15,7 +16,7 @@ from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
 
 
 @dataclass(frozen=True)
-class Device:
+class Hardware:
     """What a kernel's reader must know of the machine."""
 
     subgroup_size: int
@@ -24,7 +25,7 @@ class Device:
 
 
 def _signed_limit(type: Type) -> int:
-    return 1 << WIDTHS[type] - 1
+    return 1 << (WIDTHS[type] - 1)
 
 
 # Opcode -> the operation, and its identity.
@@ -64,9 +65,9 @@ class Invocation:
     lane: Value
 
     @classmethod
-    def begin(cls, b: Builder, size: WorkgroupSize, device: Device) -> Self:
-        strides, count = (1, size[0], size[0] * size[1]), size[0] * size[1] * size[2]
-        if device.has_local_ids:
+    def begin(cls, b: Builder, size: WorkgroupSize, hardware: Hardware) -> Self:
+        strides, count = (1, size[0], size[0] * size[1]), math.prod(size)
+        if hardware.has_local_ids:
             local = [b("local_id", b.i32(n)) if size[n] > 1 else b.i32(0) for n in range(3)]
             index = total(b, "add", map(partial(b, "mul"), local, strides))
         else:
@@ -75,8 +76,8 @@ class Invocation:
             for extent, stride in zip(size, strides, strict=True):
                 id = b("udiv", index, stride) if extent > 1 else b.i32(0)
                 local.append(b("urem", id, extent) if extent * stride < count else id)
-        lane = b("urem", index, device.subgroup_size)
-        return cls(b, size, device.subgroup_size, tuple(local), index, lane)
+        lane = b("urem", index, hardware.subgroup_size)
+        return cls(b, size, hardware.subgroup_size, tuple(local), index, lane)
 
     def built_in(self, number: int) -> Data | None:
         return _BUILT_INS[number](self) if number in _BUILT_INS else None
@@ -89,8 +90,7 @@ class Invocation:
         return tuple(map(partial(self.b, "add"), first, self.local))
 
     def _subgroup_count(self) -> Value:
-        x, y, z = self.workgroup_size
-        return self.b.i32(-(-x * y * z // self.subgroup_size))
+        return self.b.i32(math.ceil(math.prod(self.workgroup_size) / self.subgroup_size))
 
     def _from_lane(self, bits: int) -> Value:
         """`bits` shifted up to this lane. -1 gives this lane and those above, -2 those above."""
@@ -103,7 +103,8 @@ class Invocation:
         return self.b("and", bits, (1 << self.subgroup_size) - 1)
 
     def _as_ballot(self, bits: Value) -> Vector:
-        return self._in_subgroup(bits), *(self.b.i32(0),) * 3
+        zero = self.b.i32(0)
+        return self._in_subgroup(bits), zero, zero, zero
 
     def _ballot(self, flag: Value) -> Value:
         return self.b.append("ballot", (flag,), ("i32",))[0]
@@ -120,7 +121,7 @@ class Invocation:
 
     def _all_equal(self, data: Data) -> Value:
         def equal(x: Value, y: Value) -> Value:
-            return self.b("icmp eq" if x.type.startswith("i") else "fcmp oeq", x, y)
+            return self.b("fcmp oeq" if is_float(x.type) else "icmp eq", x, y)
 
         same = leafwise(equal, data, self._shuffle(data, self._first_lane()))
         return self._all(total(self.b, "and", leaves(same)))

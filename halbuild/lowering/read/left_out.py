@@ -21,6 +21,7 @@ _CAPABILITIES = {
     "LongVectorEXT": "long vectors",
     "TensorAddressingNV": "tensor addressing",
 }
+# By ranges of opcodes, which `Op` leaves out since nothing else needs them.
 _INSTRUCTIONS: tuple[tuple[range, str], ...] = (
     (range(60, 61), "images"),
     (range(67, 68), "pointer arithmetic (OpPtrAccessChain)"),

@@ -23,7 +23,7 @@ from halbuild.lowering.read.data import (
 )
 from halbuild.lowering.read.flow import Flow
 from halbuild.lowering.read.functions import Functions
-from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Device, Invocation
+from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
 from halbuild.lowering.read.types import Types
 from halbuild.lowering.read.variables import Variables
 from halbuild.lowering.stack import deep_stack
@@ -40,9 +40,11 @@ _NO_COMPONENT = 0xFFFFFFFF
 
 
 @deep_stack()
-def read_kernel(reflection: Reflection, entry: EntryPoint, device: Device, target: str) -> Kernel:
+def read_kernel(
+    reflection: Reflection, entry: EntryPoint, hardware: Hardware, target: str
+) -> Kernel:
     """Constants that are still open take their defaults. Code that they rule out is not read."""
-    reader = _Reader(reflection, entry, device)
+    reader = _Reader(reflection, entry, hardware)
     try:
         return reader.kernel()
     except Unsupported as missing:
@@ -55,13 +57,13 @@ def read_kernel(reflection: Reflection, entry: EntryPoint, device: Device, targe
 
 
 class _Reader(Flow):
-    def __init__(self, reflection: Reflection, entry: EntryPoint, device: Device) -> None:
+    def __init__(self, reflection: Reflection, entry: EntryPoint, hardware: Hardware) -> None:
         super().__init__(Functions(reflection.binary, reflection.module), Builder())
         assert entry.layout
         self._entry, self._layout, self._module = entry, entry.layout, reflection.module
         self.types = Types(reflection, self.b)
         self.variables = Variables(self, reflection, self.types, entry.layout)
-        self.invocation = Invocation.begin(self.b, entry.workgroup_size, device)
+        self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
@@ -105,7 +107,7 @@ class _Reader(Flow):
         if handler := _RESULTS.get(opcode):
             type_id, id = operands[:2]
             self._type_ids[id] = type_id
-            self.types[type_id]  # names a type that is left out
+            self.types.opcode(type_id)  # names a type that is left out
             decorations = self._module.decorations(id)
             left_out.check_decorations(decorations)
             self.b.exact = Decoration.NoContraction in decorations
@@ -125,21 +127,23 @@ class _Reader(Flow):
         """A device address is a plain integer until it is followed."""
         if isinstance(found := self[id], Pointer):
             return found
-        pointee = self.types[self._type_ids[id]][1][1]
+        pointee = self.types.pointee(self._type_ids[id])
         return self.variables.at_address(cast(Value, found), pointee)
 
     def _value(self, id: int) -> Data:
         found = self[id]
-        is_address = isinstance(found, Pointer) and not found.root.variable
-        return self.variables.address_of(cast(Pointer, found)) if is_address else found
+        if isinstance(found, Pointer) and not found.root.variable:
+            return self.variables.address_of(found)
+        return found
 
     def _line(self, file: int, line: int, _column: int) -> None:
-        self.b.where = Location(self._strings[file], line) if line else self.b.where
+        if line:
+            self.b.where = Location(self._strings[file], line)
 
     def _variable(
         self, type_id: int, id: int, _storage: int, initializer: int | None = None
     ) -> None:
-        self._declare(id, self.types[type_id][1][1], initializer)
+        self._declare(id, self.types.pointee(type_id), initializer)
 
     def _declare(self, id: int, pointee: int, initializer: int | None) -> None:
         try:
@@ -169,13 +173,13 @@ class _Reader(Flow):
         return self.b.resize(length, self.types.scalar(type_id))
 
     def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
-        is_void = self.types[type_id][0] == Op.TypeVoid
+        is_void = self.types.opcode(type_id) == Op.TypeVoid
         undefined = () if is_void else self.types.zero(type_id)
         return self.call(self.functions[function], self.all(arguments), undefined)
 
     def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
         data = tuple(map(self._value, constituents))
-        return tuple(leaves(data)) if self.types[type_id][0] == Op.TypeVector else data
+        return tuple(leaves(data)) if self.types.opcode(type_id) == Op.TypeVector else data
 
     def _replicate(self, type_id: int, _id: int, part: int) -> Data:
         return (self[part],) * len(self.types.members(type_id) or ())
@@ -211,9 +215,11 @@ class _Reader(Flow):
 
     def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
         convert, data = arithmetic.CONVERSIONS[opcode], self._numbers(operand)
-        return self._narrowed(
-            type_id, id, lambda to: leafwise(lambda x: convert(self.b, x, to), data)
-        )
+
+        def compute(to: str) -> Data:
+            return leafwise(lambda x: convert(self.b, x, to), data)
+
+        return self._narrowed(type_id, id, compute)
 
     def _float_dot(self, type_id: int, id: int, *operands: int) -> Data:
         """With a third operand, it is added."""
@@ -221,17 +227,15 @@ class _Reader(Flow):
         def compute(to: str) -> Data:
             resize = partial(arithmetic.resize_float, self.b, to=to)
             x, y, *addend = (leafwise(resize, self._numbers(operand)) for operand in operands)
-            return arithmetic.total(
-                self.b, "fadd", [arithmetic.dot(self.b, x, y), *leaves(tuple(addend))]
-            )
+            dot = arithmetic.dot(self.b, x, y)
+            return self.b("fadd", dot, cast(Value, addend[0])) if addend else dot
 
         return self._narrowed(type_id, id, compute)
 
     def _integer_dot(self, type_id: int, _id: int, *operands: int, opcode: int) -> Data:
-        *extensions, accumulate = arithmetic.INTEGER_DOTS[opcode]
-        to = self.types.scalar(type_id)
-        dot = arithmetic.integer_dot(self.b, extensions, self.all(operands[:2]), to)
-        return self.b(accumulate, dot, self.scalar(operands[2])) if accumulate else dot
+        form, to = arithmetic.INTEGER_DOTS[opcode], self.types.scalar(type_id)
+        dot = arithmetic.integer_dot(self.b, form.extensions, self.all(operands[:2]), to)
+        return self.b(form.accumulate, dot, self.scalar(operands[2])) if form.accumulate else dot
 
     def _extended(self, type_id: int, _id: int, library: int, number: int, *operands: int) -> Data:
         if (name := self._strings[library]).startswith("NonSemantic."):
@@ -260,6 +264,9 @@ class _Reader(Flow):
     def _subgroup(self, _type: int, _id: int, _scope: int, *operands: int, opcode: int) -> Data:
         return cast(Data, SUBGROUP[opcode](self.invocation, *self.all(operands)))
 
+    def _unscoped(self, type_id: int, id: int, *operands: int, opcode: int) -> Data:
+        return self._subgroup(type_id, id, 0, *operands, opcode=WITHOUT_SCOPE[opcode])
+
     def _fold(
         self, _type: int, _id: int, _scope: int, how: int, x: int, *size: int, opcode: int
     ) -> Data:
@@ -273,12 +280,16 @@ class _Reader(Flow):
         if self.types.members(type_id):
             raise Unsupported("atomics on vectors")
         _scope, semantics, *values = map(self.scalar, operands)
-        type, target = self.types.scalar(type_id), self.pointer(pointer)
+        if opcode == Op.AtomicCompareExchange:
+            _semantics_if_unequal, new, expected = values
+            values = [expected, new]
+        elif opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement):
+            values = [self.b.bits(self.types.scalar(type_id), 1)]
+        target = self.pointer(pointer)
         with synchronization.ordered(self.b, semantics.bits or 0):
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, volatile=True)
-            update, arrange = synchronization.ATOMICS[opcode]
-            return self.variables.atomic(target, update, arrange(values) or [self.b.bits(type, 1)])
+            return self.variables.atomic(target, synchronization.ATOMICS[opcode], values)
 
     def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
         with synchronization.ordered(self.b, self.literal(semantics)):
@@ -305,10 +316,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     **_family(_Reader._subgroup, SUBGROUP),
     **_family(_Reader._fold, FOLDS),
     **_family(_Reader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
-    **{
-        old: lambda r, type, id, *operands, new=new: r._subgroup(type, id, 0, *operands, opcode=new)
-        for old, new in WITHOUT_SCOPE.items()
-    },
+    **_family(_Reader._unscoped, WITHOUT_SCOPE),
     Op.GroupNonUniformBallotBitCount: _Reader._bit_count,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _Reader._load,

@@ -6,7 +6,7 @@ from halbuild.lowering.builder import Builder
 from halbuild.lowering.ir import Value
 
 _FLOAT_MANTISSA, _FLOAT_BIAS = 23, 127
-_BFLOAT16 = 0
+_BFLOAT16, _E4M3, _E5M2 = 0, 4214, 4215  # SPIR-V's FPEncoding
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class _Float8:
     """The pattern of the largest finite number. The next is infinity, or else NaN."""
 
 
-_FLOAT8 = {4214: _Float8(3, 7, 0x7E), 4215: _Float8(2, 15, 0x7B)}
+_FLOAT8 = {_E4M3: _Float8(3, 7, 0x7E), _E5M2: _Float8(2, 15, 0x7B)}
 _NAN8 = 0x7F
 ENCODINGS = frozenset((_BFLOAT16, *_FLOAT8))
 
@@ -28,7 +28,7 @@ def decode(b: Builder, x: Value, encoding: int) -> Value:
         return b.bitcast(b("shl", bits, 16), "float")
     form, magnitude = _FLOAT8[encoding], b("and", bits, 0x7F)
     shifted = b("shl", magnitude, _FLOAT_MANTISSA - form.mantissa)
-    value = b.bitcast(b("add", shifted, _FLOAT_BIAS - form.bias << _FLOAT_MANTISSA), "float")
+    value = b.bitcast(b("add", shifted, (_FLOAT_BIAS - form.bias) << _FLOAT_MANTISSA), "float")
     tiny = b("fmul", b("sitofp", magnitude, to="float"), 2.0 ** (1 - form.bias - form.mantissa))
     value = b.select(b("icmp ult", magnitude, 1 << form.mantissa), tiny, value)
     value = b.select(b("icmp ugt", magnitude, form.largest), float("nan"), value)
@@ -44,15 +44,16 @@ def encode(b: Builder, x: Value, encoding: int, *, saturate: bool) -> Value:
         return b.resize(b.select(is_nan, 0x7FC0, _rounded(b, bits, 16)), "i16")
     form, size = _FLOAT8[encoding], b("fabs", x)
     normal = _rounded(b, b.bitcast(size, "i32"), _FLOAT_MANTISSA - form.mantissa)
-    normal = b("sub", normal, _FLOAT_BIAS - form.bias << form.mantissa)
+    normal = b("sub", normal, (_FLOAT_BIAS - form.bias) << form.mantissa)
     # Adding a number whose last place is the smallest denormal does the rounding.
     anchor = b.constant("float", 2.0 ** (_FLOAT_MANTISSA + 1 - form.bias - form.mantissa))
     tiny = b("sub", b.bitcast(b("fadd", size, anchor), "i32"), b.bitcast(anchor, "i32"))
     magnitude = b.select(b("fcmp olt", size, 2.0 ** (1 - form.bias)), tiny, normal)
-    magnitude = b.select(is_nan, _NAN8, b("umin", magnitude, form.largest + (not saturate)))
+    overflow = form.largest if saturate else form.largest + 1
+    magnitude = b.select(is_nan, _NAN8, b("umin", magnitude, overflow))
     return b.resize(b("or", magnitude, b("and", b("lshr", bits, 24), 0x80)), "i8")
 
 
 def _rounded(b: Builder, bits: Value, dropped: int) -> Value:
     odd = b("and", b("lshr", bits, dropped), 1)
-    return b("lshr", b("add", b("add", bits, (1 << dropped - 1) - 1), odd), dropped)
+    return b("lshr", b("add", b("add", bits, (1 << (dropped - 1)) - 1), odd), dropped)

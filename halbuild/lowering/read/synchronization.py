@@ -1,10 +1,11 @@
 """Barriers, fences and atomics."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import Access, Block, If, Instruction, Jump, Loop, Memory, Value
+from halbuild.lowering.ir import Access, Block, If, Instruction, Jump, Loop, Memory
 from halbuild.lowering.read.invocations import Invocation
 from halbuild.spirv.enums import MemorySemantics, Op, Scope
 
@@ -12,7 +13,7 @@ _BOTH_WAYS = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsis
 _ACQUIRES, _RELEASES = MemorySemantics.Acquire | _BOTH_WAYS, MemorySemantics.Release | _BOTH_WAYS
 _WITHIN_WORKGROUP = (Scope.Workgroup, Scope.Subgroup, Scope.Invocation)
 
-_UPDATES = {
+ATOMICS: dict[int, str] = {
     Op.AtomicExchange: "xchg",
     Op.AtomicIIncrement: "add",
     Op.AtomicIDecrement: "sub",
@@ -28,12 +29,9 @@ _UPDATES = {
     Op.AtomicFAddEXT: "fadd",
     Op.AtomicFMinEXT: "fmin",
     Op.AtomicFMaxEXT: "fmax",
+    Op.AtomicCompareExchange: "cmpxchg",
 }
-ATOMICS: dict[int, tuple[str, Callable[[list[Value]], list[Value]]]] = {
-    **{opcode: (update, list) for opcode, update in _UPDATES.items()},
-    Op.AtomicCompareExchange: ("cmpxchg", lambda values: [values[2], values[1]]),
-}
-"""Opcode -> the update, and its operands from those after the semantics. None at all means 1."""
+"""Opcode -> the `update` of its access."""
 
 
 def fence(b: Builder, scope: int, semantics: int) -> None:
@@ -65,7 +63,7 @@ def ordered(b: Builder, semantics: int) -> Iterator[None]:
 
 def zero_fill(invocation: Invocation, memories: Sequence[Memory]) -> None:
     """`for (i = index; i < size; i += invocations) bytes[i] = 0;` for each, then a barrier."""
-    b, (x, y, z) = invocation.b, invocation.workgroup_size
+    b, invocations = invocation.b, math.prod(invocation.workgroup_size)
     outer = b.body
     for memory in memories:
         byte = b.value("i32")
@@ -75,7 +73,7 @@ def zero_fill(invocation: Invocation, memories: Sequence[Memory]) -> None:
         more.body = [If(b("icmp ult", byte, memory.size), [Jump(more)], [Jump(done)])]
         b.body.append(more)
         b.append("store", (byte, b.bits("i8", 0)), (), Access(memory, "i8", 0, (1,)))
-        loop.following = [b("add", byte, x * y * z)]
+        loop.following = [b("add", byte, invocations)]
         b.body = outer
         outer.append(done)
     if memories:

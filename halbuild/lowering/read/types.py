@@ -8,7 +8,10 @@ from halbuild.lowering.builder import Builder
 from halbuild.lowering.ir import FLOATS, WIDTHS, Type, Value, bytes_of, signed
 from halbuild.lowering.read import left_out, small_floats
 from halbuild.lowering.read.data import Data, Unsupported
+from halbuild.model.program import aligned
+from halbuild.spirv.binary import Words
 from halbuild.spirv.constants import Bits
+from halbuild.spirv.declarations import Decorations
 from halbuild.spirv.enums import Decoration, Op
 from halbuild.spirv.reflect import Reflection
 
@@ -28,22 +31,46 @@ class Place:
     volatile: bool = False
 
 
+@dataclass(frozen=True)
+class _Packing:
+    """A type's layout where the module gives it none."""
+
+    size: int
+    alignment: int
+    offsets: tuple[int, ...] = ()
+    """Of a struct's members."""
+
+
 class Types:
     def __init__(self, reflection: Reflection, builder: Builder) -> None:
         self._module, self._constants = reflection.module, reflection.constants
         self._b = builder
         self._zeros: dict[int, Data] = {}
-        self._natural: dict[int, tuple[int, int, tuple[int, ...]]] = {}
+        self._packings: dict[int, _Packing] = {}
 
-    def __getitem__(self, type_id: int) -> tuple[int, tuple[int, ...]]:
+    def __getitem__(self, type_id: int) -> tuple[int, Words]:
+        """The opcode and the operands. Raises `Unsupported` for a type that is left out."""
         found = self._module.types.get(type_id)
         if found is None:
             raise Unsupported(left_out.declaration(self._module))
-        if found[0] in left_out.TYPES:
-            raise Unsupported(left_out.TYPES[found[0]])
-        if found[0] == Op.TypeFloat and not small_floats.ENCODINGS.issuperset(found[1][1:]):
+        opcode, operands = found
+        if opcode in left_out.TYPES:
+            raise Unsupported(left_out.TYPES[opcode])
+        if opcode == Op.TypeFloat and not small_floats.ENCODINGS.issuperset(operands[1:]):
             raise Unsupported("microscaling formats")
         return found
+
+    def opcode(self, type_id: int) -> int:
+        return self[type_id][0]
+
+    def pointee(self, type_id: int) -> int:
+        _, (_storage, pointee) = self[type_id]
+        return pointee
+
+    def element(self, type_id: int) -> int:
+        """Of an array."""
+        _, (element, *_) = self[type_id]
+        return element
 
     def scalar(self, type_id: int) -> Type:
         """The type of a scalar, or of the components of a vector or a matrix."""
@@ -71,7 +98,10 @@ class Types:
     def members(self, type_id: int) -> tuple[int, ...] | None:
         """The type of each part of a composite; None for a scalar."""
         opcode, operands = self[type_id]
-        return operands if opcode == Op.TypeStruct else operands[:1] * self._length(type_id) or None
+        if opcode == Op.TypeStruct:
+            return operands
+        length = self._length(type_id)
+        return (operands[0],) * length if length else None
 
     def _length(self, type_id: int) -> int:
         """Of a vector, a matrix or an array; otherwise 0.
@@ -128,20 +158,21 @@ class Types:
         """The distance between the parts of an array, a matrix or a vector."""
         opcode, (part, *_) = self[place.type]
         if opcode == Op.TypeVector:
-            return place.matrix_stride if place.row_major else self.size(part)
+            return place.matrix_stride if place.row_major else self._packing(part).size
         if opcode == Op.TypeMatrix and place.matrix_stride:
             return bytes_of(self.scalar(part)) if place.row_major else place.matrix_stride
         declared = self._module.decorations(place.type).get(Decoration.ArrayStride)
-        return declared[0] if declared else self.size(part)
+        return declared[0] if declared else self._packing(part).size
 
     def _member(self, place: Place, index: int) -> Place:
-        type_id = self[place.type][1][index]
+        _, members = self[place.type]
         decorations = self._module.member_decorations(place.type, index)
-        (offset,) = decorations.get(Decoration.Offset) or (self._layout(place.type)[2][index],)
+        declared = decorations.get(Decoration.Offset)
+        offset = declared[0] if declared else self._packing(place.type).offsets[index]
         (matrix_stride,) = decorations.get(Decoration.MatrixStride, (0,))
         return replace(
             place,
-            type=type_id,
+            type=members[index],
             offset=place.offset + offset,
             matrix_stride=matrix_stride,
             row_major=bool(matrix_stride) and Decoration.RowMajor in decorations,
@@ -153,14 +184,11 @@ class Types:
         members = self.members(place.type)
         if members is None:
             yield place, 1
-        elif self[place.type][0] == Op.TypeVector and not place.row_major:
+        elif self.opcode(place.type) == Op.TypeVector and not place.row_major:
             yield place, len(members)
         else:
             for index in range(len(members)):
                 yield from self.runs(self.step(place, self._b.i32(index)))
-
-    def size(self, type_id: int) -> int:
-        return self._layout(type_id)[0]
 
     def extent(self, type_id: int) -> int:
         """The bytes that a variable takes, whether the module lays it out or not."""
@@ -173,28 +201,28 @@ class Types:
         if length := self._length(place.type):
             last = place.offset + (length - 1) * self.stride(place)
             return self._end(replace(place, type=operands[0], offset=last))
-        return place.offset + self.size(place.type)
+        return place.offset + self._packing(place.type).size
 
-    def _layout(self, type_id: int) -> tuple[int, int, tuple[int, ...]]:
-        """The natural size and alignment, and the offsets of a struct's members."""
-        if type_id not in self._natural:
-            self._natural[type_id] = self._measure(type_id)
-        return self._natural[type_id]
+    def _packing(self, type_id: int) -> _Packing:
+        if type_id not in self._packings:
+            self._packings[type_id] = self._packed(type_id)
+        return self._packings[type_id]
 
-    def _measure(self, type_id: int) -> tuple[int, int, tuple[int, ...]]:
+    def _packed(self, type_id: int) -> _Packing:
         opcode, members = self[type_id]
         if length := self._length(type_id):
-            size, alignment, _ = self._layout(members[0])
+            element = self._packing(members[0])
+            size = element.size * length
             whole = opcode == Op.TypeVector and length != 3  # so that it is one wide load
-            return size * length, size * length if whole else alignment, ()
+            return _Packing(size, size if whole else element.alignment)
         if opcode != Op.TypeStruct:
             size = bytes_of(self.in_memory(type_id))
-            return size, size, ()
+            return _Packing(size, size)
         end, alignment, offsets = 0, 1, []
-        for size, own, _ in map(self._layout, members):
-            offsets.append(end + -end % own)
-            end, alignment = offsets[-1] + size, max(alignment, own)
-        return end + -end % alignment, alignment, tuple(offsets)
+        for member in map(self._packing, members):
+            offsets.append(aligned(end, member.alignment))
+            end, alignment = offsets[-1] + member.size, max(alignment, member.alignment)
+        return _Packing(aligned(end, alignment), alignment, tuple(offsets))
 
     def assembled(self, type_id: int, scalars: Iterator[Value]) -> Data:
         """The inverse of `leaves`."""
@@ -203,5 +231,5 @@ class Types:
         return cast(Data, tuple([self.assembled(member, scalars) for member in members]))
 
 
-def is_volatile(decorations: dict[int, tuple[int, ...]]) -> bool:
+def is_volatile(decorations: Decorations) -> bool:
     return Decoration.Volatile in decorations or Decoration.Coherent in decorations

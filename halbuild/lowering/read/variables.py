@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import cast
 
 from halbuild.lowering.ir import Access, Memory, Value, bytes_of
@@ -40,23 +41,26 @@ class Variables:
 
     def private(self, id: int, type_id: int, initializer: int | None) -> Pointer:
         """A variable of which each invocation has its own."""
-        pointer, functions = Pointer(Root(type_id, id)), self._flow.functions
-        if id not in functions.assigned:
-            fixed = initializer
-        else:
-            fixed = functions.constant_values.get(id) if initializer is None else None
+        pointer, name = Pointer(Root(type_id, id)), self._module.name(id)
         if self._types.longest_array(type_id) <= _LONGEST_IN_REGISTERS:
             self._flow.state[pointer.root] = self._types.zero(type_id)
-        elif fixed in self._module.constants:
-            assert fixed
-            table = self._table(fixed, type_id, self._module.name(id))
-            self._stored[pointer.root] = _Stored((table,), fixed=self._flow[fixed])
+        elif constant := self._only_contents(id, initializer):
+            table = self._table(constant, type_id, name)
+            self._stored[pointer.root] = _Stored((table,), fixed=self._flow[constant])
         else:
-            memory = Memory("private", self._module.name(id), size=self._types.extent(type_id))
+            memory = Memory("private", name, size=self._types.extent(type_id))
             self._stored[pointer.root] = _Stored((memory,))
         if initializer is not None:
             self.store(pointer, self._flow[initializer])
         return pointer
+
+    def _only_contents(self, variable: int, initializer: int | None) -> int | None:
+        """The constant that is all that a variable ever holds, if there is one."""
+        functions = self._flow.functions
+        if initializer is None:
+            return functions.constant_values.get(variable)
+        is_fixed = variable not in functions.assigned and initializer in self._module.constants
+        return initializer if is_fixed else None
 
     def _table(self, id: int, type_id: int, name: str) -> Memory:
         if id not in self._tables:
@@ -64,9 +68,8 @@ class Variables:
             for place, count in self._types.runs(Place(type_id)):
                 size = bytes_of(self._types.in_memory(place.type))
                 for start in range(place.offset, place.offset + count * size, size):
-                    contents[start : start + size] = (next(scalars).bits or 0).to_bytes(
-                        size, "little"
-                    )
+                    bits = next(scalars).bits or 0
+                    contents[start : start + size] = bits.to_bytes(size, "little")
             self._tables[id] = Memory("table", name, contents=bytes(contents), constant=True)
         return self._tables[id]
 
@@ -81,7 +84,7 @@ class Variables:
         elif variable.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
             stored = replace(self._buffers(variable), volatile=volatile)
         else:
-            self._types.zero(variable.pointee)
+            self._types.zero(variable.pointee)  # names the type, if that is what is left out
             raise Unsupported(f"the kind of variable that '{name}' is")
         self._stored[root] = stored
         return Pointer(root)
@@ -107,13 +110,12 @@ class Variables:
         restrict = all(map(self._is_restrict, twins))
         constant = binding.type == "uniform" or (restrict and binding.read_only)
         name = binding.name or str(binding)
-        memories = tuple(
-            self._by_slot.setdefault(
-                n, Memory("buffer", name, n, constant=constant, restrict=restrict)
-            )
-            for n in range(first, first + binding.count)
-        )
-        return _Stored(memories, is_array=self._types[variable.pointee][0] != Op.TypeStruct)
+        memories = []
+        for n in range(first, first + binding.count):
+            memory = Memory("buffer", name, n, constant=constant, restrict=restrict)
+            memories.append(self._by_slot.setdefault(n, memory))
+        is_array = self._types.opcode(variable.pointee) != Op.TypeStruct
+        return _Stored(tuple(memories), is_array)
 
     def _is_restrict(self, variable: Variable) -> bool:
         opcode, members = self._module.types[variable.pointee]
@@ -134,7 +136,8 @@ class Variables:
         return Pointer(root, (address,))
 
     def address_of(self, pointer: Pointer) -> Value:
-        b, (_, place) = self._b, self._locate(pointer)
+        b = self._b
+        _, place = self._locate(pointer)
         address = b.bits("i64", place.offset)
         for index, stride in zip(place.indices, place.strides, strict=True):
             address = b("add", b("mul", b.resize(index, "i64", "sext"), stride), address)
@@ -144,12 +147,10 @@ class Variables:
         stored, path = self._stored[pointer.root], pointer.path
         memory, place = stored.memories[0], Place(pointer.root.type, volatile=stored.volatile)
         if stored.is_array:
-            place = replace(place, type=self._types[place.type][1][0])
+            place = replace(place, type=self._types.element(place.type))
             if path[0].bits is not None:
-                memory, path = (
-                    stored.memories[min(path[0].bits, len(stored.memories) - 1)],
-                    path[1:],
-                )
+                last = len(stored.memories) - 1
+                memory, path = stored.memories[min(path[0].bits, last)], path[1:]
             else:
                 memory, path = _ANY_ADDRESS, (self._of_buffer("buffer_address", pointer), *path[1:])
         if memory is _ANY_ADDRESS:
@@ -166,9 +167,8 @@ class Variables:
     def array_length(self, block: Pointer, member: int) -> Value:
         b = self._b
         _, place = self._locate(Pointer(block.root, (*block.path, b.i32(member))))
-        after = b(
-            "sub", b("umax", self._of_buffer("buffer_bytes", block), place.offset), place.offset
-        )
+        nbytes = self._of_buffer("buffer_bytes", block)
+        after = b("sub", b("umax", nbytes, place.offset), place.offset)
         return b("udiv", after, self._types.stride(place))
 
     def load(self, pointer: Pointer, volatile: bool = False) -> Data:
@@ -190,11 +190,11 @@ class Variables:
             state = self._flow.state
             state[pointer.root] = insert(self._b, state[pointer.root], pointer.path, data)
         elif stored.fixed is None:
-            (memory, whole), scalars = self._locate(pointer), leaves(data)
+            memory, whole = self._locate(pointer)
+            scalars = leaves(data)
             for place, count in self._types.runs(whole):
                 access = self._access(memory, place, volatile)
-                values = [next(scalars) for _ in range(count)]
-                values = [self._b.resize(value, access.type) for value in values]
+                values = [self._b.resize(value, access.type) for value in islice(scalars, count)]
                 self._b.append("store", (*place.indices, *values), (), access)
 
     def atomic(self, pointer: Pointer, update: str, operands: Sequence[Value]) -> Value:
