@@ -17,7 +17,8 @@ def shards(name: str, candidates: Sequence[Candidate], linking: Linking) -> dict
         exports = sum(member.export_count for member in members)
         if len(members) < 2 or exports <= (linking.max_exports or exports):
             return {f"{name}_{bits}" if bits else name: [member.name for member in members]}
-        zeros, ones = ([m for m in members if _bit(m.name, len(bits)) == bit] for bit in (0, 1))
+        zeros = [member for member in members if not _bit(member.name, len(bits))]
+        ones = [member for member in members if _bit(member.name, len(bits))]
         return split(zeros, bits + "0") | split(ones, bits + "1")
 
     return {shard: names for shard, names in split(candidates, "").items() if names}

@@ -189,6 +189,17 @@ def test_c_stands_in_for_a_shader_under_its_layout(project, lavapipe):
         assert gain_of("saxpy") == gain
 
 
+@pytest.mark.parametrize(("value", "gain"), [("true", 5), ("false", 4)])
+def test_c_takes_the_booleans_that_specialise_its_shader(project, value, gain):
+    constant = "layout(constant_id = 1) const bool MORE = false;"
+    project.edit("saxpy.comp", "void main", f"{constant}\nvoid main")
+    project.write("gain.h", "extern const _Bool MORE;\n#define GAIN (4 + MORE)\n")
+    keys = f"source: {{llvm-cpu: saxpy.c, default: saxpy.comp}}, specialize: {{MORE: {value}}}"
+    project.spec(f"executables: {{saxpy: {{{keys}}}}}", HOST)
+    project.build()
+    assert gain_of("saxpy") == gain
+
+
 def test_c_may_use_the_targets_intrinsics_and_has_debug_levels(project):
     project.write(
         "my kernel$#.c",

@@ -82,6 +82,13 @@ def test_a_cpu_gets_the_first_target_that_it_can_run(build, program):
     assert program(build, body) == [best, "v4", "v3", "4", "1", "4"]
 
 
+@x86
+def test_the_table_lists_targets_in_order_of_preference(build, program):
+    body = """const halbuild_cpu_target *target = blas_cpu_library.targets;
+    for (; target->name; ++target) puts(target->name);"""
+    assert program(build, body) == ["picky", "v4", "v3", "v1"]
+
+
 def test_every_feature_reads_as_linux_reports_it(build, program):
     for architecture, known in options._ARCHITECTURES.items():
         assert any(feature_bits.masks(architecture, known.optional.split()))

@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING
 from halbuild.backends.base import Backend
 from halbuild.backends.edited import Edited
 from halbuild.backends.llvm_cpu import library, native, portable
-from halbuild.backends.llvm_cpu.options import CpuOptions, machine_for, required_features, resolved
+from halbuild.backends.llvm_cpu.options import (
+    CpuOptions,
+    machine_for,
+    machine_of,
+    required_features,
+    resolved,
+)
 from halbuild.backends.shards import shards
-from halbuild.model.action import Workspace, digest_of
+from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Serialized
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
-from halbuild.model.module import EntryPoint, Interface, Module
+from halbuild.model.module import Interface, Module
 from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
@@ -77,9 +83,8 @@ class LlvmCpu(Backend[CpuOptions]):
         elif format == "llvm":
             code = native.configure_ir(job, module, configuration, machine)
         requires = required_features(machine)
-        return Module(
-            code, Interface(format, entry_points, machine.triple, requires, asdict(machine))
-        )
+        interface = Interface(format, entry_points, machine.triple, requires, asdict(machine))
+        return Module(code, interface)
 
     def translate(
         self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel
@@ -87,11 +92,11 @@ class LlvmCpu(Backend[CpuOptions]):
         interface = module.interface
         if interface.format == "object":
             return module
-        machine, is_portable = llvm.Machine(**interface.attributes), interface.format == "spirv"
+        machine, is_portable = machine_of(interface), interface.format == "spirv"
         if is_portable:
             ir, entry_points = portable.lower(job, module, optimize, machine)
         else:
-            ir, entry_points = _hidden(module, optimize)
+            ir, entry_points = native.hidden(module, optimize)
         llvm.optimize(ir, machine, optimize, vectorize=not is_portable)  # it is in vectors already
         job.dump("ll", lambda: str(ir))
         job.dump("s", lambda: llvm.assembly(ir, machine, optimize))
@@ -109,8 +114,7 @@ class LlvmCpu(Backend[CpuOptions]):
         return shards("linked_cpu", candidates, linking)
 
     def link(self, job: Workspace, bucket: Bucket) -> Bucket:
-        machine = llvm.Machine(**bucket.parts[0].interface.attributes)
-        return library.with_exports(job, bucket, machine)
+        return library.with_exports(job, bucket)
 
     def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
         shared, level = to.binary(bucket.name, "so"), to.debug_level
@@ -123,9 +127,7 @@ class LlvmCpu(Backend[CpuOptions]):
         if "iree" in to.formats:
             from halbuild.backends.llvm_cpu.iree import embedded_elf
 
-            machine = llvm.Machine(**bucket.parts[0].interface.attributes)
-            code = embedded_elf(job, bucket, machine, level)
-            job.emit(to.binary(bucket.name, "iree.so"), job.store(code))
+            job.emit(to.binary(bucket.name, "iree.so"), job.store(embedded_elf(job, bucket, level)))
         return {name: shared for name, _ in bucket.exports()}
 
     def combine(
@@ -139,17 +141,3 @@ class LlvmCpu(Backend[CpuOptions]):
         from halbuild.backends.llvm_cpu.static import file_names
 
         return file_names(prefix, targets)
-
-
-def _hidden(module: Module, optimize: Optimize) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
-    """Any two objects can be linked together: each shows only its kernels, under its own hash."""
-    ir, entry_points = llvm.parse(module.code), module.interface.entry_points
-    unique = digest_of(module.code + repr((module.interface, optimize)).encode())[:16]
-    symbols = {entry.name: f"{entry.name}.{unique}" for entry in entry_points}
-    for value in llvm.public_definitions(ir):
-        if value.name in symbols:
-            value.name = symbols[value.name]
-            value.linkage, value.visibility = "external", "hidden"
-        else:
-            value.visibility, value.linkage = "default", "internal"
-    return ir, tuple(replace(entry, name=symbols[entry.name]) for entry in entry_points)

@@ -10,6 +10,8 @@ _EXTENT_AT = 24
 _SYMBOL = struct.Struct("<IBxH16x")
 """Name, binding and type, and section."""
 _SYMBOL_TABLE = 2
+_LOCAL = 0
+_UNDEFINED = 0
 
 
 def with_prefix(code: bytes, prefix: str) -> bytes:
@@ -27,7 +29,7 @@ def with_prefix(code: bytes, prefix: str) -> bytes:
     names = image[names_at : names_at + names_size]
     for at in range(offset, offset + size, _SYMBOL.size):
         name, info, section = _SYMBOL.unpack_from(code, at)
-        if info >> 4 and section:
+        if info >> 4 != _LOCAL and section != _UNDEFINED:
             struct.pack_into("<I", image, at, len(names))
             names += prefix.encode() + names[name : names.index(0, name) + 1]
     struct.pack_into("<QQ", image, start + link * _SECTION.size + _EXTENT_AT, len(code), len(names))

@@ -9,7 +9,7 @@ _Bits = dict[str, int]
 # For each word, LLVM's name for a feature -> its bit.
 _WORDS: dict[str, tuple[_Bits, ...]] = {
     "x86_64": (
-        {"sse3": 0, "ssse3": 9, "fma": 12, "cx16": 13, "sse4.1": 19, "sse4.2": 20, "movbe": 22}
+        {"sse3": 0, "ssse3": 9, "fma": 12, "sse4.1": 19, "sse4.2": 20, "movbe": 22}
         | {"popcnt": 23, "xsave": 26, "avx": 28, "f16c": 29},
         {"bmi": 3, "avx2": 5, "bmi2": 8, "avx512f": 16, "avx512dq": 17, "avx512ifma": 21}
         | {"avx512cd": 28, "avx512bw": 30, "avx512vl": 31},
@@ -18,7 +18,7 @@ _WORDS: dict[str, tuple[_Bits, ...]] = {
         {"avx512fp16": 23},
         {"avxvnni": 4, "avx512bf16": 5},
         {"egpr": 21},
-        {"sahf": 0, "lzcnt": 5, "sse4a": 6, "xop": 11, "fma4": 16, "tbm": 21},
+        {"lzcnt": 5, "sse4a": 6, "xop": 11, "fma4": 16, "tbm": 21},
         # The system must also save the registers. It enables AVX-512's three parts together.
         {"avx": 2, "avx512f": 7, "egpr": 19},
     ),

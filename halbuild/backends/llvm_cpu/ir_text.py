@@ -5,14 +5,19 @@ def symbol(name: str) -> str:
     return f'@"{_escaped(name)}"'
 
 
+def kernel_declaration(name: str) -> str:
+    """Of one that another object of the library defines."""
+    return f"declare hidden void {symbol(name)}(ptr, i32, i32, i32)"
+
+
 class Strings:
     """The C strings that a table points at."""
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
 
-    def pointer(self, text: str) -> str:
-        return "ptr " + self._names.setdefault(text, f"@string.{len(self._names)}")
+    def symbol(self, text: str) -> str:
+        return self._names.setdefault(text, f"@string.{len(self._names)}")
 
     def definitions(self) -> list[str]:
         return [

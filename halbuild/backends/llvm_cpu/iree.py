@@ -3,16 +3,17 @@
 The structs are version 6 of runtime/src/iree/hal/local/executable_library.h in IREE's source.
 """
 
+import math
 from collections.abc import Iterator
 
 from halbuild.backends.llvm_cpu import ir_text, library
+from halbuild.backends.llvm_cpu.options import machine_of
 from halbuild.errors import CompileError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket
 from halbuild.model.layout import Layout
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import EntryPoint
-from halbuild.toolchain import llvm
 
 _VERSION = 6
 _MAX_COUNT = 64
@@ -93,10 +94,8 @@ define internal void @run.roomy(ptr %kernel, ptr %from, ptr %group) noinline nou
 """
 
 
-def embedded_elf(
-    job: Workspace, bucket: Bucket, machine: llvm.Machine, debug_level: DebugLevel
-) -> bytes:
-    table = "\n".join(_table(bucket))
+def embedded_elf(job: Workspace, bucket: Bucket, debug_level: DebugLevel) -> bytes:
+    table, machine = "\n".join(_table(bucket)), machine_of(bucket.parts[0].interface)
     job.dump("iree.ll", lambda: table)
     objects = {"iree": job.load(library.compiled(job, table, machine))}
     return library.shared_library(library.objects(job, bucket) | objects, debug_level, _FLAGS)
@@ -108,15 +107,14 @@ def _table(bucket: Bucket) -> Iterator[str]:
     yield _COMMON
     for ordinal, (_, entry) in enumerate(exports):
         kernel, run = ir_text.symbol(entry.name), "@run.roomy" if _pages(entry) else "@run"
-        yield f"declare hidden void {kernel}(ptr, i32, i32, i32)"
+        yield ir_text.kernel_declaration(entry.name)
         yield f"define internal i32 @export.{ordinal}(ptr, ptr %state, ptr %group) nounwind {{"
         yield f"  call void {run}(ptr {kernel}, ptr %state, ptr %group)\n  ret i32 0\n}}"
     yield ir_text.array("@functions", "ptr", [f"@export.{n}" for n in range(len(exports))])
     yield ir_text.array("@attributes", "%attributes", [_attributes(*each) for each in exports])
-    names = [strings.pointer(name).removeprefix("ptr ") for name, _ in exports]
-    yield ir_text.array("@names", "ptr", names)
-    title = strings.pointer(f"{bucket.module}_{bucket.name}")
-    yield f"@header = private constant %header {{ i32 {_VERSION}, {title}, i32 0, i32 0 }}"
+    yield ir_text.array("@names", "ptr", [strings.symbol(name) for name, _ in exports])
+    title = strings.symbol(f"{bucket.module}_{bucket.name}")
+    yield f"@header = private constant %header {{ i32 {_VERSION}, ptr {title}, i32 0, i32 0 }}"
     yield from strings.definitions()
     yield f"""@library = private constant %library {{
   ptr @header, %imports zeroinitializer,
@@ -129,7 +127,7 @@ def _pages(entry: EntryPoint) -> int:
     """Of local memory, for a kernel that is too large for IREE's stack."""
     if entry.stack_bytes <= _STACK_BYTES:
         return 0
-    return -(-(entry.stack_bytes + _SPILL_BYTES) // _PAGE_BYTES)
+    return math.ceil((entry.stack_bytes + _SPILL_BYTES) / _PAGE_BYTES)
 
 
 def _attributes(name: str, entry: EntryPoint) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from halbuild.backends.llvm_cpu import ir_text
+from halbuild.backends.llvm_cpu.options import machine_of
 from halbuild.backends.symbols import symbol_name
 from halbuild.errors import CompileError
 from halbuild.frontends.files import read_bytes
@@ -21,7 +22,7 @@ _STRIP: dict[DebugLevel, tuple[str, ...]] = {0: ("--strip-all",), 1: ("--strip-d
 _PARAMETERS = "ptr %dispatch, i32 %x, i32 %y, i32 %z"
 
 
-def with_exports(job: Workspace, bucket: Bucket, machine: llvm.Machine) -> Bucket:
+def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     """Add the public symbols, `<module>_<export>`, and the code that every library has.
 
     Objects know no names but their hashes, so that renaming an executable compiles nothing.
@@ -33,7 +34,7 @@ def with_exports(job: Workspace, bucket: Bucket, machine: llvm.Machine) -> Bucke
             public, own = symbol_name(bucket.module, export), ir_text.symbol(entry.name)
             entry_points.append(replace(entry, name=public))
             if entry.name != public:
-                declarations[own] = f"declare hidden void {own}(ptr, i32, i32, i32)\n"
+                declarations[own] = f"{ir_text.kernel_declaration(entry.name)}\n"
                 definitions.append(
                     f"define void {ir_text.symbol(public)}({_PARAMETERS}) nounwind {{\n"
                     f"  musttail call void {own}({_PARAMETERS})\n  ret void\n}}\n"
@@ -43,6 +44,7 @@ def with_exports(job: Workspace, bucket: Bucket, machine: llvm.Machine) -> Bucke
     exports = "".join([*declarations.values(), *definitions])
     job.dump("ll", lambda: exports)
     added = {"exports": exports} | {p.stem: p.read_text() for p in sorted(_SUPPORT.glob("*.ll"))}
+    machine = machine_of(bucket.parts[0].interface)
     for name, text in added.items():
         parts.append(Part(name, compiled(job, text, machine), Interface("object"), exports=()))
     return replace(bucket, parts=tuple(parts))

@@ -1,15 +1,16 @@
-"""Configuring a kernel that was written for the CPU: LLVM IR, or a prebuilt object."""
+"""Kernels that were written for the CPU: LLVM IR, or a prebuilt object."""
 
 import re
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from halbuild.backends.declared import exported
 from halbuild.backends.llvm_cpu.options import architecture_of
+from halbuild.backends.symbols import fingerprint
 from halbuild.errors import CompileError, suggest
+from halbuild.lowering.ir import float_bits, float_value, is_float
 from halbuild.model.job import Job
-from halbuild.model.library import Configuration
+from halbuild.model.library import Configuration, Optimize
 from halbuild.model.module import EntryPoint, Module
 from halbuild.toolchain import llvm
 
@@ -17,6 +18,7 @@ from halbuild.toolchain import llvm
 _MACHINE_ATTRIBUTE = re.compile(r' "(?:target-cpu|target-features|tune-cpu)"="[^"]*"')
 _EMPTY_ATTRIBUTES = re.compile(r"^(attributes #\d+ = \{) \}$", re.MULTILINE)
 _ELF_MACHINES = {62: "x86_64", 183: "aarch64", 243: "riscv64"}
+_BOOLEANS = {"false": "0", "true": "1"}
 
 
 def declared_entry_points(module: Module, configuration: Configuration) -> tuple[EntryPoint, ...]:
@@ -58,15 +60,28 @@ def configure_ir(
     return bytes(module.as_bitcode())
 
 
+def hidden(module: Module, optimize: Optimize) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
+    """Any two objects can be linked together: each shows only its kernels, under its own hash."""
+    ir, entry_points = llvm.parse(module.code), module.interface.entry_points
+    unique = fingerprint(module, optimize)
+    symbols = {entry.name: f"{entry.name}.{unique}" for entry in entry_points}
+    for value in llvm.public_definitions(ir):
+        if value.name in symbols:
+            value.name = symbols[value.name]
+            value.linkage, value.visibility = "external", "hidden"
+        else:
+            value.visibility, value.linkage = "default", "internal"
+    return ir, tuple(replace(entry, name=symbols[entry.name]) for entry in entry_points)
+
+
 def _workgroup_size(entry_points: Sequence[EntryPoint], types: Mapping[str, str]) -> dict[str, str]:
     values = {}
     for axis, letter in enumerate("xyz"):
         if (name := f"halbuild_workgroup_size_{letter}") in types:
             values[name], *others = {str(entry.workgroup_size[axis]) for entry in entry_points}
             if others:
-                raise CompileError(
-                    f"the exports differ in {name}, which they share", about="exports"
-                )
+                message = f"the exports differ in {name}, which they share"
+                raise CompileError(message, about="exports")
     return values
 
 
@@ -111,11 +126,11 @@ def _specialize(
 
 
 def _literal(text: str, type_name: str) -> str:
-    if code := {"half": "e", "float": "f", "double": "d"}.get(type_name):
+    if is_float(type_name):
         # LLVM spells every float as the bits of a double, which must be exact in the type.
-        (rounded,) = struct.unpack(f"<{code}", struct.pack(f"<{code}", float(text)))
-        return f"0x{struct.pack('>d', rounded).hex()}"
-    bits, value = int(type_name.removeprefix("i")), int(text, 0)
-    if not -(1 << bits - 1) <= value < 1 << bits:
+        rounded = float_value(float_bits(float(text), type_name), type_name)
+        return f"0x{float_bits(rounded, 'double'):016x}"
+    bits, value = int(type_name.removeprefix("i")), int(_BOOLEANS.get(text.lower(), text), 0)
+    if not -(1 << (bits - 1)) <= value < 1 << bits:
         raise OverflowError
     return str(value)

@@ -9,6 +9,7 @@ from functools import cache
 from llvmlite import binding
 
 from halbuild.errors import SpecError, suggest
+from halbuild.model.module import Interface
 from halbuild.toolchain import llvm
 
 
@@ -73,21 +74,33 @@ def resolved(options: CpuOptions) -> CpuOptions:
         features += binding.get_host_cpu_features().flatten().split(",")
     features += (f if f.startswith(("+", "-")) else f"+{f}" for f in options.features)
     full = CpuOptions(triple, cpu, tuple(features))
-    if complaint := re.search(r"'[+-]?(.*)' is not a recognized (\w+)", _said(machine_for(full))):
-        unknown, kind = complaint.groups()
-        listing = _said(llvm.Machine(triple, "help")).split("Available features")
-        known = re.findall(r"^  (\S+) +- ", listing[0 if kind == "processor" else -1], re.MULTILINE)
-        message = f"LLVM knows no {name} {kind} '{unknown}'"
-        about = "cpu" if kind == "processor" else "features"
-        hint = "`host` is this machine's" if unknown == "native" else suggest(unknown, known)
-        raise SpecError(message, hint=hint, about=about)
+    _check_names(machine_for(full))
     return full
+
+
+def _check_names(machine: llvm.Machine) -> None:
+    if not (complaint := re.search(r"'[+-]?(.*)' is not a recognized (\w+)", _said(machine))):
+        return
+    unknown, kind = complaint.groups()
+    listings = _said(llvm.Machine(machine.triple, "help")).split("Available features")
+    about, listing = ("cpu", listings[0]) if kind == "processor" else ("features", listings[-1])
+    known = re.findall(r"^  (\S+) +- ", listing, re.MULTILINE)
+    raise SpecError(
+        f"LLVM knows no {architecture_of(machine.triple)} {kind} '{unknown}'",
+        hint="`host` is this machine's" if unknown == "native" else suggest(unknown, known),
+        about=about,
+    )
 
 
 def machine_for(options: CpuOptions) -> llvm.Machine:
     """The options must be resolved."""
     abi = _ARCHITECTURES[architecture_of(options.triple)].abi
     return llvm.Machine(options.triple, options.cpu, ",".join(options.features), abi)
+
+
+def machine_of(interface: Interface) -> llvm.Machine:
+    """The one that a module was configured for."""
+    return llvm.Machine(**interface.attributes)
 
 
 def baseline(architecture: str) -> llvm.Machine:

@@ -49,7 +49,8 @@ def lower(
 
 def _vector_unit(interface: Interface) -> Simd:
     units = _X86_UNITS if architecture_of(interface.architecture) == "x86_64" else {}
-    return next((u for needs, u in units.items() if {*needs} <= {*interface.requires}), Simd())
+    features = set(interface.requires)
+    return next((unit for needs, unit in units.items() if features.issuperset(needs)), Simd())
 
 
 def _check_stack(job: Job, needed: int) -> None:

@@ -35,7 +35,6 @@ _TYPES = f"""
 @dataclass(frozen=True)
 class _Kernel:
     bucket: Serialized
-    interface: Interface
     entry: EntryPoint
     layout: Layout
 
@@ -43,7 +42,9 @@ class _Kernel:
 def relocatable(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLevel) -> bytes:
     """The object that is to be written to `path`."""
     roots = [f"--undefined={entry.name}" for _, entry in bucket.exports()]
-    flags = ["--relocatable", "--gc-sections", *roots, *["--strip-debug"] * (debug_level < 2)]
+    flags = ["--relocatable", "--gc-sections", *roots]
+    if debug_level < 2:
+        flags.append("--strip-debug")
     code = lld.link(library.objects(job, bucket), flags)
     return elf.with_prefix(code, _namespace(prefix_of(bucket.module), path))
 
@@ -58,12 +59,12 @@ def combine(job: Workspace, module: Catalogue, buckets: Sequence[Serialized], fo
     for bucket in buckets:
         for name, (interface, index) in bucket.exports.items():
             entry = interface.entry_points[index]
-            exports[name].append(_Kernel(bucket, interface, entry, entry.layout or Layout()))
-        architectures[architecture_of(interface.architecture)].append(bucket)
+            exports[name].append(_Kernel(bucket, entry, entry.layout or Layout()))
+        architectures[architecture_of(_interface(bucket).architecture)].append(bucket)
     kernels, prefix = dict(sorted(exports.items())), module.prefix
     job.emit(f"{folder}/{prefix}_cpu.h", job.store(_header(module, kernels).encode()))
     for architecture, own in architectures.items():
-        table = "\n".join(_table(prefix, architecture, kernels))
+        table = "\n".join(_table(prefix, own, kernels))
         objects = {f"{n}.o": job.load(each.files[_object(each)]) for n, each in enumerate(own)}
         objects["table.o"] = job.load(library.compiled(job, table, baseline(architecture)))
         archive = elf.archive(lld.link(objects, ["--relocatable"]), f"{prefix}_cpu_library")
@@ -78,44 +79,57 @@ def _object(bucket: Serialized) -> str:
     return next(path for path in bucket.files if path.endswith(".o"))
 
 
+def _interface(bucket: Serialized) -> Interface:
+    """Any one. They all have the target's architecture and features."""
+    interface, _ = next(iter(bucket.exports.values()))
+    return interface
+
+
 def _namespace(prefix: str, path: str) -> str:
     """No C identifier has a dot."""
     return f"{prefix}.{symbol_name(os.path.basename(path).removesuffix('.o'))}."
 
 
-def _table(prefix: str, architecture: str, exports: dict[str, list[_Kernel]]) -> Iterator[str]:
-    """static.h's `halbuild_cpu_table`. It lists even those exports that it has no code for."""
-    strings, targets, rows = ir_text.Strings(), dict[str, _Kernel](), []
+def _table(
+    prefix: str, buckets: Sequence[Serialized], exports: dict[str, list[_Kernel]]
+) -> Iterator[str]:
+    """static.h's `halbuild_cpu_table`, for the buckets of one architecture.
+
+    It lists even those exports that it has no code for.
+    """
+    strings, targets = ir_text.Strings(), {bucket.target: bucket for bucket in buckets}
     yield _TYPES
-    for number, (name, kernels) in enumerate(exports.items()):
-        own = []
-        for each in kernels:
-            if architecture_of(each.interface.architecture) == architecture:
-                targets.setdefault(each.bucket.target, each)
-                index = list(targets).index(each.bucket.target)
-                target = f"getelementptr (%target, ptr @targets, i32 {index})"
-                code = ir_text.symbol(_namespace(prefix, _object(each.bucket)) + each.entry.name)
-                counts = len(each.layout.descriptors), 4 * each.layout.constant_count
-                numbers = ", ".join(f"i32 {n}" for n in (*each.entry.workgroup_size, *counts))
-                own.append(f"{{ ptr {target}, ptr {code}, {numbers} }}")
-                yield f"declare hidden void {code}(ptr, i32, i32, i32)"
-        yield ir_text.array(f"@kernels.{number}", "%kernel", own)
-        rows.append(f"{{ {strings.pointer(name)}, ptr @kernels.{number} }}")
+    for number, kernels in enumerate(exports.values()):
+        rows = []
+        for kernel in kernels:
+            if kernel.bucket.target in targets:
+                name = _namespace(prefix, _object(kernel.bucket)) + kernel.entry.name
+                yield ir_text.kernel_declaration(name)
+                rows.append(_kernel(kernel, name, list(targets).index(kernel.bucket.target)))
+        yield ir_text.array(f"@kernels.{number}", "%kernel", rows)
+    rows = [f"{{ ptr {strings.symbol(name)}, ptr @kernels.{n} }}" for n, name in enumerate(exports)]
     yield ir_text.array("@exports", "%export", rows)
-    yield ir_text.array("@targets", "%target", [_target(k, strings) for k in targets.values()])
+    yield ir_text.array("@targets", "%target", [_target(b, strings) for b in targets.values()])
     yield from strings.definitions()
     words = f"[{feature_bits.WORDS + 1} x i32] zeroinitializer"
     fields = f"ptr @exports, ptr @targets, ptr null, {words}"
     yield f"@{prefix}_cpu_library = global %library {{ {fields} }}"
 
 
-def _target(kernel: _Kernel, strings: ir_text.Strings) -> str:
-    interface, condition = kernel.interface, kernel.bucket.condition
+def _kernel(kernel: _Kernel, name: str, target_index: int) -> str:
+    target = f"getelementptr (%target, ptr @targets, i32 {target_index})"
+    counts = len(kernel.layout.descriptors), 4 * kernel.layout.constant_count
+    numbers = ", ".join(f"i32 {n}" for n in (*kernel.entry.workgroup_size, *counts))
+    return f"{{ ptr {target}, ptr {ir_text.symbol(name)}, {numbers} }}"
+
+
+def _target(bucket: Serialized, strings: ir_text.Strings) -> str:
+    interface, condition = _interface(bucket), bucket.condition
     masks = feature_bits.masks(architecture_of(interface.architecture), interface.requires)
     needs = f"[{len(masks)} x i32] [{', '.join(f'i32 u{mask:#x}' for mask in masks)}]"
     sizes = condition.subgroup_size or [CPU.subgroup_size]
     only_if_forced = bool(condition.device_name) or CPU.subgroup_size not in sizes
-    return f"{{ {strings.pointer(kernel.bucket.target)}, {needs}, i32 {only_if_forced:d} }}"
+    return f"{{ ptr {strings.symbol(bucket.target)}, {needs}, i32 {only_if_forced:d} }}"
 
 
 def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
@@ -135,9 +149,10 @@ def _function(prefix: str, word: str, index: int, layout: Layout, push: str | No
     for binding in layout.descriptors:
         pointers.append(claim(identifier(binding.name or f"binding_{binding.ordinal}"), taken))
         sizes.append(claim(f"{pointers[-1].removesuffix('_')}_bytes", taken))
-        const = "const " * (binding.read_only or binding.type == "uniform")
+        const = "const " if binding.read_only or binding.type == "uniform" else ""
         parameters.append(f"{const}void *{pointers[-1]}, size_t {sizes[-1]}")
-    parameters += [f"{push} push"] * bool(push)
+    if push:
+        parameters.append(f"{push} push")
     table, separator = f"{prefix}_cpu_library", ",\n    "
     return f"""
 static inline halbuild_status {prefix}_run_{word}(

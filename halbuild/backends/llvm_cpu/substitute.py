@@ -1,6 +1,7 @@
 """Edited IR or assembly, in place of what the optimiser made."""
 
 from halbuild.backends.edited import Edited
+from halbuild.backends.llvm_cpu.options import machine_of
 from halbuild.frontends.llvm import parsed
 from halbuild.model.job import Job
 from halbuild.model.library import Optimize
@@ -11,12 +12,13 @@ from halbuild.toolchain import clang, llvm
 def substituted(job: Job, translated: Module, edited: Edited, optimize: Optimize) -> Module:
     """IR goes straight to code generation: the optimiser might undo the edit."""
     edited, interface = edited.with_own_symbols(translated.interface)
-    machine = llvm.Machine(**interface.attributes)
+    machine = machine_of(interface)
     if edited.extension == "s":
         flags = ["-triple", machine.triple, "-target-cpu", machine.cpu]
         for feature in filter(None, machine.features.split(",")):
             flags += ["-target-feature", feature]
-        flags += ["-target-abi", machine.abi] * bool(machine.abi)
+        if machine.abi:
+            flags += ["-target-abi", machine.abi]
         return Module(clang.assemble(edited.text, edited.path, flags), interface)
     ir = parsed(edited.text, edited.path)
     defined = {value.name for value in llvm.public_definitions(ir)}

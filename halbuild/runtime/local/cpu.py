@@ -13,7 +13,6 @@ _LINUX_NAMES = {
         "sse3": "pni",
         "sse4.1": "sse4_1",
         "sse4.2": "sse4_2",
-        "sahf": "lahf_lm",
         "bmi": "bmi1",
         "lzcnt": "abm",
         "egpr": "apx",
