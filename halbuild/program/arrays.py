@@ -18,6 +18,7 @@ from numpy.lib import format as npy
 
 from halbuild.errors import CompileError, Location
 from halbuild.model.layout import Dtype
+from halbuild.model.program import is_floating
 from halbuild.runtime.dtypes import NUMPY, name_of
 
 _CHUNK_BYTES = 1 << 22
@@ -55,7 +56,7 @@ class Array:
     def converted(self, dtype: Dtype) -> "Array":
         if dtype == self.type_name:
             return self
-        wanted, kinds = np.dtype(NUMPY[dtype]), "biuf" if "f" in dtype else "biu"
+        wanted, kinds = np.dtype(NUMPY[dtype]), "biuf" if is_floating(dtype) else "biu"
         if self.dtype.kind not in kinds or {dtype, self.type_name} & {"bf16", "f8"}:
             raise CompileError(f"cannot convert {self.type_name} to {dtype}")
         return replace(self, dtype=wanted, type_name=dtype)
@@ -71,10 +72,8 @@ class Array:
         with self.open() as file:
             file.seek(self.start)
             while count := min(step, left):
-                if (
-                    len(data := file.read(count * self.stored.itemsize))
-                    < count * self.stored.itemsize
-                ):
+                data = file.read(count * self.stored.itemsize)
+                if len(data) < count * self.stored.itemsize:
                     raise EOFError("it ends before its data does")
                 yield np.frombuffer(data, self.stored)
                 left -= count
@@ -131,9 +130,8 @@ def _npy(path: str, open: Callable[[], AbstractContextManager[IO[bytes]]]) -> Ar
     with _reading(path), open() as file:
         file.seek(0)
         old = npy.read_magic(file) == (1, 0)
-        shape, column_major, dtype = (
-            npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-        )(file)
+        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+        shape, column_major, dtype = read_header(file)
         start = file.tell()
         if min(shape, default=0) < 0:
             raise ValueError(f"its shape is {shape}")
@@ -144,7 +142,8 @@ def _npy(path: str, open: Callable[[], AbstractContextManager[IO[bytes]]]) -> Ar
         )
     if dtype.kind not in "biufcV" or not dtype.itemsize:
         raise CompileError(f"{path} holds {dtype.name}, not numbers")
-    native = dtype.newbyteorder("<")
+    # NumPy's bool is a byte, and a kernel's is a word.
+    native = np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("<")
     return Array(path, open, start, shape, dtype, column_major, native, name_of(native))
 
 
@@ -168,14 +167,10 @@ def _safetensors(path: str, file: IO[bytes]) -> Contents:
                 raise CompileError(f"'{key}' in {path} is of the unknown type {entry.dtype}")
             name, (start, end) = _SAFETENSORS[entry.dtype], entry.data_offsets
             dtype = np.dtype(NUMPY[name])
-            if (
-                min(start, *entry.shape, 0)
-                or end - start != math.prod(entry.shape) * dtype.itemsize
-            ):
+            nbytes = math.prod(entry.shape) * dtype.itemsize
+            if any(n < 0 for n in (start, *entry.shape)) or end - start != nbytes:
                 raise ValueError(f"the offsets of '{key}' do not fit its shape")
-        offset = 8 + length + start
-        return Array(
-            path, lambda: nullcontext(file), offset, entry.shape, dtype, False, dtype, name
-        )
+        offset, shape = 8 + length + start, entry.shape
+        return Array(path, lambda: nullcontext(file), offset, shape, dtype, False, dtype, name)
 
     return {key: partial(array, key) for key in header if key != "__metadata__"}

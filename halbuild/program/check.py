@@ -46,12 +46,14 @@ class _Checker:
         self._unwritten = {t.name for t in function.transients if not t.zeroed}
         self._fractional = function.signature.fractional
         self._index = 0
+        """Of the dispatch that is being checked."""
 
     def check(self, layouts: Layouts) -> Checked:
         function, writes, written = self._function, [], set()
         for tensor in function.signature.inputs:
             self._check_default(tensor)
-        for self._index, dispatch in enumerate(function.dispatches):
+        for index, dispatch in enumerate(function.dispatches):
+            self._index = index
             writes.append(self._check_dispatch(dispatch, layouts[dispatch.export]))
             written |= {name for name, w in zip(dispatch.bindings, writes[-1], strict=True) if w}
             self._unwritten -= written
@@ -77,10 +79,12 @@ class _Checker:
     def _check_dispatch(
         self, dispatch: Dispatch, layouts: Mapping[str, Layout]
     ) -> tuple[bool, ...]:
-        distinct = {layout: target for target, layout in reversed(list(layouts.items()))}
+        first_targets: dict[Layout, str] = {}
+        for target, layout in layouts.items():
+            first_targets.setdefault(layout, target)
         writes = []
-        for layout, target in reversed(distinct.items()):
-            export = f"'{dispatch.export}'" + f" for '{target}'" * (len(distinct) > 1)
+        for layout, target in first_targets.items():
+            export = f"'{dispatch.export}'" + (f" for '{target}'" if len(first_targets) > 1 else "")
             writes.append(self._check_bindings(export, dispatch.bindings, layout))
             self._check_push(export, dispatch.push, layout)
         return tuple(map(any, zip(*writes, strict=True)))
@@ -92,11 +96,12 @@ class _Checker:
                 message = f"a function binds only buffers, and {binding} of {export} is a {kind}"
                 raise SpecError(message, self._here())
         if len(names) != len(descriptors := layout.descriptors):
+            labels = ", ".join(binding.label for binding in descriptors)
             raise SpecError(
                 f"{export} takes {len(descriptors)} binding{'s' * (len(descriptors) != 1)}, "
                 f"not {len(names)}",
                 self._here("bindings"),
-                hint=f"in order: {', '.join(b.label for b in descriptors)}" * bool(descriptors),
+                hint=labels and f"in order: {labels}",
             )
         for position, (name, binding) in enumerate(zip(names, descriptors, strict=True)):
             self._check_access(export, name, binding, self._here("bindings", position))
@@ -117,17 +122,15 @@ class _Checker:
     def _check_push(self, export: str, push: Mapping[str, PushValue], layout: Layout) -> None:
         constants = {constant.name: constant for constant in layout.push_constants}
         if layout.constant_count and not constants:
+            message = f"the push constants of {export} have no names"
             hint = "name them with `layout: {push_constants: ...}`"
-            raise SpecError(
-                f"the push constants of {export} have no names", self._here(), hint=hint
-            )
+            raise SpecError(message, self._here(), hint=hint)
         for name in push:
             if name not in constants:
                 message = f"{export} has no push constant '{name}'"
                 raise SpecError(message, self._here("push", name), hint=suggest(name, constants))
-        if missing := [
-            f"'{c.name}' ({type_of(c)})" for c in constants.values() if c.name not in push
-        ]:
+        missing = [f"'{c.name}' ({type_of(c)})" for c in constants.values() if c.name not in push]
+        if missing:
             message = f"{export} needs a value for the push constant {', '.join(missing)}"
             raise SpecError(message, self._here("push"))
         for name, value in push.items():

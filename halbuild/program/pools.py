@@ -55,16 +55,24 @@ def lay_out(arrays: Mapping[str, Array], limit: int) -> tuple[Sequence[Pool], li
         # Most arrays differ in size or in their first bytes, and need not be hashed.
         content = _digest(array) if alike[looks[name]] > 1 else name
         if content not in places:
-            fitting = (i for i, p in enumerate(pools) if aligned(p.nbytes) + array.nbytes <= limit)
-            if (index := next(fitting, len(pools))) == len(pools):
-                pools.append(Pool())
-            pool, offset = pools[index], aligned(pools[index].nbytes)
-            pool.arrays[offset], pool.nbytes = array, offset + array.nbytes
-            places[content] = index, offset
+            places[content] = _place(array, pools, limit)
+        pool, offset = places[content]
         constants.append(
-            PooledConstant(name, array.type_name, array.shape, *places[content], array.nbytes)
+            PooledConstant(name, array.type_name, array.shape, pool, offset, array.nbytes)
         )
     return pools, constants
+
+
+def _place(array: Array, pools: list[Pool], limit: int) -> tuple[int, int]:
+    """Add an array, and return the index of its pool and its offset there."""
+    roomy = (i for i, pool in enumerate(pools) if aligned(pool.nbytes) + array.nbytes <= limit)
+    index = next(roomy, len(pools))
+    if index == len(pools):
+        pools.append(Pool())
+    pool = pools[index]
+    offset = aligned(pool.nbytes)
+    pool.arrays[offset], pool.nbytes = array, offset + array.nbytes
+    return index, offset
 
 
 def _beginning(array: Array) -> bytes:

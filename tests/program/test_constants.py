@@ -82,6 +82,16 @@ def test_keys_conversions_and_types_that_numpy_lacks():
     assert read("a.safetensors", safetensors(c=("BF16", bits))) == ("bf16", (1,), b"\x80\x3f")
 
 
+@pytest.mark.parametrize(
+    ("dtype", "stored"), [(None, "uint8"), ("bool", "uint32"), ("f32", "float32")]
+)
+def test_booleans_are_bytes_unless_they_are_asked_for_as_glsl_has_them(dtype, stored):
+    mask = np.array([True, False, True])
+    expected = dtype or "u8", (3,), mask.astype(stored).tobytes()
+    assert read("a.npy", npy(mask), dtype=dtype) == expected
+    assert read("a.safetensors", safetensors(c=("BOOL", mask)), dtype=dtype) == expected
+
+
 FAULTS = [
     ("a.npy", npy(np.array([{}]), allow_pickle=True), {}, "never unpickles"),
     ("a.npz", npz(c=np.array([{}])), {}, "never unpickles"),
