@@ -10,19 +10,20 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from halbuild import runtime
-from halbuild.cli.values import assign, made_up, read_array, read_input, read_number
+from halbuild.cli.values import SEVERAL, assign, made_up, read_array, read_input, read_number
 from halbuild.errors import DeviceError, UsageError, suggest
 from halbuild.model.expression import Number
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Function, Manifest
 from halbuild.runtime.bindings import bind
 from halbuild.runtime.choice import variants_of
-from halbuild.runtime.commands import Argument, Launch, Waves
+from halbuild.runtime.commands import Argument, HostArray, Launch, Waves
 from halbuild.runtime.grid import workgroup_count
 from halbuild.runtime.push import pack_push_constants
 
@@ -30,6 +31,7 @@ EXAMPLE = "halbuild bench build/imaging.halpkg sharpen --dim h=1080 w=1920 --rep
 
 _DEFAULT_DIMENSION = 256
 _MIN_RUNS = 5
+_HOW_TO_DISPATCH = "as in `NAME --workload 1024 --input 'f32[1024]' 'f32[1024]' --push n=1024`"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,14 @@ class _Work:
     waves: Waves
     arguments: Sequence[Argument]
     constants: Sequence[bytes] = ()
+
+
+@dataclass(frozen=True)
+class _Subject:
+    name: str
+    exports: Sequence[str]
+    """Those that it needs."""
+    prepare: Callable[[runtime.Module], _Work]
 
 
 @dataclass(frozen=True)
@@ -51,23 +61,21 @@ class _Timing:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
     add("package", metavar="PKG")
     add("name", nargs="?", metavar="NAME", help="a function or an export (default: every function)")
     add("--device", help="only the variants for this device")
     add("--target", help="only this target")
-    add("--input", **several, metavar="VALUE", help="a .npy file, a number, or a type: f32[64,32]")
-    add("--dim", **several, metavar="NAME=N", help=f"a dimension (default: {_DEFAULT_DIMENSION})")
+    add("--input", **SEVERAL, metavar="VALUE", help="a .npy file, a number, or a type: f32[64,32]")
+    add("--dim", **SEVERAL, metavar="NAME=N", help=f"a dimension (default: {_DEFAULT_DIMENSION})")
     add("--repeat", type=int, default=1, metavar="N", help="run each dispatch N times in a row")
     add("--seconds", type=float, default=0.5, metavar="S", help="for each timing (default: 0.5)")
     add("--json", action="store_true", help="print the timings as JSON")
 
-    add = parser.add_argument_group(
-        "an export alone, with an --input for each binding"
-    ).add_argument
+    alone = parser.add_argument_group("an export alone, with an --input for each binding")
+    add = alone.add_argument
     add("--workgroups", type=int, nargs="+", metavar="N")
     add("--workload", type=int, nargs="+", metavar="N", help="in invocations")
-    add("--push", **several, metavar="NAME=VALUE", help="a vector is given as 1,2,3")
+    add("--push", **SEVERAL, metavar="NAME=VALUE", help="a vector is given as 1,2,3")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -79,18 +87,19 @@ def run(options: argparse.Namespace) -> int:
     timings: list[_Timing] = []
     skipped: dict[str, str] = {}
     for target, module in _modules(manifest, options, skipped):
-        for name, exports, prepare in subjects:
+        for subject in subjects:
             try:
-                variants = [module.variant(export) for export in exports]
+                variants = [module.variant(export) for export in subject.exports]
             except DeviceError as error:
-                skipped[f"{name} for {target}"] = error.diagnostics[0].message
+                skipped[f"{subject.name} for {target}"] = error.diagnostics[0].message
                 continue
             # Targets that were merged into one variant are one measurement.
             targets = tuple(t for t in variants[0].targets if all(t in v.targets for v in variants))
-            if not any((name, targets) == (each.name, each.targets) for each in timings):
-                times = _measure(module.device, prepare(module), options.repeat, options.seconds)
+            if not any((each.name, each.targets) == (subject.name, targets) for each in timings):
+                work = subject.prepare(module)
+                times = _measure(module.device, work, options.repeat, options.seconds)
                 figures = statistics.median(times), min(times), len(times)
-                timings.append(_Timing(name, targets, str(module.device), *figures))
+                timings.append(_Timing(subject.name, targets, str(module.device), *figures))
     reasons = [f"{what}: {why.splitlines()[-1].strip()}" for what, why in skipped.items()]
     if not timings:
         raise DeviceError("\n  ".join(["nothing can be timed here:", *reasons]))
@@ -119,10 +128,6 @@ def _modules(
             yield target, module
 
 
-_Subject = tuple[str, list[str], Callable[[runtime.Module], _Work]]
-"""A name, the exports that it needs, and how to set it up."""
-
-
 def _subjects(manifest: Manifest, options: argparse.Namespace) -> list[_Subject]:
     name, functions = options.name, {function.name: function for function in manifest.functions}
     exports = {export.name for variant in variants_of(manifest) for export in variant.exports}
@@ -133,30 +138,35 @@ def _subjects(manifest: Manifest, options: argparse.Namespace) -> list[_Subject]
         hint = suggest(name, [*functions, *sorted(exports)])
         raise UsageError(f"the package has no function or export '{name}'", hint=hint)
     if alone and name in exports:
-        return [(name, [name], lambda module: _export_alone(module, name, options))]
+        return [_Subject(name, [name], partial(_export_alone, name=name, options=options))]
     if alone or options.push:
         raise UsageError("these flags are for dispatching an export alone", hint=_HOW_TO_DISPATCH)
-    if name is None or name in functions:
-        chosen, only = [functions[name]] if name else list(functions.values()), None
-    elif name in manifest.usage:
-        chosen, only = [functions[manifest.usage[name].sites[0].function]], name
-    else:
+    if name is None:
+        return _calls(list(functions.values()), options)
+    if name in functions:
+        return _calls([functions[name]], options)
+    if name not in manifest.usage:
         raise UsageError(f"no function dispatches '{name}', so say how", hint=_HOW_TO_DISPATCH)
+    return _calls([functions[manifest.usage[name].sites[0].function]], options, only=name)
 
-    known = sorted({name for f in chosen for tensor in f.inputs for name in tensor.dimensions})
+
+def _calls(
+    functions: Sequence[Function], options: argparse.Namespace, only: str | None = None
+) -> list[_Subject]:
+    """Each function as a whole, or `only` its first dispatch of one export."""
+    known = sorted({name for f in functions for tensor in f.inputs for name in tensor.dimensions})
     dimensions = {n: read_number(word) for n, word in assign("--dim", options.dim, known).items()}
-    if options.input and len(chosen) > 1:
-        raise UsageError("name the function that --input is for", hint=", ".join(functions))
+    if options.input and len(functions) > 1:
+        names = ", ".join(function.name for function in functions)
+        raise UsageError("name the function that --input is for", hint=names)
 
     def subject(function: Function) -> _Subject:
         inputs = _inputs(function, options.input, dimensions)
-        needed = [dispatch.export for dispatch in function.dispatches]
-        return only or function.name, needed, lambda m: _call(m, function.name, inputs, only)
+        exports = [dispatch.export for dispatch in function.dispatches]
+        prepare = partial(_call, name=function.name, inputs=inputs, only=only)
+        return _Subject(only or function.name, exports, prepare)
 
-    return list(map(subject, chosen))
-
-
-_HOW_TO_DISPATCH = "as in `NAME --workload 1024 --input 'f32[1024]' 'f32[1024]' --push n=1024`"
+    return list(map(subject, functions))
 
 
 def _inputs(function: Function, words: list[str], dimensions: dict[str, Number]) -> dict[str, Any]:
@@ -178,19 +188,23 @@ def _inputs(function: Function, words: list[str], dimensions: dict[str, Number])
 
 def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str | None) -> _Work:
     function, device = module.functions[name], module.device
-    given = {key: device.upload(v) if np.ndim(v) else v for key, v in inputs.items()}
-    call = function.abi.call(**given)
+    call = function.abi.call(**inputs)
+    arguments = [_on_device(device, argument) for argument in call.arguments]
     plan = function.plan(call)
     constants = plan.constants(call.numbers)
     if only is None:
-        return _Work(plan.waves, call.arguments, constants)
+        return _Work(plan.waves, arguments, constants)
     for index, wave in enumerate(plan.waves):
         for launch in wave:
             if isinstance(launch, Launch) and launch.kernel.export.name == only:
                 # What comes before it must run once, so that it reads what it really would.
-                device.record(plan.waves[:index]).run(call.arguments, constants)
-                return _Work([[launch]], call.arguments, constants)
+                device.record(plan.waves[:index]).run(arguments, constants)
+                return _Work([[launch]], arguments, constants)
     raise UsageError(f"with these inputs, {name} gives '{only}' no workgroups")
+
+
+def _on_device(device: runtime.Device, argument: Argument) -> Argument:
+    return device.upload(argument.data).region if isinstance(argument, HostArray) else argument
 
 
 def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace) -> _Work:
@@ -224,8 +238,8 @@ def _measure(device: runtime.Device, work: _Work, repeat: int, seconds: float) -
 def _table(timings: Sequence[_Timing]) -> Iterator[str]:
     rows = [("", "variant", "median", "fastest", "device")]
     for each in timings:
-        times = (f"{us:,.1f} µs" for us in (each.median_us, each.min_us))
-        rows.append((each.name, ", ".join(each.targets), next(times), next(times), each.device))
+        median, fastest = f"{each.median_us:,.1f} µs", f"{each.min_us:,.1f} µs"
+        rows.append((each.name, ", ".join(each.targets), median, fastest, each.device))
     a, b, c, d, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     for name, variant, median, fastest, device in rows:
         yield f"{name:<{a}}  {variant:<{b}}  {median:>{c}}  {fastest:>{d}}  {device}"

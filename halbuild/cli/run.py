@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halbuild import runtime
-from halbuild.cli.values import assign, read_array, read_input
+from halbuild.cli.values import SEVERAL, assign, read_array, read_input
 from halbuild.errors import UsageError, suggest
 from halbuild.runtime.dtypes import name_of
 
@@ -27,10 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("function", metavar="FUNCTION")
     add("--device", help="local, vulkan or cuda (default: the first that is usable)")
     add("--target", help="force one of the spec's targets")
-    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
-    add("--input", **several, metavar="VALUE", help="a .npy file, or a number for a scalar")
-    add("--output", **several, metavar="FILE", help="where to save an output")
-    add("--expect", **several, metavar="FILE", help="what an output must be")
+    add("--input", **SEVERAL, metavar="VALUE", help="a .npy file, or a number for a scalar")
+    add("--output", **SEVERAL, metavar="FILE", help="where to save an output")
+    add("--expect", **SEVERAL, metavar="FILE", help="what an output must be")
     add(
         "--tolerance",
         type=float,
@@ -52,15 +51,13 @@ def run(arguments: argparse.Namespace) -> int:
             message = f"{declared.name} needs an --input for '{missing[0].name}'"
             raise UsageError(message, hint=f"{declared.name}{declared.signature}")
         paths = assign("--output", arguments.output, outputs)
-        expected = {
-            n: read_array(f) for n, f in assign("--expect", arguments.expect, outputs).items()
-        }
+        answers = assign("--expect", arguments.expect, outputs)
+        expected = {name: read_array(word) for name, word in answers.items()}
 
         returned = function(**{name: read_input(inputs[name], w) for name, w in words.items()})
         results = dict(zip(outputs, returned if len(outputs) > 1 else [returned], strict=True))
-        targets = dict.fromkeys(
-            ", ".join(module.variant(d.export).targets) for d in declared.dispatches
-        )
+        variants = (module.variant(dispatch.export) for dispatch in declared.dispatches)
+        targets = dict.fromkeys(", ".join(variant.targets) for variant in variants)
         print(f"{declared.name} ran on {module.device}, variant {'; '.join(targets)}")
 
     status = 0

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from halbuild.errors import Location, UsageError, suggest
 from halbuild.model.expression import Number, parse
 from halbuild.model.layout import Dtype
-from halbuild.model.program import Tensor, is_floating
+from halbuild.model.program import Tensor
 from halbuild.runtime.dtypes import NUMPY
+
+SEVERAL: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+"""For a flag that takes several words, and may be repeated."""
 
 
 def assign(flag: str, words: Sequence[str], names: Sequence[str]) -> dict[str, str]:
@@ -26,8 +29,10 @@ def assign(flag: str, words: Sequence[str], names: Sequence[str]) -> dict[str, s
             bare.append(word)
         elif name not in names:
             raise UsageError(f"{flag} {word}: there is no '{name}'", hint=suggest(name, names))
-        elif named.setdefault(name, value) is not value:
+        elif name in named:
             raise UsageError(f"{flag} gives '{name}' twice")
+        else:
+            named[name] = value
     left = [name for name in names if name not in named]
     if len(bare) > len(left):
         hint = f"it takes {', '.join(names)}" if names else ""
@@ -70,6 +75,6 @@ def made_up(dtype: Dtype, shape: Sequence[int]) -> NDArray[Any]:
         array = np.zeros(shape, NUMPY[dtype])
     except (MemoryError, ValueError):
         raise UsageError(f"there is not enough memory for {dtype}{list(shape)}") from None
-    if is_floating(dtype) and array.dtype.kind == "f":
+    if array.dtype.kind == "f":
         array[...] = np.random.default_rng(0).random(array.shape, np.float32)
     return array

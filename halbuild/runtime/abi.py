@@ -1,8 +1,8 @@
 """From a call's arguments to numbers and memory, checked against the function's signature."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.commands import Argument, HostArray
 from halbuild.runtime.device import Device
 from halbuild.runtime.dtypes import NUMPY, name_of
-from halbuild.runtime.push import fits
+from halbuild.runtime.push import fits, pack_scalar
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Abi:
         )
         return "\n\n".join(filter(None, paragraphs))
 
-    def call(self, *positional: Any, **named: Any) -> Call:
+    def call(self, /, *positional: Any, **named: Any) -> Call:
         function = self._function
         try:
             bound = self.signature.bind(*positional, **named)
@@ -63,12 +63,12 @@ class Abi:
                 given[tensor.name] = self._array(tensor, given[tensor.name])
         self._bind_dimensions(given, numbers)
 
-        arguments = [
-            self._argument(
-                t, given[t.name] if t.shape else np.array(numbers[t.name], NUMPY[t.dtype])
-            )
-            for t in self._passed
-        ]
+        arguments = []
+        for tensor in self._passed:
+            if not tensor.shape:
+                packed = pack_scalar(tensor.dtype, numbers[tensor.name])
+                given[tensor.name] = np.frombuffer(packed, np.uint8)
+            arguments.append(self._argument(tensor, given[tensor.name]))
         on_device = any(isinstance(given[tensor.name], Buffer) for tensor in function.inputs)
         for tensor in function.outputs:
             arguments.append(self._output(tensor, given, numbers, arguments, on_device))
@@ -132,9 +132,8 @@ class Abi:
         try:
             return to_argument(self._device, value, written=written)
         except UsageError as error:
-            raise self._fault(
-                tensor, error.diagnostics[0].message, error.diagnostics[0].hint
-            ) from None
+            (fault,) = error.diagnostics
+            raise self._fault(tensor, fault.message, fault.hint) from None
 
     def _output(
         self,
@@ -162,18 +161,16 @@ class Abi:
         return argument
 
 
-def _signature(function: manifest.Function) -> inspect.Signature:
-    parameter, parameters = inspect.Parameter, []
+def _signature(function: manifest.Function) -> Signature:
+    parameters = []
     for tensor in function.inputs:
-        default = parse(tensor.default).evaluate({}) if tensor.default else parameter.empty
-        kind = parameter.POSITIONAL_OR_KEYWORD
-        parameters.append(parameter(tensor.name, kind, default=default, annotation=str(tensor)))
-    for tensor in function.outputs:
-        parameters.append(
-            parameter(tensor.name, parameter.KEYWORD_ONLY, default=None, annotation=str(tensor))
-        )
-    results = ", ".join(map(str, function.outputs))
-    several = len(function.outputs) > 1
-    return inspect.Signature(
-        parameters, return_annotation=f"tuple[{results}]" if several else results
+        default = parse(tensor.default).evaluate({}) if tensor.default else Parameter.empty
+        kind = Parameter.POSITIONAL_OR_KEYWORD
+        parameters.append(Parameter(tensor.name, kind, default=default, annotation=str(tensor)))
+    parameters += (
+        Parameter(tensor.name, Parameter.KEYWORD_ONLY, default=None, annotation=str(tensor))
+        for tensor in function.outputs
     )
+    results = ", ".join(map(str, function.outputs))
+    returned = f"tuple[{results}]" if len(function.outputs) > 1 else results
+    return Signature(parameters, return_annotation=returned)

@@ -105,7 +105,9 @@ def _add(arguments: list[Argument], new: Argument) -> int:
         if not (isinstance(new, HostArray) and isinstance(old, HostArray) and overlap(old, new)):
             continue
         if (old.data.ctypes.data, old.data.size) == (new.data.ctypes.data, new.data.size):
-            twin, arguments[index] = index, old if old.download else new
+            twin = index
+            if new.download:
+                arguments[index] = new
         elif old.download or new.download:
             raise UsageError(
                 "overlaps part of another binding, and the kernel may write one of them",
@@ -122,12 +124,11 @@ def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Bindin
     if not isinstance(values, list | tuple):
         raise UsageError(f"`bindings` must be a list or a tuple, not {type(values).__name__}")
     if len(values) != len(bindings):
+        labels = ", ".join(binding.label for binding in bindings)
         raise UsageError(
             f"'{export.name}' takes {len(bindings)} binding{'s' * (len(bindings) != 1)}, "
             f"not {len(values)}",
-            hint=f"in order: {', '.join(binding.label for binding in bindings)}"
-            if bindings
-            else "",
+            hint=labels and f"in order: {labels}",
         )
     for binding, value in zip(bindings, values, strict=True):
         if binding.count == 1:

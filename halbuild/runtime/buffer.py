@@ -29,12 +29,12 @@ class Buffer:
     @classmethod
     def allocate(cls, device: "Device", shape: int | Sequence[int], dtype: DTypeLike) -> Self:
         shape, dtype = tuple(map(operator.index, np.atleast_1d(shape))), np.dtype(dtype)
-        if any(length < 0 for length in shape) or math.prod(shape) * dtype.itemsize >> 62:
+        nbytes = math.prod(shape) * dtype.itemsize
+        if any(length < 0 for length in shape) or nbytes >= 2**62:
             raise UsageError(f"a buffer cannot have the shape {shape}")
         if problem := unfit_for_kernels(dtype):
             raise UsageError(f"a buffer cannot hold {problem}")
-        memory = device.allocate(max(1, math.prod(shape) * dtype.itemsize))
-        return cls(device, memory, 0, shape, dtype)
+        return cls(device, device.allocate(max(1, nbytes)), 0, shape, dtype)
 
     @property
     def nbytes(self) -> int:

@@ -133,7 +133,9 @@ class Device(ABC):
 def select(kind: str, names: Sequence[str], selector: str) -> int:
     """The index of the first device that a selector fits: by its index, or by part of its name."""
     for index, name in enumerate(names):
-        if selector == str(index) if selector.isdigit() else selector.casefold() in name.casefold():
+        if selector == str(index):
+            return index
+        if not selector.isdigit() and selector.casefold() in name.casefold():
             return index
     if not names:
         raise DeviceError(f"there is no {kind} device")

@@ -47,14 +47,15 @@ class Function:
         self.declared = declared
         self.abi = Abi(declared, device)
         self._device, self._resources, self._kernel_for = device, resources, kernel_for
-        tensors = [*declared.inputs, *declared.outputs, *(t.tensor for t in declared.transients)]
-        self._tensors = tensors
+        transients = [transient.tensor for transient in declared.transients]
+        self._tensors = [*declared.inputs, *declared.outputs, *transients]
         bound = {name for dispatch in declared.dispatches for name in dispatch.bindings}
-        self._constants = sorted(bound.difference(tensor.name for tensor in tensors))
+        self._constants = sorted(bound.difference(tensor.name for tensor in self._tensors))
         self._sites: list[Site] = []
         counts = [count for d in declared.dispatches for count in (*d.workload, *d.workgroups)]
-        shaping = [*(t.dimensions for t in tensors), *(parse(count).names for count in counts)]
+        shaping = [t.dimensions for t in self._tensors] + [parse(count).names for count in counts]
         self._shaping = sorted(frozenset().union(*shaping))
+        """The names that a size or a count depends on, whose values are the key of a plan."""
         self._plans: OrderedDict[tuple[Number, ...], Plan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
@@ -107,7 +108,7 @@ class Function:
         for name in self._constants:
             places[name] = region = self._resources.constant(name)
             sizes[name] = region.nbytes
-        self._sites = sites
+        self._sites = sites  # only now, since an arena that grows forgets them
 
         plan, unplanned = Plan([], []), iter(sites)
         for wave in self.declared.waves:

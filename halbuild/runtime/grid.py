@@ -32,7 +32,7 @@ def covering(export: Export, invocations: Sequence[int]) -> Grid:
 def checked_grid(device: Device, export: Export, workgroups: Sequence[int]) -> Grid:
     x, y, z = workgroups
     most = device.limits.workgroup_count
-    if x > most[0] or y > most[1] or z > most[2] or x * y * z >> 63:
+    if x > most[0] or y > most[1] or z > most[2] or x * y * z >= 2**63:
         raise UsageError(
             f"'{export.name}' cannot have {(x, y, z)} workgroups: {device} runs at most {most}",
             hint="spread them over more axes, or over several dispatches",

@@ -38,10 +38,9 @@ class Module:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         """Only a name that is no function's comes here."""
+        message = f"the module has no function '{name}'"
         hint = suggest(name, vars(self).get("functions", ()))
-        raise AttributeError(
-            "; ".join(filter(None, [f"the module has no function '{name}'", hint]))
-        )
+        raise AttributeError(f"{message}; {hint}" if hint else message)
 
     @property
     def exports(self) -> list[str]:
@@ -89,14 +88,15 @@ class Module:
                 if self._closed:
                     raise UsageError(f"the module '{self.manifest.module}' is closed")
                 export = self.export(name)
-                prepared = (
-                    self._specialized(export, specialize) if specialize else self._plain(export)
-                )
-                self._kernels[key] = prepared
+                if specialize:
+                    self._kernels[key] = self._specialized(export, specialize)
+                else:
+                    self._kernels[key] = self._plain(export)
             return self._kernels[key]
 
     def _kernel_for(self, dispatch: Dispatch) -> Kernel:
-        return self.kernel(self.manifest.export_at(*next(iter(dispatch.ordinals.items()))).name)
+        executable, ordinal = next(iter(dispatch.ordinals.items()))
+        return self.kernel(self.manifest.export_at(executable, ordinal).name)
 
     def _forget_plans(self) -> None:
         for function in self.functions.values():

@@ -1,5 +1,6 @@
 """Packing push constants."""
 
+import math
 import struct
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from halbuild.errors import UsageError, suggest
-from halbuild.model.layout import Dtype, PushConstant
+from halbuild.model.layout import Dtype, PushConstant, dtype_bytes
 from halbuild.package.manifest import Export
 
 Push = Mapping[str, Any] | bytes | bytearray | memoryview | None
@@ -41,9 +42,8 @@ def pack_push_constants(export: Export, push: Push) -> bytes:
         return raw
     values = {} if push is None else push
     if not isinstance(values, Mapping):
-        message = (
-            f"`push` must be a mapping of names to values, or bytes, not {type(push).__name__}"
-        )
+        kind = type(push).__name__
+        message = f"`push` must be a mapping of names to values, or bytes, not {kind}"
         raise UsageError(message, hint=_declaration(export))
     if nbytes and not constants:
         message = f"the push constants of '{export.name}' have no names"
@@ -77,10 +77,16 @@ def element_offsets(constant: PushConstant) -> list[int]:
 
 def fits(dtype: Dtype, value: object) -> bool:
     try:
-        store_scalar(bytearray(8), 0, dtype, value)
+        pack_scalar(dtype, value)
     except MISFIT:
         return False
     return True
+
+
+def pack_scalar(dtype: Dtype, value: object) -> bytearray:
+    block = bytearray(dtype_bytes(dtype))
+    store_scalar(block, 0, dtype, value)
+    return block
 
 
 def _store(block: bytearray, constant: PushConstant, value: Any) -> None:
@@ -96,7 +102,7 @@ def _store(block: bytearray, constant: PushConstant, value: Any) -> None:
 
 def store_scalar(block: bytearray, offset: int, dtype: Dtype, value: Any) -> None:
     if dtype == "bool":
-        value = (False, True).index(value)
+        value = (False, True).index(value)  # refuses all but these, 0 and 1
     elif dtype == "bf16":
         value = _bfloat16_bits(value)
     struct.pack_into(_FORMATS[dtype], block, offset, value)
@@ -104,7 +110,7 @@ def store_scalar(block: bytearray, offset: int, dtype: Dtype, value: Any) -> Non
 
 def _bfloat16_bits(value: float) -> int:
     bits = int.from_bytes(struct.pack("<f", value), "little")
-    if value != value:
+    if math.isnan(value):
         return 0x7FC0
     return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # to nearest, ties to even
 

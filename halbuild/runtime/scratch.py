@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from halbuild.model.program import aligned
 from halbuild.runtime.commands import Argument, HostArray, Memory, Region
 
+_GRANULE = 1 << 20
+
 
 class Scratch:
     """One allocation that grows to the largest run, since allocating costs more than a dispatch."""
@@ -33,6 +35,3 @@ class Scratch:
             else argument
             for argument, offset in zip(arguments, offsets, strict=False)
         ]
-
-
-_GRANULE = 1 << 20

@@ -29,9 +29,8 @@ class Site:
 
     def workgroups(self, device: Device, numbers: Mapping[str, Number]) -> Grid:
         export, counts = self.kernel.export, [count.count(numbers) for count in self._counts]
-        return checked_grid(
-            device, export, covering(export, counts) if self._in_invocations else counts
-        )
+        workgroups = covering(export, counts) if self._in_invocations else counts
+        return checked_grid(device, export, workgroups)
 
     def push_constants(self, numbers: Mapping[str, Number]) -> bytes:
         block = bytearray(self._push_bytes)

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from halbuild.runtime.commands import Launch
+from halbuild.runtime.commands import Launch, Region
+from halbuild.runtime.local.recording import LocalRecording
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -50,6 +51,7 @@ def test_run_names_outputs_and_shows_the_rest(halbuild):
         ("run", "blend --input a.npy", "needs an --input for 'b'"),
         ("run", "blend --input a.npy b.npy 1 2", "--input 2 is one too many"),
         ("run", "blend --input a=a.npy a=b.npy", "gives 'a' twice"),
+        ("run", "blend --input a.npy b.npy weight=1 weight=1", "gives 'weight' twice"),
         ("run", "blend --input a.npy b.npy wieght=1", "did you mean 'weight'?"),
         ("run", "blend --input a.npy b.npy heavy", "expected a number, found 'heavy'"),
         ("run", "blend --input a.npy b.npy a.npy", "'weight' is a scalar, and this is not one"),
@@ -98,6 +100,15 @@ def test_repeat_puts_a_barrier_after_each_repetition(halbuild, local, monkeypatc
     assert launched == waves
     _, row = done.out.splitlines()
     assert row.split()[:2] == [words.split()[0], "cpu"] and "µs" in row
+
+
+@pytest.mark.parametrize("function", ["blend", "pairs", "table_sum"])
+def test_bench_times_no_copy_from_the_host(halbuild, monkeypatch, function):
+    """Nor of a scalar that is bound, nor of the outputs of a function that takes no array."""
+    kinds = set()
+    monkeypatch.setattr(LocalRecording, "run", lambda _, given, __: kinds.update(map(type, given)))
+    assert halbuild("bench", f"{function} --device local --seconds 0").status == 0
+    assert kinds == {Region}
 
 
 def test_bench_asks_how_to_dispatch_what_no_function_does(halbuild, package):

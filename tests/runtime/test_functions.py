@@ -100,6 +100,36 @@ def test_a_computed_length_and_a_scalar_as_a_buffer(module):
     assert module.pairs(x[:2], np.zeros(1, np.uint8), 10).tolist() == []
 
 
+@pytest.mark.parametrize(
+    ("dtype", "value", "bits"),
+    [
+        ("bf16", -1.5, b"\xc0\xbf"),
+        ("f16", -1.5, b"\x00\xbe"),
+        ("i16", -2, b"\xfe\xff"),
+        ("f8", 0x38, b"\x38"),
+        ("bool", True, b"\1\0\0\0"),
+    ],
+)
+def test_a_scalar_that_is_bound_has_the_bits_of_its_type(programs, rewrite, dtype, value, bits):
+    def retype(manifest):
+        (pairs,) = (each for each in manifest["functions"] if each["name"] == "pairs")
+        pairs["inputs"][2]["dtype"] = dtype
+
+    pairs = runtime.load(rewrite(programs, retype), "local").functions["pairs"]
+    call = pairs.abi.call(np.zeros(2, np.float32), np.zeros(1, np.uint8), value)
+    assert call.arguments[pairs.abi.slots["offset"]].data.tobytes() == bits
+
+
+def test_an_input_may_be_called_self(programs, rewrite):
+    def rename(manifest):
+        (pairs,) = (each for each in manifest["functions"] if each["name"] == "pairs")
+        pairs["inputs"][1]["name"] = "self"
+
+    module = runtime.load(rewrite(programs, rename), "local")
+    x, like = np.ones(4, np.float32), np.zeros(2, np.uint8)
+    assert module.pairs(x, self=like, offset=10).tolist() == [10.5]
+
+
 def test_push_constants_of_every_shape(module):
     assert module.pushes(4, True).tolist() == [-4, 1, 4, 0.5, 2, 2, 3, 0.1, 2**42, 1, 1]
 

@@ -68,7 +68,8 @@ class LocalRecording(Recording):
             return _Step(self._pool.zero, workgroups, (command.binding,), b"", 0)
         assert isinstance(command.kernel, LocalKernel)
         room = aligned(4 * command.kernel.export.layout.constant_count, 8)
-        return _Step(command.kernel.address, *command[1:], room)
+        address = command.kernel.address
+        return _Step(address, command.workgroups, command.bindings, command.constants, room)
 
     def _write_table(self) -> None:
         pointers, sizes, constants = map(_address, (self._pointers, self._sizes, self._constants))

@@ -187,9 +187,8 @@ class VulkanMemory(Memory):
             piece = data[start : start + _TRANSFER_BYTES]
             staging = self._context.staging.reserve(piece.size)
             staging.write(0, piece)
-            self._context.copy(
-                Region(staging, 0, piece.size), Region(self, offset + start, piece.size)
-            )
+            on_device = Region(self, offset + start, piece.size)
+            self._context.copy(Region(staging, 0, piece.size), on_device)
 
     def read(self, offset: int, into: Bytes) -> None:
         if self._mapping is not None:
@@ -198,9 +197,8 @@ class VulkanMemory(Memory):
         for start in range(0, into.size, _TRANSFER_BYTES):
             piece = into[start : start + _TRANSFER_BYTES]
             staging = self._context.staging.reserve(piece.size)
-            self._context.copy(
-                Region(self, offset + start, piece.size), Region(staging, 0, piece.size)
-            )
+            on_device = Region(self, offset + start, piece.size)
+            self._context.copy(on_device, Region(staging, 0, piece.size))
             staging.read(0, piece)
 
 

@@ -15,6 +15,9 @@ OLDEST, NEWEST = (1, 1), (1, 4)
 _PREFERENCE = (2, 1, 3, 0, 4)
 """VkPhysicalDeviceType: discrete, integrated, virtual, other, and last those that run on a CPU."""
 
+_HEADER_WORDS = 4
+"""Of a feature struct: sType, padding and pNext."""
+
 
 @cache
 def physical_devices() -> list["PhysicalDevice"]:
@@ -134,7 +137,3 @@ class Abilities:
         for name in table.FLOAT_CONTROLS:
             if any(getattr(self._floats, f"shader{name}Float{n}") for n in (16, 32, 64)):
                 yield name
-
-
-_HEADER_WORDS = 4
-"""sType, padding and pNext."""

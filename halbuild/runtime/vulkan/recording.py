@@ -31,16 +31,13 @@ class _Step:
         self.launch, self.kernel, self.layout = launch, launch.kernel, launch.kernel.layout
         self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
         self._sets = sets
-        descriptors, kind = self.layout.descriptors, vk.STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET
-        self._buffers, null = vk.ffi.new("VkDescriptorBufferInfo[]", len(descriptors)), vk.ffi.NULL
-        self._writes = vk.ffi.new(
-            "VkWriteDescriptorSet[]",
-            [
-                (kind, null, self._sets[d.set], d.ordinal, d.element, 1, d.type, null, buffer)
-                for index, d in enumerate(descriptors)
-                for buffer in [self._buffers + index]
-            ],
-        )
+        kind, null = vk.STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, vk.ffi.NULL
+        self._buffers = vk.ffi.new("VkDescriptorBufferInfo[]", len(self.layout.descriptors))
+        writes = [
+            (kind, null, sets[d.set], d.ordinal, d.element, 1, d.type, null, self._buffers + index)
+            for index, d in enumerate(self.layout.descriptors)
+        ]
+        self._writes = vk.ffi.new("VkWriteDescriptorSet[]", writes)
 
     def bind(self, device: Any, regions: Sequence[Region]) -> None:
         for index, binding in enumerate(self.launch.bindings):
