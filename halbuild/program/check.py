@@ -147,9 +147,8 @@ class _Checker:
             if not floating and not element.is_whole(self._fractional):
                 return "it takes whole numbers"
             if floating and element.truncates(self._fractional):
-                return (
-                    "`/` rounds whole numbers down: write `1.0 * a / b`, or `a // b` if you mean it"
-                )
+                advice = "write `1.0 * a / b`, or `a // b` if you mean it"
+                return f"`/` rounds whole numbers down: {advice}"
             if not element.names and not fits(constant.dtype, element.evaluate({})):
                 return "that is out of its range"
         return ""

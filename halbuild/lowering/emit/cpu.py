@@ -153,9 +153,8 @@ class _Cpu(Flow):
             return Operand("ptr", 1, self.f.table(memory.contents))
         lanes = self._gang.lanes
         if memory.kind == "shared":
-            margin = (
-                LONGEST_SPAN * lanes * 8
-            )  # since a gang reads whole vectors, idle lanes and all
+            # A gang reads whole vectors, idle lanes and all.
+            margin = LONGEST_SPAN * lanes * 8
             size = memory.size + 2 * margin
         else:
             margin, size = 0, memory.size * lanes * copies

@@ -80,7 +80,6 @@ def _definition(function: Function) -> str:
 
 
 def _in_single_precision(formula: _Formula, parameters: list[Real | Integer]) -> Real | Integer:
-    result = formula.compute(
-        *(p.converted(FLOAT) if isinstance(p, Real) else p for p in parameters)
-    )
+    widened = (p.converted(FLOAT) if isinstance(p, Real) else p for p in parameters)
+    result = formula.compute(*widened)
     return result.converted(HALF) if isinstance(result, Real) else result
