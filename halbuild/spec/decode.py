@@ -20,9 +20,9 @@ class Template(Text):
     __slots__ = ()
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Keyed:
-    """A base for dataclasses that want to know where their keys stand."""
+    """A base for dataclasses that know where their keys stand. Each is equal only to itself."""
 
     node: Table = dataclasses.field(default_factory=Table, compare=False, repr=False, kw_only=True)
 

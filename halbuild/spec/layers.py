@@ -1,18 +1,31 @@
-"""Stacking layers of keys. What does not depend on a combination is worked out once a layer."""
+"""Stacking layers of keys. What does not depend on an axis's value is worked out only once."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, NamedTuple
 
 from halbuild.errors import Location, SpecError
 from halbuild.spec.defines import is_macro, is_one_line
-from halbuild.spec.nodes import Text, Unquoted
+from halbuild.spec.nodes import Text, Texts, Unquoted
 from halbuild.spec.placeholders import fill, fill_in_place
 from halbuild.spec.schema import Layer, Values
 
 Pair = tuple[str, str]
 
+_ONLY_DEFINES = {"defines", "match"}
+"""The keys of a label or a rule that sets nothing else."""
 
-class _Pairs:
+
+class Layers(NamedTuple):
+    """Those that apply to one executable, lowest first. Its target's goes in between."""
+
+    shared: tuple[Layer, ...]
+    """The defaults, and their rules."""
+    own: tuple[Layer, ...]
+    """The executable, its labels, and their rules."""
+
+
+class Pairs:
     """A layer's `defines` or `specialize`. A name that it takes away has None for a pair."""
 
     def __init__(self, typed: Values, *, macros: bool) -> None:
@@ -36,64 +49,74 @@ class _Pairs:
         return name, text
 
 
-class Prepared:
+class Defines(Pairs):
     def __init__(self, layer: Layer) -> None:
-        self.layer = layer
-        self.keys = {str(key): getattr(layer, key) for key in layer.node}
-        self.origins = {str(key): key.where for key in layer.node}
-        self.defines = _Pairs(layer.defines, macros=True)
-        self.specialize = _Pairs(layer.specialize, macros=False) if layer.specialize else _NO_PAIRS
+        super().__init__(layer.defines, macros=True)
+        self.origins = {"defines": layer.node.key("defines").where} if layer.node else {}
 
 
-_NO_PAIRS = _Pairs({}, macros=False)
+class Stack:
+    """An executable's keys, but for its defines."""
+
+    def __init__(self, below: tuple[Layer, ...], above: tuple[Layer, ...]) -> None:
+        self._below = below
+        self._above = above
+        self.keys: dict[str, Any] = {}
+        """Each as the highest layer that sets it has it."""
+        self.origins: dict[str, Location] = {}
+        self.specialize: list[Pairs] = []
+        self._vars: Values = {}
+        for layer in (*below, *above):
+            for key in layer.node:
+                self.keys[str(key)] = getattr(layer, key)
+                self.origins[str(key)] = key.where
+            if layer.specialize:
+                self.specialize.append(Pairs(layer.specialize, macros=False))
+            self._vars |= layer.vars
+
+    def include_dirs(self, target: Layer) -> list[Text]:
+        """In the order of searching."""
+        layers = (*self._below, target, *self._above)
+        return [folder for layer in reversed(layers) for folder in layer.include_dirs]
+
+    def values(self, axes: Mapping[str, str]) -> Mapping[str, str]:
+        """What placeholders stand for: the axes, then `vars`, which may use those before them."""
+        if not self._vars:
+            return axes
+        values = dict(axes)
+        for name, text in self._vars.items():
+            if name in axes:
+                raise SpecError(f"'{name}' is already an axis", name.where)
+            if text is not None:
+                values[name] = fill(text, values, strict=False)
+        return values
+
+    def target_patterns(self, values: Mapping[str, str]) -> Texts | None:
+        patterns: Texts | None = self.keys.get("targets")
+        if patterns and "{" in "".join(patterns):
+            return tuple(fill_in_place(pattern, values) for pattern in patterns)
+        return patterns
 
 
-class Preparer(dict[int, Prepared]):
-    """By the layer's id, which stays its own because `Prepared` keeps it."""
+class Stacker:
+    """Most labels only set defines, so a matrix has far fewer stacks than combinations."""
 
-    def __call__(self, layers: Iterable[Layer]) -> list[Prepared]:
-        return [self.get(id(layer)) or self._new(layer) for layer in layers]
+    def __init__(self, module: Layer) -> None:
+        self._module = module
+        self._stack = cache(Stack)
+        self._defines = cache(Defines)
 
-    def _new(self, layer: Layer) -> Prepared:
-        return self.setdefault(id(layer), Prepared(layer))
+    def stack(self, layers: Layers) -> Stack:
+        executable, *others = layers.own
+        with_more = [layer for layer in others if not layer.node.keys() <= _ONLY_DEFINES]
+        return self._stack((self._module, *layers.shared), (executable, *with_more))
 
-
-def variables(layers: Iterable[Layer], axes: Mapping[str, str]) -> Mapping[str, str]:
-    """What placeholders stand for: the axes, then `vars`, each of which may use those before."""
-    merged: Values = {}
-    for layer in layers:
-        if layer.vars:
-            merged |= layer.vars
-    values = dict(axes)
-    for name, text in merged.items():
-        if name in axes:
-            raise SpecError(f"'{name}' is already an axis", name.where)
-        if text is not None:
-            values[name] = fill(text, values, strict=False)
-    return values
+    def defines(self, layers: Layers, target: Layer) -> list[Defines]:
+        ranked = (self._module, *layers.shared, target, *layers.own)
+        return [self._defines(layer) for layer in ranked if layer.defines]
 
 
-def target_filter(layers: Sequence[Layer], axes: Mapping[str, str]) -> Sequence[Text] | None:
-    """`targets` by itself, so that a target that it leaves out costs no more."""
-    for layer in reversed(layers):
-        if "targets" in layer.node:
-            if layer.targets and "{" in "".join(layer.targets):
-                return [fill_in_place(each, variables(layers, axes)) for each in layer.targets]
-            return layer.targets
-    return None
-
-
-def highest(layers: Sequence[Prepared]) -> tuple[dict[str, Any], dict[str, Location]]:
-    """Each key as the highest layer that sets it has it, and where it does so."""
-    keys: dict[str, Any] = {}
-    origins: dict[str, Location] = {}
-    for layer in layers:
-        keys |= layer.keys
-        origins |= layer.origins
-    return keys, origins
-
-
-def merged_pairs(layers: Iterable[_Pairs], values: Mapping[str, str]) -> tuple[Pair, ...]:
+def merged_pairs(layers: Iterable[Pairs], values: Mapping[str, str]) -> tuple[Pair, ...]:
     """Sorted, so that the order in the spec is not part of any task's key."""
     pairs: dict[str, Pair | None] = {}
     for layer in layers:
@@ -101,7 +124,7 @@ def merged_pairs(layers: Iterable[_Pairs], values: Mapping[str, str]) -> tuple[P
             name = fill(typed, values)
             pairs[name] = layer.pair(typed, name, value, values)
         pairs |= layer.literal
-    return tuple(filter(None, map(pairs.get, sorted(pairs))))
+    return tuple(sorted(filter(None, pairs.values())))
 
 
 def _check_define(typed: Text, name: str, value: Text, text: str) -> None:

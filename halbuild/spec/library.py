@@ -2,22 +2,22 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from typing import NamedTuple
 
 from halbuild.errors import SpecError, suggest
 from halbuild.model.library import Cell, Library, Linking, Variant
 from halbuild.spec import limits
 from halbuild.spec.axes import Labels
 from halbuild.spec.document import read_document
-from halbuild.spec.layers import Preparer, target_filter, variables
-from halbuild.spec.matrix import Combination, Layers, Matrices
+from halbuild.spec.layers import Layers, Stack, Stacker
+from halbuild.spec.matrix import Combination, Matrices
 from halbuild.spec.names import Paths, check_name, check_patterns, selects
-from halbuild.spec.nodes import Table, Text
+from halbuild.spec.nodes import Table, Text, Texts
 from halbuild.spec.placeholders import fill_in_place
 from halbuild.spec.program import needed_variants, read_program
 from halbuild.spec.schema import Defaults, Entry, Layer, Root
 from halbuild.spec.targets import Assigned, FindBackend, assign_targets
-from halbuild.spec.variant import Settings
+from halbuild.spec.variant import Settings, per_target_patterns
 
 _CONTEXT = ("executable", "target", "backend")
 """What a `match` may ask about, besides axes."""
@@ -52,21 +52,29 @@ def _linking(root: Root) -> Linking | None:
     return root.link
 
 
+class _Stacked(NamedTuple):
+    layers: Layers
+    stack: Stack
+    values: Mapping[str, str]
+    """What placeholders stand for."""
+
+
 class _Expansion:
     def __init__(self, root: Root, assigned: Sequence[Assigned], paths: Paths) -> None:
         self._root = root
         self._assigned = assigned
         self._paths = paths
         self._matrices = Matrices(root.axes, root.defaults)
-        self._prepare = Preparer()
         # Defines rank module < target < executable. Defaults are the module's.
-        self._module = Layer(defines=root.defines, include_dirs=root.include_dirs)
+        self._stacker = Stacker(Layer(defines=root.defines, include_dirs=root.include_dirs))
+        self._settings: dict[tuple[Stack, Assigned], Settings] = {}
         targets = [each.target for each in assigned]
         self._contexts = {
             "target": [target.name for target in targets],
             "backend": list(dict.fromkeys(target.backend for target in targets)),
         }
-        self._checked_patterns: set[str] = set()
+        self._target_names = dict.fromkeys(self._contexts["target"] + self._contexts["backend"])
+        self._selections: dict[Texts | None, Sequence[Assigned]] = {None: assigned}
         self._asks_about_context = False
         self._name_patterns: list[Text] = []
 
@@ -82,38 +90,58 @@ class _Expansion:
             for combination in self._matrices.combinations(entry):
                 if (layers := combination.layers({})) is None:
                     continue
-                name = fill_in_place(typed, variables(chain(*layers), combination.values))
+                stacked = self._stacked(layers, combination)
+                name = fill_in_place(typed, stacked.values)
                 check_name(name, "an executable", name)
                 if name in named:
                     raise _same_name(name, combination, *named[name])
                 named[name] = name, combination
-                cell = Cell(str(typed), tuple((a, str(v)) for a, v in combination.values.items()))
-                yield from self._on_targets(name, cell, combination, layers)
+                cell = Cell(str(typed), tuple(combination.values.items()))
+                if self._asks_about_context:
+                    yield from self._target_by_target(name, cell, combination)
+                else:
+                    for each in self._selected(stacked):
+                        yield self._variant(name, cell, each, stacked)
         check_patterns(self._name_patterns, named, "executable")
 
-    def _on_targets(
-        self, name: Text, cell: Cell, combination: Combination, layers: Layers
+    def _target_by_target(
+        self, name: Text, cell: Cell, combination: Combination
     ) -> Iterator[Variant]:
         for each in self._assigned:
             target = each.target
-            if self._asks_about_context:
-                context = {"executable": name, "target": target.name, "backend": target.backend}
-                if (found := combination.layers(context)) is None:
-                    continue
-                layers = found
-            stack = [self._module, *layers[0], each.layer, *layers[1]]
-            patterns = target_filter(stack, combination.values)
-            self._check_target_patterns(patterns or ())
-            if patterns is None or selects(patterns, target.name, target.backend):
-                settings = Settings(name, target, self._prepare(stack), combination.values)
-                self._check_target_patterns(settings.per_target_patterns())
-                yield settings.variant(self._paths, cell)
+            context = {"executable": name, "target": target.name, "backend": target.backend}
+            if layers := combination.layers(context):
+                stacked = self._stacked(layers, combination)
+                if each in self._selected(stacked):
+                    yield self._variant(name, cell, each, stacked)
+
+    def _stacked(self, layers: Layers, combination: Combination) -> _Stacked:
+        stack = self._stacker.stack(layers)
+        return _Stacked(layers, stack, stack.values(combination.values))
+
+    def _selected(self, stacked: _Stacked) -> Sequence[Assigned]:
+        patterns = stacked.stack.target_patterns(stacked.values)
+        if patterns is not None and patterns not in self._selections:
+            self._check_target_patterns(patterns)
+            self._selections[patterns] = [
+                each
+                for each in self._assigned
+                if selects(patterns, each.target.name, each.target.backend)
+            ]
+        return self._selections[patterns]
+
+    def _variant(self, name: Text, cell: Cell, assigned: Assigned, stacked: _Stacked) -> Variant:
+        layers, stack, values = stacked
+        if not (settings := self._settings.get((stack, assigned))):
+            self._check_target_patterns(per_target_patterns(stack))
+            settings = Settings(name, assigned, stack, values, self._paths)
+            if settings.reusable:
+                self._settings[stack, assigned] = settings
+        return settings.variant(name, self._stacker.defines(layers, assigned.layer), values, cell)
 
     def _check_target_patterns(self, patterns: Sequence[Text]) -> None:
-        # Without `targets`, they change with the command line.
-        if self._root.targets and not self._checked_patterns.issuperset(patterns):
-            check_patterns(patterns, self._contexts["target"] + self._contexts["backend"], "target")
-            self._checked_patterns.update(patterns)
+        if self._root.targets:  # otherwise they change with the command line
+            check_patterns(patterns, self._target_names, "target")
 
     def _check_count(self, entries: Mapping[Text, Entry]) -> None:
         count = 0
@@ -127,15 +155,15 @@ class _Expansion:
     def _check_matches(self, entries: Iterable[Entry]) -> None:
         """Defaults and labels serve many executables, so they may ask about the axes of any."""
         everywhere: dict[str, Labels] = {}
-        shared: dict[int, Defaults] = {0: self._root.defaults}
+        shared = {self._root.defaults: None}
         for entry in entries:
             axes: dict[str, Labels] = {}
             for name, labels in self._matrices.axes(entry):
                 axes.setdefault(name, {}).update(labels)
                 everywhere.setdefault(name, {}).update(labels)
-                shared |= {id(label): label for label in labels.values() if label}
+                shared |= {label: None for label in labels.values() if label}
             self._check_match_keys(entry, axes)
-        for layer in shared.values():
+        for layer in shared:
             self._check_match_keys(layer, everywhere)
 
     def _check_match_keys(self, layer: Defaults, axes: Mapping[str, Labels]) -> None:
@@ -160,7 +188,7 @@ def _short_form(name: Text, source: Text) -> Entry:
 
 
 def _same_name(name: Text, second: Combination, first_name: Text, first: Combination) -> SpecError:
-    if first.entries[1] is not second.entries[1]:
+    if first.entries[0] is not second.entries[0]:
         hint = f"the other is at {first_name.where}"
     else:
         differing = (a for a, value in second.values.items() if first.values.get(a) != value)

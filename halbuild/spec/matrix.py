@@ -7,22 +7,19 @@ from itertools import product
 from halbuild.errors import SpecError
 from halbuild.spec import limits
 from halbuild.spec.axes import Axes, Labels
+from halbuild.spec.layers import Layers
 from halbuild.spec.names import selects
 from halbuild.spec.nodes import Text
-from halbuild.spec.schema import Axis, Defaults, Entry, Layer, Match, Rule
-
-Layers = tuple[list[Layer], list[Layer]]
-"""Those of the defaults, which lie below the target's, and the executable's; lowest first."""
-
-_Choice = tuple[str, Entry | None]
+from halbuild.spec.schema import Axis, Defaults, Entry, Layer, Match
 
 
 @dataclass(frozen=True)
 class Combination:
     values: Mapping[str, str]
     """By axis."""
-    entries: tuple[Defaults, ...]
-    """The defaults, the executable, then its labels in the order of their axes."""
+    defaults: Defaults
+    entries: tuple[Entry, ...]
+    """The executable, then its labels in the order of their axes."""
 
     def layers(self, context: Mapping[str, str]) -> Layers | None:
         """None if the combination is excluded.
@@ -30,18 +27,21 @@ class Combination:
         `context` gives the names of the executable, target and backend. Without it, nothing that
         asks about them matches.
         """
-        facts = {**context, **self.values}
-        defaults, *others = self.entries
-        rules: list[Rule] = []
-        for entry in self.entries:
+        facts = {**context, **self.values} if context else self.values
+        for entry in (self.defaults, *self.entries):
             for match in entry.exclude:
                 if _holds(match, facts):
                     return None
-        for entry in others:
-            if entry.when:
-                rules += [rule for rule in entry.when if _holds(rule.match, facts)]
-        default_rules = [rule for rule in defaults.when if _holds(rule.match, facts)]
-        return [defaults, *default_rules], [*others, *rules]
+        return Layers(_with_rules((self.defaults,), facts), _with_rules(self.entries, facts))
+
+
+def _with_rules(entries: tuple[Defaults, ...], facts: Mapping[str, str]) -> tuple[Layer, ...]:
+    layers: tuple[Layer, ...] = entries
+    for entry in entries:
+        for rule in entry.when:
+            if _holds(rule.match, facts):
+                layers += (rule,)
+    return layers
 
 
 def _holds(match: Match, facts: Mapping[str, str]) -> bool:
@@ -97,8 +97,9 @@ class Matrices:
         return count, axes
 
     def _expand(
-        self, entry: Entry, axes: dict[Text, Axis], chosen: dict[str, _Choice]
+        self, entry: Entry, axes: dict[Text, Axis], chosen: dict[str, Labels]
     ) -> Iterator[Combination]:
+        """`chosen` has the axes that are narrowed to one value."""
         pending = {n: self._axes.labels(n, axis) for n, axis in axes.items() if n not in chosen}
         # A label can add or replace axes, so the axes that have such labels are chosen first.
         for name, labels in pending.items():
@@ -106,13 +107,14 @@ class Matrices:
                 for value, label in labels.items():
                     inner = label.matrix if label else {}
                     _check_not_chosen(inner, {*chosen, name})
-                    yield from self._expand(entry, axes | inner, chosen | {name: (value, label)})
+                    yield from self._expand(entry, axes | inner, chosen | {name: {value: label}})
                 return
-        names = list(map(str, axes))
-        for choices in product(*([chosen[n]] if n in chosen else pending[n].items() for n in axes)):
-            values = {name: choice[0] for name, choice in zip(names, choices, strict=True)}
-            found = [label for _, label in choices if label]
-            yield Combination(values, (self._defaults, entry, *found))
+        columns = {str(name): pending.get(name) or chosen[name] for name in axes}
+        all_values = product(*columns.values())
+        all_labels = product(*(column.values() for column in columns.values()))
+        for values, found in zip(all_values, all_labels, strict=True):
+            by_axis = dict(zip(columns, values, strict=True))
+            yield Combination(by_axis, self._defaults, (entry, *filter(None, found)))
 
 
 def _check_not_chosen(axes: Mapping[Text, Axis], chosen: set[str]) -> None:

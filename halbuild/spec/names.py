@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from halbuild.errors import Location, SpecError, display_path, nearest, suggest
@@ -53,15 +53,14 @@ class Paths:
 
     def __init__(self, root: str) -> None:
         self._root = root
+        self._folder_of = cache(self._from_root)
         self._found: dict[tuple[str, str, bool], str] = {}
 
     def existing(self, typed: Text, *, folder: bool = False) -> str:
         key = typed.place[0], typed, folder
         if key not in self._found:
             # `..` stays as it is: past a symbolic link it does not undo the step before.
-            base = PurePosixPath(typed.where.path).parent
-            base = base.relative_to(self._root) if base.is_relative_to(self._root) else base
-            path = str(base / typed)
+            path = str(self._folder_of(typed.place[0]) / typed)
             _check_exists(os.path.join(self._root, path), typed, folder)
             self._found[key] = path
         return self._found[key]
@@ -70,6 +69,10 @@ class Paths:
         """As `existing`, for text that may not be meant as a path."""
         is_file = os.path.isfile(os.path.join(os.path.dirname(typed.place[0]), typed))
         return self.existing(typed) if is_file else None
+
+    def _from_root(self, spec_file: str) -> PurePosixPath:
+        folder = PurePosixPath(spec_file).parent
+        return folder.relative_to(self._root) if folder.is_relative_to(self._root) else folder
 
 
 def _check_exists(path: str, typed: Text, folder: bool) -> None:

@@ -52,6 +52,7 @@ class Table(dict[Text, "Node"], Placed):
 
 
 Node = Text | Items | Table
+Texts = tuple[Text, ...]
 
 _QUOTE = "if this is text, put it in quotes"
 _UNDECODABLE = "\N{REPLACEMENT CHARACTER}"

@@ -4,26 +4,28 @@ from dataclasses import dataclass, field
 
 from halbuild.model.layout import Dtype
 from halbuild.spec.decode import Keyed
-from halbuild.spec.nodes import Text
-
-Texts = tuple[Text, ...]
+from halbuild.spec.nodes import Text, Texts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ConstantKeys(Keyed):
+    """The long form of a constant."""
+
     file: Text
     key: Text | None = None
     dtype: Dtype | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class InputKeys(Keyed):
+    """A tensor, or without a shape a scalar."""
+
     dtype: Dtype
     shape: Texts = ()
     default: Text | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WrittenKeys(Keyed):
     """An output or a transient."""
 
@@ -32,8 +34,10 @@ class WrittenKeys(Keyed):
     zeroed: bool | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DispatchKeys(Keyed):
+    """One run of an export."""
+
     export: Text
     bindings: tuple[Text | Texts, ...] = ()
     push: dict[Text, Text | tuple[Text | Texts, ...]] = field(default_factory=dict)
@@ -41,8 +45,10 @@ class DispatchKeys(Keyed):
     workgroups: Texts | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FunctionKeys(Keyed):
+    """Dispatches, and the tensors that they bind."""
+
     doc: str = ""
     inputs: dict[Text, Dtype | InputKeys] = field(default_factory=dict)
     outputs: dict[Text, WrittenKeys]

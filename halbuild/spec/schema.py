@@ -11,18 +11,19 @@ from halbuild.model.program import MAX_POOL_BYTES
 from halbuild.model.source import CompilerFlag, Language
 from halbuild.model.target import Condition
 from halbuild.spec.decode import Keyed, Template
-from halbuild.spec.nodes import Table, Text
+from halbuild.spec.nodes import Table, Text, Texts
 from halbuild.spec.program_schema import ConstantKeys, FunctionKeys
 
-Texts = tuple[Text, ...]
 Values = dict[Text, Text | None]
 """Each layer adds to those below it, and `null` takes a name away."""
 Match = dict[Text, Texts]
 """An axis, `executable`, `target` or `backend` -> patterns for its value."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LayoutKeys(Keyed):
+    """An interface that is declared, not reflected."""
+
     constant_count: int | None = None
     """The size of the push constants, in 32-bit words."""
     push_constants: dict[Text, Dtype] = field(default_factory=dict)
@@ -30,8 +31,10 @@ class LayoutKeys(Keyed):
     bindings: tuple[Binding, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ExportKeys(Keyed):
+    """Keys of an executable that each export can override."""
+
     entry_point: Text | None = None
     """The function to export."""
     layout: LayoutKeys | None = None
@@ -40,8 +43,10 @@ class ExportKeys(Keyed):
     """One to three numbers. By default it is read from the code."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GenerateKeys(Keyed):
+    """The long form of `generate`."""
+
     command: Texts
     """A program and arguments, with {source}, {output}, {depfile}, {define} and {include_dir}."""
     inputs: Texts = ()
@@ -50,7 +55,7 @@ class GenerateKeys(Keyed):
     """Variables to add to its environment."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layer(ExportKeys):
     """Keys of an executable that a matrix label or a rule can override."""
 
@@ -80,21 +85,25 @@ class Layer(ExportKeys):
     """More placeholders, each of which may use the axes and those before it."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Rule(Layer):
+    """An item of `when`."""
+
     match: Match
     """Axes, `executable`, `target` or `backend` -> patterns, all of which must hold."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Defaults(Layer):
+    """A layer with rules of its own."""
+
     exclude: tuple[Match, ...] = ()
     """Combinations to leave out, each as axes -> patterns."""
     when: tuple[Rule, ...] = ()
     """Rules: keys that apply only where their `match` holds."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry(Defaults):
     """An executable, or a label in its matrix."""
 
@@ -106,7 +115,7 @@ Axis = Text | Texts | dict[Text, Entry | None]
 """An expression, such as a shared axis's name or a range; values; or labels."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TargetKeys(Keyed):
     """The keys that every target has. Its backend's `Options` give the rest."""
 
@@ -123,7 +132,7 @@ class TargetKeys(Keyed):
     """The kinds of binary to write."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part(Keyed):
     """What an included file may hold."""
 
@@ -145,8 +154,10 @@ class Part(Keyed):
     """Name -> a sequence of dispatches that the runtime can call."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Root(Part):
+    """What only the file that a command is given may hold."""
+
     module: Text | None = None
     """Names the package. By default, the file's stem."""
     defaults: Defaults = field(default_factory=Defaults)

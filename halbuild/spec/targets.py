@@ -35,8 +35,10 @@ class TargetSource(Protocol):
 FindBackend = Callable[[str, Location | None], TargetSource]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Assigned:
+    """A target of this build."""
+
     target: Target
     layer: Layer
     """What the target adds to each of its executables."""

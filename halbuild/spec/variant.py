@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import pairwise
 from os.path import splitext
 from typing import Any, TypeVar, cast
@@ -12,93 +11,113 @@ from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, Variant
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Language, Source
-from halbuild.model.target import Target
 from halbuild.spec.decode import Template, decode_as
 from halbuild.spec.generate import generator
-from halbuild.spec.layers import Prepared, highest, merged_pairs, variables
+from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
 from halbuild.spec.names import Paths, check_name, selects
 from halbuild.spec.nodes import Text
-from halbuild.spec.placeholders import fill, fill_in_place
+from halbuild.spec.placeholders import fill_in_place
 from halbuild.spec.schema import ExportKeys, LayoutKeys
+from halbuild.spec.targets import Assigned
 
 T = TypeVar("T")
 
-_UNCONFIGURED = Configuration()
-_CONFIGURING = frozenset(["entry_point", "exports", "layout", "specialize", "workgroup_size"])
 _ONE_EXPORT = ExportKeys()
 _NATIVE = ("c", "ll", "bc", "object")
 
 
+def per_target_patterns(stack: Stack) -> list[Text]:
+    """The keys of `source` and `objects`, where those are mappings."""
+    mappings = [stack.keys.get("source"), stack.keys.get("objects")]
+    return [k for each in mappings if isinstance(each, dict) for k in each if k != "default"]
+
+
 class Settings:
-    """A stack of layers, of which the highest that sets a key wins."""
+    """What a stack comes to on one target.
+
+    Most of a matrix differs only in its defines. So the other keys are settled once, for the first
+    executable that has the stack, and `variant` adds what differs.
+    """
 
     def __init__(
-        self, name: Text, target: Target, layers: Sequence[Prepared], axes: Mapping[str, str]
+        self, name: Text, assigned: Assigned, stack: Stack, values: Mapping[str, str], paths: Paths
     ) -> None:
-        self._name = name
-        self._target = target
-        self._layers = layers
-        self._values = variables([each.layer for each in layers], axes)
-        self._keys, self._origins = highest(layers)
+        self.reusable = True
+        """False if it took anything from that executable's name or values."""
+        self._target = assigned.target
+        self._keys = stack.keys
+        self._values = values
+        self._paths = paths
+        self._specialize = stack.specialize
 
-    def per_target_patterns(self) -> list[Text]:
-        """The keys of `source` and `objects`, where those are mappings."""
-        mappings = [self._keys.get("source"), self._keys.get("objects")]
-        return [k for each in mappings if isinstance(each, dict) for k in each if k != "default"]
-
-    def variant(self, paths: Paths, cell: Cell) -> Variant:
         objects = list(map(self._path, self._for_target(self._keys.get("objects")) or ()))
-        typed, prebuilt = self._for_target(self._keys.get("source")), bool(objects)
-        if typed is None and not objects:
+        given = self._for_target(self._keys.get("source"))
+        if given is None and not objects:
             raise SpecError(
-                f"'{self._name}' has no source for the target '{self._target.name}'",
-                self._name.where,
+                f"'{name}' has no source for the target '{self._target.name}'",
+                name.where,
                 hint="give it a `source`, or leave the target out with `targets`",
             )
-        typed_path = objects.pop(0) if typed is None else self._path(typed)
-        path, language = paths.existing(typed_path), self._language(typed_path)
+        self._prebuilt = bool(objects)
+        self._generate = self._keys.get("generate") if given else None
+        typed = objects.pop(0) if given is None else self._path(given)
+        self._origins = stack.origins | {"": name.where, "source": typed.where}
+        path, language = paths.existing(typed), self._language(typed)
         exports = self._exports()
-        configuration = self._configuration(exports, language)
-        first = configuration.declared[0]
-        source = Source(
+        self._export_names = tuple(map(str, exports))
+        self._configuration = Configuration(self._all_declared(name, exports, language))
+        first = self._configuration.declared[0]
+        self._source = Source(
             path,
             language,
-            merged_pairs([each.defines for each in self._layers], self._values),
-            self._include_dirs(paths),
-            None if first.or_only or language == "object" else first.entry_point,
-            tuple(sorted(set(self._keys.get("flags") or ()))),
+            include_dirs=self._folders(stack.include_dirs(assigned.layer)),
+            entry_point=None if first.or_only or language == "object" else first.entry_point,
+            flags=tuple(sorted(set(self._keys.get("flags") or ()))),
         )
-        optimize = self._filled(self._keys.get("optimize"), Optimize)
+        usual: Optimize = "none" if given is None else "performance"
+        self._optimize = self._decoded(self._keys.get("optimize"), Optimize) or usual
+        self._objects = tuple(map(paths.existing, objects))
+        self._portable = self._shader() if language in _NATIVE and not first.layout else None
+
+    def variant(
+        self, name: str, layers: Sequence[Defines], values: Mapping[str, str], cell: Cell
+    ) -> Variant:
+        defines = merged_pairs(layers, values)
+        configuration = self._configuration
+        if self._specialize:
+            specialize = merged_pairs(self._specialize, values)
+            configuration = Configuration(configuration.declared, specialize)
+        source = _with_defines(self._source, defines)
+        portable = self._portable and _with_defines(self._portable, defines)
         return Variant(
-            str(self._name),
+            str(name),
             self._target,
-            self._generated(source, paths) if typed else source,
+            self._generated(source, values) if self._generate else source,
             configuration,
-            optimize or ("none" if typed is None else "performance"),
-            tuple(map(str, exports)),
-            tuple(map(paths.existing, objects)),
-            prebuilt,
-            self._origins | {"": self._name.where, "source": typed_path.where},
-            self._portable(source, paths) if language in _NATIVE and not first.layout else None,
+            self._optimize,
+            self._export_names,
+            self._objects,
+            self._prebuilt,
+            self._origins | layers[-1].origins if layers else self._origins,
+            portable and self._generated(portable, values),
             cell,
         )
 
-    def _portable(self, native: Source, paths: Paths) -> Source | None:
-        """The first shader in a mapping of sources, read with the native source's defines."""
+    def _generated(self, source: Source, values: Mapping[str, str]) -> Source:
+        if not (given := self._keys.get("generate")):
+            return source
+        values = {"target": self._target.name, **values}
+        return replace(source, generator=generator(given, source, values, self._paths))
+
+    def _shader(self) -> Source | None:
+        """The first shader in a mapping of sources, read as the native source is."""
         sources = self._keys.get("source")
         for typed in map(self._path, sources.values()) if isinstance(sources, dict) else ():
             if (language := self._language_by_name(typed)) and language not in _NATIVE:
-                entry_point = native.entry_point if language == "hlsl" else None
-                path = paths.existing(typed)
-                shader = replace(native, path=path, language=language, entry_point=entry_point)
-                return self._generated(shader, paths)
+                entry_point = self._source.entry_point if language == "hlsl" else None
+                path = self._paths.existing(typed)
+                return replace(self._source, path=path, language=language, entry_point=entry_point)
         return None
-
-    def _generated(self, source: Source, paths: Paths) -> Source:
-        if not (given := self._keys.get("generate")):
-            return source
-        values = {"target": self._target.name, **self._values}
-        return replace(source, generator=generator(given, source, values, paths))
 
     def _for_target(self, value: T | dict[Text, T] | None) -> T | None:
         """From a mapping, the first value whose key matches the target or its backend."""
@@ -108,14 +127,19 @@ class Settings:
         chosen = (v for pattern, v in value.items() if selects([pattern], *names))
         return next(chosen, value.get(Text("default")))
 
-    def _path(self, typed: Text) -> Text:
+    def _filled(self, typed: Text, **more: str) -> Text:
+        """Every placeholder goes through here."""
         if "{" not in typed:
             return typed
-        return fill_in_place(typed, {"target": self._target.name, **self._values})
+        self.reusable = False
+        return fill_in_place(typed, {**more, **self._values})
 
-    def _filled(self, value: T | Template, hint: Any) -> T:
+    def _path(self, typed: Text) -> Text:
+        return self._filled(typed, target=self._target.name)
+
+    def _decoded(self, value: T | Template, hint: Any) -> T:
         if isinstance(value, Template):
-            return cast(T, decode_as(fill_in_place(value, self._values), hint))
+            return cast(T, decode_as(self._filled(value), hint))
         return value
 
     def _language(self, path: Text) -> Language:
@@ -131,15 +155,15 @@ class Settings:
             return language
         return _language_by_suffix(splitext(path)[0])
 
-    def _include_dirs(self, paths: Paths) -> tuple[str, ...]:
-        typed = [folder for each in reversed(self._layers) for folder in each.layer.include_dirs]
-        return tuple({paths.existing(self._path(folder), folder=True): None for folder in typed})
+    def _folders(self, typed: Sequence[Text]) -> tuple[str, ...]:
+        found = (self._paths.existing(self._path(folder), folder=True) for folder in typed)
+        return tuple(dict.fromkeys(found))
 
     def _exports(self) -> dict[str, ExportKeys]:
         listed = self._keys.get("exports") or ()
         exports: dict[str, ExportKeys] = {}
         for typed in listed:
-            name = fill_in_place(typed, self._values)
+            name = self._filled(typed)
             check_name(name, "an export", name)
             if name in exports:
                 raise SpecError(f"the export '{name}' stands twice", name.where)
@@ -150,9 +174,9 @@ class Settings:
             exports[name] = keys
         return exports
 
-    def _configuration(self, exports: dict[str, ExportKeys], language: Language) -> Configuration:
-        if language != "object" and _CONFIGURING.isdisjoint(self._keys):
-            return _UNCONFIGURED
+    def _all_declared(
+        self, name: Text, exports: dict[str, ExportKeys], language: Language
+    ) -> tuple[Declared, ...]:
         declared = list(map(self._declared, exports.values() or [_ONE_EXPORT]))
         if language in ("glsl", "hlsl"):
             if len(declared) > 1:
@@ -162,15 +186,15 @@ class Settings:
         elif exports and not declared[0].entry_point:
             declared = [replace(declared[0], entry_point=str(*exports), or_only=True)]
         elif language == "object" and not declared[0].entry_point:  # it cannot be reflected
-            declared = [replace(declared[0], entry_point=str(self._name))]
-        specialize = merged_pairs([each.specialize for each in self._layers], self._values)
-        return Configuration(tuple(declared), specialize)
+            declared = [replace(declared[0], entry_point=str(name))]
+            self.reusable = False
+        return tuple(declared)
 
     def _declared(self, keys: ExportKeys) -> Declared:
         entry_point = keys.entry_point or self._keys.get("entry_point")
         layout = keys.layout or self._keys.get("layout")
         return Declared(
-            fill(entry_point, self._values) if entry_point else None,
+            str(self._filled(entry_point)) if entry_point else None,
             layout and _layout(layout),
             self._workgroup_size(keys),
         )
@@ -180,7 +204,7 @@ class Settings:
         typed = keys.workgroup_size if own else self._keys.get("workgroup_size")
         if typed is None:
             return None
-        size = [self._filled(extent, int) for extent in typed]
+        size = [self._decoded(extent, int) for extent in typed]
         if not 1 <= len(size) <= 3 or 0 in size:
             where = keys.node.key("workgroup_size").where if own else None
             message = "a workgroup size is one to three numbers above 0"
@@ -188,7 +212,13 @@ class Settings:
         return cast(WorkgroupSize, (*size, 1, 1)[:3])
 
 
-@lru_cache(maxsize=1024)
+def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
+    """`replace` takes three times as long, for every variant."""
+    return Source(
+        source.path, source.language, defines, source.include_dirs, source.entry_point, source.flags
+    )
+
+
 def _language_by_suffix(path: str) -> Language | None:
     return LANGUAGE_BY_SUFFIX.get(splitext(path)[1].lower())
 

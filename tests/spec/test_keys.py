@@ -265,3 +265,23 @@ def test_a_spec_as_people_save_it(read, project, how):
     """)
     source = read.variants(SAVED[how](text))["flöu"].source
     assert (source.path, source.defines) == ("my kernels/flöu.comp", (("A", "1"), ("B", "")))
+
+
+def test_executables_that_differ_only_in_defines_keep_what_is_their_own(read):
+    variants = read.variants("""
+        executables:
+          "o{n}": {source: e.o, matrix: {n: [1, 2]}}
+          "k{t}":
+            source: a.comp
+            defines: {X: 0}
+            specialize: {0: "{t}"}
+            matrix:
+              t:
+                1: {}
+                2: {defines: {X: 2}}
+        """)
+    assert variants["o2"].configuration.declared[0].entry_point == "o2"
+    first, second = variants["k1"], variants["k2"]
+    assert (first.source.defines, second.source.defines) == ((("X", "0"),), (("X", "2"),))
+    assert second.configuration.specialize == (("0", "2"),)
+    assert second.origins["defines"].line - first.origins["defines"].line == 5
