@@ -32,13 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--stage", action="append", choices=STAGES, help="likewise (default: translate)")
     add("--previous", action="store_true", help="the last build against the one before")
     add("--exact", action="store_true", help="count renumbered values as differences")
-    add("-U", "--context", type=options.positive, default=3, metavar="N", help="lines (default: 3)")
+    add("-U", "--context", type=_line_count, default=3, metavar="N", help="lines (default: 3)")
     listing_options.add_listing_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    specs: list[str] = arguments.words
-    name = specs.pop() if specs and not specs[-1].endswith((".yaml", ".yml")) else None
+    specs, name = listing_options.specs_and_executable(arguments.words)
     targets, stages = arguments.target or [None], arguments.stage or ["translate"]
     sides = max(len(targets), len(stages))
     if sides != (1 if arguments.previous else 2):
@@ -50,7 +49,9 @@ def run(arguments: argparse.Namespace) -> int:
     if name is None:
         if not arguments.previous:
             raise UsageError("name the executable to compare")
-        chosen = read_libraries(request._replace(targets=(*filter(None, targets),)), FileNames())
+        chosen = read_libraries(
+            request._replace(targets=tuple(arguments.target or ())), FileNames()
+        )
         _print_changes(LastBuild(folder, manner).changes(chosen, stages[0]))
         return 0
 
@@ -62,12 +63,19 @@ def run(arguments: argparse.Namespace) -> int:
         listings = build_listings(places, request, manner, Reporter(quiet=True))
     kind = choose(listings, arguments.kind)
     texts, titles = [each.texts[kind] for each in listings], [each.title for each in listings]
-    if lines := [*unified(texts, titles, kind, context=arguments.context, exact=arguments.exact)]:
+    lines = list(unified(texts, titles, kind, context=arguments.context, exact=arguments.exact))
+    if lines:
         highlight.show("\n".join(lines) + "\n", "diff", arguments.color)
     else:
         but = "" if texts[0] == texts[1] else ", but for the numbering"
         print(f"halbuild: no difference in the {kind}{but}", file=sys.stderr)
     return 0
+
+
+def _line_count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number of lines, found '{text}'")
+    return int(text)
 
 
 def _print_changes(changes: Sequence[Change]) -> None:

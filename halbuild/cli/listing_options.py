@@ -1,10 +1,15 @@
 """The flags of the commands that print intermediates."""
 
 import argparse
+import os
+import shlex
+from collections.abc import Sequence
 
 from halbuild import api
 from halbuild.cli import options
+from halbuild.errors import UsageError
 from halbuild.model.request import Request
+from halbuild.model.stage import STAGES
 
 
 def add_listing_options(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +22,21 @@ def add_listing_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--color", choices=("auto", "always", "never"), default="auto", help="default: auto")
     options.add_common_options(parser)
+
+
+def specs_and_executable(words: Sequence[str]) -> tuple[list[str], str | None]:
+    """The last word is the executable even if a file has its name, unless that is a spec's."""
+    files = [word for word in words[:-1] if os.path.isfile(word) or "*" in word]
+    specs = [word for word in words if word.endswith((".yaml", ".yml")) or word in files]
+    names = [word for word in words if word not in specs]
+    if len(names) > 1:
+        executable, *others = map(shlex.quote, names)
+        flags = [f"--stage {word}" if word in STAGES else f"--target {word}" for word in others]
+        raise UsageError(
+            f"expected one executable, found {' and '.join(map(repr, names))}",
+            hint=f"targets and stages go after a flag, as in `{executable} {' '.join(flags)}`",
+        )
+    return specs, names[0] if names else None
 
 
 def request(arguments: argparse.Namespace, specs: list[str]) -> Request:

@@ -7,6 +7,7 @@ import argparse
 
 from halbuild.cli import listing_options, options
 from halbuild.cli.progress import Reporter
+from halbuild.errors import UsageError
 from halbuild.insight import highlight
 from halbuild.insight.listings import build_listings, choose, locate
 from halbuild.model.stage import STAGES
@@ -26,9 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request = listing_options.request(arguments, arguments.specs)
+    specs, name = listing_options.specs_and_executable([*arguments.specs, arguments.executable])
+    if name is None:
+        raise UsageError("name the executable to show")
+    request = listing_options.request(arguments, specs)
     libraries = read_libraries(request, FileNames())
-    place = locate(libraries, arguments.executable, arguments.target, arguments.stage)
+    place = locate(libraries, name, arguments.target, arguments.stage)
     listings = build_listings([place], request, options.manner(arguments), Reporter(quiet=True))
     kind = choose(listings, arguments.kind)
     highlight.show(listings[0].texts[kind], kind, arguments.color)

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar
 
 from halbuild.errors import SpecError, suggest
+from halbuild.spec import advice
 from halbuild.spec.nodes import Items, Node, Table, Text, Unquoted
 
 T = TypeVar("T")
@@ -34,7 +35,8 @@ class _Shape:
     wanted: str
     fits: Callable[[Node], bool]
     read: Callable[[Any], Any]
-    choices: tuple[str, ...] = ()
+    advise: Callable[[Node], str] = lambda node: ""
+    """A hint for a node that does not fit."""
 
 
 def decode(node: Node, kind: type[T]) -> T:
@@ -51,12 +53,10 @@ def _read(node: Node, shapes: list[_Shape]) -> Any:
             return shape.read(node)
     wanted = " or ".join(dict.fromkeys(shape.wanted for shape in shapes if shape.wanted))
     if isinstance(node, Text):
-        choices = [choice for shape in shapes for choice in shape.choices]
-        found, hint = f"'{node}'" if node else "nothing", suggest(node, choices, otherwise="")
+        found = f"'{node}'" if node else "nothing"
     else:
         found = "a list" if isinstance(node, Items) else "a mapping"
-        takes_text = any(shape.wanted == "text" or not shape.wanted for shape in shapes)
-        hint = "text that starts with [ or { must be put in quotes" if takes_text else ""
+    hint = next(filter(None, (shape.advise(node) for shape in shapes)), "")
     raise SpecError(f"expected {wanted}, found {found}", node.where, hint=hint)
 
 
@@ -113,16 +113,18 @@ def _matches(pattern: str) -> Callable[[Node], bool]:
 
 _SCALARS: dict[Any, _Shape] = {
     types.NoneType: _Shape("", is_null, lambda _: None),
-    Template: _Shape("", _matches(r".*\{.*"), lambda text: Template(text).at(text)),
+    Template: _Shape(
+        "", _matches(r".*\{.*"), lambda text: Template(text).at(text), advice.quote_it
+    ),
     bool: _Shape(
         "true or false",
         _matches("(?i)true|false|yes|no|on|off"),
         lambda text: text.lower() in ("true", "yes", "on"),
     ),
     int: _Shape("a whole number", _matches("[0-9]{1,18}"), int),
-    str: _Shape("text", _is_text, str),
-    Text: _Shape("text", _is_text, lambda text: text),
-    Table: _Shape("a mapping", _is_table, _as_table),
+    str: _Shape("text", _is_text, str, advice.quote_it),
+    Text: _Shape("text", _is_text, lambda text: text, advice.quote_it),
+    Table: _Shape("a mapping", _is_table, _as_table, advice.leave_out_dashes),
 }
 
 
@@ -145,7 +147,7 @@ def _shape(hint: Any) -> _Shape:
             "one of " + ", ".join(values),
             lambda node: isinstance(node, Text) and node in values,
             values.__getitem__,
-            tuple(values),
+            lambda node: suggest(node, values, otherwise="") if isinstance(node, Text) else "",
         )
     if origin is tuple:
         inner = _shapes(arguments[0])
@@ -160,8 +162,14 @@ def _shape(hint: Any) -> _Shape:
             "a mapping",
             _is_table,
             lambda node: {k: _read(v, inner) for k, v in _as_table(node).items()},
+            advice.write_as_pairs if arguments[1] == Text | None else advice.name_them,
         )
-    return _Shape("a mapping", _is_table, lambda node: _read_dataclass(_as_table(node), hint))
+    return _Shape(
+        "a mapping",
+        _is_table,
+        lambda node: _read_dataclass(_as_table(node), hint),
+        advice.leave_out_dashes,
+    )
 
 
 def _lone_item(hint: Any) -> _Shape:

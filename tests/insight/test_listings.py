@@ -61,6 +61,11 @@ def test_show_builds_only_what_it_needs(library):
         ("show a --target olde", "not built for a target 'olde'\n  hint: did you mean 'old'?"),
         ("show a --target old --as ptx", "no intermediate 'ptx'\n  hint: translate:m/a/old has"),
         ("show a --target old --stage link --no-link", "passes through no link task"),
+        ("show a old", "expected one executable, found 'a' and 'old'"),
+        ("show halbuild.yaml m/a old configure", "`m/a --target old --stage configure`"),
+        ("show halbuild.yaml", "name the executable"),
+        ("show halbild.yaml a", "there is no spec at halbild.yaml"),
+        ("diff a old new", "`a --target old --target new`"),
         ("diff a --target old", "give --target twice"),
         ("diff a --target old --target new --previous", "give --target twice"),
         ("diff --target old --target new", "name the executable"),
@@ -77,6 +82,8 @@ def test_diff_compares_targets_and_stages(library):
     diff = printed(library, "diff", "halbuild.yaml", "a", "--target", "new", "--target", "old")
     assert diff.startswith("--- translate:m/a/new\n+++ translate:m/a/old\n")
     assert [lines[0] for lines in changed(diff)] == ["; Version: 1.6", "; Version: 1.3"]
+    bare = printed(library, "diff", "a", "--target", "new", "--target", "old", "-U", "0")
+    assert not any(line.startswith(" ") for line in bare.splitlines())
     stages = "diff", "a", "--target", "old", "--stage"
     removed, _ = changed(printed(library, *stages, "configure", "--stage", "translate"))
     assert 'OpName %i "i"' in removed
