@@ -63,7 +63,7 @@ class Dispatcher:
         self._link = link
         self._tools = tools
         self._note = note
-        self._session = os.urandom(16).hex()
+        self._build = os.urandom(16).hex()
         self._changed = threading.Condition()
         self._members: dict[Worker, _Member] = {}
         self._waiting: deque[_Ticket] = deque()
@@ -101,7 +101,8 @@ class Dispatcher:
         """None also if the cluster could not run it."""
         ticket = _Ticket(shipment)
         with self._changed:
-            self._backlog += (seconds := self._seconds.get(ticket.kind, 0))
+            seconds = self._seconds.get(ticket.kind, 0)
+            self._backlog += seconds
             self._enqueue([ticket])
         outcome = ticket.outcome.result()
         with self._changed:
@@ -112,8 +113,9 @@ class Dispatcher:
         """Turn away the orders that have not been sent; unless it is to `wait`, all others too."""
         with self._changed:
             self._stopped.set()
-            for member in () if wait else self._members.values():
-                self._recall(member)
+            if not wait:
+                for member in self._members.values():
+                    self._recall(member)
             self._enqueue([])
 
     def _usable(self) -> list[_Member]:
@@ -121,7 +123,7 @@ class Dispatcher:
 
     def _enqueue(self, tickets: list[_Ticket]) -> None:
         self._waiting += tickets
-        if self._stopped.is_set() or not any(member.accepted for member in self._members.values()):
+        if self._stopped.is_set() or not self._usable():
             while self._waiting:
                 self._waiting.popleft().outcome.set_result(None)
         self._changed.notify_all()
@@ -147,7 +149,8 @@ class Dispatcher:
         threads = sum(member.worker.threads for member in self._usable())
         # The backlog shrinks as the build ends, and so the workers finish together.
         share = self._backlog / threads / (_BATCHES_PER_THREAD + 1)
-        length, seconds = max(_BATCH_SECONDS, min(threads / _CALLS_PER_SECOND, share)), 0.0
+        length = max(_BATCH_SECONDS, min(threads / _CALLS_PER_SECOND, share))
+        seconds = 0.0
         for count, ticket in enumerate(self._waiting, 1):
             seconds += self._seconds.get(ticket.kind, length)
             if seconds >= length or count == _BATCH_ORDERS:
@@ -156,7 +159,7 @@ class Dispatcher:
 
     def _send(self, member: _Member, batch: list[_Ticket]) -> None:
         """An empty batch asks only whether the worker will do."""
-        parcel = Parcel(self._session, self._tools, [ticket.shipment for ticket in batch])
+        parcel = Parcel(self._build, self._tools, [ticket.shipment for ticket in batch])
         try:
             outcomes = self._link.call(member.worker, parcel)
         except (Lost, Refusal) as error:
@@ -164,7 +167,8 @@ class Dispatcher:
                 self._dismiss(member, str(error))
             return
         with self._changed:
-            member.accepted |= not batch and not member.refusal
+            if not batch and not member.refusal:
+                member.accepted = True
             # A batch that was recalled is another worker's by now.
             for ticket, outcome in zip(member.batches.pop(id(batch), ()), outcomes, strict=False):
                 if isinstance(outcome, Made):

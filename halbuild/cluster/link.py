@@ -71,10 +71,13 @@ class Link:
 
     def call(self, worker: Worker, parcel: Parcel) -> list[Outcome]:
         """Raises Lost or Refusal."""
-        arguments, key = (VERSION, pickle.dumps(parcel)), f"halbuild-{os.urandom(16).hex()}"
+        data = pickle.dumps(parcel)
+        key = f"halbuild-{os.urandom(16).hex()}"
         call = None
         try:
-            call = self._client.submit(self._entry, *arguments, key=key, workers=[worker.address])
+            call = self._client.submit(
+                self._entry, VERSION, data, key=key, workers=[worker.address]
+            )
             self._calls[call] = worker.address
             answer = call.result()
         except (CancelledError, KilledWorker):

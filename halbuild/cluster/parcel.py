@@ -27,7 +27,8 @@ class Shipment:
 class Parcel:
     """It is complete in itself, so any worker can take it at any time."""
 
-    session: str
+    build: str
+    """Names the build, within which a path always has the same contents."""
     tools: Mapping[Tool, str]
     """Each with the client's `fingerprint` of it."""
     shipments: Sequence[Shipment]

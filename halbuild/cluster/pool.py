@@ -32,7 +32,7 @@ class DaskPool(Pool):
         self._sources = cache(Sources)
 
     def prepare(self, actions: Sequence[Action], note: Callable[[str], None]) -> int:
-        self._end_session()
+        self._end_build()
         tools = {tool for a in actions if travels(a.step) for tool in a.tools}
         if not tools:
             return super().prepare(actions, note)
@@ -53,8 +53,9 @@ class DaskPool(Pool):
         self.check()
         if not (made := self._run_there(request, timeout)):
             return super().run(request, timeout)
+        store = Store(request.store)
         for blob in made.blobs:
-            Store(request.store).put(blob)
+            store.put(blob)
         return (made.record, made.span), made.said
 
     def stop(self) -> None:
@@ -79,7 +80,7 @@ class DaskPool(Pool):
             raise Died(outcome.message)
         return outcome if outcome and sources.agree_with(outcome.record.reads) else None
 
-    def _end_session(self) -> None:
+    def _end_build(self) -> None:
         """By the next one, the sources may have changed."""
         if self._dispatcher:
             self._dispatcher.stop(wait=False)
@@ -87,7 +88,7 @@ class DaskPool(Pool):
         self._sources.cache_clear()
 
     def _disconnect(self) -> None:
-        self._end_session()
+        self._end_build()
         if self._link:
             self._link.close()
         self._link = None

@@ -27,7 +27,8 @@ VERSION = fingerprint(HALBUILD)
 
 _IDLE_SECONDS = 20
 
-_sessions: dict[str, "Session"] = {}
+_workshops: dict[str, "Workshop"] = {}
+"""By build."""
 _lock = threading.Lock()
 
 
@@ -43,15 +44,15 @@ def work(version: str, data: bytes) -> bytes | str:
     try:
         _compare(VERSION, version)
         parcel: Parcel = pickle.loads(data)
-        with _session(parcel) as session:
-            return pickle.dumps([session.run(shipment) for shipment in parcel.shipments])
+        with _workshop_for(parcel) as workshop:
+            return pickle.dumps([workshop.run(shipment) for shipment in parcel.shipments])
     except Refusal as refusal:
         return str(refusal)
     except HalbuildError as error:
         return error.diagnostics[0].message
 
 
-class Session:
+class Workshop:
     """One build's compilers, blobs and sources. A client can vanish, so it ends by being idle."""
 
     def __init__(self, parcel: Parcel) -> None:
@@ -97,8 +98,9 @@ class Session:
             for path, data in shipment.sources.items():
                 if (theirs, path) not in self._written and is_portable(theirs, path):
                     self._written.add((theirs, path))
+                    place = Path(root, path)
                     with suppress(OSError):  # the client will see that the file was not read
-                        os.makedirs(os.path.dirname(place := Path(root, path)), exist_ok=True)
+                        os.makedirs(place.parent, exist_ok=True)
                         with open(place, "xb") as file:
                             file.write(data)
         return root
@@ -110,27 +112,27 @@ def _compare(ours: str, theirs: str) -> None:
 
 
 @contextmanager
-def _session(parcel: Parcel) -> Iterator[Session]:
+def _workshop_for(parcel: Parcel) -> Iterator[Workshop]:
     with _lock:
-        if parcel.session not in _sessions:
-            _sessions[parcel.session] = Session(parcel)
-            threading.Thread(target=_expire, args=[parcel.session], daemon=True).start()
-        session = _sessions[parcel.session]
-        session.users += 1
+        if parcel.build not in _workshops:
+            _workshops[parcel.build] = Workshop(parcel)
+            threading.Thread(target=_expire, args=[parcel.build], daemon=True).start()
+        workshop = _workshops[parcel.build]
+        workshop.users += 1
     try:
-        yield session
+        yield workshop
     finally:
         with _lock:
-            session.users -= 1
-            session.used = time.monotonic()
+            workshop.users -= 1
+            workshop.used = time.monotonic()
 
 
-def _expire(name: str) -> None:
+def _expire(build: str) -> None:
     while True:
         time.sleep(_IDLE_SECONDS / 4)
         with _lock:
-            session = _sessions[name]
-            if not session.users and time.monotonic() - session.used > _IDLE_SECONDS:
-                del _sessions[name]
+            workshop = _workshops[build]
+            if not workshop.users and time.monotonic() - workshop.used > _IDLE_SECONDS:
+                del _workshops[build]
                 break
-    session.close()
+    workshop.close()

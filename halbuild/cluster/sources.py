@@ -30,7 +30,7 @@ class Sources:
     def __init__(self, root: str) -> None:
         self._root = root
         self._read = cache(self._contents)
-        self._digest = cache(lambda path: None if (d := self._read(path)) is None else digest_of(d))
+        self._digest = cache(self._digest_of)
         self._names = cache(self._included_names)
         self._closure = cache(self._reachable)
 
@@ -38,9 +38,8 @@ class Sources:
         """None if the step should stay here: a macro names an include, or a path is absolute."""
         files: dict[str, bytes] = {}
         for source in _sources_of(step):
-            found = self._closure(
-                source.path, source.include_dirs, FRONTENDS[source.language].preprocesses
-            )
+            scan = FRONTENDS[source.language].preprocesses
+            found = self._closure(source.path, source.include_dirs, scan)
             if found is None or any("__has_" in value for _, value in source.defines):
                 return None
             files |= found
@@ -55,7 +54,8 @@ class Sources:
         files: dict[str, bytes] = {}
         pending, scanned = [first], set()
         while pending:
-            if (path := pending.pop()) in files or (data := self._read(path)) is None:
+            path = pending.pop()
+            if path in files or (data := self._read(path)) is None:
                 continue
             files[path] = data
             names = self._names(path) if scan else []
@@ -71,6 +71,10 @@ class Sources:
     def _included_names(self, path: str) -> list[str] | None:
         names = _INCLUDE.findall((self._read(path) or b"").removeprefix(codecs.BOM_UTF8))
         return list(map(os.fsdecode, names)) if all(names) else None
+
+    def _digest_of(self, path: str) -> Digest | None:
+        data = self._read(path)
+        return None if data is None else digest_of(data)
 
     def _contents(self, path: str) -> bytes | None:
         try:
