@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from halbuild.engine.history import Objection
 from halbuild.errors import display_path
+from halbuild.insight.recipe import Recipe
 from halbuild.insight.survey import Survey
 from halbuild.insight.words import some, subject_of
 from halbuild.model.action import Action, Digest, Record, digest_of
@@ -55,9 +56,19 @@ _PLANNED = {
     "checked": "the functions",
     "transients": "the functions",
     "signature": "the functions",
-    "entries": "the constants",
+    "ordinals": "the executables of a package",
+    "cells": "the executables of a package",
+    "used": "the constants",
 }
-_SPEC_KEYS = {"path": "source", "declared": "exports, layout or workgroup_size"}
+# Those that a spec has other names for.
+_SPEC_KEYS = {
+    "path": "source",
+    "portable": "source",
+    "generator": "generate",
+    "declared": "exports, layout or workgroup_size",
+    "embedding": "embed",
+    "limit": "max_pool_bytes",
+}
 _LONGEST_VALUE = 60
 
 
@@ -130,18 +141,18 @@ class _Inquiry:
         if not run or digest_of(run.recipe) != record.key:
             yield _UNKNOWN
             return
-        old_kind, old_step, old_tools, dumped, _ = json.loads(run.recipe)
-        kind, step, tools, dumps, _ = json.loads(recipe)
-        if old_kind != kind:
-            yield _SUBSTITUTED if "Substitute" in (old_kind, kind) else _UNKNOWN
+        old, new = Recipe.read(run.recipe), Recipe.read(recipe)
+        if old.kind != new.kind:
+            yield _SUBSTITUTED if "Substitute" in (old.kind, new.kind) else _UNKNOWN
             return
-        yield from _differences((), old_step, step)
-        if old_tools != tools:
-            if (old_tools, tools) not in self._tool_changes:
-                self._tool_changes[old_tools, tools] = self._changed_tools(old_tools, action.tools)
-            yield from self._tool_changes[old_tools, tools]
-        if dumped != dumps:
-            yield Cause("option", "dump_intermediates", _change(dumped, dumps))
+        yield from _differences((), old.step, new.step)
+        if old.tools != new.tools:
+            both = old.tools, new.tools
+            if both not in self._tool_changes:
+                self._tool_changes[both] = self._changed_tools(old.tools, action.tools)
+            yield from self._tool_changes[both]
+        if old.dumping != new.dumping:
+            yield Cause("option", "dump_intermediates", _change(old.dumping, new.dumping))
 
     def _changed_tools(self, before: Digest, tools: tuple[Tool, ...]) -> list[Cause]:
         if not (description := self._executor.state.tools(before)):
@@ -171,14 +182,14 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
     elif name in ("defines", "specialize"):
         before, after = dict(old), dict(new)
         for key in sorted(before.keys() | after.keys()):
-            if before.get(key) != after.get(key):
-                change = _change(before.get(key), after.get(key))
-                yield (
-                    Cause("define", key, change)
-                    if name == "defines"
-                    else Cause("option", f"specialize.{key}", change)
-                )
-    elif isinstance(old, dict) and isinstance(new, dict):
+            if before.get(key) == after.get(key):
+                continue
+            change = _change(before.get(key), after.get(key))
+            if name == "defines":
+                yield Cause("define", key, change)
+            else:
+                yield Cause("option", f"specialize.{key}", change)
+    elif isinstance(old, dict) and isinstance(new, dict) and name != "generator":
         for key in old | new:
             yield from _differences((*path, key), old.get(key), new.get(key))
     else:

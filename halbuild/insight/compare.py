@@ -31,14 +31,16 @@ def _renamed(old: list[str], new: list[str], numbered: re.Pattern[str]) -> list[
     names: dict[str, str] = {}
     taken: set[str] = set()
     for first, second, length in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
-        for ours, theirs in zip(old[first:][:length], new[second:][:length], strict=True):
+        pairs = zip(old[first : first + length], new[second : second + length], strict=True)
+        for ours, theirs in pairs:
             for known, name in zip(numbered.findall(ours), numbered.findall(theirs), strict=False):
                 if name not in names and known not in taken:
                     names[name] = known
                     taken.add(known)
 
     def rename(match: re.Match[str]) -> str:
-        return names.get(match[0]) or match[0] + "'" * (match[0] in taken)
+        name = match[0]
+        return names.get(name) or (f"{name}'" if name in taken else name)
 
     # Columns were aligned for the names as they were.
     spelling = {_squeezed(line): line for line in old}

@@ -15,6 +15,7 @@ from halbuild.errors import UsageError, display_path, suggest
 from halbuild.insight.survey import Survey
 from halbuild.insight.words import counted, stage_of, subject_of
 from halbuild.model.library import Library
+from halbuild.plan.names import task_id
 from halbuild.plan.reuse import in_first_wave
 from halbuild.spec.names import selects
 
@@ -36,8 +37,10 @@ class Node:
         return "stale" if self.stale else "cached" if self.cached else "fresh"
 
     def lines(self) -> list[str]:
-        tally = counted(self.tasks, "task") + f", {self.stale:,} stale" * bool(self.stale)
-        return [self.stage, self.subject, *[tally] * (self.tasks > 1)]
+        if self.tasks == 1:
+            return [self.stage, self.subject]
+        stale = f", {self.stale:,} stale" if self.stale else ""
+        return [self.stage, self.subject, counted(self.tasks, "task") + stale]
 
 
 class View:
@@ -58,7 +61,7 @@ class View:
             raise UsageError(f"no task matches --through '{patterns[0]}'", hint=hint)
         directions = self._dag, self._dag.reverse(copy=False)
         layers = (layer for dag in directions for layer in networkx.bfs_layers(dag, chosen))
-        self._keep({task for layer in layers for task in layer}, bridge=False)
+        self._keep({task for layer in layers for task in layer})
 
     def stages(self, stages: Collection[str]) -> None:
         present = dict.fromkeys(stage_of(action.id) for action in self._graph)
@@ -68,7 +71,7 @@ class View:
         self._keep({task for task in self._dag if stage_of(task) in stages}, bridge=True)
 
     def stale(self) -> None:
-        self._keep({id for id, node in self.nodes.items() if node.state != "fresh"}, bridge=False)
+        self._keep({id for id, node in self.nodes.items() if node.state != "fresh"})
 
     def collapse(self, sources: Mapping[str, str]) -> None:
         """A node for each stage and target. The variants among `sources` go by source instead."""
@@ -78,7 +81,8 @@ class View:
             if in_first_wave(action) and subject_of(task) in sources:
                 groups["source", sources[subject_of(task)]].append(task)
             else:
-                subject = action.owner.module + f"/*/{action.target}" * bool(action.target)
+                module = action.owner.module
+                subject = f"{module}/*/{action.target}" if action.target else module
                 groups[stage_of(task), subject].append(task)
         ids = {task: ":".join(group) for group, tasks in groups.items() for task in tasks}
         self._dag = networkx.relabel_nodes(self._dag, ids)
@@ -96,7 +100,8 @@ class View:
     def edges(self) -> list[tuple[str, str]]:
         return list(self._dag.edges)
 
-    def _keep(self, tasks: Collection[str], *, bridge: bool) -> None:
+    def _keep(self, tasks: Collection[str], *, bridge: bool = False) -> None:
+        """With `bridge`, edges pass over the tasks that go."""
         for task in [task for task in self._dag if task not in tasks]:
             if bridge:
                 ends = list(self._dag.predecessors(task)), list(self._dag.successors(task))
@@ -106,13 +111,14 @@ class View:
 
 
 def sources_of(libraries: Sequence[Library]) -> dict[str, str]:
-    return {
-        f"{library.module}/{variant.executable}/{variant.target.name}": display_path(
-            os.path.join(library.root, variant.source.path)
-        )
-        for library in libraries
-        for variant in library.variants
-    }
+    """Each variant's source, by the subject of its tasks."""
+    sources = {}
+    for library in libraries:
+        for variant in library.variants:
+            task = task_id("materialize", library, variant.executable, variant.target)
+            path = os.path.join(library.root, variant.source.path)
+            sources[subject_of(task)] = display_path(path)
+    return sources
 
 
 def _dot(view: View) -> Iterator[str]:

@@ -86,13 +86,7 @@ def build_listings(
             targets=tuple(_pattern(place.variant.target.name) for place in places),
         )
     with scratch_build(request, manner, listener) as survey:
-        tasks = [_task(survey, place) for place in places]
-        return [
-            Listings(
-                task, {k: Path(p).read_bytes().decode() for k, p in survey.dumps(task).items()}
-            )
-            for task in tasks
-        ]
+        return [_listings(survey, _task(survey, place)) for place in places]
 
 
 def ranked(kinds: Collection[str]) -> list[str]:
@@ -108,8 +102,14 @@ def choose(listings: Sequence[Listings], wanted: str | None) -> str:
         if wanted is None or wanted.removeprefix(".") in (kind, kind.partition(".")[0]):
             return kind
     hint = "; ".join(f"{e.title} has {', '.join(ranked(e.texts)) or 'none'}" for e in listings)
-    what = f"'{wanted}'" if wanted else "that they share" if listings[1:] else "at this stage"
+    unnamed = "that they share" if len(listings) > 1 else "at this stage"
+    what = f"'{wanted}'" if wanted else unnamed
     raise UsageError(f"there is no intermediate {what}", hint=hint)
+
+
+def _listings(survey: Survey, task: str) -> Listings:
+    paths = survey.dumps(task)
+    return Listings(task, {kind: Path(path).read_bytes().decode() for kind, path in paths.items()})
 
 
 def _task(survey: Survey, place: Place) -> str:

@@ -1,6 +1,5 @@
 """What the last build changed, from the products that the history names and the cache still has."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.history import Run
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
 from halbuild.insight.listings import Listings, Place
+from halbuild.insight.recipe import Recipe
 from halbuild.insight.survey import history
 from halbuild.insight.words import subject_of
 from halbuild.model.action import digest_of
@@ -48,13 +48,13 @@ class LastBuild:
         self._store = Store(manner.cache or folder.store)
 
     def changes(self, libraries: Sequence[Library], stage: Stage) -> list[Change]:
-        tasks = (Place(each, v, stage).task for each in libraries for v in each.variants)
-        return [
-            Change(subject_of(task), before and self._size(before), self._size(run))
-            for task in tasks
-            if (run := self._runs.get(task))
-            if not (before := self._before(task)) or before.products != run.products
-        ]
+        changes = []
+        for task in (Place(each, v, stage).task for each in libraries for v in each.variants):
+            run, before = self._runs.get(task), self._before(task)
+            if run and (not before or before.products != run.products):
+                size_before = self._size(before) if before else None
+                changes.append(Change(subject_of(task), size_before, self._size(run)))
+        return changes
 
     def listings(self, place: Place) -> list[Listings]:
         """Before it, and after."""
@@ -97,12 +97,13 @@ class LastBuild:
 
     def _translated_again(self, place: Place, run: Run) -> dict[str, str]:
         """An object file cannot be listed, but the step that made it can, if it makes it again."""
-        kind, fields, _, _, inputs = json.loads(run.recipe)
-        if kind != Translate.__name__:
+        recipe = Recipe.read(run.recipe)
+        if recipe.kind != Translate.__name__:
             return {}
-        step, job = msgspec.convert(fields, Translate), _Replay(place.variant.target.name)
+        step = msgspec.convert(recipe.step, Translate)
+        job, configured = _Replay(place.variant.target.name), self._module(recipe.inputs[0])
         backend = find_backend(step.backend)
-        again = backend.translate(job, self._module(inputs[0]), step.optimize, step.debug_level)
+        again = backend.translate(job, configured, step.optimize, step.debug_level)
         return job.texts if digest_of(again.code) == run.products[1] else {}
 
 

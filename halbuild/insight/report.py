@@ -131,9 +131,8 @@ class Gatherer:
             tasks = [*(need for need in action.needs if not in_first_wave(graph[need])), action.id]
             members = [subject_of(need).split("/")[1] for need in graph[tasks[0]].needs]
             record = self._executor.records.get(action.id)
-            sizes = (
-                [os.path.getsize(self._built.folder / p) for p in record.files] if record else []
-            )
+            paths = record.files if record else ()
+            sizes = [os.path.getsize(self._built.folder / path) for path in paths]
             module, name, target = subject_of(action.id).split("/")
             seconds, messages = self._seconds(tasks), self._messages(tasks)
             yield BucketFacts(
@@ -160,7 +159,8 @@ class Gatherer:
         for task, run in self._runs.items():
             if run.span:
                 builds[run.build][task] = run.span
-        found = [_timeline(began, builds[began], own=False) for began in sorted(builds)[::-1]]
+        latest_first = sorted(builds, reverse=True)
+        found = [_timeline(began, builds[began], own=False) for began in latest_first]
         if self._recorder.spans:
             found.append(_timeline(self._recorder.began, self._recorder.spans, own=True))
         return found
@@ -168,13 +168,8 @@ class Gatherer:
 
 def _timeline(began: float, spans: Mapping[str, Span], *, own: bool) -> Timeline:
     rows: dict[str, int] = {}
-    bars = [
-        (
-            task,
-            rows.setdefault(span.worker, len(rows)),
-            round(span.start - began, 5),
-            round(span.seconds, 5),
-        )
-        for task, span in sorted(spans.items(), key=lambda item: item[1].start)
-    ]
+    bars = []
+    for task, span in sorted(spans.items(), key=lambda item: item[1].start):
+        row = rows.setdefault(span.worker, len(rows))
+        bars.append((task, row, round(span.start - began, 5), round(span.seconds, 5)))
     return Timeline(began, own, bars)

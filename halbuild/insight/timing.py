@@ -101,17 +101,25 @@ def statistics(recorder: Recorder) -> Iterator[str]:
     workers = counted(len({span.worker for span in recorder.spans.values()}), "worker")
     yield f"{duration(wall)} in all; {duration(work)} of work in {workers}"
     yield from _by_stage(recorder)
-    if not recorder.spans:
-        return
+    if recorder.spans:
+        yield from _longest_chain(recorder)
+        yield from _slowest_kernels(recorder)
+
+
+def _longest_chain(recorder: Recorder) -> Iterator[str]:
     path = critical_path(recorder)
     yield f"\ncritical path: {duration(sum(map(recorder.seconds, path)))}"
     yield from (f"  {duration(recorder.seconds(task)):>9}  {task}" for task in path)
+
+
+def _slowest_kernels(recorder: Recorder) -> Iterator[str]:
     kernels: dict[str, list[str]] = defaultdict(list)
     for task in recorder.spans:
         if task in recorder.actions and in_first_wave(recorder.actions[task]):
             kernels[subject_of(task)].append(task)
     totals = {name: sum(map(recorder.seconds, tasks)) for name, tasks in kernels.items()}
-    yield from ["\nslowest kernels:"] * bool(totals)
+    if totals:
+        yield "\nslowest kernels:"
     for name in sorted(totals, key=totals.__getitem__, reverse=True)[:_SLOWEST]:
         parts = (f"{stage_of(task)} {duration(recorder.seconds(task))}" for task in kernels[name])
         yield f"  {duration(totals[name]):>9}  {name}  ({', '.join(parts)})"

@@ -3,8 +3,13 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import fields, is_dataclass
 
+import numpy as np
+
+from halbuild.insight import causes
 from halbuild.model.tool import Identity
+from halbuild.plan import bucket_steps, c_steps, package_step, program_steps, steps
 from halbuild.toolchain.tools import CondaTool, PythonTool
 
 
@@ -65,6 +70,33 @@ def test_an_option_is_named_even_behind_another_cause(library):
     ]
 
 
+def test_a_change_is_named_as_the_spec_has_it(library):
+    for name in ("gain", "bias"):
+        np.save(library / f"{name}.npy", np.ones(4, np.float32))
+    library.spec("""
+        executables:
+          c: {source: c.comp, generate: [cat, "{source}"]}
+        constants: {x: gain.npy}
+        max_pool_bytes: 8192
+        functions:
+          f:
+            outputs: {y: {dtype: f32, shape: [4]}}
+            dispatches: [{export: c, bindings: [x, y], push: {n: 4}, workload: [4]}]
+        """)
+    library.build()
+    for old, new in ("gain", "bias"), ("8192", "4096"), ("[cat,", "[cat, -u,"):
+        library.edit("halbuild.yaml", old, new)
+    names = {name for _, name, _ in explained(library)}
+    assert names == {"the constants", "max_pool_bytes", "generate"}
+
+
+def test_the_fields_that_it_knows_by_name_exist():
+    modules = bucket_steps, c_steps, package_step, program_steps, steps
+    kinds = [each for module in modules for each in vars(module).values() if is_dataclass(each)]
+    known = {field.name for kind in kinds for field in fields(kind)}
+    assert {*causes._PLANNED, *causes._SPEC_KEYS} <= known
+
+
 def test_a_target_that_stops_being_equal_to_another_changes_the_package(library):
     library.edit("halbuild.yaml", "old: {", "old: {env: vulkan1.3, ")
     library.build()
@@ -81,8 +113,7 @@ def test_it_names_a_tool_by_its_version_or_its_file(library, monkeypatch):
     library.build("--only", "c")
     monkeypatch.setattr(CondaTool, "identity", lambda _: Identity("2"))
     library.write("plug.py", "two")
-    causes = explained(library, "--only", "c")
-    assert causes.keys() == {
+    assert explained(library, "--only", "c").keys() == {
         ("tool", "halbuild", "changed: plug.py"),
         ("tool", "shaderc", 'changed from "1" to "2"'),
     }
