@@ -5,22 +5,25 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import NamedTuple
 
 from halbuild.errors import Diagnostic, Location, UsageError, display_path
-from halbuild.importer.compilation import SPIRV_OF_VULKAN, Compilation, Environment, Reading
+from halbuild.importer.compilation import Compilation, Environment
+from halbuild.importer.draft import SOURCE, Key, Keys, unused
 from halbuild.importer.entries import Entries
-from halbuild.importer.factor import SOURCE, Keys, unused
 from halbuild.importer.glslang import read_glslang
 from halbuild.importer.glslc import read_glslc
 from halbuild.importer.logs import Command, Log, decode
 from halbuild.importer.naming import executables
 from halbuild.importer.notes import Notes
+from halbuild.importer.reading import Reading
 from halbuild.importer.sharing import share_axes
 from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
 from halbuild.model.source import LANGUAGE_BY_SUFFIX
 from halbuild.spec.placeholders import PLACEHOLDER
 
 _LONG_FOLDER = 16
+"""A common folder with a shorter path is not worth a variable."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,12 @@ class Imported:
     compilations: dict[str, list[Compilation]]
     """By executable, one for each of its targets."""
     warnings: list[Diagnostic]
+
+
+class _Attempt(NamedTuple):
+    found: list[Compilation]
+    notes: Notes
+    faults: int
 
 
 def import_commands(
@@ -46,20 +55,19 @@ def import_commands(
     sources are there. With `keep_going`, a command that a spec cannot express is left out.
     """
     attempts = []
-    for folder in dict.fromkeys(map(os.path.abspath, [ran_in] if ran_in else [".", path + "/.."])):
+    folders = [ran_in] if ran_in else [".", os.path.dirname(path)]
+    for folder in dict.fromkeys(map(os.path.abspath, folders)):
         notes = Notes()
         commands = Log(path, notes).commands(decode(data), folder)
         found = list(_compilations(commands, ignored_flags, spec_folder, notes))
-        faults = sum(d.severity == "error" for d in notes.diagnostics())
-        faults += sum(not os.path.isfile(each.source) for each in found)
-        attempts.append((faults, found, notes))
-        if not faults:
+        missing = sum(not os.path.isfile(each.source) for each in found)
+        attempts.append(_Attempt(found, notes, faults=len(notes.errors()) + missing))
+        if not attempts[-1].faults:
             break
-    _, found, notes = min(attempts, key=lambda attempt: attempt[0])
-    errors = [d for d in notes.diagnostics() if d.severity == "error"]
-    if errors and not keep_going:
+    found, notes, _ = min(attempts, key=lambda attempt: attempt.faults)
+    if notes.errors() and not keep_going:
         last = Diagnostic("no spec was written", hint="-k leaves these commands out")
-        raise UsageError.of([*errors, last])
+        raise UsageError.of([*notes.errors(), last])
     if not found:
         hint = "give it what `ninja -t commands` or `make -nB` prints"
         message = "found no glslc or glslangValidator command that compiles a compute shader"
@@ -67,13 +75,13 @@ def import_commands(
 
     named = executables(_existing(found, notes), notes)
     spec = _spec(named, spec_folder, _debug_level(found, notes))
-    warnings = [
-        replace(d, message=f"left out: {d.message}", severity="warning")
-        if d.severity == "error"
-        else d
-        for d in notes.diagnostics()
-    ]
-    return Imported(spec, named, warnings)
+    return Imported(spec, named, [_as_warning(each) for each in notes.diagnostics()])
+
+
+def _as_warning(diagnostic: Diagnostic) -> Diagnostic:
+    if diagnostic.severity == "warning":
+        return diagnostic
+    return replace(diagnostic, message=f"left out: {diagnostic.message}", severity="warning")
 
 
 def _compilations(
@@ -90,9 +98,7 @@ def _compilations(
             line.refused = [flag for flag in line.refused if flag not in ignored]
             found = line.compilations()
             for each in found:
-                for path in (each.source, *each.include_dirs):
-                    if braces := "{" in path and PLACEHOLDER.search(_relative(path, spec_folder)):
-                        raise line.error(f"a spec would take '{braces[0]}' in a path for an axis")
+                _check_no_placeholder(each, spec_folder)
         except UsageError as error:
             fault = error.diagnostics[0]
             notes.add(fault.message, fault.where, fault.hint, severity="error")
@@ -100,6 +106,12 @@ def _compilations(
         if found and command.program == "glslang":
             line.warn("halbuild compiles as glslc does, so its bytes differ from glslang's")
         yield from found
+
+
+def _check_no_placeholder(each: Compilation, spec_folder: str) -> None:
+    for path in (each.source, *each.include_dirs):
+        if "{" in path and (braces := PLACEHOLDER.search(_relative(path, spec_folder))):
+            raise UsageError(f"a spec would take '{braces[0]}' in a path for an axis", each.where)
 
 
 def _existing(found: list[Compilation], notes: Notes) -> Iterator[Compilation]:
@@ -127,6 +139,7 @@ def _debug_level(found: list[Compilation], notes: Notes) -> int:
 
 
 def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) -> str:
+    """`named` has each executable's compilations, which differ only in their target."""
     firsts = [each[0] for each in named.values()]
     environments = sorted({c.environment for each in named.values() for c in each}, reverse=True)
     paths = {path for each in firsts for path in (each.source, *each.include_dirs)}
@@ -134,15 +147,8 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
     # Braces in a define stay literal only as long as nothing is named like the word in them.
     braced = (PLACEHOLDER.finditer(value) for each in firsts for _, value in each.defines)
     reserved = {"target", "backend", *(found[1] for each in braced for found in each)}
-
-    sources = {each.source: relative[each.source] for each in firsts}
-    variables: dict[str, Tree] = {}
-    common = "/".join(_common_start([path.split("/")[:-1] for path in sources.values()]))
-    if len(common) >= _LONG_FOLDER and len(sources) > 2:
-        variable = unused("src", reserved)
-        reserved.add(variable)
-        variables[variable] = common
-        sources = {k: f"{{{variable}}}{path.removeprefix(common)}" for k, path in sources.items()}
+    sources, variables = _abbreviated({c.source: relative[c.source] for c in firsts}, reserved)
+    reserved.update(variables)
 
     # An executable's include folders come before the module's, so only a common tail can move up.
     tail = _common_start([each.include_dirs[::-1] for each in firsts])[::-1]
@@ -152,12 +158,12 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
         rows[name] = _keys(first, sources[first.source], [relative[path] for path in own_folders])
         if len(environments) > 1:
             used = {each.environment for each in (first, *others)}
-            rows[name]["targets", ""] = tuple(target_name(e) for e in environments if e in used)
+            rows[name][Key("targets")] = tuple(target_name(e) for e in environments if e in used)
     inherited = _inherited(list(rows.values()))
     entries = Entries(rows, inherited, reserved).shortest()
     axes = share_axes(entries)
 
-    implicit: Keys = {("optimize", ""): "performance", ("flags", ""): ()}
+    implicit: Keys = {Key("optimize"): "performance", Key("flags"): ()}
     defaults = keys_tree({k: v for k, v in inherited.items() if implicit.get(k) != v})
     sections: dict[str, Tree] = {
         "debug_level": str(debug_level) if debug_level != 1 else None,
@@ -171,20 +177,32 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
     return document({key: value for key, value in sections.items() if value})
 
 
+def _abbreviated(
+    sources: dict[str, str], reserved: Collection[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The sources with a variable for their common folder, and `vars` to define it."""
+    common = "/".join(_common_start([path.split("/")[:-1] for path in sources.values()]))
+    if len(common) < _LONG_FOLDER or len(sources) <= 2:
+        return sources, {}
+    variable = unused("src", reserved)
+    short = {key: f"{{{variable}}}{path.removeprefix(common)}" for key, path in sources.items()}
+    return short, {variable: common}
+
+
 def _common_start(lists: Iterable[Sequence[str]]) -> list[str]:
     columns = zip(*lists, strict=False)
     return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def _keys(each: Compilation, source: str, include_dirs: Sequence[str]) -> Keys:
-    keys: Keys = {SOURCE: source, ("optimize", ""): each.optimize, ("flags", ""): each.flags}
+    keys: Keys = {SOURCE: source, Key("optimize"): each.optimize, Key("flags"): each.flags}
     if LANGUAGE_BY_SUFFIX.get(os.path.splitext(source)[1].lower()) != each.language:
-        keys["language", ""] = each.language
+        keys[Key("language")] = each.language
     if each.entry_point != "main":
-        keys["entry_point", ""] = each.entry_point
+        keys[Key("entry_point")] = each.entry_point
     if include_dirs:
-        keys["include_dirs", ""] = tuple(include_dirs)
-    return keys | {("defines", name): value for name, value in each.defines}
+        keys[Key("include_dirs")] = tuple(include_dirs)
+    return keys | {Key("defines", name): value for name, value in each.defines}
 
 
 def _inherited(rows: list[Keys]) -> Keys:
@@ -192,22 +210,20 @@ def _inherited(rows: list[Keys]) -> Keys:
     counts = Counter(item for row in rows for item in row.items())
     inherited: Keys = {}
     for (key, value), count in counts.most_common():
-        everywhere = key[0] == "defines" and count == len(rows) > 1
-        if everywhere or key[0] in ("optimize", "flags", "targets"):
+        everywhere = key.name == "defines" and count == len(rows) > 1
+        if everywhere or key.name in ("optimize", "flags", "targets"):
             inherited.setdefault(key, value)
     return inherited
 
 
 def target_name(environment: Environment) -> str:
-    usual = SPIRV_OF_VULKAN[environment.vulkan] == environment.spirv
-    name = f"vk{environment.vulkan}" + ("" if usual else f"-spv{environment.spirv}")
-    return name.replace(".", "")
+    spirv = "" if environment.has_usual_spirv else f"-spv{environment.spirv}"
+    return f"vk{environment.vulkan}{spirv}".replace(".", "")
 
 
 def _target(environment: Environment) -> Tree:
     target = {"backend": "vulkan-spirv", "env": f"vulkan{environment.vulkan}"}
-    usual = SPIRV_OF_VULKAN[environment.vulkan] == environment.spirv
-    return target if usual else target | {"spirv": environment.spirv}
+    return target if environment.has_usual_spirv else target | {"spirv": environment.spirv}
 
 
 def _relative(path: str, folder: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from halbuild.importer.factor import SOURCE, Entry, Factoring, Keys, plain, with_placeholder
+from halbuild.importer.draft import SOURCE, Entry, Key, Keys, plain, with_placeholder
+from halbuild.importer.factor import Factoring
 from halbuild.importer.grids import Grid, largest_grids, listing, natural
 from halbuild.importer.writer import entry_tree, flow
 
@@ -16,7 +17,7 @@ Rows = Mapping[str, Keys]
 # Any other character might mean something in a pattern or an axis expression.
 _SAFE_NAME = re.compile(r"[\w.-]+", re.ASCII)
 # A label cannot take back an include folder, so the whole of a matrix has the same.
-_NOT_OVERRIDABLE = (("include_dirs", ""), ("language", ""))
+_NOT_OVERRIDABLE = (Key("include_dirs"), Key("language"))
 _LOOK_AHEAD = 200
 """With more names left than this, a grid is judged without planning the rest."""
 
@@ -50,14 +51,17 @@ class Entries:
                 entries[name] = plain(name, keys, self._inherited)
         for family in _families(list(by_source.values())):
             for choice in self._plan(frozenset(family), look_ahead=True):
-                # An entry's name is its key, so its axes get other names until that is free.
-                reserved = list(self._reserved)
-                while (new := self._entries(choice.grid, choice.names, reserved))[
-                    0
-                ].name in entries:
-                    reserved.append(next(iter(new[0].matrix)))
-                entries |= {entry.name: entry for entry in new}
+                entries |= {entry.name: entry for entry in self._named_apart(choice, entries)}
         return list(entries.values())
+
+    def _named_apart(self, choice: _Choice, taken: Collection[str]) -> list[Entry]:
+        """An entry's name is its key, so its axes get other names until that is free."""
+        reserved = list(self._reserved)
+        while True:
+            entries = self._entries(choice.grid, choice.names, reserved)
+            if entries[0].name not in taken:
+                return entries
+            reserved.append(next(iter(entries[0].matrix)))
 
     def _plan(self, names: frozenset[str], *, look_ahead: bool) -> list[_Choice]:
         """Takes out one grid after another, for as long as that is shorter than a list."""
@@ -123,11 +127,11 @@ def _shapes(group: Rows) -> list[object]:
             return value if text is None else with_placeholder(text, word, "")
 
         return folder, frozenset(
-            (general(name), kind, general(macro), general(value))
+            (general(name), key.name, general(key.macro), general(value))
             for name, keys in group.items()
-            for (kind, macro), value in keys.items()
+            for key, value in keys.items()
             # A source that is built once fits on a label's line, whatever its keys.
-            if len(group) > 1 or (kind, macro) in (SOURCE, *_NOT_OVERRIDABLE)
+            if len(group) > 1 or key in (SOURCE, *_NOT_OVERRIDABLE)
         )
 
     words = [stem[start.end() :] for start in re.finditer("^|_", stem)]

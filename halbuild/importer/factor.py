@@ -8,50 +8,27 @@ combinations are bit masks.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import reduce
 from itertools import islice
 from operator import and_, or_
 
+from halbuild.importer.draft import (
+    SOURCE,
+    Entry,
+    Key,
+    Keys,
+    Labels,
+    Match,
+    Value,
+    patterns,
+    unused,
+    with_placeholder,
+)
 from halbuild.importer.grids import Grid
 
-Key = tuple[str, str]
-"""`("defines", name)`, or a key of the spec and ""."""
-Value = str | tuple[str, ...] | None
-Keys = dict[Key, Value]
-Labels = dict[str, Keys]
-Match = tuple[tuple[str, tuple[str, ...]], ...]
-
-SOURCE: Key = ("source", "")
 _TEMPLATED = ("defines", "source", "entry_point")
 _SAMPLE = 32
 """Of a key with more values than this, only those of so many combinations are tried."""
-
-
-@dataclass
-class Entry:
-    """An entry of `executables`."""
-
-    name: str
-    keys: Keys
-    matrix: dict[str, Labels | str] = field(default_factory=dict)
-    exclude: list[Match] = field(default_factory=list)
-    when: dict[Match, Keys] = field(default_factory=dict)
-
-
-def plain(name: str, keys: Keys, inherited: Keys) -> Entry:
-    wanted = dict.fromkeys(inherited) | keys
-    return Entry(name, {key: value for key, value in wanted.items() if inherited.get(key) != value})
-
-
-def with_placeholder(text: str, word: str, axis: str) -> str:
-    """`text` with `{axis}` wherever `word` stands whole, and `{axis:upper}` for its capitals."""
-    if not word or "{" in text or (word not in text and word.upper() not in text):
-        return text
-    pattern = rf"(?<![^\W_])({re.escape(word)}|{re.escape(word.upper())})(?![^\W_])"
-    if not word[0].isalnum():
-        pattern = pattern.removeprefix(r"(?<![^\W_])")
-    return re.sub(pattern, lambda m: f"{{{axis}}}" if m[0] == word else f"{{{axis}:upper}}", text)
 
 
 class Factoring:
@@ -63,6 +40,7 @@ class Factoring:
         self._rows = {i: dict(rows[grid.name(cell)]) for i, cell in present.items()}
         self._everything = (1 << len(cells)) - 1
         self._present = sum(1 << i for i in present)
+        self._absent = self._everything & ~self._present
         self._axes: dict[str, dict[str, int]] = {}
         for index, values in enumerate(grid.axes):
             masks = dict.fromkeys(values, 0)
@@ -77,8 +55,7 @@ class Factoring:
             axis: {value: {} for value in masks} for axis, masks in self._axes.items()
         }
         entry = Entry(self._grid.name([f"{{{axis}}}" for axis in self._axes]), {}, dict(labels))
-        absent = self._everything & ~self._present
-        entry.exclude = list(self._cover(absent, absent))
+        entry.exclude = list(self._cover(self._absent, self._absent))
         self._generalise_macro_names(inherited)
         for key, right in self._candidates(inherited).items():
             self._settle(key, right, inherited.get(key), entry, labels)
@@ -90,16 +67,17 @@ class Factoring:
             uses: dict[str, dict[int, Key]] = defaultdict(dict)
             for i, row in self._rows.items():
                 for key in row:
-                    if (template := with_placeholder(key[1], self._cells[i][axis], axis)) != key[1]:
+                    template = with_placeholder(key.macro, self._cells[i][axis], axis)
+                    if template != key.macro:
                         uses[template][i] = key
             counts = Counter(key for row in [*self._rows.values(), inherited] for key in row)
             for template, used in uses.items():
                 # If any row had one of these names in another way, the two keys would collide.
-                names = {("defines", _filled(template, axis, v)) for v in self._axes[axis]}
+                names = {Key("defines", _filled(template, axis, v)) for v in self._axes[axis]}
                 alone = sum(counts[name] for name in names) == len(used)
                 if alone and len(set(used.values())) > 2 and len(names) == len(self._axes[axis]):
                     for i, key in used.items():
-                        self._rows[i]["defines", template] = self._rows[i].pop(key)
+                        self._rows[i][Key("defines", template)] = self._rows[i].pop(key)
                     counts.update(names)
 
     def _candidates(self, inherited: Keys) -> dict[Key, dict[Value, int]]:
@@ -111,7 +89,7 @@ class Factoring:
         for key, values in right.items():
             literals = dict(values)
             values[None] |= self._present & ~reduce(or_, literals.values(), 0)
-            if key[0] in _TEMPLATED and len(literals) > 1:
+            if key.name in _TEMPLATED and len(literals) > 1:
                 values.update(self._templates(literals))
         return right
 
@@ -163,7 +141,7 @@ class Factoring:
                 labels[axis][label][key] = value
         while wrong:
             value = best(wrong, None)
-            allowed = right[value] | (self._everything & ~self._present)
+            allowed = right[value] | self._absent
             for match in self._cover(wrong & right[value], allowed):
                 entry.when.setdefault(match, {})[key] = value
             wrong &= ~right[value]
@@ -192,20 +170,10 @@ class Factoring:
         return patterns([value for value in masks if masks[value] & selected], masks)
 
 
-def patterns(chosen: Collection[str], values: Collection[str]) -> tuple[str, ...]:
-    """The chosen values, or the others each behind a `!` if they are far fewer."""
-    others = tuple(f"!{value}" for value in values if value not in chosen)
-    return others if 0 < 2 * len(others) < len(chosen) else tuple(chosen)
-
-
-def unused(name: str, taken: Collection[str]) -> str:
-    numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
-    return next(each for each in numbered if each not in taken)
-
-
 def _members(mask: int) -> Iterator[int]:
     while mask:
-        yield (lowest := mask & -mask).bit_length() - 1
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
         mask ^= lowest
 
 
@@ -230,9 +198,10 @@ def _topic(rows: list[tuple[str, Keys]]) -> str:
         for key, setting in items - constant:
             if key == SOURCE:
                 forms["kernel"].add((key, setting))
-            elif key[0] in ("defines", "entry_point"):
-                words = with_placeholder(key[1] or key[0], value.lstrip("_.-"), "").partition("(")
-                topic = re.sub(r"_?\{.*\}", "", words[0]).strip("_").lower()
+            elif key.name in ("defines", "entry_point"):
+                macro = (key.macro or key.name).partition("(")[0]
+                template = with_placeholder(macro, value.lstrip("_.-"), "")
+                topic = re.sub(r"_?\{.*\}", "", template).strip("_").lower()
                 forms[topic or "kind"].add((key, setting))
     topic = min(forms, key=lambda name: (-len(forms[name]), len(name), name), default="")
     return topic if 3 * len(forms[topic]) >= len(shared) else "variant"

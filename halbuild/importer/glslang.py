@@ -1,10 +1,9 @@
 """glslangValidator's flags."""
 
-import os
 import re
 from dataclasses import replace
 
-from halbuild.importer.compilation import STAGES, Input, Reading
+from halbuild.importer.reading import Input, Reading, stage_by_suffix
 from halbuild.model.library import DebugLevel, Optimize
 from halbuild.model.source import CompilerFlag
 
@@ -111,5 +110,5 @@ def read_glslang(line: Reading) -> None:
 
 
 def _classified(path: str, every: Input) -> Input:
-    suffix = os.path.splitext(re.sub(r"\.[gh]lsl$", "", path))[1][1:]
-    return replace(every, path=path, stage=every.stage or (suffix if suffix in STAGES else ""))
+    stage = every.stage or stage_by_suffix(re.sub(r"\.[gh]lsl$", "", path))
+    return replace(every, path=path, stage=stage)

@@ -1,10 +1,9 @@
 """glslc's flags."""
 
-import os
 import re
 from dataclasses import replace
 
-from halbuild.importer.compilation import STAGES, Input, Reading
+from halbuild.importer.reading import Input, Reading, stage_by_suffix
 from halbuild.model.library import Optimize
 from halbuild.model.source import CompilerFlag
 
@@ -33,8 +32,7 @@ def read_glslc(line: Reading) -> None:
             continue
         in_values = False
         if word == "-" or not word.startswith("-"):
-            suffix = os.path.splitext(word)[1][1:]
-            stage = following.stage or (suffix if suffix in STAGES else "")
+            stage = following.stage or stage_by_suffix(word)
             line.add_input(word, replace(following, stage=stage))
         elif word in _NO_CODE:
             line.inputs.clear()

@@ -161,9 +161,8 @@ def _grid(columns: Columns) -> Grid:
         end = max(map(len, ends))
         # The separator goes too, unless some word has nothing more.
         middles = [word[start : len(word) - end] for word in words]
-        if middles[0][:1] in ("_", ".", "-") and all(
-            m[1:] and m[0] == middles[0][0] for m in middles
-        ):
+        lead = middles[0][:1]
+        if lead in ("_", ".", "-") and all(len(m) > 1 and m[0] == lead for m in middles):
             start += 1
         fixed[-1] += first[:start]
         fixed.append(first[len(first) - end :])

@@ -13,14 +13,13 @@ from halbuild.errors import Location, UsageError
 from halbuild.importer import shell
 from halbuild.importer.notes import Notes
 
-MAX_NESTING = 8
+_MAX_NESTING = 8
 
 _TOOL = r"glslc|glslang(?:validator)?|spirv-opt"
 _MENTION = re.compile(rf"(?i){_TOOL}")
 _PROGRAM = re.compile(rf"(?i)(?:.*[/\\])?({_TOOL})(?:\.exe)?")
-_LOOKALIKE = re.compile(
-    rf"(?i)(\$\W?)?({_TOOL})[^:]*$"
-)  # $GLSLC or glslc.sh, but no "glslc: error"
+# $GLSLC or glslc.sh, but no "glslc: error".
+_LOOKALIKE = re.compile(rf"(?i)(\$\W?)?({_TOOL})[^:]*$")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # [12/345], [ 45%], a CI's time stamp, the + of `set -x`, a prompt, make's @.
 _PREFIX = re.compile(r"(?:\s|\[[^\]]*\]|\d{4}-\d\d-\d\dT\S+|(?:\++|\$)(?=\s)|@)*")
@@ -49,7 +48,7 @@ class Command:
             if not word.startswith("@"):
                 yield word
                 continue
-            if depth == MAX_NESTING:
+            if depth == _MAX_NESTING:
                 raise UsageError(f"the response file '{word[1:]}' includes itself", self.where)
             try:
                 text = decode(Path(self.folder, word[1:]).read_bytes()).replace("\\\n", "")
@@ -83,9 +82,8 @@ class Log:
     def commands(self, text: str, folder: str) -> Iterator[Command]:
         """`folder` is where they ran, as far as the text does not say."""
         if "\0" in text:
-            raise UsageError(
-                "this is not UTF-8 text", Location(self._path), hint="save it as UTF-8"
-            )
+            where = Location(self._path)
+            raise UsageError("this is not UTF-8 text", where, hint="save it as UTF-8")
         if re.match(r'\s*(\[\s*[{\]]|\{\s*")', text):
             return self._database(text, folder)
         return self._lines(text, folder)
@@ -99,11 +97,7 @@ class Log:
         except (msgspec.ValidationError, RecursionError, UnicodeError) as error:
             message = f"this is not a compilation database: {error}"
             raise UsageError(message, Location(self._path)) from None
-        decoder, end, counted, line = json.JSONDecoder(), 0, 0, 1
-        for record in records:
-            start = text.index("{", end)
-            line, counted = line + text.count("\n", counted, start), start
-            end = decoder.raw_decode(text, start)[1]
+        for record, line in zip(records, _record_lines(text), strict=False):
             where, ran_in = Location(self._path, line), os.path.join(folder, record.directory)
             if record.arguments:
                 yield from self._run([shell.Simple(list(record.arguments))], [ran_in], where)
@@ -158,6 +152,17 @@ class Log:
                 message = f"left out: cannot tell what {name!r} does"
                 self._notes.add(message, where, "let the line start with the compiler")
             del folders[max(depth, len(folders) - simple.closes) :]
+
+
+def _record_lines(database: str) -> Iterator[int]:
+    """The line at which each object of a JSON array starts."""
+    decoder = json.JSONDecoder()
+    start, end, line = 0, 0, 1
+    while (following := database.find("{", end)) >= 0:
+        line += database.count("\n", start, following)
+        yield line
+        start = following
+        _, end = decoder.raw_decode(database, start)
 
 
 def _joined(text: str) -> Iterator[tuple[int, str]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from halbuild.importer.compilation import Compilation, Environment
-from halbuild.importer.factor import unused
+from halbuild.importer.draft import unused
 from halbuild.importer.notes import Notes
 
 _SUFFIXES = re.compile(r"(?<=.)(\.(comp|glsl|hlsl|spv|spirv))*(\.[A-Za-z]\w*)?$")

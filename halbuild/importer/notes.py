@@ -26,6 +26,9 @@ class Notes:
         first, count = self._seen.get(kind or message, (new, 0))
         self._seen[kind or message] = first, count + 1
 
+    def errors(self) -> list[Diagnostic]:
+        return [each for each in self.diagnostics() if each.severity == "error"]
+
     def diagnostics(self) -> list[Diagnostic]:
         return [
             replace(first, message=f"{first.message} (and {count - 1:,} more like it)")

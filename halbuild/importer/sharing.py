@@ -1,6 +1,6 @@
 """Lifting the axes that several executables have into `axes`."""
 
-from halbuild.importer.factor import Entry, Labels, patterns, unused
+from halbuild.importer.draft import Entry, Labels, patterns, unused
 
 _WORTH_A_NAME = 5
 

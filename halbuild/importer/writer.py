@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
-from halbuild.importer.factor import Entry, Keys, Labels, Match
+from halbuild.importer.draft import Entry, Key, Keys, Labels, Match
 
-WIDTH = 100
+_WIDTH = 100
 
 Tree = str | Sequence["Tree"] | Mapping[str, "Tree"] | None
 
@@ -15,8 +16,8 @@ _PLAIN = re.compile(r"(?!null$)(-?[\w./])([\w./()+*-]| (?=\S))*")
 
 
 def keys_tree(keys: Keys) -> dict[str, Tree]:
-    tree: dict[str, Tree] = {name: keys[name, ""] for name in _KEY_ORDER if (name, "") in keys}
-    if defines := {name: keys[kind, name] for kind, name in sorted(keys) if kind == "defines"}:
+    tree: dict[str, Tree] = {name: keys[Key(name)] for name in _KEY_ORDER if Key(name) in keys}
+    if defines := {key.macro: keys[key] for key in sorted(keys) if key.name == "defines"}:
         tree["defines"] = defines
     return tree
 
@@ -46,18 +47,22 @@ def _match_tree(match: Match) -> Tree:
 
 def document(sections: Mapping[str, Tree]) -> str:
     """Each section is a block, and a blank line sets off whatever takes several lines."""
-    lines: list[str] = []
+    paragraphs = []
     for key, value in sections.items():
-        if not isinstance(value, Mapping) or key == "defines":
-            lines += [*_item(f"{key}:", value, ""), ""]
-            continue
-        lines.append(f"{key}:")
-        for name, inner in value.items():
-            block = list(_item(f"{_scalar(name)}:", inner, "  "))
-            spaced = len(block) > 1 and key in ("axes", "executables")
-            lines += [""] * (spaced and lines[-1] not in ("", f"{key}:")) + block + [""] * spaced
-        lines += [""] * bool(lines[-1])
-    return "\n".join(lines)
+        if isinstance(value, Mapping) and key != "defines":
+            paragraphs.append(f"{key}:\n{_block(value, spaced=key in ('axes', 'executables'))}")
+        else:
+            paragraphs.append("\n".join(_item(f"{key}:", value, "")))
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _block(section: Mapping[str, Tree], *, spaced: bool) -> str:
+    items = ["\n".join(_item(f"{_scalar(name)}:", tree, "  ")) for name, tree in section.items()]
+    pieces = items[:1]
+    for previous, item in pairwise(items):
+        apart = spaced and ("\n" in previous or "\n" in item)
+        pieces += ["", item] if apart else [item]
+    return "\n".join(pieces)
 
 
 def flow(tree: Tree) -> str:
@@ -65,7 +70,8 @@ def flow(tree: Tree) -> str:
         return "null"
     if isinstance(tree, str):
         return _scalar(tree)
-    return ("{%s}" if isinstance(tree, Mapping) else "[%s]") % ", ".join(_flow_items(tree))
+    items = ", ".join(_flow_items(tree))
+    return f"{{{items}}}" if isinstance(tree, Mapping) else f"[{items}]"
 
 
 def _flow_items(tree: Sequence[Tree] | Mapping[str, Tree]) -> list[str]:
@@ -77,7 +83,7 @@ def _flow_items(tree: Sequence[Tree] | Mapping[str, Tree]) -> list[str]:
 def _item(lead: str, tree: Tree, indent: str) -> Iterator[str]:
     """`lead` is a key with its colon, or the dash of a list."""
     line = f"{indent}{lead} {flow(tree)}"
-    if tree is None or isinstance(tree, str) or (len(line) <= WIDTH and "matrix: " not in line):
+    if tree is None or isinstance(tree, str) or (len(line) <= _WIDTH and "matrix: " not in line):
         yield line
         return
     children = tree.values() if isinstance(tree, Mapping) else tree
@@ -87,20 +93,22 @@ def _item(lead: str, tree: Tree, indent: str) -> Iterator[str]:
     leads = [f"{_scalar(key)}:" for key in tree] if isinstance(tree, Mapping) else ["-"] * len(tree)
     inner = indent + "  "
     lines = [text for pair in zip(leads, children, strict=True) for text in _item(*pair, inner)]
-    yield from (
-        [f"{indent}- {lines[0].lstrip()}", *lines[1:]] if lead == "-" else [indent + lead, *lines]
-    )
+    if lead == "-":
+        yield f"{indent}- {lines.pop(0).lstrip()}"
+    else:
+        yield indent + lead
+    yield from lines
 
 
 def _wrapped(start: str, items: list[str], end: str) -> Iterator[str]:
     line = start
     for index, item in enumerate(items):
         item += "," if index < len(items) - 1 else end
-        if index and len(line) + 1 + len(item) > WIDTH:
+        if index and len(line) + 1 + len(item) > _WIDTH:
             yield line
             line = " " * len(start) + item
         else:
-            line += " " * bool(index) + item
+            line += f" {item}" if index else item
     yield line if items else line + end
 
 

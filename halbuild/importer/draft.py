@@ -1,0 +1,58 @@
+"""A spec's entries before they are written as YAML, and the words that they are made of."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Key(NamedTuple):
+    """A key of the spec. Each define counts as a key of its own."""
+
+    name: str
+    macro: str = ""
+
+
+SOURCE = Key("source")
+
+Value = str | tuple[str, ...] | None
+Keys = dict[Key, Value]
+Labels = dict[str, Keys]
+Match = tuple[tuple[str, tuple[str, ...]], ...]
+
+
+@dataclass
+class Entry:
+    """An entry of `executables`."""
+
+    name: str
+    keys: Keys
+    matrix: dict[str, Labels | str] = field(default_factory=dict)
+    exclude: list[Match] = field(default_factory=list)
+    when: dict[Match, Keys] = field(default_factory=dict)
+
+
+def plain(name: str, keys: Keys, inherited: Keys) -> Entry:
+    wanted = dict.fromkeys(inherited) | keys
+    return Entry(name, {key: value for key, value in wanted.items() if inherited.get(key) != value})
+
+
+def with_placeholder(text: str, word: str, axis: str) -> str:
+    """`text` with `{axis}` wherever `word` stands whole, and `{axis:upper}` for its capitals."""
+    if not word or "{" in text or (word not in text and word.upper() not in text):
+        return text
+    pattern = rf"(?<![^\W_])({re.escape(word)}|{re.escape(word.upper())})(?![^\W_])"
+    if not word[0].isalnum():
+        pattern = pattern.removeprefix(r"(?<![^\W_])")
+    return re.sub(pattern, lambda m: f"{{{axis}}}" if m[0] == word else f"{{{axis}:upper}}", text)
+
+
+def patterns(chosen: Collection[str], values: Collection[str]) -> tuple[str, ...]:
+    """The chosen values, or the others each behind a `!` if they are far fewer."""
+    others = tuple(f"!{value}" for value in values if value not in chosen)
+    return others if 0 < 2 * len(others) < len(chosen) else tuple(chosen)
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
+    return next(each for each in numbered if each not in taken)
