@@ -14,6 +14,7 @@ from halbuild import api
 from halbuild.cache import upkeep
 from halbuild.cache.limit import readable_size, running_since, size_limit
 from halbuild.cli import options
+from halbuild.insight.words import counted
 
 EXAMPLE = "halbuild cache prune --cache-size 500M"
 
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _info(folder: str, limit: int) -> int:
     everything = upkeep.items(folder)
     print(f"folder   {folder}")
-    print(f"size     {readable_size(sum(i.size for i in everything))} of {readable_size(limit)}")
+    print(f"size     {readable_size(_size(everything))} of {readable_size(limit)}")
     for kind in ("entries", "blobs"):
         print(f"{kind:<8} {_amount([item for item in everything if item.kind == kind])}")
     print(f"builds   {len(running_since(folder))} running")
@@ -41,8 +42,9 @@ def _info(folder: str, limit: int) -> int:
 
 
 def _prune(folder: str, limit: int) -> int:
-    evicted, left = upkeep.prune(folder, limit), upkeep.items(folder)
-    why = ", which running builds wrote" if sum(item.size for item in left) > limit else ""
+    evicted = upkeep.prune(folder, limit)
+    left = upkeep.items(folder)
+    why = ", which running builds wrote" if _size(left) > limit else ""
     print(f"evicted {_amount(evicted)}; kept {_amount(left)}{why}")
     return 0
 
@@ -55,9 +57,12 @@ def _verify(folder: str, limit: int) -> int:
     return 1 if damaged else 0
 
 
+def _size(items: Sequence[upkeep.Item]) -> int:
+    return sum(item.size for item in items)
+
+
 def _amount(items: Sequence[upkeep.Item]) -> str:
-    size = readable_size(sum(item.size for item in items))
-    return f"{len(items):,} file{'s' * (len(items) != 1)} ({size})"
+    return f"{counted(len(items), 'file')} ({readable_size(_size(items))})"
 
 
 _ACTIONS = {"info": _info, "prune": _prune, "verify": _verify}

@@ -12,6 +12,7 @@ from halbuild.cli import options
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
 from halbuild.errors import display_path
+from halbuild.insight.words import counted
 from halbuild.model.action import Owner
 
 EXAMPLE = "halbuild clean -o build -n"
@@ -32,7 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
         with folder.locked(lambda: print("halbuild: waiting for a build", file=sys.stderr)):
             removed = clean(folder, owners, dry_run=arguments.dry_run)
     if arguments.dry_run:
-        print(*map(display_path, removed), sep="\n")
+        for path in removed:
+            print(display_path(path))
     else:
-        print(f"removed {len(removed):,} file{'s' * (len(removed) != 1)}")
+        print(f"removed {counted(len(removed), 'file')}")
     return 0

@@ -53,7 +53,7 @@ def _print(effects: dict[Cause, Effect], result: Result, *, everything: bool) ->
         if everything:
             for indent, tasks in (("  ", direct), ("    then ", following)):
                 for task in tasks:
-                    print(indent + task + " (in the cache)" * (task in cached))
+                    print(f"{indent}{task} (in the cache)" if task in cached else indent + task)
         else:
             subjects = list(dict.fromkeys(map(subject_of, direct)))
             print(f"  {counted(len(direct), 'task')}: {some(subjects)}")

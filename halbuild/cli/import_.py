@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from halbuild.errors import Location, UsageError
+from halbuild.insight.words import counted
 
 EXAMPLE = "halbuild import commands.txt -o halbuild.yaml"
 
@@ -58,8 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(warning, file=sys.stderr)
     if output:
         _write(Path(output), imported.spec, arguments.force)
-        count = len(imported.compilations)
-        print(f"wrote {output}: {count:,} executable{'s' * (count != 1)}", file=sys.stderr)
+        executables = counted(len(imported.compilations), "executable")
+        print(f"wrote {output}: {executables}", file=sys.stderr)
     else:
         sys.stdout.buffer.write(imported.spec.encode())
     return 0

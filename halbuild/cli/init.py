@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text.replace("@MODULE@", module), "utf-8")
         print(f"wrote {path}")
-    enter = f"cd {shlex.quote(str(folder))} && " * (folder != Path("."))
+    enter = "" if folder == Path(".") else f"cd {shlex.quote(str(folder))} && "
     print(f"\nnext: {enter}halbuild build && python run.py")
     return 0
 

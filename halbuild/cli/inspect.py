@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from halbuild.insight.words import counted
 from halbuild.model.layout import Binding
 from halbuild.package import listing
 from halbuild.package.archive import Package
@@ -59,15 +60,17 @@ def _export_lines(export: Export) -> Iterator[str]:
     yield f"{export.ordinal} {export.name}: {export.entry_point} in {export.binary}, {size}{shared}"
     layout = export.layout
     push = [f"{c.name}: {c.dtype}{list(c.shape) or ''}" for c in layout.push_constants]
+    if layout.constant_count and not push:
+        push = [counted(layout.constant_count, "word")]
     rows = {
         "bindings": [_binding(binding) for binding in layout.bindings],
-        "push": push or [f"{layout.constant_count} words"] * bool(layout.constant_count),
+        "push": push,
         "open": [f"{c.name or c.id} = {c.default}" for c in export.spec_constants],
     }
     yield from (f"    {label:<8} {', '.join(items)}" for label, items in rows.items() if items)
 
 
 def _binding(binding: Binding) -> str:
-    slot = f"{binding.set}." * bool(binding.set) + str(binding.ordinal)
-    count = f"[{binding.count or ''}]" * (binding.count != 1)
+    slot = f"{binding.set}.{binding.ordinal}" if binding.set else str(binding.ordinal)
+    count = "" if binding.count == 1 else f"[{binding.count or ''}]"
     return " ".join(filter(None, [slot, binding.name, *binding.flags, binding.type + count]))

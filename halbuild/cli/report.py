@@ -36,7 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     manner = options.manner(arguments)._replace(keep_going=True)
     libraries = read_libraries(request, FileNames())
     path = Path(arguments.file or folder / "report.html")
-    recorder = Recorder(reporter := Reporter(quiet=False))
+    reporter = Reporter(quiet=False)
+    recorder = Recorder(reporter)
     with reporter, ExitStack() as stack:
         unpackaged = request._replace(compile_to="serialize")
         built = stack.enter_context(scratch_build(unpackaged, manner, recorder))

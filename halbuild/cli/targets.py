@@ -47,14 +47,18 @@ def _describe(name: str) -> dict[str, Any]:
 
 def _options(backend: Backend[Any], targets: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The keys that were given, as they resolve on this machine."""
-    return {
-        name: {k: getattr(backend.resolve(options), k) for k, v in vars(options).items() if v}
-        for name, options in targets.items()
-    }
+    described = {}
+    for name, options in targets.items():
+        resolved = backend.resolve(options)
+        described[name] = {key: getattr(resolved, key) for key, v in vars(options).items() if v}
+    return described
 
 
 def _text(value: Any) -> str:
     if isinstance(value, dict):
-        keys = {name: ", ".join(f"{k}: {v}" for k, v in o.items()) for name, o in value.items()}
-        return ", ".join(f"{name} {{{text}}}" for name, text in keys.items())
+        return ", ".join(f"{name} {{{_pairs(options)}}}" for name, options in value.items())
     return ", ".join(value) if isinstance(value, list) else str(value)
+
+
+def _pairs(options: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}: {value}" for key, value in options.items())

@@ -19,9 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     tools = {tool.name: tool for tool in CONDA_TOOLS}
-    for name in arguments.tools or tools:
+    for name in arguments.tools:
         if name not in tools:
             raise UsageError(f"there is no tool '{name}'", hint=suggest(name, tools))
+    for name in arguments.tools or tools:
         if arguments.install:
             tools[name].files()
         print(f"{name:<8} {_status(tools[name])}", flush=True)

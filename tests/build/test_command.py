@@ -191,6 +191,7 @@ def test_clean_removes_only_what_halbuild_wrote(two):
     assert "build/m.halpkg" in two.run("clean", "-n").out.split()
     assert two.files() == before
     assert two.run("clean").status == 0
+    assert two.run("clean", "-n").out == ""
     assert [p.name for p in (two / "build").rglob("*")] == ["binaries", "notes.txt"]
     assert two.build().ok
 
