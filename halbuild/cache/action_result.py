@@ -17,6 +17,8 @@ HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
 
 _ENTRY = "halbuild.json"
 
+ReadSets = tuple[tuple[str, ...], ...]
+
 
 class Damaged(Exception):
     """What the server sent is not what was put there."""
@@ -25,7 +27,7 @@ class Damaged(Exception):
 @dataclass(frozen=True)
 class Entry:
     record: Record
-    read_sets: tuple[tuple[str, ...], ...] = ()
+    read_sets: ReadSets = ()
     """The paths that earlier results for the record's key have read, newest first."""
 
 

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple, Self, TypeVar
 import msgspec
 
 from halbuild.cache import action_result
-from halbuild.cache.action_result import Damaged, Entry
+from halbuild.cache.action_result import Damaged, Entry, ReadSets
 from halbuild.cache.server import Server, Unavailable
 from halbuild.cache.store import LostBlob, Store
 from halbuild.model.action import Action, Digest, Record, digest_of
@@ -57,7 +57,7 @@ class RemoteCache:
         self._offers: dict[Digest, Future[None] | None] = {}
         """By address. None for a result that came from the server."""
         self._asked: set[tuple[Digest, str]] = set()
-        self._read_sets: dict[Digest, tuple[tuple[str, ...], ...]] = {}
+        self._read_sets: dict[Digest, ReadSets] = {}
         self._sizes: dict[Digest, int] = {}
         """Of the blobs that the server is said to have."""
         self._lacking: set[Digest] = set()
@@ -148,11 +148,12 @@ class RemoteCache:
 
     def _newest(self, key: Digest) -> Entry | None:
         if entry := self._entry(key):
-            self._read_sets[key] = _with(entry.record, entry.read_sets)
+            self._read_sets[key] = _read_sets_with(entry.record, entry.read_sets)
         return entry
 
     def _entry(self, address: Digest) -> Entry | None:
-        if not self._get(f"ac/{address}", action_result.HEADERS, body := io.BytesIO()):
+        body = io.BytesIO()
+        if not self._get(f"ac/{address}", action_result.HEADERS, body):
             return None
         entry, sizes = action_result.decode(body.getvalue())
         self._sizes.update(sizes)
@@ -167,7 +168,8 @@ class RemoteCache:
             served = False
             try:
                 with self._store.receiving(digest) as file:
-                    if not (served := self._get(f"cas/{digest}", {}, file)):
+                    served = self._get(f"cas/{digest}", {}, file)
+                    if not served:
                         raise LostBlob(digest)
             except LostBlob:
                 self._lacking.add(digest)
@@ -186,17 +188,22 @@ class RemoteCache:
     def _upload(self, record: Record, address: Digest, new: bool) -> None:
         """The blobs go first, so that nobody finds a result whose blobs are yet to come."""
         with suppress(Unavailable, LostBlob, OSError):
-            if not new:
-                with suppress(Damaged):
-                    if self._entry(address):
-                        return
-                    if record.reads:
-                        self._newest(record.key)
+            if not new and self._is_there(record, address):
+                return
             sizes = {digest: self._send_blob(digest) for digest in record.blobs()}
-            read_sets = _with(record, self._read_sets.get(record.key, ()))
+            read_sets = _read_sets_with(record, self._read_sets.get(record.key, ()))
             data = action_result.encode(Entry(record, read_sets[1:]), sizes)
             for place in dict.fromkeys([address, record.key]):
                 self._put(f"ac/{place}", action_result.HEADERS, lambda: [data], len(data))
+
+    def _is_there(self, record: Record, address: Digest) -> bool:
+        """If it is not, this learns the read sets that its upload must keep."""
+        with suppress(Damaged):
+            if self._entry(address):
+                return True
+            if record.reads:
+                self._newest(record.key)
+        return False
 
     def _send_blob(self, digest: Digest) -> int:
         """Returns its size. Raises LostBlob if neither side has it."""
@@ -235,5 +242,6 @@ def _address(key: Digest, reads: Mapping[str, Digest | None]) -> Digest:
     return digest_of(msgspec.json.encode([key, sorted(reads.items())])) if reads else key
 
 
-def _with(record: Record, earlier: Iterable[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
+def _read_sets_with(record: Record, earlier: ReadSets) -> ReadSets:
+    """The record's own comes first."""
     return tuple(dict.fromkeys([tuple(sorted(record.reads)), *earlier]))[:_READ_SETS_KEPT]

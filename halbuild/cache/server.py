@@ -42,8 +42,10 @@ class Reply:
         return self.status // 100 == 2
 
     def __str__(self) -> str:
-        advice = f"; credentials come from {_VARIABLE}_TOKEN, or _USER and _PASSWORD"
-        return f"{self.status} {self.reason}".strip() + advice * (self.status in (401, 403))
+        text = f"{self.status} {self.reason}".strip()
+        if self.status in (401, 403):
+            return f"{text}; credentials come from {_VARIABLE}_TOKEN, or _USER and _PASSWORD"
+        return text
 
 
 @dataclass
@@ -63,14 +65,14 @@ class Server:
     def __init__(self, url: str, patience: float, warn: Callable[[str], None]) -> None:
         parts = _parsed(url)
         self._prefix = quote(parts.path.rstrip("/"), safe="/%:@+,=")
-        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._prefix}"
+        self._host = parts.netloc.rpartition("@")[2]
+        self.name = f"{parts.scheme}://{self._host}{self._prefix}"
         """Without credentials."""
         self._headers = _authorization(parts)
         self._connect: Callable[..., http.client.HTTPConnection] = http.client.HTTPConnection
         if parts.scheme == "https":
             context = ssl.create_default_context()
             self._connect = partial(http.client.HTTPSConnection, context=context)
-        self._host = parts.netloc.rpartition("@")[2]
         self._patience = patience
         self._warn = warn
         self._connections: dict[int, http.client.HTTPConnection] = {}
@@ -95,9 +97,7 @@ class Server:
             try:
                 if self.gone.is_set():
                     raise Unavailable
-                if thread not in self._connections:
-                    self._connections[thread] = self._connect(self._host, timeout=self._patience)
-                connection = self._connections[thread]
+                connection = self._connection(thread)
                 body = send and self._paced(send(), exchange)
                 connection.request(
                     method, f"{self._prefix}/{path}", body, {**self._headers, **headers}
@@ -135,6 +135,11 @@ class Server:
         for connection in self._connections.values():
             connection.close()
 
+    def _connection(self, thread: int) -> http.client.HTTPConnection:
+        if thread not in self._connections:
+            self._connections[thread] = self._connect(self._host, timeout=self._patience)
+        return self._connections[thread]
+
     def _reply(
         self, connection: http.client.HTTPConnection, exchange: _Exchange, body: IO[bytes] | None
     ) -> Reply:
@@ -145,11 +150,13 @@ class Server:
             length = response.getheader("Content-Length", "")
             reason = http.client.responses.get(response.status, "")
             reply = Reply(response.status, reason, int(length) if length.isdecimal() else None)
-            if body:
-                body.seek(body.truncate(0))
+            if body:  # an earlier attempt may have written some
+                body.seek(0)
+                body.truncate()
             received = 0
             for chunk in self._paced(iter(partial(response.read, _CHUNK_BYTES), b""), exchange):
-                if (received := received + len(chunk)) > _LARGEST_BODY:
+                received += len(chunk)
+                if received > _LARGEST_BODY:
                     raise http.client.HTTPException
                 if body and reply.ok:
                     body.write(chunk)
@@ -167,7 +174,8 @@ class Server:
         late = 0.0  # counted in ticks, so that a process which was suspended blames nobody
         while not self.gone.wait(_TICK_SECONDS):
             now = time.monotonic()
-            late += _TICK_SECONDS * any(now > each.due for each in list(self._exchanges.values()))
+            if any(now > each.due for each in list(self._exchanges.values())):
+                late += _TICK_SECONDS
             if late >= self._patience:
                 self.give_up("is too slow")
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from halbuild.cache.limit import running_since
-from halbuild.cache.store import LostBlob, Store, space_for
+from halbuild.cache.store import Store, space_for
 from halbuild.model.action import Digest
 
 _DIGEST = re.compile("[0-9a-f]{64}")
@@ -69,18 +69,14 @@ def verify(folder: str) -> tuple[list[Item], list[Item]]:
 def _whole(store: Store, item: Item) -> bool:
     if item.kind == "entries":
         return store.entry(item.name) is not None
-    try:
-        for _ in store.chunks(item.name):
-            pass
-    except LostBlob:
-        return False
-    return True
+    return store.is_whole(item.name)
 
 
 def _prune(folder: str, limit: int, goal: int) -> list[Item]:
     store = Store(folder, touching=False)
     tallied, everything = store.tally(), items(folder)
-    size, evicted = sum(item.size for item in everything), []
+    size = sum(item.size for item in everything)
+    evicted = []
     # A build makes a lost blob again, and must then find it there.
     spared = min(running_since(folder), default=float("inf"))
     for item in _least_recent_first(store, everything) if size > limit else ():
@@ -92,12 +88,17 @@ def _prune(folder: str, limit: int, goal: int) -> list[Item]:
                 evicted.append(item)
                 size -= item.size
     store.set_tally(size + max(0, store.tally() - tallied))
+    _remove_abandoned(folder)
+    return evicted
+
+
+def _remove_abandoned(folder: str) -> None:
+    """What builds were writing when they were killed."""
     for file in _listed(os.path.join(folder, "tmp")):
         with suppress(FileNotFoundError):
             age = time.time() - file.stat().st_mtime
             if _TEMPORARY.fullmatch(file.name) and age > _ABANDONED_SECONDS:
                 os.unlink(file.path)
-    return evicted
 
 
 def _least_recent_first(store: Store, everything: list[Item]) -> list[Item]:

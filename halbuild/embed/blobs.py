@@ -12,7 +12,7 @@ _WORDS_IN_A_LINE = 5
 
 
 @dataclass(frozen=True)
-class Span:
+class Extent:
     offset: int
     bytes: int
 
@@ -21,15 +21,16 @@ class Blob:
     def __init__(self, binaries: Mapping[str, Digest], load: Callable[[Digest], bytes]) -> None:
         self._binaries = binaries
         self._load = load
-        self._spans: dict[Digest, Span] = {}
+        self._extents: dict[Digest, Extent] = {}
 
     def chunks(self) -> Iterator[bytes]:
         """Each distinct binary, then at least one zero, since CUDA takes PTX as a C string."""
         offset = 0
         for digest in dict.fromkeys(self._binaries.values()):
             data = self._load(digest)
-            self._spans[digest] = Span(offset, len(data))
-            yield (chunk := data + bytes(_ALIGNMENT - len(data) % _ALIGNMENT))
+            self._extents[digest] = Extent(offset, len(data))
+            chunk = data + bytes(_ALIGNMENT - len(data) % _ALIGNMENT)
+            yield chunk
             offset += len(chunk)
 
     def initializers(self) -> Iterator[bytes]:
@@ -40,6 +41,6 @@ class Blob:
             starts = range(0, len(words), _WORDS_IN_A_LINE)
             yield b"".join(b"".join(words[n : n + _WORDS_IN_A_LINE]) + b"\n" for n in starts)
 
-    def spans(self) -> dict[str, Span]:
+    def extents(self) -> dict[str, Extent]:
         """By path. They are known once the chunks have been taken."""
-        return {path: self._spans[digest] for path, digest in self._binaries.items()}
+        return {path: self._extents[digest] for path, digest in self._binaries.items()}

@@ -55,7 +55,10 @@ class PushStructs:
         for name, struct in self._structs.items():
             # One type for equal structs lets one value serve a whole matrix.
             same = first.setdefault(struct, name)
-            lines += self._definition(name, struct) if same == name else [f"typedef {same} {name};"]
+            if same == name:
+                lines += self._definition(name, struct)
+            else:
+                lines.append(f"typedef {same} {name};")
         return "\n".join([*lines, "#endif"])
 
     def _definition(self, name: str, struct: _Struct) -> Iterator[str]:
@@ -69,12 +72,14 @@ class PushStructs:
 
 
 def _struct(layout: Layout) -> _Struct:
-    size, members, end = 4 * layout.constant_count, [], 0
+    size = 4 * layout.constant_count
     constants = sorted(layout.push_constants, key=lambda constant: constant.offset)
     if not constants:
         return _Struct((_Member(f"uint32_t words[{layout.constant_count}];", "words", 0),), size)
     # A name that needs no change keeps itself, whatever comes before it.
-    taken = (plain := {c.name for c in constants if identifier(c.name) == c.name}).copy()
+    plain = {c.name for c in constants if identifier(c.name) == c.name}
+    taken = set(plain)
+    members, end = [], 0
 
     def pad(to: int) -> None:  # spelt out, because ABIs differ in how they align 8 bytes
         if to > end:
@@ -115,7 +120,8 @@ def _extents(constant: PushConstant) -> list[int] | None:
         return []
     axes = sorted(zip(constant.strides, constant.shape, strict=True), reverse=True)
     strides, width = [stride for stride, _ in axes], dtype_bytes(constant.dtype)
-    strides += [width] * (strides[-1] != width)
+    if strides[-1] != width:
+        strides.append(width)
     extents = [axes[0][1]]
     for outer, inner in pairwise(strides):
         if not inner or outer % inner:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from halbuild.embed.blobs import Span
+from halbuild.embed.blobs import Extent
 from halbuild.embed.catalogue import Catalogue, Offer
 from halbuild.embed.text import braced, string
 from halbuild.model.layout import Layout, SpecConstant
@@ -10,10 +10,10 @@ from halbuild.model.library import Cell
 
 
 class Tables:
-    def __init__(self, prefix: str, spans: Mapping[str, Span]) -> None:
-        """`spans` has the binaries that are embedded. Variants in any other are left out."""
+    def __init__(self, prefix: str, extents: Mapping[str, Extent]) -> None:
+        """`extents` has the binaries that are embedded. Variants in any other are left out."""
         self._prefix = prefix
-        self._spans = spans
+        self._extents = extents
         self._arrays: dict[tuple[str, str], str] = {}
 
     def text(self, catalogue: Catalogue, cells: Mapping[str, Cell]) -> str:
@@ -28,7 +28,7 @@ class Tables:
 
     def _export(self, name: str, offers: Iterable[Offer], cell: Cell) -> str:
         axes = [braced(string(axis), string(value)) for axis, value in cell.axes]
-        variants = [self._variant(each) for each in offers if each.export.binary in self._spans]
+        variants = [self._variant(each) for each in offers if each.export.binary in self._extents]
         return braced(
             string(name),
             string(cell.pattern),
@@ -37,7 +37,8 @@ class Tables:
         )
 
     def _variant(self, offer: Offer) -> str:
-        variant, export, span = offer.variant, offer.export, self._spans[offer.export.binary]
+        variant, export = offer.variant, offer.export
+        extent = self._extents[export.binary]
         return braced(
             string(variant.device),
             self._strings(variant.targets),
@@ -45,8 +46,8 @@ class Tables:
             self._strings(variant.requires),
             self._strings(variant.condition.device_name),
             self._counted("uint32_t", [*map(str, variant.condition.subgroup_size)]),
-            f"CODE({span.offset})",
-            span.bytes,
+            f"CODE({extent.offset})",
+            extent.bytes,
             string(export.entry_point),
             braced(*export.workgroup_size),
             export.shared_bytes,

@@ -29,7 +29,8 @@ def spelt(name: str) -> str:
 def identifier(name: str) -> str:
     """`spelt`, and fit to stand alone."""
     text = spelt(name)
-    return ("" if text[:1].isalpha() else "n") + text + "_" * bool(_RESERVED.fullmatch(text))
+    lead = "" if text[:1].isalpha() else "n"
+    return lead + text + ("_" if _RESERVED.fullmatch(text) else "")
 
 
 def distinct(names: Iterable[str]) -> dict[str, str]:
@@ -47,7 +48,8 @@ def claim(wanted: str, taken: set[str]) -> str:
     """`wanted`, or that with a number, whichever is first found free."""
     name, count = wanted, 1
     while name in taken:
-        name = f"{wanted.removesuffix('_')}_{(count := count + 1)}"
+        count += 1
+        name = f"{wanted.removesuffix('_')}_{count}"
     taken.add(name)
     return name
 

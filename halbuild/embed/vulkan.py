@@ -66,8 +66,9 @@ def _places() -> Iterator[tuple[str, str, tuple[object, ...]]]:
             yield capability, "", (row.structure_type, offset, 1)
     for version, members in _VERSION_FEATURES.items():
         struct = f"VULKAN_{version}_FEATURES", f"Vulkan{version.replace('_', '')}Features"
+        headers = version if version > "1_2" else ""
         for capability, member in members.items():
-            yield capability, version * (version > "1_2"), _named(*struct, member)
+            yield capability, headers, _named(*struct, member)
     for bit, capability in enumerate(features.SUBGROUP_OPERATIONS):
         for tag, name, member in _SUBGROUP_PROPERTIES:
             yield capability, "", _named(tag, name, member, 1 << bit)

@@ -37,7 +37,7 @@ def write(
         _TEMPLATES / "embed.c",
         prefix,
         blob=filled(_TEMPLATES / template, prefix, digest=job.emitted[data]),
-        tables=Tables(prefix, blob.spans()).text(catalogue, cells),
+        tables=Tables(prefix, blob.extents()).text(catalogue, cells),
     )
     for path, text in (header, _header(catalogue)), (source, body):
         with job.emitting(path) as file:

@@ -1,9 +1,10 @@
 """A spec file and the files that it includes, as if they were one."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from halbuild.errors import Location, SpecError
 from halbuild.model.action import Digest, digest_of
@@ -12,6 +13,8 @@ from halbuild.spec.decode import decode
 from halbuild.spec.names import Paths, check_name
 from halbuild.spec.nodes import Node, Table, Text, parse
 from halbuild.spec.schema import Part, Root
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -24,30 +27,9 @@ class Document:
 
 def read_document(path: str) -> Document:
     """`path` is absolute."""
-    files: dict[str, Digest] = {}
-    paths = Paths(os.path.dirname(path))
-
-    def read(file: str) -> Node:
-        data = _read_bytes(file)
-        files[file] = digest_of(data)
-        return _without_anchor_shelves(parse(data, file))
-
-    parts: list[Part] = []
-    seen = {os.path.realpath(path)}
-
-    def gather(part: Part, depth: int) -> None:
-        for typed in part.include:
-            file = os.path.join(os.path.dirname(path), paths.existing(typed))
-            if os.path.realpath(file) in seen:
-                continue
-            if depth == limits.INCLUDE_DEPTH:
-                raise SpecError(f"includes are nested more than {depth} deep", typed.where)
-            seen.add(os.path.realpath(file))
-            gather(decode(read(file), Part), depth + 1)
-        parts.append(part)
-
-    root = decode(read(path), Root)
-    gather(root, 0)
+    reader = _Reader(path)
+    root = reader.read(path, Root)
+    parts = list(reader.parts(root))
     root = replace(
         root,
         include_dirs=tuple(folder for part in reversed(parts) for folder in part.include_dirs),
@@ -63,7 +45,32 @@ def read_document(path: str) -> Document:
         raise SpecError("the spec has no executables", root.node.where, hint=hint)
     module = str(Path(path).stem if root.module is None else root.module)
     check_name(module, "a module", Location(path) if root.module is None else root.module)
-    return Document(path, module, root, files)
+    return Document(path, module, root, reader.files)
+
+
+class _Reader:
+    def __init__(self, path: str) -> None:
+        self._folder = os.path.dirname(path)
+        self._paths = Paths(self._folder)
+        self._seen = {os.path.realpath(path)}
+        self.files: dict[str, Digest] = {}
+
+    def read(self, file: str, kind: type[T]) -> T:
+        data = _read_bytes(file)
+        self.files[file] = digest_of(data)
+        return decode(_without_anchor_shelves(parse(data, file)), kind)
+
+    def parts(self, part: Part, depth: int = 0) -> Iterator[Part]:
+        """What it includes, then itself."""
+        for typed in part.include:
+            file = os.path.join(self._folder, self._paths.existing(typed))
+            if os.path.realpath(file) in self._seen:
+                continue
+            if depth == limits.INCLUDE_DEPTH:
+                raise SpecError(f"includes are nested more than {depth} deep", typed.where)
+            self._seen.add(os.path.realpath(file))
+            yield from self.parts(self.read(file, Part), depth + 1)
+        yield part
 
 
 def _read_bytes(path: str) -> bytes:
