@@ -108,6 +108,8 @@ def choose(listings: Sequence[Listings], wanted: str | None) -> str:
 
 
 def _listings(survey: Survey, task: str) -> Listings:
+    if survey.failure and task not in survey.executor.products:
+        raise survey.failure
     paths = survey.dumps(task)
     return Listings(task, {kind: Path(path).read_bytes().decode() for kind, path in paths.items()})
 
@@ -119,6 +121,8 @@ def _task(survey: Survey, place: Place) -> str:
     for action in survey.executor.graph.following([translated]):
         if stage_of(action.id) == place.stage:
             return action.id
+    if survey.failure:
+        raise survey.failure
     raise UsageError(f"'{place.variant.executable}' passes through no {place.stage} task")
 
 

@@ -22,6 +22,8 @@ class Survey:
     result: Result
     executor: Executor
     folder: BuildFolder
+    failure: BuildFailed | None
+    """Of a build that kept going."""
 
     def dumps(self, task: str) -> dict[str, str]:
         """The path of each of a task's intermediates, by extension."""
@@ -62,11 +64,11 @@ def _surveyed(
     remote = api.open_caches(manner, listener, stack)
     pipeline = Pipeline(request, manner, folder, listener, pool, remote)
     try:
-        result = pipeline.from_specs()
-    except BuildFailed as failure:
+        result, failure = pipeline.from_specs(), None
+    except BuildFailed as error:
         if not manner.keep_going:
             raise
-        result = failure.result
+        result, failure = error.result, error
     assert pipeline.executor
     stack.callback(pipeline.executor.state.close)
-    return Survey(result, pipeline.executor, folder)
+    return Survey(result, pipeline.executor, folder, failure)

@@ -53,6 +53,14 @@ def test_show_builds_only_what_it_needs(library):
     assert (failed.status, failed.out) == (1, "") and "b.comp: error" in failed.err
 
 
+def test_keeping_going_hides_only_the_errors_of_other_executables(library):
+    library.write("b.comp", "broken")
+    assert printed(library, "show", "a", "--target=old", "--stage=serialize", "-k")
+    for words in "show b --stage translate", "show b --stage link", "diff b --target new":
+        failed = library.run(*words.split(), "--target=old", "-k")
+        assert (failed.status, failed.out) == (1, "") and "b.comp: error" in failed.err
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
