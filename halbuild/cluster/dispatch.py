@@ -70,6 +70,7 @@ class Dispatcher:
         self._seconds: dict[tuple[type, str], float] = {}
         self._backlog = 0.0
         """The seconds that the orders in hand are expected to take."""
+        self._reported: set[tuple[Worker, str]] = set()
         self._started = False
         self._stopped = threading.Event()
 
@@ -215,7 +216,9 @@ class Dispatcher:
         if self._started and not self._stopped.is_set() and (lost or member.refusal):
             fate = "was lost" if lost else f"is refused: {member.refusal}"
             rest = "" if self._usable() else "; with none left, this machine compiles"
-            self._note(f"warning: the Dask worker {member.worker} {fate}{rest}")
+            if (member.worker, fate) not in self._reported:  # a late roster brings back the lost
+                self._reported.add((member.worker, fate))
+                self._note(f"warning: the Dask worker {member.worker} {fate}{rest}")
 
 
 def _in_background(function: Callable[..., None], *arguments: object) -> None:

@@ -43,6 +43,9 @@ class Link:
             stack.enter_context(
                 dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
             )
+            logger = logging.getLogger("distributed.client")  # it would tell of each loss too
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
             cluster = address or stack.enter_context(_local_cluster(jobs))
             try:
                 self._client = Client(cluster, timeout=_TIMEOUT_SECONDS, set_as_default=False)

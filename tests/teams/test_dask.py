@@ -1,6 +1,7 @@
 """A real `dask scheduler`, and `dask worker` processes in folders of their own."""
 
 import os
+import re
 import shutil
 import sys
 import threading
@@ -179,8 +180,7 @@ def test_a_worker_killed_in_mid_task_costs_nothing_but_time(project, cluster, fr
     killer.join()
     (cluster.folder / "b/doomed").unlink()
     cluster.add_workers("b")
-    (warning,) = outcome.err.splitlines()
-    assert outcome.ok and "worker 'b' at" in warning and warning.endswith("was lost")
+    assert outcome.ok and re.fullmatch(r".*worker 'b' at .* was lost\n", outcome.err), outcome.err
     assert frail("20..40", "-o", "local").ok and project.files() == project.files("local")
 
 
