@@ -76,6 +76,11 @@ class HalbuildError(Exception):
         super().__init__(message)
         self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(message, where, hint, about),)
 
+    @property
+    def message(self) -> str:
+        """The first diagnostic's, without its place or its hint."""
+        return self.diagnostics[0].message
+
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic]) -> Self:
         """An error that carries all that a compiler said."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from halbuild.errors import Diagnostic, HalbuildError
 from halbuild.model.request import Result
+from halbuild.words import subject_of
 
 _SHOWN = 50
 _TASKS_NAMED = 3
@@ -32,7 +33,7 @@ class Findings:
         if not others:
             return first
         more = ", ..." if len(tasks) > _TASKS_NAMED else ""
-        variants = ", ".join(task.partition(":")[2] for task in tasks[:_TASKS_NAMED])
+        variants = ", ".join(map(subject_of, tasks[:_TASKS_NAMED]))
         return f"{len(tasks):,} variants: {variants}{more}"
 
 

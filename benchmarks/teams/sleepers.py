@@ -17,7 +17,7 @@ class Sleep(Translate):
     seconds: float
 
 
-class _Session(site.Session):
+class _Workshop(site.Workshop):
     """It starts no process and writes no file: a real worker has a machine of its own for that."""
 
     def run(self, shipment: Shipment) -> Made:
@@ -30,4 +30,4 @@ class _Session(site.Session):
 
 
 def dask_setup(worker: object) -> None:
-    site.Session = _Session
+    site.Workshop = _Workshop

@@ -91,7 +91,7 @@ def run(options: argparse.Namespace) -> int:
             try:
                 variants = [module.variant(export) for export in subject.exports]
             except DeviceError as error:
-                skipped[f"{subject.name} for {target}"] = error.diagnostics[0].message
+                skipped[f"{subject.name} for {target}"] = error.message
                 continue
             # Targets that were merged into one variant are one measurement.
             targets = tuple(t for t in variants[0].targets if all(t in v.targets for v in variants))
@@ -122,7 +122,7 @@ def _modules(
         try:
             module = runtime.load(options.package, options.device, target=target)
         except DeviceError as error:
-            skipped[target] = error.diagnostics[0].message
+            skipped[target] = error.message
             continue
         with module:
             yield target, module

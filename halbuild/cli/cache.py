@@ -14,7 +14,7 @@ from halbuild import api
 from halbuild.cache import upkeep
 from halbuild.cache.limit import readable_size, running_since, size_limit
 from halbuild.cli import options
-from halbuild.insight.words import counted
+from halbuild.words import counted
 
 EXAMPLE = "halbuild cache prune --cache-size 500M"
 

@@ -12,8 +12,8 @@ from halbuild.cli import options
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
 from halbuild.errors import display_path
-from halbuild.insight.words import counted
 from halbuild.model.action import Owner
+from halbuild.words import counted
 
 EXAMPLE = "halbuild clean -o build -n"
 

@@ -13,8 +13,8 @@ from halbuild.cli.progress import Reporter
 from halbuild.engine.folder import BuildFolder
 from halbuild.insight.causes import Cause, Effect, explain
 from halbuild.insight.survey import dry_run
-from halbuild.insight.words import counted, some, subject_of
 from halbuild.model.request import Result
+from halbuild.words import counted, some, subject_of
 
 EXAMPLE = "halbuild explain imaging.yaml --debug-level 2"
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from halbuild.errors import Location, UsageError
-from halbuild.insight.words import counted
+from halbuild.words import counted
 
 EXAMPLE = "halbuild import commands.txt -o halbuild.yaml"
 

@@ -32,5 +32,5 @@ def schema_text() -> str:
         try:
             options[name] = find_backend(name).Options
         except HalbuildError as error:  # one broken plug-in must not hide the others
-            print(f"halbuild: warning: {error.diagnostics[0].message}", file=sys.stderr)
+            print(f"halbuild: warning: {error.message}", file=sys.stderr)
     return json.dumps(json_schema(options, DEVICES.names()), indent=2) + "\n"

@@ -35,7 +35,7 @@ def _describe(name: str) -> dict[str, Any]:
     try:
         backend = find_backend(name)
     except HalbuildError as error:  # one broken plug-in must not hide the others
-        return {"error": error.diagnostics[0].message}
+        return {"error": error.message}
     return {
         "device": backend.device,
         "sources": [language for language, f in FRONTENDS.items() if f.format in backend.formats],

@@ -10,7 +10,7 @@ from halbuild.cluster.parcel import Hung, Made, Shipment, fingerprint
 from halbuild.cluster.sources import Sources, travels
 from halbuild.engine.pool import Pool
 from halbuild.engine.process import Died
-from halbuild.engine.worker import Order
+from halbuild.engine.worker import Order, Reply
 from halbuild.errors import UsageError
 from halbuild.model.action import Action
 
@@ -48,15 +48,14 @@ class DaskPool(Pool):
             self._disconnect()  # so that `watch` connects afresh
             raise
 
-    def run(self, request: object, timeout: float) -> tuple[object, str]:
-        assert isinstance(request, Order)
+    def run(self, order: Order, timeout: float) -> Reply:
         self.check()
-        if not (made := self._run_there(request, timeout)):
-            return super().run(request, timeout)
-        store = Store(request.store)
+        if not (made := self._run_there(order, timeout)):
+            return super().run(order, timeout)
+        store = Store(order.store)
         for blob in made.blobs:
             store.put(blob)
-        return (made.record, made.span), made.said
+        return Reply(made.record, made.span, made.said)
 
     def stop(self) -> None:
         super().stop()

@@ -49,7 +49,7 @@ def work(version: str, data: bytes) -> bytes | str:
     except Refusal as refusal:
         return str(refusal)
     except HalbuildError as error:
-        return error.diagnostics[0].message
+        return error.message
 
 
 class Workshop:
@@ -76,11 +76,9 @@ class Workshop:
         order = replace(shipment.order, root=root, store=store.folder, file_store=store.folder)
         start = time.monotonic()
         try:
-            answer, said = self._pool.run(order, shipment.timeout)
+            record, span, said = self._pool.run(order, shipment.timeout)
         except Died as death:
             return Hung(str(death)) if time.monotonic() - start >= shipment.timeout else None
-        assert isinstance(answer, tuple)
-        record, span = answer
         if not isinstance(record, Record):
             return None
         new = [store.load(digest) for digest in record.blobs() if digest not in shipment.blobs]

@@ -276,18 +276,15 @@ class Executor:
             last_files={} if action.cached else self.outputs.last_files(action),
         )
         try:
-            answer, said = self.pool.run(order, self._manner.timeout)
+            reply, span, said = self.pool.run(order, self._manner.timeout)
         except Died as death:
             raise CompileError(str(death)) from None
-        assert isinstance(answer, tuple)
-        reply, span = answer
         with self._listener_lock:
             self._listener.worked(action, span)
         if isinstance(reply, Failure):
             for path, digest in reply.reads.items():
                 self.files.was_read(os.path.join(order.root, path), digest)
             raise reply.error
-        assert isinstance(reply, Record)
         if said:
             reply = replace(reply, warnings=(*reply.warnings, Diagnostic(said, severity="warning")))
         if self._is_cached(action):

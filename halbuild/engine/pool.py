@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from halbuild.engine.process import WorkerProcess
 
 if TYPE_CHECKING:
+    from halbuild.engine.worker import Order, Reply
     from halbuild.model.action import Action
 
 # A thread also waits for twins and writes outputs. With some to spare, no worker waits for one.
@@ -54,8 +55,8 @@ class Pool:
         """Get ready for these, and say how many callers it takes to keep the workers busy."""
         return self.size * _THREADS_PER_WORKER
 
-    def run(self, request: object, timeout: float) -> tuple[object, str]:
-        """The reply, and what the worker printed meanwhile. Raises Cancelled or Died."""
+    def run(self, order: "Order", timeout: float) -> "Reply":
+        """Raises Cancelled or Died."""
         with self._slots:
             with self._lock:
                 self.check()
@@ -64,7 +65,7 @@ class Pool:
                 worker = self._idle.pop() if self._idle else WorkerProcess(self._preload)
                 self._busy.add(worker)
             try:
-                answer = worker.ask(request, timeout), worker.said()
+                reply = worker.ask(order, timeout)
             except BaseException:
                 with self._lock:
                     killed = worker not in self._busy
@@ -76,7 +77,7 @@ class Pool:
             with self._lock:
                 self._busy.discard(worker)
                 self._idle.append(worker)
-            return answer
+            return reply
 
     def check(self) -> None:
         if self._stopping:

@@ -8,6 +8,10 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from halbuild.engine.worker import Order, Reply
 
 _BOOTSTRAP = """
 import sys
@@ -49,29 +53,30 @@ class WorkerProcess:
             )
             self._resources = own.pop_all()
 
-    def ask(self, request: object, timeout: float) -> object:
+    def ask(self, order: "Order", timeout: float) -> "Reply":
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
         waiting = select.poll()
         waiting.register(replies, select.POLLIN)
         try:
-            requests.write(pickle.dumps(request))
+            requests.write(pickle.dumps(order))
             requests.flush()
             if waiting.poll(min(1000 * timeout, _LONGEST_POLL)):
-                return pickle.load(replies)
+                reply: Reply = pickle.load(replies)
+                return reply._replace(said=self._said())
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)  # it closes the pipe a moment before it has a status
             self.kill()
             status = self._process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            raise Died(f"the compiler crashed ({cause})\n{self.said()}".strip()) from None
+            raise Died(f"the compiler crashed ({cause})\n{self._said()}".strip()) from None
         raise Died(f"the compiler was stopped after {timeout:g} s (--timeout sets the limit)")
 
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def said(self) -> str:
+    def _said(self) -> str:
         """What the process has printed since the last call."""
         if not self._log.tell():
             return ""

@@ -17,7 +17,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -167,9 +167,16 @@ class Failure:
     reads: dict[str, Digest | None]
 
 
-def _reply(order: Order) -> tuple[Record | Failure, Span]:
-    start = time.time()
-    return _outcome(order), Span(f"{os.uname().nodename}:{os.getpid()}", start, time.time())
+class Reply(NamedTuple):
+    outcome: Record | Failure
+    span: Span
+    said: str = ""
+    """What the process printed meanwhile, which its parent fills in."""
+
+
+def _reply(order: Order) -> Reply:
+    start, worker = time.time(), f"{os.uname().nodename}:{os.getpid()}"
+    return Reply(_outcome(order), Span(worker, start, time.time()))
 
 
 def _outcome(order: Order) -> Record | Failure:

@@ -15,10 +15,10 @@ from halbuild.engine.history import Objection
 from halbuild.errors import display_path
 from halbuild.insight.recipe import Recipe
 from halbuild.insight.survey import Survey
-from halbuild.insight.words import some, subject_of
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.tool import Tool
 from halbuild.plan.reuse import in_first_wave
+from halbuild.words import some, subject_of
 
 Kind = Literal["file", "define", "option", "tool", "output", "plan", "new"]
 

@@ -13,11 +13,11 @@ import networkx
 
 from halbuild.errors import UsageError, display_path, suggest
 from halbuild.insight.survey import Survey
-from halbuild.insight.words import counted, stage_of, subject_of
 from halbuild.model.library import Library
 from halbuild.plan.names import task_id
 from halbuild.plan.reuse import in_first_wave
 from halbuild.spec.names import selects
+from halbuild.words import counted, stage_of, subject_of
 
 _FILLS = {"fresh": "#eef1f5", "cached": "#d6e8fb", "stale": "#fde3b8"}
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from halbuild.engine.events import Listener
 from halbuild.errors import UsageError, suggest
 from halbuild.insight.survey import Survey, scratch_build
-from halbuild.insight.words import stage_of
 from halbuild.model.library import Library, Variant
 from halbuild.model.request import Manner, Request
 from halbuild.model.stage import STAGES, Stage
 from halbuild.plan.names import task_id
 from halbuild.spec.names import selects
+from halbuild.words import stage_of
 
 VARIANT_STAGES = STAGES[:3]
 

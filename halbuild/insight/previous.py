@@ -13,7 +13,6 @@ from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
 from halbuild.insight.listings import Listings, Place
 from halbuild.insight.recipe import Recipe
 from halbuild.insight.survey import history
-from halbuild.insight.words import subject_of
 from halbuild.model.action import digest_of
 from halbuild.model.library import Library
 from halbuild.model.module import Module, decode_interface
@@ -21,6 +20,7 @@ from halbuild.model.request import Manner
 from halbuild.model.stage import Stage
 from halbuild.plan.steps import Translate, readable
 from halbuild.toolchain import llvm, spirv_tools
+from halbuild.words import subject_of
 
 _AS_TEXT: dict[str, tuple[str, Callable[[bytes], str]]] = {
     "spirv": ("spvasm", spirv_tools.disassemble),

@@ -9,11 +9,11 @@ from halbuild.engine.history import Run, Span
 from halbuild.insight.listings import VARIANT_STAGES, Place, ranked
 from halbuild.insight.survey import Survey
 from halbuild.insight.timing import Recorder
-from halbuild.insight.words import stage_of, subject_of
 from halbuild.model.action import Digest, digest_of
 from halbuild.model.library import Library, Variant
 from halbuild.model.module import Interface, decode_interface
 from halbuild.plan.reuse import in_first_wave
+from halbuild.words import stage_of, subject_of
 
 
 @dataclass(frozen=True)

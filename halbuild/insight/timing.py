@@ -7,24 +7,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from halbuild.engine.events import Ending, Listener
+from halbuild.engine.events import Ending, Listener, Relay
 from halbuild.engine.history import Span
 from halbuild.errors import Diagnostic
-from halbuild.insight.words import counted, duration, stage_of, subject_of
 from halbuild.model.action import Action
 from halbuild.model.graph import Graph
 from halbuild.plan.reuse import in_first_wave
+from halbuild.words import counted, duration, stage_of, subject_of
 
 _SLOWEST = 10
 _START = ""
 """The node before all tasks, so that each task's time can be the weight of the edges into it."""
 
 
-class Recorder(Listener):
+class Recorder(Relay):
     """Takes notes, and passes everything on."""
 
     def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+        super().__init__(listener)
         self.began = time.time()
         self.actions: dict[str, Action] = {}
         """In the order of their ending, which is after that of all that they need."""
@@ -32,15 +32,9 @@ class Recorder(Listener):
         self.diagnostics: dict[str, Sequence[Diagnostic]] = {}
         self.spans: dict[str, Span] = {}
 
-    def note(self, text: str) -> None:
-        self._listener.note(text)
-
-    def scheduled(self, actions: Sequence[Action]) -> None:
-        self._listener.scheduled(actions)
-
     def worked(self, action: Action, span: Span) -> None:
         self.spans[action.id] = span
-        self._listener.worked(action, span)
+        super().worked(action, span)
 
     def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
         self.actions[action.id] = action
@@ -48,7 +42,7 @@ class Recorder(Listener):
             self.endings[action.id] = ending, time.time()
         if diagnostics:
             self.diagnostics[action.id] = diagnostics
-        self._listener.ended(action, ending, diagnostics)
+        super().ended(action, ending, diagnostics)
 
     def seconds(self, task: str) -> float:
         return self.spans[task].seconds if task in self.spans else 0.0

@@ -90,7 +90,7 @@ class Package:
 
     def _binaries(self, job: Workspace) -> dict[str, Digest]:
         """Those that the manifest names. A merged variant's, or another format's, stay outside."""
-        binaries = {}
+        binaries: dict[str, Digest] = {}
         for outline in self.outlines:
             for names, n in zip(outline.exports, outline.inputs, strict=True):
                 placed, files = placed_by(job, job.inputs[n]), files_of(job, job.inputs[n])

@@ -16,6 +16,7 @@ from halbuild.model.program import (
     is_floating,
 )
 from halbuild.runtime.push import fits, type_of
+from halbuild.words import counted
 
 Layouts = Mapping[str, Mapping[str, Layout]]
 """Export -> target -> layout. Defines can make an export's layout differ between targets."""
@@ -98,8 +99,7 @@ class _Checker:
         if len(names) != len(descriptors := layout.descriptors):
             labels = ", ".join(binding.label for binding in descriptors)
             raise SpecError(
-                f"{export} takes {len(descriptors)} binding{'s' * (len(descriptors) != 1)}, "
-                f"not {len(names)}",
+                f"{export} takes {counted(len(descriptors), 'binding')}, not {len(names)}",
                 self._here("bindings"),
                 hint=labels and f"in order: {labels}",
             )

@@ -126,7 +126,7 @@ class Abi:
         try:
             return tensor.lengths(numbers)
         except UsageError as error:
-            raise self._fault(tensor, f"has no shape: {error.diagnostics[0].message}") from None
+            raise self._fault(tensor, f"has no shape: {error.message}") from None
 
     def _argument(self, tensor: Tensor, value: Bindable, *, written: bool = False) -> Argument:
         try:

@@ -12,6 +12,7 @@ from halbuild.package.manifest import Export
 from halbuild.runtime.buffer import Buffer, unfit_for_kernels
 from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
 from halbuild.runtime.device import Device
+from halbuild.words import counted
 
 Bindable = NDArray[Any] | Buffer
 
@@ -126,8 +127,7 @@ def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Bindin
     if len(values) != len(bindings):
         labels = ", ".join(binding.label for binding in bindings)
         raise UsageError(
-            f"'{export.name}' takes {len(bindings)} binding{'s' * (len(bindings) != 1)}, "
-            f"not {len(values)}",
+            f"'{export.name}' takes {counted(len(bindings), 'binding')}, not {len(values)}",
             hint=labels and f"in order: {labels}",
         )
     for binding, value in zip(bindings, values, strict=True):

@@ -74,4 +74,4 @@ def _available(kinds: Iterable[str], refusals: list[str]) -> Iterator[Device]:
         try:
             yield open_device(kind)
         except (DeviceError, UsageError) as error:
-            refusals.append(f"on {kind}: {error.diagnostics[0].message}")
+            refusals.append(f"on {kind}: {error.message}")

@@ -118,7 +118,7 @@ class Module:
         try:
             return self.device.load(binary)
         except (DeviceError, PackageError) as error:
-            message = f"{export.binary} does not load: {error.diagnostics[0].message}"
+            message = f"{export.binary} does not load: {error.message}"
             raise type(error)(message, Location(self._package.path)) from None
 
     def close(self) -> None:

@@ -33,7 +33,7 @@ def substituted(translated: Module, edited: Edited) -> Module:
             checked_layout(entry.layout, new.layout, *slots)
         except CompileError as error:
             hint = "to change the layout, substitute the dump of an earlier stage"
-            raise edited.error(error.diagnostics[0].message, hint=hint) from None
+            raise edited.error(error.message, hint=hint) from None
         return replace(entry, workgroup_size=new.workgroup_size, shared_bytes=new.shared_bytes)
 
     entry_points = tuple(map(refitted, interface.entry_points))

@@ -32,10 +32,11 @@ from halbuild.lowering.ir import (
 from halbuild.lowering.read import Hardware
 from halbuild.lowering.stack import deep_stack
 from halbuild.lowering.unrolling import loops_to_unroll
+from halbuild.model.abi import BINDING_ALIGNMENT
 
 CUDA = Hardware(subgroup_size=32, has_local_ids=True)
 
-ALIGNMENT = 16
+ALIGNMENT = BINDING_ALIGNMENT
 """Of every binding and variable."""
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"

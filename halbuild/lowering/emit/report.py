@@ -8,6 +8,7 @@ from typing import Literal
 from halbuild.errors import Location
 from halbuild.lowering.ir import DIVISIONS, Instruction, Kernel, Loop, Value, walk
 from halbuild.lowering.shapes import Shapes
+from halbuild.words import counted
 
 Manner = Literal["contiguous", "shuffled", "guessed", "single", "scattered", "volatile", "atomic"]
 """How a gang makes an access."""
@@ -40,7 +41,7 @@ def vectorisation_report(kernel: Kernel, shapes: Shapes, manners: Manners) -> st
     counts = Counter(manners.values())
     lines = [
         f"{kernel.invocations} invocations run as {gangs} x {shapes.lanes} lanes, "
-        f"with {barriers} barrier{'s' * (barriers != 1)}.",
+        f"with {counted(barriers, 'barrier')}.",
         "All arithmetic that differs between lanes is done in vectors. Memory is accessed as:",
         *(f"  {count:5} {manner}: {_MEANINGS[manner]}" for manner, count in counts.items()),
     ]

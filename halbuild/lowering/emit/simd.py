@@ -8,8 +8,9 @@ from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.text import Function, Operand, Unrolling, constant, numbers
 from halbuild.lowering.ir import Kernel
 from halbuild.lowering.read import Hardware
+from halbuild.model.abi import CPU_SUBGROUP_SIZE
 
-CPU = Hardware(subgroup_size=8, has_local_ids=False)
+CPU = Hardware(subgroup_size=CPU_SUBGROUP_SIZE, has_local_ids=False)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from halbuild.errors import DeviceError, PackageError
+from halbuild.model.abi import BINDING_ALIGNMENT
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.cuda.context import ALIGNMENT, Context, CudaMemory
+from halbuild.runtime.cuda.context import Context, CudaMemory
 from halbuild.runtime.cuda.recording import CudaKernel, CudaRecording
 from halbuild.runtime.device import Device, Limits, select
 
@@ -35,7 +36,7 @@ class CudaDevice(Device):
             return query(f"{name}_X"), query(f"{name}_Y"), query(f"{name}_Z")
 
         limits = Limits(
-            alignment=ALIGNMENT,
+            alignment=BINDING_ALIGNMENT,
             workgroup_count=grid("MAX_GRID_DIM"),
             workgroup_size=grid("MAX_BLOCK_DIM"),
             invocations=query("MAX_THREADS_PER_BLOCK"),
@@ -61,7 +62,7 @@ class CudaDevice(Device):
                 handle = cu.ModuleLoadDataEx(binary + b"\0", 2, options, [log, len(log)])
         except DeviceError as error:
             said = log.partition(b"\0")[0].decode(errors="replace").strip()
-            message = f"{error.diagnostics[0].message}\n{said}"
+            message = f"{error.message}\n{said}"
             raise DeviceError(message.strip()) from None
         module = _Module(handle)
         self._context.release_with(module, cu.ModuleUnload, handle)
@@ -73,7 +74,7 @@ class CudaDevice(Device):
             try:
                 function = cu.ModuleGetFunction(loaded.handle, export.entry_point.encode())
             except DeviceError as error:
-                reason = error.diagnostics[0].message
+                reason = error.message
                 message = f"cannot load '{export.entry_point}' from {export.binary}: {reason}"
                 raise PackageError(message) from None
         return CudaKernel(export, function, loaded)

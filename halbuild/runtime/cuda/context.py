@@ -9,9 +9,6 @@ from halbuild.runtime.commands import Bytes, Memory
 from halbuild.runtime.cuda.api import Handle, cu
 from halbuild.runtime.scratch import Scratch
 
-ALIGNMENT = 16
-"""What kernels may assume of every binding."""
-
 _SCRATCH_ALIGNMENT = 256  # as cuMemAlloc's, so that a warp's accesses coalesce
 
 
@@ -48,7 +45,7 @@ class CudaMemory(Memory):
             with context:
                 self._address = int(cu.MemAlloc(nbytes))
         except DeviceError as error:
-            message = f"cannot allocate {nbytes} bytes: {error.diagnostics[0].message}"
+            message = f"cannot allocate {nbytes} bytes: {error.message}"
             raise DeviceError(message) from None
         context.release_with(self, cu.MemFree, self._address)
 

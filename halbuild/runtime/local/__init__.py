@@ -4,16 +4,15 @@ import ctypes
 import os
 
 from halbuild.errors import DeviceError, PackageError
+from halbuild.model.abi import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Bytes, Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Limits, select
 from halbuild.runtime.local.cpu import Cpu, host_cpu
 from halbuild.runtime.local.library import load_library
-from halbuild.runtime.local.memory import ALIGNMENT, HostMemory
+from halbuild.runtime.local.memory import HostMemory
 from halbuild.runtime.local.pool import Pool
 from halbuild.runtime.local.recording import LocalKernel, LocalRecording
-
-SUBGROUP_SIZE = 8
 
 
 class LocalDevice(Device):
@@ -23,7 +22,7 @@ class LocalDevice(Device):
         """`cpu` stands in for the host's, to see what a lesser machine would choose."""
         self.cpu = cpu or host_cpu()
         select(self.kind, [self.cpu.name], selector)
-        super().__init__(self.cpu.name, SUBGROUP_SIZE, Limits(alignment=ALIGNMENT))
+        super().__init__(self.cpu.name, CPU_SUBGROUP_SIZE, Limits(alignment=BINDING_ALIGNMENT))
         self.threads = threads or _default_threads()
         self._pool = Pool(self.threads)
 
@@ -37,7 +36,7 @@ class LocalDevice(Device):
         return HostMemory.allocate(nbytes)
 
     def hold(self, data: Bytes) -> Memory:
-        return super().hold(data) if data.ctypes.data % ALIGNMENT else HostMemory(data)
+        return super().hold(data) if data.ctypes.data % BINDING_ALIGNMENT else HostMemory(data)
 
     def load(self, binary: bytes) -> ctypes.CDLL:
         return load_library(binary)

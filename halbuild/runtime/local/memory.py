@@ -7,9 +7,6 @@ import numpy as np
 from halbuild.errors import DeviceError
 from halbuild.runtime.commands import Bytes, Memory
 
-ALIGNMENT = 16
-"""What kernels may assume of every binding."""
-
 _CACHE_LINE = 64
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from halbuild.model.abi import BINDING_ALIGNMENT
 from halbuild.model.program import aligned
 from halbuild.runtime.commands import (
     Argument,
@@ -18,7 +19,7 @@ from halbuild.runtime.commands import (
     Waves,
     Zero,
 )
-from halbuild.runtime.local.memory import ALIGNMENT, HostMemory
+from halbuild.runtime.local.memory import HostMemory
 from halbuild.runtime.local.pool import Pool
 
 STEP = struct.Struct("3P3I4xP4Q")
@@ -102,7 +103,7 @@ class LocalRecording(Recording):
                 places.append((argument.memory.address + argument.offset, argument.nbytes))
                 continue
             address, nbytes = argument.data.ctypes.data, argument.data.nbytes
-            if address % ALIGNMENT:  # a slice such as x[1:]
+            if address % BINDING_ALIGNMENT:  # a slice such as x[1:]
                 copy = HostMemory.allocate(nbytes)
                 copy.write(0, argument.data)
                 copies.append((argument, copy))

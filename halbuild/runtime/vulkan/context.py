@@ -149,7 +149,7 @@ class VulkanMemory(Memory):
             self.buffer = self._owned.create("Buffer", size=nbytes, usage=usage)
             memory = self._owned.adopt("DeviceMemory", self._allocate(mapped))
         except DeviceError as error:
-            message = f"cannot allocate {nbytes} bytes: {error.diagnostics[0].message}"
+            message = f"cannot allocate {nbytes} bytes: {error.message}"
             raise DeviceError(message) from None
         vk.BindBufferMemory(context.device, self.buffer, memory, 0)
         self._mapping: Bytes | None = None

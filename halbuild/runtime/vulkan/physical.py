@@ -29,7 +29,7 @@ def physical_devices() -> list["PhysicalDevice"]:
         vk.CreateInstance(info, vk.ffi.NULL, instance)
         handles = vk.listed(vk.EnumeratePhysicalDevices, "PhysicalDevice", instance[0])
     except DeviceError as error:
-        message = f"there is no working Vulkan driver ({error.diagnostics[0].message})"
+        message = f"there is no working Vulkan driver ({error.message})"
         raise DeviceError(message, hint="install your GPU's Vulkan driver") from None
     devices = (PhysicalDevice(handle) for handle in handles)
     usable = (d for d in devices if d.version >= OLDEST and d.queue_family is not None)

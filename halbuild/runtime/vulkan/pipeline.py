@@ -55,7 +55,7 @@ class Pipelines:
         try:
             vk.CreateComputePipelines(self._device, vk.ffi.NULL, 1, info, vk.ffi.NULL, pipeline)
         except DeviceError as error:
-            message = f"the driver cannot compile '{export.name}': {error.diagnostics[0].message}"
+            message = f"the driver cannot compile '{export.name}': {error.message}"
             raise DeviceError(message) from None
         finally:
             vk.destroy("ShaderModule", self._device, shader)
