@@ -5,6 +5,7 @@ help. Only the one that is asked for is imported.
 """
 
 import argparse
+import atexit
 import gc
 import importlib
 import os
@@ -41,6 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parse(words)
     gc.set_threshold(200_000)  # a plan is many small objects, and next to no garbage
+    atexit.register(gc.freeze)  # or Python would search them for it on its way out
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status: int = arguments.run(arguments)
