@@ -6,7 +6,7 @@ unset PYTHONDONTWRITEBYTECODE # or each of the tests' thousand workers would com
 if ! cmp -s pyproject.toml .venv/pyproject.toml; then
   echo "setting up .venv" >&2
   "${PYTHON:-python3}" -m venv .venv
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+  .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check --editable '.[dev]'
   cp pyproject.toml .venv/pyproject.toml
 fi
 PATH="$PWD/.venv/bin:$PATH" exec .venv/bin/python -m doit "$@"

@@ -3,7 +3,7 @@ import os
 import pytest
 from project import Project
 
-pytest_plugins = ["devices"]
+pytest_plugins = ["devices", "warm_workers"]
 
 
 def pytest_addoption(parser):

@@ -22,7 +22,7 @@ T = TypeVar("T")
 _VERSIONS_KEPT = 32
 _CHUNK_BYTES = 1 << 20
 _BLOCK_BYTES = 4096
-_TOUCH_SECONDS = 3600  # every package reads every binary, and would otherwise touch them all
+_TOUCH_SECONDS = 3600  # a new package reads every binary, and would otherwise touch them all
 _RECORDS = msgspec.json.Decoder(list[Record])
 
 

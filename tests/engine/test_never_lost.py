@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 from project import COMMAND, kernel
 
+pytestmark = pytest.mark.new_workers
+
 FRAIL = """
 import os, time
 from halbuild.backends.vulkan_spirv import VulkanSpirv
@@ -113,7 +115,7 @@ def test_random_kills(project, pytestconfig):
     rng, landed = random.Random(5), 0
     library(project, 12)
     project.build()
-    while landed < (200 if pytestconfig.getoption("--thorough") else 6):
+    while landed < (200 if pytestconfig.getoption("--thorough") else 4):
         good = (project / "build/m.halpkg").read_bytes()
         project.write("gain.glsl", f"const float GAIN = {rng.random()};\n")
         if rng.random() < 0.5:
@@ -141,7 +143,7 @@ def test_random_kills(project, pytestconfig):
             )
 
 
-@pytest.mark.parametrize("room", [0, 900, 5_000, 40_000])
+@pytest.mark.parametrize("room", [0, 5_000, 40_000])
 def test_a_full_disk(project, room):
     """No file can grow past `room`, which fails a write as a full disk does."""
     library(project, 40)

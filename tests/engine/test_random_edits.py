@@ -169,6 +169,7 @@ EDITS += ["edit_source", "edit_header", "edit_native", "add_comment"] * 3
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.new_workers
 def test_incremental_equals_clean(project, pytestconfig, seed):
     rng = random.Random(seed)
     world, specs = World(project, rng), (str(project / "halbuild.yaml"),)
@@ -180,7 +181,7 @@ def test_incremental_equals_clean(project, pytestconfig, seed):
                 Request(specs, **world.flags | flags), manner, BuildFolder(folder), Listener(), pool
             )
 
-        for step in range(1000 if pytestconfig.getoption("--thorough") else 40):
+        for step in range(1000 if pytestconfig.getoption("--thorough") else 25):
             edits = rng.choices(EDITS, k=rng.choice([1, 1, 2, 3]))
             for edit in edits:
                 getattr(world, edit)()

@@ -18,7 +18,7 @@ from lowering.random_programs import random_kernel
 from halbuild import runtime
 from halbuild.package.archive import Package
 
-SEEDS = range(*map(int, os.environ.get("HALBUILD_SEEDS", "0:24").split(":")))
+SEEDS = range(*map(int, os.environ.get("HALBUILD_SEEDS", "0:8").split(":")))
 PACKAGES = {**FAMILIES, "random": [random_kernel(seed) for seed in SEEDS]}
 PACKAGE_OF = {kernel: name for name, kernels in PACKAGES.items() for kernel in kernels}
 

@@ -50,11 +50,11 @@ def test_what_was_used_longest_ago_is_evicted_first(project, team, cache):
     assert rebuilt(project, "4..6")
 
 
-def test_what_an_up_to_date_folder_reads_counts_as_used(project, team, cache):
+def test_what_a_package_reads_counts_as_used(project, team, cache):
     project.build()
     binary = project.binary("k1")
     age(cache, 7200)
-    project.edit("halbuild.yaml", "1..3", "1..4")
+    (project / "build/m.halpkg").unlink()
     project.build()
     (kept,) = (item for item in upkeep.items(cache) if Path(item.path).read_bytes() == binary)
     assert time.time() - kept.touched / 1e9 < 3600

@@ -1,0 +1,55 @@
+"""A pytest plug-in under which builds in this process share their workers, as under `watch`.
+
+Starting a worker takes longer than most tests' builds. A command in another process still starts
+its own, and so does a test that is marked `new_workers`.
+"""
+
+import os
+import sys
+
+import pytest
+
+from halbuild import api
+from halbuild.engine.pool import Pool
+
+_UNSEEN_BY_WORKERS = ("PYTEST_CURRENT_TEST", "HALBUILD_CACHE", "HALBUILD_REMOTE")
+_KEPT = 3
+_new_pool = api.new_pool
+
+
+class _Lent(Pool):
+    def close(self):
+        if self._busy:  # the build was interrupted
+            super().close()
+        self._stopping = False
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "new_workers: each of its builds starts its own workers")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_workers():
+    pools = {}
+
+    def lend(manner):
+        if manner.scheduler is not None:
+            return _new_pool(manner)
+        environment = (v for v in os.environ.items() if not v[0].startswith(_UNSEEN_BY_WORKERS))
+        key = manner.jobs, *sys.path, *sorted(environment)
+        pools[key] = pools.pop(key, None) or _Lent(manner.jobs)
+        if len(pools) > _KEPT:
+            Pool.close(pools.pop(next(iter(pools))))
+        return pools[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(api, "new_pool", lend)
+        yield
+    for pool in pools.values():
+        Pool.close(pool)
+
+
+@pytest.fixture(autouse=True)
+def _new_workers(request, monkeypatch):
+    if request.node.get_closest_marker("new_workers"):
+        monkeypatch.setattr(api, "new_pool", _new_pool)
