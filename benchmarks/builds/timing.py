@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,8 +35,9 @@ def timed(command: Sequence[str], folder: Path, environment: Mapping[str, str]) 
         start, peak = time.perf_counter(), 0.0
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=err)
         # What `wait4` says of memory is for the largest of the tree, and of this process too.
-        with open(os.pidfd_open(process.pid)) as ending:
-            while not select.select([ending], [], [], _SAMPLE_SECONDS)[0]:
+        with ThreadPoolExecutor(1) as waiter:
+            ending = waiter.submit(os.waitid, os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            while wait([ending], _SAMPLE_SECONDS).not_done:
                 peak = max(peak, _peak_megabytes(process.pid))
         _, process.returncode, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start

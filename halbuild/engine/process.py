@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from halbuild.memory_file import memory_file
+
 if TYPE_CHECKING:
     from halbuild.engine.worker import Order, Reply
 
@@ -35,7 +37,7 @@ class WorkerProcess:
         """`preload` has a `module` to import, or a `module:function` to call, for each thing that
         is best done while the parent is still planning."""
         with ExitStack() as own, ExitStack() as lent:
-            self._log = own.enter_context(open(os.memfd_create("log"), "r+b", buffering=0))
+            self._log = own.enter_context(memory_file())
             theirs, ours = os.pipe()
             lent.callback(os.close, theirs)
             own.callback(os.close, ours)

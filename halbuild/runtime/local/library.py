@@ -3,9 +3,10 @@
 import ctypes
 import hashlib
 import itertools
-import os
+from io import BufferedWriter
 
 from halbuild.errors import PackageError
+from halbuild.memory_file import memory_file
 
 _loaded: dict[bytes, ctypes.CDLL] = {}
 _serials = itertools.count(1)
@@ -15,7 +16,7 @@ def load_library(binary: bytes) -> ctypes.CDLL:
     """Libraries stay loaded, since worker threads may be waiting in one. Equal ones load once."""
     digest = hashlib.sha256(binary).digest()
     if digest not in _loaded:
-        with open(os.memfd_create("halbuild"), "wb") as file:
+        with BufferedWriter(memory_file()) as file:
             file.write(binary)
             file.flush()
             try:
