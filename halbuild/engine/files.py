@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from halbuild.engine.snapshot import Stamp, Untouched, stamp_of
 from halbuild.engine.state import State
 from halbuild.model.action import Digest
-
-_SECOND = 10**9
+from halbuild.model.file_times import in_one_tick
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,7 @@ class Files:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError:
             return _Seen(None, stamp, settled=True)
-        # File times advance in ticks, of up to 2 s where they have no fraction. A second edit in
-        # the same tick would leave the stamp as it is.
-        changed = stamp[1]
-        settled = now - changed > (_SECOND // 50 if changed % _SECOND else 2 * _SECOND)
+        settled = not in_one_tick(stamp[1], now)
         if settled:
             self._state.set_digest(path, stamp, digest)
         return _Seen(digest, stamp, settled)

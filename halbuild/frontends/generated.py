@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from halbuild.errors import CompileError, Diagnostic, Location
 from halbuild.frontends.files import read_bytes
 from halbuild.model.action import Workspace
+from halbuild.model.file_times import in_one_tick
 from halbuild.model.generator import DEPFILE, OUTPUT, Generator, stored_path
 from halbuild.model.job import Job
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
@@ -27,7 +28,6 @@ _FIXED = {"LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED":
 _TEXT = ("glsl", "hlsl", "spvasm", "c", "ll")
 _PLACE = re.compile(r'(?m)^(.+?)[:(](\d+)[:,)]|^ *File "(.+)", line (\d+)|^ *--> (.+?):(\d+)')
 _LOG_LINES = 40
-_SECOND = 10**9
 
 
 def generate(job: Workspace, source: Source) -> tuple[Job, Source]:
@@ -85,7 +85,7 @@ class _Generation:
             read_bytes(self._job, path)
         started, run = time.time_ns(), self._run()
         # A depfile comes too late for a file that may have been edited since the start.
-        if any(_may_be_newer(stamp, started) for stamp in self._record(run.files)):
+        if any(not stamp or in_one_tick(stamp[0], started) for stamp in self._record(run.files)):
             run = self._run()
         for path in [*self._stamps, *run.files]:
             if path not in self._stamps or self._stamps[path] != self._stamp(path):
@@ -194,8 +194,3 @@ class _Generation:
                 self._job.read(path)
                 return Location(path, int(line))
         return None
-
-
-def _may_be_newer(stamp: tuple[int, int] | None, moment: int) -> bool:
-    """File times advance in ticks, of up to 2 s where they have no fraction."""
-    return not stamp or moment - stamp[0] < (_SECOND // 50 if stamp[0] % _SECOND else 2 * _SECOND)
