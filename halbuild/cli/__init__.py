@@ -38,6 +38,13 @@ _COMMANDS = {
 }
 
 
+class _Help(argparse.RawDescriptionHelpFormatter):
+    """To find the terminal's width, argparse would import shutil even when it prints no help."""
+
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, width=80)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = _parse(words)
@@ -76,7 +83,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def _parser(asked: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="halbuild", description="Make for compute kernels.")
+    parser = argparse.ArgumentParser(
+        prog="halbuild", description="Make for compute kernels.", formatter_class=_Help
+    )
     parser.add_argument("--version", action="version", version=f"halbuild {halbuild.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in [asked] if asked in _COMMANDS else _COMMANDS:
@@ -87,7 +96,7 @@ def _parser(asked: str) -> argparse.ArgumentParser:
             help=description.partition("\n")[0],
             description=description,
             epilog=f"example:\n  {module.EXAMPLE}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=_Help,
             allow_abbrev=False,
         )
         module.add_arguments(command)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -152,6 +153,18 @@ class Executor:
         """Raises LostBlob."""
         self._prefetch([product])
         return self._store.load(product)
+
+    def load_all(self, products: Iterable[Digest]) -> dict[Digest, bytes]:
+        """Any that the cache has lost are made again, or in a dry run left out."""
+        self._prefetch(wanted := set(products))
+        found = {}
+        for product in wanted:
+            with suppress(LostBlob):
+                found[product] = self._store.load(product)
+        if (lost := wanted - found.keys()) and not self._manner.dry_run:
+            self.provide(lost)
+            found |= {product: self._store.load(product) for product in lost}
+        return found
 
     def footprint(self) -> Footprint | None:
         """Of the tasks that this build looked at. None if they saw one file with two contents."""

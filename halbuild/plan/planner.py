@@ -1,10 +1,8 @@
 """Both waves, for all the specs of a request."""
 
-from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
 
 from halbuild.backends.base import find_backend
-from halbuild.cache.store import LostBlob
 from halbuild.model.action import Action, Digest, Owner
 from halbuild.model.library import Library, Variant
 from halbuild.model.module import Interface, decode_interface
@@ -22,7 +20,7 @@ class Planner:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._file_names = FileNames()
-        self._loaded: dict[Digest, Interface] = {}
+        self._interfaces: dict[Digest, Interface] = {}
         self.libraries = read_libraries(request, self._file_names)
 
     def files(self) -> dict[str, Digest]:
@@ -52,7 +50,7 @@ class Planner:
             tasks = (
                 task_id("translate", library, v.executable, v.target) for v in library.variants
             )
-            made.provide(products[0] for products in map(made.last_products, tasks) if products)
+            self._load(made, (each[0] for each in map(made.last_products, tasks) if each))
             translated = [self._translated(library, v, made, guess) for v in library.variants]
             whole = all(translated)
             # After a failure there is no package, and no library with a kernel missing.
@@ -86,19 +84,23 @@ class Planner:
     def _translated(
         self, library: Library, variant: Variant, made: Products, guess: bool
     ) -> Translated | None:
-        def interface_after(stage: Stage) -> tuple[tuple[Digest, ...], Interface | None]:
+        def products_of(stage: Stage) -> tuple[Digest, ...]:
             task = task_id(stage, library, variant.executable, variant.target)
-            products = made.last_products(task) or ()
-            if products and products[0] not in self._loaded:
-                if stage == "configure":
-                    made.provide(products[:1])
-                with suppress(LostBlob) if guess else nullcontext():
-                    self._loaded[products[0]] = decode_interface(made.load(products[0]))
-            return products, self._loaded.get(products[0]) if products else None
+            return made.last_products(task) or ()
 
-        products, interface = interface_after("translate")
-        if not interface:
+        products = products_of("translate")
+        if not (interface := self._interface(made, products)):
             return Translated(variant, (variant.target.name,), Interface("")) if guess else None
-        configured = interface_after("configure")[1] if len(interface.entry_points) > 1 else None
+        several = len(interface.entry_points) > 1
+        configured = self._interface(made, products_of("configure")) if several else None
         names = tuple(entry.name for entry in configured.entry_points) if configured else ()
         return Translated(variant, products, interface, names)
+
+    def _interface(self, made: Products, products: Sequence[Digest]) -> Interface | None:
+        if products and products[0] not in self._interfaces:
+            self._load(made, products[:1])
+        return self._interfaces.get(products[0]) if products else None
+
+    def _load(self, made: Products, interfaces: Iterable[Digest]) -> None:
+        loaded = made.load_all(interfaces).items()
+        self._interfaces.update((digest, decode_interface(data)) for digest, data in loaded)

@@ -172,7 +172,7 @@ def test_a_build_with_nothing_to_do_imports_nothing_heavy(two):
     imports = two.shell(sys.executable, "-X", "importtime", *COMMAND[1:], "build").err
     heavy = {"dataclasses", "doit", "llvmlite", "msgspec", "networkx", "numpy", "rich", "yaml"}
     assert "halbuild.api" in imports
-    assert not heavy & set(imports.split())
+    assert not {*heavy, "shutil"} & set(imports.split())
 
 
 def test_the_function_builds_as_the_command_does(two):
