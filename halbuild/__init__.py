@@ -1,6 +1,16 @@
 """halbuild: make for compute kernels."""
 
-from halbuild.api import build, doit_tasks
+TYPE_CHECKING = False  # a build with nothing to do has no time to import `typing`, or the API
+if TYPE_CHECKING:
+    from halbuild.api import build, doit_tasks
 
 __all__ = ["build", "doit_tasks"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'halbuild' has no attribute '{name}'")
+    from halbuild import api
+
+    return getattr(api, name)

@@ -11,14 +11,11 @@ from halbuild.engine.snapshot import Snapshot
 from halbuild.folders import user_cache
 from halbuild.model.request import Manner, Remote, Request, Result
 from halbuild.model.stage import Stage
+from halbuild.spec.find import PathLike, find_specs, several
 
 if TYPE_CHECKING:
     from halbuild.cache.remote import RemoteCache
     from halbuild.engine.pool import Pool
-
-PathLike = str | os.PathLike[str]
-
-_WAITING = "waiting for another build in "
 
 
 def build(
@@ -52,9 +49,9 @@ def build(
     """
     request = Request(
         find_specs(specs),
-        _several(only),
-        _several(targets),
-        tuple(dict.fromkeys(_several(target_backends))),
+        several(only),
+        several(targets),
+        tuple(dict.fromkeys(several(target_backends))),
         compile_to,
         link,
         debug_level,
@@ -94,8 +91,8 @@ def doit_tasks(
 
         with as_doit_errors():
             request = Request(
-                find_specs(spec for given in specs for spec in _several(given)),
-                target_backends=tuple(dict.fromkeys(_several(target_backends))),
+                find_specs(spec for given in specs for spec in several(given)),
+                target_backends=tuple(dict.fromkeys(several(target_backends))),
                 link=link,
                 debug_level=debug_level,
                 dump_intermediates=dump_intermediates,
@@ -118,9 +115,9 @@ def run(
     """A `pool` that is given is left running, for the next build."""
     with ExitStack() as stack:
         if not manner.dry_run or os.path.isdir(folder.private):
-            stack.enter_context(folder.locked(lambda: listener.note(_WAITING + folder.path)))
+            stack.enter_context(folder.locked(listener.note))
         standing = Snapshot(folder, request).load()
-        changed = standing.changed() if standing else set()
+        changed = set(standing.changed() if standing else ())
         if standing and not changed:
             return Result(packages=standing.packages)
 
@@ -166,7 +163,7 @@ def verify(request: Request, manner: Manner, folder: BuildFolder, listener: List
     from halbuild.verify import compare_with_clean
 
     uncached = manner._replace(cache=None)
-    with folder.locked(lambda: listener.note(_WAITING + folder.path)):
+    with folder.locked(listener.note):
         compare_with_clean(request, folder, lambda clean: run(request, uncached, clean, listener))
 
 
@@ -204,35 +201,7 @@ def for_team(
     )
 
 
-def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
-    """Absolute paths, from paths and shell patterns. With none, the usual places are tried."""
-    given = _several(specs)
-    if not given:
-        several = os.path.isdir("pipelines") and not os.path.exists("halbuild.yaml")
-        given = ("pipelines/*.yaml" if several else "halbuild.yaml",)
-    found = (path for each in given for path in ([each] if os.path.isfile(each) else _glob(each)))
-    return tuple(dict.fromkeys(map(os.path.abspath, found)))
-
-
-def _glob(pattern: str) -> list[str]:
-    import glob
-
-    if matches := sorted(glob.glob(pattern, recursive=True)):
-        return matches
-    from halbuild.errors import UsageError, suggest
-
-    hint = "name one, write halbuild.yaml or pipelines/NAME.yaml, or run `halbuild init`"
-    near = glob.glob(os.path.join(glob.escape(os.path.dirname(pattern)), "*.y*ml"))
-    raise UsageError(f"there is no spec at {pattern}", hint=suggest(pattern, near, otherwise=hint))
-
-
 def _refuse(message: str) -> NoReturn:
     from halbuild.errors import UsageError
 
     raise UsageError(message)
-
-
-def _several(given: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
-    if isinstance(given, str | os.PathLike):
-        return (os.fspath(given),)
-    return tuple(os.fspath(each) for each in given)

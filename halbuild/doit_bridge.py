@@ -163,8 +163,7 @@ class Bridge:
             return self._wholes[spec]
 
     def _locked(self, *, shared: bool) -> Any:
-        waiting = partial(self._listener.note, f"waiting for another build in {self._folder.path}")
-        return self._folder.locked(waiting, shared=shared)
+        return self._folder.locked(self._listener.note, shared=shared)
 
     def _executor(self, *, dry_run: bool) -> Executor:
         """Each process has its own: neither workers nor SQLite connections survive a fork."""

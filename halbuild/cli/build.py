@@ -7,12 +7,15 @@ import argparse
 import sys
 
 from halbuild import api
-from halbuild.cli import options
-from halbuild.cli.progress import Reporter
+from halbuild.cli import options, receipt
+from halbuild.cli.progress import Reporter, last_line
 from halbuild.engine.folder import BuildFolder
-from halbuild.model.request import Result
+from halbuild.model.request import Request, Result
 
 EXAMPLE = "halbuild build imaging.yaml --only 'blur_*' --target 'vk-*' --dump-intermediates"
+
+_MORE_THAN_A_LINE = ("depfile", "stamp", "stats", "substitute", "trace", "verify")
+"""The flags that have an effect even when there is nothing to build."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,23 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     result, ok = Result(), False
     try:
-        result = _build(arguments)
-        if result.ok and arguments.verify:
-            _verify(arguments)
-        if result.ok and (arguments.stamp or arguments.depfile) and not arguments.dry_run:
-            _tell_outer_build(arguments, result)
+        result = _build(arguments, request := options.request(arguments))
+        if result.ok and not arguments.dry_run:
+            _follow_up(arguments, request, result)
         ok = result.ok
     finally:
         if arguments.json:
-            import json
-
-            tasks = {"ran": result.ran, "cached": result.cached, "failed": result.failed}
-            print(json.dumps({"ok": ok, **tasks}))
+            print(_as_json(result, ok=ok))
     return 0 if ok else 1
 
 
-def _build(arguments: argparse.Namespace) -> Result:
-    request, reporter = options.request(arguments), Reporter(quiet=arguments.json)
+def _build(arguments: argparse.Namespace, request: Request) -> Result:
+    reporter = Reporter(quiet=arguments.json)
     manner = options.manner(arguments)._replace(dry_run=arguments.dry_run)
     recorder = None
     if arguments.trace or arguments.stats:
@@ -77,7 +75,26 @@ def _build(arguments: argparse.Namespace) -> Result:
     return result
 
 
-def _tell_outer_build(arguments: argparse.Namespace, result: Result) -> None:
+def _follow_up(arguments: argparse.Namespace, request: Request, result: Result) -> None:
+    if arguments.verify:
+        _verify(arguments, request)
+    if arguments.stamp or arguments.depfile:
+        _tell_outer_build(arguments, request, result)
+    if not any(getattr(arguments, flag) for flag in _MORE_THAN_A_LINE):
+        packages, folder = result.packages, BuildFolder(arguments.output)
+        line = last_line(packages, partial=request.partial)
+        answer = _as_json(Result(), ok=True) if arguments.json else line
+        receipt.leave(arguments.words, folder, arguments.specs, request, packages, answer)
+
+
+def _as_json(result: Result, *, ok: bool) -> str:
+    import json
+
+    tasks = {"ran": result.ran, "cached": result.cached, "failed": result.failed}
+    return json.dumps({"ok": ok, **tasks})
+
+
+def _tell_outer_build(arguments: argparse.Namespace, request: Request, result: Result) -> None:
     from pathlib import Path
 
     from halbuild.engine.depfile import write_depfile
@@ -90,12 +107,12 @@ def _tell_outer_build(arguments: argparse.Namespace, result: Result) -> None:
         folder = Path(arguments.output)
         packages = [str(folder / Path(path).name) for path in result.packages]
         targets = [stamp] if stamp else packages or [depfile]
-        write_depfile(depfile, targets, options.request(arguments), BuildFolder(folder))
+        write_depfile(depfile, targets, request, BuildFolder(folder))
 
 
-def _verify(arguments: argparse.Namespace) -> None:
+def _verify(arguments: argparse.Namespace, request: Request) -> None:
     reporter = Reporter(quiet=arguments.json)
     with reporter:
         folder = BuildFolder(arguments.output)
-        api.verify(options.request(arguments), options.manner(arguments), folder, reporter)
+        api.verify(request, options.manner(arguments), folder, reporter)
     reporter.say("verified: a build from nothing gives the same bytes")

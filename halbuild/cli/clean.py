@@ -5,14 +5,14 @@ The cache is kept, so the next build is quick.
 
 import argparse
 import os
-import sys
 
-from halbuild.api import find_specs
 from halbuild.cli import options
+from halbuild.cli.receipt import note
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
 from halbuild.errors import display_path
 from halbuild.model.action import Owner
+from halbuild.spec.find import find_specs
 from halbuild.words import counted
 
 EXAMPLE = "halbuild clean -o build -n"
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     # The state knows each file's spec, so even a spec that no longer parses can be cleaned.
     owners = [Owner("", spec) for spec in find_specs(arguments.specs)] if arguments.specs else None
     if os.path.isdir(folder.private):
-        with folder.locked(lambda: print("halbuild: waiting for a build", file=sys.stderr)):
+        with folder.locked(note):
             removed = clean(folder, owners, dry_run=arguments.dry_run)
     if arguments.dry_run:
         for path in removed:

@@ -5,11 +5,11 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from halbuild import api
 from halbuild.cli import options
 from halbuild.errors import UsageError
 from halbuild.model.request import Request
 from halbuild.model.stage import STAGES
+from halbuild.spec.find import find_specs
 
 
 def add_listing_options(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def specs_and_executable(words: Sequence[str]) -> tuple[list[str], str | None]:
 
 def request(arguments: argparse.Namespace, specs: list[str]) -> Request:
     return Request(
-        api.find_specs(specs),
+        find_specs(specs),
         target_backends=tuple(dict.fromkeys(arguments.target_backends)),
         link=not arguments.no_link,
         debug_level=arguments.debug_level,

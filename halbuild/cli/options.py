@@ -6,6 +6,7 @@ import os
 from halbuild import api
 from halbuild.model.request import Manner, Request
 from halbuild.model.stage import STAGES
+from halbuild.spec.find import find_specs
 
 CACHE_HELP = "default: $HALBUILD_CACHE, else ~/.cache/halbuild/cache"
 
@@ -90,7 +91,7 @@ def add_cache_size(parser: "argparse._ActionsContainer") -> None:
 
 def request(arguments: argparse.Namespace) -> Request:
     return Request(
-        api.find_specs(arguments.specs),
+        find_specs(arguments.specs),
         tuple(arguments.only),
         tuple(arguments.target),
         tuple(dict.fromkeys(arguments.target_backends)),

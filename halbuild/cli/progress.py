@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from halbuild.cli.receipt import note
 from halbuild.engine.events import Ending, Listener
 from halbuild.model.request import Result
 
@@ -44,7 +45,7 @@ class Reporter(Listener):
             print(self._findings, file=sys.stderr)
 
     def note(self, text: str) -> None:
-        print(f"halbuild: {text}", file=sys.stderr, flush=True)
+        note(text)
 
     def scheduled(self, actions: Sequence[Action]) -> None:
         self._waiting.update(action.id for action in actions)
@@ -82,14 +83,18 @@ class Reporter(Listener):
         summary = summary and f"{summary} in {time.monotonic() - self._started:.1f} s"
         if result.failed and self._waiting:
             summary += f"; {len(self._waiting):,} not started (-k keeps going)"
-        packages = ", ".join(map(os.path.relpath, result.packages))
-        if partial and packages:
-            packages += " (the selection only)"
-        self.say(": ".join(filter(None, [packages, summary or "up to date"])))
+        self.say(last_line(result.packages, summary, partial=partial))
 
     def say(self, line: str) -> None:
         if not self._quiet:
             print(line, flush=True)
+
+
+def last_line(packages: Sequence[str], summary: str = "", *, partial: bool) -> str:
+    names = ", ".join(map(os.path.relpath, packages))
+    if partial and names:
+        names += " (the selection only)"
+    return ": ".join(filter(None, [names, summary or "up to date"]))
 
 
 def _start_bar() -> Progress:

@@ -13,7 +13,7 @@ from halbuild.model.request import Request
 
 def write_depfile(path: str, targets: Sequence[str], request: Request, folder: BuildFolder) -> None:
     """After a successful build, and after `targets` have their final times."""
-    with folder.locked(lambda: None):
+    with folder.locked(lambda _: None):
         inputs = _inputs(request, folder)
     if inputs is None:  # a file that never exists makes the outer build come back
         inputs = [os.path.join(folder.private, "edited-meanwhile")]

@@ -16,10 +16,10 @@ class BuildFolder:
         self.snapshots = os.path.join(self.private, "snapshots")
 
     def __truediv__(self, relative: str) -> str:
-        return f"{self._prefix}{relative}"  # in a tenth of the time of `os.path.join`
+        return f"{self._prefix}{relative}"
 
     @contextmanager
-    def locked(self, on_wait: Callable[[], None], *, shared: bool = False) -> Iterator[None]:
+    def locked(self, on_wait: Callable[[str], None], *, shared: bool = False) -> Iterator[None]:
         """Exclude other builds. Single tasks, as a user's doit runs them, share the lock."""
         path = os.path.join(self.private, "lock")
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
@@ -29,7 +29,7 @@ class BuildFolder:
                 try:
                     fcntl.flock(lock, mode | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    on_wait()
+                    on_wait(f"waiting for another build in {self.path}")
                     fcntl.flock(lock, mode)
                 held = False  # a clean may have removed the file while this process waited for it
                 with suppress(FileNotFoundError):

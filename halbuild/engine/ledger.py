@@ -47,7 +47,7 @@ def open_ledger(
     if seen := _vouched_for(executor, foundations):
         footprint, stamps = seen
         plan = executor.graph.needs, pages_of(executor.graph), executor.products, footprint.tasks
-        snapshot.save_plan(marshal.dumps(plan))
+        snapshot.plan.write(marshal.dumps(plan))
         amendments = _Amendments(set(foundations), executor.tools.versions, {}, {})
         snapshot.save(packages, stamps, marshal.dumps(tuple(amendments)))
 
@@ -66,7 +66,7 @@ class Ledger:
         if not all(map(os.path.exists, changed)):  # only the specs can say which line names it
             return None
         amendments = _Amendments(*marshal.loads(standing.ledger))
-        if amendments.foundations.isdisjoint(changed) and (plan := snapshot.load_plan()):
+        if amendments.foundations.isdisjoint(changed) and (plan := snapshot.plan.read()):
             return cls(_decoded(plan), amendments, changed)
         return None
 

@@ -8,11 +8,10 @@ next build needs to deal with a few changed files without looking at the rest.
 import marshal
 import os
 import zlib
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from halbuild.engine.folder import BuildFolder
-from halbuild.model.request import Request
+from halbuild.engine.sealed import Sealed
 
 Stamp = tuple[int, int, int, int]
 """mtime, ctime, size and inode. An editor can restore an mtime, but not a ctime."""
@@ -26,74 +25,56 @@ def stamp_of(path: str) -> Stamp | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
-class Untouched(NamedTuple):
+class Untouched:
     """A file whose contents are known for as long as it keeps this stamp."""
 
-    path: str
-    stamp: Stamp | None
+    def __init__(self, path: str, stamp: Stamp | None) -> None:
+        self.path = path
+        self._stamp = stamp
 
     def holds(self) -> bool:
-        return stamp_of(self.path) == self.stamp
+        return stamp_of(self.path) == self._stamp
 
 
-class Standing(NamedTuple):
+class Standing:
     """How things stood when a build ended."""
 
-    packages: tuple[str, ...]
-    stamps: dict[str, Stamp | None]
-    ledger: bytes
-    """Opaque here, so that a build with nothing to do does not decode it."""
+    def __init__(
+        self, packages: tuple[str, ...], stamps: dict[str, Stamp | None], ledger: bytes
+    ) -> None:
+        self.packages = packages
+        self.stamps = stamps
+        self.ledger = ledger
+        """Opaque here, so that a build with nothing to do does not decode it."""
 
-    def changed(self) -> set[str]:
-        return {path for path, stamp in self.stamps.items() if stamp_of(path) != stamp}
+    def changed(self) -> Iterator[str]:
+        """Specs and sources first. They stand last, and are the likeliest."""
+        return (path for path, stamp in reversed(self.stamps.items()) if stamp_of(path) != stamp)
 
 
 class Snapshot:
     """The last successful build of some specs in one folder. What is damaged counts as missing."""
 
-    def __init__(self, folder: BuildFolder, request: Request) -> None:
-        name = zlib.crc32(ascii(request.specs).encode())
-        self._path = os.path.join(folder.snapshots, f"{name:08x}")
-        self._subject = zlib.crc32(ascii((folder.path, request, _surroundings())).encode())
+    def __init__(self, folder: BuildFolder, request: tuple[object, ...]) -> None:
+        """`request` is a `Request`, or a plain tuple of its fields. The specs are the first."""
+        path = os.path.join(folder.snapshots, f"{zlib.crc32(ascii(request[0]).encode()):08x}")
+        subject = folder.path, *request, *_surroundings()
+        self._standing = Sealed(path, subject)
+        self.plan = Sealed(f"{path}.plan", subject)
+        """It is large and seldom changes, so it has a file of its own."""
 
     def load(self) -> Standing | None:
-        body = self._read(self._path)
+        body = self._standing.read()
         return Standing(*marshal.loads(body)) if body else None
 
     def save(
         self, packages: tuple[str, ...], stamps: dict[str, Stamp | None], ledger: bytes
     ) -> None:
-        self._write(self._path, marshal.dumps((packages, stamps, ledger)))
-
-    def load_plan(self) -> bytes | None:
-        """It is large and seldom changes, so it has a file of its own."""
-        return self._read(f"{self._path}.plan")
-
-    def save_plan(self, plan: bytes) -> None:
-        self._write(f"{self._path}.plan", plan)
+        self._standing.write(marshal.dumps((packages, stamps, ledger)))
 
     def discard(self) -> None:
-        for path in (self._path, f"{self._path}.plan"):
-            with suppress(FileNotFoundError):
-                os.unlink(path)
-
-    def _read(self, path: str) -> bytes | None:
-        with suppress(OSError), open(path, "rb", buffering=0) as file:
-            checksum, body = file.read(4), file.readall()
-            if checksum == self._checksum(body):
-                return body
-        return None
-
-    def _write(self, path: str, body: bytes) -> None:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with suppress(FileNotFoundError):
-            os.unlink(path)  # ext4 flushes a file that is truncated and written again
-        with open(path, "wb") as file:
-            file.writelines([self._checksum(body), body])
-
-    def _checksum(self, body: bytes) -> bytes:
-        """Tells a file on this subject from one on another, and from a torn or damaged one."""
-        return zlib.crc32(body, self._subject).to_bytes(4)
+        self._standing.discard()
+        self.plan.discard()
 
 
 def _surroundings() -> tuple[object, ...]:

@@ -38,8 +38,7 @@ def dry_run(
     """What `build -n` finds. The folder stays locked meanwhile."""
     with ExitStack() as stack:
         if os.path.isdir(folder.private):
-            waiting = f"waiting for a build in {folder.path}"
-            stack.enter_context(folder.locked(lambda: listener.note(waiting)))
+            stack.enter_context(folder.locked(listener.note))
         yield _surveyed(stack, request, manner._replace(dry_run=True), folder, listener)
 
 

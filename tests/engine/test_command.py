@@ -170,6 +170,10 @@ def test_a_build_with_nothing_to_do_imports_nothing_heavy(two):
     two.build()
     two.build()  # files that were only just written cannot vouch for themselves
     imports = two.shell(sys.executable, "-X", "importtime", *COMMAND[1:], "build").err
+    assert "halbuild.engine.snapshot" in imports
+    assert not {"argparse", "halbuild.api", "json"} & set(imports.split())
+
+    imports = two.shell(sys.executable, "-X", "importtime", *COMMAND[1:], "build", "-k").err
     heavy = {"dataclasses", "doit", "llvmlite", "msgspec", "networkx", "numpy", "rich", "yaml"}
     assert "halbuild.api" in imports
     assert not {*heavy, "shutil"} & set(imports.split())

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import halbuild
-from halbuild import cli, runtime
+from halbuild import runtime
 from halbuild.backends.base import Backend, find_backend
+from halbuild.cli.parser import parser_for
 from halbuild.registry import BACKENDS
 from halbuild.spec import schema
 from halbuild.spec.decode import keys_of
@@ -38,7 +39,7 @@ def test_format_version_1(package, device):
 
 
 def public_names():
-    (commands,) = (a for a in cli._parser("")._actions if isinstance(a, argparse._SubParsersAction))
+    (commands,) = (a for a in parser_for("")._actions if isinstance(a, argparse._SubParsersAction))
     for name, command in commands.choices.items():
         yield f"halbuild {name}"
         flags = (flag for action in command._actions for flag in action.option_strings)

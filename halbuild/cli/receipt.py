@@ -1,0 +1,58 @@
+"""The last `halbuild build` in a folder: what was typed, and what that was found to mean.
+
+To import argparse and parse a command line takes longer than to look at two thousand files. When
+the same words come again, the receipt stands in for that, and the snapshot decides as ever.
+"""
+
+import marshal
+import os
+import sys
+from contextlib import suppress
+from itertools import pairwise
+
+from halbuild import __version__
+from halbuild.engine.folder import BuildFolder
+from halbuild.engine.sealed import Sealed
+from halbuild.engine.snapshot import Snapshot
+from halbuild.spec.find import find_specs
+
+
+def leave(
+    words: list[str],
+    folder: BuildFolder,
+    patterns: list[str],
+    request: tuple[object, ...],
+    packages: tuple[str, ...],
+    answer: str,
+) -> None:
+    """`answer` is all that the command would print, and do, if it found nothing to build."""
+    with suppress(OSError):  # it would only have saved time
+        _receipt(words, folder).write(marshal.dumps((patterns, tuple(request), packages, answer)))
+
+
+def answers(words: list[str]) -> bool:
+    """Whether these are the last build's words and nothing has changed. If so, it says so."""
+    if words[:1] != ["build"]:
+        return False
+    # A wrong guess finds no receipt for these words.
+    named = (value for flag, value in pairwise(words) if flag in ("-o", "--output"))
+    folder = BuildFolder(next(named, "build"))
+    if not (kept := _receipt(words, folder).read()):
+        return False
+    patterns, request, packages, answer = marshal.loads(kept)
+    if find_specs(patterns) != request[0]:
+        return False
+    with folder.locked(note):
+        standing = Snapshot(folder, request).load()
+        if not standing or standing.packages != packages or any(standing.changed()):
+            return False
+    print(answer)
+    return True
+
+
+def note(text: str) -> None:
+    print(f"halbuild: {text}", file=sys.stderr, flush=True)
+
+
+def _receipt(words: list[str], folder: BuildFolder) -> Sealed:
+    return Sealed(os.path.join(folder.snapshots, "receipt"), (__version__, os.getcwd(), words))
