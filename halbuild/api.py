@@ -127,11 +127,7 @@ def run(
         from halbuild.pipeline import Pipeline
 
         remote = open_caches(manner, listener, stack)
-        pipeline = Pipeline(request, manner, folder, listener, pool, remote)
-        # Without a cache, only a build that sees every task can tell which blobs to let go.
-        shortcut = standing and manner.cache and not manner.dry_run
-        result = pipeline.from_snapshot(standing, changed) if standing and shortcut else None
-        return result or pipeline.from_specs()
+        return Pipeline(request, manner, folder, listener, pool, remote).build(standing, changed)
 
 
 def open_caches(manner: Manner, listener: Listener, stack: ExitStack) -> "RemoteCache | None":

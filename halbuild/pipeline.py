@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from halbuild.engine.draft import Draft
 from halbuild.engine.events import Ending, Listener, Relay
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.ledger import Ledger, open_ledger
+from halbuild.engine.ledger import Ledger
 from halbuild.engine.pool import Pool
 from halbuild.engine.schedule import bring_up_to_date, stale
-from halbuild.engine.snapshot import Snapshot, Stamp, Standing
+from halbuild.engine.snapshot import Snapshot, Stamps, Standing
 from halbuild.errors import Diagnostic
 from halbuild.findings import BuildFailed, Findings
 from halbuild.model.action import Action
@@ -36,7 +37,7 @@ class _Tally(Relay):
 
 
 class Pipeline:
-    """The folder must be locked. Both ways of building raise BuildFailed."""
+    """The folder must be locked. A build raises BuildFailed if a task fails."""
 
     def __init__(
         self,
@@ -57,8 +58,16 @@ class Pipeline:
         self.executor: Executor | None = None
         """Once it has built or failed, all that the build knew."""
 
-    def from_specs(self) -> Result:
-        """Plan everything, and look at every task."""
+    def build(self, standing: Standing | None, changed: set[str]) -> Result:
+        """By the shortest way that will do, given the last build and the files changed since."""
+        # Without a cache, only a build that sees every task can tell which blobs to let go.
+        if standing and self._manner.cache and not self._manner.dry_run:
+            last = Ledger.recall(self._snapshot, standing, changed)
+            return (last and last.plan_holds and self._from_ledger(last)) or self.from_specs(last)
+        return self.from_specs()
+
+    def from_specs(self, last: Ledger | None = None) -> Result:
+        """Plan everything, and look at every task that the `last` ledger does not vouch for."""
         from halbuild.plan.planner import Planner  # with YAML, the backends and their compilers
 
         planner, graph = Planner(self._request), Graph()
@@ -66,32 +75,31 @@ class Pipeline:
             self._snapshot.discard()
         executor = self._executor(graph)
         with closing(executor.state):
-            executor.state.read_all()
-            ok = self._wave(executor, graph.add(planner.first_wave()))
+            draft = Draft(executor, last)
+            ok = self._wave(executor, draft.add(planner.first_wave()))
             if ok or self._manner.keep_going:
                 second = planner.second_wave(executor, guess=self._manner.dry_run)
-                ok &= self._wave(executor, graph.add(second))
+                ok &= self._wave(executor, draft.add(second))
             packages = tuple(
                 self._folder / p for t, p in planner.packages() if t in executor.products
             )
             if not ok:
                 for path, digest in planner.files().items():
                     executor.files.was_read(path, digest)
-                raise self._failure(executor, {})
+                raise self._failure(executor, last.unchanged if last else {})
             result = self._result(graph, packages)
             if not self._manner.dry_run:
                 if self._request.whole:  # only then is it known what is no longer wanted
-                    executor.outputs.sweep(planner.owners(), graph, executor.records)
-                open_ledger(self._snapshot, executor, planner.files(), packages)
+                    spared = draft.trusted_files
+                    executor.outputs.sweep(planner.owners(), graph, executor.records, spared)
+                draft.save(self._snapshot, planner.files(), packages)
         return result
 
-    def from_snapshot(self, standing: Standing, changed: set[str]) -> Result | None:
+    def _from_ledger(self, ledger: Ledger) -> Result | None:
         """Use the last plan, and look only at what follows from the changed files.
 
         None if that will not do. Whatever it has built by then is kept.
         """
-        if not (ledger := Ledger.recall(self._snapshot, standing, changed)):
-            return None
         graph, suspects = ledger.graph, ledger.suspects
         ledger.brief(executor := self._executor(graph))
         with closing(executor.state):
@@ -101,13 +109,12 @@ class Pipeline:
                 ok = self._wave(executor, [a for a in suspects if not in_first_wave(a)])
             elif ok or self._manner.keep_going:
                 return None
-            unchanged = {p: stamp for p, stamp in standing.stamps.items() if p not in changed}
             if not ok:
-                raise self._failure(executor, unchanged)
+                raise self._failure(executor, ledger.unchanged)
             if executor.outputs.abandoned:
                 return None
-            ledger.amend(self._snapshot, executor, unchanged, standing.packages)
-        return self._result(graph, standing.packages)
+            ledger.amend(self._snapshot, executor)
+        return self._result(graph, ledger.packages)
 
     def _executor(self, graph: Graph) -> Executor:
         executor = Executor(
@@ -134,6 +141,6 @@ class Pipeline:
         )
         return Result(ran, cached, failed, packages)
 
-    def _failure(self, executor: Executor, others: dict[str, Stamp | None]) -> BuildFailed:
+    def _failure(self, executor: Executor, others: Stamps) -> BuildFailed:
         stamps = others | executor.files.seen()
         return BuildFailed(self._result(executor.graph), self._tally.findings, stamps)

@@ -11,17 +11,15 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import astuple
 from pathlib import Path
-from statistics import median
 
 from benchmarks import library
 from benchmarks.builds import results
-from benchmarks.builds.bench import Bench, Build, read_commands
+from benchmarks.builds.bench import Bench, read_commands, typical
 from benchmarks.builds.chart import chart
 from benchmarks.builds.results import Result
 from benchmarks.builds.rows import ROWS, Changes
-from benchmarks.builds.timing import Cost, WrongBuild
+from benchmarks.builds.timing import WrongBuild
 from halbuild.errors import HalbuildError
 
 
@@ -102,10 +100,6 @@ def measure(
             raise WrongBuild(f"the bytes differ from glslc's for {', '.join(differing[:5])}")
         if key in arguments.rows:
             yield Result(name, key, variants, arguments.jobs, theirs, ours, differing)
-
-
-def typical(builds: tuple[Build, ...]) -> Cost:
-    return Cost(*map(median, zip(*(astuple(build.cost) for build in builds), strict=True)))
 
 
 def main(words: list[str] | None = None) -> int:

@@ -10,10 +10,12 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from statistics import median
 
 import ninja
 
@@ -25,6 +27,7 @@ from halbuild.importer.convert import import_commands, target_name
 from halbuild.toolchain.tools import SHADERC
 
 _HALBUILD = str(Path(sys.executable).with_name("halbuild"))
+_SAMPLE = 20
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Build:
     compiled: int
     """Runs of glslc, or `materialize` tasks."""
     translated: int = 0
+
+
+def typical(builds: Iterable[Build]) -> Cost:
+    return Cost(*map(median, zip(*(astuple(build.cost) for build in builds), strict=True)))
 
 
 def read_commands(log: Path) -> dict[str, Compilation]:
@@ -95,6 +102,10 @@ class Bench:
         for name in ("build", "out"):
             shutil.rmtree(self._folder / name)
 
+    def make_halbuild_cold(self) -> None:
+        for name in ("build", "cache"):
+            shutil.rmtree(self._folder / name)
+
     def halbuild(self, *flags: str, sources: Path | None = None) -> Build:
         spec = str((sources or self.sources) / self._spec.name)
         cost, output = self._timed(_HALBUILD, "build", spec, "--json", "-j", self._jobs, *flags)
@@ -119,18 +130,21 @@ class Bench:
         return self._run_ninja()
 
     def fill_in_for_ninja(self) -> None:
-        """Bring Ninja up to date quickly: a stand-in for glslc copies halbuild's files."""
+        """Bring Ninja up to date quickly: a stand-in for glslc copies halbuild's files.
+
+        glslc itself then makes a sample of them, so that there is something to compare.
+        """
         ready = self._folder / "ready/out"
-        includes: dict[str, str] = {}
         ready.mkdir(parents=True)
+        one_each = {each.source: each for each in self.commands.values()}
+        with ThreadPoolExecutor(int(self._jobs)) as threads:
+            includes = dict(
+                zip(one_each, threads.map(self._read_by, one_each.values()), strict=True)
+            )
         for name, binary in self._binaries().items():
-            each = self.commands[name]
-            if each.source not in includes:
-                command = ["./glslc", "-M", *glslc_flags(each, "src/"), f"src/{each.source}"]
-                rule = subprocess.check_output(command, cwd=self._folder, text=True)
-                includes[each.source] = rule.partition(": ")[2]
             shutil.copy(binary, ready / f"{name}.spv")
-            (ready / f"{name}.spv.d").write_text(f"out/{name}.spv: {includes[each.source]}")
+            rule = f"out/{name}.spv: {includes[self.commands[name].source]}"
+            (ready / f"{name}.spv.d").write_text(rule)
         link = self._folder / "glslc"
         link.unlink()
         link.write_text('#!/bin/sh\nexec cp "ready/$2" "ready/$2.d" out\n')
@@ -139,6 +153,9 @@ class Bench:
         link.unlink()
         link.symlink_to(self._glslc)
         shutil.rmtree(ready.parent)
+        for name in list(self.commands)[:: -(-len(self.commands) // _SAMPLE)]:
+            (self._folder / f"out/{name}.spv").unlink()
+        self._run_ninja()
 
     def output(self, name: str) -> bytes:
         return (self._folder / f"out/{name}.spv").read_bytes()
@@ -147,6 +164,10 @@ class Bench:
         """The variants for which the two tools' bytes are not the same."""
         binaries = self._binaries()
         return [name for name in self.commands if binaries[name].read_bytes() != self.output(name)]
+
+    def _read_by(self, each: Compilation) -> str:
+        command = ["./glslc", "-M", *glslc_flags(each, "src/"), f"src/{each.source}"]
+        return subprocess.check_output(command, cwd=self._folder, text=True).partition(": ")[2]
 
     def _binaries(self) -> dict[str, Path]:
         paths = (self._folder / "build/binaries").iterdir()

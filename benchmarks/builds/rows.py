@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from benchmarks.builds.bench import Bench, Build
+from benchmarks.builds.bench import Bench, Build, typical
 from benchmarks.builds.timing import WrongBuild
 
 _MAIN = re.compile(rb"void\s+main\s*\(\s*(void)?\s*\)\s*\{")
@@ -29,8 +29,12 @@ class Changes:
         _insert_in_main(self._kernel, f"\n#ifdef ADDED\n{_statement('ADDED')}\n#endif\n")
 
     def cold(self) -> Pair:
+        """halbuild builds before Ninja and again after it, since a machine's speed can drift."""
         everything = len(self._bench.commands)
-        return self._both(everything, everything)
+        theirs, before = self._both(everything, everything)
+        self._bench.make_halbuild_cold()
+        _, after = self._both(0, everything)
+        return theirs, replace(after, cost=typical([before, after]))
 
     def nothing(self) -> Pair:
         return self._both(0, 0)

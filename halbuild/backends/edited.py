@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
+from halbuild.backends.symbols import HASH_DIGITS
 from halbuild.errors import CompileError, Location
 from halbuild.model.action import digest_of
 from halbuild.model.module import Interface
-
-_HASH_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,11 @@ class Edited:
 
         The old one would clash with an unedited twin's. Lines and columns stay as they are.
         """
-        unique = digest_of(repr((self.text, interface)).encode())[:_HASH_DIGITS]
+        unique = digest_of(repr((self.text, interface)).encode())[:HASH_DIGITS]
         text, entry_points = self.text, []
         for entry in interface.entry_points:
-            stem = entry.name[:-_HASH_DIGITS]
-            pattern = rf"(?<={re.escape(stem)})[0-9a-f]{{{_HASH_DIGITS}}}"
+            stem = entry.name[:-HASH_DIGITS]
+            pattern = rf"(?<={re.escape(stem)})[0-9a-f]{{{HASH_DIGITS}}}"
             text, found = re.subn(pattern, unique, text)
             if not found:
                 raise self.lacks(entry.name)

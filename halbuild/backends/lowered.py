@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from halbuild.backends.spirv_configuration import configure_spirv
-from halbuild.backends.symbols import fingerprint
+from halbuild.backends.symbols import symbol_hash
 from halbuild.lowering.ir import Kernel
 from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
@@ -44,6 +44,6 @@ def kernels(
 ) -> Iterator[tuple[str, Kernel]]:
     """Each entry point of a configured module, and a symbol that no different code has."""
     reflection = Reflection(Binary.parse(module.code))
-    unique = fingerprint(module, optimize)
+    unique = symbol_hash(module, optimize)
     for index, entry in enumerate(module.interface.entry_points):
         yield f"kernel{index}_{unique}", read_kernel(reflection, entry, hardware, job.target)

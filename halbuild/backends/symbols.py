@@ -6,6 +6,8 @@ from halbuild.model.action import digest_of
 from halbuild.model.library import Optimize
 from halbuild.model.module import Module
 
+HASH_DIGITS = 16
+
 
 def symbol_name(*words: str) -> str:
     """The words joined by `_`, with each byte that C would not take spelt `$xx`."""
@@ -13,6 +15,6 @@ def symbol_name(*words: str) -> str:
     return re.sub(rb"\W|^\d", lambda match: b"$%02x" % ord(match[0]), text).decode()
 
 
-def fingerprint(module: Module, optimize: Optimize) -> str:
+def symbol_hash(module: Module, optimize: Optimize) -> str:
     """What keeps the symbols of a translated module apart from those of any different code."""
-    return digest_of(module.code + repr((module.interface, optimize)).encode())[:16]
+    return digest_of(module.code + repr((module.interface, optimize)).encode())[:HASH_DIGITS]

@@ -10,10 +10,10 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import IO, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from halbuild.model.action import Digest, Record, digest_of
 
@@ -34,8 +34,7 @@ class LostBlob(Exception):
         return str(self.args[0])
 
 
-@dataclass
-class NewBlob:
+class NewBlob(Struct):
     file: IO[bytes]
     digest: Digest = ""
     """Once it is written."""

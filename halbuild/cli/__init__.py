@@ -41,8 +41,8 @@ def _run(words: list[str]) -> int:
     from halbuild.cli.parser import parse
 
     arguments = parse(words)
-    arguments.words = words
-    gc.set_threshold(200_000)  # a plan is many small objects, and next to no garbage
+    arguments.command_line = words
+    gc.set_threshold(1_000_000)  # a plan is many small objects, and next to no garbage
     atexit.register(gc.freeze)  # or Python would search them for it on its way out
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status: int = arguments.run(arguments)

@@ -84,7 +84,7 @@ def _follow_up(arguments: argparse.Namespace, request: Request, result: Result) 
         packages, folder = result.packages, BuildFolder(arguments.output)
         line = last_line(packages, partial=request.partial)
         answer = _as_json(Result(), ok=True) if arguments.json else line
-        receipt.leave(arguments.words, folder, arguments.specs, request, packages, answer)
+        receipt.leave(arguments.command_line, folder, arguments.specs, request, packages, answer)
 
 
 def _as_json(result: Result, *, ok: bool) -> str:

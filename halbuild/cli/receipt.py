@@ -10,18 +10,21 @@ import sys
 from contextlib import suppress
 from itertools import pairwise
 
-from halbuild import __version__
+from halbuild import TYPE_CHECKING
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.sealed import Sealed
-from halbuild.engine.snapshot import Snapshot
+from halbuild.engine.snapshot import Snapshot, stamp_of
 from halbuild.spec.find import find_specs
+
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def leave(
     words: list[str],
     folder: BuildFolder,
     patterns: list[str],
-    request: tuple[object, ...],
+    request: "tuple[Any, ...]",
     packages: tuple[str, ...],
     answer: str,
 ) -> None:
@@ -55,4 +58,5 @@ def note(text: str) -> None:
 
 
 def _receipt(words: list[str], folder: BuildFolder) -> Sealed:
-    return Sealed(os.path.join(folder.snapshots, "receipt"), (__version__, os.getcwd(), words))
+    subject = stamp_of(__file__), os.getcwd(), words
+    return Sealed(os.path.join(folder.snapshots, "receipt"), subject)

@@ -8,7 +8,7 @@ import argparse
 import heapq
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import NoReturn
@@ -18,13 +18,11 @@ from halbuild.cli import options
 from halbuild.cli.progress import Reporter
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.pool import Pool
-from halbuild.engine.snapshot import Snapshot, Stamp, stamp_of
+from halbuild.engine.snapshot import Snapshot, Stamps, stamp_of
 from halbuild.errors import HalbuildError
 from halbuild.findings import BuildFailed
 
 EXAMPLE = "halbuild watch --only 'blur_*' --dump-intermediates"
-
-Stamps = Mapping[str, Stamp | None]
 
 _SHORTEST_PAUSE = 0.005
 _PAUSE_PER_LOOK = 40  # so that each poll takes a fortieth of a core at most

@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from distributed import get_worker
+from msgspec.structs import replace
 
 from halbuild.cache.store import Store
 from halbuild.cluster.parcel import Hung, Made, Outcome, Parcel, Shipment, fingerprint

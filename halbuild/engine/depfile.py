@@ -26,7 +26,7 @@ def write_depfile(path: str, targets: Sequence[str], request: Request, folder: B
 def _inputs(request: Request, folder: BuildFolder) -> Iterable[str] | None:
     """Specs, sources and tools. None if one has changed since it was read."""
     standing = Snapshot(folder, request).load()
-    if not standing or standing.changed():
+    if not standing or any(standing.changed()):
         return None
     with closing(State(folder, read_only=True)) as state:
         outputs = {folder / path for path in state.outputs()}

@@ -4,11 +4,12 @@ import io
 import queue
 import threading
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from doit.action import BaseAction
-from doit.control import TaskControl
-from doit.dependency import Dependency, SqliteDB
+from doit.control import TaskDispatcher
+from doit.dependency import Dependency
 from doit.exceptions import TaskFailed, UnmetDependency
 from doit.reporter import ZeroReporter
 from doit.runner import JobHold, MThreadRunner
@@ -41,6 +42,35 @@ class Call(BaseAction):  # type: ignore[misc]
 
     def execute(self, out: object = None, err: object = None) -> object:
         return self._function()
+
+
+class _Tasks(dict[str, Task]):
+    """doit keeps 5 kB for a task. So each is made when doit comes to it, and dropped when done."""
+
+    _DONE = SimpleNamespace(run_status="successful")
+
+    def __init__(self, names: list[str], make: Callable[[str], Task]) -> None:
+        self._make = make
+        self.dispatcher = TaskDispatcher(self, {}, names)
+
+    def __missing__(self, name: str) -> Task:
+        return self.setdefault(name, self._make(name))
+
+    def done(self, task: Task) -> None:
+        del self[task.name]
+        self.dispatcher.nodes[task.name] = self._DONE
+
+
+class _NoState:
+    """Stands in for doit's database."""
+
+    def __init__(self, *_: object, **__: object) -> None:
+        self.name = ""
+
+    def get(self, *_: object) -> None:
+        pass
+
+    set = in_ = remove = remove_all = dump = get
 
 
 class _Runner(MThreadRunner):  # type: ignore[misc]
@@ -85,27 +115,30 @@ def run_with_doit(actions: Sequence[Action], executor: Executor, *, keep_going: 
             executor.pool.stop()
         return TaskFailed(action.id)
 
-    def task(name: str, action: Action) -> Task:
+    def task(name: str) -> Task:
+        action = by_name[name]
         # Fan-in through `file_dep` is quadratic, and its checks trust mtimes.
         needs = [need for need in map(doit_name, action.needs) if need in by_name]
         check = [lambda: executor.settle(action)] if needs else [False]
         return Task(name, [Call(lambda: run(action))], task_dep=needs, uptodate=check)
 
+    tasks = _Tasks(list(by_name), task)
+
     class Reporter(ZeroReporter):  # type: ignore[misc]
+        add_success = skip_uptodate = tasks.done
+
         def add_failure(self, task: Task, fail: object) -> None:
             if isinstance(fail, UnmetDependency):
                 executor.report(by_name[task.name], "skipped")
 
-    control = TaskControl([task(name, action) for name, action in by_name.items()])
-    control.process(None)
     runner = _Runner(
-        Dependency(SqliteDB, ":memory:"),
+        Dependency(_NoState, ""),
         Reporter(io.StringIO(), {}),
         continue_=keep_going,
         num_process=threads,
     )
     try:
-        runner.run_all(control.task_dispatcher())
+        runner.run_all(tasks.dispatcher)
     except BaseException:  # such as Ctrl-C, after which doit leaves its threads running
         executor.pool.close()
         for _ in range(threads):

@@ -6,19 +6,19 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.events import Ending, Listener
 from halbuild.engine.exhibits import exhibited
 from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.history import Objection, Run, Span
+from halbuild.engine.history import Objection, Recipe, Run, Span
 from halbuild.engine.outputs import Outputs
 from halbuild.engine.pool import Pool
 from halbuild.engine.process import Died
@@ -33,11 +33,8 @@ from halbuild.model.request import Manner
 if TYPE_CHECKING:
     from halbuild.cache.remote import RemoteCache
 
-_encode = msgspec.json.Encoder(order="deterministic").encode
 
-
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(Struct, frozen=True):
     """The files that some up-to-date tasks depend on or made, by absolute path."""
 
     digests: dict[str, Digest | None]
@@ -79,7 +76,6 @@ class Executor:
         self._store = Store(manner.cache or folder.store)
         self.outputs = Outputs(folder, self.state, self.files, self._store)
         self._by_key: dict[Digest, Record] = {}
-        self._recipes: dict[Digest, bytes] = {}
         self._key_locks: dict[Digest, threading.Lock] = {}
         self._sources: dict[str, _Sources] = {}
         self._listener_lock = threading.Lock()
@@ -201,7 +197,7 @@ class Executor:
     def recipe(self, action: Action, inputs: Sequence[Sequence[Digest]]) -> bytes:
         """What a key is the digest of. The history keeps it, to say why a key has changed."""
         step, tools = action.step, self.tools.digest(action.tools)
-        return _encode((type(step).__name__, step, tools, bool(action.dump_prefix), inputs))
+        return Recipe(type(step).__name__, step, tools, bool(action.dump_prefix), inputs).encode()
 
     def objections(self, action: Action, record: Record | None, key: Digest) -> Iterator[Objection]:
         """A task is fresh if there is none. A build asks for the first, and `explain` for all."""
@@ -217,9 +213,7 @@ class Executor:
             yield from (Objection("output", path) for path in self.outputs.wrong(action, record))
 
     def _key(self, action: Action) -> Digest:
-        key = digest_of(recipe := self.recipe(action, self._inputs(action)))
-        self._recipes[key] = recipe
-        return key
+        return digest_of(self.recipe(action, self._inputs(action)))
 
     def _inputs(self, action: Action) -> list[tuple[Digest, ...]]:
         return [self.products[need] for need in action.needs]
@@ -258,8 +252,8 @@ class Executor:
         if not self._manner.dry_run:
             self.outputs.publish(action, record)
             self.state.set_record(action.id, action.owner, record)
-            run = Run(self.began, self._recipes[record.key], record.products, span)
-            self.state.add_run(action.id, run)
+            recipe = self.recipe(action, self._inputs(action))
+            self.state.add_run(action.id, Run(self.began, recipe, record.products, span))
             if self.remote and action.cached:
                 self.remote.offer(action, record, new=span is not None)
         self._remember(action, record)

@@ -3,16 +3,16 @@
 import hashlib
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from halbuild.engine.snapshot import Stamp, Untouched, stamp_of
+from msgspec import Struct
+
+from halbuild.engine.snapshot import Stamp, Stamps, Untouched, stamp_of
 from halbuild.engine.state import State
 from halbuild.model.action import Digest
 from halbuild.model.file_times import in_one_tick
 
 
-@dataclass(frozen=True)
-class _Seen:
+class _Seen(Struct, frozen=True):
     digest: Digest | None
     stamp: Stamp | None
     settled: bool
@@ -43,7 +43,7 @@ class Files:
         if stamp:
             self._state.set_digest(path, stamp, digest)
 
-    def stamps(self, expected: Mapping[str, Digest | None]) -> dict[str, Stamp | None] | None:
+    def stamps(self, expected: Mapping[str, Digest | None]) -> Stamps | None:
         """Stamps that vouch for these contents, or None if a file changed during the build."""
         if any(self.digest(path) != digest for path, digest in expected.items()):
             return None
@@ -59,7 +59,7 @@ class Files:
         if self.digest(path) != digest:
             self._outdated.add(path)
 
-    def seen(self) -> dict[str, Stamp | None]:
+    def seen(self) -> Stamps:
         """The files as this build knew them. One that has changed since will not match."""
         stamps = {path: seen.stamp for path, seen in self._seen.items()}
         return stamps | dict.fromkeys(self._outdated, (0, 0, 0, 0))

@@ -1,8 +1,13 @@
-"""How each task came by its result, for those who ask why and how long. No build depends on it."""
+"""How each task came by its result, for those who ask why and how long."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Self
+
+from msgspec import Struct, json
 
 from halbuild.model.action import Digest
+
+_ENCODER = json.Encoder(order="deterministic")
 
 
 class Span(NamedTuple):
@@ -17,14 +22,31 @@ class Span(NamedTuple):
         return self.end - self.start
 
 
+class Recipe(Struct, frozen=True, array_like=True):
+    """A task's key is the digest of this, as JSON."""
+
+    kind: str
+    """The name of the step's class."""
+    step: Any
+    """The step, or once it is read back, a dictionary of its fields."""
+    tools: Digest
+    dumping: bool
+    inputs: Sequence[Sequence[Digest]]
+
+    def encode(self) -> bytes:
+        return _ENCODER.encode(self)
+
+    @classmethod
+    def read(cls, data: bytes) -> Self:
+        return json.decode(data, type=cls)
+
+
 class Run(NamedTuple):
     """A task's getting a new record."""
 
     build: float
     """When the build began."""
     recipe: bytes
-    """The JSON that the key is the digest of: the step's kind, the step, the digest of its tools,
-    whether it dumps, and its inputs."""
     products: tuple[Digest, ...]
     span: Span | None
     """None for a result from the cache."""

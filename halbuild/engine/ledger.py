@@ -7,103 +7,91 @@ stamp, its tasks have these products.
 import marshal
 import os
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 from halbuild.engine.executor import Executor, Footprint
-from halbuild.engine.saved_graph import SavedGraph, pages_of
-from halbuild.engine.snapshot import Snapshot, Stamp, Standing
-from halbuild.model.action import Digest
-from halbuild.model.graph import Graph
+from halbuild.engine.saved_graph import Page, SavedGraph
+from halbuild.engine.snapshot import Snapshot, Stamps, Standing
+from halbuild.model.action import Action, Digest
+from halbuild.model.graph import Graph, Needs
 
 Products = dict[str, tuple[Digest, ...]]
 Users = dict[str, list[str]]
-"""File -> the tasks that read or write it. One that once did may stay listed."""
+"""File -> the tasks that read or write it. One that once read it may stay listed."""
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     """As of the last build that read the specs."""
 
-    graph: Graph
+    needs: Needs
+    pages: list[Page]
     products: Products
     users: Users
 
 
-class _Amendments(NamedTuple):
+class Amendments(NamedTuple):
     """What every build writes again, and so is small."""
 
-    foundations: set[str]
-    """The specs and tools, on which the plan itself rests."""
+    specs: set[str]
     tools: dict[str, Any]
     products: Products
     users: Users
 
-
-def open_ledger(
-    snapshot: Snapshot, executor: Executor, specs: Mapping[str, Digest], packages: tuple[str, ...]
-) -> None:
-    """After a build that has looked at every task."""
-    foundations = {**executor.tools.files, **specs}
-    if seen := _vouched_for(executor, foundations):
-        footprint, stamps = seen
-        plan = executor.graph.needs, pages_of(executor.graph), executor.products, footprint.tasks
-        snapshot.plan.write(marshal.dumps(plan))
-        amendments = _Amendments(set(foundations), executor.tools.versions, {}, {})
-        snapshot.save(packages, stamps, marshal.dumps(tuple(amendments)))
+    def encode(self) -> bytes:
+        return marshal.dumps(tuple(self))
 
 
 class Ledger:
-    def __init__(self, plan: _Plan, amendments: _Amendments, changed: set[str]) -> None:
-        self._plan = plan
-        self._amendments = amendments
-        self.graph = plan.graph
-        self.products = plan.products | amendments.products
-        self.suspects = self.graph.following({t for path in changed for t in self._users(path)})
+    def __init__(self, plan: bytes, standing: Standing, changed: set[str]) -> None:
+        self.plan, self.graph = _decoded(plan)
+        self.amendments = amendments = Amendments(*marshal.loads(standing.ledger))
+        self.tool_files = standing.tool_files
+        self.packages = standing.packages
+        self.products = self.plan.products | amendments.products
+        self.users = self.plan.users | amendments.users
+        self.unchanged = {p: stamp for p, stamp in standing.stamps.items() if p not in changed}
+        self.touched = {task for path in changed for task in self.users.get(path, ())}
+        # Only the specs can say which line names a file that has gone.
+        self.plan_holds = amendments.specs.isdisjoint(changed) and all(map(os.path.exists, changed))
 
     @classmethod
     def recall(cls, snapshot: Snapshot, standing: Standing, changed: set[str]) -> Self | None:
-        """None if the plan must be made again."""
-        if not all(map(os.path.exists, changed)):  # only the specs can say which line names it
-            return None
-        amendments = _Amendments(*marshal.loads(standing.ledger))
-        if amendments.foundations.isdisjoint(changed) and (plan := snapshot.plan.read()):
-            return cls(_decoded(plan), amendments, changed)
+        """None if a tool has changed, and with it perhaps anything."""
+        if standing.tool_files.isdisjoint(changed) and (plan := snapshot.plan.read()):
+            return cls(plan, standing, changed)
         return None
+
+    @cached_property
+    def suspects(self) -> list[Action]:
+        return self.graph.following(self.touched)
 
     def brief(self, executor: Executor) -> None:
         """Have it take all but the suspects on trust."""
-        executor.tools.versions |= self._amendments.tools
+        executor.tools.versions |= self.amendments.tools
         executor.products.update(self.products)
         for action in self.suspects:
             del executor.products[action.id]
 
-    def amend(
-        self,
-        snapshot: Snapshot,
-        executor: Executor,
-        unchanged: dict[str, Stamp | None],
-        packages: tuple[str, ...],
-    ) -> None:
-        if not (seen := _vouched_for(executor, {})):
+    def amend(self, snapshot: Snapshot, executor: Executor) -> None:
+        if not (seen := vouched_for(executor, {})):
             return
-        (footprint, new), stamps, amendments = seen, dict(unchanged), self._amendments
+        (footprint, new), stamps, amendments = seen, dict(self.unchanged), self.amendments
         amendments.products.update((task, executor.products[task]) for task in executor.records)
+        foundations = amendments.specs | self.tool_files
         for path, tasks in footprint.tasks.items():
-            known = set(self._users(path))
+            known = set(self.users.get(path, ()))
             if not known.issuperset(tasks):
                 amendments.users[path] = list(known.union(tasks))
             # A stamp speaks for all that use the file, and this build may have seen only some.
-            if path not in stamps or (known.issubset(tasks) and path not in amendments.foundations):
+            if path not in stamps or (known.issubset(tasks) and path not in foundations):
                 stamps[path] = new[path]
-        snapshot.save(packages, stamps, marshal.dumps(tuple(amendments)))
-
-    def _users(self, path: str) -> list[str]:
-        return self._amendments.users.get(path) or self._plan.users.get(path, [])
+        snapshot.save(Standing(self.packages, stamps, self.tool_files, amendments.encode()))
 
 
-def _vouched_for(
+def vouched_for(
     executor: Executor, others: Mapping[str, Digest | None]
-) -> tuple[Footprint, dict[str, Stamp | None]] | None:
+) -> tuple[Footprint, Stamps] | None:
     """None if a file has changed during the build, so that the next one must look again."""
     if not (footprint := executor.footprint()):
         return None
@@ -112,7 +100,7 @@ def _vouched_for(
 
 
 @lru_cache(maxsize=1)
-def _decoded(plan: bytes) -> _Plan:
+def _decoded(data: bytes) -> tuple[Plan, Graph]:
     """Under `watch`, the graph stays in memory."""
-    needs, pages, products, users = marshal.loads(plan)
-    return _Plan(SavedGraph(needs, pages), products, users)
+    plan = Plan(*marshal.loads(data))
+    return plan, SavedGraph(plan.needs, plan.pages)

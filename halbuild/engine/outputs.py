@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from halbuild.cache.store import Store
@@ -55,13 +55,25 @@ class Outputs:
                     self._private.move_out(digest, self._folder / path)
             self._files.wrote(self._folder / path, digest)
 
-    def sweep(self, owners: Iterable[Owner], graph: Graph, records: Mapping[str, Record]) -> None:
-        """Remove what these owners made before, and the graph does not make."""
+    def sweep(
+        self,
+        owners: Iterable[Owner],
+        graph: Graph,
+        records: Mapping[str, Record],
+        spared: Container[str],
+    ) -> None:
+        """Remove what these owners made before, and the graph does not make.
+
+        `spared` has the absolute paths of the files of any tasks that are not in `records`.
+        """
         self._state.commit()
-        wanted = {path for action in graph for path in records[action.id].outputs(action)}
+        wanted = {path for task, record in records.items() for path in record.outputs(graph[task])}
         for owner in owners:
-            _remove(self._folder, self._state, self._state.outputs(owner) - wanted)
-            self._state.forget_tasks(self._state.tasks(owner) - records.keys())
+            others = self._state.outputs(owner) - wanted
+            _remove(
+                self._folder, self._state, [p for p in others if self._folder / p not in spared]
+            )
+            self._state.forget_tasks(self._state.tasks(owner) - graph.needs.keys())
             self._state.moved(owner)
         self._prune(records)
 

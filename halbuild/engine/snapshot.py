@@ -15,6 +15,7 @@ from halbuild.engine.sealed import Sealed
 
 Stamp = tuple[int, int, int, int]
 """mtime, ctime, size and inode. An editor can restore an mtime, but not a ctime."""
+Stamps = dict[str, Stamp | None]
 
 
 def stamp_of(path: str) -> Stamp | None:
@@ -40,16 +41,17 @@ class Standing:
     """How things stood when a build ended."""
 
     def __init__(
-        self, packages: tuple[str, ...], stamps: dict[str, Stamp | None], ledger: bytes
+        self, packages: tuple[str, ...], stamps: Stamps, tool_files: set[str], ledger: bytes
     ) -> None:
         self.packages = packages
         self.stamps = stamps
+        self.tool_files = tool_files
+        """halbuild's own are among them, so while they stand the ledger has a known form."""
         self.ledger = ledger
         """Opaque here, so that a build with nothing to do does not decode it."""
 
     def changed(self) -> Iterator[str]:
-        """Specs and sources first. They stand last, and are the likeliest."""
-        return (path for path, stamp in reversed(self.stamps.items()) if stamp_of(path) != stamp)
+        return (path for path, stamp in self.stamps.items() if stamp_of(path) != stamp)
 
 
 class Snapshot:
@@ -59,6 +61,7 @@ class Snapshot:
         """`request` is a `Request`, or a plain tuple of its fields. The specs are the first."""
         path = os.path.join(folder.snapshots, f"{zlib.crc32(ascii(request[0]).encode()):08x}")
         subject = folder.path, *request, *_surroundings()
+        self._outputs = folder / ""
         self._standing = Sealed(path, subject)
         self.plan = Sealed(f"{path}.plan", subject)
         """It is large and seldom changes, so it has a file of its own."""
@@ -67,10 +70,11 @@ class Snapshot:
         body = self._standing.read()
         return Standing(*marshal.loads(body)) if body else None
 
-    def save(
-        self, packages: tuple[str, ...], stamps: dict[str, Stamp | None], ledger: bytes
-    ) -> None:
-        self._standing.write(marshal.dumps((packages, stamps, ledger)))
+    def save(self, standing: Standing) -> None:
+        # Outputs are many and seldom edited, so a search for one change comes to them last.
+        stamps = sorted(standing.stamps.items(), key=lambda item: item[0].startswith(self._outputs))
+        parts = standing.packages, dict(stamps), standing.tool_files, standing.ledger
+        self._standing.write(marshal.dumps(parts))
 
     def discard(self) -> None:
         self._standing.discard()
@@ -78,7 +82,8 @@ class Snapshot:
 
 
 def _surroundings() -> tuple[object, ...]:
-    """What a plan depends on that is neither a file nor a flag."""
+    """What a snapshot depends on that is neither a flag nor one of the files in it."""
+    variables = map(os.environ.get, ("HALBUILD_TOOLCHAIN", "PATH"))
     # `cpu: host` can mean another CPU only on another machine, or after a restart.
     with open("/proc/sys/kernel/random/boot_id") as boot:
-        return __file__, *map(os.environ.get, ("HALBUILD_TOOLCHAIN", "PATH")), boot.read()
+        return __file__, stamp_of(__file__), *variables, boot.read()

@@ -15,11 +15,11 @@ import time
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import IO, Any, NamedTuple, TypeVar, cast
 
 import msgspec
+from msgspec import Struct
 
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.history import Span
@@ -32,8 +32,7 @@ T = TypeVar("T")
 _RECENT_FILES = 64
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(Struct, frozen=True):
     key: Digest
     tools: Digest
     step: Step
@@ -161,8 +160,7 @@ def _decoded(store: str, digest: Digest, kind: Any) -> object:
     return msgspec.json.decode(Store(store).load(digest), type=kind)
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     error: HalbuildError | LostBlob
     reads: dict[str, Digest | None]
 

@@ -1,8 +1,9 @@
 """From a source file to a `Module`. Each front end is imported only by the tasks that use it."""
 
 import pkgutil
-from dataclasses import dataclass
 from typing import cast
+
+from msgspec import Struct
 
 from halbuild.model.action import Workspace
 from halbuild.model.library import DebugLevel
@@ -12,8 +13,7 @@ from halbuild.model.tool import Tool
 from halbuild.toolchain.tools import CLANG, LLVMLITE, SHADERC
 
 
-@dataclass(frozen=True)
-class Frontend:
+class Frontend(Struct, frozen=True):
     function: str
     format: str
     """The format of the modules that it gives."""

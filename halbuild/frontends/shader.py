@@ -35,7 +35,7 @@ def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLeve
     shader = _Shader(job, source, dialect, debug_level)
     # HLSL is always optimised a little, which would drop an unused buffer from the layout.
     flags = tuple(sorted({*source.flags, "preserve-bindings"}))
-    shader.options = replace(shader.options, flags=flags)
+    shader.options = msgspec.structs.replace(shader.options, flags=flags)
     module = shader.compile()
     reflection = Reflection(Binary.parse(module.code))
     names = defaultdict(list)

@@ -11,9 +11,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from halbuild.engine.history import Objection
+from halbuild.engine.history import Objection, Recipe
 from halbuild.errors import display_path
-from halbuild.insight.recipe import Recipe
 from halbuild.insight.survey import Survey
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.tool import Tool

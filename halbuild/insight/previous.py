@@ -8,10 +8,9 @@ import msgspec
 from halbuild.backends.base import find_backend
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.history import Run
+from halbuild.engine.history import Recipe, Run
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
 from halbuild.insight.listings import Listings, Place
-from halbuild.insight.recipe import Recipe
 from halbuild.insight.survey import history
 from halbuild.model.action import digest_of
 from halbuild.model.library import Library

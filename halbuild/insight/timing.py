@@ -4,8 +4,9 @@ import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from halbuild.engine.events import Ending, Listener, Relay
 from halbuild.engine.history import Span

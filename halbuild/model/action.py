@@ -4,8 +4,10 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import IO, Protocol, TypeVar
+
+from msgspec import Struct, field
 
 from halbuild.errors import Diagnostic, Location
 from halbuild.model.job import Job
@@ -59,7 +61,7 @@ class Workspace(Job, Protocol):
 
 
 class Step(Protocol):
-    """A frozen dataclass whose fields, with its inputs and tools, determine all that it makes.
+    """A frozen struct whose fields, with its inputs and tools, determine all that it makes.
 
     One that emits files also has `may_emit(path) -> bool`, or its results are not shared.
     """
@@ -68,16 +70,14 @@ class Step(Protocol):
         """Do the work, in a worker process, and return the products."""
 
 
-@dataclass(frozen=True)
-class Owner:
+class Owner(Struct, frozen=True):
     """Whose a task is. The engine removes what an owner made before and makes no longer."""
 
     module: str
     spec: str
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     """A step in its place. Names and paths stand here, outside the key, so equal work runs once."""
 
     id: str
@@ -115,8 +115,7 @@ class Action:
         return all(self.dump_prefix and "/" not in extension for extension in record.dumps)
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     """What a task read and made. It holds for as long as its key and its reads do."""
 
     key: Digest

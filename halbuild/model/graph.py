@@ -22,10 +22,10 @@ class Graph:
         self.add(actions)
 
     def add(self, actions: Iterable[Action]) -> list[Action]:
-        added, known = list(actions), self._actions
+        added, known = list(actions), self.needs
         for action in added:
             assert action.id not in known and all(map(known.__contains__, action.needs))
-            known[action.id], self.needs[action.id] = action, action.needs
+            self._actions[action.id], known[action.id] = action, action.needs
         vars(self).pop("dag", None)
         return added
 

@@ -1,9 +1,9 @@
 """The steps that join executables. Their products are some JSON, then the blobs that it names."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 
 from halbuild.backends.base import find_backend
 from halbuild.model.action import Digest, Workspace
@@ -12,15 +12,13 @@ from halbuild.model.module import Interface, encode_interface
 from halbuild.plan.steps import readable
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Struct, frozen=True):
     executable: str
     exports: tuple[str, ...]
     objects: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class StoredPart:
+class StoredPart(Struct, frozen=True):
     """A `Part` that names its interface. Thousands of parts share a few hundred interfaces."""
 
     member: Member
@@ -28,8 +26,7 @@ class StoredPart:
     code: Digest
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(Struct, frozen=True):
     """Its inputs are the translations of its members."""
 
     backend: str
@@ -59,8 +56,7 @@ class Link:
         ]
 
 
-@dataclass(frozen=True)
-class Placed:
+class Placed(Struct, frozen=True):
     """Where an export ended up."""
 
     interface: Digest
@@ -69,8 +65,7 @@ class Placed:
     binary: str
 
 
-@dataclass(frozen=True)
-class Serialize:
+class Serialize(Struct, frozen=True):
     """Its input is a link, or the translation of an executable that stays `alone`.
 
     Where its exports are and what is in its files are two products, since most edits change only

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
@@ -25,8 +26,7 @@ Ordinals = dict[str, dict[str, int]]
 ProgramActions = Callable[[Ordinals], tuple[list[Action], list[str]]]
 
 
-@dataclass(frozen=True)
-class _Unit:
+class _Unit(Struct, frozen=True):
     """What is serialized together: a bucket, or an executable that is in none."""
 
     label: str
@@ -47,6 +47,7 @@ class Buckets:
         self._library = library
         self._file_names = file_names
         self._owner = Owner(library.module, library.spec)
+        self._by_name = {variant.executable: variant for variant in library.variants}
         self._units = [
             unit
             for backend, executables in by_backend(translated).items()
@@ -116,9 +117,8 @@ class Buckets:
         yield from (_Unit(name, name, [executable]) for name, executable in left.items())
 
     def _check_unused(self, name: str) -> None:
-        for variant in self._library.variants:
-            if variant.executable == name:
-                raise SpecError(f"'{name}' is the name of a bucket", variant.origins[""])
+        if variant := self._by_name.get(name):
+            raise SpecError(f"'{name}' is the name of a bucket", variant.origins[""])
 
     def _actions_for_target(
         self, unit: _Unit, members: Sequence[Translated], last: Stage

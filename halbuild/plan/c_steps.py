@@ -1,7 +1,8 @@
 """The steps that write a module's files for C programs, once all of it is serialized."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from halbuild.backends.base import find_backend
 from halbuild.embed import writer
@@ -16,8 +17,7 @@ from halbuild.plan.names import C_FILES
 from halbuild.plan.package_step import Package
 
 
-@dataclass(frozen=True)
-class Embed:
+class Embed(Struct, frozen=True):
     """Its inputs are the package's serializations."""
 
     package: Package
@@ -40,8 +40,7 @@ class Embed:
         return ()
 
 
-@dataclass(frozen=True)
-class Combine:
+class Combine(Struct, frozen=True):
     """Its inputs are the package's serializations, then those that are to be combined."""
 
     package: Package
@@ -63,4 +62,4 @@ class Combine:
 
 
 def _catalogue(job: Workspace, package: Package) -> Catalogue:
-    return Catalogue.of(package.module, package.executables(job, {}), package.targets)
+    return Catalogue.of(package.module, package.executables(job), package.targets)

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from halbuild.errors import SpecError
 from halbuild.model.action import Digest
@@ -12,8 +13,7 @@ from halbuild.model.library import Variant
 from halbuild.model.module import Interface
 
 
-@dataclass(frozen=True)
-class Translated:
+class Translated(Struct, frozen=True):
     variant: Variant
     products: tuple[Digest, ...]
     interface: Interface
@@ -25,8 +25,7 @@ class Translated:
         return self.variant.exports or self.source_names or (self.variant.executable,)
 
 
-@dataclass(frozen=True)
-class Executable:
+class Executable(Struct, frozen=True, dict=True):
     """An executable's variants for one backend, in order of preference."""
 
     name: str

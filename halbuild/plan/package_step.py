@@ -1,10 +1,12 @@
 """The last step: the manifest, and the zip."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from halbuild.model.action import Digest, Workspace, digest_of
 from halbuild.model.module import Interface
@@ -16,10 +18,10 @@ from halbuild.plan.steps import readable
 from halbuild.program.sites import flagged
 
 _PAGE_BYTES = 4096
+_encode = msgspec.json.encode
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Struct, frozen=True):
     """One of the manifest's executables, before it is known where its exports are."""
 
     name: str
@@ -30,16 +32,14 @@ class Outline:
     """For each variant, the input that serialized it."""
 
 
-@dataclass(frozen=True)
-class Pooled:
+class Pooled(Struct, frozen=True):
     pools: tuple[ConstantPool, ...] = ()
     constants: tuple[PooledConstant, ...] = ()
     checksums: tuple[int, ...] = ()
     """Each pool's CRC, which a zip wants before the contents."""
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(Struct, frozen=True):
     """Its inputs are the serializations. If the library has functions, the layout analysis, the
     pools and each function follow."""
 
@@ -51,10 +51,10 @@ class Package:
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         """What the last package has, which is usually nearly all, is copied from there."""
-        text = cache(lambda: msgspec.json.encode(self._manifest(job)))
+        text = cache(lambda: self._manifest(job))
         key = "manifest", self, [products[0] for products in job.inputs]
         digest = job.memoize(key, lambda: digest_of(text()).encode()).decode()
-        job.dump("manifest.json", lambda: readable(self._manifest(job)))
+        job.dump("manifest.json", lambda: readable(msgspec.Raw(text())))
         with job.revising(self.path) as (last, file):
             archive, earlier = ZipWriter(file), by_digest(last) if last else {}
             archive.add(MANIFEST, earlier.get(digest) or Contents.of(text()), digest=digest)
@@ -66,27 +66,31 @@ class Package:
             archive.finish()
         return ()
 
-    def executables(
-        self, job: Workspace, usage: Mapping[str, Usage]
-    ) -> tuple[manifest.Executable, ...]:
-        serialized = [placed_by(job, products) for products in job.inputs[: self.serializations]]
-        return tuple(_executable(job, outline, serialized, usage) for outline in self.outlines)
+    def executables(self, job: Workspace) -> tuple[manifest.Executable, ...]:
+        return tuple(_executable(job, outline, {}) for outline in self.outlines)
 
-    def _manifest(self, job: Workspace) -> manifest.Manifest:
-        """It follows from the first product of each input."""
+    def _manifest(self, job: Workspace) -> bytes:
+        """It follows from the first product of each input. Each executable's part is remembered."""
         program = [products[0] for products in job.inputs[self.serializations :]]
         usage = job.decoded(program[0], dict[str, Usage]) if program else {}
         pooled = job.decoded(program[1], Pooled) if program else Pooled()
-        return manifest.Manifest(
+
+        def encoded(outline: Outline) -> Any:
+            placed = [job.inputs[n][0] for n in outline.inputs]
+            key = "executable", outline.name, outline.variants, outline.exports, placed, program[:1]
+            return msgspec.Raw(job.memoize(key, lambda: _encode(_executable(job, outline, usage))))
+
+        whole = manifest.Manifest(
             manifest.FORMAT_VERSION,
             self.module,
-            self.executables(job, usage),
+            tuple(map(encoded, self.outlines)),
             pooled.pools,
             tuple(job.decoded(function, manifest.Function) for function in program[2:]),
             self.targets,
             pooled.constants,
             usage,
         )
+        return _encode(whole)
 
     def _binaries(self, job: Workspace) -> dict[str, Digest]:
         """Those that the manifest names. A merged variant's, or another format's, stay outside."""
@@ -106,15 +110,13 @@ class Package:
 
 
 def _executable(
-    job: Workspace,
-    outline: Outline,
-    serialized: Sequence[Mapping[str, Placed]],
-    usage: Mapping[str, Usage],
+    job: Workspace, outline: Outline, usage: Mapping[str, Usage]
 ) -> manifest.Executable:
     variants = []
     for variant, names, n in zip(outline.variants, outline.exports, outline.inputs, strict=True):
+        placed = placed_by(job, job.inputs[n])
         exports = (
-            _export(job, name, i, serialized[n][name], usage.get(name))
+            _export(job, name, i, placed[name], usage.get(name))
             for i, name in enumerate(sorted(names))
         )
         variants.append(replace(variant, exports=tuple(exports)))

@@ -3,9 +3,10 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import msgspec
+from msgspec import Struct
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.model.action import Digest, Workspace
@@ -21,8 +22,7 @@ from halbuild.program.schedule import lifetimes, schedule
 from halbuild.program.sites import analyse
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(Struct, frozen=True):
     checked: Checked
 
     def run(self, job: Workspace) -> Sequence[Digest]:
@@ -30,8 +30,7 @@ class Schedule:
         return _product(job, waves, listing.waves(waves))
 
 
-@dataclass(frozen=True)
-class Pack:
+class Pack(Struct, frozen=True):
     """Its input is the schedule."""
 
     transients: tuple[Tensor, ...]
@@ -42,8 +41,7 @@ class Pack:
         return _product(job, transients, listing.arena(transients))
 
 
-@dataclass(frozen=True)
-class Resolve:
+class Resolve(Struct, frozen=True):
     """Makes the manifest's function from its schedule, its packing and the linked ordinals."""
 
     name: str
@@ -73,8 +71,7 @@ class Resolve:
         return replace(wave, dispatches=tuple(dispatches))
 
 
-@dataclass(frozen=True)
-class Analyse:
+class Analyse(Struct, frozen=True):
     functions: tuple[Function, ...]
 
     def run(self, job: Workspace) -> Sequence[Digest]:
@@ -82,8 +79,7 @@ class Analyse:
         return _product(job, usage, listing.usage(usage))
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(Struct, frozen=True):
     """Its further products are the pools. An error is `about` the index of the constant."""
 
     prefix: str

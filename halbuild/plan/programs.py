@@ -5,7 +5,8 @@ This imports NumPy, which a library without functions should not wait for.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from halbuild.errors import SpecError
 from halbuild.model.action import Action, Owner, Step

@@ -1,10 +1,11 @@
 """The steps for one variant. The products of each are a module's interface, then its code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from halbuild.backends.base import find_backend
 from halbuild.frontends import FRONTENDS
@@ -14,8 +15,7 @@ from halbuild.model.module import Interface, Module, encode_interface
 from halbuild.model.source import Dialect, Source
 
 
-@dataclass(frozen=True)
-class Portable:
+class Portable(Struct, frozen=True):
     """The shader that a native source stands in for."""
 
     source: Source
@@ -29,8 +29,7 @@ class Portable:
         return Module(native.code, replace(native.interface, stands_in_for=entry_points))
 
 
-@dataclass(frozen=True)
-class Materialize:
+class Materialize(Struct, frozen=True):
     source: Source
     dialect: Dialect
     debug_level: DebugLevel
@@ -45,8 +44,7 @@ class Materialize:
         return stored(job, module)
 
 
-@dataclass(frozen=True)
-class Configure:
+class Configure(Struct, frozen=True):
     backend: str
     configuration: Configuration
     options: Any
@@ -60,8 +58,7 @@ class Configure:
         return stored(job, module)
 
 
-@dataclass(frozen=True)
-class Translate:
+class Translate(Struct, frozen=True):
     backend: str
     optimize: Optimize
     debug_level: DebugLevel

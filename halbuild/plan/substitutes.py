@@ -6,8 +6,10 @@ What follows is keyed by the edited products, and is as true for them as for any
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
+
+from msgspec import Struct, structs
 
 from halbuild.backends.base import find_backend
 from halbuild.backends.edited import Edited
@@ -27,8 +29,7 @@ _STAGES = STAGES[:3]
 _TEXT_OF_FORMAT = {"spirv": "spvasm", "llvm": "ll"}
 
 
-@dataclass(frozen=True)
-class Substitute:
+class Substitute(Struct, frozen=True):
     step: Materialize | Configure | Translate
     path: str
     extension: str
@@ -39,7 +40,7 @@ class Substitute:
             case Materialize():
                 source = replace(self.step.source, path=self.path, language=self._language)
                 source = replace(source, defines=(), generator=None)  # the dump is their result
-                products = replace(self.step, source=source).run(job)
+                products = structs.replace(self.step, source=source).run(job)
             case Configure():
                 products = stored(job, self._configured(job, self.step))
             case Translate(name, optimize, debug_level):
@@ -71,8 +72,7 @@ class Substitute:
         )
 
 
-@dataclass(frozen=True)
-class _Wish:
+class _Wish(Struct, frozen=True):
     library: Library
     variant: Variant
     stage: Stage
@@ -84,7 +84,7 @@ class _Wish:
         path = os.path.relpath(self.path, os.path.realpath(self.library.root))
         own = backend_tools(self.variant.target.backend, self.stage, self.extension)
         step, tools = Substitute(action.step, path, self.extension), (*action.tools, *own)
-        return replace(action, step=step, tools=tuple(dict.fromkeys(tools)), cached=False)
+        return structs.replace(action, step=step, tools=tuple(dict.fromkeys(tools)), cached=False)
 
 
 def substituted(

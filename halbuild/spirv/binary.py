@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from halbuild.errors import CompileError
 from halbuild.spirv.enums import Op
@@ -16,8 +17,7 @@ MAGIC = 0x07230203
 _HEADER_BYTES = 20
 
 
-@dataclass(frozen=True)
-class Binary:
+class Binary(Struct, frozen=True):
     """A module, decoded only as far as its first function: most stages need no more."""
 
     header: bytes

@@ -1,8 +1,9 @@
 """An index of what a module declares before its first function."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import cast
+
+from msgspec import Struct
 
 from halbuild.model.layout import Dtype
 from halbuild.spirv.binary import Binary, Words, decode_string
@@ -11,16 +12,14 @@ from halbuild.spirv.enums import Decoration, Op
 Decorations = dict[int, Words]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     model: int
     function: int
     name: str
     interface: Words
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(Struct, frozen=True):
     id: int
     storage: int
     pointee: int

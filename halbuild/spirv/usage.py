@@ -1,7 +1,8 @@
 """Which of a module's variables an entry point uses, and which it may write."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from halbuild.spirv.binary import Binary, Instruction
 from halbuild.spirv.declarations import Declarations
@@ -38,8 +39,7 @@ _WRITES: dict[int, slice] = {
 _NONE = slice(0)
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     used: frozenset[int]
     written: frozenset[int]
 

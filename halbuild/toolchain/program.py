@@ -1,13 +1,13 @@
 """A program that a spec names."""
 
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from halbuild.model.tool import Identity
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Struct, frozen=True):
     typed: str
     """A path from the spec's folder, or a name to look for in `PATH`."""
     root: str

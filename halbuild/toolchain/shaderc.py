@@ -5,17 +5,17 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
+
+from msgspec import Struct
 
 from halbuild.model.source import CompilerFlag, Dialect
 from halbuild.toolchain.native import load_library
 from halbuild.toolchain.tools import SHADERC
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     dialect: Dialect
     hlsl: bool = False
     entry_point: str = "main"
@@ -24,8 +24,7 @@ class Options:
     debug_info: bool = False
 
 
-@dataclass(frozen=True)
-class Include:
+class Include(Struct, frozen=True):
     """A request to resolve `#include "name"`, or `<name>` if not `quoted`."""
 
     name: str
@@ -38,8 +37,7 @@ Resolver = Callable[[Include], tuple[str, bytes]]
 """Gives an include's path and text, or an empty path and the reason why there is none."""
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     output: bytes | None
     """None if there were errors."""
     log: str

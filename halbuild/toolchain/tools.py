@@ -7,8 +7,9 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from halbuild.errors import ToolchainError
 from halbuild.folders import user_cache
@@ -20,8 +21,7 @@ def own_toolchain() -> str:
     return os.environ.get("HALBUILD_TOOLCHAIN", "")
 
 
-@dataclass(frozen=True)
-class CondaTool:
+class CondaTool(Struct, frozen=True):
     """Pinned conda-forge packages, installed into the user's cache on first need."""
 
     name: str
@@ -99,8 +99,7 @@ _COMPLETE = ".halbuild-complete"
 _COMPILERS = ("libglslang", "libSPIRV", "libLLVM", "libclang-cpp", "liblld")
 
 
-@dataclass(frozen=True)
-class PythonTool:
+class PythonTool(Struct, frozen=True):
     """A Python package that generates code. pip has installed it."""
 
     name: str

@@ -143,7 +143,7 @@ def test_random_kills(project, pytestconfig):
             )
 
 
-@pytest.mark.parametrize("room", [0, 5_000, 40_000])
+@pytest.mark.parametrize("room", [0, 900, 5_000, 40_000])
 def test_a_full_disk(project, room):
     """No file can grow past `room`, which fails a write as a full disk does."""
     library(project, 40)

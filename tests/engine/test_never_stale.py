@@ -206,6 +206,15 @@ def test_a_new_halbuild_with_new_pins(built, monkeypatch):
     assert all(pin in SHADERC.identity().version for pin in SHADERC.pins)
 
 
+def test_a_new_halbuild_that_keeps_its_ledger_differently(built, monkeypatch):
+    shutil.copytree(Path(halbuild.__file__).parent, "site/halbuild")
+    monkeypatch.setenv("PYTHONPATH", str(built / "site"))
+    time.sleep(0.03)  # for the copies' times to settle
+    assert built.shell(*COMMAND, "build", "--json").did_nothing
+    built.edit("site/halbuild/engine/ledger.py", "marshal.loads(standing.ledger)", "[0 / 0]")
+    assert built.shell(*COMMAND, "build", "--json").ok
+
+
 def test_few_file_descriptors(built):
     built.edit("halbuild.yaml", "[1, 2]", "1..40")
     limit = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))  # noqa: E731

@@ -11,6 +11,7 @@ import yaml
 from project import kernel
 
 from halbuild import api
+from halbuild.engine import saved_graph
 from halbuild.engine.events import Listener
 from halbuild.engine.folder import BuildFolder
 from halbuild.errors import HalbuildError
@@ -168,9 +169,10 @@ EDITS = [name for name in vars(World) if callable(getattr(World, name)) and name
 EDITS += ["edit_source", "edit_header", "edit_native", "add_comment"] * 3
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("seed", "page"), [(0, 1), (1, 6)])
 @pytest.mark.new_workers
-def test_incremental_equals_clean(project, pytestconfig, seed):
+def test_incremental_equals_clean(project, pytestconfig, monkeypatch, seed, page):
+    monkeypatch.setattr(saved_graph, "_USUAL_PAGE", page)  # or a spec's edit would touch them all
     rng = random.Random(seed)
     world, specs = World(project, rng), (str(project / "halbuild.yaml"),)
     cached, uncached = api.manner_of(2, True), api.manner_of(2, False)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
-from dataclasses import fields, is_dataclass
+from inspect import get_annotations
 
 import numpy as np
 
@@ -92,8 +92,8 @@ def test_a_change_is_named_as_the_spec_has_it(library):
 
 def test_the_fields_that_it_knows_by_name_exist():
     modules = bucket_steps, c_steps, package_step, program_steps, steps
-    kinds = [each for module in modules for each in vars(module).values() if is_dataclass(each)]
-    known = {field.name for kind in kinds for field in fields(kind)}
+    kinds = [each for module in modules for each in vars(module).values() if isinstance(each, type)]
+    known = {name for kind in kinds for name in get_annotations(kind)}
     assert {*causes._PLANNED, *causes._SPEC_KEYS} <= known
 
 

@@ -9,10 +9,10 @@ import re
 import shutil
 import sys
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from project import kernel
 
 import halbuild
@@ -67,7 +67,7 @@ def rewrite(nginx, change):
         entry, sizes = action_result.decode(path.read_bytes())
         record = change(entry.record)
         sizes = {digest: sizes.get(digest, 1) for digest in record.blobs()}
-        path.write_bytes(action_result.encode(replace(entry, record=record), sizes))
+        path.write_bytes(action_result.encode(action_result.Entry(record, entry.read_sets), sizes))
 
 
 def test_a_second_checkout_compiles_nothing_and_fetches_only_what_it_needs(project, nginx, shared):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from halbuild.backends.declared import exported
 from halbuild.backends.llvm_cpu.options import architecture_of
-from halbuild.backends.symbols import fingerprint
+from halbuild.backends.symbols import symbol_hash
 from halbuild.errors import CompileError, suggest
 from halbuild.lowering.ir import float_bits, float_value, is_float
 from halbuild.model.job import Job
@@ -63,7 +63,7 @@ def configure_ir(
 def hidden(module: Module, optimize: Optimize) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
     """Any two objects can be linked together: each shows only its kernels, under its own hash."""
     ir, entry_points = llvm.parse(module.code), module.interface.entry_points
-    unique = fingerprint(module, optimize)
+    unique = symbol_hash(module, optimize)
     symbols = {entry.name: f"{entry.name}.{unique}" for entry in entry_points}
     for value in llvm.public_definitions(ir):
         if value.name in symbols:

@@ -1,0 +1,116 @@
+"""What a build takes on trust from the last one, and when it must not."""
+
+import os
+import time
+
+import pytest
+from project import kernel
+
+import halbuild
+from halbuild.engine import saved_graph
+from halbuild.engine.events import Listener
+
+MANY = '  "k{n}": {source: k.comp, defines: {N: "{n}"}, matrix: {n: 1..8}}\n'
+ONE_MORE = "executables:\n  added: other.comp\n"
+
+
+@pytest.fixture
+def built(project, monkeypatch):
+    monkeypatch.setattr(saved_graph, "_USUAL_PAGE", 1)
+    project.write("gain.glsl", "const float GAIN = 2.0;\n")
+    project.write("k.comp", kernel("y[i] *= GAIN + N;", before='#include "gain.glsl"'))
+    project.write("other.comp", kernel())
+    project.spec(
+        f"executables:\n{MANY}  last: other.comp", "{vk: {backend: vulkan-spirv, features: []}}"
+    )
+    settled_build(project)
+    return project
+
+
+def settled_build(project, *flags):
+    time.sleep(0.03)  # a file that was only just written cannot vouch for itself
+    return project.build(*flags)
+
+
+def looked_at():
+    """The executables whose tasks a build looks at."""
+    found = set()
+
+    class Watcher(Listener):
+        def ended(self, action, ending, diagnostics):
+            if action.id.startswith(("materialize:", "configure:", "translate:")):
+                found.add(action.id.split("/")[1])
+
+    time.sleep(0.03)
+    halbuild.build(listener=Watcher())
+    return found
+
+
+def test_an_executable_above_the_others_moves_their_lines_and_nothing_else(built):
+    built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
+    assert looked_at() == {"added"}
+    built.edit("halbuild.yaml", "1..8", "2..9")
+    assert looked_at() == {"k9"}
+    assert "binaries/m_k1_vk.spv" not in built.files()
+    assert built.build("--verify").did_nothing
+
+
+def test_a_trusted_task_still_follows_its_files(built):
+    built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
+    settled_build(built)
+    built.edit("gain.glsl", "2.0", "3.0")
+    os.unlink("build/binaries/m_last_vk.spv")
+    assert looked_at() == {f"k{n}" for n in range(1, 9)}
+    assert built.build("--verify").did_nothing
+
+
+def test_a_trusted_task_has_its_new_line(built):
+    built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
+    settled_build(built)
+    built.edit("k.comp", "GAIN + N", "float(double(x[i]) * N)")  # which the target cannot do
+    assert "halbuild.yaml:3:" in built.error()
+
+
+def test_a_file_that_no_task_reads_any_more_is_forgotten(built):
+    built.edit("halbuild.yaml", MANY, "")
+    settled_build(built, "--depfile", "read.d")
+    read = (built / "read.d").read_text()
+    assert "other.comp" in read and "gain.glsl" not in read
+
+
+def test_nothing_is_trusted_once_the_state_is_lost(built):
+    os.unlink("build/.halbuild/state.db")
+    built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
+    settled_build(built)
+    built.run("clean")
+    assert built.files() == {}
+
+
+@pytest.mark.parametrize("flags", [[], ["--only", "k1"], ["-o", "elsewhere"], ["--output=out"]])
+def test_the_same_words_again_get_the_same_answer(built, flags):
+    built.run("build", *flags)
+    parsed = built.run("build", "-k", *flags)
+    assert parsed.out.endswith(": up to date\n")
+    assert built.run("build", "-k", *flags) == parsed
+
+
+def test_the_same_words_can_come_to_mean_more_specs(built):
+    built.write("pipelines/a.yaml", "targets: [vulkan-spirv]\nexecutables: {a: ../other.comp}\n")
+    os.unlink("halbuild.yaml")
+    settled_build(built)
+    built.write("pipelines/b.yaml", (built / "pipelines/a.yaml").read_bytes())
+    assert "package:b" in built.build().ran
+
+
+def test_the_same_words_name_the_package_that_another_build_has_renamed(built):
+    assert built.run("build").out == "build/m.halpkg: up to date\n"
+    built.edit("halbuild.yaml", "module: m", "module: m2")
+    looked_at()
+    assert built.run("build").out == "build/m2.halpkg: up to date\n"
+
+
+def test_the_same_words_again_do_all_that_they_ask(built):
+    for _ in range(2):
+        built.build("--stamp", "done")
+        os.unlink("done")
+        assert "verified" in built.run("build", "--verify").out
