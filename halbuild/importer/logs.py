@@ -16,6 +16,7 @@ from halbuild.importer.notes import Notes
 _MAX_NESTING = 8
 
 _TOOL = r"glslc|glslang(?:validator)?|spirv-opt"
+_MOVE = re.compile(r"(cd|pushd|popd)(?!\S)")
 _MENTION = re.compile(rf"(?i){_TOOL}")
 _PROGRAM = re.compile(rf"(?i)(?:.*[/\\])?({_TOOL})(?:\.exe)?")
 # $GLSLC or glslc.sh, but no "glslc: error".
@@ -78,6 +79,7 @@ class Log:
     def __init__(self, path: str, notes: Notes) -> None:
         self._path = path
         self._notes = notes
+        self._pushed: list[str] = []
 
     def commands(self, text: str, folder: str) -> Iterator[Command]:
         """`folder` is where they ran, as far as the text does not say."""
@@ -115,12 +117,12 @@ class Log:
                     folders.pop()
                 continue
             # Each line of a log has a shell of its own, but a `cd` alone is a script's.
-            lasting = re.fullmatch(r"cd\s[^;&]*(\|\|.*)?", line)
+            lasting = re.fullmatch(rf"{_MOVE.pattern}(>&|[^;&])*(\|\|.*)?", line)
             scope = folders if lasting else folders[-1:]
             yield from self._script(line, scope, Location(self._path, number))
 
     def _script(self, line: str, folders: list[str], where: Location) -> Iterator[Command]:
-        if not (_MENTION.search(line) or line.startswith("cd")):
+        if not (_MENTION.search(line) or _MOVE.match(line)):
             return
         if re.search(rf"(?i)({_TOOL})\.exe", line):
             line = re.sub(r"\\(?=[\w.])", "/", line)
@@ -141,7 +143,10 @@ class Log:
             folders += folders[-1:] * simple.opens
             words, folder = _unwrapped(simple.words, folders[-1])
             name = os.path.basename(words[0]) if words else ""
-            if name == "cd" and len(words) > 1:
+            if name == "popd":
+                folders[-1] = self._pushed.pop() if self._pushed else folder
+            elif name in ("cd", "pushd") and len(words) > 1:
+                self._pushed += [folder] * (name == "pushd")
                 folders[-1] = os.path.join(folder, os.path.expanduser(words[-1]))
             elif name in _SHELLS and len(words) > 2 and re.fullmatch(r"-\w*c|/[cC]", words[-2]):
                 yield from self._script(words[-1], [folder], where)

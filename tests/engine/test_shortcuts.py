@@ -79,6 +79,8 @@ def test_a_file_that_no_task_reads_any_more_is_forgotten(built):
 
 
 def test_nothing_is_trusted_once_the_state_is_lost(built):
+    built.edit("halbuild.yaml", "module: m", "module: m\nlink: false")
+    settled_build(built)
     os.unlink("build/.halbuild/state.db")
     built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
     settled_build(built)
