@@ -31,6 +31,7 @@ from halbuild.model.request import Manner, Request, Result
 from halbuild.plan.names import FileNames, package_id, package_path
 from halbuild.plan.selection import read_libraries
 from halbuild.plan.variants import variant_actions
+from halbuild.words import note
 
 Build = Callable[[Request, Manner, BuildFolder, Listener], Result]
 
@@ -49,7 +50,7 @@ class _Warnings(Listener):
         self._shown: set[Diagnostic] = set()
 
     def note(self, text: str) -> None:
-        print(f"halbuild: {text}", file=sys.stderr)
+        note(text)
 
     def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
         for diagnostic in diagnostics:

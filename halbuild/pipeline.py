@@ -61,10 +61,11 @@ class Pipeline:
     def build(self, standing: Standing | None, changed: set[str]) -> Result:
         """By the shortest way that will do, given the last build and the files changed since."""
         # Without a cache, only a build that sees every task can tell which blobs to let go.
-        if standing and self._manner.cache and not self._manner.dry_run:
-            last = Ledger.recall(self._snapshot, standing, changed)
-            return (last and last.plan_holds and self._from_ledger(last)) or self.from_specs(last)
-        return self.from_specs()
+        if not standing or not self._manner.cache or self._manner.dry_run:
+            return self.from_specs()
+        last = Ledger.recall(self._snapshot, standing, changed)
+        result = self._from_ledger(last) if last and last.plan_holds else None
+        return self.from_specs(last) if result is None else result
 
     def from_specs(self, last: Ledger | None = None) -> Result:
         """Plan everything, and look at every task that the `last` ledger does not vouch for."""

@@ -1,6 +1,11 @@
-"""The parts of a task's id, and figures as people read them."""
+"""Notes, the parts of a task's id, and figures as people read them."""
 
+import sys
 from collections.abc import Sequence
+
+
+def note(text: str) -> None:
+    print(f"halbuild: {text}", file=sys.stderr, flush=True)
 
 
 def stage_of(task: str) -> str:

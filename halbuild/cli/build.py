@@ -15,7 +15,7 @@ from halbuild.model.request import Request, Result
 EXAMPLE = "halbuild build imaging.yaml --only 'blur_*' --target 'vk-*' --dump-intermediates"
 
 _MORE_THAN_A_LINE = ("depfile", "stamp", "stats", "substitute", "trace", "verify")
-"""The flags that have an effect even when there is nothing to build."""
+"""The flags that have an effect even when there is nothing to build, and so get no receipt."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

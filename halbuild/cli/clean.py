@@ -7,13 +7,12 @@ import argparse
 import os
 
 from halbuild.cli import options
-from halbuild.cli.receipt import note
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
 from halbuild.errors import display_path
 from halbuild.model.action import Owner
 from halbuild.spec.find import find_specs
-from halbuild.words import counted
+from halbuild.words import counted, note
 
 EXAMPLE = "halbuild clean -o build -n"
 

@@ -4,7 +4,6 @@ Buckets are known once their kernels are translated. Until then they are a guess
 """
 
 import argparse
-import sys
 
 from halbuild.cli import options
 from halbuild.cli.progress import Reporter
@@ -13,6 +12,7 @@ from halbuild.insight.graphs import FORMATS, View, sources_of
 from halbuild.insight.survey import dry_run
 from halbuild.plan.names import FileNames
 from halbuild.plan.selection import read_libraries
+from halbuild.words import note
 
 EXAMPLE = "halbuild graph imaging.yaml --collapse | dot -Tsvg -o graph.svg"
 
@@ -50,6 +50,6 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.collapse:
         view.collapse({})
     elif len(view.nodes) > _MOST_TO_DRAW and arguments.format != "json":
-        print(f"halbuild: {len(view.nodes):,} nodes; --collapse draws fewer", file=sys.stderr)
+        note(f"{len(view.nodes):,} nodes; --collapse draws fewer")
     print(*FORMATS[arguments.format](view), sep="\n")
     return 0

@@ -8,9 +8,9 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from halbuild.cli.receipt import note
 from halbuild.engine.events import Ending, Listener
 from halbuild.model.request import Result
+from halbuild.words import note
 
 if TYPE_CHECKING:  # a build with nothing to do needs none of them
     from rich.progress import Progress

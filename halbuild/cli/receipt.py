@@ -6,7 +6,6 @@ the same words come again, the receipt stands in for that, and the snapshot deci
 
 import marshal
 import os
-import sys
 from contextlib import suppress
 from itertools import pairwise
 
@@ -15,6 +14,7 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.sealed import Sealed
 from halbuild.engine.snapshot import Snapshot, stamp_of
 from halbuild.spec.find import find_specs
+from halbuild.words import note
 
 if TYPE_CHECKING:
     from typing import Any
@@ -43,18 +43,14 @@ def answers(words: list[str]) -> bool:
     if not (kept := _receipt(words, folder).read()):
         return False
     patterns, request, packages, answer = marshal.loads(kept)
-    if find_specs(patterns) != request[0]:
-        return False
     with folder.locked(note):
         standing = Snapshot(folder, request).load()
         if not standing or standing.packages != packages or any(standing.changed()):
             return False
+    if find_specs(patterns) != request[0]:
+        return False
     print(answer)
     return True
-
-
-def note(text: str) -> None:
-    print(f"halbuild: {text}", file=sys.stderr, flush=True)
 
 
 def _receipt(words: list[str], folder: BuildFolder) -> Sealed:

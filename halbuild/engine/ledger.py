@@ -76,7 +76,8 @@ class Ledger:
     def amend(self, snapshot: Snapshot, executor: Executor) -> None:
         if not (seen := vouched_for(executor, {})):
             return
-        (footprint, new), stamps, amendments = seen, dict(self.unchanged), self.amendments
+        footprint, new = seen
+        stamps, amendments = dict(self.unchanged), self.amendments
         amendments.products.update((task, executor.products[task]) for task in executor.records)
         foundations = amendments.specs | self.tool_files
         for path, tasks in footprint.tasks.items():

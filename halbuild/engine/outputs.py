@@ -40,13 +40,12 @@ class Outputs:
 
     def publish(self, action: Action, record: Record) -> None:
         """Put a task's outputs in place. Those that are right already keep their times."""
-        if not (outputs := record.outputs(action)):
-            return
+        outputs = record.outputs(action)
         before = last.outputs(action) if (last := self._state.record(action.id)) else {}
-        self.abandoned |= not before.keys() <= outputs.keys()
-        if new := outputs.keys() - before.keys():
+        if outputs.keys() != before.keys():
+            self.abandoned |= not before.keys() <= outputs.keys()
             self._discard_snapshots()
-            self._state.claim(new, action.owner)
+            self._state.claim(outputs.keys() - before.keys(), action.owner)
         for path, digest in self.wrong(action, record).items():
             if action.cached or path not in record.files:
                 self._private.write(self._folder / path, self._store.chunks(digest))
@@ -78,7 +77,7 @@ class Outputs:
         self._prune(records)
 
     def _discard_snapshots(self) -> None:
-        """That of another set of specs knows nothing of a new file, and would never remove it."""
+        """A build that went by one would never remove a file that is new, or is made no more."""
         if self._has_snapshots:
             shutil.rmtree(self._folder.snapshots, ignore_errors=True)
             self._has_snapshots = False

@@ -19,7 +19,10 @@ _USUAL_PAGE = 96  # actions and their needs, which share much that pickle then w
 
 
 def paged(actions: Iterable[Action]) -> Iterator[tuple[list[Action], Page]]:
-    """A task's name says whether it ends a page, so that one more task changes only its own."""
+    """A task's name says whether it ends a page, so that one more task changes only its own.
+
+    One with many needs is large, and so is likelier to.
+    """
     some: list[Action] = []
     for action in actions:
         some.append(action)
@@ -39,11 +42,12 @@ class SavedGraph(Graph):
     def __init__(self, needs: Needs, pages: Sequence[Page]) -> None:
         super().__init__()
         self.needs = needs
-        self._pages = dict(zip(needs, (p for p in pages for _ in range(p[0])), strict=True))
+        contents = (pickled for count, *pickled in pages for _ in range(count))
+        self._pages = dict(zip(needs, contents, strict=True))
 
     def __getitem__(self, task: str) -> Action:
         if task not in self._actions:
-            actions, origins = map(pickle.loads, self._pages[task][1:])
+            actions, origins = map(pickle.loads, self._pages[task])
             for action, places in zip(actions, origins, strict=True):
                 self._actions[action.id] = replace(action, origins=places)
         return self._actions[task]

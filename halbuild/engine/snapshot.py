@@ -7,6 +7,7 @@ next build needs to deal with a few changed files without looking at the rest.
 
 import marshal
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 
@@ -86,4 +87,4 @@ def _surroundings() -> tuple[object, ...]:
     variables = map(os.environ.get, ("HALBUILD_TOOLCHAIN", "PATH"))
     # `cpu: host` can mean another CPU only on another machine, or after a restart.
     with open("/proc/sys/kernel/random/boot_id") as boot:
-        return __file__, stamp_of(__file__), *variables, boot.read()
+        return __file__, stamp_of(__file__), sys.path[1:], *variables, boot.read()

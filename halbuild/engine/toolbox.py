@@ -1,7 +1,7 @@
 """The tools of one build: what each is, as far as keys go, and installing it on first need."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -35,6 +35,9 @@ class Toolbox:
             if not self._state.tools(digest):
                 self._state.set_tools(digest, description)
         return digest
+
+    def are_as_in(self, versions: Mapping[str, Any], tools: Iterable[Tool]) -> bool:
+        return all(self._version(tool) == versions.get(repr(tool)) for tool in tools)
 
     def install(self, tools: tuple[Tool, ...]) -> None:
         with self._install_lock:

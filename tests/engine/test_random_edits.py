@@ -64,7 +64,12 @@ class World:
         self.project.write(path, f"const float {path[-6].upper()} = {self.rng.randint(1, 3)};\n")
 
     def _source(self, path):
-        includes = "".join(f'#include "{name}.glsl"\n' for name in self.rng.sample("ab", 2))
+        includes = "".join(
+            f'#include "{name}.glsl"\n'
+            if self.rng.random() < 0.7
+            else f"#define {name.upper()} 4\n"
+            for name in self.rng.sample("ab", 2)
+        )
         before = f"#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require\n{includes}"
         size = f"local_size_x = {self.rng.choice([32, 64, 64, 64])}"
         self.project.write(path, kernel(self.rng.choice(BODIES), before=before, size=size))
@@ -81,6 +86,12 @@ class World:
 
     def edit_source(self):
         self._source(f"src/{self.rng.randrange(3)}.comp")
+
+    def edit_all_code(self):
+        """As a checkout does. It can change a header and take away the last include of it."""
+        for index in range(3):
+            self._source(f"src/{index}.comp")
+        self._header(self.rng.choice(["second/a.glsl", "second/b.glsl"]))
 
     def edit_native(self):
         self.project.write("src/k.ll", NATIVE.format(self.rng.randint(1, 3)))

@@ -3,12 +3,15 @@
 import os
 import time
 
+import numpy as np
 import pytest
 from project import kernel
 
 import halbuild
 from halbuild.engine import saved_graph
 from halbuild.engine.events import Listener
+from halbuild.model.tool import Identity
+from halbuild.toolchain.tools import CondaTool
 
 MANY = '  "k{n}": {source: k.comp, defines: {N: "{n}"}, matrix: {n: 1..8}}\n'
 ONE_MORE = "executables:\n  added: other.comp\n"
@@ -78,6 +81,61 @@ def test_a_file_that_no_task_reads_any_more_is_forgotten(built):
     assert "other.comp" in read and "gain.glsl" not in read
 
 
+def test_so_is_one_that_changed_as_its_last_reader_let_it_go(built):
+    built.edit("gain.glsl", "2.0", "3.0")
+    built.write("k.comp", kernel())
+    settled_build(built)
+    built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
+    assert looked_at() == {"added"}
+
+
+def test_so_is_a_generator_that_no_task_runs_any_more(built):
+    built.write("copy.sh", '#!/bin/sh\ncat "$1"\n')
+    os.chmod("copy.sh", 0o755)
+    generated = "  made: {source: other.comp, generate: [./copy.sh, '{source}']}\n"
+    for old, new in (MANY, MANY + generated), (generated, ""):
+        built.edit("halbuild.yaml", old, new)
+        settled_build(built, "--depfile", "read.d")
+        assert ("copy.sh" in (built / "read.d").read_text()) == bool(new)
+
+
+def test_a_file_that_a_task_stopped_making_in_a_build_that_failed(project):
+    project.write("k.comp", kernel())
+    for name in "ab":
+        project.write(
+            f"{name}.yaml",
+            f"""
+            targets: [vulkan-spirv]
+            executables: {{k: k.comp}}
+            max_pool_bytes: 1024
+            constants: {{one: {name}1.npy, two: {name}2.npy}}
+            functions:
+              f:
+                outputs: {{y: {{dtype: f32, shape: [4]}}}}
+                dispatches:
+                  - {{export: k, workload: [4], bindings: [one, y], push: {{n: 4}}}}
+                  - {{export: k, workload: [4], bindings: [two, y], push: {{n: 4}}}}
+            """,
+        )
+        for number in 1, 2:
+            np.save(f"{name}{number}.npy", np.full(180, number, np.float32))
+    settled_build(project, "a.yaml", "b.yaml")
+    assert "binaries/a_constants_1.bin" in project.files()
+    np.save("a1.npy", np.ones(4, np.float32))
+    good = (project / "b1.npy").read_bytes()
+    project.write("b1.npy", b"damaged")
+    project.error("a.yaml", "b.yaml", "-k")
+    project.write("b1.npy", good)
+    project.build("a.yaml", "b.yaml")
+    assert "binaries/a_constants_1.bin" not in project.files()
+
+
+def test_nothing_is_trusted_with_another_tool_whose_old_files_still_stand(built, monkeypatch):
+    monkeypatch.setattr(CondaTool, "identity", lambda tool: Identity(version="another"))
+    built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
+    assert len(built.build().stage("translate")) == 9  # `added` and `last` are the same
+
+
 def test_nothing_is_trusted_once_the_state_is_lost(built):
     built.edit("halbuild.yaml", "module: m", "module: m\nlink: false")
     settled_build(built)
@@ -102,6 +160,11 @@ def test_the_same_words_can_come_to_mean_more_specs(built):
     settled_build(built)
     built.write("pipelines/b.yaml", (built / "pipelines/a.yaml").read_bytes())
     assert "package:b" in built.build().ran
+
+
+def test_the_same_words_without_their_spec_fail_as_any_would(built):
+    os.unlink("halbuild.yaml")
+    assert built.build(status=2).ok is False
 
 
 def test_the_same_words_name_the_package_that_another_build_has_renamed(built):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 from project import COMMAND, kernel
@@ -115,3 +116,9 @@ def test_a_plug_in_is_listed_builds_and_is_rebuilt_when_it_changes(project, monk
     project.edit("site/measure.py", "{label} = ", "{label} is ")
     assert project.shell(*COMMAND, "build").status == 0
     assert project.binary("k").startswith(b"bytes is ")
+
+    shutil.copytree("site", "checkout")
+    project.edit("checkout/measure.py", "{label} is ", "{label}: ")
+    monkeypatch.setenv("PYTHONPATH", str(project / "checkout"), prepend=os.pathsep)
+    assert project.shell(*COMMAND, "build").status == 0
+    assert project.binary("k").startswith(b"bytes: ")
