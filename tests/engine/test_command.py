@@ -168,7 +168,7 @@ def test_a_second_build_waits_for_the_first(two):
 
 def test_a_build_with_nothing_to_do_imports_nothing_heavy(two):
     two.build()
-    two.run("build")  # files that were only just written cannot vouch for themselves
+    two.shell(*COMMAND, "build")  # files that were only just written cannot vouch for themselves
     imports = two.shell(sys.executable, "-X", "importtime", *COMMAND[1:], "build").err
     assert "halbuild.engine.snapshot" in imports
     assert not {"argparse", "halbuild.api", "json"} & set(imports.split())
