@@ -45,7 +45,7 @@ class Call(BaseAction):  # type: ignore[misc]
 
 
 class _Tasks(dict[str, Task]):
-    """doit keeps 5 kB for a task. So each is made when doit comes to it, and dropped when done."""
+    """doit's tasks are large, so each is made when doit comes to it, and dropped when done."""
 
     _DONE = SimpleNamespace(run_status="successful")
 
@@ -57,7 +57,7 @@ class _Tasks(dict[str, Task]):
         return self.setdefault(name, self._make(name))
 
     def done(self, task: Task) -> None:
-        del self[task.name]
+        del self[task.name], task.actions[0].task  # a cycle would wait for the collector
         self.dispatcher.nodes[task.name] = self._DONE
 
 
