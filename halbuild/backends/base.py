@@ -108,6 +108,13 @@ class Backend(ABC, Generic[TargetOptions]):
     ) -> Module:
         """Optimise, and generate code."""
 
+    def allocator(self) -> str:
+        """A `malloc` library that makes `translate` quicker, and changes none of its results.
+
+        A build with much to translate starts workers that preload it.
+        """
+        return ""
+
     def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
         """For `--substitute`: what `translate` has `made`, with the code of an edited dump.
 

@@ -2,6 +2,7 @@
 
 import resource
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,9 @@ if TYPE_CHECKING:
 
 # A thread also waits for twins and writes outputs. With some to spare, no worker waits for one.
 _THREADS_PER_WORKER = 4
-_FILES_PER_WORKER = 12  # its pipes and log, and what its threads have open
+_FILES_PER_WORKER = 16  # the pipes and logs of two processes, and what its threads have open
 _SPARE_FILES = 16
+_WORTH_A_PROCESS = 16  # orders for each worker, before any gets a process with its allocator
 
 
 class Cancelled(Exception):
@@ -33,7 +35,9 @@ class Pool:
         self._preload = preload
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()
-        self._idle: list[WorkerProcess] = []
+        self._idle: dict[str, list[WorkerProcess]] = defaultdict(list)
+        """By allocator. Only `size` processes work at a time, however many there are."""
+        self._asked_for: Counter[str] = Counter()
         self._busy: set[WorkerProcess] = set()
         self._versions: dict[str, object] = {}
         self._stopping = False
@@ -42,7 +46,8 @@ class Pool:
         """Begin a build. One worker starts now, and is ready by the time that it is needed."""
         with self._lock:
             self._stopping = False
-            self._idle = self._idle or [WorkerProcess(self._preload)]
+            self._asked_for.clear()
+            self._idle[""] = self._idle[""] or [WorkerProcess(self._preload)]
 
     def expect(self, tool: str, version: object) -> None:
         """Replace the workers if they may have loaded another version of a tool."""
@@ -60,9 +65,10 @@ class Pool:
         with self._slots:
             with self._lock:
                 self.check()
-                while self._idle and not self._idle[-1].alive():
-                    self._idle.pop().close()
-                worker = self._idle.pop() if self._idle else WorkerProcess(self._preload)
+                idle = self._idle[allocator := self._allocator_for(order)]
+                while idle and not idle[-1].alive():
+                    idle.pop().close()
+                worker = idle.pop() if idle else WorkerProcess(self._preload, allocator)
                 self._busy.add(worker)
             try:
                 reply = worker.ask(order, timeout)
@@ -76,7 +82,7 @@ class Pool:
                 raise
             with self._lock:
                 self._busy.discard(worker)
-                self._idle.append(worker)
+                self._idle[allocator].append(worker)
             return reply
 
     def check(self) -> None:
@@ -95,8 +101,15 @@ class Pool:
                 self._busy.pop().kill()  # its thread closes it
             self._close_idle()
 
+    def _allocator_for(self, order: "Order") -> str:
+        allocator: str = getattr(order.step, "allocator", lambda: "")()
+        self._asked_for[allocator] += 1
+        return allocator if self._asked_for[allocator] > _WORTH_A_PROCESS * self.size else ""
+
     def _close_idle(self) -> None:
-        for worker in self._idle:
+        workers = [worker for idle in self._idle.values() for worker in idle]
+        self._idle.clear()
+        for worker in workers:
             worker.kill()
-        while self._idle:
-            self._idle.pop().close()
+        for worker in workers:
+            worker.close()

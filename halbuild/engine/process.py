@@ -33,9 +33,10 @@ class Died(Exception):
 
 
 class WorkerProcess:
-    def __init__(self, preload: Sequence[str]) -> None:
+    def __init__(self, preload: Sequence[str], allocator: str = "") -> None:
         """`preload` has a `module` to import, or a `module:function` to call, for each thing that
-        is best done while the parent is still planning."""
+        is best done while the parent is still planning. An `allocator` replaces glibc's."""
+        tuning = {"LD_PRELOAD": allocator} if allocator else _TUNING
         with ExitStack() as own, ExitStack() as lent:
             self._log = own.enter_context(memory_file())
             theirs, ours = os.pipe()
@@ -49,7 +50,7 @@ class WorkerProcess:
                     stdout=subprocess.PIPE,
                     stderr=self._log,
                     pass_fds=[theirs],
-                    env=_TUNING | os.environ,
+                    env=tuning | os.environ,
                     start_new_session=True,  # Ctrl-C is for the parent to handle
                 )
             )

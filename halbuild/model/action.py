@@ -63,7 +63,8 @@ class Workspace(Job, Protocol):
 class Step(Protocol):
     """A frozen struct whose fields, with its inputs and tools, determine all that it makes.
 
-    One that emits files also has `may_emit(path) -> bool`, or its results are not shared.
+    One that emits files also has `may_emit(path) -> bool`, or its results are not shared. One
+    that is quicker with another `malloc` has `allocator() -> str`, which names the library.
     """
 
     def run(self, job: Workspace) -> Sequence[Digest]:

@@ -67,6 +67,9 @@ class Translate(Struct, frozen=True):
         backend = find_backend(self.backend)
         return stored(job, backend.translate(job, input_of(job), self.optimize, self.debug_level))
 
+    def allocator(self) -> str:
+        return find_backend(self.backend).allocator()
+
 
 def readable(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"

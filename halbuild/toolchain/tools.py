@@ -132,7 +132,7 @@ class PythonTool(Struct, frozen=True):
 
 SHADERC = CondaTool(
     "shaderc",
-    pins=("shaderc==2026.3", "glslang==16.6.0", "spirv-tools==2026.4"),
+    pins=("shaderc==2026.3", "glslang==16.6.0", "spirv-tools==2026.4", "libjemalloc==5.3.1"),
     parts=(
         ("lib/libshaderc_shared.so", "lib/libshaderc.so"),
         ("lib/libSPIRV-Tools-shared.so", "lib/libSPIRV-Tools.so"),
@@ -146,3 +146,11 @@ LLVMLITE = PythonTool("llvmlite", "_version.py")
 HALBUILD = PythonTool("halbuild")
 
 CONDA_TOOLS = (SHADERC, LLD, CLANG)
+
+
+def jemalloc() -> str:
+    """The library beside an installed `SHADERC`, for `LD_PRELOAD`. Empty if it cannot be used."""
+    path = str(SHADERC.prefix / "lib/libjemalloc.so.2")
+    # The variable is split at spaces and colons, and jemalloc aborts on larger pages than it knows.
+    usable = {" ", ":"}.isdisjoint(path) and os.sysconf("SC_PAGESIZE") == 4096
+    return path if usable and not own_toolchain() else ""

@@ -9,6 +9,8 @@ import pytest
 from project import COMMAND, kernel
 
 import halbuild
+from halbuild.engine import pool
+from halbuild.engine.events import Listener
 from halbuild.toolchain.tools import SHADERC
 
 CHECKOUT = Path(halbuild.__file__).parents[1]
@@ -32,6 +34,31 @@ def test_two_builds_at_once_share_one_install(bare):
     assert bare.files("a") == bare.files("b")
     assert str(SHADERC.prefix) in bare.run("toolchain", "--install", "shaderc").out
     assert "not installed" in bare.run("toolchain", "lld").out
+
+
+@pytest.mark.new_workers
+@pytest.mark.parametrize(("home", "preloaded"), [("home", True), ("my home", False)])
+def test_a_large_build_translates_with_jemalloc_to_the_same_bytes(
+    bare, monkeypatch, home, preloaded
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(bare / home))
+    SHADERC.prefix.parent.mkdir(parents=True)
+    SHADERC.prefix.symlink_to(bare.pinned)
+    bare.build("--no-cache", "-o", "plain")
+    with_jemalloc = set()
+
+    class Watcher(Listener):
+        def worked(self, action, span):
+            if "libjemalloc" in Path(f"/proc/{span.worker.partition(':')[2]}/maps").read_text():
+                with_jemalloc.add(action.id)
+
+        def ended(self, action, ending, diagnostics):
+            assert not diagnostics
+
+    monkeypatch.setattr(pool, "_WORTH_A_PROCESS", 0)
+    halbuild.build(cache=False, listener=Watcher())
+    assert with_jemalloc == ({"translate:m/k/vk"} if preloaded else set())
+    assert bare.files() == bare.files("plain")
 
 
 def test_offline_the_error_says_what_to_do(bare, monkeypatch):

@@ -19,7 +19,7 @@ from halbuild.model.tool import Tool
 from halbuild.spirv.binary import version_of
 from halbuild.spirv.capabilities import with_implied
 from halbuild.toolchain import spirv_tools
-from halbuild.toolchain.tools import SHADERC
+from halbuild.toolchain.tools import SHADERC, jemalloc
 
 _PASSES: dict[Optimize, list[str]] = {"performance": ["-O"], "size": ["-Os"], "none": []}
 
@@ -96,6 +96,10 @@ class VulkanSpirv(Backend[VulkanOptions]):
             raise CompileError(message, hint="`optimize: none` skips it", about="optimize")
         job.dump("spvasm", lambda: spirv_tools.disassemble(code))
         return Module(code, module.interface)
+
+    def allocator(self) -> str:
+        """It cannot serve every worker, since glslang needs the zeroed heap that glibc gives."""
+        return jemalloc()
 
     def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
         from halbuild.backends.vulkan_spirv.substitute import substituted
