@@ -1,10 +1,14 @@
 """The build benchmark runs, on a few variants. Its times are not looked at."""
 
+import os
+import re
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 from project import kernel
+
+from benchmarks.builds.timing import Timed, in_turns
 
 COMMAND = [sys.executable, "-m", "benchmarks.builds", "--repeat", "1", "-j", "2"]
 REPOSITORY = Path(__file__).parents[1]
@@ -35,3 +39,14 @@ def test_a_row_that_does_other_work_than_it_claims_is_refused(project):
     outcome = project.shell(*COMMAND, *own, "--rows", "noop", "comment", cwd=REPOSITORY)
     assert (outcome.status, outcome.err.splitlines()[-1]) == (1, "no kernel includes the header")
     assert "| No-op |" in outcome.out
+
+
+def test_commands_in_turns_never_run_together_and_nor_do_their_children(project):
+    tick = "for n in $(seq 40); do printf $0 >> ticks; sleep 0.01; done"
+    commands = [["sh", "-c", f"sh -c '{tick}' {name}; echo {name}"] for name in "ab"]
+    first, second = (Timed(command, project.root, os.environ) for command in commands)
+    first.turn(0.01)
+    second.turn()
+    in_turns({first: 0.01, second: 0.01})
+    assert (first.output, second.output) == ("a\n", "b\n")
+    assert re.fullmatch("a*b{40}a+", (project / "ticks").read_text())

@@ -10,23 +10,23 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
 import ninja
 
 import halbuild
 from benchmarks.builds.ninja_file import glslc_flags, ninja_edge, ninja_rule
-from benchmarks.builds.timing import Cost, Watcher, timed
+from benchmarks.builds.timing import Cost, Timed, Watcher, in_turns, timed
 from halbuild.importer.compilation import Compilation
 from halbuild.importer.convert import import_commands, target_name
 from halbuild.toolchain.tools import SHADERC
 
 _HALBUILD = str(Path(sys.executable).with_name("halbuild"))
+_NINJA = os.path.join(ninja.BIN_DIR, "ninja")
 _SAMPLE = 20
 
 
@@ -36,10 +36,6 @@ class Build:
     compiled: int
     """Runs of glslc, or `materialize` tasks."""
     translated: int = 0
-
-
-def typical(builds: Iterable[Build]) -> Cost:
-    return Cost(*map(median, zip(*(astuple(build.cost) for build in builds), strict=True)))
 
 
 def read_commands(log: Path) -> dict[str, Compilation]:
@@ -102,15 +98,23 @@ class Bench:
         for name in ("build", "out"):
             shutil.rmtree(self._folder / name)
 
-    def make_halbuild_cold(self) -> None:
-        for name in ("build", "cache"):
-            shutil.rmtree(self._folder / name)
-
     def halbuild(self, *flags: str, sources: Path | None = None) -> Build:
-        spec = str((sources or self.sources) / self._spec.name)
-        cost, output = self._timed(_HALBUILD, "build", spec, "--json", "-j", self._jobs, *flags)
-        stages = [task.partition(":")[0] for task in json.loads(output)["ran"]]
-        return Build(cost, stages.count("materialize"), stages.count("translate"))
+        return _by_halbuild(*self._timed(*self._halbuild_command(sources), *flags))
+
+    def both(self) -> tuple[Build, Build]:
+        """Ninja's build and halbuild's, in turns that have them end at about the same time."""
+        theirs, ours = (
+            self._waiting(_NINJA, "-j", self._jobs),
+            self._waiting(*self._halbuild_command()),
+        )
+        in_turns({theirs: 4, ours: 1})
+        return _by_ninja(theirs.cost, theirs.output), _by_halbuild(ours.cost, ours.output)
+
+    def halbuild_beside(self, other: "Bench") -> tuple[Build, Build]:
+        """Of this library and of a smaller one, in turns."""
+        ours, theirs = (each._waiting(*each._halbuild_command()) for each in (self, other))
+        in_turns({ours: len(self.commands) / len(other.commands), theirs: 1})
+        return _by_halbuild(ours.cost, ours.output), _by_halbuild(theirs.cost, theirs.output)
 
     def watched(self, edit: Callable[[], None]) -> Build:
         """The second of two edits under `halbuild watch`. The first starts its compilers."""
@@ -174,11 +178,26 @@ class Bench:
         return {path.stem.removeprefix("library_").rpartition("_")[0]: path for path in paths}
 
     def _run_ninja(self, *flags: str) -> Build:
-        cost, output = self._timed(os.path.join(ninja.BIN_DIR, "ninja"), "-j", self._jobs, *flags)
-        return Build(cost, len(re.findall(r"(?m)^\[\d+\] glslc ", output)))
+        return _by_ninja(*self._timed(_NINJA, "-j", self._jobs, *flags))
+
+    def _halbuild_command(self, sources: Path | None = None) -> tuple[str, ...]:
+        spec = (sources or self.sources) / self._spec.name
+        return _HALBUILD, "build", str(spec), "--json", "-j", self._jobs
+
+    def _waiting(self, *command: str) -> Timed:
+        return Timed(command, self._folder, self.environment)
 
     def _timed(self, *command: str) -> tuple[Cost, str]:
         return timed(command, self._folder, self.environment)
+
+
+def _by_halbuild(cost: Cost, output: str) -> Build:
+    stages = [task.partition(":")[0] for task in json.loads(output)["ran"]]
+    return Build(cost, stages.count("materialize"), stages.count("translate"))
+
+
+def _by_ninja(cost: Cost, output: str) -> Build:
+    return Build(cost, len(re.findall(r"(?m)^\[\d+\] glslc ", output)))
 
 
 def _moved(each: Compilation, root: Path) -> Compilation:

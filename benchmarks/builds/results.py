@@ -19,6 +19,8 @@ class Result:
     halbuild: Cost
     differing: tuple[str, ...]
     """The variants whose bytes were not glslc's afterwards."""
+    beside: tuple[int, Cost] | None = None
+    """The variants and the cost of a smaller library, built in turns with this one."""
 
 
 def load(path: Path | None) -> list[Result]:
@@ -59,13 +61,14 @@ def tables(results: list[Result]) -> str:
             *map(_line, rows),
             "",
         ]
-    cold = [each for each in results if each.row == "cold" and each.library.startswith("generated")]
-    for small, large in zip(cold[:1] * len(cold), cold[1:], strict=False):
-        lines.append(
-            f"For {large.variants / small.variants:.2f} times the variants, halbuild's cold build "
-            f"takes {large.halbuild.wall / small.halbuild.wall:.2f} times the wall time and "
-            f"{large.halbuild.cpu / small.halbuild.cpu:.2f} times the CPU time."
-        )
+    for each in results:
+        if each.beside:
+            variants, small = each.beside
+            lines.append(
+                f"The cold build took {each.halbuild.wall / small.wall:.2f} times the wall time "
+                f"and {each.halbuild.cpu / small.cpu:.2f} times the CPU time of one of "
+                f"{variants:,} variants, which took {duration(small.wall)}."
+            )
     return "\n".join(lines)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from benchmarks.builds.bench import Bench, Build, typical
+from benchmarks.builds.bench import Bench, Build
 from benchmarks.builds.timing import WrongBuild
 
 _MAIN = re.compile(rb"void\s+main\s*\(\s*(void)?\s*\)\s*\{")
@@ -29,12 +29,8 @@ class Changes:
         _insert_in_main(self._kernel, f"\n#ifdef ADDED\n{_statement('ADDED')}\n#endif\n")
 
     def cold(self) -> Pair:
-        """halbuild builds before Ninja and again after it, since a machine's speed can drift."""
         everything = len(self._bench.commands)
-        theirs, before = self._both(everything, everything)
-        self._bench.make_halbuild_cold()
-        _, after = self._both(0, everything)
-        return theirs, replace(after, cost=typical([before, after]))
+        return _checked(self._bench.both(), everything, everything)
 
     def nothing(self) -> Pair:
         return self._both(0, 0)
@@ -98,13 +94,18 @@ class Changes:
         return theirs, ours
 
     def _both(self, by_ninja: int, by_halbuild: int, ours: Build | None = None) -> Pair:
-        """halbuild may compile fewer, since equal work runs once."""
-        ours, theirs = ours or self._bench.halbuild(), self._bench.ninja()
-        _expect(theirs.compiled == by_ninja, f"Ninja compiled {theirs.compiled}, not {by_ninja}")
-        for done in (ours.compiled, ours.translated):
-            right = 0 < done <= by_halbuild or done == by_halbuild
-            _expect(right, f"halbuild ran a stage for {done} variants, not {by_halbuild}")
-        return theirs, ours
+        ours = ours or self._bench.halbuild()
+        return _checked((self._bench.ninja(), ours), by_ninja, by_halbuild)
+
+
+def _checked(pair: Pair, by_ninja: int, by_halbuild: int) -> Pair:
+    """halbuild may compile fewer, since equal work runs once."""
+    theirs, ours = pair
+    _expect(theirs.compiled == by_ninja, f"Ninja compiled {theirs.compiled}, not {by_ninja}")
+    for done in (ours.compiled, ours.translated):
+        right = 0 < done <= by_halbuild or done == by_halbuild
+        _expect(right, f"halbuild ran a stage for {done} variants, not {by_halbuild}")
+    return pair
 
 
 @dataclass(frozen=True)

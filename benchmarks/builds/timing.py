@@ -1,15 +1,19 @@
 """What a command costs, and what one rebuild costs a command that keeps running."""
 
+import math
 import os
 import re
 import select
 import shlex
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 _SAMPLE_SECONDS = 0.05
@@ -30,22 +34,68 @@ class Cost:
     """The main process's peak until its last 50 ms; 0 if it lived no longer."""
 
 
-def timed(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> tuple[Cost, str]:
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        start, peak = time.perf_counter(), 0.0
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=err)
+class Timed:
+    """A command that runs only during its turns, and is timed only then."""
+
+    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]):
+        self._start = partial(subprocess.Popen, command, cwd=folder, env=environment)
+        self._command = shlex.join(command)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._out, self._err = tempfile.TemporaryFile("w+"), tempfile.TemporaryFile("w+")  # noqa: SIM115
+        self._wall = self._peak = 0.0
+        self.cost: Cost | None = None
+        """Once it has ended."""
+        self.output = ""
+
+    def turn(self, seconds: float = math.inf) -> None:
+        start = time.perf_counter()
+        if self._process:
+            _signal_tree(self._process.pid, signal.SIGCONT)
+        else:
+            self._process = self._start(stdout=self._out, stderr=self._err)
+            self._waiter = ThreadPoolExecutor(1)
+            pid = self._process.pid
+            self._ending = self._waiter.submit(os.waitid, os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         # What `wait4` says of memory is for the largest of the tree, and of this process too.
-        with ThreadPoolExecutor(1) as waiter:
-            ending = waiter.submit(os.waitid, os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-            while wait([ending], _SAMPLE_SECONDS).not_done:
-                peak = max(peak, _peak_megabytes(process.pid))
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        out.seek(0)
-        err.seek(0)
-        if process.returncode:
-            raise WrongBuild(f"{shlex.join(command)} failed:\n{err.read() or out.read()}")
-        return Cost(wall, usage.ru_utime + usage.ru_stime, peak), out.read()
+        while wait([self._ending], _SAMPLE_SECONDS).not_done:
+            self._peak = max(self._peak, _peak_megabytes(self._process.pid))
+            if time.perf_counter() - start > seconds:
+                _signal_tree(self._process.pid, signal.SIGSTOP)
+                self._wall += time.perf_counter() - start
+                return
+        _, self._process.returncode, usage = os.wait4(self._process.pid, 0)
+        self._wall += time.perf_counter() - start
+        self.cost = Cost(self._wall, usage.ru_utime + usage.ru_stime, self._peak)
+        with self._out, self._err:
+            self._out.seek(0)
+            self._err.seek(0)
+            self.output = self._out.read()
+            if self._process.returncode:
+                raise WrongBuild(f"{self._command} failed:\n{self._err.read() or self.output}")
+
+    def abandon(self) -> None:
+        if self._process and not self.cost:
+            _signal_tree(self._process.pid, signal.SIGKILL)
+
+
+def in_turns(seconds: Mapping[Timed, float]) -> None:
+    """Each runs for so long, while the others are stopped, until all have ended.
+
+    A shared machine's speed drifts from minute to minute. This way all have the same minutes.
+    """
+    try:
+        while running := [each for each in seconds if not each.cost]:
+            for each in running:
+                each.turn(seconds[each] if len(running) > 1 else math.inf)
+    finally:
+        for each in seconds:
+            each.abandon()
+
+
+def timed(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> tuple[Cost, str]:
+    in_turns({(alone := Timed(command, folder, environment)): math.inf})
+    assert alone.cost
+    return alone.cost, alone.output
 
 
 class Watcher:
@@ -73,6 +123,17 @@ class Watcher:
     def close(self) -> None:
         with self._process:
             self._process.terminate()
+
+
+def _signal_tree(pid: int, number: int) -> None:
+    """A parent is stopped before its children are listed, so that it starts no more."""
+    with suppress(ProcessLookupError, FileNotFoundError):
+        os.kill(pid, signal.SIGSTOP)
+        for path in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(OSError):  # the thread has ended
+                for child in path.read_text().split():
+                    _signal_tree(int(child), number)
+        os.kill(pid, number)
 
 
 def _peak_megabytes(pid: int) -> float:
