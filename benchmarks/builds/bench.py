@@ -27,6 +27,7 @@ from halbuild.toolchain.tools import SHADERC
 
 _HALBUILD = str(Path(sys.executable).with_name("halbuild"))
 _NINJA = os.path.join(ninja.BIN_DIR, "ninja")
+_TURN_SECONDS = 4
 _SAMPLE = 20
 
 
@@ -101,13 +102,17 @@ class Bench:
     def halbuild(self, *flags: str, sources: Path | None = None) -> Build:
         return _by_halbuild(*self._timed(*self._halbuild_command(sources), *flags))
 
-    def both(self) -> tuple[Build, Build]:
-        """Ninja's build and halbuild's, in turns that have them end at about the same time."""
+    def both(self, lead: float) -> tuple[Build, Build]:
+        """A long build by Ninja and by halbuild, in turns that have them end at about the same
+        time if halbuild is `lead` times as fast."""
+        if self.ninja_cold:
+            first = self.halbuild()
+            return self.ninja(), first
         theirs, ours = (
             self._waiting(_NINJA, "-j", self._jobs),
             self._waiting(*self._halbuild_command()),
         )
-        in_turns({theirs: 4, ours: 1})
+        in_turns({theirs: _TURN_SECONDS, ours: _TURN_SECONDS / lead})
         return _by_ninja(theirs.cost, theirs.output), _by_halbuild(ours.cost, ours.output)
 
     def halbuild_beside(self, other: "Bench") -> tuple[Build, Build]:

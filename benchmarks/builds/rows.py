@@ -30,7 +30,7 @@ class Changes:
 
     def cold(self) -> Pair:
         everything = len(self._bench.commands)
-        return _checked(self._bench.both(), everything, everything)
+        return _checked(self._bench.both(lead=4), everything, everything)
 
     def nothing(self) -> Pair:
         return self._both(0, 0)
@@ -71,11 +71,11 @@ class Changes:
         _expect(changed.translated > 0, "the other branch has the same code")
         for path, text in texts.items():
             path.write_bytes(text)
-        return self._both(len(self._bench.commands), 0)
+        return _checked(self._bench.both(lead=40), len(self._bench.commands), 0)
 
     def deleted(self) -> Pair:
         self._bench.delete_outputs()
-        return self._both(len(self._bench.commands), 0)
+        return _checked(self._bench.both(lead=40), len(self._bench.commands), 0)
 
     def _edit_kernel(self) -> None:
         _insert_in_main(self._kernel, _statement(next(self._fresh)))
@@ -87,7 +87,7 @@ class Changes:
         return pair
 
     def _header_only(self) -> Pair:
-        ours, theirs = self._bench.halbuild(), self._bench.ninja()
+        theirs, ours = self._bench.both(lead=20)
         _expect(theirs.compiled > 0, "no kernel includes the header")
         _expect(0 < ours.compiled <= theirs.compiled, f"halbuild compiled {ours.compiled}")
         _expect(ours.translated == 0, f"halbuild translated {ours.translated}")

@@ -98,9 +98,7 @@ class Store:
             yield (blob := NewBlob(file))
             file.flush()
             blob.digest = stand_in or _digest(file)
-            # Or ext4 would write it all out before renaming it over an older file.
-            if size := file.tell():
-                os.posix_fallocate(file.fileno(), 0, size)
+            _allocate(file)
             self._adopt(file, blob.digest)
 
     @contextmanager
@@ -163,6 +161,8 @@ class Store:
         with self._temporary() as file:
             file.writelines(chunks)
             file.flush()
+            if os.path.exists(path):
+                _allocate(file)
             _rename(file.name, path)
 
     def _adopt(self, file: IO[bytes], digest: Digest) -> None:
@@ -197,6 +197,12 @@ class Store:
 def space_for(size: int) -> int:
     """What a file takes of a disk."""
     return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
+
+
+def _allocate(file: IO[bytes]) -> None:
+    """Or ext4 would write it all out before renaming it over an older file."""
+    if size := file.tell():
+        os.posix_fallocate(file.fileno(), 0, size)
 
 
 def _digest(file: IO[bytes]) -> Digest:

@@ -20,6 +20,8 @@ Products = dict[str, tuple[Digest, ...]]
 Users = dict[str, list[str]]
 """File -> the tasks that read or write it. One that once read it may stay listed."""
 
+_MANY = 0.1  # of all tasks, past which one query for every row is quicker than one for each
+
 
 class Plan(NamedTuple):
     """As of the last build that read the specs."""
@@ -70,6 +72,8 @@ class Ledger:
         """Have it take all but the suspects on trust."""
         executor.tools.versions |= self.amendments.tools
         executor.products.update(self.products)
+        if len(self.suspects) > _MANY * len(self.products):
+            executor.state.read_all()
         for action in self.suspects:
             del executor.products[action.id]
 
