@@ -50,3 +50,11 @@ def test_commands_in_turns_never_run_together_and_nor_do_their_children(project)
     in_turns({first: 0.01, second: 0.01})
     assert (first.output, second.output) == ("a\n", "b\n")
     assert re.fullmatch("a*b{40}a+", (project / "ticks").read_text())
+
+
+def test_the_simulated_cluster_does_every_task(project):
+    flags = "--workers", "1", "--seconds", "0.01", "--variants", "3"
+    command = sys.executable, "-m", "benchmarks.teams.simulation"
+    outcome = project.shell(*command, *flags, cwd=REPOSITORY)
+    assert outcome.status == 0, outcome.err
+    assert outcome.out.splitlines()[-1].startswith("| 1 | 0.01 s |")

@@ -1,7 +1,6 @@
 """The simulation's tasks, and what a Dask worker that preloads this module does with them."""
 
 import time
-from dataclasses import dataclass
 
 from halbuild.cluster import site
 from halbuild.cluster.parcel import Made, Shipment
@@ -12,8 +11,7 @@ from halbuild.plan.steps import Translate
 _PRODUCT_BYTES = 40_000
 
 
-@dataclass(frozen=True)
-class Sleep(Translate):
+class Sleep(Translate, frozen=True):
     seconds: float
 
 
