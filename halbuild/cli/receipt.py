@@ -1,6 +1,6 @@
 """The last `halbuild build` in a folder: what was typed, and what that was found to mean.
 
-To import argparse and parse a command line takes longer than to look at two thousand files. When
+Importing argparse and parsing a command line are a good part of a build with nothing to do. When
 the same words come again, the receipt stands in for that, and the snapshot decides as ever.
 """
 
