@@ -6,29 +6,38 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from project import kernel
 
-from benchmarks.builds.timing import Timed, in_turns
+from benchmarks.builds.rows import ROWS
+from benchmarks.builds.timing import Timed, in_turns, timed
 
 COMMAND = [sys.executable, "-m", "benchmarks.builds", "--repeat", "1", "-j", "2"]
 REPOSITORY = Path(__file__).parents[1]
+PACKAGE_ROWS = "package-noop", "package-kernel"
 
 
 def test_every_row_on_the_generated_library(project):
     chart = project / "chart.svg"
     flags = "--scale", "0.001", "--ninja-once", "--chart", chart
-    outcome = project.shell(*COMMAND, *flags, cwd=REPOSITORY)
+    rows = (row for row in ROWS if row not in PACKAGE_ROWS)
+    outcome = project.shell(*COMMAND, *flags, "--rows", *rows, cwd=REPOSITORY)
     assert outcome.status == 0, outcome.err
-    assert outcome.out.count("| equal |") == 9
+    assert outcome.out.count("| equal |") == 10
+    for peer in ("the command", "as many empty tasks", "halbuild's cold build"):
+        assert f"| {peer} |" in outcome.out
+    assert 0 < float(re.search(r"main process took (\S+)%", outcome.out)[1]) < 100
     assert "Comment in the common header" in ElementTree.parse(chart).getroot().itertext()
 
 
-def test_a_row_that_does_other_work_than_it_claims_is_refused(project):
+@pytest.fixture
+def own(project):
+    """The flags for a library of one kernel, with a header that it does not include."""
     project.write("my kernels/k.comp", kernel())
     project.write("my kernels/unused.glsl", "")
     project.write("log", "glslc -O 'my kernels/k.comp' -o k.spv")
     folder = project / "my kernels"
-    own = (
+    return (
         "--log",
         project / "log",
         "--header",
@@ -36,9 +45,42 @@ def test_a_row_that_does_other_work_than_it_claims_is_refused(project):
         "--kernel",
         folder / "k.comp",
     )
-    outcome = project.shell(*COMMAND, *own, "--rows", "noop", "comment", cwd=REPOSITORY)
+
+
+def test_a_row_that_does_other_work_than_it_claims_is_refused(project, own):
+    rows = "noop", "variant", "comment"
+    outcome = project.shell(*COMMAND, *own, "--rows", *rows, cwd=REPOSITORY)
     assert (outcome.status, outcome.err.splitlines()[-1]) == (1, "no kernel includes the header")
     assert "| No-op |" in outcome.out
+    assert "| One variant added to the spec |" in outcome.out
+
+
+@pytest.mark.xfail(strict=True, reason="doit_tasks does not take `detail` yet")
+def test_the_rows_for_one_doit_task_a_package(project, own):
+    outcome = project.shell(*COMMAND, *own, "--rows", *PACKAGE_ROWS, cwd=REPOSITORY)
+    assert outcome.status == 0, outcome.err
+    assert outcome.out.count("one empty task |") == 2
+
+
+def test_main_cpu_time_counts_threads_and_not_children(project):
+    project.write(
+        "spin.py",
+        """
+        import os, threading, time
+
+        def spin(seconds):
+            while time.thread_time() < seconds:
+                pass
+
+        if not os.fork():
+            spin(0.5)
+            os._exit(0)
+        threading.Thread(target=spin, args=[0.2]).start()
+        os.wait()
+        """,
+    )
+    cost, _ = timed([sys.executable, "spin.py"], project.root, os.environ)
+    assert 0.18 <= cost.main_cpu <= cost.cpu - 0.45
 
 
 def test_commands_in_turns_never_run_together_and_nor_do_their_children(project):

@@ -3,6 +3,7 @@
 examples:
   python -m benchmarks.builds --chart builds.svg
   python -m benchmarks.builds --scale 10 --beside 1 --rows cold noop
+  python -m benchmarks.builds --rows noop kernel doit-noop doit-kernel
   python -m benchmarks.builds --log commands.txt --header src/types.glsl --kernel src/add.comp
 """
 
@@ -96,7 +97,7 @@ def measure(
     variants = len(bench.commands)
     # Every other row starts from a cold build.
     for key in (key for key in ROWS if key in ("cold", *arguments.rows)):
-        row, theirs, beside = ROWS[key], None, None
+        row, theirs, beside, peer = ROWS[key], None, None, None
         print(f"{name}: {row.title}", file=sys.stderr)
         if key == "cold" and smaller:
             ours, small = (build.cost for build in bench.halbuild_beside(smaller))
@@ -110,12 +111,18 @@ def measure(
             theirs, ours = map(typical, zip(*pairs, strict=True))
             if key == "cold" and arguments.ninja_once:
                 bench.ninja_cold = theirs
+        if key == "cold":
+            cold = ours
+        elif key == "comment":
+            peer = "halbuild's cold build", cold
+        elif row.peer:
+            peer, theirs = (row.peer, theirs), None
         differing = tuple(bench.differing())
         # halbuild works round some of glslang's faults, so a real library's bytes may differ.
         if differing and not arguments.log:
             raise WrongBuild(f"the bytes differ from glslc's for {', '.join(differing[:5])}")
         if key in arguments.rows:
-            yield Result(name, key, variants, arguments.jobs, theirs, ours, differing, beside)
+            yield Result(name, key, variants, arguments.jobs, theirs, ours, differing, beside, peer)
 
 
 def typical(builds: Iterable[Build]) -> Cost:

@@ -1,6 +1,7 @@
 """One copy of a library's sources, and two tools that build it."""
 
 import compileall
+import hashlib
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,13 +21,15 @@ from pathlib import Path
 import ninja
 
 import halbuild
+from benchmarks.builds.dodo_file import Detail, empty_dodo, halbuild_dodo
 from benchmarks.builds.ninja_file import glslc_flags, ninja_edge, ninja_rule
-from benchmarks.builds.timing import Cost, Timed, Watcher, in_turns, timed
+from benchmarks.builds.timing import Cost, Timed, Watcher, WrongBuild, in_turns, timed
 from halbuild.importer.compilation import Compilation
 from halbuild.importer.convert import import_commands, target_name
 from halbuild.toolchain.tools import SHADERC
 
 _HALBUILD = str(Path(sys.executable).with_name("halbuild"))
+_DOIT = str(Path(sys.executable).with_name("doit"))
 _NINJA = os.path.join(ninja.BIN_DIR, "ninja")
 _TURN_SECONDS = 4
 _SAMPLE = 20
@@ -37,6 +41,10 @@ class Build:
     compiled: int
     """Runs of glslc, or `materialize` tasks."""
     translated: int = 0
+    executed: int = 0
+    """The tasks of any kind that halbuild or doit ran."""
+    skipped: int = 0
+    """The tasks that doit found up to date."""
 
 
 def read_commands(log: Path) -> dict[str, Compilation]:
@@ -121,6 +129,30 @@ class Bench:
         in_turns({ours: len(self.commands) / len(other.commands), theirs: 1})
         return _by_halbuild(ours.cost, ours.output), _by_halbuild(theirs.cost, theirs.output)
 
+    def doit(self, detail: Detail) -> Build:
+        """It shares the command's build folder and cache."""
+        return self._run_doit(detail, halbuild_dodo(self._spec, detail))
+
+    def empty_doit(self, tasks: int) -> Build:
+        return self._run_doit(f"empty_{tasks}", empty_dodo(tasks))
+
+    def cold_command_and_doit(self) -> tuple[Build, Build]:
+        """They take turns, and each has an empty build folder and an empty cache of its own."""
+        with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+            homes = [Path(scratch, name) for name in ("command", "doit")]
+            for home in homes:
+                home.mkdir()
+            (homes[1] / "dodo.py").write_text(halbuild_dodo(self._spec, "task"))
+            commands = self._halbuild_command(), (_DOIT, "-n", self._jobs)
+            command, doit = (
+                Timed(words, home, self.environment | {"HALBUILD_CACHE": str(home / "cache")})
+                for words, home in zip(commands, homes, strict=True)
+            )
+            in_turns({command: _TURN_SECONDS / 4, doit: _TURN_SECONDS / 4})
+            if _digests(homes[0] / "build") != _digests(homes[1] / "build"):
+                raise WrongBuild("doit and the command built different files")
+        return _by_halbuild(command.cost, command.output), _by_doit(doit.cost, doit.output)
+
     def watched(self, edit: Callable[[], None]) -> Build:
         """The second of two edits under `halbuild watch`. The first starts its compilers."""
         command = _HALBUILD, "watch", str(self._spec), "-j", self._jobs
@@ -169,6 +201,10 @@ class Bench:
     def output(self, name: str) -> bytes:
         return (self._folder / f"out/{name}.spv").read_bytes()
 
+    def digests(self) -> dict[Path, bytes]:
+        """Each of halbuild's outputs has one."""
+        return _digests(self._folder / "build")
+
     def differing(self) -> list[str]:
         """The variants for which the two tools' bytes are not the same."""
         binaries = self._binaries()
@@ -185,6 +221,11 @@ class Bench:
     def _run_ninja(self, *flags: str) -> Build:
         return _by_ninja(*self._timed(_NINJA, "-j", self._jobs, *flags))
 
+    def _run_doit(self, name: str, dodo: str) -> Build:
+        if not (path := self._folder / f"dodo_{name}.py").exists():
+            path.write_text(dodo)
+        return _by_doit(*self._timed(_DOIT, "-f", path.name))
+
     def _halbuild_command(self, sources: Path | None = None) -> tuple[str, ...]:
         spec = (sources or self.sources) / self._spec.name
         return _HALBUILD, "build", str(spec), "--json", "-j", self._jobs
@@ -197,12 +238,26 @@ class Bench:
 
 
 def _by_halbuild(cost: Cost, output: str) -> Build:
-    stages = [task.partition(":")[0] for task in json.loads(output)["ran"]]
-    return Build(cost, stages.count("materialize"), stages.count("translate"))
+    return _counted(cost, json.loads(output)["ran"])
+
+
+def _by_doit(cost: Cost, output: str) -> Build:
+    executed, skipped = (re.findall(f"(?m)^{mark} (.*)", output) for mark in (r"\. ", "--"))
+    return replace(_counted(cost, executed), skipped=len(skipped))
+
+
+def _counted(cost: Cost, tasks: list[str]) -> Build:
+    stages = [task.partition(":")[0] for task in tasks]
+    return Build(cost, stages.count("materialize"), stages.count("translate"), len(tasks))
 
 
 def _by_ninja(cost: Cost, output: str) -> Build:
     return Build(cost, len(re.findall(r"(?m)^\[\d+\] glslc ", output)))
+
+
+def _digests(folder: Path) -> dict[Path, bytes]:
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".halbuild" not in path.parts)
+    return {path.relative_to(folder): hashlib.sha256(path.read_bytes()).digest() for path in paths}
 
 
 def _moved(each: Compilation, root: Path) -> Compilation:

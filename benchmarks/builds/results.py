@@ -8,6 +8,13 @@ import msgspec
 from benchmarks.builds.rows import ROWS
 from benchmarks.builds.timing import Cost
 
+_NINJA_HEADING = """\
+| Build | Ninja + glslc | halbuild | Wall time | CPU time | Main process | Bytes |
+|---|--:|--:|--:|--:|--:|---|"""
+_PEER_HEADING = """\
+| Build | Compared with | Its time | halbuild | Ratio |
+|---|---|--:|--:|--:|"""
+
 
 @dataclass(frozen=True)
 class Result:
@@ -21,6 +28,8 @@ class Result:
     """The variants whose bytes were not glslc's afterwards."""
     beside: tuple[int, Cost] | None = None
     """The variants and the cost of a smaller library, built in turns with this one."""
+    peer: tuple[str, Cost] | None = None
+    """The name and the cost of what the build is compared with, other than Ninja."""
 
 
 def load(path: Path | None) -> list[Result]:
@@ -50,17 +59,21 @@ def ratio(theirs: float, ours: float) -> str:
 
 
 def tables(results: list[Result]) -> str:
-    """In Markdown, one for each library."""
+    """In Markdown. Each library has one table against Ninja, and one against other peers."""
     lines = []
     for library in dict.fromkeys(each.library for each in results):
         rows = [each for each in results if each.library == library]
-        lines += [
-            f"{library}: {rows[0].variants:,} variants, {rows[0].jobs} jobs\n",
-            "| Build | Ninja + glslc | halbuild | Wall time | CPU time | Main process | Bytes |",
-            "|---|--:|--:|--:|--:|--:|---|",
-            *map(_line, rows),
-            "",
-        ]
+        lines.append(f"{library}: {rows[0].variants:,} variants, {rows[0].jobs} jobs\n")
+        if with_ninja := [_line(each) for each in rows if not ROWS[each.row].peer]:
+            lines += [_NINJA_HEADING, *with_ninja, ""]
+        if with_peers := [_peer_line(each, *each.peer) for each in rows if each.peer]:
+            lines += [_PEER_HEADING, *with_peers, ""]
+        for cold in (each.halbuild for each in rows if each.row == "cold"):
+            if cold.main_cpu:
+                lines.append(
+                    f"The main process took {cold.main_cpu / cold.cpu:.1%} of the cold build's "
+                    f"CPU time: {duration(cold.main_cpu)} of {duration(cold.cpu)}.\n"
+                )
     for each in results:
         if each.beside:
             variants, small = each.beside
@@ -70,6 +83,13 @@ def tables(results: list[Result]) -> str:
                 f"{variants:,} variants, which took {duration(small.wall)}."
             )
     return "\n".join(lines)
+
+
+def _peer_line(result: Result, name: str, peer: Cost) -> str:
+    theirs, ours = peer.wall, result.halbuild.wall
+    times = f"1/{theirs / ours:.1f}" if 2 * ours < theirs else f"{ours / theirs:.2f}"
+    cells = ROWS[result.row].title, name, duration(theirs), duration(ours), times
+    return f"| {' | '.join(cells)} |"
 
 
 def _line(result: Result) -> str:

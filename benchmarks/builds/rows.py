@@ -1,4 +1,4 @@
-"""The kinds of build. Each makes a change, times both tools, and checks what they did."""
+"""The kinds of build. Each makes a change, times two commands, and checks what they did."""
 
 import re
 from collections.abc import Callable
@@ -7,12 +7,13 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.builds.bench import Bench, Build
+from benchmarks.builds.dodo_file import Detail
 from benchmarks.builds.timing import WrongBuild
 
 _MAIN = re.compile(rb"void\s+main\s*\(\s*(void)?\s*\)\s*\{")
 
 Pair = tuple[Build, Build]
-"""Ninja's, then halbuild's."""
+"""The peer's build comes first, then halbuild's."""
 
 
 class Changes:
@@ -58,7 +59,9 @@ class Changes:
         function = f"float {name}(float x) {{ return x * x + 1.0; }}"
         with self._header.open("a") as file:
             file.write(f"\n#ifndef {name.upper()}\n#define {name.upper()}\n{function}\n#endif\n")
-        return self._header_only()
+        theirs, ours = self._header_only()
+        _expect(ours.compiled > 0, "halbuild did not compile the new function")
+        return theirs, ours
 
     def branch(self) -> Pair:
         """On the other branch, every kernel's code is different."""
@@ -77,6 +80,50 @@ class Changes:
         self._bench.delete_outputs()
         return _checked(self._bench.both(lead=40), len(self._bench.commands), 0)
 
+    def doit_cold(self) -> Pair:
+        command, doit = self._bench.cold_command_and_doit()
+        _expect(command.translated > 0 and doit.executed > 0, "a cold build had nothing to do")
+        return command, doit
+
+    def doit_nothing(self, detail: Detail) -> Pair:
+        before = self._bench.digests()
+        self._bench.doit(detail)  # The first run after the command's may have state to write.
+        ours = self._bench.doit(detail)
+        _expect(ours.executed == 0, f"doit ran {ours.executed} tasks")
+        right = ours.skipped >= len(self._bench.commands) if detail == "task" else ours.skipped == 1
+        _expect(right, f"doit looked at {ours.skipped} tasks")
+        _expect(self._bench.digests() == before, "doit changed the outputs")
+        self._expect_built()
+        return self._empty_doit(ours.skipped), ours
+
+    def doit_kernel(self, detail: Detail = "task") -> Pair:
+        self._bench.doit(detail)  # The first run after the command's may have state to write.
+        before, variants = self._bench.digests(), len(self._of_kernel)
+        self._edit_kernel()
+        ours = self._bench.doit(detail)
+        _expect(self._bench.digests() != before, "doit did not build the edit")
+        most = max(ours.compiled, ours.translated)
+        _expect(most <= variants, f"doit ran a stage for {most} variants, not {variants}")
+        self._expect_built()
+        theirs = self._bench.ninja()
+        _expect(theirs.compiled == variants, f"Ninja compiled {theirs.compiled}, not {variants}")
+        return theirs, ours
+
+    def package_kernel(self) -> Pair:
+        _, ours = self.doit_kernel("package")
+        _, command = self.kernel()
+        return replace(command, cost=command.cost.then(self._empty_doit(1).cost)), ours
+
+    def _empty_doit(self, tasks: int) -> Build:
+        self._bench.empty_doit(tasks)  # The first run makes doit's database.
+        build = self._bench.empty_doit(tasks)
+        _expect(build.skipped == tasks, f"{build.skipped} of {tasks} empty tasks were up to date")
+        return build
+
+    def _expect_built(self) -> None:
+        left = self._bench.halbuild().executed
+        _expect(left == 0, f"doit left {left} tasks for the command")
+
     def _edit_kernel(self) -> None:
         _insert_in_main(self._kernel, _statement(next(self._fresh)))
 
@@ -87,10 +134,12 @@ class Changes:
         return pair
 
     def _header_only(self) -> Pair:
+        before = self._bench.digests()
         theirs, ours = self._bench.both(lead=20)
         _expect(theirs.compiled > 0, "no kernel includes the header")
-        _expect(0 < ours.compiled <= theirs.compiled, f"halbuild compiled {ours.compiled}")
+        _expect(ours.compiled <= theirs.compiled, f"halbuild compiled {ours.compiled}")
         _expect(ours.translated == 0, f"halbuild translated {ours.translated}")
+        _expect(self._bench.digests() == before, "halbuild's outputs changed")
         return theirs, ours
 
     def _both(self, by_ninja: int, by_halbuild: int, ours: Build | None = None) -> Pair:
@@ -114,6 +163,8 @@ class Row:
     run: Callable[[Changes], Pair]
     quick: bool = False
     """Whether it is repeated, and the median taken."""
+    peer: str = ""
+    """What halbuild is compared with, if that is not Ninja."""
 
 
 ROWS = {
@@ -121,6 +172,27 @@ ROWS = {
     "noop": Row("No-op", Changes.nothing, quick=True),
     "kernel": Row("One small kernel edited", Changes.kernel, quick=True),
     "watch": Row("The same, under watch", Changes.watch, quick=True),
+    "doit-cold": Row("doit -n JOBS: cold", Changes.doit_cold, peer="the command"),
+    "doit-noop": Row(
+        "doit: no-op",
+        lambda changes: changes.doit_nothing("task"),
+        quick=True,
+        peer="as many empty tasks",
+    ),
+    "doit-kernel": Row("doit: one small kernel edited", Changes.doit_kernel, quick=True),
+    "package-noop": Row(
+        "doit by package: no-op",
+        lambda changes: changes.doit_nothing("package"),
+        quick=True,
+        peer="one empty task",
+    ),
+    "package-kernel": Row(
+        "doit by package: one small kernel edited",
+        Changes.package_kernel,
+        quick=True,
+        peer="the command plus one empty task",
+    ),
+    # This row gives the small kernel more variants, so it follows those that edit the kernel.
     "variant": Row("One variant added to the spec", Changes.variant, quick=True),
     "comment": Row("Comment in the common header", Changes.comment),
     "function": Row("Unused function added to that header", Changes.function),

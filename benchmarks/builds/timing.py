@@ -32,6 +32,14 @@ class Cost:
     """Of the whole process tree."""
     main_megabytes: float
     """The main process's peak until its last 50 ms; 0 if it lived no longer."""
+    main_cpu: float = 0
+    """The main process's part of `cpu`, to the clock's tick; 0 if it was not measured."""
+
+    def then(self, other: "Cost") -> "Cost":
+        peak = max(self.main_megabytes, other.main_megabytes)
+        return Cost(
+            self.wall + other.wall, self.cpu + other.cpu, peak, self.main_cpu + other.main_cpu
+        )
 
 
 class Timed:
@@ -63,9 +71,10 @@ class Timed:
                 _signal_tree(self._process.pid, signal.SIGSTOP)
                 self._wall += time.perf_counter() - start
                 return
-        _, self._process.returncode, usage = os.wait4(self._process.pid, 0)
         self._wall += time.perf_counter() - start
-        self.cost = Cost(self._wall, usage.ru_utime + usage.ru_stime, self._peak)
+        main_cpu = _own_cpu(self._process.pid)
+        _, self._process.returncode, usage = os.wait4(self._process.pid, 0)
+        self.cost = Cost(self._wall, usage.ru_utime + usage.ru_stime, self._peak, main_cpu)
         with self._out, self._err:
             self._out.seek(0)
             self._err.seek(0)
@@ -139,6 +148,12 @@ def _signal_tree(pid: int, number: int) -> None:
 def _peak_megabytes(pid: int) -> float:
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(peak[1]) / 1024 if peak else 0
+
+
+def _own_cpu(pid: int) -> float:
+    """All threads count, and no children. A process can be asked until it is reaped."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 def _tree_cpu(pid: int) -> float:
