@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 from halbuild.engine.events import Listener
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.snapshot import Snapshot
-from halbuild.folders import user_cache
+from halbuild.host.machine import user_cache
 from halbuild.model.request import Manner, Remote, Request, Result
 from halbuild.model.stage import Stage
 from halbuild.spec.find import PathLike, find_specs, several

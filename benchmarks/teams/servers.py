@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from halbuild.folders import user_cache
+from halbuild.host.machine import user_cache
 
 _NGINX_CONFIGURATION = """
 daemon off;

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from halbuild.errors import ToolchainError
-from halbuild.folders import user_cache
+from halbuild.host.machine import user_cache
 from halbuild.model.tool import Identity
 
 

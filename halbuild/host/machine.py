@@ -1,0 +1,48 @@
+"""Facts about this machine and its user."""
+
+import os
+import sys
+
+
+def cores() -> int:
+    """How many cores this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def name() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("COMPUTERNAME", "")
+    return os.uname().nodename
+
+
+def architecture() -> str:
+    """The CPU's architecture as Linux and LLVM spell it, such as `x86_64` or `aarch64`."""
+    if sys.platform == "win32":
+        found = os.environ.get("PROCESSOR_ARCHITECTURE", "").lower()
+    else:
+        found = os.uname().machine
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(found, found)
+
+
+def boot_id() -> str:
+    """A text that changes whenever the machine or its CPU may have changed."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            return file.read().strip()
+    except OSError:
+        import time
+
+        # The minute of the last boot. A clock that is set, or a machine that sleeps, may change it
+        # too, which only costs the caller a closer look.
+        return f"{name()} {architecture()} {(time.time() - time.monotonic()) // 60:.0f}"
+
+
+def user_cache(name: str) -> str:
+    """A folder of halbuild's in the user's cache, such as `~/.cache/halbuild/<name>` on Linux."""
+    import platformdirs
+
+    return os.path.abspath(
+        os.path.join(platformdirs.user_cache_dir("halbuild", appauthor=False), name)
+    )
