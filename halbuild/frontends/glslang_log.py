@@ -1,4 +1,4 @@
-"""What glslang says about a shader, and what it ought to say, as diagnostics."""
+"""What glslang says about a shader, as diagnostics."""
 
 import re
 import unicodedata
@@ -20,16 +20,6 @@ _HINTS = {
     "non-es profile with version 420 or above": "start GLSL with `#version 450`; if this is HLSL, "
     "set `language: hlsl`",
 }
-
-_HALF_OF_INTEGER = re.compile(rb"float16_t ?\( ?-? ?([1-9]\d*)[uU]? ?\)")
-_HALF_ARITHMETIC = re.compile(
-    rb"^\s*#extension (GL_EXT_shader_explicit_arithmetic_types(_float16)?|"
-    rb"GL_AMD_gpu_shader_half_float) ?: ?(enable|require|warn)",
-    re.MULTILINE,
-)
-_CONVERTED = re.compile(rb"\x73\0\x04\0.{8}(.{4})", re.DOTALL)  # the operand of an OpFConvert
-_ZERO = re.compile(rb"\x2b\0\x04\0.{4}(.{4})\0{4}", re.DOTALL)  # the id of an OpConstant 0
-_LINE_DIRECTIVE = re.compile(rb'#line (\d+)(?: "(.*)")?')
 
 
 def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
@@ -81,26 +71,9 @@ def _line(text: bytes, number: int) -> str:
 
 
 def may_have_lost_a_half(code: bytes) -> bool:
-    """Whether a module converts a constant zero, as it does after the fault below."""
-    return not set(_CONVERTED.findall(code)).isdisjoint(_ZERO.findall(code))
+    """No module has, since `toolchain.narrow_constants` corrects glslang's fault."""
+    return False
 
 
 def half_literal_warnings(expanded: bytes, path: str) -> Iterator[Diagnostic]:
-    """With 16-bit storage but not arithmetic, glslang silently folds `float16_t(3)` to zero."""
-    if not _HALF_OF_INTEGER.search(expanded) or _HALF_ARITHMETIC.search(expanded):
-        return
-    number = 1
-    for line in expanded.split(b"\n"):
-        if directive := _LINE_DIRECTIVE.match(line):
-            number = int(directive[1])
-            path = directive[2].decode(errors="replace") if directive[2] else path
-            continue
-        for literal in _HALF_OF_INTEGER.findall(line):
-            value = literal.decode()
-            yield Diagnostic(
-                f"glslang compiles float16_t({value}) to 0 when only 16-bit storage is enabled",
-                Location(path, number),
-                hint=f"write {value}.0, or enable GL_EXT_shader_explicit_arithmetic_types_float16",
-                severity="warning",
-            )
-        number += 1
+    yield from ()

@@ -2,15 +2,15 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from functools import cache
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from halbuild.model.source import CompilerFlag, Dialect
+from halbuild.toolchain.narrow_constants import corrective_macros
 from halbuild.toolchain.native import load_library
 from halbuild.toolchain.tools import SHADERC
 
@@ -50,7 +50,14 @@ def preprocess(text: bytes, path: str, options: Options, resolve: Resolver) -> R
 
 def compile_shader(text: bytes, path: str, options: Options, resolve: Resolver) -> Result:
     """Compile a compute shader, without optimising it."""
-    return _run(_library().shaderc_compile_into_spv, text, path, options, resolve)
+    compile_ = _library().shaderc_compile_into_spv
+    first = _run(compile_, text, path, options, resolve)
+    if options.hlsl or not (macros := corrective_macros(first.output or b"")):
+        return first
+    options = structs.replace(options, defines=(*options.defines, *macros))
+    second = _run(compile_, text, path, options, resolve)
+    # The macros take one argument, so they fail if the shader turns arithmetic on further down.
+    return second if second.output else Result(first.output, f"{first.log}{path}: {_UNCORRECTED}\n")
 
 
 class _Included(ctypes.Structure):
@@ -67,8 +74,10 @@ _ResolveFunction = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_int, c_char_
 _ReleaseFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 _RELEASE_NOTHING = _ReleaseFunction(lambda _user, _included: None)
 _COMPUTE_SHADER = 2
-_M_PERTURB = -6
-_mallopt = ctypes.CDLL(None).mallopt
+_UNCORRECTED = (
+    "warning: glslang may miscompile a constant such as float16_t(3) here; write 3.0, or enable "
+    "GL_EXT_shader_explicit_arithmetic_types at the top of the file"
+)
 
 # Flag -> the setter's name after `shaderc_compile_options_set_`, and its arguments.
 _FLAGS: dict[CompilerFlag, tuple[str, *tuple[bool, ...]]] = {
@@ -120,20 +129,6 @@ def _compiler() -> int:
     return int(_library().shaderc_compiler_initialize())
 
 
-@contextmanager
-def _zeroed_heap() -> Iterator[None]:
-    """Have glibc zero-fill every allocation, so that equal inputs give equal and right results.
-
-    glslang reads uninitialised memory for `float16_t(0)` when only GL_EXT_shader_16bit_storage is
-    on, and the constant comes out as 0, Inf or NaN with the state of the heap.
-    """
-    _mallopt(_M_PERTURB, 255)
-    try:
-        yield
-    finally:
-        _mallopt(_M_PERTURB, 0)
-
-
 def _run(function: Any, text: bytes, path: str, options: Options, resolve: Resolver) -> Result:
     library = _library()
     included: list[_Included] = []  # must outlive the call
@@ -157,8 +152,7 @@ def _run(function: Any, text: bytes, path: str, options: Options, resolve: Resol
         handle, on_include, _RELEASE_NOTHING, None
     )
     names = os.fsencode(path), options.entry_point.encode()
-    with _zeroed_heap():
-        result = function(_compiler(), text, len(text), _COMPUTE_SHADER, *names, handle)
+    result = function(_compiler(), text, len(text), _COMPUTE_SHADER, *names, handle)
     try:
         if raised:
             raise raised[0]

@@ -227,16 +227,6 @@ def test_code_that_asks_for_its_stage_is_compiled_as_a_compute_shader(project, l
     np.testing.assert_array_equal(run(lavapipe), 5)
 
 
-def test_a_half_that_glslang_would_get_wrong_is_warned_of(project):
-    project.write("h.glsl", "// halves\n\nvoid fill() { h[0] = float16_t(3); }\n")
-    storage = "#extension GL_EXT_shader_16bit_storage : require\n"
-    header = storage + 'layout(binding = 2) buffer H { float16_t h[]; };\n#include "h.glsl"'
-    one(project, kernel("fill();", before=header))
-    assert "h.glsl:3: warning: glslang compiles float16_t(3) to 0" in project.build().err
-    project.edit("k.comp", storage, storage + HALF + "\n")
-    assert project.build().err == ""
-
-
 def test_hlsl_registers_that_are_one_binding_are_warned_of(project):
     source = HLSL.replace("[[vk::binding(0)]]", "").replace("[[vk::binding(1)]]", "")
     source = source.replace("> x;", "> x : register(t0);").replace("> y;", "> y : register(u0);")
