@@ -56,8 +56,12 @@ def compile_shader(text: bytes, path: str, options: Options, resolve: Resolver) 
         return first
     options = structs.replace(options, defines=(*options.defines, *macros))
     second = _run(compile_, text, path, options, resolve)
+    if second.output or "no-warnings" in options.flags:
+        return second if second.output else first
     # The macros take one argument, so they fail if the shader turns arithmetic on further down.
-    return second if second.output else Result(first.output, f"{first.log}{path}: {_UNCORRECTED}\n")
+    if "warnings-as-errors" in options.flags:
+        return Result(None, f"{path}: error: {_UNCORRECTED}")
+    return Result(first.output, f"{first.log}{path}: warning: {_UNCORRECTED}")
 
 
 class _Included(ctypes.Structure):
@@ -75,7 +79,7 @@ _ReleaseFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 _RELEASE_NOTHING = _ReleaseFunction(lambda _user, _included: None)
 _COMPUTE_SHADER = 2
 _UNCORRECTED = (
-    "warning: glslang may miscompile a constant such as float16_t(3) here; write 3.0, or enable "
+    "glslang may miscompile a constant such as float16_t(3) here; write 3.0, or enable "
     "GL_EXT_shader_explicit_arithmetic_types at the top of the file"
 )
 

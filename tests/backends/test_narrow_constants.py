@@ -79,3 +79,7 @@ def test_a_shader_that_cannot_be_corrected_compiles_with_a_warning(project):
     project.write("k.comp", source(late))
     project.spec("executables: {k: k.comp}")
     assert "warning: glslang may miscompile a constant" in project.build().err
+    project.spec("executables: {k: {source: k.comp, flags: [no-warnings]}}")
+    assert project.build().err == ""
+    project.spec("executables: {k: {source: k.comp, flags: [warnings-as-errors]}}")
+    assert "error: glslang may miscompile a constant" in project.error()
