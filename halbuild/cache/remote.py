@@ -16,7 +16,8 @@ import msgspec
 
 from halbuild.cache import action_result
 from halbuild.cache.action_result import Damaged, Entry, ReadSets
-from halbuild.cache.server import Server, Unavailable
+from halbuild.cache.http_client import HttpClient as Server
+from halbuild.cache.http_client import Unavailable
 from halbuild.cache.store import LostBlob, Store
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.model.request import Remote

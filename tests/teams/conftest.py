@@ -29,6 +29,12 @@ class Team:
         self._monkeypatch.setenv("HALBUILD_CACHE", f"{root}.cache")
 
 
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    """The servers are on loopback, where this machine's own proxy could not reach them."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
 @pytest.fixture
 def team(project, monkeypatch):
     return Team(project, monkeypatch)

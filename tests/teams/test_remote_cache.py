@@ -6,9 +6,14 @@ import io
 import json
 import os
 import re
+import select
 import shutil
+import socket
+import socketserver
 import sys
-from contextlib import ExitStack, closing
+import threading
+from contextlib import ExitStack, closing, suppress
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -16,7 +21,7 @@ from msgspec.structs import replace
 from project import kernel
 
 import halbuild
-from benchmarks.teams.servers import Nginx
+from benchmarks.teams.servers import Nginx, free_port
 from halbuild.cache import action_result
 
 PACKAGE_ONLY = ["package:m"]
@@ -286,7 +291,8 @@ def test_a_server_that_refuses_uploads_is_still_read(project, nginx, shared, ser
     assert "refused an upload: 403" in warning and outcome.stage("translate") == ["k4/vk"]
 
 
-def test_https_needs_a_certificate_that_is_trusted(project, team, serve, tmp_path, monkeypatch):
+@pytest.fixture
+def tls_nginx(project, serve, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     made = project.shell(
         *("openssl", "req", "-x509", "-newkey", "ed25519", "-noenc"),
@@ -295,6 +301,75 @@ def test_https_needs_a_certificate_that_is_trusted(project, team, serve, tmp_pat
     )
     assert made.status == 0, made.err
     nginx = serve(f"ssl_certificate {certificate}; ssl_certificate_key {key};", tls=True)
+    nginx.certificate = certificate
+    return nginx
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    """A proxy that reaches only the test's cache. It notes the head of each connection."""
+
+    class Handler(socketserver.StreamRequestHandler):
+        rbufsize = 0
+
+        def handle(self):
+            head = b"".join(iter(lambda: self.rfile.readline() or b"\r\n", b"\r\n"))
+            server.heads.append(head.decode())
+            port = urlsplit(os.environ["HALBUILD_REMOTE_CACHE"]).port
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as upstream:
+                if head.startswith(b"CONNECT"):
+                    self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                else:  # nginx takes a whole URL in place of a path.
+                    upstream.sendall(head + b"\r\n")
+                other = {self.request: upstream, upstream: self.request}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    other[ready].sendall(data)
+
+    class Server(socketserver.ThreadingTCPServer):
+        daemon_threads = True
+        request_queue_size = 128
+
+    monkeypatch.setenv("no_proxy", "")
+    with Server(("127.0.0.1", 0), Handler) as server:
+        server.heads, server.host = [], f"127.0.0.1:{server.server_address[1]}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_requests_go_through_the_proxy_for_their_scheme(
+    project, team, proxy, request, monkeypatch, scheme
+):
+    nginx = request.getfixturevalue("tls_nginx" if scheme == "https" else "nginx")
+    monkeypatch.setenv("SSL_CERT_FILE", str(getattr(nginx, "certificate", "")))
+    monkeypatch.setenv(f"{scheme}_proxy", f"http://ci:s3cr%65t@{proxy.host}")
+    assert project.build().err == ""
+    team.check_out()
+    assert project.build().ran == PACKAGE_ONLY
+    assert len(proxy.heads) >= len({connection for connection, *_ in nginx.requests()}) > 0
+    assert all("Proxy-Authorization: Basic Y2k6czNjcmV0" in head for head in proxy.heads)
+    assert all(head.startswith("CONNECT") == (scheme == "https") for head in proxy.heads)
+
+
+def test_a_host_in_no_proxy_is_reached_directly(project, shared, proxy, monkeypatch):
+    monkeypatch.setenv("http_proxy", proxy.host)
+    monkeypatch.setenv("no_proxy", "example.com, 127.0.0.1")
+    assert (project.build().ran, proxy.heads) == (PACKAGE_ONLY, [])
+
+
+def test_a_dead_proxy_is_a_warning_and_a_malformed_one_an_error(project, shared, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", "socks5://ci:s3cret@127.0.0.1:1")
+    error = project.error(status=2)
+    assert "http_proxy is not of the form" in error and "s3cret" not in error
+    monkeypatch.setenv("http_proxy", f"ci:s3cret@127.0.0.1:{free_port()}")
+    (warning,) = project.build().err.splitlines()
+    assert "(Connection refused) through the proxy" in warning and "s3cret" not in warning
+
+
+def test_https_needs_a_certificate_that_is_trusted(project, team, tls_nginx, monkeypatch):
+    nginx, certificate = tls_nginx, tls_nginx.certificate
     assert "certificate verify failed" in project.build().err and not nginx.requests()
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     shutil.rmtree("build")
