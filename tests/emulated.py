@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halbuild.host.cpu import Cpu
 from halbuild.model.program import aligned
 from halbuild.runtime.commands import HostArray, Kernel, Recording
 from halbuild.runtime.local import LocalDevice
-from halbuild.runtime.local.cpu import Cpu
 from halbuild.runtime.local.recording import STEP
 from halbuild.toolchain import lld, llvm
 from halbuild.toolchain.tools import CondaTool

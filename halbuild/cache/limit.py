@@ -4,28 +4,19 @@ A build only looks at the store's tally of what was written. When that is over t
 of its own walks the cache and evicts.
 """
 
-import fcntl
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from halbuild.cache.store import Store
 from halbuild.errors import UsageError
+from halbuild.host import locks
+from halbuild.host.background import run_detached
 
 DEFAULT_LIMIT = "5G"
 
 _UNITS = ("", "K", "M", "G", "T")
-_PRUNE = """
-import os, sys
-folder, limit, *sys.path = sys.argv[1:]
-if not os.fork():  # so that nobody need wait for it
-    os.nice(19)
-    from halbuild.cache.upkeep import prune_unless_busy
-    prune_unless_busy(folder, int(limit))
-"""
 
 
 def size_limit(given: str | None = None) -> int:
@@ -52,9 +43,8 @@ def using(folder: str, limit: int) -> Iterator[None]:
             yield
     finally:
         if Store(folder).tally() > limit and os.access(folder, os.W_OK):
-            command = [sys.executable, "-S", "-c", _PRUNE, folder, str(limit), *sys.path]
-            null = subprocess.DEVNULL
-            subprocess.run(command, stdin=null, stdout=null, stderr=null, start_new_session=True)
+            call = f"upkeep.prune_unless_busy({os.fspath(folder)!r}, {limit})"
+            run_detached(f"from halbuild.cache import upkeep; {call}")
 
 
 def running_since(folder: str) -> list[int]:
@@ -63,13 +53,10 @@ def running_since(folder: str) -> list[int]:
     with suppress(FileNotFoundError), os.scandir(os.path.join(folder, "builds")) as leases:
         for lease in leases:
             with suppress(FileNotFoundError, PermissionError), open(lease, "rb") as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                except BlockingIOError:
+                if not locks.lock(file, shared=True, wait=False):
                     times.append(os.fstat(file.fileno()).st_mtime_ns)
-                else:
-                    if lease.name.endswith(".lease"):  # of a build that was killed
-                        os.unlink(lease)
+                elif lease.name.endswith(".lease"):  # Its build was killed.
+                    os.unlink(lease)
     return times
 
 
@@ -80,7 +67,7 @@ def _lease(folder: str) -> Iterator[None]:
     with ExitStack() as stack:
         with suppress(OSError):  # a cache that cannot be written to can still be read
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            fcntl.flock(stack.enter_context(open(path, "xb")), fcntl.LOCK_EX)
+            locks.lock(stack.enter_context(open(path, "xb")))
             os.rename(path, f"{path}.lease")
         try:
             yield

@@ -1,20 +1,20 @@
 """Walking a whole cache, to measure, shrink or check it. Builds may go on meanwhile."""
 
-import fcntl
 import os
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from halbuild.cache.limit import running_since
 from halbuild.cache.store import Store, space_for
+from halbuild.host import locks
 from halbuild.model.action import Digest
 
 _DIGEST = re.compile("[0-9a-f]{64}")
 _TEMPORARY = re.compile("[0-9a-f]{24}")
+_LOCK = "pruning"
 _ABANDONED_SECONDS = 3600
 _FILL = 0.8  # of the limit, so that the next walk is a long way off
 
@@ -47,13 +47,15 @@ def prune(folder: str, size: int) -> list[Item]:
     """Evict what was used longest ago, until the rest fits in `size` bytes."""
     if not os.path.isdir(folder):
         return []
-    with _alone(folder, fcntl.LOCK_EX):
+    with open(os.path.join(folder, _LOCK), "ab") as lock:
+        locks.lock(lock)
         return _prune(folder, size, size)
 
 
 def prune_unless_busy(folder: str, limit: int) -> None:
-    with suppress(BlockingIOError), _alone(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
-        _prune(folder, limit, int(limit * _FILL))
+    with open(os.path.join(folder, _LOCK), "ab") as lock:
+        if locks.lock(lock, wait=False):
+            _prune(folder, limit, int(limit * _FILL))
 
 
 def verify(folder: str) -> tuple[list[Item], list[Item]]:
@@ -113,13 +115,6 @@ def _least_recent_first(store: Store, everything: list[Item]) -> list[Item]:
         return max(item.touched, named.get(item.name, 0)), item.kind == "blobs"
 
     return sorted(everything, key=used)
-
-
-@contextmanager
-def _alone(folder: str, mode: int) -> Iterator[None]:
-    with open(os.path.join(folder, "pruning"), "ab") as lock:
-        fcntl.flock(lock, mode)
-        yield
 
 
 def _listed(folder: str) -> list[os.DirEntry[str]]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
-from halbuild.memory_file import memory_file
+from halbuild.host.memory import memory_file
 
 if TYPE_CHECKING:
     from halbuild.engine.worker import Order, Reply

@@ -41,8 +41,8 @@ def boot_id() -> str:
 
 def user_cache(name: str) -> str:
     """A folder of halbuild's in the user's cache, such as `~/.cache/halbuild/<name>` on Linux."""
-    import platformdirs
+    if not (base := os.environ.get("XDG_CACHE_HOME")):  # platformdirs ignores a relative one.
+        import platformdirs
 
-    return os.path.abspath(
-        os.path.join(platformdirs.user_cache_dir("halbuild", appauthor=False), name)
-    )
+        base = platformdirs.user_cache_dir()
+    return os.path.abspath(os.path.join(base, "halbuild", name))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from halbuild.errors import CompileError, Diagnostic, Location
+from halbuild.host.libraries import SEARCH_VARIABLE
 from halbuild.toolchain.depfile import dependencies
 from halbuild.toolchain.tools import CLANG
 
@@ -40,7 +41,7 @@ def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = Non
             *("-o", "-", "-x", "c", *inputs),
         ]
         # CPATH and its like would be inputs that no key knows of.
-        environment = {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+        environment = {SEARCH_VARIABLE: os.environ.get(SEARCH_VARIABLE, "")}
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
         log = os.fsdecode(done.stderr)
         diagnostics = [_diagnostic(*found) for found in _MESSAGE.findall(log)]

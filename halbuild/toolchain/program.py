@@ -19,7 +19,7 @@ class Program(Struct, frozen=True):
     def identity(self) -> Identity:
         """Its file, and every place where a new one would be found first."""
         files = []
-        for folder in [""] if "/" in self.typed else os.get_exec_path():
+        for folder in [""] if os.path.dirname(self.typed) else os.get_exec_path():
             files.append(path := os.path.join(self.root, folder, self.typed))
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 break

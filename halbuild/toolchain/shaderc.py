@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from halbuild.host.libraries import load_library
 from halbuild.model.source import CompilerFlag, Dialect
 from halbuild.toolchain.narrow_constants import corrective_macros
-from halbuild.toolchain.native import load_library
 from halbuild.toolchain.tools import SHADERC
 
 

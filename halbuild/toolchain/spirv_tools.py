@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any
 
 from halbuild.errors import CompileError, Location
+from halbuild.host.libraries import is_library, load_library
 from halbuild.model.source import Dialect
-from halbuild.toolchain.native import load_library
 from halbuild.toolchain.tools import SHADERC
 
 
@@ -188,4 +188,4 @@ def _optimizer() -> ctypes.CDLL | None:
         "spvOptimizerRun": (c_int, handle, c_char_p, c_size_t, _SpanOut, handle),
         "spvOptimizerSetMessageConsumer": (None, handle, _MessageFunction),
     }
-    return load_library(path, prototypes) if path.suffix == ".so" else None
+    return load_library(path, prototypes) if is_library(path) else None

@@ -1,18 +1,20 @@
 """The tools that halbuild pins, and where each one's files are."""
 
-import fcntl
 import hashlib
 import importlib.util
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
+from typing import IO
 
 from msgspec import Struct
 
 from halbuild.errors import ToolchainError
-from halbuild.host.machine import user_cache
+from halbuild.host import libraries, locks
+from halbuild.host.background import run_holding
+from halbuild.host.libraries import library_file, program_file
+from halbuild.host.machine import architecture, user_cache
 from halbuild.model.tool import Identity
 
 
@@ -32,7 +34,7 @@ class CondaTool(Struct, frozen=True):
     @property
     def prefix(self) -> Path:
         pins = hashlib.sha256(" ".join(self.pins).encode()).hexdigest()[:12]
-        return Path(user_cache("toolchains"), f"{self.name}-{os.uname().machine}-{pins}")
+        return Path(user_cache("toolchains"), f"{self.name}-{architecture()}-{pins}")
 
     def files(self) -> list[Path]:
         """The path of each of `parts`. Installs the tool if need be."""
@@ -57,8 +59,8 @@ class CondaTool(Struct, frozen=True):
             return Identity(version=" ".join(self.pins))
         # A compiler's code is often in the libraries beside it.
         files = self.files()
-        libraries = (path for file in files for path in file.parents[1].glob("lib/*.so*"))
-        related = {path.resolve() for path in libraries if path.name.startswith(_COMPILERS)}
+        beside = (libraries.libraries_beside(file, name) for file in files for name in _COMPILERS)
+        related = {path.resolve() for paths in beside for path in paths}
         return Identity(files=tuple(map(str, [*files, *sorted(related)])))
 
     def installed(self) -> bool:
@@ -68,23 +70,23 @@ class CondaTool(Struct, frozen=True):
         if self.installed():
             return
         self.prefix.parent.mkdir(parents=True, exist_ok=True)
-        with open(f"{self.prefix}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with open(f"{self.prefix}.lock", "wb") as lock:
+            locks.lock(lock)
             if self.installed():
                 return
             # Conda prefixes cannot be moved, so a marker stands in for an atomic rename.
             shutil.rmtree(self.prefix, ignore_errors=True)
-            self._download(lock.fileno())
+            self._download(lock)
             (self.prefix / _COMPLETE).touch()
 
-    def _download(self, lock: int) -> None:
+    def _download(self, lock: IO[bytes]) -> None:
         # rattler starts threads, which a process that doit may fork must not have. The child
         # inherits the lock, so that it still excludes other installs if this process is killed.
         script = Path(__file__).with_name("download.py")
         channel = os.environ.get("HALBUILD_CONDA_CHANNEL", "conda-forge")
         arguments = [channel, user_cache("downloads"), str(self.prefix), *self.pins]
         command = [sys.executable, "-P", str(script), *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, pass_fds=[lock])
+        done = run_holding(lock, command)
         if done.returncode:
             raise ToolchainError(
                 f"cannot install {self.name} ({', '.join(self.pins)}) from {channel}: "
@@ -96,7 +98,7 @@ class CondaTool(Struct, frozen=True):
 
 
 _COMPLETE = ".halbuild-complete"
-_COMPILERS = ("libglslang", "libSPIRV", "libLLVM", "libclang-cpp", "liblld")
+_COMPILERS = ("glslang", "SPIRV", "LLVM", "clang-cpp", "lld")
 
 
 class PythonTool(Struct, frozen=True):
@@ -134,14 +136,16 @@ SHADERC = CondaTool(
     "shaderc",
     pins=("shaderc==2026.3", "glslang==16.6.0", "spirv-tools==2026.4", "libjemalloc==5.3.1"),
     parts=(
-        ("lib/libshaderc_shared.so", "lib/libshaderc.so"),
-        ("lib/libSPIRV-Tools-shared.so", "lib/libSPIRV-Tools.so"),
+        (library_file("shaderc_shared"), library_file("shaderc")),
+        (library_file("SPIRV-Tools-shared"), library_file("SPIRV-Tools")),
         # Some distributions ship the optimiser only as a static library and a program.
-        ("lib/libSPIRV-Tools-opt.so", "bin/spirv-opt"),
+        (library_file("SPIRV-Tools-opt"), program_file("spirv-opt")),
     ),
 )
-LLD = CondaTool("lld", pins=("lld==22.1.6",), parts=(("bin/ld.lld",),))
-CLANG = CondaTool("clang", pins=("clang-22==22.1.5",), parts=(("bin/clang-22", "bin/clang"),))
+LLD = CondaTool("lld", pins=("lld==22.1.6",), parts=((program_file("ld.lld"),),))
+CLANG = CondaTool(
+    "clang", pins=("clang-22==22.1.5",), parts=((program_file("clang-22"), program_file("clang")),)
+)
 LLVMLITE = PythonTool("llvmlite", "_version.py")
 HALBUILD = PythonTool("halbuild")
 
@@ -150,7 +154,5 @@ CONDA_TOOLS = (SHADERC, LLD, CLANG)
 
 def jemalloc() -> str:
     """The library beside an installed `SHADERC`, for `LD_PRELOAD`. Empty if it cannot be used."""
-    path = str(SHADERC.prefix / "lib/libjemalloc.so.2")
-    # The variable is split at spaces and colons, and jemalloc aborts on larger pages than it knows.
-    usable = {" ", ":"}.isdisjoint(path) and os.sysconf("SC_PAGESIZE") == 4096
-    return path if usable and not own_toolchain() else ""
+    path = str(SHADERC.prefix / library_file("jemalloc"))
+    return path if libraries.can_preload_allocator(path) and not own_toolchain() else ""

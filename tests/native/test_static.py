@@ -8,7 +8,7 @@ from emulated import QEMU
 from project import kernel
 
 from halbuild.backends.llvm_cpu import feature_bits, options
-from halbuild.runtime.local.cpu import host_cpu
+from halbuild.host.cpu import host_cpu
 from halbuild.toolchain import lld
 from halbuild.toolchain.tools import CLANG
 

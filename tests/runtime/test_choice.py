@@ -5,9 +5,9 @@ import pytest
 
 from halbuild import runtime
 from halbuild.errors import DeviceError
+from halbuild.host.cpu import Cpu
 from halbuild.runtime import loading
 from halbuild.runtime.local import LocalDevice
-from halbuild.runtime.local.cpu import Cpu
 
 TAG = """#version 450
 #extension GL_EXT_shader_explicit_arithmetic_types : require

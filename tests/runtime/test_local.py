@@ -10,8 +10,8 @@ from llvmlite import binding
 
 from halbuild import runtime
 from halbuild.errors import DeviceError, PackageError
+from halbuild.host.cpu import Cpu, host_cpu
 from halbuild.runtime.local import LocalDevice
-from halbuild.runtime.local.cpu import Cpu, host_cpu
 
 SPEC = """
 defaults: {workgroup_size: [1], layout: {bindings: [{ordinal: 0}]}}

@@ -1,6 +1,5 @@
 """The stages of the `llvm-cpu` backend."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
@@ -16,6 +15,7 @@ from halbuild.backends.llvm_cpu.options import (
     resolved,
 )
 from halbuild.backends.shards import shards
+from halbuild.host.machine import architecture
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Serialized
 from halbuild.model.job import Job
@@ -43,7 +43,7 @@ class LlvmCpu(Backend[CpuOptions]):
 
     def default_targets(self) -> Mapping[str, CpuOptions]:
         """A library that runs on any CPU of this architecture, and fast on most."""
-        if (host := os.uname().machine) == "x86_64":
+        if (host := architecture()) == "x86_64":
             return {cpu: CpuOptions(cpu=cpu) for cpu in ("x86-64-v3", "x86-64")}
         return {host: CpuOptions()}
 

@@ -9,6 +9,7 @@ from functools import cache
 from llvmlite import binding
 
 from halbuild.errors import SpecError, suggest
+from halbuild.host.machine import architecture as host_architecture
 from halbuild.model.module import Interface
 from halbuild.toolchain import llvm
 
@@ -56,7 +57,7 @@ def architecture_of(triple: str) -> str:
 
 
 def resolved(options: CpuOptions) -> CpuOptions:
-    host = os.uname().machine
+    host = host_architecture()
     name = architecture_of(options.triple or host)
     if name not in _ARCHITECTURES:
         hint = suggest(name, _ARCHITECTURES)

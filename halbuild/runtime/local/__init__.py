@@ -1,30 +1,35 @@
 """The `local` device: this machine's CPU, running the libraries that `llvm-cpu` builds."""
 
 import ctypes
+import hashlib
 import os
 
 from halbuild.errors import DeviceError, PackageError
+from halbuild.host.cpu import Cpu, host_cpu
+from halbuild.host.machine import cores
+from halbuild.host.memory import load_from_memory
+from halbuild.host.thread_pool import NativeThreadPool
 from halbuild.model.abi import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Bytes, Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Limits, select
-from halbuild.runtime.local.cpu import Cpu, host_cpu
-from halbuild.runtime.local.library import load_library
 from halbuild.runtime.local.memory import HostMemory
-from halbuild.runtime.local.pool import Pool
 from halbuild.runtime.local.recording import LocalKernel, LocalRecording
+
+_libraries: dict[bytes, ctypes.CDLL] = {}
+"""By digest. No library is ever unloaded, since worker threads may be waiting in its code."""
 
 
 class LocalDevice(Device):
     kind = "local"
 
     def __init__(self, selector: str = "", *, threads: int = 0, cpu: Cpu | None = None) -> None:
-        """`cpu` stands in for the host's, to see what a lesser machine would choose."""
+        """`cpu` replaces the host's, to see what an older machine would choose."""
         self.cpu = cpu or host_cpu()
         select(self.kind, [self.cpu.name], selector)
         super().__init__(self.cpu.name, CPU_SUBGROUP_SIZE, Limits(alignment=BINDING_ALIGNMENT))
         self.threads = threads or _default_threads()
-        self._pool = Pool(self.threads)
+        self._pool = NativeThreadPool(self.threads)
 
     def lacks(self, variant: Variant) -> list[str]:
         machine = variant.architecture.partition("-")[0]
@@ -39,7 +44,12 @@ class LocalDevice(Device):
         return super().hold(data) if data.ctypes.data % BINDING_ALIGNMENT else HostMemory(data)
 
     def load(self, binary: bytes) -> ctypes.CDLL:
-        return load_library(binary)
+        if (digest := hashlib.sha256(binary).digest()) not in _libraries:
+            try:
+                _libraries[digest] = load_from_memory(binary)
+            except OSError as error:
+                raise PackageError(str(error).partition(": ")[2]) from None
+        return _libraries[digest]
 
     def kernel(self, loaded: object, export: Export) -> Kernel:
         assert isinstance(loaded, ctypes.CDLL)
@@ -57,7 +67,7 @@ class LocalDevice(Device):
 
 def _default_threads() -> int:
     if not (text := os.environ.get("HALBUILD_THREADS")):
-        return len(os.sched_getaffinity(0))
+        return cores()
     if not text.isdecimal() or not int(text):
         raise DeviceError(f"HALBUILD_THREADS must be a positive number, not '{text}'")
     return int(text)

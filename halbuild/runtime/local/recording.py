@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from halbuild.host.thread_pool import NativeThreadPool
 from halbuild.model.abi import BINDING_ALIGNMENT
 from halbuild.model.program import aligned
 from halbuild.runtime.commands import (
@@ -20,7 +21,6 @@ from halbuild.runtime.commands import (
     Zero,
 )
 from halbuild.runtime.local.memory import HostMemory
-from halbuild.runtime.local.pool import Pool
 
 STEP = struct.Struct("3P3I4xP4Q")
 """`%step` in pool.ll."""
@@ -47,7 +47,7 @@ class _Step(NamedTuple):
 
 
 class LocalRecording(Recording):
-    def __init__(self, pool: Pool, waves: Waves) -> None:
+    def __init__(self, pool: NativeThreadPool, waves: Waves) -> None:
         self._pool = pool
         self._waves = [[self._step(command) for command in wave] for wave in waves]
         steps = [step for wave in self._waves for step in wave]

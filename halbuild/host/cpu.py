@@ -1,10 +1,11 @@
 """What this machine's CPU can do, as Linux reports it."""
 
-import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Self
+
+from halbuild.host.machine import architecture
 
 # LLVM's name for a feature -> Linux's, where they differ. Linux lists a feature only if it also
 # saves the registers that come with it, which CPUID alone would not say.
@@ -64,4 +65,6 @@ class Cpu:
 
 @cache
 def host_cpu() -> Cpu:
-    return Cpu.parse(os.uname().machine, Path("/proc/cpuinfo").read_text(errors="replace"))
+    """Without Linux's /proc/cpuinfo, the CPU is taken to have no optional features."""
+    path = Path("/proc/cpuinfo")
+    return Cpu.parse(architecture(), path.read_text(errors="replace") if path.exists() else "")

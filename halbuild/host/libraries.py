@@ -1,0 +1,60 @@
+"""Native libraries and programs: what their files are called, and how they are loaded."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from halbuild.errors import ToolchainError
+
+# Where conda puts native files in a prefix, and the paths of a library and a program from there.
+_ROOT, _LIBRARY, _PROGRAM = {
+    "darwin": ("", "lib/lib{}.dylib", "bin/{}"),
+    "win32": ("Library/", "bin/{}.dll", "bin/{}.exe"),
+}.get(sys.platform, ("", "lib/lib{}.so", "bin/{}"))
+
+SEARCH_VARIABLE = {"darwin": "DYLD_LIBRARY_PATH", "win32": "PATH"}.get(
+    sys.platform, "LD_LIBRARY_PATH"
+)
+"""The environment variable that tells a program where its libraries are."""
+
+
+def library_file(name: str) -> str:
+    return _ROOT + _LIBRARY.format(name)
+
+
+def program_file(name: str) -> str:
+    return _ROOT + _PROGRAM.format(name)
+
+
+def is_library(path: Path) -> bool:
+    return path.suffix == Path(_LIBRARY).suffix
+
+
+def libraries_beside(file: Path, prefix: str) -> Iterator[Path]:
+    """The libraries of the same installation as `file` whose names start with `prefix`."""
+    return file.parents[1].glob(_LIBRARY.format(f"{prefix}*") + "*")
+
+
+def can_preload_allocator(path: str) -> bool:
+    """`LD_PRELOAD` is split at spaces and colons, and jemalloc aborts on pages over 4 KiB."""
+    if sys.platform == "linux":
+        return {" ", ":"}.isdisjoint(path) and os.sysconf("SC_PAGESIZE") == 4096
+    return False
+
+
+def load_library(path: Path, prototypes: Mapping[str, tuple[Any, ...]]) -> ctypes.CDLL:
+    """`prototypes` gives each function's result type, and then its argument types."""
+    try:
+        library = ctypes.CDLL(str(path))
+        for name, (result, *arguments) in prototypes.items():
+            function = getattr(library, name)
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise ToolchainError(
+            f"cannot load {path}: {error}",
+            hint="`halbuild toolchain` shows where the tools come from",
+        ) from error
+    return library

@@ -1,0 +1,49 @@
+"""Files that are on no disk, so that no folder has to be writable or executable.
+
+A system without Linux's `memfd_create` gets temporary files instead.
+"""
+
+import ctypes
+import itertools
+import os
+import sys
+from io import BufferedWriter, FileIO
+
+_CLOSE_ON_EXEC = 1
+_serials = itertools.count(1)
+
+
+def memory_file() -> FileIO:
+    """An empty, unbuffered file that has no name."""
+    if (descriptor := _memfd_create()) < 0:
+        import tempfile
+
+        with tempfile.TemporaryFile() as file:
+            descriptor = os.dup(file.fileno())
+    return FileIO(descriptor, "r+")
+
+
+def load_from_memory(binary: bytes) -> ctypes.CDLL:
+    """Load a shared library for the rest of the process's life. Raises OSError."""
+    serial = next(_serials)
+    if os.path.isdir("/proc/self/fd"):
+        with BufferedWriter(memory_file()) as file:
+            file.write(binary)
+            file.flush()
+            # Descriptors are reused, and dlopen answers a path that it has seen with the library
+            # that it loaded then. So each load spells the path in a new way.
+            padding = f"{serial:b}".replace("0", "/").replace("1", "./")
+            return ctypes.CDLL(f"/proc/self/fd/{padding}{file.fileno()}")
+    import tempfile
+
+    with tempfile.NamedTemporaryFile(prefix=f"halbuild-{serial}-") as named:
+        named.write(binary)
+        named.flush()
+        return ctypes.CDLL(named.name)
+
+
+def _memfd_create() -> int:
+    """Negative on failure. conda's Pythons are built for an old glibc, and lack the one in `os`."""
+    if sys.platform == "linux" and (create := getattr(ctypes.CDLL(None), "memfd_create", None)):
+        return int(create(b"halbuild", _CLOSE_ON_EXEC))
+    return -1
