@@ -33,8 +33,8 @@ def items(folder: str) -> list[Item]:
     """Only files that a store would write: the folder may be the wrong one, or have others."""
     found = []
     for kind in ("entries", "blobs"):
-        for shard in _listed(os.path.join(folder, kind)):
-            for file in _listed(shard.path):
+        for shard in _scan(os.path.join(folder, kind)):
+            for file in _scan(shard.path):
                 if _DIGEST.fullmatch(file.name) and file.name[:2] == shard.name:
                     with suppress(FileNotFoundError):
                         status = file.stat()
@@ -61,14 +61,16 @@ def prune_unless_busy(folder: str, limit: int) -> None:
 def verify(folder: str) -> tuple[list[Item], list[Item]]:
     """All that is there, and what of it was damaged and has been removed."""
     store, everything = Store(folder, touching=False), items(folder)
-    damaged = [item for item in everything if os.path.exists(item.path) and not _whole(store, item)]
+    damaged = [
+        item for item in everything if os.path.exists(item.path) and not _is_intact(store, item)
+    ]
     for item in damaged:
         with suppress(FileNotFoundError):
             os.unlink(item.path)
     return everything, damaged
 
 
-def _whole(store: Store, item: Item) -> bool:
+def _is_intact(store: Store, item: Item) -> bool:
     if item.kind == "entries":
         return store.entry(item.name) is not None
     return store.is_whole(item.name)
@@ -80,12 +82,12 @@ def _prune(folder: str, limit: int, goal: int) -> list[Item]:
     size = sum(item.size for item in everything)
     evicted = []
     # A build makes a lost blob again, and must then find it there.
-    spared = min(running_since(folder), default=float("inf"))
+    keep_since = min(running_since(folder), default=float("inf"))
     for item in _least_recent_first(store, everything) if size > limit else ():
         if size <= goal:
             break
         with suppress(FileNotFoundError):
-            if os.stat(item.path).st_mtime_ns == item.touched < spared:
+            if os.stat(item.path).st_mtime_ns == item.touched < keep_since:
                 os.unlink(item.path)
                 evicted.append(item)
                 size -= item.size
@@ -96,7 +98,7 @@ def _prune(folder: str, limit: int, goal: int) -> list[Item]:
 
 def _remove_abandoned(folder: str) -> None:
     """What builds were writing when they were killed."""
-    for file in _listed(os.path.join(folder, "tmp")):
+    for file in _scan(os.path.join(folder, "tmp")):
         with suppress(FileNotFoundError):
             age = time.time() - file.stat().st_mtime
             if _TEMPORARY.fullmatch(file.name) and age > _ABANDONED_SECONDS:
@@ -117,7 +119,7 @@ def _least_recent_first(store: Store, everything: list[Item]) -> list[Item]:
     return sorted(everything, key=used)
 
 
-def _listed(folder: str) -> list[os.DirEntry[str]]:
+def _scan(folder: str) -> list[os.DirEntry[str]]:
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         return list(entries)
     return []

@@ -19,7 +19,7 @@ from halbuild.model.generator import DEPFILE, OUTPUT, Generator, stored_path
 from halbuild.model.job import Job
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
 from halbuild.toolchain.depfile import dependencies
-from halbuild.toolchain.program import Program
+from halbuild.toolchain.tools import ExternalProgram as Program
 
 # Any other variable would be an input that no key knows of.
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "TMPDIR")

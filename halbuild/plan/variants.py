@@ -13,8 +13,8 @@ from halbuild.model.stage import STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.names import dump_prefix, task_id
 from halbuild.plan.steps import Configure, Materialize, Portable, Translate
-from halbuild.toolchain.program import Program
 from halbuild.toolchain.tools import HALBUILD, PythonTool
+from halbuild.toolchain.tools import ExternalProgram as Program
 
 
 def variant_actions(library: Library, last: Stage = "package") -> Iterator[Action]:

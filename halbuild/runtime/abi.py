@@ -20,7 +20,7 @@ from halbuild.runtime.push import fits, pack_scalar
 
 
 @dataclass(frozen=True)
-class Call:
+class BoundCall:
     numbers: dict[str, Number]
     """The dimensions and the scalar inputs."""
     arguments: list[Argument]
@@ -47,7 +47,7 @@ class Abi:
         )
         return "\n\n".join(filter(None, paragraphs))
 
-    def call(self, /, *positional: Any, **named: Any) -> Call:
+    def call(self, /, *positional: Any, **named: Any) -> BoundCall:
         function = self._function
         try:
             bound = self.signature.bind(*positional, **named)
@@ -72,9 +72,11 @@ class Abi:
         on_device = any(isinstance(given[tensor.name], Buffer) for tensor in function.inputs)
         for tensor in function.outputs:
             arguments.append(self._output(tensor, given, numbers, arguments, on_device))
-        return Call(numbers, arguments, tuple(given[tensor.name] for tensor in function.outputs))
+        return BoundCall(
+            numbers, arguments, tuple(given[tensor.name] for tensor in function.outputs)
+        )
 
-    def _fault(self, tensor: Tensor, problem: str, hint: str = "") -> UsageError:
+    def _error(self, tensor: Tensor, problem: str, hint: str = "") -> UsageError:
         return UsageError(f"'{tensor.name}' of {self._function.name} {problem}", hint=hint)
 
     def _scalar(self, tensor: Tensor, value: Any) -> Number:
@@ -82,14 +84,14 @@ class Abi:
             value = value.item()
         if not isinstance(value, Number) or not fits(tensor.dtype, value):
             found = repr(value) if isinstance(value, Number | str) else f"a {type(value).__name__}"
-            raise self._fault(tensor, f"is a scalar of type {tensor.dtype}, and cannot be {found}")
+            raise self._error(tensor, f"is a scalar of type {tensor.dtype}, and cannot be {found}")
         return float(value) if tensor.floating else int(value)
 
     def _array(self, tensor: Tensor, value: Any) -> Bindable:
         try:
             return np.asarray(value)
         except (TypeError, ValueError):
-            raise self._fault(tensor, f"must be an array, not a {type(value).__name__}") from None
+            raise self._error(tensor, f"must be an array, not a {type(value).__name__}") from None
 
     def _bind_dimensions(self, given: Mapping[str, Any], numbers: dict[str, Number]) -> None:
         """A name that stands alone takes the first length that it meets. The rest are checked."""
@@ -105,7 +107,7 @@ class Abi:
     def _check_type(self, tensor: Tensor, value: Bindable) -> None:
         right_type = value.dtype == NUMPY[tensor.dtype]
         if not right_type or len(value.shape) != len(tensor.shape):
-            raise self._fault(
+            raise self._error(
                 tensor,
                 f"must be {tensor}, not {name_of(value.dtype)}{list(value.shape)}",
                 hint="" if right_type else f"its NumPy type is {NUMPY[tensor.dtype]}",
@@ -116,7 +118,7 @@ class Abi:
     ) -> None:
         if (wanted := self._lengths(tensor, numbers)) != value.shape:
             known = ", ".join(f"{name} = {numbers[name]}" for name in sorted(tensor.dimensions))
-            raise self._fault(
+            raise self._error(
                 tensor,
                 f"must be {tensor}, not {tensor.dtype}{list(value.shape)}",
                 hint=known and f"that is {list(wanted)} in this call, where {known}",
@@ -126,14 +128,14 @@ class Abi:
         try:
             return tensor.lengths(numbers)
         except UsageError as error:
-            raise self._fault(tensor, f"has no shape: {error.message}") from None
+            raise self._error(tensor, f"has no shape: {error.message}") from None
 
     def _argument(self, tensor: Tensor, value: Bindable, *, written: bool = False) -> Argument:
         try:
             return to_argument(self._device, value, written=written)
         except UsageError as error:
             (fault,) = error.diagnostics
-            raise self._fault(tensor, fault.message, fault.hint) from None
+            raise self._error(tensor, fault.message, fault.hint) from None
 
     def _output(
         self,
@@ -155,7 +157,7 @@ class Abi:
             self._check_lengths(tensor, given[tensor.name], numbers)
             for name, other in zip(self.slots, earlier, strict=False):
                 if overlap(argument, other):  # the barriers were placed for distinct tensors
-                    raise self._fault(tensor, f"shares memory with '{name}'")
+                    raise self._error(tensor, f"shares memory with '{name}'")
         if isinstance(argument, HostArray) and (fresh or tensor.zeroed):
             return argument._replace(upload=False)
         return argument

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from halbuild.errors import UsageError
 from halbuild.model.layout import Binding, dtype_bytes
 from halbuild.package.manifest import Export
-from halbuild.runtime.buffer import Buffer, unfit_for_kernels
+from halbuild.runtime.buffer import Buffer, dtype_problem
 from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
 from halbuild.runtime.device import Device
 from halbuild.words import counted
@@ -42,7 +42,7 @@ def to_argument(device: Device, value: Bindable, *, written: bool) -> Argument:
         return _region(device, value)
     if not isinstance(value, np.ndarray):
         raise UsageError(f"must be a NumPy array or a device buffer, not {type(value).__name__}")
-    if problem := unfit_for_kernels(value.dtype):
+    if problem := dtype_problem(value.dtype):
         raise UsageError(f"holds {problem}")
     if written and not value.flags.writeable:
         raise UsageError(

@@ -32,7 +32,7 @@ class Buffer:
         nbytes = math.prod(shape) * dtype.itemsize
         if any(length < 0 for length in shape) or nbytes >= 2**62:
             raise UsageError(f"a buffer cannot have the shape {shape}")
-        if problem := unfit_for_kernels(dtype):
+        if problem := dtype_problem(dtype):
             raise UsageError(f"a buffer cannot hold {problem}")
         return cls(device, device.allocate(max(1, nbytes)), 0, shape, dtype)
 
@@ -86,7 +86,7 @@ class Buffer:
         return f"<buffer {self.dtype}{list(self.shape)} on {self.device.kind}>"
 
 
-def unfit_for_kernels(dtype: np.dtype[Any]) -> str | None:
+def dtype_problem(dtype: np.dtype[Any]) -> str | None:
     """Why no kernel could make sense of this type's bytes."""
     if dtype.hasobject:
         return "Python objects"

@@ -38,25 +38,25 @@ class Chooser:
         self._manifest = manifest
         self._device = device
         self._target = target
-        self._offers: dict[str, list[tuple[Choice, list[str]]]] = {}
+        self._candidates: dict[str, list[tuple[Choice, list[str]]]] = {}
         """Export -> each variant that has it, with what the device lacks of the whole variant."""
         for variant in variants_of(manifest, target):
             if variant.device == device.kind:
                 lacks = [*device.lacks(variant), *self._unmet_conditions(variant)]
                 for export in variant.exports:
-                    offer = Choice(variant, export), lacks
-                    self._offers.setdefault(export.name, []).append(offer)
+                    candidate = Choice(variant, export), lacks
+                    self._candidates.setdefault(export.name, []).append(candidate)
 
     def usable(self) -> list[str]:
         """The exports that have a variant which fits, sorted."""
-        return sorted(name for name in self._offers if self._first_fit(name))
+        return sorted(name for name in self._candidates if self._first_fit(name))
 
     def choose(self, name: str) -> Choice:
         if choice := self._first_fit(name):
             return choice
-        if name in self._offers:
+        if name in self._candidates:
             message = f"no variant of '{name}' runs on {self._device}:"
-            raise DeviceError("\n  ".join([message, *self.refusals([name])]))
+            raise DeviceError("\n  ".join([message, *self.rejections([name])]))
         built_for: dict[str, list[str]] = {}
         for variant in variants_of(self._manifest):
             for export in variant.exports:
@@ -67,20 +67,20 @@ class Chooser:
         wanted = f"the target '{self._target}'" if self._target else self._device.kind
         raise DeviceError(f"'{name}' was not built for {wanted}, only {', '.join(built_for[name])}")
 
-    def refusals(self, names: Sequence[str] | None = None) -> list[str]:
+    def rejections(self, names: Sequence[str] | None = None) -> list[str]:
         """A line for each variant of these exports, or of all, that says what the device lacks."""
         lines = (
             f"{', '.join(choice.variant.targets)} needs {', '.join(lacks)}"
-            for name in names or self._offers
-            for choice, lacks in self._judged(name)
+            for name in names or self._candidates
+            for choice, lacks in self._with_unmet_needs(name)
         )
         return list(dict.fromkeys(lines))
 
     def _first_fit(self, name: str) -> Choice | None:
-        return next((choice for choice, lacks in self._judged(name) if not lacks), None)
+        return next((choice for choice, lacks in self._with_unmet_needs(name) if not lacks), None)
 
-    def _judged(self, name: str) -> Iterator[tuple[Choice, list[str]]]:
-        for choice, lacks in self._offers.get(name, ()):
+    def _with_unmet_needs(self, name: str) -> Iterator[tuple[Choice, list[str]]]:
+        for choice, lacks in self._candidates.get(name, ()):
             export = choice.export
             yield choice, [*lacks, *self._device.limits.exceeded_by(export), *_unbindable(export)]
 

@@ -2,13 +2,14 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from halbuild.model.program import aligned
 from halbuild.package.manifest import Export
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ Bytes = NDArray[np.uint8]
 
 Grid = tuple[int, int, int]
 
+_SCRATCH_GRANULE = 1 << 20
 _serials = itertools.count()
 
 
@@ -97,6 +99,38 @@ class Recording(ABC):
     @abstractmethod
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         """Make one submission and wait for it. The caller holds the device's lock."""
+
+
+class Scratch:
+    """Device memory for copies of host arrays.
+
+    One allocation grows to fit the largest run, since allocating costs more than a dispatch.
+    """
+
+    def __init__(self, allocate: Callable[[int], Memory], alignment: int) -> None:
+        self._allocate = allocate
+        self._alignment = alignment
+        self._memory: Memory | None = None
+
+    def reserve(self, nbytes: int) -> Memory:
+        if self._memory is None or self._memory.nbytes < nbytes:
+            self._memory = None  # make room first
+            self._memory = self._allocate(aligned(nbytes, _SCRATCH_GRANULE))
+        return self._memory
+
+    def place(self, arguments: Sequence[Argument]) -> list[Region]:
+        """Where on the device each argument will be. Equal sizes give equal places."""
+        offsets = [0]
+        for argument in arguments:
+            nbytes = argument.data.nbytes if isinstance(argument, HostArray) else 0
+            offsets.append(aligned(offsets[-1] + nbytes, self._alignment))
+        # The extra byte is for an empty array at the end, which still needs an address.
+        return [
+            Region(self.reserve(offsets[-1] + 1), offset, argument.data.nbytes)
+            if isinstance(argument, HostArray)
+            else argument
+            for argument, offset in zip(arguments, offsets, strict=False)
+        ]
 
 
 def as_bytes(array: NDArray[np.generic]) -> Bytes:

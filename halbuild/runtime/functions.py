@@ -6,27 +6,94 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from halbuild.errors import UsageError
 from halbuild.model.expression import Number, parse
 from halbuild.model.program import Dispatch, byte_sizes
 from halbuild.package import manifest
-from halbuild.runtime.abi import Abi, Call
+from halbuild.package.archive import Package
+from halbuild.runtime.abi import Abi, BoundCall
 from halbuild.runtime.bindings import check_size
-from halbuild.runtime.commands import Command, Kernel, Launch, Recording, Region, Zero
+from halbuild.runtime.commands import Command, Grid, Kernel, Launch, Memory, Recording, Region, Zero
 from halbuild.runtime.device import Device
-from halbuild.runtime.resources import Resources
-from halbuild.runtime.site import Site
+from halbuild.runtime.grid import checked_grid, covering
+from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
 
 _PLANS_KEPT = 32
 """For each function. A plan holds no buffers of its own, only the driver's commands."""
 
 
+class Resources:
+    def __init__(self, package: Package, device: Device, on_move: Callable[[], None]) -> None:
+        """`on_move` must drop every reference to the arena."""
+        self._package, self._device, self._on_move = package, device, on_move
+        self._constants = {constant.name: constant for constant in package.manifest.constants}
+        self._pools: dict[int, Memory] = {}
+        self._arena: Memory | None = None
+
+    def constant(self, name: str) -> Region:
+        """A pool reaches the device once, when the first of its constants is needed."""
+        constant = self._constants[name]
+        if constant.pool not in self._pools:
+            mapped = self._package.map(self._package.manifest.constant_pools[constant.pool].binary)
+            self._pools[constant.pool] = self._device.hold(np.frombuffer(mapped, np.uint8))
+        return Region(self._pools[constant.pool], constant.offset, constant.bytes)
+
+    def arena(self, nbytes: int) -> Memory:
+        """Calls take turns, so one arena serves them all. It grows to the largest."""
+        # An empty transient at the very end still needs an address inside.
+        if self._arena is None or self._arena.nbytes <= nbytes:
+            self._arena = None
+            self._on_move()
+            self._arena = self._device.allocate(nbytes + 1)
+        return self._arena
+
+    def release(self) -> None:
+        self._pools.clear()
+        self._arena = None
+        self._on_move()
+
+
+class DispatchSite:
+    def __init__(self, dispatch: Dispatch, kernel: Kernel) -> None:
+        self.kernel, layout = kernel, kernel.export.layout
+        self.bindings = list(zip(dispatch.bindings, layout.descriptors, strict=True))
+        counts = *dispatch.workload, *dispatch.workgroups, "1", "1"
+        self._counts = [parse(count) for count in counts[:3]]
+        self._in_invocations = bool(dispatch.workload)
+        self._push_bytes = 4 * layout.constant_count
+        self._pushed = [
+            (constant, offset, parse(text))
+            for constant in layout.push_constants
+            for offset, text in zip(
+                element_offsets(constant), dispatch.push[constant.name].elements, strict=True
+            )
+        ]
+        self.pushed_names = frozenset().union(*(value.names for _, _, value in self._pushed))
+
+    def workgroups(self, device: Device, numbers: Mapping[str, Number]) -> Grid:
+        export, counts = self.kernel.export, [count.count(numbers) for count in self._counts]
+        workgroups = covering(export, counts) if self._in_invocations else counts
+        return checked_grid(device, export, workgroups)
+
+    def push_constants(self, numbers: Mapping[str, Number]) -> bytes:
+        block = bytearray(self._push_bytes)
+        for constant, offset, expression in self._pushed:
+            value = expression.evaluate(numbers)
+            try:
+                store_scalar(block, offset, constant.dtype, value)
+            except PACK_ERRORS:
+                raise push_type_error(self.kernel.export, constant, value) from None
+        return bytes(block)
+
+
 @dataclass
-class Plan:
+class CallPlan:
     """A function's commands for one set of shapes."""
 
     waves: list[list[Command]]
-    varying: list[Site]
+    varying: list[DispatchSite]
     """The dispatches whose push constants depend on scalars that shape nothing."""
     recording: Recording | None = None
 
@@ -34,7 +101,7 @@ class Plan:
         return [site.push_constants(numbers) for site in self.varying]
 
 
-class Function:
+class LoadedFunction:
     """`module.functions[name]`. Calling it is the same as calling `module.name`."""
 
     def __init__(
@@ -51,12 +118,12 @@ class Function:
         self._tensors = [*declared.inputs, *declared.outputs, *transients]
         bound = {name for dispatch in declared.dispatches for name in dispatch.bindings}
         self._constants = sorted(bound.difference(tensor.name for tensor in self._tensors))
-        self._sites: list[Site] = []
+        self._sites: list[DispatchSite] = []
         counts = [count for d in declared.dispatches for count in (*d.workload, *d.workgroups)]
         shaping = [t.dimensions for t in self._tensors] + [parse(count).names for count in counts]
-        self._shaping = sorted(frozenset().union(*shaping))
+        self._shape_names = sorted(frozenset().union(*shaping))
         """The names that a size or a count depends on, whose values are the key of a plan."""
-        self._plans: OrderedDict[tuple[Number, ...], Plan] = OrderedDict()
+        self._plans: OrderedDict[tuple[Number, ...], CallPlan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         call = self.abi.call(*positional, **named)
@@ -84,10 +151,10 @@ class Function:
         vars(call)["__signature__"] = self.abi.signature
         return call
 
-    def plan(self, call: Call) -> Plan:
-        key = tuple(call.numbers[name] for name in self._shaping)
+    def plan(self, call: BoundCall) -> CallPlan:
+        key = tuple(call.numbers[name] for name in self._shape_names)
         if key not in self._plans:
-            self._plans[key] = self._planned(call.numbers)
+            self._plans[key] = self._make_plan(call.numbers)
             if len(self._plans) > _PLANS_KEPT:
                 self._plans.popitem(last=False)
         self._plans.move_to_end(key)
@@ -97,9 +164,11 @@ class Function:
         self._plans.clear()
         self._sites = []
 
-    def _planned(self, numbers: Mapping[str, Number]) -> Plan:
+    def _make_plan(self, numbers: Mapping[str, Number]) -> CallPlan:
         # Kernels come first: if the device lacks one, nothing should be uploaded.
-        sites = self._sites or [Site(d, self._kernel_for(d)) for d in self.declared.dispatches]
+        sites = self._sites or [
+            DispatchSite(d, self._kernel_for(d)) for d in self.declared.dispatches
+        ]
         sizes = byte_sizes(self._tensors, numbers)
         offsets, arena_bytes = manifest.place(self.declared.transients, sizes)
         places: dict[str, Region | int] = dict(self.abi.slots)
@@ -110,7 +179,7 @@ class Function:
             sizes[name] = region.nbytes
         self._sites = sites  # only now, since an arena that grows forgets them
 
-        plan, unplanned = Plan([], []), iter(sites)
+        plan, unplanned = CallPlan([], []), iter(sites)
         for wave in self.declared.waves:
             commands: list[Command] = [Zero(places[n], sizes[n]) for n in wave.zero if sizes[n]]
             for site in islice(unplanned, len(wave.dispatches)):
@@ -124,8 +193,10 @@ class Function:
                 plan.waves.append(commands)
         return plan
 
-    def _push_constants(self, site: Site, plan: Plan, numbers: Mapping[str, Number]) -> bytes | int:
-        if site.pushed_names.issubset(self._shaping):
+    def _push_constants(
+        self, site: DispatchSite, plan: CallPlan, numbers: Mapping[str, Number]
+    ) -> bytes | int:
+        if site.pushed_names.issubset(self._shape_names):
             return site.push_constants(numbers)
         plan.varying.append(site)
         return len(plan.varying) - 1

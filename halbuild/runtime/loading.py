@@ -42,8 +42,8 @@ def _find_device(
     variants = variants_of(package.manifest, target)
     kinds = list(dict.fromkeys(variant.device for variant in variants))
     export_count = len({export.name for variant in variants for export in variant.exports})
-    refusals: list[str] = []
-    devices: Iterable[Device] = _available(kinds, refusals)
+    rejections: list[str] = []
+    devices: Iterable[Device] = _available(kinds, rejections)
     if wanted is not None:
         device = wanted if isinstance(wanted, Device) else open_device(wanted)
         if device.kind not in kinds:
@@ -61,17 +61,17 @@ def _find_device(
             best, most = (device, chooser), usable
         if usable == export_count:
             break
-        refusals += [f"on {device}:", *(f"  {line}" for line in chooser.refusals())]
+        rejections += [f"on {device}:", *(f"  {line}" for line in chooser.rejections())]
     if not best:
-        message = "\n  ".join(["no variant in the package runs here:", *refusals])
+        message = "\n  ".join(["no variant in the package runs here:", *rejections])
         raise DeviceError(message, Location(package.path))
     return best
 
 
-def _available(kinds: Iterable[str], refusals: list[str]) -> Iterator[Device]:
+def _available(kinds: Iterable[str], rejections: list[str]) -> Iterator[Device]:
     """Opens each device only when the ones before it would not do."""
     for kind in kinds:
         try:
             yield open_device(kind)
         except (DeviceError, UsageError) as error:
-            refusals.append(f"on {kind}: {error.message}")
+            rejections.append(f"on {kind}: {error.message}")

@@ -11,10 +11,9 @@ from halbuild.runtime.bindings import Bindable, bind
 from halbuild.runtime.choice import Chooser
 from halbuild.runtime.commands import Kernel, Launch
 from halbuild.runtime.device import Device, Specialization
-from halbuild.runtime.functions import Function
+from halbuild.runtime.functions import LoadedFunction, Resources
 from halbuild.runtime.grid import Extent, workgroup_count
 from halbuild.runtime.push import Push, pack_push_constants
-from halbuild.runtime.resources import Resources
 
 
 class Module:
@@ -30,7 +29,7 @@ class Module:
         self._kernels: dict[tuple[str, frozenset[str]], Kernel] = {}
         self._resources = Resources(package, device, self._forget_plans)
         self.functions = {
-            declared.name: Function(declared, device, self._resources, self._kernel_for)
+            declared.name: LoadedFunction(declared, device, self._resources, self._kernel_for)
             for declared in self.manifest.functions
         }
         for name, function in self.functions.items():

@@ -29,7 +29,7 @@ _FORMATS: dict[Dtype, str] = {
     "f32": "<f",
     "f64": "<d",
 }
-MISFIT = struct.error, OverflowError, TypeError, ValueError
+PACK_ERRORS = struct.error, OverflowError, TypeError, ValueError
 
 
 def pack_push_constants(export: Export, push: Push) -> bytes:
@@ -55,12 +55,12 @@ def pack_push_constants(export: Export, push: Push) -> bytes:
         value = values[constant.name]
         try:
             _store(block, constant, value)
-        except MISFIT:
-            raise misfit(export, constant, value) from None
+        except PACK_ERRORS:
+            raise push_type_error(export, constant, value) from None
     return bytes(block)
 
 
-def misfit(export: Export, constant: PushConstant, value: object) -> UsageError:
+def push_type_error(export: Export, constant: PushConstant, value: object) -> UsageError:
     return UsageError(
         f"the push constant '{constant.name}' of '{export.name}' is of type "
         f"{type_of(constant)} and cannot be {value!r}"
@@ -78,7 +78,7 @@ def element_offsets(constant: PushConstant) -> list[int]:
 def fits(dtype: Dtype, value: object) -> bool:
     try:
         pack_scalar(dtype, value)
-    except MISFIT:
+    except PACK_ERRORS:
         return False
     return True
 

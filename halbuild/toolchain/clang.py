@@ -20,14 +20,14 @@ _ESCAPES |= str.maketrans({"\\": r"\\", '"': r"\"", "\t": r"\t", "\n": r"\n"})
 
 
 @dataclass(frozen=True)
-class Result:
+class ClangResult:
     output: bytes
     files: list[str]
     """All that was read, as clang spells the paths."""
     warnings: list[Diagnostic]
 
 
-def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = None) -> Result:
+def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = None) -> ClangResult:
     """If there is `text`, the source need not exist."""
     with tempfile.TemporaryDirectory(prefix="halbuild-") as scratch:
         depfile = Path(scratch, "depfile")
@@ -48,7 +48,7 @@ def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = Non
         if done.returncode or not done.stdout:
             raise CompileError.of(diagnostics or [Diagnostic(f"clang failed: {log}".strip())])
         files = dependencies(os.fsdecode(depfile.read_bytes()))
-    return Result(done.stdout, [file for file in files if file != os.devnull], diagnostics)
+    return ClangResult(done.stdout, [file for file in files if file != os.devnull], diagnostics)
 
 
 def escaped(path: str) -> str:

@@ -19,6 +19,6 @@ def link(objects: Mapping[str, bytes], flags: Sequence[str]) -> bytes:
         command = [str(*LLD.files()), "--threads=1", *flags, "@inputs", "-o", "output"]
         done = subprocess.run(command, cwd=scratch, capture_output=True, errors="replace")
         if done.returncode or not Path(scratch, "output").exists():
-            said = done.stderr.replace("ld.lld: error: ", "").replace("./", "").strip()
-            raise CompileError(f"cannot link: {said or 'lld wrote nothing'}")
+            log = done.stderr.replace("ld.lld: error: ", "").replace("./", "").strip()
+            raise CompileError(f"cannot link: {log or 'lld wrote nothing'}")
         return Path(scratch, "output").read_bytes()

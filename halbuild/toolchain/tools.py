@@ -1,4 +1,4 @@
-"""The tools that halbuild pins, and where each one's files are."""
+"""The tools that a task's key can depend on, and where each one's files are."""
 
 import hashlib
 import importlib.util
@@ -124,6 +124,33 @@ class PythonTool(Struct, frozen=True):
             if not parent.endswith("__pycache__")
         )
         return Identity(files=tuple(sorted(files)))
+
+    def installed(self) -> bool:
+        return True
+
+    def install(self) -> None:
+        pass
+
+
+class ExternalProgram(Struct, frozen=True):
+    """A program that a spec names."""
+
+    command: str
+    """A path from the spec's folder, or a name to look for in `PATH`."""
+    root: str
+
+    @property
+    def name(self) -> str:
+        return f"program {self.command}"
+
+    def identity(self) -> Identity:
+        """Its file, and every place where a new one would be found first."""
+        files = []
+        for folder in [""] if os.path.dirname(self.command) else os.get_exec_path():
+            files.append(path := os.path.join(self.root, folder, self.command))
+            if os.path.isfile(path) and os.access(path, os.X_OK):
+                break
+        return Identity(files=tuple(files))
 
     def installed(self) -> bool:
         return True

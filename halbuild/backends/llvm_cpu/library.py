@@ -67,11 +67,11 @@ def shared_library(
     try:
         return lld.link(files, [*_FLAGS, *flags, *_STRIP.get(debug_level, ())])
     except CompileError as error:
-        (said,) = error.diagnostics
-        if "undefined" not in said.message:
+        (diagnostic,) = error.diagnostics
+        if "undefined" not in diagnostic.message:
             raise
         hint = "CPU libraries link no libc or libm; define it in the kernel, or list its `objects`"
-        raise CompileError.of([replace(said, hint=hint)]) from None
+        raise CompileError.of([replace(diagnostic, hint=hint)]) from None
 
 
 def compiled(job: Workspace, text: str, machine: llvm.Machine) -> Digest:

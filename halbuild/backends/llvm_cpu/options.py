@@ -80,10 +80,12 @@ def resolved(options: CpuOptions) -> CpuOptions:
 
 
 def _check_names(machine: llvm.Machine) -> None:
-    if not (complaint := re.search(r"'[+-]?(.*)' is not a recognized (\w+)", _said(machine))):
+    if not (
+        warning := re.search(r"'[+-]?(.*)' is not a recognized (\w+)", _llvm_warnings(machine))
+    ):
         return
-    unknown, kind = complaint.groups()
-    listings = _said(llvm.Machine(machine.triple, "help")).split("Available features")
+    unknown, kind = warning.groups()
+    listings = _llvm_warnings(llvm.Machine(machine.triple, "help")).split("Available features")
     about, listing = ("cpu", listings[0]) if kind == "processor" else ("features", listings[-1])
     known = re.findall(r"^  (\S+) +- ", listing, re.MULTILINE)
     raise SpecError(
@@ -109,7 +111,7 @@ def baseline(architecture: str) -> llvm.Machine:
     return machine_for(CpuOptions(f"{architecture}-unknown-linux-gnu", own.baseline, own.assumed))
 
 
-def _said(machine: llvm.Machine) -> str:
+def _llvm_warnings(machine: llvm.Machine) -> str:
     """LLVM reports an unknown name only by printing a warning, and then goes on without it."""
     with tempfile.TemporaryFile("w+") as log:
         stderr = os.dup(2)

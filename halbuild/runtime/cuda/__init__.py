@@ -8,7 +8,7 @@ from halbuild.model.abi import BINDING_ALIGNMENT
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.cuda.context import Context, CudaMemory
+from halbuild.runtime.cuda.context import CudaContext, CudaMemory
 from halbuild.runtime.cuda.recording import CudaKernel, CudaRecording
 from halbuild.runtime.device import Device, Limits, select
 
@@ -44,7 +44,7 @@ class CudaDevice(Device):
         )
         super().__init__(names[index], query("WARP_SIZE"), limits)
         self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
-        self._context = Context(devices[index])
+        self._context = CudaContext(devices[index])
 
     def lacks(self, variant: Variant) -> list[str]:
         if runs(self.capability, variant.architecture):
@@ -61,8 +61,8 @@ class CudaDevice(Device):
             with self._context:
                 handle = cu.ModuleLoadDataEx(binary + b"\0", 2, options, [log, len(log)])
         except DeviceError as error:
-            said = log.partition(b"\0")[0].decode(errors="replace").strip()
-            message = f"{error.message}\n{said}"
+            reason = log.partition(b"\0")[0].decode(errors="replace").strip()
+            message = f"{error.message}\n{reason}"
             raise DeviceError(message.strip()) from None
         module = _Module(handle)
         self._context.release_with(module, cu.ModuleUnload, handle)

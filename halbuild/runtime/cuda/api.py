@@ -27,7 +27,7 @@ def _driver() -> ModuleType:
     return driver
 
 
-class _Api:
+class _CudaApi:
     """`cu.MemAlloc` is cuMemAlloc, which gives its results or raises; `cu.CUresult` is a type."""
 
     def __getattr__(self, name: str) -> Any:
@@ -56,4 +56,4 @@ def _checked(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 _FAULTS = ("CUDA_ERROR_ILLEGAL_ADDRESS", "CUDA_ERROR_MISALIGNED_ADDRESS")
 _FAULT_HINT = "a kernel went out of bounds, and CUDA will not work again in this process"
 
-cu = _Api()
+cu = _CudaApi()

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from halbuild.errors import DeviceError
-from halbuild.runtime.commands import Bytes, Memory
+from halbuild.runtime.commands import Bytes, Memory, Scratch
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.scratch import Scratch
 
 _SCRATCH_ALIGNMENT = 256  # as cuMemAlloc's, so that a warp's accesses coalesce
 
 
-class Context:
+class CudaContext:
     """Current inside `with`, and only there: other CUDA libraries in the process keep their own."""
 
     def __init__(self, device: Handle) -> None:
@@ -38,7 +37,7 @@ class Context:
 
 
 class CudaMemory(Memory):
-    def __init__(self, context: Context, nbytes: int) -> None:
+    def __init__(self, context: CudaContext, nbytes: int) -> None:
         super().__init__(nbytes)
         self._context = context
         try:

@@ -17,7 +17,7 @@ from halbuild.runtime.commands import (
     resolve,
 )
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.cuda.context import Context
+from halbuild.runtime.cuda.context import CudaContext
 
 _STREAM = 0
 """The default stream, which orders kernels with the blocking copies of this and other libraries."""
@@ -29,7 +29,7 @@ class CudaKernel(Kernel):
     module: object
 
 
-class _Step:
+class _CudaLaunch:
     """A launch and its parameters: a pointer and a size for each binding, then each push word."""
 
     def __init__(self, launch: Launch) -> None:
@@ -72,8 +72,8 @@ class _Step:
         return node
 
 
-class _ZeroStep:
-    def __init__(self, zero: Zero, context: Context) -> None:
+class _CudaZero:
+    def __init__(self, zero: Zero, context: CudaContext) -> None:
         self._binding, self._context = zero.binding, context.handle
         self._fill = cu.CUDA_MEMSET_NODE_PARAMS()
         self._fill.elementSize, self._fill.width, self._fill.height = 1, zero.nbytes, 1
@@ -104,10 +104,10 @@ def _addresses(table: "array[int]") -> range:
 class CudaRecording(Recording):
     """The graph is built in the first run. Later runs update the nodes whose parameters changed."""
 
-    def __init__(self, context: Context, waves: Waves) -> None:
+    def __init__(self, context: CudaContext, waves: Waves) -> None:
         self._context = context
         self._waves = [
-            [_ZeroStep(c, context) if isinstance(c, Zero) else _Step(c) for c in wave]
+            [_CudaZero(c, context) if isinstance(c, Zero) else _CudaLaunch(c) for c in wave]
             for wave in waves
         ]
         self._steps = [step for wave in self._waves for step in wave]

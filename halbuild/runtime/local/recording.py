@@ -37,12 +37,12 @@ class LocalKernel(Kernel):
     address: int
 
 
-class _Step(NamedTuple):
+class _LocalStep(NamedTuple):
     kernel: int
     workgroups: Grid
     bindings: tuple[Region | int, ...]
     constants: bytes | int
-    room: int
+    constant_bytes: int
     """For the constants."""
 
 
@@ -56,21 +56,23 @@ class LocalRecording(Recording):
         direct = [b if isinstance(b, Region) else None for b in bindings]
         self._pointers = array("Q", [b.memory.address + b.offset if b else 0 for b in direct])
         self._sizes = array("Q", [b.nbytes if b else 0 for b in direct])
-        self._constants = array("Q", bytes(sum(step.room for step in steps)))
+        self._constants = array("Q", bytes(sum(step.constant_bytes for step in steps)))
         self._varying: list[tuple[int, int]] = []
         """Where in the constants each of a run's blocks goes."""
         self._table = array("Q")
         self._tickets = self._helpers = 0
         self._write_table()
 
-    def _step(self, command: Command) -> _Step:
+    def _step(self, command: Command) -> _LocalStep:
         if isinstance(command, Zero):
             workgroups = -(-command.nbytes // _ZERO_BYTES), 1, 1
-            return _Step(self._pool.zero, workgroups, (command.binding,), b"", 0)
+            return _LocalStep(self._pool.zero, workgroups, (command.binding,), b"", 0)
         assert isinstance(command.kernel, LocalKernel)
-        room = aligned(4 * command.kernel.export.layout.constant_count, 8)
+        constant_bytes = aligned(4 * command.kernel.export.layout.constant_count, 8)
         address = command.kernel.address
-        return _Step(address, command.workgroups, command.bindings, command.constants, room)
+        return _LocalStep(
+            address, command.workgroups, command.bindings, command.constants, constant_bytes
+        )
 
     def _write_table(self) -> None:
         pointers, sizes, constants = map(_address, (self._pointers, self._sizes, self._constants))
@@ -90,7 +92,7 @@ class LocalRecording(Recording):
                     self._set_constants(offset, step.constants)
                 pointers += 8 * len(step.bindings)
                 sizes += 8 * len(step.bindings)
-                offset += step.room
+                offset += step.constant_bytes
             self._helpers = max(self._helpers, min(self._tickets - barrier, self._pool.threads) - 1)
 
     def _set_constants(self, offset: int, block: bytes) -> None:

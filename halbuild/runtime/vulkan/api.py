@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 from halbuild.errors import DeviceError
 
@@ -28,7 +28,7 @@ def _package() -> ModuleType:
         raise DeviceError(message, hint="install it with your GPU's Vulkan driver") from None
 
 
-class _Api:
+class _VulkanApi:
     """`vk.CreateBuffer` is vkCreateBuffer, which raises on failure. Capitals are enums."""
 
     def __init__(self) -> None:
@@ -83,6 +83,30 @@ class _Api:
         return results
 
 
+class Owned:
+    """Destroys its objects, newest first, with its last reference.
+
+    That is always safe, because every submission is waited for.
+    """
+
+    def __init__(self, device: Handle) -> None:
+        self._device = device
+        self._objects: list[tuple[str, Handle]] = []
+        finalize(self, _destroy, device, self._objects).atexit = False
+
+    def create(self, kind: str, /, **fields: object) -> Handle:
+        return self.adopt(kind, vk.create(kind, self._device, **fields))
+
+    def adopt(self, kind: str, handle: Handle) -> Handle:
+        self._objects.append((kind, handle))
+        return handle
+
+
+def _destroy(device: Handle, objects: list[tuple[str, Handle]]) -> None:
+    for kind, handle in reversed(objects):
+        vk.destroy(kind, device, handle)
+
+
 def _checked(name: str, function: Any) -> Any:
     if vk.ffi.typeof(function).result is not vk.ffi.typeof("VkResult"):
         return function
@@ -95,4 +119,4 @@ def _checked(name: str, function: Any) -> Any:
     return call
 
 
-vk = _Api()
+vk = _VulkanApi()

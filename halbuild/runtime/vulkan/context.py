@@ -6,21 +6,19 @@ from typing import Any
 import numpy as np
 
 from halbuild.errors import DeviceError
-from halbuild.runtime.commands import Bytes, Memory, Region
-from halbuild.runtime.scratch import Scratch
-from halbuild.runtime.vulkan.api import Handle, vk
-from halbuild.runtime.vulkan.owned import Owned
-from halbuild.runtime.vulkan.physical import Abilities, PhysicalDevice
+from halbuild.runtime.commands import Bytes, Memory, Region, Scratch
+from halbuild.runtime.vulkan.api import Handle, Owned, vk
+from halbuild.runtime.vulkan.physical import DeviceFeatures, PhysicalDevice
 
 _TRANSFER_BYTES = 64 << 20
 """Uploads go in pieces, so that staging memory stays small however large a buffer is."""
 
 
-class Context:
-    def __init__(self, physical: PhysicalDevice, abilities: Abilities, staged: bool) -> None:
+class VulkanContext:
+    def __init__(self, physical: PhysicalDevice, supported: DeviceFeatures, staged: bool) -> None:
         self.staged = staged
         """Whether buffers are out of the host's reach, and so are filled by copies."""
-        self.addressable = "PhysicalStorageBufferAddresses" in abilities.capabilities
+        self.addressable = "PhysicalStorageBufferAddresses" in supported.capabilities
         self._memory_types = physical.memory_types()
         self._family = physical.queue_family
         queue = vk.struct(
@@ -32,11 +30,11 @@ class Context:
         self.device = vk.create(
             "Device",
             physical.handle,
-            pNext=abilities.features,
+            pNext=supported.features,
             queueCreateInfoCount=1,
             pQueueCreateInfos=queue,
-            enabledExtensionCount=len(abilities.extensions),
-            ppEnabledExtensionNames=vk.strings(abilities.extensions),
+            enabledExtensionCount=len(supported.extensions),
+            ppEnabledExtensionNames=vk.strings(supported.extensions),
         )
         self._queue = vk.ffi.new("VkQueue *")
         vk.GetDeviceQueue(self.device, self._family, 0, self._queue)
@@ -47,7 +45,7 @@ class Context:
             flags=vk.COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
             queueFamilyIndex=self._family,
         )
-        self.idle: list[Commands] = []
+        self.idle: list[CommandBuffer] = []
         """Command buffers that nothing owns. A finaliser cannot free one: it may run on any
         thread, and their pool is not thread-safe."""
         alignment = physical.limits().alignment
@@ -68,16 +66,16 @@ class Context:
         """The host reads uncached memory very slowly, and a discrete GPU the host's."""
         local, cached = vk.MEMORY_PROPERTY_DEVICE_LOCAL_BIT, vk.MEMORY_PROPERTY_HOST_CACHED_BIT
         visible = vk.MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.MEMORY_PROPERTY_HOST_COHERENT_BIT
-        wishes = [visible | cached, visible] if mapped else [local]
+        preferred = [visible | cached, visible] if mapped else [local]
         if mapped and not self.staged:
-            wishes.insert(0, local | visible | cached)
-        for wish in wishes:
+            preferred.insert(0, local | visible | cached)
+        for wanted in preferred:
             for index, flags in enumerate(self._memory_types):
-                if allowed >> index & 1 and flags & wish == wish:
+                if allowed >> index & 1 and flags & wanted == wanted:
                     return index
         raise DeviceError("the device has no memory for storage buffers")
 
-    def commands(self) -> "Commands":
+    def commands(self) -> "CommandBuffer":
         """A command buffer. Put it in `idle` when it is no longer needed."""
         if self.idle:
             return self.idle.pop()
@@ -86,9 +84,9 @@ class Context:
             "CommandBufferAllocateInfo", commandPool=self._command_pool, commandBufferCount=1
         )
         vk.AllocateCommandBuffers(self.device, info, handle)
-        return Commands(handle)
+        return CommandBuffer(handle)
 
-    def submit(self, commands: "Commands") -> None:
+    def submit(self, commands: "CommandBuffer") -> None:
         vk.ResetFences(self.device, 1, self._fence)  # first, since Ctrl-C strikes after the wait
         vk.QueueSubmit(self._queue[0], 1, commands.submission, self._fence[0])
         vk.WaitForFences(self.device, 1, self._fence, True, 2**64 - 1)
@@ -102,7 +100,7 @@ class Context:
         self.idle.append(commands)
 
 
-class Commands:
+class CommandBuffer:
     """A command buffer whose effects every later submission, and the host, can see."""
 
     def __init__(self, pointer: Any) -> None:
@@ -139,7 +137,7 @@ class Commands:
 class VulkanMemory(Memory):
     """A buffer with an allocation of its own."""
 
-    def __init__(self, context: Context, nbytes: int, *, mapped: bool) -> None:
+    def __init__(self, context: VulkanContext, nbytes: int, *, mapped: bool) -> None:
         super().__init__(nbytes)
         self._context, self._owned = context, Owned(context.device)
         usage = vk.BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_BUFFER_BIT

@@ -75,7 +75,7 @@ class PhysicalDevice:
         return [memory.memoryTypes[i].propertyFlags for i in range(memory.memoryTypeCount)]
 
 
-class Abilities:
+class DeviceFeatures:
     """All that a device offers to kernels, in the form that vkCreateDevice takes to enable it."""
 
     def __init__(self, device: PhysicalDevice) -> None:

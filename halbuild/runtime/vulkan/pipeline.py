@@ -6,8 +6,7 @@ from halbuild.errors import DeviceError
 from halbuild.model.layout import Layout
 from halbuild.package.manifest import Export
 from halbuild.runtime.commands import Kernel
-from halbuild.runtime.vulkan.api import Handle, vk
-from halbuild.runtime.vulkan.owned import Owned
+from halbuild.runtime.vulkan.api import Handle, Owned, vk
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,12 @@ from halbuild.runtime.commands import (
     Zero,
     resolve,
 )
-from halbuild.runtime.vulkan.api import vk
-from halbuild.runtime.vulkan.context import Commands, Context, buffer_of
-from halbuild.runtime.vulkan.owned import Owned
+from halbuild.runtime.vulkan.api import Owned, vk
+from halbuild.runtime.vulkan.context import CommandBuffer, VulkanContext, buffer_of
 from halbuild.runtime.vulkan.pipeline import PipelineLayout, VulkanKernel
 
 
-class _Step:
+class _VulkanLaunch:
     """A launch with its own descriptor sets."""
 
     def __init__(self, launch: Launch, sets: Any) -> None:
@@ -64,17 +63,20 @@ class VulkanRecording(Recording):
     Host arrays always get the same places in scratch memory, so they never cause that.
     """
 
-    def __init__(self, context: Context, waves: Waves) -> None:
+    def __init__(self, context: VulkanContext, waves: Waves) -> None:
         self._context, self._owned = context, Owned(context.device)
         kernels = (c.kernel for wave in waves for c in wave if isinstance(c, Launch))
         layouts = [kernel.layout for kernel in kernels if isinstance(kernel, VulkanKernel)]
         self._sets = self._descriptor_sets(layouts)
         starts = accumulate((len(layout.sets) for layout in layouts), initial=0)
         self._waves = [
-            [c if isinstance(c, Zero) else _Step(c, self._sets + next(starts)) for c in wave]
+            [
+                c if isinstance(c, Zero) else _VulkanLaunch(c, self._sets + next(starts))
+                for c in wave
+            ]
             for wave in waves
         ]
-        steps = [step for wave in self._waves for step in wave if isinstance(step, _Step)]
+        steps = [step for wave in self._waves for step in wave if isinstance(step, _VulkanLaunch)]
         self._indirect = [step for step in steps if step.indirect]
         for step in steps:
             if not step.indirect:
@@ -144,7 +146,7 @@ class VulkanRecording(Recording):
             commands.copy(source, target)
         for index, wave in enumerate(self._waves):
             # Zeros never go where an upload does, so a first wave of nothing else need not wait.
-            if index or (uploads and any(isinstance(step, _Step) for step in wave)):
+            if index or (uploads and any(isinstance(step, _VulkanLaunch) for step in wave)):
                 commands.barrier()
             for command in wave:
                 if isinstance(command, Zero):
@@ -157,7 +159,7 @@ class VulkanRecording(Recording):
             commands.copy(source, target)
         commands.end()
 
-    def _zero(self, commands: Commands, region: Region) -> None:
+    def _zero(self, commands: CommandBuffer, region: Region) -> None:
         odd = region.nbytes % 4
         if words := region.nbytes - odd:
             vk.CmdFillBuffer(commands.handle, buffer_of(region), region.offset, words, 0)
