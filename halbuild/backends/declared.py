@@ -1,4 +1,4 @@
-"""Holding what a spec declares of an entry point against what the code shows."""
+"""Checks what a spec declares about an entry point against the code."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A dump that a user has edited, on its way back into a build."""
+"""A dump that a user has edited, which `--substitute` puts back into a build."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,9 +13,9 @@ from halbuild.model.module import Interface
 @dataclass(frozen=True)
 class Edited:
     path: str
-    """From the spec's folder."""
+    """The path is relative to the spec's folder."""
     extension: str
-    """That of the dump that it stands for."""
+    """The extension of the dump that the file replaces."""
     text: str
 
     def error(self, message: str, *, hint: str = "") -> CompileError:
@@ -26,9 +26,9 @@ class Edited:
         return self.error(f"the file does not define the kernel '{kernel}'", hint=hint)
 
     def with_own_symbols(self, interface: Interface) -> tuple[Self, Interface]:
-        """For kernels whose names end in a hash of their code: the hash of the edited code.
+        """Replace the hash at the end of each kernel's name with that of the edited code.
 
-        The old one would clash with an unedited twin's. Lines and columns stay as they are.
+        The old name would clash with an unedited copy's. Lines and columns stay as they are.
         """
         unique = digest_of(repr((self.text, interface)).encode())[:HASH_DIGITS]
         text, entry_points = self.text, []

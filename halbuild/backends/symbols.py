@@ -1,4 +1,4 @@
-"""Names that every linker and assembler takes."""
+"""Symbol names that every linker and assembler accepts."""
 
 import re
 
@@ -16,5 +16,5 @@ def symbol_name(*words: str) -> str:
 
 
 def symbol_hash(module: Module, optimize: Optimize) -> str:
-    """What keeps the symbols of a translated module apart from those of any different code."""
+    """A suffix that keeps a translated module's symbols apart from those of different code."""
     return digest_of(module.code + repr((module.interface, optimize)).encode())[:HASH_DIGITS]

@@ -1,4 +1,4 @@
-"""Holding a cache to its size, at a cost that a small build does not notice.
+"""Keeps a cache under its size limit without slowing small builds.
 
 A build only looks at the store's tally of what was written. When that is over the limit, a process
 of its own walks the cache and evicts.
@@ -20,7 +20,7 @@ _UNITS = ("", "K", "M", "G", "T")
 
 
 def size_limit(given: str | None = None) -> int:
-    """In bytes, from text like `500M`, or else from the environment."""
+    """The limit in bytes, from text like `500M` or else from the environment."""
     text = given or os.environ.get("HALBUILD_CACHE_SIZE") or DEFAULT_LIMIT
     if not (
         found := re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *(?:([KMGT])I?)?B?", text.strip().upper())
@@ -37,7 +37,7 @@ def readable_size(size: int) -> str:
 
 @contextmanager
 def using(folder: str, limit: int) -> Iterator[None]:
-    """For the length of a build. What it writes meanwhile is safe from eviction."""
+    """Wraps a build. Nothing that is written to the cache meanwhile is evicted."""
     try:
         with _lease(folder):
             yield
@@ -62,10 +62,10 @@ def running_since(folder: str) -> list[int]:
 
 @contextmanager
 def _lease(folder: str) -> Iterator[None]:
-    """A locked file. It gets its name only once it is locked, or it would look abandoned."""
+    """Mark a running build with a file that is locked before it is named, or it would look dead."""
     path = os.path.join(folder, "builds", os.urandom(8).hex())
     with ExitStack() as stack:
-        with suppress(OSError):  # a cache that cannot be written to can still be read
+        with suppress(OSError):  # A read-only cache can still be used.
             os.makedirs(os.path.dirname(path), exist_ok=True)
             locks.lock(stack.enter_context(open(path, "xb")))
             os.rename(path, f"{path}.lease")

@@ -16,7 +16,7 @@ _DIGEST = re.compile("[0-9a-f]{64}")
 _TEMPORARY = re.compile("[0-9a-f]{24}")
 _LOCK = "pruning"
 _ABANDONED_SECONDS = 3600
-_FILL = 0.8  # of the limit, so that the next walk is a long way off
+_FILL = 0.8  # Pruning goes down to this share of the limit, so that it is seldom needed.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Item:
 
 
 def items(folder: str) -> list[Item]:
-    """Only files that a store would write: the folder may be the wrong one, or have others."""
+    """List only files that a store would write, because the folder may hold the user's own."""
     found = []
     for kind in ("entries", "blobs"):
         for shard in _scan(os.path.join(folder, kind)):
@@ -59,7 +59,7 @@ def prune_unless_busy(folder: str, limit: int) -> None:
 
 
 def verify(folder: str) -> tuple[list[Item], list[Item]]:
-    """All that is there, and what of it was damaged and has been removed."""
+    """Remove damaged items. Returns every item that was found, and the damaged ones."""
     store, everything = Store(folder, touching=False), items(folder)
     damaged = [
         item for item in everything if os.path.exists(item.path) and not _is_intact(store, item)
@@ -81,7 +81,7 @@ def _prune(folder: str, limit: int, goal: int) -> list[Item]:
     tallied, everything = store.tally(), items(folder)
     size = sum(item.size for item in everything)
     evicted = []
-    # A build makes a lost blob again, and must then find it there.
+    # A running build relies on the blobs that it has written, so those are kept.
     keep_since = min(running_since(folder), default=float("inf"))
     for item in _least_recent_first(store, everything) if size > limit else ():
         if size <= goal:
@@ -97,7 +97,7 @@ def _prune(folder: str, limit: int, goal: int) -> list[Item]:
 
 
 def _remove_abandoned(folder: str) -> None:
-    """What builds were writing when they were killed."""
+    """Delete the temporary files that killed builds left."""
     for file in _scan(os.path.join(folder, "tmp")):
         with suppress(FileNotFoundError):
             age = time.time() - file.stat().st_mtime
@@ -106,7 +106,7 @@ def _remove_abandoned(folder: str) -> None:
 
 
 def _least_recent_first(store: Store, everything: list[Item]) -> list[Item]:
-    """A blob is used whenever an entry that names it is, and so outlives that entry."""
+    """A blob counts as used whenever an entry that names it is, and so outlives that entry."""
     named: dict[Digest, int] = {}
     for item in everything:
         if item.kind == "entries":

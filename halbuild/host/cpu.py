@@ -53,7 +53,7 @@ class Cpu:
                 name = value
             elif key in ("flags", "Features"):
                 cores.append(frozenset(value.split()))
-            elif key == "isa":  # such as rv64imafdcv_zba_zbb
+            elif key == "isa":  # An example is rv64imafdcv_zba_zbb.
                 letters, *extensions = value.removeprefix("rv64").split("_")
                 cores.append(frozenset([*letters, *extensions]))
         return cls(machine, name, frozenset.intersection(*cores or [frozenset()]))

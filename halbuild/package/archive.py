@@ -17,7 +17,7 @@ from halbuild.package.manifest import FORMAT_VERSION, MANIFEST, Manifest
 
 _CHUNK_BYTES = 1 << 20
 _LOCAL_HEADER = struct.Struct("<26xHH")
-"""It ends with the lengths of the name and of the extra fields that follow it."""
+"""A member's header ends with the lengths of the name and extra fields that follow."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,13 @@ class Package:
             return self._archive.read(member)
 
     def map(self, member: str) -> memoryview:
-        """As `read`, but the contents stay in the file, and cost this process no memory."""
+        """Like `read`, but the contents are memory-mapped instead of copied."""
         with self._reading():
             info = self._archive.getinfo(member)
-            if info.compress_type != zipfile.ZIP_STORED:  # another tool has zipped it again
+            if info.compress_type != zipfile.ZIP_STORED:  # Another tool has compressed it.
                 return memoryview(self.read(member))
             with self._archive.open(info) as file:
-                while file.read(_CHUNK_BYTES):  # which checks the CRC at the end
+                while file.read(_CHUNK_BYTES):  # The last read checks the CRC.
                     pass
             assert self._archive.fp
             mapped = mmap.mmap(self._archive.fp.fileno(), 0, access=mmap.ACCESS_READ)

@@ -65,16 +65,16 @@ class PooledConstant:
 class Transient:
     tensor: Tensor
     waves: tuple[int, int]
-    """The first and the last that use it."""
+    """The first and the last wave that use the transient."""
     above: tuple[str, ...]
-    """It starts where the highest of these ends. They all come before it."""
+    """The transient starts where the highest of these earlier ones ends."""
     offset: int | None = None
     """None if that depends on a dimension."""
 
 
 @dataclass(frozen=True)
 class Wave:
-    """What may run at once. A barrier stands between one wave and the next."""
+    """Dispatches that may run concurrently. There is a barrier between waves."""
 
     dispatches: tuple[Dispatch, ...]
     zero: tuple[str, ...] = ()
@@ -105,7 +105,7 @@ class Site:
     function: str
     dispatch: int
     resources: tuple[str, ...]
-    """What it binds to each descriptor."""
+    """The resource that the dispatch binds to each descriptor."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from halbuild.model.action import Digest
 _LIMIT = 0xFFFFFFFF
 _VERSION, _MADE_ON_UNIX, _UTF8_NAMES, _STORED = 45, 3 << 8, 1 << 11, 0
 _MIDNIGHT, _FIRST_OF_1980, _PLAIN_FILE = 0, 0x21, 0o100644 << 16
-_ZIP64, _PADDING, _SHA256 = 0x0001, 0xCAFE, 0x4853  # ids of extra fields
+_ZIP64, _PADDING, _SHA256 = 0x0001, 0xCAFE, 0x4853  # These are ids of extra fields.
 
 _DIGEST_FIELD = struct.pack("<HH", _SHA256, 32)
 _SIZES = struct.Struct("<IIIHH")
@@ -81,14 +81,14 @@ class ZipWriter:
 
 
 def by_digest(file: IO[bytes]) -> dict[Digest, Contents]:
-    """The members that carry a digest, of a zip that is as `ZipWriter` left it. None is read."""
+    """Index the members that carry a digest, in a zip from `ZipWriter`, without reading them."""
     mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     view, found, offset = memoryview(mapped), {}, 0
     while mapped[offset : offset + len(_LOCAL)] == _LOCAL:
         crc, size, _, name_bytes, extra_bytes = _SIZES.unpack_from(mapped, offset + len(_LOCAL))
         start = offset + _LOCAL_BYTES + name_bytes + extra_bytes
         extra, offset = mapped[start - extra_bytes : start], start + size
-        if size == _LIMIT:  # past 4 GB
+        if size == _LIMIT:  # The zip has passed 4 GB.
             break
         if extra.startswith(_DIGEST_FIELD):
             found[extra[4:36].hex()] = Contents([view[start:offset]], size, crc)

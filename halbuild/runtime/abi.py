@@ -94,7 +94,7 @@ class Abi:
             raise self._error(tensor, f"must be an array, not a {type(value).__name__}") from None
 
     def _bind_dimensions(self, given: Mapping[str, Any], numbers: dict[str, Number]) -> None:
-        """A name that stands alone takes the first length that it meets. The rest are checked."""
+        """Bind each named dimension to its length in the first input with it, then check all."""
         tensors = [tensor for tensor in self._function.inputs if tensor.shape]
         for tensor in tensors:
             self._check_type(tensor, given[tensor.name])
@@ -156,7 +156,7 @@ class Abi:
             self._check_type(tensor, given[tensor.name])
             self._check_lengths(tensor, given[tensor.name], numbers)
             for name, other in zip(self.slots, earlier, strict=False):
-                if overlap(argument, other):  # the barriers were placed for distinct tensors
+                if overlap(argument, other):  # The barriers assume that tensors are distinct.
                     raise self._error(tensor, f"shares memory with '{name}'")
         if isinstance(argument, HostArray) and (fresh or tensor.zeroed):
             return argument._replace(upload=False)

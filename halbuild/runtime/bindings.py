@@ -37,7 +37,7 @@ def bind(
 
 
 def to_argument(device: Device, value: Bindable, *, written: bool) -> Argument:
-    """Raises `UsageError` with a message that the name of the value should go before."""
+    """Raises `UsageError`. The caller puts the value's name before the message."""
     if isinstance(value, Buffer):
         return _region(device, value)
     if not isinstance(value, np.ndarray):
@@ -66,7 +66,7 @@ def check_size(device: Device, binding: Binding, nbytes: int, tensor: str = "") 
 
 
 def _check_width(binding: Binding, dtype: np.dtype[Any]) -> None:
-    """Kernels often read an array as another type, but NumPy's defaults are there by oversight."""
+    """Kernels often read an array as another type, but float64 or int64 is usually a mistake."""
     if binding.dtype and dtype_bytes(binding.dtype) < 8 and dtype in (np.float64, np.int64):
         raise UsageError(
             f"holds {dtype}, and the kernel reads {binding.dtype}",

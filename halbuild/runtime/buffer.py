@@ -87,7 +87,7 @@ class Buffer:
 
 
 def dtype_problem(dtype: np.dtype[Any]) -> str | None:
-    """Why no kernel could make sense of this type's bytes."""
+    """Why a kernel cannot use arrays of this type, or None if it can."""
     if dtype.hasobject:
         return "Python objects"
     return None if dtype.isnative else f"numbers in the wrong byte order ({dtype.str})"

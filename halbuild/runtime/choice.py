@@ -16,7 +16,7 @@ class Choice:
 
 
 def variants_of(manifest: Manifest, target: str | None = None) -> list[Variant]:
-    """The variants that serve a target, or all of them, with the spec's favourites first."""
+    """The variants that serve a target, or all of them, in the spec's order of preference."""
     variants = [variant for executable in manifest.executables for variant in executable.variants]
     names = dict.fromkeys([*manifest.targets, *(name for v in variants for name in v.targets)])
     if target is not None and target not in names:
@@ -31,7 +31,7 @@ class Chooser:
     """Takes the first variant that fits.
 
     It chooses for each export, not for each bucket, so that linking changes no choice: one kernel
-    that needs too much shared memory does not take the others in its library with it.
+    that needs too much shared memory does not rule out the others in its library.
     """
 
     def __init__(self, manifest: Manifest, device: Device, target: str | None) -> None:

@@ -1,4 +1,4 @@
-"""What the runtime asks of a driver, in terms that every driver shares."""
+"""The types that the runtime and every driver share: memory, kernels and commands."""
 
 import itertools
 from abc import ABC, abstractmethod
@@ -29,12 +29,12 @@ class Memory(ABC):
     def __init__(self, nbytes: int) -> None:
         self.nbytes = nbytes
         self.serial = next(_serials)
-        """Tells allocations apart without keeping them alive. Drivers reuse their own handles."""
+        """Identifies the allocation without keeping it alive. A driver's handles are reused."""
 
     @property
     @abstractmethod
     def address(self) -> int:
-        """Where it starts, as a kernel sees it."""
+        """The address at which a kernel sees the allocation."""
 
     @abstractmethod
     def write(self, offset: int, data: Bytes) -> None: ...
@@ -72,11 +72,11 @@ class Kernel:
 class Launch(NamedTuple):
     kernel: Kernel
     workgroups: Grid
-    """None of them is zero."""
+    """No count is zero."""
     bindings: tuple[Region | int, ...]
-    """One for each descriptor. A number is indirect: it stands for that argument of each run."""
+    """One for each descriptor. A number is an index into the arguments of each run."""
     constants: bytes | int
-    """A number stands for that block of each run."""
+    """A number is an index into the constants of each run."""
 
 
 class Zero(NamedTuple):
@@ -84,13 +84,13 @@ class Zero(NamedTuple):
 
     binding: Region | int
     nbytes: int
-    """Its size, which is not zero."""
+    """The binding's size, which is not zero."""
 
 
 Command = Launch | Zero
 
 Waves = Sequence[Sequence[Command]]
-"""Commands in one wave are independent. A barrier stands between one wave and the next."""
+"""Commands in one wave are independent. There is a barrier between waves."""
 
 
 class Recording(ABC):
@@ -114,7 +114,7 @@ class Scratch:
 
     def reserve(self, nbytes: int) -> Memory:
         if self._memory is None or self._memory.nbytes < nbytes:
-            self._memory = None  # make room first
+            self._memory = None  # Free the old allocation first.
             self._memory = self._allocate(aligned(nbytes, _SCRATCH_GRANULE))
         return self._memory
 
@@ -139,5 +139,5 @@ def as_bytes(array: NDArray[np.generic]) -> Bytes:
 
 
 def resolve(given: T | int, of_run: Sequence[T]) -> T:
-    """What a binding, or a launch's constants, are in one run."""
+    """Look up an indirect binding or block of constants in one run's list."""
     return of_run[given] if isinstance(given, int) else given

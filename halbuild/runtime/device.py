@@ -1,4 +1,4 @@
-"""What a driver is."""
+"""The base class of drivers, and a device's limits."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ Specialization = Mapping[str | int, bool | int | float]
 @dataclass(frozen=True)
 class Limits:
     alignment: int = 16
-    """Of the offset at which a binding starts in its allocation."""
+    """A binding's offset in its allocation must be a multiple of this."""
     workgroup_count: Grid = (UNLIMITED,) * 3
     workgroup_size: Grid = (UNLIMITED,) * 3
     invocations: int = UNLIMITED
@@ -87,11 +87,11 @@ class Device(ABC):
 
     @abstractmethod
     def allocate(self, nbytes: int) -> Memory:
-        """At least one byte, not cleared."""
+        """Allocate uninitialised memory. `nbytes` is at least 1."""
 
     @abstractmethod
     def load(self, binary: bytes) -> object:
-        """Load a file of a package. The result is good only for `kernel`."""
+        """Load a file of a package. The result is only ever passed to `kernel`."""
 
     @abstractmethod
     def kernel(self, loaded: object, export: Export) -> Kernel: ...

@@ -21,10 +21,12 @@ from halbuild.runtime.grid import checked_grid, covering
 from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
 
 _PLANS_KEPT = 32
-"""For each function. A plan holds no buffers of its own, only the driver's commands."""
+"""Each function caches this many. A plan holds no buffers, only the driver's commands."""
 
 
 class Resources:
+    """The memory that a module's functions share: its constant pools and one arena."""
+
     def __init__(self, package: Package, device: Device, on_move: Callable[[], None]) -> None:
         """`on_move` must drop every reference to the arena."""
         self._package, self._device, self._on_move = package, device, on_move
@@ -56,6 +58,8 @@ class Resources:
 
 
 class DispatchSite:
+    """One dispatch of a function, with all that can be worked out before any call."""
+
     def __init__(self, dispatch: Dispatch, kernel: Kernel) -> None:
         self.kernel, layout = kernel, kernel.export.layout
         self.bindings = list(zip(dispatch.bindings, layout.descriptors, strict=True))
@@ -94,7 +98,7 @@ class CallPlan:
 
     waves: list[list[Command]]
     varying: list[DispatchSite]
-    """The dispatches whose push constants depend on scalars that shape nothing."""
+    """The dispatches whose push constants depend on scalars outside the plan's key."""
     recording: Recording | None = None
 
     def constants(self, numbers: Mapping[str, Number]) -> list[bytes]:
@@ -141,7 +145,7 @@ class LoadedFunction:
         return call.results[0] if len(call.results) == 1 else call.results
 
     def as_python(self) -> Callable[..., Any]:
-        """A plain function, for which `help` and `inspect.signature` tell the truth."""
+        """A plain function with the right docstring and `inspect.signature`."""
 
         def call(*positional: Any, **named: Any) -> Any:
             return self(*positional, **named)
@@ -177,7 +181,7 @@ class LoadedFunction:
         for name in self._constants:
             places[name] = region = self._resources.constant(name)
             sizes[name] = region.nbytes
-        self._sites = sites  # only now, since an arena that grows forgets them
+        self._sites = sites  # This comes last, because growing the arena resets `_sites`.
 
         plan, unplanned = CallPlan([], []), iter(sites)
         for wave in self.declared.waves:

@@ -15,7 +15,7 @@ Extent = int | Sequence[int]
 def workgroup_count(
     device: Device, export: Export, workgroups: Extent | None, workload: Extent | None
 ) -> Grid:
-    """From either of a dispatch's arguments, as the caller gave them."""
+    """The grid for a dispatch that was given either `workgroups` or `workload`."""
     if workgroups is not None and workload is None:
         return checked_grid(device, export, _grid("workgroups", workgroups))
     if workload is not None and workgroups is None:
@@ -24,7 +24,7 @@ def workgroup_count(
 
 
 def covering(export: Export, invocations: Sequence[int]) -> Grid:
-    """Rounded up to whole workgroups of this variant."""
+    """The smallest grid of this variant's workgroups that covers these invocations."""
     (x, y, z), (width, height, depth) = invocations, export.workgroup_size
     return -(-x // width), -(-y // height), -(-z // depth)
 

@@ -69,7 +69,7 @@ def _find_device(
 
 
 def _available(kinds: Iterable[str], rejections: list[str]) -> Iterator[Device]:
-    """Opens each device only when the ones before it would not do."""
+    """Open the devices lazily, so that the search can stop at the first that fits."""
     for kind in kinds:
         try:
             yield open_device(kind)

@@ -36,7 +36,7 @@ class Module:
             setattr(self, name, function.as_python())
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        """Only a name that is no function's comes here."""
+        """Functions are set as attributes, so Python calls this only for an unknown name."""
         message = f"the module has no function '{name}'"
         hint = suggest(name, vars(self).get("functions", ()))
         raise AttributeError(f"{message}; {hint}" if hint else message)

@@ -23,7 +23,7 @@ _FORMATS: dict[Dtype, str] = {
     "u32": "<I",
     "i64": "<q",
     "u64": "<Q",
-    "f8": "<B",  # given as bits, since there are several encodings
+    "f8": "<B",  # It is given as bits, since there are several encodings.
     "bf16": "<H",
     "f16": "<e",
     "f32": "<f",
@@ -68,7 +68,7 @@ def push_type_error(export: Export, constant: PushConstant, value: object) -> Us
 
 
 def element_offsets(constant: PushConstant) -> list[int]:
-    """In row-major order."""
+    """The offset of each element, in row-major order."""
     offsets = [constant.offset]
     for length, stride in zip(constant.shape, constant.strides, strict=True):
         offsets = [start + index * stride for start in offsets for index in range(length)]
@@ -93,7 +93,7 @@ def _store(block: bytearray, constant: PushConstant, value: Any) -> None:
     if not constant.shape:
         store_scalar(block, constant.offset, constant.dtype, value)
         return
-    elements = np.array(value, dtype=object)  # keeps each number as it is, to be checked alone
+    elements = np.array(value, dtype=object)  # This converts no number, so each is checked.
     if elements.shape != constant.shape:
         raise ValueError
     for offset, element in zip(element_offsets(constant), elements.flat, strict=True):
@@ -102,7 +102,7 @@ def _store(block: bytearray, constant: PushConstant, value: Any) -> None:
 
 def store_scalar(block: bytearray, offset: int, dtype: Dtype, value: Any) -> None:
     if dtype == "bool":
-        value = (False, True).index(value)  # refuses all but these, 0 and 1
+        value = (False, True).index(value)  # This accepts only booleans, 0 and 1.
     elif dtype == "bf16":
         value = _bfloat16_bits(value)
     struct.pack_into(_FORMATS[dtype], block, offset, value)
@@ -112,7 +112,7 @@ def _bfloat16_bits(value: float) -> int:
     bits = int.from_bytes(struct.pack("<f", value), "little")
     if math.isnan(value):
         return 0x7FC0
-    return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # to nearest, ties to even
+    return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # This rounds to nearest, ties to even.
 
 
 def _wrong_names(export: Export, values: Mapping[str, Any]) -> UsageError:

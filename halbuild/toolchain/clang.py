@@ -23,7 +23,7 @@ _ESCAPES |= str.maketrans({"\\": r"\\", '"': r"\"", "\t": r"\t", "\n": r"\n"})
 class ClangResult:
     output: bytes
     files: list[str]
-    """All that was read, as clang spells the paths."""
+    """Every file that was read, as clang spells its path."""
     warnings: list[Diagnostic]
 
 
@@ -31,7 +31,7 @@ def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = Non
     """If there is `text`, the source need not exist."""
     with tempfile.TemporaryDirectory(prefix="halbuild-") as scratch:
         depfile = Path(scratch, "depfile")
-        inputs = [os.path.join(".", source)]  # a name may start with - or @
+        inputs = [os.path.join(".", source)]  # A name may start with - or @.
         if text is not None:
             overlay = _overlay(scratch, os.path.join(os.path.realpath(folder), source), text)
             inputs = ["-ivfsoverlay", overlay, "-include", *inputs, os.devnull]
@@ -52,7 +52,7 @@ def run(folder: str, flags: Sequence[str], source: str, text: bytes | None = Non
 
 
 def escaped(path: str) -> str:
-    """As the line markers of preprocessed text spell it."""
+    """A path as clang spells it in the line markers of preprocessed text."""
     return "".join(_ESCAPES.get(byte, chr(byte)) for byte in os.fsencode(path))
 
 
@@ -67,7 +67,7 @@ def _overlay(scratch: str, path: str, text: bytes) -> str:
 
 
 def assemble(text: str, path: str, machine_flags: Sequence[str]) -> bytes:
-    """An object file. `path` is what errors call the text."""
+    """Assemble text into an object file. Errors name `path` as its source."""
     flags = ["-cc1as", "-filetype", "obj", *machine_flags, "-o", "-", "-"]
     done = subprocess.run([*CLANG.files(), *flags], input=text.encode(), capture_output=True)
     if done.returncode:

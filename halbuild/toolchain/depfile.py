@@ -6,7 +6,7 @@ _WORD = re.compile(r"(?:\\[ #]|\S)+")
 
 
 def dependencies(text: str) -> list[str]:
-    """What stands after the colon of any rule."""
+    """The prerequisites of all the rules, without duplicates."""
     words = []
     for rule in re.sub(r"\\\r?\n", " ", text).split("\n"):
         if not rule.startswith("#") and (colon := re.search(r":(?!\S)", rule)):

@@ -21,11 +21,11 @@ async def download(channel: str, cache: Path, prefix: Path, pins: list[str]) -> 
 def main(channel: str, cache: str, prefix: str, *pins: str) -> int:
     try:
         asyncio.run(download(channel, Path(cache), Path(prefix), list(pins)))
-    except Exception as error:  # rattler's exceptions share no base class
+    except Exception as error:  # rattler's exceptions share no base class.
         print(error, file=sys.stderr, flush=True)
         return 1
     return 0
 
 
 if __name__ == "__main__":
-    os._exit(main(*sys.argv[1:]))  # without waiting for rattler's threads
+    os._exit(main(*sys.argv[1:]))  # This does not wait for rattler's threads.

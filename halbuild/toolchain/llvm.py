@@ -26,10 +26,10 @@ class Machine:
 
 
 def parse(code: str | bytes, *, beside: IrModule | None = None) -> IrModule:
-    """Text or bitcode, verified. Raises RuntimeError.
+    """Parse and verify text or bitcode. Raises RuntimeError.
 
     A context renames types whose names it has seen, so a module gets a new one, unless it is to be
-    linked with the module that it stands `beside`.
+    linked with the module `beside`.
     """
     context = binding.create_context() if beside is None else beside._context
     read = binding.parse_assembly if isinstance(code, str) else binding.parse_bitcode
@@ -83,7 +83,7 @@ def assembly(module: IrModule, machine: Machine, goal: Optimize) -> str:
 
 
 def target_machine(machine: Machine, goal: Optimize) -> Any:
-    """A new one each time: it keeps options from the functions that it has compiled."""
+    """A target machine is never reused, because it keeps the options of functions it compiled."""
     _initialize()
     return binding.Target.from_triple(machine.triple).create_target_machine(
         cpu=machine.cpu,

@@ -129,14 +129,14 @@ def _library() -> ctypes.CDLL:
 
 @cache
 def _compiler() -> int:
-    """One for the life of the process: it holds glslang's built-ins, which take 100 ms to parse."""
+    """The process has one compiler, because glslang's built-ins take 100 ms to parse."""
     return int(_library().shaderc_compiler_initialize())
 
 
 def _run(function: Any, text: bytes, path: str, options: Options, resolve: Resolver) -> Result:
     library = _library()
-    included: list[_Included] = []  # must outlive the call
-    raised: list[BaseException] = []  # ctypes would print and drop these
+    included: list[_Included] = []  # These must outlive the call.
+    raised: list[BaseException] = []  # ctypes would print and drop these exceptions.
 
     @_ResolveFunction  # type: ignore[untyped-decorator]
     def on_include(_user: int, name: bytes, kind: int, includer: bytes, depth: int) -> int:

@@ -144,7 +144,7 @@ class ExternalProgram(Struct, frozen=True):
         return f"program {self.command}"
 
     def identity(self) -> Identity:
-        """Its file, and every place where a new one would be found first."""
+        """The program's file, and each earlier place in `PATH` where a new file would hide it."""
         files = []
         for folder in [""] if os.path.dirname(self.command) else os.get_exec_path():
             files.append(path := os.path.join(self.root, folder, self.command))

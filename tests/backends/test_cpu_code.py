@@ -42,7 +42,7 @@ def dumps(project, sources, extension, target=AVX512, optimize="performance"):
     ],
     ids=["avx512", "avx2", "neon"],
 )
-def test_arithmetic_is_in_vectors(project, target, multiply_add, scalar):
+def test_arithmetic_is_vectorised(project, target, multiply_add, scalar):
     bodies = [
         "y[i] = x[n] * x[i] + y[i];",
         "float sum = 0; for (uint k = 0; k < n; k++) sum += x[k] * x[k * n + i]; y[i] = sum;",
@@ -53,7 +53,7 @@ def test_arithmetic_is_in_vectors(project, target, multiply_add, scalar):
         assert not re.search(scalar, assembly)
 
 
-def test_how_an_index_is_accessed(project):
+def test_each_index_pattern_gets_the_right_kind_of_access(project):
     expected = {
         "i + n": "contiguous",
         "n * gl_WorkGroupID.y + (i & 31)": "contiguous",
@@ -74,7 +74,7 @@ def test_how_an_index_is_accessed(project):
     assert dict(zip(expected, kinds, strict=True)) == expected
 
 
-def test_the_report_says_what_is_not_a_vector_and_why(project):
+def test_the_report_says_what_is_not_vectorised_and_why(project):
     body = "y[i] = x[uint(x[i])];\ny[i * n] = 0;\nfor (uint k = 0; k < i; k++) atomicAdd(count, 1);"
     (report,) = dumps(project, [kernel(body, before="shared uint count;")], "vectorisation.txt")
     assert report.startswith("64 invocations run as 4 x 16 lanes, with 0 barriers.")
@@ -91,7 +91,7 @@ def test_the_report_says_what_is_not_a_vector_and_why(project):
     ("target", "optimize"),
     [(SSE2, "none"), (SSE2, "size"), (NEON, "performance"), (RISC_V, "size")],
 )
-def test_all_that_llvm_calls_is_in_the_library(project, target, optimize):
+def test_the_library_defines_every_builtin_that_llvm_calls(project, target, optimize):
     each = "floor(v) + ceil(v) + trunc(v) + roundEven(v) + min(v, T(n)) + max(v, T(i)) + sqrt(v)"
     each += (
         " + fma(v, v, v) + T(int64_t(v) / (int64_t(i) << 40)) + T(float16_t(v)) + subgroupAdd(v)"

@@ -24,7 +24,7 @@ def entries(ptx):
     return re.findall(r"\.visible \.entry ([\w$]+)\(", ptx)
 
 
-def test_a_target_is_one_module_whatever_the_names(project, ptxas):
+def test_a_target_links_into_one_ptx_module_whatever_the_names(project, ptxas):
     project.write("k.comp", WITH_VARIABLES)
     names = ["k", "k_param_0", "k-2"]  # equal code too, which is translated once
     executables = ", ".join(f"{name}: k.comp" for name in names)
@@ -38,7 +38,7 @@ def test_a_target_is_one_module_whatever_the_names(project, ptxas):
     ptxas(project.binary("k"), "sm_80")
 
 
-def test_shards_and_no_linking(project, ptxas):
+def test_max_exports_and_no_link_split_the_ptx(project, ptxas):
     project.write("k.comp", WITH_VARIABLES)
     executables = '{"k{n}": {source: k.comp, defines: {GAIN: "{n}"}, matrix: {n: [1, 2, 3, 4, 5]}}}'
     project.spec(f"link: {{max_exports: 2}}\nexecutables: {executables}", TARGET)
@@ -57,7 +57,7 @@ def test_shards_and_no_linking(project, ptxas):
     ("arch", "optimize"),
     [("sm_70", "none"), ("sm_90", "size"), ("sm_100", "performance"), ("sm_120", "performance")],
 )
-def test_architectures_and_goals(project, ptxas, arch, optimize):
+def test_ptx_builds_for_each_architecture_and_optimisation_goal(project, ptxas, arch, optimize):
     project.write("k.comp", WITH_VARIABLES)
     keys = f"source: k.comp, defines: {{GAIN: 2}}, optimize: {optimize}"
     project.spec(f"executables: {{a: {{{keys}}}, b: {{{keys}}}}}", TARGET.replace("sm_80", arch))
@@ -66,7 +66,7 @@ def test_architectures_and_goals(project, ptxas, arch, optimize):
     ptxas(project.binary("a"), arch)
 
 
-def test_dumps(project):
+def test_the_cuda_backend_dumps_its_intermediates(project):
     ptx_of(project, kernel())
     project.build("--dump-intermediates")
     dumps = project.files("build/intermediates")
@@ -84,7 +84,7 @@ def test_a_comment_or_a_new_name_translates_nothing(project, backend):
     assert project.build().stage("translate") == []
 
 
-def test_the_parameters_and_the_launch_bounds(project):
+def test_ptx_declares_its_parameters_and_launch_bounds(project):
     ptx = ptx_of(project, kernel(size="local_size_x = 16, local_size_y = 4"))
     assert re.findall(r"\.param \.(\w+)", ptx) == ["u64"] * 4 + ["u32"]
     assert ".reqntid 16, 4, 1" in ptx
@@ -103,7 +103,7 @@ def test_vectors_are_wide_accesses_in_their_own_address_spaces(project):
     assert {access[2] for access in accesses} <= {"v4.b32", "v2.b64"}
 
 
-def test_only_what_nothing_can_write_goes_through_the_read_only_cache(project):
+def test_only_read_only_buffers_use_the_read_only_cache(project):
     source = kernel("y[i] = x[i];")
     assert "ld.global.nc" not in ptx_of(project, source)  # x and y may be one buffer
     assert "ld.global.nc" in ptx_of(project, source.replace("readonly", "restrict readonly"))
@@ -123,7 +123,7 @@ def test_branches_away_from_subgroup_operations_cost_no_votes(project):
     assert "vote" not in ptx
 
 
-def test_unrolling_puts_arrays_in_registers_quietly(project):
+def test_unrolling_puts_arrays_in_registers_without_warnings(project):
     body = """float a[48];
         for (uint k = 0; k < 48; k++) a[k] = exp(x[k * n + i]);
         for (uint k = 0; k < 48; k++) y[k * n + i] = a[47 - k];

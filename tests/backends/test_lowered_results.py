@@ -181,7 +181,7 @@ def run(package, request):
     ("name", "exponent_bits", "mantissa_bits", "largest"),
     [("bfloat16", 8, 7, 0x7F7F), ("floate4m3", 4, 3, 0x7E), ("floate5m2", 5, 2, 0x7B)],
 )
-def test_small_floats(run, name, exponent_bits, mantissa_bits, largest):
+def test_small_floats_give_the_right_results(run, name, exponent_bits, mantissa_bits, largest):
     sign, patterns = 1 << exponent_bits + mantissa_bits, np.arange(largest + 2)
     exponent, mantissa = np.divmod(patterns, 1 << mantissa_bits)
     significand = np.where(exponent, mantissa + (1 << mantissa_bits), mantissa).astype(float)
@@ -204,7 +204,7 @@ def test_small_floats(run, name, exponent_bits, mantissa_bits, largest):
     assert got[-1, 1] % sign > largest + (name != "floate4m3")
 
 
-def test_invocations_that_have_returned_hold_up_no_barrier(run):
+def test_a_barrier_does_not_wait_for_invocations_that_have_returned(run):
     words = np.arange(64)
     assert list(run("early_return", words)) == [*np.roll(words[:40], -3), *words[40:]]
     stays = words % 3 != 1
@@ -217,7 +217,7 @@ def test_undefined_arithmetic_does_not_trap(run):
     assert list(run("undefined_arithmetic", words)[:64]) == [1] * 64
 
 
-def test_the_functions_that_cuda_has_instructions_for(run):
+def test_maths_functions_with_cuda_instructions_give_the_right_results(run):
     """The instruction for exp2 would fail this: it misses some powers of two."""
     random = np.random.default_rng(0)
     edges = [0, np.inf, -np.inf, np.nan, 3e38, -3e38, 1e-40, *range(-149, 128)]
@@ -235,7 +235,7 @@ def test_the_functions_that_cuda_has_instructions_for(run):
     assert (got[1 : 3 * len(edges) : 3] == rounded[1 : 3 * len(edges) : 3])[7:].all()
 
 
-def test_a_strided_loop_that_invocations_leave_at_different_times(run):
+def test_invocations_can_leave_a_strided_loop_at_different_times(run):
     words = np.random.default_rng(0).integers(0, 12, 1500)
     expected = words.copy()
     for i in range(128):
@@ -251,7 +251,7 @@ def test_a_strided_loop_that_invocations_leave_at_different_times(run):
 @pytest.mark.parametrize(
     ("width", "pitch", "step", "count"), [(64, 70, 1, 128), (20, 50, 1, 123), (32, 1, 4, 128)]
 )
-def test_indices_that_may_or_may_not_be_contiguous(run, width, pitch, step, count):
+def test_indices_work_whether_or_not_they_are_contiguous(run, width, pitch, step, count):
     words = np.r_[width, pitch, step, count, 4:1024, np.zeros(1024, int)]
     row, column = np.divmod(np.arange(count), width)
     expected, at = words.copy(), row * pitch + column * step
@@ -259,13 +259,13 @@ def test_indices_that_may_or_may_not_be_contiguous(run, width, pitch, step, coun
     assert list(run("strided", words, workgroups=2)) == list(expected)
 
 
-def test_dot_products_of_narrow_floats(run):
+def test_dot_products_of_narrow_floats_give_the_right_results(run):
     words = np.arange(128) + 1000  # whose squares are beyond a half
     got = run("mixed_dots", words)
     assert list(got) == [*(words[:64] ** 2 + 10), *(np.arange(64) % 8 * 3 + 10)]
 
 
-def test_the_subgroup_instructions_from_before_vulkan_1_1(run):
+def test_subgroup_instructions_from_before_vulkan_1_1_work(run):
     got = run("old_ballots", np.zeros(192)).reshape(3, 8, 8)
     assert not got[:, :, :2].any()
     assert (got[:, :, 2:].T == [0b10101000, 52, 2]).all()
@@ -276,7 +276,7 @@ def test_each_entry_point_of_a_module_has_its_own_size(run):
     assert list(run("wide", np.zeros(8))) == [0, 1, 2, 3, 4, 5, 0, 0]
 
 
-def test_shared_memory_that_starts_as_zeros(run):
+def test_shared_memory_can_start_as_zeros(run):
     assert not run("zeroed", np.ones(64 * 9), workgroups=9).any()
 
 
@@ -284,15 +284,15 @@ def test_shared_blocks_overlay_one_another(run):
     assert list(run("overlaid", np.arange(64) << 8)) == [*range(1, 64), 0]
 
 
-def test_defaults_that_leave_an_array_empty(run):
+def test_a_constants_default_may_leave_an_array_empty(run):
     assert list(run("empty_array", np.zeros(64))) == [5] * 64
 
 
-def test_a_long_chain_of_else_if(run):
+def test_a_long_chain_of_else_if_is_lowered(run):
     assert list(run("long_chain", range(100, 164))) == [n * n * (n < 150) for n in range(100, 164)]
 
 
-def test_device_addresses(package, local):
+def test_a_lowered_kernel_can_use_device_addresses(package, local):
     nodes = np.zeros(3, [("next", "u8"), ("values", "u4", 64)])
     nodes["next"][:2] = nodes.ctypes.data + nodes.itemsize * np.arange(1, 3)
     nodes["values"] = values = np.arange(192).reshape(3, 64)
@@ -304,7 +304,7 @@ def test_device_addresses(package, local):
     assert (nodes["values"] == values + visited).all()
 
 
-def test_ptxas_takes_them_all(package, ptxas):
+def test_ptxas_accepts_the_ptx_of_every_kernel(package, ptxas):
     with zipfile.ZipFile(package) as archive:
         cubin = ptxas(archive.read("binaries/results_linked_cuda_cuda.ptx"), "sm_75")
     assert all(name.encode() in cubin for name in KERNELS)

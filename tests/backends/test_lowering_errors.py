@@ -52,7 +52,7 @@ def prepare(project, backend, source, keys=""):
 
 
 @BACKENDS
-def test_features_that_are_left_out(project, backend):
+def test_an_unsupported_feature_is_a_clear_error(project, backend):
     for number, (before, body) in enumerate(LEFT_OUT.values()):
         project.write(f"k{number}.comp", kernel(body, before=before))
     executables = ", ".join(f"k{number}: k{number}.comp" for number in range(len(LEFT_OUT)))
@@ -64,7 +64,7 @@ def test_features_that_are_left_out(project, backend):
         assert body[:40] in said
 
 
-def test_the_line_may_be_in_an_included_function(project):
+def test_a_lowering_error_can_point_into_an_included_file(project):
     project.write(
         "read.glsl", f"{IMAGE}\nfloat read() {{\n  return imageLoad(picture, ivec2(0)).x;\n}}"
     )
@@ -117,12 +117,12 @@ def test_code_that_a_constant_rules_out_is_not_refused(project, backend):
     ],
     ids=["invocations", "shared-cuda", "shared-cpu", "private-cpu"],
 )
-def test_a_kernel_that_is_too_large(project, backend, source, message):
+def test_a_kernel_that_is_too_large_is_an_error(project, backend, source, message):
     prepare(project, backend, source)
     assert message in project.error()
 
 
-def test_an_unknown_architecture(project):
+def test_an_unknown_architecture_is_an_error(project):
     prepare(project, "cuda, arch: sm80", kernel())
     said = project.error(status=2)
     assert "cuda has no architecture 'sm80'" in said

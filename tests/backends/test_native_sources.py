@@ -139,7 +139,7 @@ def test_executables_with_other_targets_share_the_library_but_not_the_variants(p
     assert [added_by(f"add{n}") for n in (1, 2, 3)] == [1, 2, 3]
 
 
-def test_bitcode_and_several_kernels_in_one_file(project):
+def test_a_source_may_be_bitcode_and_hold_several_kernels(project):
     defined = ADD.replace("external constant float", "internal constant float 2.0")
     second = defined[defined.index("define") :].replace("@add", "@sub").replace("fadd", "fsub")
     project.write("both.bc", llvm.parse(defined + second).as_bitcode())
@@ -170,7 +170,7 @@ def test_prebuilt_objects_are_linked_and_their_executable_is_left_alone(project)
     assert added_by("seven") == 8
 
 
-def test_c_stands_in_for_a_shader_under_its_layout(project, lavapipe):
+def test_c_that_replaces_a_shader_takes_its_layout(project, lavapipe):
     source = "{llvm-cpu: saxpy.c, default: saxpy.comp}"
     keys = f"source: {source}, specialize: {{0: 32}}, include_dirs: [first, include]"
     (project / "first").mkdir()
@@ -246,7 +246,7 @@ def test_c_may_use_the_targets_intrinsics_and_has_debug_levels(project):
         ),
     ],
 )
-def test_mistakes(project, keys, edit, message):
+def test_mistakes_in_native_sources_are_clear_errors(project, keys, edit, message):
     if edit:
         project.edit("add.ll", *edit)
     project.spec(f"executables: {{k: {{{keys}}}}}", HOST)
@@ -260,7 +260,7 @@ def test_the_sources_of_one_executable_must_agree_on_the_layout(project):
     assert "takes binding 0, binding 1, 1 push words in saxpy.comp" in project.error(status=2)
 
 
-def test_a_path_is_escaped_as_clang_does_in_the_dumps_that_must_not_show_it(project):
+def test_paths_are_escaped_as_clang_escapes_them(project):
     project.write(name := 'é "\t.c', "int x;")
     text = clang.run(str(project.root), ["-E"], name).output.decode()
     assert text.startswith(f'# 1 "./{clang.escaped(name)}"')

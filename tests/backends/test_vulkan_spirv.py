@@ -66,7 +66,7 @@ def run(device, export="k", n=100):
 @pytest.mark.parametrize(
     ("optimize", "flag"), [("performance", "-O"), ("size", "-Os"), ("none", "-O0")]
 )
-def test_the_bytes_are_glslcs(project, optimize, flag):
+def test_the_bytes_match_those_of_glslc(project, optimize, flag):
     project.write("lib/f.glsl", "/* a\n comment */ T f(T v) { return clamp(v, A, T(__LINE__)); }")
     source = kernel("y[i] = f(T(x[i]));", before=f'{HALF}\n#include "lib/f.glsl"')
     defines = "defines: {T: float16_t, A: float16_t(-65504.0)}"
@@ -135,7 +135,7 @@ def test_the_layout_is_reflected(project):
     ]
 
 
-def test_an_explicit_layout_wins(project):
+def test_an_explicit_layout_overrides_the_reflected_one(project):
     bindings = "[{ordinal: 0}, {ordinal: 1}, {ordinal: 5, type: uniform}]"
     one(project, kernel("y[i] = x[i];"), f"layout: {{constant_count: 4, bindings: {bindings}}}")
     project.build()
@@ -193,7 +193,7 @@ def test_a_workgroup_size_takes_the_default_of_the_constant_with_its_id(project,
     np.testing.assert_array_equal(run(lavapipe), 0)
 
 
-def test_a_missing_feature_names_itself_the_target_and_the_way_out(project):
+def test_a_missing_feature_error_names_the_feature_the_target_and_a_fix(project):
     source = kernel("y[i] = float16_t(x[i]) * 2.0hf;", before=HALF)
     one(project, source, target="features: [Int16]")
     error = project.error()
@@ -210,7 +210,7 @@ def test_the_capability_table_agrees_with_the_assembler():
     assert [number for _, (number,) in declarations] == [row[0] for row in CAPABILITIES.values()]
 
 
-def test_each_debug_level_keeps_more(project):
+def test_each_debug_level_keeps_more_information(project):
     one(project, kernel("y[i] *= 2.0; // the source itself"), "optimize: none")
     kept = []
     for level in range(4):
@@ -292,7 +292,7 @@ def test_comments_are_dropped_exactly_as_the_preprocessor_drops_them(project):
     assert bare(AWKWARD.encode()).text.count(b"\n") == 8
 
 
-def test_a_kernel_that_uses_its_line_number_follows_it(project):
+def test_a_kernel_that_uses_its_line_number_is_rebuilt_when_the_line_moves(project):
     one(project, kernel("y[i] = __LINE__;"))
     project.build()
     project.edit("k.comp", "void main", "// one more line\nvoid main")

@@ -83,7 +83,7 @@ def test_the_first_variant_whose_condition_holds_runs(package, lavapipe):
     assert (module.variant("small").targets, tag(module, "small")) == (("fancy",), 3)
 
 
-def test_a_missing_feature_passes_over_only_the_kernels_that_use_it(package, lavapipe, monkeypatch):
+def test_a_missing_feature_rules_out_only_the_kernels_that_use_it(package, lavapipe, monkeypatch):
     assert tag(runtime.load(package, lavapipe), "half") == 3
     monkeypatch.setattr(lavapipe, "capabilities", lavapipe.capabilities - {"Float16"})
     module = runtime.load(package, lavapipe)
@@ -97,7 +97,7 @@ def test_an_older_vulkan_gets_the_older_variant(package, lavapipe, monkeypatch):
         runtime.load(package, lavapipe, target="fancy")
 
 
-def test_a_kernel_beyond_a_limit_does_not_take_its_bucket_along(package, lavapipe):
+def test_a_kernel_over_a_limit_leaves_the_rest_of_its_bucket_usable(package, lavapipe):
     module = runtime.load(package, lavapipe)
     assert (tag(module, "roomy"), tag(module, "small")) == (4, 3)
     assert module.exports == ["half", "roomy", "small"]
@@ -115,12 +115,12 @@ def test_the_error_lists_what_each_variant_lacks(package, lavapipe, monkeypatch)
     ]
 
 
-def test_an_image_is_refused_by_name(package, lavapipe):
+def test_an_image_binding_is_an_error_that_names_it(package, lavapipe):
     with pytest.raises(DeviceError, match="needs a storage-image at binding 3"):
         runtime.load(package, lavapipe).dispatch("image", 1, [np.zeros(1)])
 
 
-def test_an_export_of_another_device_or_target_is_named_as_such(package, lavapipe):
+def test_the_error_says_which_targets_an_unavailable_export_was_built_for(package, lavapipe):
     with pytest.raises(DeviceError, match="'mark' was not built for vulkan, only avx512, avx2"):
         tag(runtime.load(package, lavapipe), "mark")
     with pytest.raises(
@@ -144,7 +144,7 @@ def test_a_cpu_gets_the_best_library_that_it_can_run(package, flags, machine, ta
     assert runtime.load(package, cpu(flags, machine)).variant("mark").targets == (target,)
 
 
-def test_a_cpu_that_can_run_none_is_told_why(package):
+def test_the_error_lists_the_features_that_a_cpu_lacks(package):
     with pytest.raises(DeviceError) as caught:
         runtime.load(package, cpu(V3.replace("fma", "")))
     assert str(caught.value).splitlines()[1:] == [
@@ -169,7 +169,7 @@ def machine(monkeypatch):
     return devices
 
 
-def test_without_a_device_the_one_that_runs_the_most_is_taken(package, machine, lavapipe):
+def test_load_defaults_to_the_device_that_runs_the_most_exports(package, machine, lavapipe):
     machine["local"] = cpu(V3)
     assert runtime.load(package).device.kind == "local"
     machine["vulkan"] = lavapipe
@@ -177,7 +177,7 @@ def test_without_a_device_the_one_that_runs_the_most_is_taken(package, machine, 
     assert runtime.load(package, target="avx2").device.kind == "local"
 
 
-def test_without_a_device_every_refusal_is_listed(package, machine):
+def test_load_lists_why_each_device_was_rejected(package, machine):
     machine["local"] = cpu("")
     with pytest.raises(
         DeviceError, match=r"on vulkan: no vulkan here\n  on local .*\n    avx512 needs"

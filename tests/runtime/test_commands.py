@@ -26,7 +26,7 @@ def test_run_saves_an_output_and_says_which_variant_ran(halbuild, device, varian
     assert np.array_equal(np.load("out"), A / 2)
 
 
-def test_run_compares_with_what_is_expected(halbuild):
+def test_run_compares_outputs_with_expected_arrays(halbuild):
     words = "blend --target cpu --input weight=-1 b=b.npy a.npy --expect want.npy"
     np.save("want.npy", 3.0 * A.astype(float))
     assert (done := halbuild("run", words)).status == 0 and "as expected" in done.out
@@ -39,7 +39,7 @@ def test_run_compares_with_what_is_expected(halbuild):
         assert halbuild("run", words).status == 1
 
 
-def test_run_names_outputs_and_shows_the_rest(halbuild):
+def test_run_saves_named_outputs_and_prints_the_others(halbuild):
     done = halbuild("run", "spin --device local --input u32[1,32] 3 --output near=near.npy")
     assert "far: u32[1, 32] [5 5 5 ... 5 5 5]" in done.out and (np.load("near.npy") == 2).all()
 
@@ -68,7 +68,7 @@ def test_run_names_outputs_and_shows_the_rest(halbuild):
         ("bench", "saxpy --workload 4 --input a.npy b.npy --push n=4", "needs a value for 'a'"),
     ],
 )
-def test_bad_usage(halbuild, command, words, message):
+def test_misuse_of_a_command_is_a_clear_error(halbuild, command, words, message):
     np.save("objects.npy", np.array([{}]))
     done = halbuild(command, f"{words} --device local")
     assert done.status == 2 and message in done.err
@@ -103,7 +103,7 @@ def test_repeat_puts_a_barrier_after_each_repetition(halbuild, local, monkeypatc
 
 
 @pytest.mark.parametrize("function", ["blend", "pairs", "table_sum"])
-def test_bench_times_no_copy_from_the_host(halbuild, monkeypatch, function):
+def test_bench_does_not_time_copies_from_the_host(halbuild, monkeypatch, function):
     """Nor of a scalar that is bound, nor of the outputs of a function that takes no array."""
     kinds = set()
     monkeypatch.setattr(LocalRecording, "run", lambda _, given, __: kinds.update(map(type, given)))
@@ -111,6 +111,6 @@ def test_bench_times_no_copy_from_the_host(halbuild, monkeypatch, function):
     assert kinds == {Region}
 
 
-def test_bench_asks_how_to_dispatch_what_no_function_does(halbuild, package):
+def test_bench_needs_dispatch_arguments_for_an_export_that_no_function_calls(halbuild, package):
     assert "has no functions, so name an export" in halbuild("bench", "", package).err
     assert "no function dispatches 'saxpy'" in halbuild("bench", "saxpy", package).err

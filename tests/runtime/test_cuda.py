@@ -19,7 +19,7 @@ from halbuild.runtime.cuda.api import cu
         ("gfx90a", []),
     ],
 )
-def test_which_gpus_run_an_architecture(architecture, capabilities):
+def test_an_architecture_runs_only_on_compatible_gpus(architecture, capabilities):
     known = [(7, 5), (8, 0), (8, 9), (9, 0), (10, 0), (10, 3), (12, 0)]
     assert [each for each in known if runs(each, architecture)] == capabilities
 
@@ -34,13 +34,13 @@ def test_a_newer_architecture_is_refused(package, cuda, rewrite):
         runtime.load(rewrite(package, make_newer), cuda)
 
 
-def test_the_driver_s_complaint_about_ptx_is_passed_on(package, cuda, rewrite):
+def test_the_drivers_ptx_error_is_reported(package, cuda, rewrite):
     broken = rewrite(package, replace=lambda name, data: data.replace(b"ret;", b"retire;"))
     with pytest.raises(DeviceError, match=r"INVALID_PTX\n.*line \d+"):
         runtime.load(broken, cuda).kernel("idle")
 
 
-def test_running_out_of_memory_is_an_error_that_passes(cuda):
+def test_the_device_still_works_after_running_out_of_memory(cuda):
     with pytest.raises(DeviceError, match=r"cannot allocate \d+ bytes.*OUT_OF_MEMORY"):
         cuda.empty(2**44, np.uint8)
     assert cuda.upload([1, 2]).numpy().tolist() == [1, 2]

@@ -31,7 +31,7 @@ def test_push_constants_may_be_bytes(module):
     assert y.tolist() == [0, 0.5, 1, *[0] * 7]
 
 
-def test_push_constants_of_every_shape(module):
+def test_push_constants_of_every_shape_reach_the_kernel(module):
     values = np.zeros(11)
     push = {
         "offset": np.int32(-7),
@@ -62,7 +62,7 @@ def test_a_workload_is_rounded_up_to_workgroups(module):
     assert visits.sum() == 3 * 1 * 2
 
 
-def test_no_workgroups_is_no_work(module):
+def test_a_dispatch_of_zero_workgroups_does_nothing(module):
     visits = np.zeros(4, np.uint32)
     module.dispatch("census", (4, 0, 1), [visits])
     assert not visits.any()

@@ -69,14 +69,14 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize("mistake", MISTAKES, ids=lambda mistake: mistake[1])
-def test_a_bad_dispatch(module, mistake):
+def test_invalid_dispatch_arguments_are_clear_errors(module, mistake):
     wrong, *parts = mistake
     right = {"name": "saxpy", "workgroups": 1, "bindings": [floats(), floats()]}
     with says(UsageError, *parts):
         module.dispatch(**right | {"push": {"n": 8, "a": 1}} | wrong)
 
 
-def test_bad_buffers(module, local):
+def test_invalid_buffer_operations_are_clear_errors(module, local):
     buffer = module.device.zeros(8)
     with says(UsageError, "binding 0 ('Visits')", "buffer of another device, local"):
         module.dispatch("census", 1, [local.zeros(8)])
@@ -94,13 +94,13 @@ def test_bad_buffers(module, local):
         local.empty(2**60, np.uint8)
 
 
-def test_a_closed_module(module):
+def test_using_a_closed_module_is_an_error(module):
     module.close()
     with says(UsageError, "the module 'kernels' is closed"):
         module.dispatch("idle", 1)
 
 
-def test_unknown_devices_and_targets(package, lavapipe):
+def test_unknown_devices_and_targets_are_errors(package, lavapipe):
     with says(UsageError, "unknown device 'vulcan'", "did you mean 'vulkan'?"):
         runtime.load(package, "vulcan")
     with says(DeviceError, "there is no device 'vulkan:9'", "(llvmpipe"):
@@ -111,7 +111,7 @@ def test_unknown_devices_and_targets(package, lavapipe):
         runtime.load(package, "local", target="vk")
 
 
-def test_a_missing_or_truncated_package(package, tmp_path):
+def test_a_missing_or_truncated_package_is_an_error(package, tmp_path):
     path = tmp_path / "cut.halpkg"
     with says(PackageError, "cut.halpkg", "No such file"):
         runtime.load(path)
@@ -128,13 +128,13 @@ def test_a_damaged_binary_never_reaches_the_driver(package, lavapipe, tmp_path):
         runtime.load(path, lavapipe).dispatch("idle", 1)
 
 
-def test_a_binary_of_the_wrong_kind(package, device, rewrite):
+def test_a_binary_of_the_wrong_kind_is_an_error(package, device, rewrite):
     module = runtime.load(rewrite(package, replace=lambda name, data: b"no code at all!\n"), device)
     with pytest.raises((PackageError, DeviceError), match=r"binaries/kernels_\S+ "):
         module.dispatch("idle", 1)
 
 
-def test_a_newer_format(package, rewrite):
+def test_a_package_in_a_newer_format_is_an_error(package, rewrite):
     newer = rewrite(package, lambda manifest: manifest.update(format_version=2, executables={}))
     with says(PackageError, "format version 2", "upgrade halbuild"):
         runtime.load(newer)
@@ -157,17 +157,17 @@ def pack(dtype, value, **array):
         ("bf16", float("nan"), "c07f"),
     ],
 )
-def test_narrow_push_constants(dtype, value, expected):
+def test_narrow_push_constants_are_packed(dtype, value, expected):
     assert pack(dtype, value) == bytes.fromhex(expected).ljust(8, b"\0")
 
 
 @pytest.mark.parametrize(("dtype", "value"), [("bool", 2), ("i8", 128), ("f16", 1e5)])
-def test_narrow_push_constants_out_of_range(dtype, value):
+def test_narrow_push_constants_out_of_range_are_errors(dtype, value):
     with says(UsageError, f"is of type {dtype} and cannot be"):
         pack(dtype, value)
 
 
 @pytest.mark.parametrize("value", [1, [1], [1, 2, 3], [1, 2.5], [[1], [2]]])
-def test_a_push_array_of_the_wrong_shape_or_type(value):
+def test_a_push_array_of_the_wrong_shape_or_type_is_an_error(value):
     with says(UsageError, "is of type u32[2] and cannot be"):
         pack("u32", value, shape=(2,), strides=(4,))

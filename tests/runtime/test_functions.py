@@ -62,7 +62,7 @@ def test_results_are_not_overwritten_by_later_calls(module):
     assert np.array_equal(first, spun(words(2), 1))
 
 
-def test_buffers_in_give_buffers_out(module):
+def test_device_buffer_inputs_give_device_buffer_outputs(module):
     a, b = matrices(6, 11)
     result = module.device.upload(a)
     for _ in range(3):
@@ -71,7 +71,7 @@ def test_buffers_in_give_buffers_out(module):
     assert np.array_equal(result.numpy(), a / 8 + 7 * b / 8)
 
 
-def test_constants_in_several_pools_and_a_zeroed_transient(module, monkeypatch):
+def test_a_function_can_use_several_constant_pools_and_a_zeroed_transient(module, monkeypatch):
     uploads = count_calls(monkeypatch, module.device, "hold")
     for _ in range(3):
         assert module.table_sum().tolist() == list(range(1, 201))
@@ -79,7 +79,7 @@ def test_constants_in_several_pools_and_a_zeroed_transient(module, monkeypatch):
 
 
 @pytest.mark.parametrize("size", [0, 3, 4, 200_001])
-def test_an_output_starts_as_zeros_to_its_last_byte_and_no_further(module, size):
+def test_zeroing_an_output_covers_exactly_its_bytes(module, size):
     expected = [1] + [0] * (size + 3)
     assert module.mark(size).tolist() == expected
     for room in (np.full(size + 9, 7, np.uint8), module.device.upload(np.full(size + 9, 7, "u1"))):
@@ -94,7 +94,7 @@ def test_an_output_that_is_not_zeroed_carries_state(module):
         assert np.array_equal(module.accumulate(x, state=state), 2 * x + 1)
 
 
-def test_a_computed_length_and_a_scalar_as_a_buffer(module):
+def test_a_length_can_be_computed_and_a_scalar_bound_as_a_buffer(module):
     x = np.arange(8, dtype=np.float32)
     assert module.pairs(x, np.zeros(4, np.uint8), 10).tolist() == [10, 0.25, 0.5]
     assert module.pairs(x[:2], np.zeros(1, np.uint8), 10).tolist() == []
@@ -130,7 +130,7 @@ def test_an_input_may_be_called_self(programs, rewrite):
     assert module.pairs(x, self=like, offset=10).tolist() == [10.5]
 
 
-def test_push_constants_of_every_shape(module):
+def test_push_constants_of_every_shape_reach_the_kernel(module):
     assert module.pushes(4, True).tolist() == [-4, 1, 4, 0.5, 2, 2, 3, 0.1, 2**42, 1, 1]
 
 
@@ -168,7 +168,7 @@ def test_vulkan_records_a_barrier_for_each_dependency_and_only_once(
     assert len(barriers) == 4 + 1  # for six dispatches, and one for the host
 
 
-def test_the_signature_and_the_docstring_are_real(on_cpu):
+def test_a_function_has_a_python_signature_and_docstring(on_cpu):
     assert str(inspect.signature(on_cpu.blend)) == (
         "(a: 'f32[h, w]', b: 'f32[h, w]', weight: 'f32' = 0.25, *, out: 'f32[h, w]' = None) "
         "-> 'f32[h, w]'"
@@ -181,7 +181,7 @@ def test_the_signature_and_the_docstring_are_real(on_cpu):
         on_cpu.blend(matrices(1, 1)[0])
 
 
-def test_no_function_can_take_the_name_of_a_module_s_own_member(on_cpu):
+def test_a_function_cannot_be_named_after_a_module_attribute(on_cpu):
     own = {name for name in dir(on_cpu) if not name.startswith("_")} - on_cpu.functions.keys()
     assert own == set(MODULE_MEMBERS)
 
@@ -210,12 +210,12 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("call", "message"), MISTAKES, ids=range(len(MISTAKES)))
-def test_a_bad_call(on_cpu, call, message):
+def test_invalid_call_arguments_are_clear_errors(on_cpu, call, message):
     with pytest.raises(UsageError, match=re.escape(message)):
         call(on_cpu)
 
 
-def test_a_device_s_limits_hold_for_functions_too(programs, lavapipe):
+def test_functions_check_the_devices_limits(programs, lavapipe):
     module = runtime.load(programs, lavapipe)
     with pytest.raises(
         UsageError, match=r"in spin, 'rotate' cannot have \(70000, 1, 1\) workgroups"
@@ -225,7 +225,7 @@ def test_a_device_s_limits_hold_for_functions_too(programs, lavapipe):
         module.mark(2**27)
 
 
-def test_a_closed_module_s_functions_say_so(on_cpu):
+def test_calling_a_function_of_a_closed_module_is_an_error(on_cpu):
     blend = on_cpu.blend
     blend(A, B)
     on_cpu.close()

@@ -22,7 +22,7 @@ def opens(path, local):
     return True
 
 
-def test_damaged_bytes(package, local, tmp_path):
+def test_a_package_with_damaged_bytes_raises_only_halbuild_errors(package, local, tmp_path):
     rng, whole, opened = random.Random(1), package.read_bytes(), 0
     directory = whole.index(b"PK\1\2")
     for _ in range(300):
@@ -34,7 +34,7 @@ def test_damaged_bytes(package, local, tmp_path):
     assert 0 < opened < 300
 
 
-def test_manifests_with_odd_values(package, local, tmp_path):
+def test_a_manifest_with_odd_values_raises_only_halbuild_errors(package, local, tmp_path):
     rng, opened = random.Random(2), 0
     with zipfile.ZipFile(package) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}

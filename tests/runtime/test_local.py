@@ -115,7 +115,7 @@ def test_a_forked_child_gets_workers_of_its_own_and_python_exits_cleanly(package
     assert (done.returncode, done.stdout, done.stderr) == (0, b"[2 2 2]\n" * 3, b"")
 
 
-def test_a_rebuilt_library_is_not_taken_for_the_old_one(package_for, local):
+def test_a_rebuilt_library_is_loaded_afresh(package_for, local):
     for value in (1, 2, 3, 1):
         out = np.zeros(5, np.uint32)
         with runtime.load(package_for(value), local) as module:
@@ -141,7 +141,7 @@ def test_linux_and_llvm_agree_on_every_feature_that_a_package_can_require():
     assert [name for name in features if cpu.has(name)] == [n for n in features if by_llvm[n]]
 
 
-def test_only_features_of_every_core_count():
+def test_a_cpu_feature_counts_only_if_every_core_has_it():
     cpu = Cpu.parse("aarch64", "Features\t: fp asimddp sve\n\nFeatures\t: fp asimddp atomics\n")
     assert [name for name in ("dotprod", "sve", "lse") if cpu.has(name)] == ["dotprod"]
 

@@ -20,7 +20,7 @@ def host(array, *, written=False):
     return HostArray(as_bytes(array), upload=not written, download=written)
 
 
-def test_a_chain_sees_each_link_and_takes_new_arguments(module):
+def test_each_wave_sees_the_last_ones_writes_and_a_rerun_takes_new_arguments(module):
     arena = module.device.empty((2, N), np.uint32)
     places = [0, *[arena[:1].region, arena[1:].region] * 25, 1]
     waves = [[rotation(module, a, b, 1001)] for a, b in pairwise(places)]

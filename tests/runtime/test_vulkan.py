@@ -85,12 +85,12 @@ def test_open_constants_are_set_by_name_or_id_and_resize_the_workgroup(module):
         ({"GROUP": 4096}, DeviceError, r"needs 4096 invocations in a workgroup \(the limit is"),
     ],
 )
-def test_bad_constants(module, values, error, message):
+def test_invalid_specialisation_constants_are_errors(module, values, error, message):
     with pytest.raises(error, match=message):
         run_open(module, "half_open", specialize=values)
 
 
-def test_other_devices_say_where_to_set_constants(package, local):
+def test_specialising_on_other_devices_points_to_the_spec(package, local):
     with pytest.raises(UsageError, match="set them with `specialize:` in the spec"):
         runtime.load(package, local).dispatch("idle", 1, specialize={0: 1})
 
@@ -103,19 +103,21 @@ def test_an_array_of_descriptors_takes_a_list(module):
         module.dispatch("gather", 3, [parts[0], values])
 
 
-def test_a_kernel_can_follow_a_buffer_s_address(module):
+def test_a_kernel_can_read_through_a_buffer_address(module):
     cells = module.device.zeros(4, np.uint32)
     module.dispatch("chase", 1, push={"cell": cells[2:].address})
     assert cells.numpy().tolist() == [0, 0, 1, 0]
 
 
-def test_a_discrete_gpu_s_buffers_are_in_its_own_memory(vulkan_gpu):
+def test_buffers_on_a_discrete_gpu_are_device_local(vulkan_gpu):
     context = vulkan_gpu._context
     flags = context._memory_types[context.memory_type(~0, mapped=not context.staged)]
     assert flags & vk.MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 
 
-def test_what_is_dropped_is_destroyed(vulkan_package, lavapipe, monkeypatch):
+def test_vulkan_objects_are_destroyed_with_their_last_reference(
+    vulkan_package, lavapipe, monkeypatch
+):
     gc.collect()
     destroyed, destroy = [], vk.destroy
     monkeypatch.setattr(vk, "destroy", lambda *what: (destroyed.append(what[0]), destroy(*what)))
@@ -143,7 +145,7 @@ def test_ctrl_c_during_a_dispatch_leaves_the_device_usable(module, monkeypatch):
     assert run_open(module) == [3, 2, 1, 0] * 2
 
 
-def test_the_layers_do_speak_of_a_missing_barrier(package, lavapipe, layer_log):
+def test_the_validation_layers_report_a_missing_barrier(package, lavapipe, layer_log):
     kernel = runtime.load(package, lavapipe).kernel("rotate")
     a, b = (lavapipe.zeros(32, np.uint32).region for _ in range(2))
     clashing = [Launch(kernel, (1, 1, 1), pair, bytes(4)) for pair in ((a, b), (b, a))]

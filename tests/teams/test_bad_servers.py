@@ -83,7 +83,9 @@ def answers(text):
         (answers(b"HTTP/1.1 200 OK\r\n\r\n<html>\xff"), "sent something damaged"),
     ],
 )
-def test_one_warning_and_a_whole_build(project, team, serve, respond, warning):
+def test_a_faulty_server_costs_one_warning_and_the_build_completes(
+    project, team, serve, respond, warning
+):
     url = serve(respond) if respond else f"http://127.0.0.1:{free_port()}"
     outcome = project.build("--remote-cache", url, "--remote-timeout", "1")
     (said,) = outcome.err.splitlines()
@@ -91,7 +93,7 @@ def test_one_warning_and_a_whole_build(project, team, serve, respond, warning):
     assert len(outcome.stage("translate")) == 3 and "package:m" in outcome.ran
 
 
-def test_a_server_may_close_a_kept_connection_without_a_word(project, team, serve):
+def test_a_server_may_close_a_kept_connection_without_notice(project, team, serve):
     url = serve(lambda method, write: write(MISS if method == "GET" else STORED) and False)
     assert project.build("--remote-cache", url).err == ""
 
@@ -124,6 +126,6 @@ def test_a_bad_url_is_an_error_that_does_not_repeat_it(project, team, url):
     assert "http[s]://HOST" in error and "s3cret" not in error
 
 
-def test_flags_that_contradict_each_other(project, team):
+def test_contradictory_flags_are_errors(project, team):
     assert "turned off" in project.error("--no-cache", "--remote-cache", "url", status=2)
     assert "for the dask" in project.error("--executor", "local", "--scheduler", "a", status=2)

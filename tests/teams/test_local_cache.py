@@ -37,7 +37,7 @@ def rebuilt(project, numbers):
     return project.build().stage("materialize")
 
 
-def test_what_was_used_longest_ago_is_evicted_first(project, team, cache):
+def test_the_least_recently_used_files_are_evicted_first(project, team, cache):
     assert rebuilt(project, "1..3")
     one_build = size_of(cache)
     age(cache, 10)
@@ -50,7 +50,7 @@ def test_what_was_used_longest_ago_is_evicted_first(project, team, cache):
     assert rebuilt(project, "4..6")
 
 
-def test_what_a_package_reads_counts_as_used(project, team, cache):
+def test_blobs_that_packaging_reads_count_as_used(project, team, cache):
     project.build()
     binary = project.binary("k1")
     age(cache, 7200)
@@ -60,14 +60,14 @@ def test_what_a_package_reads_counts_as_used(project, team, cache):
     assert time.time() - kept.touched / 1e9 < 3600
 
 
-def test_the_tally_is_the_size_without_a_walk(project, team, cache):
+def test_the_tally_matches_the_size_of_the_cache(project, team, cache):
     project.build()
     assert Store(cache).tally() == size_of(cache) > 0
     project.run("cache", "prune", "--cache-size", "40K")
     assert Store(cache).tally() == size_of(cache) == 40 << 10
 
 
-def test_a_build_that_passes_the_limit_has_the_cache_shrunk(project, team, cache, monkeypatch):
+def test_a_build_that_exceeds_the_limit_starts_an_eviction(project, team, cache, monkeypatch):
     monkeypatch.setenv("HALBUILD_CACHE_SIZE", "40K")
     project.build()
     files, deadline = project.files(), time.monotonic() + 120
@@ -81,7 +81,7 @@ def test_a_build_that_passes_the_limit_has_the_cache_shrunk(project, team, cache
     assert project.files() == files
 
 
-def test_what_a_running_build_has_written_is_spared(project, cache):
+def test_files_of_a_running_build_are_not_evicted(project, cache):
     store = Store(cache)
     old, again = store.put(b"old"), store.put(b"made again")
     age(cache, 10)
@@ -115,7 +115,7 @@ def test_builds_are_right_while_the_cache_is_emptied_again_and_again(project, te
         evictor.join()
 
 
-def test_verify_removes_what_is_damaged_and_counts_as_no_use(project, team, cache):
+def test_verify_removes_damaged_files_and_does_not_touch_the_rest(project, team, cache):
     project.build()
     age(cache, 7200)
     first, *whole, last = upkeep.items(cache)
@@ -128,7 +128,7 @@ def test_verify_removes_what_is_damaged_and_counts_as_no_use(project, team, cach
     assert project.run("cache", "verify").status == 0
 
 
-def test_info_and_a_folder_that_is_no_cache(project):
+def test_cache_commands_report_the_size_and_leave_foreign_files_alone(project):
     Store("c").put(bytes(5000))
     assert "size     8.0 KiB of 5.0 GiB\n" in project.run("cache", "info", "--cache", "c").out
     for path in ("blobs/ab/notes.txt", "entries/mine", "tmp/mine", "builds/mine"):
@@ -141,7 +141,7 @@ def test_info_and_a_folder_that_is_no_cache(project):
     assert not os.path.exists("absent")
 
 
-def test_sizes(project, team):
+def test_cache_sizes_are_parsed_with_units(project, team):
     sizes = map(size_limit, ["0", "12", "1.5k", "500MB", "2 GiB"])
     assert list(sizes) == [0, 12, 1536, 500 << 20, 2 << 30]
     assert "'lots', which is no size" in project.error("--cache-size", "lots", status=2)

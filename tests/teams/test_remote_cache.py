@@ -129,7 +129,7 @@ def test_a_new_header_that_hides_the_shared_one_is_compiled(project, shared):
     assert len(project.build().stage("translate")) == 3
 
 
-def test_an_edit_uses_what_it_can_of_the_shared_results(project, shared):
+def test_a_comment_edit_reuses_the_shared_results(project, shared):
     project.edit("inc/gain.glsl", "const", "// a comment\nconst")
     assert {task.partition(":")[0] for task in project.build().ran} == {"materialize", "package"}
     assert project.files() == shared
@@ -180,7 +180,9 @@ def test_read_only_and_dry_and_uncached_builds_write_nothing(project, nginx, sha
         ("ac", lambda data: data.replace(b'"contents":"eyJy', b'"contents":"eyJz')),
     ],
 )
-def test_damage_costs_one_warning_and_is_mended(project, team, nginx, shared, folder, damage):
+def test_damaged_results_cost_one_warning_and_are_uploaded_again(
+    project, team, nginx, shared, folder, damage
+):
     for path in getattr(nginx, folder).iterdir():
         path.write_bytes(damage(path.read_bytes()))
     (warning,) = project.build().err.splitlines()
@@ -190,7 +192,7 @@ def test_damage_costs_one_warning_and_is_mended(project, team, nginx, shared, fo
     assert (outcome.ran, outcome.err) == (PACKAGE_ONLY, "")
 
 
-def test_blobs_that_the_server_evicted_are_made_again_in_silence(project, team, nginx, shared):
+def test_blobs_that_the_server_evicted_are_rebuilt_without_a_warning(project, team, nginx, shared):
     shutil.rmtree(nginx.cas)
     assert (project.build().err, project.files()) == ("", shared)
     team.check_out()
@@ -207,7 +209,7 @@ def test_blobs_that_the_server_evicted_are_made_again_in_silence(project, team, 
         "binaries/m_k1_x.spv",
     ],
 )
-def test_a_record_cannot_name_a_file_that_is_not_its_tasks(project, nginx, shared, name):
+def test_a_record_cannot_write_outside_its_tasks_outputs(project, nginx, shared, name):
     name, source = name.format(root=project.root), (project / "k.comp").read_bytes()
     rewrite(nginx, lambda r: replace(r, files={name: r.products[0]}) if r.files else r)
     assert "sent something damaged" in project.build().err
@@ -222,7 +224,7 @@ def test_a_record_cannot_name_a_file_that_is_not_its_tasks(project, nginx, share
         lambda record: replace(record, products=("../../elsewhere", "x")),
     ],
 )
-def test_a_record_that_is_not_its_keys_is_not_used(project, nginx, shared, change):
+def test_a_record_that_does_not_match_its_key_is_not_used(project, nginx, shared, change):
     rewrite(nginx, change)
     outcome = project.build()
     assert "sent something damaged" in outcome.err

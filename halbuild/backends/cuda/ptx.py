@@ -41,7 +41,7 @@ def with_explicit_truncations(ptx: str) -> str:
 
     def rewritten(store: re.Match[str]) -> str:
         width, cuts = int(store["width"]), list[str]()
-        held = max(width, 16)  # there are no smaller registers
+        held = max(width, 16)  # PTX has no smaller registers.
 
         def narrowed(register: re.Match[str]) -> str:
             if (own := _REGISTER_WIDTHS[register[1]]) <= width:

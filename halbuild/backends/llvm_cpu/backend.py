@@ -97,7 +97,8 @@ class LlvmCpu(Backend[CpuOptions]):
             ir, entry_points = portable.lower(job, module, optimize, machine)
         else:
             ir, entry_points = native.hidden(module, optimize)
-        llvm.optimize(ir, machine, optimize, vectorize=not is_portable)  # it is in vectors already
+        # Lowered code is vectorised already.
+        llvm.optimize(ir, machine, optimize, vectorize=not is_portable)
         job.dump("ll", lambda: str(ir))
         job.dump("s", lambda: llvm.assembly(ir, machine, optimize))
         code = llvm.object_code(ir, machine, optimize)

@@ -22,7 +22,7 @@ def with_prefix(code: bytes, prefix: str) -> bytes:
     """
     image = bytearray(code)
     start, count = _SECTIONS.unpack_from(code)
-    count = count or _SECTION.unpack_from(code, start)[2]  # as ELF says that there are very many
+    count = count or _SECTION.unpack_from(code, start)[2]  # A large count is in section 0.
     sections = [_SECTION.unpack_from(code, start + n * _SECTION.size) for n in range(count)]
     _, offset, size, link = next(each for each in sections if each[0] == _SYMBOL_TABLE)
     _, names_at, names_size, _ = sections[link]
@@ -37,7 +37,7 @@ def with_prefix(code: bytes, prefix: str) -> bytes:
 
 
 def archive(code: bytes, symbol: str) -> bytes:
-    """Of one object, which a linker takes if it needs `symbol`. No time or owner is recorded."""
+    """An archive of one object, indexed under `symbol`. No time or owner is recorded."""
 
     def member(name: str, data: bytes) -> bytes:
         header = f"{name:<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n"

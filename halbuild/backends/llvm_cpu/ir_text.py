@@ -1,4 +1,4 @@
-"""Users' names in LLVM IR."""
+"""Writes symbols, strings and arrays as LLVM IR text, escaping the user's names."""
 
 
 def symbol(name: str) -> str:
@@ -6,7 +6,7 @@ def symbol(name: str) -> str:
 
 
 def kernel_declaration(name: str) -> str:
-    """Of one that another object of the library defines."""
+    """Declare a kernel that another object of the library defines."""
     return f"declare hidden void {symbol(name)}(ptr, i32, i32, i32)"
 
 

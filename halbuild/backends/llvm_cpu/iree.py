@@ -17,10 +17,10 @@ from halbuild.model.module import EntryPoint
 
 _VERSION = 6
 _MAX_COUNT = 64
-"""Of bindings, and of words of constants."""
+"""IREE allows this many bindings, and this many words of constants."""
 _PAGE_BYTES = 4096
 _STACK_BYTES = 32 << 10
-"""What IREE lets a kernel count on. Its workers have 128 KB for everything."""
+"""IREE guarantees a kernel this much stack. Its workers have 128 KB in all."""
 _SPILL_BYTES = 128 << 10
 """Room for the registers that LLVM spills, which no estimate includes."""
 _FLAGS = ("-static", "--hash-style=sysv", "-z", "now", "--discard-all")
@@ -124,7 +124,7 @@ def _table(bucket: Bucket) -> Iterator[str]:
 
 
 def _pages(entry: EntryPoint) -> int:
-    """Of local memory, for a kernel that is too large for IREE's stack."""
+    """The pages of local memory that a kernel needs, if it is too large for IREE's stack."""
     if entry.stack_bytes <= _STACK_BYTES:
         return 0
     return math.ceil((entry.stack_bytes + _SPILL_BYTES) / _PAGE_BYTES)

@@ -25,7 +25,7 @@ _PARAMETERS = "ptr %dispatch, i32 %x, i32 %y, i32 %z"
 def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     """Add the public symbols, `<module>_<export>`, and the code that every library has.
 
-    Objects know no names but their hashes, so that renaming an executable compiles nothing.
+    An object's own symbols are named by hash, so that renaming an executable compiles nothing.
     """
     parts, declarations, definitions = [], {}, []
     for part in bucket.parts:
@@ -52,7 +52,7 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
 
 def objects(job: Workspace, bucket: Bucket) -> dict[str, bytes]:
     """The linker's inputs, under names that will mean something in its errors."""
-    names: dict[Digest, str] = {}  # equal executables share one object
+    names: dict[Digest, str] = {}  # Equal executables share one object.
     for part in bucket.parts:
         names.setdefault(part.code, part.name)
     inputs = [(name, job.load(code)) for code, name in names.items()]

@@ -14,7 +14,7 @@ from halbuild.model.library import Configuration, Optimize
 from halbuild.model.module import EntryPoint, Module
 from halbuild.toolchain import llvm
 
-# A function's own would override the target's, and could put AVX-512 in a baseline library.
+# These attributes would override the target's, and could put AVX-512 in a baseline library.
 _MACHINE_ATTRIBUTE = re.compile(r' "(?:target-cpu|target-features|tune-cpu)"="[^"]*"')
 _EMPTY_ATTRIBUTES = re.compile(r"^(attributes #\d+ = \{) \}$", re.MULTILINE)
 _ELF_MACHINES = {62: "x86_64", 183: "aarch64", 243: "riscv64"}
@@ -22,7 +22,7 @@ _BOOLEANS = {"false": "0", "true": "1"}
 
 
 def declared_entry_points(module: Module, configuration: Configuration) -> tuple[EntryPoint, ...]:
-    """Native code cannot be reflected, so layouts come from the spec or from a portable twin."""
+    """Native code cannot be reflected, so layouts come from the spec or from the shader."""
     entry_points = module.interface.entry_points or tuple(
         EntryPoint(declared.entry_point or "") for declared in configuration.declared
     )
@@ -52,7 +52,7 @@ def configure_ir(
     declared = (variable for variable in module.global_variables if variable.is_declaration)
     types = {variable.name: str(variable.global_value_type) for variable in declared}
     values = dict(configuration.specialize)
-    if source.interface.stands_in_for:  # the others are for the shader
+    if source.interface.stands_in_for:  # The other constants are for the shader.
         values = {name: text for name, text in values.items() if name in types}
     values |= _workgroup_size(declared_entry_points(source, configuration), types)
     _specialize(module, types, values, machine)
@@ -61,7 +61,7 @@ def configure_ir(
 
 
 def hidden(module: Module, optimize: Optimize) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
-    """Any two objects can be linked together: each shows only its kernels, under its own hash."""
+    """Export only the kernels, with a hash in their names, so that any two objects can link."""
     ir, entry_points = llvm.parse(module.code), module.interface.entry_points
     unique = symbol_hash(module, optimize)
     symbols = {entry.name: f"{entry.name}.{unique}" for entry in entry_points}
@@ -87,7 +87,7 @@ def _workgroup_size(entry_points: Sequence[EntryPoint], types: Mapping[str, str]
 
 def check_object(code: bytes, machine: llvm.Machine, target: str) -> None:
     if code.startswith(b"!<arch>\n"):
-        return  # lld checks its members
+        return  # lld checks an archive's members.
     if not code.startswith(b"\x7fELF"):
         raise CompileError("not an ELF object or an archive of them", about="objects source")
     number = int.from_bytes(code[18:20], "little")

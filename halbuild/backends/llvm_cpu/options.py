@@ -102,7 +102,7 @@ def machine_for(options: CpuOptions) -> llvm.Machine:
 
 
 def machine_of(interface: Interface) -> llvm.Machine:
-    """The one that a module was configured for."""
+    """The machine that a module was configured for."""
     return llvm.Machine(**interface.attributes)
 
 

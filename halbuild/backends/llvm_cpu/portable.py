@@ -1,4 +1,4 @@
-"""Kernels that were written for Vulkan."""
+"""Lowers SPIR-V kernels for the CPU."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from halbuild.model.module import EntryPoint, Interface, Module
 from halbuild.toolchain import llvm
 
 _STACK_BYTES = 6 << 20
-"""Of the 8 MB that a kernel's thread has. The rest is for the registers that LLVM spills."""
+"""A kernel may use this much of its thread's 8 MB. The rest is for spilled registers."""
 
 # The features that each needs -> the vector unit. The first that fits is taken.
 _X86_UNITS = {

@@ -80,13 +80,13 @@ def _object(bucket: Serialized) -> str:
 
 
 def _interface(bucket: Serialized) -> Interface:
-    """Any one. They all have the target's architecture and features."""
+    """Any export's interface will do, since all have the target's architecture and features."""
     interface, _ = next(iter(bucket.exports.values()))
     return interface
 
 
 def _namespace(prefix: str, path: str) -> str:
-    """No C identifier has a dot."""
+    """A prefix for symbols. Its dots keep them apart from every C identifier."""
     return f"{prefix}.{symbol_name(os.path.basename(path).removesuffix('.o'))}."
 
 
@@ -137,7 +137,7 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
     for index, (name, kernels) in enumerate(exports.items()):
         pushes = {structs.name(name, each.bucket.target) for each in kernels}
         bindings = {tuple((b.slot, b.read_only) for b in k.layout.descriptors) for k in kernels}
-        if len(pushes) == len(bindings) == 1:  # else no one signature would suit every target
+        if len(pushes) == len(bindings) == 1:  # One signature suits every target.
             word = module.identifiers[name]
             functions.append(_function(module.prefix, word, index, kernels[0].layout, *pushes))
     return filled(_HEADER, module.prefix, push=structs.text(), functions="".join(functions))

@@ -8,11 +8,11 @@ from halbuild.errors import DeviceError
 from halbuild.runtime.commands import Bytes, Memory, Scratch
 from halbuild.runtime.cuda.api import Handle, cu
 
-_SCRATCH_ALIGNMENT = 256  # as cuMemAlloc's, so that a warp's accesses coalesce
+_SCRATCH_ALIGNMENT = 256  # cuMemAlloc aligns as much, which lets a warp's accesses coalesce.
 
 
 class CudaContext:
-    """Current inside `with`, and only there: other CUDA libraries in the process keep their own."""
+    """It is current only inside `with`, so that other CUDA libraries keep their own context."""
 
     def __init__(self, device: Handle) -> None:
         self.handle = cu.DevicePrimaryCtxRetain(device)

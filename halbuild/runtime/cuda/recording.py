@@ -58,7 +58,7 @@ class _CudaLaunch:
         cu.LaunchKernel(self._function, *shape, 0, _STREAM, self._parameters.buffer_info()[0], 0)
 
     def add(self, template: Handle, after: list[Handle]) -> None:
-        self._described = self._describe()  # it points at the parameters, so it stays true
+        self._described = self._describe()  # It holds pointers, so it never goes stale.
         self.node = cu.GraphAddKernelNode(template, after, len(after), self._described)
 
     def update(self, graph: Handle) -> None:
@@ -132,7 +132,7 @@ class CudaRecording(Recording):
                 region.memory.read(region.offset, host.data)
 
     def _submit(self, regions: Sequence[Region], constants: Sequence[bytes]) -> None:
-        if len(self._steps) < 2:  # a graph would only cost more
+        if len(self._steps) < 2:  # A graph would be slower.
             for step in self._steps:
                 step.bind(regions, constants)
                 step.launch()
@@ -146,10 +146,11 @@ class CudaRecording(Recording):
 
     def _build(self, regions: Sequence[Region], constants: Sequence[bytes]) -> Handle:
         template = cu.GraphCreate(0)
-        self._context.release_with(self, cu.GraphDestroy, template)  # its nodes name the graph's
+        # The template must outlive the graph, because updates name its nodes.
+        self._context.release_with(self, cu.GraphDestroy, template)
         before: list[Handle] = []
         for wave in self._waves:
-            if len(before) > 1 and len(wave) > 1:  # one joint, instead of an edge for each pair
+            if len(before) > 1 and len(wave) > 1:  # An empty node saves an edge for each pair.
                 before = [cu.GraphAddEmptyNode(template, before, len(before))]
             for step in wave:
                 step.bind(regions, constants)

@@ -26,10 +26,10 @@ STEP = struct.Struct("3P3I4xP4Q")
 """`%step` in pool.ll."""
 
 _TICKETS_PER_THREAD = 16
-"""Enough to even out workgroups of unequal cost, and few enough that claiming them is free."""
+"""This is enough to balance workgroups of unequal cost, and claiming so few costs little."""
 
 _ZERO_BYTES = 1 << 16
-"""What a workgroup of `halbuild_pool_zero` fills."""
+"""One workgroup of `halbuild_pool_zero` fills this many bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,6 @@ class _LocalStep(NamedTuple):
     bindings: tuple[Region | int, ...]
     constants: bytes | int
     constant_bytes: int
-    """For the constants."""
 
 
 class LocalRecording(Recording):
@@ -105,7 +104,7 @@ class LocalRecording(Recording):
                 places.append((argument.memory.address + argument.offset, argument.nbytes))
                 continue
             address, nbytes = argument.data.ctypes.data, argument.data.nbytes
-            if address % BINDING_ALIGNMENT:  # a slice such as x[1:]
+            if address % BINDING_ALIGNMENT:  # A slice such as x[1:] may be misaligned.
                 copy = HostMemory.allocate(nbytes)
                 copy.write(0, argument.data)
                 copies.append((argument, copy))

@@ -1,6 +1,6 @@
 """The Vulkan C API, through the `vulkan` package's cffi declarations.
 
-The package's Python wrappers are passed over: each costs more than the driver call behind it, and
+The package's Python wrappers are not used: each costs more than the driver call behind it, and
 they let the structs that another struct points at be freed.
 """
 
@@ -83,8 +83,8 @@ class _VulkanApi:
         return results
 
 
-class Owned:
-    """Destroys its objects, newest first, with its last reference.
+class OwnedObjects:
+    """Vulkan objects that are destroyed, newest first, when this Python object is collected.
 
     That is always safe, because every submission is waited for.
     """

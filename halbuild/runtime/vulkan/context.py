@@ -7,7 +7,7 @@ import numpy as np
 
 from halbuild.errors import DeviceError
 from halbuild.runtime.commands import Bytes, Memory, Region, Scratch
-from halbuild.runtime.vulkan.api import Handle, Owned, vk
+from halbuild.runtime.vulkan.api import Handle, OwnedObjects, vk
 from halbuild.runtime.vulkan.physical import DeviceFeatures, PhysicalDevice
 
 _TRANSFER_BYTES = 64 << 20
@@ -57,13 +57,13 @@ class VulkanContext:
 
     @cached_property
     def zeros(self) -> Region:
-        """A word of them, for the odd bytes that vkCmdFillBuffer cannot reach."""
+        """Four zero bytes to copy from, because vkCmdFillBuffer fills only whole words."""
         memory = VulkanMemory(self, 4, mapped=True)
         memory.write(0, np.zeros(4, np.uint8))
         return Region(memory, 0, 4)
 
     def memory_type(self, allowed: int, *, mapped: bool) -> int:
-        """The host reads uncached memory very slowly, and a discrete GPU the host's."""
+        """The host reads uncached memory slowly, and a discrete GPU reads host memory slowly."""
         local, cached = vk.MEMORY_PROPERTY_DEVICE_LOCAL_BIT, vk.MEMORY_PROPERTY_HOST_CACHED_BIT
         visible = vk.MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.MEMORY_PROPERTY_HOST_COHERENT_BIT
         preferred = [visible | cached, visible] if mapped else [local]
@@ -87,7 +87,8 @@ class VulkanContext:
         return CommandBuffer(handle)
 
     def submit(self, commands: "CommandBuffer") -> None:
-        vk.ResetFences(self.device, 1, self._fence)  # first, since Ctrl-C strikes after the wait
+        # The fence is reset before use, because Ctrl-C may skip whatever follows the wait.
+        vk.ResetFences(self.device, 1, self._fence)
         vk.QueueSubmit(self._queue[0], 1, commands.submission, self._fence[0])
         vk.WaitForFences(self.device, 1, self._fence, True, 2**64 - 1)
 
@@ -139,7 +140,7 @@ class VulkanMemory(Memory):
 
     def __init__(self, context: VulkanContext, nbytes: int, *, mapped: bool) -> None:
         super().__init__(nbytes)
-        self._context, self._owned = context, Owned(context.device)
+        self._context, self._owned = context, OwnedObjects(context.device)
         usage = vk.BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_BUFFER_BIT
         usage |= vk.BUFFER_USAGE_TRANSFER_SRC_BIT | vk.BUFFER_USAGE_TRANSFER_DST_BIT
         usage |= vk.BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT * context.addressable

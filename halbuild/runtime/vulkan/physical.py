@@ -16,7 +16,7 @@ _PREFERENCE = (2, 1, 3, 0, 4)
 """VkPhysicalDeviceType: discrete, integrated, virtual, other, and last those that run on a CPU."""
 
 _HEADER_WORDS = 4
-"""Of a feature struct: sType, padding and pNext."""
+"""A feature struct starts with sType, padding and pNext."""
 
 
 @cache

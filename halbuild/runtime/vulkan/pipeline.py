@@ -6,7 +6,7 @@ from halbuild.errors import DeviceError
 from halbuild.model.layout import Layout
 from halbuild.package.manifest import Export
 from halbuild.runtime.commands import Kernel
-from halbuild.runtime.vulkan.api import Handle, Owned, vk
+from halbuild.runtime.vulkan.api import Handle, OwnedObjects, vk
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class PipelineLayout:
 class VulkanKernel(Kernel):
     pipeline: Handle
     layout: PipelineLayout
-    owned: Owned
+    owned: OwnedObjects
 
 
 class Pipelines:
@@ -40,7 +40,7 @@ class Pipelines:
         self._layouts: dict[tuple[int, tuple[Descriptor, ...]], PipelineLayout] = {}
 
     def create(self, code: bytes, export: Export) -> VulkanKernel:
-        layout, owned = self._layout(export.layout), Owned(self._device)
+        layout, owned = self._layout(export.layout), OwnedObjects(self._device)
         words = vk.ffi.from_buffer("uint32_t[]", code)
         shader = vk.create("ShaderModule", self._device, codeSize=len(code), pCode=words)
         stage = vk.struct(

@@ -16,7 +16,7 @@ from halbuild.runtime.commands import (
     Zero,
     resolve,
 )
-from halbuild.runtime.vulkan.api import Owned, vk
+from halbuild.runtime.vulkan.api import OwnedObjects, vk
 from halbuild.runtime.vulkan.context import CommandBuffer, VulkanContext, buffer_of
 from halbuild.runtime.vulkan.pipeline import PipelineLayout, VulkanKernel
 
@@ -25,7 +25,7 @@ class _VulkanLaunch:
     """A launch with its own descriptor sets."""
 
     def __init__(self, launch: Launch, sets: Any) -> None:
-        """It takes as many as it needs of the sets that this points at."""
+        """`sets` points at the first of this launch's descriptor sets."""
         assert isinstance(launch.kernel, VulkanKernel)
         self.launch, self.kernel, self.layout = launch, launch.kernel, launch.kernel.layout
         self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
@@ -58,13 +58,13 @@ class _VulkanLaunch:
 
 
 class VulkanRecording(Recording):
-    """It is recorded again only when an argument has moved, or a push constant has changed.
+    """A command buffer that is recorded again only if an argument or a push constant changes.
 
     Host arrays always get the same places in scratch memory, so they never cause that.
     """
 
     def __init__(self, context: VulkanContext, waves: Waves) -> None:
-        self._context, self._owned = context, Owned(context.device)
+        self._context, self._owned = context, OwnedObjects(context.device)
         kernels = (c.kernel for wave in waves for c in wave if isinstance(c, Launch))
         layouts = [kernel.layout for kernel in kernels if isinstance(kernel, VulkanKernel)]
         self._sets = self._descriptor_sets(layouts)
