@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from halbuild.embed.blobs import Blob
 from halbuild.embed.catalogue import Catalogue
 from halbuild.embed.push import PushStructs
-from halbuild.embed.tables import Tables
+from halbuild.embed.tables import Blob, Tables
 from halbuild.embed.text import braced, filled, string
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Cell, Embedding

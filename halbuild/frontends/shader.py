@@ -18,8 +18,7 @@ from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module, decode_interface, encode_interface
 from halbuild.model.source import Dialect, Source
-from halbuild.spirv.binary import Binary
-from halbuild.spirv.debug_info import without_source_text
+from halbuild.spirv.binary import Binary, without_source_text
 from halbuild.spirv.reflect import Reflection
 from halbuild.toolchain import shaderc, spirv_tools
 from halbuild.toolchain.tools import SHADERC

@@ -1,13 +1,32 @@
-"""What a compiler's command means, whichever compiler it is for."""
+"""What a compiler's command line means, in terms that glslc and glslang share."""
 
-from dataclasses import dataclass, field
+import glob
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from halbuild.errors import Location
+from halbuild.errors import Location, UsageError
+from halbuild.importer.logs import Command, Notes
+from halbuild.importer.shell import Unexpanded
 from halbuild.model.library import DebugLevel, Optimize
 from halbuild.model.source import CompilerFlag, Language
+from halbuild.spec.layers import is_macro, is_one_line
 
 SPIRV_OF_VULKAN = {"1.0": "1.0", "1.1": "1.3", "1.2": "1.5", "1.3": "1.6", "1.4": "1.6"}
 """What a compiler writes for each version of Vulkan, unless it is told otherwise."""
+_VULKAN_FOR_SPIRV = {
+    "1.0": "1.0",
+    "1.1": "1.1",
+    "1.2": "1.1",
+    "1.3": "1.1",
+    "1.4": "1.1",
+    "1.5": "1.2",
+    "1.6": "1.3",
+}
+"""The oldest Vulkan that can load each version of SPIR-V."""
+
+_STAGES = "comp vert frag geom tesc tese mesh task rgen rint rahit rchit rmiss rcall".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True, order=True)
@@ -35,3 +54,177 @@ class Compilation:
     debug_level: DebugLevel = 1
     output: str = field(default="", compare=False)
     where: Location | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A source, with the flags that apply only to the sources after them."""
+
+    path: str = ""
+    stage: str = ""
+    language: Language | None = None
+    entry_point: str = "main"
+
+
+class Reading:
+    """The state of a command line as it is read from left to right."""
+
+    def __init__(self, command: Command, notes: Notes) -> None:
+        self._command = command
+        self._notes = notes
+        self._words = command.expanded()
+        self.inputs: list[Input] = []
+        self.defines: dict[str, str] = {}
+        self.include_dirs: list[str] = []
+        self.flags: set[CompilerFlag] = set()
+        self.optimize: Optimize = "none"
+        self.debug_level: DebugLevel = 1
+        self.vulkan = "1.0"
+        self.spirv = ""
+        self.opengl = False
+        self.glsl_version = ""
+        self.output = ""
+        self.refused: list[str] = []
+
+    def __iter__(self) -> "Reading":
+        return self
+
+    def __next__(self) -> str:
+        word = next(self._words)
+        if isinstance(word, Unexpanded):
+            hint = "import what the shell runs, as `sh -x SCRIPT` prints it"
+            raise self.error(f"only the shell knows what '{word}' stands for", hint)
+        if re.search("[\0\ud800-\udfff]", word):
+            raise self.error(f"{word!a} is not UTF-8 text", "save the file as UTF-8")
+        return word
+
+    def value(self, word: str, flag: str = "") -> str:
+        """What follows the flag, in the same word or else in the next."""
+        if flag and word != flag:
+            return word.removeprefix(flag)
+        if (value := next(self, None)) is None:
+            raise self.error(f"'{word}' has no value")
+        return value
+
+    def error(self, message: str, hint: str = "") -> UsageError:
+        return UsageError(message, self._command.where, hint=hint)
+
+    def warn(self, message: str, hint: str = "", kind: str = "") -> None:
+        self._notes.add(message, self._command.where, hint, kind=kind)
+
+    def path(self, typed: str) -> str:
+        path = os.path.join(self._command.folder, re.sub("^~(?=/)", _home, typed))
+        try:
+            tidy = os.fsdecode(os.path.normpath(os.fsencode(path)))
+        except UnicodeEncodeError:
+            raise self.error(f"this locale cannot name {typed!a}", "set LC_ALL=C.UTF-8") from None
+        # Past a symbolic link, `..` does not undo the step before.
+        if ".." in path and os.path.realpath(tidy) != os.path.realpath(path):
+            return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        return tidy
+
+    def add_input(self, typed: str, like: Input) -> None:
+        if typed == "-":
+            raise self.error("a spec cannot take a source from standard input")
+        found = [typed]
+        if "*" in typed and not os.path.exists(self.path(typed)):
+            found = sorted(glob.glob(typed, root_dir=self._command.folder)) or found
+        self.inputs += [replace(like, path=self.path(path)) for path in found]
+
+    def define(self, text: str) -> None:
+        """Unlike a C compiler, both compilers define a bare name as empty, not as 1."""
+        name, _, value = text.partition("=")
+        if not is_macro(name):
+            raise self.error(f"'-D{name}' does not name a macro")
+        if not is_one_line(value.strip()):
+            raise self.error(f"the value of {name} must be one line, and cannot end in \\")
+        self.defines[name] = value.strip()
+
+    def target(self, name: str) -> None:
+        """Such as `vulkan1.2`, `spv1.4` or `opengl`."""
+        kind, version = name.rstrip("0123456789."), name.lstrip("abcdefghijklmnopqrstuvwxyz")
+        if kind == "vulkan" and (version or "1.0") in SPIRV_OF_VULKAN:
+            self.vulkan, self.opengl = version or "1.0", False
+        elif kind in ("spv", "spirv") and version in _VULKAN_FOR_SPIRV:
+            self.spirv = version
+        elif name.startswith("opengl"):
+            self.opengl = True
+        else:
+            raise self.error(f"unknown target '{name}'")
+
+    def other_format(self, flag: str) -> None:
+        self.warn(f"'{flag}' is dropped: halbuild writes SPIR-V as binary .spv files")
+
+    def compilations(self) -> list[Compilation]:
+        """Shaders that halbuild has no use for are left out, whatever their flags."""
+        if self.opengl:
+            self.warn("left out: this shader is for OpenGL, not Vulkan")
+            return []
+        inputs = [each for each in self.inputs if self._is_compute(each)]
+        if inputs and self.refused:
+            hint = f"if the kernel does not need it, pass --ignore={self.refused[0]}"
+            raise self.error(f"a spec has no equivalent of '{self.refused[0]}'", hint)
+        return [self._compilation(each) for each in inputs]
+
+    def _is_compute(self, each: Input) -> bool:
+        stage = each.stage or _search(each.path, r"#\s*pragma\s+shader_stage\s*\(\s*(\w+)")
+        name = os.path.basename(each.path)
+        if not stage and not self.refused:
+            raise self.error(f"cannot tell the shader stage of '{name}'")
+        if stage not in ("comp", "compute", ""):
+            self.warn(f"left out: '{name}' is not a compute shader", kind="stage")
+            return False
+        return True
+
+    def _compilation(self, each: Input) -> Compilation:
+        language = each.language or ("hlsl" if each.path.endswith(".hlsl") else "glsl")
+        if self.glsl_version and language == "glsl":
+            self._check_version(each.path)
+        output = self._command.stdout if self.output == "-" else self.output
+        if not output or output.startswith("/dev/") or len(self.inputs) > 1:
+            output = each.path
+        return Compilation(
+            each.path,
+            language,
+            tuple(sorted(self.defines.items())),
+            tuple(dict.fromkeys(map(self.path, self.include_dirs))),
+            each.entry_point if language == "hlsl" else "main",
+            tuple(sorted(self.flags)),
+            self.optimize,
+            self._environment(),
+            self.debug_level,
+            self.path(output),
+            self._command.where,
+        )
+
+    def _check_version(self, path: str) -> None:
+        """A flag that forces the version of GLSL does nothing if the source has that version."""
+        own = "".join(_search(path, r"#\s*version\s+(\d+[ \t]*[a-z]*)").split())
+        if own.removesuffix("core") != self.glsl_version.removesuffix("core"):
+            hint = "put that `#version` in the source"
+            raise self.error(f"a spec cannot force GLSL version {self.glsl_version}", hint)
+
+    def _environment(self) -> Environment:
+        spirv = self.spirv or SPIRV_OF_VULKAN[self.vulkan]
+        vulkan = max(self.vulkan, _VULKAN_FOR_SPIRV[spirv])
+        if vulkan != self.vulkan:
+            self.warn(f"Vulkan {self.vulkan} cannot load SPIR-V {spirv}: using vulkan{vulkan}")
+        return Environment(vulkan, spirv)
+
+
+def stage_by_suffix(path: str) -> str:
+    suffix = os.path.splitext(path)[1].removeprefix(".")
+    return suffix if suffix in _STAGES else ""
+
+
+def _home(tilde: re.Match[str]) -> str:
+    return os.path.expanduser(tilde[0])
+
+
+def _search(path: str, directive: str) -> str:
+    try:
+        text = Path(path).read_text("utf-8-sig", "replace")
+    except OSError:
+        return ""
+    found = re.search(rf"(?m)^[ \t]*{directive}", text)
+    return found[1] if found else ""

@@ -1,29 +1,27 @@
 """A log's commands as one spec."""
 
 import os
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from halbuild.errors import Diagnostic, Location, UsageError, display_path
-from halbuild.importer.compilation import Compilation, Environment
-from halbuild.importer.draft import SOURCE, Key, Keys, unused
-from halbuild.importer.entries import Entries
+from halbuild.importer.compilation import Compilation, Environment, Reading
+from halbuild.importer.entries import SOURCE, Key, Keys, unused
 from halbuild.importer.glslang import read_glslang
 from halbuild.importer.glslc import read_glslc
-from halbuild.importer.logs import Command, Log, decode
-from halbuild.importer.naming import executables
-from halbuild.importer.notes import Notes
-from halbuild.importer.reading import Reading
-from halbuild.importer.sharing import share_axes
+from halbuild.importer.grouping import Entries, share_axes
+from halbuild.importer.logs import Command, Log, Notes, decode
 from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
 from halbuild.model.source import LANGUAGE_BY_SUFFIX
 from halbuild.spec.placeholders import PLACEHOLDER
 
 _LONG_FOLDER = 16
 """A common folder with a shorter path is not worth a variable."""
+_SUFFIXES = re.compile(r"(?<=.)(\.(comp|glsl|hlsl|spv|spirv))*(\.[A-Za-z]\w*)?$")
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ def import_commands(
         message = "found no glslc or glslangValidator command that compiles a compute shader"
         raise UsageError.of([*notes.diagnostics(), Diagnostic(message, Location(path), hint)])
 
-    named = executables(_existing(found, notes), notes)
+    named = _name_executables(_existing(found, notes), notes)
     spec = _spec(named, spec_folder, _debug_level(found, notes))
     return Imported(spec, named, [_as_warning(each) for each in notes.diagnostics()])
 
@@ -127,6 +125,44 @@ def _existing(found: list[Compilation], notes: Notes) -> Iterator[Compilation]:
         for folder in (folder for folder in each.include_dirs if folder not in folders):
             notes.add(f"-I is dropped: there is no folder '{display_path(folder)}'", each.where)
         yield replace(each, include_dirs=folders)
+
+
+def _name_executables(
+    compilations: Iterable[Compilation], notes: Notes
+) -> dict[str, list[Compilation]]:
+    """Commands with one stem that differ only in their target are one executable."""
+    by_stem: dict[str, dict[Compilation, list[Compilation]]] = defaultdict(dict)
+    for each in compilations:
+        anywhere = replace(each, environment=Environment(), debug_level=1)
+        targets = by_stem[_stem(each.output)].setdefault(anywhere, [])
+        if all(each.environment != other.environment for other in targets):
+            targets.append(each)
+
+    named: dict[str, list[Compilation]] = {}
+    taken: set[str] = set()  # some disks do not tell cases apart
+    # Those that can keep their stems go first.
+    for stem, rivals in sorted(by_stem.items(), key=lambda item: len(item[1]) > 1):
+        folders = [os.path.dirname(targets[0].output) for targets in rivals.values()]
+        common = os.path.commonpath(folders)
+        for folder, targets in zip(folders, rivals.values(), strict=True):
+            name = _clean("_".join([*filter(None, folder[len(common) :].split("/")), stem]))
+            name += unused(name.casefold(), taken).removeprefix(name.casefold())
+            taken.add(name.casefold())
+            named[name] = targets
+            if name != stem:
+                message = f"'{stem}' is taken or cannot be a name, so this executable is '{name}'"
+                notes.add(message, targets[0].where, kind="name")
+    return named
+
+
+def _stem(output: str) -> str:
+    """`add` for add.spv, add.comp.spv and add.spv.h."""
+    return _SUFFIXES.sub("", os.path.basename(output), count=1)
+
+
+def _clean(name: str) -> str:
+    name = "".join(c if c.isprintable() and c not in "\\{}" else "_" for c in name)
+    return name if name.strip(".") else "shader"
 
 
 def _debug_level(found: list[Compilation], notes: Notes) -> int:

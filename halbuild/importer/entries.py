@@ -1,138 +1,58 @@
-"""Choosing the entries of `executables`: which executables go together, and in what form."""
+"""A spec's entries before they are written as YAML, and the words that they are made of."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache
-
-from halbuild.importer.draft import SOURCE, Entry, Key, Keys, plain, with_placeholder
-from halbuild.importer.factor import Factoring
-from halbuild.importer.grids import Grid, largest_grids, listing, natural
-from halbuild.importer.writer import entry_tree, flow
-
-Rows = Mapping[str, Keys]
-"""Executables by name."""
-
-# Any other character might mean something in a pattern or an axis expression.
-_SAFE_NAME = re.compile(r"[\w.-]+", re.ASCII)
-# A label cannot take back an include folder, so the whole of a matrix has the same.
-_NOT_OVERRIDABLE = (Key("include_dirs"), Key("language"))
-_LOOK_AHEAD = 200
-"""With more names left than this, a grid is judged without planning the rest."""
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class _Choice:
-    """A way to write some executables: as a matrix, or without a grid one by one."""
+class Key(NamedTuple):
+    """A key of the spec. Each define counts as a key of its own."""
 
-    grid: Grid | None
-    names: frozenset[str]
-    size: int
+    name: str
+    macro: str = ""
 
 
-class Entries:
-    def __init__(self, rows: Rows, inherited: Keys, reserved: Collection[str]) -> None:
-        self._rows = rows
-        self._inherited = inherited
-        self._reserved = reserved
-        # The search meets the same sets of names again and again.
-        self._choice = cache(self._measured)
-        self._grids = cache(largest_grids)
+SOURCE = Key("source")
 
-    def shortest(self) -> list[Entry]:
-        by_source: dict[object, dict[str, Keys]] = defaultdict(dict)
-        entries: dict[str, Entry] = {}
-        for name in sorted(self._rows, key=natural):
-            keys = self._rows[name]
-            if _SAFE_NAME.fullmatch(name):
-                by_source[tuple(map(keys.get, (SOURCE, *_NOT_OVERRIDABLE)))][name] = keys
-            else:
-                entries[name] = plain(name, keys, self._inherited)
-        for family in _families(list(by_source.values())):
-            for choice in self._plan(frozenset(family), look_ahead=True):
-                entries |= {entry.name: entry for entry in self._named_apart(choice, entries)}
-        return list(entries.values())
-
-    def _named_apart(self, choice: _Choice, taken: Collection[str]) -> list[Entry]:
-        """An entry's name is its key, so its axes get other names until that is free."""
-        reserved = list(self._reserved)
-        while True:
-            entries = self._entries(choice.grid, choice.names, reserved)
-            if entries[0].name not in taken:
-                return entries
-            reserved.append(next(iter(entries[0].matrix)))
-
-    def _plan(self, names: frozenset[str], *, look_ahead: bool) -> list[_Choice]:
-        """Takes out one grid after another, for as long as that is shorter than a list."""
-
-        def size(first: _Choice) -> int:
-            rest = names - first.names
-            if look_ahead and len(rest) <= _LOOK_AHEAD:
-                return first.size + sum(each.size for each in self._plan(rest, look_ahead=False))
-            return first.size + (self._listed(rest).size if rest else 0)
-
-        plan = []
-        while names:
-            grids = self._grids(names)
-            choices = [self._choice(g, names.intersection(map(g.name, g.cells()))) for g in grids]
-            plan.append(min([self._listed(names), *choices], key=size))
-            names -= plan[-1].names
-        return plan
-
-    def _listed(self, names: frozenset[str]) -> _Choice:
-        grids = [None, listing(names)] if len(names) > 1 else [None]
-        return min((self._choice(grid, names) for grid in grids), key=lambda choice: choice.size)
-
-    def _measured(self, grid: Grid | None, names: frozenset[str]) -> _Choice:
-        entries = self._entries(grid, names, self._reserved)
-        return _Choice(grid, names, sum(len(e.name + flow(entry_tree(e))) for e in entries))
-
-    def _entries(
-        self, grid: Grid | None, names: frozenset[str], reserved: Collection[str]
-    ) -> list[Entry]:
-        rows = {name: self._rows[name] for name in sorted(names, key=natural)}
-        if grid is None:
-            return [plain(name, keys, self._inherited) for name, keys in rows.items()]
-        for index in range(len(grid.axes)):
-            if (numbered := grid.with_numbers(index)) and _is_defined(numbered, index, rows):
-                grid = numbered
-        return [Factoring(grid, rows, reserved).entry(self._inherited)]
+Value = str | tuple[str, ...] | None
+Keys = dict[Key, Value]
+Labels = dict[str, Keys]
+Match = tuple[tuple[str, tuple[str, ...]], ...]
 
 
-def _is_defined(grid: Grid, index: int, rows: Rows) -> bool:
-    """Whether the values of an axis are also those of some key."""
-    cells = (cell for cell in grid.cells() if grid.name(cell) in rows)
-    return all(cell[index] in rows[grid.name(cell)].values() for cell in cells)
+@dataclass
+class Entry:
+    """An entry of `executables`."""
+
+    name: str
+    keys: Keys
+    matrix: dict[str, Labels | str] = field(default_factory=dict)
+    exclude: list[Match] = field(default_factory=list)
+    when: dict[Match, Keys] = field(default_factory=dict)
 
 
-def _families(groups: list[dict[str, Keys]]) -> Iterable[Rows]:
-    """Joins the sources that are built alike, but for a word from the end of each one's name."""
-    shapes = [_shapes(group) for group in groups]
-    counts = Counter(shape for each in shapes for shape in each)
-    families: dict[object, dict[str, Keys]] = defaultdict(dict)
-    for index, group in enumerate(groups):
-        families[max(shapes[index], key=counts.__getitem__, default=index)] |= group
-    return families.values()
+def plain(name: str, keys: Keys, inherited: Keys) -> Entry:
+    wanted = dict.fromkeys(inherited) | keys
+    return Entry(name, {key: value for key, value in wanted.items() if inherited.get(key) != value})
 
 
-def _shapes(group: Rows) -> list[object]:
-    """The group with a placeholder for that word, for each word that is in all of its names."""
-    folder, _, file = str(next(iter(group.values()))[SOURCE]).rpartition("/")
-    stem = file.partition(".")[0]
+def with_placeholder(text: str, word: str, axis: str) -> str:
+    """`text` with `{axis}` wherever `word` stands whole, and `{axis:upper}` for its capitals."""
+    if not word or "{" in text or (word not in text and word.upper() not in text):
+        return text
+    pattern = rf"(?<![^\W_])({re.escape(word)}|{re.escape(word.upper())})(?![^\W_])"
+    if not word[0].isalnum():
+        pattern = pattern.removeprefix(r"(?<![^\W_])")
+    return re.sub(pattern, lambda m: f"{{{axis}}}" if m[0] == word else f"{{{axis}:upper}}", text)
 
-    def shape(word: str) -> object:
-        def general(value: object) -> object:
-            text = value.removeprefix(folder + "/") if isinstance(value, str) else None
-            return value if text is None else with_placeholder(text, word, "")
 
-        return folder, frozenset(
-            (general(name), key.name, general(key.macro), general(value))
-            for name, keys in group.items()
-            for key, value in keys.items()
-            # A source that is built once fits on a label's line, whatever its keys.
-            if len(group) > 1 or key in (SOURCE, *_NOT_OVERRIDABLE)
-        )
+def patterns(chosen: Collection[str], values: Collection[str]) -> tuple[str, ...]:
+    """The chosen values, or the others each behind a `!` if they are far fewer."""
+    others = tuple(f"!{value}" for value in values if value not in chosen)
+    return others if 0 < 2 * len(others) < len(chosen) else tuple(chosen)
 
-    words = [stem[start.end() :] for start in re.finditer("^|_", stem)]
-    return [shape(w) for w in words if all(with_placeholder(n, w, "") != n for n in group)]
+
+def unused(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
+    return next(each for each in numbered if each not in taken)

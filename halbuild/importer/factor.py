@@ -12,7 +12,7 @@ from functools import reduce
 from itertools import islice
 from operator import and_, or_
 
-from halbuild.importer.draft import (
+from halbuild.importer.entries import (
     SOURCE,
     Entry,
     Key,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from halbuild.importer.reading import Input, Reading, stage_by_suffix
+from halbuild.importer.compilation import Input, Reading, stage_by_suffix
 from halbuild.model.library import DebugLevel, Optimize
 from halbuild.model.source import CompilerFlag
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from halbuild.importer.draft import Entry, Key, Keys, Labels, Match
+from halbuild.importer.entries import Entry, Key, Keys, Labels, Match
 
 _WIDTH = 100
 

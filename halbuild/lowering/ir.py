@@ -11,7 +11,9 @@ and inside the same body, so whatever leaves a block does so as one of its resul
 
 import math
 import struct
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,6 +30,7 @@ WIDTHS: dict[Type, int] = {
     **{type: width for width, type in FLOATS.items()},
 }
 _STRUCT_CODES: dict[Type, str] = {"half": "<e", "float": "<f", "double": "<d"}
+_FRAMES = 20_000  # SPIR-V allows control flow to nest 1,023 deep
 
 
 def is_float(type: Type) -> bool:
@@ -240,3 +243,14 @@ def walk(body: Body) -> Iterator[Statement]:
 
 def falls_through(body: Body) -> bool:
     return not body or isinstance(body[-1], Instruction | Block)
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Raise the recursion limit, since a chain of `else if` nests as deeply as it is long."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -16,9 +16,8 @@ from halbuild.package.manifest import ConstantPool, Transient, Wave
 from halbuild.plan.package_step import Pooled
 from halbuild.program.arrays import Array, Contents, read_contents
 from halbuild.program.check import Checked
-from halbuild.program.packing import pack
 from halbuild.program.pools import find_array, lay_out
-from halbuild.program.schedule import lifetimes, schedule
+from halbuild.program.schedule import lifetimes, pack, schedule
 from halbuild.program.sites import analyse
 
 

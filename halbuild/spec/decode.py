@@ -1,6 +1,7 @@
 """Nodes to dataclasses, led by their type hints, with an error at the first node that misfits."""
 
 import dataclasses
+import json
 import re
 import types
 import typing
@@ -9,10 +10,10 @@ from functools import cache
 from typing import Any, Literal, TypeVar
 
 from halbuild.errors import SpecError, suggest
-from halbuild.spec import advice
 from halbuild.spec.nodes import Items, Node, Table, Text, Unquoted
 
 T = TypeVar("T")
+_PAIRS_SHOWN = 4
 
 
 class Template(Text):
@@ -111,20 +112,49 @@ def _matches(pattern: str) -> Callable[[Node], bool]:
     return lambda node: isinstance(node, Text) and compiled.fullmatch(node) is not None
 
 
+def _quoting_hint(node: Node) -> str:
+    return "" if isinstance(node, Text) else "text that starts with [ or { must be put in quotes"
+
+
+def _dashes_hint(node: Node) -> str:
+    if isinstance(node, Items) and node and all(isinstance(item, Table) for item in node):
+        return "write the keys directly, with no - before them and no [ ] around them"
+    return ""
+
+
+def _naming_hint(node: Node) -> str:
+    return _dashes_hint(node) or "give each a name, as in {name: value}"
+
+
+def _pairs_hint(node: Node) -> str:
+    """For `[A=1, B]` or `-DA=1 -DB`, as compilers and other build systems take them."""
+    words = node.split() if isinstance(node, Text) else list(node)
+    texts = [word for word in words if isinstance(word, str)]
+    if not texts or len(texts) < len(words):
+        return _naming_hint(node)
+    pairs = [text.removeprefix("-D").partition("=") for text in texts[:_PAIRS_SHOWN]]
+    shown = [f"{_yaml_scalar(name)}: {_yaml_scalar(value)}" for name, _, value in pairs]
+    more = ", ..." if len(texts) > _PAIRS_SHOWN else ""
+    return f"write {{{', '.join(shown)}{more}}}"
+
+
+def _yaml_scalar(text: str) -> str:
+    is_plain = re.fullmatch(r"-?[\w.]+", text) and text != "null"
+    return text if is_plain else json.dumps(text, ensure_ascii=False)
+
+
 _SCALARS: dict[Any, _Shape] = {
     types.NoneType: _Shape("", is_null, lambda _: None),
-    Template: _Shape(
-        "", _matches(r".*\{.*"), lambda text: Template(text).at(text), advice.quote_it
-    ),
+    Template: _Shape("", _matches(r".*\{.*"), lambda text: Template(text).at(text), _quoting_hint),
     bool: _Shape(
         "true or false",
         _matches("(?i)true|false|yes|no|on|off"),
         lambda text: text.lower() in ("true", "yes", "on"),
     ),
     int: _Shape("a whole number", _matches("[0-9]{1,18}"), int),
-    str: _Shape("text", _is_text, str, advice.quote_it),
-    Text: _Shape("text", _is_text, lambda text: text, advice.quote_it),
-    Table: _Shape("a mapping", _is_table, _as_table, advice.leave_out_dashes),
+    str: _Shape("text", _is_text, str, _quoting_hint),
+    Text: _Shape("text", _is_text, lambda text: text, _quoting_hint),
+    Table: _Shape("a mapping", _is_table, _as_table, _dashes_hint),
 }
 
 
@@ -162,13 +192,13 @@ def _shape(hint: Any) -> _Shape:
             "a mapping",
             _is_table,
             lambda node: {k: _read(v, inner) for k, v in _as_table(node).items()},
-            advice.write_as_pairs if arguments[1] == Text | None else advice.name_them,
+            _pairs_hint if arguments[1] == Text | None else _naming_hint,
         )
     return _Shape(
         "a mapping",
         _is_table,
         lambda node: _read_dataclass(_as_table(node), hint),
-        advice.leave_out_dashes,
+        _dashes_hint,
     )
 
 

@@ -1,11 +1,11 @@
 """Stacking layers of keys. What does not depend on an axis's value is worked out only once."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 from halbuild.errors import Location, SpecError
-from halbuild.spec.defines import is_macro, is_one_line
 from halbuild.spec.nodes import Text, Texts, Unquoted
 from halbuild.spec.placeholders import fill, fill_in_place
 from halbuild.spec.schema import Layer, Values
@@ -14,6 +14,7 @@ Pair = tuple[str, str]
 
 _ONLY_DEFINES = {"defines", "match"}
 """The keys of a label or a rule that sets nothing else."""
+_MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, ]*\))?", re.ASCII)
 
 
 class Layers(NamedTuple):
@@ -125,6 +126,15 @@ def merged_pairs(layers: Iterable[Pairs], values: Mapping[str, str]) -> tuple[Pa
             pairs[name] = layer.pair(typed, name, value, values)
         pairs |= layer.literal
     return tuple(sorted(filter(None, pairs.values())))
+
+
+def is_macro(name: str) -> bool:
+    return _MACRO.fullmatch(name) is not None
+
+
+def is_one_line(value: str) -> bool:
+    """Anything else would run into the next define, or into the source."""
+    return not ("\n" in value or "\r" in value or "\0" in value or value.endswith("\\"))
 
 
 def _check_define(typed: Text, name: str, value: Text, text: str) -> None:

@@ -15,6 +15,7 @@ Instruction = tuple[int, Words]
 
 MAGIC = 0x07230203
 _HEADER_BYTES = 20
+_SOURCE_TEXT = 3  # OpSource's operands: language, version, file, text
 
 
 class Binary(Struct, frozen=True):
@@ -84,3 +85,12 @@ def decode_string(words: Sequence[int]) -> tuple[str, int]:
     """The literal string at the start of `words`, and how many words it takes."""
     text = struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0]
     return text.decode(errors="replace"), len(text) // 4 + 1
+
+
+def without_source_text(binary: Binary) -> Binary:
+    """Keep names, files and lines, but not the text of the files."""
+    return binary.with_declarations(
+        (opcode, operands[:_SOURCE_TEXT] if opcode == Op.Source else operands)
+        for opcode, operands in binary.declarations
+        if opcode != Op.SourceContinued
+    )

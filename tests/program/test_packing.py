@@ -16,8 +16,7 @@ from halbuild.model.program import (
 )
 from halbuild.package import manifest
 from halbuild.program.check import Checked
-from halbuild.program.packing import pack
-from halbuild.program.schedule import lifetimes, schedule
+from halbuild.program.schedule import lifetimes, pack, schedule
 
 SHAPES = [("1",), ("1000",), ("n",), ("n", "m"), ("m", "3"), ("n / 2 + 1", "64"), ("m % n",)]
 

@@ -8,11 +8,10 @@ from halbuild.lowering.divergence import Uniformity, joint_constructs
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Addresses
 from halbuild.lowering.emit.cpu_memory import Accesses
 from halbuild.lowering.emit.flow import Flow
-from halbuild.lowering.emit.operations import operation
+from halbuild.lowering.emit.operations import folded, operation
 from halbuild.lowering.emit.registers import Forms
 from halbuild.lowering.emit.report import vectorisation_report
 from halbuild.lowering.emit.simd import Gang, Simd
-from halbuild.lowering.emit.subgroups import folded
 from halbuild.lowering.emit.text import (
     INVARIANT,
     Function,
@@ -23,7 +22,6 @@ from halbuild.lowering.emit.text import (
     numbers,
 )
 from halbuild.lowering.guesses import Guesses
-from halbuild.lowering.interleaving import Interleaved, loops_to_interleave
 from halbuild.lowering.ir import (
     DIVISIONS,
     EFFECTS,
@@ -37,11 +35,11 @@ from halbuild.lowering.ir import (
     Memory,
     Statement,
     Value,
+    deep_stack,
     falls_through,
 )
+from halbuild.lowering.loops import Interleaved, loops_to_interleave, loops_to_unroll
 from halbuild.lowering.shapes import Shapes
-from halbuild.lowering.stack import deep_stack
-from halbuild.lowering.unrolling import loops_to_unroll
 
 _PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
 _BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch

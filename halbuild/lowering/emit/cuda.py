@@ -5,13 +5,12 @@ warp's branches are joint: all its threads take them together, and each knows if
 """
 
 import math
+from collections.abc import Callable
 
 from halbuild.lowering.divergence import Uniformity, joint_constructs
-from halbuild.lowering.emit.cuda_maths import SPECIAL_FUNCTIONS
 from halbuild.lowering.emit.flow import Flow
-from halbuild.lowering.emit.operations import atomic, operation
+from halbuild.lowering.emit.operations import atomic, folded, operation
 from halbuild.lowering.emit.registers import Forms
-from halbuild.lowering.emit.subgroups import folded
 from halbuild.lowering.emit.text import INVARIANT, Function, Operand, constant
 from halbuild.lowering.ir import (
     SUBGROUP_OPS,
@@ -26,12 +25,14 @@ from halbuild.lowering.ir import (
     Memory,
     Value,
     bytes_of,
+    deep_stack,
     falls_through,
+    float_bits,
+    float_value,
     walk,
 )
+from halbuild.lowering.loops import loops_to_unroll
 from halbuild.lowering.read import Hardware
-from halbuild.lowering.stack import deep_stack
-from halbuild.lowering.unrolling import loops_to_unroll
 from halbuild.model.abi import BINDING_ALIGNMENT
 
 CUDA = Hardware(subgroup_size=32, has_local_ids=True)
@@ -44,6 +45,8 @@ _SPECIAL_REGISTERS = {"local_id": "tid", "workgroup_id": "ctaid", "workgroup_cou
 _FENCES = {"fence": "llvm.nvvm.membar.gl", "workgroup_fence": "llvm.nvvm.membar.cta"}
 _UNROLLED_SIZE = 2000
 _LAST_LANE = "i32 31"
+_LOG2_E = 1 / math.log(2)
+_LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
 
 
 @deep_stack()
@@ -116,6 +119,32 @@ class _Warp:
 
 def _special(f: Function, register: str) -> Operand:
     return f.call("i32", 1, f"llvm.nvvm.read.ptx.sreg.{register}")
+
+
+def _float(number: float) -> Operand:
+    return constant("float", float_bits(number, "float"))
+
+
+def _exp(f: Function, x: Operand) -> Operand:
+    """2 to the x·log₂e, corrected for what rounding that product lost."""
+    power = operation(f, "fmul", x, _float(_LOG2_E_HEAD))
+    lost = f.call("float", 1, "llvm.fma", x, _float(_LOG2_E_HEAD), operation(f, "fneg", power))
+    lost = operation(f, "fmuladd", x, _float(_LOG2_E - _LOG2_E_HEAD), lost)
+    # Far out, where the answer is 0 or infinite, the correction must not make it NaN.
+    lost = operation(f, "minnum", operation(f, "maxnum", lost, _float(-1)), _float(1))
+    correction = operation(f, "fmuladd", lost, _float(math.log(2)), _float(1))
+    return operation(f, "fmul", f.call("float", 1, "llvm.nvvm.ex2.approx.f32", power), correction)
+
+
+SPECIAL_FUNCTIONS: dict[str, Callable[[Function, Operand], Operand]] = {
+    "exp": _exp,
+    "rsqrt": lambda f, x: f.call("float", 1, "llvm.nvvm.rsqrt.approx.f", x),
+}
+"""The float functions that a GPU's special function unit computes to within a few ULP.
+
+The others come from `lowering.maths`. The unit's logarithm and sine bound only the absolute error,
+and its `exp2` is not exact for every whole number.
+"""
 
 
 class _Cuda(Flow):

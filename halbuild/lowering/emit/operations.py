@@ -1,8 +1,10 @@
-"""The pure instructions, as LLVM's, for scalars and for vectors alike."""
+"""Pure instructions, atomics and subgroup reductions as LLVM IR, for scalars and vectors."""
+
+from typing import Protocol
 
 from halbuild.lowering import maths
-from halbuild.lowering.emit.text import Function, Operand, type_name
-from halbuild.lowering.ir import Type
+from halbuild.lowering.emit.text import Function, Operand, constant, type_name
+from halbuild.lowering.ir import Fold, Type
 
 _BINARY = "add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv"
 _CASTS = "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp bitcast"
@@ -54,3 +56,28 @@ def atomic(
     exchange = f"cmpxchg {pointer}, {expected}, {new} {order} monotonic"
     pair = f.let(f"{{{new.type}, i1}}", 1, exchange)
     return f.like(new, f"extractvalue {pair}, 0")
+
+
+class LaneShuffles(Protocol):
+    """Where the lane to read from does not exist, these give `otherwise`."""
+
+    def across(self, x: Operand, bit: int, otherwise: Operand) -> Operand:
+        """The value of the lane whose number differs in one bit."""
+
+    def from_below(self, x: Operand, distance: int, otherwise: Operand) -> Operand: ...
+
+
+def folded(
+    f: Function, lanes: LaneShuffles, op: str, fold: Fold, x: Operand, active: Operand
+) -> Operand:
+    """Reduce or scan in rounds of shuffles, in which inactive lanes hold the identity."""
+    identity = constant(x.element, fold.identity.bits or 0, x.lanes)
+    x = f.select(active, x, identity)
+    distances = [1 << bit for bit in range(fold.cluster.bit_length() - 1)]
+    if op == "reduce":
+        for bit in reversed(distances):
+            x = operation(f, fold.op, x, lanes.across(x, bit, identity))
+        return x
+    for distance in distances:
+        x = operation(f, fold.op, lanes.from_below(x, distance, identity), x)
+    return x if op == "scan" else lanes.from_below(x, 1, identity)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from halbuild.lowering.maths import circular, exponential, parts
+from halbuild.lowering.maths import basic, circular, exponential
 from halbuild.lowering.maths.expression import FLOAT, HALF, Body, Integer, Real
 
 
@@ -32,9 +32,9 @@ _FORMULAS = {
         *map(_Formula, (circular.asin, circular.acos, circular.atan)),
         _Formula(exponential.pow, (Real, Real)),
         _Formula(circular.atan2, (Real, Real)),
-        _Formula(parts.ldexp, (Real, Integer), _ANY_TYPE),
-        _Formula(parts.frexp_mantissa, (Real,), _ANY_TYPE),
-        _Formula(parts.frexp_exponent, (Real,), _ANY_TYPE),
+        _Formula(basic.ldexp, (Real, Integer), _ANY_TYPE),
+        _Formula(basic.frexp_mantissa, (Real,), _ANY_TYPE),
+        _Formula(basic.frexp_exponent, (Real,), _ANY_TYPE),
     )
 }
 

@@ -14,11 +14,11 @@ from halbuild.lowering.maths.basic import (
     polynomial,
     power_of_two,
     scaled,
+    split,
     sqrt,
     where,
 )
 from halbuild.lowering.maths.expression import FLOAT, Integer, Real
-from halbuild.lowering.maths.parts import split
 
 LN2 = math.log(2)
 LOG2_E = 1 / LN2

@@ -6,9 +6,9 @@ from typing import cast
 
 from halbuild.errors import CompileError, Location
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import Kernel, Value
+from halbuild.lowering.ir import Kernel, Value, deep_stack
 from halbuild.lowering.prune import prune
-from halbuild.lowering.read import arithmetic, glsl, left_out, small_floats, synchronization
+from halbuild.lowering.read import arithmetic, glsl, small_floats, synchronization, unsupported
 from halbuild.lowering.read.data import (
     Data,
     Pointer,
@@ -26,7 +26,6 @@ from halbuild.lowering.read.functions import Functions
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
 from halbuild.lowering.read.types import Types
 from halbuild.lowering.read.variables import Variables
-from halbuild.lowering.stack import deep_stack
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words, decode_string
 from halbuild.spirv.enums import Decoration, Glsl, MemoryAccess, Op, StorageClass
@@ -77,7 +76,7 @@ class _Reader(Flow):
     def kernel(self) -> Kernel:
         body = self.b.body
         function = next(e.function for e in self._module.entries if e.name == self._entry.name)
-        left_out.check_modes(self._module, function)
+        unsupported.check_modes(self._module, function)
         zeroed = []
         for id, variable in self._module.variables.items():
             if variable.storage == StorageClass.Private:
@@ -100,7 +99,7 @@ class _Reader(Flow):
         if variable := self._module.variables.get(id):
             return self.variables.external(variable)
         if id not in self._module.constants:
-            raise Unsupported(left_out.declaration(self._module))
+            raise Unsupported(unsupported.declaration(self._module))
         return self.types.constant(id)
 
     def run(self, opcode: int, operands: Words) -> None:
@@ -109,13 +108,13 @@ class _Reader(Flow):
             self._type_ids[id] = type_id
             self.types.opcode(type_id)  # names a type that is left out
             decorations = self._module.decorations(id)
-            left_out.check_decorations(decorations)
+            unsupported.check_decorations(decorations)
             self.b.exact = Decoration.NoContraction in decorations
             self.define(id, handler(self, type_id, id, *operands[2:]))
         elif statement := _STATEMENTS.get(opcode):
             statement(self, *operands)
         else:
-            raise Unsupported(left_out.instruction(opcode))
+            raise Unsupported(unsupported.instruction(opcode))
 
     def all(self, ids: Iterable[int]) -> list[Data]:
         return [self[id] for id in ids]
@@ -270,7 +269,7 @@ class _Reader(Flow):
     def _fold(
         self, _type: int, _id: int, _scope: int, how: int, x: int, *size: int, opcode: int
     ) -> Data:
-        left_out.check_group_operation(how)
+        unsupported.check_group_operation(how)
         return self.invocation.fold(opcode, how, self[x], *map(self.scalar, size))
 
     def _bit_count(self, _type: int, _id: int, _scope: int, how: int, ballot: int) -> Data:

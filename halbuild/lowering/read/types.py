@@ -6,7 +6,7 @@ from typing import cast
 
 from halbuild.lowering.builder import Builder
 from halbuild.lowering.ir import FLOATS, WIDTHS, Type, Value, bytes_of, signed
-from halbuild.lowering.read import left_out, small_floats
+from halbuild.lowering.read import small_floats, unsupported
 from halbuild.lowering.read.data import Data, Unsupported
 from halbuild.model.program import aligned
 from halbuild.spirv.binary import Words
@@ -52,10 +52,10 @@ class Types:
         """The opcode and the operands. Raises `Unsupported` for a type that is left out."""
         found = self._module.types.get(type_id)
         if found is None:
-            raise Unsupported(left_out.declaration(self._module))
+            raise Unsupported(unsupported.declaration(self._module))
         opcode, operands = found
-        if opcode in left_out.TYPES:
-            raise Unsupported(left_out.TYPES[opcode])
+        if opcode in unsupported.TYPES:
+            raise Unsupported(unsupported.TYPES[opcode])
         if opcode == Op.TypeFloat and not small_floats.ENCODINGS.issuperset(operands[1:]):
             raise Unsupported("microscaling formats")
         return found

@@ -1,0 +1,157 @@
+"""Choosing the loops to interleave and the loops to unroll.
+
+In `for (i = id; i < n; i += size)`, a GPU's workgroup reads memory from end to end. A gang that ran
+the whole loop alone would read one cache line and skip many, which no prefetcher follows. So the
+gangs are interleaved: each runs one iteration in turn.
+
+A loop is unrolled completely where LLVM's own limits would leave a private array in memory.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from halbuild.lowering.builder import evaluate
+from halbuild.lowering.ir import (
+    Access,
+    Block,
+    Body,
+    Construct,
+    If,
+    Instruction,
+    Jump,
+    Loop,
+    Value,
+    bodies,
+    falls_through,
+    signed,
+    walk,
+    wrapped,
+)
+from halbuild.lowering.shapes import Shapes
+
+_MOST_CARRIED = 8
+"""Each value that a loop carries is loaded and stored at every turn."""
+_MOST_TRIPS = 64
+
+
+@dataclass(frozen=True)
+class Interleaved:
+    block: Block
+    loop: Loop
+    leaps: bool
+    """Whether its step is no constant, and so is likely to be the size of the whole grid."""
+
+
+def loops_to_interleave(
+    body: Body, joint: Collection[Construct], shapes: Shapes
+) -> Iterator[Interleaved]:
+    """None is inside a loop that a gang runs alone."""
+    for statement in body:
+        match statement:
+            case Block([Loop() as loop]) if statement not in joint:
+                if statement not in shapes.leaky and (step := _step(loop, shapes)) > shapes.lanes:
+                    yield Interleaved(statement, loop, leaps=step == math.inf)
+            case _ if statement in joint or not isinstance(statement, Loop):
+                for inner in bodies(statement):
+                    yield from loops_to_interleave(inner, joint, shapes)
+
+
+def _step(loop: Loop, shapes: Shapes) -> float:
+    """By how many elements an iteration moves a gang's run in a buffer; 0 if it is no candidate."""
+    inside = list(walk(loop.body))
+    accesses = [s for s in inside if isinstance(s, Instruction) and isinstance(s.detail, Access)]
+    if (
+        not falls_through(loop.body)
+        or len(loop.parameters) > _MOST_CARRIED
+        or trip_count(loop) is not None
+        or any(isinstance(s, Loop) and trip_count(s) is None for s in inside)
+        or any(access.access.memory.kind == "private" for access in accesses)
+    ):
+        return 0
+    following = dict(zip(loop.parameters, loop.following, strict=True))
+
+    @cache
+    def pace(value: Value) -> float:
+        """At most how much a value changes in an iteration."""
+        if value.number < loop.first_value:
+            return 0
+        if value in following:
+            match following[value].source:
+                case Instruction("add", (same, Value(type, bits=int(bits)))) if same is value:
+                    return abs(signed(bits, type))
+        match value.source:
+            case Instruction("add" | "sub", operands):
+                return sum(map(pace, operands))
+            case Instruction("mul", (x, Value(type, bits=int(bits)))):
+                return pace(x) * abs(signed(bits, type))
+            case Instruction(_, operands) if not any(map(pace, operands)):
+                return 0
+        return math.inf
+
+    indices = (i for s in accesses if s.access.memory.kind == "buffer" for i in s.indices)
+    return max((pace(i) for i in indices if (shape := shapes[i]) and shape.offsets), default=0)
+
+
+def loops_to_unroll(body: Body, budget: int) -> set[Loop]:
+    """Those with a constant count that index a private array, or that the source asks for.
+
+    Inner loops come first, and no loop grows beyond `budget` instructions.
+    """
+    chosen: set[Loop] = set()
+
+    def measure(body: Body) -> tuple[int, bool]:
+        """The size once unrolled, and whether a private array is indexed."""
+        size, indexed = 0, False
+        for statement in body:
+            if isinstance(statement, Instruction):
+                size += max(1, len(statement.results))
+                if statement.op in ("load", "store") and statement.indices:
+                    indexed |= statement.access.memory.kind == "private"
+                continue
+            for own_size, own_indexed in map(measure, bodies(statement)):
+                if isinstance(statement, Loop):
+                    wanted = own_indexed if statement.unroll is None else statement.unroll
+                    trips = trip_count(statement) if wanted else None
+                    if trips is not None and trips * own_size <= budget:
+                        chosen.add(statement)
+                        own_size *= trips
+                size, indexed = size + own_size, indexed or own_indexed
+        return size, indexed
+
+    measure(body)
+    return chosen
+
+
+def trip_count(loop: Loop) -> int | None:
+    """How often a short loop runs, if it has one exit, a test of constants at its top."""
+    inside = set(walk(loop.body))
+    if len([s for s in inside if isinstance(s, Jump) and s.target not in inside]) != 1:
+        return None
+    match next((s for s in loop.body if not isinstance(s, Instruction)), None):
+        case Block([If(condition, [Jump() as then], [Jump()])]) as test:
+            stays_if = then.target is test
+        case _:
+            return None
+    known: dict[Value, int] = {}
+    for trips in range(_MOST_TRIPS + 1):
+        values = zip(loop.parameters, loop.following if trips else loop.initial, strict=True)
+        known = {p: bits for p, value in values if (bits := _value_of(value, known)) is not None}
+        if (outcome := _value_of(condition, known)) != stays_if:
+            return None if outcome is None else trips
+    return None
+
+
+def _value_of(value: Value, known: Mapping[Value, int], depth: int = 4) -> int | None:
+    if value.source is None or not depth:
+        return known.get(value, value.bits)
+    operands = []
+    for operand in value.source.operands:
+        if (bits := _value_of(operand, known, depth - 1)) is None:
+            return None
+        operands.append(bits)
+    if not operands:
+        return None
+    result = evaluate(value.source.op, value.source.operands[0].type, operands)
+    return None if result is None else wrapped(result, value.type)
