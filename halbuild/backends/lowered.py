@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from halbuild.backends.spirv_configuration import configure_spirv
 from halbuild.backends.symbols import symbol_hash
-from halbuild.lowering.ir import Kernel
+from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
@@ -23,7 +23,7 @@ def configured(
     configuration: Configuration,
     debug_level: DebugLevel,
     hardware: Hardware,
-    check: Callable[[Kernel], None],
+    check: Callable[[ScalarKernel], None],
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     """Refuse what cannot be lowered while its line is known, then forget the lines.
 
@@ -41,7 +41,7 @@ def configured(
 
 def kernels(
     job: Job, module: Module, optimize: Optimize, hardware: Hardware
-) -> Iterator[tuple[str, Kernel]]:
+) -> Iterator[tuple[str, ScalarKernel]]:
     """Each entry point of a configured module, and a symbol that no different code has."""
     reflection = Reflection(Binary.parse(module.code))
     unique = symbol_hash(module, optimize)

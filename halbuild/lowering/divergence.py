@@ -28,12 +28,12 @@ Member = TypeVar("Member", bound=Construct)
 
 class Divergence(ABC, Generic[Fact]):
     def __init__(
-        self, body: Body, split: Collection[Construct] = (), varying: Collection[Value] = ()
+        self, body: Body, divergent: Collection[Construct] = (), varying: Collection[Value] = ()
     ) -> None:
         self.facts: dict[Value, Fact] = dict.fromkeys(varying, self.varying())
-        self.split: set[Construct] = set(split)
+        self.divergent: set[Construct] = set(divergent)
         """The ifs that go both ways at once, and the blocks and loops that some leave early."""
-        self.leaky: set[Construct] = set()
+        self.escaped: set[Construct] = set()
         """The blocks and loops that a jump leaves for an outer block."""
         self.blended: set[Block] = set()
         """The blocks whose results may come from several jumps in one visit."""
@@ -73,7 +73,7 @@ class Divergence(ABC, Generic[Fact]):
                 self._jump(statement, around)
                 continue
             if isinstance(statement, If) and not self.is_uniform(self[statement.condition]):
-                self._add(self.split, statement)
+                self._add(self.divergent, statement)
             if isinstance(statement, Loop):
                 self._flow(statement.initial, statement.parameters)
             around.append(statement)
@@ -90,25 +90,25 @@ class Divergence(ABC, Generic[Fact]):
             self._add(self._repeatable, target)
         for construct in reversed(around):
             if partial and not isinstance(construct, If):
-                self._add(self.split, construct)
+                self._add(self.divergent, construct)
             if construct is target:
                 break
-            partial = partial or construct in self.split
-            self.leaky.add(construct)
+            partial = partial or construct in self.divergent
+            self.escaped.add(construct)
             if isinstance(construct, Loop):
                 self._add(self._repeatable, target)
-        if target in self.split and target in self._repeatable:
+        if target in self.divergent and target in self._repeatable:
             self.blended.add(target)
             for result in target.results:
-                self._learn(result, self.varying())
+                self._join_into(result, self.varying())
         else:
             self._flow(jump.values, target.results)
 
     def _flow(self, sources: list[Value], receivers: list[Value]) -> None:
         for source, receiver in zip(sources, receivers, strict=True):
-            self._learn(receiver, self[source])
+            self._join_into(receiver, self[source])
 
-    def _learn(self, value: Value, fact: Fact) -> None:
+    def _join_into(self, value: Value, fact: Fact) -> None:
         if value not in self.facts:
             self.facts[value] = fact
         elif (joined := self.join(self.facts[value], fact)) != self.facts[value]:
@@ -149,27 +149,27 @@ class Uniformity(Divergence[bool]):
         return False
 
 
-def joint_constructs(body: Body, meeting_points: Collection[Statement]) -> set[Construct]:
+def collective_constructs(body: Body, sync_points: Collection[Statement]) -> set[Construct]:
     """The constructs that a group must go through together.
 
     Those are the ones around a meeting point, and the ones that jump out to such a block.
     """
-    joint: set[Construct] = set()
+    collective: set[Construct] = set()
 
     def mark(body: Body, around: list[Construct], by_jumps: bool) -> None:
         for statement in body:
-            if statement in meeting_points:
-                joint.update(around)
+            if statement in sync_points:
+                collective.update(around)
             if isinstance(statement, Jump):
-                if by_jumps and statement.target in joint:
-                    joint.update(around)
+                if by_jumps and statement.target in collective:
+                    collective.update(around)
             elif not isinstance(statement, Instruction):
                 for inner in bodies(statement):
                     mark(inner, [*around, statement], by_jumps)
 
     mark(body, [], by_jumps=False)
     known = 0
-    while len(joint) > known:
-        known = len(joint)
+    while len(collective) > known:
+        known = len(collective)
         mark(body, [], by_jumps=True)
-    return joint
+    return collective

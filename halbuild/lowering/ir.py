@@ -72,7 +72,7 @@ class Value:
 
 
 @dataclass(frozen=True, eq=False)
-class Memory:
+class MemoryObject:
     """A buffer or a variable. An `address` is whatever an access's first index points at."""
 
     kind: Literal["buffer", "push", "address", "shared", "private", "table"]
@@ -91,7 +91,7 @@ class Memory:
 class Access:
     """Consecutive scalars at `offset`, plus a stride times each of the first operands."""
 
-    memory: Memory
+    memory: MemoryObject
     type: Type
     offset: int
     strides: tuple[int, ...]
@@ -205,7 +205,7 @@ Body = list[Statement]
 
 
 @dataclass(frozen=True)
-class Kernel:
+class ScalarKernel:
     body: Body
     workgroup_size: WorkgroupSize
     layout: Layout
@@ -220,7 +220,7 @@ class Kernel:
     def barriers(self) -> list[Instruction]:
         return [instruction for instruction in self.instructions() if instruction.op == "barrier"]
 
-    def memories(self) -> list[Memory]:
+    def memories(self) -> list[MemoryObject]:
         details = (instruction.detail for instruction in self.instructions())
         return list(dict.fromkeys(d.memory for d in details if isinstance(d, Access)))
 

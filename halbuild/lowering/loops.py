@@ -31,31 +31,31 @@ from halbuild.lowering.ir import (
 )
 from halbuild.lowering.shapes import Shapes
 
-_MOST_CARRIED = 8
+_MAX_CARRIED = 8
 """Each value that a loop carries is loaded and stored at every turn."""
-_MOST_TRIPS = 64
+_MAX_TRIPS = 64
 
 
 @dataclass(frozen=True)
-class Interleaved:
+class InterleavedLoop:
     block: Block
     loop: Loop
-    leaps: bool
+    has_variable_step: bool
     """Whether its step is no constant, and so is likely to be the size of the whole grid."""
 
 
 def loops_to_interleave(
-    body: Body, joint: Collection[Construct], shapes: Shapes
-) -> Iterator[Interleaved]:
+    body: Body, collective: Collection[Construct], shapes: Shapes
+) -> Iterator[InterleavedLoop]:
     """None is inside a loop that a gang runs alone."""
     for statement in body:
         match statement:
-            case Block([Loop() as loop]) if statement not in joint:
-                if statement not in shapes.leaky and (step := _step(loop, shapes)) > shapes.lanes:
-                    yield Interleaved(statement, loop, leaps=step == math.inf)
-            case _ if statement in joint or not isinstance(statement, Loop):
+            case Block([Loop() as loop]) if statement not in collective:
+                if statement not in shapes.escaped and (step := _step(loop, shapes)) > shapes.lanes:
+                    yield InterleavedLoop(statement, loop, has_variable_step=step == math.inf)
+            case _ if statement in collective or not isinstance(statement, Loop):
                 for inner in bodies(statement):
-                    yield from loops_to_interleave(inner, joint, shapes)
+                    yield from loops_to_interleave(inner, collective, shapes)
 
 
 def _step(loop: Loop, shapes: Shapes) -> float:
@@ -64,7 +64,7 @@ def _step(loop: Loop, shapes: Shapes) -> float:
     accesses = [s for s in inside if isinstance(s, Instruction) and isinstance(s.detail, Access)]
     if (
         not falls_through(loop.body)
-        or len(loop.parameters) > _MOST_CARRIED
+        or len(loop.parameters) > _MAX_CARRIED
         or trip_count(loop) is not None
         or any(isinstance(s, Loop) and trip_count(s) is None for s in inside)
         or any(access.access.memory.kind == "private" for access in accesses)
@@ -73,7 +73,7 @@ def _step(loop: Loop, shapes: Shapes) -> float:
     following = dict(zip(loop.parameters, loop.following, strict=True))
 
     @cache
-    def pace(value: Value) -> float:
+    def change(value: Value) -> float:
         """At most how much a value changes in an iteration."""
         if value.number < loop.first_value:
             return 0
@@ -83,15 +83,15 @@ def _step(loop: Loop, shapes: Shapes) -> float:
                     return abs(signed(bits, type))
         match value.source:
             case Instruction("add" | "sub", operands):
-                return sum(map(pace, operands))
+                return sum(map(change, operands))
             case Instruction("mul", (x, Value(type, bits=int(bits)))):
-                return pace(x) * abs(signed(bits, type))
-            case Instruction(_, operands) if not any(map(pace, operands)):
+                return change(x) * abs(signed(bits, type))
+            case Instruction(_, operands) if not any(map(change, operands)):
                 return 0
         return math.inf
 
     indices = (i for s in accesses if s.access.memory.kind == "buffer" for i in s.indices)
-    return max((pace(i) for i in indices if (shape := shapes[i]) and shape.offsets), default=0)
+    return max((change(i) for i in indices if (shape := shapes[i]) and shape.offsets), default=0)
 
 
 def loops_to_unroll(body: Body, budget: int) -> set[Loop]:
@@ -135,7 +135,7 @@ def trip_count(loop: Loop) -> int | None:
         case _:
             return None
     known: dict[Value, int] = {}
-    for trips in range(_MOST_TRIPS + 1):
+    for trips in range(_MAX_TRIPS + 1):
         values = zip(loop.parameters, loop.following if trips else loop.initial, strict=True)
         known = {p: bits for p, value in values if (bits := _value_of(value, known)) is not None}
         if (outcome := _value_of(condition, known)) != stays_if:

@@ -9,15 +9,7 @@ from dataclasses import dataclass
 
 from halbuild.lowering.builder import evaluate
 from halbuild.lowering.divergence import Divergence
-from halbuild.lowering.ir import (
-    SUBGROUP_OPS,
-    WIDTHS,
-    Body,
-    Construct,
-    Instruction,
-    Value,
-    signed,
-)
+from halbuild.lowering.ir import SUBGROUP_OPS, WIDTHS, Body, Construct, Instruction, Value, signed
 
 _LARGEST_OFFSET = 1 << 20
 """Beyond this, offsets are of no use, and the lanes of an index could lie either side of 2**31."""
@@ -57,9 +49,9 @@ def _trailing_zeros(bits: int, most: int) -> int:
 class Shapes(Divergence[Shape | None]):
     """None stands for a value that has no pattern, and so is a vector."""
 
-    def __init__(self, body: Body, lanes: int, split: Collection[Construct]) -> None:
+    def __init__(self, body: Body, lanes: int, divergent: Collection[Construct]) -> None:
         self.lanes = lanes
-        super().__init__(body, split)
+        super().__init__(body, divergent)
 
     def of_constant(self, value: Value) -> Shape:
         return Shape((), WIDTHS[value.type], value.bits or 0)

@@ -12,7 +12,7 @@ from halbuild.spirv.enums import Decoration, Op
 Decorations = dict[int, Words]
 
 
-class Entry(Struct, frozen=True):
+class EntryPointDeclaration(Struct, frozen=True):
     model: int
     function: int
     name: str
@@ -104,6 +104,6 @@ class Declarations:
         return None
 
 
-def _entry(operands: Words) -> Entry:
+def _entry(operands: Words) -> EntryPointDeclaration:
     name, length = decode_string(operands[2:])
-    return Entry(operands[0], operands[1], name, operands[2 + length :])
+    return EntryPointDeclaration(operands[0], operands[1], name, operands[2 + length :])

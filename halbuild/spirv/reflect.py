@@ -20,7 +20,7 @@ from halbuild.model.layout import (
 from halbuild.model.module import EntryPoint, WorkgroupSize
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.constants import Constants, decode_scalar
-from halbuild.spirv.declarations import Declarations, Decorations, Entry, Variable
+from halbuild.spirv.declarations import Declarations, Decorations, EntryPointDeclaration, Variable
 from halbuild.spirv.enums import (
     BuiltIn,
     Decoration,
@@ -91,10 +91,10 @@ class Reflection:
         function = self._entry(entry_name).function
         return self.module.modes.get((function, ExecutionMode.LocalSizeId), ())
 
-    def _entry(self, name: str) -> Entry:
+    def _entry(self, name: str) -> EntryPointDeclaration:
         return next(entry for entry in self.module.entries if entry.name == name)
 
-    def _entry_point(self, entry: Entry, variables: list[Variable]) -> EntryPoint:
+    def _entry_point(self, entry: EntryPointDeclaration, variables: list[Variable]) -> EntryPoint:
         size = tuple(map(self.constants.scalar, self.workgroup_size_ids(entry.name)))
         size = size or self.module.modes.get((entry.function, ExecutionMode.LocalSize), (1, 1, 1))
         push = tuple(

@@ -39,12 +39,12 @@ _WRITES: dict[int, slice] = {
 _NONE = slice(0)
 
 
-class Usage(Struct, frozen=True):
+class VariableUsage(Struct, frozen=True):
     used: frozenset[int]
     written: frozenset[int]
 
 
-def variable_usage(binary: Binary, module: Declarations, entry_function: int) -> Usage:
+def variable_usage(binary: Binary, module: Declarations, entry_function: int) -> VariableUsage:
     functions: dict[int, list[Instruction]] = {}
     for opcode, operands in binary.body_instructions():
         if opcode == Op.Function:
@@ -81,4 +81,4 @@ def variable_usage(binary: Binary, module: Declarations, entry_function: int) ->
             pending += unseen
         return frozenset(seen & module.variables.keys())
 
-    return Usage(variables_behind(touched + written), variables_behind(written))
+    return VariableUsage(variables_behind(touched + written), variables_behind(written))

@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
-from halbuild.lowering.maths import Function, definitions
+from halbuild.lowering.maths import MathsFunction, definitions
 
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
@@ -104,7 +104,7 @@ def compiled(function, cpu):
 
 
 def evaluate(name, *arguments, cpu="host", lanes=LANES):
-    function = Function(name, LLVM_TYPES[arguments[0].dtype.name], lanes)
+    function = MathsFunction(name, LLVM_TYPES[arguments[0].dtype.name], lanes)
     count = len(arguments[0])
     vectors = -(-count // lanes)
     padded = [np.resize(argument, vectors * lanes) for argument in arguments]
@@ -270,7 +270,7 @@ def test_the_number_of_lanes_changes_no_answer(name, lanes):
 def every_function(machine, lanes):
     kinds = [(name, "float") for name in NAMES] + [(name, "double") for name in EXACT]
     return optimised(
-        [Function(*kind, n) for kind in [*kinds, ("exp", "half")] for n in lanes], machine
+        [MathsFunction(*kind, n) for kind in [*kinds, ("exp", "half")] for n in lanes], machine
     )
 
 
@@ -310,4 +310,4 @@ def test_cuda_needs_no_libdevice():
 
 def test_doubles_have_no_transcendental_functions():
     with pytest.raises(ValueError, match="no exp for double"):
-        Function("exp", "double", 1)
+        MathsFunction("exp", "double", 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from halbuild.errors import CompileError, SpecError, suggest
 from halbuild.lowering.emit.cuda import ALIGNMENT
-from halbuild.lowering.ir import Kernel
+from halbuild.lowering.ir import ScalarKernel
 from halbuild.model.program import aligned
 from halbuild.toolchain import llvm
 
@@ -36,7 +36,7 @@ def machine_for(arch: str) -> llvm.Machine:
     return llvm.Machine("nvptx64-nvidia-cuda", arch, f"+ptx{_PTX_VERSIONS[arch]}")
 
 
-def check_limits(kernel: Kernel, target: str) -> None:
+def check_limits(kernel: ScalarKernel, target: str) -> None:
     memories, layout = kernel.memories(), kernel.layout
     shared = sum(aligned(memory.size, ALIGNMENT) for memory in memories if memory.kind == "shared")
     private = sum(memory.size for memory in memories if memory.kind == "private")

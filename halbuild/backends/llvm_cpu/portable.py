@@ -7,7 +7,7 @@ from halbuild.backends.llvm_cpu.options import architecture_of
 from halbuild.errors import CompileError
 from halbuild.lowering.emit.cpu import cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
-from halbuild.lowering.ir import Kernel
+from halbuild.lowering.ir import ScalarKernel
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
 from halbuild.model.module import EntryPoint, Interface, Module
@@ -26,7 +26,7 @@ _X86_UNITS = {
 def configure(
     job: Job, module: Module, configuration: Configuration, debug_level: DebugLevel
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
-    def check(kernel: Kernel) -> None:
+    def check(kernel: ScalarKernel) -> None:
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
     return lowered.configured(job, module, configuration, debug_level, CPU, check)

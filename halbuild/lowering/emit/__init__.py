@@ -1,1 +1,1 @@
-"""Writing a `Kernel` as LLVM IR: `flow` is shared, and `cpu` and `cuda` fill it in."""
+"""Writing a `ScalarKernel` as LLVM IR: `flow` is shared, and `cpu` and `cuda` fill it in."""

@@ -4,17 +4,17 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from halbuild.lowering.divergence import Uniformity, joint_constructs
+from halbuild.lowering.divergence import Uniformity, collective_constructs
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Addresses
 from halbuild.lowering.emit.cpu_memory import Accesses
-from halbuild.lowering.emit.flow import Flow
+from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import folded, operation
-from halbuild.lowering.emit.registers import Forms
+from halbuild.lowering.emit.registers import ValueForms
 from halbuild.lowering.emit.report import vectorisation_report
 from halbuild.lowering.emit.simd import Gang, Simd
 from halbuild.lowering.emit.text import (
     INVARIANT,
-    Function,
+    FunctionBuilder,
     Lines,
     Operand,
     Unrolling,
@@ -30,20 +30,20 @@ from halbuild.lowering.ir import (
     Construct,
     Fold,
     Instruction,
-    Kernel,
     Loop,
-    Memory,
+    MemoryObject,
+    ScalarKernel,
     Statement,
     Value,
     deep_stack,
     falls_through,
 )
-from halbuild.lowering.loops import Interleaved, loops_to_interleave, loops_to_unroll
+from halbuild.lowering.loops import InterleavedLoop, loops_to_interleave, loops_to_unroll
 from halbuild.lowering.shapes import Shapes
 
 _PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
 _BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
-_DEEPEST_RECOMPUTATION = 8
+_MAX_RECOMPUTATION_DEPTH = 8
 _UNROLLED_SIZE = 300
 
 
@@ -56,32 +56,36 @@ class CpuFunction:
 
 
 @deep_stack()
-def cpu_function(kernel: Kernel, symbol: str, simd: Simd) -> CpuFunction:
-    return _Cpu(kernel, Function(symbol), simd).emitted()
+def cpu_function(kernel: ScalarKernel, symbol: str, simd: Simd) -> CpuFunction:
+    return _Cpu(kernel, FunctionBuilder(symbol), simd).emitted()
 
 
 @dataclass(frozen=True)
 class _Schedule:
-    joint: set[Construct]
-    in_turns: dict[Block, Interleaved]
+    collective: set[Construct]
+    interleaved: dict[Block, InterleavedLoop]
     """The joint loops that gangs leave at different times."""
     shapes: Shapes
 
 
-def _schedule(kernel: Kernel, lanes: int, uniformity: Uniformity) -> _Schedule:
+def _schedule(kernel: ScalarKernel, lanes: int, uniformity: Uniformity) -> _Schedule:
     body = kernel.body
     if kernel.invocations <= lanes:
         return _Schedule(set(), {}, Shapes(body, lanes, ()))
-    meetings: set[Statement] = set(kernel.barriers())
-    joint = joint_constructs(body, meetings)
-    shapes = Shapes(body, lanes, joint & uniformity.split)
-    if not (loops := list(loops_to_interleave(body, joint, shapes))):
-        return _Schedule(joint, {}, shapes)
+    sync_points: set[Statement] = set(kernel.barriers())
+    collective = collective_constructs(body, sync_points)
+    shapes = Shapes(body, lanes, collective & uniformity.divergent)
+    if not (loops := list(loops_to_interleave(body, collective, shapes))):
+        return _Schedule(collective, {}, shapes)
     # A loop that all leave together is simply made joint.
-    in_turns = {each.block: each for each in loops if each.block in uniformity.split}
-    meetings |= {each.block if each.block in in_turns else each.loop.body[0] for each in loops}
-    joint = joint_constructs(body, meetings) | in_turns.keys()
-    return _Schedule(joint, in_turns, Shapes(body, lanes, joint & uniformity.split))
+    interleaved = {each.block: each for each in loops if each.block in uniformity.divergent}
+    sync_points |= {
+        each.block if each.block in interleaved else each.loop.body[0] for each in loops
+    }
+    collective = collective_constructs(body, sync_points) | interleaved.keys()
+    return _Schedule(
+        collective, interleaved, Shapes(body, lanes, collective & uniformity.divergent)
+    )
 
 
 @dataclass(frozen=True)
@@ -92,21 +96,23 @@ class _Sweep:
     mark: int
 
 
-class _Cpu(Flow):
-    def __init__(self, kernel: Kernel, f: Function, simd: Simd) -> None:
+class _Cpu(MaskedFlow):
+    def __init__(self, kernel: ScalarKernel, f: FunctionBuilder, simd: Simd) -> None:
         lanes = simd.lanes_for(kernel)
         gangs = math.ceil(kernel.invocations / lanes)
         uniformity = Uniformity(kernel.body)
         schedule = _schedule(kernel, lanes, uniformity)
-        forms = Forms(uniformity, lanes, gangs, schedule.shapes)
-        super().__init__(f, forms, schedule.joint, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
+        forms = ValueForms(uniformity, lanes, gangs, schedule.shapes)
+        super().__init__(
+            f, forms, schedule.collective, loops_to_unroll(kernel.body, _UNROLLED_SIZE)
+        )
         self._kernel, self._gang, self._schedule = kernel, Gang(f, lanes), schedule
         self._sweep: _Sweep | None = None
         self._past_barrier = False
         """The sweep stays open after a barrier until it must end, to store the values of a jump."""
         self._depths: dict[Value, int] = {}
         self._stack_bytes = 0
-        has_one_sweep = not schedule.joint and not kernel.barriers()
+        has_one_sweep = not schedule.collective and not kernel.barriers()
         copies = 1 if has_one_sweep else gangs  # of each private array
         bases = {m: self._base(m, copies) for m in kernel.memories() if m.kind != "address"}
         guesses = Guesses(kernel.body, schedule.shapes)
@@ -127,22 +133,22 @@ class _Cpu(Flow):
             self.end_sweep()
             f.do("ret void")
         attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" "probe-stack"="inline-asm"'
-        shapes, manners = self._schedule.shapes, self._accesses.manners
+        shapes, access_kinds = self._schedule.shapes, self._accesses.access_kinds
         return CpuFunction(
             f.definition(f"hidden void @{f.symbol}({_PARAMETERS}) {attributes}"),
             self._stack_bytes + self.registers.spilled_bytes,
-            lambda: vectorisation_report(self._kernel, shapes, manners),
+            lambda: vectorisation_report(self._kernel, shapes, access_kinds),
         )
 
     def _from_dispatch(self, type: str, offset: int, index: int | None = None) -> Operand:
         """A field, or an element of the array that it points at."""
         f = self.f
-        at = f.moved(Operand("ptr", 1, "%dispatch"), offset)
+        at = f.offset_by(Operand("ptr", 1, "%dispatch"), offset)
         if index is not None:
-            at = f.moved(f.load("ptr", 1, at, INVARIANT), 8 * index)
+            at = f.offset_by(f.load("ptr", 1, at, INVARIANT), 8 * index)
         return f.load(type, 1, at, INVARIANT)
 
-    def _base(self, memory: Memory, copies: int) -> Operand:
+    def _base(self, memory: MemoryObject, copies: int) -> Operand:
         if memory.kind == "buffer":
             return self._from_dispatch("ptr", _BINDINGS, memory.slot)
         if memory.kind == "push":
@@ -157,13 +163,15 @@ class _Cpu(Flow):
         else:
             margin, size = 0, memory.size * lanes * copies
         self._stack_bytes += size
-        return self.f.moved(self.f.alloca(f"[{size} x i8]", 4 * lanes), margin)
+        return self.f.offset_by(self.f.alloca(f"[{size} x i8]", 4 * lanes), margin)
 
     def begin_sweep(self) -> None:
         if self._sweep is None and self.forms.gangs > 1:
             f, counter = self.f, self.f.stored(constant("i32", 0))
-            self._sweep = _Sweep(f.gap(), f.name("sweep"), counter, self.registers.mark())
-            f.go_on_at(self._sweep.label)
+            self._sweep = _Sweep(
+                f.insertion_point(), f.name("sweep"), counter, self.registers.mark()
+            )
+            f.fall_through_to(self._sweep.label)
             self.registers.gang = f.load("i32", 1, counter)
 
     def end_sweep(self) -> None:
@@ -187,23 +195,23 @@ class _Cpu(Flow):
     def any_in_group(self, mask: Value) -> Operand:
         self.end_region()
         self.begin_sweep()
-        f, nobody = self.f, constant("i1", 0, self._gang.lanes)
+        f, no_lanes = self.f, constant("i1", 0, self._gang.lanes)
         with f.writing(self._sweep.before if self._sweep else f.lines):
-            union = f.stored(nobody)
-        so_far = f.load("i1", nobody.lanes, union)
+            union = f.stored(no_lanes)
+        so_far = f.load("i1", no_lanes.lanes, union)
         f.store(operation(f, "or", so_far, self.registers.vector(mask)), union)
         self.end_sweep()
-        return self._gang.any(f.load("i1", nobody.lanes, union))
+        return self._gang.any(f.load("i1", no_lanes.lanes, union))
 
     def unrolling(self, loop: Loop) -> Unrolling:
         return super().unrolling(loop) if self.alone else Unrolling.NEVER
 
     def outer_block(self, block: Block) -> None:
-        if self._past_barrier and block not in self.joint:
+        if self._past_barrier and block not in self.collective:
             self.end_sweep()
-        if interleaved := self._schedule.in_turns.get(block):
-            self._accesses.prefetching = interleaved.leaps
-            self.loop_in_turns(block, interleaved.loop)
+        if interleaved := self._schedule.interleaved.get(block):
+            self._accesses.prefetching = interleaved.has_variable_step
+            self.interleaved_loop(block, interleaved.loop)
             self._accesses.prefetching = False
         else:
             super().outer_block(block)
@@ -231,7 +239,7 @@ class _Cpu(Flow):
 
     def recomputed(self, value: Value) -> Operand | None:
         """What follows from the gang's number is cheap, and LLVM can then see through it."""
-        if value.source and 0 < self._depth(value) <= _DEEPEST_RECOMPUTATION:
+        if value.source and 0 < self._depth(value) <= _MAX_RECOMPUTATION_DEPTH:
             return self._pure(value.source)
         return None
 
@@ -248,7 +256,7 @@ class _Cpu(Flow):
             return 0
         if value not in self._depths:
             depth = 1 + max(map(self._depth, source.operands), default=0)
-            self._depths[value] = depth if depth <= _DEEPEST_RECOMPUTATION else 0
+            self._depths[value] = depth if depth <= _MAX_RECOMPUTATION_DEPTH else 0
         return self._depths[value]
 
     def _computed(self, instruction: Instruction) -> list[Operand]:

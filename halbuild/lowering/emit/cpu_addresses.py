@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Self
 
 from halbuild.lowering.emit.operations import operation
-from halbuild.lowering.emit.registers import Forms, Registers
-from halbuild.lowering.emit.text import Function, Operand, constant, numbers
+from halbuild.lowering.emit.registers import Registers, ValueForms
+from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant, numbers
 from halbuild.lowering.guesses import Guesses, Lanes
-from halbuild.lowering.ir import Access, Instruction, Memory, bytes_of
+from halbuild.lowering.ir import Access, Instruction, MemoryObject, bytes_of
 
 LONGEST_SPAN = 4
 """In vectors: the most that one load reads."""
@@ -52,7 +52,7 @@ class Address:
         return self.has_pattern and self.count == 1 and self.offsets == tuple(run)
 
     @property
-    def is_racing(self) -> bool:
+    def is_volatile(self) -> bool:
         """A workgroup is one thread, so only buffers can change behind its back."""
         return self.access.volatile and self.access.memory.kind != "shared"
 
@@ -68,10 +68,10 @@ class Address:
         lowest = min(self.offsets)
         return tuple((n - lowest) // self.size + k for k in range(self.count) for n in self.offsets)
 
-    def lowest(self, f: Function) -> Operand:
-        return f.moved(self.base, min(self.offsets))
+    def lowest(self, f: FunctionBuilder) -> Operand:
+        return f.offset_by(self.base, min(self.offsets))
 
-    def pointers(self, f: Function) -> Operand:
+    def pointers(self, f: FunctionBuilder) -> Operand:
         terms, lanes = [(term.index, term.stride) for term in self.terms], len(self.offsets)
         is_small = self.access.memory.kind not in ("buffer", "address")
         if is_small and all(index.element == "i32" for index, _ in terms):
@@ -96,15 +96,15 @@ class Address:
             offsets = _added(offsets, term.guess, term.stride)
         return replace(self, offsets=offsets, terms=()) if self.base.lanes == 1 else None
 
-    def verified(self, f: Function, agree: Operand) -> tuple[Operand, Operand]:
+    def verified(self, f: FunctionBuilder, agree: Operand) -> tuple[Operand, Operand]:
         """The base of `guessed`, and which of the lanes in `agree` bear the guess out."""
-        base, nobody = self.base, constant("i1", 0, agree.lanes)
+        base, no_lanes = self.base, constant("i1", 0, agree.lanes)
         for term in self.terms:
             assert term.guess
             first = f.element(term.index, constant("i32", 0))
             offsets = numbers(first.element, term.guess)
             expected = operation(f, "add", f.splat(first, agree.lanes), offsets)
-            agree = f.select(agree, operation(f, "icmp eq", term.index, expected), nobody)
+            agree = f.select(agree, operation(f, "icmp eq", term.index, expected), no_lanes)
             base = f.step(base, first, term.stride)
         return base, agree
 
@@ -147,11 +147,11 @@ def windows_over(cells: Lanes, lanes: int) -> Windows:
 
 @dataclass(frozen=True)
 class Addresses:
-    f: Function
-    forms: Forms
+    f: FunctionBuilder
+    forms: ValueForms
     registers: Registers
     guesses: Guesses
-    bases: Mapping[Memory, Operand]
+    bases: Mapping[MemoryObject, Operand]
     private_per_gang: bool
 
     def of(self, instruction: Instruction, count: int) -> list[Address]:
@@ -169,7 +169,7 @@ class Addresses:
             offsets, scale = _added(offsets, range(lanes), size), lanes
             if self.private_per_gang:
                 base = f.step(base, self.registers.gang, access.memory.size * lanes)
-        base, terms = f.moved(base, access.offset * scale), []
+        base, terms = f.offset_by(base, access.offset * scale), []
         for index, stride in indices:
             held, own = self.registers[index], self.forms.offsets(index)
             if own is None:
@@ -181,5 +181,5 @@ class Addresses:
             base, offsets = f.step(base, numbers("i64", offsets), 1), (0,) * lanes
         if not is_private:
             return [Address(access, count, base, offsets, tuple(terms))]
-        bases = (f.moved(base, k * size * lanes) for k in range(count))
+        bases = (f.offset_by(base, k * size * lanes) for k in range(count))
         return [Address(access, 1, each, offsets, tuple(terms)) for each in bases]

@@ -11,7 +11,7 @@ from itertools import islice
 
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Address, Addresses, windows_over
 from halbuild.lowering.emit.operations import atomic, operation
-from halbuild.lowering.emit.report import Manner
+from halbuild.lowering.emit.report import AccessKind
 from halbuild.lowering.emit.simd import Gang, Simd
 from halbuild.lowering.emit.text import INVARIANT, Operand, constant
 from halbuild.lowering.ir import Access, Instruction, Value
@@ -28,57 +28,57 @@ class Accesses:
     def __init__(self, gang: Gang, simd: Simd, addresses: Addresses) -> None:
         self._f, self._gang, self._lanes, self._simd = gang.f, gang, gang.lanes, simd
         self._addresses, self._registers = addresses, addresses.registers
-        self._everyone = constant("i1", 1, gang.lanes)
-        self._nowhere = gang.f.alloca("[128 x i8]", 16)
+        self._all_lanes = constant("i1", 1, gang.lanes)
+        self._scratch = gang.f.alloca("[128 x i8]", 16)
         self.prefetching = False
-        self.manners: dict[Instruction, Manner] = {}
+        self.access_kinds: dict[Instruction, AccessKind] = {}
 
     def load(self, instruction: Instruction, mask: Operand | None) -> Vectors:
         loaded: Vectors = []
         for address in self._addresses.of(instruction, len(instruction.results)):
-            manner, values = self._load(address, mask)
+            kind, values = self._load(address, mask)
             loaded += values
             if address.access.memory.kind != "push":
-                self.manners[instruction] = manner
+                self.access_kinds[instruction] = kind
         return loaded
 
-    def _load(self, address: Address, mask: Operand | None) -> tuple[Manner, Vectors]:
+    def _load(self, address: Address, mask: Operand | None) -> tuple[AccessKind, Vectors]:
         if address.is_single:
             return "single", self._load_scalars(address, address.base)
-        if address.is_racing:
+        if address.is_volatile:
             return "volatile", self._load_each(address, mask)
         if address.has_margins:
-            return self._manner(address), self._load_whole(address)
-        return self._choose(address, mask, self._load_whole, self._load_partly, self._is_compact)
+            return self._kind_of(address), self._load_whole(address)
+        return self._choose(address, mask, self._load_whole, self._load_partial, self._is_compact)
 
     def store(self, instruction: Instruction, mask: Operand | None) -> None:
         values = iter(instruction.data)
         for address in self._addresses.of(instruction, len(instruction.data)):
             own = list(islice(values, address.count))
-            self.manners[instruction] = self._store(address, own, mask)
+            self.access_kinds[instruction] = self._store(address, own, mask)
 
-    def _store(self, address: Address, values: list[Value], mask: Operand | None) -> Manner:
+    def _store(self, address: Address, values: list[Value], mask: Operand | None) -> AccessKind:
         if address.is_single:
             self._store_scalars(address, address.base, [self._last(x, mask) for x in values])
             return "single"
         vectors = [self._registers.vector(x) for x in values]
-        if address.is_racing:
+        if address.is_volatile:
             self._store_each(address, mask, vectors)
             return "volatile"
         if mask and address.has_margins and _is_dense(address):
             pairs = zip(vectors, self._load_whole(address), strict=True)
             vectors, mask = [self._f.select(mask, new, old) for new, old in pairs], None
         whole = partial(self._store_whole, vectors=vectors)
-        partly = partial(self._store_partly, vectors=vectors)
-        manner, _ = self._choose(address, mask, whole, partly, _is_dense)
-        return manner
+        partly = partial(self._store_partial, vectors=vectors)
+        kind, _ = self._choose(address, mask, whole, partly, _is_dense)
+        return kind
 
     def atomic(self, instruction: Instruction, mask: Operand | None) -> Operand:
         (address,), access = self._addresses.of(instruction, 1), instruction.access
         operands = [self._registers.vector(x) for x in instruction.data]
         locked, plain = partial(atomic, self._f, access.update), partial(self._update, access)
-        update = locked if address.is_racing else plain
-        self.manners[instruction] = "atomic"
+        update = locked if address.is_volatile else plain
+        self.access_kinds[instruction] = "atomic"
         return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
 
     def _update(self, access: Access, pointer: Operand, *operands: Operand) -> Operand:
@@ -98,24 +98,24 @@ class Accesses:
         whole: Callable[[Address], Vectors],
         partly: Callable[[Address, Operand | None], Vectors],
         is_worth_a_guess: Callable[[Address], bool],
-    ) -> tuple[Manner, Vectors]:
+    ) -> tuple[AccessKind, Vectors]:
         f, otherwise = self._f, partial(partly, address, mask)
         if address.has_pattern:
             self._prefetch(address)
             usual = partial(whole, address)
-            results = f.either(self._gang.all(mask), usual, otherwise) if mask else usual()
-            return self._manner(address), results
+            results = f.if_likely(self._gang.all(mask), usual, otherwise) if mask else usual()
+            return self._kind_of(address), results
         guessed = address.guessed()
         if guessed is None or not is_worth_a_guess(guessed):
             return "scattered", otherwise()
-        base, agree = address.verified(f, mask or self._everyone)
+        base, agree = address.verified(f, mask or self._all_lanes)
         usual = partial(whole, replace(guessed, base=base))
-        return "guessed", f.either(self._gang.all(agree), usual, otherwise)
+        return "guessed", f.if_likely(self._gang.all(agree), usual, otherwise)
 
     def _is_compact(self, address: Address) -> bool:
         return len(windows_over(address.cells(), self._lanes).starts) <= LONGEST_SPAN
 
-    def _manner(self, address: Address) -> Manner:
+    def _kind_of(self, address: Address) -> AccessKind:
         if address.is_contiguous:
             return "contiguous"
         return "shuffled" if self._is_compact(address) else "scattered"
@@ -125,12 +125,12 @@ class Accesses:
         if self.prefetching and address.access.memory.kind == "buffer" and _is_dense(address):
             length = address.count * address.size * self._lanes
             for line in range(0, length, _CACHE_LINE):
-                ahead = self._f.moved(address.base, self._addresses.forms.gangs * length + line)
-                self._f.perform("llvm.prefetch", ahead, "i32 0", "i32 3", "i32 1")
+                ahead = self._f.offset_by(address.base, self._addresses.forms.gangs * length + line)
+                self._f.call_void("llvm.prefetch", ahead, "i32 0", "i32 3", "i32 1")
 
     def _load_whole(self, address: Address) -> Vectors:
         windows, lowest = windows_over(address.cells(), self._lanes), address.lowest(self._f)
-        pointers = [self._f.moved(lowest, start * address.size) for start in windows.starts]
+        pointers = [self._f.offset_by(lowest, start * address.size) for start in windows.starts]
         return self._assemble(address, pointers, windows.width, windows.picks)
 
     def _assemble(
@@ -149,21 +149,21 @@ class Accesses:
             arranged = f.shuffle(f.concatenated(vectors), order)
             f.store(arranged, address.lowest(f), _alignment(address))
         else:
-            self._disperse(address, [f.moved(address.base, n) for n in address.offsets], vectors)
+            self._scatter(address, [f.offset_by(address.base, n) for n in address.offsets], vectors)
         return []
 
-    def _disperse(self, address: Address, pointers: Vectors, vectors: Vectors) -> None:
+    def _scatter(self, address: Address, pointers: Vectors, vectors: Vectors) -> None:
         f, whole = self._f, self._f.concatenated(vectors)
         for lane, pointer in enumerate(pointers):
             own = f.shuffle(whole, range(lane, address.count * self._lanes, self._lanes))
             f.store(own, pointer, _alignment(address))
 
-    def _load_partly(self, address: Address, mask: Operand | None) -> Vectors:
+    def _load_partial(self, address: Address, mask: Operand | None) -> Vectors:
         if address.is_contiguous and address.size in self._simd.masked:
             return [self._load_masked("llvm.masked.load", address, address.base, mask)]
         if address.has_pattern:
             return self._load_each(address, mask)
-        pointers, mask = self._aimed(address, mask)
+        pointers, mask = self._safe_pointers(address, mask)
         if (count := address.count) == 1:
             return [self._load_masked("llvm.masked.gather", address, pointers, mask)]
         picks = [lane * count + k for k in range(count) for lane in range(self._lanes)]
@@ -176,42 +176,42 @@ class Accesses:
         zero = constant(type, 0, lanes)
         return self._f.call(type, lanes, intrinsic, _aligned(address, pointer), mask, zero)
 
-    def _store_partly(self, address: Address, mask: Operand | None, vectors: Vectors) -> Vectors:
+    def _store_partial(self, address: Address, mask: Operand | None, vectors: Vectors) -> Vectors:
         f = self._f
         if address.is_contiguous and address.size in self._simd.masked:
-            f.perform("llvm.masked.store", vectors[0], _aligned(address, address.base), mask)
+            f.call_void("llvm.masked.store", vectors[0], _aligned(address, address.base), mask)
         elif address.has_pattern:
             self._store_each(address, mask, vectors)
         else:
-            pointers, mask = self._aimed(address, mask)
+            pointers, mask = self._safe_pointers(address, mask)
             if address.count == 1:
-                f.perform("llvm.masked.scatter", vectors[0], _aligned(address, pointers), mask)
+                f.call_void("llvm.masked.scatter", vectors[0], _aligned(address, pointers), mask)
             else:
-                self._disperse(address, f.elements(pointers), vectors)
+                self._scatter(address, f.elements(pointers), vectors)
         return []
 
-    def _aimed(self, address: Address, mask: Operand | None) -> tuple[Operand, Operand]:
+    def _safe_pointers(self, address: Address, mask: Operand | None) -> tuple[Operand, Operand]:
         """The pointers, and the mask to use them under.
 
         Without a gather, a mask would be a branch for each lane. So idle lanes point at nothing.
         """
         pointers = address.pointers(self._f)
         if mask and not (address.count == 1 and address.size in self._simd.gathers):
-            nowhere = self._f.splat(self._nowhere, self._lanes)
-            return self._f.select(mask, pointers, nowhere), self._everyone
-        return pointers, mask or self._everyone
+            scratch = self._f.splat(self._scratch, self._lanes)
+            return self._f.select(mask, pointers, scratch), self._all_lanes
+        return pointers, mask or self._all_lanes
 
     def _load_scalars(self, address: Address, pointer: Operand) -> Vectors:
         f, type = self._f, address.access.type
-        load = "load volatile" if address.is_racing else "load"
+        load = "load volatile" if address.is_volatile else "load"
         invariant = INVARIANT if address.access.memory.constant else ""
-        each = (f.moved(pointer, k * address.size) for k in range(address.count))
+        each = (f.offset_by(pointer, k * address.size) for k in range(address.count))
         return [f.let(type, 1, f"{load} {type}, {p}{invariant}") for p in each]
 
     def _store_scalars(self, address: Address, pointer: Operand, scalars: Vectors) -> Vectors:
-        store = "store volatile" if address.is_racing else "store"
+        store = "store volatile" if address.is_volatile else "store"
         for k, scalar in enumerate(scalars):
-            self._f.do(f"{store} {scalar}, {self._f.moved(pointer, k * address.size)}")
+            self._f.do(f"{store} {scalar}, {self._f.offset_by(pointer, k * address.size)}")
         return []
 
     def _last(self, value: Value, mask: Operand | None) -> Operand:
@@ -242,7 +242,7 @@ class Accesses:
         f, zero = self._f, constant(address.access.type, 0, self._lanes)
         inputs = [(vector.element, f.stored(vector)) for vector in (address.pointers(f), *vectors)]
         outputs = [f.stored(zero) for _ in range(count)]
-        with self._gang.each_active(mask or self._everyone) as lane:
+        with self._gang.each_active(mask or self._all_lanes) as lane:
 
             def place(type: str, array: Operand) -> Operand:
                 return f.like(array, f"getelementptr {type}, {array}, {lane}")

@@ -7,11 +7,11 @@ warp's branches are joint: all its threads take them together, and each knows if
 import math
 from collections.abc import Callable
 
-from halbuild.lowering.divergence import Uniformity, joint_constructs
-from halbuild.lowering.emit.flow import Flow
+from halbuild.lowering.divergence import Uniformity, collective_constructs
+from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import atomic, folded, operation
-from halbuild.lowering.emit.registers import Forms
-from halbuild.lowering.emit.text import INVARIANT, Function, Operand, constant
+from halbuild.lowering.emit.registers import ValueForms
+from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
 from halbuild.lowering.ir import (
     SUBGROUP_OPS,
     WIDTHS,
@@ -21,8 +21,8 @@ from halbuild.lowering.ir import (
     Construct,
     Fold,
     Instruction,
-    Kernel,
-    Memory,
+    MemoryObject,
+    ScalarKernel,
     Value,
     bytes_of,
     deep_stack,
@@ -50,16 +50,16 @@ _LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
 
 
 @deep_stack()
-def cuda_function(kernel: Kernel, symbol: str) -> str:
+def cuda_function(kernel: ScalarKernel, symbol: str) -> str:
     """All the names that it defines, the maths aside, begin with `symbol`."""
-    return _Cuda(kernel, Function(symbol)).emitted()
+    return _Cuda(kernel, FunctionBuilder(symbol)).emitted()
 
 
-class _KnownToAll(Uniformity):
+class _WarpUniformity(Uniformity):
     """The uniform values that a thread can work out even while it is idle."""
 
-    def __init__(self, body: Body, joint: set[Construct]) -> None:
-        blocks = (s for s in walk(body) if isinstance(s, Block) and s not in joint)
+    def __init__(self, body: Body, collective: set[Construct]) -> None:
+        blocks = (s for s in walk(body) if isinstance(s, Block) and s not in collective)
         super().__init__(body, varying=[result for block in blocks for result in block.results])
 
     def of_instruction(self, instruction: Instruction) -> bool:
@@ -68,7 +68,7 @@ class _KnownToAll(Uniformity):
 
 
 class _Warp:
-    def __init__(self, f: Function, kernel: Kernel) -> None:
+    def __init__(self, f: FunctionBuilder, kernel: ScalarKernel) -> None:
         self._f, self._is_whole = f, kernel.invocations % CUDA.subgroup_size == 0
         self._lane = _special(f, "laneid")
         self.members = constant("i32", -1)
@@ -117,7 +117,7 @@ class _Warp:
         return self.shuffle("idx", result, first)
 
 
-def _special(f: Function, register: str) -> Operand:
+def _special(f: FunctionBuilder, register: str) -> Operand:
     return f.call("i32", 1, f"llvm.nvvm.read.ptx.sreg.{register}")
 
 
@@ -125,7 +125,7 @@ def _float(number: float) -> Operand:
     return constant("float", float_bits(number, "float"))
 
 
-def _exp(f: Function, x: Operand) -> Operand:
+def _exp(f: FunctionBuilder, x: Operand) -> Operand:
     """2 to the x·log₂e, corrected for what rounding that product lost."""
     power = operation(f, "fmul", x, _float(_LOG2_E_HEAD))
     lost = f.call("float", 1, "llvm.fma", x, _float(_LOG2_E_HEAD), operation(f, "fneg", power))
@@ -136,7 +136,7 @@ def _exp(f: Function, x: Operand) -> Operand:
     return operation(f, "fmul", f.call("float", 1, "llvm.nvvm.ex2.approx.f32", power), correction)
 
 
-SPECIAL_FUNCTIONS: dict[str, Callable[[Function, Operand], Operand]] = {
+SPECIAL_FUNCTIONS: dict[str, Callable[[FunctionBuilder, Operand], Operand]] = {
     "exp": _exp,
     "rsqrt": lambda f, x: f.call("float", 1, "llvm.nvvm.rsqrt.approx.f", x),
 }
@@ -147,14 +147,16 @@ and its `exp2` is not exact for every whole number.
 """
 
 
-class _Cuda(Flow):
-    def __init__(self, kernel: Kernel, f: Function) -> None:
-        meetings = {i for i in kernel.instructions() if i.op in SUBGROUP_OPS}
-        if meetings:  # threads that are idle must not be left waiting while the others are at one
-            meetings |= set(kernel.barriers())
-        joint = joint_constructs(kernel.body, meetings)
-        forms = Forms(_KnownToAll(kernel.body, joint))
-        super().__init__(f, forms, joint, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
+class _Cuda(MaskedFlow):
+    def __init__(self, kernel: ScalarKernel, f: FunctionBuilder) -> None:
+        sync_points = {i for i in kernel.instructions() if i.op in SUBGROUP_OPS}
+        if (
+            sync_points
+        ):  # threads that are idle must not be left waiting while the others are at one
+            sync_points |= set(kernel.barriers())
+        collective = collective_constructs(kernel.body, sync_points)
+        forms = ValueForms(_WarpUniformity(kernel.body, collective))
+        super().__init__(f, forms, collective, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
         self._kernel, self._warp = kernel, _Warp(f, kernel)
         self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
 
@@ -174,7 +176,7 @@ class _Cuda(Flow):
         attributes = f'convergent nounwind "nvvm.reqntid"="{size}"'
         return f.definition(f"ptx_kernel void @{f.symbol}({', '.join(parameters)}) {attributes}")
 
-    def _base(self, memory: Memory) -> Operand:
+    def _base(self, memory: MemoryObject) -> Operand:
         f = self.f
         if memory.kind == "buffer":
             return Operand(_GLOBAL, 1, f"%buffer{memory.slot}")
@@ -191,7 +193,7 @@ class _Cuda(Flow):
         words = self._kernel.layout.constant_count
         base = f.alloca(f"[{4 * words} x i8]", ALIGNMENT)
         for n in range(words):
-            f.store(Operand("i32", 1, f"%word{n}"), f.moved(base, 4 * n))
+            f.store(Operand("i32", 1, f"%word{n}"), f.offset_by(base, 4 * n))
         return base
 
     def any_in_member(self, mask: Operand) -> Operand:
@@ -224,9 +226,9 @@ class _Cuda(Flow):
         operands = [self.registers[x] for x in instruction.operands]
         match instruction.op, instruction.detail:
             case "barrier", _:
-                self.f.perform("llvm.nvvm.barrier.cta.sync.aligned.all", "i32 0")
+                self.f.call_void("llvm.nvvm.barrier.cta.sync.aligned.all", "i32 0")
             case "subgroup_barrier", _:
-                self.f.perform("llvm.nvvm.bar.warp.sync", self._warp.members)
+                self.f.call_void("llvm.nvvm.bar.warp.sync", self._warp.members)
             case "ballot", _:
                 return [self._warp.vote("ballot", self._if_active(*operands))]
             case "shuffle", _:
@@ -241,7 +243,7 @@ class _Cuda(Flow):
         if isinstance(instruction.detail, Access):
             return self._access(instruction, operands)
         if op in _FENCES:
-            f.perform(_FENCES[op])
+            f.call_void(_FENCES[op])
             return []
         if op in SPECIAL_FUNCTIONS and operands[0].element == "float":
             return [SPECIAL_FUNCTIONS[op](f, *operands)]
@@ -280,7 +282,7 @@ class _Cuda(Flow):
             pointer = self._bases[access.memory]
         for index, stride in terms:
             pointer = self.f.step(pointer, index, stride)
-        return self.f.moved(pointer, access.offset)
+        return self.f.offset_by(pointer, access.offset)
 
     def _place(self, access: Access, pointer: Operand, k: int) -> str:
         """Of an access's `k`th scalar. LLVM joins neighbours as far as their alignment allows."""
@@ -289,4 +291,4 @@ class _Cuda(Flow):
             align = size
         else:
             align = math.gcd(ALIGNMENT, access.offset, *access.strides, k * size)
-        return f"{self.f.moved(pointer, k * size)}, align {align}"
+        return f"{self.f.offset_by(pointer, k * size)}, align {align}"

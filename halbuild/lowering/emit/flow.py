@@ -19,8 +19,8 @@ from typing import Any
 
 from halbuild.lowering.divergence import Divergence
 from halbuild.lowering.emit.operations import operation
-from halbuild.lowering.emit.registers import Forms, Registers, Slot
-from halbuild.lowering.emit.text import Function, Lines, Operand, Unrolling, constant
+from halbuild.lowering.emit.registers import Registers, Slot, ValueForms
+from halbuild.lowering.emit.text import FunctionBuilder, Lines, Operand, Unrolling, constant
 from halbuild.lowering.ir import (
     Block,
     Body,
@@ -33,7 +33,7 @@ from halbuild.lowering.ir import (
     falls_through,
 )
 
-_MOST_SPECULATED = 12
+_MAX_SPECULATED = 12
 """A branch around this many pure instructions costs more than they do."""
 
 
@@ -41,9 +41,9 @@ _MOST_SPECULATED = 12
 class _Target:
     label: str
     slots: list[Slot]
-    split: bool
+    divergent: bool
     blended: bool
-    pristine: bool = True
+    unwritten: bool = True
     """No jump has written the slots yet, and the next that does is in no loop."""
     arrived: Slot | None = None
     """Who has jumped here. Not kept if that must be all who entered."""
@@ -55,19 +55,19 @@ class _Region:
     mark: int
 
 
-class Flow(ABC):
+class MaskedFlow(ABC):
     """`mask` is None when all are active."""
 
     def __init__(
-        self, f: Function, forms: Forms, joint: set[Construct], unrolled: set[Loop]
+        self, f: FunctionBuilder, forms: ValueForms, collective: set[Construct], unrolled: set[Loop]
     ) -> None:
-        self.f, self.forms, self.joint = f, forms, joint
+        self.f, self.forms, self.collective = f, forms, collective
         self.registers = Registers(f, forms, self)
         self._unrolled = unrolled
         self.mask: Value | None = None
         self.alone = False
         """Whether this is inside a construct that is not joint."""
-        self._nobody = constant("i1", 0, forms.lanes)
+        self._no_lanes = constant("i1", 0, forms.lanes)
         self._targets: dict[Block, _Target] = {}
         self._resume = ""
         """Where to go once all who are active have jumped."""
@@ -96,20 +96,20 @@ class Flow(ABC):
     def unrolling(self, loop: Loop) -> Unrolling:
         if loop.unroll is False:
             return Unrolling.NEVER
-        return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.AS_LLVM_LIKES
+        return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.DEFAULT
 
     def begin_region(self) -> None:
         """From here on, code runs for each member that has an active invocation."""
         self.begin_sweep()
         if self.mask and not self._region and not self.alone:
-            self.before_region = self.f.gap()
+            self.before_region = self.f.insertion_point()
             active = self.any_in_member(self.registers.vector(self.mask))
             self._region = _Region(self.f.name("skip"), self.registers.mark())
             self.f.continue_if(active, self._region.end)
 
     def end_region(self) -> None:
         if self._region:
-            self.f.go_on_at(self._region.end)
+            self.f.fall_through_to(self._region.end)
             self.registers.release(self._region.mark)
             self._region = None
 
@@ -138,7 +138,7 @@ class Flow(ABC):
 
     def outer_block(self, block: Block) -> None:
         """One that is in no region yet."""
-        if block in self.joint:
+        if block in self.collective:
             self._block(block)
             return
         self.begin_region()
@@ -151,16 +151,16 @@ class Flow(ABC):
         """Among those who run this code together. A thread that is alone has none."""
         return self.forms.shapes if self.alone else self.forms.uniformity
 
-    def _is_split(self, construct: Construct) -> bool:
-        return self._divergence is not None and construct in self._divergence.split
+    def _is_divergent(self, construct: Construct) -> bool:
+        return self._divergence is not None and construct in self._divergence.divergent
 
-    def _everywhere(self) -> None:
+    def _for_all_members(self) -> None:
         """Masks must be kept for every member, also for those that skip the regions."""
         if not self.alone:
             self.end_region()
             self.begin_sweep()
 
-    def _together(self) -> None:
+    def _rejoin_group(self) -> None:
         if not self.alone:
             self.end_sweep()
 
@@ -197,25 +197,25 @@ class Flow(ABC):
 
     def _leave(self, values: Sequence[Value], slots: Sequence[Slot]) -> None:
         """Get ready to branch, and fill the other slots."""
-        self._together()
+        self._rejoin_group()
         for value, slot in zip(values, slots, strict=True):
             if slot.uniform:
                 self.registers.write(slot, self.registers[value])
 
     def _block(self, block: Block) -> None:
-        split = self._is_split(block)
+        divergent = self._is_divergent(block)
         blended = self._divergence is not None and block in self._divergence.blended
         entered, arrivals = self.mask, Value("i1")
-        target = _Target(self.f.name("merge"), self._slots(block.results), split, blended)
+        target = _Target(self.f.name("merge"), self._slots(block.results), divergent, blended)
         self._targets[block] = target
-        if split and block in self.forms.uniformity.leaky:
+        if divergent and block in self.forms.uniformity.escaped:
             (target.arrived,) = self._slots([arrivals])
-            self._everywhere()
-            self.registers.write(target.arrived, self._nobody)
+            self._for_all_members()
+            self.registers.write(target.arrived, self._no_lanes)
         if blended and self.alone:
             for slot in target.slots:  # or else they would be live around any outer loop
                 self.registers.write(slot, constant(slot.element, 0, slot.lanes))
-        with self._nested(target.label if split else self._resume):
+        with self._nested(target.label if divergent else self._resume):
             self.body(block.body)
         del self._targets[block]
         self.f.start(target.label)
@@ -228,19 +228,19 @@ class Flow(ABC):
 
     def _jump(self, jump: Jump) -> None:
         target = self._targets[jump.target]
-        self._send(jump.values, target.slots, blend=target.blended and not target.pristine)
-        target.pristine = False
+        self._send(jump.values, target.slots, blend=target.blended and not target.unwritten)
+        target.unwritten = False
         if target.arrived:
             self.begin_sweep()
             so_far = self.registers.read(target.arrived)
             self.registers.write(target.arrived, operation(self.f, "or", so_far, self.active()))
         self._leave(jump.values, target.slots)
-        self.f.jump(self._resume if target.split else target.label)
+        self.f.jump(self._resume if target.divergent else target.label)
 
     def _if(self, branch: If) -> None:
         f, entered = self.f, self.mask
-        if not self._is_split(branch):
-            self._together()
+        if not self._is_divergent(branch):
+            self._rejoin_group()
             condition = self.registers[branch.condition]
             labels = f.name("then"), f.name("else")
             f.branch(condition, *labels)
@@ -251,10 +251,10 @@ class Flow(ABC):
                     self.body(arm)
             return
 
-        self._everywhere()
+        self._for_all_members()
         condition = self.registers.vector(branch.condition)
         then, otherwise = Value("i1"), Value("i1")
-        self.registers.define(then, f.select(self.active(), condition, self._nobody))
+        self.registers.define(then, f.select(self.active(), condition, self._no_lanes))
         self.registers.define(otherwise, operation(f, "xor", self.active(), self.registers[then]))
         arms = [(then, branch.then), (otherwise, branch.otherwise)]
         if len(branch.otherwise) < len(branch.then):
@@ -265,23 +265,23 @@ class Flow(ABC):
         self._arm(*arms[1], self._resume)
 
     def _arm(self, mask: Value, arm: Body, resume: str) -> None:
-        if not self._is_harmless(arm):
+        if not self._can_speculate(arm):
             self.f.continue_if(self._any(mask), resume)
         self.mask = mask
         with self._nested(resume):
             self.body(arm)
 
-    def _is_harmless(self, arm: Body) -> bool:
+    def _can_speculate(self, arm: Body) -> bool:
         """Whether an arm is quicker to run with an empty mask than to skip."""
         return (
-            len(arm) <= (_MOST_SPECULATED if self.alone else 1)
+            len(arm) <= (_MAX_SPECULATED if self.alone else 1)
             and isinstance(arm[-1], Jump)
             and all(isinstance(s, Instruction) and s.is_pure for s in arm[:-1])
         )
 
     def _loop(self, loop: Loop) -> None:
         slots, staying = self._slots(loop.parameters), Value("i1")
-        mask_slots = self._slots([staying] if self._is_split(loop) else [])
+        mask_slots = self._slots([staying] if self._is_divergent(loop) else [])
         header = self._enter(loop, slots, mask_slots)
         with self._nested(self._resume):
             self._receive(loop.parameters, slots)
@@ -295,9 +295,9 @@ class Flow(ABC):
 
     def _enter(self, loop: Loop, slots: Sequence[Slot], mask_slots: Sequence[Slot]) -> str:
         self._carry(loop.initial, slots, mask_slots)
-        self.f.go_on_at(header := self.f.name("loop"))
+        self.f.fall_through_to(header := self.f.name("loop"))
         for target in self._targets.values():
-            target.pristine = False
+            target.unwritten = False
         return header
 
     def _carry(
@@ -305,11 +305,11 @@ class Flow(ABC):
     ) -> None:
         self._send(values, slots)
         for slot in mask_slots:
-            self._everywhere()
+            self._for_all_members()
             self.registers.write(slot, self.active())
         self._leave(values, slots)
 
-    def loop_in_turns(self, block: Block, loop: Loop) -> None:
+    def interleaved_loop(self, block: Block, loop: Loop) -> None:
         """Each member that is still in the loop runs an iteration alone, until none is."""
         f, entered, staying = self.f, self.mask, Value("i1")
         results, slots = self._slots(block.results), self._slots(loop.parameters)
@@ -320,11 +320,11 @@ class Flow(ABC):
 
         self.begin_sweep()
         self.registers.define(staying, self.registers.read(remaining))
-        self.registers.write(remaining, self._nobody)
+        self.registers.write(remaining, self._no_lanes)
         self.mask = staying
         self.begin_region()
         assert self._region
-        self._targets[block] = _Target("", results, split=True, blended=True, pristine=False)
+        self._targets[block] = _Target("", results, divergent=True, blended=True, unwritten=False)
         self.alone = True
         with self._nested(self._region.end):
             self.body(loop.body)

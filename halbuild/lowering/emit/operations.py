@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from halbuild.lowering import maths
-from halbuild.lowering.emit.text import Function, Operand, constant, type_name
+from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant, type_name
 from halbuild.lowering.ir import Fold, Type
 
 _BINARY = "add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv"
@@ -26,7 +26,7 @@ _FUSIBLE = {op: f"{op} contract {{0}}, {{bare}}" for op in ("fadd", "fsub", "fmu
 
 
 def operation(
-    f: Function, op: str, *operands: Operand, to: Type = "", exact: bool = True
+    f: FunctionBuilder, op: str, *operands: Operand, to: Type = "", exact: bool = True
 ) -> Operand:
     """The operands must have equal lanes, but for the condition of a select."""
     last = operands[-1]
@@ -37,7 +37,7 @@ def operation(
         one = f.splat(Operand(to, 1, "1.0"), last.lanes)
         return operation(f, "fdiv", one, operation(f, "sqrt", last))
     if op not in _TEMPLATES:
-        f.maths.add(function := maths.Function(op, operands[0].element, last.lanes))
+        f.maths.add(function := maths.MathsFunction(op, operands[0].element, last.lanes))
         return f.call(to, last.lanes, function.symbol, *operands)
     template = _TEMPLATES[op] if exact else _FUSIBLE.get(op, _TEMPLATES[op])
     typed = list(map(str, operands))
@@ -46,7 +46,7 @@ def operation(
 
 
 def atomic(
-    f: Function, update: str, pointer: Operand, *operands: Operand, scope: str = ""
+    f: FunctionBuilder, update: str, pointer: Operand, *operands: Operand, scope: str = ""
 ) -> Operand:
     """A relaxed read-modify-write, which gives the old value."""
     order = f'syncscope("{scope}") monotonic' if scope else "monotonic"
@@ -68,7 +68,7 @@ class LaneShuffles(Protocol):
 
 
 def folded(
-    f: Function, lanes: LaneShuffles, op: str, fold: Fold, x: Operand, active: Operand
+    f: FunctionBuilder, lanes: LaneShuffles, op: str, fold: Fold, x: Operand, active: Operand
 ) -> Operand:
     """Reduce or scan in rounds of shuffles, in which inactive lanes hold the identity."""
     identity = constant(x.element, fold.identity.bits or 0, x.lanes)

@@ -6,7 +6,14 @@ from typing import Protocol
 
 from halbuild.lowering.divergence import Uniformity
 from halbuild.lowering.emit.operations import operation
-from halbuild.lowering.emit.text import Function, Lines, Operand, constant, numbers, type_name
+from halbuild.lowering.emit.text import (
+    FunctionBuilder,
+    Lines,
+    Operand,
+    constant,
+    numbers,
+    type_name,
+)
 from halbuild.lowering.ir import WIDTHS, Type, Value
 from halbuild.lowering.shapes import Shapes
 
@@ -24,7 +31,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Forms:
+class ValueForms:
     """How values are held. By default, as a thread holds them."""
 
     uniformity: Uniformity
@@ -54,15 +61,15 @@ class Emitter(Protocol):
 class Registers:
     """A value is spilled only if a later region asks for it, in a gap left where it was made."""
 
-    def __init__(self, f: Function, forms: Forms, emitter: Emitter) -> None:
+    def __init__(self, f: FunctionBuilder, forms: ValueForms, emitter: Emitter) -> None:
         self._f, self._forms, self._emitter = f, forms, emitter
         self.gang = constant("i32", 0)
         self.spilled_bytes = 0
-        self._everywhere: dict[Value, Operand] = {}
+        self._unscoped: dict[Value, Operand] = {}
         self._in_scope: dict[Value, Operand] = {}
         self._origins: dict[Value, tuple[Operand, Lines, Operand]] = {}
         """The register that a value was made in, the gap after it, and the gang's number there."""
-        self._homes: dict[Value, Slot] = {}
+        self._spill_slots: dict[Value, Slot] = {}
 
     def mark(self) -> int:
         return len(self._in_scope)
@@ -75,29 +82,29 @@ class Registers:
     def define(self, value: Value, operand: Operand) -> None:
         if self._emitter.in_region():
             self._in_scope[value] = operand
-            self._origins[value] = operand, self._f.gap(), self.gang
+            self._origins[value] = operand, self._f.insertion_point(), self.gang
         else:
-            self._everywhere[value] = operand
+            self._unscoped[value] = operand
 
     def hoist(self, value: Value, operand: Operand) -> None:
         """Define a value that was computed ahead of the region."""
-        self._everywhere[value] = operand
+        self._unscoped[value] = operand
 
     def is_hoisted(self, value: Value) -> bool:
-        return value.bits is not None or value in self._everywhere
+        return value.bits is not None or value in self._unscoped
 
     def receive(self, value: Value, slot: Slot) -> None:
         if slot.per_gang:
-            self._homes[value] = slot
+            self._spill_slots[value] = slot
         else:
             self.define(value, self.read(slot))
 
     def __getitem__(self, value: Value) -> Operand:
         if value.bits is not None:
             return constant(value.type, value.bits)
-        found = self._in_scope.get(value) or self._everywhere.get(value)
+        found = self._in_scope.get(value) or self._unscoped.get(value)
         if found is None:
-            found = self._emitter.recomputed(value) or self.read(self._home(value))
+            found = self._emitter.recomputed(value) or self.read(self._spill_slot(value))
             if self._emitter.in_region():
                 self._in_scope[value] = found
         return found
@@ -134,10 +141,10 @@ class Registers:
         type = type_name(slot.element, slot.lanes)
         return self._f.let("ptr", 1, f"getelementptr inbounds {type}, {slot.address}, {gang}")
 
-    def _home(self, value: Value) -> Slot:
-        if value not in self._homes:
-            operand, gap, gang = self._origins[value]
-            self._homes[value] = self.slot(value, lasting=True)
-            with self._f.writing(gap):
-                self.write(self._homes[value], operand, gang)
-        return self._homes[value]
+    def _spill_slot(self, value: Value) -> Slot:
+        if value not in self._spill_slots:
+            operand, insertion_point, gang = self._origins[value]
+            self._spill_slots[value] = self.slot(value, lasting=True)
+            with self._f.writing(insertion_point):
+                self.write(self._spill_slots[value], operand, gang)
+        return self._spill_slots[value]

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from halbuild.errors import Location
-from halbuild.lowering.ir import DIVISIONS, Instruction, Kernel, Loop, Value, walk
+from halbuild.lowering.ir import DIVISIONS, Instruction, Loop, ScalarKernel, Value, walk
 from halbuild.lowering.shapes import Shapes
 from halbuild.words import counted
 
-Manner = Literal["contiguous", "shuffled", "guessed", "single", "scattered", "volatile", "atomic"]
+AccessKind = Literal[
+    "contiguous", "shuffled", "guessed", "single", "scattered", "volatile", "atomic"
+]
 """How a gang makes an access."""
 
-Manners = Mapping[Instruction, Manner]
+AccessKinds = Mapping[Instruction, AccessKind]
 
-_MEANINGS: dict[Manner, str] = {
+_MEANINGS: dict[AccessKind, str] = {
     "contiguous": "one vector",
     "shuffled": "a few vectors, shuffled",
     "guessed": "a few vectors if the lanes prove to be close, or else an element for each",
@@ -24,7 +26,7 @@ _MEANINGS: dict[Manner, str] = {
     "volatile": "scalar, lane by lane",
     "atomic": "scalar, lane by lane",
 }
-_CULPRITS = {
+_CAUSES = {
     "load": "is read from memory",
     "atomic": "comes from an atomic",
     "mul": "multiplies the invocation's id by a number that is not a constant",
@@ -35,29 +37,29 @@ _CULPRITS = {
 }
 
 
-def vectorisation_report(kernel: Kernel, shapes: Shapes, manners: Manners) -> str:
+def vectorisation_report(kernel: ScalarKernel, shapes: Shapes, access_kinds: AccessKinds) -> str:
     gangs = math.ceil(kernel.invocations / shapes.lanes)
     barriers = len(kernel.barriers())
-    counts = Counter(manners.values())
+    counts = Counter(access_kinds.values())
     lines = [
         f"{kernel.invocations} invocations run as {gangs} x {shapes.lanes} lanes, "
         f"with {counted(barriers, 'barrier')}.",
         "All arithmetic that differs between lanes is done in vectors. Memory is accessed as:",
-        *(f"  {count:5} {manner}: {_MEANINGS[manner]}" for manner, count in counts.items()),
+        *(f"  {count:5} {kind}: {_MEANINGS[kind]}" for kind, count in counts.items()),
     ]
-    remarks = dict.fromkeys(_remarks(kernel, shapes, manners))
+    remarks = dict.fromkeys(_remarks(kernel, shapes, access_kinds))
     return "\n".join([*lines, "", *(remarks or ["Nothing stays scalar."])]) + "\n"
 
 
-def _remarks(kernel: Kernel, shapes: Shapes, manners: Manners) -> Iterator[str]:
+def _remarks(kernel: ScalarKernel, shapes: Shapes, access_kinds: AccessKinds) -> Iterator[str]:
     for statement in walk(kernel.body):
-        if isinstance(statement, Loop) and statement in shapes.split:
+        if isinstance(statement, Loop) and statement in shapes.divergent:
             yield f"{_place(statement.where)}the loop runs under a mask, until its last lane leaves"
-        if not isinstance(statement, Instruction) or statement not in manners:
+        if not isinstance(statement, Instruction) or statement not in access_kinds:
             continue
         name = statement.access.memory.name
         subject = f"{_place(statement.where)}the {statement.op}" + (f" of {name}" if name else "")
-        match manners[statement]:
+        match access_kinds[statement]:
             case "scattered":
                 yield f"{subject} is scattered: {_why_scattered(statement, shapes)}"
             case "guessed":
@@ -81,7 +83,7 @@ def _why_scattered(access: Instruction, shapes: Shapes) -> str:
     if value.source is None:
         return "its index is set in control flow that lanes differ on"
     op = value.source.op
-    return f"its index {_CULPRITS.get(op, f'loses its pattern in `{op}`')}"
+    return f"its index {_CAUSES.get(op, f'loses its pattern in `{op}`')}"
 
 
 def _place(where: Location | None) -> str:

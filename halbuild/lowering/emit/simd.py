@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from halbuild.lowering.emit.operations import operation
-from halbuild.lowering.emit.text import Function, Operand, Unrolling, constant, numbers
-from halbuild.lowering.ir import Kernel
+from halbuild.lowering.emit.text import FunctionBuilder, Operand, Unrolling, constant, numbers
+from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.read import Hardware
 from halbuild.model.abi import CPU_SUBGROUP_SIZE
 
@@ -22,7 +22,7 @@ class Simd:
     gathers: tuple[int, ...] = ()
     """Those that have masked gathers and scatters."""
 
-    def lanes_for(self, kernel: Kernel) -> int:
+    def lanes_for(self, kernel: ScalarKernel) -> int:
         """A gang should neither be half empty nor span two rows of the workgroup."""
         lanes, row = self.lanes, next((n for n in kernel.workgroup_size if n > 1), 1)
         while lanes > CPU.subgroup_size:
@@ -38,7 +38,7 @@ class Simd:
 class Gang:
     """It holds one subgroup or several."""
 
-    f: Function
+    f: FunctionBuilder
     lanes: int
 
     def bits(self, mask: Operand) -> Operand:
@@ -61,7 +61,7 @@ class Gang:
         f, bits = self.f, self.bits(mask)
         remaining, loop, done = f.alloca(bits.type), f.name("lane"), f.name("lanes")
         f.store(bits, remaining)
-        f.go_on_at(loop)
+        f.fall_through_to(loop)
         bits = f.load(bits.element, 1, remaining)
         yield f.cast("zext", f.call(bits.element, 1, "llvm.cttz", bits, "i1 true"), "i64")
         rest = operation(f, "and", bits, f.like(bits, f"add {bits}, -1"))

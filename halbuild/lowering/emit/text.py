@@ -16,7 +16,7 @@ INVARIANT = ", !invariant.load !{}"
 
 
 class Unrolling(Enum):
-    AS_LLVM_LIKES = ""
+    DEFAULT = ""
     NEVER = '!"llvm.loop.unroll.disable"'
     COMPLETELY = '!"llvm.loop.unroll.full"'
 
@@ -56,13 +56,13 @@ def numbers(type: Type, values: Iterable[int]) -> Operand:
     return Operand(type, len(elements), f"<{', '.join(elements)}>")
 
 
-class Function:
+class FunctionBuilder:
     def __init__(self, symbol: str) -> None:
         self.symbol = symbol
         self.entry: Lines = []
         self.lines: Lines = []
         self.globals: list[str] = []
-        self.maths: set[maths.Function] = set()
+        self.maths: set[maths.MathsFunction] = set()
         self._count = 0
 
     def name(self, stem: str = "v") -> str:
@@ -84,7 +84,7 @@ class Function:
         listed = ", ".join(map(str, arguments))
         return self.let(element, lanes, f"call {type_name(element, lanes)} @{callee}({listed})")
 
-    def perform(self, callee: str, *arguments: object) -> None:
+    def call_void(self, callee: str, *arguments: object) -> None:
         self.do(f"call void @{callee}({', '.join(map(str, arguments))})")
 
     def alloca(self, type: str, align: int = 0) -> Operand:
@@ -111,25 +111,25 @@ class Function:
         self.branch(condition, then := self.name("then"), otherwise)
         self.start(then)
 
-    def go_on_at(self, label: str) -> None:
+    def fall_through_to(self, label: str) -> None:
         self.jump(label)
         self.start(label)
 
-    def gap(self) -> Lines:
+    def insertion_point(self) -> Lines:
         """A place to come back to."""
-        gap: Lines = []
-        self.lines.append(gap)
-        return gap
+        insertion_point: Lines = []
+        self.lines.append(insertion_point)
+        return insertion_point
 
     @contextmanager
-    def writing(self, gap: Lines) -> Iterator[None]:
-        lines, self.lines = self.lines, gap
+    def writing(self, insertion_point: Lines) -> Iterator[None]:
+        lines, self.lines = self.lines, insertion_point
         yield
         self.lines = lines
 
     def unrolling(self, how: Unrolling) -> str:
         """The metadata for a loop's back edge."""
-        if how is Unrolling.AS_LLVM_LIKES:
+        if how is Unrolling.DEFAULT:
             return ""
         node = f"!{len(self.globals)}"
         self.globals.append(f"{node} = distinct !{{{node}, !{{{how.value}}}}}")
@@ -191,12 +191,12 @@ class Function:
         text = f"getelementptr [{stride} x i8], {pointer}, {index}"
         return self.let(pointer.element, max(pointer.lanes, index.lanes), text)
 
-    def moved(self, pointer: Operand, offset: int) -> Operand:
+    def offset_by(self, pointer: Operand, offset: int) -> Operand:
         if not offset:
             return pointer
         return self.like(pointer, f"getelementptr i8, {pointer}, i64 {offset}")
 
-    def either(self, likely: Operand, *arms: Callable[[], list[Operand]]) -> list[Operand]:
+    def if_likely(self, likely: Operand, *arms: Callable[[], list[Operand]]) -> list[Operand]:
         """The results of the first arm if a condition holds, or else those of the second."""
         labels = self.name("usual"), self.name("rare")
         merge, outcomes = self.name("merge"), []
@@ -204,7 +204,7 @@ class Function:
         for label, arm in zip(labels, arms, strict=True):
             self.start(label)
             results = arm()
-            self.go_on_at(end := self.name("end"))
+            self.fall_through_to(end := self.name("end"))
             outcomes.append([(x, f"[{x.text}, {end}]") for x in results])
             self.jump(merge)
         self.start(merge)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from halbuild.lowering.maths import basic, circular, exponential
-from halbuild.lowering.maths.expression import FLOAT, HALF, Body, Integer, Real
+from halbuild.lowering.maths.expression import FLOAT, HALF, FormulaBody, Integer, Real
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ _ATTRIBUTES = "alwaysinline nounwind speculatable willreturn memory(none)"
 
 
 @dataclass(frozen=True, order=True)
-class Function:
+class MathsFunction:
     """A function of `type`, or of `<lanes x type>`. Exponents are 32-bit integers."""
 
     name: str
@@ -58,14 +58,14 @@ class Function:
         return f"halbuild_{self.name}_{self.type}_x{self.lanes}"
 
 
-def definitions(wanted: Iterable[Function]) -> str:
+def definitions(wanted: Iterable[MathsFunction]) -> str:
     """IR to append to a module. It declares nothing, so it clashes with nothing."""
     return "".join(map(_definition, sorted(set(wanted))))
 
 
 @cache
-def _definition(function: Function) -> str:
-    formula, body = _FORMULAS[function.name], Body(function.lanes)
+def _definition(function: MathsFunction) -> str:
+    formula, body = _FORMULAS[function.name], FormulaBody(function.lanes)
     parameters = [
         kind(body, function.type if kind is Real else "i32", f"%{name}")
         for name, kind in zip("xy", formula.parameters, strict=False)

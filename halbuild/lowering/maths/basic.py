@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from math import inf
 from typing import TypeVar
 
-from halbuild.lowering.maths.expression import Format, Integer, Real, Truth
+from halbuild.lowering.maths.expression import Boolean, Format, Integer, Real
 
 Number = TypeVar("Number", Real, Integer)
 
 
-def where(condition: Truth, yes: Number | float, no: Number | float) -> Number:
+def where(condition: Boolean, yes: Number | float, no: Number | float) -> Number:
     """`yes` in the lanes where the condition holds. One of the two may be a plain number."""
     model = no if isinstance(yes, float | int) else yes
     assert not isinstance(model, float | int)

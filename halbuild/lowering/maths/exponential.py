@@ -55,7 +55,7 @@ def _log_parts(x: Real) -> tuple[Real, Real, Real]:
     return e.converted(FLOAT), f, f * f * polynomial(f, fits.LOG)
 
 
-def _at_the_ends(x: Real, logarithm: Real) -> Real:
+def _with_special_cases(x: Real, logarithm: Real) -> Real:
     """A logarithm, put right where x is not positive and finite."""
     beyond = where(x.equals(0), -inf, where(x < 0, nan, x))
     return where((x > 0) & (x < inf), logarithm, beyond)
@@ -63,12 +63,12 @@ def _at_the_ends(x: Real, logarithm: Real) -> Real:
 
 def log(x: Real) -> Real:
     e, f, c = _log_parts(x)
-    return _at_the_ends(x, mad(e, LN2_HEAD, f + mad(e, LN2_TAIL, c)))
+    return _with_special_cases(x, mad(e, LN2_HEAD, f + mad(e, LN2_TAIL, c)))
 
 
 def log2(x: Real) -> Real:
     e, f, c = _log_parts(x)
-    return _at_the_ends(x, e + (f + mad(f, LOG2_E - 1, c * LOG2_E)))
+    return _with_special_cases(x, e + (f + mad(f, LOG2_E - 1, c * LOG2_E)))
 
 
 def pow(x: Real, y: Real) -> Real:

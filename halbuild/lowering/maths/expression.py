@@ -27,7 +27,7 @@ FORMATS = {format.name: format for format in (HALF, FLOAT, DOUBLE)}
 
 
 @dataclass
-class Body:
+class FormulaBody:
     """The instructions of one function, all of whose values have the same number of lanes."""
 
     lanes: int
@@ -43,8 +43,8 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Value:
-    body: Body
+class FormulaValue:
+    body: FormulaBody
     scalar: str
     name: str
 
@@ -58,9 +58,9 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("a formula cannot branch: use where()")
 
-    def operand(self, other: "Value | float") -> str:
+    def operand(self, other: "FormulaValue | float") -> str:
         """The name of another value, or a number as a constant of this value's type."""
-        if isinstance(other, Value):
+        if isinstance(other, FormulaValue):
             return other.name
         literal = self._literal(other)
         return literal if self.body.lanes == 1 else f"splat ({self.scalar} {literal})"
@@ -68,25 +68,27 @@ class Value:
     def _literal(self, number: float) -> str:
         return str(number)
 
-    def _infix(self, opcode: str, left: "Value | float", right: "Value | float") -> str:
+    def _infix(
+        self, opcode: str, left: "FormulaValue | float", right: "FormulaValue | float"
+    ) -> str:
         return self.body.emit(f"{opcode} {self.type} {self.operand(left)}, {self.operand(right)}")
 
-    def _compare(self, predicate: str, other: "Value | float") -> "Truth":
-        return Truth(self.body, "i1", self._infix(predicate, self, other))
+    def _compare(self, predicate: str, other: "FormulaValue | float") -> "Boolean":
+        return Boolean(self.body, "i1", self._infix(predicate, self, other))
 
-    def _cast(self, opcode: str, scalar: str) -> tuple[Body, str, str]:
+    def _cast(self, opcode: str, scalar: str) -> tuple[FormulaBody, str, str]:
         return self.body, scalar, self.body.emit(f"{opcode} {self} to {self.body.type(scalar)}")
 
 
-class Truth(Value):
-    def __and__(self, other: "Truth") -> "Truth":
-        return Truth(self.body, "i1", self._infix("and", self, other))
+class Boolean(FormulaValue):
+    def __and__(self, other: "Boolean") -> "Boolean":
+        return Boolean(self.body, "i1", self._infix("and", self, other))
 
-    def __or__(self, other: "Truth") -> "Truth":
-        return Truth(self.body, "i1", self._infix("or", self, other))
+    def __or__(self, other: "Boolean") -> "Boolean":
+        return Boolean(self.body, "i1", self._infix("or", self, other))
 
 
-class Integer(Value):
+class Integer(FormulaValue):
     """Signed, and wraps around."""
 
     def _apply(self, opcode: str, other: "Integer | int") -> "Integer":
@@ -110,13 +112,13 @@ class Integer(Value):
     def __rshift__(self, count: int) -> "Integer":
         return self._apply("ashr", count)
 
-    def __lt__(self, other: "Integer | int") -> Truth:
+    def __lt__(self, other: "Integer | int") -> Boolean:
         return self._compare("icmp slt", other)
 
-    def __gt__(self, other: "Integer | int") -> Truth:
+    def __gt__(self, other: "Integer | int") -> Boolean:
         return self._compare("icmp sgt", other)
 
-    def odd(self) -> Truth:
+    def odd(self) -> Boolean:
         return (self & 1)._compare("icmp ne", 0)
 
     def resized(self, width: int) -> "Integer":
@@ -132,7 +134,7 @@ class Integer(Value):
         return Real(*self._cast("bitcast", format.name))
 
 
-class Real(Value):
+class Real(FormulaValue):
     """As in IEEE 754, every comparison with NaN is false."""
 
     @property
@@ -181,16 +183,16 @@ class Real(Value):
     def __abs__(self) -> "Real":
         return self.intrinsic("fabs")
 
-    def __lt__(self, other: "Real | float") -> Truth:
+    def __lt__(self, other: "Real | float") -> Boolean:
         return self._compare("fcmp olt", other)
 
-    def __gt__(self, other: "Real | float") -> Truth:
+    def __gt__(self, other: "Real | float") -> Boolean:
         return self._compare("fcmp ogt", other)
 
-    def equals(self, other: "Real | float") -> Truth:
+    def equals(self, other: "Real | float") -> Boolean:
         return self._compare("fcmp oeq", other)
 
-    def unordered(self, other: "Real") -> Truth:
+    def unordered(self, other: "Real") -> Boolean:
         """Whether either is NaN."""
         return self._compare("fcmp uno", other)
 

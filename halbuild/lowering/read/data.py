@@ -13,7 +13,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Root:
+class PointerRoot:
     """A variable, or with no `variable` whatever a device address points at."""
 
     type: int
@@ -22,7 +22,7 @@ class Root:
 
 @dataclass(frozen=True)
 class Pointer:
-    root: Root
+    root: PointerRoot
     path: tuple[Value, ...] = ()
     """The indices so far. From a device address, the first is that address."""
 

@@ -25,34 +25,34 @@ from halbuild.lowering.ir import (
     walk,
 )
 from halbuild.lowering.read.data import Data, Pointer, leafwise, leaves
-from halbuild.lowering.read.functions import BasicBlock, Function, Functions
+from halbuild.lowering.read.functions import BasicBlock, Functions, SpirvFunction
 from halbuild.spirv.binary import Words
 from halbuild.spirv.enums import Op
 
 State = dict[Hashable, Data]
-"""The contents of variables by their `Root`, and the values of ids that leave their basic block."""
+"""The contents of each variable, by `PointerRoot`, and the value of each cross-block id."""
 
 _RETURN = 0  # no id is 0: the label that returns jump to, and the key of what they return
 _UNROLL, _DONT_UNROLL = 1, 2
 
 
 @dataclass
-class _Meeting:
+class _MergePoint:
     """A block that is still being read."""
 
     block: Block = field(default_factory=Block)
     arrivals: list[tuple[Jump, State]] = field(default_factory=list)
 
 
-class Flow(ABC):
+class ControlFlowReader(ABC):
     def __init__(self, functions: Functions, builder: Builder) -> None:
         self.b = builder
         self.functions = functions
         self.state: State = {}
         self.ids: dict[int, Data] = {}
         """SPIR-V has no recursion, so an id has one meaning at a time."""
-        self._function = Function()
-        self._open: dict[int, _Meeting] = {}
+        self._function = SpirvFunction()
+        self._open: dict[int, _MergePoint] = {}
         """By the label that follows each."""
 
     @abstractmethod
@@ -73,10 +73,10 @@ class Flow(ABC):
 
     def define(self, id: int, data: Data) -> None:
         self.ids[id] = data
-        if id in self.functions.travelling:
+        if id in self.functions.cross_block_ids:
             self.state[id] = data
 
-    def call(self, function: Function, arguments: list[Data], undefined: Data = ()) -> Data:
+    def call(self, function: SpirvFunction, arguments: list[Data], undefined: Data = ()) -> Data:
         """Inline a function. If it never returns, the body that is being built has ended.
 
         `undefined` is the result on a path that the function calls unreachable.
@@ -85,7 +85,7 @@ class Flow(ABC):
         self._function, self._open = function, {}
         self.ids.update(zip(function.parameters, arguments, strict=True))
         callers_result, self.state[_RETURN] = self.state.get(_RETURN, ()), undefined
-        with self._meeting(_RETURN, visible=set(self.state)):
+        with self._merge_point(_RETURN, visible=set(self.state)):
             self._read_from(function.entry)
         self._function, self._open = caller
         result, self.state[_RETURN] = self.state[_RETURN], callers_result
@@ -97,7 +97,7 @@ class Flow(ABC):
             if opcode == Op.Nop:
                 block = self._read_block(block)
                 continue
-            with self._meeting(operands[0]):
+            with self._merge_point(operands[0]):
                 if opcode == Op.LoopMerge:
                     self._loop(block, *operands[1:3])
                 else:
@@ -138,9 +138,9 @@ class Flow(ABC):
     def _follow(self, source: BasicBlock, label: int) -> None:
         self._read_from(self._edge(source, label))
 
-    def _jump(self, meeting: _Meeting) -> None:
-        self.b.body.append(jump := Jump(meeting.block))
-        meeting.arrivals.append((jump, self.state))
+    def _jump(self, merge_point: _MergePoint) -> None:
+        self.b.body.append(jump := Jump(merge_point.block))
+        merge_point.arrivals.append((jump, self.state))
 
     def _conditional(
         self, block: BasicBlock, condition: Value, then: int, otherwise: int
@@ -152,7 +152,7 @@ class Flow(ABC):
             return None
         # The test of a loop. What follows it is not nested in it, which keeps `continue` apart.
         leaving, staying = (then, otherwise) if then in self._open else (otherwise, then)
-        with self._meeting() as rest:
+        with self._merge_point() as rest:
             arms = partial(self._follow, block, leaving), partial(self._jump, rest)
             self._if(condition, *(arms if leaving == then else arms[::-1]))
         return self._edge(block, staying)
@@ -182,7 +182,7 @@ class Flow(ABC):
         self.state |= {phi[1]: self._incoming(phi, block) for phi in phis}
         cases = self._in_fallthrough_order(targets)
         for index, label in enumerate(cases):
-            with self._meeting() as rest:
+            with self._merge_point() as rest:
                 later = [case for case in cases[index + 1 :] if case not in self._open]
                 matches = b("icmp eq", cast(Value, self.state[key]), label)
                 self._if(
@@ -202,15 +202,15 @@ class Flow(ABC):
         }
         return sorted(labels, key=lambda label: -reach[label])
 
-    def _case(self, label: int, later: list[int], key: Hashable, rest: _Meeting) -> None:
+    def _case(self, label: int, later: list[int], key: Hashable, rest: _MergePoint) -> None:
         if label in self._open:
             return self._jump(self._open[label])
-        exits = {case: _Meeting(rest.block) for case in later}
+        exits = {case: _MergePoint(rest.block) for case in later}
         self._open |= exits
         self._read_from(self._function.blocks[label])
-        for case, meeting in exits.items():
+        for case, merge_point in exits.items():
             del self._open[case]
-            for jump, state in meeting.arrivals:
+            for jump, state in merge_point.arrivals:
                 rest.arrivals.append((jump, state | {key: self.b.i32(case)}))
         return None
 
@@ -230,11 +230,11 @@ class Flow(ABC):
         parameters = [self.state[key] for key in carried]
 
         with self._inside(loop.body):
-            with self._meeting(header.label):
+            with self._merge_point(header.label):
                 if continuing == header.label:
                     self._read_from(self._read_block(header))
                 else:
-                    with self._meeting(continuing):
+                    with self._merge_point(continuing):
                         self._read_from(self._read_block(header))
                     if falls_through(b.body):
                         self._read_from(self._function.blocks[continuing])
@@ -251,20 +251,20 @@ class Flow(ABC):
         self.b.body = outer
 
     @contextmanager
-    def _meeting(
+    def _merge_point(
         self, label: int | None = None, visible: set[Hashable] | None = None
-    ) -> Iterator[_Meeting]:
+    ) -> Iterator[_MergePoint]:
         """Read a block, to whose end a branch to `label` jumps. Only `visible` keys outlive it."""
-        meeting, body, before = _Meeting(), self.b.body, self.state.copy()
+        merge_point, body, before = _MergePoint(), self.b.body, self.state.copy()
         start = len(body)
         if label is not None:
-            self._open[label] = meeting
-        yield meeting
+            self._open[label] = merge_point
+        yield merge_point
         if label is not None:
             del self._open[label]
-        if not meeting.arrivals:
+        if not merge_point.arrivals:
             return
-        jumps, states = zip(*meeting.arrivals, strict=True)
+        jumps, states = zip(*merge_point.arrivals, strict=True)
         if len(jumps) == 1 and body[-1] is jumps[0]:
             body.pop()
             self.state = states[0]
@@ -272,17 +272,19 @@ class Flow(ABC):
                 self.state = {key: data for key, data in self.state.items() if key in visible}
             return
         # The block begins as late as it can, since all that it defines may have to be blended.
-        block = meeting.block
+        block = merge_point.block
         while isinstance(first := body[start], Instruction) or not _jumps_to([first], block):
             start += 1
         assert not isinstance(first, Jump)
         block.body, block.first_value = body[start:], first.first_value
         body[start:] = [block]
-        self.state = self._merged(meeting, before, visible)
+        self.state = self._merged(merge_point, before, visible)
 
-    def _merged(self, meeting: _Meeting, before: State, visible: set[Hashable] | None) -> State:
-        block, results = meeting.block, dict[tuple[Value, ...], Value]()
-        jumps, states = zip(*meeting.arrivals, strict=True)
+    def _merged(
+        self, merge_point: _MergePoint, before: State, visible: set[Hashable] | None
+    ) -> State:
+        block, results = merge_point.block, dict[tuple[Value, ...], Value]()
+        jumps, states = zip(*merge_point.arrivals, strict=True)
 
         def join(*values: Value) -> Value:
             first = values[0]

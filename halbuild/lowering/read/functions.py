@@ -28,7 +28,7 @@ class BasicBlock:
 
 
 @dataclass(eq=False)
-class Function:
+class SpirvFunction:
     parameters: list[int] = field(default_factory=list)
     blocks: dict[int, BasicBlock] = field(default_factory=dict)
 
@@ -55,11 +55,11 @@ class Function:
 
 class Functions:
     def __init__(self, binary: Binary, module: Declarations) -> None:
-        self._functions: dict[int, Function] = {}
+        self._functions: dict[int, SpirvFunction] = {}
         self._variables: dict[int, int] = {}
         """A pointer -> the variable or parameter that it points into."""
-        self._written: dict[Function, set[int]] = {}
-        self.travelling: set[int] = set()
+        self._written: dict[SpirvFunction, set[int]] = {}
+        self.cross_block_ids: set[int] = set()
         """The ids that may be used in another block than their own."""
         self.input_types: dict[int, int] = {}
         """The type of each parameter and phi."""
@@ -74,10 +74,10 @@ class Functions:
         }
         """A variable -> the constant that is all that is ever stored in it."""
 
-    def __getitem__(self, id: int) -> Function:
+    def __getitem__(self, id: int) -> SpirvFunction:
         return self._functions[id]
 
-    def written_in(self, function: Function, labels: set[int]) -> set[int]:
+    def written_in(self, function: SpirvFunction, labels: set[int]) -> set[int]:
         """The variables and parameters that some blocks may write, also through calls."""
         return {
             variable
@@ -114,7 +114,7 @@ class Functions:
         return [self._variables.get(pointer, pointer) for pointer in pointers]
 
     def _parse(self, binary: Binary) -> None:
-        function, block = Function(), BasicBlock(0)
+        function, block = SpirvFunction(), BasicBlock(0)
         mentions: Counter[int] = Counter()
         words: set[int] = set()
         for instruction in binary.body_instructions():
@@ -124,7 +124,7 @@ class Functions:
                 if opcode in _DERIVED_POINTERS:
                     self._variables[operands[1]] = self._variables.get(operands[2], operands[2])
             elif opcode == Op.Function:
-                function = self._functions[operands[1]] = Function()
+                function = self._functions[operands[1]] = SpirvFunction()
             elif opcode == Op.FunctionParameter:
                 function.parameters.append(operands[1])
                 self.input_types[operands[1]] = operands[0]
@@ -134,7 +134,7 @@ class Functions:
             elif opcode == Op.Phi:
                 block.phis.append(operands)
                 self.input_types[operands[1]] = operands[0]
-                self.travelling.update(operands[1:])
+                self.cross_block_ids.update(operands[1:])
             elif opcode in _MERGES:
                 block.merge = instruction
             else:
@@ -142,4 +142,4 @@ class Functions:
                 mentions.update(words.union(operands))
             if opcode != Op.Line:
                 words.update(operands)
-        self.travelling.update(id for id, count in mentions.items() if count > 1)
+        self.cross_block_ids.update(id for id, count in mentions.items() if count > 1)

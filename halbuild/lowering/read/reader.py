@@ -6,13 +6,13 @@ from typing import cast
 
 from halbuild.errors import CompileError, Location
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import Kernel, Value, deep_stack
+from halbuild.lowering.ir import ScalarKernel, Value, deep_stack
 from halbuild.lowering.prune import prune
 from halbuild.lowering.read import arithmetic, glsl, small_floats, synchronization, unsupported
 from halbuild.lowering.read.data import (
     Data,
     Pointer,
-    Root,
+    PointerRoot,
     Unsupported,
     components,
     extract,
@@ -21,7 +21,7 @@ from halbuild.lowering.read.data import (
     leaves,
     parts,
 )
-from halbuild.lowering.read.flow import Flow
+from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
 from halbuild.lowering.read.types import Types
@@ -31,7 +31,7 @@ from halbuild.spirv.binary import Words, decode_string
 from halbuild.spirv.enums import Decoration, Glsl, MemoryAccess, Op, StorageClass
 from halbuild.spirv.reflect import Reflection
 
-_RACING = (
+_VOLATILE = (
     MemoryAccess.Volatile | MemoryAccess.MakePointerAvailable | MemoryAccess.MakePointerVisible
 )
 _SINGLE_PRECISION_ONLY = range(Glsl.Sin, Glsl.Log2 + 1)
@@ -41,9 +41,9 @@ _NO_COMPONENT = 0xFFFFFFFF
 @deep_stack()
 def read_kernel(
     reflection: Reflection, entry: EntryPoint, hardware: Hardware, target: str
-) -> Kernel:
+) -> ScalarKernel:
     """Constants that are still open take their defaults. Code that they rule out is not read."""
-    reader = _Reader(reflection, entry, hardware)
+    reader = _KernelReader(reflection, entry, hardware)
     try:
         return reader.kernel()
     except Unsupported as missing:
@@ -55,7 +55,7 @@ def read_kernel(
         ) from None
 
 
-class _Reader(Flow):
+class _KernelReader(ControlFlowReader):
     def __init__(self, reflection: Reflection, entry: EntryPoint, hardware: Hardware) -> None:
         super().__init__(Functions(reflection.binary, reflection.module), Builder())
         assert entry.layout
@@ -66,14 +66,14 @@ class _Reader(Flow):
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
-        self._refused: dict[int, Unsupported] = {}
+        self._unsupported: dict[int, Unsupported] = {}
         self._strings = {
             operands[0]: decode_string(operands[1:])[0]
             for opcode, operands in reflection.binary.declarations
             if opcode in (Op.String, Op.ExtInstImport)
         }
 
-    def kernel(self) -> Kernel:
+    def kernel(self) -> ScalarKernel:
         body = self.b.body
         function = next(e.function for e in self._module.entries if e.name == self._entry.name)
         unsupported.check_modes(self._module, function)
@@ -84,18 +84,18 @@ class _Reader(Flow):
             elif variable.storage == StorageClass.Input:
                 (number,) = self._module.decorations(id).get(Decoration.BuiltIn, (-1,))
                 if (value := self.invocation.built_in(number)) is not None:
-                    self.ids[id] = pointer = Pointer(Root(variable.pointee, id))
+                    self.ids[id] = pointer = Pointer(PointerRoot(variable.pointee, id))
                     self.state[pointer.root] = value
             elif variable.storage == StorageClass.Workgroup and variable.initializer:
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
         synchronization.zero_fill(self.invocation, zeroed)
         self.call(self.functions[function], [])
         prune(body)
-        return Kernel(body, self._entry.workgroup_size, self._layout)
+        return ScalarKernel(body, self._entry.workgroup_size, self._layout)
 
     def global_value(self, id: int) -> Data:
-        if id in self._refused:
-            raise self._refused[id]
+        if id in self._unsupported:
+            raise self._unsupported[id]
         if variable := self._module.variables.get(id):
             return self.variables.external(variable)
         if id not in self._module.constants:
@@ -148,18 +148,18 @@ class _Reader(Flow):
         try:
             self.ids[id] = self.variables.private(id, pointee, initializer)
         except Unsupported as missing:
-            self._refused[id] = missing  # so that the error points at its first use
+            self._unsupported[id] = missing  # so that the error points at its first use
 
     def _load(self, _type: int, _id: int, pointer: int, access: int = 0, *_: int) -> Data:
-        return self.variables.load(self.pointer(pointer), bool(access & _RACING))
+        return self.variables.load(self.pointer(pointer), bool(access & _VOLATILE))
 
     def _store(self, pointer: int, value: int, access: int = 0, *_: int) -> None:
-        self.variables.store(self.pointer(pointer), self._value(value), bool(access & _RACING))
+        self.variables.store(self.pointer(pointer), self._value(value), bool(access & _VOLATILE))
 
     def _copy_memory(self, target: int, source: int, *access: int) -> None:
-        racing = bool(access)
-        data = self.variables.load(self.pointer(source), racing)
-        self.variables.store(self.pointer(target), data, racing)
+        volatile = bool(access)
+        data = self.variables.load(self.pointer(source), volatile)
+        self.variables.store(self.pointer(target), data, volatile)
 
     def _access_chain(self, _type: int, _id: int, base: int, *indices: int) -> Data:
         pointer = self.pointer(base)
@@ -197,7 +197,7 @@ class _Reader(Flow):
         scalars = arithmetic.regroup(self.b, self._value(operand), self.types.scalar(type_id))
         return self.types.assembled(type_id, iter(scalars))
 
-    def _numbers(self, id: int) -> Data:
+    def _widened(self, id: int) -> Data:
         """A value, with small floats widened."""
         encoding = self.types.encoding(self._type_ids[id])
         if encoding is None:
@@ -213,7 +213,7 @@ class _Reader(Flow):
         return leafwise(encode, compute("float"))
 
     def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
-        convert, data = arithmetic.CONVERSIONS[opcode], self._numbers(operand)
+        convert, data = arithmetic.CONVERSIONS[opcode], self._widened(operand)
 
         def compute(to: str) -> Data:
             return leafwise(lambda x: convert(self.b, x, to), data)
@@ -225,7 +225,7 @@ class _Reader(Flow):
 
         def compute(to: str) -> Data:
             resize = partial(arithmetic.resize_float, self.b, to=to)
-            x, y, *addend = (leafwise(resize, self._numbers(operand)) for operand in operands)
+            x, y, *addend = (leafwise(resize, self._widened(operand)) for operand in operands)
             dot = arithmetic.dot(self.b, x, y)
             return self.b("fadd", dot, cast(Value, addend[0])) if addend else dot
 
@@ -310,42 +310,42 @@ def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, C
 _RESULTS: dict[int, Callable[..., Data]] = {
     **{opcode: _each_scalar(expansion) for opcode, expansion in arithmetic.EACH_SCALAR.items()},
     **{opcode: _whole(expansion) for opcode, expansion in arithmetic.WHOLE.items()},
-    **_family(_Reader._convert, arithmetic.CONVERSIONS),
-    **_family(_Reader._integer_dot, arithmetic.INTEGER_DOTS),
-    **_family(_Reader._subgroup, SUBGROUP),
-    **_family(_Reader._fold, FOLDS),
-    **_family(_Reader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
-    **_family(_Reader._unscoped, WITHOUT_SCOPE),
-    Op.GroupNonUniformBallotBitCount: _Reader._bit_count,
+    **_family(_KernelReader._convert, arithmetic.CONVERSIONS),
+    **_family(_KernelReader._integer_dot, arithmetic.INTEGER_DOTS),
+    **_family(_KernelReader._subgroup, SUBGROUP),
+    **_family(_KernelReader._fold, FOLDS),
+    **_family(_KernelReader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
+    **_family(_KernelReader._unscoped, WITHOUT_SCOPE),
+    Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
-    Op.Load: _Reader._load,
-    Op.AccessChain: _Reader._access_chain,
-    Op.InBoundsAccessChain: _Reader._access_chain,
-    Op.ArrayLength: _Reader._array_length,
-    Op.FunctionCall: _Reader._call,
-    Op.CompositeConstruct: _Reader._construct,
-    Op.CompositeConstructReplicateEXT: _Reader._replicate,
-    Op.CompositeExtract: _Reader._extract,
-    Op.CompositeInsert: _Reader._insert,
+    Op.Load: _KernelReader._load,
+    Op.AccessChain: _KernelReader._access_chain,
+    Op.InBoundsAccessChain: _KernelReader._access_chain,
+    Op.ArrayLength: _KernelReader._array_length,
+    Op.FunctionCall: _KernelReader._call,
+    Op.CompositeConstruct: _KernelReader._construct,
+    Op.CompositeConstructReplicateEXT: _KernelReader._replicate,
+    Op.CompositeExtract: _KernelReader._extract,
+    Op.CompositeInsert: _KernelReader._insert,
     Op.VectorExtractDynamic: _whole(lambda b, vector, index: extract(b, vector, [index])),
     Op.VectorInsertDynamic: _whole(lambda b, vector, part, index: insert(b, vector, [index], part)),
-    Op.VectorShuffle: _Reader._shuffle,
-    Op.Bitcast: _Reader._bitcast,
-    Op.Dot: _Reader._float_dot,
-    Op.FDot2MixAcc32VALVE: _Reader._float_dot,
-    Op.FDot2MixAcc16VALVE: _Reader._float_dot,
-    Op.FDot4MixAcc32VALVE: _Reader._float_dot,
-    Op.ExtInst: _Reader._extended,
+    Op.VectorShuffle: _KernelReader._shuffle,
+    Op.Bitcast: _KernelReader._bitcast,
+    Op.Dot: _KernelReader._float_dot,
+    Op.FDot2MixAcc32VALVE: _KernelReader._float_dot,
+    Op.FDot2MixAcc16VALVE: _KernelReader._float_dot,
+    Op.FDot4MixAcc32VALVE: _KernelReader._float_dot,
+    Op.ExtInst: _KernelReader._extended,
 }
 """Each takes the reader, the result's type and id, and the other operands."""
 
 _STATEMENTS: dict[int, Callable[..., None]] = {
     **dict.fromkeys((Op.Nop, Op.NoLine, Op.FunctionEnd, Op.AssumeTrueKHR), lambda *_: None),
-    Op.Line: _Reader._line,
-    Op.Variable: _Reader._variable,
-    Op.Store: _Reader._store,
-    Op.CopyMemory: _Reader._copy_memory,
-    Op.AtomicStore: _Reader._atomic_store,
+    Op.Line: _KernelReader._line,
+    Op.Variable: _KernelReader._variable,
+    Op.Store: _KernelReader._store,
+    Op.CopyMemory: _KernelReader._copy_memory,
+    Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
     Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import Access, Block, If, Instruction, Jump, Loop, Memory
+from halbuild.lowering.ir import Access, Block, If, Instruction, Jump, Loop, MemoryObject
 from halbuild.lowering.read.invocations import Invocation
 from halbuild.spirv.enums import MemorySemantics, Op, Scope
 
@@ -61,7 +61,7 @@ def ordered(b: Builder, semantics: int) -> Iterator[None]:
         fence(b, Scope.Device, semantics)
 
 
-def zero_fill(invocation: Invocation, memories: Sequence[Memory]) -> None:
+def zero_fill(invocation: Invocation, memories: Sequence[MemoryObject]) -> None:
     """`for (i = index; i < size; i += invocations) bytes[i] = 0;` for each, then a barrier."""
     b, invocations = invocation.b, math.prod(invocation.workgroup_size)
     outer = b.body

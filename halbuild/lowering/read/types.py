@@ -19,7 +19,7 @@ _BOOL_IN_MEMORY = "i32"
 
 
 @dataclass(frozen=True)
-class Place:
+class MemoryLocation:
     """Where in its memory a value lies: at `offset`, plus each index times its stride."""
 
     type: int
@@ -140,7 +140,7 @@ class Types:
             return self._b.bits(self.scalar(type_id), bits)
         return tuple(map(self._typed, bits, self.members(type_id) or ()))
 
-    def step(self, place: Place, index: Value) -> Place:
+    def step(self, place: MemoryLocation, index: Value) -> MemoryLocation:
         """The place of one part. Whatever the module does not lay out is packed naturally."""
         opcode, operands = self[place.type]
         if opcode == Op.TypeStruct:
@@ -154,7 +154,7 @@ class Types:
         indices, strides = (*place.indices, index), (*place.strides, stride)
         return replace(place, type=operands[0], indices=indices, strides=strides)
 
-    def stride(self, place: Place) -> int:
+    def stride(self, place: MemoryLocation) -> int:
         """The distance between the parts of an array, a matrix or a vector."""
         opcode, (part, *_) = self[place.type]
         if opcode == Op.TypeVector:
@@ -164,7 +164,7 @@ class Types:
         declared = self._module.decorations(place.type).get(Decoration.ArrayStride)
         return declared[0] if declared else self._packing(part).size
 
-    def _member(self, place: Place, index: int) -> Place:
+    def _member(self, place: MemoryLocation, index: int) -> MemoryLocation:
         _, members = self[place.type]
         decorations = self._module.member_decorations(place.type, index)
         declared = decorations.get(Decoration.Offset)
@@ -179,7 +179,7 @@ class Types:
             volatile=place.volatile or is_volatile(decorations),
         )
 
-    def runs(self, place: Place) -> Iterator[tuple[Place, int]]:
+    def runs(self, place: MemoryLocation) -> Iterator[tuple[MemoryLocation, int]]:
         """Each scalar in a value, or each vector whose scalars are adjacent, with its length."""
         members = self.members(place.type)
         if members is None:
@@ -192,9 +192,9 @@ class Types:
 
     def extent(self, type_id: int) -> int:
         """The bytes that a variable takes, whether the module lays it out or not."""
-        return self._end(Place(type_id))
+        return self._end(MemoryLocation(type_id))
 
-    def _end(self, place: Place) -> int:
+    def _end(self, place: MemoryLocation) -> int:
         opcode, operands = self[place.type]
         if opcode == Op.TypeStruct:
             return max((self._end(self._member(place, i)) for i in range(len(operands))), default=0)

@@ -5,10 +5,18 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import cast
 
-from halbuild.lowering.ir import Access, Memory, Value, bytes_of
-from halbuild.lowering.read.data import Data, Pointer, Root, Unsupported, extract, insert, leaves
-from halbuild.lowering.read.flow import Flow
-from halbuild.lowering.read.types import Place, Types, is_volatile
+from halbuild.lowering.ir import Access, MemoryObject, Value, bytes_of
+from halbuild.lowering.read.data import (
+    Data,
+    Pointer,
+    PointerRoot,
+    Unsupported,
+    extract,
+    insert,
+    leaves,
+)
+from halbuild.lowering.read.flow import ControlFlowReader
+from halbuild.lowering.read.types import MemoryLocation, Types, is_volatile
 from halbuild.model.layout import Layout
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Op, StorageClass
@@ -16,12 +24,12 @@ from halbuild.spirv.reflect import Reflection
 
 _LONGEST_IN_REGISTERS = 4
 """A computed index into a variable that is not in memory costs a `select` for each element."""
-_ANY_ADDRESS = Memory("address")
+_ANY_ADDRESS = MemoryObject("address")
 
 
 @dataclass(frozen=True)
 class _Stored:
-    memories: tuple[Memory, ...]
+    memories: tuple[MemoryObject, ...]
     """Several for an array of descriptors."""
     is_array: bool = False
     volatile: bool = False
@@ -30,25 +38,27 @@ class _Stored:
 
 
 class Variables:
-    def __init__(self, flow: Flow, reflection: Reflection, types: Types, layout: Layout) -> None:
+    def __init__(
+        self, flow: ControlFlowReader, reflection: Reflection, types: Types, layout: Layout
+    ) -> None:
         self._flow, self._b, self._types = flow, flow.b, types
         self._reflection, self._module, self._layout = reflection, reflection.module, layout
-        self._stored: dict[Root, _Stored] = {}
-        self._by_slot: dict[int, Memory] = {}
-        self._tables: dict[int, Memory] = {}
-        self._addressed: dict[int, Root] = {}
-        self._shared_blocks: Memory | None = None
+        self._stored: dict[PointerRoot, _Stored] = {}
+        self._by_slot: dict[int, MemoryObject] = {}
+        self._tables: dict[int, MemoryObject] = {}
+        self._addressed: dict[int, PointerRoot] = {}
+        self._shared_blocks: MemoryObject | None = None
 
     def private(self, id: int, type_id: int, initializer: int | None) -> Pointer:
         """A variable of which each invocation has its own."""
-        pointer, name = Pointer(Root(type_id, id)), self._module.name(id)
+        pointer, name = Pointer(PointerRoot(type_id, id)), self._module.name(id)
         if self._types.longest_array(type_id) <= _LONGEST_IN_REGISTERS:
             self._flow.state[pointer.root] = self._types.zero(type_id)
         elif constant := self._only_contents(id, initializer):
             table = self._table(constant, type_id, name)
             self._stored[pointer.root] = _Stored((table,), fixed=self._flow[constant])
         else:
-            memory = Memory("private", name, size=self._types.extent(type_id))
+            memory = MemoryObject("private", name, size=self._types.extent(type_id))
             self._stored[pointer.root] = _Stored((memory,))
         if initializer is not None:
             self.store(pointer, self._flow[initializer])
@@ -62,23 +72,23 @@ class Variables:
         is_fixed = variable not in functions.assigned and initializer in self._module.constants
         return initializer if is_fixed else None
 
-    def _table(self, id: int, type_id: int, name: str) -> Memory:
+    def _table(self, id: int, type_id: int, name: str) -> MemoryObject:
         if id not in self._tables:
             contents, scalars = bytearray(self._types.extent(type_id)), leaves(self._flow[id])
-            for place, count in self._types.runs(Place(type_id)):
+            for place, count in self._types.runs(MemoryLocation(type_id)):
                 size = bytes_of(self._types.in_memory(place.type))
                 for start in range(place.offset, place.offset + count * size, size):
                     bits = next(scalars).bits or 0
                     contents[start : start + size] = bits.to_bytes(size, "little")
-            self._tables[id] = Memory("table", name, contents=bytes(contents), constant=True)
+            self._tables[id] = MemoryObject("table", name, contents=bytes(contents), constant=True)
         return self._tables[id]
 
     def external(self, variable: Variable) -> Pointer:
         """A variable that invocations share."""
-        name, root = self._module.name(variable.id), Root(variable.pointee, variable.id)
+        name, root = self._module.name(variable.id), PointerRoot(variable.pointee, variable.id)
         volatile = is_volatile(self._module.decorations(variable.id))
         if variable.storage == StorageClass.PushConstant:
-            stored = _Stored((Memory("push", "the push constants", constant=True),))
+            stored = _Stored((MemoryObject("push", "the push constants", constant=True),))
         elif variable.storage == StorageClass.Workgroup:
             stored = _Stored((self._shared(variable, name),), volatile=volatile)
         elif variable.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
@@ -89,13 +99,13 @@ class Variables:
         self._stored[root] = stored
         return Pointer(root)
 
-    def _shared(self, variable: Variable, name: str) -> Memory:
+    def _shared(self, variable: Variable, name: str) -> MemoryObject:
         if Decoration.Block not in self._module.decorations(variable.pointee):
-            return Memory("shared", name, size=self._types.extent(variable.pointee))
+            return MemoryObject("shared", name, size=self._types.extent(variable.pointee))
         if not self._shared_blocks:  # they all overlay one another
             shared = (v for v in self._module.variables.values() if v.storage == variable.storage)
             size = max(self._types.extent(v.pointee) for v in shared)
-            self._shared_blocks = Memory("shared", name, size=size)
+            self._shared_blocks = MemoryObject("shared", name, size=size)
         return self._shared_blocks
 
     def _buffers(self, variable: Variable) -> _Stored:
@@ -106,13 +116,15 @@ class Variables:
             if binding.slot == slot:
                 break
             first += binding.count
-        twins = [v for v in self._module.variables.values() if self._reflection.slot(v.id) == slot]
-        restrict = all(map(self._is_restrict, twins))
+        aliases = [
+            v for v in self._module.variables.values() if self._reflection.slot(v.id) == slot
+        ]
+        restrict = all(map(self._is_restrict, aliases))
         constant = binding.type == "uniform" or (restrict and binding.read_only)
         name = binding.name or str(binding)
         memories = []
         for n in range(first, first + binding.count):
-            memory = Memory("buffer", name, n, constant=constant, restrict=restrict)
+            memory = MemoryObject("buffer", name, n, constant=constant, restrict=restrict)
             memories.append(self._by_slot.setdefault(n, memory))
         is_array = self._types.opcode(variable.pointee) != Op.TypeStruct
         return _Stored(tuple(memories), is_array)
@@ -127,11 +139,11 @@ class Variables:
             )
         )
 
-    def memory_of(self, pointer: Pointer) -> Memory:
+    def memory_of(self, pointer: Pointer) -> MemoryObject:
         return self._stored[pointer.root].memories[0]
 
     def at_address(self, address: Value, type_id: int) -> Pointer:
-        root = self._addressed.setdefault(type_id, Root(type_id))
+        root = self._addressed.setdefault(type_id, PointerRoot(type_id))
         self._stored[root] = _Stored((_ANY_ADDRESS,))
         return Pointer(root, (address,))
 
@@ -143,9 +155,12 @@ class Variables:
             address = b("add", b("mul", b.resize(index, "i64", "sext"), stride), address)
         return address
 
-    def _locate(self, pointer: Pointer) -> tuple[Memory, Place]:
+    def _locate(self, pointer: Pointer) -> tuple[MemoryObject, MemoryLocation]:
         stored, path = self._stored[pointer.root], pointer.path
-        memory, place = stored.memories[0], Place(pointer.root.type, volatile=stored.volatile)
+        memory, place = (
+            stored.memories[0],
+            MemoryLocation(pointer.root.type, volatile=stored.volatile),
+        )
         if stored.is_array:
             place = replace(place, type=self._types.element(place.type))
             if path[0].bits is not None:
@@ -202,7 +217,7 @@ class Variables:
         access = replace(self._access(memory, place, volatile=True), update=update)
         return self._b.append("atomic", (*place.indices, *operands), (access.type,), access)[0]
 
-    def _access(self, memory: Memory, place: Place, volatile: bool) -> Access:
+    def _access(self, memory: MemoryObject, place: MemoryLocation, volatile: bool) -> Access:
         type = self._types.in_memory(place.type)
         volatile = (volatile or place.volatile) and memory.kind in ("buffer", "address", "shared")
         return Access(memory, type, place.offset, place.strides, volatile)
