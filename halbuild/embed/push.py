@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from halbuild.embed.catalogue import Catalogue
-from halbuild.embed.text import claim, identifier, spelt
+from halbuild.embed.text import claim, identifier, mangled
 from halbuild.model.layout import Dtype, Layout, PushConstant, dtype_bytes
 
 _TYPES: dict[Dtype, str] = {"f32": "float", "f64": "double"}
@@ -14,7 +14,7 @@ _TYPES: dict[Dtype, str] = {"f32": "float", "f64": "double"}
 
 
 @dataclass(frozen=True)
-class _Member:
+class _StructField:
     declaration: str
     name: str
     offset: int
@@ -22,7 +22,7 @@ class _Member:
 
 @dataclass(frozen=True)
 class _Struct:
-    members: tuple[_Member, ...]
+    members: tuple[_StructField, ...]
     bytes: int
 
 
@@ -40,7 +40,7 @@ class PushStructs:
                 struct, targets = _struct(offer.export.layout), offer.variant.targets
                 if struct not in own:
                     word = catalogue.identifiers[export]
-                    word = claim(f"{word}_{spelt(targets[0])}", taken) if own else word
+                    word = claim(f"{word}_{mangled(targets[0])}", taken) if own else word
                     own[struct] = f"{self._prefix}_push_{word}"
                     self._structs[own[struct]] = struct
                 self._names |= {(export, target): own[struct] for target in targets}
@@ -75,7 +75,9 @@ def _struct(layout: Layout) -> _Struct:
     size = 4 * layout.constant_count
     constants = sorted(layout.push_constants, key=lambda constant: constant.offset)
     if not constants:
-        return _Struct((_Member(f"uint32_t words[{layout.constant_count}];", "words", 0),), size)
+        return _Struct(
+            (_StructField(f"uint32_t words[{layout.constant_count}];", "words", 0),), size
+        )
     # A name that needs no change keeps itself, whatever comes before it.
     plain = {c.name for c in constants if identifier(c.name) == c.name}
     taken = set(plain)
@@ -84,7 +86,7 @@ def _struct(layout: Layout) -> _Struct:
     def pad(to: int) -> None:  # spelt out, because ABIs differ in how they align 8 bytes
         if to > end:
             name = claim(f"padding_{end}", taken)
-            members.append(_Member(f"uint8_t {name}[{to - end}];", name, end))
+            members.append(_StructField(f"uint8_t {name}[{to - end}];", name, end))
 
     for constant, room in zip(constants, [*(c.offset for c in constants[1:]), size], strict=True):
         pad(constant.offset)
@@ -93,7 +95,7 @@ def _struct(layout: Layout) -> _Struct:
             name = claim(identifier(name.replace("]", "") or f"at_{constant.offset}"), taken)
         plain.discard(name)
         declaration, nbytes = _declaration(constant, name, room - constant.offset)
-        members.append(_Member(declaration, name, constant.offset))
+        members.append(_StructField(declaration, name, constant.offset))
         end = constant.offset + nbytes
     pad(size)
     return _Struct(tuple(members), size)

@@ -20,22 +20,22 @@ _RESERVED = re.compile(
 )
 
 
-def spelt(name: str) -> str:
+def mangled(name: str) -> str:
     """With `_` for punctuation, and `u00e9` for `é`. It may start with a digit."""
     plain = re.sub(r"[^\0-\x7f]", lambda match: f"u{ord(match[0]):04x}", name)
     return re.sub(r"\W", "_", plain)
 
 
 def identifier(name: str) -> str:
-    """`spelt`, and fit to stand alone."""
-    text = spelt(name)
+    """`mangled`, and fit to stand alone."""
+    text = mangled(name)
     lead = "" if text[:1].isalpha() else "n"
     return lead + text + ("_" if _RESERVED.fullmatch(text) else "")
 
 
 def distinct(names: Iterable[str]) -> dict[str, str]:
-    """Each name `spelt`. Of those that come out alike, any that was respelt gets its checksum."""
-    texts = {name: spelt(name) for name in names}
+    """Each name `mangled`. Of those that come out alike, any that was respelt gets its checksum."""
+    texts = {name: mangled(name) for name in names}
     uses = Counter(texts.values())
     taken = set(uses)
     for name, text in sorted(texts.items()):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from halbuild.errors import Location, UsageError
-from halbuild.importer.logs import Command, Notes
-from halbuild.importer.shell import Unexpanded
+from halbuild.importer.logs import Command, ImportMessages
+from halbuild.importer.shell import UnexpandedWord
 from halbuild.model.library import DebugLevel, Optimize
 from halbuild.model.source import CompilerFlag, Language
 from halbuild.spec.layers import is_macro, is_one_line
@@ -57,7 +57,7 @@ class Compilation:
 
 
 @dataclass(frozen=True)
-class Input:
+class SourceInput:
     """A source, with the flags that apply only to the sources after them."""
 
     path: str = ""
@@ -66,14 +66,14 @@ class Input:
     entry_point: str = "main"
 
 
-class Reading:
+class CommandLine:
     """The state of a command line as it is read from left to right."""
 
-    def __init__(self, command: Command, notes: Notes) -> None:
+    def __init__(self, command: Command, messages: ImportMessages) -> None:
         self._command = command
-        self._notes = notes
+        self._messages = messages
         self._words = command.expanded()
-        self.inputs: list[Input] = []
+        self.inputs: list[SourceInput] = []
         self.defines: dict[str, str] = {}
         self.include_dirs: list[str] = []
         self.flags: set[CompilerFlag] = set()
@@ -84,14 +84,14 @@ class Reading:
         self.opengl = False
         self.glsl_version = ""
         self.output = ""
-        self.refused: list[str] = []
+        self.unsupported: list[str] = []
 
-    def __iter__(self) -> "Reading":
+    def __iter__(self) -> "CommandLine":
         return self
 
     def __next__(self) -> str:
         word = next(self._words)
-        if isinstance(word, Unexpanded):
+        if isinstance(word, UnexpandedWord):
             hint = "import what the shell runs, as `sh -x SCRIPT` prints it"
             raise self.error(f"only the shell knows what '{word}' stands for", hint)
         if re.search("[\0\ud800-\udfff]", word):
@@ -110,20 +110,20 @@ class Reading:
         return UsageError(message, self._command.where, hint=hint)
 
     def warn(self, message: str, hint: str = "", kind: str = "") -> None:
-        self._notes.add(message, self._command.where, hint, kind=kind)
+        self._messages.add(message, self._command.where, hint, kind=kind)
 
     def path(self, typed: str) -> str:
         path = os.path.join(self._command.folder, re.sub("^~(?=/)", _home, typed))
         try:
-            tidy = os.fsdecode(os.path.normpath(os.fsencode(path)))
+            normalized = os.fsdecode(os.path.normpath(os.fsencode(path)))
         except UnicodeEncodeError:
             raise self.error(f"this locale cannot name {typed!a}", "set LC_ALL=C.UTF-8") from None
         # Past a symbolic link, `..` does not undo the step before.
-        if ".." in path and os.path.realpath(tidy) != os.path.realpath(path):
+        if ".." in path and os.path.realpath(normalized) != os.path.realpath(path):
             return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        return tidy
+        return normalized
 
-    def add_input(self, typed: str, like: Input) -> None:
+    def add_input(self, typed: str, like: SourceInput) -> None:
         if typed == "-":
             raise self.error("a spec cannot take a source from standard input")
         found = [typed]
@@ -161,22 +161,22 @@ class Reading:
             self.warn("left out: this shader is for OpenGL, not Vulkan")
             return []
         inputs = [each for each in self.inputs if self._is_compute(each)]
-        if inputs and self.refused:
-            hint = f"if the kernel does not need it, pass --ignore={self.refused[0]}"
-            raise self.error(f"a spec has no equivalent of '{self.refused[0]}'", hint)
+        if inputs and self.unsupported:
+            hint = f"if the kernel does not need it, pass --ignore={self.unsupported[0]}"
+            raise self.error(f"a spec has no equivalent of '{self.unsupported[0]}'", hint)
         return [self._compilation(each) for each in inputs]
 
-    def _is_compute(self, each: Input) -> bool:
+    def _is_compute(self, each: SourceInput) -> bool:
         stage = each.stage or _search(each.path, r"#\s*pragma\s+shader_stage\s*\(\s*(\w+)")
         name = os.path.basename(each.path)
-        if not stage and not self.refused:
+        if not stage and not self.unsupported:
             raise self.error(f"cannot tell the shader stage of '{name}'")
         if stage not in ("comp", "compute", ""):
             self.warn(f"left out: '{name}' is not a compute shader", kind="stage")
             return False
         return True
 
-    def _compilation(self, each: Input) -> Compilation:
+    def _compilation(self, each: SourceInput) -> Compilation:
         language = each.language or ("hlsl" if each.path.endswith(".hlsl") else "glsl")
         if self.glsl_version and language == "glsl":
             self._check_version(each.path)

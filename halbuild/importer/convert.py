@@ -9,12 +9,12 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from halbuild.errors import Diagnostic, Location, UsageError, display_path
-from halbuild.importer.compilation import Compilation, Environment, Reading
-from halbuild.importer.entries import SOURCE, Key, Keys, unused
+from halbuild.importer.compilation import CommandLine, Compilation, Environment
+from halbuild.importer.entries import SOURCE, Key, Keys, unused_name
 from halbuild.importer.glslang import read_glslang
 from halbuild.importer.glslc import read_glslc
-from halbuild.importer.grouping import Entries, share_axes
-from halbuild.importer.logs import Command, Log, Notes, decode
+from halbuild.importer.grouping import EntryGrouper, share_axes
+from halbuild.importer.logs import BuildLog, Command, ImportMessages, decode
 from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
 from halbuild.model.source import LANGUAGE_BY_SUFFIX
 from halbuild.spec.placeholders import PLACEHOLDER
@@ -25,7 +25,7 @@ _SUFFIXES = re.compile(r"(?<=.)(\.(comp|glsl|hlsl|spv|spirv))*(\.[A-Za-z]\w*)?$"
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportResult:
     spec: str
     compilations: dict[str, list[Compilation]]
     """By executable, one for each of its targets."""
@@ -34,8 +34,8 @@ class Imported:
 
 class _Attempt(NamedTuple):
     found: list[Compilation]
-    notes: Notes
-    faults: int
+    messages: ImportMessages
+    problems: int
 
 
 def import_commands(
@@ -46,7 +46,7 @@ def import_commands(
     ran_in: str | None = None,
     ignored_flags: Collection[str] = (),
     keep_going: bool = False,
-) -> Imported:
+) -> ImportResult:
     """`data` was read from `path`. The spec's paths will be relative to `spec_folder`.
 
     Without `ran_in`, the commands ran in the working folder, or in the log's own if more of the
@@ -55,25 +55,25 @@ def import_commands(
     attempts = []
     folders = [ran_in] if ran_in else [".", os.path.dirname(path)]
     for folder in dict.fromkeys(map(os.path.abspath, folders)):
-        notes = Notes()
-        commands = Log(path, notes).commands(decode(data), folder)
-        found = list(_compilations(commands, ignored_flags, spec_folder, notes))
+        messages = ImportMessages()
+        commands = BuildLog(path, messages).commands(decode(data), folder)
+        found = list(_compilations(commands, ignored_flags, spec_folder, messages))
         missing = sum(not os.path.isfile(each.source) for each in found)
-        attempts.append(_Attempt(found, notes, faults=len(notes.errors()) + missing))
-        if not attempts[-1].faults:
+        attempts.append(_Attempt(found, messages, problems=len(messages.errors()) + missing))
+        if not attempts[-1].problems:
             break
-    found, notes, _ = min(attempts, key=lambda attempt: attempt.faults)
-    if notes.errors() and not keep_going:
+    found, messages, _ = min(attempts, key=lambda attempt: attempt.problems)
+    if messages.errors() and not keep_going:
         last = Diagnostic("no spec was written", hint="-k leaves these commands out")
-        raise UsageError.of([*notes.errors(), last])
+        raise UsageError.of([*messages.errors(), last])
     if not found:
         hint = "give it what `ninja -t commands` or `make -nB` prints"
         message = "found no glslc or glslangValidator command that compiles a compute shader"
-        raise UsageError.of([*notes.diagnostics(), Diagnostic(message, Location(path), hint)])
+        raise UsageError.of([*messages.diagnostics(), Diagnostic(message, Location(path), hint)])
 
-    named = _name_executables(_existing(found, notes), notes)
-    spec = _spec(named, spec_folder, _debug_level(found, notes))
-    return Imported(spec, named, [_as_warning(each) for each in notes.diagnostics()])
+    named = _name_executables(_existing(found, messages), messages)
+    spec = _spec(named, spec_folder, _debug_level(found, messages))
+    return ImportResult(spec, named, [_as_warning(each) for each in messages.diagnostics()])
 
 
 def _as_warning(diagnostic: Diagnostic) -> Diagnostic:
@@ -83,23 +83,26 @@ def _as_warning(diagnostic: Diagnostic) -> Diagnostic:
 
 
 def _compilations(
-    commands: Iterable[Command], ignored: Collection[str], spec_folder: str, notes: Notes
+    commands: Iterable[Command],
+    ignored: Collection[str],
+    spec_folder: str,
+    messages: ImportMessages,
 ) -> Iterator[Compilation]:
     for command in commands:
         if command.program == "spirv-opt":
             hint = "`optimize` in the spec chooses between its -O, its -Os and nothing"
-            notes.add("this run of spirv-opt is not carried over", command.where, hint)
+            messages.add("this run of spirv-opt is not carried over", command.where, hint)
             continue
-        line = Reading(command, notes)
+        line = CommandLine(command, messages)
         try:
             (read_glslc if command.program == "glslc" else read_glslang)(line)
-            line.refused = [flag for flag in line.refused if flag not in ignored]
+            line.unsupported = [flag for flag in line.unsupported if flag not in ignored]
             found = line.compilations()
             for each in found:
                 _check_no_placeholder(each, spec_folder)
         except UsageError as error:
-            fault = error.diagnostics[0]
-            notes.add(fault.message, fault.where, fault.hint, severity="error")
+            problem = error.diagnostics[0]
+            messages.add(problem.message, problem.where, problem.hint, severity="error")
             continue
         if found and command.program == "glslang":
             line.warn("halbuild compiles as glslc does, so its bytes differ from glslang's")
@@ -112,23 +115,23 @@ def _check_no_placeholder(each: Compilation, spec_folder: str) -> None:
             raise UsageError(f"a spec would take '{braces[0]}' in a path for an axis", each.where)
 
 
-def _existing(found: list[Compilation], notes: Notes) -> Iterator[Compilation]:
+def _existing(found: list[Compilation], messages: ImportMessages) -> Iterator[Compilation]:
     """The compilers pass over an include folder that does not exist, but a spec does not."""
     for each in found:
         if not os.path.isfile(each.source):
             hint = "if the commands ran in another folder, name it with -C"
             message = f"there is no file '{display_path(each.source)}'"
-            notes.add(message, each.where, hint, kind="source")
+            messages.add(message, each.where, hint, kind="source")
             yield each
             continue
         folders = tuple(filter(os.path.isdir, each.include_dirs))
         for folder in (folder for folder in each.include_dirs if folder not in folders):
-            notes.add(f"-I is dropped: there is no folder '{display_path(folder)}'", each.where)
+            messages.add(f"-I is dropped: there is no folder '{display_path(folder)}'", each.where)
         yield replace(each, include_dirs=folders)
 
 
 def _name_executables(
-    compilations: Iterable[Compilation], notes: Notes
+    compilations: Iterable[Compilation], messages: ImportMessages
 ) -> dict[str, list[Compilation]]:
     """Commands with one stem that differ only in their target are one executable."""
     by_stem: dict[str, dict[Compilation, list[Compilation]]] = defaultdict(dict)
@@ -141,17 +144,17 @@ def _name_executables(
     named: dict[str, list[Compilation]] = {}
     taken: set[str] = set()  # some disks do not tell cases apart
     # Those that can keep their stems go first.
-    for stem, rivals in sorted(by_stem.items(), key=lambda item: len(item[1]) > 1):
-        folders = [os.path.dirname(targets[0].output) for targets in rivals.values()]
+    for stem, same_stem in sorted(by_stem.items(), key=lambda item: len(item[1]) > 1):
+        folders = [os.path.dirname(targets[0].output) for targets in same_stem.values()]
         common = os.path.commonpath(folders)
-        for folder, targets in zip(folders, rivals.values(), strict=True):
+        for folder, targets in zip(folders, same_stem.values(), strict=True):
             name = _clean("_".join([*filter(None, folder[len(common) :].split("/")), stem]))
-            name += unused(name.casefold(), taken).removeprefix(name.casefold())
+            name += unused_name(name.casefold(), taken).removeprefix(name.casefold())
             taken.add(name.casefold())
             named[name] = targets
             if name != stem:
                 message = f"'{stem}' is taken or cannot be a name, so this executable is '{name}'"
-                notes.add(message, targets[0].where, kind="name")
+                messages.add(message, targets[0].where, kind="name")
     return named
 
 
@@ -165,12 +168,12 @@ def _clean(name: str) -> str:
     return name if name.strip(".") else "shader"
 
 
-def _debug_level(found: list[Compilation], notes: Notes) -> int:
+def _debug_level(found: list[Compilation], messages: ImportMessages) -> int:
     level = Counter(each.debug_level for each in found).most_common(1)[0][0]
     for each in found:
         if each.debug_level != level:
             message = f"a spec has one `debug_level`: this command's {each.debug_level} is {level}"
-            notes.add(message + " there, as for most of the others", each.where)
+            messages.add(message + " there, as for most of the others", each.where)
     return level
 
 
@@ -196,7 +199,7 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
             used = {each.environment for each in (first, *others)}
             rows[name][Key("targets")] = tuple(target_name(e) for e in environments if e in used)
     inherited = _inherited(list(rows.values()))
-    entries = Entries(rows, inherited, reserved).shortest()
+    entries = EntryGrouper(rows, inherited, reserved).shortest()
     axes = share_axes(entries)
 
     implicit: Keys = {Key("optimize"): "performance", Key("flags"): ()}
@@ -220,7 +223,7 @@ def _abbreviated(
     common = "/".join(_common_start([path.split("/")[:-1] for path in sources.values()]))
     if len(common) < _LONG_FOLDER or len(sources) <= 2:
         return sources, {}
-    variable = unused("src", reserved)
+    variable = unused_name("src", reserved)
     short = {key: f"{{{variable}}}{path.removeprefix(common)}" for key, path in sources.items()}
     return short, {variable: common}
 

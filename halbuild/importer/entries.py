@@ -22,7 +22,7 @@ Match = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 @dataclass
-class Entry:
+class SpecEntry:
     """An entry of `executables`."""
 
     name: str
@@ -32,9 +32,11 @@ class Entry:
     when: dict[Match, Keys] = field(default_factory=dict)
 
 
-def plain(name: str, keys: Keys, inherited: Keys) -> Entry:
+def plain_entry(name: str, keys: Keys, inherited: Keys) -> SpecEntry:
     wanted = dict.fromkeys(inherited) | keys
-    return Entry(name, {key: value for key, value in wanted.items() if inherited.get(key) != value})
+    return SpecEntry(
+        name, {key: value for key, value in wanted.items() if inherited.get(key) != value}
+    )
 
 
 def with_placeholder(text: str, word: str, axis: str) -> str:
@@ -53,6 +55,6 @@ def patterns(chosen: Collection[str], values: Collection[str]) -> tuple[str, ...
     return others if 0 < 2 * len(others) < len(chosen) else tuple(chosen)
 
 
-def unused(name: str, taken: Collection[str]) -> str:
+def unused_name(name: str, taken: Collection[str]) -> str:
     numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
     return next(each for each in numbered if each not in taken)

@@ -14,14 +14,14 @@ from operator import and_, or_
 
 from halbuild.importer.entries import (
     SOURCE,
-    Entry,
     Key,
     Keys,
     Labels,
     Match,
+    SpecEntry,
     Value,
     patterns,
-    unused,
+    unused_name,
     with_placeholder,
 )
 from halbuild.importer.grids import Grid
@@ -46,19 +46,19 @@ class Factoring:
             masks = dict.fromkeys(values, 0)
             for i, cell in enumerate(cells):
                 masks[cell[index]] |= 1 << i
-            topic = _topic([(cell[index], self._rows[i]) for i, cell in present.items()])
-            self._axes[unused(topic, [*reserved, *self._axes])] = masks
+            topic = _axis_name([(cell[index], self._rows[i]) for i, cell in present.items()])
+            self._axes[unused_name(topic, [*reserved, *self._axes])] = masks
         self._cells = [dict(zip(self._axes, cell, strict=True)) for cell in cells]
 
-    def entry(self, inherited: Keys) -> Entry:
+    def entry(self, inherited: Keys) -> SpecEntry:
         labels: dict[str, Labels] = {
             axis: {value: {} for value in masks} for axis, masks in self._axes.items()
         }
-        entry = Entry(self._grid.name([f"{{{axis}}}" for axis in self._axes]), {}, dict(labels))
+        entry = SpecEntry(self._grid.name([f"{{{axis}}}" for axis in self._axes]), {}, dict(labels))
         entry.exclude = list(self._cover(self._absent, self._absent))
         self._generalise_macro_names(inherited)
         for key, right in self._candidates(inherited).items():
-            self._settle(key, right, inherited.get(key), entry, labels)
+            self._assign_key(key, right, inherited.get(key), entry, labels)
         return entry
 
     def _generalise_macro_names(self, inherited: Keys) -> None:
@@ -103,12 +103,12 @@ class Factoring:
                             found[template].append(mask & masks[word])
         return {template: reduce(or_, masks) for template, masks in found.items() if len(masks) > 1}
 
-    def _settle(
+    def _assign_key(
         self,
         key: Key,
         right: dict[Value, int],
         inherited: Value,
-        entry: Entry,
+        entry: SpecEntry,
         labels: dict[str, Labels],
     ) -> None:
         right_for: dict[int, list[Value]] = defaultdict(list)
@@ -187,7 +187,7 @@ def _with_word(text: str, word: str, axis: str) -> str:
     return folder + slash + with_placeholder(name, word, axis)
 
 
-def _topic(rows: list[tuple[str, Keys]]) -> str:
+def _axis_name(rows: list[tuple[str, Keys]]) -> str:
     """A name for an axis, after the key that it changes most. `rows` have its value and keys."""
     shared: dict[str, set[tuple[Key, Value]]] = {}
     for value, keys in rows:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from halbuild.importer.compilation import Input, Reading, stage_by_suffix
+from halbuild.importer.compilation import CommandLine, SourceInput, stage_by_suffix
 from halbuild.model.library import DebugLevel, Optimize
 from halbuild.model.source import CompilerFlag
 
@@ -39,9 +39,9 @@ _NO_EFFECT = re.compile(
 _TAKES_TEXT = {"--P", "--preamble-text"}
 
 
-def read_glslang(line: Reading) -> None:
+def read_glslang(line: CommandLine) -> None:
     """Unlike glslc's, each of its flags holds for all sources, wherever it stands."""
-    every, renamed_from = Input(), ""
+    every, renamed_from = SourceInput(), ""
     writes_code = never_optimize = in_values = False
     for typed in line:
         word = _SYNONYMS.get(typed, typed)
@@ -49,7 +49,7 @@ def read_glslang(line: Reading) -> None:
             continue
         in_values = False
         if not word.startswith("-") and not word.endswith(".conf"):
-            line.add_input(word, Input())
+            line.add_input(word, SourceInput())
         elif word in _FLAGS:
             line.flags.add(_FLAGS[word])
         elif word in _OPTIMIZE:
@@ -94,7 +94,7 @@ def read_glslang(line: Reading) -> None:
             if word == "--vn":
                 line.value(word)
         elif not _NO_EFFECT.fullmatch(word):
-            line.refused.append("-P" if word.startswith("-P") else typed)
+            line.unsupported.append("-P" if word.startswith("-P") else typed)
             in_values = word.startswith("--")
             if word in _TAKES_TEXT:
                 line.value(word)
@@ -102,13 +102,13 @@ def read_glslang(line: Reading) -> None:
     if never_optimize:
         line.optimize = "none"
     if renamed_from and renamed_from != every.entry_point:
-        line.refused.append("--source-entrypoint")
+        line.unsupported.append("--source-entrypoint")
         every = replace(every, entry_point=renamed_from)
     line.inputs = [_classified(each.path, every) for each in line.inputs if writes_code]
     if sum(each.stage == "comp" for each in line.inputs) > 1:
         raise line.error("a spec cannot link several sources into one shader", "use #include")
 
 
-def _classified(path: str, every: Input) -> Input:
+def _classified(path: str, every: SourceInput) -> SourceInput:
     stage = every.stage or stage_by_suffix(re.sub(r"\.[gh]lsl$", "", path))
     return replace(every, path=path, stage=stage)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from halbuild.importer.compilation import Input, Reading, stage_by_suffix
+from halbuild.importer.compilation import CommandLine, SourceInput, stage_by_suffix
 from halbuild.model.library import Optimize
 from halbuild.model.source import CompilerFlag
 
@@ -24,8 +24,8 @@ _NO_EFFECT = {"-c", "-MD", "-mfmt=bin", "-fauto-map-locations", "-finvert-y"}
 _REGISTER = re.compile(r"[a-z]?\d+|comp|compute|vert|vertex|frag|fragment")
 
 
-def read_glslc(line: Reading) -> None:
-    following, in_values = Input(), False
+def read_glslc(line: CommandLine) -> None:
+    following, in_values = SourceInput(), False
     for word in line:
         flag, _, value = word.partition("=")
         if in_values and _REGISTER.fullmatch(word):
@@ -71,7 +71,7 @@ def read_glslc(line: Reading) -> None:
         elif flag in ("-S", "-mfmt"):
             line.other_format(word)
         else:
-            line.refused.append(flag)
+            line.unsupported.append(flag)
             in_values = "binding" in word
             if word == "-flimit-file":
                 line.value(word)

@@ -15,8 +15,8 @@ Columns = list[list[str]]
 
 _BOUNDARY = re.compile(r"(?=[_.-])|(?<=[a-z0-9])(?=[A-Z])|^|$")
 _CANDIDATES = 200
-_TRIED = 3
-_WORTHWHILE = 0.1
+_PRODUCTS_TRIED = 3
+_MIN_DENSITY = 0.1
 """The least share of the names that a grid must have, and of a grid that must be names."""
 _SHARES = (0.9, 0.5)
 """How much of an axis a product must be, for the axis to be split and the rest left over."""
@@ -55,8 +55,8 @@ def listing(names: Collection[str]) -> Grid:
 def largest_grids(names: Collection[str]) -> list[Grid]:
     """The largest products within the names, and the same with values that only some names have."""
     found: list[Columns] = []
-    for halves in islice(_products(names), _TRIED):
-        if prod(map(len, halves)) < _WORTHWHILE * len(names):
+    for halves in islice(_products(names), _PRODUCTS_TRIED):
+        if prod(map(len, halves)) < _MIN_DENSITY * len(names):
             break
         for share in _SHARES:
             columns = [column for half in halves for column in _factors(half, share)]
@@ -65,7 +65,7 @@ def largest_grids(names: Collection[str]) -> list[Grid]:
     return list(dict.fromkeys(map(_grid, [*found, *_by_position(names)])))
 
 
-def natural(name: str) -> list[tuple[int, str]]:
+def natural_key(name: str) -> list[tuple[int, str]]:
     """Sorts t8 before t16."""
     return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name)]
 
@@ -79,7 +79,7 @@ def _by_position(names: Collection[str]) -> Iterator[Columns]:
     split = [[name[start:end] for start, end in pairwise(_cuts(name))] for name in sorted(names)]
     if len(set(map(len, split))) == 1:
         columns = [sorted(set(words)) for words in zip(*split, strict=True)]
-        dense = _WORTHWHILE * prod(map(len, columns)) <= len(names)
+        dense = _MIN_DENSITY * prod(map(len, columns)) <= len(names)
         if dense and sum(len(column) > 1 for column in columns) > 1 and _unambiguous(columns):
             yield columns
 
@@ -166,5 +166,5 @@ def _grid(columns: Columns) -> Grid:
             start += 1
         fixed[-1] += first[:start]
         fixed.append(first[len(first) - end :])
-        axes.append(tuple(sorted((w[start : len(w) - end] for w in words), key=natural)))
+        axes.append(tuple(sorted((w[start : len(w) - end] for w in words), key=natural_key)))
     return Grid(tuple(fixed), tuple(axes))

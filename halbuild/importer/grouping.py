@@ -8,17 +8,17 @@ from functools import cache
 
 from halbuild.importer.entries import (
     SOURCE,
-    Entry,
     Key,
     Keys,
     Labels,
+    SpecEntry,
     patterns,
-    plain,
-    unused,
+    plain_entry,
+    unused_name,
     with_placeholder,
 )
 from halbuild.importer.factor import Factoring
-from halbuild.importer.grids import Grid, largest_grids, listing, natural
+from halbuild.importer.grids import Grid, largest_grids, listing, natural_key
 from halbuild.importer.writer import entry_tree, flow
 
 Rows = Mapping[str, Keys]
@@ -30,7 +30,7 @@ _SAFE_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _NOT_OVERRIDABLE = (Key("include_dirs"), Key("language"))
 _LOOK_AHEAD = 200
 """With more names left than this, a grid is judged without planning the rest."""
-_WORTH_A_NAME = 5
+_MIN_SHARED_WEIGHT = 5
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Choice:
     size: int
 
 
-class Entries:
+class EntryGrouper:
     def __init__(self, rows: Rows, inherited: Keys, reserved: Collection[str]) -> None:
         self._rows = rows
         self._inherited = inherited
@@ -51,21 +51,21 @@ class Entries:
         self._choice = cache(self._measured)
         self._grids = cache(largest_grids)
 
-    def shortest(self) -> list[Entry]:
+    def shortest(self) -> list[SpecEntry]:
         by_source: dict[object, dict[str, Keys]] = defaultdict(dict)
-        entries: dict[str, Entry] = {}
-        for name in sorted(self._rows, key=natural):
+        entries: dict[str, SpecEntry] = {}
+        for name in sorted(self._rows, key=natural_key):
             keys = self._rows[name]
             if _SAFE_NAME.fullmatch(name):
                 by_source[tuple(map(keys.get, (SOURCE, *_NOT_OVERRIDABLE)))][name] = keys
             else:
-                entries[name] = plain(name, keys, self._inherited)
+                entries[name] = plain_entry(name, keys, self._inherited)
         for family in _families(list(by_source.values())):
             for choice in self._plan(frozenset(family), look_ahead=True):
-                entries |= {entry.name: entry for entry in self._named_apart(choice, entries)}
+                entries |= {entry.name: entry for entry in self._uniquely_named(choice, entries)}
         return list(entries.values())
 
-    def _named_apart(self, choice: _Choice, taken: Collection[str]) -> list[Entry]:
+    def _uniquely_named(self, choice: _Choice, taken: Collection[str]) -> list[SpecEntry]:
         """An entry's name is its key, so its axes get other names until that is free."""
         reserved = list(self._reserved)
         while True:
@@ -101,10 +101,10 @@ class Entries:
 
     def _entries(
         self, grid: Grid | None, names: frozenset[str], reserved: Collection[str]
-    ) -> list[Entry]:
-        rows = {name: self._rows[name] for name in sorted(names, key=natural)}
+    ) -> list[SpecEntry]:
+        rows = {name: self._rows[name] for name in sorted(names, key=natural_key)}
         if grid is None:
-            return [plain(name, keys, self._inherited) for name, keys in rows.items()]
+            return [plain_entry(name, keys, self._inherited) for name, keys in rows.items()]
         for index in range(len(grid.axes)):
             if (numbered := grid.with_numbers(index)) and _is_defined(numbered, index, rows):
                 grid = numbered
@@ -149,13 +149,13 @@ def _shapes(group: Rows) -> list[object]:
     return [shape(w) for w in words if all(with_placeholder(n, w, "") != n for n in group)]
 
 
-def share_axes(entries: list[Entry]) -> dict[str, Labels]:
+def share_axes(entries: list[SpecEntry]) -> dict[str, Labels]:
     """Replaces each axis that is all or most of another by a reference, and returns those."""
     uses = [
         (entry, name, labels)
         for entry in entries
         for name, labels in entry.matrix.items()
-        if isinstance(labels, dict) and _weight(labels) >= _WORTH_A_NAME
+        if isinstance(labels, dict) and _weight(labels) >= _MIN_SHARED_WEIGHT
     ]
     uses.sort(key=lambda use: -len(use[2]))
     shared: dict[str, Labels] = {}
@@ -164,7 +164,7 @@ def share_axes(entries: list[Entry]) -> dict[str, Labels]:
         parts = [(use, _selection(use[2], whole)) for use in uses]
         uses = [use for use, selection in parts if selection is None]
         if len(parts) - len(uses) > 1:
-            name = unused(f"{topic}_values", shared)
+            name = unused_name(f"{topic}_values", shared)
             shared[name] = whole
             for (entry, axis, _), selection in parts:
                 if selection is not None:

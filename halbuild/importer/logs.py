@@ -16,7 +16,7 @@ from halbuild.importer import shell
 _MAX_NESTING = 8
 
 _TOOL = r"glslc|glslang(?:validator)?|spirv-opt"
-_MOVE = re.compile(r"(cd|pushd|popd)(?!\S)")
+_CHANGE_FOLDER = re.compile(r"(cd|pushd|popd)(?!\S)")
 _MENTION = re.compile(rf"(?i){_TOOL}")
 _PROGRAM = re.compile(rf"(?i)(?:.*[/\\])?({_TOOL})(?:\.exe)?")
 # $GLSLC or glslc.sh, but no "glslc: error".
@@ -63,7 +63,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class _Record:
+class _DatabaseEntry:
     """An entry of a compilation database."""
 
     directory: str = "."
@@ -75,7 +75,7 @@ def decode(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "surrogateescape"))
 
 
-class Notes:
+class ImportMessages:
     """A generated log repeats itself, so each message stands once, at its first line."""
 
     def __init__(self) -> None:
@@ -107,10 +107,10 @@ class Notes:
         ]
 
 
-class Log:
-    def __init__(self, path: str, notes: Notes) -> None:
+class BuildLog:
+    def __init__(self, path: str, messages: ImportMessages) -> None:
         self._path = path
-        self._notes = notes
+        self._messages = messages
         self._pushed: list[str] = []
 
     def commands(self, text: str, folder: str) -> Iterator[Command]:
@@ -124,7 +124,7 @@ class Log:
 
     def _database(self, text: str, folder: str) -> Iterator[Command]:
         try:
-            records = msgspec.convert(json.loads(text), list[_Record])
+            records = msgspec.convert(json.loads(text), list[_DatabaseEntry])
         except json.JSONDecodeError as error:
             where = Location(self._path, error.lineno, error.colno)
             raise UsageError(f"invalid JSON: {error.msg}", where) from None
@@ -134,7 +134,7 @@ class Log:
         for record, line in zip(records, _record_lines(text), strict=False):
             where, ran_in = Location(self._path, line), os.path.join(folder, record.directory)
             if record.arguments:
-                yield from self._run([shell.Simple(list(record.arguments))], [ran_in], where)
+                yield from self._run([shell.SimpleCommand(list(record.arguments))], [ran_in], where)
             else:
                 yield from self._script(record.command, [ran_in], where)
 
@@ -149,12 +149,12 @@ class Log:
                     folders.pop()
                 continue
             # Each line of a log has a shell of its own, but a `cd` alone is a script's.
-            lasting = re.fullmatch(rf"{_MOVE.pattern}(>&|[^;&])*(\|\|.*)?", line)
+            lasting = re.fullmatch(rf"{_CHANGE_FOLDER.pattern}(>&|[^;&])*(\|\|.*)?", line)
             scope = folders if lasting else folders[-1:]
             yield from self._script(line, scope, Location(self._path, number))
 
     def _script(self, line: str, folders: list[str], where: Location) -> Iterator[Command]:
-        if not (_MENTION.search(line) or _MOVE.match(line)):
+        if not (_MENTION.search(line) or _CHANGE_FOLDER.match(line)):
             return
         if re.search(rf"(?i)({_TOOL})\.exe", line):
             line = re.sub(r"\\(?=[\w.])", "/", line)
@@ -162,12 +162,12 @@ class Log:
             simples = shell.split(line)
         except ValueError as error:
             if re.search(rf"(?i)(^|[/\s])({_TOOL})(\.exe)?\s.*-\w", line):
-                self._notes.add(f"cannot read the command: {error}", where, severity="error")
+                self._messages.add(f"cannot read the command: {error}", where, severity="error")
             return
         yield from self._run(simples, folders, where)
 
     def _run(
-        self, simples: list[shell.Simple], folders: list[str], where: Location
+        self, simples: list[shell.SimpleCommand], folders: list[str], where: Location
     ) -> Iterator[Command]:
         """`folders` is a stack, with one entry for each subshell."""
         depth = len(folders)
@@ -187,7 +187,7 @@ class Log:
                 yield Command(program, tuple(words[1:]), folder, where, simple.stdout)
             elif _LOOKALIKE.match(name) or _launches_compiler(words):
                 message = f"left out: cannot tell what {name!r} does"
-                self._notes.add(message, where, "let the line start with the compiler")
+                self._messages.add(message, where, "let the line start with the compiler")
             del folders[max(depth, len(folders) - simple.closes) :]
 
 

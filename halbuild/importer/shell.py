@@ -19,12 +19,12 @@ _ESCAPE = re.compile(r'\\([$`"\\])')
 _EXPANSION = re.compile(r"\$|`")
 
 
-class Unexpanded(str):
+class UnexpandedWord(str):
     """A word with a `$variable` or a `command` in it, whose meaning only the shell knew."""
 
 
 @dataclass
-class Simple:
+class SimpleCommand:
     """A command between operators."""
 
     words: list[str] = field(default_factory=list)
@@ -35,9 +35,9 @@ class Simple:
     """How many subshells end after it."""
 
 
-def split(line: str) -> list[Simple]:
+def split(line: str) -> list[SimpleCommand]:
     """Raises `ValueError` if a quote is not closed."""
-    commands = [Simple()]
+    commands = [SimpleCommand()]
     word: str | None = None
     redirect, expands, unpaired = "", False, 0
     for piece in _PIECE.finditer(line + " "):
@@ -60,12 +60,12 @@ def split(line: str) -> list[Simple]:
         else:
             if word is not None:
                 if not redirect:
-                    command.words.append(Unexpanded(word) if expands else word)
+                    command.words.append(UnexpandedWord(word) if expands else word)
                 elif redirect in (">", "1>"):
                     command.stdout = word
                 word, redirect, expands = None, "", False
             if kind == "redirect":
                 redirect = text
             elif kind == "operator":
-                commands.append(Simple())
+                commands.append(SimpleCommand())
     return commands

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from halbuild.importer.entries import Entry, Key, Keys, Labels, Match
+from halbuild.importer.entries import Key, Keys, Labels, Match, SpecEntry
 
 _WIDTH = 100
 
@@ -30,7 +30,7 @@ def axis_tree(axis: Labels | str) -> Tree:
     return list(axis)
 
 
-def entry_tree(entry: Entry) -> Tree:
+def entry_tree(entry: SpecEntry) -> Tree:
     tree = keys_tree(entry.keys)
     if entry.matrix:
         tree["matrix"] = {name: axis_tree(axis) for name, axis in entry.matrix.items()}

@@ -31,7 +31,7 @@ _SAFETENSORS: dict[str, Dtype] = {
     "F8_E4M3": "f8",
     "F8_E5M2": "f8",
 }
-_DAMAGE = (
+_PARSE_ERRORS = (
     *(EOFError, KeyError, RuntimeError, SyntaxError, TypeError, ValueError),
     *(msgspec.DecodeError, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
 )
@@ -121,7 +121,7 @@ def read_contents(path: str, file: IO[bytes]) -> Contents:
 def _reading(path: str) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except _PARSE_ERRORS as error:
         message = f"this is not a valid {os.path.splitext(path)[1]} file: {error}"
         raise CompileError(message, Location(path)) from None
 
@@ -148,7 +148,7 @@ def _npy(path: str, open: Callable[[], AbstractContextManager[IO[bytes]]]) -> Ar
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _SafetensorsEntry:
     dtype: str
     shape: tuple[int, ...]
     data_offsets: tuple[int, int]
@@ -162,7 +162,7 @@ def _safetensors(path: str, file: IO[bytes]) -> Contents:
 
     def array(key: str) -> Array:
         with _reading(path):
-            entry = msgspec.json.decode(header[key], type=_Entry)
+            entry = msgspec.json.decode(header[key], type=_SafetensorsEntry)
             if entry.dtype not in _SAFETENSORS:
                 raise CompileError(f"'{key}' in {path} is of the unknown type {entry.dtype}")
             name, (start, end) = _SAFETENSORS[entry.dtype], entry.data_offsets

@@ -134,12 +134,12 @@ class _Checker:
             message = f"{export} needs a value for the push constant {', '.join(missing)}"
             raise SpecError(message, self._here("push"))
         for name, value in push.items():
-            if problem := self._misfit(constants[name], value):
+            if problem := self._mismatch(constants[name], value):
                 message = f"the push constant '{name}' of {export} is of type"
                 message += f" {type_of(constants[name])} and cannot be {value}"
                 raise SpecError(message, self._here("push", name), hint=problem)
 
-    def _misfit(self, constant: PushConstant, value: PushValue) -> str:
+    def _mismatch(self, constant: PushConstant, value: PushValue) -> str:
         if value.shape != constant.shape:
             return "give a list for a vector, and a list of columns for a matrix"
         floating = is_floating(constant.dtype)

@@ -13,7 +13,7 @@ from halbuild.program.arrays import Array, Contents
 
 
 @dataclass
-class Pool:
+class PoolContents:
     nbytes: int = 0
     arrays: dict[int, Array] = field(default_factory=dict)
     """By offset."""
@@ -44,16 +44,18 @@ def find_array(name: str, constant: Constant, contents: Contents) -> Array:
     return array.converted(constant.dtype) if constant.dtype else array
 
 
-def lay_out(arrays: Mapping[str, Array], limit: int) -> tuple[Sequence[Pool], list[PooledConstant]]:
+def lay_out(
+    arrays: Mapping[str, Array], limit: int
+) -> tuple[Sequence[PoolContents], list[PooledConstant]]:
     """Each goes in the first pool with room. One that is larger than `limit` has its own."""
-    looks = {name: (array.nbytes, _beginning(array)) for name, array in arrays.items()}
-    alike = Counter(looks.values())
-    pools: list[Pool] = []
+    fingerprints = {name: (array.nbytes, _first_bytes(array)) for name, array in arrays.items()}
+    counts = Counter(fingerprints.values())
+    pools: list[PoolContents] = []
     places: dict[bytes | str, tuple[int, int]] = {}
     constants = []
     for name, array in arrays.items():
         # Most arrays differ in size or in their first bytes, and need not be hashed.
-        content = _digest(array) if alike[looks[name]] > 1 else name
+        content = _digest(array) if counts[fingerprints[name]] > 1 else name
         if content not in places:
             places[content] = _place(array, pools, limit)
         pool, offset = places[content]
@@ -63,19 +65,19 @@ def lay_out(arrays: Mapping[str, Array], limit: int) -> tuple[Sequence[Pool], li
     return pools, constants
 
 
-def _place(array: Array, pools: list[Pool], limit: int) -> tuple[int, int]:
+def _place(array: Array, pools: list[PoolContents], limit: int) -> tuple[int, int]:
     """Add an array, and return the index of its pool and its offset there."""
-    roomy = (i for i, pool in enumerate(pools) if aligned(pool.nbytes) + array.nbytes <= limit)
-    index = next(roomy, len(pools))
+    with_room = (i for i, pool in enumerate(pools) if aligned(pool.nbytes) + array.nbytes <= limit)
+    index = next(with_room, len(pools))
     if index == len(pools):
-        pools.append(Pool())
+        pools.append(PoolContents())
     pool = pools[index]
     offset = aligned(pool.nbytes)
     pool.arrays[offset], pool.nbytes = array, offset + array.nbytes
     return index, offset
 
 
-def _beginning(array: Array) -> bytes:
+def _first_bytes(array: Array) -> bytes:
     return bytes(islice(chain.from_iterable(array.chunks()), 256))
 
 

@@ -20,7 +20,7 @@ _TYPICAL_DIMENSION = 1024
 
 
 @dataclass
-class _Open:
+class _OpenWave:
     """A wave that dispatches may still join."""
 
     dispatches: list[Dispatch]
@@ -34,12 +34,12 @@ def schedule(checked: Checked) -> tuple[Wave, ...]:
     Dispatches keep their order. Moving each as early as it could go would save a few barriers, but
     could make every transient of a long function live at once.
     """
-    function, waves = checked.function, list[_Open]()
+    function, waves = checked.function, list[_OpenWave]()
     for dispatch, writes in zip(function.dispatches, checked.writes, strict=True):
         used = set(dispatch.bindings)
         written = {name for name, write in zip(dispatch.bindings, writes, strict=True) if write}
         if not waves or used & waves[-1].written or written & waves[-1].used:
-            waves.append(_Open([], set(), set()))
+            waves.append(_OpenWave([], set(), set()))
         waves[-1].dispatches.append(dispatch)
         waves[-1].used |= used
         waves[-1].written |= written
@@ -69,19 +69,19 @@ def pack(tensors: Sequence[Tensor], lifetimes: Mapping[str, Lifetime]) -> tuple[
     used = [tensor for tensor in tensors if tensor.name in lifetimes]
     sizes = {tensor.name: _typical_bytes(tensor) for tensor in used}
     offsets: dict[str, int] = {}
-    rivals: dict[str, list[str]] = defaultdict(list)
+    conflicts: dict[str, list[str]] = defaultdict(list)
     for name in sorted(sizes, key=lambda name: (-sizes[name], lifetimes[name])):
         first, last = lifetimes[name]
         for other in offsets:
             if lifetimes[other][0] <= last and first <= lifetimes[other][1]:
-                rivals[name].append(other)
-                rivals[other].append(name)
-        taken = sorted((offsets[other], offsets[other] + sizes[other]) for other in rivals[name])
+                conflicts[name].append(other)
+                conflicts[other].append(name)
+        taken = sorted((offsets[other], offsets[other] + sizes[other]) for other in conflicts[name])
         offsets[name] = _first_gap(taken, sizes[name])
 
     packed: dict[str, Transient] = {}
     for tensor in sorted(used, key=lambda tensor: offsets[tensor.name]):
-        below = [packed[other] for other in sorted(rivals[tensor.name]) if other in packed]
+        below = [packed[other] for other in sorted(conflicts[tensor.name]) if other in packed]
         above = tuple(each.tensor.name for each in below)
         packed[tensor.name] = Transient(tensor, lifetimes[tensor.name], above, _fixed_offset(below))
     return tuple(packed.values())

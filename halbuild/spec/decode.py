@@ -30,13 +30,13 @@ class Keyed:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Shape:
+class _Alternative:
     """One alternative of a type."""
 
     wanted: str
     fits: Callable[[Node], bool]
     read: Callable[[Any], Any]
-    advise: Callable[[Node], str] = lambda node: ""
+    hint_for: Callable[[Node], str] = lambda node: ""
     """A hint for a node that does not fit."""
 
 
@@ -45,19 +45,19 @@ def decode(node: Node, kind: type[T]) -> T:
 
 
 def decode_as(node: Node, hint: Any) -> Any:
-    return _read(node, _shapes(hint))
+    return _read(node, _alternatives(hint))
 
 
-def _read(node: Node, shapes: list[_Shape]) -> Any:
-    for shape in shapes:
-        if shape.fits(node):
-            return shape.read(node)
-    wanted = " or ".join(dict.fromkeys(shape.wanted for shape in shapes if shape.wanted))
+def _read(node: Node, choices: list[_Alternative]) -> Any:
+    for choice in choices:
+        if choice.fits(node):
+            return choice.read(node)
+    wanted = " or ".join(dict.fromkeys(choice.wanted for choice in choices if choice.wanted))
     if isinstance(node, Text):
         found = f"'{node}'" if node else "nothing"
     else:
         found = "a list" if isinstance(node, Items) else "a mapping"
-    hint = next(filter(None, (shape.advise(node) for shape in shapes)), "")
+    hint = next(filter(None, (choice.hint_for(node) for choice in choices)), "")
     raise SpecError(f"expected {wanted}, found {found}", node.where, hint=hint)
 
 
@@ -143,58 +143,60 @@ def _yaml_scalar(text: str) -> str:
     return text if is_plain else json.dumps(text, ensure_ascii=False)
 
 
-_SCALARS: dict[Any, _Shape] = {
-    types.NoneType: _Shape("", is_null, lambda _: None),
-    Template: _Shape("", _matches(r".*\{.*"), lambda text: Template(text).at(text), _quoting_hint),
-    bool: _Shape(
+_SCALARS: dict[Any, _Alternative] = {
+    types.NoneType: _Alternative("", is_null, lambda _: None),
+    Template: _Alternative(
+        "", _matches(r".*\{.*"), lambda text: Template(text).at(text), _quoting_hint
+    ),
+    bool: _Alternative(
         "true or false",
         _matches("(?i)true|false|yes|no|on|off"),
         lambda text: text.lower() in ("true", "yes", "on"),
     ),
-    int: _Shape("a whole number", _matches("[0-9]{1,18}"), int),
-    str: _Shape("text", _is_text, str, _quoting_hint),
-    Text: _Shape("text", _is_text, lambda text: text, _quoting_hint),
-    Table: _Shape("a mapping", _is_table, _as_table, _dashes_hint),
+    int: _Alternative("a whole number", _matches("[0-9]{1,18}"), int),
+    str: _Alternative("text", _is_text, str, _quoting_hint),
+    Text: _Alternative("text", _is_text, lambda text: text, _quoting_hint),
+    Table: _Alternative("a mapping", _is_table, _as_table, _dashes_hint),
 }
 
 
 @cache
-def _shapes(hint: Any) -> list[_Shape]:
+def _alternatives(hint: Any) -> list[_Alternative]:
     """In the order to try them: a scalar goes to the narrowest alternative that takes it."""
     alternatives = alternatives_of(hint)
-    scalars = [shape for kind, shape in _SCALARS.items() if kind in alternatives]
-    others = [_shape(kind) for kind in alternatives if kind not in _SCALARS]
+    scalars = [choice for kind, choice in _SCALARS.items() if kind in alternatives]
+    others = [_alternative(kind) for kind in alternatives if kind not in _SCALARS]
     # Where only a list is wanted, one item may stand without its brackets.
     lists = [kind for kind in alternatives if typing.get_origin(kind) is tuple]
     return scalars + others + [_lone_item(kind) for kind in lists]
 
 
-def _shape(hint: Any) -> _Shape:
+def _alternative(hint: Any) -> _Alternative:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Literal:
         values = {str(value): value for value in arguments}
-        return _Shape(
+        return _Alternative(
             "one of " + ", ".join(values),
             lambda node: isinstance(node, Text) and node in values,
             values.__getitem__,
             lambda node: suggest(node, values, otherwise="") if isinstance(node, Text) else "",
         )
     if origin is tuple:
-        inner = _shapes(arguments[0])
-        return _Shape(
+        inner = _alternatives(arguments[0])
+        return _Alternative(
             "a list",
             lambda node: isinstance(node, Items),
             lambda items: tuple([_read(item, inner) for item in items]),
         )
     if origin is dict:
-        inner = _shapes(arguments[1])
-        return _Shape(
+        inner = _alternatives(arguments[1])
+        return _Alternative(
             "a mapping",
             _is_table,
             lambda node: {k: _read(v, inner) for k, v in _as_table(node).items()},
             _pairs_hint if arguments[1] == Text | None else _naming_hint,
         )
-    return _Shape(
+    return _Alternative(
         "a mapping",
         _is_table,
         lambda node: _read_dataclass(_as_table(node), hint),
@@ -202,23 +204,23 @@ def _shape(hint: Any) -> _Shape:
     )
 
 
-def _lone_item(hint: Any) -> _Shape:
+def _lone_item(hint: Any) -> _Alternative:
     item = typing.get_args(hint)[0]
-    return _Shape("a list", lambda node: not _is_blank(node), lambda n: (decode_as(n, item),))
+    return _Alternative("a list", lambda node: not _is_blank(node), lambda n: (decode_as(n, item),))
 
 
 def _read_dataclass(table: Table, kind: type) -> Any:
-    shapes, required = _fields(kind)
-    check_keys(table, shapes)
+    choices, required = _fields(kind)
+    check_keys(table, choices)
     for name in required:
         if name not in table:
             raise SpecError(f"the key '{name}' is missing", table.where)
-    values = {str(key): _read(value, shapes[key]) for key, value in table.items()}
+    values = {str(key): _read(value, choices[key]) for key, value in table.items()}
     return kind(**values, node=table) if issubclass(kind, Keyed) else kind(**values)
 
 
 @cache
-def _fields(kind: type) -> tuple[dict[str, list[_Shape]], list[str]]:
+def _fields(kind: type) -> tuple[dict[str, list[_Alternative]], list[str]]:
     """Looked at only when a value is read, since a dataclass may contain itself."""
     hints, required = fields_of(kind)
-    return {name: _shapes(hint) for name, hint in hints.items()}, required
+    return {name: _alternatives(hint) for name, hint in hints.items()}, required

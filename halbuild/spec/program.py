@@ -122,7 +122,7 @@ class _FunctionReader:
         for key in ("outputs", "dispatches"):
             if not getattr(keys, key):
                 raise SpecError(f"the function '{name}' has no {key}", keys.node.key(key).where)
-        self._note(name)
+        self._record_origin(name)
         self._declare()
         inputs = [self._input(*item) for item in self._inputs.items()]
         for before, after in pairwise(inputs):
@@ -135,7 +135,7 @@ class _FunctionReader:
         signature = Signature(tuple(inputs), tuple(outputs), keys.doc.strip())
         return Function(str(name), signature, tuple(transients), tuple(dispatches))
 
-    def _note(self, text: Text, *path: str | int) -> None:
+    def _record_origin(self, text: Text, *path: str | int) -> None:
         self._origins["functions", str(self._name), *path] = text.where
 
     def _declare(self) -> None:
@@ -146,7 +146,7 @@ class _FunctionReader:
             if name in self._constants:
                 raise SpecError(f"'{name}' is the name of a constant", name.where)
             self._resources[name] = name
-            self._note(name, "tensors", str(name))
+            self._record_origin(name, "tensors", str(name))
         self._numbers = {str(n): keys.dtype for n, keys in self._inputs.items() if not keys.shape}
         for keys in self._inputs.values():
             for length in keys.shape:
@@ -161,7 +161,7 @@ class _FunctionReader:
             default = self._expression(keys.default, whole=not is_floating(keys.dtype))
             if default.names:
                 raise SpecError("a default cannot depend on other inputs", keys.default.where)
-            self._note(keys.default, "defaults", str(name))
+            self._record_origin(keys.default, "defaults", str(name))
         return replace(self._tensor(name, keys), default=keys.default and str(keys.default))
 
     def _written(self, name: Text, keys: WrittenKeys, *, zeroed: bool) -> Tensor:
@@ -182,18 +182,18 @@ class _FunctionReader:
         return tensor
 
     def _dispatch(self, index: int, keys: DispatchKeys) -> Dispatch:
-        def note(text: Text, *path: str | int) -> None:
-            self._note(text, "dispatches", index, *path)
+        def record(text: Text, *path: str | int) -> None:
+            self._record_origin(text, "dispatches", index, *path)
 
-        note(keys.export)
+        record(keys.export)
         for key in keys.node:
-            note(key, str(key))
+            record(key, str(key))
         bindings = _flat(keys.bindings)
         for position, resource in enumerate(bindings):
             self._check_resource(resource)
-            note(resource, "bindings", position)
+            record(resource, "bindings", position)
         for name in keys.push:
-            note(name, "push", str(name))
+            record(name, "push", str(name))
         if (keys.workload is None) == (keys.workgroups is None):
             raise SpecError("a dispatch takes either `workload` or `workgroups`", keys.node.where)
         if not 1 <= len(keys.workload or keys.workgroups or ()) <= 3:
