@@ -1,4 +1,4 @@
-"""A module's exports by name, as C programs see them. Buckets do not show."""
+"""A module's exports by name, as C programs see them, whichever bucket each is linked into."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,13 +19,13 @@ class Offer:
 @dataclass(frozen=True)
 class Catalogue:
     prefix: str
-    """How the module's identifiers and file names start.
+    """The start of the module's C identifiers and file names.
 
-    A fixed word always comes between it and an export's name, so no export can take another's
-    identifier, or one of the module's functions'.
+    A fixed word always comes between the prefix and an export's name, so an export's identifiers
+    cannot collide with another export's, or with the module's functions.
     """
     offers: dict[str, list[Offer]]
-    """By export, in `strcmp`'s order. Each list is in order of preference."""
+    """Export -> its variants in order of preference. Exports are in `strcmp`'s order."""
 
     @classmethod
     def of(cls, module: str, executables: Iterable[Executable], targets: Sequence[str]) -> Self:
@@ -38,7 +38,7 @@ class Catalogue:
 
     @cached_property
     def identifiers(self) -> dict[str, str]:
-        """How the identifiers of each export end."""
+        """Export -> the suffix of its C identifiers."""
         return distinct(self.offers)
 
 

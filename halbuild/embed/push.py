@@ -10,7 +10,7 @@ from halbuild.embed.text import claim, identifier, mangled
 from halbuild.model.layout import Dtype, Layout, PushConstant, dtype_bytes
 
 _TYPES: dict[Dtype, str] = {"f32": "float", "f64": "double"}
-"""Other floats, and booleans, are given as their bits."""
+"""Other floats, and booleans, are declared as unsigned integers that hold their bits."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,12 @@ def _struct(layout: Layout) -> _Struct:
         return _Struct(
             (_StructField(f"uint32_t words[{layout.constant_count}];", "words", 0),), size
         )
-    # A name that needs no change keeps itself, whatever comes before it.
+    # Names that are already valid identifiers are reserved first, so that they never change.
     plain = {c.name for c in constants if identifier(c.name) == c.name}
     taken = set(plain)
     members, end = [], 0
 
-    def pad(to: int) -> None:  # spelt out, because ABIs differ in how they align 8 bytes
+    def pad(to: int) -> None:  # explicit, since ABIs differ in how they align 8 bytes
         if to > end:
             name = claim(f"padding_{end}", taken)
             members.append(_StructField(f"uint8_t {name}[{to - end}];", name, end))
@@ -102,7 +102,7 @@ def _struct(layout: Layout) -> _Struct:
 
 
 def _declaration(constant: PushConstant, name: str, room: int) -> tuple[str, int]:
-    """With the bytes that it takes."""
+    """A member's C declaration, and its size in bytes."""
     dtype, width = constant.dtype, dtype_bytes(constant.dtype)
     kind = _TYPES.get(dtype) or f"{'' if dtype[0] == 'i' else 'u'}int{8 * width}_t"
     notes: list[str] = [] if dtype in _TYPES or dtype[0] in "iu" else [dtype]
@@ -117,7 +117,7 @@ def _declaration(constant: PushConstant, name: str, room: int) -> tuple[str, int
 
 
 def _extents(constant: PushConstant) -> list[int] | None:
-    """Those of a C array that has the same strides: a `mat3` is `[3][4]`."""
+    """The extents of a C array with the constant's strides, if any: a `mat3` is `[3][4]`."""
     if not constant.shape:
         return []
     axes = sorted(zip(constant.strides, constant.shape, strict=True), reverse=True)

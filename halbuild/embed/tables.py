@@ -46,13 +46,13 @@ class Blob:
             yield b"".join(b"".join(words[n : n + _WORDS_IN_A_LINE]) + b"\n" for n in starts)
 
     def extents(self) -> dict[str, Extent]:
-        """By path. They are known once the chunks have been taken."""
+        """The extent of each binary, by path. Call this only after consuming `chunks`."""
         return {path: self._extents[digest] for path, digest in self._binaries.items()}
 
 
 class Tables:
     def __init__(self, prefix: str, extents: Mapping[str, Extent]) -> None:
-        """`extents` has the binaries that are embedded. Variants in any other are left out."""
+        """`extents` has the embedded binaries. A variant in any other binary is left out."""
         self._prefix = prefix
         self._extents = extents
         self._arrays: dict[tuple[str, str], str] = {}
@@ -123,7 +123,7 @@ class Tables:
         return self._array("char *const", [", ".join([*map(string, texts), "NULL"])])
 
     def _counted(self, kind: str, rows: Collection[str]) -> str:
-        """A pointer, then a count. C has no empty arrays."""
+        """A pointer and a count. The pointer is NULL for no rows, since C has no empty arrays."""
         return f"{self._array(kind, rows) if rows else 'NULL'}, {len(rows)}"
 
     def _array(self, kind: str, rows: Collection[str]) -> str:

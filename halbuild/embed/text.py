@@ -1,4 +1,4 @@
-"""Users' names as C identifiers and strings, in the C that is also C++."""
+"""Turning users' names into identifiers and string literals that are valid in both C and C++."""
 
 import re
 import zlib
@@ -21,20 +21,20 @@ _RESERVED = re.compile(
 
 
 def mangled(name: str) -> str:
-    """With `_` for punctuation, and `u00e9` for `é`. It may start with a digit."""
+    """A name with `_` for punctuation and `u00e9` for `é`. The result may start with a digit."""
     plain = re.sub(r"[^\0-\x7f]", lambda match: f"u{ord(match[0]):04x}", name)
     return re.sub(r"\W", "_", plain)
 
 
 def identifier(name: str) -> str:
-    """`mangled`, and fit to stand alone."""
+    """A mangled name that starts with a letter and is not a reserved word."""
     text = mangled(name)
     lead = "" if text[:1].isalpha() else "n"
     return lead + text + ("_" if _RESERVED.fullmatch(text) else "")
 
 
 def distinct(names: Iterable[str]) -> dict[str, str]:
-    """Each name `mangled`. Of those that come out alike, any that was respelt gets its checksum."""
+    """Mangle each name. Where results collide, each name that changed gets a checksum suffix."""
     texts = {name: mangled(name) for name in names}
     uses = Counter(texts.values())
     taken = set(uses)
@@ -45,7 +45,7 @@ def distinct(names: Iterable[str]) -> dict[str, str]:
 
 
 def claim(wanted: str, taken: set[str]) -> str:
-    """`wanted`, or that with a number, whichever is first found free."""
+    """Add `wanted` to `taken` and return it, with a number appended if it is already there."""
     name, count = wanted, 1
     while name in taken:
         count += 1
@@ -55,7 +55,7 @@ def claim(wanted: str, taken: set[str]) -> str:
 
 
 def string(text: str) -> str:
-    """Octal escapes end by themselves, which hexadecimal ones do not. `?` could be a trigraph."""
+    """A C literal. Escapes are octal, as hexadecimal ones run on, and `?` could be a trigraph."""
     escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % ord(match[0]), text.encode())
     return f'"{escaped.decode()}"'
 

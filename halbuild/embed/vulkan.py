@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from halbuild.embed.text import braced
 from halbuild.runtime.vulkan import features
 
-# Newer structs that say again what the extensions' own do: capability -> member.
+# The structs of core versions repeat the features of extensions: capability -> member.
 _VERSION_FEATURES = {
     "1_1": {
         "StorageBuffer16BitAccess": "storageBuffer16BitAccess",
@@ -46,7 +46,7 @@ _FLOAT_PROPERTIES = (
 
 
 def capability_rows(wanted: Sequence[str]) -> str:
-    """Each has an sType, an offset, a mask, and an index into `wanted`."""
+    """Each row has an sType, an offset, a mask, and an index into `wanted`."""
     lines = []
     for capability, version, place in _places():
         for name in (capability, *features.COMPANIONS.get(capability, ())):
@@ -57,7 +57,7 @@ def capability_rows(wanted: Sequence[str]) -> str:
 
 
 def _places() -> Iterator[tuple[str, str, tuple[object, ...]]]:
-    """A capability, the headers that the row needs if 1.2's will not do, and its first fields."""
+    """For each row: its capability, the header version if above 1.2, and its first fields."""
     for capability, member in features.CORE_FEATURES.items():
         yield capability, "", _named("FEATURES_2", "Features2", f"features.{member}")
     for row in features.FEATURES:  # by number, so that the user's Vulkan headers may be older

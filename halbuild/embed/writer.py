@@ -14,7 +14,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def file_names(prefix: str, embedding: Embedding) -> tuple[str, str, str]:
-    """The header, the source, and what the source includes. `math.h` would hide the system's."""
+    """The header, the source and the data file. The suffix keeps `math` from hiding math.h."""
     stem = f"{prefix}_embed"
     return f"{stem}.h", f"{stem}.c", f"{stem}.c.bin" if embedding == "c" else f"{stem}.inc"
 
@@ -44,7 +44,7 @@ def write(
 
 
 def _header(catalogue: Catalogue) -> str:
-    """It says nothing of the code, so editing a kernel recompiles none of the user's files."""
+    """The header does not depend on the code, so editing a kernel recompiles no user's file."""
     prefix = catalogue.prefix
     return filled(
         _TEMPLATES / "embed.h",

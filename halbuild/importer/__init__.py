@@ -1,8 +1,7 @@
 """From the compiler commands of an existing build to a spec.
 
-`logs` finds the commands, with `shell` to split them. `glslc` and `glslang` turn their flags,
-through a `CommandLine`, into a `Compilation`, and `naming` names these. `convert` settles what the
-whole spec shares. For the `draft` of the rest, `grids` finds the matrices in the names, `factor`
-says each one's keys in few words, `entries` chooses the shortest, and `sharing` lifts out the axes
-that recur. `writer` lays out the YAML.
+`logs` finds the commands, with `shell` to split them. `glslc` and `glslang` turn each command into
+a `Compilation`. `convert` names the executables and finds the keys that all of them share. `grids`
+finds matrices in the names, `factor` writes a matrix as one of the spec's `entries`, `grouping`
+chooses the shortest set of entries, and `writer` lays out the YAML.
 """

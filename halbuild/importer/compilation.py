@@ -58,7 +58,7 @@ class Compilation:
 
 @dataclass(frozen=True)
 class SourceInput:
-    """A source, with the flags that apply only to the sources after them."""
+    """A source, with the settings of the positional flags that came before it."""
 
     path: str = ""
     stage: str = ""
@@ -99,7 +99,7 @@ class CommandLine:
         return word
 
     def value(self, word: str, flag: str = "") -> str:
-        """What follows the flag, in the same word or else in the next."""
+        """A flag's value, which is the rest of the word or else the next word."""
         if flag and word != flag:
             return word.removeprefix(flag)
         if (value := next(self, None)) is None:
@@ -141,7 +141,7 @@ class CommandLine:
         self.defines[name] = value.strip()
 
     def target(self, name: str) -> None:
-        """Such as `vulkan1.2`, `spv1.4` or `opengl`."""
+        """Set the target environment from a name such as `vulkan1.2`, `spv1.4` or `opengl`."""
         kind, version = name.rstrip("0123456789."), name.lstrip("abcdefghijklmnopqrstuvwxyz")
         if kind == "vulkan" and (version or "1.0") in SPIRV_OF_VULKAN:
             self.vulkan, self.opengl = version or "1.0", False
@@ -156,7 +156,7 @@ class CommandLine:
         self.warn(f"'{flag}' is dropped: halbuild writes SPIR-V as binary .spv files")
 
     def compilations(self) -> list[Compilation]:
-        """Shaders that halbuild has no use for are left out, whatever their flags."""
+        """Shaders that are not Vulkan compute shaders are left out, whatever their flags."""
         if self.opengl:
             self.warn("left out: this shader is for OpenGL, not Vulkan")
             return []

@@ -1,4 +1,4 @@
-"""A log's commands as one spec."""
+"""Converting the commands of a build log into one spec."""
 
 import os
 import re
@@ -28,7 +28,7 @@ _SUFFIXES = re.compile(r"(?<=.)(\.(comp|glsl|hlsl|spv|spirv))*(\.[A-Za-z]\w*)?$"
 class ImportResult:
     spec: str
     compilations: dict[str, list[Compilation]]
-    """By executable, one for each of its targets."""
+    """Executable -> its compilations, one for each target."""
     warnings: list[Diagnostic]
 
 
@@ -116,7 +116,7 @@ def _check_no_placeholder(each: Compilation, spec_folder: str) -> None:
 
 
 def _existing(found: list[Compilation], messages: ImportMessages) -> Iterator[Compilation]:
-    """The compilers pass over an include folder that does not exist, but a spec does not."""
+    """Drop the include folders that do not exist: the compilers ignore them, but a spec fails."""
     for each in found:
         if not os.path.isfile(each.source):
             hint = "if the commands ran in another folder, name it with -C"
@@ -143,7 +143,7 @@ def _name_executables(
 
     named: dict[str, list[Compilation]] = {}
     taken: set[str] = set()  # some disks do not tell cases apart
-    # Those that can keep their stems go first.
+    # Executables whose stems are unique are named first, so that they keep their stems.
     for stem, same_stem in sorted(by_stem.items(), key=lambda item: len(item[1]) > 1):
         folders = [os.path.dirname(targets[0].output) for targets in same_stem.values()]
         common = os.path.commonpath(folders)
@@ -183,7 +183,7 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
     environments = sorted({c.environment for each in named.values() for c in each}, reverse=True)
     paths = {path for each in firsts for path in (each.source, *each.include_dirs)}
     relative = {path: _relative(path, folder) for path in paths}
-    # Braces in a define stay literal only as long as nothing is named like the word in them.
+    # Braces in a define stay literal only if no axis or variable has the name between them.
     braced = (PLACEHOLDER.finditer(value) for each in firsts for _, value in each.defines)
     reserved = {"target", "backend", *(found[1] for each in braced for found in each)}
     sources, variables = _abbreviated({c.source: relative[c.source] for c in firsts}, reserved)
@@ -219,7 +219,7 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
 def _abbreviated(
     sources: dict[str, str], reserved: Collection[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The sources with a variable for their common folder, and `vars` to define it."""
+    """Replace the sources' common folder by a variable. Returns the sources and the `vars`."""
     common = "/".join(_common_start([path.split("/")[:-1] for path in sources.values()]))
     if len(common) < _LONG_FOLDER or len(sources) <= 2:
         return sources, {}
@@ -245,7 +245,7 @@ def _keys(each: Compilation, source: str, include_dirs: Sequence[str]) -> Keys:
 
 
 def _inherited(rows: list[Keys]) -> Keys:
-    """What goes to the top of the spec: the defines that all have, and the commonest settings."""
+    """The keys for the top of the spec: defines that all rows share, and the commonest settings."""
     counts = Counter(item for row in rows for item in row.items())
     inherited: Keys = {}
     for (key, value), count in counts.most_common():
@@ -266,7 +266,7 @@ def _target(environment: Environment) -> Tree:
 
 
 def _relative(path: str, folder: str) -> str:
-    """`path` from the spec's folder, unless the two have nothing to do with each other."""
+    """`path` relative to the spec's folder, or absolute if the two share only the root."""
     for base in (os.path.abspath(folder), os.path.realpath(folder)):
         relative = os.path.relpath(path, base)
         same = os.path.realpath(os.path.join(base, relative)) == os.path.realpath(path)

@@ -1,4 +1,4 @@
-"""A spec's entries before they are written as YAML, and the words that they are made of."""
+"""The entries of the spec that is being written, and helpers for their names and patterns."""
 
 import re
 from collections.abc import Collection
@@ -50,7 +50,7 @@ def with_placeholder(text: str, word: str, axis: str) -> str:
 
 
 def patterns(chosen: Collection[str], values: Collection[str]) -> tuple[str, ...]:
-    """The chosen values, or the others each behind a `!` if they are far fewer."""
+    """Patterns that select `chosen`: its values, or the others negated if they are far fewer."""
     others = tuple(f"!{value}" for value in values if value not in chosen)
     return others if 0 < 2 * len(others) < len(chosen) else tuple(chosen)
 

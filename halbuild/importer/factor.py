@@ -1,7 +1,7 @@
-"""Saying what the executables of a grid have for keys, in few words.
+"""Writing the keys of a grid's executables as one short entry with a matrix.
 
-Each key is settled by itself. Its commonest value goes to the executable, the axis that tells most
-about it gets it in its labels, and `when` rules put the remaining combinations right. Sets of
+Each key is handled separately. Its commonest value goes in the entry, the axis that best predicts
+the key sets it in its labels, and `when` rules correct the remaining combinations. Sets of
 combinations are bit masks.
 """
 
@@ -28,7 +28,7 @@ from halbuild.importer.grids import Grid
 
 _TEMPLATED = ("defines", "source", "entry_point")
 _SAMPLE = 32
-"""Of a key with more values than this, only those of so many combinations are tried."""
+"""If a key has more values than this, only those of this many combinations are tried."""
 
 
 class Factoring:
@@ -130,7 +130,8 @@ class Factoring:
             left = self._present & ~sum(right[values[label]] & masks[label] for label in masks)
             if left.bit_count() < wrong.bit_count():
                 axis, chosen, wrong = name, values, left
-        # Labels that stand by themselves read better and can be shared, so a base must earn more.
+        # Self-contained labels read better and can be shared, so a base value must save at least
+        # three of them.
         counts = Counter(chosen.values())
         if chosen and counts[base] - counts[inherited] < 3:
             base = inherited
@@ -147,7 +148,7 @@ class Factoring:
             wrong &= ~right[value]
 
     def _cover(self, wanted: int, allowed: int) -> Iterator[Match]:
-        """Matches that select all of `wanted` between them, and nothing that is not `allowed`."""
+        """Matches that together select all of `wanted`, and nothing outside `allowed`."""
         while wanted:
             seed = self._cells[next(_members(wanted))]
             box = {axis: self._axes[axis][value] for axis, value in seed.items()}
@@ -188,7 +189,7 @@ def _with_word(text: str, word: str, axis: str) -> str:
 
 
 def _axis_name(rows: list[tuple[str, Keys]]) -> str:
-    """A name for an axis, after the key that it changes most. `rows` have its value and keys."""
+    """Name an axis after the key that varies most with it. Each row is a value and its keys."""
     shared: dict[str, set[tuple[Key, Value]]] = {}
     for value, keys in rows:
         shared[value] = shared[value] & keys.items() if value in shared else set(keys.items())

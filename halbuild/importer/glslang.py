@@ -40,7 +40,7 @@ _TAKES_TEXT = {"--P", "--preamble-text"}
 
 
 def read_glslang(line: CommandLine) -> None:
-    """Unlike glslc's, each of its flags holds for all sources, wherever it stands."""
+    """Unlike glslc's flags, each of these applies to every source, wherever it stands."""
     every, renamed_from = SourceInput(), ""
     writes_code = never_optimize = in_values = False
     for typed in line:

@@ -17,9 +17,9 @@ _BOUNDARY = re.compile(r"(?=[_.-])|(?<=[a-z0-9])(?=[A-Z])|^|$")
 _CANDIDATES = 200
 _PRODUCTS_TRIED = 3
 _MIN_DENSITY = 0.1
-"""The least share of the names that a grid must have, and of a grid that must be names."""
+"""A grid must cover this share of the names, and this share of its cells must be names."""
 _SHARES = (0.9, 0.5)
-"""How much of an axis a product must be, for the axis to be split and the rest left over."""
+"""An axis is split if a product covers this share of its values. Each share is tried."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Grid:
         return product(*self.axes)
 
     def with_numbers(self, index: int) -> "Grid | None":
-        """With `t{tile}` over 8 and 16, if that axis is t8 and t16."""
+        """Move an axis's common prefix into the fixed text: t8 and t16 become `t{tile}`."""
         values = self.axes[index]
         lead = values[0].rstrip("0123456789")
         if not all(re.fullmatch(re.escape(lead) + r"\d+", value) for value in values):
@@ -48,12 +48,12 @@ class Grid:
 
 
 def listing(names: Collection[str]) -> Grid:
-    """One axis, of whatever the names do not have in common."""
+    """A grid with one axis, whose values are the parts in which the names differ."""
     return _grid([sorted(names)])
 
 
 def largest_grids(names: Collection[str]) -> list[Grid]:
-    """The largest products within the names, and the same with values that only some names have."""
+    """The largest products among the names, each also extended by values that only some have."""
     found: list[Columns] = []
     for halves in islice(_products(names), _PRODUCTS_TRIED):
         if prod(map(len, halves)) < _MIN_DENSITY * len(names):
@@ -66,7 +66,7 @@ def largest_grids(names: Collection[str]) -> list[Grid]:
 
 
 def natural_key(name: str) -> list[tuple[int, str]]:
-    """Sorts t8 before t16."""
+    """A sort key that puts t8 before t16."""
     return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name)]
 
 
@@ -75,7 +75,7 @@ def _cuts(name: str) -> list[int]:
 
 
 def _by_position(names: Collection[str]) -> Iterator[Columns]:
-    """If all names have equally many words: an axis for each word, however many the holes."""
+    """If all names have the same number of words, make an axis of each word, even with holes."""
     split = [[name[start:end] for start, end in pairwise(_cuts(name))] for name in sorted(names)]
     if len(set(map(len, split))) == 1:
         columns = [sorted(set(words)) for words in zip(*split, strict=True)]
@@ -85,7 +85,7 @@ def _by_position(names: Collection[str]) -> Iterator[Columns]:
 
 
 def _products(names: Collection[str]) -> Iterator[Columns]:
-    """Of two columns, the largest first."""
+    """The products of two columns that are contained in the names, largest first."""
     tails: dict[str, set[str]] = defaultdict(set)
     heads: dict[str, set[str]] = defaultdict(set)
     for name in sorted(names):
@@ -103,7 +103,7 @@ def _products(names: Collection[str]) -> Iterator[Columns]:
 def _rectangles(
     across: dict[str, set[str]], back: dict[str, set[str]]
 ) -> Iterator[tuple[list[str], list[str]]]:
-    """The sets of halves that recur most, each with all other halves that complete every one."""
+    """The commonest sets of half-names, each with the other halves that complete all of them."""
     counts = Counter(frozenset(halves) for halves in across.values() if len(halves) > 1)
     for halves in sorted(counts, key=lambda each: -counts[each] * len(each))[:_CANDIDATES]:
         others = set.intersection(*(back[half] for half in halves))
@@ -159,7 +159,7 @@ def _grid(columns: Columns) -> Grid:
         start = max(map(len, starts))
         ends = set.intersection(*({w[cut:] for cut in _cuts(w) if cut >= start} for w in words))
         end = max(map(len, ends))
-        # The separator goes too, unless some word has nothing more.
+        # The separator moves into the fixed text too, unless that would leave a value empty.
         middles = [word[start : len(word) - end] for word in words]
         lead = middles[0][:1]
         if lead in ("_", ".", "-") and all(len(m) > 1 and m[0] == lead for m in middles):

@@ -26,7 +26,7 @@ Rows = Mapping[str, Keys]
 
 # Any other character might mean something in a pattern or an axis expression.
 _SAFE_NAME = re.compile(r"[\w.-]+", re.ASCII)
-# A label cannot take back an include folder, so the whole of a matrix has the same.
+# A label cannot remove an include folder, so every executable of a matrix has the same ones.
 _NOT_OVERRIDABLE = (Key("include_dirs"), Key("language"))
 _LOOK_AHEAD = 200
 """With more names left than this, a grid is judged without planning the rest."""
@@ -35,7 +35,7 @@ _MIN_SHARED_WEIGHT = 5
 
 @dataclass(frozen=True)
 class _Choice:
-    """A way to write some executables: as a matrix, or without a grid one by one."""
+    """A way to write some executables: as a matrix, or one by one if `grid` is None."""
 
     grid: Grid | None
     names: frozenset[str]
@@ -66,7 +66,7 @@ class EntryGrouper:
         return list(entries.values())
 
     def _uniquely_named(self, choice: _Choice, taken: Collection[str]) -> list[SpecEntry]:
-        """An entry's name is its key, so its axes get other names until that is free."""
+        """Entry names must be unique, so the axes are renamed until the name is free."""
         reserved = list(self._reserved)
         while True:
             entries = self._entries(choice.grid, choice.names, reserved)
@@ -75,7 +75,7 @@ class EntryGrouper:
             reserved.append(next(iter(entries[0].matrix)))
 
     def _plan(self, names: frozenset[str], *, look_ahead: bool) -> list[_Choice]:
-        """Takes out one grid after another, for as long as that is shorter than a list."""
+        """Extract one grid after another, for as long as that is shorter than listing the names."""
 
         def size(first: _Choice) -> int:
             rest = names - first.names
@@ -118,7 +118,7 @@ def _is_defined(grid: Grid, index: int, rows: Rows) -> bool:
 
 
 def _families(groups: list[dict[str, Keys]]) -> Iterable[Rows]:
-    """Joins the sources that are built alike, but for a word from the end of each one's name."""
+    """Join the groups whose sources are built alike, except for a suffix of each file's stem."""
     shapes = [_shapes(group) for group in groups]
     counts = Counter(shape for each in shapes for shape in each)
     families: dict[object, dict[str, Keys]] = defaultdict(dict)
@@ -128,7 +128,7 @@ def _families(groups: list[dict[str, Keys]]) -> Iterable[Rows]:
 
 
 def _shapes(group: Rows) -> list[object]:
-    """The group with a placeholder for that word, for each word that is in all of its names."""
+    """For each suffix of the stem that is in every name, the group with it as a placeholder."""
     folder, _, file = str(next(iter(group.values()))[SOURCE]).rpartition("/")
     stem = file.partition(".")[0]
 
@@ -150,7 +150,7 @@ def _shapes(group: Rows) -> list[object]:
 
 
 def share_axes(entries: list[SpecEntry]) -> dict[str, Labels]:
-    """Replaces each axis that is all or most of another by a reference, and returns those."""
+    """Replace each axis that is all or most of another by a reference. Returns the shared axes."""
     uses = [
         (entry, name, labels)
         for entry in entries
@@ -177,7 +177,7 @@ def _weight(labels: Labels) -> int:
 
 
 def _selection(part: Labels, whole: Labels) -> str | None:
-    """What follows the name of `whole` to mean `part`, if that is shorter than `part` itself."""
+    """The selector that picks `part` from `whole`, if that is shorter than writing `part` out."""
     if part == whole:
         return ""
     if not all(whole.get(label) == keys for label, keys in part.items()):

@@ -41,7 +41,7 @@ class Command:
     stdout: str | None = None
 
     def expanded(self) -> Iterator[str]:
-        """The arguments, with each `@file` replaced by those in it."""
+        """The arguments, with each `@file` replaced by the arguments in that response file."""
         return self._expand(self.arguments, 0)
 
     def _expand(self, words: Sequence[str], depth: int) -> Iterator[str]:
@@ -76,7 +76,7 @@ def decode(data: bytes) -> str:
 
 
 class ImportMessages:
-    """A generated log repeats itself, so each message stands once, at its first line."""
+    """Errors and warnings. A log repeats itself, so each is reported once, at its first line."""
 
     def __init__(self) -> None:
         self._seen: dict[str, tuple[Diagnostic, int]] = {}
@@ -114,7 +114,7 @@ class BuildLog:
         self._pushed: list[str] = []
 
     def commands(self, text: str, folder: str) -> Iterator[Command]:
-        """`folder` is where they ran, as far as the text does not say."""
+        """`folder` is where the commands ran, unless the text says otherwise."""
         if "\0" in text:
             where = Location(self._path)
             raise UsageError("this is not UTF-8 text", where, hint="save it as UTF-8")
@@ -148,7 +148,8 @@ class BuildLog:
                 elif len(folders) > 1:
                     folders.pop()
                 continue
-            # Each line of a log has a shell of its own, but a `cd` alone is a script's.
+            # Each line of a log runs in its own shell. A lone `cd` belongs to a script, and so it
+            # lasts.
             lasting = re.fullmatch(rf"{_CHANGE_FOLDER.pattern}(>&|[^;&])*(\|\|.*)?", line)
             scope = folders if lasting else folders[-1:]
             yield from self._script(line, scope, Location(self._path, number))

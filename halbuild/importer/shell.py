@@ -30,9 +30,9 @@ class SimpleCommand:
     words: list[str] = field(default_factory=list)
     stdout: str | None = None
     opens: int = 0
-    """How many subshells start before it."""
+    """The number of subshells that start before the command."""
     closes: int = 0
-    """How many subshells end after it."""
+    """The number of subshells that end after the command."""
 
 
 def split(line: str) -> list[SimpleCommand]:

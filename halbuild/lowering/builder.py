@@ -1,4 +1,4 @@
-"""Appending instructions to a body, and folding the integer arithmetic that needs no run."""
+"""Appending instructions to a body, with constant folding of integer arithmetic."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -55,7 +55,7 @@ _RIGHT_ABSORBING = {"mul": 0, "and": 0, "or": -1}
 
 
 def evaluate(op: str, type: Type, operands: Sequence[int]) -> int | None:
-    """An integer operation on bit patterns of `type`, not yet wrapped to the result's width."""
+    """Fold an integer operation on bit patterns of `type`. The caller wraps the result."""
     if op in _UNSIGNED:
         return _UNSIGNED[op](*operands)
     if op in _SIGNED:
@@ -64,12 +64,12 @@ def evaluate(op: str, type: Type, operands: Sequence[int]) -> int | None:
 
 
 class Builder:
-    """`b("fmul", x, 0.5)` appends an instruction. A number takes the type of the value by it."""
+    """`b("fmul", x, 0.5)` appends an instruction. A number takes the other operand's type."""
 
     def __init__(self) -> None:
         self.body: Body = []
         self.count = 0
-        """How many values are defined."""
+        """The number of values defined so far."""
         self.exact = False
         self.where: Location | None = None
         self._constants: dict[tuple[Type, int], Value] = {}
@@ -79,7 +79,7 @@ class Builder:
         return Value(type, self.count - 1)
 
     def bits(self, type: Type, bits: int) -> Value:
-        """Equal constants are one object."""
+        """Constants are interned, so `is` compares them."""
         bits = wrapped(bits, type)
         if (type, bits) not in self._constants:
             self._constants[type, bits] = Value(type, bits=bits)

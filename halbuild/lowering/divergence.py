@@ -1,7 +1,7 @@
-"""Where the invocations of a group part ways, and what that does to their values.
+"""Divergence analysis: the branches and values on which the invocations of a group differ.
 
-The analysis is optimistic and repeats until nothing changes. It is generic in what it knows of a
-value, so that it serves both a workgroup (is the value the same for all?) and a gang (`shapes`).
+The analysis is optimistic and iterates to a fixed point. It is generic in the fact that it holds
+for a value, so it serves both a workgroup (is the value the same for all?) and a gang (`shapes`).
 """
 
 from abc import ABC, abstractmethod
@@ -85,7 +85,7 @@ class Divergence(ABC, Generic[Fact]):
 
     def _jump(self, jump: Jump, around: list[Construct]) -> None:
         target = jump.target
-        partial = False  # whether only some of those who entered the construct take this jump
+        partial = False  # whether only some lanes of the construct take this jump
         if self._first_jumps.setdefault(target, jump) is not jump:
             self._add(self._repeatable, target)
         for construct in reversed(around):
@@ -124,7 +124,7 @@ _PER_INVOCATION = SUBGROUP_OPS | {"local_index", "local_id", "atomic"}
 
 
 class Uniformity(Divergence[bool]):
-    """Which values are the same for all the invocations of a workgroup that compute them.
+    """Finds the values that are equal in all the invocations of a workgroup that compute them.
 
     Without a race, all that load one address between two barriers see one value.
     """
@@ -152,7 +152,7 @@ class Uniformity(Divergence[bool]):
 def collective_constructs(body: Body, sync_points: Collection[Statement]) -> set[Construct]:
     """The constructs that a group must go through together.
 
-    Those are the ones around a meeting point, and the ones that jump out to such a block.
+    They are the constructs around a synchronisation point, and those that jump to such a block.
     """
     collective: set[Construct] = set()
 

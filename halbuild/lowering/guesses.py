@@ -13,7 +13,7 @@ from halbuild.lowering.shapes import Shapes
 
 Lanes = tuple[int, ...]
 
-# What an unknown right operand is taken for: strides are 1, and sizes and bounds are large.
+# The value assumed for an unknown right operand: strides are 1, and sizes and bounds are large.
 _LARGE = 1 << 30
 _TYPICAL = {"mul": 1, "shl": 0, "lshr": 30, "ashr": 30, "and": _LARGE - 1}
 _TYPICAL |= dict.fromkeys((*DIVISIONS, "umin", "smin"), _LARGE)
@@ -21,14 +21,14 @@ _COMMUTATIVE = ("mul", "and", "umin", "smin")
 
 
 class Guesses:
-    """Runs the arithmetic for one gang, with the unknowns that it adds taken for 0."""
+    """Evaluates an index's arithmetic for one gang, taking each unknown addend to be 0."""
 
     def __init__(self, body: Body, shapes: Shapes) -> None:
         self._body, self._shapes = body, shapes
         self._samples: dict[Value, Lanes | None] = {}
 
     def offsets(self, index: Value) -> Lanes | None:
-        """What each lane adds to the first one's value."""
+        """The likely difference between each lane's index and the first lane's."""
         lanes = self._sample(index)
         return lanes and tuple(signed(lane - lanes[0], index.type) for lane in lanes)
 

@@ -1,8 +1,8 @@
-"""The form in which reading and emitting meet: one function, of scalars, in structured SSA.
+"""The IR between the reader and the emitters: one function, of scalars, in structured SSA.
 
 A body is a list of statements that ends in an `If` or a `Jump`, or in a `Loop`, which is left only
 by jumping. Every jump goes forward, to the end of a `Block` around it, and that is where the
-invocations that parted inside the block meet again. A value is visible only after its definition
+invocations that diverged in the block reconverge. A value is visible only after its definition
 and inside the same body, so whatever leaves a block does so as one of its results.
 
     x = c ? a : b;         Block(results=[x], body=[If(c, [Jump(a)], [Jump(b)])])
@@ -42,7 +42,7 @@ def bytes_of(type: Type) -> int:
 
 
 def wrapped(number: int, type: Type) -> int:
-    """The bits of an integer that the type has room for."""
+    """An integer truncated to the width of a type."""
     return number % (1 << WIDTHS[type])
 
 
@@ -52,7 +52,7 @@ def signed(bits: int, type: Type) -> int:
 
 
 def float_bits(number: float, type: Type) -> int:
-    """Of the nearest float of a type."""
+    """The bit pattern of the nearest float of a type."""
     return int.from_bytes(struct.pack(_STRUCT_CODES[type], number), "little")
 
 
@@ -65,7 +65,7 @@ def float_value(bits: int, type: Type) -> float:
 class Value:
     type: Type
     number: int = -1
-    """The order of definition."""
+    """Values are numbered in the order of their definition."""
     bits: int | None = None
     """A constant's bit pattern."""
     source: "Instruction | None" = None
@@ -82,9 +82,9 @@ class MemoryObject:
     size: int = 0
     contents: bytes = b""
     constant: bool = False
-    """Nothing writes it during a dispatch, not even through another binding."""
+    """Nothing writes the memory during a dispatch, not even through another binding."""
     restrict: bool = False
-    """No other binding overlaps it."""
+    """No other binding overlaps the memory."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ class Access:
     offset: int
     strides: tuple[int, ...]
     volatile: bool = False
-    """Other invocations may write it with no barrier in between."""
+    """Other invocations may write the location with no barrier in between."""
     update: str = ""
-    """For an atomic: `atomicrmw`'s name for it, or `cmpxchg`."""
+    """The operation of an atomic, as `atomicrmw` names it, or `cmpxchg`."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Instruction:
     results: tuple[Value, ...] = ()
     detail: Access | Fold | None = None
     exact: bool = False
-    """Not to be fused with another operation."""
+    """Whether the operation must not be fused with another."""
     where: Location | None = None
 
     @property
@@ -136,14 +136,14 @@ class Instruction:
 
     @property
     def is_pure(self) -> bool:
-        """Whether it is safe to run early, again, or for invocations that are not active."""
+        """Whether the instruction is safe to run early, twice, or for inactive invocations."""
         if self.op == "load":
             return self.access.memory.kind == "push" and not self.operands
         return self.op not in EFFECTS and self.op not in SUBGROUP_OPS
 
     @property
     def literal(self) -> int:
-        """The axis or the slot that is its one operand."""
+        """The instruction's one constant operand, which is an axis or a slot."""
         (operand,) = self.operands
         assert operand.bits is not None
         return operand.bits
@@ -174,7 +174,7 @@ class Block:
 
 @dataclass(eq=False, slots=True)
 class Loop:
-    """Runs its body again whenever it reaches the end, with `following` as the parameters."""
+    """A loop repeats whenever its body reaches the end, with `following` as the parameters."""
 
     body: "Body" = field(default_factory=list)
     parameters: list[Value] = field(default_factory=list)

@@ -32,7 +32,7 @@ from halbuild.lowering.ir import (
 from halbuild.lowering.shapes import Shapes
 
 _MAX_CARRIED = 8
-"""Each value that a loop carries is loaded and stored at every turn."""
+"""An interleaved loop loads and stores each of its carried values in every iteration."""
 _MAX_TRIPS = 64
 
 
@@ -41,13 +41,13 @@ class InterleavedLoop:
     block: Block
     loop: Loop
     has_variable_step: bool
-    """Whether its step is no constant, and so is likely to be the size of the whole grid."""
+    """A step that is not constant is likely to be the size of the whole grid."""
 
 
 def loops_to_interleave(
     body: Body, collective: Collection[Construct], shapes: Shapes
 ) -> Iterator[InterleavedLoop]:
-    """None is inside a loop that a gang runs alone."""
+    """Loops inside a loop that a gang runs alone are not considered."""
     for statement in body:
         match statement:
             case Block([Loop() as loop]) if statement not in collective:
@@ -59,7 +59,7 @@ def loops_to_interleave(
 
 
 def _step(loop: Loop, shapes: Shapes) -> float:
-    """By how many elements an iteration moves a gang's run in a buffer; 0 if it is no candidate."""
+    """How many elements an iteration advances in a buffer, or 0 if the loop is unsuitable."""
     inside = list(walk(loop.body))
     accesses = [s for s in inside if isinstance(s, Instruction) and isinstance(s.detail, Access)]
     if (
@@ -74,7 +74,7 @@ def _step(loop: Loop, shapes: Shapes) -> float:
 
     @cache
     def change(value: Value) -> float:
-        """At most how much a value changes in an iteration."""
+        """An upper bound on the change of a value in one iteration."""
         if value.number < loop.first_value:
             return 0
         if value in following:
@@ -95,7 +95,7 @@ def _step(loop: Loop, shapes: Shapes) -> float:
 
 
 def loops_to_unroll(body: Body, budget: int) -> set[Loop]:
-    """Those with a constant count that index a private array, or that the source asks for.
+    """The loops with a constant trip count that index a private array or are marked `unroll`.
 
     Inner loops come first, and no loop grows beyond `budget` instructions.
     """
@@ -125,7 +125,7 @@ def loops_to_unroll(body: Body, budget: int) -> set[Loop]:
 
 
 def trip_count(loop: Loop) -> int | None:
-    """How often a short loop runs, if it has one exit, a test of constants at its top."""
+    """The trip count of a short loop whose only exit is a constant test at its top."""
     inside = set(walk(loop.body))
     if len([s for s in inside if isinstance(s, Jump) and s.target not in inside]) != 1:
         return None

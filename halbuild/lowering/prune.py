@@ -1,4 +1,4 @@
-"""Removing the values that nothing observes. Reading leaves many: it tracks every variable."""
+"""Dead code elimination. The reader leaves many dead values, since it tracks every variable."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -23,7 +23,7 @@ class Shape:
     """
 
     offsets: tuple[int, ...] = ()
-    """Empty if they are all 0."""
+    """The tuple is empty if every offset is 0."""
     known: int = 0
     residue: int = 0
 
@@ -47,7 +47,7 @@ def _trailing_zeros(bits: int, most: int) -> int:
 
 
 class Shapes(Divergence[Shape | None]):
-    """None stands for a value that has no pattern, and so is a vector."""
+    """Finds each value's `Shape`. None means that the value has no pattern, and is a vector."""
 
     def __init__(self, body: Body, lanes: int, divergent: Collection[Construct]) -> None:
         self.lanes = lanes
@@ -125,7 +125,7 @@ class Shapes(Divergence[Shape | None]):
         return _shape(list(a.offsets), min(a.known, width), a.residue) if width >= 32 else None
 
     def _division(self, instruction: Instruction, a: Shape, divisor: Shape) -> Shape | None:
-        """Lanes that share an aligned run which the divisor is a multiple of have one quotient."""
+        """All lanes have one quotient if they lie in one aligned run that divides the divisor."""
         known = min(a.known, _trailing_zeros(divisor.residue, divisor.known))
         if divisor.offsets or a.low_parts(known) is None:
             return None

@@ -46,7 +46,7 @@ class Array:
     stored: np.dtype[Any]
     column_major: bool
     dtype: np.dtype[Any]
-    """What `chunks` gives, in row-major order."""
+    """The type of the elements that `chunks` yields, in row-major order."""
     type_name: str
 
     @property

@@ -30,12 +30,12 @@ class Checked:
 
 
 def unchecked(function: Function) -> Checked:
-    """A stand-in for a dry run, which has compiled nothing."""
+    """Assume that every binding is written. A dry run uses this, having compiled nothing."""
     return Checked(function, tuple((True,) * len(d.bindings) for d in function.dispatches))
 
 
 def check(program: Program, function: Function, layouts: Layouts) -> Checked:
-    """Raises SpecError."""
+    """Raises SpecError at the first dispatch that does not fit its export."""
     return _Checker(program, function).check(layouts)
 
 
@@ -47,7 +47,7 @@ class _Checker:
         self._unwritten = {t.name for t in function.transients if not t.zeroed}
         self._fractional = function.signature.fractional
         self._index = 0
-        """Of the dispatch that is being checked."""
+        """The index of the dispatch that is being checked."""
 
     def check(self, layouts: Layouts) -> Checked:
         function, writes, written = self._function, [], set()
@@ -65,7 +65,7 @@ class _Checker:
         return Checked(function, tuple(writes))
 
     def _at(self, *path: str | int) -> Location:
-        """The place of a key, or of the nearest one around it that was typed."""
+        """The location of a key, or of the nearest enclosing key that the spec has."""
         origin: Origin = "functions", self._function.name, *path
         return self._origins.get(origin) or self._at(*path[:-1])
 

@@ -16,7 +16,7 @@ from halbuild.program.arrays import Array, Contents
 class PoolContents:
     nbytes: int = 0
     arrays: dict[int, Array] = field(default_factory=dict)
-    """By offset."""
+    """Offset -> the array that starts there."""
 
     def chunks(self) -> Iterator[bytes]:
         end = 0
@@ -47,7 +47,7 @@ def find_array(name: str, constant: Constant, contents: Contents) -> Array:
 def lay_out(
     arrays: Mapping[str, Array], limit: int
 ) -> tuple[Sequence[PoolContents], list[PooledConstant]]:
-    """Each goes in the first pool with room. One that is larger than `limit` has its own."""
+    """Put each array in the first pool with room. An array above `limit` gets its own pool."""
     fingerprints = {name: (array.nbytes, _first_bytes(array)) for name, array in arrays.items()}
     counts = Counter(fingerprints.values())
     pools: list[PoolContents] = []

@@ -44,7 +44,7 @@ def schedule(checked: Checked) -> tuple[Wave, ...]:
         waves[-1].used |= used
         waves[-1].written |= written
 
-    # A tensor is zeroed beside the wave before its first, which costs no barrier of its own.
+    # A tensor is zeroed during the wave before its first use, so zeroing needs no extra barrier.
     waiting = {name for name, tensor in function.tensors().items() if tensor.zeroed}
     zeroed = []
     for wave in waves:
@@ -56,7 +56,7 @@ def schedule(checked: Checked) -> tuple[Wave, ...]:
 
 
 def lifetimes(waves: tuple[Wave, ...]) -> dict[str, Lifetime]:
-    """In waves, not dispatches: those of one wave run at once, and so cannot share memory."""
+    """Lifetimes count waves, since the dispatches of a wave run at once and cannot share memory."""
     found: dict[str, Lifetime] = {}
     for index, wave in enumerate(waves):
         for name in (*wave.zero, *(name for d in wave.dispatches for name in d.bindings)):
@@ -65,7 +65,7 @@ def lifetimes(waves: tuple[Wave, ...]) -> dict[str, Lifetime]:
 
 
 def pack(tensors: Sequence[Tensor], lifetimes: Mapping[str, Lifetime]) -> tuple[Transient, ...]:
-    """Each comes after those below it. One that nothing uses is left out."""
+    """Each transient is listed after those below it in the arena. Unused ones are left out."""
     used = [tensor for tensor in tensors if tensor.name in lifetimes]
     sizes = {tensor.name: _typical_bytes(tensor) for tensor in used}
     offsets: dict[str, int] = {}
@@ -106,7 +106,7 @@ def _first_gap(taken: Sequence[tuple[int, int]], size: int) -> int:
 
 
 def _typical_bytes(tensor: Tensor) -> int:
-    """Never zero, so that rivals never share an offset."""
+    """The size is never zero, so that transients that live at once never share an offset."""
     try:
         nbytes = tensor.nbytes(dict.fromkeys(tensor.dimensions, _TYPICAL_DIMENSION))
     except UsageError:  # as for `n / (a - b)`

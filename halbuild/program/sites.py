@@ -10,7 +10,7 @@ from halbuild.package.manifest import Site, Usage
 
 
 def analyse(functions: Iterable[Function]) -> dict[str, Usage]:
-    """By export. A descriptor is indirect if any site binds it to what the caller passes."""
+    """Export -> its usage. A descriptor is indirect if any site binds it to a caller's tensor."""
     sites: dict[str, list[Site]] = defaultdict(list)
     indirect: dict[str, set[int]] = defaultdict(set)
     for function in functions:
@@ -25,7 +25,7 @@ def analyse(functions: Iterable[Function]) -> dict[str, Usage]:
 
 
 def flagged(layout: Layout, indirect: Sequence[int]) -> Layout:
-    """The layout, with `indirect` on the bindings that have such a descriptor."""
+    """The layout, with the flag `indirect` on each binding that has an indirect descriptor."""
     slots = {layout.descriptors[position].slot for position in indirect}
     bindings = (
         replace(binding, flags=(*binding.flags, "indirect"))

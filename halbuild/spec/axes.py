@@ -16,7 +16,7 @@ _REFERENCE = re.compile(r"([\w-]+) *(?:\[(.*)\])?")
 
 
 class Axes:
-    """Evaluates each axis once. They are told apart by id, and live as long as the spec."""
+    """Evaluates each axis once. Axes are cached by `id`, since they live as long as the spec."""
 
     def __init__(self, shared: Mapping[Text, Axis]) -> None:
         self._shared = shared
@@ -44,7 +44,7 @@ class Axes:
         return self._evaluated[id(axis)]
 
     def _expression(self, text: Text) -> Labels:
-        """Terms joined by `+`. Each is a range, a shared axis, or `axis[pattern, ...]`."""
+        """Evaluate terms joined by `+`: ranges, shared axes and `axis[pattern, ...]`."""
         if id(text) in self._evaluating:
             raise SpecError("this axis is defined by itself", text.where)
         if len(self._evaluating) == limits.AXES:

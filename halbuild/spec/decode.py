@@ -1,4 +1,4 @@
-"""Nodes to dataclasses, led by their type hints, with an error at the first node that misfits."""
+"""Decoding nodes into dataclasses by their type hints. The first mismatch is an error."""
 
 import dataclasses
 import json
@@ -17,21 +17,21 @@ _PAIRS_SHOWN = 4
 
 
 class Template(Text):
-    """In a union, takes a scalar with a `{placeholder}`, to be decoded once that is filled."""
+    """A scalar with a `{placeholder}`, which is decoded once the placeholder is filled."""
 
     __slots__ = ()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Keyed:
-    """A base for dataclasses that know where their keys stand. Each is equal only to itself."""
+    """A base for dataclasses that know the locations of their keys. They compare by identity."""
 
     node: Table = dataclasses.field(default_factory=Table, compare=False, repr=False, kw_only=True)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Alternative:
-    """One alternative of a type."""
+    """One member of a union type."""
 
     wanted: str
     fits: Callable[[Node], bool]
@@ -127,7 +127,7 @@ def _naming_hint(node: Node) -> str:
 
 
 def _pairs_hint(node: Node) -> str:
-    """For `[A=1, B]` or `-DA=1 -DB`, as compilers and other build systems take them."""
+    """A hint for `[A=1, B]` or `-DA=1 -DB`, the forms that other build tools take."""
     words = node.split() if isinstance(node, Text) else list(node)
     texts = [word for word in words if isinstance(word, str)]
     if not texts or len(texts) < len(words):
@@ -162,7 +162,7 @@ _SCALARS: dict[Any, _Alternative] = {
 
 @cache
 def _alternatives(hint: Any) -> list[_Alternative]:
-    """In the order to try them: a scalar goes to the narrowest alternative that takes it."""
+    """A type's alternatives, narrowest first, which is the order in which they are tried."""
     alternatives = alternatives_of(hint)
     scalars = [choice for kind, choice in _SCALARS.items() if kind in alternatives]
     others = [_alternative(kind) for kind in alternatives if kind not in _SCALARS]
@@ -221,6 +221,6 @@ def _read_dataclass(table: Table, kind: type) -> Any:
 
 @cache
 def _fields(kind: type) -> tuple[dict[str, list[_Alternative]], list[str]]:
-    """Looked at only when a value is read, since a dataclass may contain itself."""
+    """Fields are resolved only when a value is read, since a dataclass may contain itself."""
     hints, required = fields_of(kind)
     return {name: _alternatives(hint) for name, hint in hints.items()}, required

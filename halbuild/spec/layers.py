@@ -18,7 +18,7 @@ _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, ]*\))?", re.ASCII)
 
 
 class Layers(NamedTuple):
-    """Those that apply to one executable, lowest first. Its target's goes in between."""
+    """The layers of one executable, lowest first. The target's layer goes between the two."""
 
     shared: tuple[Layer, ...]
     """The defaults, and their rules."""
@@ -27,7 +27,7 @@ class Layers(NamedTuple):
 
 
 class Pairs:
-    """A layer's `defines` or `specialize`. A name that it takes away has None for a pair."""
+    """A layer's `defines` or `specialize`. A name that the layer removes maps to None."""
 
     def __init__(self, typed: Values, *, macros: bool) -> None:
         self._macros = macros
@@ -57,13 +57,13 @@ class Defines(Pairs):
 
 
 class Stack:
-    """An executable's keys, but for its defines."""
+    """An executable's keys other than its defines, merged from its layers."""
 
     def __init__(self, below: tuple[Layer, ...], above: tuple[Layer, ...]) -> None:
         self._below = below
         self._above = above
         self.keys: dict[str, Any] = {}
-        """Each as the highest layer that sets it has it."""
+        """Each key's value in the highest layer that sets it."""
         self.origins: dict[str, Location] = {}
         self.specialize: list[Pairs] = []
         self._vars: Values = {}
@@ -76,12 +76,12 @@ class Stack:
             self._vars |= layer.vars
 
     def include_dirs(self, target: Layer) -> list[Text]:
-        """In the order of searching."""
+        """The include folders, in search order."""
         layers = (*self._below, target, *self._above)
         return [folder for layer in reversed(layers) for folder in layer.include_dirs]
 
     def values(self, axes: Mapping[str, str]) -> Mapping[str, str]:
-        """What placeholders stand for: the axes, then `vars`, which may use those before them."""
+        """The values of placeholders: the axes, then `vars`, each of which may use earlier ones."""
         if not self._vars:
             return axes
         values = dict(axes)
@@ -118,7 +118,7 @@ class Stacker:
 
 
 def merged_pairs(layers: Iterable[Pairs], values: Mapping[str, str]) -> tuple[Pair, ...]:
-    """Sorted, so that the order in the spec is not part of any task's key."""
+    """The pairs are sorted, so that their order in the spec is not part of any task's key."""
     pairs: dict[str, Pair | None] = {}
     for layer in layers:
         for typed, value in layer.templates:
@@ -133,7 +133,7 @@ def is_macro(name: str) -> bool:
 
 
 def is_one_line(value: str) -> bool:
-    """Anything else would run into the next define, or into the source."""
+    """A value that is not one line would run into the next define, or into the source."""
     return not ("\n" in value or "\r" in value or "\0" in value or value.endswith("\\"))
 
 

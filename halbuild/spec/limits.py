@@ -7,7 +7,7 @@ ALIASED_NODES = 2_000_000
 AXIS_VALUES = 100_000
 ALL_AXIS_VALUES = 1_000_000
 AXES = 32
-"""In one executable, and in a chain of axes that refer to or contain one another."""
+"""The axes of one executable, and the length of a chain of axes that use one another."""
 VARIANTS = 1_000_000
 """Combinations times targets, before any is excluded."""
 FILLED_LENGTH = 16_384

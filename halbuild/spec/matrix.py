@@ -16,16 +16,16 @@ from halbuild.spec.schema import Axis, Defaults, Entry, Layer, Match
 @dataclass(frozen=True)
 class Combination:
     values: Mapping[str, str]
-    """By axis."""
+    """Axis -> its value in this combination."""
     defaults: Defaults
     entries: tuple[Entry, ...]
     """The executable, then its labels in the order of their axes."""
 
     def layers(self, context: Mapping[str, str]) -> Layers | None:
-        """None if the combination is excluded.
+        """The layers that apply, or None if the combination is excluded.
 
-        `context` gives the names of the executable, target and backend. Without it, nothing that
-        asks about them matches.
+        `context` gives the names of the executable, target and backend. If it is empty, no rule
+        that tests those names matches.
         """
         facts = {**context, **self.values} if context else self.values
         for entry in (self.defaults, *self.entries):
@@ -58,7 +58,7 @@ class Matrices:
         self._counts: dict[int, tuple[int, int]] = {}
 
     def count(self, entry: Entry) -> int:
-        """An upper bound on the combinations. Call it first: it refuses endless matrices."""
+        """An upper bound on the combinations. Call this first, as it refuses recursive matrices."""
         return self._count(entry, ())[0]
 
     def combinations(self, entry: Entry) -> Iterator[Combination]:
@@ -77,7 +77,7 @@ class Matrices:
                     yield name, labels
 
     def _count(self, entry: Entry, within: tuple[int, ...]) -> tuple[int, int]:
-        """At most how many combinations there are, and how many axes one of them has."""
+        """Upper bounds on the number of combinations, and on the number of axes in any of them."""
         count, axes = 1, 0
         for name, axis in entry.matrix.items():
             if id(axis) in within:

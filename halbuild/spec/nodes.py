@@ -1,4 +1,4 @@
-"""YAML as plain nodes that know their place. Every scalar is text, exactly as it was typed."""
+"""YAML as plain nodes that know their location. Every scalar is text, exactly as it was typed."""
 
 import codecs
 import re
@@ -11,7 +11,7 @@ from halbuild.errors import Location, SpecError
 from halbuild.spec import limits
 
 Place = tuple[str, int, int, int]
-"""The fields of a `Location`. A large spec has a million nodes, and few are ever pointed at."""
+"""The fields of a `Location`, as a tuple: of a large spec's million nodes, few are reported."""
 
 
 class Placed:
@@ -35,7 +35,7 @@ class Text(str, Placed):
 
 
 class Unquoted(Text):
-    """Only this can be `null`, `<<` or nothing at all."""
+    """A plain scalar. Only a plain scalar can mean `null`, `<<` or an empty value."""
 
     __slots__ = ()
 
@@ -89,7 +89,7 @@ def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 class _Composer:
-    """PyYAML's own composer resolves scalars, keeps the last duplicate, and recurses unbounded."""
+    """Replaces PyYAML's composer, which converts scalars, hides duplicates and has no limits."""
 
     def __init__(self, text: str, path: str) -> None:
         self._next: Any = yaml.CSafeLoader(text).get_event
@@ -172,7 +172,7 @@ class _Composer:
         return node
 
     def _extent(self, node: Node) -> tuple[Node, int, int]:
-        """The node, which keeps its id its own, and its size and height with aliases expanded."""
+        """A node's size and height with aliases expanded. Holding the node keeps its id unique."""
         if isinstance(node, Text):
             return node, 1 + len(node) // 100, 0
         if id(node) not in self._extents:

@@ -39,7 +39,7 @@ def fill_in_place(text: Text, values: Mapping[str, str]) -> Text:
 
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> tuple[str, list[tuple[str, str, str, str]]]:
-    """The text before the first placeholder; then each as typed, its parts, and what follows."""
+    """The text before the first placeholder, then each one's text, name, case and trailing text."""
     literals = PLACEHOLDER.split(text)[::3]
     found = zip(PLACEHOLDER.finditer(text), literals[1:], strict=True)
     return str(literals[0]), [(m[0], m[1], m[2], following) for m, following in found]

@@ -58,7 +58,7 @@ def read_program(root: Root, paths: Paths) -> Program:
 
 
 def needed_variants(program: Program, variants: Sequence[Variant]) -> tuple[Variant, ...]:
-    """Those that `strip_unused` leaves. One whose exports only its code knows stays for now."""
+    """The variants that `strip_unused` keeps, including any whose exports are not yet known."""
     if not program.functions:
         return tuple(variants)
     known = [_known_exports(variant) for variant in variants]
@@ -112,7 +112,7 @@ class _FunctionReader:
         }
         self._resources: dict[str, Text] = {}
         self._numbers: dict[str, Dtype] = {}
-        """What expressions may name: scalar inputs, and dimensions."""
+        """The names that expressions may use: scalar inputs and dimensions."""
 
     def read(self) -> Function:
         name, keys = self._name, self._keys

@@ -14,7 +14,7 @@ from halbuild.spec.schema import Layer, Root, TargetKeys
 
 
 class TargetSource(Protocol):
-    """As much of a backend as a spec needs."""
+    """The part of a backend that reading a spec needs."""
 
     @property
     def device(self) -> str: ...

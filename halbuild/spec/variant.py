@@ -1,4 +1,4 @@
-"""One executable on one target: each of its keys, settled from its layers."""
+"""One executable on one target, with each of its keys resolved from its layers."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,17 +35,17 @@ def per_target_patterns(stack: Stack) -> list[Text]:
 
 
 class Settings:
-    """What a stack comes to on one target.
+    """A stack's keys, resolved for one target.
 
-    Most of a matrix differs only in its defines. So the other keys are settled once, for the first
-    executable that has the stack, and `variant` adds what differs.
+    Most of a matrix differs only in its defines. So the other keys are resolved once, for the
+    first executable that has the stack, and `variant` adds what differs.
     """
 
     def __init__(
         self, name: Text, assigned: Assigned, stack: Stack, values: Mapping[str, str], paths: Paths
     ) -> None:
         self.reusable = True
-        """False if it took anything from that executable's name or values."""
+        """False if a setting depends on that first executable's name or axis values."""
         self._target = assigned.target
         self._keys = stack.keys
         self._values = values
@@ -152,7 +152,7 @@ class Settings:
         return language
 
     def _language_by_name(self, path: str) -> Language | None:
-        """A template may have a suffix more, as in blur.comp.in."""
+        """The input of a generator may have an extra suffix, as in blur.comp.in."""
         if (language := _language_by_suffix(path)) or not self._keys.get("generate"):
             return language
         return _language_by_suffix(splitext(path)[0])
@@ -215,7 +215,7 @@ class Settings:
 
 
 def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
-    """`replace` takes three times as long, for every variant."""
+    """`dataclasses.replace` takes three times as long, and this runs for every variant."""
     return Source(
         source.path, source.language, defines, source.include_dirs, source.entry_point, source.flags
     )
@@ -295,7 +295,7 @@ def _program_path(typed: Text, paths: Paths) -> str:
 
 
 def _expanded_argument(typed: Text, source: Source, values: Mapping[str, str]) -> Iterator[str]:
-    """An argument with `{define}` or `{include_dir}` stands once for each."""
+    """An argument with `{define}` or `{include_dir}` is repeated for each define or folder."""
     own = {"source": _as_argument(source.path), "output": OUTPUT, "depfile": DEPFILE}
     defines = [f"{name}={value}" for name, value in source.defines] if "{define}" in typed else [""]
     for define in defines:

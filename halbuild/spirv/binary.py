@@ -11,7 +11,7 @@ from halbuild.spirv.enums import Op
 
 Words = tuple[int, ...]
 Instruction = tuple[int, Words]
-"""An opcode and its operands. A plain tuple, because a large library has millions."""
+"""An opcode and its operands, as a plain tuple because a large library has millions."""
 
 MAGIC = 0x07230203
 _HEADER_BYTES = 20

@@ -140,7 +140,7 @@ _NAMES = {number: name for name, (number, *_) in CAPABILITIES.items()}
 
 
 def capability_name(number: int) -> str:
-    """One that is newer than the table goes by its number, in specs and manifests alike."""
+    """A capability that the table lacks is named by its number, in specs and manifests alike."""
     return _NAMES.get(number, str(number))
 
 

@@ -1,4 +1,4 @@
-"""The numbers of the SPIR-V specification that halbuild uses, under its names."""
+"""The numbers that halbuild uses from the SPIR-V specification, named as they are there."""
 
 from enum import IntEnum
 

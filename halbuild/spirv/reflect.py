@@ -51,8 +51,8 @@ class Reflection:
     def entry_points(self) -> tuple[EntryPoint, ...]:
         """The compute entry points.
 
-        A lone one gets every resource that the module declares, used or not, so that an unused
-        buffer does not shift the later ones. Several get those that each one uses.
+        A module's only entry point gets every declared resource, so that an unused buffer does not
+        shift the later ones. If there are several, each gets the resources that it uses.
         """
         entries = [e for e in self.module.entries if e.model == ExecutionModel.GLCompute]
         if not entries:
@@ -84,7 +84,7 @@ class Reflection:
         return descriptor_set, decorations[Decoration.Binding][0]
 
     def workgroup_size_ids(self, entry_name: str) -> tuple[int, ...]:
-        """The three constants that give a workgroup's size; none if it is literal."""
+        """The ids of the three constants that give the workgroup size, or () if it is literal."""
         for id, built_in in self.module.decorated(Decoration.BuiltIn).items():
             if built_in == BuiltIn.WorkgroupSize and id in self.module.constants:
                 return self.module.constants[id][2]  # overrides every execution mode
@@ -172,7 +172,7 @@ class Reflection:
     def _push_constants(
         self, name: str, type_id: int, offset: int, member: Decorations
     ) -> Iterator[PushConstant]:
-        """The scalars and arrays in a value. A matrix's strides are on its struct's `member`."""
+        """Flatten a value into scalars and arrays. `member` has the strides of a matrix."""
         if offset > _MAX_PUSH_BYTES:
             message = f"the push constants take more than {_MAX_PUSH_BYTES:,} bytes"
             raise CompileError(message, hint="use a uniform buffer", about="source")
@@ -208,7 +208,7 @@ class Reflection:
                     yield from self._push_constants(f"{name}[{i}]", element, start, member)
 
     def _shared_bytes(self, variables: list[Variable]) -> int:
-        """A lower bound: drivers may pad. Blocks with explicit layouts all alias one another."""
+        """A lower bound, since drivers may pad. Blocks with explicit layouts alias one another."""
         sizes = [self._packed_bytes(variable.pointee) for variable in variables]
         aliased = any(Decoration.Block in self.module.decorations(v.pointee) for v in variables)
         return max(sizes) if aliased else sum(sizes)
@@ -239,7 +239,7 @@ class Reflection:
 
 
 def _aliased(first: Binding, second: Binding) -> Binding:
-    """One binding that the code declares twice, usually with different block types."""
+    """Merge two declarations of one binding, which usually have different block types."""
     types = {first.type, second.type}
     if len(types) > 1 and not types <= {"sampler", "sampled-image", "combined-image-sampler"}:
         hint = "give each its own binding"

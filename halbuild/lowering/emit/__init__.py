@@ -1,1 +1,1 @@
-"""Writing a `ScalarKernel` as LLVM IR: `flow` is shared, and `cpu` and `cuda` fill it in."""
+"""Writing a `ScalarKernel` as LLVM IR. `cpu` and `cuda` specialise the shared `flow`."""

@@ -1,4 +1,4 @@
-"""A workgroup as one call on one thread: gangs of invocations, swept between barriers."""
+"""The CPU emitter. A workgroup is one call, which loops over its gangs between barriers."""
 
 import math
 from collections.abc import Callable
@@ -51,7 +51,7 @@ _UNROLLED_SIZE = 300
 class CpuFunction:
     text: str
     stack_bytes: int
-    """For shared memory, private arrays and what is kept across barriers."""
+    """The stack taken by shared memory, private arrays and values that live across barriers."""
     report: Callable[[], str]
 
 
@@ -64,7 +64,7 @@ def cpu_function(kernel: ScalarKernel, symbol: str, simd: Simd) -> CpuFunction:
 class _Schedule:
     collective: set[Construct]
     interleaved: dict[Block, InterleavedLoop]
-    """The joint loops that gangs leave at different times."""
+    """The collective loops that gangs leave at different times."""
     shapes: Shapes
 
 
@@ -77,7 +77,7 @@ def _schedule(kernel: ScalarKernel, lanes: int, uniformity: Uniformity) -> _Sche
     shapes = Shapes(body, lanes, collective & uniformity.divergent)
     if not (loops := list(loops_to_interleave(body, collective, shapes))):
         return _Schedule(collective, {}, shapes)
-    # A loop that all leave together is simply made joint.
+    # A loop that all gangs leave together needs only to be made collective.
     interleaved = {each.block: each for each in loops if each.block in uniformity.divergent}
     sync_points |= {
         each.block if each.block in interleaved else each.loop.body[0] for each in loops
@@ -109,7 +109,7 @@ class _Cpu(MaskedFlow):
         self._kernel, self._gang, self._schedule = kernel, Gang(f, lanes), schedule
         self._sweep: _Sweep | None = None
         self._past_barrier = False
-        """The sweep stays open after a barrier until it must end, to store the values of a jump."""
+        """A barrier does not end the sweep at once, since a jump may still have values to store."""
         self._depths: dict[Value, int] = {}
         self._stack_bytes = 0
         has_one_sweep = not schedule.collective and not kernel.barriers()
@@ -141,7 +141,7 @@ class _Cpu(MaskedFlow):
         )
 
     def _from_dispatch(self, type: str, offset: int, index: int | None = None) -> Operand:
-        """A field, or an element of the array that it points at."""
+        """Load a field of the dispatch, or an element of the array that the field points at."""
         f = self.f
         at = f.offset_by(Operand("ptr", 1, "%dispatch"), offset)
         if index is not None:
@@ -157,7 +157,7 @@ class _Cpu(MaskedFlow):
             return Operand("ptr", 1, self.f.table(memory.contents))
         lanes = self._gang.lanes
         if memory.kind == "shared":
-            # A gang reads whole vectors, idle lanes and all.
+            # A gang reads whole vectors, including the elements of its inactive lanes.
             margin = LONGEST_SPAN * lanes * 8
             size = memory.size + 2 * margin
         else:
@@ -238,13 +238,13 @@ class _Cpu(MaskedFlow):
             self.registers.define(result, operand)
 
     def recomputed(self, value: Value) -> Operand | None:
-        """What follows from the gang's number is cheap, and LLVM can then see through it."""
+        """Rematerialise a value that follows from the gang's number, so that LLVM can fold it."""
         if value.source and 0 < self._depth(value) <= _MAX_RECOMPUTATION_DEPTH:
             return self._pure(value.source)
         return None
 
     def _depth(self, value: Value) -> int:
-        """Of the scalar arithmetic behind a value; 0 if it must be kept."""
+        """The depth of the scalar arithmetic that computes a value, or 0 if it must be spilled."""
         source = value.source
         if (
             source is None
@@ -310,7 +310,7 @@ class _Cpu(MaskedFlow):
         return operation(self.f, op, *operands, to=result.type, exact=instruction.exact)
 
     def _divided(self, op: str, x: Operand, y: Operand) -> Operand:
-        """Few CPUs divide vectors of integers. A double's quotient truncates to the exact one."""
+        """Divide as doubles, which is exact once truncated. Few CPUs divide integer vectors."""
         f, sign = self.f, op[0]
         ratio = operation(f, "fdiv", *(f.cast(f"{sign}itofp", n, "double") for n in (x, y)))
         quotient = f.cast(f"fpto{sign}i", ratio, x.element)

@@ -12,7 +12,7 @@ from halbuild.lowering.guesses import Guesses, Lanes
 from halbuild.lowering.ir import Access, Instruction, MemoryObject, bytes_of
 
 LONGEST_SPAN = 4
-"""In vectors: the most that one load reads."""
+"""The largest number of vectors that one load reads."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Address:
-    """For each lane: `base`, plus its constant offset in bytes, plus the terms."""
+    """A lane's address is `base`, plus the lane's constant offset in bytes, plus the terms."""
 
     access: Access
     count: int
@@ -53,18 +53,18 @@ class Address:
 
     @property
     def is_volatile(self) -> bool:
-        """A workgroup is one thread, so only buffers can change behind its back."""
+        """A workgroup is one thread, so no other thread can change its shared memory."""
         return self.access.volatile and self.access.memory.kind != "shared"
 
     @property
     def has_margins(self) -> bool:
-        """Whether all that the lanes span can be read, and written back, whatever the mask."""
+        """Whether the whole span of the lanes is safe to read and write back under any mask."""
         if self.access.memory.kind != "shared":
             return self.access.memory.kind == "private" and self.is_contiguous
         return self.has_pattern and max(self.cells()) < LONGEST_SPAN * len(self.offsets)
 
     def cells(self) -> Lanes:
-        """The element of each scalar, lane by lane, counted from the lowest. Terms are ignored."""
+        """Each scalar's element index from the lowest address, lane by lane, ignoring terms."""
         lowest = min(self.offsets)
         return tuple((n - lowest) // self.size + k for k in range(self.count) for n in self.offsets)
 
@@ -88,7 +88,7 @@ class Address:
         return pointers
 
     def guessed(self) -> Self | None:
-        """The pattern that it probably has. The base still lacks the terms."""
+        """The address with each term's guessed offsets. `verified` adds the terms to the base."""
         offsets = self.offsets
         for term in self.terms:
             if term.guess is None:
@@ -97,7 +97,7 @@ class Address:
         return replace(self, offsets=offsets, terms=()) if self.base.lanes == 1 else None
 
     def verified(self, f: FunctionBuilder, agree: Operand) -> tuple[Operand, Operand]:
-        """The base of `guessed`, and which of the lanes in `agree` bear the guess out."""
+        """The base for `guessed`, and the lanes of `agree` in which the guess holds."""
         base, no_lanes = self.base, constant("i1", 0, agree.lanes)
         for term in self.terms:
             assert term.guess
@@ -117,12 +117,12 @@ def _added(offsets: Lanes, indices: Sequence[int], stride: int) -> Lanes:
 
 @dataclass(frozen=True)
 class Windows:
-    """Loads of one width that cover some cells, and reach beyond neither the first nor the last."""
+    """Loads of one width that cover some cells without reading outside their span."""
 
     width: int
     starts: Lanes
     picks: Lanes
-    """Where each cell is once the loads are put end to end."""
+    """The position of each cell once the loads are concatenated."""
 
 
 @lru_cache
@@ -155,7 +155,7 @@ class Addresses:
     private_per_gang: bool
 
     def of(self, instruction: Instruction, count: int) -> list[Address]:
-        """One, but for a private variable, each of whose scalars is a vector of its own."""
+        """One address, or one for each scalar of a private variable, which is stored by lane."""
         f, access, lanes = self.f, instruction.access, self.forms.lanes
         indices = list(zip(instruction.indices, access.strides, strict=True))
         offsets, scale, size = (0,) * lanes, 1, bytes_of(access.type)
@@ -177,7 +177,7 @@ class Addresses:
             else:
                 base = f.step(base, held, stride * scale)
                 offsets = _added(offsets, own, stride * scale)
-        if any(offset % size for offset in offsets):  # only device addresses can be out of step
+        if any(offset % size for offset in offsets):  # only device addresses can be misaligned
             base, offsets = f.step(base, numbers("i64", offsets), 1), (0,) * lanes
         if not is_private:
             return [Address(access, count, base, offsets, tuple(terms))]

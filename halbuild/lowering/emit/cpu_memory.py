@@ -23,7 +23,7 @@ _UPDATES = {"min": "smin", "max": "smax", "fmin": "minnum", "fmax": "maxnum"}
 
 
 class Accesses:
-    """A mask of None is full."""
+    """Emits a gang's memory accesses. A mask of None means that every lane is active."""
 
     def __init__(self, gang: Gang, simd: Simd, addresses: Addresses) -> None:
         self._f, self._gang, self._lanes, self._simd = gang.f, gang, gang.lanes, simd
@@ -121,7 +121,7 @@ class Accesses:
         return "shuffled" if self._is_compact(address) else "scattered"
 
     def _prefetch(self, address: Address) -> None:
-        """What the next workgroup will want, in a loop that leaps too far for the hardware."""
+        """Prefetch the next workgroup's data, in a loop whose step defeats the hardware."""
         if self.prefetching and address.access.memory.kind == "buffer" and _is_dense(address):
             length = address.count * address.size * self._lanes
             for line in range(0, length, _CACHE_LINE):
@@ -191,9 +191,9 @@ class Accesses:
         return []
 
     def _safe_pointers(self, address: Address, mask: Operand | None) -> tuple[Operand, Operand]:
-        """The pointers, and the mask to use them under.
+        """Each lane's pointer, and the mask under which to use them.
 
-        Without a gather, a mask would be a branch for each lane. So idle lanes point at nothing.
+        Without a gather, a mask would be a branch for each lane. Idle lanes use scratch memory.
         """
         pointers = address.pointers(self._f)
         if mask and not (address.count == 1 and address.size in self._simd.gathers):
@@ -215,7 +215,7 @@ class Accesses:
         return []
 
     def _last(self, value: Value, mask: Operand | None) -> Operand:
-        """Of those that are stored at one address, the one that stays."""
+        """The last active lane's value, which wins when all lanes store to one address."""
         if self._addresses.forms.offsets(value) == ():
             return self._registers[value]
         lane = self._gang.last_active(mask) if mask else constant("i32", self._lanes - 1)
@@ -238,7 +238,7 @@ class Accesses:
         count: int,
         act: Callable[[Operand, Vectors], Vectors],
     ) -> Vectors:
-        """`act` on each active lane's pointer and its part of `vectors`, giving `count` scalars."""
+        """Call `act` with each active lane's pointer and operands. It returns `count` scalars."""
         f, zero = self._f, constant(address.access.type, 0, self._lanes)
         inputs = [(vector.element, f.stored(vector)) for vector in (address.pointers(f), *vectors)]
         outputs = [f.stored(zero) for _ in range(count)]

@@ -1,7 +1,7 @@
-"""An invocation as a CUDA thread.
+"""The CUDA emitter. An invocation is a thread, and a subgroup is a warp.
 
-A warp need not meet again where SPIR-V says that a subgroup does. So around subgroup operations the
-warp's branches are joint: all its threads take them together, and each knows if it is active.
+A warp need not reconverge where SPIR-V says that a subgroup does. So the branches around a subgroup
+operation are collective: all threads take them together, and each tracks whether it is active.
 """
 
 import math
@@ -38,7 +38,7 @@ from halbuild.model.abi import BINDING_ALIGNMENT
 CUDA = Hardware(subgroup_size=32, has_local_ids=True)
 
 ALIGNMENT = BINDING_ALIGNMENT
-"""Of every binding and variable."""
+"""The alignment of every binding and variable."""
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
 _SPECIAL_REGISTERS = {"local_id": "tid", "workgroup_id": "ctaid", "workgroup_count": "nctaid"}
@@ -51,12 +51,12 @@ _LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
 
 @deep_stack()
 def cuda_function(kernel: ScalarKernel, symbol: str) -> str:
-    """All the names that it defines, the maths aside, begin with `symbol`."""
+    """Every name that the IR defines begins with `symbol`, except those of maths functions."""
     return _Cuda(kernel, FunctionBuilder(symbol)).emitted()
 
 
 class _WarpUniformity(Uniformity):
-    """The uniform values that a thread can work out even while it is idle."""
+    """Finds the uniform values that a thread can compute even while it is inactive."""
 
     def __init__(self, body: Body, collective: set[Construct]) -> None:
         blocks = (s for s in walk(body) if isinstance(s, Block) and s not in collective)
@@ -80,7 +80,7 @@ class _Warp:
         return self._f.call(type, 1, f"llvm.nvvm.vote.{kind}.sync", self.members, flag)
 
     def shuffle(self, mode: str, x: Operand, operand: Operand) -> Operand:
-        """Of any scalar, in 32-bit words."""
+        """Shuffle a scalar of any type, as 32-bit words."""
         f, bits = self._f, f"i{WIDTHS[x.element]}"
         if x.element != bits:
             moved = self.shuffle(mode, f.cast("bitcast", x, bits), operand)
@@ -112,7 +112,7 @@ class _Warp:
         result = folded(self._f, self, op, fold, x, active)
         if self._is_whole or op != "reduce":
             return result
-        # With lanes missing, only the first of each cluster has heard from all the others.
+        # In a partial warp, only the first lane of each cluster has the complete result.
         first = operation(self._f, "and", self._lane, constant("i32", -fold.cluster))
         return self.shuffle("idx", result, first)
 
@@ -126,11 +126,11 @@ def _float(number: float) -> Operand:
 
 
 def _exp(f: FunctionBuilder, x: Operand) -> Operand:
-    """2 to the x·log₂e, corrected for what rounding that product lost."""
+    """2 to the power x·log₂e, corrected for the rounding error of that product."""
     power = operation(f, "fmul", x, _float(_LOG2_E_HEAD))
     lost = f.call("float", 1, "llvm.fma", x, _float(_LOG2_E_HEAD), operation(f, "fneg", power))
     lost = operation(f, "fmuladd", x, _float(_LOG2_E - _LOG2_E_HEAD), lost)
-    # Far out, where the answer is 0 or infinite, the correction must not make it NaN.
+    # Where the answer is 0 or infinite, the correction must not make it NaN.
     lost = operation(f, "minnum", operation(f, "maxnum", lost, _float(-1)), _float(1))
     correction = operation(f, "fmuladd", lost, _float(math.log(2)), _float(1))
     return operation(f, "fmul", f.call("float", 1, "llvm.nvvm.ex2.approx.f32", power), correction)
@@ -150,9 +150,7 @@ and its `exp2` is not exact for every whole number.
 class _Cuda(MaskedFlow):
     def __init__(self, kernel: ScalarKernel, f: FunctionBuilder) -> None:
         sync_points = {i for i in kernel.instructions() if i.op in SUBGROUP_OPS}
-        if (
-            sync_points
-        ):  # threads that are idle must not be left waiting while the others are at one
+        if sync_points:  # inactive threads must not wait at one while the others wait at a barrier
             sync_points |= set(kernel.barriers())
         collective = collective_constructs(kernel.body, sync_points)
         forms = ValueForms(_WarpUniformity(kernel.body, collective))
@@ -285,7 +283,7 @@ class _Cuda(MaskedFlow):
         return self.f.offset_by(pointer, access.offset)
 
     def _place(self, access: Access, pointer: Operand, k: int) -> str:
-        """Of an access's `k`th scalar. LLVM joins neighbours as far as their alignment allows."""
+        """The address of the `k`th scalar. Its alignment lets LLVM merge adjacent accesses."""
         size = bytes_of(access.type)
         if access.memory.kind == "address":
             align = size

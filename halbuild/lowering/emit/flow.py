@@ -1,12 +1,12 @@
 """Control flow under masks, for a group of invocations that must stay together.
 
-A construct is *joint* if the whole group goes through it as one: a workgroup at a barrier on the
-CPU, or a warp at a subgroup operation on CUDA. Its branches are then the group's. Where they split
-the group, each side runs in turn, under a mask of who is on it. Between joint constructs lie
-*regions*, which each member runs alone, and skips if its mask is empty.
+A construct is *collective* if the whole group executes it together: a workgroup at a barrier on the
+CPU, or a warp at a subgroup operation on CUDA. Where such a branch diverges, each side runs in turn
+under a mask of the lanes that take it. Between collective constructs lie *regions*, which each
+member of the group runs alone, and skips if its mask is empty.
 
-On the CPU, a member is a gang, a region stands inside a *sweep* over the gangs, and branches inside
-it are masked in just the same way. On CUDA, a member is a thread, and they are plain branches.
+On the CPU, a member is a gang, a region is inside a *sweep* (a loop over the gangs), and a region's
+branches are masked too. On CUDA, a member is a thread, and a region's branches are plain ones.
 
 Code never runs with an empty mask, unless it is pure. So a uniform load needs no guard.
 """
@@ -34,7 +34,7 @@ from halbuild.lowering.ir import (
 )
 
 _MAX_SPECULATED = 12
-"""A branch around this many pure instructions costs more than they do."""
+"""Up to this many pure instructions cost less than a branch around them."""
 
 
 @dataclass
@@ -44,9 +44,9 @@ class _Target:
     divergent: bool
     blended: bool
     unwritten: bool = True
-    """No jump has written the slots yet, and the next that does is in no loop."""
+    """True while no jump has written the slots, and the next jump is outside any loop."""
     arrived: Slot | None = None
-    """Who has jumped here. Not kept if that must be all who entered."""
+    """The mask of the lanes that have jumped here, or None if all that entered must."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class _Region:
 
 
 class MaskedFlow(ABC):
-    """`mask` is None when all are active."""
+    """The control flow that both emitters share. `mask` is None when every lane is active."""
 
     def __init__(
         self, f: FunctionBuilder, forms: ValueForms, collective: set[Construct], unrolled: set[Loop]
@@ -66,11 +66,11 @@ class MaskedFlow(ABC):
         self._unrolled = unrolled
         self.mask: Value | None = None
         self.alone = False
-        """Whether this is inside a construct that is not joint."""
+        """Whether the current construct is one that each member runs by itself."""
         self._no_lanes = constant("i1", 0, forms.lanes)
         self._targets: dict[Block, _Target] = {}
         self._resume = ""
-        """Where to go once all who are active have jumped."""
+        """The label at which to continue once every active lane has jumped."""
         self.before_region: Lines = []
         self._region: _Region | None = None
 
@@ -82,7 +82,7 @@ class MaskedFlow(ABC):
 
     @abstractmethod
     def any_in_group(self, mask: Value) -> Operand:
-        """Ends the sweep."""
+        """Whether any lane of the whole group is set in the mask. This ends the sweep."""
 
     def begin_sweep(self) -> None:  # noqa: B027
         """From here on, code runs for each member."""
@@ -137,7 +137,7 @@ class MaskedFlow(ABC):
                 self.outer_block(statement)
 
     def outer_block(self, block: Block) -> None:
-        """One that is in no region yet."""
+        """Emit a block that is not inside any region."""
         if block in self.collective:
             self._block(block)
             return
@@ -148,14 +148,14 @@ class MaskedFlow(ABC):
 
     @property
     def _divergence(self) -> Divergence[Any] | None:
-        """Among those who run this code together. A thread that is alone has none."""
+        """The divergence among the lanes that run this code, or None for a single thread."""
         return self.forms.shapes if self.alone else self.forms.uniformity
 
     def _is_divergent(self, construct: Construct) -> bool:
         return self._divergence is not None and construct in self._divergence.divergent
 
     def _for_all_members(self) -> None:
-        """Masks must be kept for every member, also for those that skip the regions."""
+        """Leave the region: masks must be updated even for the members that skip it."""
         if not self.alone:
             self.end_region()
             self.begin_sweep()
@@ -185,7 +185,7 @@ class MaskedFlow(ABC):
             self.registers.receive(value, slot)
 
     def _send(self, values: Sequence[Value], slots: Sequence[Slot], blend: bool = False) -> None:
-        """Fill the slots that each member has its own of."""
+        """Write the values whose slots are separate for each member."""
         pairs = [(x, slot) for x, slot in zip(values, slots, strict=True) if not slot.uniform]
         if pairs:
             self.begin_region()
@@ -196,7 +196,7 @@ class MaskedFlow(ABC):
             self.registers.write(slot, operand)
 
     def _leave(self, values: Sequence[Value], slots: Sequence[Slot]) -> None:
-        """Get ready to branch, and fill the other slots."""
+        """Rejoin the group before a branch, and write the values whose slots are uniform."""
         self._rejoin_group()
         for value, slot in zip(values, slots, strict=True):
             if slot.uniform:
@@ -310,7 +310,7 @@ class MaskedFlow(ABC):
         self._leave(values, slots)
 
     def interleaved_loop(self, block: Block, loop: Loop) -> None:
-        """Each member that is still in the loop runs an iteration alone, until none is."""
+        """Each member that is still in the loop runs one iteration in turn, until all have left."""
         f, entered, staying = self.f, self.mask, Value("i1")
         results, slots = self._slots(block.results), self._slots(loop.parameters)
         (remaining,) = self._slots([staying])

@@ -28,7 +28,7 @@ _FUSIBLE = {op: f"{op} contract {{0}}, {{bare}}" for op in ("fadd", "fsub", "fmu
 def operation(
     f: FunctionBuilder, op: str, *operands: Operand, to: Type = "", exact: bool = True
 ) -> Operand:
-    """The operands must have equal lanes, but for the condition of a select."""
+    """All operands must have the same number of lanes, except the condition of a select."""
     last = operands[-1]
     if op.startswith(("icmp", "fcmp")):
         return f.let("i1", last.lanes, f"{op} {operands[0]}, {last.text}")
@@ -59,7 +59,7 @@ def atomic(
 
 
 class LaneShuffles(Protocol):
-    """Where the lane to read from does not exist, these give `otherwise`."""
+    """Reads from other lanes. Each method gives `otherwise` where that lane does not exist."""
 
     def across(self, x: Operand, bit: int, otherwise: Operand) -> Operand:
         """The value of the lane whose number differs in one bit."""

@@ -1,4 +1,4 @@
-"""Where each value is: in an LLVM register while its region lasts, and after that in a slot."""
+"""Where each value is held: in an LLVM register within its region, and in a stack slot after."""
 
 import math
 from dataclasses import dataclass
@@ -26,13 +26,13 @@ class Slot:
     element: Type
     lanes: int
     uniform: bool
-    """Whether it can be written outside a region."""
+    """Whether the slot can be written outside a region."""
     per_gang: bool
 
 
 @dataclass(frozen=True)
 class ValueForms:
-    """How values are held. By default, as a thread holds them."""
+    """Says whether each value is a scalar or a vector. The defaults describe a CUDA thread."""
 
     uniformity: Uniformity
     lanes: int = 1
@@ -40,7 +40,7 @@ class ValueForms:
     shapes: Shapes | None = None
 
     def offsets(self, value: Value) -> tuple[int, ...] | None:
-        """None if it is held as a vector; else what each lane adds to the scalar, if anything."""
+        """What each lane adds to a scalar (empty for nothing), or None if the value is a vector."""
         if value.bits is not None or self.shapes is None:
             return ()
         shape = self.shapes.facts.get(value)
@@ -55,11 +55,11 @@ class Emitter(Protocol):
     def in_region(self) -> bool: ...
 
     def recomputed(self, value: Value) -> Operand | None:
-        """A value of an earlier region, computed again if that beats keeping it."""
+        """Recompute a value of an earlier region, or return None if spilling it is cheaper."""
 
 
 class Registers:
-    """A value is spilled only if a later region asks for it, in a gap left where it was made."""
+    """A value is spilled only when a later region uses it, by a store after its definition."""
 
     def __init__(self, f: FunctionBuilder, forms: ValueForms, emitter: Emitter) -> None:
         self._f, self._forms, self._emitter = f, forms, emitter
@@ -68,7 +68,7 @@ class Registers:
         self._unscoped: dict[Value, Operand] = {}
         self._in_scope: dict[Value, Operand] = {}
         self._origins: dict[Value, tuple[Operand, Lines, Operand]] = {}
-        """The register that a value was made in, the gap after it, and the gang's number there."""
+        """Each value's register, the point after its definition, and the gang's number there."""
         self._spill_slots: dict[Value, Slot] = {}
 
     def mark(self) -> int:
@@ -119,7 +119,7 @@ class Registers:
         return self[value] if lanes == 1 else self.vector(value)
 
     def slot(self, value: Value, *, lasting: bool) -> Slot:
-        """One that is `lasting` keeps its contents from one region to another."""
+        """A new slot for a value. A `lasting` slot keeps its contents from region to region."""
         lanes = self._forms.lanes if self._forms.offsets(value) is None else 1
         uniform = self._forms.is_uniform(value)
         per_gang = lasting and not uniform and self._forms.gangs > 1

@@ -1,4 +1,4 @@
-"""What a CPU kernel's author should know: what is not a plain vector operation, and why."""
+"""The vectorisation report: which parts of a CPU kernel are not vector operations, and why."""
 
 import math
 from collections import Counter
@@ -13,7 +13,6 @@ from halbuild.words import counted
 AccessKind = Literal[
     "contiguous", "shuffled", "guessed", "single", "scattered", "volatile", "atomic"
 ]
-"""How a gang makes an access."""
 
 AccessKinds = Mapping[Instruction, AccessKind]
 

@@ -16,11 +16,11 @@ CPU = Hardware(subgroup_size=CPU_SUBGROUP_SIZE, has_local_ids=False)
 @dataclass(frozen=True)
 class Simd:
     lanes: int = 8
-    """The most invocations in a gang."""
+    """The largest number of invocations in a gang."""
     masked: tuple[int, ...] = ()
     """The sizes of element that have masked loads and stores."""
     gathers: tuple[int, ...] = ()
-    """Those that have masked gathers and scatters."""
+    """The sizes of element that have masked gathers and scatters."""
 
     def lanes_for(self, kernel: ScalarKernel) -> int:
         """A gang should neither be half empty nor span two rows of the workgroup."""
@@ -36,7 +36,7 @@ class Simd:
 
 @dataclass(frozen=True)
 class Gang:
-    """It holds one subgroup or several."""
+    """Consecutive invocations, one to a vector lane. A gang holds one subgroup or several."""
 
     f: FunctionBuilder
     lanes: int
@@ -79,7 +79,7 @@ class Gang:
         return operation(f, "and", own, constant("i32", (1 << CPU.subgroup_size) - 1, self.lanes))
 
     def shuffle(self, x: Operand, source: Operand) -> Operand:
-        """LLVM makes one permutation of this."""
+        """LLVM folds these extractions and insertions into one permutation."""
         sources = self.f.elements(operation(self.f, "or", source, self._first_lanes()))
         return self.f.concatenated([self.f.element(x, lane) for lane in sources])
 

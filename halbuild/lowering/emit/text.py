@@ -12,7 +12,7 @@ from halbuild.lowering.ir import WIDTHS, Type, float_value, is_float, signed
 Lines = list["str | Lines"]
 
 INVARIANT = ", !invariant.load !{}"
-"""Follows a load from memory that nothing writes."""
+"""The metadata for a load from memory that nothing writes."""
 
 
 class Unrolling(Enum):
@@ -116,7 +116,7 @@ class FunctionBuilder:
         self.start(label)
 
     def insertion_point(self) -> Lines:
-        """A place to come back to."""
+        """A point in the text at which `writing` can later insert instructions."""
         insertion_point: Lines = []
         self.lines.append(insertion_point)
         return insertion_point
@@ -170,7 +170,7 @@ class FunctionBuilder:
         return self.let(to, x.lanes, f"{op} {x} to {type_name(to, x.lanes)}")
 
     def concatenated(self, parts: Sequence[Operand]) -> Operand:
-        """Scalars or vectors end to end. Vectors are padded to a power of two in number."""
+        """Join scalars or vectors. The number of vectors is padded to a power of two."""
         if len(parts) > 1 and parts[0].lanes == 1:
             whole = Operand(parts[0].element, len(parts), "poison")
             for lane, part in enumerate(parts):

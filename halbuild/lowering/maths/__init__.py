@@ -59,7 +59,7 @@ class MathsFunction:
 
 
 def definitions(wanted: Iterable[MathsFunction]) -> str:
-    """IR to append to a module. It declares nothing, so it clashes with nothing."""
+    """The IR that defines the functions. It has no declarations, so it fits in any module."""
     return "".join(map(_definition, sorted(set(wanted))))
 
 

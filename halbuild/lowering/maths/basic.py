@@ -18,7 +18,7 @@ def where(condition: Boolean, yes: Number | float, no: Number | float) -> Number
 
 
 def clamp(x: Number, low: int, high: int) -> Number:
-    """NaN stays NaN."""
+    """A NaN is returned unchanged."""
     x = where(x < low, low, x)
     return where(x > high, high, x)
 
@@ -105,7 +105,7 @@ def frexp_exponent(x: Real) -> Integer:
 
 def ldexp(x: Real, n: Integer) -> Real:
     m, e = _frexp(x)
-    # Within this reach the first step of the scaling is exact, so a denormal is rounded once.
+    # Within this range the first step of the scaling is exact, so a denormal is rounded once.
     reach = 2 * (x.format.bias - 2)
     total = e.resized(32) + clamp(n, -2 * reach, 2 * reach)
     return scaled(m, clamp(total, -reach, reach).resized(x.format.width))

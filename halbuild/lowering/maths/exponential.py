@@ -56,7 +56,7 @@ def _log_parts(x: Real) -> tuple[Real, Real, Real]:
 
 
 def _with_special_cases(x: Real, logarithm: Real) -> Real:
-    """A logarithm, put right where x is not positive and finite."""
+    """A logarithm, with IEEE 754's answers where x is not positive and finite."""
     beyond = where(x.equals(0), -inf, where(x < 0, nan, x))
     return where((x > 0) & (x < inf), logarithm, beyond)
 

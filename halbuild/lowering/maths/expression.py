@@ -89,7 +89,7 @@ class Boolean(FormulaValue):
 
 
 class Integer(FormulaValue):
-    """Signed, and wraps around."""
+    """A signed integer that wraps on overflow."""
 
     def _apply(self, opcode: str, other: "Integer | int") -> "Integer":
         return Integer(self.body, self.scalar, self._infix(opcode, self, other))

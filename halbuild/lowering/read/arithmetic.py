@@ -14,7 +14,7 @@ from halbuild.lowering.read.data import Data, Matrix, Vector, components, leafwi
 from halbuild.spirv.enums import Op
 
 Expansion = Callable[..., Any]
-"""Takes a builder and the operands."""
+"""A function that takes a builder and an instruction's operands, and emits its IR."""
 
 
 def plain(op: str) -> Expansion:
@@ -30,7 +30,7 @@ def _unsigned_division(op: str, b: Builder, x: Value, y: Value) -> Value:
 
 
 def _signed_divisor(b: Builder, y: Value) -> Value:
-    """1 in place of the two that can trap: 0 and -1."""
+    """The divisor, with 1 in place of the two values that can trap: 0 and -1."""
     return b.select(b("icmp ule", b("add", y, 1), 1), 1, y)
 
 
@@ -202,7 +202,7 @@ WHOLE: dict[int, Expansion] = {
 
 
 def regroup(b: Builder, data: Data, to: Type) -> Vector:
-    """The same bits as scalars of another type, the first of them the least significant."""
+    """Reinterpret scalars as scalars of another width, least significant first."""
     source = components(data)
     old, new = WIDTHS[source[0].type], WIDTHS[to]
     if old == new:
@@ -235,7 +235,7 @@ INTEGER_DOTS: dict[int, IntegerDot] = {
 
 
 def integer_dot(b: Builder, extensions: Iterable[str], sides: Iterable[Data], to: Type) -> Value:
-    """A side that is a scalar holds four bytes."""
+    """An operand that is a scalar holds four packed bytes."""
 
     def widened(extend: str, side: Data) -> list[Value]:
         narrow = regroup(b, side, "i8") if isinstance(side, Value) else leaves(side)

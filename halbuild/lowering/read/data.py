@@ -14,7 +14,7 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True, eq=False)
 class PointerRoot:
-    """A variable, or with no `variable` whatever a device address points at."""
+    """What a pointer points into: a variable, or device memory if `variable` is 0."""
 
     type: int
     variable: int = 0
@@ -24,7 +24,7 @@ class PointerRoot:
 class Pointer:
     root: PointerRoot
     path: tuple[Value, ...] = ()
-    """The indices so far. From a device address, the first is that address."""
+    """The indices from the root. For device memory, the first index is the address."""
 
 
 Data = Value | tuple["Data", ...] | Pointer
@@ -51,7 +51,7 @@ def parts(data: Data) -> tuple[Data, ...]:
 
 
 def leafwise(function: Callable[..., Value], *operands: Data) -> Data:
-    """Apply a function to corresponding scalars. A scalar operand goes with each of them."""
+    """Apply a function to corresponding scalars. A scalar operand is broadcast."""
     for shape in operands:
         if isinstance(shape, tuple):
             columns = (x if isinstance(x, tuple) else (x,) * len(shape) for x in operands)
@@ -75,7 +75,7 @@ def _path_like(model: Pointer, other: Data) -> Data:
 
 
 def extract(b: Builder, data: Data, path: Sequence[Value]) -> Data:
-    """A part of a composite. An index that is out of range gives the last one."""
+    """A part of a composite. An index that is out of range gives the last part."""
     if not path:
         return data
     options, index = parts(data), path[0]

@@ -1,7 +1,7 @@
 """From SPIR-V's structured control flow to blocks and loops, with calls inlined, in SSA form.
 
-The code is read as if it were run. A state holds the contents of each variable, a branch on a
-constant goes one way only, and where paths meet, whatever differs becomes a block's result.
+The code is executed symbolically. A state holds the contents of each variable, a branch on a
+constant goes one way only, and where paths merge, whatever differs becomes a block's result.
 """
 
 from abc import ABC, abstractmethod
@@ -38,7 +38,7 @@ _UNROLL, _DONT_UNROLL = 1, 2
 
 @dataclass
 class _MergePoint:
-    """A block that is still being read."""
+    """The end of a block that is still being read, and the jumps that have reached it."""
 
     block: Block = field(default_factory=Block)
     arrivals: list[tuple[Jump, State]] = field(default_factory=list)
@@ -53,7 +53,7 @@ class ControlFlowReader(ABC):
         """SPIR-V has no recursion, so an id has one meaning at a time."""
         self._function = SpirvFunction()
         self._open: dict[int, _MergePoint] = {}
-        """By the label that follows each."""
+        """The enclosing merge points, by the label that follows each."""
 
     @abstractmethod
     def run(self, opcode: int, operands: Words) -> None:
@@ -105,7 +105,7 @@ class ControlFlowReader(ABC):
             block = self._function.blocks[operands[0]] if falls_through(self.b.body) else None
 
     def _read_block(self, block: BasicBlock) -> BasicBlock | None:
-        """Returns the basic block to go on with, unless every path has jumped."""
+        """Returns the basic block to continue with, or None if every path has jumped."""
         for opcode, operands in block.instructions:
             self.run(opcode, operands)
             if opcode == Op.FunctionCall and not falls_through(self.b.body):
@@ -150,7 +150,8 @@ class ControlFlowReader(ABC):
         if block.merge[0] == Op.SelectionMerge or (then in self._open) == (otherwise in self._open):
             self._if(condition, *(partial(self._follow, block, to) for to in (then, otherwise)))
             return None
-        # The test of a loop. What follows it is not nested in it, which keeps `continue` apart.
+        # This is a loop's test. The code after it is not nested in the `If`, so that the continue
+        # block stays separate.
         leaving, staying = (then, otherwise) if then in self._open else (otherwise, then)
         with self._merge_point() as rest:
             arms = partial(self._follow, block, leaving), partial(self._jump, rest)
@@ -170,7 +171,7 @@ class ControlFlowReader(ABC):
         return None
 
     def _switch(self, block: BasicBlock, selector: Value, default: int, words: Words) -> None:
-        """A row of `if (next == case)`. A case falls through by setting `next` to a later one."""
+        """Emit a chain of `if (next == case)`. A case falls through by setting `next`."""
         b, key = self.b, object()  # the key of `next` in the state
         labels = dict(_cases(words, selector))
         chosen = b.i32(default)
@@ -194,7 +195,7 @@ class ControlFlowReader(ABC):
                 break
 
     def _in_fallthrough_order(self, labels: list[int]) -> list[int]:
-        """A case reaches more cases than the one that it falls into."""
+        """Sort by the number of cases reached: a case reaches more than the one it falls into."""
         stops = set(self._open)
         reach = {
             label: 0 if label in stops else len(self._function.reachable(label, stops) & {*labels})
@@ -271,7 +272,7 @@ class ControlFlowReader(ABC):
             if visible is not None:
                 self.state = {key: data for key, data in self.state.items() if key in visible}
             return
-        # The block begins as late as it can, since all that it defines may have to be blended.
+        # The block begins as late as possible, since every value that it defines may need blending.
         block = merge_point.block
         while isinstance(first := body[start], Instruction) or not _jumps_to([first], block):
             start += 1

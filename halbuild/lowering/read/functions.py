@@ -1,4 +1,4 @@
-"""A module's functions as basic blocks, and what must be known of them before they are read."""
+"""A module's functions as basic blocks, with the analyses that the reader needs in advance."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -72,7 +72,7 @@ class Functions:
             for variable, (first, *others) in stored.items()
             if not others and first in module.constants
         }
-        """A variable -> the constant that is all that is ever stored in it."""
+        """Variable -> the constant stored in it, where that is its only store."""
 
     def __getitem__(self, id: int) -> SpirvFunction:
         return self._functions[id]

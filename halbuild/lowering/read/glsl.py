@@ -1,4 +1,4 @@
-"""GLSL.std.450, by the formulas that Vulkan takes its precision from."""
+"""GLSL.std.450, expanded by the formulas from which Vulkan derives its precision requirements."""
 
 import math
 from functools import cache, partial
@@ -98,7 +98,7 @@ def _refract(b: Builder, incident: Data, normal: Data, eta: Value) -> Data:
 
 
 def _cofactors(b: Builder, matrix: Matrix) -> tuple[Matrix, Value]:
-    """The adjugate and the determinant, by Laplace's expansion. What is not used is pruned."""
+    """The adjugate and the determinant, by Laplace's expansion. `prune` removes unused terms."""
     every = tuple(range(len(matrix)))
 
     @cache
@@ -126,7 +126,7 @@ def _inverse(b: Builder, matrix: Matrix) -> Data:
 
 def _modf(b: Builder, x: Data) -> Data:
     def fraction(value: Value, whole: Value) -> Value:
-        is_whole = b("fcmp oeq", value, whole)  # as an infinity is, whose difference would be NaN
+        is_whole = b("fcmp oeq", value, whole)  # true of infinity, where `fsub` would give NaN
         return b("copysign", b.select(is_whole, 0, b("fsub", value, whole)), value)
 
     whole = leafwise(partial(b, "ftrunc"), x)
@@ -192,4 +192,4 @@ WHOLE: dict[int, Expansion] = {
 }
 
 THROUGH_POINTER: dict[int, int] = {Glsl.Modf: Glsl.ModfStruct, Glsl.Frexp: Glsl.FrexpStruct}
-"""Those that store their second result -> those that return both."""
+"""Each instruction that stores its second result -> its form that returns both results."""

@@ -21,7 +21,7 @@ class Hardware:
 
     subgroup_size: int
     has_local_ids: bool
-    """Whether it gives an invocation's x, y and z, or else its index in the workgroup."""
+    """Whether the machine gives an invocation's x, y and z, rather than its flat index."""
 
 
 def _signed_limit(type: Type) -> int:
@@ -55,7 +55,7 @@ _SCANS: dict[int, str] = {
 
 @dataclass(frozen=True)
 class Invocation:
-    """Where an invocation stands. A subgroup is a run of consecutive indices."""
+    """An invocation's position in its workgroup. A subgroup is a run of consecutive indices."""
 
     b: Builder
     workgroup_size: WorkgroupSize
@@ -202,7 +202,7 @@ SUBGROUP: dict[int, Callable[..., Any]] = {
     Op.GroupNonUniformQuadSwap: lambda i, x, way: i._relative(x, i.b("add", way, 1), op="xor"),
     Op.GroupNonUniformRotateKHR: Invocation._rotate,
 }
-"""Each takes an invocation and the operands after the scope."""
+"""Each handler takes an invocation and the operands after the scope."""
 
 WITHOUT_SCOPE: dict[int, int] = {
     Op.SubgroupBallotKHR: Op.GroupNonUniformBallot,

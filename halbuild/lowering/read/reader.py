@@ -42,7 +42,7 @@ _NO_COMPONENT = 0xFFFFFFFF
 def read_kernel(
     reflection: Reflection, entry: EntryPoint, hardware: Hardware, target: str
 ) -> ScalarKernel:
-    """Constants that are still open take their defaults. Code that they rule out is not read."""
+    """Specialisation constants take their defaults. Code that they rule out is not read."""
     reader = _KernelReader(reflection, entry, hardware)
     try:
         return reader.kernel()
@@ -106,7 +106,7 @@ class _KernelReader(ControlFlowReader):
         if handler := _RESULTS.get(opcode):
             type_id, id = operands[:2]
             self._type_ids[id] = type_id
-            self.types.opcode(type_id)  # names a type that is left out
+            self.types.opcode(type_id)  # raises if the type is unsupported
             decorations = self._module.decorations(id)
             unsupported.check_decorations(decorations)
             self.b.exact = Decoration.NoContraction in decorations
@@ -123,7 +123,7 @@ class _KernelReader(ControlFlowReader):
         return self.scalar(id).bits or 0
 
     def pointer(self, id: int) -> Pointer:
-        """A device address is a plain integer until it is followed."""
+        """A device address is a plain integer until it is dereferenced."""
         if isinstance(found := self[id], Pointer):
             return found
         pointee = self.types.pointee(self._type_ids[id])
@@ -221,7 +221,7 @@ class _KernelReader(ControlFlowReader):
         return self._narrowed(type_id, id, compute)
 
     def _float_dot(self, type_id: int, id: int, *operands: int) -> Data:
-        """With a third operand, it is added."""
+        """A dot product of floats, plus the third operand if there is one."""
 
         def compute(to: str) -> Data:
             resize = partial(arithmetic.resize_float, self.b, to=to)
@@ -257,7 +257,7 @@ class _KernelReader(ControlFlowReader):
         return leafwise(partial(glsl.EACH_SCALAR[number], self.b), *data)
 
     def _resized(self, data: Data, like: Data) -> Data:
-        """An exponent may be an integer of any width."""
+        """Resize integers to match `like`, since an exponent may have any width."""
         return leafwise(lambda x, model: self.b.resize(x, model.type, "sext"), data, like)
 
     def _subgroup(self, _type: int, _id: int, _scope: int, *operands: int, opcode: int) -> Data:
@@ -337,7 +337,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.FDot4MixAcc32VALVE: _KernelReader._float_dot,
     Op.ExtInst: _KernelReader._extended,
 }
-"""Each takes the reader, the result's type and id, and the other operands."""
+"""Each handler takes the reader, the result's type and id, and the other operands."""
 
 _STATEMENTS: dict[int, Callable[..., None]] = {
     **dict.fromkeys((Op.Nop, Op.NoLine, Op.FunctionEnd, Op.AssumeTrueKHR), lambda *_: None),

@@ -14,7 +14,7 @@ class _Float8:
     mantissa: int
     bias: int
     largest: int
-    """The pattern of the largest finite number. The next is infinity, or else NaN."""
+    """The bits of the largest finite number. The next bit pattern is infinity or NaN."""
 
 
 _FLOAT8 = {_E4M3: _Float8(3, 7, 0x7E), _E5M2: _Float8(2, 15, 0x7B)}

@@ -42,7 +42,7 @@ def fence(b: Builder, scope: int, semantics: int) -> None:
 
 
 def barrier(b: Builder, execution: int, scope: int, semantics: int) -> None:
-    """A barrier orders memory among those that it holds, so only a wider fence is kept."""
+    """A barrier orders memory among the invocations that wait at it, so only wider fences stay."""
     fence(b, scope, semantics)
     while b.body and isinstance(last := b.body[-1], Instruction) and last.op == "workgroup_fence":
         if execution == Scope.Subgroup and scope not in (Scope.Subgroup, Scope.Invocation):
@@ -53,7 +53,7 @@ def barrier(b: Builder, execution: int, scope: int, semantics: int) -> None:
 
 @contextmanager
 def ordered(b: Builder, semantics: int) -> Iterator[None]:
-    """Atomics themselves are relaxed."""
+    """Put the fences that `semantics` asks for around an atomic, which is itself relaxed."""
     if semantics & _RELEASES:
         fence(b, Scope.Device, semantics)
     yield

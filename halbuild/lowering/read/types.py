@@ -20,7 +20,7 @@ _BOOL_IN_MEMORY = "i32"
 
 @dataclass(frozen=True)
 class MemoryLocation:
-    """Where in its memory a value lies: at `offset`, plus each index times its stride."""
+    """A value lies in its memory at `offset`, plus each index times its stride."""
 
     type: int
     offset: int = 0
@@ -38,7 +38,7 @@ class _Packing:
     size: int
     alignment: int
     offsets: tuple[int, ...] = ()
-    """Of a struct's members."""
+    """The offsets of a struct's members."""
 
 
 class Types:
@@ -49,7 +49,7 @@ class Types:
         self._packings: dict[int, _Packing] = {}
 
     def __getitem__(self, type_id: int) -> tuple[int, Words]:
-        """The opcode and the operands. Raises `Unsupported` for a type that is left out."""
+        """A type's opcode and operands. Raises `Unsupported` for a type that is not lowered."""
         found = self._module.types.get(type_id)
         if found is None:
             raise Unsupported(unsupported.declaration(self._module))
@@ -68,7 +68,7 @@ class Types:
         return pointee
 
     def element(self, type_id: int) -> int:
-        """Of an array."""
+        """The element type of an array."""
         _, (element, *_) = self[type_id]
         return element
 
@@ -104,9 +104,9 @@ class Types:
         return (operands[0],) * length if length else None
 
     def _length(self, type_id: int) -> int:
-        """Of a vector, a matrix or an array; otherwise 0.
+        """The length of a vector, a matrix or an array, and 0 for any other type.
 
-        Defaults for constants that the host is meant to set can leave an array no elements.
+        An array counts at least 1, since a specialisation constant may default to 0.
         """
         opcode, operands = self[type_id]
         if opcode == Op.TypeArray:
@@ -114,7 +114,7 @@ class Types:
         return operands[1] if opcode in (Op.TypeVector, Op.TypeMatrix) else 0
 
     def longest_array(self, type_id: int) -> int:
-        """How many places a chain of array indices can choose from."""
+        """The largest number of elements that a chain of array indices can choose from."""
         opcode, operands = self[type_id]
         if opcode == Op.TypeArray:
             return self._length(type_id) * self.longest_array(operands[0])
@@ -132,7 +132,7 @@ class Types:
 
     def constant(self, id: int) -> Data:
         type_id = self._module.constants[id][1]
-        self.zero(type_id)  # names a type that is left out before its constant can fail
+        self.zero(type_id)  # reports an unsupported type before its constant can fail
         return self._typed(self._constants[id], type_id)
 
     def _typed(self, bits: Bits, type_id: int) -> Data:
@@ -141,7 +141,7 @@ class Types:
         return tuple(map(self._typed, bits, self.members(type_id) or ()))
 
     def step(self, place: MemoryLocation, index: Value) -> MemoryLocation:
-        """The place of one part. Whatever the module does not lay out is packed naturally."""
+        """The location of one part. A type with no layout decorations is packed naturally."""
         opcode, operands = self[place.type]
         if opcode == Op.TypeStruct:
             if index.bits is None:

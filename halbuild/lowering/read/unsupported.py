@@ -1,4 +1,4 @@
-"""What is not lowered, under the names that its users know it by."""
+"""The SPIR-V features that are not lowered, under the names that error messages give them."""
 
 from halbuild.lowering.read.data import Unsupported
 from halbuild.spirv.capabilities import capability_name
@@ -21,7 +21,7 @@ _CAPABILITIES = {
     "LongVectorEXT": "long vectors",
     "TensorAddressingNV": "tensor addressing",
 }
-# By ranges of opcodes, which `Op` leaves out since nothing else needs them.
+# These opcodes are numbers, since nothing else needs them in `Op`.
 _INSTRUCTIONS: tuple[tuple[range, str], ...] = (
     (range(60, 61), "images"),
     (range(67, 68), "pointer arithmetic (OpPtrAccessChain)"),
@@ -57,7 +57,7 @@ def instruction(opcode: int) -> str:
 
 
 def declaration(module: Declarations) -> str:
-    """One that `Declarations` does not know. The capability that it needs gives it away."""
+    """Name a declaration that `Declarations` does not know, by the capability that it needs."""
     named = (_CAPABILITIES.get(capability_name(number)) for number in module.capabilities)
     return next(filter(None, named), "a kind of type or constant that the module declares")
 

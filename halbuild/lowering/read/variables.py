@@ -1,4 +1,4 @@
-"""Loads and stores. A variable without long arrays is only a name for values; others are memory."""
+"""Loads and stores. A variable without long arrays becomes SSA values; any other is in memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ _ANY_ADDRESS = MemoryObject("address")
 @dataclass(frozen=True)
 class _Stored:
     memories: tuple[MemoryObject, ...]
-    """Several for an array of descriptors."""
+    """An array of descriptors has one memory for each element."""
     is_array: bool = False
     volatile: bool = False
     fixed: Data | None = None
@@ -50,7 +50,7 @@ class Variables:
         self._shared_blocks: MemoryObject | None = None
 
     def private(self, id: int, type_id: int, initializer: int | None) -> Pointer:
-        """A variable of which each invocation has its own."""
+        """Declare a variable of which each invocation has its own copy."""
         pointer, name = Pointer(PointerRoot(type_id, id)), self._module.name(id)
         if self._types.longest_array(type_id) <= _LONGEST_IN_REGISTERS:
             self._flow.state[pointer.root] = self._types.zero(type_id)
@@ -65,7 +65,7 @@ class Variables:
         return pointer
 
     def _only_contents(self, variable: int, initializer: int | None) -> int | None:
-        """The constant that is all that a variable ever holds, if there is one."""
+        """The id of a constant, if the variable never holds anything else."""
         functions = self._flow.functions
         if initializer is None:
             return functions.constant_values.get(variable)
@@ -84,7 +84,7 @@ class Variables:
         return self._tables[id]
 
     def external(self, variable: Variable) -> Pointer:
-        """A variable that invocations share."""
+        """Declare a variable that invocations share."""
         name, root = self._module.name(variable.id), PointerRoot(variable.pointee, variable.id)
         volatile = is_volatile(self._module.decorations(variable.id))
         if variable.storage == StorageClass.PushConstant:
@@ -94,7 +94,7 @@ class Variables:
         elif variable.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
             stored = replace(self._buffers(variable), volatile=volatile)
         else:
-            self._types.zero(variable.pointee)  # names the type, if that is what is left out
+            self._types.zero(variable.pointee)  # raises first if the type is unsupported
             raise Unsupported(f"the kind of variable that '{name}' is")
         self._stored[root] = stored
         return Pointer(root)
