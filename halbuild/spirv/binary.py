@@ -44,7 +44,15 @@ class Binary(Struct, frozen=True):
         return version_of(self.header)
 
     def body_instructions(self) -> Iterator[Instruction]:
-        return _instructions(self.bodies)
+        words, start = _words(self.bodies), 0
+        total = len(words)
+        while start < total:
+            first = words[start]
+            end = start + (first >> 16)
+            if not start < end <= total:
+                raise _damaged()
+            yield first & 0xFFFF, words[start + 1 : end]
+            start = end
 
     def with_declarations(self, declarations: Iterable[Instruction]) -> Self:
         return type(self)(self.header, tuple(declarations), self.bodies)
@@ -63,18 +71,6 @@ def version_of(code: bytes) -> tuple[int, int]:
 
 def _words(code: bytes) -> Words:
     return struct.unpack(f"<{len(code) // 4}I", code)
-
-
-def _instructions(code: bytes) -> Iterator[Instruction]:
-    words, start = _words(code), 0
-    total = len(words)
-    while start < total:
-        first = words[start]
-        end = start + (first >> 16)
-        if not start < end <= total:
-            raise _damaged()
-        yield first & 0xFFFF, words[start + 1 : end]
-        start = end
 
 
 def _damaged() -> CompileError:

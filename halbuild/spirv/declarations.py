@@ -16,7 +16,6 @@ class EntryPointDeclaration(Struct, frozen=True):
     model: int
     function: int
     name: str
-    interface: Words
 
 
 class Variable(Struct, frozen=True):
@@ -51,7 +50,10 @@ class Declarations:
                 by_opcode[opcode].append(operands)
 
         self.capabilities = [operands[0] for operands in by_opcode[Op.Capability]]
-        self.entries = [_entry(operands) for operands in by_opcode[Op.EntryPoint]]
+        self.entries = [
+            EntryPointDeclaration(model, function, decode_string(rest)[0])
+            for model, function, *rest in by_opcode[Op.EntryPoint]
+        ]
         self.modes = {
             (operands[0], operands[1]): operands[2:]
             for operands in by_opcode[Op.ExecutionMode] + by_opcode[Op.ExecutionModeId]
@@ -102,8 +104,3 @@ class Declarations:
             case Op.TypePointer, _:
                 return "u64"
         return None
-
-
-def _entry(operands: Words) -> EntryPointDeclaration:
-    name, length = decode_string(operands[2:])
-    return EntryPointDeclaration(operands[0], operands[1], name, operands[2 + length :])

@@ -175,7 +175,6 @@ class Op(IntEnum):
     ReturnValue = 254
     Unreachable = 255
     NoLine = 317
-    ModuleProcessed = 330
     ExecutionModeId = 331
     GroupNonUniformElect = 333
     GroupNonUniformAll = 334
@@ -259,21 +258,17 @@ class Decoration(IntEnum):
     DescriptorSet = 34
     Offset = 35
     FPRoundingMode = 39
-    FPFastMathMode = 40
     NoContraction = 42
     SaturatedToLargestFloat8 = 4216
 
 
 class StorageClass(IntEnum):
-    UniformConstant = 0
     Input = 1
     Uniform = 2
     Workgroup = 4
     Private = 6
-    Function = 7
     PushConstant = 9
     StorageBuffer = 12
-    PhysicalStorageBuffer = 5349
 
 
 class ExecutionModel(IntEnum):
@@ -283,10 +278,8 @@ class ExecutionModel(IntEnum):
 class ExecutionMode(IntEnum):
     LocalSize = 17
     LocalSizeId = 38
-    DenormPreserve = 4459
     DenormFlushToZero = 4460
     RoundingModeRTZ = 4463
-    FPFastMathDefault = 6028
 
 
 class BuiltIn(IntEnum):
@@ -313,12 +306,10 @@ class Dim(IntEnum):
 
 
 class Scope(IntEnum):
-    CrossDevice = 0
     Device = 1
     Workgroup = 2
     Subgroup = 3
     Invocation = 4
-    QueueFamily = 5
 
 
 class GroupOperation(IntEnum):
@@ -334,7 +325,6 @@ class MemorySemantics(IntEnum):
     AcquireRelease = 8
     SequentiallyConsistent = 16
     UniformMemory = 64
-    WorkgroupMemory = 256
 
 
 class MemoryAccess(IntEnum):
