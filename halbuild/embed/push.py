@@ -49,7 +49,7 @@ class PushStructs:
         return self._names.get((export, target))
 
     def text(self) -> str:
-        """It has a guard of its own, since each of a module's headers holds it."""
+        """The structs have their own include guard, since each of a module's headers has them."""
         guard, first = f"HALBUILD_PUSH_{self._prefix}", dict[_Struct, str]()
         lines = [f"#ifndef {guard}", f"#define {guard}"]
         for name, struct in self._structs.items():

@@ -127,7 +127,7 @@ class Tables:
         return f"{self._array(kind, rows) if rows else 'NULL'}, {len(rows)}"
 
     def _array(self, kind: str, rows: Collection[str]) -> str:
-        """Equal arrays are one: a library has thousands of variants, and dozens of layouts."""
+        """Equal arrays are shared: a library has thousands of variants but dozens of layouts."""
         name = f"{kind.split()[0].removeprefix('halbuild_')}_{len(self._arrays)}"
         body = _lines(rows) if len(rows) > 1 else "".join(rows)
         return self._arrays.setdefault((kind, body), name)

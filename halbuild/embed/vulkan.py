@@ -1,4 +1,4 @@
-"""Where Vulkan's structs say that a SPIR-V capability is allowed, as rows of C."""
+"""A C table of the Vulkan struct members that say whether a SPIR-V capability is supported."""
 
 from collections.abc import Iterator, Sequence
 

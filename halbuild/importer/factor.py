@@ -81,7 +81,7 @@ class Factoring:
                     counts.update(names)
 
     def _candidates(self, inherited: Keys) -> dict[Key, dict[Value, int]]:
-        """For each key, what it might be set to, and the combinations for which that is right."""
+        """Each key's candidate values, with the combinations for which each value is right."""
         right: dict[Key, dict[Value, int]] = {key: defaultdict(int) for key in inherited}
         for i, row in self._rows.items():
             for key, value in row.items():

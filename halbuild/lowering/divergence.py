@@ -32,7 +32,7 @@ class Divergence(ABC, Generic[Fact]):
     ) -> None:
         self.facts: dict[Value, Fact] = dict.fromkeys(varying, self.varying())
         self.divergent: set[Construct] = set(divergent)
-        """The ifs that go both ways at once, and the blocks and loops that some leave early."""
+        """The ifs that go both ways, and the blocks and loops that some lanes leave early."""
         self.escaped: set[Construct] = set()
         """The blocks and loops that a jump leaves for an outer block."""
         self.blended: set[Block] = set()

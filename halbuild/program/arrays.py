@@ -79,7 +79,7 @@ class Array:
                 left -= count
 
     def _transposed(self) -> Iterator[np.ndarray[Any, Any]]:
-        """Goes through a mapped file, since a compressed member cannot be read out of order."""
+        """Transpose through a mapped file, since a compressed member must be read in order."""
         with tempfile.TemporaryFile() as spool:
             spool.writelines(piece.tobytes() for piece in self._pieces())
             spool.flush()

@@ -205,7 +205,7 @@ class _KernelReader(ControlFlowReader):
         return leafwise(partial(small_floats.decode, self.b, encoding=encoding), self[id])
 
     def _narrowed(self, type_id: int, id: int, compute: Callable[[str], Data]) -> Data:
-        """`compute` a result as a scalar type that LLVM has."""
+        """Call `compute` with a type that LLVM has, and encode a result that is a small float."""
         if (encoding := self.types.encoding(type_id)) is None:
             return compute(self.types.scalar(type_id))
         saturate = Decoration.SaturatedToLargestFloat8 in self._module.decorations(id)
