@@ -84,6 +84,14 @@ class Declarations:
     def member_decorations(self, struct: int, member: int) -> Decorations:
         return self._decorations.get((struct, member), {})
 
+    def is_qualified(self, variable: int, type_id: int, decoration: Decoration) -> bool:
+        """Whether a decoration is on a variable, or on every member of its block."""
+        if decoration in self.decorations(variable):
+            return True
+        opcode, members = self.types[type_id]
+        each = (self.member_decorations(type_id, member) for member in range(len(members)))
+        return opcode == Op.TypeStruct and all(decoration in own for own in each)
+
     def decorated(self, decoration: Decoration) -> dict[int, int]:
         """Each id that has a decoration with one operand -> that operand."""
         return {

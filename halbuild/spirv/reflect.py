@@ -127,7 +127,9 @@ class Reflection:
             case Op.TypeRuntimeArray, (element,):
                 type_id, count = element, 0
         kind = self._binding_type(variable, type_id)
-        writable = kind in _WRITABLE and not self._declared_read_only(variable, type_id)
+        writable = kind in _WRITABLE and not self.module.is_qualified(
+            variable.id, type_id, Decoration.NonWritable
+        )
         name = self.module.name(variable.id) or self.module.name(type_id)
         flags: tuple[BindingFlag, ...] = () if writable else ("read-only",)
         return Binding(ordinal, kind, flags, descriptor_set, count, name, self._only_dtype(type_id))
@@ -159,15 +161,6 @@ class Reflection:
                 return _OPAQUE[opcode]
         name = self.module.name(variable.id)
         raise CompileError(f"the resource '{name}' is of an unknown kind", about="source")
-
-    def _declared_read_only(self, variable: Variable, type_id: int) -> bool:
-        if Decoration.NonWritable in self.module.decorations(variable.id):
-            return True
-        opcode, members = self.module.types[type_id]
-        return opcode == Op.TypeStruct and all(
-            Decoration.NonWritable in self.module.member_decorations(type_id, member)
-            for member in range(len(members))
-        )
 
     def _push_constants(
         self, name: str, type_id: int, offset: int, member: Decorations

@@ -119,7 +119,9 @@ class Variables:
         aliases = [
             v for v in self._module.variables.values() if self._reflection.slot(v.id) == slot
         ]
-        restrict = all(map(self._is_restrict, aliases))
+        restrict = all(
+            self._module.is_qualified(v.id, v.pointee, Decoration.Restrict) for v in aliases
+        )
         constant = binding.type == "uniform" or (restrict and binding.read_only)
         name = binding.name or str(binding)
         memories = []
@@ -128,16 +130,6 @@ class Variables:
             memories.append(self._by_slot.setdefault(n, memory))
         is_array = self._types.opcode(variable.pointee) != Op.TypeStruct
         return _Stored(tuple(memories), is_array)
-
-    def _is_restrict(self, variable: Variable) -> bool:
-        opcode, members = self._module.types[variable.pointee]
-        return Decoration.Restrict in self._module.decorations(variable.id) or (
-            opcode == Op.TypeStruct
-            and all(
-                Decoration.Restrict in self._module.member_decorations(variable.pointee, member)
-                for member in range(len(members))
-            )
-        )
 
     def memory_of(self, pointer: Pointer) -> MemoryObject:
         return self._stored[pointer.root].memories[0]
