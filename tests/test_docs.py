@@ -16,7 +16,7 @@ def blocks(page, language=r"\w+"):
     return re.findall(rf"^```({language})\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def test_the_tutorial(project, monkeypatch):
+def test_the_tutorial_runs_as_written(project, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for language, text in blocks("docs/tutorial.md"):
         if language != "console":
@@ -28,14 +28,14 @@ def test_the_tutorial(project, monkeypatch):
             assert shown in outcome.out + outcome.err
 
 
-def test_the_readmes_spec(project):
+def test_the_readmes_spec_builds(project):
     project.write("halbuild.yaml", blocks("README.md", "yaml")[0][1])
     project.write("scale.comp", kernel("y[i] = T(x[i]);", size="local_size_x = TILE"))
     project.build()
     assert len(project.files("build/binaries")) == 6
 
 
-def test_c_in_place_of_a_shader(project):
+def test_the_manuals_c_kernel_replaces_its_shader(project):
     project.write("halbuild.yaml", blocks("docs/cpu.md", "yaml")[0][1])
     project.write("saxpy.c", blocks("docs/cpu.md", "c")[1][1])
     project.write("saxpy.comp", (ROOT / "examples/kernels/saxpy.comp").read_bytes())
@@ -43,7 +43,7 @@ def test_c_in_place_of_a_shader(project):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_and_flags(page, project):
+def test_the_links_and_flags_in_each_page_exist(page, project):
     text = page.read_text()
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", text):
         path, _, anchor = link.partition("#")

@@ -14,7 +14,7 @@ from project import COMMAND
 EXAMPLE = Path(__file__).parents[1] / "examples/backend"
 
 
-def test_it_is_found_builds_and_runs(project, monkeypatch):
+def test_the_example_backend_is_found_builds_and_runs(project, monkeypatch):
     shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True)
     assert "unknown backend 'llvm-bitcode'" in project.error("portable.yaml", status=2)
 

@@ -55,7 +55,7 @@ def digits(build_package, weights):
     return build_package(files | {"examples/digits/weights.npz": weights})
 
 
-def test_sharpening_a_photograph(imaging, device, tmp_path):
+def test_the_sharpen_example_matches_its_reference(imaging, device, tmp_path):
     example = runpy.run_path(str(SHARPEN))
     photo = Image.open(example["sample_photo"](tmp_path / "photo.png"))
     image, module = (
@@ -67,7 +67,7 @@ def test_sharpening_a_photograph(imaging, device, tmp_path):
     assert not example["matches_numpy"](image, 1.4, *module.sharpen(image))
 
 
-def test_reading_digits(digits, device, classify, weights):
+def test_the_digit_classifier_matches_numpy(digits, device, classify, weights):
     _, images, _, labels = classify["digits"]()
     read, probabilities = runtime.load(digits, device).classify(images)
     expected, expected_probabilities = classify["with_numpy"](images, weights)
@@ -75,7 +75,7 @@ def test_reading_digits(digits, device, classify, weights):
     np.testing.assert_allclose(probabilities, expected_probabilities, rtol=1e-3, atol=1e-7)
 
 
-def test_nvidia_s_assembler_takes_the_ptx(imaging, digits, ptxas):
+def test_ptxas_accepts_the_example_programs(imaging, digits, ptxas):
     for path in (imaging, digits):
         with Package(path) as package:
             (ptx,) = (name for name in package.manifest.binaries() if name.endswith(".ptx"))

@@ -44,7 +44,7 @@ def assert_all_right(package, device, target, exports=EXPORTS):
 
 
 @pytest.mark.parametrize("target", LEVELS)
-def test_on_x86(package, local, target):
+def test_the_example_kernels_are_right_on_x86(package, local, target):
     host = binding.get_host_cpu_features()
     if local.cpu.machine == "x86_64" and all(host[feature] for feature in LEVELS[target]):
         assert_all_right(package, local, target)
@@ -53,23 +53,23 @@ def test_on_x86(package, local, target):
             runtime.load(package, local, target=target)
 
 
-def test_on_aarch64(package, local, tmp_path):
+def test_the_example_kernels_are_right_on_aarch64(package, local, tmp_path):
     device = local if local.cpu.machine == "aarch64" else Aarch64(tmp_path)
     assert_all_right(package, device, "arm64")
 
 
 @pytest.mark.parametrize("name", ["lavapipe", pytest.param("vulkan_gpu", marks=pytest.mark.gpu)])
-def test_on_vulkan(package, name, request):
+def test_the_example_kernels_are_right_on_vulkan(package, name, request):
     device = request.getfixturevalue(name)
     assert_all_right(package, device, "vk-desktop")
     assert_all_right(package, device, "vk-mobile", EXPORTS - {"add_u8", "max_u8"})
 
 
-def test_on_cuda(package, cuda):
+def test_the_example_kernels_are_right_on_cuda(package, cuda):
     assert_all_right(package, cuda, "sm80")
 
 
-def test_nvidia_s_assembler_takes_all_the_ptx(package, ptxas):
+def test_ptxas_accepts_the_example_kernels(package, ptxas):
     with Package(package) as opened:
         variants = [
             v for e in opened.manifest.executables for v in e.variants if v.device == "cuda"

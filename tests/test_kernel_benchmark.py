@@ -23,7 +23,7 @@ def test_every_kernel_and_peer_gives_numpys_answer(tmp_path):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_wrong_answer_is_refused(name):
+def test_the_benchmark_refuses_a_wrong_answer(name):
     case = CASES[name](128)
     wrong = case.expected.copy()
     wrong.flat[:8] += 1
@@ -31,6 +31,6 @@ def test_a_wrong_answer_is_refused(name):
     assert not case.accepts(wrong)
 
 
-def test_the_mean_is_geometric():
+def test_the_mean_speed_up_is_geometric():
     times = {"a": {"ours": 1, "peer": 8}, "b": {"ours": 4, "peer": 2}}
     assert speed_ups(times) == {"a": [8], "b": [0.5], MEAN: [pytest.approx(2)]}

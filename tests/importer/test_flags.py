@@ -54,7 +54,7 @@ def glslc(line):
     subprocess.run([program, *shlex.split(line)[1:]], check=True)
 
 
-def test_the_build_has_glslcs_bytes(importer, project):
+def test_an_imported_spec_builds_the_same_bytes_as_glslc(importer, project):
     project.write("k.comp", GLSL)
     project.write("first/config.h", "#ifndef N\n#define N 3\n#endif")
     project.write("second/config.h", "#define N 5")
@@ -74,20 +74,20 @@ def test_the_build_has_glslcs_bytes(importer, project):
     assert len(set(theirs.values())) == len(theirs) - 2
 
 
-def test_debug_information_has_glslcs_bytes(importer, project):
+def test_an_imported_debug_build_has_the_same_bytes_as_glslc(importer, project):
     glslc(line := "glslc -g -O a.comp -o k.spv")
     importer.variants(line)
     project.build("m.yaml")
     assert project.binary("k") == (project / "k.spv").read_bytes()
 
 
-def test_every_compiler_flag_of_a_spec_is_reached(importer):
+def test_every_compiler_flag_of_a_spec_can_be_imported(importer):
     flags = "-fauto-bind-uniforms -fhlsl-16bit-types -fhlsl-iomap -fhlsl-offsets -fnan-clamp"
     (variant,) = importer.variants(f"glslc {flags} -fpreserve-bindings -w -Werror a.comp")
     assert variant.source.flags == get_args(CompilerFlag)
 
 
-def test_glslcs_flags_for_the_sources_that_follow(importer, project):
+def test_positional_glslc_flags_apply_to_the_sources_that_follow(importer, project):
     project.write("marked.glsl", "#version 450\n#pragma shader_stage(compute)\n")
     line = "glslc -c marked.glsl a.comp -fshader-stage=compute -fentry-point=f h.hlsl -xhlsl b.comp"
     found = {
@@ -97,7 +97,7 @@ def test_glslcs_flags_for_the_sources_that_follow(importer, project):
     assert found == {"marked": glsl, "a": glsl, "h": hlsl, "b": hlsl}
 
 
-def test_glslang(importer):
+def test_glslang_commands_are_imported(importer):
     first, second = importer.variants("""
         glslangValidator plain.glsl -D -V -S comp -e f --amb --hlsl-enable-16bit-types -Isub -Os -g0
         glslang --target-env spirv1.4 --target-env vulkan1.1 -Od -O --quiet --vn k -g0 a.comp -o z.h
@@ -128,7 +128,7 @@ def test_glslang(importer):
         ("glslc gone.comp", "there is no file 'gone.comp'"),
     ],
 )
-def test_a_difference_is_a_warning(importer, line, warning):
+def test_a_command_that_is_imported_inexactly_gives_a_warning(importer, line, warning):
     outcome = importer.run(f"glslc a.comp\n{line}")
     assert outcome.status == 0
     assert outcome.err.startswith("commands.txt:2: warning: ")
@@ -155,7 +155,7 @@ def test_a_difference_is_a_warning(importer, line, warning):
         ("glslang -V b.comp sub/a.comp", "cannot link several sources"),
     ],
 )
-def test_what_a_spec_cannot_say_is_an_error(importer, line, message):
+def test_a_command_that_a_spec_cannot_express_is_an_error(importer, line, message):
     log = f"glslc a.comp\n{line}"
     first_line = importer.error(log).split("\n")[0]
     assert first_line.startswith("commands.txt:2: error: ")
@@ -170,7 +170,7 @@ def test_a_flag_can_be_ignored_with_its_values(importer):
     assert list(importer.sources(log, "--ignore=-fubo-binding-base")) == ["a"]
 
 
-def test_outputs_with_one_stem(importer):
+def test_outputs_with_one_stem_are_merged_or_named_apart(importer):
     variants = importer.variants("""
         glslc a.comp -o old/k.spv
         glslc a.comp -o old/k.spv

@@ -50,14 +50,14 @@ glslangValidator b.comp
 
 
 @pytest.mark.parametrize("line", IN_SUB)
-def test_a_command_among_other_lines(importer, project, line):
+def test_a_command_is_found_among_other_log_lines(importer, project, line):
     project.write("flags.rsp", b"'sub/a.comp'\r\n@more.rsp")
     project.write("more.rsp", "-DX=1")
     assert importer.sources(OTHER_LINES + line) == {"k": ("sub/a.comp", {"X": "1"})}
     assert not importer.warnings or "glslang" in line
 
 
-def test_bom_crlf_spaces_and_accents(importer):
+def test_a_log_may_have_a_bom_crlf_spaces_and_accents(importer):
     lines = (
         'glslc "my kernels/flöu.comp" \\\r\n -DA\r\nglslc my\\ kernels/flöu.comp -o "é 1.spv"\r\n'
     )
@@ -66,7 +66,7 @@ def test_bom_crlf_spaces_and_accents(importer):
     assert importer.sources(log) == {"flöu": (path, {"A": ""}), "é 1": (path, {})}
 
 
-def test_quoting(importer):
+def test_shell_quoting_in_defines_is_undone(importer):
     line = r"""glslc a.comp -DA=f(1.0) "-DB=\"s\" \n" '-DC=a && $b' -DD=x\ \;y -DE=a#b -DF=2>log"""
     assert importer.sources(line)["a"][1] == {
         "A": "f(1.0)",
@@ -78,7 +78,7 @@ def test_quoting(importer):
     }
 
 
-def test_a_compilation_database(importer, project):
+def test_a_compilation_database_is_imported(importer, project):
     records = [
         {"directory": "/", "command": "cc -c x.c", "file": "x.c"},
         {"directory": str(project / "sub"), "arguments": ["glslc", "-DX=a; $b", "a.comp"]},
@@ -92,7 +92,7 @@ def test_a_compilation_database(importer, project):
 
 
 @pytest.mark.parametrize("tool", ["commands", "compdb"])
-def test_what_ninja_prints(importer, project, tool):
+def test_the_commands_that_ninja_prints_are_imported(importer, project, tool):
     project.write(
         "out/build.ninja",
         """
@@ -137,7 +137,7 @@ def test_paths_are_relative_to_the_spec_even_through_links(importer, project):
         ('[{"arguments": "glslc a.comp"}]', "not a compilation database"),
     ],
 )
-def test_what_cannot_be_read(importer, log, message):
+def test_an_unreadable_log_is_an_error(importer, log, message):
     assert message in importer.error(log)
 
 
@@ -150,7 +150,7 @@ def test_an_existing_spec_is_replaced_only_by_force(importer, project):
     assert "a.comp" in (project / "m.yaml").read_text()
 
 
-def test_the_manuals_example_through_a_pipe(project):
+def test_the_manuals_import_example_works_through_a_pipe(project):
     manual = (Path(__file__).parents[2] / "docs/import.md").read_text()
     commands, spec = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)[1:3]
     project.write("scale.comp", "")

@@ -106,7 +106,7 @@ def as_keys(variant):
     }
 
 
-def test_generated_libraries(importer, project):
+def test_random_libraries_survive_a_round_trip(importer, project):
     specs = ""
     for seed in range(ROUNDS):
         library = generated_library(random.Random(seed))
@@ -120,7 +120,7 @@ def test_generated_libraries(importer, project):
         assert form in specs
 
 
-def test_names_without_a_pattern_and_a_triangle(importer):
+def test_irregular_names_and_a_triangular_matrix_survive_a_round_trip(importer):
     rng = random.Random(0)
     library = {f"s{rng.getrandbits(40):x}": ("a.comp", {"ID": str(n)}) for n in range(200)}
     for m, n in combinations(range(1, 13), 2):
@@ -165,7 +165,7 @@ executables:
 """
 
 
-def test_a_generators_loops_come_back(importer, project):
+def test_a_generators_loops_are_recovered_as_a_matrix(importer, project):
     lines = []
     types = {"f32": "float", "f16": "float16_t", "i8": "int8_t"}
     for op, a, b, acc in product(["gemm", "gemv"], types, ["q4", "q5", "q8"], ["", "_acc16"]):

@@ -57,13 +57,13 @@ def assert_same(kernel, got, expected):
 
 
 @on_each_kernel
-def test_every_check_is_reached(kernel, outcome, lavapipe):
+def test_lavapipe_reaches_every_check_of_a_kernel(kernel, outcome, lavapipe):
     assert outcome(kernel, lavapipe).lines == checked_lines(kernel)
 
 
 @pytest.mark.parametrize("target", ["host", "baseline"])
 @on_each_kernel
-def test_local(kernel, target, outcome, local, lavapipe):
+def test_cpu_results_match_lavapipe(kernel, target, outcome, local, lavapipe):
     assert local.subgroup_size == lavapipe.subgroup_size
     assert_same(kernel, outcome(kernel, local, target), outcome(kernel, lavapipe))
 
@@ -78,7 +78,7 @@ class TestGpu:
 
 
 @pytest.mark.parametrize("kernel", [k for k in PACKAGE_OF if k.uses_subgroups], ids=str)
-def test_gpu_subgroups(kernel, outcome, cuda, vulkan_gpu):
+def test_cuda_subgroup_results_match_vulkan_on_the_gpu(kernel, outcome, cuda, vulkan_gpu):
     assert outcome(kernel, vulkan_gpu).lines == checked_lines(kernel)
     assert_same(kernel, outcome(kernel, cuda), outcome(kernel, vulkan_gpu))
 
@@ -110,7 +110,7 @@ def test_the_ptx_stores_no_part_of_a_wider_register(package):
         ("patterns", "scratch", 5, 1, "word 5 is"),
     ],
 )
-def test_one_wrong_bit_is_noticed(name, part, index, flip, message, outcome, lavapipe):
+def test_the_comparison_notices_one_wrong_bit(name, part, index, flip, message, outcome, lavapipe):
     (kernel,) = (kernel for kernel in PACKAGE_OF if kernel.name == name)
     right = outcome(kernel, lavapipe)
     damaged = getattr(right, part).copy()
@@ -119,7 +119,7 @@ def test_one_wrong_bit_is_noticed(name, part, index, flip, message, outcome, lav
     assert message in said
 
 
-def test_spirv_that_was_optimised_elsewhere(
+def test_spirv_optimised_by_spirv_opt_matches_lavapipe(
     package, build_package, outcome, local, lavapipe, tmp_path
 ):
     """spirv-opt leaves phis, switches that stand for early returns, and no variables."""

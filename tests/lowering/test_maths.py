@@ -166,7 +166,7 @@ def pairs(dtype, *more):
 
 @on_each_cpu
 @pytest.mark.parametrize("name", UNARY)
-def test_floats_are_within_a_few_ulp(name, cpu):
+def test_float_functions_are_within_a_few_ulp(name, cpu):
     reference, interval, allowed = UNARY[name]
     x = np.concatenate([edges(np.float32), any_bits(np.float32, 0), between(*interval)])
     if name in PERIODIC:
@@ -177,7 +177,7 @@ def test_floats_are_within_a_few_ulp(name, cpu):
 
 
 @pytest.mark.parametrize("name", UNARY)
-def test_every_half_is_all_but_correctly_rounded(name):
+def test_half_functions_are_almost_correctly_rounded(name):
     x = np.arange(2**16, dtype=np.uint16).view(np.float16)
     errors = ulp_errors(evaluate(name, x), UNARY[name][0](x.astype(np.float64)))
     assert_within(errors, 0.501, f"{name} of halves", x)
@@ -197,7 +197,7 @@ def test_angles_too_large_to_resolve_count_as_zero():
 
 
 @on_each_cpu
-def test_round_answers_are_exact(cpu):
+def test_answers_that_are_round_numbers_are_exact(cpu):
     def at(name, *arguments):
         return evaluate(name, *np.float32(arguments)[:, None], cpu=cpu)[0]
 
@@ -229,7 +229,7 @@ def test_atan2_is_within_a_few_ulp_in_every_quadrant(cpu):
 
 
 @pytest.mark.parametrize(("name", "reference"), [("pow", np.power), ("atan2", np.arctan2)])
-def test_pairs_of_halves_are_all_but_correctly_rounded(name, reference):
+def test_binary_half_functions_are_almost_correctly_rounded(name, reference):
     x, y = pairs(np.float16)
     # Through a float, which makes signalling NaN quiet.
     exact = reference(*(np.float32(1) * half + np.float64(-0.0) for half in (x, y)))

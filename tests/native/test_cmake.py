@@ -50,7 +50,7 @@ def translated(log):
     return sorted(re.findall(r"\] translate:\w+/(\S+)", log))
 
 
-def test_the_c_program_on_the_cpu(tree):
+def test_the_c_example_builds_with_cmake_and_runs_on_the_cpu(tree):
     shutil.copytree(EXAMPLES / "cpu", tree.root, dirs_exist_ok=True)
     tree.configure("Unix Makefiles", "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror")
     tree.build()
@@ -67,7 +67,7 @@ def test_the_c_program_on_the_cpu(tree):
         tree.run("normalise")
 
 
-def test_the_vulkan_client_on_lavapipe(tree, vulkan_include, vulkan_environment):
+def test_the_vulkan_example_runs_on_lavapipe(tree, vulkan_include, vulkan_environment):
     shutil.copytree(EXAMPLES / "vulkan", tree.root, dirs_exist_ok=True)
     loader, layer = VULKAN.files()
     vulkan = f"-DVulkan_INCLUDE_DIR={vulkan_include}", f"-DVulkan_LIBRARY={loader}"
@@ -127,7 +127,7 @@ int main(void) {
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
-def test_whatever_changes_is_rebuilt_and_then_nothing_is(tree, output, generator):
+def test_cmake_rebuilds_after_each_change_and_then_does_nothing(tree, output, generator):
     def result():
         tree.build()
         tree.assert_at_rest()
@@ -174,7 +174,7 @@ def test_a_depfile_names_the_package_and_none_of_the_outputs(project):
     assert own == [str(project / "a.comp"), str(project / "halbuild.yaml")]
 
 
-def test_an_edit_during_the_build_brings_the_outer_build_back(project, monkeypatch):
+def test_an_edit_during_the_build_makes_the_outer_build_run_again(project, monkeypatch):
     project.write("a.comp", kernel())
     project.spec("executables: {a: a.comp}")
     footprint = Executor.footprint

@@ -90,26 +90,26 @@ def packaged(build):
 @pytest.mark.parametrize(
     ("language", "flags"), [("c", ["-fsanitize=address,undefined"]), ("c++", ["-O2", "-flto"])]
 )
-def test_a_program_has_all_that_the_package_has(build, program, language, flags):
+def test_the_embedded_tables_match_the_package(build, program, language, flags):
     leaks = {"ASAN_OPTIONS": "detect_leaks=0"}  # which needs ptrace
     lines = program(build, DUMP, language=language, flags=flags, environment=leaks)
     assert sorted(lines) == packaged(build)
 
 
-def test_the_portable_form_needs_no_assembler(built, files, program):
+def test_portable_c_needs_no_assembler(built, files, program):
     build = built(files | {"m.yaml": SPEC.replace("embed: c", "embed: portable-c")})
     assert "asm" not in (build / "c/m_embed.c").read_text()
     assert sorted(program(build, DUMP)) == packaged(build)
 
 
 @pytest.mark.parametrize("triple", ["arm64-apple-macos", "x86_64-pc-windows-msvc", "i686-linux"])
-def test_it_compiles_for_other_systems(build, output, tmp_path, triple):
+def test_embedded_c_compiles_for_other_systems(build, output, tmp_path, triple):
     flags = ["-ffreestanding", "-std=c99", "-Wall", "-Wextra", "-Werror", f"--target={triple}"]
     output(*CLANG.files(), *flags, "-c", build / "c/m_embed.c", "-o", tmp_path / "m.o")
     assert (build / "c/m_embed.c.bin").read_bytes() in (tmp_path / "m.o").read_bytes()
 
 
-def test_the_files_are_the_same_in_any_folder(built, files, build):
+def test_embedded_c_is_the_same_in_any_build_folder(built, files, build):
     other = built(files)
     for path in (build / "c").iterdir():
         assert path.read_bytes() == (other / "c" / path.name).read_bytes()
@@ -122,7 +122,7 @@ def test_names_that_would_collide_get_identifiers_of_their_own(build, program):
     assert program(build, body) == NAMES
 
 
-def test_lookup_by_axes(build, program):
+def test_an_export_is_found_by_its_axis_values(build, program):
     body = r"""
     const halbuild_axis axes[] = {{"type", "f16"}, {"tile", "8"}, {"tile", "9"}};
     const char *scale = "scale_{type}_{tile}";
@@ -233,7 +233,7 @@ def test_vulkans_structs_show_the_capabilities_that_the_runtime_finds(
     assert {*expected.split(), "DotProductInputAll", "AtomicFloat32AddEXT"} <= set(found)
 
 
-def test_it_is_an_incremental_task(project):
+def test_embedding_is_incremental(project):
     project.write("a.comp", kernel())
     project.write("b.comp", kernel("y[i] += 1.0;"))
     project.spec("embed: c\nexecutables: {a: a.comp, b: b.comp}")

@@ -74,7 +74,7 @@ def assert_crashed(done):
     assert -done.returncode % 256 in (signal.SIGILL, signal.SIGSEGV, signal.SIGTRAP), done.stderr
 
 
-def test_a_kernel_gets_its_arguments(library):
+def test_iree_passes_a_kernel_its_arguments(library):
     flags = ["--device=local-sync", "--entry_point=1", "--workgroup_count=2,3,4", "--constant=0"]
     flags += ["--binding=3xi32=5,6,7", "--binding=24xi32=0"]
     assert_ran(benchmark(library, *flags, "--constant=7"))
@@ -95,7 +95,7 @@ def test_a_shader_gets_the_right_results_on_irees_threads(library, tmp_path, ord
     assert_crashed(benchmark(library, *flags))
 
 
-def test_what_iree_cannot_pass_is_an_error(project):
+def test_a_layout_that_iree_cannot_pass_is_an_error(project):
     project.write("a.comp", kernel())
     layout = "{constant_count: 65, bindings: [{ordinal: 0}, {ordinal: 1}]}"
     spec = f"executables: {{a: {{source: a.comp, layout: {layout}}}}}"

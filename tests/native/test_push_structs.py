@@ -61,7 +61,7 @@ def build(built):
     ("packing", "language", "second"),
     [("std140", "c", "[1][0]"), ("std430", "c++", "[1]"), ("scalar", "c", "[1]")],
 )
-def test_every_member_arrives(build, program, packing, language, second):
+def test_every_push_struct_member_reaches_the_kernel(build, program, packing, language, second):
     body = f"""
     m_push_{packing} p;
     float y[11] __attribute__((aligned(16)));
@@ -75,18 +75,18 @@ def test_every_member_arrives(build, program, packing, language, second):
     assert " ".join(program(build, body, language=language)) == "-1 2 3 4 5 6 7 8 9 10 1"
 
 
-def test_targets_that_disagree_have_a_struct_each(build, program):
+def test_targets_with_different_layouts_have_a_struct_each(build, program):
     sizes = "sizeof(m_push_typed), sizeof(m_push_typed_vk), sizeof ((m_push_words *)0)->words"
     assert program(build, f'printf("%zu %zu %zu", {sizes});') == ["4 8 12"]
 
 
-def test_a_compiler_that_lays_it_out_otherwise_stops(build):
+def test_a_push_struct_with_wrong_offsets_does_not_compile(build):
     command = ["cc", "-fsyntax-only", "-xc", "-Ddouble=float", "-include", "stddef.h"]
     done = subprocess.run([*command, build / "c/m_embed.h"], capture_output=True, text=True)
     assert done.returncode and "m_check_push_std430" in done.stderr
 
 
-def test_the_default_modules_names_are_not_those_of_the_shared_types(built, program):
+def test_the_default_module_name_does_not_collide_with_shared_types(built, program):
     spec = "embed: c\ndefines: {T: float}\ntargets: {cpu: {backend: llvm-cpu, formats: static}}\n"
     build = built({"halbuild.yaml": spec + "executables: {constant: a.comp}", "a.comp": TYPED})
     body = """float y __attribute__((aligned(16))); halbuild_push_constant push = {7};
@@ -94,7 +94,7 @@ def test_the_default_modules_names_are_not_those_of_the_shared_types(built, prog
     assert program(build, body) == ["7"]
 
 
-def test_a_target_without_shared_is_not_embedded(build, program):
+def test_a_target_without_the_shared_format_is_not_embedded(build, program):
     body = 'printf("%u %s", m_find("typed")->variant_count, m_find("typed")->variants->device);'
     assert program(build, body) == ["1 vulkan"]
     assert (build / f"c/libm_{os.uname().machine}.a").exists()

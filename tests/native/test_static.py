@@ -89,7 +89,7 @@ def test_the_table_lists_targets_in_order_of_preference(build, program):
     assert program(build, body) == ["picky", "v4", "v3", "v1"]
 
 
-def test_every_feature_reads_as_linux_reports_it(build, program):
+def test_cpu_feature_detection_agrees_with_linux(build, program):
     for architecture, known in options._ARCHITECTURES.items():
         assert any(feature_bits.masks(architecture, known.optional.split()))
     words = program(build, 'for (int i = 0; i < 8; ++i) printf("%u\\n", halbuild_cpu_word(i));')
@@ -99,7 +99,7 @@ def test_every_feature_reads_as_linux_reports_it(build, program):
         assert has == host_cpu().has(feature), feature
 
 
-def test_parts_cover_a_grid_once(build, program):
+def test_the_parts_of_a_split_dispatch_cover_the_grid_once(build, program):
     body = """
     uint32_t y[31] __attribute__((aligned(16))) = {0};
     const halbuild_grid grid = halbuild_workload(3, 7, 5); /* 2, 3 and 5 workgroups */
@@ -125,7 +125,7 @@ def test_two_modules_and_libc_link_into_one_program(build, program, flags):
     assert program(build, body, flags=flags) == ["101 50"]
 
 
-def test_an_archive_shows_only_its_table_and_needs_nothing(build, output):
+def test_an_archive_exports_only_its_table_and_imports_nothing(build, output):
     for archive in (build / "c").glob("*.a"):
         rows = output("readelf", "--wide", "--symbols", archive).splitlines()
         names = {row.split()[-1] for row in rows if re.search("GLOBAL|WEAK", row)}
@@ -136,7 +136,7 @@ def test_an_archive_shows_only_its_table_and_needs_nothing(build, output):
 
 
 @pytest.mark.parametrize(("cpu", "printed"), [("cortex-a53", "v8 6"), ("max", "dot 5")])
-def test_an_arm_cpu_chooses_too(build, output, tmp_path, cpu, printed):
+def test_an_arm_cpu_gets_the_first_target_that_it_can_run(build, output, tmp_path, cpu, printed):
     qemu, libc = QEMU.files()
     (tmp_path / "main.c").write_text(
         f"""#include "blas_cpu.h"

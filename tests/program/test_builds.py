@@ -75,7 +75,7 @@ def test_a_weight_or_a_function_changes_without_a_kernel_being_translated(projec
     assert project.build().did_nothing
 
 
-def test_a_kernel_s_new_layout_is_held_against_the_functions(project):
+def test_functions_are_checked_again_when_a_kernels_layout_changes(project):
     project.build()
     project.edit("add.comp", "y[i] += x[i];", "y[i] += 2 * x[i];")
     assert {task.partition(":")[0] for task in project.build().ran}.isdisjoint({"pool", "schedule"})
@@ -84,7 +84,7 @@ def test_a_kernel_s_new_layout_is_held_against_the_functions(project):
     assert "halbuild.yaml:19:34: error: 'add' may write the constant" in project.error(status=2)
 
 
-def test_the_manifest_has_the_plan(project):
+def test_the_manifest_has_each_functions_schedule_and_arena(project):
     project.build()
     manifest = project.manifest()
     shift, double = manifest["functions"]
@@ -107,7 +107,7 @@ def test_the_manifest_has_the_plan(project):
     ]
 
 
-def test_inspect_and_the_dumps_say_the_same(project):
+def test_inspect_and_the_dumps_show_the_same_functions(project):
     project.build("--dump-intermediates")
     shown = project.run("inspect", "build/m.halpkg").out
     for dump, line in {
@@ -130,7 +130,7 @@ def test_strip_unused_does_not_even_compile_what_no_function_uses(project):
     assert "did you mean 'spare'?" in project.error(status=2)
 
 
-def test_strip_unused_drops_what_only_its_code_could_name(project):
+def test_strip_unused_drops_exports_that_are_known_only_from_the_code(project):
     project.build()
     project.write("spare.spv", project.binary("spare"))
     project.edit("halbuild.yaml", "spare.comp", "spare.spv")
@@ -147,7 +147,7 @@ def test_a_partial_build_has_the_functions_that_it_can_run(project):
     assert function_names(project) == []
 
 
-def test_a_dry_run_foresees_the_tasks(project):
+def test_a_dry_run_lists_the_tasks_of_functions_and_pools(project):
     assert set(project.build("-n").ran) >= {"pool:m", "resolve:m/shift", "package:m"}
     project.build()
     assert project.build("-n").did_nothing

@@ -131,7 +131,7 @@ def build(tmp_path_factory):
 
 
 @pytest.mark.parametrize("mistake", MISTAKES, ids=lambda mistake: mistake[3])
-def test_mistake(build, mistake):
+def test_a_mistake_in_a_function_is_reported_at_its_location(build, mistake):
     old, new, culprit, *parts = mistake
     assert SPEC.count(old) == 1
     spec = SPEC.replace(old, new)

@@ -73,7 +73,7 @@ def test_every_source_gives_row_major_little_endian_bytes(source):
     assert read(*source) == ("f32", (5, 7), GRID.tobytes())
 
 
-def test_keys_conversions_and_types_that_numpy_lacks():
+def test_constants_support_keys_conversions_and_types_that_numpy_lacks():
     assert read("a.npz", npz(c=-GRID, k=GRID), key="k")[2] == GRID.tobytes()
     assert read("a.npy", npy(GRID.T.astype(float)), dtype="f16")[2] == GRID.T.astype("f2").tobytes()
     assert read("a.npy", npy(np.array([1, 255])), dtype="u8") == ("u8", (2,), b"\1\xff")
@@ -114,7 +114,7 @@ FAULTS = [
 
 
 @pytest.mark.parametrize(("path", "data", "keys", "message"), FAULTS, ids=[f[3] for f in FAULTS])
-def test_faults(path, data, keys, message):
+def test_a_bad_array_file_is_a_compile_error(path, data, keys, message):
     with pytest.raises(CompileError, match=message):
         read(path, data, **keys)
 
@@ -176,7 +176,7 @@ def weighted(project):
     return project
 
 
-def test_only_what_is_used_is_packaged_and_the_cpu_maps_it(weighted):
+def test_only_used_constants_are_packaged_and_the_cpu_maps_their_pool(weighted):
     weighted.build()
     binary = "binaries/m_constants_0.bin"
     assert weighted.manifest()["constant_pools"] == [{"binary": binary, "bytes": 256 + 140}]
@@ -215,7 +215,7 @@ def test_a_damaged_pool_is_refused_and_a_package_that_was_zipped_again_runs(weig
         assert (runtime.load(f"{method}.zip").total() == 3 * GRID.ravel()).all()
 
 
-def test_errors_and_warnings_point_at_the_spec(weighted):
+def test_errors_and_warnings_about_constants_point_at_the_spec(weighted):
     weighted.edit("halbuild.yaml", "net.b", "net.spar")
     error = weighted.error()
     assert "halbuild.yaml:10:" in error and "did you mean 'spare'?" in error

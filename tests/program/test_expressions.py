@@ -28,7 +28,7 @@ VALUES = {"h": 7, "w": 10, "gain": 0.5}
         ("true", 1),
     ],
 )
-def test_values(text, value):
+def test_an_expression_has_the_expected_value_and_type(text, value):
     found = parse(text).evaluate(VALUES)
     assert (found, type(found)) == (value, type(value))
     assert parse(text).is_whole({"gain"}) == (type(value) is int)
@@ -52,12 +52,12 @@ def test_values(text, value):
     ],
     ids=lambda value: value[:20],
 )
-def test_what_does_not_parse(text, message):
+def test_a_malformed_expression_is_refused(text, message):
     with pytest.raises(UsageError, match=message):
         parse(text)
 
 
-def test_what_has_no_value():
+def test_an_expression_with_no_value_is_an_error():
     with pytest.raises(UsageError, match=r"`h / \(w - 10\)` divides by zero for h = 7, w = 10"):
         parse("h / (w - 10)").evaluate(VALUES)
     with pytest.raises(UsageError, match="has no value for h = 7"):

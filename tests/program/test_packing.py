@@ -114,7 +114,7 @@ def test_a_chain_of_equal_steps_uses_two_slots(shape):
     assert (set(offsets.values()), total) == ({0, 16384}, 2 * 16384)
 
 
-def test_small_transients_share_the_place_of_a_large_one():
+def test_small_transients_reuse_the_memory_of_a_large_one():
     transients = [
         Tensor(name, "u8", (size,))
         for name, size in [("large", "4 * n"), ("hinge", "n"), ("a", "2 * n"), ("b", "2 * n")]

@@ -117,7 +117,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("spec", "message", "hint"), MISTAKES, ids=[m[1] for m in MISTAKES])
-def test_mistake(read, spec, message, hint):
+def test_a_spec_mistake_is_reported_with_its_location_and_a_hint(read, spec, message, hint):
     lines = spec.partition("»")[0].split("\n")
     error = read.error(spec.replace("»", "").encode())
     assert message in error.message
@@ -126,7 +126,7 @@ def test_mistake(read, spec, message, hint):
 
 
 @pytest.mark.parametrize("saved", [bytes, lambda b: b"\xef\xbb\xbf" + b.replace(b"\n", b"\r\n")])
-def test_the_command_shows_the_line_and_exits_with_2(project, saved):
+def test_a_spec_error_shows_its_line_and_exits_with_2(project, saved):
     project.write("halbuild.yaml", saved("executables: {é: {sorce: a.comp}}\n".encode()))
     assert project.error(status=2) == (
         "halbuild.yaml:1:19: error: unknown key 'sorce'\n"
@@ -136,7 +136,7 @@ def test_the_command_shows_the_line_and_exits_with_2(project, saved):
     )
 
 
-def test_an_error_in_an_included_file_points_there(read, project):
+def test_an_error_in_an_included_file_names_that_file(read, project):
     project.write("more/part.yaml", "executables:\n  a: ../b.comp\n")
     error = read.error(A + "include: more/part.yaml")
     assert error.message == "duplicate executable 'a'"

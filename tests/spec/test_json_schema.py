@@ -53,7 +53,7 @@ def test_every_spec_of_the_repository_and_its_manual_is_valid(validator):
         "executables: {a: {optimize: '{o}', workgroup_size: ['{n}', 2], matrix: {t: {x: }}}}",
     ],
 )
-def test_the_readers_short_forms_are_valid(validator, text):
+def test_the_schema_accepts_short_forms(validator, text):
     validator.validate(as_an_editor_reads(text))
 
 
@@ -71,11 +71,11 @@ def test_the_readers_short_forms_are_valid(validator, text):
         "executables: {a: {layout: {constant_count: -1}}}",
     ],
 )
-def test_a_wrong_value_is_invalid(validator, text):
+def test_the_schema_rejects_a_wrong_value(validator, text):
     assert not validator.is_valid(as_an_editor_reads(text))
 
 
-def test_each_misspelt_key_is_found(validator):
+def test_the_schema_rejects_each_misspelt_key(validator):
     spec = as_an_editor_reads("""
         defaults: {when: [{match: {}, optimize: none}]}
         targets: {_: {backend: cuda, arch: sm_80, condition: {device_name: x}}}
@@ -100,7 +100,7 @@ def test_each_misspelt_key_is_found(validator):
         assert not validator.is_valid(misspelt), key
 
 
-def test_the_command_prints_it_with_descriptions(project):
+def test_the_schema_command_prints_a_description_for_each_key(project):
     schema = json.loads(project.run("schema").out)
     entry = schema["definitions"]["spec.schema.Entry"]["properties"]
     assert [key for key, value in entry.items() if not value.get("description")] == []

@@ -59,7 +59,7 @@ def test_each_layer_overrides_those_below(read):
     assert list(defines["a"].values()) == names[::-1]
 
 
-def test_null_takes_away_and_other_keys_are_replaced(read):
+def test_null_removes_a_name_and_other_keys_are_replaced(read):
     variants = read.variants("""
         defines: {A: 1, B: 2}
         include_dirs: inc
@@ -90,7 +90,7 @@ def test_null_takes_away_and_other_keys_are_replaced(read):
         ("both[f16, q8_0]", "f16 q8_0"),
     ],
 )
-def test_axis(read, axis, values):
+def test_an_axis_expression_expands_to_its_values(read, axis, values):
     variants = read.variants(f"""
         axes:
           both: floats + quants
@@ -106,7 +106,7 @@ def test_axis(read, axis, values):
     assert all((v.optimize == "none") == (name == "kq8_0") for name, v in variants.items())
 
 
-def test_placeholders(read):
+def test_placeholders_are_filled_from_axes_and_vars(read):
     (variant,) = read.variants("""
         executables:
           "{long}":
@@ -141,7 +141,7 @@ def test_a_label_adds_or_replaces_axes(read):
     assert " ".join(variants) == "add_f32 add_f16 xor_i32 dot_f32x2 dot_f16x2 dot_f16x4"
 
 
-def test_choosing_targets_and_sources(read, project):
+def test_patterns_choose_targets_and_per_target_sources(read, project):
     project.write("vk-b.comp", "")
     variants = read.variants("""
         targets:
@@ -169,7 +169,7 @@ def test_choosing_targets_and_sources(read, project):
     }
 
 
-def test_exports_and_layouts(read):
+def test_declared_exports_and_layouts_reach_the_variant(read):
     variants = read.variants("""
         executables:
           renamed: {source: d.hlsl, entry_point: CSMain, exports: other}
@@ -194,7 +194,7 @@ def test_exports_and_layouts(read):
     assert q.layout.bindings == (Binding(0, flags=("read-only",)), Binding(3))
 
 
-def test_native_code_stands_in_for_the_shader_beside_it(read):
+def test_native_code_takes_its_layout_from_the_shader_it_replaces(read):
     variants = read.variants("""
         targets: {vk: {backend: vulkan-spirv}, cpu: {backend: llvm-cpu}}
         defaults: {source: {cpu: c.ll, default: a.comp}, defines: {N: 4}}
@@ -204,7 +204,7 @@ def test_native_code_stands_in_for_the_shader_beside_it(read):
     assert {variant.portable for variant in variants.values()} == {None}
 
 
-def test_module_keys(read, project):
+def test_top_level_keys_reach_the_library(read, project):
     project.write("blas.yaml", "executables: {a: a.comp}\nlink: {max_exports: 9}\ndebug_level: 2")
     library = read.library("blas.yaml", backends=())
     assert (library.module, library.linking, library.debug_level) == ("blas", Linking(9), 2)
@@ -230,7 +230,7 @@ def test_included_files_share_names_and_keep_their_own_paths(read, project):
     assert len(read.library().files) == 3
 
 
-def test_anchors_and_merge_keys(read):
+def test_yaml_anchors_and_merge_keys_are_expanded(read):
     defines = read.defines("""
         x-first: &first {A: 1, B: 1}
         x-second: &second {B: 2, C: 2, D: 2}
@@ -253,7 +253,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("how", SAVED)
-def test_a_spec_as_people_save_it(read, project, how):
+def test_a_spec_is_read_whatever_its_encoding_and_line_endings(read, project, how):
     project.write("my kernels/flöu.comp", "")
     text = textwrap.dedent("""\
         executables:
@@ -267,7 +267,7 @@ def test_a_spec_as_people_save_it(read, project, how):
     assert (source.path, source.defines) == ("my kernels/flöu.comp", (("A", "1"), ("B", "")))
 
 
-def test_executables_that_differ_only_in_defines_keep_what_is_their_own(read):
+def test_executables_of_one_matrix_do_not_share_name_dependent_settings(read):
     variants = read.variants("""
         executables:
           "o{n}": {source: e.o, matrix: {n: [1, 2]}}

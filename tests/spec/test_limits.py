@@ -55,12 +55,12 @@ PAST = {
 
 
 @pytest.mark.parametrize("what", PAST)
-def test_past_a_limit(read, what):
+def test_a_spec_past_a_limit_is_refused(read, what):
     text, message = PAST[what]
     assert message in read.error(text.encode()).message
 
 
-def test_include_depth(read, project):
+def test_includes_may_nest_only_to_the_limit(read, project):
     for n in range(32):
         project.write(f"{n}.yaml", f"include: {n + 1}.yaml")
     project.write("32.yaml", "{}")

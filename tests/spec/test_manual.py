@@ -30,12 +30,12 @@ def example(read, project):
     return variants
 
 
-def test_every_key_is_explained():
+def test_the_manual_explains_every_spec_key():
     kinds = schema.Root, schema.Entry, schema.Rule, schema.TargetKeys, schema.LayoutKeys
     assert [key for kind in kinds for key in keys_of(kind) if f"`{key}`" not in MANUAL] == []
 
 
-def test_the_short_examples(example):
+def test_the_manuals_short_examples_expand_as_described(example):
     variants = example("The spec")
     assert len(variants) == 10
     defines = dict(variants["scale_f16_16/vk-desktop"].source.defines)
@@ -46,7 +46,7 @@ def test_the_short_examples(example):
     assert {v.exports for v in example("Exports and layouts").values()} == {("saxpy", "sscal")}
 
 
-def test_a_generator_with_nested_loops(example):
+def test_the_manuals_nested_loop_example_matches_its_generator(example):
     widths = {"int8": "4", "int4": "8", "lut3": "8"}
     expected = {}
     for a, b in product(["f32", "f16", "bf16", *widths], ["f32", "f16"]):
@@ -74,7 +74,7 @@ def test_a_generator_with_nested_loops(example):
     assert f"That is {len(found)} executables, from `gemm" in MANUAL
 
 
-def test_a_file_for_each_shader(example):
+def test_the_manuals_file_per_shader_example_expands_as_described(example):
     variants = example("Pattern: a YAML file for each shader")
     assert f"That is {len(variants)} executables, from `copy" in MANUAL
     assert "sigmoid_buffer_int32" not in variants
