@@ -1,10 +1,10 @@
 """halbuild: make for compute kernels."""
 
-TYPE_CHECKING = False  # a build with nothing to do has no time to import `typing`, or the API
+TYPE_CHECKING = False  # The command has no time to import the API.
 if TYPE_CHECKING:
-    from halbuild.api import build, doit_tasks
+    from halbuild.api import build, doit_tasks, graph
 
-__all__ = ["build", "doit_tasks"]
+__all__ = ["build", "doit_tasks", "graph"]
 __version__ = "0.1.0"
 
 

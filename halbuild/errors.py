@@ -1,7 +1,7 @@
 """What halbuild tells its user. A `HalbuildError` is a clean message; only a bug is a traceback."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -105,6 +105,12 @@ class SpecError(UsageError):
 class CompileError(HalbuildError):
     """A kernel cannot be built for a target. It fails one task."""
 
+    @classmethod
+    def of_system(cls, error: OSError) -> Self:
+        """For a full disk, or a file that may not be written."""
+        path = error.filename2 or error.filename
+        return cls(error.strerror or str(error), Location(os.fsdecode(path)) if path else None)
+
 
 class ToolchainError(HalbuildError):
     """A native tool is missing and cannot be installed."""
@@ -142,3 +148,12 @@ def display_path(path: str) -> str:
     """`path` as the user would type it: relative if it lies under the working folder."""
     relative = os.path.relpath(path)
     return os.path.normpath(path) if relative.startswith("..") else relative
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def some(names: Sequence[str], most: int = 4) -> str:
+    others = len(names) - most
+    return ", ".join(names[:most]) + (f" and {others:,} more" if others > 0 else "")

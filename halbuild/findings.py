@@ -1,52 +1,5 @@
-"""The errors and warnings of a build, each shown once however many tasks share it."""
+"""The import path under which `BuildFailed` is documented."""
 
-from collections.abc import Iterable
-from typing import Any
+from halbuild.engine.diagnostics import BuildFailed
 
-from halbuild.errors import Diagnostic, HalbuildError
-from halbuild.model.request import Result
-from halbuild.words import subject_of
-
-_SHOWN = 50
-_TASKS_NAMED = 3
-
-
-class Findings:
-    def __init__(self) -> None:
-        self.tasks: dict[Diagnostic, list[str]] = {}
-
-    def add(self, task: str, diagnostics: Iterable[Diagnostic]) -> None:
-        for diagnostic in diagnostics:
-            self.tasks.setdefault(diagnostic, []).append(task)
-
-    def __str__(self) -> str:
-        """Warnings first, so that the errors are what stays on the screen."""
-        errors_first = sorted(self.tasks, key=lambda diagnostic: diagnostic.severity)
-        shown = sorted(errors_first[:_SHOWN], key=lambda diagnostic: diagnostic.severity == "error")
-        paragraphs = [f"{diagnostic}\n  in {self._where(diagnostic)}" for diagnostic in shown]
-        if hidden := len(self.tasks) - len(shown):
-            paragraphs.append(f"... and {hidden:,} more; --only narrows a build down")
-        return "\n".join(paragraphs)
-
-    def _where(self, diagnostic: Diagnostic) -> str:
-        first, *others = tasks = sorted(set(self.tasks[diagnostic]))
-        if not others:
-            return first
-        more = ", ..." if len(tasks) > _TASKS_NAMED else ""
-        variants = ", ".join(map(subject_of, tasks[:_TASKS_NAMED]))
-        return f"{len(tasks):,} variants: {variants}{more}"
-
-
-class BuildFailed(HalbuildError):
-    """At least one task failed."""
-
-    def __init__(self, result: Result, findings: Findings, stamps: dict[str, Any]) -> None:
-        super().__init__(f"{len(result.failed):,} failed")
-        self.result = result
-        self.stamps = stamps
-        """Until one of these files changes, it would fail again."""
-        self.diagnostics = tuple(findings.tasks)
-        self._findings = findings
-
-    def __str__(self) -> str:
-        return str(self._findings)
+__all__ = ["BuildFailed"]

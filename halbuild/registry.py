@@ -1,4 +1,4 @@
-"""Backends and devices by name: the built-in ones, and those that other packages add."""
+"""Backends, front ends and devices by name: the built-in ones, and those of plug-ins."""
 
 import pkgutil
 from collections.abc import Mapping
@@ -28,6 +28,10 @@ class Registry:
     def names(self) -> list[str]:
         return list(self._all)
 
+    def adds(self, name: str) -> bool:
+        """Whether a plug-in has this name."""
+        return name in self._all and name not in self._built_in
+
     def reference(self, name: str, where: Location | None = None) -> str:
         """What is registered as `name`, without importing it."""
         if found := self._built_in.get(name) or self._all.get(name):
@@ -55,6 +59,15 @@ BACKENDS = Registry(
         "vulkan-spirv": "halbuild.backends.vulkan_spirv:VulkanSpirv",
         "llvm-cpu": "halbuild.backends.llvm_cpu:LlvmCpu",
         "cuda": "halbuild.backends.cuda:Cuda",
+    },
+)
+
+FRONTENDS = Registry(
+    "front end",
+    "halbuild.frontends",
+    {
+        language: f"halbuild.frontends:{language.upper()}"
+        for language in ("glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object")
     },
 )
 

@@ -9,15 +9,15 @@ import sys
 
 import pytest
 
-from halbuild import api
-from halbuild.engine.pool import Pool
+from halbuild import session
+from halbuild.engine.workers import WorkerPool
 
 _UNSEEN_BY_WORKERS = ("PYTEST_CURRENT_TEST", "HALBUILD_CACHE", "HALBUILD_REMOTE")
 _KEPT = 3
-_new_pool = api.new_pool
+_new_pool = session.new_pool
 
 
-class _Lent(Pool):
+class _Lent(WorkerPool):
     def close(self):
         if self._busy:  # the build was interrupted
             super().close()
@@ -32,24 +32,24 @@ def pytest_configure(config):
 def _warm_workers():
     pools = {}
 
-    def lend(manner):
-        if manner.scheduler is not None:
-            return _new_pool(manner)
+    def lend(options):
+        if options.uses_dask:
+            return _new_pool(options)
         environment = (v for v in os.environ.items() if not v[0].startswith(_UNSEEN_BY_WORKERS))
-        key = manner.jobs, *sys.path, *sorted(environment)
-        pools[key] = pools.pop(key, None) or _Lent(manner.jobs)
+        key = options.workers, *sys.path, *sorted(environment)
+        pools[key] = pools.pop(key, None) or _Lent(options.workers)
         if len(pools) > _KEPT:
-            Pool.close(pools.pop(next(iter(pools))))
+            WorkerPool.close(pools.pop(next(iter(pools))))
         return pools[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(api, "new_pool", lend)
+        patch.setattr(session, "new_pool", lend)
         yield
     for pool in pools.values():
-        Pool.close(pool)
+        WorkerPool.close(pool)
 
 
 @pytest.fixture(autouse=True)
 def _new_workers(request, monkeypatch):
     if request.node.get_closest_marker("new_workers"):
-        monkeypatch.setattr(api, "new_pool", _new_pool)
+        monkeypatch.setattr(session, "new_pool", _new_pool)

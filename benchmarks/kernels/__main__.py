@@ -15,7 +15,7 @@ from benchmarks.kernels import runners
 from benchmarks.kernels.cases import CASES
 from benchmarks.kernels.results import chart, table
 from halbuild import runtime
-from halbuild.engine.events import Ending, Listener
+from halbuild.engine.events import TaskStatus, Listener
 from halbuild.errors import Diagnostic
 from halbuild.model.action import Action
 from tests.devices import LAVAPIPE, VULKAN
@@ -35,7 +35,7 @@ class Stopwatch(Listener):
         self.translations: list[float] = []
         self._last = time.perf_counter()
 
-    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
+    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
         now = time.perf_counter()
         if action.id.startswith("translate:") and action.id.endswith("/cpu"):
             self.translations.append(1000 * (now - self._last))

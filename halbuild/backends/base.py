@@ -1,7 +1,9 @@
 """What a backend is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from halbuild.backends.edited import Edited
@@ -20,6 +22,16 @@ if TYPE_CHECKING:
     from halbuild.embed.catalogue import Catalogue
 
 TargetOptions = TypeVar("TargetOptions")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One of a stage's dumps."""
+
+    extension: str
+    render: Callable[[bytes], str] | None = None
+    """Gives the text from the code that the stage made. Without it, a dump task runs the stage
+    again, and the stage calls `job.dump`."""
 
 
 class Backend(ABC, Generic[TargetOptions]):
@@ -66,6 +78,8 @@ class Backend(ABC, Generic[TargetOptions]):
     """The one of those, if any, that `combine` makes one library of."""
     separate_binaries: ClassVar[bool] = False
     """Whether each executable has a file of its own, which is of use even if another fails."""
+    dumps: ClassVar[Mapping[Stage, tuple[Listing, ...]]] = {}
+    """Those of `configure` and `translate`, each stage's most telling one first."""
     substitutes: ClassVar[tuple[str, ...]] = ()
     """The extensions of those of `translate`'s dumps that `substitute` can read back."""
 
@@ -108,8 +122,22 @@ class Backend(ABC, Generic[TargetOptions]):
     ) -> Module:
         """Optimise, and generate code."""
 
+    def renders(self, stage: Stage) -> bool:
+        """Whether all of a stage's dumps come from its code, so that it need not run again.
+
+        A subclass that overrides the stage may dump more than its parent declared.
+        """
+        last = next(kind for kind in type(self).__mro__ if {stage, "dumps"} & vars(kind).keys())
+        listings = vars(last).get("dumps", {}).get(stage)
+        return bool(listings) and all(listing.render for listing in listings)
+
+    def render(self, job: Job, stage: Stage, module: Module) -> None:
+        for listing in self.dumps.get(stage, ()):
+            if listing.render:
+                job.dump(listing.extension, partial(listing.render, module.code))
+
     def allocator(self) -> str:
-        """A `malloc` library that makes `translate` quicker, and changes none of its results.
+        """A `malloc` library that makes `translate` quicker, and changes no result.
 
         A build with much to translate starts workers that preload it.
         """

@@ -27,7 +27,7 @@ def configured(
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     """Refuse what cannot be lowered while its line is known, then forget the lines.
 
-    Without them, an edit to a comment translates nothing.
+    Without them, an edit to a comment translates nothing. A dump keeps them, for its reader.
     """
     reflection, entry_points = configure_spirv(module, configuration)
     for entry in entry_points:
@@ -40,10 +40,13 @@ def configured(
 
 
 def kernels(
-    job: Job, module: Module, optimize: Optimize, hardware: Hardware
+    job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel, hardware: Hardware
 ) -> Iterator[tuple[str, ScalarKernel]]:
     """Each entry point of a configured module, and a symbol that no different code has."""
     reflection = Reflection(Binary.parse(module.code))
-    unique = symbol_hash(module, optimize)
+    built = module
+    if debug_level < 2 and job.dumping:  # The dump must have the symbols that the binary has.
+        built = Module(spirv_tools.optimize(module.code, Dialect(), _STRIP), module.interface)
+    unique = symbol_hash(built, optimize)
     for index, entry in enumerate(module.interface.entry_points):
         yield f"kernel{index}_{unique}", read_kernel(reflection, entry, hardware, job.target)

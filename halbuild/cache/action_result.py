@@ -11,6 +11,7 @@ from typing import Annotated
 import msgspec
 
 from halbuild.model.action import Digest, Record, digest_of
+from halbuild.model.views import name_of
 
 HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
 """bazel-remote compares both with exactly this text, and otherwise speaks protobuf."""
@@ -68,7 +69,8 @@ def decode(data: bytes) -> tuple[Entry, dict[Digest, int]]:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Damaged from None
     sizes = {blob.digest.hash: blob.digest.size_bytes for blob in blobs}
-    paths = (path for paths in (entry.record.reads, *entry.read_sets) for path in paths)
+    names = (name for names in (entry.record.reads, *entry.read_sets) for name in names)
+    paths = (name.removesuffix(name_of("", "code")) for name in names)
     if sizes.keys() != set(entry.record.blobs()) or "\0" in "".join(paths):
         raise Damaged
     return entry, sizes

@@ -19,14 +19,14 @@ DEFAULT_LIMIT = "5G"
 _UNITS = ("", "K", "M", "G", "T")
 
 
-def size_limit(given: str | None = None) -> int:
-    """The limit in bytes, from text like `500M` or else from the environment."""
-    text = given or os.environ.get("HALBUILD_CACHE_SIZE") or DEFAULT_LIMIT
+def size_limit(given: str | None) -> int:
+    """The limit in bytes, from text like `500M`."""
+    text = given or DEFAULT_LIMIT
     if not (
         found := re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *(?:([KMGT])I?)?B?", text.strip().upper())
     ):
-        origin = "the cache's size" if given else "HALBUILD_CACHE_SIZE"
-        raise UsageError(f"{origin} is '{text}', which is no size", hint="such as 500M or 20G")
+        hint = "give --cache-size or HALBUILD_CACHE_SIZE a size such as 500M or 20G"
+        raise UsageError(f"the cache's size is '{text}', which is no size", hint=hint)
     return int(float(found[1]) * (1 << 10 * _UNITS.index(found[2] or "")))
 
 

@@ -20,7 +20,7 @@ from halbuild.cache.http_client import HttpClient as Server
 from halbuild.cache.http_client import Unavailable
 from halbuild.cache.store import LostBlob, Store
 from halbuild.model.action import Action, Digest, Record, digest_of
-from halbuild.model.request import Remote
+from halbuild.options import RunOptions
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -46,13 +46,13 @@ class RemoteCache:
     CONNECTIONS = 32
     """For downloads, and as many again for uploads, so that no lookup queues behind them."""
 
-    def __init__(self, remote: Remote, folder: str, note: Callable[[str], None]) -> None:
+    def __init__(self, options: RunOptions, folder: str, note: Callable[[str], None]) -> None:
         self._store = Store(folder)
         self._note = note
-        self._writing = not remote.read_only
-        self._timeout = remote.timeout
+        self._writing = not options.remote_read_only
+        self._timeout = options.remote_timeout
         self._warned = threading.Lock()
-        self._server = Server(remote.url, remote.timeout, self._warn)
+        self._server = Server(options.remote_cache or "", self._timeout, self._warn)
         self._downloads = ThreadPoolExecutor(self.CONNECTIONS)
         self._uploads = ThreadPoolExecutor(self.CONNECTIONS)
         self._offers: dict[Digest, Future[None] | None] = {}

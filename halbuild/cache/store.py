@@ -15,6 +15,7 @@ from typing import IO, TypeVar
 import msgspec
 from msgspec import Struct
 
+from halbuild.host.files import preallocate
 from halbuild.model.action import Digest, Record, digest_of
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ class Store:
             yield (blob := NewBlob(file))
             file.flush()
             blob.digest = stand_in or _digest(file)
-            _allocate(file)
+            preallocate(file.fileno(), file.tell())
             self._adopt(file, blob.digest)
 
     @contextmanager
@@ -162,7 +163,7 @@ class Store:
             file.writelines(chunks)
             file.flush()
             if os.path.exists(path):
-                _allocate(file)
+                preallocate(file.fileno(), file.tell())
             _rename(file.name, path)
 
     def _adopt(self, file: IO[bytes], digest: Digest) -> None:
@@ -197,12 +198,6 @@ class Store:
 def space_for(size: int) -> int:
     """What a file takes of a disk."""
     return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
-
-
-def _allocate(file: IO[bytes]) -> None:
-    """Or ext4 would write it all out before renaming it over an older file."""
-    if size := file.tell():
-        os.posix_fallocate(file.fileno(), 0, size)
 
 
 def _digest(file: IO[bytes]) -> Digest:

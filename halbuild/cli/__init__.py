@@ -4,15 +4,13 @@ import os
 import sys
 from collections.abc import Sequence
 
-from halbuild.cli import receipt
-
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        status = 0 if receipt.answers(words) else _run(words)
+        status = _run(words)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
@@ -41,7 +39,6 @@ def _run(words: list[str]) -> int:
     from halbuild.cli.parser import parse
 
     arguments = parse(words)
-    arguments.command_line = words
     gc.set_threshold(1_000_000)  # a plan is many small objects, and next to no garbage
     atexit.register(gc.freeze)  # or Python would search them for it on its way out
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

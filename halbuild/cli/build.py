@@ -6,68 +6,64 @@ Exits with 0 on success, 1 when a task fails, and 2 for a bad spec or bad usage.
 import argparse
 import sys
 
-from halbuild import api
-from halbuild.cli import options, receipt
-from halbuild.cli.progress import Reporter, last_line
-from halbuild.engine.folder import BuildFolder
-from halbuild.model.request import Request, Result
+from halbuild.cli import options
+from halbuild.cli.progress import ProgressDisplay
+from halbuild.engine.events import Result
+from halbuild.options import Request
+from halbuild.session import Session
 
 EXAMPLE = "halbuild build imaging.yaml --only 'blur_*' --target 'vk-*' --dump-intermediates"
-
-_MORE_THAN_A_LINE = ("depfile", "stamp", "stats", "substitute", "trace", "verify")
-"""The flags that have an effect even when there is nothing to build, and so get no receipt."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_build_options(parser)
-    parser.add_argument("--json", action="store_true", help="print only task ids, as one object")
-    parser.add_argument("--depfile", metavar="FILE", help="list what was read, for Make or Ninja")
-    parser.add_argument("--stamp", metavar="FILE", help="touch on success; the depfile's target")
-    parser.add_argument("--trace", metavar="FILE", help="write a Chrome trace of the build")
-    parser.add_argument(
-        "--stats", action="store_true", help="print the critical path, slow kernels and cache hits"
-    )
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("-n", "--dry-run", action="store_true", help="list the tasks that may have to run")
-    add("--verify", action="store_true", help="then build again from nothing, and compare")
+    add = parser.add_argument
+    add("--json", action="store_true", help="print task ids and diagnostics, as one object")
+    add("--depfile", metavar="FILE", help="list what was read, for Make or Ninja")
+    add("--stamp", metavar="FILE", help="touch on success; the depfile's target")
+    add("--trace", metavar="FILE", help="write a Chrome trace of the build")
+    add("--stats", action="store_true", help="print the critical path, slow kernels and cache hits")
+    either = parser.add_mutually_exclusive_group()
+    options.add_flags(either, "dry_run")
+    help = "then build again from nothing, and compare"
+    either.add_argument("--verify", action="store_true", help=help)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result, ok = Result(), False
+    display, result, ok = ProgressDisplay(quiet=arguments.json), Result(), False
     try:
-        result = _build(arguments, request := options.request(arguments))
-        if result.ok and not arguments.dry_run:
-            _follow_up(arguments, request, result)
+        request, run_options = options.resolve(arguments)
+        with Session(run_options) as session:
+            result = _build(arguments, session, request, display)
+            if result.ok and not run_options.dry_run:
+                _follow_up(arguments, session, request, result)
         ok = result.ok
+    except Exception as error:
+        if diagnostics := getattr(error, "diagnostics", None):  # such as those of a bad spec
+            display.diagnostics.add("", diagnostics)
+        raise
     finally:
         if arguments.json:
-            print(_as_json(result, ok=ok))
+            print(_as_json(result, display, ok=ok))
     return 0 if ok else 1
 
 
-def _build(arguments: argparse.Namespace, request: Request) -> Result:
-    reporter = Reporter(quiet=arguments.json)
-    manner = options.manner(arguments)._replace(dry_run=arguments.dry_run)
+def _build(
+    arguments: argparse.Namespace, session: Session, request: Request, display: ProgressDisplay
+) -> Result:
     recorder = None
     if arguments.trace or arguments.stats:
         from halbuild.insight import timing
 
-        recorder = timing.Recorder(reporter)
-    try:
-        with reporter:
-            result = api.run(request, manner, BuildFolder(arguments.output), recorder or reporter)
-    except Exception as error:
-        from halbuild.findings import BuildFailed
-
-        if not isinstance(error, BuildFailed):
-            raise
-        result = error.result
-    if arguments.dry_run:
-        reporter.foresee(result)
+        recorder = timing.Recorder(display)
+    with display:
+        result = session.try_build(request, recorder or display)
+    if session.options.dry_run:
+        display.foresee(result)
     else:
-        reporter.conclude(result, partial=request.partial)
-    if request.substitutes and result.packages and not arguments.dry_run:
-        reporter.note("the package holds edited code; the next plain build restores it")
+        display.conclude(result, partial=request.partial)
+    if request.substitutes and result.packages and not session.options.dry_run:
+        display.note("the package holds edited code; the next plain build restores it")
     if recorder and arguments.trace:
         timing.write_trace(recorder, arguments.trace)
     if recorder and arguments.stats:
@@ -75,26 +71,15 @@ def _build(arguments: argparse.Namespace, request: Request) -> Result:
     return result
 
 
-def _follow_up(arguments: argparse.Namespace, request: Request, result: Result) -> None:
+def _follow_up(
+    arguments: argparse.Namespace, session: Session, request: Request, result: Result
+) -> None:
     if arguments.verify:
-        _verify(arguments, request)
-    if arguments.stamp or arguments.depfile:
-        _tell_outer_build(arguments, request, result)
-    if not any(getattr(arguments, flag) for flag in _MORE_THAN_A_LINE):
-        packages, folder = result.packages, BuildFolder(arguments.output)
-        line = last_line(packages, partial=request.partial)
-        answer = _as_json(Result(), ok=True) if arguments.json else line
-        receipt.leave(arguments.command_line, folder, arguments.specs, request, packages, answer)
-
-
-def _as_json(result: Result, *, ok: bool) -> str:
-    import json
-
-    tasks = {"ran": result.ran, "cached": result.cached, "failed": result.failed}
-    return json.dumps({"ok": ok, **tasks})
-
-
-def _tell_outer_build(arguments: argparse.Namespace, request: Request, result: Result) -> None:
+        with (display := ProgressDisplay(quiet=arguments.json)):
+            session.verify(request, display)
+        display.say("verified: a build from nothing gives the same bytes")
+    if not (arguments.stamp or arguments.depfile):
+        return
     from pathlib import Path
 
     from halbuild.engine.depfile import write_depfile
@@ -104,15 +89,13 @@ def _tell_outer_build(arguments: argparse.Namespace, request: Request, result: R
         Path(stamp).touch()
     if depfile := arguments.depfile:
         # Make and Ninja know a file by how their own rules spell it.
-        folder = Path(arguments.output)
-        packages = [str(folder / Path(path).name) for path in result.packages]
+        packages = [str(Path(session.options.output, Path(p).name)) for p in result.packages]
         targets = [stamp] if stamp else packages or [depfile]
-        write_depfile(depfile, targets, request, BuildFolder(folder))
+        write_depfile(depfile, targets, session.inputs(request), session.folder)
 
 
-def _verify(arguments: argparse.Namespace, request: Request) -> None:
-    reporter = Reporter(quiet=arguments.json)
-    with reporter:
-        folder = BuildFolder(arguments.output)
-        api.verify(request, options.manner(arguments), folder, reporter)
-    reporter.say("verified: a build from nothing gives the same bytes")
+def _as_json(result: Result, display: ProgressDisplay, *, ok: bool) -> str:
+    import json
+
+    tasks = {"ran": result.ran, "cached": result.cached, "failed": result.failed}
+    return json.dumps({"ok": ok, **tasks, "diagnostics": display.diagnostics.as_json()})

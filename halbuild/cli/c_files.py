@@ -10,8 +10,8 @@ import os
 from halbuild.cli import options
 from halbuild.embed.catalogue import prefix_of
 from halbuild.plan.c_files import c_files
-from halbuild.plan.names import FileNames, package_path
-from halbuild.plan.selection import read_libraries
+from halbuild.plan.names import package_path
+from halbuild.plan.selection import select
 
 EXAMPLE = "halbuild c-files imaging.yaml -o out"
 
@@ -22,16 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    modules = []
-    for library in read_libraries(options.request(arguments), FileNames()):
-        files = [os.path.join(arguments.output, path) for path in c_files(library)]
+    modules, (request, run_options) = [], options.resolve(arguments)
+    for library in select(request).libraries:
+        files = [os.path.join(run_options.output, path) for path in c_files(library)]
         if files and not arguments.json:
             print(*files, sep="\n")
         modules.append(
             {
                 "prefix": prefix_of(library.module),
                 "specs": list(library.files),
-                "package": os.path.join(arguments.output, package_path(library)),
+                "package": os.path.join(run_options.output, package_path(library.module)),
                 "files": files,
             }
         )

@@ -10,25 +10,24 @@ Each is safe while builds run.
 import argparse
 from collections.abc import Sequence
 
-from halbuild import api
 from halbuild.cache import upkeep
 from halbuild.cache.limit import readable_size, running_since, size_limit
 from halbuild.cli import options
-from halbuild.words import counted
+from halbuild.errors import counted
+from halbuild.options import run_options
 
 EXAMPLE = "halbuild cache prune --cache-size 500M"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=_ACTIONS)
-    parser.add_argument("--cache", metavar="DIR", help=options.CACHE_HELP)
-    options.add_cache_size(parser)
+    options.add_flags(parser, "cache", "cache_size", off=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    folder = api.manner_of(None, arguments.cache or True).cache
-    assert folder
-    return _ACTIONS[arguments.action](folder, size_limit(arguments.cache_size))
+    given = run_options(vars(arguments))
+    assert given.cache_folder
+    return _ACTIONS[arguments.action](given.cache_folder, size_limit(given.cache_size))
 
 
 def _info(folder: str, limit: int) -> int:

@@ -4,15 +4,15 @@ The cache is kept, so the next build is quick.
 """
 
 import argparse
-import os
 
 from halbuild.cli import options
+from halbuild.engine.events import Console
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
-from halbuild.errors import display_path
+from halbuild.errors import counted, display_path
 from halbuild.model.action import Owner
+from halbuild.options import run_options
 from halbuild.spec.find import find_specs
-from halbuild.words import counted, note
 
 EXAMPLE = "halbuild clean -o build -n"
 
@@ -20,17 +20,15 @@ EXAMPLE = "halbuild clean -o build -n"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("specs", nargs="*", metavar="SPEC", help="only the outputs of these (default: all)")
-    options.add_folder(parser)
+    options.add_flags(parser, "output")
     add("-n", "--dry-run", action="store_true", help="list the files instead")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    folder, removed = BuildFolder(arguments.output), []
+    folder = BuildFolder(run_options(vars(arguments)).output)
     # The state knows each file's spec, so even a spec that no longer parses can be cleaned.
     owners = [Owner("", spec) for spec in find_specs(arguments.specs)] if arguments.specs else None
-    if os.path.isdir(folder.private):
-        with folder.locked(note):
-            removed = clean(folder, owners, dry_run=arguments.dry_run)
+    removed = clean(folder, owners, Console().note, dry_run=arguments.dry_run)
     if arguments.dry_run:
         for path in removed:
             print(display_path(path))

@@ -8,17 +8,15 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from halbuild.cli import listing_options, options
-from halbuild.cli.progress import Reporter
-from halbuild.engine.folder import BuildFolder
+from halbuild.cli import options
+from halbuild.cli.progress import ProgressDisplay
 from halbuild.errors import UsageError
 from halbuild.insight import highlight
 from halbuild.insight.compare import unified
-from halbuild.insight.listings import VARIANT_STAGES, build_listings, choose, locate
+from halbuild.insight.listings import build_listings, choose, locate
 from halbuild.insight.previous import Change, LastBuild
-from halbuild.model.stage import STAGES
-from halbuild.plan.names import FileNames
-from halbuild.plan.selection import read_libraries
+from halbuild.model.stage import STAGES, VARIANT_STAGES
+from halbuild.plan.selection import select
 
 EXAMPLE = """halbuild diff imaging.yaml blur --target avx512 --target baseline
   halbuild diff imaging.yaml blur --target vk-mobile --stage configure --stage translate
@@ -33,34 +31,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--previous", action="store_true", help="the last build against the one before")
     add("--exact", action="store_true", help="count renumbered values as differences")
     add("-U", "--context", type=_line_count, default=3, metavar="N", help="lines (default: 3)")
-    listing_options.add_listing_options(parser)
+    options.add_listing_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    specs, name = listing_options.specs_and_executable(arguments.words)
+    specs, name = options.specs_and_executable(arguments.words)
     targets, stages = arguments.target or [None], arguments.stage or ["translate"]
     sides = max(len(targets), len(stages))
     if sides != (1 if arguments.previous else 2):
         raise UsageError("give --target twice, or --stage twice, or else --previous")
     if arguments.previous and stages[0] not in VARIANT_STAGES:
         raise UsageError(f"--previous takes the stages {', '.join(VARIANT_STAGES)}")
-    request, manner = listing_options.request(arguments, specs), options.manner(arguments)
-    folder = BuildFolder(arguments.output)
+    request, run_options = options.resolve(arguments, specs)
     if name is None:
         if not arguments.previous:
             raise UsageError("name the executable to compare")
-        chosen = read_libraries(
-            request._replace(targets=tuple(arguments.target or ())), FileNames()
-        )
-        _print_changes(LastBuild(folder, manner).changes(chosen, stages[0]))
+        chosen = select(request._replace(targets=tuple(arguments.target or ()))).libraries
+        _print_changes(LastBuild(run_options).changes(chosen, stages[0]))
         return 0
 
-    libraries = read_libraries(request, FileNames())
+    libraries = select(request).libraries
     places = [locate(libraries, name, targets[end], stages[end]) for end in (0, -1)]
     if arguments.previous:
-        listings = LastBuild(folder, manner).listings(places[0])
+        listings = LastBuild(run_options).listings(places[0])
     else:
-        listings = build_listings(places, request, manner, Reporter(quiet=True))
+        listings = build_listings(places, request, run_options, ProgressDisplay(quiet=True))
     kind = choose(listings, arguments.kind)
     texts, titles = [each.texts[kind] for each in listings], [each.title for each in listings]
     lines = list(unified(texts, titles, kind, context=arguments.context, exact=arguments.exact))

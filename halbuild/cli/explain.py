@@ -9,12 +9,11 @@ from collections import defaultdict
 from dataclasses import asdict
 
 from halbuild.cli import options
-from halbuild.cli.progress import Reporter
-from halbuild.engine.folder import BuildFolder
+from halbuild.engine.events import Console, Result
+from halbuild.errors import counted, some
 from halbuild.insight.causes import Cause, Effect, explain
 from halbuild.insight.survey import dry_run
-from halbuild.model.request import Result
-from halbuild.words import counted, some, subject_of
+from halbuild.model.stage import TaskId
 
 EXAMPLE = "halbuild explain imaging.yaml --debug-level 2"
 
@@ -29,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request, manner = options.request(arguments), options.manner(arguments)
-    with dry_run(request, manner, BuildFolder(arguments.output), Reporter(quiet=True)) as survey:
+    with dry_run(*options.resolve(arguments), Console()) as survey:
         effects, result = explain(survey), survey.result
     if arguments.json:
         causes = [asdict(cause) | asdict(effect) for cause, effect in effects.items()]
@@ -55,7 +53,7 @@ def _print(effects: dict[Cause, Effect], result: Result, *, everything: bool) ->
                 for task in tasks:
                     print(f"{indent}{task} (in the cache)" if task in cached else indent + task)
         else:
-            subjects = list(dict.fromkeys(map(subject_of, direct)))
+            subjects = list(dict.fromkeys(TaskId.parse(task).subject for task in direct))
             print(f"  {counted(len(direct), 'task')}: {some(subjects)}")
             if following:
                 print(f"  then up to {counted(len(following), 'more task')}")

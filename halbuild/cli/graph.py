@@ -1,18 +1,16 @@
 """Print the graph of tasks, with those that are stale marked. Nothing is built.
 
-Buckets are known once their kernels are translated. Until then they are a guess.
+Buckets are known once their kernels are translated. Until then they are a guess. Dump tasks are
+drawn only with a flag that asks for them.
 """
 
 import argparse
 
 from halbuild.cli import options
-from halbuild.cli.progress import Reporter
-from halbuild.engine.folder import BuildFolder
-from halbuild.insight.graphs import FORMATS, View, sources_of
+from halbuild.engine.events import Console
+from halbuild.insight.graphs import FORMATS, GraphView, sources_of
 from halbuild.insight.survey import dry_run
-from halbuild.plan.names import FileNames
-from halbuild.plan.selection import read_libraries
-from halbuild.words import note
+from halbuild.plan.selection import select
 
 EXAMPLE = "halbuild graph imaging.yaml --collapse | dot -Tsvg -o graph.svg"
 
@@ -36,9 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request, manner = options.request(arguments), options.manner(arguments)
-    with dry_run(request, manner, BuildFolder(arguments.output), Reporter(quiet=True)) as survey:
-        view = View(survey)
+    request, run_options = options.resolve(arguments)
+    with dry_run(request, run_options, console := Console()) as survey:
+        view = GraphView(survey)
+    if not (request.dump_intermediates or request.dump_intermediates_to or arguments.stage):
+        view.without_dumps()
     if arguments.through:
         view.through(arguments.through)
     if arguments.stage:
@@ -46,10 +46,10 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.stale:
         view.stale()
     if arguments.by_source:
-        view.collapse(sources_of(read_libraries(request, FileNames())))
+        view.collapse(sources_of(select(request).libraries))
     elif arguments.collapse:
         view.collapse({})
     elif len(view.nodes) > _MOST_TO_DRAW and arguments.format != "json":
-        note(f"{len(view.nodes):,} nodes; --collapse draws fewer")
+        console.note(f"{len(view.nodes):,} nodes; --collapse draws fewer")
     print(*FORMATS[arguments.format](view), sep="\n")
     return 0

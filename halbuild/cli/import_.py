@@ -8,8 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from halbuild.errors import Location, UsageError
-from halbuild.words import counted
+from halbuild.errors import Location, UsageError, counted
 
 EXAMPLE = "halbuild import commands.txt -o halbuild.yaml"
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import msgspec
 
+from halbuild.errors import counted
 from halbuild.model.layout import Binding
 from halbuild.package import listing
 from halbuild.package.archive import Package
 from halbuild.package.manifest import MANIFEST, Export, Manifest, Variant
-from halbuild.words import counted
 
 EXAMPLE = "halbuild inspect build/imaging.halpkg"
 

@@ -1,4 +1,4 @@
-"""What a build shows: a bar on a terminal or plain lines elsewhere, then findings and a summary."""
+"""What a build shows: a bar or plain lines, and then diagnostics and a summary."""
 
 from __future__ import annotations
 
@@ -6,24 +6,23 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from halbuild.engine.events import Ending, Listener
-from halbuild.model.request import Result
-from halbuild.words import note
+from halbuild.engine.events import Console, Result, TaskStatus
 
 if TYPE_CHECKING:  # a build with nothing to do needs none of them
     from rich.progress import Progress
 
+    from halbuild.engine.diagnostics import Diagnostics
     from halbuild.errors import Diagnostic
-    from halbuild.findings import Findings
     from halbuild.model.action import Action
 
 _MAX_PLAIN_LINES = 100
 
 
-class Reporter(Listener):
-    """Findings go to stderr, and the rest to stdout unless it is to be `quiet`."""
+class ProgressDisplay(Console):
+    """Diagnostics go to stderr, and the rest to stdout unless it is to be `quiet`."""
 
     def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
@@ -32,7 +31,13 @@ class Reporter(Listener):
         self._total = 0
         self._next_line = 0.0
         self._bar: Progress | None = None
-        self._findings: Findings | None = None
+        self._has_diagnostics = False
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        from halbuild.engine.diagnostics import Diagnostics
+
+        return Diagnostics()
 
     def __enter__(self) -> None:
         pass
@@ -40,12 +45,9 @@ class Reporter(Listener):
     def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.stop()
-        if self._findings:
+        if self._has_diagnostics:
             sys.stdout.flush()
-            print(self._findings, file=sys.stderr)
-
-    def note(self, text: str) -> None:
-        note(text)
+            print(self.diagnostics, file=sys.stderr)
 
     def scheduled(self, actions: Sequence[Action]) -> None:
         self._waiting.update(action.id for action in actions)
@@ -53,12 +55,10 @@ class Reporter(Listener):
         if not (self._quiet or self._bar) and sys.stdout.isatty():
             self._bar = _start_bar()
 
-    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
+    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
         if diagnostics:
-            from halbuild.findings import Findings
-
-            self._findings = self._findings or Findings()
-            self._findings.add(action.id, diagnostics)
+            self._has_diagnostics = True
+            self.diagnostics.add(action.id, diagnostics)
         if action.id not in self._waiting:
             return
         self._waiting.remove(action.id)
@@ -83,18 +83,14 @@ class Reporter(Listener):
         summary = summary and f"{summary} in {time.monotonic() - self._started:.1f} s"
         if result.failed and self._waiting:
             summary += f"; {len(self._waiting):,} not started (-k keeps going)"
-        self.say(last_line(result.packages, summary, partial=partial))
+        names = ", ".join(map(os.path.relpath, result.packages))
+        if partial and names:
+            names += " (the selection only)"
+        self.say(": ".join(filter(None, [names, summary or "up to date"])))
 
     def say(self, line: str) -> None:
         if not self._quiet:
             print(line, flush=True)
-
-
-def last_line(packages: Sequence[str], summary: str = "", *, partial: bool) -> str:
-    names = ", ".join(map(os.path.relpath, packages))
-    if partial and names:
-        names += " (the selection only)"
-    return ": ".join(filter(None, [names, summary or "up to date"]))
 
 
 def _start_bar() -> Progress:

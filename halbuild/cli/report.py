@@ -5,19 +5,17 @@ fail are on the page with their errors, and make it exit with 1.
 """
 
 import argparse
-from contextlib import ExitStack
 from pathlib import Path
 
 from halbuild.cli import options
-from halbuild.cli.progress import Reporter
+from halbuild.cli.progress import ProgressDisplay
 from halbuild.engine.folder import BuildFolder
 from halbuild.errors import UsageError, display_path
 from halbuild.insight.page import write_page
 from halbuild.insight.report import Gatherer
 from halbuild.insight.survey import history, scratch_build
 from halbuild.insight.timing import Recorder
-from halbuild.plan.names import FileNames
-from halbuild.plan.selection import read_libraries
+from halbuild.plan.selection import select
 
 EXAMPLE = "halbuild report imaging.yaml --file imaging.html"
 
@@ -30,22 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request, folder = options.request(arguments), BuildFolder(arguments.output)
+    request, run_options = options.resolve(arguments)
     if request.compile_to != "package":
         raise UsageError("a report is of every stage, and takes no --compile-to")
-    manner = options.manner(arguments)._replace(keep_going=True)
-    libraries = read_libraries(request, FileNames())
+    libraries, folder = select(request).libraries, BuildFolder(run_options.output)
     path = Path(arguments.file or folder / "report.html")
-    reporter = Reporter(quiet=False)
-    recorder = Recorder(reporter)
-    with reporter, ExitStack() as stack:
-        unpackaged = request._replace(compile_to="serialize")
-        built = stack.enter_context(scratch_build(unpackaged, manner, recorder))
-        dumped = None
-        if not arguments.no_listings:
-            dumping = request._replace(compile_to="translate")
-            dumped = stack.enter_context(scratch_build(dumping, manner, reporter))
-        gatherer = Gatherer(built, recorder, dumped, history(folder))
-        write_page(path, gatherer.report(libraries), gatherer.paths, manner.jobs)
+    recorder = Recorder(display := ProgressDisplay(quiet=False))
+    request = request._replace(compile_to="serialize", dump_intermediates=not arguments.no_listings)
+    with display, scratch_build(request, run_options._replace(keep_going=True), recorder) as built:
+        gatherer = Gatherer(built, recorder, history(folder), listings=not arguments.no_listings)
+        write_page(path, gatherer.report(libraries), gatherer.paths, run_options.workers)
     print(f"{display_path(str(path))}: {path.stat().st_size / 1e6:.1f} MB")
     return 0 if built.result.ok else 1

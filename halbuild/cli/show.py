@@ -5,14 +5,13 @@ It builds only what that takes, through the cache, and leaves the build folder a
 
 import argparse
 
-from halbuild.cli import listing_options, options
-from halbuild.cli.progress import Reporter
+from halbuild.cli import options
+from halbuild.cli.progress import ProgressDisplay
 from halbuild.errors import UsageError
 from halbuild.insight import highlight
 from halbuild.insight.listings import build_listings, choose, locate
 from halbuild.model.stage import STAGES
-from halbuild.plan.names import FileNames
-from halbuild.plan.selection import read_libraries
+from halbuild.plan.selection import select
 
 EXAMPLE = "halbuild show imaging.yaml blur --target avx512 --stage translate --as s"
 
@@ -23,17 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("executable", metavar="EXECUTABLE")
     add("--target", metavar="TARGET", help="needed if the executable has several")
     add("--stage", choices=STAGES, default="translate", help="default: translate")
-    listing_options.add_listing_options(parser)
+    options.add_listing_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    specs, name = listing_options.specs_and_executable([*arguments.specs, arguments.executable])
+    specs, name = options.specs_and_executable([*arguments.specs, arguments.executable])
     if name is None:
         raise UsageError("name the executable to show")
-    request = listing_options.request(arguments, specs)
-    libraries = read_libraries(request, FileNames())
+    request, run_options = options.resolve(arguments, specs)
+    libraries = select(request).libraries
     place = locate(libraries, name, arguments.target, arguments.stage)
-    listings = build_listings([place], request, options.manner(arguments), Reporter(quiet=True))
+    listings = build_listings([place], request, run_options, ProgressDisplay(quiet=True))
     kind = choose(listings, arguments.kind)
     highlight.show(listings[0].texts[kind], kind, arguments.color)
     return 0

@@ -8,7 +8,7 @@ from typing import Any
 
 from halbuild.backends.base import Backend, find_backend
 from halbuild.errors import HalbuildError
-from halbuild.frontends import FRONTENDS
+from halbuild.frontends import languages_for
 from halbuild.registry import BACKENDS, DEVICES
 
 EXAMPLE = "halbuild targets --json"
@@ -38,7 +38,7 @@ def _describe(name: str) -> dict[str, Any]:
         return {"error": error.message}
     return {
         "device": backend.device,
-        "sources": [language for language, f in FRONTENDS.items() if f.format in backend.formats],
+        "sources": languages_for(backend.formats),
         "keys": [field.name for field in dataclasses.fields(backend.Options)],
         "default_targets": _options(backend, backend.default_targets()),
         "host_targets": _options(backend, backend.host_targets()),

@@ -1,6 +1,6 @@
 """Build, and build again whenever a file changes, until Ctrl-C.
 
-The graph and the compilers stay in memory between builds. Other builds can use the folder
+The compilers stay in memory between builds. Other builds can use the folder
 meanwhile.
 """
 
@@ -9,18 +9,16 @@ import heapq
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from typing import NoReturn
 
-from halbuild import api
 from halbuild.cli import options
-from halbuild.cli.progress import Reporter
+from halbuild.cli.progress import ProgressDisplay
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.pool import Pool
-from halbuild.engine.snapshot import Snapshot, Stamps, stamp_of
+from halbuild.engine.stamps import Stamps, changed
 from halbuild.errors import HalbuildError
-from halbuild.findings import BuildFailed
+from halbuild.options import run_options
+from halbuild.session import Session
 
 EXAMPLE = "halbuild watch --only 'blur_*' --dump-intermediates"
 
@@ -35,13 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> NoReturn:
-    folder, last_error = BuildFolder(arguments.output), ""
-    with closing(api.new_pool(options.manner(arguments))) as pool:
+    last_error = ""
+    with Session(run_options(vars(arguments))) as session:
         while True:
             try:
-                stamps, last_error = _build(arguments, folder, pool), ""
-                specs = options.request(arguments).specs
-                _wait(stamps, folder, lambda: options.request(arguments).specs != specs)  # noqa: B023
+                _build_and_wait(arguments, session)
+                last_error = ""
             except (HalbuildError, OSError) as error:
                 # Which file will mend a bad spec is not known, but trying again costs little.
                 if str(error) != last_error:
@@ -49,33 +46,24 @@ def run(arguments: argparse.Namespace) -> NoReturn:
                 time.sleep(_RETRY_SECONDS)
 
 
-def _build(arguments: argparse.Namespace, folder: BuildFolder, pool: Pool) -> Stamps | None:
-    """The files that the outcome depends on, or None if some changed during the build."""
-    request, reporter = options.request(arguments), Reporter(quiet=False)
-    try:
-        with reporter:
-            result = api.run(request, options.manner(arguments), folder, reporter, pool)
-        standing = Snapshot(folder, request).load()
-        stamps = standing.stamps if standing else None
-    except BuildFailed as failure:
-        result, stamps = failure.result, failure.stamps
-    reporter.conclude(result, partial=request.partial)
-    return stamps
+def _build_and_wait(arguments: argparse.Namespace, session: Session) -> None:
+    request, _ = options.resolve(arguments)
+    with (display := ProgressDisplay(quiet=False)):
+        result = session.try_build(request, display)
+    display.conclude(result, partial=request.partial)
+    _wait(session.stamps, session.folder, lambda: options.resolve(arguments)[0] != request)
 
 
-def _wait(stamps: Stamps | None, folder: BuildFolder, other_specs: Callable[[], bool]) -> None:
+def _wait(stamps: Stamps, folder: BuildFolder, other_specs: Callable[[], bool]) -> None:
     """Polling works on every file system. The files that were edited last are the likeliest to be
     edited next, and are looked at most often. Outputs are many, and are looked at least."""
-    if stamps is None:
-        time.sleep(_RETRY_SECONDS)
-        return
     outputs = {p: stamp for p, stamp in stamps.items() if p.startswith(f"{folder.path}/")}
     inputs = {p: stamp for p, stamp in stamps.items() if p not in outputs}
     recent = dict(heapq.nlargest(_RECENT_FILES, inputs.items(), key=lambda item: item[1] or ()))
     polls = [
-        _Poll(lambda: _changed(recent), _SHORTEST_PAUSE),
-        _Poll(lambda: _changed(inputs), _SHORTEST_PAUSE),
-        _Poll(lambda: _changed(outputs) or other_specs(), 1, due=time.monotonic() + 1),
+        _Poll(lambda: any(changed(recent)), _SHORTEST_PAUSE),
+        _Poll(lambda: any(changed(inputs)), _SHORTEST_PAUSE),
+        _Poll(lambda: any(changed(outputs)) or other_specs(), 1, due=time.monotonic() + 1),
     ]
     while not any(poll.finds_change() for poll in polls):
         time.sleep(_SHORTEST_PAUSE)
@@ -95,7 +83,3 @@ class _Poll:
         pause = _PAUSE_PER_LOOK * (time.thread_time() - started)
         self.due = time.monotonic() + max(self.shortest_pause, pause)
         return found
-
-
-def _changed(stamps: Stamps) -> bool:
-    return any(stamp_of(path) != stamp for path, stamp in stamps.items())

@@ -1,4 +1,4 @@
-"""Gathering orders into batches, and keeping every worker supplied with them."""
+"""Gathering requests into batches, and keeping every worker supplied with them."""
 
 import os
 import threading
@@ -8,19 +8,18 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from halbuild.cluster.link import Link, Lost, Worker
-from halbuild.cluster.parcel import Made, Outcome, Parcel, Shipment
-from halbuild.cluster.site import Refusal
+from halbuild.cluster.batch import Batch, BatchItem, ItemResult
+from halbuild.cluster.client import DaskClient, DaskWorker, WorkerLost
+from halbuild.cluster.worker import Refusal
 from halbuild.errors import HalbuildError
 from halbuild.model.tool import Tool
 
 # A call through Dask costs several milliseconds, which is as much as a small task does.
 _BATCH_SECONDS = 0.4
 _CALLS_PER_SECOND = 25  # so on a large cluster, batches are longer
-_BATCH_ORDERS = 48
+_BATCH_ITEMS = 16
 _LINGER_SECONDS = 0.05
 _BATCHES_PER_THREAD = 2  # one runs while the next is on its way
-_MOST_CALLERS = 1024
 
 _ATTEMPTS = 3  # after which the task itself may be what kills the workers
 _POLL_SECONDS = 0.5
@@ -29,20 +28,20 @@ _START_SECONDS = 10
 
 @dataclass
 class _Ticket:
-    shipment: Shipment
-    outcome: Future[Outcome] = field(default_factory=Future)
+    item: BatchItem
+    outcome: Future[ItemResult] = field(default_factory=Future)
     issued: float = field(default_factory=time.monotonic)
     attempts: int = 0
 
     @property
     def kind(self) -> tuple[type, str]:
-        """Orders of one kind take about as long."""
-        return type(self.shipment.order.step), self.shipment.order.target
+        """Requests of one kind take about as long."""
+        return type(self.item.request.items[0].step), self.item.request.target
 
 
 @dataclass
-class _Member:
-    worker: Worker
+class _Peer:
+    worker: DaskWorker
     accepted: bool = False
     refusal: str = ""
     batches: dict[int, list[_Ticket]] = field(default_factory=dict)
@@ -56,26 +55,28 @@ class Dispatcher:
     """One build's use of a cluster. Workers may come and go meanwhile.
 
     Each batch goes to one named worker, since Dask cannot know which have the right tools. So it is
-    also for this class to send a lost worker's orders to another.
+    also for this class to send a lost worker's requests to another.
     """
 
-    def __init__(self, link: Link, tools: Mapping[Tool, str], note: Callable[[str], None]) -> None:
-        self._link = link
+    def __init__(
+        self, client: DaskClient, tools: Mapping[Tool, str], note: Callable[[str], None]
+    ) -> None:
+        self._client = client
         self._tools = tools
         self._note = note
         self._build = os.urandom(16).hex()
         self._changed = threading.Condition()
-        self._members: dict[Worker, _Member] = {}
+        self._members: dict[DaskWorker, _Peer] = {}
         self._waiting: deque[_Ticket] = deque()
         self._seconds: dict[tuple[type, str], float] = {}
         self._backlog = 0.0
-        """The seconds that the orders in hand are expected to take."""
-        self._reported: set[tuple[Worker, str]] = set()
+        """The seconds that the requests in hand are expected to take."""
+        self._reported: set[tuple[DaskWorker, str]] = set()
         self._started = False
         self._stopped = threading.Event()
 
     def start(self) -> int:
-        """Wait for a worker that will do, and say how many callers can keep them all busy."""
+        """Wait for a worker that will do, and say how many threads the workers have."""
         _in_background(self._follow_roster)
         members = self._members.values()
 
@@ -96,22 +97,24 @@ class Dispatcher:
                 self._report(member)
             threads = sum(member.worker.threads for member in members if not member.refusal)
         _in_background(self._dispatch)
-        return min(threads * (_BATCHES_PER_THREAD + 1) * _BATCH_ORDERS, _MOST_CALLERS)
+        return threads
 
-    def run(self, shipment: Shipment) -> Outcome:
-        """None also if the cluster could not run it."""
-        ticket = _Ticket(shipment)
+    def submit(self, item: BatchItem) -> Future[ItemResult]:
+        """The result is empty if the cluster could not run the item."""
+        ticket = _Ticket(item)
         with self._changed:
             seconds = self._seconds.get(ticket.kind, 0)
             self._backlog += seconds
+
+            def end(_: object) -> None:  # A result is only ever set under the lock.
+                self._backlog -= seconds
+
+            ticket.outcome.add_done_callback(end)
             self._enqueue([ticket])
-        outcome = ticket.outcome.result()
-        with self._changed:
-            self._backlog -= seconds
-        return outcome
+        return ticket.outcome
 
     def stop(self, *, wait: bool) -> None:
-        """Turn away the orders that have not been sent; unless it is to `wait`, all others too."""
+        """Turn away the requests that have not been sent. Without `wait`, turn away all."""
         with self._changed:
             self._stopped.set()
             if not wait:
@@ -119,14 +122,14 @@ class Dispatcher:
                     self._recall(member)
             self._enqueue([])
 
-    def _usable(self) -> list[_Member]:
+    def _usable(self) -> list[_Peer]:
         return [member for member in self._members.values() if member.accepted]
 
     def _enqueue(self, tickets: list[_Ticket]) -> None:
         self._waiting += tickets
         if self._stopped.is_set() or not self._usable():
             while self._waiting:
-                self._waiting.popleft().outcome.set_result(None)
+                self._waiting.popleft().outcome.set_result(ItemResult())
         self._changed.notify_all()
 
     def _dispatch(self) -> None:
@@ -146,7 +149,7 @@ class Dispatcher:
                 _in_background(self._send, member, batch)
 
     def _full_batch(self) -> int:
-        """How many of the waiting orders make one, or 0 if they are too few."""
+        """How many of the waiting requests make one, or 0 if they are too few."""
         threads = sum(member.worker.threads for member in self._usable())
         # The backlog shrinks as the build ends, and so the workers finish together.
         share = self._backlog / threads / (_BATCHES_PER_THREAD + 1)
@@ -154,16 +157,16 @@ class Dispatcher:
         seconds = 0.0
         for count, ticket in enumerate(self._waiting, 1):
             seconds += self._seconds.get(ticket.kind, length)
-            if seconds >= length or count == _BATCH_ORDERS:
+            if seconds >= length or count == _BATCH_ITEMS:
                 return count
         return 0
 
-    def _send(self, member: _Member, batch: list[_Ticket]) -> None:
+    def _send(self, member: _Peer, batch: list[_Ticket]) -> None:
         """An empty batch asks only whether the worker will do."""
-        parcel = Parcel(self._build, self._tools, [ticket.shipment for ticket in batch])
+        items = [ticket.item for ticket in batch]
         try:
-            outcomes = self._link.call(member.worker, parcel)
-        except (Lost, Refusal) as error:
+            outcomes = self._client.call(member.worker, Batch(self._build, self._tools, items))
+        except (WorkerLost, Refusal) as error:
             with self._changed:
                 self._dismiss(member, str(error))
             return
@@ -172,27 +175,27 @@ class Dispatcher:
                 member.accepted = True
             # A batch that was recalled is another worker's by now.
             for ticket, outcome in zip(member.batches.pop(id(batch), ()), outcomes, strict=False):
-                if isinstance(outcome, Made):
-                    usual = self._seconds.get(ticket.kind, outcome.span.seconds)
-                    self._seconds[ticket.kind] = 0.9 * usual + 0.1 * outcome.span.seconds
+                if seconds := sum(reply.span.seconds for reply in outcome.replies if reply.span):
+                    usual = self._seconds.get(ticket.kind, seconds)
+                    self._seconds[ticket.kind] = 0.9 * usual + 0.1 * seconds
                 ticket.outcome.set_result(outcome)
             self._changed.notify_all()
 
     def _follow_roster(self) -> None:
         while True:
-            present = set(self._link.workers())
+            present = set(self._client.workers())
             with self._changed:
                 for worker in self._members.keys() - present:
                     self._dismiss(self._members[worker], "")
                 for worker in present - self._members.keys():
-                    self._members[worker] = _Member(worker)
+                    self._members[worker] = _Peer(worker)
                     _in_background(self._send, self._members[worker], [])
-                # Even after a stop, a worker can be lost with orders that someone is waiting for.
+                # Even after a stop, a worker can be lost with requests that someone is waiting for.
                 if self._stopped.is_set() and not any(m.batches for m in self._members.values()):
                     return
             time.sleep(_POLL_SECONDS)
 
-    def _dismiss(self, member: _Member, refusal: str) -> None:
+    def _dismiss(self, member: _Peer, refusal: str) -> None:
         """Without a refusal it was lost, and is asked afresh if it comes back."""
         if self._members.get(member.worker) is not member or member.refusal:
             return
@@ -202,16 +205,16 @@ class Dispatcher:
         self._recall(member)
         self._report(member)
 
-    def _recall(self, member: _Member) -> None:
+    def _recall(self, member: _Peer) -> None:
         tickets = [ticket for batch in member.batches.values() for ticket in batch]
         member.batches.clear()
         for ticket in tickets:
             ticket.attempts += 1
             if ticket.attempts == _ATTEMPTS:
-                ticket.outcome.set_result(None)
+                ticket.outcome.set_result(ItemResult())
         self._enqueue([ticket for ticket in tickets if ticket.attempts < _ATTEMPTS])
 
-    def _report(self, member: _Member) -> None:
+    def _report(self, member: _Peer) -> None:
         lost = member.worker not in self._members
         if self._started and not self._stopped.is_set() and (lost or member.refusal):
             fate = "was lost" if lost else f"is refused: {member.refusal}"

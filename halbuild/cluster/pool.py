@@ -1,25 +1,27 @@
 """A pool that sends each variant's own work to a cluster, and does the rest itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from halbuild.cache.store import Store
-from halbuild.cluster.parcel import Hung, Made, Shipment, fingerprint
+from msgspec.structs import replace
+
+from halbuild.cache.store import LostBlob, Store
+from halbuild.cluster.batch import BatchItem, ItemResult, fingerprint
 from halbuild.cluster.sources import Sources, travels
-from halbuild.engine.pool import Pool
-from halbuild.engine.process import Died
-from halbuild.engine.worker import Order, Reply
-from halbuild.errors import UsageError
-from halbuild.model.action import Action
+from halbuild.engine.worker import Failure, Reply, WorkRequest, WriteRequest
+from halbuild.engine.workers import WorkerDied, WorkerPool
+from halbuild.errors import CompileError, UsageError
+from halbuild.model.action import Action, Record
 
 if TYPE_CHECKING:
+    from halbuild.cluster.client import DaskClient
     from halbuild.cluster.dispatch import Dispatcher
-    from halbuild.cluster.link import Link
 
 
-class DaskPool(Pool):
+class DaskPool(WorkerPool):
     """Whatever the cluster fails at is tried here, so every error is as a local build gives it."""
 
     def __init__(self, size: int, preload: Sequence[str], scheduler: str) -> None:
@@ -27,35 +29,38 @@ class DaskPool(Pool):
             raise UsageError("Dask is not installed", hint="pip install 'halbuild[dask]'")
         super().__init__(size, preload)
         self._scheduler = scheduler
-        self._link: Link | None = None
+        self._client: DaskClient | None = None
         self._dispatcher: Dispatcher | None = None
         self._sources = cache(Sources)
 
     def prepare(self, actions: Sequence[Action], note: Callable[[str], None]) -> int:
         self._end_build()
-        tools = {tool for a in actions if travels(a.step) for tool in a.tools}
-        if not tools:
+        if not (tools := {tool for each in actions if travels(each.step) for tool in each.tools}):
             return super().prepare(actions, note)
+        from halbuild.cluster.client import DaskClient
         from halbuild.cluster.dispatch import Dispatcher  # Dask takes a second to import
-        from halbuild.cluster.link import Link
 
-        self._link = self._link or Link(self._scheduler, self.size)
+        self._client = self._client or DaskClient(self._scheduler, self.size)
         fingerprints = {tool: fingerprint(tool) for tool in sorted(tools, key=lambda t: t.name)}
-        self._dispatcher = Dispatcher(self._link, fingerprints, note)
+        self._dispatcher = Dispatcher(self._client, fingerprints, note)
         try:
             return self._dispatcher.start()
         except BaseException:
             self._disconnect()  # so that `watch` connects afresh
             raise
 
-    def run(self, order: Order, timeout: float) -> Reply:
+    def run(
+        self, requests: Sequence[WorkRequest | WriteRequest], timeout: float
+    ) -> Generator[tuple[int, Reply], None, None]:
         self.check()
-        if not (made := self._run_there(order, timeout)):
-            return super().run(order, timeout)
-        store = Store(order.store)
-        for blob in made.blobs:
-            store.put(blob)
-        return Reply(made.record, made.span, made.said)
+        futures = [isinstance(r, WorkRequest) and self._submit(r, timeout) for r in requests]
+        if not any(futures):
+            yield from super().run(requests, timeout)
+            return
+        for index, (request, future) in enumerate(zip(requests, futures, strict=True)):
+            assert isinstance(request, WorkRequest)
+            result = future.result() if isinstance(future, Future) else ItemResult()
+            yield from ((index, reply) for reply in self._replies(request, result, timeout))
 
     def stop(self) -> None:
         super().stop()
@@ -66,18 +71,40 @@ class DaskPool(Pool):
         super().close()
         self._disconnect()
 
-    def _run_there(self, order: Order, timeout: float) -> Made | None:
-        dispatcher, sources = self._dispatcher, self._sources(order.root)
-        if not dispatcher or not travels(order.step):
+    def _submit(self, request: WorkRequest, timeout: float) -> Future[ItemResult] | None:
+        dispatcher, first = self._dispatcher, request.items[0].step
+        if not dispatcher or not travels(first):
             return None
-        if (files := sources.for_step(order.step)) is None:
+        if (files := self._sources(request.places.root).for_step(first)) is None:
             return None
-        store = Store(order.store)
-        blobs = {digest: store.load(digest) for products in order.inputs for digest in products}
-        outcome = dispatcher.run(Shipment(order, timeout, files, blobs))
-        if isinstance(outcome, Hung):
-            raise Died(outcome.message)
-        return outcome if outcome and sources.agree_with(outcome.record.reads) else None
+        store = Store(request.places.store)
+        try:
+            blobs = {digest: store.load(digest) for each in request.inputs for digest in each}
+        except LostBlob:  # A worker here will report it.
+            return None
+        return dispatcher.submit(BatchItem(request, timeout, files, blobs))
+
+    def _replies(self, request: WorkRequest, result: ItemResult, timeout: float) -> Iterator[Reply]:
+        """If the cluster could not run the first task, that task runs here. If it could not run a
+        later one, the caller sends the rest of the chain again."""
+        store, sources = Store(request.places.store), self._sources(request.places.root)
+        records = (reply.outcome for reply in result.replies if isinstance(reply.outcome, Record))
+        if not all(sources.agree_with(record.reads) for record in records):
+            result = ItemResult()
+        for blob in result.blobs:
+            store.put(blob)
+        for reply in result.replies:
+            if isinstance(reply.outcome, Record):
+                store.add_record(reply.outcome)
+            yield reply
+        try:
+            if result.hang:
+                raise WorkerDied(result.hang)
+            if not result.replies:
+                alone = replace(request, items=request.items[:1])
+                yield from [reply for _, reply in WorkerPool.run(self, [alone], timeout)]
+        except WorkerDied as death:
+            yield Reply(Failure(CompileError(str(death)), {}))
 
     def _end_build(self) -> None:
         """By the next one, the sources may have changed."""
@@ -88,6 +115,6 @@ class DaskPool(Pool):
 
     def _disconnect(self) -> None:
         self._end_build()
-        if self._link:
-            self._link.close()
-        self._link = None
+        if self._client:
+            self._client.close()
+        self._client = None

@@ -11,10 +11,12 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import cast
 
-from halbuild.frontends import FRONTENDS
-from halbuild.model.action import Digest, Step, digest_of
+from halbuild.frontends import find_frontend
+from halbuild.model.action import Digest, Step
 from halbuild.model.source import Source
+from halbuild.model.views import View, digest_in
 from halbuild.plan.steps import Configure, Materialize, Translate
 
 _INCLUDE = re.compile(
@@ -38,7 +40,7 @@ class Sources:
         """None if the step should stay here: a macro names an include, or a path is absolute."""
         files: dict[str, bytes] = {}
         for source in _sources_of(step):
-            scan = FRONTENDS[source.language].preprocesses
+            scan = find_frontend(source.language).preprocesses
             found = self._closure(source.path, source.include_dirs, scan)
             if found is None or any("__has_" in value for _, value in source.defines):
                 return None
@@ -72,9 +74,10 @@ class Sources:
         names = _INCLUDE.findall((self._read(path) or b"").removeprefix(codecs.BOM_UTF8))
         return list(map(os.fsdecode, names)) if all(names) else None
 
-    def _digest_of(self, path: str) -> Digest | None:
+    def _digest_of(self, name: str) -> Digest | None:
+        path, _, view = name.partition("\0")
         data = self._read(path)
-        return None if data is None else digest_of(data)
+        return None if data is None else digest_in(cast(View, view), data)
 
     def _contents(self, path: str) -> bytes | None:
         try:

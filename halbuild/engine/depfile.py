@@ -2,35 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Collection, Sequence
 
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.snapshot import Snapshot
-from halbuild.engine.state import State
-from halbuild.model.request import Request
 
 
-def write_depfile(path: str, targets: Sequence[str], request: Request, folder: BuildFolder) -> None:
-    """After a successful build, and after `targets` have their final times."""
-    with folder.locked(lambda _: None):
-        inputs = _inputs(request, folder)
-    if inputs is None:  # a file that never exists makes the outer build come back
+def write_depfile(
+    path: str, targets: Sequence[str], inputs: Collection[str] | None, folder: BuildFolder
+) -> None:
+    """Call it after `targets` have their final times. `inputs` is None if one has been edited."""
+    if inputs is None:  # A file that never exists makes the outer build come back.
         inputs = [os.path.join(folder.private, "edited-meanwhile")]
+    else:
+        inputs = sorted(set(map(_nearest_existing, inputs)))
     os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
     lines = [f"{' '.join(map(_escaped, targets))}:", *map(_escaped, inputs)]
     with open(path, "wb") as file:
         file.write(os.fsencode(" \\\n  ".join(lines) + "\n"))
-
-
-def _inputs(request: Request, folder: BuildFolder) -> Iterable[str] | None:
-    """Specs, sources and tools. None if one has changed since it was read."""
-    standing = Snapshot(folder, request).load()
-    if not standing or any(standing.changed()):
-        return None
-    with closing(State(folder, read_only=True)) as state:
-        outputs = {folder / path for path in state.outputs()}
-    return sorted({_nearest_existing(path) for path in standing.stamps.keys() - outputs})
 
 
 def _nearest_existing(path: str) -> str:

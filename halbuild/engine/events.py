@@ -1,48 +1,52 @@
-"""What the engine tells whoever is watching."""
+"""What a build tells its caller: events while it runs, and a result when it ends."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-if TYPE_CHECKING:  # a build with nothing to do needs neither
-    from halbuild.engine.history import Span
+if TYPE_CHECKING:  # A build with nothing to do needs none of these.
+    from halbuild.engine.keys import Span
     from halbuild.errors import Diagnostic
     from halbuild.model.action import Action
 
-Ending = Literal["fresh", "cached", "ran", "failed", "skipped"]
+TaskStatus = Literal["fresh", "cached", "ran", "failed", "skipped"]
+
+
+class Result(NamedTuple):
+    """Task ids: dumps first, then the rest in the graph's order. Fresh tasks are not listed."""
+
+    ran: tuple[str, ...] = ()
+    """In a dry run, the tasks that may have to run."""
+    cached: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    """The absolute paths of the packages that are now up to date."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed
 
 
 class Listener:
     """Ignores everything. The engine calls it from one thread at a time."""
 
     def note(self, text: str) -> None:
-        """Why the build is standing still."""
+        """Why the build is waiting, or what is wrong with a server."""
 
     def scheduled(self, actions: Sequence[Action]) -> None:
-        """These may have to run. Each will end, unless the build stops."""
+        """These tasks may have to run. Each of them will end, unless the build stops."""
 
     def worked(self, action: Action, span: Span) -> None:
-        """A worker has answered, for better or worse. The task's end comes next."""
+        """A worker has run a task, with or without success. `ended` is called next."""
 
-    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
+    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
         pass
 
 
-class Relay(Listener):
-    """Passes everything on. A subclass listens in."""
-
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+class Console(Listener):
+    """Prints notes, and ignores the rest."""
 
     def note(self, text: str) -> None:
-        self._listener.note(text)
-
-    def scheduled(self, actions: Sequence[Action]) -> None:
-        self._listener.scheduled(actions)
-
-    def worked(self, action: Action, span: Span) -> None:
-        self._listener.worked(action, span)
-
-    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
-        self._listener.ended(action, ending, diagnostics)
+        print(f"halbuild: {text}", file=sys.stderr, flush=True)

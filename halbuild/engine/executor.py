@@ -1,319 +1,384 @@
-"""Bringing one task up to date, once those that it needs are."""
+"""Bringing one task up to date, once the tasks that it needs are."""
 
 import os
 import threading
 import time
-from collections import defaultdict
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from functools import partial
 from itertools import chain
+from shutil import copyfileobj
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from halbuild.cache.store import LostBlob, Store
-from halbuild.engine.events import Ending, Listener
-from halbuild.engine.exhibits import exhibited
+from halbuild.engine.diagnostics import Diagnostics
+from halbuild.engine.events import Listener, TaskStatus
 from halbuild.engine.files import Files
-from halbuild.engine.folder import BuildFolder
-from halbuild.engine.history import Objection, Recipe, Run, Span
-from halbuild.engine.outputs import Outputs
-from halbuild.engine.pool import Pool
-from halbuild.engine.process import Died
-from halbuild.engine.state import State
-from halbuild.engine.toolbox import Toolbox
-from halbuild.engine.worker import Failure, Order
-from halbuild.errors import CompileError, Diagnostic, Location
-from halbuild.model.action import Action, Digest, Record, digest_of
-from halbuild.model.graph import Graph
-from halbuild.model.request import Manner
+from halbuild.engine.graph import TaskGraph
+from halbuild.engine.job import Places
+from halbuild.engine.keys import KeyInputs, Run, Span, StaleReason, encode
+from halbuild.engine.outputs import Outputs, Write
+from halbuild.engine.state import DamagedIndex, State
+from halbuild.engine.worker import Busy, Failure, Reply, WorkItem, WorkRequest, WriteRequest
+from halbuild.engine.workers import WorkerDied, WorkerPool
+from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
+from halbuild.model.action import Action, Digest, Record
+from halbuild.model.tool import Tool
+from halbuild.options import RunOptions
 
 if TYPE_CHECKING:
     from halbuild.cache.remote import RemoteCache
 
-
-class Footprint(Struct, frozen=True):
-    """The files that some up-to-date tasks depend on or made, by absolute path."""
-
-    digests: dict[str, Digest | None]
-    tasks: dict[str, list[str]]
+_BUSY_SECONDS = 0.5  # An equal task's end is announced, unless that task fails.
 
 
 class Executor:
     """Safe for threads.
 
     A task is *fresh* if the record of its last run still holds and its outputs are whole. Failing
-    that it is *cached* if any record for its key holds: from the cache, or from a twin in this
-    build. Otherwise it runs.
+    that, it is *cached* if any record for its key holds, from the cache or from an equal task in
+    this build. Otherwise it runs.
     """
 
     def __init__(
         self,
-        graph: Graph,
-        folder: BuildFolder,
+        graph: TaskGraph,
+        state: State,
+        files: Files,
+        options: RunOptions,
         listener: Listener,
-        manner: Manner,
-        pool: Pool,
-        remote: "RemoteCache | None" = None,
+        pool: WorkerPool,
+        remote: "RemoteCache | None",
     ) -> None:
-        self.graph = graph
-        self.pool = pool
-        self.remote = remote
-        self.began = time.time()
-        """What tells this build from others in the history."""
-        self.state = State(folder, read_only=manner.dry_run)
-        self.files = Files(self.state)
-        self.tools = Toolbox(self.files, self.state, pool, self.note)
-        self.products: dict[str, tuple[Digest, ...]] = {}
-        """By task, for those that are up to date."""
+        self.graph, self.state, self.files = graph, state, files
+        self.options, self.pool, self.remote = options, pool, remote
+        self.store = Store(options.cache_folder or state.folder.store)
+        self.outputs = Outputs(state, files, self.store)
         self.records: dict[str, Record] = {}
-        """For those among them that this build has looked at."""
-        self._folder = folder
+        """Those of the tasks that are up to date, as far as they have been loaded."""
+        self.last: dict[str, Record] = {}
+        """The records that the dirty tasks had before this build."""
+        self.statuses: dict[str, TaskStatus] = {}
+        self.outdated: set[str] = set()
+        """The tasks that read a file which was edited during this build."""
+        self.diagnostics = Diagnostics()
+        self._began = time.time()
         self._listener = listener
-        self._manner = manner
-        self._store = Store(manner.cache or folder.store)
-        self.outputs = Outputs(folder, self.state, self.files, self._store)
         self._by_key: dict[Digest, Record] = {}
-        self._key_locks: dict[Digest, threading.Lock] = {}
-        self._sources: dict[str, _Sources] = {}
+        self._installed: set[Tool] = set()
+        self._install_lock = threading.Lock()
         self._listener_lock = threading.Lock()
+        self._awaited: dict[Digest, threading.Event] = {}
 
-    def is_fresh(self, action: Action) -> bool:
-        return self._is_fresh(action, self._key(action))
+    def load(self, dirty: Collection[str], clean: Collection[str]) -> None:
+        """Read the records of tasks that are to be looked at, and of tasks that need not be."""
+        self.last |= self.state.records(dirty)
+        records = self.state.records(wanted := [t for t in clean if t not in self.records])
+        if len(records) < len(wanted):
+            raise DamagedIndex(self.state.folder)
+        self.records |= records
 
-    def settle(self, action: Action) -> bool:
+    def is_ready(self, action: Action) -> bool:
+        return all(map(self.records.__contains__, action.needs))
+
+    def key_inputs(self, action: Action) -> KeyInputs:
+        """A task that is not up to date counts as having no products."""
+        records = map(self.records.get, action.needs)
+        inputs = [record.products if record else () for record in records]
+        tools = self.graph.nodes[action.id].tools
+        return KeyInputs.of(action.step, tools, bool(action.dump_prefix), inputs)
+
+    def stale_reasons(self, action: Action, key: Digest) -> Iterator[StaleReason]:
+        """A task is fresh if there is none. A build asks for the first, and `explain` for all."""
+        if not (record := self.last.get(action.id)):
+            yield StaleReason("no record")
+            return
+        if record.key != key:
+            yield StaleReason("key")
+        if not self._holds(action, record):
+            now = self.files.digests(_root(action), record.reads)
+            yield from (StaleReason("read", n) for n, d in record.reads.items() if now[n] != d)
+        if record.files or record.dumps:
+            yield from (StaleReason("output", path) for path in self.outputs.wrong(action, record))
+
+    def try_fresh(self, action: Action, key: Digest) -> bool:
+        if any(self.stale_reasons(action, key)):
+            return False
+        self._remember(action, self.last[action.id])
+        self.report(action, "fresh")
+        return True
+
+    def try_reuse(self, action: Action) -> bool:
         """Bring a task up to date, if that can be done without running it."""
-        key = self._key(action)
-        if self._is_fresh(action, key):
-            self.report(action, "fresh")
+        key = self.key_inputs(action).key()
+        if self.try_fresh(action, key) or self._restore(action, [self._by_key.get(key)]):
             return True
-        if self._restore(action, [self._by_key.get(key)]):
-            return True
-        return self._is_cached(action) and self._restore(action, self._store.records(key))
+        return action.cached and self._restore(action, self.store.records(key))
 
-    def consult(self, actions: Iterable[Action]) -> bool:
-        """Ask the remote cache about tasks whose inputs are known. True if it had any result."""
+    def query_remote(self, actions: Iterable[Action]) -> bool:
+        """Ask the remote cache about tasks that are ready. Returns whether it had any result."""
         if not self.remote:
             return False
-        queries = ((a, self._key(a), self._sources_of(a).digests) for a in actions if a.cached)
-        found = self.remote.find(queries)
+        found = self.remote.find(
+            (action, self.key_inputs(action).key(), partial(self.files.digests, _root(action)))
+            for action in actions
+            if action.cached
+        )
         self._by_key.update((record.key, record) for record in found)
         return bool(found)
 
-    def provide(self, products: Iterable[Digest], holders: Iterable[str] = ()) -> None:
-        """Have these in the store: from the remote cache, from the outputs of the tasks that are
-        their `holders`, or by running tasks again."""
-        self._prefetch(wanted := set(products))
-        if not self._manner.dry_run and (
-            lost := {d for d in wanted if not self._store.is_whole(d)}
-        ):
-            from halbuild.engine import recovery
-
-            records = (self.records.get(task) or self.state.record(task) for task in holders)
-            files = {d: self._folder / p for r in records if r for p, d in r.files.items()}
-            recovery.salvage(self._store, lost, files)
-            again = recovery.makers(self.graph, self.products, lost)
-            recovery.side_by_side(partial(self.run, again=True), again, self.pool.size)
-
-    def run(self, action: Action, *, again: bool = False) -> None:
-        """Raises CompileError if the task fails."""
-        remade: set[Digest] = set()
-        while True:
-            key = self._key(action)
+    def run(self, chains: Iterable[Sequence[Action]], *, again: bool = False) -> None:
+        """End every task of these chains. Raises Cancelled if the build is stopping."""
+        left = [deque(each) for each in chains]
+        remade: set[tuple[str, Digest]] = set()
+        while left := [each for each in left if self._skip_to_work(each, again)]:
             try:
-                with self._key_locks.setdefault(key, threading.Lock()):
-                    if self.remote and not again:
-                        self.consult([action])
-                    if again or not self._restore(action, [self._by_key.get(key)]):
-                        self._compute(action, key)
+                interrupted = self._send(left, again)
+            except WorkerDied as death:
+                if len(left) == 1:
+                    self._fail(left[0].popleft(), CompileError(str(death)))
+                else:  # Only a chain that is sent alone shows which task was running.
+                    for each in left:
+                        self.run([each], again=again)
                     return
-            except LostBlob as lost:
-                if lost.digest in remade:
-                    message = "the cache keeps losing what is written to it"
-                    raise CompileError(message, Location(self._store.folder)) from None
-                remade.add(lost.digest)
-            except OSError as error:
-                path = os.fsdecode(error.filename2 or error.filename or self._folder.path)
-                raise CompileError(error.strerror or str(error), Location(path)) from error
-            self.provide(chain(*self._inputs(action)), holders=action.needs)
+            else:
+                for actions, cause in interrupted:
+                    self._recover(actions, cause, remade)
 
-    def last_products(self, task: str) -> tuple[Digest, ...] | None:
-        """An up-to-date task's. In a dry run, failing that, those that it last made."""
-        if task in self.products or not self._manner.dry_run:
-            return self.products.get(task)
-        return record.products if (record := self.state.record(task)) else None
+    def ensure_blobs(self, blobs: Iterable[Digest], holders: Iterable[str] = ()) -> None:
+        """Have these blobs in the store. They come from the remote cache, from the outputs of the
+        tasks that are their `holders`, or from running tasks again."""
+        self._prefetch(wanted := set(blobs))
+        lost = {digest for digest in wanted if not self.store.is_whole(digest)}
+        if not lost or self.options.dry_run:
+            return
+        for task in holders:
+            for path, digest in self.records[task].files.items():
+                with suppress(OSError, LostBlob):
+                    if digest in lost:
+                        self._store_output(path, digest)
+                        lost.remove(digest)
+        pool = ThreadPoolExecutor(self.pool.size)
+        try:
+            list(pool.map(lambda action: self.run([[action]], again=True), self._makers(lost)))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
-    def load(self, product: Digest) -> bytes:
-        """Raises LostBlob."""
-        self._prefetch([product])
-        return self._store.load(product)
-
-    def load_all(self, products: Iterable[Digest]) -> dict[Digest, bytes]:
+    def load_all(self, blobs: Iterable[Digest]) -> dict[Digest, bytes]:
         """Any that the cache has lost are made again, or in a dry run left out."""
-        self._prefetch(wanted := set(products))
+        self._prefetch(wanted := set(blobs))
         found = {}
-        for product in wanted:
+        for digest in wanted:
             with suppress(LostBlob):
-                found[product] = self._store.load(product)
-        if (lost := wanted - found.keys()) and not self._manner.dry_run:
-            self.provide(lost)
-            found |= {product: self._store.load(product) for product in lost}
+                found[digest] = self.store.load(digest)
+        if (lost := wanted - found.keys()) and not self.options.dry_run:
+            self.ensure_blobs(lost)
+            found |= {digest: self.store.load(digest) for digest in lost}
         return found
 
-    def footprint(self) -> Footprint | None:
-        """Of the tasks that this build looked at. None if they saw one file with two contents."""
-        digests: dict[str, Digest | None] = {}
-        tasks: dict[str, list[str]] = defaultdict(list)
-        for task, record in self.records.items():
-            action = self.graph[task]
-            if record.reads:
-                sources = self._sources_of(action)
-                if not record.reads.items() <= sources.digests(record.reads).items():
-                    return None
-                for path in record.reads:
-                    tasks[sources.paths[path]].append(action.id)
-            for path, digest in record.outputs(action).items():
-                digests[self._folder / path] = digest
-                tasks[self._folder / path].append(action.id)
-        digests |= {path: self.files.digest(path) for path in tasks if path not in digests}
-        return Footprint(digests, dict(tasks))
+    def accept(self, action: Action, record: Record, run: Run | None) -> None:
+        """Make a record the task's own. Its outputs must be in place."""
+        self.state.set_record(action.id, action.owner, record, run)
+        self._remember(action, record)
+        self.last[action.id] = record
 
-    def report(self, action: Action, ending: Ending, notes: Sequence[Diagnostic] = ()) -> None:
-        if notes and not self._manner.dry_run:
-            notes = [exhibited(note, self._store, self._folder) for note in notes]
+    def report(self, action: Action, status: TaskStatus, notes: Sequence[Diagnostic] = ()) -> None:
+        if notes:
+            if not self.options.dry_run:
+                notes = list(map(self.outputs.with_visible_source, notes))
+            notes = self.graph.with_origins(action).located(notes)
         with self._listener_lock:
-            self._listener.ended(action, ending, notes and action.located(notes))
+            self.statuses[action.id] = status
+            self.diagnostics.add(action.id, notes)
+            if not self.graph.nodes[action.id].plans:
+                self._listener.ended(action, status, notes)
 
     def note(self, text: str) -> None:
         with self._listener_lock:
             self._listener.note(text)
 
-    def announce(self, actions: Sequence[Action]) -> None:
-        with self._listener_lock:
-            self._listener.scheduled(actions)
+    def _skip_to_work(self, actions: deque[Action], again: bool) -> bool:
+        """End the tasks at the front of a chain that need no worker. Returns if any is left."""
+        while actions:
+            self.pool.check()
+            action = actions[0]
+            if not self.is_ready(action):
+                self.report(action, "skipped")
+            elif again or not (
+                self.try_reuse(action) or (self.query_remote([action]) and self.try_reuse(action))
+            ):
+                return True
+            actions.popleft()
+        return False
 
-    def recipe(self, action: Action, inputs: Sequence[Sequence[Digest]]) -> bytes:
-        """What a key is the digest of. The history keeps it, to say why a key has changed."""
-        step, tools = action.step, self.tools.digest(action.tools)
-        return Recipe(type(step).__name__, step, tools, bool(action.dump_prefix), inputs).encode()
+    def _send(
+        self, chains: Sequence[deque[Action]], again: bool
+    ) -> list[tuple[deque[Action], Busy | LostBlob]]:
+        """Have a worker run the chains, and return those that it could not go on with."""
+        interrupted: list[tuple[deque[Action], Busy | LostBlob]] = []
+        requests = [self._request(actions, again) for actions in chains]
+        with closing(self.pool.run(requests, self.options.timeout)) as stream:
+            replies: Iterator[tuple[int, Reply]] = stream
+            while answer := next(replies, None):
+                actions, (outcome, span) = chains[answer[0]], answer[1]
+                if isinstance(outcome, Record) and (outcome.files or outcome.dumps):
+                    replies = iter(list(replies))  # Writing them takes a worker, so free this one.
+                if cause := self._take(actions[0], outcome, span):
+                    interrupted.append((actions, cause))
+                else:
+                    actions.popleft()
+        self.state.commit_soon()
+        return interrupted
 
-    def objections(self, action: Action, record: Record | None, key: Digest) -> Iterator[Objection]:
-        """A task is fresh if there is none. A build asks for the first, and `explain` for all."""
-        if not record:
-            yield Objection("absence")
-            return
-        if record.key != key:
-            yield Objection("key")
-        if not self._holds(action, record):
-            now = self._sources_of(action).digests(record.reads)
-            yield from (Objection("read", p) for p, d in record.reads.items() if now[p] != d)
-        if record.files or record.dumps:
-            yield from (Objection("output", path) for path in self.outputs.wrong(action, record))
+    def _recover(
+        self, actions: deque[Action], cause: Busy | LostBlob, remade: set[tuple[str, Digest]]
+    ) -> None:
+        action = actions[0]
+        if isinstance(cause, Busy):
+            ended = self._awaited.setdefault(cause.key, threading.Event())
+            if cause.key not in self._by_key:
+                ended.wait(_BUSY_SECONDS)
+        elif (action.id, cause.digest) in remade:
+            message = "the cache keeps losing what is written to it"
+            self._fail(actions.popleft(), CompileError(message, Location(self.store.folder)))
+        else:
+            remade.add((action.id, cause.digest))
+            self.ensure_blobs(chain(*self.key_inputs(action).inputs), holders=action.needs)
 
-    def _key(self, action: Action) -> Digest:
-        return digest_of(self.recipe(action, self._inputs(action)))
+    def _request(self, actions: Sequence[Action], again: bool) -> WorkRequest:
+        first = actions[0]
+        if self.remote:  # It may have the next task's result, and a worker cannot ask it.
+            actions = [first]
+        items = []
+        for action in actions:
+            self._install(action.tools)
+            tools, last = self.graph.nodes[action.id].tools, self.last.get(action.id)
+            dumping, last_key = bool(action.dump_prefix), last.key if last else ""
+            items.append(WorkItem(action.step, tools, dumping, action.cached, last_key))
+        inputs = self.key_inputs(first).inputs
+        self._prefetch(chain(*inputs))
+        folder, store = self.state.folder, self.store.folder
+        if first.cached or first.dump_prefix:
+            places = Places(_root(first), store, store, {})
+        else:
+            untouched = self.outputs.untouched(self.last.get(first.id))
+            places = Places(_root(first), store, folder.store, untouched)
+        return WorkRequest(items, inputs, first.target, places, folder.key_locks, not again)
 
-    def _inputs(self, action: Action) -> list[tuple[Digest, ...]]:
-        return [self.products[need] for need in action.needs]
+    def _take(self, action: Action, outcome: object, span: Span | None) -> Busy | LostBlob | None:
+        """End a task with a worker's reply, or return what prevents that."""
+        if isinstance(outcome, Busy):
+            return outcome
+        if span:
+            with self._listener_lock:
+                self._listener.worked(action, span)
+        try:
+            if isinstance(outcome, Failure):
+                self._index(action, outcome.reads)
+                raise outcome.error
+            assert isinstance(outcome, Record)
+            self._publish(action, outcome, span, self._write_in_worker)
+        except LostBlob as lost:
+            return lost
+        except CompileError as error:
+            self._fail(action, error)
+        except OSError as error:
+            self._fail(action, CompileError.of_system(error))
+        else:
+            self.report(action, "ran" if span else "cached", outcome.warnings)
+        return None
 
-    def _is_cached(self, action: Action) -> bool:
-        return action.cached and self._manner.cache is not None
+    def _write_in_worker(self, request: WriteRequest) -> list[Reply]:
+        return [reply for _, reply in self.pool.run([request], self.options.timeout)]
 
-    def _sources_of(self, action: Action) -> "_Sources":
-        spec = action.owner.spec
-        return self._sources.get(spec) or self._sources.setdefault(spec, _Sources(spec, self.files))
+    def _fail(self, action: Action, error: HalbuildError) -> None:
+        self.records.pop(action.id, None)
+        self.report(action, "failed", error.diagnostics)
+        if not self.options.keep_going:
+            self.pool.stop()
 
     def _holds(self, action: Action, record: Record) -> bool:
         reads = record.reads
-        return not reads or reads.items() <= self._sources_of(action).digests(reads).items()
-
-    def _is_fresh(self, action: Action, key: Digest) -> bool:
-        record = self.state.record(action.id)
-        if any(self.objections(action, record, key)):
-            return False
-        assert record
-        self._remember(action, record)
-        return True
+        return not reads or reads.items() <= self.files.digests(_root(action), reads).items()
 
     def _restore(self, action: Action, candidates: Iterable[Record | None]) -> bool:
         for record in candidates:
             if record and self._holds(action, record):
                 try:
-                    self._accept(action, record)
-                except (LostBlob, OSError):
-                    continue  # running the task will mend the one, and report the other
+                    self._publish(action, record, None, WriteRequest.replies)
+                except (LostBlob, OSError, CompileError):
+                    continue  # Running the task will mend a lost blob, or report a full disk.
                 self.report(action, "cached", record.warnings)
                 return True
         return False
 
-    def _accept(self, action: Action, record: Record, span: Span | None = None) -> None:
-        if not self._manner.dry_run:
-            self.outputs.publish(action, record)
-            self.state.set_record(action.id, action.owner, record)
-            recipe = self.recipe(action, self._inputs(action))
-            self.state.add_run(action.id, Run(self.began, recipe, record.products, span))
-            if self.remote and action.cached:
-                self.remote.offer(action, record, new=span is not None)
-        self._remember(action, record)
+    def _publish(self, action: Action, record: Record, span: Span | None, write: Write) -> None:
+        if self.options.dry_run:
+            self._remember(action, record)
+            return
+        if record.files or record.dumps:
+            self.outputs.publish(action, record, self.last.get(action.id), write)
+        key_inputs = encode(self.key_inputs(action))
+        self.accept(action, record, Run(self._began, key_inputs, record.products, span))
+        if self.remote and action.cached:
+            self.remote.offer(action, record, new=span is not None)
 
     def _remember(self, action: Action, record: Record) -> None:
+        self._index(action, record.reads, record.outputs(action))
         self.records[action.id] = self._by_key[record.key] = record
-        self.products[action.id] = record.products
+        if ended := self._awaited.pop(record.key, None):
+            ended.set()
 
-    def _prefetch(self, products: Iterable[Digest]) -> None:
+    def _index(
+        self, action: Action, reads: dict[str, Digest | None], outputs: Collection[str] = ()
+    ) -> None:
+        """Note the files whose change must make this task dirty."""
+        last = self.last.get(action.id)
+        if reads or outputs or (last and (last.reads or last.files or last.dumps)):
+            if not self.files.confirm(root := _root(action), reads):
+                self.outdated.add(action.id)
+            written = (self.state.folder / path for path in outputs)
+            self.state.set_uses(action.id, chain(self.files.absolute(root, reads), written))
+
+    def _install(self, tools: tuple[Tool, ...]) -> None:
+        if self._installed.issuperset(tools):
+            return
+        with self._install_lock:
+            for tool in set(tools) - self._installed:
+                self.pool.check()
+                if not tool.installed():
+                    self.note(f"installing {tool.name} (once)")
+                    try:
+                        tool.install()
+                    except HalbuildError:
+                        self.pool.stop()  # Otherwise every waiting thread would try in its turn.
+                        raise
+                self._installed.add(tool)
+
+    def _prefetch(self, blobs: Iterable[Digest]) -> None:
         """A result from the remote cache comes without its products, which few tasks will need."""
         if self.remote:
-            self.remote.fetch(products)
+            self.remote.fetch(blobs)
 
-    def _compute(self, action: Action, key: Digest) -> None:
-        self.tools.install(action.tools)
-        self._prefetch(chain(*self._inputs(action)))
-        order = Order(
-            key,
-            self.tools.digest(action.tools),
-            action.step,
-            self._inputs(action),
-            root=os.path.dirname(action.owner.spec),
-            target=action.target,
-            dumping=bool(action.dump_prefix),
-            store=self._store.folder,
-            file_store=self._store.folder if action.cached else self._folder.store,
-            last_files={} if action.cached else self.outputs.last_files(action),
-        )
-        try:
-            reply, span, said = self.pool.run(order, self._manner.timeout)
-        except Died as death:
-            raise CompileError(str(death)) from None
-        with self._listener_lock:
-            self._listener.worked(action, span)
-        if isinstance(reply, Failure):
-            for path, digest in reply.reads.items():
-                self.files.was_read(os.path.join(order.root, path), digest)
-            raise reply.error
-        if said:
-            reply = replace(reply, warnings=(*reply.warnings, Diagnostic(said, severity="warning")))
-        if self._is_cached(action):
-            self._store.add_record(reply)
-        self._accept(action, reply, span)
-        self.state.commit_soon()
-        self.report(action, "ran", reply.warnings)
+    def _store_output(self, path: str, digest: Digest) -> None:
+        with open(self.state.folder / path, "rb") as output, self.store.receiving(digest) as blob:
+            copyfileobj(output, blob)
+
+    def _makers(self, lost: set[Digest]) -> list[Action]:
+        """The first task that has a blob made it, and later ones only passed it on."""
+        if not lost:
+            return []
+        nodes, left, makers = self.graph.nodes, set(lost), []
+        self.load((), [task for task in nodes if task not in self.graph.dirty])
+        for task in nodes:
+            if (record := self.records.get(task)) and not left.isdisjoint(record.products):
+                makers.append(task)
+                left.difference_update(record.products)
+        self.last |= {task: self.records[task] for task in makers}
+        return self.graph.actions(makers)
 
 
-class _Sources:
-    """What is in the files that one spec's tasks read, by their paths from its folder."""
-
-    def __init__(self, spec: str, files: Files) -> None:
-        self._root = os.path.dirname(spec)
-        self._files = files
-        self._digests: dict[str, Digest | None] = {}
-        self.paths: dict[str, str] = {}
-
-    def digests(self, wanted: Collection[str]) -> dict[str, Digest | None]:
-        """All that are known, these among them."""
-        if not all(map(self._digests.__contains__, wanted)):
-            for path in wanted:
-                absolute = self.paths[path] = os.path.join(self._root, path)
-                self._digests[path] = self._files.digest(absolute)
-        return self._digests
+def _root(action: Action) -> str:
+    return os.path.dirname(action.owner.spec)

@@ -1,82 +1,92 @@
-"""The contents of files, by digest, reading as few as possible."""
+"""The digests of files, found by reading as few of them as possible."""
 
-import hashlib
+import os
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable
 
-from msgspec import Struct
-
-from halbuild.engine.snapshot import Stamp, Stamps, Untouched, stamp_of
+from halbuild.engine.stamps import UNKNOWN, Stamps
 from halbuild.engine.state import State
+from halbuild.host.files import Stamp, in_one_tick, stamp_of
 from halbuild.model.action import Digest
-from halbuild.model.file_times import in_one_tick
-
-
-class _Seen(Struct, frozen=True):
-    digest: Digest | None
-    stamp: Stamp | None
-    settled: bool
-    """Whether another edit is sure to change the stamp."""
+from halbuild.model.views import Reads, observe, path_of
 
 
 class Files:
-    """Looks at each file once per build."""
+    """Looks at each file once in a build. A file is known by its absolute name, as in `views`."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, indexed: Stamps) -> None:
+        self.stamps = dict(indexed)
+        """While a file keeps this stamp, it has the digest that the state has for it."""
+        self.changed: dict[str, str] = {}
+        """The indexed files whose digests have changed, each with any task that wrote it."""
         self._state = state
-        self._seen: dict[str, _Seen] = {}
-        self._outdated: set[str] = set()
+        self._indexed = indexed
+        self._lock = threading.Lock()
+        self._digests: Reads = {}
+        self._recent: set[str] = set()
+        """These were edited so recently that another edit might not change their stamps."""
+        self._by_root: dict[str, tuple[dict[str, str], Reads]] = {}
 
-    def digest(self, path: str) -> Digest | None:
+    def digest(self, name: str) -> Digest | None:
         """None if there is no readable file there."""
-        if path not in self._seen:
-            self._seen[path] = self._look(path)
-        return self._seen[path].digest
+        if name not in self._digests:
+            with self._lock:
+                if name not in self._digests:
+                    self._digests[name] = self._look(name)
+        return self._digests[name]
 
-    def untouched(self, path: str, digest: Digest) -> Untouched | None:
-        """None unless the file has these contents."""
-        return Untouched(path, self._seen[path].stamp) if self.digest(path) == digest else None
+    def digests(self, root: str, names: Collection[str]) -> Reads:
+        """The digests of these files, and of others, by their names from the folder `root`."""
+        absolute, digests = self._by_root.get(root) or self._by_root.setdefault(root, ({}, {}))
+        if not all(map(digests.__contains__, names)):
+            for name in names:
+                absolute[name] = os.path.join(root, name)
+                digests[name] = self.digest(absolute[name])
+        return digests
 
-    def wrote(self, path: str, digest: Digest) -> None:
-        stamp = stamp_of(path)
-        self._seen[path] = _Seen(digest, stamp, settled=True)
-        if stamp:
-            self._state.set_digest(path, stamp, digest)
+    def absolute(self, root: str, names: Collection[str]) -> Iterable[str]:
+        self.digests(root, names)
+        return map(self._by_root[root][0].__getitem__, names)
 
-    def stamps(self, expected: Mapping[str, Digest | None]) -> Stamps | None:
-        """Stamps that vouch for these contents, or None if a file changed during the build."""
-        if any(self.digest(path) != digest for path, digest in expected.items()):
-            return None
-        for path, digest in expected.items():
-            if not self._seen[path].settled:
-                again = self._seen[path] = self._look(path)
-                if not again.settled or again.digest != digest:
-                    return None
-        return {path: self._seen[path].stamp for path in expected}
+    def confirm(self, root: str, reads: Reads) -> bool:
+        """Whether a task read what this build sees. If not, a file was edited in between."""
+        now = self.digests(root, reads)
+        if reads.items() <= now.items():
+            return True
+        for name in (os.path.join(root, n) for n, digest in reads.items() if now[n] != digest):
+            self.stamps[name] = UNKNOWN
+            self._recent.discard(name)
+        return False
 
-    def was_read(self, path: str, digest: Digest | None) -> None:
-        """Note what was found there by a build that then failed."""
-        if self.digest(path) != digest:
-            self._outdated.add(path)
+    def wrote(self, path: str, stamp: Stamp | None, digest: Digest, task: str) -> None:
+        if path in self._indexed and self._digests.get(path) != digest:
+            self.changed[path] = task
+        self._digests[path], self.stamps[path] = digest, stamp
+        self._recent.discard(path)
+        self._state.set_file(path, stamp or UNKNOWN, digest)
 
-    def seen(self) -> Stamps:
-        """The files as this build knew them. One that has changed since will not match."""
-        stamps = {path: seen.stamp for path, seen in self._seen.items()}
-        return stamps | dict.fromkeys(self._outdated, (0, 0, 0, 0))
+    def look_again(self) -> None:
+        """At the end of a build, most files that were recent are old enough for a stamp."""
+        for name in self._recent:
+            now, stamp = time.time_ns(), stamp_of(path_of(name))
+            digest = self._digests[name]
+            if stamp and not in_one_tick(stamp[1], now) and observe(name) == digest:
+                self.stamps[name] = stamp
+                self._state.set_file(name, stamp, digest)
 
-    def _look(self, path: str) -> _Seen:
-        # The stamp is taken first: if the file changes while it is read, the stamp is outdated.
-        now, stamp = time.time_ns(), stamp_of(path)
-        if stamp is None:
-            return _Seen(None, None, settled=True)
-        if digest := self._state.digest(path, stamp):
-            return _Seen(digest, stamp, settled=True)
-        try:
-            with open(path, "rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError:
-            return _Seen(None, stamp, settled=True)
-        settled = not in_one_tick(stamp[1], now)
-        if settled:
-            self._state.set_digest(path, stamp, digest)
-        return _Seen(digest, stamp, settled)
+    def _look(self, name: str) -> Digest | None:
+        # The stamp is taken first, so that it is outdated if the file changes while it is read.
+        now, stamp = time.time_ns(), stamp_of(path_of(name))
+        has_new_stamp = self._indexed.get(name, stamp) != stamp
+        last_stamp, last = (stamp and self._state.file(name)) or (None, None)
+        digest = last if stamp == last_stamp else observe(name)
+        if stamp and stamp != last_stamp:
+            if in_one_tick(stamp[1], now):
+                stamp = UNKNOWN
+                self._recent.add(name)
+            self._state.set_file(name, stamp, digest)
+        if has_new_stamp and not (self._indexed[name] and last_stamp and last == digest):
+            self.changed[name] = ""
+        self.stamps[name] = stamp
+        return digest

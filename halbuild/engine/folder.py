@@ -1,39 +1,40 @@
 """A build folder: where the engine's own files are, and the lock on them."""
 
-import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+from halbuild.host import locks
 
 
 class BuildFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
-        self._prefix = os.path.join(self.path, "")
         self.private = os.path.join(self.path, ".halbuild")
         self.state = os.path.join(self.private, "state.db")
+        self.stamps = os.path.join(self.private, "stamps")
         self.store = os.path.join(self.private, "store")
-        self.snapshots = os.path.join(self.private, "snapshots")
+        self.key_locks = os.path.join(self.private, "running")
 
-    def __truediv__(self, relative: str) -> str:
-        return f"{self._prefix}{relative}"
+    def __truediv__(self, path: str) -> str:
+        return os.path.join(self.path, path)
 
     @contextmanager
-    def locked(self, on_wait: Callable[[str], None], *, shared: bool = False) -> Iterator[None]:
-        """Exclude other builds. Single tasks, as a user's doit runs them, share the lock."""
+    def locked(self, on_wait: Callable[[str], None]) -> Iterator[None]:
+        """Exclude other builds."""
         path = os.path.join(self.private, "lock")
-        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         while True:
             os.makedirs(self.private, exist_ok=True)
-            with open(path, "a+b") as lock:
-                try:
-                    fcntl.flock(lock, mode | fcntl.LOCK_NB)
-                except BlockingIOError:
+            with open(path, "a+b") as file:
+                if not locks.lock(file, wait=False):
                     on_wait(f"waiting for another build in {self.path}")
-                    fcntl.flock(lock, mode)
-                held = False  # a clean may have removed the file while this process waited for it
+                    locks.lock(file)
+                held = False  # A clean may have removed the file while this process waited.
                 with suppress(FileNotFoundError):
-                    held = os.path.samestat(os.fstat(lock.fileno()), os.stat(path))
+                    held = os.path.samestat(os.fstat(file.fileno()), os.stat(path))
                 if held:
-                    yield
+                    try:
+                        yield
+                    finally:
+                        locks.unlock(file)  # A process that doit forked may have the file open.
                     return

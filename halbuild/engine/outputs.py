@@ -1,133 +1,175 @@
-"""The files that a build leaves in its folder."""
+"""The files that a build leaves in its folder.
 
+An output with an absolute path is in a folder that the user named for dumps. It is kept up to date
+like any other, but never removed.
+"""
+
+import filecmp
 import os
 import shutil
-import threading
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing, suppress
+from dataclasses import replace
 
-from halbuild.cache.store import Store
+from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.snapshot import Untouched
+from halbuild.engine.graph import TaskGraph
 from halbuild.engine.state import State
+from halbuild.engine.worker import Failure, Reply, WriteRequest
+from halbuild.errors import Diagnostic, HalbuildError, Location
+from halbuild.host.files import Stamp, free_in_background, stamp_of
 from halbuild.model.action import Action, Digest, Owner, Record
-from halbuild.model.graph import Graph
+from halbuild.model.generator import stored_source
+
+Write = Callable[[WriteRequest], Iterable[Reply]]
 
 
 class Outputs:
-    def __init__(self, folder: BuildFolder, state: State, files: Files, store: Store) -> None:
-        self._folder = folder
+    def __init__(self, state: State, files: Files, store: Store) -> None:
+        self._folder = state.folder
         self._state = state
         self._files = files
         self._store = store
-        self._private = Store(folder.store)
-        self._has_snapshots = True
-        self.abandoned = False
-        """Whether a task has stopped making a file that it made before."""
+        self._private = Store(self._folder.store)
 
     def wrong(self, action: Action, record: Record) -> dict[str, Digest]:
         """The outputs that are missing or differ."""
         outputs = record.outputs(action).items()
         return {path: d for path, d in outputs if self._files.digest(self._folder / path) != d}
 
-    def last_files(self, action: Action) -> dict[str, Untouched]:
-        """Those of a task's last run that are as it left them."""
-        last = self._state.record(action.id)
-        files = last.files.items() if last else ()
-        found = {path: self._files.untouched(self._folder / path, d) for path, d in files}
-        return {path: file for path, file in found.items() if file}
+    def untouched(self, last: Record | None) -> dict[str, tuple[str, Stamp | None]]:
+        """The path and stamp of each file that is still as a task's last run left it."""
+        return {
+            path: (absolute, self._files.stamps[absolute])
+            for path, digest in (last.files.items() if last else ())
+            if self._files.digest(absolute := self._folder / path) == digest
+        }
 
-    def publish(self, action: Action, record: Record) -> None:
+    def publish(self, action: Action, record: Record, last: Record | None, write: Write) -> None:
         """Put a task's outputs in place. Those that are right already keep their times."""
-        outputs = record.outputs(action)
-        before = last.outputs(action) if (last := self._state.record(action.id)) else {}
-        if outputs.keys() != before.keys():
-            self.abandoned |= not before.keys() <= outputs.keys()
-            self._discard_snapshots()
-            self._state.claim(outputs.keys() - before.keys(), action.owner)
-        for path, digest in self.wrong(action, record).items():
-            if action.cached or path not in record.files:
-                self._private.write(self._folder / path, self._store.chunks(digest))
-            else:
-                with _freed_later(self._folder / path):
-                    self._private.move_out(digest, self._folder / path)
-            self._files.wrote(self._folder / path, digest)
+        new = record.outputs(action).keys() - (last.outputs(action) if last else {}).keys()
+        elsewhere = os.path.isabs(action.dump_prefix)
+        if not elsewhere:
+            # A dump's last record does not say which folder the dump was written to.
+            self._state.claim(record.outputs(action) if action.dump_prefix else new, action.owner)
+        wrong = {self._folder / path: d for path, d in self.wrong(action, record).items()}
+        if not wrong:
+            return
+        if action.cached or action.dump_prefix:
+            scratch = "" if elsewhere else self._private.folder
+            (reply,) = write(WriteRequest(wrong, self._store.folder, scratch))
+            if isinstance(reply.outcome, Failure):
+                raise reply.outcome.error
+            assert isinstance(reply.outcome, list)
+            stamps = reply.outcome
+        else:
+            stamps = [self._move_out(digest, path) for path, digest in wrong.items()]
+        for (path, digest), stamp in zip(wrong.items(), stamps, strict=True):
+            self._files.wrote(path, stamp, digest, action.id)
 
-    def sweep(
-        self,
-        owners: Iterable[Owner],
-        graph: Graph,
-        records: Mapping[str, Record],
-        spared: Container[str],
-    ) -> None:
-        """Remove what these owners made before, and the graph does not make.
+    def with_visible_source(self, diagnostic: Diagnostic) -> Diagnostic:
+        """If a diagnostic points into a generated source, write that where the user can open it."""
+        where = diagnostic.where
+        if not (where and (stored := stored_source(where.path))):
+            return diagnostic
+        digest, name = stored
+        path = os.path.join(self._folder.private, "generated", digest[:12], name)
+        try:
+            self._private.write(path, self._store.chunks(digest))
+        except (LostBlob, OSError):
+            message = f"in line {where.line} of the generated source: {diagnostic.message}"
+            return replace(diagnostic, message=message, where=None, about="generate")
+        return replace(diagnostic, where=replace(where, path=path))
 
-        `spared` has the absolute paths of the files of any tasks that are not in `records`.
-        """
-        self._state.commit()
-        wanted = {path for task, record in records.items() for path in record.outputs(graph[task])}
-        for owner in owners:
-            others = self._state.outputs(owner) - wanted
-            _remove(
-                self._folder, self._state, [p for p in others if self._folder / p not in spared]
-            )
-            self._state.forget_tasks(self._state.tasks(owner) - graph.needs.keys())
-            self._state.moved(owner)
-        self._prune(records)
-
-    def _discard_snapshots(self) -> None:
-        """A build that went by one would never remove a file that is new, or is made no more."""
-        if self._has_snapshots:
-            shutil.rmtree(self._folder.snapshots, ignore_errors=True)
-            self._has_snapshots = False
-
-    def _prune(self, records: Mapping[str, Record]) -> None:
-        """Keep in the build folder's own store only what some task's record names."""
-        self._state.commit()
+    def sweep(self, graph: TaskGraph) -> None:
+        """Remove what the graph's owners made before and make no longer. Every task of the graph
+        must be up to date."""
+        state = self._state
+        state.commit()
+        used = state.used_files()
+        for owner in graph.owners:
+            _remove(state, [p for p in state.outputs(owner) if self._folder / p not in used])
+            state.forget_tasks(state.tasks(owner) - graph.nodes.keys())
+            state.set_spec(owner)
+        state.commit()
         if self._store.folder != self._private.folder:
             shutil.rmtree(self._private.folder, ignore_errors=True)
-            return
-        kept = (records.get(task) or self._state.record(task) for task in self._state.tasks())
-        self._private.keep_only({digest for r in kept if r for digest in r.products})
+        else:  # With no cache, the folder's own store keeps only what some record names.
+            records = state.records(state.tasks()).values()
+            self._private.keep_only({digest for record in records for digest in record.products})
+
+    def _move_out(self, digest: Digest, path: str) -> Stamp | None:
+        free = free_in_background(path)
+        try:
+            self._private.move_out(digest, path)
+        finally:
+            free()
+        return stamp_of(path)
 
 
-def clean(folder: BuildFolder, owners: Iterable[Owner] | None, *, dry_run: bool) -> list[str]:
-    """Remove what these owners made, or all that halbuild wrote. The folder must be locked."""
+def clean(
+    folder: BuildFolder,
+    owners: Iterable[Owner] | None,
+    on_wait: Callable[[str], None],
+    *,
+    dry_run: bool,
+) -> list[str]:
+    """Remove what these owners made, or all that halbuild wrote, and return the paths."""
+    if not os.path.isdir(folder.private):
+        return []
+    with folder.locked(on_wait):
+        return _clean(folder, owners, dry_run)
+
+
+def _clean(folder: BuildFolder, owners: Iterable[Owner] | None, dry_run: bool) -> list[str]:
     state = State(folder, read_only=dry_run)
     chosen: list[Owner | None] = [None] if owners is None else list(owners)
     paths = sorted({path for owner in chosen for path in state.outputs(owner)})
     present = [folder / path for path in paths if os.path.lexists(folder / path)]
     if not dry_run:
-        _remove(folder, state, paths)
+        _remove(state, paths)
         for owner in filter(None, chosen):
             state.forget_tasks(state.tasks(owner))
         state.commit()
-    nothing_left = owners is None or not (state.tasks() or state.outputs())
+    root_tasks = state.tasks(Owner("", ""))
+    nothing_left = owners is None or not (state.tasks() - root_tasks or state.outputs())
     state.close()
-    if not dry_run:
-        shutil.rmtree(folder.private if nothing_left else folder.snapshots, ignore_errors=True)
+    if not dry_run and nothing_left:
+        shutil.rmtree(folder.private, ignore_errors=True)
         with suppress(OSError):
             os.rmdir(folder.path)
     return present
 
 
-@contextmanager
-def _freed_later(path: str) -> Iterator[None]:
-    """Freeing a large file's blocks can take as long as writing it. Let no build wait for that."""
-    held = os.open(path, os.O_PATH) if os.path.exists(path) else None
-    try:
-        yield
-    finally:
-        if held is not None:
-            threading.Thread(target=os.close, args=[held]).start()
+def compare(
+    folder: BuildFolder, clean: BuildFolder, specs: Collection[str], *, surplus: bool
+) -> None:
+    """Raises an error that names each output which differs from that of a build from nothing."""
+
+    def outputs(of: BuildFolder) -> set[str]:
+        with closing(State(of, read_only=True)) as state:
+            return {path for spec in specs for path in state.outputs(Owner("", spec))}
+
+    expected = outputs(clean)
+    unexpected = outputs(folder) - expected if surplus else set()
+    faults = dict.fromkeys(unexpected, "a clean build does not make it")
+    for path in expected:
+        if not os.path.isfile(folder / path):
+            faults[path] = "a clean build makes it, and it is missing"
+        elif not filecmp.cmp(folder / path, clean / path, shallow=False):
+            faults[path] = "a clean build gives other bytes"
+    if faults:
+        found = [Diagnostic(faults[path], Location(folder / path)) for path in sorted(faults)]
+        hint = "either the cache holds a wrong result, or a compiler's output varies between runs"
+        raise HalbuildError.of([*found, Diagnostic(f"{len(found):,} files differ", hint=hint)])
 
 
-def _remove(folder: BuildFolder, state: State, paths: Collection[str]) -> None:
+def _remove(state: State, paths: Collection[str]) -> None:
     for path in paths:
         with suppress(FileNotFoundError):
-            os.unlink(folder / path)
+            os.unlink(state.folder / path)
     for parent in sorted({os.path.dirname(path) for path in paths} - {""}, reverse=True):
-        with suppress(OSError):  # not empty
-            os.rmdir(folder / parent)
+        with suppress(OSError):  # The folder is not empty.
+            os.rmdir(state.folder / parent)
     state.forget_outputs(paths)

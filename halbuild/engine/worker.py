@@ -1,218 +1,214 @@
-"""A worker process. It runs steps, one at a time, for as long as its parent lives.
+"""A worker process. It answers requests, one at a time, for as long as its parent lives.
 
-Compilers run inside it, so their set-up is paid once and their crashes cost one task.
+Compilers run inside it as libraries, so their set-up is paid once and a crash costs one task.
 """
 
-import fcntl
 import gc
-import hashlib
 import importlib
 import os
 import pickle
-import select
-import signal
+import queue
+import threading
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from functools import lru_cache
-from typing import IO, Any, NamedTuple, TypeVar, cast
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import IO, NamedTuple
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from halbuild.cache.store import LostBlob, Store
-from halbuild.engine.history import Span
-from halbuild.engine.snapshot import Untouched
-from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
-from halbuild.model.action import Digest, Record, Step, digest_of
+from halbuild.engine.job import Places, StepJob
+from halbuild.engine.keys import KeyInputs, Span
+from halbuild.errors import CompileError, Diagnostic, HalbuildError
+from halbuild.host import machine, processes
+from halbuild.host.files import Stamp, lock_byte, stamp_of
+from halbuild.model.action import Digest, Record, Step
+from halbuild.model.views import Reads, observe
 
-T = TypeVar("T")
-
-_RECENT_FILES = 64
-
-
-class Order(Struct, frozen=True):
-    key: Digest
-    tools: Digest
-    step: Step
-    inputs: Sequence[Sequence[Digest]]
-    root: str
-    target: str
-    dumping: bool
-    store: str
-    file_store: str
-    """Where `emitting` writes."""
-    last_files: Mapping[str, Untouched]
-    """For `revising`, by path under the build folder."""
-
-
-class _Job:
-    """The `Workspace` of one order."""
-
-    def __init__(self, order: Order) -> None:
-        self.inputs = order.inputs
-        self.target = order.target
-        self.root = order.root
-        self.dumping = order.dumping
-        self._order = order
-        self._store = Store(order.store)
-        self._reads: dict[str, bytes | None] = {}
-        self.digests: dict[str, Digest | None] = {}
-        self.emitted: dict[str, Digest] = {}
-        self._dumps: dict[str, Digest] = {}
-        self._warnings: list[Diagnostic] = []
-
-    def run(self) -> Record:
-        products = tuple(self._order.step.run(self))
-        # The record has the digests of what was read, not of what is there now. If a file was
-        # edited meanwhile, the record does not hold, and the next build runs the task again.
-        key, warnings = self._order.key, tuple(self._warnings)
-        return Record(key, self.digests, products, self.emitted, self._dumps, warnings)
-
-    def read(self, path: str) -> bytes | None:
-        if path not in self._reads:
-            try:
-                with open(os.path.join(self.root, path), "rb", buffering=0) as file:
-                    data = file.readall()
-                self._reads[path], self.digests[path] = _hashed(path, data)
-            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-                self._reads[path] = self.digests[path] = None
-        return self._reads[path]
-
-    def dump(self, extension: str, render: Callable[[], str]) -> None:
-        if self.dumping:
-            self._dumps[extension] = self.store(render().encode())
-
-    def warn(self, warning: Diagnostic) -> None:
-        self._warnings.append(warning)
-
-    def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
-        entry = digest_of(msgspec.msgpack.encode(["memo", self._order.tools, key]))
-        if digest := self._store.entry(entry):
-            with suppress(LostBlob):
-                return self.load(digest.decode())
-        data = compute()
-        self._store.put_entry(entry, self.store(data).encode())
-        return data
-
-    def load(self, digest: Digest) -> bytes:
-        return self._store.load(digest)
-
-    def decoded(self, digest: Digest, kind: type[T]) -> T:
-        return cast(T, _decoded(self._store.folder, digest, cast(Hashable, kind)))
-
-    def chunks(self, digest: Digest) -> Iterator[bytes]:
-        return self._store.chunks(digest)
-
-    @contextmanager
-    def reading(self, path: str) -> Iterator[IO[bytes]]:
-        with open(os.path.join(self.root, path), "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            file.seek(0)
-            yield file
-            file.seek(0)
-            again = hashlib.file_digest(file, "sha256").hexdigest()
-        if {again, self.digests.setdefault(path, digest)} != {digest}:
-            raise CompileError("the file changed while it was read", Location(path))
-
-    def store(self, data: bytes) -> Digest:
-        return self._store.put(data)
-
-    def emit(self, path: str, digest: Digest) -> None:
-        if os.path.isabs(path) or ".." in path.split("/"):
-            raise CompileError(f"the output '{path}' would lie outside the build folder")
-        self.emitted[path] = digest
-
-    @contextmanager
-    def emitting(self, path: str) -> Iterator[IO[bytes]]:
-        with Store(self._order.file_store).putting() as blob:
-            yield blob.file
-        self.emit(path, blob.digest)
-
-    @contextmanager
-    def revising(self, path: str) -> Iterator[tuple[IO[bytes] | None, IO[bytes]]]:
-        last = self._order.last_files.get(path)
-        stand_in = digest_of(f"{self._order.key} {path}".encode())
-        with Store(self._order.file_store).putting(stand_in) as blob:
-            with open(last.path, "rb") if last and last.holds() else nullcontext() as before:
-                yield before, blob.file
-            if last and before and not last.holds():
-                raise CompileError("the file changed while it was read", Location(last.path))
-        self.emit(path, stand_in)
-
-
-_recent: dict[str, tuple[bytes, Digest]] = {}
-
-
-def _hashed(path: str, data: bytes) -> tuple[bytes, Digest]:
-    """Thousands of variants read the same headers, and comparing is quicker than hashing."""
-    if (known := _recent.get(path)) and known[0] == data:
-        return known
-    if len(_recent) >= _RECENT_FILES:
-        _recent.clear()
-    known = _recent[path] = data, digest_of(data)
-    return known
-
-
-@lru_cache(maxsize=4096)
-def _decoded(store: str, digest: Digest, kind: Any) -> object:
-    return msgspec.json.decode(Store(store).load(digest), type=kind)
+_LOG = 2  # The parent gives each worker a file as its standard error.
+_HOLD_SECONDS = 0.5
 
 
 class Failure(Struct, frozen=True):
     error: HalbuildError | LostBlob
-    reads: dict[str, Digest | None]
+    reads: Reads
+
+
+class Busy(Struct, frozen=True):
+    """Another worker is running a task with the same key."""
+
+    key: Digest
 
 
 class Reply(NamedTuple):
-    outcome: Record | Failure
-    span: Span
-    said: str = ""
-    """What the process printed meanwhile, which its parent fills in."""
+    outcome: Record | Failure | Busy | list[Stamp | None]
+    span: Span | None = None
+    """None if nothing ran."""
 
 
-def _reply(order: Order) -> Reply:
-    start, worker = time.time(), f"{os.uname().nodename}:{os.getpid()}"
-    return Reply(_outcome(order), Span(worker, start, time.time()))
+Message = tuple[list[tuple[int, Reply]], bool]
+"""Replies, each after the index of its request, and whether another message follows."""
 
 
-def _outcome(order: Order) -> Record | Failure:
-    job = _Job(order)
-    try:
-        return job.run()
-    except (HalbuildError, LostBlob) as error:
-        return Failure(error, job.digests)
-    except OSError as error:
-        where = Location(os.fsdecode(error.filename)) if error.filename else None
-        return Failure(CompileError(error.strerror or str(error), where), job.digests)
-    except Exception:
-        message = f"internal error\n{traceback.format_exc().rstrip()}"
-        return Failure(CompileError(message), job.digests)
+class WorkItem(Struct, frozen=True):
+    step: Step
+    tools: Digest
+    dumping: bool
+    cached: bool
+    last_key: Digest
+    """The key of the task's last record, if it has one."""
+
+    def key(self, inputs: Sequence[Sequence[Digest]]) -> Digest:
+        return KeyInputs.of(self.step, self.tools, self.dumping, inputs).key()
 
 
-def _die_with_parent(lifeline: int) -> None:
-    """Have the kernel kill this process group, linkers and all, when the parent's end closes."""
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+class WorkRequest(Struct, frozen=True):
+    """A chain of tasks, such as a variant's three stages. Each has the one before as its input.
+
+    The worker finds each key, reuses a result from the store or runs the step, and replies for each
+    task. It stops at a failure, and before a task whose key has not changed.
+    """
+
+    items: Sequence[WorkItem]
+    inputs: Sequence[Sequence[Digest]]
+    """Those of the first task."""
+    target: str
+    places: Places
+    locks: str
+    """The file in which the workers of one build lock the keys that they are running."""
+    reuse: bool = True
+
+    def replies(self) -> Iterator[Reply]:
+        inputs = self.inputs
+        key = self.items[0].key(inputs)
+        with open(self.locks, "ab", buffering=0) as locks:
+            for item, following in zip(self.items, [*self.items[1:], None], strict=True):
+                if not lock_byte(locks.fileno(), offset := int(key[:12], 16)):
+                    yield Reply(Busy(key))
+                    return
+                reply = self._reuse_or_run(item, key, inputs)
+                lock_byte(locks.fileno(), offset, release=True)
+                yield reply
+                if not (following and isinstance(reply.outcome, Record)):
+                    return
+                if (key := following.key(inputs := [reply.outcome.products])) == following.last_key:
+                    return
+
+    def _reuse_or_run(
+        self, item: WorkItem, key: Digest, inputs: Sequence[Sequence[Digest]]
+    ) -> Reply:
+        store, start = Store(self.places.store), time.time()
+        job = StepJob(self.places, key, item.tools, inputs, self.target, item.dumping)
+        outcome: Record | Failure
+        try:
+            for record in store.records(key) if item.cached and self.reuse else ():
+                if self._holds(record) and all(map(store.has, record.blobs())):
+                    return Reply(record)
+            outcome = job.run(item.step)
+            if printed := _printed():
+                warning = Diagnostic(printed, severity="warning")
+                outcome = replace(outcome, warnings=(*outcome.warnings, warning))
+            if item.cached:
+                store.add_record(outcome)
+        except Exception as error:
+            _printed()
+            outcome = Failure(_reportable(error), job.reads)
+        return Reply(outcome, Span(f"{machine.name()}:{os.getpid()}", start, time.time()))
+
+    def _holds(self, record: Record) -> bool:
+        reads = record.reads.items()
+        return all(observe(os.path.join(self.places.root, name)) == d for name, d in reads)
 
 
-def main(lifeline: int, preload: Sequence[str]) -> None:
-    _die_with_parent(lifeline)
-    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+class WriteRequest(Struct, frozen=True):
+    """Copies blobs to their places as outputs. The reply has the stamp of each file."""
+
+    files: dict[str, Digest]
+    """By absolute path."""
+    store: str
+    scratch: str
+    """A store on the files' own file system, or empty to write them in place."""
+
+    def replies(self) -> Iterator[Reply]:
+        try:
+            yield Reply([self._write(path, digest) for path, digest in self.files.items()])
+        except (LostBlob, OSError) as error:
+            yield Reply(Failure(_reportable(error), {}))
+
+    def _write(self, path: str, digest: Digest) -> Stamp | None:
+        chunks = Store(self.store).chunks(digest)
+        if self.scratch:
+            Store(self.scratch).write(path, chunks)
+        else:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                file.writelines(chunks)
+        return stamp_of(path)
+
+
+def _reportable(error: Exception) -> HalbuildError | LostBlob:
+    if isinstance(error, HalbuildError | LostBlob):
+        return error
+    if isinstance(error, OSError):
+        return CompileError.of_system(error)
+    return CompileError(f"internal error\n{traceback.format_exc().rstrip()}")
+
+
+def _printed() -> str:
+    """What this process has printed since the last call."""
+    if not (size := os.lseek(_LOG, 0, os.SEEK_CUR)):
+        return ""
+    os.lseek(_LOG, 0, os.SEEK_SET)
+    text = os.read(_LOG, size)
+    os.ftruncate(_LOG, os.lseek(_LOG, 0, os.SEEK_SET))
+    return text.decode(errors="replace").strip()
+
+
+def _answer(requests: Sequence[WorkRequest | WriteRequest]) -> Iterator[Message]:
+    """A failure ends the work, since the build may be about to stop.
+
+    Waking the parent costs it more than recording a task does. So replies to several requests go
+    in few messages. Those to a single request go at once, and so show which task a crash was in.
+    """
+    held: list[tuple[int, Reply]] = []
+    due = time.monotonic() + _HOLD_SECONDS
+    for index, reply in ((i, reply) for i, each in enumerate(requests) for reply in each.replies()):
+        held.append((index, reply))
+        if isinstance(reply.outcome, Failure):
+            break
+        if len(requests) == 1 or time.monotonic() > due:
+            yield held, True
+            held, due = [], time.monotonic() + _HOLD_SECONDS
+    yield held, False
+
+
+def _receive(pipe: IO[bytes], requests: "queue.SimpleQueue[bytes]") -> None:
+    """When the parent goes, even a busy worker must end, along with any linker that it started."""
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            requests.put(pickle.load(pipe))
+    processes.kill_group(os.getpid())
+
+
+def main(preload: Sequence[str]) -> None:
+    """`preload` has each `module` to import, or `module:function` to call, before any work."""
+    pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # what a tool prints must not reach the pipe
-    gc.disable()
+    os.dup2(_LOG, 1)  # What a tool prints must not reach the pipe.
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=[pipe, requests], daemon=True).start()
     for module, _, function in (name.partition(":") for name in preload):
         loaded = importlib.import_module(module)
-        if function and not select.select([orders], [], [], 0)[0]:  # only while there is no work
-            with suppress(HalbuildError):  # the task that needs it will say so
+        if function and requests.empty():
+            with suppress(HalbuildError):  # The task that needs the tool will report this.
                 getattr(loaded, function)()
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(BrokenPipeError):
         while True:
-            pickle.dump(_reply(pickle.load(orders)), replies)
-            replies.flush()
+            for message in _answer(pickle.loads(requests.get())):
+                pickle.dump(message, replies)
+                replies.flush()

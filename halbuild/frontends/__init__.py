@@ -1,24 +1,39 @@
 """From a source file to a `Module`. Each front end is imported only by the tasks that use it."""
 
-import pkgutil
-from typing import cast
+import importlib
+from collections.abc import Collection
+from functools import cache
+from typing import Any
 
 from msgspec import Struct
 
+from halbuild.errors import UsageError
 from halbuild.model.action import Workspace
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
-from halbuild.model.source import Dialect, Language, Source
+from halbuild.model.source import Dialect, Source
 from halbuild.model.tool import Tool
+from halbuild.registry import FRONTENDS
 from halbuild.toolchain.tools import CLANG, LLVMLITE, SHADERC
 
 
 class Frontend(Struct, frozen=True):
-    function: str
+    """A source language. Register one in the entry-point group `halbuild.frontends`, under the
+    suffix of its files without the dot."""
+
+    module: str
+    reader: str
+    """That module's function `(job, source, dialect, debug_level) -> Module`."""
     format: str
     """The format of the modules that it gives."""
-    tools: tuple[Tool, ...]
+    tools: tuple[Tool, ...] = ()
     preprocesses: bool = False
+    """Whether it takes defines, include folders and flags."""
+    dumper: str = ""
+    """A function that takes the same and then the module, and calls `job.dump`. Without one, a
+    dump task calls the reader again."""
+    data: tuple[str, ...] = ()
+    """The folders of halbuild that it reads, other than its own package, named as modules are."""
 
     def relevant(self, source: Source, dialect: Dialect) -> tuple[Source, Dialect]:
         """Without what cannot change the result, so that more tasks have equal keys."""
@@ -32,21 +47,43 @@ class Frontend(Struct, frozen=True):
     def read(
         self, job: Workspace, source: Source, dialect: Dialect, debug_level: DebugLevel
     ) -> Module:
-        function = pkgutil.resolve_name(f"{__name__}.{self.function}")
+        module: Module = self._call(self.reader, job, source, dialect, debug_level)
+        return module
+
+    def dump(
+        self, job: Workspace, source: Source, dialect: Dialect, level: DebugLevel, module: Module
+    ) -> None:
+        if self.dumper:
+            self._call(self.dumper, job, source, dialect, level, module)
+        else:
+            self.read(job, source, dialect, level)
+
+    def _call(self, name: str, job: Workspace, source: Source, *others: object) -> Any:
+        function = getattr(importlib.import_module(self.module), name)
         if source.generator:
             from halbuild.frontends.generated import generate
 
-            return cast(Module, function(*generate(job, source), dialect, debug_level))
-        return cast(Module, function(job, source, dialect, debug_level))
+            return function(*generate(job, source), *others)
+        return function(job, source, *others)
 
 
-FRONTENDS: dict[Language, Frontend] = {
-    "glsl": Frontend("shader:read_glsl", "spirv", (SHADERC,), preprocesses=True),
-    "hlsl": Frontend("shader:read_hlsl", "spirv", (SHADERC,), preprocesses=True),
-    "spv": Frontend("spirv:read_binary", "spirv", (SHADERC,)),
-    "spvasm": Frontend("spirv:read_assembly", "spirv", (SHADERC,)),
-    "c": Frontend("c:read_c", "llvm", (CLANG, LLVMLITE), preprocesses=True),
-    "ll": Frontend("llvm:read_assembly", "llvm", (LLVMLITE,)),
-    "bc": Frontend("llvm:read_bitcode", "llvm", (LLVMLITE,)),
-    "object": Frontend("files:read_object", "object", ()),
-}
+GLSL = Frontend(f"{__name__}.shader", "read_glsl", "spirv", (SHADERC,), True, "dump")
+HLSL = Frontend(f"{__name__}.shader", "read_hlsl", "spirv", (SHADERC,), True, "dump")
+SPV = Frontend(f"{__name__}.spirv", "read_binary", "spirv", (SHADERC,))
+SPVASM = Frontend(f"{__name__}.spirv", "read_assembly", "spirv", (SHADERC,))
+C = Frontend(f"{__name__}.c", "read_c", "llvm", (CLANG, LLVMLITE), True, data=("halbuild.include",))
+LL = Frontend(f"{__name__}.llvm", "read_assembly", "llvm", (LLVMLITE,))
+BC = Frontend(f"{__name__}.llvm", "read_bitcode", "llvm", (LLVMLITE,))
+OBJECT = Frontend(f"{__name__}.files", "read_object", "object")
+
+
+@cache
+def find_frontend(language: str) -> Frontend:
+    if not isinstance(frontend := FRONTENDS.load(language), Frontend):
+        reference = FRONTENDS.reference(language)
+        raise UsageError(f"the front end '{language}' ({reference}) is not a Frontend")
+    return frontend
+
+
+def languages_for(formats: Collection[str]) -> list[str]:
+    return [name for name in FRONTENDS.names() if find_frontend(name).format in formats]

@@ -10,6 +10,7 @@ from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface, Module
 from halbuild.model.source import Dialect, Source
+from halbuild.model.views import as_plain
 
 MAX_INCLUDE_DEPTH = 200
 
@@ -26,10 +27,6 @@ def read_text(job: Job, path: str) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise CompileError("the file is in UTF-16", Location(path, 1), hint="save it as UTF-8")
     return as_plain(data)
-
-
-def as_plain(data: bytes) -> bytes:
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
 @lru_cache(maxsize=1024)

@@ -3,23 +3,24 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from halbuild.errors import CompileError, Diagnostic, Location
 from halbuild.frontends.files import read_bytes
+from halbuild.host.files import in_one_tick
+from halbuild.host.processes import describe_exit
 from halbuild.model.action import Workspace
-from halbuild.model.file_times import in_one_tick
 from halbuild.model.generator import DEPFILE, OUTPUT, Generator, stored_path
 from halbuild.model.job import Job
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
 from halbuild.toolchain.depfile import dependencies
-from halbuild.toolchain.tools import ExternalProgram as Program
+from halbuild.toolchain.tools import ExternalProgram
 
 # Any other variable would be an input that no key knows of.
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "TMPDIR")
@@ -33,7 +34,8 @@ _LOG_LINES = 40
 def generate(job: Workspace, source: Source) -> tuple[Job, Source]:
     """Run the command. The job that is returned can read the source that is."""
     assert source.generator
-    suffix = next(s for s, language in LANGUAGE_BY_SUFFIX.items() if language == source.language)
+    suffixes = (s for s, language in LANGUAGE_BY_SUFFIX.items() if language == source.language)
+    suffix = next(suffixes, f".{source.language}")
     made = _Generation(job, source.generator, suffix).output()
     if source.language in _TEXT:
         job.dump(f"generated{suffix}", lambda: made.decode(errors="replace"))
@@ -48,8 +50,8 @@ class _WithSource:
         self.target, self.root, self.dumping = job.target, job.root, job.dumping
         self._job, self._path, self._data = job, path, data
 
-    def read(self, path: str) -> bytes | None:
-        return self._data if path == self._path else self._job.read(path)
+    def read(self, path: str, view: Literal["", "code"] = "") -> bytes | None:
+        return self._data if path == self._path else self._job.read(path, view)
 
     def dump(self, extension: str, render: Callable[[], str]) -> None:
         self._job.dump(extension, render)
@@ -133,8 +135,7 @@ class _Generation:
             files = [self._relative(path) for path in named if not path.startswith(scratch)]
             made = (output.read_bytes() if output.is_file() else b"") if to_file else done.stdout
             if status := done.returncode:
-                fault = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-                fault = f"failed ({fault})"
+                fault = f"failed ({describe_exit(status)})"
             elif not made:
                 fault = f"wrote nothing to {'{output}' if to_file else 'standard output'}"
             elif (
@@ -167,7 +168,7 @@ class _Generation:
 
     def _executable(self) -> str:
         """The file that the task's key stands for, even if `env` sets another PATH."""
-        return Program(self._generator.arguments[0], self._job.root).identity().files[-1]
+        return ExternalProgram(self._generator.arguments[0], self._job.root).identity().files[-1]
 
     def _arguments(self, output: str, depfile: str) -> list[str]:
         return [

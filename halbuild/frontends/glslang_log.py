@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from halbuild.errors import Diagnostic, Location
@@ -68,12 +68,3 @@ def _stray_character(where: Location, text: bytes) -> tuple[str, Location] | Non
 
 def _line(text: bytes, number: int) -> str:
     return b"".join(text.split(b"\n")[number - 1 : number]).decode(errors="replace")
-
-
-def may_have_lost_a_half(code: bytes) -> bool:
-    """No module has, since `toolchain.narrow_constants` corrects glslang's fault."""
-    return False
-
-
-def half_literal_warnings(expanded: bytes, path: str) -> Iterator[Diagnostic]:
-    yield from ()

@@ -5,29 +5,30 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from typing import Literal
 
 import msgspec
 
 from halbuild.errors import CompileError, Diagnostic
-from halbuild.frontends.comments import bare
-from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_bytes, read_text
-from halbuild.frontends.glslang_log import half_literal_warnings, may_have_lost_a_half, parse_log
+from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_text
+from halbuild.frontends.glslang_log import parse_log
 from halbuild.frontends.spirv import reflected
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
-from halbuild.model.module import Module, decode_interface, encode_interface
+from halbuild.model.module import Module
 from halbuild.model.source import Dialect, Source
+from halbuild.model.views import without_comments
 from halbuild.spirv.binary import Binary, without_source_text
 from halbuild.spirv.reflect import Reflection
 from halbuild.toolchain import shaderc, spirv_tools
 from halbuild.toolchain.tools import SHADERC
 
+_View = Literal["", "code"]
+
 
 def read_glsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
-    """An edit to comments or indentation alone compiles nothing."""
     shader = _Shader(job, source, dialect, debug_level)
-    return shader.finish(shader.compile_bare() or shader.compile())
+    return shader.finish(shader.compile_without_comments() or shader.compile())
 
 
 def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
@@ -49,6 +50,13 @@ def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLeve
     return shader.finish(module)
 
 
+def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
+    expanded = _Shader(job, source, dialect, level).preprocessed().decode(errors="replace")
+    # Comments and dead branches leave runs of blank lines.
+    job.dump(source.language, lambda: re.sub(r"\n\s*\n", "\n\n", expanded))
+    job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
+
+
 def warm_up() -> None:
     """glslang parses its built-ins on first use, which takes longer than most kernels do."""
     if SHADERC.installed():
@@ -61,15 +69,14 @@ class _NeedsLines(Exception):
 
 
 class _Includes:
-    """Gives one run of the compiler its files, and notes every place where it looked."""
+    """Gives one run of the compiler its files."""
 
-    def __init__(self, job: Job, source: Source, read: Callable[[str], bytes]) -> None:
+    def __init__(self, job: Job, source: Source, view: _View) -> None:
         self._job = job
         self._source = source
-        self._read = read
+        self._view = view
         self._too_deep = False
-        self.places = {source.path}
-        self.texts = {source.path: read(source.path)}
+        self.texts = {source.path: self._read(source.path)}
 
     def __call__(self, include: shaderc.Include) -> tuple[str, bytes]:
         # Once too deep, refuse all: a header that includes itself twice would never end.
@@ -78,13 +85,21 @@ class _Includes:
             return "", b"includes are nested more than %d deep" % MAX_INCLUDE_DEPTH
         includer = include.includer if include.quoted else None
         for path in include_places(self._source.include_dirs, include.name, includer):
-            self.places.add(path)
-            if self._job.read(path) is not None:  # so a new file in an earlier place is noticed
+            # A place with no file is an input too, so a new file there is noticed.
+            if self._job.read(path, self._view) is not None:
                 self.texts[path] = self._read(path)
                 return path, self.texts[path]
         folders = ", ".join(self._source.include_dirs) or "which is empty"
         beside = "beside this file or " if include.quoted else ""
         return "", os.fsencode(f"not found {beside}in `include_dirs` ({folders})")
+
+    def _read(self, path: str) -> bytes:
+        if not self._view:
+            return read_text(self._job, path)
+        data = self._job.read(path, "code")
+        if data is None or (code := without_comments(data)) is None:
+            raise _NeedsLines
+        return code
 
 
 class _Shader:
@@ -101,31 +116,21 @@ class _Shader:
             debug_info=debug_level >= 2 or dialect.line_info,
         )
 
-    def compile_bare(self) -> Module | None:
-        """Compile the files without their comments, unless that has been done before.
-
-        Which files those are shows only in compiling. So the memo is asked in rounds: given the
-        files known so far, it names those that such a compile read, until it names no more.
-        """
+    def compile_without_comments(self) -> Module | None:
+        """Then the task does not depend on comments or indentation. None if the compiler has
+        anything to say, since its message must have the right line."""
         if self.options.debug_info or "__LINE__" in repr(self._source.defines):
             return None
-        memoize, compiled = self._job.memoize, cache(self._compile_bare)
-        known: set[str] = set()
-        read = {self._source.path}
         try:
-            while not read <= known:
-                known |= read
-                key = self._source, self.options, [(p, self._bare_digest(p)) for p in sorted(known)]
-                read = set(msgspec.json.decode(memoize(("places", key), lambda: compiled()[0])))
-            interface = memoize(("interface", key), lambda: compiled()[1])
-            return Module(
-                memoize(("code", key), lambda: compiled()[2]), decode_interface(interface)
-            )
+            result, _ = self._run(shaderc.compile_shader, "code")
+            if result.log or not result.output:
+                return None
         except _NeedsLines:
             return None
+        return reflected(result.output)
 
     def compile(self) -> Module:
-        result, includes = self._run(shaderc.compile_shader, self._as_written)
+        result, includes = self._run(shaderc.compile_shader, "")
         diagnostics = parse_log(result.log, includes.texts)
         if not (code := result.output):
             raise CompileError.of(diagnostics or [Diagnostic(result.log.strip(), about="source")])
@@ -137,8 +142,6 @@ class _Shader:
             )
         for warning in diagnostics:
             self._job.warn(warning)
-        for warning in self._own_warnings(code):
-            self.warn(warning)
         if self.options.debug_info and self._debug_level < 3:
             code = without_source_text(Binary.parse(code)).encode()
         return reflected(code)
@@ -151,51 +154,16 @@ class _Shader:
         self._job.warn(warning)
 
     def finish(self, module: Module) -> Module:
-        self._job.dump(self._source.language, lambda: _readable(self._preprocessed()))
-        self._job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
         if "preserve-bindings" not in self._source.flags:
             return module
         return Module(module.code, replace(module.interface, attributes={"preserve-bindings": "1"}))
 
-    def _compile_bare(self) -> tuple[bytes, bytes, bytes]:
-        """The places that were looked in, the interface, and the code."""
-        result, includes = self._run(shaderc.compile_shader, self._without_comments)
-        if result.log or not result.output or self._own_warnings(result.output):
-            raise _NeedsLines
-        module = reflected(result.output)
-        places = msgspec.json.encode(sorted(includes.places))
-        return places, encode_interface(module.interface), module.code
-
-    def _own_warnings(self, code: bytes) -> list[Diagnostic]:
-        suspect = self._source.language == "glsl" and may_have_lost_a_half(code)
-        return (
-            list(half_literal_warnings(self._preprocessed(), self._source.path)) if suspect else []
-        )
-
-    def _preprocessed(self) -> bytes:
-        """Not fit to compile: shaderc preprocesses every text as if it were a vertex shader."""
-        return self._run(shaderc.preprocess, self._as_written)[0].output or b""
+    def preprocessed(self) -> bytes:
+        """It cannot be compiled, since shaderc preprocesses every text as a vertex shader."""
+        return self._run(shaderc.preprocess, "")[0].output or b""
 
     def _run(
-        self, function: Callable[..., shaderc.Result], read: Callable[[str], bytes]
+        self, function: Callable[..., shaderc.Result], view: _View
     ) -> tuple[shaderc.Result, _Includes]:
-        includes, path = _Includes(self._job, self._source, read), self._source.path
+        includes, path = _Includes(self._job, self._source, view), self._source.path
         return function(includes.texts[path], path, self.options, includes), includes
-
-    def _as_written(self, path: str) -> bytes:
-        return read_text(self._job, path)
-
-    def _without_comments(self, path: str) -> bytes:
-        if not (stripped := bare(read_bytes(self._job, path))):
-            raise _NeedsLines
-        return stripped.text
-
-    def _bare_digest(self, path: str) -> str | None:
-        if (data := self._job.read(path)) is None:
-            return None
-        return stripped.digest if (stripped := bare(data)) else ""
-
-
-def _readable(expanded: bytes) -> str:
-    """Comments and dead branches leave runs of blank lines."""
-    return re.sub(r"\n\s*\n", "\n\n", expanded.decode(errors="replace"))

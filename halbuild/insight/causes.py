@@ -1,7 +1,7 @@
 """Why each stale task is stale.
 
-It has no opinion of its own. The stale tasks are a dry run's, the objections are those that the
-executor raised, and a changed key is explained from the very bytes that were hashed.
+It has no opinion of its own. The stale tasks are a dry run's, the reasons are those that the
+executor found, and a changed key is explained from the very bytes that were hashed.
 """
 
 import json
@@ -11,13 +11,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from halbuild.engine.history import Objection, Recipe
-from halbuild.errors import display_path
+from halbuild.engine.keys import KeyInputs, StaleReason, encode
+from halbuild.errors import display_path, some
 from halbuild.insight.survey import Survey
 from halbuild.model.action import Action, Digest, Record, digest_of
+from halbuild.model.stage import VARIANT_STAGES, TaskId
 from halbuild.model.tool import Tool
-from halbuild.plan.reuse import in_first_wave
-from halbuild.words import some, subject_of
+from halbuild.model.views import path_of
 
 Kind = Literal["file", "define", "option", "tool", "output", "plan", "new"]
 
@@ -41,6 +41,7 @@ class Effect:
 
 
 _NEW = Cause("new", "", "not built in this folder yet")
+_NEW_DUMP = Cause("option", "dump_intermediates", "asks for dumps that are not written yet")
 _UNFINISHED = Cause("plan", "", "an earlier build changed their inputs, and stopped short of them")
 _SUBSTITUTED = Cause("option", "--substitute", "was given to one build and not to the other")
 _UNKNOWN = Cause("plan", "", "their keys changed, and the folder has lost how")
@@ -74,7 +75,8 @@ _LONGEST_VALUE = 60
 def explain(survey: Survey) -> dict[Cause, Effect]:
     """The causes with the most tasks come first. A task may stand under several."""
     stale = {*survey.result.ran, *survey.result.cached}
-    actions = [action for action in survey.executor.graph if action.id in stale]
+    graph = survey.executor.graph
+    actions = graph.actions([task for task in graph.nodes if task in stale])
     inquiry = _Inquiry(survey)
     own = {action.id: dict.fromkeys(inquiry.causes(action)) for action in actions}
     effects: dict[Cause, Effect] = defaultdict(Effect)
@@ -95,11 +97,11 @@ def _in_users_terms(
     action: Action, own: Mapping[str, dict[Cause, None]], follows: bool
 ) -> dict[Cause, None]:
     """Leave out what the planner derived from another cause."""
-    causes = own[action.id]
-    if follows and not in_first_wave(action):
+    causes, task = own[action.id], TaskId.parse(action.id)
+    if follows and task.stage not in VARIANT_STAGES:
         return {cause: None for cause in causes if cause.kind not in ("plan", "new", "option")}
     derived = [cause for cause in causes if cause.name.startswith("dialect.")]
-    configured = own.get(f"configure:{subject_of(action.id)}", ()) if derived else ()
+    configured = own.get(str(task._replace(stage="configure")), ()) if derived else ()
     if options := [cause for cause in configured if cause.kind == "option"]:
         return dict.fromkeys([*(cause for cause in causes if cause not in derived), *options])
     return causes
@@ -113,34 +115,34 @@ class _Inquiry:
 
     def causes(self, action: Action) -> Iterator[Cause]:
         """Those that are not a matter of its inputs."""
-        executor, record = self._executor, self._executor.state.record(action.id)
-        recipe = executor.recipe(action, [executor.products.get(n, ()) for n in action.needs])
-        for objection in executor.objections(action, record, digest_of(recipe)):
+        executor, record = self._executor, self._executor.last.get(action.id)
+        key_inputs = encode(executor.key_inputs(action))
+        for reason in executor.stale_reasons(action, digest_of(key_inputs)):
             if not record:
-                yield _NEW
-            elif objection.to == "key":
-                yield from self._changed_key(action, record, recipe)
+                yield _NEW_DUMP if action.dump_prefix else _NEW
+            elif reason.kind == "key":
+                yield from self._changed_key(action, record, key_inputs)
             else:
-                yield self._changed_file(action, record, objection)
+                yield self._changed_file(action, record, reason)
 
-    def _changed_file(self, action: Action, record: Record, objection: Objection) -> Cause:
-        read = objection.to == "read"
+    def _changed_file(self, action: Action, record: Record, reason: StaleReason) -> Cause:
+        read = reason.kind == "read"
         folder = os.path.dirname(action.owner.spec) if read else self._folder.path
-        path = os.path.join(folder, objection.path)
+        path = os.path.join(folder, path_of(reason.name))
         if self._executor.files.digest(path) is None:
             change = "is missing"
-        elif read and record.reads[objection.path] is None:
+        elif read and record.reads[reason.name] is None:
             change = "has appeared where an include is looked for"
         else:
             change = "changed"
         return Cause("file" if read else "output", display_path(path), change)
 
-    def _changed_key(self, action: Action, record: Record, recipe: bytes) -> Iterator[Cause]:
+    def _changed_key(self, action: Action, record: Record, key_inputs: bytes) -> Iterator[Cause]:
         run = self._runs.get(action.id)
-        if not run or digest_of(run.recipe) != record.key:
+        if not run or digest_of(run.key_inputs) != record.key:
             yield _UNKNOWN
             return
-        old, new = Recipe.read(run.recipe), Recipe.read(recipe)
+        old, new = KeyInputs.decode(run.key_inputs), KeyInputs.decode(key_inputs)
         if old.kind != new.kind:
             yield _SUBSTITUTED if "Substitute" in (old.kind, new.kind) else _UNKNOWN
             return
@@ -150,11 +152,9 @@ class _Inquiry:
             if both not in self._tool_changes:
                 self._tool_changes[both] = self._changed_tools(old.tools, action.tools)
             yield from self._tool_changes[both]
-        if old.dumping != new.dumping:
-            yield Cause("option", "dump_intermediates", _change(old.dumping, new.dumping))
 
     def _changed_tools(self, before: Digest, tools: tuple[Tool, ...]) -> list[Cause]:
-        if not (description := self._executor.state.tools(before)):
+        if not (description := self._executor.state.get("tools", before)):
             return [_UNKNOWN]
         old = {name: (version, digests) for name, version, digests in json.loads(description)}
         causes = []
@@ -175,6 +175,8 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
     """Between two steps, as JSON."""
     name = path[-1] if path else ""
     if old == new:
+        return
+    if name == "replay":  # A dump repeats steps whose own tasks name what has changed.
         return
     if name in _PLANNED:
         yield Cause("plan", _PLANNED[name], "changed")

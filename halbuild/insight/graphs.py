@@ -11,19 +11,17 @@ from itertools import product
 
 import networkx
 
-from halbuild.errors import UsageError, display_path, suggest
+from halbuild.errors import UsageError, counted, display_path, suggest
 from halbuild.insight.survey import Survey
 from halbuild.model.library import Library
-from halbuild.plan.names import task_id
-from halbuild.plan.reuse import in_first_wave
+from halbuild.model.stage import VARIANT_STAGES, TaskId
 from halbuild.spec.names import selects
-from halbuild.words import counted, stage_of, subject_of
 
 _FILLS = {"fresh": "#eef1f5", "cached": "#d6e8fb", "stale": "#fde3b8"}
 
 
 @dataclass(frozen=True)
-class Node:
+class Box:
     """A task, or several."""
 
     stage: str
@@ -43,14 +41,26 @@ class Node:
         return [self.stage, self.subject, counted(self.tasks, "task") + stale]
 
 
-class View:
+def task_graph(survey: Survey) -> networkx.DiGraph[str]:
+    """The build's graph without its planning tasks, and with the parts of each id."""
+    graph = survey.executor.graph
+    dag = graph.dag.copy()
+    dag.remove_nodes_from(graph.planning_tasks)
+    for task, attributes in dag.nodes(data=True):
+        stage, module, name, target, _ = TaskId.parse(task)
+        executable = name if target else None
+        attributes.update(stage=stage, module=module, executable=executable, target=target or None)
+    return dag
+
+
+class GraphView:
     def __init__(self, survey: Survey) -> None:
-        self._graph = survey.executor.graph
-        self._dag = self._graph.dag.copy()
+        self._dag = task_graph(survey)
+        self._ids = {task: TaskId.parse(task) for task in self._dag}
         ran, cached = set(survey.result.ran), set(survey.result.cached)
         self.nodes = {
-            task: Node(stage_of(task), subject_of(task), 1, int(task in ran), int(task in cached))
-            for task in self._dag
+            task: Box(id.stage, task.partition(":")[2], 1, int(task in ran), int(task in cached))
+            for task, id in self._ids.items()
         }
 
     def through(self, patterns: Sequence[str]) -> None:
@@ -64,11 +74,14 @@ class View:
         self._keep({task for layer in layers for task in layer})
 
     def stages(self, stages: Collection[str]) -> None:
-        present = dict.fromkeys(stage_of(action.id) for action in self._graph)
+        present = dict.fromkeys(id.stage for id in self._ids.values())
         for stage in stages:
             if stage not in present:
                 raise UsageError(f"no task is of a stage '{stage}'", hint=suggest(stage, present))
-        self._keep({task for task in self._dag if stage_of(task) in stages}, bridge=True)
+        self._keep({task for task in self._dag if self._ids[task].stage in stages}, bridge=True)
+
+    def without_dumps(self) -> None:
+        self._keep({task for task in self._dag if self._ids[task].stage != "dump"})
 
     def stale(self) -> None:
         self._keep({id for id, node in self.nodes.items() if node.state != "fresh"})
@@ -77,18 +90,17 @@ class View:
         """A node for each stage and target. The variants among `sources` go by source instead."""
         groups = defaultdict(list)
         for task in self._dag:
-            action = self._graph[task]
-            if in_first_wave(action) and subject_of(task) in sources:
-                groups["source", sources[subject_of(task)]].append(task)
+            id = self._ids[task]
+            if id.stage in VARIANT_STAGES and id.subject in sources:
+                groups["source", sources[id.subject]].append(task)
             else:
-                module = action.owner.module
-                subject = f"{module}/*/{action.target}" if action.target else module
-                groups[stage_of(task), subject].append(task)
+                subject = f"{id.module}/*/{id.target}" if id.target else id.module
+                groups[id.stage, subject].append(task)
         ids = {task: ":".join(group) for group, tasks in groups.items() for task in tasks}
         self._dag = networkx.relabel_nodes(self._dag, ids)
         self._dag.remove_edges_from(list(networkx.selfloop_edges(self._dag)))
         self.nodes = {
-            ":".join(group): Node(
+            ":".join(group): Box(
                 *group,
                 len(tasks),
                 sum(self.nodes[task].stale for task in tasks),
@@ -115,13 +127,13 @@ def sources_of(libraries: Sequence[Library]) -> dict[str, str]:
     sources = {}
     for library in libraries:
         for variant in library.variants:
-            task = task_id("materialize", library, variant.executable, variant.target)
+            task = TaskId("materialize", library.module, variant.executable, variant.target.name)
             path = os.path.join(library.root, variant.source.path)
-            sources[subject_of(task)] = display_path(path)
+            sources[task.subject] = display_path(path)
     return sources
 
 
-def _dot(view: View) -> Iterator[str]:
+def _dot(view: GraphView) -> Iterator[str]:
     def quoted(*lines: str) -> str:
         escaped = (line.replace("\\", "\\\\").replace('"', '\\"') for line in lines)
         return '"' + "\\n".join(escaped) + '"'
@@ -136,7 +148,7 @@ def _dot(view: View) -> Iterator[str]:
     yield "}"
 
 
-def _mermaid(view: View) -> Iterator[str]:
+def _mermaid(view: GraphView) -> Iterator[str]:
     def plain(line: str) -> str:
         """Mermaid reads both HTML and Markdown in a label."""
         return "".join(c if c.isalnum() or c in " /.,-" else f"#{ord(c)};" for c in line)
@@ -149,7 +161,7 @@ def _mermaid(view: View) -> Iterator[str]:
     yield from (f"  classDef {state} fill:{fill},color:#000" for state, fill in _FILLS.items())
 
 
-def _json(view: View) -> Iterator[str]:
+def _json(view: GraphView) -> Iterator[str]:
     nodes = [
         {"id": id, "stage": node.stage, "state": node.state, "tasks": node.tasks}
         for id, node in view.nodes.items()
@@ -158,7 +170,7 @@ def _json(view: View) -> Iterator[str]:
     yield json.dumps({"directed": True, "multigraph": False, "nodes": nodes, "edges": edges})
 
 
-FORMATS: dict[str, Callable[[View], Iterator[str]]] = {
+FORMATS: dict[str, Callable[[GraphView], Iterator[str]]] = {
     "dot": _dot,
     "mermaid": _mermaid,
     "json": _json,

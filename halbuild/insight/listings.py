@@ -5,23 +5,21 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from halbuild.backends.base import find_backend
 from halbuild.engine.events import Listener
 from halbuild.errors import UsageError, suggest
 from halbuild.insight.survey import Survey, scratch_build
 from halbuild.model.library import Library, Variant
-from halbuild.model.request import Manner, Request
-from halbuild.model.stage import STAGES, Stage
+from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage, TaskId
+from halbuild.options import Request, RunOptions
 from halbuild.plan.names import task_id
 from halbuild.spec.names import selects
-from halbuild.words import stage_of
 
-VARIANT_STAGES = STAGES[:3]
-
-_MOST_TELLING = ("ptx", "spvasm", "ll", "s")
+_FRONT_END_OUTPUTS = ("spvasm", "ll")
 
 
 @dataclass(frozen=True)
-class Place:
+class VariantStage:
     """A stage of a variant."""
 
     library: Library
@@ -38,12 +36,14 @@ class Place:
 class Listings:
     title: str
     texts: dict[str, str]
-    """By the dump's extension."""
+    """By the dump's extension, with the most telling one first."""
 
 
-def locate(libraries: Sequence[Library], name: str, target: str | None, stage: Stage) -> Place:
+def locate(
+    libraries: Sequence[Library], name: str, target: str | None, stage: Stage
+) -> VariantStage:
     """`name` may begin with its module. `target` may be a pattern or a backend, if one fits."""
-    every = [Place(library, v, stage) for library in libraries for v in library.variants]
+    every = [VariantStage(library, v, stage) for library in libraries for v in library.variants]
     named = [
         place
         for place in every
@@ -73,7 +73,7 @@ def locate(libraries: Sequence[Library], name: str, target: str | None, stage: S
 
 
 def build_listings(
-    places: Sequence[Place], request: Request, manner: Manner, listener: Listener
+    places: Sequence[VariantStage], request: Request, options: RunOptions, listener: Listener
 ) -> list[Listings]:
     """The places are of one executable. Its bucket is known only when all the others are built."""
     last = max((place.stage for place in places), key=STAGES.index)
@@ -85,42 +85,45 @@ def build_listings(
             only=(_pattern(places[0].variant.executable),),
             targets=tuple(_pattern(place.variant.target.name) for place in places),
         )
-    with scratch_build(request, manner, listener) as survey:
-        return [_listings(survey, _task(survey, place)) for place in places]
+    with scratch_build(request, options, listener) as survey:
+        return [_listings(survey, place) for place in places]
 
 
-def ranked(kinds: Collection[str]) -> list[str]:
+def ranked(kinds: Collection[str], place: VariantStage) -> list[str]:
     """A stage's dumps, with the one that is its output first."""
-    order = [*_MOST_TELLING, *sorted(kinds, key=lambda kind: ("." in kind, kind))]
+    declared = find_backend(place.variant.target.backend).dumps.get(place.stage, ())
+    others = sorted(kinds, key=lambda kind: ("." in kind, kind))
+    order = [*(listing.extension for listing in declared), *_FRONT_END_OUTPUTS, *others]
     return sorted(kinds, key=order.index)
 
 
 def choose(listings: Sequence[Listings], wanted: str | None) -> str:
     """The extension of a dump that they all have."""
-    shared = ranked(set.intersection(*(set(each.texts) for each in listings)))
+    shared = [kind for kind in listings[0].texts if all(kind in e.texts for e in listings)]
     for kind in shared:
         if wanted is None or wanted.removeprefix(".") in (kind, kind.partition(".")[0]):
             return kind
-    hint = "; ".join(f"{e.title} has {', '.join(ranked(e.texts)) or 'none'}" for e in listings)
+    hint = "; ".join(f"{e.title} has {', '.join(e.texts) or 'none'}" for e in listings)
     unnamed = "that they share" if len(listings) > 1 else "at this stage"
     what = f"'{wanted}'" if wanted else unnamed
     raise UsageError(f"there is no intermediate {what}", hint=hint)
 
 
-def _listings(survey: Survey, task: str) -> Listings:
-    if survey.failure and task not in survey.executor.products:
+def _listings(survey: Survey, place: VariantStage) -> Listings:
+    dumps = survey.dumps(task := _task(survey, place))
+    if survey.failure and not dumps:
         raise survey.failure
-    paths = survey.dumps(task)
-    return Listings(task, {kind: Path(path).read_bytes().decode() for kind, path in paths.items()})
+    texts = {kind: Path(dumps[kind][0]).read_bytes().decode() for kind in ranked(dumps, place)}
+    return Listings(task, texts)
 
 
-def _task(survey: Survey, place: Place) -> str:
+def _task(survey: Survey, place: VariantStage) -> str:
     if place.stage in VARIANT_STAGES:
         return place.task
-    translated = Place(place.library, place.variant, "translate").task
-    for action in survey.executor.graph.following([translated]):
-        if stage_of(action.id) == place.stage:
-            return action.id
+    translated = VariantStage(place.library, place.variant, "translate").task
+    for task in survey.executor.graph.descendants([translated]):
+        if TaskId.parse(task).stage == place.stage:
+            return task
     if survey.failure:
         raise survey.failure
     raise UsageError(f"'{place.variant.executable}' passes through no {place.stage} task")

@@ -8,23 +8,21 @@ import msgspec
 from halbuild.backends.base import find_backend
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.history import Recipe, Run
+from halbuild.engine.keys import KeyInputs, Run
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
-from halbuild.insight.listings import Listings, Place
+from halbuild.insight.listings import Listings, VariantStage, ranked
 from halbuild.insight.survey import history
 from halbuild.model.action import digest_of
 from halbuild.model.library import Library
 from halbuild.model.module import Module, decode_interface
-from halbuild.model.request import Manner
-from halbuild.model.stage import Stage
+from halbuild.model.stage import Stage, TaskId
+from halbuild.options import RunOptions
 from halbuild.plan.steps import Translate, readable
 from halbuild.toolchain import llvm, spirv_tools
-from halbuild.words import subject_of
 
 _AS_TEXT: dict[str, tuple[str, Callable[[bytes], str]]] = {
     "spirv": ("spvasm", spirv_tools.disassemble),
     "llvm": ("ll", lambda code: str(llvm.parse(code))),
-    "ptx": ("ptx", bytes.decode),
 }
 
 
@@ -39,23 +37,26 @@ class Change:
 class LastBuild:
     """The last one that had anything to do."""
 
-    def __init__(self, folder: BuildFolder, manner: Manner) -> None:
+    def __init__(self, options: RunOptions) -> None:
+        folder = BuildFolder(options.output)
         self._runs, self._earlier = history(folder), history(folder, earlier=True)
         if not self._runs:
             raise UsageError(f"nothing has been built in {display_path(folder.path)}")
         self._build = max(run.build for run in self._runs.values())
-        self._store = Store(manner.cache or folder.store)
+        self._store = Store(options.cache_folder or folder.store)
 
     def changes(self, libraries: Sequence[Library], stage: Stage) -> list[Change]:
         changes = []
-        for task in (Place(each, v, stage).task for each in libraries for v in each.variants):
+        for task in (
+            VariantStage(each, v, stage).task for each in libraries for v in each.variants
+        ):
             run, before = self._runs.get(task), self._before(task)
             if run and (not before or before.products != run.products):
                 size_before = self._size(before) if before else None
-                changes.append(Change(subject_of(task), size_before, self._size(run)))
+                changes.append(Change(TaskId.parse(task).subject, size_before, self._size(run)))
         return changes
 
-    def listings(self, place: Place) -> list[Listings]:
+    def listings(self, place: VariantStage) -> list[Listings]:
         """Before it, and after."""
         if not (before := self._before(place.task)):
             raise UsageError(f"{place.task} has not been built twice in this folder")
@@ -81,7 +82,7 @@ class LastBuild:
             ) from None
         return Module(code, decode_interface(interface))
 
-    def _texts(self, place: Place, run: Run) -> dict[str, str]:
+    def _texts(self, place: VariantStage, run: Run) -> dict[str, str]:
         module = self._module(run.products)
         texts = self._translated_again(place, run) | {"layout.json": readable(module.interface)}
         if module.interface.format in _AS_TEXT:
@@ -92,18 +93,21 @@ class LastBuild:
                 f"{place.task} made an object file, whose listing cannot be made again",
                 hint="it was prebuilt or substituted, or a tool changed; try an earlier --stage",
             )
-        return texts
+        return {kind: texts[kind] for kind in ranked(texts, place)}
 
-    def _translated_again(self, place: Place, run: Run) -> dict[str, str]:
+    def _translated_again(self, place: VariantStage, run: Run) -> dict[str, str]:
         """An object file cannot be listed, but the step that made it can, if it makes it again."""
-        recipe = Recipe.read(run.recipe)
-        if recipe.kind != Translate.__name__:
+        key_inputs = KeyInputs.decode(run.key_inputs)
+        if key_inputs.kind != Translate.__name__:
             return {}
-        step = msgspec.convert(recipe.step, Translate)
-        job, configured = _Replay(place.variant.target.name), self._module(recipe.inputs[0])
+        step = msgspec.convert(key_inputs.step, Translate)
+        job, configured = _Replay(place.variant.target.name), self._module(key_inputs.inputs[0])
         backend = find_backend(step.backend)
         again = backend.translate(job, configured, step.optimize, step.debug_level)
-        return job.texts if digest_of(again.code) == run.products[1] else {}
+        if digest_of(again.code) != run.products[1]:
+            job.texts.clear()
+        backend.render(job, "translate", self._module(run.products))
+        return job.texts
 
 
 @dataclass
@@ -115,7 +119,7 @@ class _Replay:
     dumping: bool = True
     texts: dict[str, str] = field(default_factory=dict)
 
-    def read(self, path: str) -> bytes | None:
+    def read(self, path: str, view: str = "") -> bytes | None:
         return None
 
     def dump(self, extension: str, render: Callable[[], str]) -> None:

@@ -5,15 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from halbuild.engine.history import Run, Span
-from halbuild.insight.listings import VARIANT_STAGES, Place, ranked
+from halbuild.engine.keys import Run, Span
+from halbuild.insight.listings import VariantStage, ranked
 from halbuild.insight.survey import Survey
 from halbuild.insight.timing import Recorder
 from halbuild.model.action import Digest, digest_of
 from halbuild.model.library import Library, Variant
 from halbuild.model.module import Interface, decode_interface
-from halbuild.plan.reuse import in_first_wave
-from halbuild.words import stage_of, subject_of
+from halbuild.model.stage import VARIANT_STAGES, TaskId
 
 
 @dataclass(frozen=True)
@@ -73,17 +72,19 @@ class Report:
 
 
 class Gatherer:
-    """`built` has the code, and `dumped` the listings. Times come from the build folder's `runs`
-    where it did the same work, and otherwise from `built`."""
+    """`built` has the code and the listings. Times come from the build folder's `runs` where
+    those did the same work, and otherwise from `built`."""
 
     def __init__(
-        self, built: Survey, recorder: Recorder, dumped: Survey | None, runs: Mapping[str, Run]
+        self, built: Survey, recorder: Recorder, runs: Mapping[str, Run], *, listings: bool
     ) -> None:
-        self._built, self._recorder, self._dumped = built, recorder, dumped
+        self._built, self._recorder, self._has_listings = built, recorder, listings
         self._executor, self._runs = built.executor, runs
         own = self._executor.state.runs()
         self._spans = {
-            digest_of(run.recipe): run.span for run in [*own.values(), *runs.values()] if run.span
+            digest_of(run.key_inputs): run.span
+            for run in [*own.values(), *runs.values()]
+            if run.span
         }
         self.paths: dict[Digest, str] = {}
         """The file of each listing that the report names."""
@@ -102,11 +103,12 @@ class Gatherer:
         return Report(modules, list(backends.items()), variants, buckets, self._timelines())
 
     def _variant(self, library: Library, variant: Variant, bucket: str) -> VariantFacts:
-        tasks = [Place(library, variant, stage).task for stage in VARIANT_STAGES]
+        places = [VariantStage(library, variant, stage) for stage in VARIANT_STAGES]
+        tasks = [place.task for place in places]
         interface, size = Interface(""), None
-        if products := self._executor.products.get(tasks[-1]):
-            self._executor.provide(products)
-            described, code = map(self._executor.load, products)
+        if record := self._executor.records.get(tasks[-1]):
+            described, code = map(self._executor.load_all(record.products).get, record.products)
+            assert described and code is not None
             interface, size = decode_interface(described), len(code)
         return VariantFacts(
             library.module,
@@ -120,20 +122,20 @@ class Gatherer:
             [entry.workgroup_size for entry in interface.entry_points],
             bucket if bucket != variant.executable else "",
             self._messages(tasks),
-            [StageFacts(stage_of(t), self._seconds([t]), self._listings(t)) for t in tasks],
+            [StageFacts(p.stage, self._seconds([p.task]), self._listings(p)) for p in places],
         )
 
     def _buckets(self) -> Iterator[BucketFacts]:
         graph = self._executor.graph
         for action in graph:
-            if stage_of(action.id) != "serialize":
+            stage, module, name, target, _ = TaskId.parse(action.id)
+            if stage != "serialize":
                 continue
-            tasks = [*(need for need in action.needs if not in_first_wave(graph[need])), action.id]
-            members = [subject_of(need).split("/")[1] for need in graph[tasks[0]].needs]
+            tasks = [*(n for n in action.needs if TaskId.parse(n).stage == "link"), action.id]
+            members = [TaskId.parse(need).name for need in graph[tasks[0]].needs]
             record = self._executor.records.get(action.id)
             paths = record.files if record else ()
             sizes = [os.path.getsize(self._built.folder / path) for path in paths]
-            module, name, target = subject_of(action.id).split("/")
             seconds, messages = self._seconds(tasks), self._messages(tasks)
             yield BucketFacts(
                 module, name, target, members, len(sizes), sum(sizes), seconds, messages
@@ -147,11 +149,10 @@ class Gatherer:
     def _messages(self, tasks: Sequence[str]) -> list[str]:
         return [str(said) for task in tasks for said in self._recorder.diagnostics.get(task, ())]
 
-    def _listings(self, task: str) -> list[tuple[str, Digest]]:
-        if not (self._dumped and (record := self._dumped.executor.records.get(task))):
-            return []
-        self.paths |= {record.dumps[kind]: p for kind, p in self._dumped.dumps(task).items()}
-        return [(kind, record.dumps[kind]) for kind in ranked(record.dumps)]
+    def _listings(self, place: VariantStage) -> list[tuple[str, Digest]]:
+        dumps = self._built.dumps(place.task) if self._has_listings else {}
+        self.paths |= {digest: path for path, digest in dumps.values()}
+        return [(kind, dumps[kind][1]) for kind in ranked(dumps, place)]
 
     def _timelines(self) -> list[Timeline]:
         """The folder's builds, latest first, each with the tasks that no later one did again."""

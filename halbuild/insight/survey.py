@@ -1,20 +1,20 @@
-"""Running the pipeline for what it learns, not for what it leaves."""
+"""Running a build for what it finds out, and not for what it leaves."""
 
-import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from halbuild import api
-from halbuild.engine.events import Listener
+from halbuild.engine.diagnostics import BuildFailed
+from halbuild.engine.events import Listener, Result
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.history import Run
+from halbuild.engine.keys import Run
 from halbuild.engine.state import State
-from halbuild.findings import BuildFailed
-from halbuild.model.request import Manner, Request, Result
-from halbuild.pipeline import Pipeline
+from halbuild.model.action import Digest
+from halbuild.model.stage import TaskId
+from halbuild.options import Request, RunOptions
+from halbuild.session import Session
 
 
 @dataclass(frozen=True)
@@ -22,33 +22,37 @@ class Survey:
     result: Result
     executor: Executor
     folder: BuildFolder
-    failure: BuildFailed | None
-    """Of a build that kept going."""
 
-    def dumps(self, task: str) -> dict[str, str]:
-        """The path of each of a task's intermediates, by extension."""
-        record, prefix = self.executor.records.get(task), self.executor.graph[task].dump_prefix
-        return {kind: self.folder / f"{prefix}.{kind}" for kind in (record.dumps if record else ())}
+    @property
+    def failure(self) -> BuildFailed | None:
+        return None if self.result.ok else BuildFailed(self.result, self.executor.diagnostics, {})
+
+    def dumps(self, task: str) -> dict[str, tuple[str, Digest]]:
+        """The path and the digest of each of a task's intermediates, by extension."""
+        if not (record := self.executor.records.get(dump := str(TaskId.parse(task).dump))):
+            return {}
+        prefix = self.folder / self.executor.graph[dump].dump_prefix
+        return {kind: (f"{prefix}.{kind}", digest) for kind, digest in record.dumps.items()}
 
 
 @contextmanager
-def dry_run(
-    request: Request, manner: Manner, folder: BuildFolder, listener: Listener
-) -> Iterator[Survey]:
+def dry_run(request: Request, options: RunOptions, listener: Listener) -> Iterator[Survey]:
     """What `build -n` finds. The folder stays locked meanwhile."""
-    with ExitStack() as stack:
-        if os.path.isdir(folder.private):
-            stack.enter_context(folder.locked(listener.note))
-        yield _surveyed(stack, request, manner._replace(dry_run=True), folder, listener)
+    with _survey(request, options._replace(dry_run=True), listener) as survey:
+        yield survey
 
 
 @contextmanager
-def scratch_build(request: Request, manner: Manner, listener: Listener) -> Iterator[Survey]:
+def scratch_build(request: Request, options: RunOptions, listener: Listener) -> Iterator[Survey]:
     """It shares only the cache with other builds. Raises BuildFailed, unless it keeps going."""
-    with ExitStack() as stack:
-        folder = BuildFolder(stack.enter_context(tempfile.TemporaryDirectory(prefix="halbuild-")))
-        os.makedirs(folder.private)
-        yield _surveyed(stack, request, manner, folder, listener)
+    request = request._replace(dump_intermediates_to=None, dump_binaries_to=None)
+    with (
+        tempfile.TemporaryDirectory(prefix="halbuild-") as scratch,
+        _survey(request, options._replace(output=scratch), listener) as survey,
+    ):
+        if survey.failure and not options.keep_going:
+            raise survey.failure
+        yield survey
 
 
 def history(folder: BuildFolder, *, earlier: bool = False) -> dict[str, Run]:
@@ -56,18 +60,9 @@ def history(folder: BuildFolder, *, earlier: bool = False) -> dict[str, Run]:
         return state.runs(earlier=earlier)
 
 
-def _surveyed(
-    stack: ExitStack, request: Request, manner: Manner, folder: BuildFolder, listener: Listener
-) -> Survey:
-    pool = stack.enter_context(closing(api.new_pool(manner)))
-    remote = api.open_caches(manner, listener, stack)
-    pipeline = Pipeline(request, manner, folder, listener, pool, remote)
-    try:
-        result, failure = pipeline.from_specs(), None
-    except BuildFailed as error:
-        if not manner.keep_going:
-            raise
-        result, failure = error.result, error
-    assert pipeline.executor
-    stack.callback(pipeline.executor.state.close)
-    return Survey(result, pipeline.executor, folder, failure)
+@contextmanager
+def _survey(request: Request, options: RunOptions, listener: Listener) -> Iterator[Survey]:
+    with Session(options) as session, session.open(request, listener) as build:
+        result = session.run(build)
+        build.state.commit()
+        yield Survey(result, build.executor, session.folder)

@@ -6,44 +6,45 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from halbuild.engine.events import Ending, Listener, Relay
-from halbuild.engine.history import Span
-from halbuild.errors import Diagnostic
+from halbuild.engine.events import Listener, TaskStatus
+from halbuild.engine.keys import Span
+from halbuild.errors import Diagnostic, counted
 from halbuild.model.action import Action
-from halbuild.model.graph import Graph
-from halbuild.plan.reuse import in_first_wave
-from halbuild.words import counted, duration, stage_of, subject_of
+from halbuild.model.stage import VARIANT_STAGES, TaskId
 
 _SLOWEST = 10
 _START = ""
 """The node before all tasks, so that each task's time can be the weight of the edges into it."""
 
 
-class Recorder(Relay):
+class Recorder(Listener):
     """Takes notes, and passes everything on."""
 
     def __init__(self, listener: Listener) -> None:
-        super().__init__(listener)
+        self._listener = listener
         self.began = time.time()
         self.actions: dict[str, Action] = {}
-        """In the order of their ending, which is after that of all that they need."""
-        self.endings: dict[str, tuple[Ending, float]] = {}
+        self.endings: dict[str, tuple[TaskStatus, float]] = {}
         self.diagnostics: dict[str, Sequence[Diagnostic]] = {}
         self.spans: dict[str, Span] = {}
 
+    def note(self, text: str) -> None:
+        self._listener.note(text)
+
+    def scheduled(self, actions: Sequence[Action]) -> None:
+        self._listener.scheduled(actions)
+
     def worked(self, action: Action, span: Span) -> None:
         self.spans[action.id] = span
-        super().worked(action, span)
+        self._listener.worked(action, span)
 
-    def ended(self, action: Action, ending: Ending, diagnostics: Sequence[Diagnostic]) -> None:
+    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
         self.actions[action.id] = action
         if ending != "fresh":
             self.endings[action.id] = ending, time.time()
         if diagnostics:
             self.diagnostics[action.id] = diagnostics
-        super().ended(action, ending, diagnostics)
+        self._listener.ended(action, ending, diagnostics)
 
     def seconds(self, task: str) -> float:
         return self.spans[task].seconds if task in self.spans else 0.0
@@ -53,14 +54,10 @@ def critical_path(recorder: Recorder) -> list[str]:
     """The chain of tasks that took longest. No number of workers would shorten it."""
     import networkx
 
-    graph, known = Graph(), set[str]()
-    for action in recorder.actions.values():
-        graph.add([replace(action, needs=tuple(filter(known.__contains__, action.needs)))])
-        known.add(action.id)
-    dag = graph.dag
-    dag.add_edges_from((_START, task) for task in known)
-    for _, task, edge in dag.edges(data=True):
-        edge["weight"] = recorder.seconds(task)
+    dag: networkx.DiGraph[str] = networkx.DiGraph()
+    for task, action in recorder.actions.items():
+        for need in (_START, *action.needs):
+            dag.add_edge(need, task, weight=recorder.seconds(task))
     return [task for task in networkx.dag_longest_path(dag) if task in recorder.spans]
 
 
@@ -74,7 +71,7 @@ def write_trace(recorder: Recorder, path: str) -> None:
     whole = {"name": "build", "cat": "build", "ph": "X", "ts": 0, "dur": microseconds(time.time())}
     events: list[dict[str, object]] = [whole | {"pid": 1, "tid": 0}]
     for task, (ending, moment) in recorder.endings.items():
-        event = {"name": task, "cat": stage_of(task), "pid": 1, "args": {"ending": ending}}
+        event = {"name": task, "cat": _stage(task), "pid": 1, "args": {"ending": ending}}
         if span := recorder.spans.get(task):
             row = rows.setdefault(f"worker {span.worker}", len(rows))
             start, end = microseconds(span.start), microseconds(span.end)
@@ -94,7 +91,7 @@ def statistics(recorder: Recorder) -> Iterator[str]:
         return
     wall, work = time.time() - recorder.began, sum(map(recorder.seconds, recorder.spans))
     workers = counted(len({span.worker for span in recorder.spans.values()}), "worker")
-    yield f"{duration(wall)} in all; {duration(work)} of work in {workers}"
+    yield f"{_duration(wall)} in all; {_duration(work)} of work in {workers}"
     yield from _by_stage(recorder)
     if recorder.spans:
         yield from _longest_chain(recorder)
@@ -103,33 +100,41 @@ def statistics(recorder: Recorder) -> Iterator[str]:
 
 def _longest_chain(recorder: Recorder) -> Iterator[str]:
     path = critical_path(recorder)
-    yield f"\ncritical path: {duration(sum(map(recorder.seconds, path)))}"
-    yield from (f"  {duration(recorder.seconds(task)):>9}  {task}" for task in path)
+    yield f"\ncritical path: {_duration(sum(map(recorder.seconds, path)))}"
+    yield from (f"  {_duration(recorder.seconds(task)):>9}  {task}" for task in path)
 
 
 def _slowest_kernels(recorder: Recorder) -> Iterator[str]:
     kernels: dict[str, list[str]] = defaultdict(list)
     for task in recorder.spans:
-        if task in recorder.actions and in_first_wave(recorder.actions[task]):
-            kernels[subject_of(task)].append(task)
+        if (id := TaskId.parse(task)).stage in VARIANT_STAGES:
+            kernels[id.subject].append(task)
     totals = {name: sum(map(recorder.seconds, tasks)) for name, tasks in kernels.items()}
     if totals:
         yield "\nslowest kernels:"
     for name in sorted(totals, key=totals.__getitem__, reverse=True)[:_SLOWEST]:
-        parts = (f"{stage_of(task)} {duration(recorder.seconds(task))}" for task in kernels[name])
-        yield f"  {duration(totals[name]):>9}  {name}  ({', '.join(parts)})"
+        parts = (f"{_stage(task)} {_duration(recorder.seconds(task))}" for task in kernels[name])
+        yield f"  {_duration(totals[name]):>9}  {name}  ({', '.join(parts)})"
 
 
 def _by_stage(recorder: Recorder) -> Iterator[str]:
-    tallies: dict[str, Counter[Ending]] = defaultdict(Counter)
+    tallies: dict[str, Counter[TaskStatus]] = defaultdict(Counter)
     seconds: dict[str, float] = defaultdict(float)
     for task, (ending, _) in recorder.endings.items():
-        tallies[stage_of(task)][ending] += 1
-        seconds[stage_of(task)] += recorder.seconds(task)
+        tallies[_stage(task)][ending] += 1
+        seconds[_stage(task)] += recorder.seconds(task)
     total = sum(tallies.values(), Counter())
     hits, asked = total["cached"], total["cached"] + total["ran"] + total["failed"]
     yield f"\ncache hits: {hits:,} of {counted(asked, 'task')} ({hits / max(asked, 1):.0%})"
     yield f"  {'stage':<12}{'ran':>8}{'cached':>8}{'failed':>8}{'work':>11}"
     for stage, tally in tallies.items():
         counts = f"{tally['ran']:>8,}{tally['cached']:>8,}{tally['failed']:>8,}"
-        yield f"  {stage:<12}{counts}{duration(seconds[stage]):>11}"
+        yield f"  {stage:<12}{counts}{_duration(seconds[stage]):>11}"
+
+
+def _stage(task: str) -> str:
+    return TaskId.parse(task).stage
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"

@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import IO, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 from msgspec import Struct, field
 
@@ -28,10 +28,10 @@ class Workspace(Job, Protocol):
 
     inputs: Sequence[Sequence[Digest]]
     """The products of each task in the action's `needs`."""
-
-    @property
-    def emitted(self) -> Mapping[str, Digest]:
-        """The files so far, by path under the build folder."""
+    emitted: dict[str, Digest]
+    """The files so far, by path under the build folder."""
+    dumps: dict[str, Digest]
+    """The intermediates so far, by extension."""
 
     def load(self, digest: Digest) -> bytes: ...
 
@@ -63,12 +63,39 @@ class Workspace(Job, Protocol):
 class Step(Protocol):
     """A frozen struct whose fields, with its inputs and tools, determine all that it makes.
 
-    One that emits files also has `may_emit(path) -> bool`, or its results are not shared. One
-    that is quicker with another `malloc` has `allocator() -> str`, which names the library.
+    A step that emits files also has `may_emit(path) -> bool`, or its results are not shared. A
+    step that is quicker with another `malloc` has `allocator() -> str`, which names the library.
     """
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         """Do the work, in a worker process, and return the products."""
+
+
+class PlanJob(Protocol):
+    """A planning task's view of the build."""
+
+    reads: dict[str, Digest | None]
+    """The planner adds each file that it depends on, by its absolute name."""
+    inputs: Sequence[Sequence[Digest]]
+    """What the planner's `observe` made of the products of the tasks that it needs."""
+    guessing: bool
+    """In a dry run, a stale task's products are those that it last made, if any."""
+
+    def load_all(self, products: Iterable[Digest]) -> Mapping[Digest, bytes]: ...
+
+    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, unless a planner has done so for an equal key in this build."""
+
+
+class Planner(Protocol):
+    """A frozen struct like a step, whose product is more tasks. It runs in the main process, as
+    soon as the tasks that it needs have ended. A task that failed has no products."""
+
+    def observe(self, inputs: Sequence[Sequence[Digest]]) -> Sequence[Sequence[Digest]]:
+        """The part of its inputs that the planner is shown. Only this part is in its key."""
+
+    def plan(self, job: PlanJob) -> Iterable["Action"]:
+        """The tasks, each after those that it needs."""
 
 
 class Owner(Struct, frozen=True):
@@ -79,16 +106,18 @@ class Owner(Struct, frozen=True):
 
 
 class Action(Struct, frozen=True):
-    """A step in its place. Names and paths stand here, outside the key, so equal work runs once."""
+    """A task's definition. Names and paths stand here, outside the key, so equal work runs once."""
 
     id: str
     owner: Owner
-    step: Step
+    step: Any
+    """A `Step` or a `Planner`."""
     tools: tuple[Tool, ...]
     needs: tuple[str, ...] = ()
     target: str = ""
     dump_prefix: str = ""
-    """Where intermediates go under the build folder, less the extension; empty for none."""
+    """For a dump task, its files' path without the extension. A path that is not absolute is
+    under the build folder. The files that it emits go into the same folder."""
     cached: bool = True
     """False for a result that is large, and quick to make again."""
     origins: Mapping[str, Location] = field(default_factory=dict)
@@ -121,7 +150,7 @@ class Record(Struct, frozen=True):
 
     key: Digest
     reads: dict[str, Digest | None]
-    """Path from the spec's folder -> what was there."""
+    """What was in each file, by its name from the spec's folder. See `views`."""
     products: tuple[Digest, ...]
     files: dict[str, Digest]
     """By path under the build folder."""
@@ -133,7 +162,8 @@ class Record(Struct, frozen=True):
         return list(dict.fromkeys([*self.products, *self.files.values(), *self.dumps.values()]))
 
     def outputs(self, action: Action) -> dict[str, Digest]:
-        if not self.dumps:
+        if not (prefix := action.dump_prefix):
             return self.files
-        dumps = {f"{action.dump_prefix}.{extension}": d for extension, d in self.dumps.items()}
-        return self.files | dumps
+        folder = os.path.dirname(prefix)
+        files = {f"{folder}/{os.path.basename(path)}": d for path, d in self.files.items()}
+        return files | {f"{prefix}.{extension}": d for extension, d in self.dumps.items()}

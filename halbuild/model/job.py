@@ -1,7 +1,7 @@
 """A running task's view of the build."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from halbuild.errors import Diagnostic
 
@@ -14,16 +14,17 @@ class Job(Protocol):
     root: str
     """The spec's folder, for a tool that opens files itself. They must be `read` as well."""
     dumping: bool
-    """Whether the user asked for intermediates."""
+    """Whether this is a dump task, which runs a stage again for its intermediates."""
 
-    def read(self, path: str) -> bytes | None:
+    def read(self, path: str, view: Literal["", "code"] = "") -> bytes | None:
         """A file by its path from the spec's folder, or None if there is none.
 
-        Either answer becomes an input of the task.
+        Either answer becomes an input of the task. With the view "code", the task promises to
+        use the text only without its comments, and so an edit to a comment leaves it fresh.
         """
 
     def dump(self, extension: str, render: Callable[[], str]) -> None:
-        """Write this stage's intermediate, if the user asked for intermediates."""
+        """Write one of this stage's intermediates, if the job is `dumping`."""
 
     def warn(self, warning: Diagnostic) -> None: ...
 

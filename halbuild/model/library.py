@@ -85,8 +85,10 @@ class Library:
     linking: Linking | None
     debug_level: DebugLevel
     dump_intermediates: bool
-    files: Mapping[str, str]
-    """The path of each YAML file that was read -> the digest of what was read."""
+    files: tuple[str, ...]
+    """The YAML files that were read."""
+    reads: Mapping[str, str | None]
+    """All that was found out from the disk, those files included. See `views`."""
     program: Program = field(default_factory=Program)
     embed: Embedding | None = None
 

@@ -53,7 +53,8 @@ class Source:
     """A source file and how to read it. Paths are relative to the spec's folder."""
 
     path: str
-    language: Language
+    language: str
+    """A `Language`, or the name of a plug-in's front end."""
     defines: tuple[tuple[str, str], ...] = ()
     """Sorted by name."""
     include_dirs: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """The steps that join executables. Their products are some JSON, then the blobs that it names."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 from msgspec import Struct
@@ -9,6 +10,7 @@ from halbuild.backends.base import find_backend
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.bucket import Bucket, Destination, Part
 from halbuild.model.module import Interface, encode_interface
+from halbuild.plan.dumps import INTERMEDIATES
 from halbuild.plan.steps import readable
 
 
@@ -84,7 +86,8 @@ class Serialize(Struct, frozen=True):
         else:
             parts = msgspec.json.decode(job.load(job.inputs[0][0]), type=list[StoredPart])
         bucket = _bucket(job, self.module, self.bucket, parts)
-        paths = find_backend(self.backend).serialize(job, bucket, self.destination)
+        to = self._for_dumps if job.dumping else self.destination
+        paths = find_backend(self.backend).serialize(job, bucket, to)
         job.dump("binaries.json", lambda: readable(paths))
         placed = {
             export: Placed(part.interface, index, paths[export])
@@ -96,7 +99,19 @@ class Serialize(Struct, frozen=True):
         return *stored, *interfaces, *job.emitted.values()
 
     def may_emit(self, path: str) -> bool:
-        return self.destination.covers(path)
+        return self._for_dumps.covers(path)
+
+    @property
+    def _for_dumps(self) -> Destination:
+        return replace(self.destination, intermediates=INTERMEDIATES)
+
+
+class CopyBinaries(Struct, frozen=True):
+    """For `--dump-binaries-to`. Its input is a serialization."""
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        job.emitted = dict(files_of(job, job.inputs[0]))
+        return ()
 
 
 def placed_by(job: Workspace, serialized: Sequence[Digest]) -> dict[str, Placed]:

@@ -1,29 +1,94 @@
-"""The second wave: link and serialize for each bucket and target, then the package."""
+"""A module's tasks after translation: link and serialize for each bucket, then the package."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
-from halbuild.model.action import Action, Owner, Step
+from halbuild.model.action import Action, Digest, Owner, PlanJob, Step
 from halbuild.model.bucket import Destination
 from halbuild.model.library import Library
-from halbuild.model.stage import Stage
+from halbuild.model.module import Interface, decode_interface
+from halbuild.model.stage import Stage, TaskId
 from halbuild.model.target import Target
 from halbuild.package import manifest
 from halbuild.plan import names
-from halbuild.plan.bucket_steps import Link, Member, Serialize
-from halbuild.plan.executables import Executable, Translated, by_backend, check_exports
+from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize
+from halbuild.plan.dumps import dump_action
+from halbuild.plan.executables import ExecutableVariants, Translated, by_backend, check_exports
 from halbuild.plan.package_step import Outline, Package
-from halbuild.plan.variants import backend_tools
-from halbuild.toolchain.tools import HALBUILD
+from halbuild.plan.selection import Selection
+from halbuild.plan.variants import backend_tools, step_code
 
 Ordinals = dict[str, dict[str, int]]
 """Export -> each of the manifest's executables that has it -> its ordinal there."""
 
 ProgramActions = Callable[[Ordinals], tuple[list[Action], list[str]]]
+
+
+def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iterator[Action]:
+    request, translated = selection.request, _translated(job, library)
+    whole = len(translated) == len(library.variants)
+    if not whole:  # After a failure there is no package, and no library with a kernel missing.
+        backends = {t.backend for t in library.targets if find_backend(t.backend).separate_binaries}
+        translated = [each for each in translated if each.variant.target.backend in backends]
+    program = None
+    if whole and library.program.functions:
+        from halbuild.plan.programs import Programs  # It imports NumPy.
+
+        program = Programs(library, translated, partial=request.partial, guess=job.guessing).actions
+    if library.program.strip_unused:
+        used = library.program.exports()
+        translated = [each for each in translated if used.intersection(each.exports)]
+    buckets = _Buckets(library, translated, selection.file_names)
+    actions = list(buckets.actions(request.compile_to))
+    packaged = whole and request.compile_to == "package" and (translated or not request.partial)
+    actions += buckets.package(program) if packaged else ()
+    yield from actions
+    if packaged and (library.embed or any(target.formats for target in library.targets)):
+        from halbuild.plan.c_files import c_actions
+
+        yield from c_actions(library, translated, actions, selection.file_names)
+    yield from _dumps(actions, selection.dump_folder(library), request.dump_binaries_to)
+
+
+def _translated(job: PlanJob, library: Library) -> list[Translated]:
+    """Those that failed are left out. A dry run guesses at those that were never translated."""
+
+    def load(digests: Iterable[Digest]) -> dict[Digest, Interface]:
+        return {digest: decode_interface(data) for digest, data in job.load_all(digests).items()}
+
+    interfaces, found = load(observed[1] for observed in job.inputs if observed), []
+    for variant, observed in zip(library.variants, job.inputs, strict=True):
+        if observed and (made := interfaces.get(observed[1])):
+            configured = load(observed[:1]).values() if len(made.entry_points) > 1 else ()
+            own = tuple(entry.name for each in configured for entry in each.entry_points)
+            found.append(Translated(variant, observed[2], made, own))
+        elif job.guessing:
+            found.append(Translated(variant, (variant.target.name,), Interface("")))
+    return found
+
+
+def _dumps(actions: Sequence[Action], texts: str, binaries: str | None) -> Iterator[Action]:
+    for action in actions:
+        task, step = TaskId.parse(action.id), action.step
+        name = step.bucket if isinstance(step, Link | Serialize) else task.name
+        base_name = "_".join(filter(None, [task.module, name, task.target]))
+        if texts:
+            replay = () if hasattr(step, "dump") else [action]
+            yield dump_action(action, f"{texts}/{base_name}", replay)
+        if binaries and isinstance(step, Serialize):
+            yield replace(
+                action,
+                id=str(task._replace(stage="copy")),
+                step=CopyBinaries(),
+                needs=(action.id,),
+                dump_prefix=f"{binaries}/{base_name}",
+                cached=False,
+            )
 
 
 class _Unit(Struct, frozen=True):
@@ -32,14 +97,14 @@ class _Unit(Struct, frozen=True):
     label: str
     """For file names, which have the module's name already."""
     name: str
-    executables: Sequence[Executable]
+    executables: Sequence[ExecutableVariants]
 
     @property
     def linked(self) -> bool:
         return len(self.executables) > 1
 
 
-class Buckets:
+class _Buckets:
     def __init__(
         self, library: Library, translated: Sequence[Translated], file_names: names.FileNames
     ) -> None:
@@ -95,17 +160,17 @@ class Buckets:
         )
         actions, program_needs = program(_ordinals(outlines)) if program else ([], [])
         yield from actions
+        path = names.package_path(library.module)
         yield Action(
-            names.package_id(library),
+            names.package_id(library.module),
             self._owner,
-            Package(library.module, names.package_path(library), tuple(rank), outlines, len(needs)),
-            (HALBUILD,),
+            Package(library.module, path, tuple(rank), outlines, len(needs)),
+            step_code(Package),
             (*needs, *program_needs),
-            dump_prefix=names.dump_prefix("package", library, library.module),
             cached=False,
         )
 
-    def _split(self, backend: str, executables: Sequence[Executable]) -> Iterator[_Unit]:
+    def _split(self, backend: str, executables: Sequence[ExecutableVariants]) -> Iterator[_Unit]:
         left = {executable.name: executable for executable in executables}
         if linking := self._library.linking:
             candidates = [each.candidate() for each in executables if not each.prebuilt]
@@ -141,7 +206,7 @@ class Buckets:
                 f"{library.module}_",
                 f"_{target.name}",
                 names.BINARIES,
-                names.INTERMEDIATES if library.dump_intermediates else None,
+                None,
                 target.formats,
             )
             alone = None if unit.linked else link
@@ -152,9 +217,9 @@ class Buckets:
         self, stage: Stage, unit: _Unit, target: Target, step: Step, needs: Sequence[str]
     ) -> Action:
         library = self._library
-        tools = backend_tools(target.backend, stage)
+        tools = backend_tools(target.backend, stage, step=Link)
         if not unit.linked:
-            tools = tuple(dict.fromkeys(tools + backend_tools(target.backend, "link")))
+            tools = tuple(dict.fromkeys(tools + backend_tools(target.backend, "link", step=Link)))
         return Action(
             names.task_id(stage, library, unit.name, target),
             self._owner,
@@ -162,12 +227,11 @@ class Buckets:
             tools,
             tuple(needs),
             target.name,
-            names.dump_prefix(stage, library, library.base_name(unit.label, target)),
             origins={} if unit.linked else unit.executables[0].variants[0].variant.origins,
         )
 
     @staticmethod
-    def _manifest_executables(unit: _Unit) -> list[tuple[str, list[Executable]]]:
+    def _manifest_executables(unit: _Unit) -> list[tuple[str, list[ExecutableVariants]]]:
         """A bucket is one executable in the manifest, unless its members differ in their targets.
 
         Then it is several, which share its binaries, so that every variant has every export.

@@ -1,4 +1,4 @@
-"""The end of the second wave, for a spec that asks for it: `embed`, and `combine`."""
+"""The tasks that write files for C programs, if a spec asks for them: `embed` and `combine`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,14 @@ from halbuild.embed import writer
 from halbuild.embed.catalogue import prefix_of
 from halbuild.model.action import Action
 from halbuild.model.library import Library
+from halbuild.model.stage import TaskId
 from halbuild.model.target import Target
+from halbuild.plan.bucket_steps import Serialize
 from halbuild.plan.c_steps import Combine, Embed
 from halbuild.plan.executables import Translated
 from halbuild.plan.names import C_FILES, FileNames
 from halbuild.plan.package_step import Package
-from halbuild.plan.variants import backend_tools
+from halbuild.plan.variants import backend_tools, step_code
 
 
 def c_files(library: Library) -> list[str]:
@@ -30,25 +32,27 @@ def c_files(library: Library) -> list[str]:
 def c_actions(
     library: Library, translated: Sequence[Translated], earlier: Sequence[Action], names: FileNames
 ) -> Iterator[Action]:
-    """`earlier` is the rest of the library's second wave, which ends with its package."""
+    """`earlier` is the rest of the tasks after translation, and ends with its package."""
     for path in c_files(library):
         names.claim_c_file(library, path)
     action, package = earlier[-1], earlier[-1].step
     assert isinstance(package, Package)
-    base = replace(action, needs=action.needs[: package.serializations], dump_prefix="")
+    base = replace(action, needs=action.needs[: package.serializations])
     if library.embed:
         cells = {name: each.variant.cell for each in translated[::-1] for name in each.exports}
         wanted = tuple(target.name for target in library.targets if _is_packaged(target))
         step = Embed(package, library.embed, cells, wanted)
-        yield replace(base, id=f"embed:{library.module}", step=step)
-    serializations = [each for each in earlier if each.id.startswith("serialize:")]
+        yield replace(
+            base, id=str(TaskId("embed", library.module)), step=step, tools=step_code(Embed)
+        )
+    serializations = [each for each in earlier if isinstance(each.step, Serialize)]
     for backend, targets in _combined(library).items():
         if own := [(t, each) for t in targets for each in serializations if each.target == t.name]:
             yield replace(
                 base,
-                id=f"combine:{library.module}/{backend}",
+                id=str(TaskId("combine", library.module, backend)),
                 step=Combine(package, backend, tuple((t.name, t.condition) for t, _ in own)),
-                tools=backend_tools(backend, "serialize"),
+                tools=backend_tools(backend, "serialize", step=Combine),
                 needs=(*base.needs, *(each.id for _, each in own)),
                 cached=True,
             )

@@ -1,13 +1,12 @@
 """Translated variants, gathered into executables with named exports and merged variants."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 
 from halbuild.errors import SpecError
-from halbuild.model.action import Digest
 from halbuild.model.bucket import Candidate, Flavour
 from halbuild.model.library import Variant
 from halbuild.model.module import Interface
@@ -15,7 +14,8 @@ from halbuild.model.module import Interface
 
 class Translated(Struct, frozen=True):
     variant: Variant
-    products: tuple[Digest, ...]
+    code: Hashable
+    """Equal for two variants of one executable if and only if their translations are equal."""
     interface: Interface
     source_names: tuple[str, ...] = ()
     """If it has several entry points, what the source calls them. Translating may rename them."""
@@ -25,7 +25,7 @@ class Translated(Struct, frozen=True):
         return self.variant.exports or self.source_names or (self.variant.executable,)
 
 
-class Executable(Struct, frozen=True, dict=True):
+class ExecutableVariants(Struct, frozen=True, dict=True):
     """An executable's variants for one backend, in order of preference."""
 
     name: str
@@ -37,7 +37,7 @@ class Executable(Struct, frozen=True, dict=True):
         alike: dict[object, list[Translated]] = defaultdict(list)
         for each in self.variants:
             target = each.variant.target
-            key = each.products, each.exports, each.variant.objects, target.device, target.condition
+            key = each.code, each.exports, each.variant.objects, target.device, target.condition
             alike[key].append(each)
         return [(same[0], _flavour(same)) for same in alike.values()]
 
@@ -55,13 +55,13 @@ def _flavour(same: Sequence[Translated]) -> Flavour:
     return Flavour(targets, same[0].interface.architecture, same[0].interface.requires)
 
 
-def by_backend(translated: Iterable[Translated]) -> dict[str, list[Executable]]:
+def by_backend(translated: Iterable[Translated]) -> dict[str, list[ExecutableVariants]]:
     """Each backend's executables, sorted by name."""
     found: dict[str, dict[str, list[Translated]]] = defaultdict(lambda: defaultdict(list))
     for each in translated:
         found[each.variant.target.backend][each.variant.executable].append(each)
     return {
-        backend: [Executable(name, tuple(variants[name])) for name in sorted(variants)]
+        backend: [ExecutableVariants(name, tuple(variants[name])) for name in sorted(variants)]
         for backend, variants in sorted(found.items())
     }
 

@@ -1,33 +1,34 @@
 """The names of tasks and of files."""
 
+from __future__ import annotations
+
 import unicodedata
+from typing import TYPE_CHECKING
 
 from halbuild.errors import Location, SpecError, display_path
-from halbuild.model.library import Library
-from halbuild.model.stage import Stage
-from halbuild.model.target import Target
+from halbuild.model.stage import TaskId
+
+if TYPE_CHECKING:  # A rebuild that plans nothing needs only the packages' names.
+    from halbuild.model.library import Library
+    from halbuild.model.target import Target
 
 BINARIES = "binaries"
 C_FILES = "c"
-INTERMEDIATES = "intermediates"
+PACKAGE_SUFFIX = ".halpkg"
 
 _MAX_BASE_NAME = 220  # of 255 bytes, leaving room for `.materialize.layout.json`
 
 
-def task_id(stage: Stage, library: Library, name: str, target: Target) -> str:
-    return f"{stage}:{library.module}/{name}/{target.name}"
+def task_id(stage: str, library: Library, name: str, target: Target) -> str:
+    return str(TaskId(stage, library.module, name, target.name))
 
 
-def package_id(library: Library) -> str:
-    return f"package:{library.module}"
+def package_id(module: str) -> str:
+    return str(TaskId("package", module))
 
 
-def package_path(library: Library) -> str:
-    return f"{library.module}.halpkg"
-
-
-def dump_prefix(stage: str, library: Library, base_name: str) -> str:
-    return f"{INTERMEDIATES}/{base_name}.{stage}" if library.dump_intermediates else ""
+def package_path(module: str) -> str:
+    return module + PACKAGE_SUFFIX
 
 
 class FileNames:
@@ -38,7 +39,7 @@ class FileNames:
 
     def claim_module(self, library: Library) -> None:
         what = f"the module '{library.module}' of {display_path(library.spec)}"
-        self._claim(package_path(library), what, Location(library.spec))
+        self._claim(package_path(library.module), what, Location(library.spec))
 
     def claim_c_file(self, library: Library, path: str) -> None:
         self._claim(path, f"the C for the module '{library.module}'", Location(library.spec))

@@ -54,7 +54,6 @@ class Package(Struct, frozen=True):
         text = cache(lambda: self._manifest(job))
         key = "manifest", self, [products[0] for products in job.inputs]
         digest = job.memoize(key, lambda: digest_of(text()).encode()).decode()
-        job.dump("manifest.json", lambda: readable(msgspec.Raw(text())))
         with job.revising(self.path) as (last, file):
             archive, earlier = ZipWriter(file), by_digest(last) if last else {}
             archive.add(MANIFEST, earlier.get(digest) or Contents.of(text()), digest=digest)
@@ -65,6 +64,9 @@ class Package(Struct, frozen=True):
                 archive.add(path, contents, alignment=_PAGE_BYTES)
             archive.finish()
         return ()
+
+    def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
+        job.dump("manifest.json", lambda: readable(msgspec.Raw(self._manifest(job))))
 
     def executables(self, job: Workspace) -> tuple[manifest.Executable, ...]:
         return tuple(_executable(job, outline, {}) for outline in self.outlines)

@@ -78,7 +78,7 @@ class Analyse(Struct, frozen=True):
         return _product(job, usage, listing.usage(usage))
 
 
-class Pool(Struct, frozen=True):
+class PoolConstants(Struct, frozen=True):
     """Its further products are the pools. An error is `about` the index of the constant."""
 
     prefix: str
@@ -100,8 +100,11 @@ class Pool(Struct, frozen=True):
             ConstantPool(path, p.nbytes) for path, p in zip(paths, pools, strict=True)
         )
         pooled = Pooled(described, tuple(constants), tuple(checksums))
-        product = _product(job, pooled, listing.pools(described, pooled.constants))
-        return *product, *(job.emitted[path] for path in paths)
+        return job.store(msgspec.json.encode(pooled)), *(job.emitted[path] for path in paths)
+
+    def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
+        pooled = job.decoded(products[0], Pooled)
+        _dump(job, listing.pools(pooled.pools, pooled.constants))
 
     def may_emit(self, path: str) -> bool:
         index = path.removeprefix(self.prefix).removesuffix(".bin")
@@ -132,5 +135,9 @@ def _about(key: str) -> Iterator[None]:
 
 
 def _product(job: Workspace, value: object, lines: Iterator[str]) -> tuple[Digest]:
-    job.dump("txt", lambda: "".join(f"{line}\n" for line in lines))
+    _dump(job, lines)
     return (job.store(msgspec.json.encode(value)),)
+
+
+def _dump(job: Workspace, lines: Iterator[str]) -> None:
+    job.dump("txt", lambda: "".join(f"{line}\n" for line in lines))

@@ -13,11 +13,13 @@ from halbuild.model.action import Action, Owner, Step
 from halbuild.model.layout import Layout
 from halbuild.model.library import Library
 from halbuild.model.program import Function
+from halbuild.model.stage import TaskId
 from halbuild.plan import names
 from halbuild.plan import program_steps as steps
 from halbuild.plan.executables import Translated
+from halbuild.plan.variants import step_code
 from halbuild.program.check import Checked, check, unchecked
-from halbuild.toolchain.tools import HALBUILD, PythonTool
+from halbuild.toolchain.tools import PythonTool
 
 _NUMPY = PythonTool("numpy", "version.py")
 
@@ -96,17 +98,17 @@ class Programs:
             str(index): program.origins["uses" if "." in name else "constants", name]
             for index, name in enumerate(used)
         }
-        action = self._action("pool", "", steps.Pool(prefix, entries, program.max_pool_bytes))
-        return replace(action, tools=(HALBUILD, _NUMPY), origins=origins)
+        action = self._action(
+            "pool", "", steps.PoolConstants(prefix, entries, program.max_pool_bytes)
+        )
+        return replace(action, tools=(*action.tools, _NUMPY), origins=origins)
 
     def _action(self, stage: str, function: str, step: Step, *needs: Action) -> Action:
         library = self._library
-        parts = [library.module, function] if function else [library.module]
         return Action(
-            f"{stage}:{'/'.join(parts)}",
+            str(TaskId(stage, library.module, function)),
             Owner(library.module, library.spec),
             step,
-            (HALBUILD,),
+            step_code(type(step)),
             tuple(need.id for need in needs),
-            dump_prefix=names.dump_prefix(stage, library, "_".join(parts)),
         )

@@ -1,22 +1,53 @@
 """What a request's flags make of the libraries that the specs describe."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import UsageError, suggest
 from halbuild.model.library import Library
-from halbuild.model.request import Request
+from halbuild.model.views import Reads
+from halbuild.options import Request
+from halbuild.plan.dumps import INTERMEDIATES
 from halbuild.plan.names import FileNames
 from halbuild.spec.library import read_library
 from halbuild.spec.names import selects
 
+if TYPE_CHECKING:
+    from halbuild.plan.substitutes import Substitution
 
-def read_libraries(request: Request, file_names: FileNames) -> list[Library]:
-    """A library for each spec, even if nothing in it is selected."""
+
+@dataclass(frozen=True)
+class Selection:
+    request: Request
+    libraries: list[Library]
+    """One for each spec, even if nothing in it is selected."""
+    file_names: FileNames
+    substitutes: Mapping[str, "Substitution"]
+    """By task."""
+    reads: Reads
+
+    @property
+    def plug_ins(self) -> list[str]:
+        """The packages, other than halbuild, whose backends took part."""
+        names = {target.backend for library in self.libraries for target in library.targets}
+        packages = {type(find_backend(name)).__module__.partition(".")[0] for name in names}
+        return sorted(packages - {"halbuild"})
+
+    def dump_folder(self, library: Library) -> str:
+        """Empty if the library's intermediates are not wanted."""
+        request = self.request
+        is_early = request.compile_to not in ("serialize", "package")
+        wanted = library.dump_intermediates or request.dump_intermediates or is_early
+        return request.dump_intermediates_to or (INTERMEDIATES if wanted else "")
+
+
+def select(request: Request) -> Selection:
     for name in request.target_backends:
         find_backend(name)
     libraries = [read_library(s, find_backend, request.target_backends) for s in request.specs]
+    file_names = FileNames()
     for library in libraries:
         file_names.claim_module(library)
         for variant in library.variants:
@@ -28,7 +59,13 @@ def read_libraries(request: Request, file_names: FileNames) -> list[Library]:
     libraries = [_as_requested(library, request) for library in libraries]
     if request.partial and not any(library.variants for library in libraries):
         raise UsageError("none of these executables is built for any of these targets")
-    return libraries
+    reads = {name: digest for library in libraries for name, digest in library.reads.items()}
+    substitutes = {}
+    if request.substitutes:
+        from halbuild.plan.substitutes import substitutions
+
+        substitutes = substitutions(libraries, request, reads)
+    return Selection(request, libraries, file_names, substitutes, reads)
 
 
 def _check(flag: str, patterns: Sequence[str], names: Sequence[str], kind: str) -> None:
@@ -44,11 +81,9 @@ def _as_requested(library: Library, request: Request) -> Library:
         variants = tuple(v for v in variants if selects(request.only, v.executable))
     if wanted := request.targets:
         variants = tuple(v for v in variants if selects(wanted, v.target.name, v.target.backend))
-    dumping = request.dump_intermediates or request.compile_to not in ("serialize", "package")
     return replace(
         library,
         variants=variants,
         linking=library.linking if request.link else None,
         debug_level=library.debug_level if request.debug_level is None else request.debug_level,
-        dump_intermediates=library.dump_intermediates or dumping,
     )

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from halbuild.backends.base import find_backend
-from halbuild.frontends import FRONTENDS
+from halbuild.frontends import find_frontend
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Configuration, DebugLevel, Optimize
 from halbuild.model.module import Interface, Module, encode_interface
@@ -24,7 +24,7 @@ class Portable(Struct, frozen=True):
     def lend_layouts(self, job: Workspace, native: Module) -> Module:
         from halbuild.backends.spirv_configuration import configure_spirv
 
-        shader = FRONTENDS[self.source.language].read(job, self.source, Dialect(), 1)
+        shader = find_frontend(self.source.language).read(job, self.source, Dialect(), 1)
         _, entry_points = configure_spirv(shader, self.configuration)
         return Module(native.code, replace(native.interface, stands_in_for=entry_points))
 
@@ -36,12 +36,16 @@ class Materialize(Struct, frozen=True):
     portable: Portable | None = None
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        frontend = FRONTENDS[self.source.language]
+        frontend = find_frontend(self.source.language)
         module = frontend.read(job, self.source, self.dialect, self.debug_level)
         if self.portable:
             module = self.portable.lend_layouts(job, module)
-        job.dump("layout.json", lambda: readable(module.interface))
         return stored(job, module)
+
+    def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
+        module, frontend = module_of(job, products), find_frontend(self.source.language)
+        frontend.dump(job, self.source, self.dialect, self.debug_level, module)
+        job.dump("layout.json", lambda: readable(module.interface))
 
 
 class Configure(Struct, frozen=True):
@@ -54,8 +58,12 @@ class Configure(Struct, frozen=True):
         module = find_backend(self.backend).configure(
             job, input_of(job), self.configuration, self.options, self.debug_level
         )
-        job.dump("layout.json", lambda: readable(module.interface))
         return stored(job, module)
+
+    def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
+        module = module_of(job, products)
+        find_backend(self.backend).render(job, "configure", module)
+        job.dump("layout.json", lambda: readable(module.interface))
 
 
 class Translate(Struct, frozen=True):
@@ -67,6 +75,9 @@ class Translate(Struct, frozen=True):
         backend = find_backend(self.backend)
         return stored(job, backend.translate(job, input_of(job), self.optimize, self.debug_level))
 
+    def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
+        find_backend(self.backend).render(job, "translate", module_of(job, products))
+
     def allocator(self) -> str:
         return find_backend(self.backend).allocator()
 
@@ -76,7 +87,11 @@ def readable(value: object) -> str:
 
 
 def input_of(job: Workspace) -> Module:
-    interface, code = job.inputs[0]
+    return module_of(job, job.inputs[0])
+
+
+def module_of(job: Workspace, products: Sequence[Digest]) -> Module:
+    interface, code = products
     return Module(job.load(code), job.decoded(interface, Interface))
 
 

@@ -5,27 +5,27 @@ What follows is keyed by the edited products, and is as true for them as for any
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
 
 from msgspec import Struct, structs
 
 from halbuild.backends.base import find_backend
 from halbuild.backends.edited import Edited
 from halbuild.errors import UsageError, display_path, suggest
-from halbuild.frontends import FRONTENDS
+from halbuild.frontends import find_frontend
 from halbuild.frontends.files import read_text
 from halbuild.model.action import Action, Digest, Workspace
 from halbuild.model.library import Library, Variant
 from halbuild.model.module import Module
-from halbuild.model.source import Dialect, Language, Source
-from halbuild.model.stage import STAGES, Stage
+from halbuild.model.source import Dialect, Source
+from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
+from halbuild.model.views import Reads, look
+from halbuild.options import Request
 from halbuild.plan.names import task_id
 from halbuild.plan.steps import Configure, Materialize, Translate, input_of, stored
-from halbuild.plan.variants import backend_tools
+from halbuild.plan.variants import backend_tools, frontend_tools
 
-_STAGES = STAGES[:3]
 _TEXT_OF_FORMAT = {"spirv": "spvasm", "llvm": "ll"}
 
 
@@ -35,32 +35,38 @@ class Substitute(Struct, frozen=True):
     extension: str
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        text = read_text(job, self.path).decode(errors="replace")
-        match self.step:
+        match step := self._step():
             case Materialize():
-                source = replace(self.step.source, path=self.path, language=self._language)
-                source = replace(source, defines=(), generator=None)  # the dump is their result
-                products = structs.replace(self.step, source=source).run(job)
+                return step.run(job)
             case Configure():
-                products = stored(job, self._configured(job, self.step))
+                return stored(job, self._configured(job, step))
             case Translate(name, optimize, debug_level):
-                backend, edited = find_backend(name), Edited(self.path, self.extension, text)
+                backend = find_backend(name)
+                edited = Edited(self.path, self.extension, self._text(job))
                 made = backend.translate(job, input_of(job), optimize, debug_level)
-                products = stored(job, backend.substitute(job, made, edited, optimize))
-        job.dump(self.extension, lambda: text)  # the file may be the dump itself
-        return products
+                return stored(job, backend.substitute(job, made, edited, optimize))
 
-    @property
-    def _language(self) -> Language:
-        return cast(Language, self.extension)
+    def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
+        self._step().dump(job, products)
+        job.dump(self.extension, lambda: self._text(job))  # The file may be the dump itself.
+
+    def _step(self) -> Materialize | Configure | Translate:
+        if not isinstance(self.step, Materialize):
+            return self.step
+        # The dump is the result of the defines and of any generator.
+        source = replace(self.step.source, path=self.path, language=self.extension)
+        return structs.replace(self.step, source=replace(source, defines=(), generator=None))
+
+    def _text(self, job: Workspace) -> str:
+        return read_text(job, self.path).decode(errors="replace")
 
     def _configured(self, job: Workspace, step: Configure) -> Module:
         """Configured again, to be reflected and checked. Its constants are set already."""
         backend, given = find_backend(step.backend), input_of(job)
         made = backend.configure(job, given, step.configuration, step.options, step.debug_level)
         dialect = backend.dialect(step.options) if self.extension == "spvasm" else Dialect()
-        source = Source(self.path, self._language)
-        edited = FRONTENDS[self._language].read(job, source, dialect, step.debug_level)
+        source = Source(self.path, self.extension)
+        edited = find_frontend(self.extension).read(job, source, dialect, step.debug_level)
         interface = replace(
             edited.interface,
             attributes=made.interface.attributes,
@@ -72,49 +78,53 @@ class Substitute(Struct, frozen=True):
         )
 
 
-class _Wish(Struct, frozen=True):
+class Substitution(Struct, frozen=True):
     library: Library
     variant: Variant
     stage: Stage
     path: str
     extension: str
 
-    def granted(self, action: Action) -> Action:
-        assert isinstance(action.step, Materialize | Configure | Translate)
+    def apply(self, action: Action) -> Action:
         path = os.path.relpath(self.path, os.path.realpath(self.library.root))
-        own = backend_tools(self.variant.target.backend, self.stage, self.extension)
-        step, tools = Substitute(action.step, path, self.extension), (*action.tools, *own)
+        backend = self.variant.target.backend
+        tools = action.tools + backend_tools(backend, self.stage, self.extension, Substitute)
+        if self.stage != "translate":
+            tools += frontend_tools(self.extension)
+        step = Substitute(action.step, path, self.extension)
         return structs.replace(action, step=step, tools=tuple(dict.fromkeys(tools)), cached=False)
 
 
-def substituted(
-    actions: Iterable[Action], libraries: Sequence[Library], asked: Sequence[tuple[str, str]]
-) -> Iterator[Action]:
-    """`asked` pairs `[STAGE:][MODULE/]EXECUTABLE/TARGET` with a file's absolute path."""
-    wishes: dict[str, _Wish] = {}
-    for place, path in asked:
-        wish = _wish(libraries, place, path)
-        if any(other.variant is wish.variant for other in wishes.values()):
+def substitutions(
+    libraries: Sequence[Library], request: Request, reads: Reads
+) -> dict[str, Substitution]:
+    """By task. The request pairs `[STAGE:][MODULE/]EXECUTABLE/TARGET` with a file."""
+    found: dict[str, Substitution] = {}
+    for place, path in request.substitutes:
+        each = _substitution(libraries, place, path, reads)
+        if any(other.variant is each.variant for other in found.values()):
             raise UsageError(f"--substitute is given twice for '{place}'")
-        task = task_id(wish.stage, wish.library, wish.variant.executable, wish.variant.target)
-        wishes[task] = wish
-    for action in actions:
-        yield wishes.pop(action.id).granted(action) if action.id in wishes else action
-    if wishes:
-        raise UsageError(f"--compile-to stops before {', '.join(wishes)}, which is substituted")
+        task = task_id(each.stage, each.library, each.variant.executable, each.variant.target)
+        if STAGES.index(each.stage) > STAGES.index(request.compile_to):
+            raise UsageError(f"--compile-to stops before {task}, which is substituted")
+        found[task] = each
+    return found
 
 
-def _wish(libraries: Sequence[Library], place: str, path: str) -> _Wish:
-    stage = next((stage for stage in _STAGES if place.startswith(f"{stage}:")), None)
+def _substitution(
+    libraries: Sequence[Library], place: str, path: str, reads: Reads
+) -> Substitution:
+    stage = next((stage for stage in VARIANT_STAGES if place.startswith(f"{stage}:")), None)
     library, variant = _variant(libraries, place.removeprefix(f"{stage}:"))
-    if not os.path.isfile(path):
+    look(reads, path, "real")
+    if look(reads, path, "kind") != "file":
         raise UsageError(f"there is no file at {display_path(path)}, to substitute for '{place}'")
     *words, extension = os.path.basename(path).split(".")
-    stage = stage or next((stage for stage in _STAGES if words[-1:] == [stage]), None)
+    stage = stage or next((stage for stage in VARIANT_STAGES if words[-1:] == [stage]), None)
     taken = _extensions(variant)
-    for each in [stage] if stage else reversed(_STAGES):
+    for each in [stage] if stage else reversed(VARIANT_STAGES):
         if extension in taken[each]:
-            return _Wish(library, variant, each, os.path.realpath(path), extension)
+            return Substitution(library, variant, each, os.path.realpath(path), extension)
     choices = "; ".join(f"{s} takes .{', .'.join(kinds)}" for s, kinds in taken.items() if kinds)
     raise UsageError(
         f"{display_path(path)} cannot stand for {stage or 'any stage'} of '{place}'", hint=choices
@@ -140,10 +150,10 @@ def _variant(libraries: Sequence[Library], name: str) -> tuple[Library, Variant]
 def _extensions(variant: Variant) -> dict[Stage, tuple[str, ...]]:
     """The dumps of each stage that can be read back."""
     language = variant.source.language
-    if not (text := _TEXT_OF_FORMAT.get(FRONTENDS[language].format)):
+    if not (text := _TEXT_OF_FORMAT.get(find_frontend(language).format)):
         raise UsageError(f"'{variant.executable}' is prebuilt, and has no dump to substitute")
     return {
-        "materialize": (language, text) if FRONTENDS[language].preprocesses else (text,),
+        "materialize": (language, text) if find_frontend(language).preprocesses else (text,),
         "configure": (text,),
         "translate": find_backend(variant.target.backend).substitutes,
     }

@@ -1,4 +1,4 @@
-"""The first wave: materialize, configure and translate, for each variant."""
+"""The tasks of each variant: materialize, configure and translate, and their dumps."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,50 +6,58 @@ from functools import cache
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
-from halbuild.frontends import FRONTENDS
+from halbuild.frontends import find_frontend, languages_for
 from halbuild.model.action import Action, Owner, Step
 from halbuild.model.library import Declared, Library, Variant
-from halbuild.model.stage import STAGES, Stage
+from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
 from halbuild.model.tool import Tool
-from halbuild.plan.names import dump_prefix, task_id
+from halbuild.plan.dumps import Dump, dump_action
+from halbuild.plan.names import task_id
+from halbuild.plan.selection import Selection
 from halbuild.plan.steps import Configure, Materialize, Portable, Translate
-from halbuild.toolchain.tools import HALBUILD, PythonTool
-from halbuild.toolchain.tools import ExternalProgram as Program
+from halbuild.toolchain.code import code_of
+from halbuild.toolchain.tools import ExternalProgram
 
 
-def variant_actions(library: Library, last: Stage = "package") -> Iterator[Action]:
-    owner, count = Owner(library.module, library.spec), STAGES.index(last) + 1
-    for variant in library.variants:
-        name, target = variant.executable, variant.target
-        needs: tuple[str, ...] = ()
-        for stage, (step, tools) in zip(STAGES[:count], _steps(library, variant), strict=False):
-            id = task_id(stage, library, name, target)
-            dumps = dump_prefix(stage, library, library.base_name(name, target))
-            yield Action(id, owner, step, tools, needs, target.name, dumps, origins=variant.origins)
-            needs = (id,)
+def variant_actions(selection: Selection) -> Iterator[Action]:
+    stages = VARIANT_STAGES[: STAGES.index(selection.request.compile_to) + 1]
+    for library in selection.libraries:
+        owner, dumps = Owner(library.module, library.spec), selection.dump_folder(library)
+        for variant in library.variants:
+            name, target = variant.executable, variant.target
+            chain: list[Action] = []
+            for stage, (step, tools) in zip(stages, _steps(library, variant), strict=False):
+                id, needs = task_id(stage, library, name, target), (chain[-1].id,) if chain else ()
+                action = Action(id, owner, step, tools, needs, target.name, origins=variant.origins)
+                substitute = selection.substitutes.get(id)
+                chain.append(substitute.apply(action) if substitute else action)
+            yield from chain
+            for index, action in enumerate(chain if dumps else ()):
+                is_shown = index == 0 or find_backend(target.backend).renders(stages[index])
+                prefix = f"{dumps}/{library.base_name(name, target)}"
+                yield dump_action(action, prefix, () if is_shown else chain[1 : index + 1])
 
 
 def _steps(library: Library, variant: Variant) -> list[tuple[Step, tuple[Tool, ...]]]:
     target, debug_level = variant.target, library.debug_level
-    backend, frontend = find_backend(target.backend), FRONTENDS[variant.source.language]
+    backend, frontend = find_backend(target.backend), find_frontend(variant.source.language)
     if frontend.format not in backend.formats:
-        taken = [language for language, f in FRONTENDS.items() if f.format in backend.formats]
         raise SpecError(
             f"the target '{target.name}' cannot build '{variant.source.path}': {target.backend} "
-            f"takes {', '.join(taken)}",
+            f"takes {', '.join(languages_for(backend.formats))}",
             variant.origins["source"],
             hint=f'leave the target out with `targets: ["!{target.backend}"]`, or give it a source '
             f"of its own with `source: {{{target.backend}: FILE, default: FILE}}`",
         )
     source, dialect = frontend.relevant(variant.source, backend.dialect(target.options))
-    portable, tools = None, (HALBUILD, *frontend.tools)
+    portable, tools = None, frontend_tools(source.language)
     if variant.portable:
         size = Declared(workgroup_size=variant.configuration.declared[0].workgroup_size)
         portable = Portable(variant.portable, replace(variant.configuration, declared=(size,)))
-        tools += FRONTENDS[variant.portable.language].tools
+        tools += frontend_tools(variant.portable.language)
     for each in (source, variant.portable):
         if each and each.generator:
-            tools += (Program(each.generator.arguments[0], library.root),)
+            tools += (ExternalProgram(each.generator.arguments[0], library.root),)
     return [
         (Materialize(source, dialect, debug_level, portable), tools),
         (
@@ -63,9 +71,22 @@ def _steps(library: Library, variant: Variant) -> list[tuple[Step, tuple[Tool, .
     ]
 
 
+def step_code(step: type, *modules: str) -> tuple[Tool, ...]:
+    """The code that a step runs, or that its dump does. `modules` are those found by name."""
+    return code_of(step.__module__, Dump.__module__, *modules)
+
+
 @cache
-def backend_tools(name: str, stage: Stage, format: str = "") -> tuple[Tool, ...]:
-    """What the backend names, and the code of halbuild and of the plug-in itself."""
+def frontend_tools(language: str) -> tuple[Tool, ...]:
+    frontend = find_frontend(language)
+    return *step_code(Materialize, frontend.module, *frontend.data), *frontend.tools
+
+
+@cache
+def backend_tools(
+    name: str, stage: Stage, format: str = "", step: type = Translate
+) -> tuple[Tool, ...]:
+    """The tools that the backend names, and the code of the step and of the backend itself."""
     backend = find_backend(name)
-    own = PythonTool(type(backend).__module__.partition(".")[0])
-    return tuple(dict.fromkeys([HALBUILD, own, *backend.tools(stage, format)]))
+    code = step_code(step, type(backend).__module__)
+    return tuple(dict.fromkeys([*code, *backend.tools(stage, format)]))

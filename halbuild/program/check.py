@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from halbuild.errors import Location, SpecError, suggest
+from halbuild.errors import Location, SpecError, counted, suggest
 from halbuild.model.expression import parse
 from halbuild.model.layout import Binding, Layout, PushConstant
 from halbuild.model.program import (
@@ -16,7 +16,6 @@ from halbuild.model.program import (
     is_floating,
 )
 from halbuild.runtime.push import fits, type_of
-from halbuild.words import counted
 
 Layouts = Mapping[str, Mapping[str, Layout]]
 """Export -> target -> layout. Defines can make an export's layout differ between targets."""

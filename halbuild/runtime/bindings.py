@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from halbuild.errors import UsageError
+from halbuild.errors import UsageError, counted
 from halbuild.model.layout import Binding, dtype_bytes
 from halbuild.package.manifest import Export
 from halbuild.runtime.buffer import Buffer, dtype_problem
 from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
 from halbuild.runtime.device import Device
-from halbuild.words import counted
 
 Bindable = NDArray[Any] | Buffer
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from halbuild.errors import Location, SpecError
-from halbuild.model.action import Digest, digest_of
+from halbuild.model.action import digest_of
+from halbuild.model.views import Reads, look
 from halbuild.spec import limits
 from halbuild.spec.decode import decode
 from halbuild.spec.names import Paths, check_name
@@ -22,7 +23,8 @@ class Document:
     path: str
     module: str
     root: Root
-    files: dict[str, Digest]
+    files: list[str]
+    reads: Reads
 
 
 def read_document(path: str) -> Document:
@@ -45,30 +47,32 @@ def read_document(path: str) -> Document:
         raise SpecError("the spec has no executables", root.node.where, hint=hint)
     module = str(Path(path).stem if root.module is None else root.module)
     check_name(module, "a module", Location(path) if root.module is None else root.module)
-    return Document(path, module, root, reader.files)
+    return Document(path, module, root, reader.files, reader.reads)
 
 
 class _Reader:
     def __init__(self, path: str) -> None:
         self._folder = os.path.dirname(path)
-        self._paths = Paths(self._folder)
-        self._seen = {os.path.realpath(path)}
-        self.files: dict[str, Digest] = {}
+        self.files: list[str] = []
+        self.reads: Reads = {}
+        self._paths = Paths(self._folder, self.reads)
+        self._seen = {look(self.reads, path, "real")}
 
     def read(self, file: str, kind: type[T]) -> T:
         data = _read_bytes(file)
-        self.files[file] = digest_of(data)
+        self.files.append(file)
+        self.reads[file] = digest_of(data)
         return decode(_without_anchor_shelves(parse(data, file)), kind)
 
     def parts(self, part: Part, depth: int = 0) -> Iterator[Part]:
         """What it includes, then itself."""
         for typed in part.include:
             file = os.path.join(self._folder, self._paths.existing(typed))
-            if os.path.realpath(file) in self._seen:
+            if (real := look(self.reads, file, "real")) in self._seen:
                 continue
             if depth == limits.INCLUDE_DEPTH:
                 raise SpecError(f"includes are nested more than {depth} deep", typed.where)
-            self._seen.add(os.path.realpath(file))
+            self._seen.add(real)
             yield from self.parts(self.read(file, Part), depth + 1)
         yield part
 

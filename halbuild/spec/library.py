@@ -27,7 +27,7 @@ def read_library(path: str, find: FindBackend, target_backends: Sequence[str] = 
     document = read_document(os.path.abspath(path))
     root = document.root
     assigned = assign_targets(root, target_backends, find)
-    paths = Paths(os.path.dirname(document.path))
+    paths = Paths(os.path.dirname(document.path), document.reads)
     variants = tuple(_Expansion(root, assigned, paths).variants())
     program = read_program(root, paths)
     return Library(
@@ -38,7 +38,8 @@ def read_library(path: str, find: FindBackend, target_backends: Sequence[str] = 
         _linking(root),
         root.debug_level,
         root.dump_intermediates,
-        document.files,
+        tuple(document.files),
+        document.reads,
         program,
         root.embed,
     )

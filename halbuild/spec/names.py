@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from halbuild.errors import Location, SpecError, display_path, nearest, suggest
+from halbuild.model.views import Reads, look
 from halbuild.spec.nodes import Placed, Text
 
 
@@ -51,8 +52,10 @@ def check_patterns(patterns: Iterable[Text], names: Collection[str], kind: str) 
 class Paths:
     """Turns paths as typed, in any file of a spec, into paths from the root file's folder."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, reads: Reads) -> None:
+        """Each question that is asked of the disk is noted among `reads`."""
         self._root = root
+        self._reads = reads
         self._folder_of = cache(self._from_root)
         self._found: dict[tuple[str, str, bool], str] = {}
 
@@ -61,25 +64,25 @@ class Paths:
         if key not in self._found:
             # `..` stays as it is: past a symbolic link it does not undo the step before.
             path = str(self._folder_of(typed.place[0]) / typed)
-            _check_exists(os.path.join(self._root, path), typed, folder)
+            found = look(self._reads, os.path.join(self._root, path), "kind")
+            _check_kind(found, "folder" if folder else "file", typed)
             self._found[key] = path
         return self._found[key]
 
     def find(self, typed: Text) -> str | None:
         """As `existing`, for text that may not be meant as a path."""
-        is_file = os.path.isfile(os.path.join(os.path.dirname(typed.place[0]), typed))
-        return self.existing(typed) if is_file else None
+        found = look(self._reads, os.path.join(os.path.dirname(typed.place[0]), typed), "kind")
+        return self.existing(typed) if found == "file" else None
 
     def _from_root(self, spec_file: str) -> PurePosixPath:
         folder = PurePosixPath(spec_file).parent
         return folder.relative_to(self._root) if folder.is_relative_to(self._root) else folder
 
 
-def _check_exists(path: str, typed: Text, folder: bool) -> None:
-    if os.path.isdir(path) if folder else os.path.isfile(path):
+def _check_kind(found: str | None, kind: str, typed: Text) -> None:
+    if found == kind:
         return
-    kind = "folder" if folder else "file"
-    if os.path.exists(path):
+    if found:
         raise SpecError(f"'{typed}' is not a {kind}", typed.where)
     raise SpecError(f"there is no {kind} '{typed}'", typed.where, hint=_nearest_path(typed))
 

@@ -12,7 +12,8 @@ from halbuild.model.generator import DEPFILE, OUTPUT, Generator
 from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, Variant
 from halbuild.model.module import WorkgroupSize
-from halbuild.model.source import LANGUAGE_BY_SUFFIX, Language, Source
+from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
+from halbuild.registry import FRONTENDS
 from halbuild.spec.decode import Template, decode_as
 from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
 from halbuild.spec.names import Paths, check_name, selects
@@ -144,14 +145,14 @@ class Settings:
             return cast(T, decode_as(self._filled(value), hint))
         return value
 
-    def _language(self, path: Text) -> Language:
+    def _language(self, path: Text) -> str:
         language = self._keys.get("language") or self._language_by_name(path)
         if not language:
             hint = f"set `language`, or end the name in {', '.join(LANGUAGE_BY_SUFFIX)}"
             raise SpecError(f"cannot tell the language of '{path}'", path.where, hint=hint)
         return language
 
-    def _language_by_name(self, path: str) -> Language | None:
+    def _language_by_name(self, path: str) -> str | None:
         """The input of a generator may have an extra suffix, as in blur.comp.in."""
         if (language := _language_by_suffix(path)) or not self._keys.get("generate"):
             return language
@@ -177,7 +178,7 @@ class Settings:
         return exports
 
     def _all_declared(
-        self, name: Text, exports: dict[str, ExportKeys], language: Language
+        self, name: Text, exports: dict[str, ExportKeys], language: str
     ) -> tuple[Declared, ...]:
         declared = list(map(self._declared, exports.values() or [_ONE_EXPORT]))
         if language in ("glsl", "hlsl"):
@@ -221,8 +222,10 @@ def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
     )
 
 
-def _language_by_suffix(path: str) -> Language | None:
-    return LANGUAGE_BY_SUFFIX.get(splitext(path)[1].lower())
+def _language_by_suffix(path: str) -> str | None:
+    """A plug-in's front end is named for its files' suffix."""
+    suffix = splitext(path)[1].lower()
+    return LANGUAGE_BY_SUFFIX.get(suffix) or (suffix[1:] if FRONTENDS.adds(suffix[1:]) else None)
 
 
 def _layout(keys: LayoutKeys) -> Layout:

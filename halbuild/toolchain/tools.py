@@ -5,6 +5,7 @@ import importlib.util
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -109,21 +110,23 @@ class PythonTool(Struct, frozen=True):
     """The file that changes with each release. Without one, every file counts."""
 
     def identity(self) -> Identity:
+        return Identity(files=tuple(sorted(self.files())))
+
+    def files(self) -> Iterable[str]:
         found = importlib.util.find_spec(self.name)
         if not found or not found.origin:
             raise ToolchainError(f"{self.name} is not installed", hint=f"pip install {self.name}")
         if not found.submodule_search_locations:
-            return Identity(files=(found.origin,))
+            return [found.origin]
         folder = Path(found.origin).parent
         if self.version_file:
-            return Identity(files=(str(folder / self.version_file),))
-        files = (
+            return [str(folder / self.version_file)]
+        return (
             os.path.join(parent, name)
             for parent, _, names in os.walk(folder)
             for name in names
             if not parent.endswith("__pycache__")
         )
-        return Identity(files=tuple(sorted(files)))
 
     def installed(self) -> bool:
         return True

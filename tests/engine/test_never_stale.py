@@ -206,12 +206,12 @@ def test_a_new_halbuild_with_new_pins(built, monkeypatch):
     assert all(pin in SHADERC.identity().version for pin in SHADERC.pins)
 
 
-def test_a_new_halbuild_that_keeps_its_ledger_differently(built, monkeypatch):
+def test_a_new_halbuild_that_keeps_its_index_differently(built, monkeypatch):
     shutil.copytree(Path(halbuild.__file__).parent, "site/halbuild")
     monkeypatch.setenv("PYTHONPATH", str(built / "site"))
     time.sleep(0.03)  # for the copies' times to settle
     assert built.shell(*COMMAND, "build", "--json").did_nothing
-    built.edit("site/halbuild/engine/ledger.py", "marshal.loads(standing.ledger)", "[0 / 0]")
+    built.edit("site/halbuild/engine/graph.py", "msgpack.decode(data, type=Plan)", "0 / 0")
     assert built.shell(*COMMAND, "build", "--json").ok
 
 

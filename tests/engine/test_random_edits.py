@@ -10,12 +10,10 @@ import pytest
 import yaml
 from project import kernel
 
-from halbuild import api
-from halbuild.engine import saved_graph
 from halbuild.engine.events import Listener
-from halbuild.engine.folder import BuildFolder
 from halbuild.errors import HalbuildError
-from halbuild.model.request import Request
+from halbuild.options import Request, run_options
+from halbuild.session import Session, new_pool
 
 TARGETS = {
     "new": {"backend": "vulkan-spirv", "env": "vulkan1.3"},
@@ -180,36 +178,34 @@ EDITS = [name for name in vars(World) if callable(getattr(World, name)) and name
 EDITS += ["edit_source", "edit_header", "edit_native", "add_comment"] * 3
 
 
-@pytest.mark.parametrize(("seed", "page"), [(0, 1), (1, 6)])
+@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.new_workers
-def test_incremental_equals_clean(project, pytestconfig, monkeypatch, seed, page):
-    monkeypatch.setattr(saved_graph, "_USUAL_PAGE", page)  # or a spec's edit would touch them all
+def test_incremental_equals_clean(project, pytestconfig, seed):
     rng = random.Random(seed)
     world, specs = World(project, rng), (str(project / "halbuild.yaml"),)
-    cached, uncached = api.manner_of(2, True), api.manner_of(2, False)
-    with closing(api.new_pool(cached)) as pool, closing(api.new_pool(cached)) as clean_pool:
+    cached, uncached = run_options({"jobs": 2}), run_options({"jobs": 2, "cache": False})
+    with closing(new_pool(cached)) as pool, closing(new_pool(cached)) as clean_pool:
 
-        def build(folder, manner, pool, **flags):
-            api.run(
-                Request(specs, **world.flags | flags), manner, BuildFolder(folder), Listener(), pool
-            )
+        def build(folder, options, pool, **flags):
+            with Session(options._replace(output=folder), pool) as session:
+                session.build(Request(specs, **world.flags | flags), Listener())
 
         for step in range(1000 if pytestconfig.getoption("--thorough") else 25):
             edits = rng.choices(EDITS, k=rng.choice([1, 1, 2, 3]))
             for edit in edits:
                 getattr(world, edit)()
-            manner = uncached if rng.random() < 0.05 else cached
+            options = uncached if rng.random() < 0.05 else cached
             if (detour := rng.random()) < 0.1:
-                build("build", manner, pool, only=(world._some_executable(),))
+                build("build", options, pool, only=(world._some_executable(),))
             elif detour < 0.2:
                 header = (project / "second/b.glsl").read_bytes()
                 project.write("second/b.glsl", "#error\n")
                 try:
-                    build("build", manner._replace(keep_going=detour < 0.15), pool)
+                    build("build", options._replace(keep_going=detour < 0.15), pool)
                 except HalbuildError as error:
                     assert "#error" in str(error)
                 project.write("second/b.glsl", header)
-            build("build", manner, pool)
+            build("build", options, pool)
             shutil.rmtree("clean", ignore_errors=True)
             build("clean", uncached, clean_pool)
             assert project.files() == project.files("clean"), (step, edits)

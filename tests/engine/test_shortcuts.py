@@ -8,7 +8,6 @@ import pytest
 from project import kernel
 
 import halbuild
-from halbuild.engine import saved_graph
 from halbuild.engine.events import Listener
 from halbuild.model.tool import Identity
 from halbuild.toolchain.tools import CondaTool
@@ -18,8 +17,7 @@ ONE_MORE = "executables:\n  added: other.comp\n"
 
 
 @pytest.fixture
-def built(project, monkeypatch):
-    monkeypatch.setattr(saved_graph, "_USUAL_PAGE", 1)
+def built(project):
     project.write("gain.glsl", "const float GAIN = 2.0;\n")
     project.write("k.comp", kernel("y[i] *= GAIN + N;", before='#include "gain.glsl"'))
     project.write("other.comp", kernel())

@@ -9,7 +9,7 @@ import pytest
 from project import COMMAND, kernel
 
 import halbuild
-from halbuild.engine import pool
+from halbuild.engine import workers
 from halbuild.engine.events import Listener
 from halbuild.toolchain.tools import SHADERC
 
@@ -55,7 +55,7 @@ def test_a_large_build_translates_with_jemalloc_to_the_same_bytes(
         def ended(self, action, ending, diagnostics):
             assert not diagnostics
 
-    monkeypatch.setattr(pool, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(workers, "_WORTH_A_PROCESS", 0)
     halbuild.build(cache=False, listener=Watcher())
     assert with_jemalloc == ({"translate:m/k/vk"} if preloaded else set())
     assert bare.files() == bare.files("plain")

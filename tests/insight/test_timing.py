@@ -4,7 +4,7 @@ import json
 from itertools import pairwise
 
 from halbuild.engine.events import Listener
-from halbuild.engine.history import Span
+from halbuild.engine.keys import Span
 from halbuild.insight.timing import Recorder, critical_path, statistics
 from halbuild.model.action import Action
 

@@ -10,7 +10,7 @@ import pytest
 from devices import VULKAN
 from project import kernel
 
-from halbuild.engine.executor import Executor
+from halbuild.engine.build import Build
 
 EXAMPLES = Path(__file__).parents[2] / "examples/cmake"
 GENERATORS = ["Ninja", "Unix Makefiles"]
@@ -177,13 +177,13 @@ def test_a_depfile_names_the_package_and_none_of_the_outputs(project):
 def test_an_edit_during_the_build_makes_the_outer_build_run_again(project, monkeypatch):
     project.write("a.comp", kernel())
     project.spec("executables: {a: a.comp}")
-    footprint = Executor.footprint
+    close = Build.close
 
-    def editing(executor):
+    def editing(build, finished):
         project.edit("a.comp", "2.0", "3.0")
-        return footprint(executor)
+        return close(build, finished)
 
-    monkeypatch.setattr(Executor, "footprint", editing)
+    monkeypatch.setattr(Build, "close", editing)
     project.build("--depfile", "m.d", "--stamp", "stamp")
     target, missing = (project / "m.d").read_text().replace("\\\n", "").split()
     assert target == "stamp:" and not os.path.exists(missing)

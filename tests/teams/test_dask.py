@@ -16,7 +16,7 @@ from project import COMMAND, kernel
 
 import halbuild
 from benchmarks.teams.servers import Cluster, free_port
-from halbuild.cluster.link import Link
+from halbuild.cluster.client import DaskClient
 from halbuild.cluster.sources import Sources
 from halbuild.engine.events import Listener
 from halbuild.model.source import Dialect, Source
@@ -217,7 +217,7 @@ def test_when_the_scheduler_dies_this_machine_finishes(project, team, cluster):
 
 
 def test_with_no_address_a_cluster_is_started_on_loopback(project, team):
-    with closing(Link("", 3)) as link:
+    with closing(DaskClient("", 3)) as link:
         assert [worker.threads for worker in link.workers()] == [3]
         assert listening([psutil.Process()]) == {"127.0.0.1"}
     outcome = project.shell(*COMMAND, "build", "--json", "--executor", "dask")
@@ -225,7 +225,7 @@ def test_with_no_address_a_cluster_is_started_on_loopback(project, team):
 
 
 def test_a_scheduler_is_needed_only_when_there_is_something_to_compile(project, team, monkeypatch):
-    monkeypatch.setattr("halbuild.cluster.link._TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("halbuild.cluster.client._TIMEOUT_SECONDS", 0.2)
     nobody = "--scheduler", f"tcp://127.0.0.1:{free_port()}"
     assert "cannot reach a Dask scheduler at tcp://127" in project.error(*nobody)
     project.build()

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import ClassVar
 
 from halbuild.backends import lowered
-from halbuild.backends.base import Backend
+from halbuild.backends.base import Backend, Listing
 from halbuild.backends.cuda import ptx
 from halbuild.backends.cuda.options import CudaOptions, check_limits, machine_for, resolved
 from halbuild.backends.edited import Edited
@@ -32,6 +33,7 @@ class Cuda(Backend[CudaOptions]):
     device = "cuda"
     Options = CudaOptions
     formats = ("spirv",)
+    dumps: ClassVar = {"translate": (Listing("ptx", bytes.decode), Listing("ll"))}
     substitutes = ("ll", "ptx")
 
     def default_targets(self) -> Mapping[str, CudaOptions]:
@@ -64,7 +66,7 @@ class Cuda(Backend[CudaOptions]):
         self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel
     ) -> Module:
         interface, machine = module.interface, machine_for(module.interface.architecture)
-        kernels = dict(lowered.kernels(job, module, optimize, CUDA))
+        kernels = dict(lowered.kernels(job, module, optimize, debug_level, CUDA))
         texts, listings = [], []
         for symbol, kernel in kernels.items():
             ir = llvm.joined([cuda_function(kernel, symbol)], machine)
@@ -73,7 +75,6 @@ class Cuda(Backend[CudaOptions]):
             texts.append(llvm.assembly(ir, machine, optimize))
         code = ptx.with_explicit_truncations(ptx.joined(texts))
         job.dump("ll", lambda: "\n".join(listings))
-        job.dump("ptx", lambda: code)
         pairs = zip(interface.entry_points, kernels, strict=True)
         entry_points = tuple(replace(entry, name=symbol) for entry, symbol in pairs)
         return Module(code.encode(), replace(interface, format="ptx", entry_points=entry_points))

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
-from halbuild.backends.base import Backend
+from halbuild.backends.base import Backend, Listing
 from halbuild.backends.edited import Edited
 from halbuild.backends.llvm_cpu import library, native, portable
 from halbuild.backends.llvm_cpu.options import (
@@ -39,6 +39,7 @@ class LlvmCpu(Backend[CpuOptions]):
     formats = ("spirv", "llvm", "object")
     binary_formats = ("shared", "static", "iree")
     combined_format = "static"
+    dumps: ClassVar = {"translate": (Listing("ll"), Listing("s"), Listing("vectorisation.txt"))}
     substitutes = ("ll", "s")
 
     def default_targets(self) -> Mapping[str, CpuOptions]:
@@ -94,7 +95,7 @@ class LlvmCpu(Backend[CpuOptions]):
             return module
         machine, is_portable = machine_of(interface), interface.format == "spirv"
         if is_portable:
-            ir, entry_points = portable.lower(job, module, optimize, machine)
+            ir, entry_points = portable.lower(job, module, optimize, debug_level, machine)
         else:
             ir, entry_points = native.hidden(module, optimize)
         # Lowered code is vectorised already.

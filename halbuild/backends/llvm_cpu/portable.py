@@ -33,12 +33,12 @@ def configure(
 
 
 def lower(
-    job: Job, module: Module, optimize: Optimize, machine: llvm.Machine
+    job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel, machine: llvm.Machine
 ) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
     simd = _vector_unit(module.interface)
     functions = {
         symbol: cpu_function(kernel, symbol, simd)
-        for symbol, kernel in lowered.kernels(job, module, optimize, CPU)
+        for symbol, kernel in lowered.kernels(job, module, optimize, debug_level, CPU)
     }
     _check_stack(job, max(function.stack_bytes for function in functions.values()))
     job.dump("vectorisation.txt", lambda: "\n".join(f.report() for f in functions.values()))

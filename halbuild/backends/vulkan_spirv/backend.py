@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
-from halbuild.backends.base import Backend
+from halbuild.backends.base import Backend, Listing
 from halbuild.backends.edited import Edited
 from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
 from halbuild.errors import CompileError
@@ -21,6 +22,7 @@ from halbuild.spirv.capabilities import with_implied
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC, jemalloc
 
+_ASSEMBLY = Listing("spvasm", spirv_tools.disassemble)
 _PASSES: dict[Optimize, list[str]] = {"performance": ["-O"], "size": ["-Os"], "none": []}
 
 
@@ -34,6 +36,7 @@ class VulkanSpirv(Backend[VulkanOptions]):
     device = "vulkan"
     Options = VulkanOptions
     formats = ("spirv",)
+    dumps: ClassVar = {"configure": (_ASSEMBLY,), "translate": (_ASSEMBLY,)}
     substitutes = ("spvasm",)
     separate_binaries = True
 
@@ -70,7 +73,6 @@ class VulkanSpirv(Backend[VulkanOptions]):
                     interface, attributes=interface.attributes | {"specialized": "1"}
                 )
             code, interface = configured, replace(interface, entry_points=entry_points)
-        job.dump("spvasm", lambda: spirv_tools.disassemble(code))
         return Module(code, replace(interface, architecture=options.env))
 
     def translate(
@@ -94,11 +96,9 @@ class VulkanSpirv(Backend[VulkanOptions]):
                 raise CompileError(f"the kernel breaks a rule of Vulkan: {own}", about="source")
             message = f"the optimiser made invalid SPIR-V: {violation}"
             raise CompileError(message, hint="`optimize: none` skips it", about="optimize")
-        job.dump("spvasm", lambda: spirv_tools.disassemble(code))
         return Module(code, module.interface)
 
     def allocator(self) -> str:
-        """It cannot serve every worker, since glslang needs the zeroed heap that glibc gives."""
         return jemalloc()
 
     def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from halbuild.errors import Location
+from halbuild.errors import Location, counted
 from halbuild.lowering.ir import DIVISIONS, Instruction, Loop, ScalarKernel, Value, walk
 from halbuild.lowering.shapes import Shapes
-from halbuild.words import counted
 
 AccessKind = Literal[
     "contiguous", "shuffled", "guessed", "single", "scattered", "volatile", "atomic"

@@ -11,20 +11,20 @@ from dataclasses import dataclass
 import dask
 from distributed import Client, Future, KilledWorker, LocalCluster
 
-from halbuild.cluster.parcel import Outcome, Parcel
-from halbuild.cluster.site import VERSION, Refusal
+from halbuild.cluster.batch import Batch, ItemResult
+from halbuild.cluster.worker import VERSION, Refusal
 from halbuild.errors import HalbuildError
 
 _TIMEOUT_SECONDS = 10
 _ANY_LOOPBACK_PORT = "127.0.0.1:0"
 
 
-class Lost(Exception):
+class WorkerLost(Exception):
     """The worker, or the way to it, is gone."""
 
 
 @dataclass(frozen=True)
-class Worker:
+class DaskWorker:
     address: str
     name: str
     threads: int
@@ -33,10 +33,10 @@ class Worker:
         return self.address if self.name == self.address else f"'{self.name}' at {self.address}"
 
 
-class Link:
+class DaskClient:
     def __init__(self, address: str, jobs: int) -> None:
         """With no address, it starts a cluster of `jobs` threads."""
-        self._known: dict[str, Worker] = {}
+        self._known: dict[str, DaskWorker] = {}
         self._calls: dict[Future, str] = {}
         self._entry = _entry()
         with ExitStack() as stack:
@@ -57,13 +57,15 @@ class Link:
             stack.callback(self._disconnect)
             self.close = stack.pop_all().close
 
-    def workers(self) -> list[Worker]:
-        """Calls to those that have gone raise Lost. With the scheduler, all have gone."""
+    def workers(self) -> list[DaskWorker]:
+        """Calls to those that have gone raise WorkerLost. With the scheduler, all have gone."""
         try:
             present = self._client.nthreads(callback_timeout=3 * _TIMEOUT_SECONDS)
             if not present.keys() <= self._known.keys():
                 for address, about in self._client.scheduler_info(n_workers=-1)["workers"].items():
-                    self._known[address] = Worker(address, str(about["name"]), about["nthreads"])
+                    self._known[address] = DaskWorker(
+                        address, str(about["name"]), about["nthreads"]
+                    )
         except Exception:  # what a client without a scheduler raises depends on how far it got
             present = {}
         for call, address in list(self._calls.items()):
@@ -72,9 +74,9 @@ class Link:
                     call.cancel()
         return [self._known[address] for address in present if address in self._known]
 
-    def call(self, worker: Worker, parcel: Parcel) -> list[Outcome]:
-        """Raises Lost or Refusal."""
-        data = pickle.dumps(parcel)
+    def call(self, worker: DaskWorker, batch: Batch) -> list[ItemResult]:
+        """Raises WorkerLost or Refusal."""
+        data = pickle.dumps(batch)
         key = f"halbuild-{os.urandom(16).hex()}"
         call = None
         try:
@@ -84,17 +86,17 @@ class Link:
             self._calls[call] = worker.address
             answer = call.result()
         except (CancelledError, KilledWorker):
-            raise Lost from None
+            raise WorkerLost from None
         except Exception as error:
             if call is None or call.status != "error":
-                raise Lost from None
+                raise WorkerLost from None
             raise Refusal(f"{type(error).__name__}: {error}") from None
         finally:
             self._calls.pop(call, None)
         if isinstance(answer, str):
             raise Refusal(answer)
-        outcomes: list[Outcome] = pickle.loads(answer)
-        return outcomes
+        results: list[ItemResult] = pickle.loads(answer)
+        return results
 
     def _disconnect(self) -> None:
         with suppress(OSError):
@@ -105,10 +107,10 @@ def _entry() -> Callable[[str, bytes], bytes | str]:
     """A nested function is pickled by value. So the scheduler needs no halbuild, and a worker that
     has none says so."""
 
-    def compile_kernels(version: str, parcel: bytes) -> bytes | str:
-        from halbuild.cluster.site import work
+    def compile_kernels(version: str, batch: bytes) -> bytes | str:
+        from halbuild.cluster.worker import work
 
-        return work(version, parcel)
+        return work(version, batch)
 
     return compile_kernels
 

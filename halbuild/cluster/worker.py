@@ -14,10 +14,11 @@ from distributed import get_worker
 from msgspec.structs import replace
 
 from halbuild.cache.store import Store
-from halbuild.cluster.parcel import Hung, Made, Outcome, Parcel, Shipment, fingerprint
+from halbuild.cluster.batch import Batch, BatchItem, ItemResult, fingerprint
 from halbuild.cluster.sources import is_portable
-from halbuild.engine.pool import Pool
-from halbuild.engine.process import Died
+from halbuild.engine.job import Places
+from halbuild.engine.worker import Failure
+from halbuild.engine.workers import WorkerDied, WorkerPool
 from halbuild.errors import HalbuildError
 from halbuild.model.action import Record
 from halbuild.toolchain.tools import HALBUILD
@@ -27,7 +28,7 @@ VERSION = fingerprint(HALBUILD)
 
 _IDLE_SECONDS = 20
 
-_workshops: dict[str, "Workshop"] = {}
+_sandboxes: dict[str, "BuildSandbox"] = {}
 """By build."""
 _lock = threading.Lock()
 
@@ -37,26 +38,26 @@ class Refusal(Exception):
 
 
 def work(version: str, data: bytes) -> bytes | str:
-    """A pickled parcel in, and pickled outcomes out; or the reason for refusing it.
+    """A pickled batch in, and pickled results out; or the reason for refusing it.
 
     Every version of halbuild must keep this signature, so that it can tell another that it differs.
     """
     try:
         _compare(VERSION, version)
-        parcel: Parcel = pickle.loads(data)
-        with _workshop_for(parcel) as workshop:
-            return pickle.dumps([workshop.run(shipment) for shipment in parcel.shipments])
+        batch: Batch = pickle.loads(data)
+        with _sandbox_for(batch) as sandbox:
+            return pickle.dumps([sandbox.run(item) for item in batch.items])
     except Refusal as refusal:
         return str(refusal)
     except HalbuildError as error:
         return error.message
 
 
-class Workshop:
+class BuildSandbox:
     """One build's compilers, blobs and sources. A client can vanish, so it ends by being idle."""
 
-    def __init__(self, parcel: Parcel) -> None:
-        for tool, expected in parcel.tools.items():
+    def __init__(self, batch: Batch) -> None:
+        for tool, expected in batch.tools.items():
             _compare(fingerprint(tool), expected)
             tool.install()
         worker = get_worker()
@@ -64,36 +65,38 @@ class Workshop:
         self.used = time.monotonic()
         self._folder = tempfile.mkdtemp(prefix="halbuild-", dir=worker.local_directory)
         self._store = Store(os.path.join(self._folder, "store"))
-        self._pool = Pool(worker.state.nthreads, preload=["halbuild.frontends.shader"])
+        self._pool = WorkerPool(worker.state.nthreads, preload=["halbuild.frontends.shader"])
         self._written: set[tuple[str, str]] = set()
         self._writing = threading.Lock()
 
-    def run(self, shipment: Shipment) -> Outcome:
-        store, root = self._store, self._mirror(shipment)
-        for digest, data in shipment.blobs.items():
+    def run(self, item: BatchItem) -> ItemResult:
+        store, root = self._store, self._mirror(item)
+        for digest, data in item.blobs.items():
             if not store.has(digest):
                 store.put(data)
-        order = replace(shipment.order, root=root, store=store.folder, file_store=store.folder)
-        start = time.monotonic()
+        places, locks = Places(root, store.folder, store.folder, {}), f"{self._folder}/running"
+        request = replace(item.request, places=places, locks=locks)
+        replies, hang, start = [], "", time.monotonic()
         try:
-            record, span, said = self._pool.run(order, shipment.timeout)
-        except Died as death:
-            return Hung(str(death)) if time.monotonic() - start >= shipment.timeout else None
-        if not isinstance(record, Record):
-            return None
-        new = [store.load(digest) for digest in record.blobs() if digest not in shipment.blobs]
-        return Made(record, span, said, new)
+            for _, reply in self._pool.run([request], item.timeout):
+                replies += [] if isinstance(reply.outcome, Failure) else [reply]
+                start = time.monotonic()
+        except WorkerDied as death:
+            hang = str(death) if time.monotonic() - start >= item.timeout else ""
+        records = (reply.outcome for reply in replies if isinstance(reply.outcome, Record))
+        new = {digest for record in records for digest in record.blobs()} - item.blobs.keys()
+        return ItemResult(replies, list(map(store.load, new)), hang)
 
     def close(self) -> None:
         self._pool.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _mirror(self, shipment: Shipment) -> str:
+    def _mirror(self, item: BatchItem) -> str:
         """Real files, since clang opens them itself. Returns what stands for the spec's folder."""
-        theirs = shipment.order.root
+        theirs = item.request.places.root
         root = os.path.join(self._folder, "sources", theirs.lstrip("/"))
         with self._writing:
-            for path, data in shipment.sources.items():
+            for path, data in item.sources.items():
                 if (theirs, path) not in self._written and is_portable(theirs, path):
                     self._written.add((theirs, path))
                     place = Path(root, path)
@@ -110,27 +113,27 @@ def _compare(ours: str, theirs: str) -> None:
 
 
 @contextmanager
-def _workshop_for(parcel: Parcel) -> Iterator[Workshop]:
+def _sandbox_for(batch: Batch) -> Iterator[BuildSandbox]:
     with _lock:
-        if parcel.build not in _workshops:
-            _workshops[parcel.build] = Workshop(parcel)
-            threading.Thread(target=_expire, args=[parcel.build], daemon=True).start()
-        workshop = _workshops[parcel.build]
-        workshop.users += 1
+        if batch.build not in _sandboxes:
+            _sandboxes[batch.build] = BuildSandbox(batch)
+            threading.Thread(target=_expire, args=[batch.build], daemon=True).start()
+        sandbox = _sandboxes[batch.build]
+        sandbox.users += 1
     try:
-        yield workshop
+        yield sandbox
     finally:
         with _lock:
-            workshop.users -= 1
-            workshop.used = time.monotonic()
+            sandbox.users -= 1
+            sandbox.used = time.monotonic()
 
 
 def _expire(build: str) -> None:
     while True:
         time.sleep(_IDLE_SECONDS / 4)
         with _lock:
-            workshop = _workshops[build]
-            if not workshop.users and time.monotonic() - workshop.used > _IDLE_SECONDS:
-                del _workshops[build]
+            sandbox = _sandboxes[build]
+            if not sandbox.users and time.monotonic() - sandbox.used > _IDLE_SECONDS:
+                del _sandboxes[build]
                 break
-    workshop.close()
+    sandbox.close()

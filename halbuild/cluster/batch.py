@@ -6,50 +6,42 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from halbuild.engine.history import Span
-from halbuild.engine.worker import Order
-from halbuild.model.action import Digest, Record
+from halbuild.engine.worker import Reply, WorkRequest
+from halbuild.model.action import Digest
 from halbuild.model.tool import Tool
 
 
 @dataclass(frozen=True)
-class Shipment:
-    """An order with all that it is expected to read. Pickle sends once what several share."""
+class BatchItem:
+    """A request with all that it is expected to read. Pickle sends once what several share."""
 
-    order: Order
+    request: WorkRequest
     timeout: float
     sources: Mapping[str, bytes]
-    """By path from the order's root."""
+    """By path from the request's root."""
     blobs: Mapping[Digest, bytes]
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Batch:
     """It is complete in itself, so any worker can take it at any time."""
 
     build: str
     """Names the build, within which a path always has the same contents."""
     tools: Mapping[Tool, str]
     """Each with the client's `fingerprint` of it."""
-    shipments: Sequence[Shipment]
+    items: Sequence[BatchItem]
 
 
 @dataclass(frozen=True)
-class Made:
-    record: Record
-    span: Span
-    said: str
-    blobs: Sequence[bytes]
-    """Those that the record names and the shipment did not have."""
+class ItemResult:
+    """A task that fails has no reply, since it may have lacked a file. The client tries it."""
 
-
-@dataclass(frozen=True)
-class Hung:
-    message: str
-
-
-Outcome = Made | Hung | None
-"""None for a task that failed, which may be for want of a file. The client tries it itself."""
+    replies: Sequence[Reply] = ()
+    blobs: Sequence[bytes] = ()
+    """Those that the records name and the item did not have."""
+    hang: str = ""
+    """The message, if the task after the last reply had to be stopped."""
 
 
 def fingerprint(tool: Tool) -> str:

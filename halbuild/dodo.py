@@ -1,0 +1,285 @@
+"""halbuild's tasks as ordinary tasks in a user's `dodo.py`.
+
+However doit runs them, one session in doit's main process does the work. Under `doit -n`, a task
+that doit has given to another process only passes its name back to that session.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from doit.exceptions import InvalidCommand, InvalidDodoFile
+from doit.task import DelayedLoader, Task
+
+from halbuild.doit.calls import serve
+from halbuild.doit.tasks import doit_name, doit_task
+from halbuild.engine.events import Console, TaskStatus
+from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
+from halbuild.model.stage import TaskId
+from halbuild.options import Request, RunOptions, resolve
+from halbuild.plan.names import PACKAGE_SUFFIX, package_id, package_path
+from halbuild.session import Session
+from halbuild.spec.find import PathLike
+
+if TYPE_CHECKING:
+    from halbuild.engine.build import Build
+    from halbuild.model.action import Action
+
+_IDLE_SECONDS = 0.25
+
+
+def create_tasks(
+    specs: Sequence[PathLike], options: Mapping[str, Any], first: list[str], detail: str
+) -> Iterator[Any]:
+    """The group that the user named, and then its tasks, under the ids that they have anywhere."""
+    with _as_doit_errors():
+        if detail not in ("task", "package"):
+            raise UsageError(f"the detail is task or package, not '{detail}'")
+        kind = _EveryTask if detail == "task" else _PackageTasks
+        tasks = list(kind(*resolve(specs, options), first).tasks())
+    group: dict[str, Any] = {"name": None, "task_dep": [task.name for task in tasks]}
+    yield group  # doit fills in the name.
+    for task in tasks:
+        task.subtask_of = group["name"]
+        yield task
+
+
+@contextmanager
+def _as_doit_errors() -> Iterator[None]:
+    """doit shows any other exception as a traceback."""
+    try:
+        yield
+    except HalbuildError as error:
+        raise InvalidDodoFile(f"\n{error}") from None
+
+
+class _Warnings(Console):
+    def __init__(self) -> None:
+        self._shown: set[Diagnostic] = set()
+
+    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
+        for diagnostic in diagnostics:
+            if diagnostic.severity == "warning" and diagnostic not in self._shown:
+                self._shown.add(diagnostic)
+                print(diagnostic, file=sys.stderr)
+
+
+class _PackageTasks:
+    """One doit task for each package."""
+
+    def __init__(self, request: Request, options: RunOptions, first: list[str]) -> None:
+        self._request, self._first = request, first
+        self._session = Session(options)
+        self._listener = _Warnings()
+        self._whole_builds = threading.Lock()
+        self._caller = serve(self._run_guarded)
+        atexit.register(self._session.__exit__)
+
+    def tasks(self) -> Iterator[Task]:
+        if packages := self._session.up_to_date(self._request):
+            modules = [os.path.basename(path).removesuffix(PACKAGE_SUFFIX) for path in packages]
+        else:
+            with self._dry_run() as build:
+                build.plan()
+                modules = [owner.module for owner in build.graph.owners]
+        return (self._package_task(module, self._first) for module in modules)
+
+    def _package_task(self, module: str, needs: Sequence[str]) -> Task:
+        task, options = package_id(module), self._session.options
+        return doit_task(
+            doit_name(task),
+            needs,
+            partial(self._caller, task),
+            lambda: self._is_built(module),
+            # doit compares paths as text, and this is how a user's `file_dep` will spell it.
+            targets=[os.path.normpath(os.path.join(options.output, package_path(module)))],
+            clean=[partial(self._clean, module)],
+        )
+
+    def _is_built(self, module: str) -> bool:
+        if self._session.up_to_date(self._request) is not None:
+            return True
+        with _as_doit_errors(), self._whole_builds, self._dry_run() as build:
+            result = self._session.run(build, module)
+        return not (result.ran or result.cached)
+
+    def _run_guarded(self, task: str) -> str | None:
+        try:
+            return self._run(task)
+        except (HalbuildError, OSError) as error:
+            return str(error)
+
+    def _run(self, task: str) -> str | None:
+        with self._whole_builds:
+            self._session.build(self._request, self._listener, TaskId.parse(task).module)
+        return None
+
+    @contextmanager
+    def _dry_run(self) -> Iterator[Build]:
+        options = self._session.options._replace(dry_run=True)
+        with Session(options) as session, session.open(self._request, Console()) as build:
+            yield build
+
+    def _clean(self, module: str, dryrun: bool) -> None:
+        from halbuild.engine.outputs import clean
+        from halbuild.model.action import Owner
+
+        with self._dry_run() as build:
+            build.plan()
+            owners: list[Owner] = [each for each in build.graph.owners if each.module == module]
+        for path in clean(self._session.folder, owners, self._listener.note, dry_run=dryrun):
+            print(f"{package_id(module)} - removing file '{display_path(path)}'")
+
+
+class _EveryTask(_PackageTasks):
+    """A doit task for each of halbuild's. A planner's tasks are created once it has run.
+
+    The build stays open while doit asks about its tasks, and is closed when doit turns to others.
+    So a user's own task can build in the same folder, and another build need not wait for it.
+    """
+
+    def __init__(self, request: Request, options: RunOptions, first: list[str]) -> None:
+        # It is for doit to say whether one failure stops the other tasks.
+        super().__init__(request, options._replace(keep_going=True), first)
+        self._lock = threading.Lock()
+        self._build: Build | None = None
+        self._closer = ExitStack()
+        self._users, self._last_use = 0, 0.0
+        atexit.register(self._close)
+
+    def tasks(self) -> Iterator[Task]:
+        with self._dry_run() as build:
+            build.plan()
+            graph = build.graph
+        own = [node for node in graph.nodes.values() if graph.planners[node.id] == graph.root]
+        names: dict[str, list[str]] = {owner.module: [] for owner in graph.owners}
+        for node in (node for node in own if not node.plans):
+            yield (task := self._task(node.id, node.needs))
+            names[TaskId.parse(node.id).module].append(task.name)
+        for planner in (node.id for node in own if node.plans):
+            module, group = TaskId.parse(planner).module, _group_name(planner)
+            yield self._package_task(module, [group])
+            loader = DelayedLoader(partial(self._planned, planner), _hidden_name(planner))
+            loader.basename = group
+            yield from (Task(name, None, loader=loader) for name in [*_asked_for(module), group])
+            yield doit_task(
+                _hidden_name(planner),
+                names[module] or self._first,
+                partial(self._caller, planner),
+                lambda planner=planner: self._is_fresh(planner),  # type: ignore[misc]
+            )
+
+    def _task(self, task: str, needs: Sequence[str]) -> Task:
+        names = list(map(doit_name, needs)) or self._first
+        return doit_task(
+            doit_name(task), names, partial(self._caller, task), lambda: self._is_fresh(task)
+        )
+
+    def _planned(self, planner: str) -> Iterator[Task]:
+        """The package's task exists already, and itself runs whatever else is left."""
+        module = TaskId.parse(planner).module
+        with _as_doit_errors(), self._opened() as build:
+            build.plan()
+            graph = build.graph
+            last = graph.descendants([package_id(module)])
+            own = [t for t in graph.nodes if graph.planners[t] == planner and t not in last]
+            tasks = [self._task(task, graph.nodes[task].needs) for task in own]
+        for name in set(_asked_for(module)) - {task.name for task in tasks}:
+            raise InvalidCommand(not_found=name)
+        yield from tasks
+        yield Task(_group_name(planner), None, task_dep=[task.name for task in tasks])
+
+    def _is_fresh(self, task: str) -> bool:
+        if not (self._build or os.path.exists(self._session.folder.state)):
+            return False  # `doit list --status` must not make a build folder.
+        with _as_doit_errors(), self._opened() as build:
+            return build.is_fresh(task)
+
+    def _is_built(self, module: str) -> bool:
+        if not self._is_fresh(package_id(module)):
+            return False
+        with _as_doit_errors(), self._opened() as build:
+            return all(map(build.is_fresh, _pending(build, module)))
+
+    def _run(self, task: str) -> str | None:
+        id, options = TaskId.parse(task), self._session.options
+        with self._opened() as build:
+            if options.uses_dask or options.uses_remote_cache:
+                # A server or a cluster needs many tasks at once, so the first builds them all.
+                with self._whole_builds:
+                    self._session.run(build, id.module)
+            build.run_one(task)
+            for rest in _pending(build, id.module) if id.stage == "package" else ():
+                build.run_one(rest)
+            failed = build.executor.statuses.get(task) in ("failed", "skipped")
+            if not (failed or id.stage == "package"):
+                return None
+            errors = [
+                str(diagnostic)
+                for diagnostic, tasks in list(build.executor.diagnostics.tasks.items())
+                if diagnostic.severity == "error"
+                if task in tasks or (task not in _failed(build) and _in_module(tasks, id.module))
+            ]
+        return "\n".join(errors) or None
+
+    @contextmanager
+    def _opened(self) -> Iterator[Build]:
+        with self._lock:
+            if not self._build:
+                opening = self._session.open(self._request, self._listener)
+                self._build = self._closer.enter_context(opening)
+                threading.Thread(target=self._close_when_idle, daemon=True).start()
+            self._users += 1
+        try:
+            yield self._build
+        finally:
+            with self._lock:
+                self._users, self._last_use = self._users - 1, time.monotonic()
+
+    def _close_when_idle(self) -> None:
+        while not self._close(idle_seconds=_IDLE_SECONDS):
+            time.sleep(_IDLE_SECONDS / 2)
+
+    def _close(self, idle_seconds: float = 0) -> bool:
+        with self._lock:
+            if self._users or time.monotonic() - self._last_use < idle_seconds:
+                return False
+            self._build = None
+            self._closer.close()
+        return True
+
+
+def _pending(build: Build, module: str) -> list[str]:
+    return [task for task in build.pending() if _in_module([task], module)]
+
+
+def _failed(build: Build) -> list[str]:
+    return [task for task, status in list(build.executor.statuses.items()) if status == "failed"]
+
+
+def _in_module(tasks: Sequence[str], module: str) -> bool:
+    return any(TaskId.parse(task).module == module for task in tasks)
+
+
+def _hidden_name(planner: str) -> str:
+    """doit neither lists nor reports a task whose name begins with an underscore."""
+    return f"_{doit_name(planner)}"
+
+
+def _group_name(planner: str) -> str:
+    return f"_after_{doit_name(planner)}"
+
+
+def _asked_for(module: str) -> list[str]:
+    """The planned tasks that the command line names. doit checks names before any task has run."""
+    stages = ("link", "serialize", "embed", "combine", "pool", "schedule", "pack", "resolve")
+    prefixes = tuple(f"{stage}:{doit_name(module)}/" for stage in stages)
+    return list(dict.fromkeys(word for word in sys.argv[1:] if f"{word}/".startswith(prefixes)))

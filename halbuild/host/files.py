@@ -1,0 +1,64 @@
+"""What the file system can say about a file, and the tricks that make writing one quick."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable
+
+Stamp = tuple[int, int, int, int]
+"""A file's mtime, ctime, size and inode. An editor can restore an mtime, but not a ctime."""
+
+_SECOND = 10**9
+
+
+def stamp_of(path: str) -> Stamp | None:
+    """None if nothing is there. A folder keeps its stamp whatever is put into it."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if stat.S_ISDIR(status.st_mode):
+        return 0, 0, 0, status.st_ino
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def in_one_tick(changed: int, moment: int) -> bool:
+    """Whether an edit at `moment` might leave a file with the ctime `changed`, in nanoseconds.
+
+    File times advance in ticks, which last up to 2 s on a file system that keeps no fractions.
+    """
+    return moment - changed <= (_SECOND // 50 if changed % _SECOND else 2 * _SECOND)
+
+
+def preallocate(descriptor: int, size: int) -> None:
+    """Without this, ext4 writes a whole file to disk before it renames it over an older one."""
+    if sys.platform == "linux" and size and hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(descriptor, 0, size)
+
+
+def free_in_background(path: str) -> Callable[[], None]:
+    """Freeing a large file's blocks can take as long as writing them. This holds the file open,
+    and returns a function to call once it has been replaced."""
+    import threading
+
+    if sys.platform == "win32" or not os.path.isfile(path):  # Windows cannot replace an open file.
+        return lambda: None
+    return threading.Thread(target=os.close, args=[os.open(path, os.O_RDONLY)]).start
+
+
+def lock_byte(descriptor: int, offset: int, *, release: bool = False) -> bool:
+    """Lock one byte of a file against other processes. Returns False if one of them holds it."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            msvcrt.locking(descriptor, msvcrt.LK_UNLCK if release else msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            mode = fcntl.LOCK_UN if release else fcntl.LOCK_EX | fcntl.LOCK_NB
+            fcntl.lockf(descriptor, mode, 1, offset)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,81 @@
+"""Views of a file, for a task that depends on less than all of its bytes.
+
+What a task read is named by a path, or by a path and a view. An edit that leaves the view as it was
+does not make the task stale, and the engine does not even look at the task.
+"""
+
+import codecs
+import hashlib
+import os
+import re
+from functools import lru_cache
+from typing import Literal
+
+from halbuild.model.action import Digest, digest_of
+
+View = Literal["", "code", "kind", "real"]
+"""All the bytes; GLSL without its comments; "file" or "folder"; or the path without links."""
+
+Reads = dict[str, Digest | None]
+"""What was found under each name. None means that there was no file."""
+
+_COMMENT_OR_QUOTED = re.compile(
+    rb'//[^\r\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"?|#[ \t]*include[ \t]*<[^>\n]*>)', re.DOTALL
+)
+_CONTINUED_COMMENT = re.compile(rb"//.*\\\n")
+# A backslash that is now at the end of its line would join the next, and a NUL means UTF-16.
+_UNMOVABLE = (b"__LINE__", b"\\\n", b"\0")
+
+
+def name_of(path: str, view: View) -> str:
+    return f"{path}\0{view}" if view else path
+
+
+def path_of(name: str) -> str:
+    return name.partition("\0")[0]
+
+
+def observe(name: str) -> Digest | None:
+    """What is under a name now."""
+    path, _, view = name.partition("\0")
+    if view == "kind":
+        return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None
+    if view == "real":
+        return digest_of(os.fsencode(os.path.realpath(path)))
+    try:
+        with open(path, "rb", buffering=0) as file:
+            if view == "code":
+                return digest_in("code", file.readall())
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def look(reads: Reads, path: str, view: View) -> Digest | None:
+    """Observe a file, and note the answer among `reads`."""
+    if "\0" in path:  # A spec can spell this, and no file has such a name.
+        return None
+    if (name := name_of(path, view)) not in reads:
+        reads[name] = observe(name)
+    return reads[name]
+
+
+@lru_cache(maxsize=256)  # Thousands of variants share a few headers.
+def digest_in(view: View, data: bytes) -> Digest:
+    code = without_comments(data) if view == "code" else None
+    return digest_of(data if code is None else b"code\0" + code)
+
+
+@lru_cache(maxsize=256)
+def without_comments(text: bytes) -> bytes | None:
+    """GLSL without its comments, blank lines and indentation, or None if it needs its lines."""
+    text = as_plain(text)
+    if _CONTINUED_COMMENT.search(text):  # The compiler should get to warn of this.
+        return None
+    code = _COMMENT_OR_QUOTED.sub(lambda found: found[1] or b" ", text.replace(b"\\\n", b""))
+    code = b"".join([line + b"\n" for line in map(bytes.strip, code.split(b"\n")) if line])
+    return None if any(mark in code for mark in _UNMOVABLE) else code
+
+
+def as_plain(text: bytes) -> bytes:
+    return text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")

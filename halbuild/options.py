@@ -1,0 +1,252 @@
+"""Every option of a build. One field gives its flag, its keyword and its environment variable.
+
+These are named tuples because a build with nothing to do has no time to import `dataclasses`.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, NoReturn
+
+from halbuild.host import machine
+from halbuild.model.stage import STAGES, Stage
+from halbuild.spec.find import PathLike, find_specs, several
+
+
+class Option(NamedTuple):
+    """How a field is set. Its default says whether its flag is a switch, or can be repeated."""
+
+    group: str
+    help: str
+    metavar: str = ""
+    flag: str = ""
+    """The default is the field's name, with dashes."""
+    parse: Callable[[str], Any] = str
+    """Reads the flag's text, and raises ValueError. For a tuple, it may give a list of items."""
+    convert: Callable[[Any], Any] | None = None
+    """Gives the field's value from a keyword's or a flag's."""
+    choices: Sequence[object] = ()
+    variable: str = ""
+    """It is read if the option has its default."""
+    off: str = ""
+    """The help of a second flag, `--no-NAME`, which sets the field to False."""
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ValueError(f"expected a number above 0, found '{text}'")
+    return int(text)
+
+
+def _substitute(text: str) -> tuple[str, str]:
+    """An executable's name may have a `=`, and so may a file's."""
+    executable, slash, rest = text.partition("/")
+    target, _, path = rest.partition("=")
+    if not (executable and target and path):
+        raise ValueError(f"expected EXECUTABLE/TARGET=FILE, found '{text}'")
+    return executable + slash + target, path
+
+
+def _substitutes(pairs: Iterable[tuple[str, PathLike]]) -> tuple[tuple[str, str], ...]:
+    return tuple((variant, os.path.abspath(path)) for variant, path in pairs)
+
+
+def _distinct(names: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(several(names)))
+
+
+def _absolute(path: PathLike | bool) -> str | bool:
+    return path if isinstance(path, bool) else os.path.abspath(path)
+
+
+WHAT, RUN, COMPILE = "what to build", "how to run", "how to compile"
+CACHE, CLUSTER = "cache", "cluster"
+
+
+class Request(NamedTuple):
+    """The options that change what is built. Paths are absolute."""
+
+    specs: tuple[str, ...]
+    only: Annotated[
+        tuple[str, ...], Option(WHAT, "only these executables", "GLOB", convert=several)
+    ] = ()
+    targets: Annotated[
+        tuple[str, ...], Option(WHAT, "only these targets", "GLOB", "--target", convert=several)
+    ] = ()
+    compile_to: Annotated[
+        Stage,
+        Option(
+            WHAT,
+            f"stop after this stage, and dump its intermediates: {', '.join(STAGES)}",
+            "STAGE",
+            choices=STAGES,
+        ),
+    ] = "package"
+    dump_intermediates: Annotated[bool, Option(WHAT, "write every stage's output as text")] = False
+    dump_intermediates_to: Annotated[
+        str | None, Option(WHAT, "write those texts into this folder", "DIR", convert=_absolute)
+    ] = None
+    dump_binaries_to: Annotated[
+        str | None, Option(WHAT, "copy the binaries into this folder", "DIR", convert=_absolute)
+    ] = None
+    substitutes: Annotated[
+        tuple[tuple[str, str], ...],
+        Option(
+            WHAT,
+            "use an edited dump in place of its stage's output, for this build only",
+            "EXECUTABLE/TARGET=FILE",
+            "--substitute",
+            _substitute,
+            _substitutes,
+        ),
+    ] = ()
+    target_backends: Annotated[
+        tuple[str, ...],
+        Option(
+            COMPILE,
+            "backends to build for, if the spec has no `targets`",
+            "A,B",
+            parse=lambda text: text.replace(",", " ").split(),
+            convert=_distinct,
+        ),
+    ] = ()
+    link: Annotated[bool, Option(COMPILE, "", off="leave every executable on its own")] = True
+    debug_level: Annotated[
+        Literal[0, 1, 2, 3] | None,
+        Option(
+            COMPILE,
+            "0: strip all; 1: as glslc does (default); 2: names and lines; 3: the source too",
+            "N",
+            parse=int,
+            choices=range(4),
+        ),
+    ] = None
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.only or self.targets)
+
+    @property
+    def whole(self) -> bool:
+        """Whether the outputs that it does not make may be removed. Edited dumps must stay."""
+        return not (self.partial or self.substitutes) and self.compile_to == "package"
+
+
+class RunOptions(NamedTuple):
+    """The options that change only where and how a request is built."""
+
+    output: Annotated[
+        str, Option(RUN, "the build folder (default: build)", "DIR", "-o", convert=os.fspath)
+    ] = "build"
+    jobs: Annotated[
+        int | None, Option(RUN, "workers (default: one for each core)", "N", "-j", positive)
+    ] = None
+    keep_going: Annotated[
+        bool, Option(RUN, "build all that can be, despite failures", flag="-k")
+    ] = False
+    timeout: Annotated[
+        float, Option(RUN, "for one task (default: 600)", "SECONDS", parse=positive)
+    ] = 600
+    dry_run: Annotated[bool, Option("", "list the tasks that may have to run", flag="-n")] = False
+    cache: Annotated[
+        str | bool,
+        Option(
+            CACHE,
+            "default: $HALBUILD_CACHE, else ~/.cache/halbuild/cache",
+            "DIR",
+            convert=_absolute,
+            variable="HALBUILD_CACHE",
+            off="neither read nor write any cache",
+        ),
+    ] = True
+    cache_size: Annotated[
+        str | None,
+        Option(
+            CACHE,
+            "the local cache's limit (default: $HALBUILD_CACHE_SIZE, else 5G)",
+            "SIZE",
+            variable="HALBUILD_CACHE_SIZE",
+        ),
+    ] = None
+    remote_cache: Annotated[
+        str | None,
+        Option(
+            CACHE,
+            "a team's (default: $HALBUILD_REMOTE_CACHE)",
+            "URL",
+            variable="HALBUILD_REMOTE_CACHE",
+        ),
+    ] = None
+    remote_read_only: Annotated[
+        bool, Option(CACHE, "upload nothing to it", variable="HALBUILD_REMOTE_READ_ONLY")
+    ] = False
+    remote_timeout: Annotated[
+        float, Option(CACHE, "how late it may be in all (default: 10)", "SECONDS", parse=positive)
+    ] = 10
+    executor: Annotated[
+        Literal["local", "dask"] | None,
+        Option(CLUSTER, "where to compile (default: local)", choices=("local", "dask")),
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(CLUSTER, "Dask's (default: a cluster on this machine)", "ADDRESS")
+    ] = None
+
+    @property
+    def workers(self) -> int:
+        return self.jobs or machine.cores()
+
+    @property
+    def cache_folder(self) -> str | None:
+        return machine.user_cache("cache") if self.cache is True else self.cache or None
+
+    @property
+    def uses_remote_cache(self) -> bool:
+        return bool(self.remote_cache and self.cache)
+
+    @property
+    def uses_dask(self) -> bool:
+        return bool(self.scheduler or self.executor == "dask")
+
+
+def declared() -> Iterator[tuple[str, Any, Option]]:
+    """Each option's name, default and declaration."""
+    for kind in (Request, RunOptions):
+        for name, default in kind._field_defaults.items():
+            yield name, default, kind.__annotations__[name].__metadata__[0]
+
+
+def resolve(
+    specs: PathLike | Iterable[PathLike], given: Mapping[str, Any]
+) -> tuple[Request, RunOptions]:
+    """The options that keywords or flags give. None stands for an option's default."""
+    values = _values(given)
+    own = {name: values[name] for name in Request._field_defaults}
+    return Request(find_specs(specs), **own), run_options(given)
+
+
+def run_options(given: Mapping[str, Any]) -> RunOptions:
+    values = _values(given)
+    options = RunOptions(**{name: values[name] for name in RunOptions._fields})
+    if given.get("remote_cache") and not options.cache:
+        _refuse("a remote cache fills the local one, which is turned off")
+    if options.scheduler and options.executor == "local":
+        _refuse("a scheduler is for the dask executor")
+    return options
+
+
+def _values(given: Mapping[str, Any]) -> dict[str, Any]:
+    values = {}
+    for name, default, option in declared():
+        value = default if given.get(name) is None else given[name]
+        if value is default and (text := os.environ.get(option.variable)):
+            value = text.lower() not in ("0", "false") if default is False else option.parse(text)
+        if value is not None and option.choices and value not in option.choices:
+            choices = " or ".join(map(str, option.choices))
+            _refuse(f"the {name.replace('_', ' ')} is {choices}, not '{value}'")
+        values[name] = option.convert(value) if option.convert and value is not None else value
+    return values
+
+
+def _refuse(message: str) -> NoReturn:
+    from halbuild.errors import UsageError
+
+    raise UsageError(message)
