@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from halbuild.engine.build import Build
     from halbuild.engine.workers import WorkerPool
 
-_PRELOAD = ("halbuild.plan.package_step", "halbuild.frontends.shader:warm_up")
+PRELOAD = ("halbuild.plan.package_step", "halbuild.frontends.shader:warm_up")
 
 
 class Session:
@@ -206,10 +206,10 @@ def new_pool(options: RunOptions) -> WorkerPool:
     if options.uses_dask:
         from halbuild.cluster.pool import DaskPool
 
-        return DaskPool(options.workers, _PRELOAD, options.scheduler or "")
+        return DaskPool(options.workers, PRELOAD, options.scheduler or "")
     from halbuild.engine.workers import WorkerPool
 
-    return WorkerPool(options.workers, _PRELOAD)
+    return WorkerPool(options.workers, PRELOAD)
 
 
 def _root_id(request: Request) -> str:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _ESCAPES = str.maketrans({char: f"%{ord(char):02X}" for char in "%=*"})
 # A thread also records results and waits for equal tasks. With spare threads, no worker is idle.
-_THREADS_PER_WORKER = 3
+_SPARE_THREADS_PER_WORKER = 2
 _GROUPS_PER_WORKER = 8
 _LARGEST_GROUP = 32
 
@@ -72,7 +72,8 @@ def run_chains(chains: Sequence[Sequence[Action]], executor: Executor) -> None:
     workers = pool.prepare([action for chain in chains for action in chain], executor.note)
     groups = _groups(chains, workers)
     asking = executor.remote.CONNECTIONS if executor.remote else 0
-    threads = min(len(groups), _THREADS_PER_WORKER * workers + asking)
+    spare = _SPARE_THREADS_PER_WORKER * workers if workers > 1 else 0  # `-j 1` keeps the order.
+    threads = min(len(groups), workers + spare + asking)
     at_work = threading.Semaphore(threads)
     fatal: list[Exception] = []  # doit would keep only the text of these.
 

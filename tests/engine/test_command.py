@@ -1,5 +1,6 @@
 """The flags of `halbuild build`, what it prints, and the commands around it."""
 
+import inspect
 import json
 import os
 import pty
@@ -12,6 +13,7 @@ import pytest
 from project import COMMAND, kernel
 
 import halbuild
+from halbuild import options
 from halbuild.engine.folder import BuildFolder
 from halbuild.findings import BuildFailed
 
@@ -168,15 +170,11 @@ def test_a_second_build_waits_for_the_first(two):
 
 def test_a_build_with_nothing_to_do_imports_nothing_heavy(two):
     two.build()
-    two.shell(*COMMAND, "build")  # files that were only just written cannot vouch for themselves
-    imports = two.shell(sys.executable, "-X", "importtime", *COMMAND[1:], "build").err
-    assert "halbuild.engine.snapshot" in imports
-    assert not {"argparse", "halbuild.api", "json"} & set(imports.split())
-
-    imports = two.shell(sys.executable, "-X", "importtime", *COMMAND[1:], "build", "-k").err
+    two.shell(*COMMAND, "build")  # The stamp of a file that was only just written is not trusted.
+    imports = two.shell(sys.executable, "-X", "importtime", *COMMAND[1:], "build").err.split()
     heavy = {"dataclasses", "doit", "llvmlite", "msgspec", "networkx", "numpy", "rich", "yaml"}
-    assert "halbuild.api" in imports
-    assert not {*heavy, "shutil"} & set(imports.split())
+    assert "halbuild.engine.stamps" in imports
+    assert not {*heavy, "json", "shutil", "sqlite3", "subprocess"} & set(imports)
 
 
 def test_the_function_builds_as_the_command_does(two):
@@ -236,3 +234,28 @@ def test_names_that_would_collide_are_refused(project, executables, message):
     project.spec(f"executables: {executables}")
     error = project.error(status=2)
     assert message in error and error.startswith("halbuild.yaml:1:")
+
+
+def test_json_has_every_diagnostic_with_its_tasks(project):
+    for number in range(60):
+        project.write(f"k{number}.comp", kernel(f"y[i] = missing{number};"))
+    project.spec('executables: {"k{n}_{m}": {source: "k{n}.comp", matrix: {n: 0..59, m: [a, b]}}}')
+    outcome = project.build("-k", status=1)
+    assert "and 10 more" in outcome.err and len(outcome.diagnostics) == 60
+    (last,) = (each for each in outcome.diagnostics if "'missing59'" in each["message"])
+    assert (last["severity"], last["file"], last["line"]) == ("error", "k59.comp", 10)
+    assert last["tasks"] == ["materialize:m/k59_a/vk", "materialize:m/k59_b/vk"]
+    project.edit("halbuild.yaml", "matrix", "matrics")
+    (mistake,) = project.build(status=2).diagnostics
+    assert (mistake["file"], mistake["line"], mistake["tasks"]) == ("halbuild.yaml", 1, [])
+
+
+def test_each_option_has_a_flag_and_a_keyword(project):
+    flags = project.run("build", "--help").out
+    for name, _, option in options.declared():
+        long = option.flag if option.flag.startswith("--") else name.replace("_", "-")
+        assert long in flags
+        for function in (halbuild.build, halbuild.graph, halbuild.doit_tasks):
+            assert name in inspect.signature(function).parameters
+    with pytest.raises(TypeError, match="dump_intermediate"):
+        halbuild.build(dump_intermediate=True)

@@ -52,9 +52,32 @@ def test_a_users_task_gets_the_package_and_only_stale_tasks_run(project, doit, f
     assert project.build().did_nothing
     project.edit("gain.in", "2.0", "3.0")
     stages = [f"{stage}:m/a/vk" for stage in ("materialize", "configure", "translate")]
+    stages += [f"{stage}:m/m_linked_spirv/vk" for stage in ("link", "serialize")]
     assert doit(*flags).executed == ["header", *stages, "package:m", "package"]
     project.edit("gain.in", "#", "// a comment\n#")
-    assert doit(*flags).executed == ["header", "materialize:m/a/vk"]
+    assert doit(*flags).executed == ["header"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "2"]])
+def test_with_package_detail_each_package_is_one_task(project, doit, flags):
+    project.edit("dodo.py", 'task_dep=["header"]', 'task_dep=["header"], detail="package"')
+    assert doit(*flags).executed == ["header", "package:m", "package"]
+    assert project.build("--verify").did_nothing
+    assert doit(*flags).executed == []
+    project.edit("gain.in", "2.0", "3.0")
+    assert doit(*flags).executed == ["header", "package:m", "package"]
+    assert (project / "shipped").read_bytes() == (project / "build/m.halpkg").read_bytes()
+    project.edit("b.comp", "2.0", "oops")
+    failed = doit(*flags, status=1)
+    assert "b.comp:10:11: error: 'oops'" in failed.out + failed.err
+    doit("clean")
+    assert not (project / "build").exists()
+
+
+def test_a_link_task_can_be_named_before_its_bucket_is_known(project, doit):
+    assert doit("link:m/m_linked_spirv/vk").executed[-1] == "link:m/m_linked_spirv/vk"
+    assert project.build().ran == ["serialize:m/m_linked_spirv/vk", "package:m"]
+    assert "link:m/nowhere/vk" in doit("link:m/nowhere/vk", status=3).err
 
 
 def test_doit_sees_what_the_command_built(project, doit):

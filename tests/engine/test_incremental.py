@@ -22,7 +22,8 @@ def built(project):
 
 
 def test_a_second_build_does_nothing(built):
-    assert built.build().out == '{"ok": true, "ran": [], "cached": [], "failed": []}\n'
+    nothing = '{"ok": true, "ran": [], "cached": [], "failed": [], "diagnostics": []}\n'
+    assert built.build().out == nothing
 
 
 def test_saving_a_file_unchanged_does_nothing(built):
@@ -38,9 +39,8 @@ def test_an_include_rebuilds_only_its_users(built):
     assert built.binary("scale_3") != before
 
 
-@pytest.mark.parametrize("addition", ["// why\n\n", "float unused(float v) { return v; }\n"])
-def test_an_edit_that_changes_no_code_stops_at_materialize(built, addition):
-    built.edit("common.glsl", "const", addition + "const")
+def test_an_edit_that_changes_no_code_stops_at_materialize(built):
+    built.edit("common.glsl", "const", "float unused(float v) { return v; }\nconst")
     assert built.build().ran == ["materialize:m/scale_3/vk", "materialize:m/scale_4/vk"]
 
 

@@ -1,7 +1,10 @@
 """Each rule for merging variants and for filling buckets."""
 
+import networkx
 import pytest
 from project import kernel
+
+import halbuild
 
 INT64 = "#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require"
 TIERS = "{big: {backend: vulkan-spirv}, small: {backend: vulkan-spirv, features: [Int64]}}"
@@ -75,3 +78,19 @@ def test_variants_for_one_device_must_have_the_same_exports(project):
     rule = "when: [{match: {target: small}, exports: [other]}]"
     project.spec(f"executables: {{a: {{source: plain.comp, {rule}}}}}", TIERS)
     assert "'a' exports a for 'big' but other for 'small'" in project.error(status=2)
+
+
+def test_the_graph_function_gives_the_tasks_that_a_build_runs(project):
+    project.write("a.comp", kernel())
+    project.write("b.comp", kernel("y[i] = x[i];"))
+    project.spec("executables: {a: a.comp, b: b.comp}")
+    graph = halbuild.graph("halbuild.yaml")
+    assert not (project / "build").exists()
+    assert networkx.is_directed_acyclic_graph(graph)
+    outcome = project.build()
+    assert set(graph) == set(halbuild.graph()) == {*outcome.ran, *outcome.cached}
+    attributes = {"stage": "translate", "module": "m", "executable": "a", "target": "vk"}
+    assert graph.nodes["translate:m/a/vk"].items() >= attributes.items()
+    after = {"link:m/m_linked_spirv/vk", "serialize:m/m_linked_spirv/vk", "package:m"}
+    assert networkx.descendants(graph, "translate:m/a/vk") == after
+    assert "serialize:m/a/vk" in halbuild.graph(link=False)

@@ -86,6 +86,12 @@ def test_a_crashing_compiler_fails_only_its_own_task(project, frail):
     assert "the compiler crashed (Aborted)\nlast words" in outcome.err
 
 
+def test_a_crash_among_the_variants_of_one_message_fails_only_its_own_task(project, frail):
+    outcome = project.shell(*frail(*range(10, 50)))
+    assert outcome.failed == ["translate:m/k13/t"]
+    assert sum(task.startswith("translate:") for task in outcome.ran + outcome.cached) == 39
+
+
 def test_a_hanging_compiler_is_stopped(project, frail):
     outcome = project.shell(*frail(99, 2), "--timeout", "4")
     assert outcome.failed == ["translate:m/k99/t"] and "stopped after 4 s" in outcome.err

@@ -122,3 +122,34 @@ def test_a_plug_in_is_listed_builds_and_is_rebuilt_when_it_changes(project, monk
     monkeypatch.setenv("PYTHONPATH", str(project / "checkout"), prepend=os.pathsep)
     assert project.shell(*COMMAND, "build").status == 0
     assert project.binary("k").startswith(b"bytes: ")
+
+
+FRONT_END = """
+from halbuild.plugin import SHADERC, Frontend
+
+def read(job, source, dialect, debug_level):
+    from halbuild.frontends import find_frontend
+
+    class Reversed:
+        __getattr__ = lambda self, name: getattr(job, name)
+        read = lambda self, path, view="": job.read(path)[::-1]
+
+    return find_frontend("glsl").read(Reversed(), source, dialect, debug_level)
+
+LSLG = Frontend("backwards", "read", "spirv", (SHADERC,))
+"""
+
+
+def test_a_plug_in_front_end_reads_the_sources_with_its_suffix(project, monkeypatch):
+    project.write("site/backwards.py", FRONT_END)
+    project.write("site/backwards-1.dist-info/METADATA", "Name: backwards\nVersion: 1\n")
+    points = "[halbuild.frontends]\nlslg = backwards:LSLG"
+    project.write("site/backwards-1.dist-info/entry_points.txt", points)
+    monkeypatch.setenv("PYTHONPATH", str(project / "site"), prepend=os.pathsep)
+    project.write("a.comp", kernel())
+    project.write("b.lslg", kernel()[::-1].encode())
+    project.spec("executables: {a: a.comp, b: b.lslg}")
+    assert project.shell(*COMMAND, "build", "--json").ok
+    assert project.binary("a") == project.binary("b")
+    project.edit("site/backwards.py", "def read", "# A new version.\ndef read")
+    assert project.shell(*COMMAND, "build", "--json").ran == ["materialize:m/b/vk"]

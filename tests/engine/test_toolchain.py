@@ -57,7 +57,7 @@ def test_a_large_build_translates_with_jemalloc_to_the_same_bytes(
 
     monkeypatch.setattr(workers, "_WORTH_A_PROCESS", 0)
     halbuild.build(cache=False, listener=Watcher())
-    assert with_jemalloc == ({"translate:m/k/vk"} if preloaded else set())
+    assert "translate:m/k/vk" in with_jemalloc if preloaded else not with_jemalloc
     assert bare.files() == bare.files("plain")
 
 

@@ -106,7 +106,7 @@ def test_every_backend_with_constants_dumps_and_warnings_is_shared(project, team
     first, files = project.build("--dump-intermediates"), project.files()
     team.check_out()
     second = project.build("--dump-intermediates")
-    assert (second.ran, project.files()) == (PACKAGE_ONLY, files)
+    assert (second.ran, project.files()) == (["dump:m/package", *PACKAGE_ONLY], files)
     assert "GL_EXT_unheard_of" in second.err and second.err == first.err
 
 
@@ -131,8 +131,7 @@ def test_a_new_header_that_hides_the_shared_one_is_compiled(project, shared):
 
 def test_a_comment_edit_reuses_the_shared_results(project, shared):
     project.edit("inc/gain.glsl", "const", "// a comment\nconst")
-    assert {task.partition(":")[0] for task in project.build().ran} == {"materialize", "package"}
-    assert project.files() == shared
+    assert (project.build().ran, project.files()) == (PACKAGE_ONLY, shared)
 
 
 def test_the_inputs_of_a_task_that_must_run_are_fetched(project, shared):

@@ -1,4 +1,4 @@
-"""What a build takes on trust from the last one, and when it must not."""
+"""Which tasks a build looks at, given the index that the last build left."""
 
 import os
 import time
@@ -24,12 +24,12 @@ def built(project):
     project.spec(
         f"executables:\n{MANY}  last: other.comp", "{vk: {backend: vulkan-spirv, features: []}}"
     )
-    settled_build(project)
+    aged_build(project)
     return project
 
 
-def settled_build(project, *flags):
-    time.sleep(0.03)  # a file that was only just written cannot vouch for itself
+def aged_build(project, *flags):
+    time.sleep(0.03)  # The stamp of a file that was only just written is not trusted.
     return project.build(*flags)
 
 
@@ -47,7 +47,7 @@ def looked_at():
     return found
 
 
-def test_an_executable_above_the_others_moves_their_lines_and_nothing_else(built):
+def test_a_spec_edit_looks_only_at_the_executables_that_it_changes(built):
     built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
     assert looked_at() == {"added"}
     built.edit("halbuild.yaml", "1..8", "2..9")
@@ -56,48 +56,66 @@ def test_an_executable_above_the_others_moves_their_lines_and_nothing_else(built
     assert built.build("--verify").did_nothing
 
 
-def test_a_trusted_task_still_follows_its_files(built):
+def test_a_comment_in_a_header_looks_at_no_task(built):
+    built.edit("gain.glsl", "const", "/* A new\n   comment. */\n\n    const")
+    assert looked_at() == set()
+    assert built.build("--verify").did_nothing
+
+
+@pytest.mark.parametrize(
+    ("level", "gain"), [("2", "sin(gl_LocalInvocationID.x)"), ("1", "float(__LINE__)")]
+)
+def test_a_comment_counts_where_the_code_depends_on_its_lines(built, level, gain):
+    built.write("gain.glsl", f"float gain() {{ return {gain}; }}\n#define GAIN gain()\n")
+    aged_build(built, "--debug-level", level)
+    before = built.binary("k1")
+    built.edit("gain.glsl", "float gain", "// A new line.\nfloat gain")
+    built.build("--debug-level", level, "--verify")
+    assert built.binary("k1") != before
+
+
+def test_a_task_that_a_new_plan_kept_still_follows_its_files(built):
     built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
-    settled_build(built)
+    aged_build(built)
     built.edit("gain.glsl", "2.0", "3.0")
     os.unlink("build/binaries/m_last_vk.spv")
     assert looked_at() == {f"k{n}" for n in range(1, 9)}
     assert built.build("--verify").did_nothing
 
 
-def test_a_trusted_task_has_its_new_line(built):
+def test_a_task_that_a_new_plan_kept_reports_errors_at_its_new_line(built):
     built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
-    settled_build(built)
+    aged_build(built)
     built.edit("k.comp", "GAIN + N", "float(double(x[i]) * N)")  # which the target cannot do
     assert "halbuild.yaml:3:" in built.error()
 
 
 def test_a_file_that_no_task_reads_any_more_is_forgotten(built):
     built.edit("halbuild.yaml", MANY, "")
-    settled_build(built, "--depfile", "read.d")
+    aged_build(built, "--depfile", "read.d")
     read = (built / "read.d").read_text()
     assert "other.comp" in read and "gain.glsl" not in read
 
 
-def test_so_is_one_that_changed_as_its_last_reader_let_it_go(built):
+def test_a_header_that_is_edited_as_its_last_include_goes_is_forgotten(built):
     built.edit("gain.glsl", "2.0", "3.0")
     built.write("k.comp", kernel())
-    settled_build(built)
+    aged_build(built)
     built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
     assert looked_at() == {"added"}
 
 
-def test_so_is_a_generator_that_no_task_runs_any_more(built):
+def test_a_generator_that_no_task_runs_any_more_is_forgotten(built):
     built.write("copy.sh", '#!/bin/sh\ncat "$1"\n')
     os.chmod("copy.sh", 0o755)
     generated = "  made: {source: other.comp, generate: [./copy.sh, '{source}']}\n"
     for old, new in (MANY, MANY + generated), (generated, ""):
         built.edit("halbuild.yaml", old, new)
-        settled_build(built, "--depfile", "read.d")
+        aged_build(built, "--depfile", "read.d")
         assert ("copy.sh" in (built / "read.d").read_text()) == bool(new)
 
 
-def test_a_file_that_a_task_stopped_making_in_a_build_that_failed(project):
+def test_an_output_that_was_dropped_in_a_failed_build_is_removed_by_the_next(project):
     project.write("k.comp", kernel())
     for name in "ab":
         project.write(
@@ -117,7 +135,7 @@ def test_a_file_that_a_task_stopped_making_in_a_build_that_failed(project):
         )
         for number in 1, 2:
             np.save(f"{name}{number}.npy", np.full(180, number, np.float32))
-    settled_build(project, "a.yaml", "b.yaml")
+    aged_build(project, "a.yaml", "b.yaml")
     assert "binaries/a_constants_1.bin" in project.files()
     np.save("a1.npy", np.ones(4, np.float32))
     good = (project / "b1.npy").read_bytes()
@@ -128,51 +146,51 @@ def test_a_file_that_a_task_stopped_making_in_a_build_that_failed(project):
     assert "binaries/a_constants_1.bin" not in project.files()
 
 
-def test_nothing_is_trusted_with_another_tool_whose_old_files_still_stand(built, monkeypatch):
+def test_another_tool_version_rebuilds_though_no_file_of_the_tool_changed(built, monkeypatch):
     monkeypatch.setattr(CondaTool, "identity", lambda tool: Identity(version="another"))
     built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
     assert len(built.build().stage("translate")) == 9  # `added` and `last` are the same
 
 
-def test_nothing_is_trusted_once_the_state_is_lost(built):
+def test_after_the_state_is_lost_a_build_knows_all_its_outputs_again(built):
     built.edit("halbuild.yaml", "module: m", "module: m\nlink: false")
-    settled_build(built)
+    aged_build(built)
     os.unlink("build/.halbuild/state.db")
     built.edit("halbuild.yaml", "executables:\n", ONE_MORE)
-    settled_build(built)
+    aged_build(built)
     built.run("clean")
     assert built.files() == {}
 
 
 @pytest.mark.parametrize("flags", [[], ["--only", "k1"], ["-o", "elsewhere"], ["--output=out"]])
-def test_the_same_words_again_get_the_same_answer(built, flags):
+def test_a_repeated_command_prints_the_same(built, flags):
     built.run("build", *flags)
     parsed = built.run("build", "-k", *flags)
     assert parsed.out.endswith(": up to date\n")
     assert built.run("build", "-k", *flags) == parsed
 
 
-def test_the_same_words_can_come_to_mean_more_specs(built):
+def test_a_repeated_command_finds_a_new_spec(built):
     built.write("pipelines/a.yaml", "targets: [vulkan-spirv]\nexecutables: {a: ../other.comp}\n")
     os.unlink("halbuild.yaml")
-    settled_build(built)
+    aged_build(built)
     built.write("pipelines/b.yaml", (built / "pipelines/a.yaml").read_bytes())
     assert "package:b" in built.build().ran
 
 
-def test_the_same_words_without_their_spec_fail_as_any_would(built):
+def test_a_repeated_command_fails_once_its_spec_is_gone(built):
     os.unlink("halbuild.yaml")
     assert built.build(status=2).ok is False
 
 
-def test_the_same_words_name_the_package_that_another_build_has_renamed(built):
+def test_a_repeated_command_names_the_package_that_another_build_renamed(built):
     assert built.run("build").out == "build/m.halpkg: up to date\n"
     built.edit("halbuild.yaml", "module: m", "module: m2")
     looked_at()
     assert built.run("build").out == "build/m2.halpkg: up to date\n"
 
 
-def test_the_same_words_again_do_all_that_they_ask(built):
+def test_a_repeated_command_still_writes_its_stamp_and_verifies(built):
     for _ in range(2):
         built.build("--stamp", "done")
         os.unlink("done")
