@@ -9,22 +9,19 @@ from xml.etree import ElementTree
 import pytest
 from project import kernel
 
-from benchmarks.builds.rows import ROWS
 from benchmarks.builds.timing import Timed, in_turns, timed
 
 COMMAND = [sys.executable, "-m", "benchmarks.builds", "--repeat", "1", "-j", "2"]
 REPOSITORY = Path(__file__).parents[1]
-PACKAGE_ROWS = "package-noop", "package-kernel"
 
 
 def test_every_row_on_the_generated_library(project):
     chart = project / "chart.svg"
     flags = "--scale", "0.001", "--ninja-once", "--chart", chart
-    rows = (row for row in ROWS if row not in PACKAGE_ROWS)
-    outcome = project.shell(*COMMAND, *flags, "--rows", *rows, cwd=REPOSITORY)
+    outcome = project.shell(*COMMAND, *flags, cwd=REPOSITORY)
     assert outcome.status == 0, outcome.err
     assert outcome.out.count("| equal |") == 10
-    for peer in ("the command", "as many empty tasks", "halbuild's cold build"):
+    for peer in ("the command", "as many empty tasks", "one empty task", "halbuild's cold build"):
         assert f"| {peer} |" in outcome.out
     assert 0 < float(re.search(r"main process took (\S+)%", outcome.out)[1]) < 100
     assert "Comment in the common header" in ElementTree.parse(chart).getroot().itertext()
@@ -53,13 +50,6 @@ def test_a_row_that_does_other_work_than_it_claims_is_refused(project, own):
     assert (outcome.status, outcome.err.splitlines()[-1]) == (1, "no kernel includes the header")
     assert "| No-op |" in outcome.out
     assert "| One variant added to the spec |" in outcome.out
-
-
-@pytest.mark.xfail(strict=True, reason="doit_tasks does not take `detail` yet")
-def test_the_rows_for_one_doit_task_a_package(project, own):
-    outcome = project.shell(*COMMAND, *own, "--rows", *PACKAGE_ROWS, cwd=REPOSITORY)
-    assert outcome.status == 0, outcome.err
-    assert outcome.out.count("one empty task |") == 2
 
 
 def test_main_cpu_time_counts_threads_and_not_children(project):
@@ -100,3 +90,12 @@ def test_the_simulated_cluster_does_every_task(project):
     outcome = project.shell(*command, *flags, cwd=REPOSITORY)
     assert outcome.status == 0, outcome.err
     assert outcome.out.splitlines()[-1].startswith("| 1 | 0.01 s |")
+
+
+def test_the_replay_gives_the_recorded_outputs(project):
+    project.write("k.comp", kernel("y[i] *= N;"))
+    project.spec('executables: {"k{n}": {source: k.comp, defines: {N: "{n}"}, matrix: {n: 1..4}}}')
+    command = sys.executable, "-m", "benchmarks.builds.replay", project / "halbuild.yaml"
+    outcome = project.shell(*command, "--workers", "3", "--repeat", "1", cwd=REPOSITORY)
+    assert outcome.status == 0, outcome.err
+    assert outcome.out.startswith("15 tasks") and outcome.out.splitlines()[-1].startswith("| 3 | ")

@@ -102,7 +102,8 @@ def on_dask(checkouts: Checkouts, cluster: Cluster, local: Build, jobs: int) -> 
     if build.translated != local.translated:
         raise WrongBuild(f"Dask translated {build.translated} variants, not {local.translated}")
     share = f"{build.cost.wall / local.cost.wall:.2f}{TIMES} the local time"
-    return Row(f"Cold, on {jobs} Dask workers", build.cost, share)
+    client = f"{1000 * build.cost.main_cpu / build.executed:.1f} ms of the client's CPU a task"
+    return Row(f"Cold, on {jobs} Dask workers", build.cost, f"{share}; {client}")
 
 
 def measure(bench: Bench, folder: Path, arguments: argparse.Namespace) -> Iterator[Row]:

@@ -20,13 +20,12 @@ from pathlib import Path
 from benchmarks.teams import sleepers
 from benchmarks.teams.servers import Cluster
 from halbuild.cluster.pool import DaskPool
+from halbuild.doit.tasks import run_chains
+from halbuild.engine.build import Build
 from halbuild.engine.events import Listener
-from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.schedule import bring_up_to_date
 from halbuild.model.action import Action, Owner
-from halbuild.model.graph import Graph
-from halbuild.model.request import Manner
+from halbuild.options import RunOptions
 from halbuild.toolchain.tools import HALBUILD
 
 _SHARES = {"materialize": 0.2, "configure": 0.05, "translate": 0.75}
@@ -48,14 +47,15 @@ def variants(count: int, seconds: float, folder: str) -> Iterator[tuple[Action, 
 def simulate(address: str, count: int, seconds: float) -> tuple[float, float, float]:
     """The work that was done, the time that it took, and the client's CPU time."""
     with tempfile.TemporaryDirectory() as scratch, closing(DaskPool(1, (), address)) as pool:
-        actions, work = zip(*variants(count, seconds, scratch), strict=True)
-        folder, manner = BuildFolder(scratch), Manner(1, os.path.join(scratch, "cache"), 600)
-        os.makedirs(folder.private)
-        executor = Executor(Graph(actions), folder, Listener(), manner, pool)
+        sleepers.TASKS[:], work = zip(*variants(count, seconds, scratch), strict=True)
+        root = Action("plan:", Owner("", ""), sleepers.Listed(), ())
+        folder, options = BuildFolder(scratch), RunOptions(cache=os.path.join(scratch, "cache"))
         start, cpu = time.perf_counter(), time.process_time()
-        with closing(executor.state):
-            bring_up_to_date(actions, executor, keep_going=False)
-        assert len(executor.products) == len(actions)
+        with folder.locked(print):
+            build = Build(root, folder, None, options, Listener(), pool, None)
+            build.run(run_chains)
+            build.close(None)
+        assert len(build.result().ran) == len(work)
         return sum(work), time.perf_counter() - start, time.process_time() - cpu
 
 

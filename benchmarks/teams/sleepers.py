@@ -1,11 +1,15 @@
 """The simulation's tasks, and what a Dask worker that preloads this module does with them."""
 
 import time
+from collections.abc import Sequence
 
-from halbuild.cluster import site
-from halbuild.cluster.parcel import Made, Shipment
-from halbuild.engine.history import Span
-from halbuild.model.action import Record, digest_of
+from msgspec import Struct
+
+from halbuild.cluster import worker
+from halbuild.cluster.batch import BatchItem, ItemResult
+from halbuild.engine.keys import Span
+from halbuild.engine.worker import Reply
+from halbuild.model.action import Action, Digest, PlanJob, Record, digest_of
 from halbuild.plan.steps import Translate
 
 _PRODUCT_BYTES = 40_000
@@ -15,17 +19,34 @@ class Sleep(Translate, frozen=True):
     seconds: float
 
 
-class _Workshop(site.Workshop):
+class Listed(Struct, frozen=True):
+    """A planner whose tasks are known beforehand."""
+
+    def observe(self, inputs: Sequence[Sequence[Digest]]) -> Sequence[Sequence[Digest]]:
+        return ()
+
+    def plan(self, job: PlanJob) -> list[Action]:
+        return TASKS
+
+
+TASKS: list[Action] = []
+
+
+class _Sandbox(worker.BuildSandbox):
     """It starts no process and writes no file: a real worker has a machine of its own for that."""
 
-    def run(self, shipment: Shipment) -> Made:
-        order, start = shipment.order, time.time()
-        assert isinstance(order.step, Sleep)
-        time.sleep(order.step.seconds)
-        product = order.key.encode() * (_PRODUCT_BYTES // len(order.key))
-        record = Record(order.key, {}, (digest_of(product),), {}, {}, ())
-        return Made(record, Span("simulated", start, time.time()), "", [product])
+    def run(self, item: BatchItem) -> ItemResult:
+        replies, products, inputs = [], [], item.request.inputs
+        for task in item.request.items:
+            assert isinstance(task.step, Sleep)
+            start, key = time.time(), task.key(inputs)
+            time.sleep(task.step.seconds)
+            products.append(key.encode() * (_PRODUCT_BYTES // len(key)))
+            record = Record(key, {}, (digest_of(products[-1]),), {}, {}, ())
+            replies.append(Reply(record, Span("simulated", start, time.time())))
+            inputs = [record.products]
+        return ItemResult(replies, products)
 
 
-def dask_setup(worker: object) -> None:
-    site.Workshop = _Workshop
+def dask_setup(dask_worker: object) -> None:
+    worker.BuildSandbox = _Sandbox
