@@ -79,8 +79,10 @@ class Build:
         executor = self.executor
         while executor.options.keep_going or "failed" not in executor.statuses.values():
             self.plan()
-            wave = [t for t in self.pending() if self._is_defined(t) and not self._plans(t)]
-            actions = [a for a in self._load(wave) if module in (None, a.owner.module)]
+            # The next planners' inputs are loaded now too, while the first worker is starting.
+            wave = self._load([task for task in self.pending() if self._is_defined(task)])
+            actions = [a for a in wave if module in (None, a.owner.module)]
+            actions = [a for a in actions if not self._plans(a.id)]
             if not actions:
                 return
             if not (stale := self._reuse(actions)):
@@ -147,7 +149,6 @@ class Build:
         dirty = graph.dirty - executor.records.keys()
         dirty |= executor.outdated | self._users_of_changed_files()
         state.set_dirty(dirty)
-        state.commit()
         files = {name: self.files.stamps.get(name, UNKNOWN) for name in state.used_files()}
         state.close()
         # A dirty task that is not in this graph is in that of some other root.

@@ -340,7 +340,7 @@ class Executor:
             if not self.files.confirm(root := _root(action), reads):
                 self.outdated.add(action.id)
             written = (self.state.folder / path for path in outputs)
-            self.state.set_uses(action.id, chain(self.files.absolute(root, reads), written))
+            self.state.set_uses(action.id, (*self.files.absolute(root, reads), *written))
 
     def _install(self, tools: tuple[Tool, ...]) -> None:
         if self._installed.issuperset(tools):

@@ -86,7 +86,6 @@ class Outputs:
         """Remove what the graph's owners made before and make no longer. Every task of the graph
         must be up to date."""
         state = self._state
-        state.commit()
         used = state.used_files()
         for owner in graph.owners:
             _remove(state, [p for p in state.outputs(owner) if self._folder / p not in used])

@@ -5,6 +5,7 @@ it can be found out again, so a damaged row counts as missing, and a damaged dat
 """
 
 import errno
+import hashlib
 import os
 import sqlite3
 import threading
@@ -28,6 +29,7 @@ PRAGMA synchronous = OFF;
 -- Each task's record and its last two runs; each file's stamp and digest; the files that halbuild
 -- wrote; and what each digest of tools stands for.
 CREATE TABLE IF NOT EXISTS tasks (name BLOB PRIMARY KEY, value BLOB, module TEXT, spec BLOB);
+CREATE INDEX IF NOT EXISTS tasks_by_owner ON tasks (module, spec, name);
 CREATE TABLE IF NOT EXISTS runs (name BLOB PRIMARY KEY, build REAL, value BLOB, earlier BLOB);
 CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, value BLOB);
 CREATE TABLE IF NOT EXISTS outputs (name TEXT PRIMARY KEY, module TEXT, spec BLOB);
@@ -36,13 +38,16 @@ CREATE TABLE IF NOT EXISTS tools (name BLOB PRIMARY KEY, value BLOB);
 -- each task's definition, each file's tasks, and the tasks that a build has yet to look at.
 CREATE TABLE IF NOT EXISTS plans (name BLOB PRIMARY KEY, value BLOB);
 CREATE TABLE IF NOT EXISTS actions (name BLOB PRIMARY KEY, value BLOB);
-CREATE TABLE IF NOT EXISTS uses (file BLOB, name BLOB, PRIMARY KEY (file, name)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS uses_by_task ON uses (name);
+-- Thousands of tasks use the same few sets of files, so each set is stored once, under its hash.
+CREATE TABLE IF NOT EXISTS uses (name BLOB PRIMARY KEY, files BLOB) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS uses_by_files ON uses (files);
+CREATE TABLE IF NOT EXISTS sets (file BLOB, files BLOB, PRIMARY KEY (file, files)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS dirty (name BLOB PRIMARY KEY);
 """
 _INDEX = ("plans", "actions", "uses", "dirty")
 _ADD_RUN = """INSERT INTO runs VALUES (?1, ?2, ?3, NULL) ON CONFLICT (name) DO UPDATE
 SET earlier = CASE build WHEN ?2 THEN earlier ELSE value END, build = ?2, value = ?3"""
+_USERS = "SELECT file, name FROM sets JOIN uses USING (files) WHERE file"
 _OWNED = "(module = ? OR spec = ?)"  # Either of them can be renamed.
 _COMMIT_SECONDS = 0.25
 _NAMES_PER_QUERY = 500
@@ -78,6 +83,7 @@ class State:
         self._pending: list[tuple[str, Iterable[Row]]] = []
         self._committed = 0.0
         self._owners: dict[Owner, Row] = {}
+        self._sets: dict[tuple[str, ...], bytes] = {}
 
     def get(self, table: Table, name: str) -> bytes:
         """Empty if the row is missing or damaged."""
@@ -165,16 +171,20 @@ class State:
 
     def users(self, files: Iterable[str]) -> Iterator[tuple[str, str]]:
         """Each of these files, paired with each task that read or wrote it."""
-        rows = self._select("SELECT file, name FROM uses WHERE file", list(map(_encode, files)))
+        rows = self._select(_USERS, list(map(_encode, files)))
         return ((_decode(file), _decode(task)) for file, task in rows)
 
     def used_files(self) -> set[str]:
-        return {_decode(file) for (file,) in self._query("SELECT DISTINCT file FROM uses")}
+        self._write("DELETE FROM sets WHERE files NOT IN (SELECT files FROM uses)", [()])
+        self.commit()
+        self._sets.clear()
+        return {_decode(file) for (file,) in self._query("SELECT DISTINCT file FROM sets")}
 
-    def set_uses(self, task: str, files: Iterable[str]) -> None:
-        key = _encode(task)
-        self._write("DELETE FROM uses WHERE name = ?", [(key,)])
-        self._write("REPLACE INTO uses VALUES (?, ?)", [(_encode(file), key) for file in files])
+    def set_uses(self, task: str, files: tuple[str, ...]) -> None:
+        if not (id := self._sets.get(files)):
+            id = self._sets[files] = hashlib.sha256(ascii(files).encode()).digest()[:16]
+            self._write("REPLACE INTO sets VALUES (?, ?)", [(_encode(f), id) for f in files])
+        self._write("REPLACE INTO uses VALUES (?, ?)", [(_encode(task), id)])
 
     def drop_from_index(self, tasks: Collection[str]) -> None:
         self._delete(_INDEX, tasks)
