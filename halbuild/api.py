@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from halbuild import options as declarations
 from halbuild.engine.events import Listener, Result
+from halbuild.options import PathLike, several
 from halbuild.session import Session
-from halbuild.spec.find import PathLike, several
 
 if TYPE_CHECKING:
     import networkx

@@ -24,10 +24,9 @@ from halbuild.doit.tasks import doit_name, doit_task
 from halbuild.engine.events import Console, TaskStatus
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
 from halbuild.model.stage import TaskId
-from halbuild.options import Request, RunOptions, resolve
+from halbuild.options import PathLike, Request, RunOptions, resolve
 from halbuild.plan.names import PACKAGE_SUFFIX, package_id, package_path
 from halbuild.session import Session
-from halbuild.spec.find import PathLike
 
 if TYPE_CHECKING:
     from halbuild.engine.build import Build

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, NamedTuple, NoReturn
 
 from halbuild.host import machine
 from halbuild.model.stage import STAGES, Stage
-from halbuild.spec.find import PathLike, find_specs, several
+
+PathLike = str | os.PathLike[str]
 
 
 class Option(NamedTuple):
@@ -48,6 +49,12 @@ def _substitute(text: str) -> tuple[str, str]:
 
 def _substitutes(pairs: Iterable[tuple[str, PathLike]]) -> tuple[tuple[str, str], ...]:
     return tuple((variant, os.path.abspath(path)) for variant, path in pairs)
+
+
+def several(given: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
+    if isinstance(given, str | os.PathLike):
+        return (os.fspath(given),)
+    return tuple(os.fspath(each) for each in given)
 
 
 def _distinct(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -205,6 +212,28 @@ class RunOptions(NamedTuple):
     @property
     def uses_dask(self) -> bool:
         return bool(self.scheduler or self.executor == "dask")
+
+
+def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
+    """Absolute paths, from paths and shell patterns. With none, the usual places are tried."""
+    given = several(specs)
+    if not given:
+        many = os.path.isdir("pipelines") and not os.path.exists("halbuild.yaml")
+        given = ("pipelines/*.yaml" if many else "halbuild.yaml",)
+    found = (path for each in given for path in ([each] if os.path.isfile(each) else _glob(each)))
+    return tuple(dict.fromkeys(map(os.path.abspath, found)))
+
+
+def _glob(pattern: str) -> list[str]:
+    import glob
+
+    if matches := sorted(glob.glob(pattern, recursive=True)):
+        return matches
+    from halbuild.errors import UsageError, suggest
+
+    hint = "name one, write halbuild.yaml or pipelines/NAME.yaml, or run `halbuild init`"
+    near = glob.glob(os.path.join(glob.escape(os.path.dirname(pattern)), "*.y*ml"))
+    raise UsageError(f"there is no spec at {pattern}", hint=suggest(pattern, near, otherwise=hint))
 
 
 def declared() -> Iterator[tuple[str, Any, Option]]:

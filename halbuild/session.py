@@ -192,7 +192,7 @@ class Session:
         options = self.options
         if options.dry_run or not (folder := options.cache_folder):
             return None
-        from halbuild.cache.limit import size_limit, using
+        from halbuild.cache.upkeep import size_limit, using
 
         stack.enter_context(using(folder, size_limit(options.cache_size)))
         if not options.remote_cache:

@@ -1,17 +1,24 @@
-"""Walking a whole cache, to measure, shrink or check it. Builds may go on meanwhile."""
+"""Measures, shrinks and checks a cache, while builds go on using it.
+
+A build only looks at the store's tally of what was written. When that is over the size limit, a
+separate process walks the cache and evicts.
+"""
 
 import os
 import re
 import time
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Literal, NamedTuple
 
-from halbuild.cache.limit import running_since
 from halbuild.cache.store import Store, space_for
+from halbuild.errors import UsageError
 from halbuild.host import locks
+from halbuild.host.background import run_detached
 from halbuild.model.action import Digest
 
+_DEFAULT_LIMIT = "5G"
+_UNITS = ("", "K", "M", "G", "T")
 _DIGEST = re.compile("[0-9a-f]{64}")
 _TEMPORARY = re.compile("[0-9a-f]{24}")
 _LOCK = "pruning"
@@ -19,14 +26,68 @@ _ABANDONED_SECONDS = 3600
 _FILL = 0.8  # Pruning goes down to this share of the limit, so that it is seldom needed.
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     kind: Literal["entries", "blobs"]
     name: Digest
     path: str
     size: int
     touched: int
     """Nanoseconds since the epoch."""
+
+
+def size_limit(given: str | None) -> int:
+    """The limit in bytes, from text like `500M`."""
+    text = given or _DEFAULT_LIMIT
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *(?:([KMGT])I?)?B?", text.strip().upper())
+    if not found:
+        hint = "give --cache-size or HALBUILD_CACHE_SIZE a size such as 500M or 20G"
+        raise UsageError(f"the cache's size is '{text}', which is no size", hint=hint)
+    return int(float(found[1]) * (1 << 10 * _UNITS.index(found[2] or "")))
+
+
+def readable_size(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    return f"{size / 1024**power:.1f} {_UNITS[power]}iB" if power else f"{size} B"
+
+
+@contextmanager
+def using(folder: str, limit: int) -> Iterator[None]:
+    """Wraps a build. Nothing that is written to the cache meanwhile is evicted."""
+    try:
+        with _lease(folder):
+            yield
+    finally:
+        if Store(folder).tally() > limit and os.access(folder, os.W_OK):
+            call = f"upkeep.prune_unless_busy({os.fspath(folder)!r}, {limit})"
+            run_detached(f"from halbuild.cache import upkeep; {call}")
+
+
+def running_since(folder: str) -> list[int]:
+    """When each build that is using the cache began, in the file system's nanoseconds."""
+    times = []
+    for lease in _scan(os.path.join(folder, "builds")):
+        with suppress(FileNotFoundError, PermissionError), open(lease, "rb") as file:
+            if not locks.lock(file, shared=True, wait=False):
+                times.append(os.fstat(file.fileno()).st_mtime_ns)
+            elif lease.name.endswith(".lease"):  # Its build was killed.
+                os.unlink(lease)
+    return times
+
+
+@contextmanager
+def _lease(folder: str) -> Iterator[None]:
+    """Mark a running build with a file that is locked before it is named, or it would look dead."""
+    path = os.path.join(folder, "builds", os.urandom(8).hex())
+    with ExitStack() as stack:
+        with suppress(OSError):  # A read-only cache can still be used.
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            locks.lock(stack.enter_context(open(path, "xb")))
+            os.rename(path, f"{path}.lease")
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                os.unlink(f"{path}.lease")
 
 
 def items(folder: str) -> list[Item]:

@@ -11,7 +11,7 @@ import argparse
 from collections.abc import Sequence
 
 from halbuild.cache import upkeep
-from halbuild.cache.limit import readable_size, running_since, size_limit
+from halbuild.cache.upkeep import readable_size, running_since, size_limit
 from halbuild.cli import options
 from halbuild.errors import counted
 from halbuild.options import run_options

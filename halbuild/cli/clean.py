@@ -11,8 +11,7 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.outputs import clean
 from halbuild.errors import counted, display_path
 from halbuild.model.action import Owner
-from halbuild.options import run_options
-from halbuild.spec.find import find_specs
+from halbuild.options import find_specs, run_options
 
 EXAMPLE = "halbuild clean -o build -n"
 

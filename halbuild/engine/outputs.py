@@ -20,7 +20,7 @@ from halbuild.engine.worker import Failure, Reply, WriteRequest
 from halbuild.errors import Diagnostic, HalbuildError, Location
 from halbuild.host.files import Stamp, free_in_background, stamp_of
 from halbuild.model.action import Action, Digest, Owner, Record
-from halbuild.model.generator import stored_source
+from halbuild.model.source import stored_source
 
 Write = Callable[[WriteRequest], Iterable[Reply]]
 

@@ -16,9 +16,15 @@ from halbuild.frontends.files import read_bytes
 from halbuild.host.files import in_one_tick
 from halbuild.host.processes import describe_exit
 from halbuild.model.action import Workspace
-from halbuild.model.generator import DEPFILE, OUTPUT, Generator, stored_path
 from halbuild.model.job import Job
-from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
+from halbuild.model.source import (
+    DEPFILE,
+    LANGUAGE_BY_SUFFIX,
+    OUTPUT,
+    Generator,
+    Source,
+    stored_path,
+)
 from halbuild.toolchain.depfile import dependencies
 from halbuild.toolchain.tools import ExternalProgram
 

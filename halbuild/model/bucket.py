@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from halbuild.model.action import Digest
-from halbuild.model.library import DebugLevel
+from halbuild.model.library import Condition, DebugLevel
 from halbuild.model.module import EntryPoint, Interface
-from halbuild.model.target import Condition
 
 
 @dataclass(frozen=True)

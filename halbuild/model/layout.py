@@ -23,6 +23,11 @@ Dtype = Literal[
 ]
 
 
+# Code for CPUs and CUDA is built to assume these, so their drivers must provide them.
+BINDING_ALIGNMENT = 16
+CPU_SUBGROUP_SIZE = 8
+
+
 def dtype_bytes(dtype: Dtype) -> int:
     """The size of a scalar. A boolean is a 32-bit word, as in Vulkan."""
     return 4 if dtype == "bool" else int(dtype.lstrip("biuf")) // 8

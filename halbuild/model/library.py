@@ -3,14 +3,13 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from halbuild.errors import Location
 from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Program
 from halbuild.model.source import Source
-from halbuild.model.target import Target
 
 Optimize = Literal["performance", "size", "none"]
 
@@ -18,6 +17,28 @@ DebugLevel = Literal[0, 1, 2, 3]
 """0: nothing. 1: the names that the optimiser leaves. 2: names and lines. 3: the source too."""
 
 Embedding = Literal["c", "portable-c"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What a device must be, beyond what the code requires, for a target to be chosen."""
+
+    device_name: tuple[str, ...] = ()
+    """Shell patterns, of which one must match whatever the case."""
+    subgroup_size: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    backend: str
+    device: str
+    options: Any
+    """An instance of the backend's `Options`."""
+    condition: Condition = Condition()
+    where: Location | None = field(default=None, compare=False)
+    formats: tuple[str, ...] = ()
+    """Of its backend's `binary_formats`. They are no option, since the code is the same in each."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """What a front end is given."""
 
+import posixpath
+import re
 from dataclasses import dataclass
 from typing import Literal
-
-from halbuild.model.generator import Generator
 
 Language = Literal["glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object"]
 
@@ -33,6 +33,12 @@ CompilerFlag = Literal[
 
 Version = tuple[int, int]
 
+OUTPUT = "\0output\0"
+DEPFILE = "\0depfile\0"
+"""These stand in an argument for the paths of scratch files. No real argument can hold a NUL."""
+
+_STORED = re.compile(r"([^/]*)@([0-9a-f]{64})(\.\w+)$")
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -49,6 +55,18 @@ class Dialect:
 
 
 @dataclass(frozen=True)
+class Generator:
+    """It runs in the spec's folder, and paths are relative to that."""
+
+    arguments: tuple[str, ...]
+    """The program first."""
+    inputs: tuple[str, ...]
+    include_dirs: tuple[str, ...] = ()
+    """Where it may look for the files that its depfile names."""
+    environment: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
 class Source:
     """A source file and how to read it. Paths are relative to the spec's folder."""
 
@@ -62,3 +80,19 @@ class Source:
     flags: tuple[CompilerFlag, ...] = ()
     generator: Generator | None = None
     """If there is one, `path` is its input, and `language` is that of its output."""
+
+
+def stored_path(template: str, digest: str, suffix: str) -> str:
+    """What compilers call a generated source, which is only in the store.
+
+    It lies beside its template, as includes expect. Whichever stage comes to point at it, the
+    engine can tell from the path what to show.
+    """
+    folder, name = posixpath.split(template)
+    return posixpath.join(folder, f"{name.partition('.')[0][:100]}@{digest}{suffix}")
+
+
+def stored_source(path: str) -> tuple[str, str] | None:
+    """The digest and a plain file name, if the path is a `stored_path`."""
+    found = _STORED.search(path)
+    return (found[2], found[1] + found[3]) if found else None

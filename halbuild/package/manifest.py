@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from halbuild.model.layout import Layout, SpecConstant
+from halbuild.model.library import Condition
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Dispatch, Signature, Tensor, aligned
-from halbuild.model.target import Condition
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

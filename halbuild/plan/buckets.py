@@ -10,10 +10,9 @@ from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
 from halbuild.model.action import Action, Digest, Owner, PlanJob, Step
 from halbuild.model.bucket import Destination
-from halbuild.model.library import Library
+from halbuild.model.library import Library, Target
 from halbuild.model.module import Interface, decode_interface
 from halbuild.model.stage import Stage, TaskId
-from halbuild.model.target import Target
 from halbuild.package import manifest
 from halbuild.plan import names
 from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize

@@ -9,9 +9,8 @@ from halbuild.backends.base import find_backend
 from halbuild.embed import writer
 from halbuild.embed.catalogue import prefix_of
 from halbuild.model.action import Action
-from halbuild.model.library import Library
+from halbuild.model.library import Library, Target
 from halbuild.model.stage import TaskId
-from halbuild.model.target import Target
 from halbuild.plan.bucket_steps import Serialize
 from halbuild.plan.c_steps import Combine, Embed
 from halbuild.plan.executables import Translated

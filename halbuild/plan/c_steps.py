@@ -9,9 +9,8 @@ from halbuild.embed import writer
 from halbuild.embed.catalogue import Catalogue
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.bucket import Serialized
-from halbuild.model.library import Cell, Embedding
+from halbuild.model.library import Cell, Condition, Embedding
 from halbuild.model.module import Interface
-from halbuild.model.target import Condition
 from halbuild.plan.bucket_steps import files_of, placed_by
 from halbuild.plan.names import C_FILES
 from halbuild.plan.package_step import Package

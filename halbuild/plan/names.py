@@ -9,8 +9,7 @@ from halbuild.errors import Location, SpecError, display_path
 from halbuild.model.stage import TaskId
 
 if TYPE_CHECKING:  # A rebuild that plans nothing needs only the packages' names.
-    from halbuild.model.library import Library
-    from halbuild.model.target import Target
+    from halbuild.model.library import Library, Target
 
 BINARIES = "binaries"
 C_FILES = "c"

@@ -46,7 +46,7 @@ class Selection:
 def select(request: Request) -> Selection:
     for name in request.target_backends:
         find_backend(name)
-    libraries = [read_library(s, find_backend, request.target_backends) for s in request.specs]
+    libraries = [read_library(s, request.target_backends) for s in request.specs]
     file_names = FileNames()
     for library in libraries:
         file_names.claim_module(library)

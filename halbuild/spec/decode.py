@@ -87,7 +87,7 @@ def check_keys(keys: Iterable[Text], valid: Collection[str]) -> None:
             raise SpecError(f"unknown key '{key}'", key.where, hint=suggest(key, valid))
 
 
-def is_null(node: Node) -> bool:
+def _is_null(node: Node) -> bool:
     return node == "null" and isinstance(node, Unquoted)
 
 
@@ -144,7 +144,7 @@ def _yaml_scalar(text: str) -> str:
 
 
 _SCALARS: dict[Any, _Alternative] = {
-    types.NoneType: _Alternative("", is_null, lambda _: None),
+    types.NoneType: _Alternative("", _is_null, lambda _: None),
     Template: _Alternative(
         "", _matches(r".*\{.*"), lambda text: Template(text).at(text), _quoting_hint
     ),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,68 +12,57 @@ from halbuild.model.views import Reads, look
 from halbuild.spec import limits
 from halbuild.spec.decode import decode
 from halbuild.spec.names import Paths, check_name
-from halbuild.spec.nodes import Node, Table, Text, parse
-from halbuild.spec.schema import Part, Root
+from halbuild.spec.nodes import Table, Text, parse
+from halbuild.spec.schema import FileKeys, Root
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
 class Document:
-    path: str
-    module: str
-    root: Root
-    files: list[str]
-    reads: Reads
-
-
-def read_document(path: str) -> Document:
-    """`path` is absolute."""
-    reader = _Reader(path)
-    root = reader.read(path, Root)
-    parts = list(reader.parts(root))
-    root = replace(
-        root,
-        include_dirs=tuple(folder for part in reversed(parts) for folder in part.include_dirs),
-        defines={name: value for part in parts for name, value in part.defines.items()},
-        targets=_joined_targets(parts),
-        axes=_joined([part.axes for part in parts], "axis"),
-        executables=_joined([part.executables for part in parts], "executable"),
-        constants=_joined([part.constants for part in parts], "constant"),
-        functions=_joined([part.functions for part in parts], "function"),
-    )
-    if not root.executables:
-        hint = "add one, such as `executables: {saxpy: saxpy.comp}`"
-        raise SpecError("the spec has no executables", root.node.where, hint=hint)
-    module = str(Path(path).stem if root.module is None else root.module)
-    check_name(module, "a module", Location(path) if root.module is None else root.module)
-    return Document(path, module, root, reader.files, reader.reads)
-
-
-class _Reader:
     def __init__(self, path: str) -> None:
-        self._folder = os.path.dirname(path)
+        """`path` is absolute."""
         self.files: list[str] = []
         self.reads: Reads = {}
-        self._paths = Paths(self._folder, self.reads)
+        self._folder = os.path.dirname(path)
+        self.paths = Paths(self._folder, self.reads)
         self._seen = {look(self.reads, path, "real")}
+        root = self._read(path, Root)
+        parts = list(self._parts(root))
+        self.root = replace(
+            root,
+            include_dirs=tuple(folder for part in reversed(parts) for folder in part.include_dirs),
+            defines={name: value for part in parts for name, value in part.defines.items()},
+            targets=_joined_targets(parts),
+            axes=_joined([part.axes for part in parts], "axis"),
+            executables=_joined([part.executables for part in parts], "executable"),
+            constants=_joined([part.constants for part in parts], "constant"),
+            functions=_joined([part.functions for part in parts], "function"),
+        )
+        if not self.root.executables:
+            hint = "add one, such as `executables: {saxpy: saxpy.comp}`"
+            raise SpecError("the spec has no executables", root.node.where, hint=hint)
+        self.module = str(Path(path).stem if root.module is None else root.module)
+        check_name(self.module, "a module", Location(path) if root.module is None else root.module)
 
-    def read(self, file: str, kind: type[T]) -> T:
+    def _read(self, file: str, kind: type[T]) -> T:
         data = _read_bytes(file)
         self.files.append(file)
         self.reads[file] = digest_of(data)
-        return decode(_without_anchor_shelves(parse(data, file)), kind)
+        node = parse(data, file)
+        if isinstance(node, Table):  # A key that starts with `x-` is only a place for YAML anchors.
+            node = node.filtered(lambda key: not key.startswith("x-"))
+        return decode(node, kind)
 
-    def parts(self, part: Part, depth: int = 0) -> Iterator[Part]:
-        """What it includes, then itself."""
+    def _parts(self, part: FileKeys, depth: int = 0) -> Iterator[FileKeys]:
+        """The files that a file includes, and then the file itself."""
         for typed in part.include:
-            file = os.path.join(self._folder, self._paths.existing(typed))
+            file = os.path.join(self._folder, self.paths.existing(typed))
             if (real := look(self.reads, file, "real")) in self._seen:
                 continue
             if depth == limits.INCLUDE_DEPTH:
                 raise SpecError(f"includes are nested more than {depth} deep", typed.where)
             self._seen.add(real)
-            yield from self.parts(self.read(file, Part), depth + 1)
+            yield from self._parts(self._read(file, FileKeys), depth + 1)
         yield part
 
 
@@ -89,14 +78,7 @@ def _read_bytes(path: str) -> bytes:
     return data
 
 
-def _without_anchor_shelves(node: Node) -> Node:
-    """A top-level key that starts with `x-` is a place to define YAML anchors."""
-    if not isinstance(node, Table):
-        return node
-    return Table((key, value) for key, value in node.items() if not key.startswith("x-")).at(node)
-
-
-def _joined_targets(parts: list[Part]) -> dict[Text, Table] | tuple[Text, ...] | None:
+def _joined_targets(parts: list[FileKeys]) -> dict[Text, Table] | tuple[Text, ...] | None:
     given = [part for part in parts if part.targets is not None]
     for part in given:
         if not part.targets:

@@ -7,32 +7,30 @@ from typing import NamedTuple
 from halbuild.errors import SpecError, suggest
 from halbuild.model.library import Cell, Library, Linking, Variant
 from halbuild.spec import limits
-from halbuild.spec.axes import Labels
-from halbuild.spec.document import read_document
+from halbuild.spec.document import Document
 from halbuild.spec.layers import Layers, Stack, Stacker
-from halbuild.spec.matrix import Combination, Matrices
+from halbuild.spec.matrix import Combination, Labels, Matrices
 from halbuild.spec.names import Paths, check_name, check_patterns, selects
 from halbuild.spec.nodes import Table, Text, Texts
 from halbuild.spec.placeholders import fill_in_place
 from halbuild.spec.program import needed_variants, read_program
 from halbuild.spec.schema import Defaults, Entry, Layer, Root
-from halbuild.spec.targets import Assigned, FindBackend, assign_targets
+from halbuild.spec.targets import Assigned, assign_targets
 from halbuild.spec.variant import Settings, per_target_patterns
 
 _CONTEXT = ("executable", "target", "backend")
 """What a `match` may ask about, besides axes."""
 
 
-def read_library(path: str, find: FindBackend, target_backends: Sequence[str] = ()) -> Library:
-    document = read_document(os.path.abspath(path))
-    root = document.root
-    assigned = assign_targets(root, target_backends, find)
-    paths = Paths(os.path.dirname(document.path), document.reads)
+def read_library(path: str, target_backends: Sequence[str] = ()) -> Library:
+    document = Document(path := os.path.abspath(path))
+    root, paths = document.root, document.paths
+    assigned = assign_targets(root, target_backends)
     variants = tuple(_Expansion(root, assigned, paths).variants())
     program = read_program(root, paths)
     return Library(
         document.module,
-        document.path,
+        path,
         tuple(each.target for each in assigned),
         needed_variants(program, variants),
         _linking(root),

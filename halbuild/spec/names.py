@@ -4,15 +4,15 @@ import glob
 import os
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from halbuild.errors import Location, SpecError, display_path, nearest, suggest
 from halbuild.model.views import Reads, look
-from halbuild.spec.nodes import Placed, Text
+from halbuild.spec.nodes import Located, Text
 
 
-def check_name(name: str, kind: str, place: Placed | Location) -> None:
+def check_name(name: str, kind: str, place: Located | Location) -> None:
     """Modules, executables and targets give their names to files."""
     if not name.strip("."):
         message = f"'{name}' cannot be the name of {kind}"
@@ -56,14 +56,15 @@ class Paths:
         """Each question that is asked of the disk is noted among `reads`."""
         self._root = root
         self._reads = reads
-        self._folder_of = cache(self._from_root)
         self._found: dict[tuple[str, str, bool], str] = {}
 
     def existing(self, typed: Text, *, folder: bool = False) -> str:
         key = typed.place[0], typed, folder
         if key not in self._found:
             # `..` stays as it is: past a symbolic link it does not undo the step before.
-            path = str(self._folder_of(typed.place[0]) / typed)
+            base = PurePosixPath(typed.place[0]).parent
+            base = base.relative_to(self._root) if base.is_relative_to(self._root) else base
+            path = str(base / typed)
             found = look(self._reads, os.path.join(self._root, path), "kind")
             _check_kind(found, "folder" if folder else "file", typed)
             self._found[key] = path
@@ -73,10 +74,6 @@ class Paths:
         """As `existing`, for text that may not be meant as a path."""
         found = look(self._reads, os.path.join(os.path.dirname(typed.place[0]), typed), "kind")
         return self.existing(typed) if found == "file" else None
-
-    def _from_root(self, spec_file: str) -> PurePosixPath:
-        folder = PurePosixPath(spec_file).parent
-        return folder.relative_to(self._root) if folder.is_relative_to(self._root) else folder
 
 
 def _check_kind(found: str | None, kind: str, typed: Text) -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from typing import Any, Self
 
 import yaml
@@ -14,7 +15,7 @@ Place = tuple[str, int, int, int]
 """The fields of a `Location`, as a tuple: of a large spec's million nodes, few are reported."""
 
 
-class Placed:
+class Located:
     __slots__ = ()
     place: Place
 
@@ -22,12 +23,12 @@ class Placed:
     def where(self) -> Location:
         return Location(*self.place)
 
-    def at(self, other: "Placed") -> Self:
+    def at(self, other: "Located") -> Self:
         self.place = other.place  # type: ignore[misc]
         return self
 
 
-class Text(str, Placed):
+class Text(str, Located):
     __slots__ = ("place",)
 
     def changed(self, text: str) -> "Text":
@@ -40,15 +41,18 @@ class Unquoted(Text):
     __slots__ = ()
 
 
-class Items(list["Node"], Placed):
+class Items(list["Node"], Located):
     __slots__ = ("place",)
 
 
-class Table(dict[Text, "Node"], Placed):
+class Table(dict[Text, "Node"], Located):
     __slots__ = ("place",)
 
     def key(self, name: str) -> Text:
         return next(key for key in self if key == name)
+
+    def filtered(self, keep: Callable[[Text], bool]) -> "Table":
+        return Table((key, value) for key, value in self.items() if keep(key)).at(self)
 
 
 Node = Text | Items | Table

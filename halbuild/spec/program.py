@@ -26,14 +26,14 @@ from halbuild.model.program import (
 )
 from halbuild.spec.names import Paths
 from halbuild.spec.nodes import Text
-from halbuild.spec.program_schema import (
+from halbuild.spec.schema import (
     ConstantKeys,
     DispatchKeys,
     FunctionKeys,
     InputKeys,
+    Root,
     WrittenKeys,
 )
-from halbuild.spec.schema import Root
 
 _ARCHIVES = (".npz", ".safetensors")
 _SUFFIXES = (".npy", *_ARCHIVES)

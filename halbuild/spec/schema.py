@@ -1,18 +1,16 @@
 """Every key of a spec. None means that a key is not set.
 
-docs/spec.md explains them, and `halbuild schema` gives an editor each field's docstring.
+docs/spec.md and docs/programs.md explain them. `halbuild schema` gives editors their docstrings.
 """
 
 from dataclasses import dataclass, field
 
 from halbuild.model.layout import Binding, Dtype
-from halbuild.model.library import DebugLevel, Embedding, Linking, Optimize
+from halbuild.model.library import Condition, DebugLevel, Embedding, Linking, Optimize
 from halbuild.model.program import MAX_POOL_BYTES
 from halbuild.model.source import CompilerFlag, Language
-from halbuild.model.target import Condition
 from halbuild.spec.decode import Keyed, Template
 from halbuild.spec.nodes import Table, Text, Texts
-from halbuild.spec.program_schema import ConstantKeys, FunctionKeys
 
 Values = dict[Text, Text | None]
 """Each layer adds to those below it, and `null` takes a name away."""
@@ -133,7 +131,56 @@ class TargetKeys(Keyed):
 
 
 @dataclass(frozen=True, eq=False)
-class Part(Keyed):
+class ConstantKeys(Keyed):
+    """The long form of a constant."""
+
+    file: Text
+    key: Text | None = None
+    dtype: Dtype | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class InputKeys(Keyed):
+    """A tensor, or without a shape a scalar."""
+
+    dtype: Dtype
+    shape: Texts = ()
+    default: Text | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class WrittenKeys(Keyed):
+    """An output or a transient."""
+
+    dtype: Dtype
+    shape: Texts = ()
+    zeroed: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class DispatchKeys(Keyed):
+    """One run of an export."""
+
+    export: Text
+    bindings: tuple[Text | Texts, ...] = ()
+    push: dict[Text, Text | tuple[Text | Texts, ...]] = field(default_factory=dict)
+    workload: Texts | None = None
+    workgroups: Texts | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FunctionKeys(Keyed):
+    """Dispatches, and the tensors that they bind."""
+
+    doc: str = ""
+    inputs: dict[Text, Dtype | InputKeys] = field(default_factory=dict)
+    outputs: dict[Text, WrittenKeys]
+    transients: dict[Text, WrittenKeys] = field(default_factory=dict)
+    dispatches: tuple[DispatchKeys, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class FileKeys(Keyed):
     """What an included file may hold."""
 
     include: Texts = ()
@@ -155,7 +202,7 @@ class Part(Keyed):
 
 
 @dataclass(frozen=True, eq=False)
-class Root(Part):
+class Root(FileKeys):
     """What only the file that a command is given may hold."""
 
     module: Text | None = None

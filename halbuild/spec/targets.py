@@ -1,38 +1,17 @@
 """Assigning targets: from the spec, else from the command line, else the host."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
+from halbuild.backends.base import Backend, find_backend
 from halbuild.errors import HalbuildError, Location, SpecError, nearest, suggest
-from halbuild.model.target import Target
+from halbuild.model.library import Target
 from halbuild.registry import DEVICES, HOST_BACKEND
 from halbuild.spec.decode import check_keys, decode, keys_of
 from halbuild.spec.names import check_name
 from halbuild.spec.nodes import Table, Text
 from halbuild.spec.schema import Layer, Root, TargetKeys
-
-
-class TargetSource(Protocol):
-    """The part of a backend that reading a spec needs."""
-
-    @property
-    def device(self) -> str: ...
-
-    @property
-    def binary_formats(self) -> tuple[str, ...]: ...
-
-    @property
-    def Options(self) -> type: ...
-
-    def default_targets(self) -> Mapping[str, Any]: ...
-
-    def host_targets(self) -> Mapping[str, Any]: ...
-
-    def resolve(self, options: Any) -> Any: ...
-
-
-FindBackend = Callable[[str, Location | None], TargetSource]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,36 +23,36 @@ class Assigned:
     """What the target adds to each of its executables."""
 
 
-def assign_targets(root: Root, backends: Sequence[str], find: FindBackend) -> list[Assigned]:
+def assign_targets(root: Root, backends: Sequence[str]) -> list[Assigned]:
     if isinstance(root.targets, dict):
-        return [_configured(name, table, find) for name, table in root.targets.items()]
+        return [_configured(name, table) for name, table in root.targets.items()]
     assigned: dict[str, Assigned] = {}
     names = root.targets or backends
     for name in dict.fromkeys(names or [HOST_BACKEND]):
         where = name.where if isinstance(name, Text) else None
-        backend = find(name, where)
+        backend = find_backend(name, where)
         DEVICES.reference(backend.device, where)
         targets = backend.default_targets() if names else backend.host_targets()
         for target_name, options in targets.items():
-            target = Target(target_name, str(name), backend.device, backend.resolve(options))
+            resolved = backend.resolve(options)
+            target = Target(target_name, str(name), backend.device, resolved, where=where)
             if target_name in assigned:
                 raise SpecError(f"two backends have a default target named '{target_name}'", where)
-            assigned[target_name] = Assigned(replace(target, where=where), Layer())
+            assigned[target_name] = Assigned(target, Layer())
     return list(assigned.values())
 
 
-def _configured(name: Text, table: Table, find: FindBackend) -> Assigned:
+def _configured(name: Text, table: Table) -> Assigned:
     check_name(name, "a target", name)
     common = keys_of(TargetKeys)
     if "backend" not in table:
         if misspelt := nearest("backend", table):
             check_keys([table.key(misspelt)], common)
         raise SpecError(f"the target '{name}' has no `backend`", name.where)
-    keys = decode(Table((k, v) for k, v in table.items() if k in common).at(table), TargetKeys)
-    backend = find(keys.backend, keys.backend.where)
+    keys = decode(table.filtered(lambda key: key in common), TargetKeys)
+    backend = find_backend(keys.backend, keys.backend.where)
     check_keys(table, common + keys_of(backend.Options))
-    own = Table((k, v) for k, v in table.items() if k not in common).at(table)
-    options: object = decode(own, backend.Options)
+    options: object = decode(table.filtered(lambda key: key not in common), backend.Options)
     try:
         options = backend.resolve(options)
     except HalbuildError as error:
@@ -88,7 +67,7 @@ def _configured(name: Text, table: Table, find: FindBackend) -> Assigned:
     return Assigned(target, Layer(defines=keys.defines, include_dirs=keys.include_dirs))
 
 
-def _formats(keys: TargetKeys, backend: TargetSource, where: Location) -> tuple[str, ...]:
+def _formats(keys: TargetKeys, backend: Backend[Any], where: Location) -> tuple[str, ...]:
     if not (known := backend.binary_formats):
         raise SpecError(f"{keys.backend} has one format, so its targets take no `formats`", where)
     if not keys.formats:

@@ -8,11 +8,10 @@ from os.path import splitext
 from typing import Any, TypeVar, cast
 
 from halbuild.errors import SpecError
-from halbuild.model.generator import DEPFILE, OUTPUT, Generator
 from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, Variant
 from halbuild.model.module import WorkgroupSize
-from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
+from halbuild.model.source import DEPFILE, LANGUAGE_BY_SUFFIX, OUTPUT, Generator, Source
 from halbuild.registry import FRONTENDS
 from halbuild.spec.decode import Template, decode_as
 from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs

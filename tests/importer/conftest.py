@@ -4,7 +4,6 @@ from dataclasses import dataclass
 import pytest
 from project import Project, kernel
 
-from halbuild.backends.base import find_backend
 from halbuild.spec.library import read_library
 
 
@@ -22,7 +21,7 @@ class Importer:
         outcome = self.run(log, "-f", "-o", spec, *flags, file=file)
         assert outcome.status == 0, outcome.err
         self.warnings = outcome.err.rpartition("wrote ")[0]
-        return read_library(spec, find_backend).variants
+        return read_library(spec).variants
 
     def sources(self, log, *flags, **files):
         """Executable -> its source's path and defines."""

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 import pytest
 from project import Project
 
-from halbuild.backends.base import find_backend
 from halbuild.errors import UsageError
 from halbuild.spec.library import read_library
 
@@ -13,7 +12,7 @@ class Reader:
     project: Project
 
     def library(self, path="halbuild.yaml", backends=("vulkan-spirv",)):
-        return read_library(path, find_backend, backends)
+        return read_library(path, backends)
 
     def variants(self, text):
         """By `executable`, or by `executable/target` if the spec has several targets."""

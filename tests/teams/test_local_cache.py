@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from halbuild.cache import upkeep
-from halbuild.cache.limit import size_limit, using
 from halbuild.cache.store import Store
+from halbuild.cache.upkeep import size_limit, using
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ from halbuild.lowering.ir import (
 )
 from halbuild.lowering.loops import loops_to_unroll
 from halbuild.lowering.read import Hardware
-from halbuild.model.abi import BINDING_ALIGNMENT
+from halbuild.model.layout import BINDING_ALIGNMENT
 
 CUDA = Hardware(subgroup_size=32, has_local_ids=True)
 

@@ -8,7 +8,7 @@ from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, Unrolling, constant, numbers
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.read import Hardware
-from halbuild.model.abi import CPU_SUBGROUP_SIZE
+from halbuild.model.layout import CPU_SUBGROUP_SIZE
 
 CPU = Hardware(subgroup_size=CPU_SUBGROUP_SIZE, has_local_ids=False)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from halbuild.errors import DeviceError, PackageError
-from halbuild.model.abi import BINDING_ALIGNMENT
+from halbuild.model.layout import BINDING_ALIGNMENT
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
 from halbuild.runtime.cuda.api import Handle, cu

@@ -9,7 +9,7 @@ from halbuild.host.cpu import Cpu, host_cpu
 from halbuild.host.machine import cores
 from halbuild.host.memory import load_from_memory
 from halbuild.host.thread_pool import NativeThreadPool
-from halbuild.model.abi import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
+from halbuild.model.layout import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Bytes, Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Limits, select

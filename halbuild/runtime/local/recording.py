@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from halbuild.host.thread_pool import NativeThreadPool
-from halbuild.model.abi import BINDING_ALIGNMENT
+from halbuild.model.layout import BINDING_ALIGNMENT
 from halbuild.model.program import aligned
 from halbuild.runtime.commands import (
     Argument,
