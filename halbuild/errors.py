@@ -1,9 +1,10 @@
 """What halbuild tells its user. A `HalbuildError` is a clean message; only a bug is a traceback."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Diagnostic:
 
 
 class HalbuildError(Exception):
-    """A fault that the user can put right."""
+    """A fault that the user can fix."""
 
     exit_status = 1
 
@@ -78,7 +79,7 @@ class HalbuildError(Exception):
 
     @property
     def message(self) -> str:
-        """The first diagnostic's, without its place or its hint."""
+        """The first diagnostic's message, without its place or its hint."""
         return self.diagnostics[0].message
 
     @classmethod
@@ -87,6 +88,15 @@ class HalbuildError(Exception):
         error = cls("")
         error.diagnostics = tuple(diagnostics)
         return error
+
+    @classmethod
+    @contextmanager
+    def amending(cls, **fields: Any) -> Iterator[None]:
+        """Raise any error from the block as this class, with these fields in each diagnostic."""
+        try:
+            yield
+        except HalbuildError as error:
+            raise cls.of(replace(each, **fields) for each in error.diagnostics) from None
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
@@ -107,7 +117,7 @@ class CompileError(HalbuildError):
 
     @classmethod
     def of_system(cls, error: OSError) -> Self:
-        """For a full disk, or a file that may not be written."""
+        """The error for a full disk, or for a file that may not be written."""
         path = error.filename2 or error.filename
         return cls(error.strerror or str(error), Location(os.fsdecode(path)) if path else None)
 
@@ -125,7 +135,7 @@ class DeviceError(HalbuildError):
 
 
 def nearest(name: str, valid: Iterable[str]) -> str | None:
-    """The valid name that `name` is most likely a slip for."""
+    """The valid name of which `name` is most likely a misspelling."""
     import difflib
 
     by_folded = {choice.casefold(): choice for choice in valid}

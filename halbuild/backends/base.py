@@ -75,13 +75,13 @@ class Backend(ABC, Generic[TargetOptions]):
     binary_formats: ClassVar[tuple[str, ...]] = ()
     """What a target's `formats` may list. The package holds the first, so it is always written."""
     combined_format: ClassVar[str | None] = None
-    """The one of those, if any, that `combine` makes one library of."""
+    """The binary format, if any, whose files `combine` joins into one library."""
     separate_binaries: ClassVar[bool] = False
     """Whether each executable has a file of its own, which is of use even if another fails."""
     dumps: ClassVar[Mapping[Stage, tuple[Listing, ...]]] = {}
-    """Those of `configure` and `translate`, each stage's most telling one first."""
+    """The dumps of `configure` and `translate`. Each stage's main output comes first."""
     substitutes: ClassVar[tuple[str, ...]] = ()
-    """The extensions of those of `translate`'s dumps that `substitute` can read back."""
+    """The extensions of the dumps of `translate` that `substitute` can read back."""
 
     @abstractmethod
     def default_targets(self) -> Mapping[str, TargetOptions]:
@@ -180,7 +180,7 @@ class Backend(ABC, Generic[TargetOptions]):
         raise NotImplementedError
 
     def combined_files(self, prefix: str, targets: Sequence[TargetOptions]) -> Sequence[str]:
-        """Their names, which CMake must have before any is built."""
+        """The names of the files that `combine` emits. CMake needs them before any is built."""
         raise NotImplementedError
 
 

@@ -26,14 +26,14 @@ class Damaged(Exception):
 
 
 @dataclass(frozen=True)
-class Entry:
+class RemoteEntry:
     record: Record
     read_sets: ReadSets = ()
     """The paths that earlier results for the record's key have read, newest first."""
 
 
 class _Digest(msgspec.Struct, rename="camel"):
-    hash: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]  # it becomes a file's name
+    hash: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]  # It becomes a file's name.
     size_bytes: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
@@ -49,18 +49,18 @@ class _ActionResult(msgspec.Struct, rename="camel"):
 
 # Protobuf's JSON has 64-bit numbers as strings, and leaves out those that are 0.
 _RESULT = msgspec.json.Decoder(_ActionResult, strict=False)
-_CONTENTS = msgspec.json.Decoder(Entry)
+_CONTENTS = msgspec.json.Decoder(RemoteEntry)
 
 
-def encode(entry: Entry, sizes: Mapping[Digest, int]) -> bytes:
+def encode(entry: RemoteEntry, sizes: Mapping[Digest, int]) -> bytes:
     contents = msgspec.json.encode(entry)
     files = [_File(_ENTRY, _Digest(digest_of(contents), len(contents)), contents)]
     files += (_File(f"blobs/{digest}", _Digest(digest, size)) for digest, size in sizes.items())
     return msgspec.json.encode(_ActionResult(files))
 
 
-def decode(data: bytes) -> tuple[Entry, dict[Digest, int]]:
-    """With the size of each blob. Raises Damaged."""
+def decode(data: bytes) -> tuple[RemoteEntry, dict[Digest, int]]:
+    """The entry, and the size of each blob that it names. Raises Damaged."""
     try:
         first, *blobs = _RESULT.decode(data).output_files
         if first.path != _ENTRY or digest_of(first.contents) != first.digest.hash:

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple, Self, TypeVar
 import msgspec
 
 from halbuild.cache import action_result
-from halbuild.cache.action_result import Damaged, Entry, ReadSets
+from halbuild.cache.action_result import Damaged, ReadSets, RemoteEntry
 from halbuild.cache.http_client import HttpClient as Server
 from halbuild.cache.http_client import Unavailable
 from halbuild.cache.store import LostBlob, Store
@@ -147,12 +147,12 @@ class RemoteCache:
             raise Damaged
         return record if record and state(record.reads) == record.reads else None
 
-    def _newest(self, key: Digest) -> Entry | None:
+    def _newest(self, key: Digest) -> RemoteEntry | None:
         if entry := self._entry(key):
             self._read_sets[key] = _read_sets_with(entry.record, entry.read_sets)
         return entry
 
-    def _entry(self, address: Digest) -> Entry | None:
+    def _entry(self, address: Digest) -> RemoteEntry | None:
         body = io.BytesIO()
         if not self._get(f"ac/{address}", action_result.HEADERS, body):
             return None
@@ -193,7 +193,7 @@ class RemoteCache:
                 return
             sizes = {digest: self._send_blob(digest) for digest in record.blobs()}
             read_sets = _read_sets_with(record, self._read_sets.get(record.key, ()))
-            data = action_result.encode(Entry(record, read_sets[1:]), sizes)
+            data = action_result.encode(RemoteEntry(record, read_sets[1:]), sizes)
             for place in dict.fromkeys([address, record.key]):
                 self._put(f"ac/{place}", action_result.HEADERS, lambda: [data], len(data))
 

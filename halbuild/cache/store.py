@@ -23,7 +23,7 @@ T = TypeVar("T")
 _VERSIONS_KEPT = 32
 _CHUNK_BYTES = 1 << 20
 _BLOCK_BYTES = 4096
-_TOUCH_SECONDS = 3600  # a new package reads every binary, and would otherwise touch them all
+_TOUCH_SECONDS = 3600  # A new package reads every binary, and need not touch them all.
 _RECORDS = msgspec.json.Decoder(list[Record])
 
 
@@ -38,7 +38,7 @@ class LostBlob(Exception):
 class NewBlob(Struct):
     file: IO[bytes]
     digest: Digest = ""
-    """Once it is written."""
+    """It is set once the blob is written."""
 
 
 class Store:
@@ -51,7 +51,7 @@ class Store:
         return b"".join(self.chunks(digest))
 
     def chunks(self, digest: Digest) -> Iterator[bytes]:
-        """A blob that need not fit in memory. If it is damaged, that shows only at its end."""
+        """Read a blob that need not fit in memory. Damage is found only at its end."""
         path, seen = self._path("blobs", digest), hashlib.sha256()
         with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
@@ -104,7 +104,7 @@ class Store:
 
     @contextmanager
     def receiving(self, digest: Digest) -> Iterator[IO[bytes]]:
-        """Write a blob from elsewhere. Raises LostBlob, and keeps nothing, if it is another."""
+        """Write a blob from elsewhere. Raises LostBlob, and keeps nothing, if it is damaged."""
         with self._temporary() as file:
             yield file
             if _digest(file) != digest:
@@ -136,8 +136,8 @@ class Store:
         return value
 
     def put_entry(self, key: Digest, value: bytes) -> None:
-        self.write(self._path("entries", key), [sealed := _checksum(key, value) + b"\n" + value])
-        self._count(len(sealed))
+        self.write(self._path("entries", key), [data := _checksum(key, value) + b"\n" + value])
+        self._count(len(data))
 
     def tally(self) -> int:
         """The space in use, without a walk. What was replaced or removed may still be counted."""
@@ -177,7 +177,7 @@ class Store:
 
     def _touch(self, path: str) -> None:
         if self._touching:
-            with suppress(OSError):  # evicted just now, or not ours to change
+            with suppress(OSError):  # The file was just evicted, or another user owns it.
                 os.utime(path)
 
     @contextmanager
@@ -196,7 +196,7 @@ class Store:
 
 
 def space_for(size: int) -> int:
-    """What a file takes of a disk."""
+    """The disk space that a file of this size takes."""
     return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
 
 

@@ -1,10 +1,13 @@
 """The `halbuild` command."""
 
+import atexit
+import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
-_INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # A shell reports those signals with these statuses.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,15 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
-    import atexit
-    import gc
-    import signal
-
     from halbuild.cli.parser import parse
 
     arguments = parse(words)
-    gc.set_threshold(1_000_000)  # a plan is many small objects, and next to no garbage
-    atexit.register(gc.freeze)  # or Python would search them for it on its way out
+    gc.set_threshold(1_000_000)  # A plan is many small objects, and almost no garbage.
+    atexit.register(gc.freeze)  # Otherwise Python would look for garbage as it exits.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status: int = arguments.run(arguments)
     return status

@@ -45,7 +45,7 @@ class _Work:
 class _Subject:
     name: str
     exports: Sequence[str]
-    """Those that it needs."""
+    """The exports that it dispatches."""
     prepare: Callable[[runtime.Module], _Work]
 
 
@@ -153,7 +153,7 @@ def _subjects(manifest: Manifest, options: argparse.Namespace) -> list[_Subject]
 def _calls(
     functions: Sequence[Function], options: argparse.Namespace, only: str | None = None
 ) -> list[_Subject]:
-    """Each function as a whole, or `only` its first dispatch of one export."""
+    """A subject is a whole function, or `only` the function's first dispatch of that export."""
     known = sorted({name for f in functions for tensor in f.inputs for name in tensor.dimensions})
     dimensions = {n: read_number(word) for n, word in assign("--dim", options.dim, known).items()}
     if options.input and len(functions) > 1:
@@ -189,7 +189,10 @@ def _inputs(function: Function, words: list[str], dimensions: dict[str, Number])
 def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str | None) -> _Work:
     function, device = module.functions[name], module.device
     call = function.abi.call(**inputs)
-    arguments = [_on_device(device, argument) for argument in call.arguments]
+    arguments = [
+        device.upload(argument.data).region if isinstance(argument, HostArray) else argument
+        for argument in call.arguments
+    ]
     plan = function.plan(call)
     constants = plan.constants(call.numbers)
     if only is None:
@@ -197,14 +200,10 @@ def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str |
     for index, wave in enumerate(plan.waves):
         for launch in wave:
             if isinstance(launch, Launch) and launch.kernel.export.name == only:
-                # What comes before it must run once, so that it reads what it really would.
+                # The earlier waves run once, so that this dispatch reads realistic data.
                 device.record(plan.waves[:index]).run(arguments, constants)
                 return _Work([[launch]], arguments, constants)
     raise UsageError(f"with these inputs, {name} gives '{only}' no workgroups")
-
-
-def _on_device(device: runtime.Device, argument: Argument) -> Argument:
-    return device.upload(argument.data).region if isinstance(argument, HostArray) else argument
 
 
 def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace) -> _Work:
@@ -226,7 +225,7 @@ def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace
 def _measure(device: runtime.Device, work: _Work, repeat: int, seconds: float) -> list[float]:
     """Microseconds for each repetition. Repeating inside one submission hides its fixed cost."""
     recording = device.record([wave for wave in work.waves for _ in range(repeat)])
-    recording.run(work.arguments, work.constants)  # drivers compile, and pages fault, in the first
+    recording.run(work.arguments, work.constants)  # The first run compiles, and faults pages in.
     times: list[float] = []
     end = time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or len(times) < _MIN_RUNS:

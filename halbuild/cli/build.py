@@ -59,9 +59,9 @@ def _build(
     with display:
         result = session.try_build(request, recorder or display)
     if session.options.dry_run:
-        display.foresee(result)
+        display.show_dry_run(result)
     else:
-        display.conclude(result, partial=request.partial)
+        display.show_summary(result, partial=request.partial)
     if request.substitutes and result.packages and not session.options.dry_run:
         display.note("the package holds edited code; the next plain build restores it")
     if recorder and arguments.trace:
@@ -75,7 +75,7 @@ def _follow_up(
     arguments: argparse.Namespace, session: Session, request: Request, result: Result
 ) -> None:
     if arguments.verify:
-        with (display := ProgressDisplay(quiet=arguments.json)):
+        with ProgressDisplay(quiet=arguments.json) as display:
             session.verify(request, display)
         display.say("verified: a build from nothing gives the same bytes")
     if not (arguments.stamp or arguments.depfile):
@@ -88,7 +88,7 @@ def _follow_up(
         Path(stamp).parent.mkdir(parents=True, exist_ok=True)
         Path(stamp).touch()
     if depfile := arguments.depfile:
-        # Make and Ninja know a file by how their own rules spell it.
+        # Make and Ninja compare paths as text, so these must be spelt as their rules spell them.
         packages = [str(Path(session.options.output, Path(p).name)) for p in result.packages]
         targets = [stamp] if stamp else packages or [depfile]
         write_depfile(depfile, targets, session.inputs(request), session.folder)

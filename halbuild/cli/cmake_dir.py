@@ -8,10 +8,6 @@ import halbuild
 EXAMPLE = 'cmake -B build -Dhalbuild_DIR="$(halbuild cmake-dir)"'
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
 def run(arguments: argparse.Namespace) -> int:
     print(Path(halbuild.__file__).with_name("cmake"))
     return 0

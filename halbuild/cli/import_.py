@@ -14,27 +14,15 @@ EXAMPLE = "halbuild import commands.txt -o halbuild.yaml"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="the commands; - is standard input")
-    parser.add_argument(
-        "-o", "--output", metavar="SPEC", help="the file to write (default: standard output)"
-    )
-    parser.add_argument("-f", "--force", action="store_true", help="replace SPEC if it exists")
-    parser.add_argument(
-        "-C", "--directory", metavar="DIR", help="the folder in which the commands ran"
-    )
-    parser.add_argument(
-        "-k",
-        "--keep-going",
-        action="store_true",
-        help="leave out the commands that a spec cannot express",
-    )
-    parser.add_argument(
-        "--ignore",
-        metavar="FLAG",
-        action="append",
-        default=[],
-        help="drop a compiler flag that a spec has no equivalent of, as in --ignore=-flimit",
-    )
+    add = parser.add_argument
+    add("file", metavar="FILE", help="the commands; - is standard input")
+    add("-o", "--output", metavar="SPEC", help="the file to write (default: standard output)")
+    add("-f", "--force", action="store_true", help="replace SPEC if it exists")
+    add("-C", "--directory", metavar="DIR", help="the folder in which the commands ran")
+    help = "leave out the commands that a spec cannot express"
+    add("-k", "--keep-going", action="store_true", help=help)
+    help = "drop a compiler flag that a spec has no equivalent of, as in --ignore=-flimit"
+    add("--ignore", metavar="FLAG", action="append", default=[], help=help)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -19,7 +19,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_listing_options(parser: argparse.ArgumentParser) -> None:
-    """For a command that prints intermediates, and chooses for itself what to build."""
+    """Add the flags of a command that prints intermediates, and chooses what to build."""
     add = parser.add_argument
     help = "which of a stage's intermediates: glsl, spvasm, ll, s, ptx, layout, ..."
     add("--as", dest="kind", metavar="KIND", help=help)
@@ -35,8 +35,9 @@ def add_flags(parser: "argparse._ActionsContainer", *names: str, off: bool = Tru
         flags = [option.flag] if option.flag.startswith("--") else [option.flag, long]
         keys: dict[str, Any] = {"action": "store_true"}
         if default is not False:
-            keys = {"type": _flag_type(option.parse, default), "metavar": option.metavar or None}
-            keys |= {
+            keys = {
+                "type": _flag_type(option.parse, default),
+                "metavar": option.metavar or None,
                 "choices": option.choices or None,
                 "action": "extend" if default == () else None,
             }
@@ -54,13 +55,8 @@ def resolve(
     return options.resolve(arguments.specs if specs is None else specs, vars(arguments))
 
 
-def positive(text: str) -> int:
-    number: int = _flag_type(options.positive, None)(text)
-    return number
-
-
 def specs_and_executable(words: Sequence[str]) -> tuple[list[str], str | None]:
-    """The last word is the executable even if a file has its name, unless that is a spec's."""
+    """The last word is the executable, even if a file has that name, unless it ends in .yaml."""
     import shlex
 
     from halbuild.errors import UsageError

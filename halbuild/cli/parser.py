@@ -1,42 +1,23 @@
 """From the words of a command line to a command and its arguments.
 
-Each command is a module with `add_arguments`, `run` and an `EXAMPLE`, and its docstring is its
-help. Only the one that is asked for is imported.
+Each command is a module with `run`, an `EXAMPLE` and usually `add_arguments`. The module's
+docstring is the command's help. Only the command that is asked for is imported.
 """
 
 import argparse
 import importlib
+from functools import partial
 
 import halbuild
 
-_COMMANDS = {
-    "bench": "bench",
-    "build": "build",
-    "c-files": "c_files",
-    "cache": "cache",
-    "clean": "clean",
-    "cmake-dir": "cmake_dir",
-    "diff": "diff",
-    "explain": "explain",
-    "graph": "graph",
-    "import": "import_",
-    "init": "init",
-    "inspect": "inspect",
-    "report": "report",
-    "run": "run",
-    "schema": "schema",
-    "show": "show",
-    "targets": "targets",
-    "toolchain": "toolchain",
-    "watch": "watch",
-}
+_COMMANDS = (
+    *("bench", "build", "c-files", "cache", "clean", "cmake-dir", "diff", "explain", "graph"),
+    *("import", "init", "inspect", "report", "run", "schema", "show", "targets", "toolchain"),
+    "watch",
+)
 
-
-class _Help(argparse.RawDescriptionHelpFormatter):
-    """To find the terminal's width, argparse would import shutil even when it prints no help."""
-
-    def __init__(self, prog: str) -> None:
-        super().__init__(prog, width=80)
+# Without a width, argparse would import shutil to find the terminal's, even if it prints no help.
+_HELP = partial(argparse.RawDescriptionHelpFormatter, width=80)
 
 
 def parse(words: list[str]) -> argparse.Namespace:
@@ -50,21 +31,23 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def parser_for(asked: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="halbuild", description="Make for compute kernels.", formatter_class=_Help
+        prog="halbuild", description="Make for compute kernels.", formatter_class=_HELP
     )
     parser.add_argument("--version", action="version", version=f"halbuild {halbuild.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in [asked] if asked in _COMMANDS else _COMMANDS:
-        module = importlib.import_module(f"{__package__}.{_COMMANDS[name]}")
+        file = "import_" if name == "import" else name.replace("-", "_")
+        module = importlib.import_module(f"{__package__}.{file}")
         description = module.__doc__ or ""
         command = commands.add_parser(
             name,
             help=description.partition("\n")[0],
             description=description,
             epilog=f"example:\n  {module.EXAMPLE}",
-            formatter_class=_Help,
+            formatter_class=_HELP,
             allow_abbrev=False,
         )
-        module.add_arguments(command)
+        if hasattr(module, "add_arguments"):
+            module.add_arguments(command)
         command.set_defaults(run=module.run, parser=command)
     return parser

@@ -6,12 +6,13 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from halbuild.engine.events import Console, Result, TaskStatus
 
-if TYPE_CHECKING:  # a build with nothing to do needs none of them
+if TYPE_CHECKING:  # A build with nothing to do needs none of these.
     from rich.progress import Progress
 
     from halbuild.engine.diagnostics import Diagnostics
@@ -21,8 +22,8 @@ if TYPE_CHECKING:  # a build with nothing to do needs none of them
 _MAX_PLAIN_LINES = 100
 
 
-class ProgressDisplay(Console):
-    """Diagnostics go to stderr, and the rest to stdout unless it is to be `quiet`."""
+class ProgressDisplay(Console, AbstractContextManager["ProgressDisplay"]):
+    """Diagnostics go to stderr. The rest goes to stdout, unless the display is `quiet`."""
 
     def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
@@ -38,9 +39,6 @@ class ProgressDisplay(Console):
         from halbuild.engine.diagnostics import Diagnostics
 
         return Diagnostics()
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, *_: object) -> None:
         if self._bar:
@@ -69,7 +67,7 @@ class ProgressDisplay(Console):
             self._next_line = done + self._total / _MAX_PLAIN_LINES
             self.say(f"[{done}/{self._total}] {action.id}{' failed' * (ending == 'failed')}")
 
-    def foresee(self, result: Result) -> None:
+    def show_dry_run(self, result: Result) -> None:
         for task in result.ran:
             self.say(task)
         if result.ran or result.cached:
@@ -77,7 +75,7 @@ class ProgressDisplay(Console):
         else:
             self.say("up to date")
 
-    def conclude(self, result: Result, *, partial: bool) -> None:
+    def show_summary(self, result: Result, *, partial: bool) -> None:
         counts = {"failed": result.failed, "ran": result.ran, "cached": result.cached}
         summary = ", ".join(f"{len(tasks):,} {word}" for word, tasks in counts.items() if tasks)
         summary = summary and f"{summary} in {time.monotonic() - self._started:.1f} s"

@@ -11,8 +11,7 @@ from halbuild.cli import options
 from halbuild.cli.progress import ProgressDisplay
 from halbuild.engine.folder import BuildFolder
 from halbuild.errors import UsageError, display_path
-from halbuild.insight.page import write_page
-from halbuild.insight.report import Gatherer
+from halbuild.insight.report import ReportBuilder, write_page
 from halbuild.insight.survey import history, scratch_build
 from halbuild.insight.timing import Recorder
 from halbuild.plan.selection import select
@@ -36,7 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
     recorder = Recorder(display := ProgressDisplay(quiet=False))
     request = request._replace(compile_to="serialize", dump_intermediates=not arguments.no_listings)
     with display, scratch_build(request, run_options._replace(keep_going=True), recorder) as built:
-        gatherer = Gatherer(built, recorder, history(folder), listings=not arguments.no_listings)
-        write_page(path, gatherer.report(libraries), gatherer.paths, run_options.workers)
+        builder = ReportBuilder(
+            built, recorder, history(folder), listings=not arguments.no_listings
+        )
+        write_page(path, builder.report(libraries), builder.paths, run_options.workers)
     print(f"{display_path(str(path))}: {path.stat().st_size / 1e6:.1f} MB")
     return 0 if built.result.ok else 1

@@ -18,7 +18,7 @@ from halbuild.runtime.dtypes import name_of
 EXAMPLE = "halbuild run build/imaging.halpkg sharpen --input image.npy amount=2 --output sharp.npy"
 
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}
-"""By the size of a float."""
+"""The default tolerance, by the number of bytes in a float."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     for name, result in results.items():
         notes = []
         if name in paths:
-            with open(paths[name], "wb") as file:  # given a name, NumPy would add a suffix
+            with open(paths[name], "wb") as file:  # Given a name, NumPy would add a suffix.
                 np.save(file, result)
             notes.append(f"saved as {paths[name]}")
         if name in expected:
@@ -90,7 +90,7 @@ def _difference(result: NDArray[Any], expected: NDArray[Any], tolerance: float |
         wide = result.astype(float), expected.astype(float)
         wrong = ~np.isclose(*wide, rtol=tolerance, atol=tolerance, equal_nan=True)
     else:
-        wrong = result != expected  # a float could not tell large integers apart
+        wrong = result != expected  # Floats cannot tell large integers apart.
     if not wrong.any():
         return ""
     at = np.unravel_index(np.argmax(wrong), result.shape)

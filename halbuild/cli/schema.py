@@ -9,11 +9,12 @@ import argparse
 import json
 import sys
 
+from halbuild.backends.base import find_backend
+from halbuild.errors import HalbuildError
+from halbuild.registry import BACKENDS, DEVICES
+from halbuild.spec.json_schema import json_schema
+
 EXAMPLE = "halbuild schema > halbuild.schema.json"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -22,15 +23,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def schema_text() -> str:
-    from halbuild.backends.base import find_backend
-    from halbuild.errors import HalbuildError
-    from halbuild.registry import BACKENDS, DEVICES
-    from halbuild.spec.json_schema import json_schema
-
     options = {}
     for name in BACKENDS.names():
         try:
             options[name] = find_backend(name).Options
-        except HalbuildError as error:  # one broken plug-in must not hide the others
+        except HalbuildError as error:  # One broken plug-in must not hide the others.
             print(f"halbuild: warning: {error.message}", file=sys.stderr)
     return json.dumps(json_schema(options, DEVICES.names()), indent=2) + "\n"

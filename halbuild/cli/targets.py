@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _describe(name: str) -> dict[str, Any]:
     try:
         backend = find_backend(name)
-    except HalbuildError as error:  # one broken plug-in must not hide the others
+    except HalbuildError as error:  # One broken plug-in must not hide the others.
         return {"error": error.message}
     return {
         "device": backend.device,

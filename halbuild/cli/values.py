@@ -16,7 +16,7 @@ from halbuild.model.program import Tensor
 from halbuild.runtime.dtypes import NUMPY
 
 SEVERAL: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
-"""For a flag that takes several words, and may be repeated."""
+"""The settings of a flag that takes several words, and may be repeated."""
 
 
 def assign(flag: str, words: Sequence[str], names: Sequence[str]) -> dict[str, str]:

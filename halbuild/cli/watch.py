@@ -23,7 +23,7 @@ from halbuild.session import Session
 EXAMPLE = "halbuild watch --only 'blur_*' --dump-intermediates"
 
 _SHORTEST_PAUSE = 0.005
-_PAUSE_PER_LOOK = 40  # so that each poll takes a fortieth of a core at most
+_PAUSE_PER_LOOK = 40  # Each poll then takes at most a fortieth of a core.
 _RECENT_FILES = 8
 _RETRY_SECONDS = 0.5
 
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> NoReturn:
                 _build_and_wait(arguments, session)
                 last_error = ""
             except (HalbuildError, OSError) as error:
-                # Which file will mend a bad spec is not known, but trying again costs little.
+                # An edit to any file might fix a bad spec, and trying again costs little.
                 if str(error) != last_error:
                     print(last_error := str(error), file=sys.stderr, flush=True)
                 time.sleep(_RETRY_SECONDS)
@@ -48,9 +48,9 @@ def run(arguments: argparse.Namespace) -> NoReturn:
 
 def _build_and_wait(arguments: argparse.Namespace, session: Session) -> None:
     request, _ = options.resolve(arguments)
-    with (display := ProgressDisplay(quiet=False)):
+    with ProgressDisplay(quiet=False) as display:
         result = session.try_build(request, display)
-    display.conclude(result, partial=request.partial)
+    display.show_summary(result, partial=request.partial)
     _wait(session.stamps, session.folder, lambda: options.resolve(arguments)[0] != request)
 
 

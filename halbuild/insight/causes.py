@@ -1,7 +1,7 @@
 """Why each stale task is stale.
 
-It has no opinion of its own. The stale tasks are a dry run's, the reasons are those that the
-executor found, and a changed key is explained from the very bytes that were hashed.
+The explanation cannot disagree with a build. The stale tasks come from a dry run, the reasons come
+from the executor, and a changed key is explained from the bytes that were hashed.
 """
 
 import json
@@ -37,7 +37,7 @@ class Cause:
 class Effect:
     direct: list[str] = field(default_factory=list)
     following: list[str] = field(default_factory=list)
-    """These run only if what they need comes out different."""
+    """These tasks run only if a task that they need gives different products."""
 
 
 _NEW = Cause("new", "", "not built in this folder yet")
@@ -46,7 +46,7 @@ _UNFINISHED = Cause("plan", "", "an earlier build changed their inputs, and stop
 _SUBSTITUTED = Cause("option", "--substitute", "was given to one build and not to the other")
 _UNKNOWN = Cause("plan", "", "their keys changed, and the folder has lost how")
 
-# The steps' fields that hold no option, but a part of the plan.
+# These fields of steps hold a part of the plan, and not an option.
 _PLANNED = {
     "alone": "the exports of an executable",
     "members": "the members of a bucket",
@@ -60,7 +60,7 @@ _PLANNED = {
     "cells": "the executables of a package",
     "used": "the constants",
 }
-# Those that a spec has other names for.
+# A spec has other names for these fields.
 _SPEC_KEYS = {
     "path": "source",
     "portable": "source",
@@ -73,12 +73,12 @@ _LONGEST_VALUE = 60
 
 
 def explain(survey: Survey) -> dict[Cause, Effect]:
-    """The causes with the most tasks come first. A task may stand under several."""
+    """The causes with the most tasks come first. A task may be listed under several causes."""
     stale = {*survey.result.ran, *survey.result.cached}
     graph = survey.executor.graph
     actions = graph.actions([task for task in graph.nodes if task in stale])
-    inquiry = _Inquiry(survey)
-    own = {action.id: dict.fromkeys(inquiry.causes(action)) for action in actions}
+    finder = _CauseFinder(survey)
+    own = {action.id: dict.fromkeys(finder.causes(action)) for action in actions}
     effects: dict[Cause, Effect] = defaultdict(Effect)
     reaching: dict[str, dict[Cause, None]] = {}
     for action in actions:
@@ -107,14 +107,14 @@ def _in_users_terms(
     return causes
 
 
-class _Inquiry:
+class _CauseFinder:
     def __init__(self, survey: Survey) -> None:
         self._executor, self._folder = survey.executor, survey.folder
         self._runs = self._executor.state.runs()
         self._tool_changes: dict[tuple[Digest, Digest], list[Cause]] = {}
 
     def causes(self, action: Action) -> Iterator[Cause]:
-        """Those that are not a matter of its inputs."""
+        """The task's own causes. Changes in the products of earlier tasks are not among them."""
         executor, record = self._executor, self._executor.last.get(action.id)
         key_inputs = encode(executor.key_inputs(action))
         for reason in executor.stale_reasons(action, digest_of(key_inputs)):
@@ -160,7 +160,7 @@ class _Inquiry:
         causes = []
         for tool in tools:
             if tool.name not in old:
-                continue  # another source or backend needs it, and is the cause
+                continue  # A new source or backend needs this tool, and is itself the cause.
             identity, (version, digests) = tool.identity(), old[tool.name]
             now = {path: self._executor.files.digest(path) for path in identity.files}
             if version != identity.version:
@@ -172,7 +172,7 @@ class _Inquiry:
 
 
 def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
-    """Between two steps, as JSON."""
+    """Compare two steps, or their fields at `path`, as they were decoded from JSON."""
     name = path[-1] if path else ""
     if old == new:
         return

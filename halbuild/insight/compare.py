@@ -1,7 +1,7 @@
 """The difference between two listings, without the noise of renumbering.
 
-One new instruction shifts the number of every value after it. So the second listing's values first
-take the names of their counterparts. That renaming is one to one, and so hides no real difference.
+One new instruction shifts the number of every value after it. So the second listing's values are
+first renamed to match the first's. The renaming is one to one, and so hides no real difference.
 """
 
 import difflib
@@ -42,7 +42,7 @@ def _renamed(old: list[str], new: list[str], numbered: re.Pattern[str]) -> list[
         name = match[0]
         return names.get(name) or (f"{name}'" if name in taken else name)
 
-    # Columns were aligned for the names as they were.
+    # Renaming upsets the alignment of columns, so an equal line takes the old line's spacing.
     spelling = {_squeezed(line): line for line in old}
     lines = (numbered.sub(rename, line) for line in new)
     return [spelling.get(_squeezed(line), line) for line in lines]

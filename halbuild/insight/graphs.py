@@ -22,7 +22,7 @@ _FILLS = {"fresh": "#eef1f5", "cached": "#d6e8fb", "stale": "#fde3b8"}
 
 @dataclass(frozen=True)
 class Box:
-    """A task, or several."""
+    """A node in the drawing. It stands for one task, or for several that were collapsed."""
 
     stage: str
     subject: str
@@ -55,8 +55,8 @@ def task_graph(survey: Survey) -> networkx.DiGraph[str]:
 
 class GraphView:
     def __init__(self, survey: Survey) -> None:
-        self._dag = task_graph(survey)
-        self._ids = {task: TaskId.parse(task) for task in self._dag}
+        self.dag = task_graph(survey)
+        self._ids = {task: TaskId.parse(task) for task in self.dag}
         ran, cached = set(survey.result.ran), set(survey.result.cached)
         self.nodes = {
             task: Box(id.stage, task.partition(":")[2], 1, int(task in ran), int(task in cached))
@@ -65,11 +65,11 @@ class GraphView:
 
     def through(self, patterns: Sequence[str]) -> None:
         """Keep these tasks, all that they need, and all that need them."""
-        chosen = [task for task in self._dag if selects(patterns, task)]
+        chosen = [task for task in self.dag if selects(patterns, task)]
         if not chosen:
-            hint = suggest(patterns[0], self._dag, otherwise="ids are STAGE:MODULE/NAME/TARGET")
+            hint = suggest(patterns[0], self.dag, otherwise="ids are STAGE:MODULE/NAME/TARGET")
             raise UsageError(f"no task matches --through '{patterns[0]}'", hint=hint)
-        directions = self._dag, self._dag.reverse(copy=False)
+        directions = self.dag, self.dag.reverse(copy=False)
         layers = (layer for dag in directions for layer in networkx.bfs_layers(dag, chosen))
         self._keep({task for layer in layers for task in layer})
 
@@ -78,18 +78,18 @@ class GraphView:
         for stage in stages:
             if stage not in present:
                 raise UsageError(f"no task is of a stage '{stage}'", hint=suggest(stage, present))
-        self._keep({task for task in self._dag if self._ids[task].stage in stages}, bridge=True)
+        self._keep({task for task in self.dag if self._ids[task].stage in stages}, bridge=True)
 
     def without_dumps(self) -> None:
-        self._keep({task for task in self._dag if self._ids[task].stage != "dump"})
+        self._keep({task for task in self.dag if self._ids[task].stage != "dump"})
 
     def stale(self) -> None:
         self._keep({id for id, node in self.nodes.items() if node.state != "fresh"})
 
     def collapse(self, sources: Mapping[str, str]) -> None:
-        """A node for each stage and target. The variants among `sources` go by source instead."""
+        """Make one node for each stage and target, and one for each file in `sources`."""
         groups = defaultdict(list)
-        for task in self._dag:
+        for task in self.dag:
             id = self._ids[task]
             if id.stage in VARIANT_STAGES and id.subject in sources:
                 groups["source", sources[id.subject]].append(task)
@@ -97,8 +97,8 @@ class GraphView:
                 subject = f"{id.module}/*/{id.target}" if id.target else id.module
                 groups[id.stage, subject].append(task)
         ids = {task: ":".join(group) for group, tasks in groups.items() for task in tasks}
-        self._dag = networkx.relabel_nodes(self._dag, ids)
-        self._dag.remove_edges_from(list(networkx.selfloop_edges(self._dag)))
+        self.dag = networkx.relabel_nodes(self.dag, ids)
+        self.dag.remove_edges_from(list(networkx.selfloop_edges(self.dag)))
         self.nodes = {
             ":".join(group): Box(
                 *group,
@@ -109,16 +109,13 @@ class GraphView:
             for group, tasks in groups.items()
         }
 
-    def edges(self) -> list[tuple[str, str]]:
-        return list(self._dag.edges)
-
     def _keep(self, tasks: Collection[str], *, bridge: bool = False) -> None:
-        """With `bridge`, edges pass over the tasks that go."""
-        for task in [task for task in self._dag if task not in tasks]:
+        """With `bridge`, a removed task's predecessors are joined to its successors."""
+        for task in [task for task in self.dag if task not in tasks]:
             if bridge:
-                ends = list(self._dag.predecessors(task)), list(self._dag.successors(task))
-                self._dag.add_edges_from(product(*ends))
-            self._dag.remove_node(task)
+                ends = list(self.dag.predecessors(task)), list(self.dag.successors(task))
+                self.dag.add_edges_from(product(*ends))
+            self.dag.remove_node(task)
             del self.nodes[task]
 
 
@@ -144,7 +141,7 @@ def _dot(view: GraphView) -> Iterator[str]:
     for id, node in view.nodes.items():
         label = quoted(*node.lines()).replace("&", "&amp;")
         yield f'  {quoted(id)} [label={label}, fillcolor="{_FILLS[node.state]}"];'
-    yield from (f"  {quoted(need)} -> {quoted(task)};" for need, task in view.edges())
+    yield from (f"  {quoted(need)} -> {quoted(task)};" for need, task in view.dag.edges)
     yield "}"
 
 
@@ -157,7 +154,7 @@ def _mermaid(view: GraphView) -> Iterator[str]:
     yield "flowchart LR"
     for id, node in view.nodes.items():
         yield f'  {names[id]}["{"<br>".join(map(plain, node.lines()))}"]:::{node.state}'
-    yield from (f"  {names[need]} --> {names[task]}" for need, task in view.edges())
+    yield from (f"  {names[need]} --> {names[task]}" for need, task in view.dag.edges)
     yield from (f"  classDef {state} fill:{fill},color:#000" for state, fill in _FILLS.items())
 
 
@@ -166,7 +163,7 @@ def _json(view: GraphView) -> Iterator[str]:
         {"id": id, "stage": node.stage, "state": node.state, "tasks": node.tasks}
         for id, node in view.nodes.items()
     ]
-    edges = [{"source": need, "target": task} for need, task in view.edges()]
+    edges = [{"source": need, "target": task} for need, task in view.dag.edges]
     yield json.dumps({"directed": True, "multigraph": False, "nodes": nodes, "edges": edges})
 
 

@@ -9,7 +9,7 @@ from halbuild.backends.base import find_backend
 from halbuild.engine.events import Listener
 from halbuild.errors import UsageError, suggest
 from halbuild.insight.survey import Survey, scratch_build
-from halbuild.model.library import Library, Variant
+from halbuild.model.library import Library, VariantSpec
 from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage, TaskId
 from halbuild.options import Request, RunOptions
 from halbuild.plan.names import task_id
@@ -23,12 +23,12 @@ class VariantStage:
     """A stage of a variant."""
 
     library: Library
-    variant: Variant
+    variant: VariantSpec
     stage: Stage
 
     @property
     def task(self) -> str:
-        """Past `translate`, the task is a bucket's, and has another id."""
+        """The id, for a stage up to `translate`. A later stage's task is named for a bucket."""
         return task_id(self.stage, self.library, self.variant.executable, self.variant.target)
 
 
@@ -36,7 +36,7 @@ class VariantStage:
 class Listings:
     title: str
     texts: dict[str, str]
-    """By the dump's extension, with the most telling one first."""
+    """The text of each dump, by its extension. The stage's main output comes first."""
 
 
 def locate(
@@ -75,7 +75,7 @@ def locate(
 def build_listings(
     places: Sequence[VariantStage], request: Request, options: RunOptions, listener: Listener
 ) -> list[Listings]:
-    """The places are of one executable. Its bucket is known only when all the others are built."""
+    """All places are of one executable. After `translate`, the whole module must be built."""
     last = max((place.stage for place in places), key=STAGES.index)
     request = request._replace(
         specs=(places[0].library.spec,), compile_to=last, dump_intermediates=True
@@ -98,7 +98,7 @@ def ranked(kinds: Collection[str], place: VariantStage) -> list[str]:
 
 
 def choose(listings: Sequence[Listings], wanted: str | None) -> str:
-    """The extension of a dump that they all have."""
+    """The extension of a dump that all of the listings have."""
     shared = [kind for kind in listings[0].texts if all(kind in e.texts for e in listings)]
     for kind in shared:
         if wanted is None or wanted.removeprefix(".") in (kind, kind.partition(".")[0]):
@@ -130,5 +130,5 @@ def _task(survey: Survey, place: VariantStage) -> str:
 
 
 def _pattern(name: str) -> str:
-    """One that selects this name. A leading `!` would rule it out."""
+    """A pattern that selects this name. A leading `!` would exclude the name instead."""
     return f"?{glob.escape(name[1:])}" if name.startswith("!") else glob.escape(name)

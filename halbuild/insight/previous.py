@@ -35,7 +35,7 @@ class Change:
 
 
 class LastBuild:
-    """The last one that had anything to do."""
+    """The latest build in a folder that had anything to do."""
 
     def __init__(self, options: RunOptions) -> None:
         folder = BuildFolder(options.output)
@@ -57,7 +57,7 @@ class LastBuild:
         return changes
 
     def listings(self, place: VariantStage) -> list[Listings]:
-        """Before it, and after."""
+        """A stage's listings before that build, and after it."""
         if not (before := self._before(place.task)):
             raise UsageError(f"{place.task} has not been built twice in this folder")
         return [
@@ -96,7 +96,7 @@ class LastBuild:
         return {kind: texts[kind] for kind in ranked(texts, place)}
 
     def _translated_again(self, place: VariantStage, run: Run) -> dict[str, str]:
-        """An object file cannot be listed, but the step that made it can, if it makes it again."""
+        """An object file has no listing, so translate again, and keep the dumps if it is equal."""
         key_inputs = KeyInputs.decode(run.key_inputs)
         if key_inputs.kind != Translate.__name__:
             return {}
@@ -112,7 +112,7 @@ class LastBuild:
 
 @dataclass
 class _Replay:
-    """A `Job` that keeps the dumps. The files that the step once read are gone."""
+    """A `Job` that keeps the dumps. It reads no files, since they may have changed."""
 
     target: str
     root: str = ""

@@ -1,18 +1,35 @@
-"""What the HTML report says of a library. The page's script reads these fields by name."""
+"""The report: one HTML file, which loads nothing from anywhere.
 
+The page's script reads the fields of these classes by name. Users' text is in the file only as JSON
+and as gzip, and the script puts it in the page only as text. The listings come last and stay
+compressed until one is opened, so their size does not delay the table.
+"""
+
+import base64
+import gzip
+import hashlib
+import html
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+import msgspec
 
 from halbuild.engine.keys import Run, Span
 from halbuild.insight.listings import VariantStage, ranked
 from halbuild.insight.survey import Survey
 from halbuild.insight.timing import Recorder
 from halbuild.model.action import Digest, digest_of
-from halbuild.model.library import Library, Variant
+from halbuild.model.library import Library, VariantSpec
 from halbuild.model.module import Interface, decode_interface
 from halbuild.model.stage import VARIANT_STAGES, TaskId
+
+_PAGE = Path(__file__).with_name("page")
+_SCRIPTS = ("dom.js", "listing.js", "variants.js", "buckets.js", "timeline.js", "main.js")
 
 
 @dataclass(frozen=True)
@@ -31,7 +48,7 @@ class VariantFacts:
     source: str
     defines: tuple[tuple[str, str], ...]
     bytes: int | None
-    """Of the translated code. None if it failed."""
+    """The size of the translated code, or None if the variant failed."""
     architecture: str
     requires: tuple[str, ...]
     workgroups: list[tuple[int, int, int]]
@@ -65,15 +82,15 @@ class Timeline:
 class Report:
     modules: list[str]
     targets: list[tuple[str, str]]
-    """Each one's name and backend."""
+    """Each target's name and backend."""
     variants: list[VariantFacts]
     buckets: list[BucketFacts]
     timelines: list[Timeline]
 
 
-class Gatherer:
-    """`built` has the code and the listings. Times come from the build folder's `runs` where
-    those did the same work, and otherwise from `built`."""
+class ReportBuilder:
+    """Code and listings come from the scratch build, `built`. Times come from the build folder's
+    `runs` where a task there did the same work, and otherwise from the scratch build."""
 
     def __init__(
         self, built: Survey, recorder: Recorder, runs: Mapping[str, Run], *, listings: bool
@@ -102,7 +119,7 @@ class Gatherer:
         modules = [library.module for library in libraries]
         return Report(modules, list(backends.items()), variants, buckets, self._timelines())
 
-    def _variant(self, library: Library, variant: Variant, bucket: str) -> VariantFacts:
+    def _variant(self, library: Library, variant: VariantSpec, bucket: str) -> VariantFacts:
         places = [VariantStage(library, variant, stage) for stage in VARIANT_STAGES]
         tasks = [place.task for place in places]
         interface, size = Interface(""), None
@@ -147,7 +164,7 @@ class Gatherer:
         return round(sum(span.seconds for span in spans), 5) if spans else None
 
     def _messages(self, tasks: Sequence[str]) -> list[str]:
-        return [str(said) for task in tasks for said in self._recorder.diagnostics.get(task, ())]
+        return [str(each) for task in tasks for each in self._recorder.diagnostics.get(task, ())]
 
     def _listings(self, place: VariantStage) -> list[tuple[str, Digest]]:
         dumps = self._built.dumps(place.task) if self._has_listings else {}
@@ -155,7 +172,7 @@ class Gatherer:
         return [(kind, dumps[kind][1]) for kind in ranked(dumps, place)]
 
     def _timelines(self) -> list[Timeline]:
-        """The folder's builds, latest first, each with the tasks that no later one did again."""
+        """The folder's builds, latest first. Each has the tasks that no later build ran again."""
         builds: dict[float, dict[str, Span]] = defaultdict(dict)
         for task, run in self._runs.items():
             if run.span:
@@ -174,3 +191,23 @@ def _timeline(began: float, spans: Mapping[str, Span], *, own: bool) -> Timeline
         row = rows.setdefault(span.worker, len(rows))
         bars.append((task, row, round(span.start - began, 5), round(span.seconds, 5)))
     return Timeline(began, own, bars)
+
+
+def write_page(path: Path, report: Report, listings: Mapping[Digest, str], threads: int) -> None:
+    script = "".join((_PAGE / name).read_text("utf-8") for name in _SCRIPTS)
+    page = Template((_PAGE / "page.html").read_text("utf-8")).substitute(
+        title=html.escape(", ".join(report.modules)),
+        style=(_PAGE / "page.css").read_text("utf-8"),
+        report=msgspec.json.encode(report).decode().replace("<", "\\u003c"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
+        file.write(page.encode())
+        file.writelines(pool.map(_element, listings.keys(), listings.values()))
+
+
+def _element(digest: Digest, path: str) -> bytes:
+    packed = base64.b64encode(gzip.compress(Path(path).read_bytes(), compresslevel=6, mtime=0))
+    return b'<script type="application/gzip" id="%s">%s</script>\n' % (digest.encode(), packed)

@@ -1,4 +1,4 @@
-"""Running a build for what it finds out, and not for what it leaves."""
+"""Dry runs and scratch builds, whose tasks and records can be examined afterwards."""
 
 import tempfile
 from collections.abc import Iterator
@@ -37,14 +37,14 @@ class Survey:
 
 @contextmanager
 def dry_run(request: Request, options: RunOptions, listener: Listener) -> Iterator[Survey]:
-    """What `build -n` finds. The folder stays locked meanwhile."""
+    """Do what `build -n` does. The folder stays locked until the block ends."""
     with _survey(request, options._replace(dry_run=True), listener) as survey:
         yield survey
 
 
 @contextmanager
 def scratch_build(request: Request, options: RunOptions, listener: Listener) -> Iterator[Survey]:
-    """It shares only the cache with other builds. Raises BuildFailed, unless it keeps going."""
+    """Build in a temporary folder, through the cache. Raises BuildFailed, unless it keeps going."""
     request = request._replace(dump_intermediates_to=None, dump_binaries_to=None)
     with (
         tempfile.TemporaryDirectory(prefix="halbuild-") as scratch,

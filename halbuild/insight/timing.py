@@ -14,17 +14,17 @@ from halbuild.model.stage import VARIANT_STAGES, TaskId
 
 _SLOWEST = 10
 _START = ""
-"""The node before all tasks, so that each task's time can be the weight of the edges into it."""
+"""This node precedes all tasks, so that a task's time can be the weight of the edges into it."""
 
 
 class Recorder(Listener):
-    """Takes notes, and passes everything on."""
+    """Records each event, and passes it on to another listener."""
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self.began = time.time()
         self.actions: dict[str, Action] = {}
-        self.endings: dict[str, tuple[TaskStatus, float]] = {}
+        self.statuses: dict[str, tuple[TaskStatus, float]] = {}
         self.diagnostics: dict[str, Sequence[Diagnostic]] = {}
         self.spans: dict[str, Span] = {}
 
@@ -41,7 +41,7 @@ class Recorder(Listener):
     def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
         self.actions[action.id] = action
         if ending != "fresh":
-            self.endings[action.id] = ending, time.time()
+            self.statuses[action.id] = ending, time.time()
         if diagnostics:
             self.diagnostics[action.id] = diagnostics
         self._listener.ended(action, ending, diagnostics)
@@ -62,7 +62,7 @@ def critical_path(recorder: Recorder) -> list[str]:
 
 
 def write_trace(recorder: Recorder, path: str) -> None:
-    """A row for each worker. Tasks that none ran to an answer are marks on halbuild's own row."""
+    """Each worker has a row. A task that no worker finished is a mark on halbuild's own row."""
 
     def microseconds(moment: float) -> int:
         return round((moment - recorder.began) * 1e6)
@@ -70,8 +70,8 @@ def write_trace(recorder: Recorder, path: str) -> None:
     rows = {"halbuild": 0}
     whole = {"name": "build", "cat": "build", "ph": "X", "ts": 0, "dur": microseconds(time.time())}
     events: list[dict[str, object]] = [whole | {"pid": 1, "tid": 0}]
-    for task, (ending, moment) in recorder.endings.items():
-        event = {"name": task, "cat": _stage(task), "pid": 1, "args": {"ending": ending}}
+    for task, (status, moment) in recorder.statuses.items():
+        event = {"name": task, "cat": _stage(task), "pid": 1, "args": {"ending": status}}
         if span := recorder.spans.get(task):
             row = rows.setdefault(f"worker {span.worker}", len(rows))
             start, end = microseconds(span.start), microseconds(span.end)
@@ -86,7 +86,7 @@ def write_trace(recorder: Recorder, path: str) -> None:
 
 
 def statistics(recorder: Recorder) -> Iterator[str]:
-    if not recorder.endings:
+    if not recorder.statuses:
         yield "no task ran, and none came from the cache"
         return
     wall, work = time.time() - recorder.began, sum(map(recorder.seconds, recorder.spans))
@@ -94,14 +94,10 @@ def statistics(recorder: Recorder) -> Iterator[str]:
     yield f"{_duration(wall)} in all; {_duration(work)} of work in {workers}"
     yield from _by_stage(recorder)
     if recorder.spans:
-        yield from _longest_chain(recorder)
+        path = critical_path(recorder)
+        yield f"\ncritical path: {_duration(sum(map(recorder.seconds, path)))}"
+        yield from (f"  {_duration(recorder.seconds(task)):>9}  {task}" for task in path)
         yield from _slowest_kernels(recorder)
-
-
-def _longest_chain(recorder: Recorder) -> Iterator[str]:
-    path = critical_path(recorder)
-    yield f"\ncritical path: {_duration(sum(map(recorder.seconds, path)))}"
-    yield from (f"  {_duration(recorder.seconds(task)):>9}  {task}" for task in path)
 
 
 def _slowest_kernels(recorder: Recorder) -> Iterator[str]:
@@ -120,8 +116,8 @@ def _slowest_kernels(recorder: Recorder) -> Iterator[str]:
 def _by_stage(recorder: Recorder) -> Iterator[str]:
     tallies: dict[str, Counter[TaskStatus]] = defaultdict(Counter)
     seconds: dict[str, float] = defaultdict(float)
-    for task, (ending, _) in recorder.endings.items():
-        tallies[_stage(task)][ending] += 1
+    for task, (status, _) in recorder.statuses.items():
+        tallies[_stage(task)][status] += 1
         seconds[_stage(task)] += recorder.seconds(task)
     total = sum(tallies.values(), Counter())
     hits, asked = total["cached"], total["cached"] + total["ran"] + total["failed"]

@@ -39,10 +39,10 @@ class Workspace(Job, Protocol):
         """Stored JSON as a value, which other tasks share and so must not be changed."""
 
     def chunks(self, digest: Digest) -> Iterator[bytes]:
-        """`load`, for what need not fit in memory. Read it to its end, where it is checked."""
+        """Like `load`, for a blob that need not fit in memory. It is checked at its end."""
 
     def reading(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        """`read`, for a file that need not fit in memory, and must exist."""
+        """Like `read`, for a file that need not fit in memory, and must exist."""
 
     def store(self, data: bytes) -> Digest: ...
 
@@ -53,8 +53,8 @@ class Workspace(Job, Protocol):
         """Write a file under the build folder piece by piece."""
 
     def revising(self, path: str) -> AbstractContextManager[tuple[IO[bytes] | None, IO[bytes]]]:
-        """`emitting`, for a large file that follows from the key alone, in a task that is not
-        cached. It first gives the file that the task made last time, if that is untouched.
+        """Like `emitting`, for a large file that depends on the key alone, in a task that is not
+        cached. It also gives the file that the task made last time, if that is untouched.
 
         The file is not hashed, and so is made again even if only its times have changed.
         """
@@ -84,7 +84,7 @@ class PlanJob(Protocol):
     def load_all(self, products: Iterable[Digest]) -> Mapping[Digest, bytes]: ...
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, unless a planner has done so for an equal key in this build."""
+        """Call `compute`, or reuse what it gave any planner for an equal key in this build."""
 
 
 class Planner(Protocol):
@@ -99,7 +99,7 @@ class Planner(Protocol):
 
 
 class Owner(Struct, frozen=True):
-    """Whose a task is. The engine removes what an owner made before and makes no longer."""
+    """The module that a task belongs to. Outputs that an owner no longer makes are removed."""
 
     module: str
     spec: str
@@ -124,7 +124,7 @@ class Action(Struct, frozen=True):
     """Where to point for a diagnostic's `about`."""
 
     def located(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-        """What a step said, with absolute paths, and a place in the spec where it named none."""
+        """Make a step's diagnostics absolute, and point those without a place into the spec."""
         located = []
         for diagnostic in diagnostics:
             if where := diagnostic.where:
@@ -153,9 +153,9 @@ class Record(Struct, frozen=True):
     """What was in each file, by its name from the spec's folder. See `views`."""
     products: tuple[Digest, ...]
     files: dict[str, Digest]
-    """By path under the build folder."""
+    """The outputs, by path under the build folder."""
     dumps: dict[str, Digest]
-    """By extension."""
+    """The intermediates, by extension."""
     warnings: tuple[Diagnostic, ...]
 
     def blobs(self) -> list[Digest]:

@@ -10,7 +10,7 @@ from halbuild.model.module import EntryPoint, Interface
 
 @dataclass(frozen=True)
 class Flavour:
-    """One variant as a device sees it when it chooses: whom it serves, and what it needs."""
+    """What a device knows of a variant when it chooses one: its targets, and what it requires."""
 
     targets: tuple[str, ...]
     architecture: str
@@ -64,7 +64,7 @@ class Destination:
     intermediates: str | None
     """None unless the user asked for intermediates."""
     formats: tuple[str, ...] = ()
-    """The target's."""
+    """The formats that the target lists."""
 
     def base_name(self, name: str) -> str:
         """`<module>_<name>_<target>`, for a part or for the bucket."""
@@ -87,6 +87,6 @@ class Serialized:
     target: str
     condition: Condition
     exports: Mapping[str, tuple[Interface, int]]
-    """Each one's interface after linking, and its index among the entry points."""
+    """Each export's interface after linking, and its index among the entry points."""
     files: Mapping[str, Digest]
-    """By path under the build folder."""
+    """The binaries, by path under the build folder."""

@@ -41,7 +41,7 @@ _ARITY = {"ceil_div": 2, "min": 2, "max": 2, "sqrt": 1}
 LITERALS = {"true": 1, "false": 0}
 
 _TOKEN = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|//|\S")
-_MAX_TOKENS = 200  # which bounds the recursion, and the size of the numbers
+_MAX_TOKENS = 200  # This bounds the recursion, and the size of the numbers.
 _MAX_DIGITS = 40
 
 
@@ -90,7 +90,7 @@ def parse(text: str) -> Expression:
 
 
 def _evaluator(tree: _Tree) -> _Evaluator:
-    """Closures, since a call may have to work out a value for each of its dispatches."""
+    """Closures are quicker than the tree, and a call may evaluate one for each dispatch."""
     if isinstance(tree, str):
         return operator.itemgetter(tree)
     if not isinstance(tree, tuple):
@@ -120,7 +120,7 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self._text = text
         self._tokens = ["", *reversed(_TOKEN.findall(text))]
-        """The next is last, and the empty one is the end."""
+        """The next token is last in the list, and the empty token marks the end."""
         if len(self._tokens) > _MAX_TOKENS:
             raise UsageError(f"an expression may have at most {_MAX_TOKENS} parts")
 

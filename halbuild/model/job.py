@@ -29,4 +29,4 @@ class Job(Protocol):
     def warn(self, warning: Diagnostic) -> None: ...
 
     def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
-        """`compute()`, unless any task with the same tools has done so for an equal key."""
+        """Call `compute`, or reuse what it gave any task with the same tools for an equal key."""

@@ -38,7 +38,7 @@ class Target:
     condition: Condition = Condition()
     where: Location | None = field(default=None, compare=False)
     formats: tuple[str, ...] = ()
-    """Of its backend's `binary_formats`. They are no option, since the code is the same in each."""
+    """Some of the backend's `binary_formats`. They do not change the code, so are no option."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Cell:
     pattern: str = ""
     """Its name before the placeholders were filled in."""
     axes: tuple[tuple[str, str], ...] = ()
-    """Each with its value."""
+    """Each axis, with its value."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Configuration:
 
 
 @dataclass(frozen=True)
-class Variant:
+class VariantSpec:
     executable: str
     target: Target
     source: Source
@@ -102,14 +102,14 @@ class Library:
     """The spec file's absolute path."""
     targets: tuple[Target, ...]
     """In order of preference."""
-    variants: tuple[Variant, ...]
+    variants: tuple[VariantSpec, ...]
     linking: Linking | None
     debug_level: DebugLevel
     dump_intermediates: bool
     files: tuple[str, ...]
     """The YAML files that were read."""
     reads: Mapping[str, str | None]
-    """All that was found out from the disk, those files included. See `views`."""
+    """Every file that the library depends on, including the YAML files. See `views`."""
     program: Program = field(default_factory=Program)
     embed: Embedding | None = None
 

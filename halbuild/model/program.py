@@ -9,7 +9,7 @@ from halbuild.model.expression import Number, parse
 from halbuild.model.layout import Dtype, dtype_bytes
 
 ALIGNMENT = 256
-"""Of constants and transients: the most that Vulkan lets a device ask of a binding's offset."""
+"""Constants and transients have the largest alignment that a Vulkan device may ask for."""
 
 MAX_POOL_BYTES = 1 << 27
 """The largest storage buffer that every Vulkan device can bind."""
@@ -18,7 +18,7 @@ MODULE_MEMBERS = (
     *("close", "device", "dispatch", "export", "exports"),
     *("functions", "kernel", "manifest", "variant"),
 )
-"""What a loaded module has already, and so no function can be called."""
+"""A loaded module has these members, so no function can have their names."""
 
 
 def aligned(nbytes: int, alignment: int = ALIGNMENT) -> int:
@@ -64,7 +64,7 @@ class Tensor:
 
 
 def byte_sizes(tensors: Iterable[Tensor], numbers: Mapping[str, Number]) -> dict[str, int]:
-    """By name. A long function has many tensors, but few types to work out."""
+    """Each tensor's size, by name. A long function has many tensors, but few distinct types."""
     by_type: dict[tuple[str, tuple[str, ...]], int] = {}
     sizes = {}
     for tensor in tensors:
@@ -122,14 +122,14 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Function:
+class FunctionSpec:
     name: str
     signature: Signature
     transients: tuple[Tensor, ...]
     dispatches: tuple[Dispatch, ...]
 
     def tensors(self) -> dict[str, Tensor]:
-        """By name. Any other resource is a constant."""
+        """The tensors, by name. Any other resource is a constant."""
         every = *self.signature.inputs, *self.signature.outputs, *self.transients
         return {tensor.name: tensor for tensor in every}
 
@@ -143,7 +143,7 @@ class Constant:
 
     name: str
     path: str
-    """From the spec's folder."""
+    """The path is relative to the spec's folder."""
     key: str | None = None
     dtype: Dtype | None = None
 
@@ -154,12 +154,12 @@ Origin = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Program:
-    functions: tuple[Function, ...] = ()
+    functions: tuple[FunctionSpec, ...] = ()
     constants: tuple[Constant, ...] = ()
     max_pool_bytes: int = MAX_POOL_BYTES
     strip_unused: bool = False
     origins: Mapping[Origin, Location] = field(default_factory=dict)
-    """Kept apart, so that no line number is part of a task's key."""
+    """Locations are kept apart from the functions, so that no key has a line number in it."""
 
     def exports(self) -> set[str]:
         return {dispatch.export for function in self.functions for dispatch in function.dispatches}

@@ -56,10 +56,10 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Generator:
-    """It runs in the spec's folder, and paths are relative to that."""
+    """A command that makes a source. It runs in the spec's folder, and its paths start there."""
 
     arguments: tuple[str, ...]
-    """The program first."""
+    """The first argument is the program."""
     inputs: tuple[str, ...]
     include_dirs: tuple[str, ...] = ()
     """Where it may look for the files that its depfile names."""
@@ -83,10 +83,10 @@ class Source:
 
 
 def stored_path(template: str, digest: str, suffix: str) -> str:
-    """What compilers call a generated source, which is only in the store.
+    """The path under which compilers know a generated source, which exists only in the store.
 
-    It lies beside its template, as includes expect. Whichever stage comes to point at it, the
-    engine can tell from the path what to show.
+    The path is beside the template, as includes expect. It has the source's digest in it, so the
+    engine can show the source when any stage's diagnostic points there.
     """
     folder, name = posixpath.split(template)
     return posixpath.join(folder, f"{name.partition('.')[0][:100]}@{digest}{suffix}")

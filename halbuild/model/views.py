@@ -36,7 +36,7 @@ def path_of(name: str) -> str:
 
 
 def observe(name: str) -> Digest | None:
-    """What is under a name now."""
+    """The digest that a file, or a view of it, has now."""
     path, _, view = name.partition("\0")
     if view == "kind":
         return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None

@@ -1,6 +1,6 @@
 """The steps that join executables. Their products are some JSON, then the blobs that it names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -38,7 +38,8 @@ class Link(Struct, frozen=True):
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         parts = self.linked(job)
-        job.dump("exports.json", lambda: readable(dict(_symbols(job, parts))))
+        exports = _bucket(job, self.module, self.bucket, parts).exports() if job.dumping else ()
+        job.dump("exports.json", lambda: readable({name: entry.name for name, entry in exports}))
         named = dict.fromkeys(digest for part in parts for digest in (part.interface, part.code))
         return job.store(msgspec.json.encode(parts)), *named
 
@@ -58,20 +59,20 @@ class Link(Struct, frozen=True):
         ]
 
 
-class Placed(Struct, frozen=True):
+class Placement(Struct, frozen=True):
     """Where an export ended up."""
 
     interface: Digest
     index: int
-    """Among that interface's entry points."""
+    """The export's index among that interface's entry points."""
     binary: str
 
 
 class Serialize(Struct, frozen=True):
     """Its input is a link, or the translation of an executable that stays `alone`.
 
-    Where its exports are and what is in its files are two products, since most edits change only
-    the second, and the manifest needs only the first.
+    The first product says where the exports are, and the second has the files' digests. They are
+    separate because most edits change only the second, and the manifest needs only the first.
     """
 
     backend: str
@@ -90,7 +91,7 @@ class Serialize(Struct, frozen=True):
         paths = find_backend(self.backend).serialize(job, bucket, to)
         job.dump("binaries.json", lambda: readable(paths))
         placed = {
-            export: Placed(part.interface, index, paths[export])
+            export: Placement(part.interface, index, paths[export])
             for part in parts
             for index, export in enumerate(part.member.exports)
         }
@@ -107,15 +108,15 @@ class Serialize(Struct, frozen=True):
 
 
 class CopyBinaries(Struct, frozen=True):
-    """For `--dump-binaries-to`. Its input is a serialization."""
+    """Copies a serialization's files, for `--dump-binaries-to`."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         job.emitted = dict(files_of(job, job.inputs[0]))
         return ()
 
 
-def placed_by(job: Workspace, serialized: Sequence[Digest]) -> dict[str, Placed]:
-    return job.decoded(serialized[0], dict[str, Placed])
+def placed_by(job: Workspace, serialized: Sequence[Digest]) -> dict[str, Placement]:
+    return job.decoded(serialized[0], dict[str, Placement])
 
 
 def files_of(job: Workspace, serialized: Sequence[Digest]) -> dict[str, Digest]:
@@ -128,7 +129,3 @@ def _bucket(job: Workspace, module: str, name: str, stored: Sequence[StoredPart]
         return Part(member.executable, each.code, interface, member.exports, member.objects)
 
     return Bucket(module, name, tuple(map(part, stored)))
-
-
-def _symbols(job: Workspace, parts: Sequence[StoredPart]) -> Iterator[tuple[str, str]]:
-    return ((export, entry.name) for export, entry in _bucket(job, "", "", parts).exports())

@@ -18,7 +18,7 @@ from halbuild.plan import names
 from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize
 from halbuild.plan.dumps import dump_action
 from halbuild.plan.executables import ExecutableVariants, Translated, by_backend, check_exports
-from halbuild.plan.package_step import Outline, Package
+from halbuild.plan.package_step import Outline, WritePackage
 from halbuild.plan.selection import Selection
 from halbuild.plan.variants import backend_tools, step_code
 
@@ -55,7 +55,7 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
 
 
 def _translated(job: PlanJob, library: Library) -> list[Translated]:
-    """Those that failed are left out. A dry run guesses at those that were never translated."""
+    """Variants that failed are left out. A dry run guesses at any that was never translated."""
 
     def load(digests: Iterable[Digest]) -> dict[Digest, Interface]:
         return {digest: decode_interface(data) for digest, data in job.load_all(digests).items()}
@@ -94,7 +94,7 @@ class _Unit(Struct, frozen=True):
     """What is serialized together: a bucket, or an executable that is in none."""
 
     label: str
-    """For file names, which have the module's name already."""
+    """The name without the module's, which file names have already."""
     name: str
     executables: Sequence[ExecutableVariants]
 
@@ -129,7 +129,7 @@ class _Buckets:
                 yield from self._actions_for_target(unit, members, last)
 
     def package(self, program: ProgramActions | None = None) -> Iterator[Action]:
-        """The package, after whatever its functions need."""
+        """The tasks of the library's functions, and then the task that writes the package."""
         library, needs = self._library, dict[str, int]()
         rank = {target.name: index for index, target in enumerate(library.targets)}
         found = defaultdict(list)
@@ -163,8 +163,8 @@ class _Buckets:
         yield Action(
             names.package_id(library.module),
             self._owner,
-            Package(library.module, path, tuple(rank), outlines, len(needs)),
-            step_code(Package),
+            WritePackage(library.module, path, tuple(rank), outlines, len(needs)),
+            step_code(WritePackage),
             (*needs, *program_needs),
             cached=False,
         )
@@ -176,13 +176,10 @@ class _Buckets:
             for label, members in find_backend(backend).buckets(candidates, linking).items():
                 if len(members) > 1:
                     name = f"{self._library.module}_{label}"
-                    self._check_unused(name)
+                    if variant := self._by_name.get(name):
+                        raise SpecError(f"'{name}' is the name of a bucket", variant.origins[""])
                     yield _Unit(label, name, [left.pop(member) for member in members])
         yield from (_Unit(name, name, [executable]) for name, executable in left.items())
-
-    def _check_unused(self, name: str) -> None:
-        if variant := self._by_name.get(name):
-            raise SpecError(f"'{name}' is the name of a bucket", variant.origins[""])
 
     def _actions_for_target(
         self, unit: _Unit, members: Sequence[Translated], last: Stage

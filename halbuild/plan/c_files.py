@@ -15,7 +15,7 @@ from halbuild.plan.bucket_steps import Serialize
 from halbuild.plan.c_steps import Combine, Embed
 from halbuild.plan.executables import Translated
 from halbuild.plan.names import C_FILES, FileNames
-from halbuild.plan.package_step import Package
+from halbuild.plan.package_step import WritePackage
 from halbuild.plan.variants import backend_tools, step_code
 
 
@@ -31,11 +31,11 @@ def c_files(library: Library) -> list[str]:
 def c_actions(
     library: Library, translated: Sequence[Translated], earlier: Sequence[Action], names: FileNames
 ) -> Iterator[Action]:
-    """`earlier` is the rest of the tasks after translation, and ends with its package."""
+    """`earlier` has the module's other tasks after translation. Its last task is the package."""
     for path in c_files(library):
         names.claim_c_file(library, path)
     action, package = earlier[-1], earlier[-1].step
-    assert isinstance(package, Package)
+    assert isinstance(package, WritePackage)
     base = replace(action, needs=action.needs[: package.serializations])
     if library.embed:
         cells = {name: each.variant.cell for each in translated[::-1] for name in each.exports}
@@ -63,7 +63,7 @@ def _is_packaged(target: Target) -> bool:
 
 
 def _combined(library: Library) -> dict[str, list[Target]]:
-    """By backend, the targets whose binaries it joins."""
+    """For each backend, the targets whose binaries it joins into one library."""
     used, found = {variant.target.name for variant in library.variants}, defaultdict(list)
     for target in library.targets:
         if target.name in used and find_backend(target.backend).combined_format in target.formats:

@@ -13,18 +13,18 @@ from halbuild.model.library import Cell, Condition, Embedding
 from halbuild.model.module import Interface
 from halbuild.plan.bucket_steps import files_of, placed_by
 from halbuild.plan.names import C_FILES
-from halbuild.plan.package_step import Package
+from halbuild.plan.package_step import WritePackage
 
 
 class Embed(Struct, frozen=True):
     """Its inputs are the package's serializations."""
 
-    package: Package
+    package: WritePackage
     embedding: Embedding
     cells: dict[str, Cell]
-    """By export."""
+    """Each export's place in its matrix."""
     targets: tuple[str, ...]
-    """Those whose binaries are wanted."""
+    """The targets whose binaries are embedded."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         catalogue = _catalogue(job, self.package)
@@ -42,10 +42,10 @@ class Embed(Struct, frozen=True):
 class Combine(Struct, frozen=True):
     """Its inputs are the package's serializations, then those that are to be combined."""
 
-    package: Package
+    package: WritePackage
     backend: str
     targets: tuple[tuple[str, Condition], ...]
-    """For each of the latter."""
+    """The target and the condition of each serialization that is to be combined."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         buckets = []
@@ -60,5 +60,5 @@ class Combine(Struct, frozen=True):
         return ()
 
 
-def _catalogue(job: Workspace, package: Package) -> Catalogue:
+def _catalogue(job: Workspace, package: WritePackage) -> Catalogue:
     return Catalogue.of(package.module, package.executables(job), package.targets)

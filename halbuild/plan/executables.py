@@ -8,17 +8,17 @@ from msgspec import Struct
 
 from halbuild.errors import SpecError
 from halbuild.model.bucket import Candidate, Flavour
-from halbuild.model.library import Variant
+from halbuild.model.library import VariantSpec
 from halbuild.model.module import Interface
 
 
 class Translated(Struct, frozen=True):
-    variant: Variant
+    variant: VariantSpec
     code: Hashable
-    """Equal for two variants of one executable if and only if their translations are equal."""
+    """Two variants of an executable have equal values if and only if their code is equal."""
     interface: Interface
     source_names: tuple[str, ...] = ()
-    """If it has several entry points, what the source calls them. Translating may rename them."""
+    """The source's names for the entry points, if there are several. `translate` renames them."""
 
     @property
     def exports(self) -> tuple[str, ...]:
@@ -33,7 +33,7 @@ class ExecutableVariants(Struct, frozen=True, dict=True):
 
     @cached_property
     def merged(self) -> list[tuple[Translated, Flavour]]:
-        """Variants that a device could not tell apart are one: the first, for all their targets."""
+        """Of variants that a device could not tell apart, the first serves all of their targets."""
         alike: dict[object, list[Translated]] = defaultdict(list)
         for each in self.variants:
             target = each.variant.target
@@ -70,7 +70,7 @@ def check_exports(translated: Iterable[Translated]) -> None:
     """On a device, an export has one executable, and all of its variants have that export."""
     first_variant: dict[tuple[str, str], Translated] = {}
     first_anywhere: dict[str, Translated] = {}
-    exporter: dict[tuple[str, str], Variant] = {}
+    exporter: dict[tuple[str, str], VariantSpec] = {}
     for each in translated:
         variant, device = each.variant, each.variant.target.device
         first = first_variant.setdefault((device, variant.executable), each)

@@ -9,13 +9,13 @@ import msgspec
 from msgspec import Struct
 
 from halbuild.model.action import Digest, Workspace, digest_of
+from halbuild.model.layout import Layout
 from halbuild.model.module import Interface
 from halbuild.package import manifest
 from halbuild.package.manifest import MANIFEST, ConstantPool, PooledConstant, Usage
 from halbuild.package.zip_writer import Contents, ZipWriter, by_digest
-from halbuild.plan.bucket_steps import Placed, files_of, placed_by
+from halbuild.plan.bucket_steps import Placement, files_of, placed_by
 from halbuild.plan.steps import readable
-from halbuild.program.sites import flagged
 
 _PAGE_BYTES = 4096
 _encode = msgspec.json.encode
@@ -27,7 +27,7 @@ class Outline(Struct, frozen=True):
     name: str
     variants: tuple[manifest.Variant, ...]
     exports: tuple[tuple[str, ...], ...]
-    """For each variant."""
+    """For each variant, the names of its exports."""
     inputs: tuple[int, ...]
     """For each variant, the input that serialized it."""
 
@@ -39,7 +39,7 @@ class Pooled(Struct, frozen=True):
     """Each pool's CRC, which a zip wants before the contents."""
 
 
-class Package(Struct, frozen=True):
+class WritePackage(Struct, frozen=True):
     """Its inputs are the serializations. If the library has functions, the layout analysis, the
     pools and each function follow."""
 
@@ -50,7 +50,7 @@ class Package(Struct, frozen=True):
     serializations: int
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        """What the last package has, which is usually nearly all, is copied from there."""
+        """Members that the last package has too, usually nearly all, are copied from there."""
         text = cache(lambda: self._manifest(job))
         key = "manifest", self, [products[0] for products in job.inputs]
         digest = job.memoize(key, lambda: digest_of(text()).encode()).decode()
@@ -72,7 +72,7 @@ class Package(Struct, frozen=True):
         return tuple(_executable(job, outline, {}) for outline in self.outlines)
 
     def _manifest(self, job: Workspace) -> bytes:
-        """It follows from the first product of each input. Each executable's part is remembered."""
+        """The manifest depends only on each input's first product. Each executable is memoized."""
         program = [products[0] for products in job.inputs[self.serializations :]]
         usage = job.decoded(program[0], dict[str, Usage]) if program else {}
         pooled = job.decoded(program[1], Pooled) if program else Pooled()
@@ -95,7 +95,7 @@ class Package(Struct, frozen=True):
         return _encode(whole)
 
     def _binaries(self, job: Workspace) -> dict[str, Digest]:
-        """Those that the manifest names. A merged variant's, or another format's, stay outside."""
+        """The binaries that the manifest names: not a merged variant's, nor another format's."""
         binaries: dict[str, Digest] = {}
         for outline in self.outlines:
             for names, n in zip(outline.exports, outline.inputs, strict=True):
@@ -126,7 +126,7 @@ def _executable(
 
 
 def _export(
-    job: Workspace, name: str, ordinal: int, placed: Placed, usage: Usage | None
+    job: Workspace, name: str, ordinal: int, placed: Placement, usage: Usage | None
 ) -> manifest.Export:
     entry = job.decoded(placed.interface, Interface).entry_points[placed.index]
     assert entry.layout
@@ -136,7 +136,19 @@ def _export(
         entry.name,
         placed.binary,
         entry.workgroup_size,
-        flagged(entry.layout, usage.indirect) if usage else entry.layout,
+        _flagged(entry.layout, usage.indirect) if usage else entry.layout,
         entry.shared_bytes,
         entry.spec_constants,
     )
+
+
+def _flagged(layout: Layout, indirect: Sequence[int]) -> Layout:
+    """The layout, with the flag `indirect` on each binding that has an indirect descriptor."""
+    slots = {layout.descriptors[position].slot for position in indirect}
+    bindings = (
+        replace(binding, flags=(*binding.flags, "indirect"))
+        if binding.slot in slots and "indirect" not in binding.flags
+        else binding
+        for binding in layout.bindings
+    )
+    return replace(layout, bindings=tuple(bindings))

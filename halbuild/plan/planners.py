@@ -63,9 +63,9 @@ class ChooseBuckets(Struct, frozen=True):
     request: Request
     spec: str
     selection: Digest
-    """It stands for the specs' contents, and for the CPU that `cpu: host` means."""
+    """A digest of the specs' contents, and of the CPU that `cpu: host` means."""
     executables: tuple[str, ...]
-    """Each variant's."""
+    """The executable of each variant."""
 
     def observe(self, inputs: Sequence[Sequence[Digest]]) -> Sequence[Sequence[Digest]]:
         """For each variant: its two interfaces, and the first variant of its executable that has

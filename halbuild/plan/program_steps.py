@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 
 import msgspec
@@ -10,15 +10,14 @@ from msgspec import Struct
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.model.action import Digest, Workspace
-from halbuild.model.program import Constant, Function, Signature, Tensor, byte_sizes
+from halbuild.model.program import Constant, FunctionSpec, Signature, Tensor, byte_sizes
 from halbuild.package import listing, manifest
 from halbuild.package.manifest import ConstantPool, Transient, Wave
 from halbuild.plan.package_step import Pooled
 from halbuild.program.arrays import Array, Contents, read_contents
-from halbuild.program.check import Checked
+from halbuild.program.check import Checked, analyse
 from halbuild.program.pools import find_array, lay_out
 from halbuild.program.schedule import lifetimes, pack, schedule
-from halbuild.program.sites import analyse
 
 
 class Schedule(Struct, frozen=True):
@@ -71,7 +70,7 @@ class Resolve(Struct, frozen=True):
 
 
 class Analyse(Struct, frozen=True):
-    functions: tuple[Function, ...]
+    functions: tuple[FunctionSpec, ...]
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         usage = analyse(self.functions)
@@ -79,7 +78,7 @@ class Analyse(Struct, frozen=True):
 
 
 class PoolConstants(Struct, frozen=True):
-    """Its further products are the pools. An error is `about` the index of the constant."""
+    """The pools follow the first product. An error is `about` the index of its constant."""
 
     prefix: str
     used: tuple[tuple[str, Constant], ...]
@@ -115,7 +114,7 @@ class PoolConstants(Struct, frozen=True):
         arrays = {}
         for index, (name, constant) in enumerate(self.used):
             path = constant.path
-            with _about(str(index)):
+            with CompileError.amending(about=str(index)):
                 if path not in contents:
                     contents[path] = read_contents(path, files.enter_context(job.reading(path)))
                 arrays[name] = find_array(name, constant, contents[path])
@@ -124,14 +123,6 @@ class PoolConstants(Struct, frozen=True):
                 message = f"the constant '{name}' is of type f64, which few kernels read"
                 job.warn(Diagnostic(message, None, hint, str(index), "warning"))
         return arrays
-
-
-@contextmanager
-def _about(key: str) -> Iterator[None]:
-    try:
-        yield
-    except CompileError as error:
-        raise CompileError.of(replace(each, about=key) for each in error.diagnostics) from None
 
 
 def _product(job: Workspace, value: object, lines: Iterator[str]) -> tuple[Digest]:

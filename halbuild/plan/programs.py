@@ -12,7 +12,7 @@ from halbuild.errors import SpecError
 from halbuild.model.action import Action, Owner, Step
 from halbuild.model.layout import Layout
 from halbuild.model.library import Library
-from halbuild.model.program import Function
+from halbuild.model.program import FunctionSpec
 from halbuild.model.stage import TaskId
 from halbuild.plan import names
 from halbuild.plan import program_steps as steps
@@ -28,12 +28,12 @@ class Programs:
     def __init__(
         self, library: Library, translated: Sequence[Translated], *, partial: bool, guess: bool
     ) -> None:
-        """A `partial` build leaves out the functions that it has not the exports for. In a dry run
-        the layouts are a `guess`, and so nothing is held against them."""
+        """A `partial` build leaves out each function whose exports it lacks. In a dry run the
+        layouts are a `guess`, so a dispatch that does not fit one is no error."""
         self._library, self._program = library, library.program
         self._layouts: dict[str, dict[str, Layout]] = defaultdict(dict)
         self._exports: dict[str, set[str]] = defaultdict(set)
-        """By device."""
+        """The exports that each device has."""
         for each in translated:
             target = each.variant.target
             self._exports[target.device].update(each.exports)
@@ -44,11 +44,11 @@ class Programs:
         functions = [f for f in self._program.functions if not partial or self._runs_somewhere(f)]
         self._checked = [self._check(function, guess) for function in functions]
 
-    def _runs_somewhere(self, function: Function) -> bool:
+    def _runs_somewhere(self, function: FunctionSpec) -> bool:
         needed = {dispatch.export for dispatch in function.dispatches}
         return any(needed <= exports for exports in self._exports.values())
 
-    def _check(self, function: Function, guess: bool) -> Checked:
+    def _check(self, function: FunctionSpec, guess: bool) -> Checked:
         if guess and not all(d.export in self._layouts for d in function.dispatches):
             return unchecked(function)
         try:
@@ -60,7 +60,7 @@ class Programs:
                 return unchecked(function)
             raise
 
-    def _scattered(self, function: Function) -> SpecError:
+    def _scattered(self, function: FunctionSpec) -> SpecError:
         needed = {dispatch.export for dispatch in function.dispatches}
         lacks = (f"{d} lacks {', '.join(sorted(needed - has))}" for d, has in self._exports.items())
         return SpecError(

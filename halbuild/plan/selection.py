@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 class Selection:
     request: Request
     libraries: list[Library]
-    """One for each spec, even if nothing in it is selected."""
+    """There is one for each spec, even if nothing in it is selected."""
     file_names: FileNames
     substitutes: Mapping[str, "Substitution"]
-    """By task."""
+    """The edited dumps, by the id of the task that each replaces."""
     reads: Reads
 
     @property
@@ -36,7 +36,7 @@ class Selection:
         return sorted(packages - {"halbuild"})
 
     def dump_folder(self, library: Library) -> str:
-        """Empty if the library's intermediates are not wanted."""
+        """The folder for the library's intermediates, or empty if they are not wanted."""
         request = self.request
         is_early = request.compile_to not in ("serialize", "package")
         wanted = library.dump_intermediates or request.dump_intermediates or is_early

@@ -21,7 +21,7 @@ class Portable(Struct, frozen=True):
     source: Source
     configuration: Configuration
 
-    def lend_layouts(self, job: Workspace, native: Module) -> Module:
+    def with_layouts(self, job: Workspace, native: Module) -> Module:
         from halbuild.backends.spirv_configuration import configure_spirv
 
         shader = find_frontend(self.source.language).read(job, self.source, Dialect(), 1)
@@ -39,7 +39,7 @@ class Materialize(Struct, frozen=True):
         frontend = find_frontend(self.source.language)
         module = frontend.read(job, self.source, self.dialect, self.debug_level)
         if self.portable:
-            module = self.portable.lend_layouts(job, module)
+            module = self.portable.with_layouts(job, module)
         return stored(job, module)
 
     def dump(self, job: Workspace, products: Sequence[Digest]) -> None:

@@ -1,7 +1,7 @@
 """`--substitute`: an edited dump in place of one stage's output.
 
-The step is another one, and so has another key: nothing is ever stored under the true step's.
-What follows is keyed by the edited products, and is as true for them as for any others.
+The substitute is a different step with a different key, so its result is never stored as the real
+step's. Later tasks have the edited products in their keys, and so are cached as usual.
 """
 
 import os
@@ -16,7 +16,7 @@ from halbuild.errors import UsageError, display_path, suggest
 from halbuild.frontends import find_frontend
 from halbuild.frontends.files import read_text
 from halbuild.model.action import Action, Digest, Workspace
-from halbuild.model.library import Library, Variant
+from halbuild.model.library import Library, VariantSpec
 from halbuild.model.module import Module
 from halbuild.model.source import Dialect, Source
 from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
@@ -61,7 +61,7 @@ class Substitute(Struct, frozen=True):
         return read_text(job, self.path).decode(errors="replace")
 
     def _configured(self, job: Workspace, step: Configure) -> Module:
-        """Configured again, to be reflected and checked. Its constants are set already."""
+        """Configure the edited code, to reflect and check it. Its constants are set already."""
         backend, given = find_backend(step.backend), input_of(job)
         made = backend.configure(job, given, step.configuration, step.options, step.debug_level)
         dialect = backend.dialect(step.options) if self.extension == "spvasm" else Dialect()
@@ -80,7 +80,7 @@ class Substitute(Struct, frozen=True):
 
 class Substitution(Struct, frozen=True):
     library: Library
-    variant: Variant
+    variant: VariantSpec
     stage: Stage
     path: str
     extension: str
@@ -98,7 +98,7 @@ class Substitution(Struct, frozen=True):
 def substitutions(
     libraries: Sequence[Library], request: Request, reads: Reads
 ) -> dict[str, Substitution]:
-    """By task. The request pairs `[STAGE:][MODULE/]EXECUTABLE/TARGET` with a file."""
+    """The keys are task ids. The request pairs `[STAGE:][MODULE/]EXECUTABLE/TARGET` with a file."""
     found: dict[str, Substitution] = {}
     for place, path in request.substitutes:
         each = _substitution(libraries, place, path, reads)
@@ -131,7 +131,7 @@ def _substitution(
     )
 
 
-def _variant(libraries: Sequence[Library], name: str) -> tuple[Library, Variant]:
+def _variant(libraries: Sequence[Library], name: str) -> tuple[Library, VariantSpec]:
     names = [
         (f"{variant.executable}/{variant.target.name}", library, variant)
         for library in libraries
@@ -147,7 +147,7 @@ def _variant(libraries: Sequence[Library], name: str) -> tuple[Library, Variant]
     return found[0]
 
 
-def _extensions(variant: Variant) -> dict[Stage, tuple[str, ...]]:
+def _extensions(variant: VariantSpec) -> dict[Stage, tuple[str, ...]]:
     """The dumps of each stage that can be read back."""
     language = variant.source.language
     if not (text := _TEXT_OF_FORMAT.get(find_frontend(language).format)):

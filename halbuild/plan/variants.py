@@ -8,7 +8,7 @@ from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
 from halbuild.frontends import find_frontend, languages_for
 from halbuild.model.action import Action, Owner, Step
-from halbuild.model.library import Declared, Library, Variant
+from halbuild.model.library import Declared, Library, VariantSpec
 from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.dumps import Dump, dump_action
@@ -38,7 +38,7 @@ def variant_actions(selection: Selection) -> Iterator[Action]:
                 yield dump_action(action, prefix, () if is_shown else chain[1 : index + 1])
 
 
-def _steps(library: Library, variant: Variant) -> list[tuple[Step, tuple[Tool, ...]]]:
+def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Tool, ...]]]:
     target, debug_level = variant.target, library.debug_level
     backend, frontend = find_backend(target.backend), find_frontend(variant.source.language)
     if frontend.format not in backend.formats:
@@ -72,7 +72,7 @@ def _steps(library: Library, variant: Variant) -> list[tuple[Step, tuple[Tool, .
 
 
 def step_code(step: type, *modules: str) -> tuple[Tool, ...]:
-    """The code that a step runs, or that its dump does. `modules` are those found by name."""
+    """The code that a step or its dump runs. `modules` are those that it imports by name."""
     return code_of(step.__module__, Dump.__module__, *modules)
 
 

@@ -1,5 +1,5 @@
 """The host half of the pipeline: from a spec's functions and constants to a manifest's.
 
-`check` compares each dispatch with its export's layout. `schedule` places barriers and transients,
-`sites` says how each export is used, and `pools` lays out the constants that `arrays` reads.
+`check` compares each dispatch with its export's layout, and says how each export is used.
+`schedule` places barriers and transients, and `pools` lays out the constants that `arrays` reads.
 """

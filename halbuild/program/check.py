@@ -1,6 +1,7 @@
-"""Checking a function's dispatches against the layouts of their exports."""
+"""Checking a function's dispatches against their exports' layouts, and how each export is used."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from halbuild.errors import Location, SpecError, counted, suggest
@@ -8,13 +9,14 @@ from halbuild.model.expression import parse
 from halbuild.model.layout import Binding, Layout, PushConstant
 from halbuild.model.program import (
     Dispatch,
-    Function,
+    FunctionSpec,
     Origin,
     Program,
     PushValue,
     Tensor,
     is_floating,
 )
+from halbuild.package.manifest import Site, Usage
 from halbuild.runtime.push import fits, type_of
 
 Layouts = Mapping[str, Mapping[str, Layout]]
@@ -23,23 +25,23 @@ Layouts = Mapping[str, Mapping[str, Layout]]
 
 @dataclass(frozen=True)
 class Checked:
-    function: Function
+    function: FunctionSpec
     writes: tuple[tuple[bool, ...], ...]
     """For each descriptor of each dispatch, whether any variant may write it."""
 
 
-def unchecked(function: Function) -> Checked:
+def unchecked(function: FunctionSpec) -> Checked:
     """Assume that every binding is written. A dry run uses this, having compiled nothing."""
     return Checked(function, tuple((True,) * len(d.bindings) for d in function.dispatches))
 
 
-def check(program: Program, function: Function, layouts: Layouts) -> Checked:
+def check(program: Program, function: FunctionSpec, layouts: Layouts) -> Checked:
     """Raises SpecError at the first dispatch that does not fit its export."""
     return _Checker(program, function).check(layouts)
 
 
 class _Checker:
-    def __init__(self, program: Program, function: Function) -> None:
+    def __init__(self, program: Program, function: FunctionSpec) -> None:
         self._origins, self._function = program.origins, function
         self._tensors = function.tensors()
         self._inputs = {tensor.name for tensor in function.signature.inputs}
@@ -151,3 +153,18 @@ class _Checker:
             if not element.names and not fits(constant.dtype, element.evaluate({})):
                 return "that is out of its range"
         return ""
+
+
+def analyse(functions: Iterable[FunctionSpec]) -> dict[str, Usage]:
+    """Export -> its usage. A descriptor is indirect if any site binds it to a caller's tensor."""
+    sites: dict[str, list[Site]] = defaultdict(list)
+    indirect: dict[str, set[int]] = defaultdict(set)
+    for function in functions:
+        passed = {t.name for t in (*function.signature.inputs, *function.signature.outputs)}
+        for index, dispatch in enumerate(function.dispatches):
+            sites[dispatch.export].append(Site(function.name, index, dispatch.bindings))
+            bound = enumerate(dispatch.bindings)
+            indirect[dispatch.export] |= {position for position, name in bound if name in passed}
+    return {
+        name: Usage(tuple(sites[name]), tuple(sorted(indirect[name]))) for name in sorted(sites)
+    }

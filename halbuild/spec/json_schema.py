@@ -89,7 +89,7 @@ class _Builder:
         lists = (each for each in alternatives if typing.get_origin(each) is tuple)
         schemas += [self._of(typing.get_args(each)[0]) for each in lists]
         distinct = [each for index, each in enumerate(schemas) if each not in schemas[:index]]
-        if len(distinct) == 1 and "$ref" not in distinct[0]:  # which would hide a description
+        if len(distinct) == 1 and "$ref" not in distinct[0]:  # A $ref hides a description.
             return dict(distinct[0])
         return {"anyOf": distinct}
 
@@ -105,7 +105,7 @@ class _Builder:
             return {"type": ["object", "null"], "additionalProperties": self._of(arguments[1])}
         name = f"{hint.__module__}.{hint.__qualname__}".removeprefix("halbuild.")
         if name not in self.definitions:
-            self.definitions[name] = {}  # a label may contain labels
+            self.definitions[name] = {}  # This ends the recursion, as a label may contain labels.
             self.definitions[name] = self.of_dataclass(hint)
         return {"$ref": f"#/definitions/{name}"}
 

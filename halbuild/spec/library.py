@@ -1,11 +1,11 @@
-"""Reading a spec whole."""
+"""Reading a whole spec, and expanding it into variants."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from halbuild.errors import SpecError, suggest
-from halbuild.model.library import Cell, Library, Linking, Variant
+from halbuild.model.library import Cell, Library, Linking, VariantSpec
 from halbuild.spec import limits
 from halbuild.spec.document import Document
 from halbuild.spec.layers import Layers, Stack, Stacker
@@ -77,7 +77,7 @@ class _Expansion:
         self._asks_about_context = False
         self._name_patterns: list[Text] = []
 
-    def variants(self) -> Iterator[Variant]:
+    def variants(self) -> Iterator[VariantSpec]:
         entries = {
             name: given if isinstance(given, Entry) else _short_form(name, given)
             for name, given in self._root.executables.items()
@@ -105,7 +105,7 @@ class _Expansion:
 
     def _target_by_target(
         self, name: Text, cell: Cell, combination: Combination
-    ) -> Iterator[Variant]:
+    ) -> Iterator[VariantSpec]:
         for each in self._assigned:
             target = each.target
             context = {"executable": name, "target": target.name, "backend": target.backend}
@@ -129,7 +129,9 @@ class _Expansion:
             ]
         return self._selections[patterns]
 
-    def _variant(self, name: Text, cell: Cell, assigned: Assigned, stacked: _Stacked) -> Variant:
+    def _variant(
+        self, name: Text, cell: Cell, assigned: Assigned, stacked: _Stacked
+    ) -> VariantSpec:
         layers, stack, values = stacked
         if not (settings := self._settings.get((stack, assigned))):
             self._check_target_patterns(per_target_patterns(stack))
@@ -139,7 +141,7 @@ class _Expansion:
         return settings.variant(name, self._stacker.defines(layers, assigned.layer), values, cell)
 
     def _check_target_patterns(self, patterns: Sequence[Text]) -> None:
-        if self._root.targets:  # otherwise they change with the command line
+        if self._root.targets:  # Otherwise the targets change with the command line.
             check_patterns(patterns, self._target_names, "target")
 
     def _check_count(self, entries: Mapping[Text, Entry]) -> None:

@@ -42,7 +42,7 @@ def _matches(pattern: str, name: str) -> bool:
 
 
 def check_patterns(patterns: Iterable[Text], names: Collection[str], kind: str) -> None:
-    """A pattern that can match nothing is a slip of the pen."""
+    """A pattern that matches nothing is probably misspelt."""
     for pattern in patterns:
         bare = pattern.removeprefix("!")
         if bare not in names and not any(fnmatchcase(name, bare) for name in names):
@@ -85,7 +85,7 @@ def _check_kind(found: str | None, kind: str, typed: Text) -> None:
 
 
 def _nearest_path(typed: Text) -> str:
-    """Mends the first part of the path that does not exist."""
+    """A hint that corrects the first part of the path that does not exist."""
     base, parts = os.path.dirname(typed.where.path), PurePosixPath(typed).parts
     for index, part in enumerate(parts):
         parent = os.path.join(base, *parts[:index])

@@ -2,21 +2,20 @@
 
 import keyword
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from halbuild.errors import Location, SpecError, UsageError, suggest
+from halbuild.errors import Location, SpecError, suggest
 from halbuild.model import expression
 from halbuild.model.expression import Expression
 from halbuild.model.layout import Dtype
-from halbuild.model.library import Variant
+from halbuild.model.library import VariantSpec
 from halbuild.model.program import (
     MODULE_MEMBERS,
     Constant,
     Dispatch,
-    Function,
+    FunctionSpec,
     Origin,
     Program,
     PushValue,
@@ -57,19 +56,19 @@ def read_program(root: Root, paths: Paths) -> Program:
     )
 
 
-def needed_variants(program: Program, variants: Sequence[Variant]) -> tuple[Variant, ...]:
+def needed_variants(program: Program, variants: Sequence[VariantSpec]) -> tuple[VariantSpec, ...]:
     """The variants that `strip_unused` keeps, including any whose exports are not yet known."""
     if not program.functions:
         return tuple(variants)
     known = [_known_exports(variant) for variant in variants]
     used = program.exports()
-    if all(known):  # then a misspelt export need not wait for the compilers
+    if all(known):  # Then a misspelt export is found before anything is compiled.
         program.check_exports({name for names in known for name in names})
     kept = (v for v, names in zip(variants, known, strict=True) if not names or used & set(names))
     return tuple(kept if program.strip_unused else variants)
 
 
-def _known_exports(variant: Variant) -> tuple[str, ...]:
+def _known_exports(variant: VariantSpec) -> tuple[str, ...]:
     single = variant.source.language in ("glsl", "hlsl") or variant.source.entry_point
     return variant.exports or ((variant.executable,) if single else ())
 
@@ -114,7 +113,7 @@ class _FunctionReader:
         self._numbers: dict[str, Dtype] = {}
         """The names that expressions may use: scalar inputs and dimensions."""
 
-    def read(self) -> Function:
+    def read(self) -> FunctionSpec:
         name, keys = self._name, self._keys
         _check_name(name, "a function")
         if name in MODULE_MEMBERS:
@@ -133,7 +132,7 @@ class _FunctionReader:
         transients = [self._written(*item, zeroed=False) for item in keys.transients.items()]
         dispatches = [self._dispatch(*item) for item in enumerate(keys.dispatches)]
         signature = Signature(tuple(inputs), tuple(outputs), keys.doc.strip())
-        return Function(str(name), signature, tuple(transients), tuple(dispatches))
+        return FunctionSpec(str(name), signature, tuple(transients), tuple(dispatches))
 
     def _record_origin(self, text: Text, *path: str | int) -> None:
         self._origins["functions", str(self._name), *path] = text.where
@@ -177,7 +176,7 @@ class _FunctionReader:
             raise SpecError(f"a shape has at most {_MAX_RANK} lengths", name.where)
         tensor = Tensor(str(name), keys.dtype, self._counts(keys.shape))
         if not tensor.dimensions:
-            with _at(name):
+            with SpecError.amending(where=name.where):
                 tensor.lengths({})
         return tensor
 
@@ -231,7 +230,7 @@ class _FunctionReader:
         return tuple(self._expression(text, whole=True, count=True).text for text in texts)
 
     def _expression(self, text: Text, *, whole: bool, count: bool = False) -> Expression:
-        with _at(text):
+        with SpecError.amending(where=text.where):
             parsed = expression.parse(str(text).strip())
             if not parsed.names:
                 (parsed.count if count else parsed.evaluate)({})
@@ -245,14 +244,6 @@ class _FunctionReader:
         if whole and not parsed.is_whole([n for n, t in self._numbers.items() if is_floating(t)]):
             raise SpecError(f"`{parsed.text}` must be a whole number", text.where)
         return parsed
-
-
-@contextmanager
-def _at(text: Text) -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise SpecError.of(replace(d, where=text.where) for d in error.diagnostics) from None
 
 
 def _flat(items: Sequence[Text | Sequence[Text]]) -> list[Text]:

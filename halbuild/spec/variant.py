@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from halbuild.errors import SpecError
 from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
-from halbuild.model.library import Cell, Configuration, Declared, Optimize, Variant
+from halbuild.model.library import Cell, Configuration, Declared, Optimize, VariantSpec
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.source import DEPFILE, LANGUAGE_BY_SUFFIX, OUTPUT, Generator, Source
 from halbuild.registry import FRONTENDS
@@ -83,7 +83,7 @@ class Settings:
 
     def variant(
         self, name: str, layers: Sequence[Defines], values: Mapping[str, str], cell: Cell
-    ) -> Variant:
+    ) -> VariantSpec:
         defines = merged_pairs(layers, values)
         configuration = self._configuration
         if self._specialize:
@@ -91,7 +91,7 @@ class Settings:
             configuration = Configuration(configuration.declared, specialize)
         source = _with_defines(self._source, defines)
         portable = self._portable and _with_defines(self._portable, defines)
-        return Variant(
+        return VariantSpec(
             str(name),
             self._target,
             self._generated(source, values) if self._generate else source,
@@ -187,7 +187,7 @@ class Settings:
                 raise SpecError(message, self._origins["exports"], hint=hint)
         elif exports and not declared[0].entry_point:
             declared = [replace(declared[0], entry_point=str(*exports), or_only=True)]
-        elif language == "object" and not declared[0].entry_point:  # it cannot be reflected
+        elif language == "object" and not declared[0].entry_point:  # It cannot be reflected.
             declared = [replace(declared[0], entry_point=str(name))]
             self.reusable = False
         return tuple(declared)

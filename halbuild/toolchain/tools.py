@@ -102,7 +102,17 @@ _COMPLETE = ".halbuild-complete"
 _COMPILERS = ("glslang", "SPIRV", "LLVM", "clang-cpp", "lld")
 
 
-class PythonTool(Struct, frozen=True):
+class _Preinstalled(Struct, frozen=True):
+    """A tool that halbuild does not install."""
+
+    def installed(self) -> bool:
+        return True
+
+    def install(self) -> None:
+        pass
+
+
+class PythonTool(_Preinstalled, frozen=True):
     """A Python package that generates code. pip has installed it."""
 
     name: str
@@ -128,14 +138,8 @@ class PythonTool(Struct, frozen=True):
             if not parent.endswith("__pycache__")
         )
 
-    def installed(self) -> bool:
-        return True
 
-    def install(self) -> None:
-        pass
-
-
-class ExternalProgram(Struct, frozen=True):
+class ExternalProgram(_Preinstalled, frozen=True):
     """A program that a spec names."""
 
     command: str
@@ -154,12 +158,6 @@ class ExternalProgram(Struct, frozen=True):
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 break
         return Identity(files=tuple(files))
-
-    def installed(self) -> bool:
-        return True
-
-    def install(self) -> None:
-        pass
 
 
 SHADERC = CondaTool(

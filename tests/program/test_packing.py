@@ -8,7 +8,7 @@ import pytest
 from halbuild.model.program import (
     ALIGNMENT,
     Dispatch,
-    Function,
+    FunctionSpec,
     Signature,
     Tensor,
     aligned,
@@ -25,7 +25,7 @@ def checked(transients, steps):
     """Each step is what it reads and what it writes. Its export is named after its index."""
     dispatches = (Dispatch(str(i), (*r, *w), {}, ("1",)) for i, (r, w) in enumerate(steps))
     writes = tuple((False,) * len(r) + (True,) * len(w) for r, w in steps)
-    return Checked(Function("f", Signature(), tuple(transients), tuple(dispatches)), writes)
+    return Checked(FunctionSpec("f", Signature(), tuple(transients), tuple(dispatches)), writes)
 
 
 def packed(function):

@@ -72,7 +72,9 @@ def rewrite(nginx, change):
         entry, sizes = action_result.decode(path.read_bytes())
         record = change(entry.record)
         sizes = {digest: sizes.get(digest, 1) for digest in record.blobs()}
-        path.write_bytes(action_result.encode(action_result.Entry(record, entry.read_sets), sizes))
+        path.write_bytes(
+            action_result.encode(action_result.RemoteEntry(record, entry.read_sets), sizes)
+        )
 
 
 def test_a_second_checkout_compiles_nothing_and_fetches_only_what_it_needs(project, nginx, shared):

@@ -23,7 +23,7 @@ for (const variant of report.variants) {
   executables.get(key).cells.set(variant.target, variant);
 }
 
-/** In brief. Every SPIR-V kernel requires Shader. */
+/** What a variant requires, without Shader, which every SPIR-V kernel requires. */
 const needs = (variant) =>
   variant.requires.filter((name) => name !== "Shader").join(" ") || variant.architecture.split("-")[0];
 
