@@ -5,7 +5,7 @@ from halbuild.backends.declared import exported
 from halbuild.backends.edited import Edited
 from halbuild.backends.shards import shards
 from halbuild.backends.spirv_configuration import configure_spirv
-from halbuild.errors import CompileError, Diagnostic, Location, SpecError
+from halbuild.errors import CompileError, Diagnostic, Location, SpecError, suggest
 from halbuild.frontends import Frontend
 from halbuild.frontends.spirv import reflected
 from halbuild.model.action import Workspace
@@ -24,5 +24,5 @@ __all__ = [
     "Configuration", "DebugLevel", "Destination", "Diagnostic", "Dialect", "Edited", "EntryPoint",
     "Frontend", "Interface", "Job", "Linking", "Listing", "Location", "Module", "Optimize", "Part",
     "PythonTool", "Source", "SpecError", "Stage", "Tool", "Workspace", "configure_spirv",
-    "exported", "llvm", "reflected", "shards", "spirv_tools",
+    "exported", "llvm", "reflected", "shards", "spirv_tools", "suggest",
 ]  # fmt: skip

@@ -1,6 +1,6 @@
 """The report: one HTML file, which loads nothing from anywhere.
 
-The page's script reads the fields of these classes by name. Users' text is in the file only as JSON
+The page's script reads the JSON that is built here. Users' text is in the file only as JSON
 and as gzip, and the script puts it in the page only as text. The listings come last and stay
 compressed until one is opened, so their size does not delay the table.
 """
@@ -13,9 +13,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import msgspec
 
@@ -32,60 +32,7 @@ _PAGE = Path(__file__).with_name("page")
 _SCRIPTS = ("dom.js", "listing.js", "variants.js", "buckets.js", "timeline.js", "main.js")
 
 
-@dataclass(frozen=True)
-class StageFacts:
-    name: str
-    seconds: float | None
-    """None if the result came from the cache, or there is none."""
-    listings: list[tuple[str, Digest]]
-
-
-@dataclass(frozen=True)
-class VariantFacts:
-    module: str
-    executable: str
-    target: str
-    source: str
-    defines: tuple[tuple[str, str], ...]
-    bytes: int | None
-    """The size of the translated code, or None if the variant failed."""
-    architecture: str
-    requires: tuple[str, ...]
-    workgroups: list[tuple[int, int, int]]
-    bucket: str
-    messages: list[str]
-    stages: list[StageFacts]
-
-
-@dataclass(frozen=True)
-class BucketFacts:
-    module: str
-    name: str
-    target: str
-    members: list[str]
-    files: int
-    bytes: int
-    seconds: float | None
-    messages: list[str]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    began: float
-    own: bool
-    """Whether the report had to make this build itself."""
-    bars: list[tuple[str, int, float, float]]
-    """A task, its worker's row, and its start and length in seconds."""
-
-
-@dataclass(frozen=True)
-class Report:
-    modules: list[str]
-    targets: list[tuple[str, str]]
-    """Each target's name and backend."""
-    variants: list[VariantFacts]
-    buckets: list[BucketFacts]
-    timelines: list[Timeline]
+Json = dict[str, Any]
 
 
 class ReportBuilder:
@@ -106,20 +53,24 @@ class ReportBuilder:
         self.paths: dict[Digest, str] = {}
         """The file of each listing that the report names."""
 
-    def report(self, libraries: Sequence[Library]) -> Report:
+    def report(self, libraries: Sequence[Library]) -> Json:
         buckets = list(self._buckets())
-        homes = {(b.module, name, b.target): b.name for b in buckets for name in b.members}
-        variants = [
-            self._variant(library, v, homes.get((library.module, v.executable, v.target.name), ""))
-            for library in libraries
-            for v in library.variants
-        ]
-        used = {variant.target for variant in variants}
+        homes = {(b["module"], m, b["target"]): b["name"] for b in buckets for m in b["members"]}
+        used = {variant.target.name for library in libraries for variant in library.variants}
         backends = {t.name: t.backend for each in libraries for t in each.targets if t.name in used}
-        modules = [library.module for library in libraries]
-        return Report(modules, list(backends.items()), variants, buckets, self._timelines())
+        return {
+            "modules": [library.module for library in libraries],
+            "targets": list(backends.items()),
+            "variants": [
+                self._variant(each, v, homes.get((each.module, v.executable, v.target.name), ""))
+                for each in libraries
+                for v in each.variants
+            ],
+            "buckets": buckets,
+            "timelines": self._timelines(),
+        }
 
-    def _variant(self, library: Library, variant: VariantSpec, bucket: str) -> VariantFacts:
+    def _variant(self, library: Library, variant: VariantSpec, bucket: str) -> Json:
         places = [VariantStage(library, variant, stage) for stage in VARIANT_STAGES]
         tasks = [place.task for place in places]
         interface, size = Interface(""), None
@@ -127,38 +78,49 @@ class ReportBuilder:
             described, code = map(self._executor.load_all(record.products).get, record.products)
             assert described and code is not None
             interface, size = decode_interface(described), len(code)
-        return VariantFacts(
-            library.module,
-            variant.executable,
-            variant.target.name,
-            variant.source.path,
-            variant.source.defines,
-            size,
-            interface.architecture,
-            interface.requires,
-            [entry.workgroup_size for entry in interface.entry_points],
-            bucket if bucket != variant.executable else "",
-            self._messages(tasks),
-            [StageFacts(p.stage, self._seconds([p.task]), self._listings(p)) for p in places],
-        )
+        return {
+            "module": library.module,
+            "executable": variant.executable,
+            "target": variant.target.name,
+            "source": variant.source.path,
+            "defines": variant.source.defines,
+            "bytes": size,  # The page takes null to mean that the variant failed.
+            "architecture": interface.architecture,
+            "requires": interface.requires,
+            "workgroups": [entry.workgroup_size for entry in interface.entry_points],
+            "bucket": bucket if bucket != variant.executable else "",
+            "messages": self._messages(tasks),
+            "stages": list(map(self._stage, places)),
+        }
 
-    def _buckets(self) -> Iterator[BucketFacts]:
+    def _stage(self, place: VariantStage) -> Json:
+        dumps = self._built.dumps(place.task) if self._has_listings else {}
+        self.paths |= {digest: path for path, digest in dumps.values()}
+        listings = [(kind, dumps[kind][1]) for kind in ranked(dumps, place)]
+        return {"name": place.stage, "seconds": self._seconds([place.task]), "listings": listings}
+
+    def _buckets(self) -> Iterator[Json]:
         graph = self._executor.graph
         for action in graph:
             stage, module, name, target, _ = TaskId.parse(action.id)
             if stage != "serialize":
                 continue
             tasks = [*(n for n in action.needs if TaskId.parse(n).stage == "link"), action.id]
-            members = [TaskId.parse(need).name for need in graph[tasks[0]].needs]
             record = self._executor.records.get(action.id)
             paths = record.files if record else ()
-            sizes = [os.path.getsize(self._built.folder / path) for path in paths]
-            seconds, messages = self._seconds(tasks), self._messages(tasks)
-            yield BucketFacts(
-                module, name, target, members, len(sizes), sum(sizes), seconds, messages
-            )
+            yield {
+                "module": module,
+                "name": name,
+                "target": target,
+                "members": [TaskId.parse(need).name for need in graph[tasks[0]].needs],
+                "files": len(paths),
+                "bytes": sum(os.path.getsize(self._built.folder / path) for path in paths),
+                "seconds": self._seconds(tasks),
+                "messages": self._messages(tasks),
+            }
 
     def _seconds(self, tasks: Sequence[str]) -> float | None:
+        """None if every result came from the cache, or there is none."""
         keys = (record.key for task in tasks if (record := self._executor.records.get(task)))
         spans = [self._spans[key] for key in keys if key in self._spans]
         return round(sum(span.seconds for span in spans), 5) if spans else None
@@ -166,12 +128,7 @@ class ReportBuilder:
     def _messages(self, tasks: Sequence[str]) -> list[str]:
         return [str(each) for task in tasks for each in self._recorder.diagnostics.get(task, ())]
 
-    def _listings(self, place: VariantStage) -> list[tuple[str, Digest]]:
-        dumps = self._built.dumps(place.task) if self._has_listings else {}
-        self.paths |= {digest: path for path, digest in dumps.values()}
-        return [(kind, dumps[kind][1]) for kind in ranked(dumps, place)]
-
-    def _timelines(self) -> list[Timeline]:
+    def _timelines(self) -> list[Json]:
         """The folder's builds, latest first. Each has the tasks that no later build ran again."""
         builds: dict[float, dict[str, Span]] = defaultdict(dict)
         for task, run in self._runs.items():
@@ -184,19 +141,21 @@ class ReportBuilder:
         return found
 
 
-def _timeline(began: float, spans: Mapping[str, Span], *, own: bool) -> Timeline:
+def _timeline(began: float, spans: Mapping[str, Span], *, own: bool) -> Json:
+    """Each bar is a task, its worker's row, and its start and length in seconds. A build is the
+    report's `own` if the report had to make it."""
     rows: dict[str, int] = {}
     bars = []
     for task, span in sorted(spans.items(), key=lambda item: item[1].start):
         row = rows.setdefault(span.worker, len(rows))
         bars.append((task, row, round(span.start - began, 5), round(span.seconds, 5)))
-    return Timeline(began, own, bars)
+    return {"began": began, "own": own, "bars": bars}
 
 
-def write_page(path: Path, report: Report, listings: Mapping[Digest, str], threads: int) -> None:
+def write_page(path: Path, report: Json, listings: Mapping[Digest, str], threads: int) -> None:
     script = "".join((_PAGE / name).read_text("utf-8") for name in _SCRIPTS)
     page = Template((_PAGE / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(", ".join(report.modules)),
+        title=html.escape(", ".join(report["modules"])),
         style=(_PAGE / "page.css").read_text("utf-8"),
         report=msgspec.json.encode(report).decode().replace("<", "\\u003c"),
         script=script,

@@ -6,9 +6,8 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Self
 
 import msgspec
 
@@ -27,7 +26,7 @@ class _Header:
     format_version: int
 
 
-class Package:
+class Package(AbstractContextManager["Package"]):
     """An open package. It stays readable when a build replaces the file."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -91,9 +90,6 @@ class Package:
 
     def close(self) -> None:
         self._archive.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

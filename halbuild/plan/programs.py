@@ -18,7 +18,7 @@ from halbuild.plan import names
 from halbuild.plan import program_steps as steps
 from halbuild.plan.executables import Translated
 from halbuild.plan.variants import step_code
-from halbuild.program.check import Checked, check, unchecked
+from halbuild.program.check import Checked, FunctionChecker, unchecked
 from halbuild.toolchain.tools import PythonTool
 
 _NUMPY = PythonTool("numpy", "version.py")
@@ -54,7 +54,7 @@ class Programs:
         try:
             if not self._runs_somewhere(function):
                 raise self._scattered(function)
-            return check(self._program, function, self._layouts)
+            return FunctionChecker(self._program, function).check(self._layouts)
         except SpecError:
             if guess:
                 return unchecked(function)

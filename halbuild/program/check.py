@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from halbuild.errors import Location, SpecError, counted, suggest
 from halbuild.model.expression import parse
@@ -35,12 +36,7 @@ def unchecked(function: FunctionSpec) -> Checked:
     return Checked(function, tuple((True,) * len(d.bindings) for d in function.dispatches))
 
 
-def check(program: Program, function: FunctionSpec, layouts: Layouts) -> Checked:
-    """Raises SpecError at the first dispatch that does not fit its export."""
-    return _Checker(program, function).check(layouts)
-
-
-class _Checker:
+class FunctionChecker:
     def __init__(self, program: Program, function: FunctionSpec) -> None:
         self._origins, self._function = program.origins, function
         self._tensors = function.tensors()
@@ -51,13 +47,14 @@ class _Checker:
         """The index of the dispatch that is being checked."""
 
     def check(self, layouts: Layouts) -> Checked:
-        function, writes, written = self._function, [], set()
+        """Raises SpecError at the first dispatch that does not fit its export."""
+        function, writes, written = self._function, [], set[str]()
         for tensor in function.signature.inputs:
             self._check_default(tensor)
         for index, dispatch in enumerate(function.dispatches):
             self._index = index
             writes.append(self._check_dispatch(dispatch, layouts[dispatch.export]))
-            written |= {name for name, w in zip(dispatch.bindings, writes[-1], strict=True) if w}
+            written.update(compress(dispatch.bindings, writes[-1]))
             self._unwritten -= written
         for output in function.signature.outputs:
             if output.name not in written:

@@ -7,7 +7,7 @@ be. The order comes from a first-fit packing, largest first, for typical dimensi
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import compress
 
 from halbuild.errors import UsageError
 from halbuild.model.program import Dispatch, Tensor, aligned
@@ -19,39 +19,31 @@ Lifetime = tuple[int, int]
 _TYPICAL_DIMENSION = 1024
 
 
-@dataclass
-class _OpenWave:
-    """A wave that dispatches may still join."""
-
-    dispatches: list[Dispatch]
-    used: set[str]
-    written: set[str]
-
-
 def schedule(checked: Checked) -> tuple[Wave, ...]:
     """A dispatch joins the wave before it, unless one of the two writes what the other uses.
 
     Dispatches keep their order. Moving each as early as it could go would save a few barriers, but
     could make every transient of a long function live at once.
     """
-    function, waves = checked.function, list[_OpenWave]()
+    function, waves = checked.function, list[list[Dispatch]]()
+    wave_uses, wave_writes = set[str](), set[str]()
     for dispatch, writes in zip(function.dispatches, checked.writes, strict=True):
-        used = set(dispatch.bindings)
-        written = {name for name, write in zip(dispatch.bindings, writes, strict=True) if write}
-        if not waves or used & waves[-1].written or written & waves[-1].used:
-            waves.append(_OpenWave([], set(), set()))
-        waves[-1].dispatches.append(dispatch)
-        waves[-1].used |= used
-        waves[-1].written |= written
+        used, written = set(dispatch.bindings), set(compress(dispatch.bindings, writes))
+        if not waves or used & wave_writes or written & wave_uses:
+            waves.append([])
+            wave_uses, wave_writes = set(), set()
+        waves[-1].append(dispatch)
+        wave_uses |= used
+        wave_writes |= written
 
     # A tensor is zeroed during the wave before its first use, so zeroing needs no extra barrier.
     waiting = {name for name, tensor in function.tensors().items() if tensor.zeroed}
     zeroed = []
     for wave in waves:
-        zeroed.append(tuple(sorted(waiting & wave.used)))
-        waiting -= wave.used
-    dispatches = [(), *(tuple(wave.dispatches) for wave in waves)]
-    pairs = zip(dispatches, [*zeroed, ()], strict=True)
+        due = waiting.intersection(name for dispatch in wave for name in dispatch.bindings)
+        zeroed.append(tuple(sorted(due)))
+        waiting -= due
+    pairs = zip([(), *map(tuple, waves)], [*zeroed, ()], strict=True)
     return tuple(Wave(dispatches, zero) for dispatches, zero in pairs if dispatches or zero)
 
 

@@ -32,14 +32,14 @@ def both(stage, *names):
     return [f"{stage}:m/{name}/{target}" for name in names for target in ("new", "old")]
 
 
-def test_it_builds_and_writes_nothing(library):
+def test_explain_neither_builds_nor_makes_a_build_folder(library):
     assert library.run("explain", "--no-cache").out.startswith(
         "not built in this folder yet\n  18 tasks: m/a/new"
     )
     assert not (library / "build").exists()
 
 
-def test_it_names_each_file_and_define(library):
+def test_explain_names_each_changed_file_define_and_output(library):
     library.build()
     library.edit("common.glsl", "1.0", "2.0")
     library.edit("halbuild.yaml", "GAIN: 3.0", "GAIN: 4.0, EXTRA: ''")
@@ -57,7 +57,7 @@ def test_it_names_each_file_and_define(library):
     }
 
 
-def test_an_option_is_named_even_behind_another_cause(library):
+def test_explain_names_a_changed_option_of_a_task_that_is_stale_anyway(library):
     library.build()
     library.edit("c.comp", "7.0", "8.0")
     library.edit("halbuild.yaml", "performance", "size")
@@ -70,7 +70,7 @@ def test_an_option_is_named_even_behind_another_cause(library):
     ]
 
 
-def test_a_change_is_named_as_the_spec_has_it(library):
+def test_explain_names_a_change_by_its_key_in_the_spec(library):
     for name in ("gain", "bias"):
         np.save(library / f"{name}.npy", np.ones(4, np.float32))
     library.spec("""
@@ -90,14 +90,14 @@ def test_a_change_is_named_as_the_spec_has_it(library):
     assert names == {"the constants", "max_pool_bytes", "generate"}
 
 
-def test_the_fields_that_it_knows_by_name_exist():
+def test_the_step_fields_that_explain_knows_by_name_exist():
     modules = bucket_steps, c_steps, package_step, program_steps, steps
     kinds = [each for module in modules for each in vars(module).values() if isinstance(each, type)]
     known = {name for kind in kinds for name in get_annotations(kind)}
     assert {*causes._PLANNED, *causes._SPEC_KEYS} <= known
 
 
-def test_a_target_that_stops_being_equal_to_another_changes_the_package(library):
+def test_explain_names_the_options_that_set_two_merged_targets_apart(library):
     library.edit("halbuild.yaml", "old: {", "old: {env: vulkan1.3, ")
     library.build()
     assert library.variant("a")["targets"] == ["new", "old"]
@@ -105,7 +105,7 @@ def test_a_target_that_stops_being_equal_to_another_changes_the_package(library)
     assert [name for _, name, _ in explained(library)] == ["env", "spirv"]
 
 
-def test_it_names_a_tool_by_its_version_or_its_file(library, monkeypatch):
+def test_explain_names_a_changed_tool_by_its_version_or_its_file(library, monkeypatch):
     library.write("plug.py", "one")
     plug = Identity(files=(str(library / "plug.py"),))
     monkeypatch.setattr(PythonTool, "identity", lambda _: plug)
@@ -119,7 +119,7 @@ def test_it_names_a_tool_by_its_version_or_its_file(library, monkeypatch):
     }
 
 
-def test_a_header_that_hides_another_and_an_executable_that_leaves(library):
+def test_explain_names_a_header_that_hides_another_and_a_bucket_that_lost_a_member(library):
     (library / "inc").mkdir()
     (library / "common.glsl").rename(library / "inc/common.glsl")
     library.edit("halbuild.yaml", "module: m", "module: m\ninclude_dirs: [inc]")
@@ -134,7 +134,7 @@ def test_a_header_that_hides_another_and_an_executable_that_leaves(library):
     }
 
 
-def test_an_edit_that_is_undone_is_in_the_cache(library):
+def test_explain_says_that_the_results_of_an_undone_edit_are_cached(library):
     library.build()
     library.edit("c.comp", "7.0", "8.0")
     library.build()
@@ -144,7 +144,7 @@ def test_an_edit_that_is_undone_is_in_the_cache(library):
     assert lines[-2:] == ["    then package:m", "up to 1 to run, 10 in the cache"]
 
 
-def test_a_build_that_stopped_early_and_a_lost_history(library):
+def test_explain_gives_a_cause_after_an_early_stop_and_after_losing_the_history(library):
     library.build()
     library.edit("c.comp", "7.0", "8.0")
     library.build("--compile-to", "serialize")

@@ -13,7 +13,7 @@ def graph(project, *flags):
     return networkx.node_link_graph(json.loads(outcome.out), edges="edges")
 
 
-def test_it_is_the_graph_that_is_built(library):
+def test_graph_has_the_tasks_of_a_build_and_its_flags_narrow_them(library):
     built = library.build()
     whole = graph(library)
     assert set(whole) == {*built.ran, *built.cached}
@@ -35,7 +35,7 @@ def test_it_is_the_graph_that_is_built(library):
         assert library.run("graph", *flags).status == 2
 
 
-def test_two_thousand_variants_collapse_to_a_few_nodes(project):
+def test_graph_collapses_two_thousand_variants_to_a_few_nodes(project):
     project.write("k.comp", kernel())
     project.spec(
         f"executables: {{'k{{n}}': {{source: k.comp, matrix: {{n: {list(range(2000))}}}}}}}"
@@ -48,7 +48,7 @@ def test_two_thousand_variants_collapse_to_a_few_nodes(project):
     ]
 
 
-def test_names_stay_text(project):
+def test_graph_escapes_names_for_dot_and_mermaid(project):
     project.write("k.comp", kernel())
     project.spec("""executables: {'a"] --> <b>&lt;': k.comp}""")
     flags = "--compile-to", "configure"

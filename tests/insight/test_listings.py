@@ -44,7 +44,7 @@ def test_show_prints_the_dumps_and_leaves_the_folder_alone(everywhere):
     assert before == {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
 
 
-def test_show_builds_only_what_it_needs(library):
+def test_show_builds_only_the_executable_that_it_shows(library):
     library.write("b.comp", "broken")
     library.edit("halbuild.yaml", "  c:", '  "!c[1]":')
     assert "%float 7" in printed(library, "show", "!c[1]", "--target", "old", "--no-cache")
@@ -53,7 +53,7 @@ def test_show_builds_only_what_it_needs(library):
     assert (failed.status, failed.out) == (1, "") and "b.comp: error" in failed.err
 
 
-def test_keeping_going_hides_only_the_errors_of_other_executables(library):
+def test_show_and_diff_with_keep_going_hide_only_the_errors_of_other_executables(library):
     library.write("b.comp", "broken")
     assert printed(library, "show", "a", "--target=old", "--stage=serialize", "-k")
     for words in "show b --stage translate", "show b --stage link", "diff b --target new":
@@ -81,7 +81,7 @@ def test_keeping_going_hides_only_the_errors_of_other_executables(library):
         ("diff a --target old --previous --stage link", "--previous takes the stages"),
     ],
 )
-def test_bad_usage_is_explained(library, words, said):
+def test_show_and_diff_explain_bad_usage(library, words, said):
     outcome = library.run(*words.split())
     assert outcome.status == 2 and said in outcome.err
 
@@ -99,7 +99,7 @@ def test_diff_compares_targets_and_stages(library):
     assert (same.out, same.err) == ("", "halbuild: no difference in the spvasm\n")
 
 
-def test_diff_shows_what_the_last_build_changed_though_it_dumped_nothing(everywhere):
+def test_diff_shows_what_the_last_build_changed_even_if_that_build_wrote_no_dumps(everywhere):
     everywhere.write("other.comp", kernel())
     everywhere.edit("halbuild.yaml", "twin: scale.comp", "twin: other.comp")
     everywhere.build()
@@ -130,7 +130,7 @@ def test_diff_shows_what_the_last_build_changed_though_it_dumped_nothing(everywh
     assert lost.status == 1 and "does not hold" in lost.err
 
 
-def test_renumbering_is_no_difference_but_swapped_operands_are():
+def test_diff_ignores_renumbered_values_but_not_swapped_operands():
     def diff(new, exact=False):
         old = "%1 = OpLoad %a\n%2 = OpLoad %b\n%3 = OpFSub %1 %2\nOpStore %c %3\n"
         return changed("\n".join(unified([old, new], "ab", "spvasm", context=1, exact=exact)))

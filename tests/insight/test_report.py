@@ -44,7 +44,7 @@ def report(browser, project):
     assert not faults
 
 
-def test_it_shows_the_table_the_stages_the_buckets_and_the_timeline(library, report):
+def test_the_report_shows_variants_stages_buckets_and_the_timeline(library, report):
     built, files = library.build("--no-cache"), library.files()
     page = report()
     assert library.files().items() > files.items() and library.build("--no-cache").did_nothing
@@ -87,7 +87,7 @@ def test_it_shows_the_table_the_stages_the_buckets_and_the_timeline(library, rep
     expect(page.locator("#pointed")).to_contain_text(longest)
 
 
-def test_names_sources_and_errors_stay_text(project, report):
+def test_the_report_shows_markup_in_names_sources_and_errors_as_text(project, report):
     project.write("k.comp", kernel(before="#pragma note </script><img src=x>"))
     project.write("bad.comp", kernel(before="#error </script><b>no"))
     project.write(
@@ -110,7 +110,7 @@ def test_names_sources_and_errors_stay_text(project, report):
     assert page.title() == f"{MARKUP} · halbuild report" and not page.locator("img").count()
 
 
-def test_two_thousand_variants_are_searched_and_only_those_in_sight_drawn(project, report):
+def test_the_report_searches_two_thousand_variants_and_draws_only_those_in_sight(project, report):
     project.write("k.comp", kernel())
     project.spec(
         f"executables: {{'k{{n}}': {{source: k.comp, matrix: {{n: {list(range(2000))}}}}}}}"

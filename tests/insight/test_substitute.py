@@ -49,7 +49,9 @@ def factor(project, device, name="scale"):
         ("cpu", "translate", "s"),
     ],
 )
-def test_the_edit_runs_for_one_build_only(everywhere, local, lavapipe, target, stage, kind):
+def test_a_substituted_dump_runs_until_the_next_plain_build(
+    everywhere, local, lavapipe, target, stage, kind
+):
     device, only = {"vk": lavapipe, "cpu": local}[target], ("--target", target)
     path = edited(everywhere, target, stage, kind)
     outcome = everywhere.build(*only, "--substitute", f"scale/{target}={path}")
@@ -62,7 +64,7 @@ def test_the_edit_runs_for_one_build_only(everywhere, local, lavapipe, target, s
 @pytest.mark.parametrize(
     ("stage", "kind"), [("configure", "spvasm"), ("translate", "ll"), ("translate", "ptx")]
 )
-def test_cuda_takes_its_dumps(everywhere, ptxas, stage, kind):
+def test_each_kind_of_cuda_dump_can_be_substituted(everywhere, ptxas, stage, kind):
     path = edited(everywhere, "gpu", stage, kind)
     everywhere.build("--target", "gpu", "--substitute", f"scale/gpu={path}")
     ptx = everywhere.binary("scale")
@@ -72,7 +74,7 @@ def test_cuda_takes_its_dumps(everywhere, ptxas, stage, kind):
     assert ptxas(ptx, "sm_75")
 
 
-def test_neither_the_folder_nor_the_cache_remembers_it(everywhere):
+def test_a_substitution_leaves_no_trace_in_the_build_folder_or_the_cache(everywhere):
     everywhere.build("--no-cache", "-o", "clean")
     flags = [
         f"--substitute=scale/{target}={edited(everywhere, target, 'translate', kind)}"
@@ -90,7 +92,7 @@ def test_neither_the_folder_nor_the_cache_remembers_it(everywhere):
 
 
 @pytest.mark.parametrize("flags", [[], ["--dump-intermediates"]])
-def test_a_dump_that_is_edited_in_place_survives_and_is_watched(library, lavapipe, flags):
+def test_a_dump_substituted_in_place_is_kept_and_each_edit_to_it_rebuilds(library, lavapipe, flags):
     library.build("--dump-intermediates")
     path, before = "build/intermediates/m_c_new.translate.spvasm", "%float 7"
     for value in (5, 6):
@@ -99,7 +101,7 @@ def test_a_dump_that_is_edited_in_place_survives_and_is_watched(library, lavapip
         assert factor(library, lavapipe, "c") == value and before in (library / path).read_text()
 
 
-def test_the_manifest_follows_an_edited_workgroup_size(library):
+def test_the_manifest_has_the_workgroup_size_of_a_substituted_dump(library):
     path = edited(library, "new", "translate", "spvasm", "64 1 1", "32 2 1", name="c")
     text = (library / path).read_bytes().replace(b"\n", b"\r\n")
     library.write("a=b.spvasm", b"\xef\xbb\xbf" + text)
@@ -107,7 +109,7 @@ def test_the_manifest_follows_an_edited_workgroup_size(library):
     assert library.export("c", "new")["workgroup_size"] == [32, 2, 1]
 
 
-def test_specialised_and_native_kernels_keep_their_configuration(project, local):
+def test_substituted_kernels_keep_their_constants_and_layouts(project, local):
     before = "layout(constant_id = 1) const float K = 1.0;"
     project.write("k.comp", kernel("y[i] = K * 3.0;", before=before, size="local_size_x_id = 0"))
     project.write(
@@ -159,7 +161,9 @@ def test_specialised_and_native_kernels_keep_their_configuration(project, local)
         ("gpu", "ptx", "sm_75", "sm_90", r": error: the PTX must begin with: .*\.target sm_75"),
     ],
 )
-def test_a_bad_edit_is_an_error_in_its_file(everywhere, target, kind, old, new, said):
+def test_an_error_in_a_substituted_dump_points_at_that_file(
+    everywhere, target, kind, old, new, said
+):
     path = edited(everywhere, target, "translate", kind, old, new)
     error = everywhere.error("--target", target, "--substitute", f"scale/{target}={path}")
     assert re.match(re.escape(path) + said, error), error
@@ -176,7 +180,7 @@ def test_a_bad_edit_is_an_error_in_its_file(everywhere, target, kind, old, new, 
         ("--substitute=a/old=k.spvasm --compile-to=configure", "stops before translate:m/a/old"),
     ],
 )
-def test_bad_usage_is_explained(library, flags, said):
+def test_substitute_explains_bad_usage(library, flags, said):
     library.write("k.spvasm", "")
     library.write("k.ptx", "")
     assert said in library.error(*flags.split(), status=2)

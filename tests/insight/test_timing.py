@@ -36,7 +36,7 @@ def test_the_trace_has_each_task_on_its_worker_and_changes_no_output(library, mo
     assert not events(library, "X")
 
 
-def test_a_failed_build_is_traced_too(library):
+def test_a_failed_build_writes_its_trace_and_statistics(library):
     library.write("c.comp", "broken")
     assert "critical path" in library.error("-k", "--trace", "out/trace.json", "--stats")
     assert events(library, "X")["materialize:m/c/old"]["args"] == {"ending": "failed"}

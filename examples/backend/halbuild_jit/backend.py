@@ -4,19 +4,27 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from halbuild.backends.base import Backend
-from halbuild.backends.declared import exported
-from halbuild.errors import CompileError, SpecError, suggest
-from halbuild.model.action import Workspace
-from halbuild.model.bucket import Bucket, Destination
-from halbuild.model.job import Job
-from halbuild.model.library import Configuration, DebugLevel, Optimize
-from halbuild.model.module import Interface, Module
-from halbuild.model.source import Dialect
-from halbuild.model.stage import Stage
-from halbuild.model.tool import Tool
-from halbuild.toolchain import llvm
-from halbuild.toolchain.tools import LLVMLITE
+from halbuild.plugin import (
+    LLVMLITE,
+    Backend,
+    Bucket,
+    CompileError,
+    Configuration,
+    DebugLevel,
+    Destination,
+    Dialect,
+    Interface,
+    Job,
+    Module,
+    Optimize,
+    SpecError,
+    Stage,
+    Tool,
+    Workspace,
+    exported,
+    llvm,
+    suggest,
+)
 
 _BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
 

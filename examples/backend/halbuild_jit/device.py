@@ -12,6 +12,8 @@ from typing import Any
 from llvmlite import binding
 
 from halbuild.package.manifest import Export, Variant
+from halbuild.plugin import llvm
+from halbuild.runtime import Device
 from halbuild.runtime.commands import (
     Argument,
     Kernel,
@@ -22,9 +24,8 @@ from halbuild.runtime.commands import (
     Zero,
     resolve,
 )
-from halbuild.runtime.device import Device, Limits, select
+from halbuild.runtime.device import Limits, select
 from halbuild.runtime.local.memory import HostMemory
-from halbuild.toolchain import llvm
 
 _KERNEL = ctypes.CFUNCTYPE(None, c_void_p, c_uint32, c_uint32, c_uint32)
 
