@@ -200,7 +200,7 @@ def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str |
     for index, wave in enumerate(plan.waves):
         for launch in wave:
             if isinstance(launch, Launch) and launch.kernel.export.name == only:
-                # The earlier waves run once, so that this dispatch reads realistic data.
+                # The earlier waves run once, so that this dispatch reads what it would in a call.
                 device.record(plan.waves[:index]).run(arguments, constants)
                 return _Work([[launch]], arguments, constants)
     raise UsageError(f"with these inputs, {name} gives '{only}' no workgroups")

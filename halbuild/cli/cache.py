@@ -11,7 +11,6 @@ import argparse
 from collections.abc import Sequence
 
 from halbuild.cache import upkeep
-from halbuild.cache.upkeep import readable_size, running_since, size_limit
 from halbuild.cli import options
 from halbuild.errors import counted
 from halbuild.options import run_options
@@ -27,16 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     given = run_options(vars(arguments))
     assert given.cache_folder
-    return _ACTIONS[arguments.action](given.cache_folder, size_limit(given.cache_size))
+    return _ACTIONS[arguments.action](given.cache_folder, upkeep.size_limit(given.cache_size))
 
 
 def _info(folder: str, limit: int) -> int:
     everything = upkeep.items(folder)
     print(f"folder   {folder}")
-    print(f"size     {readable_size(_size(everything))} of {readable_size(limit)}")
+    print(f"size     {upkeep.readable_size(_size(everything))} of {upkeep.readable_size(limit)}")
     for kind in ("entries", "blobs"):
         print(f"{kind:<8} {_amount([item for item in everything if item.kind == kind])}")
-    print(f"builds   {len(running_since(folder))} running")
+    print(f"builds   {len(upkeep.running_since(folder))} running")
     return 0
 
 
@@ -61,7 +60,7 @@ def _size(items: Sequence[upkeep.Item]) -> int:
 
 
 def _amount(items: Sequence[upkeep.Item]) -> str:
-    return f"{counted(len(items), 'file')} ({readable_size(_size(items))})"
+    return f"{counted(len(items), 'file')} ({upkeep.readable_size(_size(items))})"
 
 
 _ACTIONS = {"info": _info, "prune": _prune, "verify": _verify}

@@ -33,11 +33,10 @@ def run(arguments: argparse.Namespace) -> int:
     libraries, folder = select(request).libraries, BuildFolder(run_options.output)
     path = Path(arguments.file or folder / "report.html")
     recorder = Recorder(display := ProgressDisplay(quiet=False))
-    request = request._replace(compile_to="serialize", dump_intermediates=not arguments.no_listings)
+    listings = not arguments.no_listings
+    request = request._replace(compile_to="serialize", dump_intermediates=listings)
     with display, scratch_build(request, run_options._replace(keep_going=True), recorder) as built:
-        builder = ReportBuilder(
-            built, recorder, history(folder), listings=not arguments.no_listings
-        )
+        builder = ReportBuilder(built, recorder, history(folder), listings=listings)
         write_page(path, builder.report(libraries), builder.paths, run_options.workers)
     print(f"{display_path(str(path))}: {path.stat().st_size / 1e6:.1f} MB")
     return 0 if built.result.ok else 1
