@@ -86,6 +86,7 @@ class _PackageTasks:
         if packages := self._session.up_to_date(self._request):
             modules = [os.path.basename(path).removesuffix(PACKAGE_SUFFIX) for path in packages]
         else:
+            self._session.pool.open()  # A worker starts while the specs are looked at.
             with self._dry_run() as build:
                 build.plan()
                 modules = [owner.module for owner in build.graph.owners]
@@ -104,11 +105,7 @@ class _PackageTasks:
         )
 
     def _is_built(self, module: str) -> bool:
-        if self._session.up_to_date(self._request) is not None:
-            return True
-        with _as_doit_errors(), self._whole_builds, self._dry_run() as build:
-            result = self._session.run(build, module)
-        return not (result.ran or result.cached)
+        return self._session.up_to_date(self._request) is not None
 
     def _run_guarded(self, task: str) -> str | None:
         try:
@@ -151,13 +148,13 @@ class _EveryTask(_PackageTasks):
         self._lock = threading.Lock()
         self._build: Build | None = None
         self._closer = ExitStack()
-        self._users, self._last_use = 0, 0.0
+        self._users, self._last_use, self._unchanged = 0, 0.0, False
         atexit.register(self._close)
 
     def tasks(self) -> Iterator[Task]:
         with self._dry_run() as build:
             build.plan()
-            graph = build.graph
+            graph = self._foreseen = build.graph
         own = [node for node in graph.nodes.values() if graph.planners[node.id] == graph.root]
         names: dict[str, list[str]] = {owner.module: [] for owner in graph.owners}
         for node in (node for node in own if not node.plans):
@@ -184,19 +181,31 @@ class _EveryTask(_PackageTasks):
 
     def _planned(self, planner: str) -> Iterator[Task]:
         """The package's task exists already, and itself runs whatever else is left."""
-        module = TaskId.parse(planner).module
-        with _as_doit_errors(), self._opened() as build:
-            build.plan()
-            graph = build.graph
-            last = graph.descendants([package_id(module)])
-            own = [t for t in graph.nodes if graph.planners[t] == planner and t not in last]
-            tasks = [self._task(task, graph.nodes[task].needs) for task in own]
+        module, graph = TaskId.parse(planner).module, self._foreseen
+        if not self._has_nothing_to_do():
+            with _as_doit_errors(), self._opened() as build:
+                build.plan()
+                graph = build.graph
+        last = graph.descendants([package_id(module)])
+        own = [t for t in graph.nodes if graph.planners[t] == planner and t not in last]
+        tasks = [self._task(task, graph.nodes[task].needs) for task in own]
         for name in set(_asked_for(module)) - {task.name for task in tasks}:
             raise InvalidCommand(not_found=name)
         yield from tasks
         yield Task(_group_name(planner), None, task_dep=[task.name for task in tasks])
 
+    def _has_nothing_to_do(self) -> bool:
+        """The stamps are looked at again whenever doit has turned to other tasks."""
+        if self._build:
+            return False
+        if not self._unchanged or time.monotonic() - self._last_use > _IDLE_SECONDS:
+            self._unchanged = self._session.up_to_date(self._request) is not None
+        self._last_use = time.monotonic()
+        return self._unchanged
+
     def _is_fresh(self, task: str) -> bool:
+        if self._has_nothing_to_do():
+            return True
         if not (self._build or os.path.exists(self._session.folder.state)):
             return False  # `doit list --status` must not make a build folder.
         with _as_doit_errors(), self._opened() as build:
@@ -205,6 +214,8 @@ class _EveryTask(_PackageTasks):
     def _is_built(self, module: str) -> bool:
         if not self._is_fresh(package_id(module)):
             return False
+        if self._has_nothing_to_do():
+            return True
         with _as_doit_errors(), self._opened() as build:
             return all(map(build.is_fresh, _pending(build, module)))
 

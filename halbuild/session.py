@@ -45,6 +45,13 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
+    @property
+    def pool(self) -> WorkerPool:
+        if not self._pool:
+            self._pool = new_pool(self.options)
+            self._resources.callback(self._pool.close)
+        return self._pool
+
     def build(self, request: Request, listener: Listener, module: str | None = None) -> Result:
         """Build everything, or one module. Raises BuildFailed if a task fails."""
         result = self.try_build(request, listener, module)
@@ -125,7 +132,7 @@ class Session:
             from halbuild.engine.diagnostics import BuildFailed
 
             result = result._replace(packages=())
-            self._failure = BuildFailed(result, build.executor.diagnostics, self.stamps)
+            self._failure = BuildFailed(result, build.executor.diagnostics)
         return result
 
     def _unchanged(self, request: Request, index: StampFile | None) -> tuple[str, ...] | None:
@@ -146,10 +153,7 @@ class Session:
     def _opened(
         self, request: Request, listener: Listener, index: StampFile | None
     ) -> Iterator[Build]:
-        if not self._pool:
-            self._pool = new_pool(self.options)
-            self._resources.callback(self._pool.close)
-        self._pool.open(warm=not self.options.dry_run)
+        self.pool.open(warm=not self.options.dry_run)
 
         from halbuild.engine.build import Build
         from halbuild.errors import HalbuildError
@@ -158,7 +162,7 @@ class Session:
         root = root_action(_root_id(request), request, _surroundings())
         with ExitStack() as stack:
             remote = self._open_caches(listener, stack)
-            build = Build(root, self.folder, index, self.options, listener, self._pool, remote)
+            build = Build(root, self.folder, index, self.options, listener, self.pool, remote)
             stack.callback(build.state.close)
             try:
                 yield build
@@ -224,4 +228,6 @@ def _surroundings() -> str:
     """What a plan depends on that is neither an option nor a file: where tools and plug-ins are
     looked for, and the CPU that `cpu: host` means."""
     variables = map(os.environ.get, ("HALBUILD_TOOLCHAIN", "PATH"))
-    return ascii((sys.path[1:], *variables, machine.boot_id()))
+    # The folder of the script that is running differs between the command and doit.
+    path = [p for p in sys.path[1:] if p not in (os.getcwd(), os.path.dirname(sys.argv[0]))]
+    return ascii((path, *variables, machine.boot_id()))

@@ -63,6 +63,7 @@ class Build:
         self._shared: dict[Hashable, object] = {}
         self._planning = threading.Lock()
         self._loaded: set[str] = set()
+        self._has_run_one = False
         if index:
             for name in changed:
                 self.files.digest(name)
@@ -121,6 +122,10 @@ class Build:
     def run_one(self, task: str) -> None:
         """Likewise, bring one task up to date, after any that it still needs."""
         if not self.is_fresh(task) and task not in self.executor.statuses:
+            with self._planning:
+                if not self._has_run_one:
+                    self._has_run_one = True
+                    self.executor.pool.prepare(self.graph.actions(self.pending()), self.executor.note)
             for need in self.graph.nodes[task].needs:
                 self.run_one(need)
             if self._plans(task):

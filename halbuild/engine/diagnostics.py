@@ -1,7 +1,6 @@
 """The errors and warnings of a build, each shown once however many tasks share it."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from halbuild.engine.events import Result
 from halbuild.errors import Diagnostic, HalbuildError, display_path
@@ -55,11 +54,9 @@ class Diagnostics:
 class BuildFailed(HalbuildError):
     """At least one task failed."""
 
-    def __init__(self, result: Result, diagnostics: Diagnostics, stamps: dict[str, Any]) -> None:
+    def __init__(self, result: Result, diagnostics: Diagnostics) -> None:
         super().__init__(f"{len(result.failed):,} failed")
         self.result = result
-        self.stamps = stamps
-        """Until one of these files changes, it would fail again."""
         self.diagnostics = tuple(diagnostics.tasks)
         self._shown = diagnostics
 

@@ -82,7 +82,6 @@ class WorkerPool:
                 self._allocator = next(filter(None, (step.allocator() for step in steps)), "")
                 if self._allocator:
                     self._close_idle()
-                    self._idle += (self._new_process() for _ in range(self.size))
         return self.size
 
     def run(
