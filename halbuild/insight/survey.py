@@ -25,7 +25,7 @@ class Survey:
 
     @property
     def failure(self) -> BuildFailed | None:
-        return None if self.result.ok else BuildFailed(self.result, self.executor.diagnostics, {})
+        return None if self.result.ok else BuildFailed(self.result, self.executor.diagnostics)
 
     def dumps(self, task: str) -> dict[str, tuple[str, Digest]]:
         """The path and the digest of each of a task's intermediates, by extension."""

@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from project import kernel
+from project import COMMAND, kernel
 
 DODO = """
 import shutil
@@ -62,7 +62,7 @@ def test_a_users_task_gets_the_package_and_only_stale_tasks_run(project, doit, f
 def test_with_package_detail_each_package_is_one_task(project, doit, flags):
     project.edit("dodo.py", 'task_dep=["header"]', 'task_dep=["header"], detail="package"')
     assert doit(*flags).executed == ["header", "package:m", "package"]
-    assert project.build("--verify").did_nothing
+    assert project.shell(*COMMAND, "build", "--json", "--verify").did_nothing
     assert doit(*flags).executed == []
     project.edit("gain.in", "2.0", "3.0")
     assert doit(*flags).executed == ["header", "package:m", "package"]
