@@ -1,5 +1,6 @@
 """The `Workspace` that a worker gives to a step. It records what the step reads and makes."""
 
+import errno
 import hashlib
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ from halbuild.model.views import Reads, View, digest_in, name_of
 T = TypeVar("T")
 
 _RECENT_FILES = 64
+_NO_FILE = errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG
 
 
 class Places(Struct, frozen=True):
@@ -64,7 +66,9 @@ class StepJob:
             try:
                 with open(os.path.join(self.root, path), "rb", buffering=0) as file:
                     self._contents[path] = _interned(path, file.readall())
-            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            except OSError as error:
+                if error.errno not in _NO_FILE:
+                    raise
                 self._contents[path] = self.reads[path] = None
         if (data := self._contents[path]) is not None:
             self.reads[name_of(path, view)] = digest_in(view, data)

@@ -1,8 +1,10 @@
 """C, written for the CPU kernel ABI of `<halbuild/kernel.h>`."""
 
+import os
+import re
 from pathlib import Path, PurePosixPath
 
-from halbuild.errors import CompileError, Location
+from halbuild.errors import CompileError, Diagnostic, Location
 from halbuild.frontends.files import read_text
 from halbuild.frontends.llvm import module_of
 from halbuild.model.job import Job
@@ -10,6 +12,7 @@ from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
 from halbuild.model.source import Dialect, Source
 from halbuild.toolchain import clang
+from halbuild.toolchain.depfile import included_names
 from halbuild.toolchain.tools import CLANG
 
 _OWN_HEADERS = Path(__file__).parents[1] / "include"
@@ -24,6 +27,9 @@ _FREESTANDING = (
     "-fno-math-errno",
 )
 _DEBUG: dict[DebugLevel, list[str]] = {2: ["-g"], 3: ["-g", "-gembed-source"]}
+_HEADER_NAME = re.compile(r'(?=["<]([^"<>\n\0]+)[">])')
+_PROBE = re.compile(rf"__has_(?:include|include_next|embed)\s*\(\s*(?:{_HEADER_NAME.pattern})?")
+_STRINGIFIES = re.compile(r"(?m)^\s*#\s*define\s+\w+\(.*[^#\n]# *\w")
 
 
 def read_c(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
@@ -69,15 +75,27 @@ def _record_reads(
     job: Job, source: Source, files: list[str], system: list[PurePosixPath]
 ) -> list[str]:
     """Make inputs of the user's files, and of every place where a new one could hide a header."""
-    paths = list(map(PurePosixPath, files))
-    own = [path for path in paths if not any(map(path.is_relative_to, system))]
-    searched = {*map(PurePosixPath, source.include_dirs), *(path.parent for path in own)}
-    names = {
-        p.relative_to(f) for p in paths[1:] for f in [*searched, *system] if p.is_relative_to(f)
-    }
-    for path in sorted({*own, *(folder / name for folder in searched for name in names)}):
+    own = [file for file in files if not any(map(PurePosixPath(file).is_relative_to, system))]
+    searched = {*map(PurePosixPath, source.include_dirs), *(PurePosixPath(f).parent for f in own)}
+    names = included_names(files[1:], [*searched, *system]) | _sought_names(job, source, own)
+    for path in sorted({folder / name for folder in searched for name in names}):
         job.read(str(path))
-    return list(map(str, own))
+    return own
+
+
+def _sought_names(job: Job, source: Source, files: list[str]) -> set[PurePosixPath]:
+    """The names that `__has_include` may have sought. clang reports only those that it found."""
+    texts = [job.read(file) or b"" for file in files]
+    text = os.fsdecode(b"\n".join(texts)) + "".join(f"\n{value}" for _, value in source.defines)
+    text = re.sub(r"\\\r?\n", "", text)
+    names = _PROBE.findall(text)
+    if not all(names):  # A macro gives the name, which may then be any string.
+        names = _HEADER_NAME.findall(text)
+        if _STRINGIFIES.search(text):
+            message = "`__has_include` may seek a name that `#` makes, which cannot be an input"
+            hint = "give the macro the name in quotes, so that a new file is noticed"
+            job.warn(Diagnostic(message, hint=hint, about="source", severity="warning"))
+    return set(map(PurePosixPath, names))
 
 
 def _without_folders(text: str, system: list[PurePosixPath]) -> str:

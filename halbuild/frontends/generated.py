@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -25,7 +26,7 @@ from halbuild.model.source import (
     Source,
     stored_path,
 )
-from halbuild.toolchain.depfile import dependencies
+from halbuild.toolchain.depfile import dependencies, included_names
 from halbuild.toolchain.tools import ExternalProgram
 
 # Any other variable would be an input that no key knows of.
@@ -35,6 +36,8 @@ _FIXED = {"LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED":
 _TEXT = ("glsl", "hlsl", "spvasm", "c", "ll")
 _PLACE = re.compile(r'(?m)^(.+?)[:(](\d+)[:,)]|^ *File "(.+)", line (\d+)|^ *--> (.+?):(\d+)')
 _LOG_LINES = 40
+# The parts of an argument that may be paths, as in `FILE`, `--a=FILE,FILE`, `-aFILE` and `@FILE`.
+_PATH_IN_ARGUMENT = r"(?s)\A(.+)", r"(?s)\A(?:[^=]*=|-\w|@)(.+)", r"([^=,:\s]+)"
 
 
 def generate(job: Workspace, source: Source) -> tuple[Job, Source]:
@@ -91,9 +94,15 @@ class _Generation:
         self._record(self._generator.inputs)
         for path in self._generator.inputs:
             read_bytes(self._job, path)
+        mentioned = {path: self._stamp(path) for path in self._mentioned()}
         started, run = time.time_ns(), self._run()
-        # A depfile comes too late for a file that may have been edited since the start.
-        if any(not stamp or in_one_tick(stamp[0], started) for stamp in self._record(run.files)):
+        changed = {p: now for p, stamp in mentioned.items() if (now := self._stamp(p)) != stamp}
+        if changed:  # What changes in a second run too is the command's own, such as a log.
+            run = self._run()
+        own = {path for path, stamp in changed.items() if self._stamp(path) != stamp}
+        stamps = self._record([*(path for path in mentioned if path not in own), *run.files])
+        # These are read too late if they may have been edited since the start.
+        if any(stamp and in_one_tick(stamp[0], started) for stamp in stamps):
             run = self._run()
         for path in [*self._stamps, *run.files]:
             if path not in self._stamps or self._stamps[path] != self._stamp(path):
@@ -105,6 +114,16 @@ class _Generation:
             where = self._place(run.log)
             self._job.warn(Diagnostic(message, where, about="generate", severity="warning"))
         return run.output
+
+    def _mentioned(self) -> list[str]:
+        """What the arguments may name, whether or not there is such a file yet."""
+        arguments = (each for each in self._generator.arguments[1:] if "\0" not in each)
+        parts = (p for each in arguments for r in _PATH_IN_ARGUMENT for p in re.findall(r, each))
+        new = dict.fromkeys(part for part in parts if part not in self._stamps)
+        return [path for path in new if self._is_file(path) or not self._stamp(path)]
+
+    def _is_file(self, path: str) -> bool:
+        return os.path.isfile(os.path.join(self._job.root, path))
 
     def _record(self, paths: Iterable[str]) -> list[tuple[int, int] | None]:
         """The stamps of those that are new. Each is taken before the file is read."""
@@ -123,11 +142,13 @@ class _Generation:
 
     def _record_shadows(self, files: list[str]) -> None:
         """Make an input of every place where a new file could hide one that was included."""
-        beside = PurePosixPath(self._generator.inputs[0]).parent
-        folders = [beside, *map(PurePosixPath, self._generator.include_dirs)]
-        paths = (PurePosixPath(file) for file in files if file not in self._generator.inputs)
-        names = {p.relative_to(f) for p in paths for f in folders if p.is_relative_to(f)}
-        for place in sorted(folder / name for folder in folders for name in names):
+        pairs = pairwise(self._generator.arguments)
+        given = (b if a == "-I" else b[2:] for a, b in pairs if a == "-I" or b.startswith("-I"))
+        folders = {PurePosixPath(self._relative(each)) for each in given if "\0" not in each}
+        folders |= {PurePosixPath(file).parent for file in (self._generator.inputs[0], *files)}
+        folders |= set(map(PurePosixPath, self._generator.include_dirs))
+        names = included_names(set(files) - set(self._generator.inputs), folders)
+        for place in sorted({folder / name for folder in folders for name in names}):
             self._job.read(str(place))
 
     def _run(self) -> _Run:
@@ -137,7 +158,8 @@ class _Generation:
             to_file = any(OUTPUT in argument for argument in self._generator.arguments)
             said = (done.stdout * to_file + done.stderr).decode(errors="replace")
             log = "\n".join(said.replace(scratch + "/", "").strip().split("\n")[-_LOG_LINES:])
-            named = dependencies(os.fsdecode(depfile.read_bytes())) if depfile.is_file() else []
+            rules = os.fsdecode(depfile.read_bytes()) if depfile.is_file() else ""
+            named = dependencies(rules, self._is_file)
             files = [self._relative(path) for path in named if not path.startswith(scratch)]
             made = (output.read_bytes() if output.is_file() else b"") if to_file else done.stdout
             if status := done.returncode:
@@ -148,6 +170,8 @@ class _Generation:
                 any(DEPFILE in each for each in self._generator.arguments) and not depfile.exists()
             ):
                 fault = "wrote no {depfile}"
+            elif missing := [path for path in files if not self._is_file(path)]:
+                fault = f"wrote a depfile that names '{missing[0]}', which is no file"
             else:
                 return _Run(made, files, log)
         self._record(files)  # so that `watch` sees them mended
@@ -197,7 +221,7 @@ class _Generation:
         for path, line in reversed(places) if "Traceback" in log else places:
             path = self._relative(path) if "\0" not in path else ""
             is_own = not path.startswith("..") or path in self._stamps
-            if is_own and os.path.isfile(os.path.join(self._job.root, path)):
+            if is_own and self._is_file(path):
                 self._job.read(path)
                 return Location(path, int(line))
         return None

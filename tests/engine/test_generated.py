@@ -168,6 +168,7 @@ def test_an_edit_while_the_command_runs_is_not_lost(project, script, edited):
         ("true", "", "gen wrote nothing to standard output"),
         ("cat k.comp.in", "{output}", "gen wrote nothing to {output}"),
         ("cat k.comp.in", "{depfile}", "gen wrote no {depfile}"),
+        ('cat k.comp.in; echo "o: gen gone" > $1', "{depfile}", "depfile that names 'gone'"),
         ("echo '#version 450\n#line 4 \"k.comp.in\"\nnonsense'", "", "k.comp.in:4: error: syntax"),
     ],
 )
@@ -237,6 +238,47 @@ def test_a_bad_command_is_a_bad_spec(project, script, keys, message):
     script("gen", "")
     project.spec(f"executables: {{k: {{source: k.comp.in, {keys}}}}}")
     assert message in project.error(status=2)
+
+
+@pytest.mark.parametrize(
+    "argument", ["a b.cfg", "--table=a b.cfg", "-ta b.cfg", "@a b.cfg", "--tables=x,t.cfg,y"]
+)
+def test_a_file_that_an_argument_mentions_is_an_input_even_before_it_exists(
+    project, script, argument
+):
+    path = "t.cfg" if "t.cfg" in argument else "a b.cfg"
+    script("gen", f'sed "s/2.0/$(cat "{path}" 2>/dev/null || echo 3).0/" k.comp.in')
+    keys = f"source: ../k.comp.in, generate: [../gen, '{argument}', {'x' * 300}]"
+    project.write("sub/part.yaml", f"executables: {{k: {{{keys}}}}}")
+    project.spec("include: sub/part.yaml")
+    for factor in (3, 5, 7, 3):
+        (project / path).unlink(missing_ok=True)
+        if factor != 3:
+            project.write(path, str(factor))
+        project.build()
+        assert np.float32(factor).tobytes() in project.binary("k")
+
+
+def test_a_file_that_the_command_writes_and_a_device_are_not_inputs(project, script):
+    script("gen", 'cat k.comp.in; date +%N >> "${1#--log=}"')
+    project.spec("executables: {k: {source: k.comp.in, generate: [./gen, --log=log, /dev/zero]}}")
+    project.build()
+    project.write("log", "")
+    assert project.build().did_nothing
+
+
+def test_a_depfile_with_bare_spaces_and_every_place_that_can_hide_an_include(project, manual):
+    project.write("my src/k.comp", kernel("y[i] = N;", before='#include "lib/outer.glsl"'))
+    project.write("my src/lib/outer.glsl", '#include "n.glsl"')
+    flags = "-Ifirst, -I, second, -Ithe last, -MD, -MF, '{depfile}', -o, '{output}'"
+    command = f"[glslc, '{{source}}', {flags}]"
+    project.spec(
+        f"executables: {{k: {{source: my src/k.comp, language: spv, generate: {command}}}}}"
+    )
+    for n, folder in enumerate(["the last", "the last", "second", "first", "my src/lib"], 3):
+        project.write(f"{folder}/n.glsl", f"#define N {n}")
+        project.build()
+        assert np.float32(n).tobytes() in project.binary("k")
 
 
 def test_depfile_syntax():

@@ -14,6 +14,7 @@ from halbuild.engine.events import Listener
 from halbuild.errors import HalbuildError
 from halbuild.options import Request, run_options
 from halbuild.session import Session, new_pool
+from halbuild.toolchain.tools import SHADERC
 
 TARGETS = {
     "new": {"backend": "vulkan-spirv", "env": "vulkan1.3"},
@@ -35,6 +36,22 @@ define void @k(ptr %d, i32 %x, i32 %y, i32 %z) {{
   ret void
 }}
 """
+C = """
+#include <halbuild/kernel.h>
+#if __has_include("c.h")
+#include "c.h"
+#else
+#define C 0
+#endif
+HALBUILD_KERNEL(k) { *(volatile int *)HALBUILD_BINDING(0) = C + K; }
+"""
+SCRIPT = ["sh", "-c", 'sed "s/y.i. =/&$(cat ${1#*=} 2>&-)/" $0', "{source}", "--with=src/gain.cfg"]
+GLSLC = ["glslc", "-D{define}", "-I{include_dir}", "{source}", "-o", "{output}"]
+GENERATORS = [
+    {"generate": SCRIPT},
+    {"generate": [*GLSLC, "-MD", "-MF", "{depfile}"], "language": "spv"},
+]
+OPTIONAL = {"src/c.h": "#define C {}\n", "second/c.h": "#define C {}\n", "src/gain.cfg": "{} +"}
 
 
 @dataclass
@@ -53,6 +70,7 @@ class World:
         (self.project / "first").mkdir()
         self._header("second/a.glsl")
         self._header("second/b.glsl")
+        self.project.write("src/k.c", C)
         self.edit_native()
         for index in range(3):
             self._source(f"src/{index}.comp")
@@ -74,7 +92,7 @@ class World:
 
     def _inputs(self):
         paths = self.project.root.glob("*/*")
-        return sorted(path for path in paths if path.suffix in (".comp", ".glsl", ".ll"))
+        return sorted(path for path in paths if path.parent.name in ("src", "first", "second"))
 
     def _some_executable(self):
         return self.rng.choice(sorted(self.spec["executables"]))
@@ -100,8 +118,15 @@ class World:
     def remove_header(self):
         (self.project / self.rng.choice(HEADERS)).unlink(missing_ok=True)
 
+    def edit_optional_file(self):
+        """A source or a generator does without it if it is missing."""
+        path = self.rng.choice(sorted(OPTIONAL))
+        self.project.write(path, OPTIONAL[path].format(self.rng.randint(1, 3)))
+        if self.rng.random() < 0.4:
+            (self.project / path).unlink()
+
     def add_comment(self):
-        with self.rng.choice(self._inputs()).open("a") as file:
+        with self.rng.choice([p for p in self._inputs() if p.suffix != ".cfg"]).open("a") as file:
             file.write(f"{';' if file.name.endswith('.ll') else '//'} {self.rng.random()}\n")
 
     def edit_and_restore_time(self):
@@ -110,10 +135,15 @@ class World:
         os.utime("second/a.glsl", ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def add_executable(self):
-        if self.rng.random() < 0.25:
-            keys = {"source": "src/k.ll", "layout": {}, "targets": ["cpu"]}
+        if self.rng.random() < 0.35:
+            source, layout = (
+                self.rng.choice(["src/k.ll", "src/k.c"]),
+                {"bindings": [{"ordinal": 0}]},
+            )
+            keys = {"source": source, "layout": layout, "targets": ["cpu"]}
         else:
             keys = {"source": f"src/{self.rng.randrange(3)}.comp", "targets": ["vulkan-spirv"]}
+            keys |= self.rng.choice([{}, {}, *GENERATORS])
         self.spec["executables"][f"k{self.rng.randrange(6)}"] = keys | {"defines": {"K": 1}}
         self._save()
 
@@ -175,12 +205,14 @@ class World:
 
 EDITS = [name for name in vars(World) if callable(getattr(World, name)) and name[0] != "_"]
 # Most edits leave the spec alone, as in life, and so take the short way through the build.
-EDITS += ["edit_source", "edit_header", "edit_native", "add_comment"] * 3
+EDITS += ["edit_source", "edit_header", "edit_native", "edit_optional_file", "add_comment"] * 3
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.new_workers
-def test_incremental_equals_clean(project, pytestconfig, seed):
+def test_incremental_equals_clean(project, pytestconfig, monkeypatch, seed):
+    SHADERC.install()
+    monkeypatch.setenv("PATH", str(SHADERC.prefix / "bin"), prepend=os.pathsep)
     rng = random.Random(seed)
     world, specs = World(project, rng), (str(project / "halbuild.yaml"),)
     cached, uncached = run_options({"jobs": 2}), run_options({"jobs": 2, "cache": False})
