@@ -125,7 +125,9 @@ class Build:
             with self._planning:
                 if not self._has_run_one:
                     self._has_run_one = True
-                    self.executor.pool.prepare(self.graph.actions(self.pending()), self.executor.note)
+                    self.executor.pool.prepare(
+                        self.graph.actions(self.pending()), self.executor.note
+                    )
             for need in self.graph.nodes[task].needs:
                 self.run_one(need)
             if self._plans(task):

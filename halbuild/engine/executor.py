@@ -286,8 +286,6 @@ class Executor:
             self._fail(action, error)
         except OSError as error:
             self._fail(action, CompileError.of_system(error))
-        else:
-            self.report(action, "ran" if span else "cached", outcome.warnings)
         return None
 
     def _write_in_worker(self, request: WriteRequest) -> list[Reply]:
@@ -310,20 +308,21 @@ class Executor:
                     self._publish(action, record, None, WriteRequest.replies)
                 except (LostBlob, OSError, CompileError):
                     continue  # Running the task will mend a lost blob, or report a full disk.
-                self.report(action, "cached", record.warnings)
                 return True
         return False
 
     def _publish(self, action: Action, record: Record, span: Span | None, write: Write) -> None:
+        warnings = list(record.warnings)
         if self.options.dry_run:
             self._remember(action, record)
-            return
-        if record.files or record.dumps:
-            self.outputs.publish(action, record, self.last.get(action.id), write)
-        key_inputs = encode(self.key_inputs(action))
-        self.accept(action, record, Run(self._began, key_inputs, record.products, span))
-        if self.remote and action.cached:
-            self.remote.offer(action, record, new=span is not None)
+        else:
+            if record.files or record.dumps:
+                warnings += self.outputs.publish(action, record, self.last.get(action.id), write)
+            key_inputs = encode(self.key_inputs(action))
+            self.accept(action, record, Run(self._began, key_inputs, record.products, span))
+            if self.remote and action.cached:
+                self.remote.offer(action, record, new=span is not None)
+        self.report(action, "ran" if span else "cached", warnings)
 
     def _remember(self, action: Action, record: Record) -> None:
         self._index(action, record.reads, record.outputs(action))

@@ -17,7 +17,7 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.graph import TaskGraph
 from halbuild.engine.state import State
 from halbuild.engine.worker import Failure, Reply, WriteRequest
-from halbuild.errors import Diagnostic, HalbuildError, Location
+from halbuild.errors import Diagnostic, HalbuildError, Location, display_path
 from halbuild.host.files import Stamp, free_in_background, stamp_of
 from halbuild.model.action import Action, Digest, Owner, Record
 from halbuild.model.source import stored_source
@@ -46,18 +46,34 @@ class Outputs:
             if self._files.digest(absolute := self._folder / path) == digest
         }
 
-    def publish(self, action: Action, record: Record, last: Record | None, write: Write) -> None:
-        """Put a task's outputs in place. Those that are right already keep their times."""
-        new = record.outputs(action).keys() - (last.outputs(action) if last else {}).keys()
-        elsewhere = os.path.isabs(action.dump_prefix)
-        if not elsewhere:
+    def publish(
+        self, action: Action, record: Record, last: Record | None, write: Write
+    ) -> list[Diagnostic]:
+        """Put a task's outputs in place, and warn if they replace those of another spec. Outputs
+        that are right already keep their times."""
+        outputs, wrong = record.outputs(action).keys(), self.wrong(action, record)
+        rivals = self._state.other_specs(wrong, action.owner)
+        if not os.path.isabs(action.dump_prefix):
             # A dump's last record does not say which folder the dump was written to.
-            self._state.claim(record.outputs(action) if action.dump_prefix else new, action.owner)
-        wrong = {self._folder / path: d for path, d in self.wrong(action, record).items()}
-        if not wrong:
-            return
+            claimed = last.outputs(action) if last and not (action.dump_prefix or rivals) else {}
+            self._state.claim(outputs - claimed.keys(), action.owner)
+        if wrong:
+            self._write(action, {self._folder / path: d for path, d in wrong.items()}, write)
+        spec = action.owner.spec
+        return [
+            Diagnostic(
+                f"its outputs replace those of {display_path(rival)}",
+                Location(spec),
+                hint="give each spec its own `module`, or its own build folder with -o",
+                severity="warning",
+            )
+            for rival in sorted(rivals)
+            if os.path.isfile(rival) and not os.path.samefile(rival, spec)  # It may have moved.
+        ]
+
+    def _write(self, action: Action, wrong: dict[str, Digest], write: Write) -> None:
         if action.cached or action.dump_prefix:
-            scratch = "" if elsewhere else self._private.folder
+            scratch = "" if os.path.isabs(action.dump_prefix) else self._private.folder
             (reply,) = write(WriteRequest(wrong, self._store.folder, scratch))
             if isinstance(reply.outcome, Failure):
                 raise reply.outcome.error

@@ -139,6 +139,12 @@ class State:
             self._write("REPLACE INTO outputs VALUES (?, ?, ?)", rows)
             self.commit()
 
+    def other_specs(self, paths: Collection[str], owner: Owner) -> set[str]:
+        """The specs, other than this owner's, that made any of these outputs."""
+        rows = self._select("SELECT CAST(spec AS BLOB) FROM outputs WHERE name", paths)
+        specs = {spec for (spec,) in rows} - {self._owner(owner)[1], None}
+        return {os.path.normpath(self.folder / _decode(spec)) for spec in specs}
+
     def outputs(self, owner: Owner | None = None) -> set[str]:
         """The files under the build folder that one owner made, or that any did."""
         return self._names("outputs", owner)
@@ -239,7 +245,7 @@ class State:
             self._owners[owner] = owner.module, _encode(spec)
         return self._owners[owner]
 
-    def _select(self, statement: str, keys: Collection[bytes]) -> Iterator[Any]:
+    def _select(self, statement: str, keys: Collection[str | bytes]) -> Iterator[Any]:
         """The rows of a statement that ends in a column, where that column is one of the keys."""
         every = list(keys)
         for start in range(0, len(every), _NAMES_PER_QUERY):

@@ -329,3 +329,47 @@ def test_files_left_by_a_build_of_one_of_the_specs_are_removed(built):
     assert built.files().keys() > before.keys()
     built.build("halbuild.yaml", "other.yaml")
     assert built.files() == before
+
+
+@pytest.mark.parametrize(
+    ("probe", "path"),
+    [
+        ('__has_include("tuning.h")', "src/tuning.h"),
+        ("__has_include ( <sub/tuning.h> )", "inc/sub/tuning.h"),
+        ("__has_include(FROM_SPEC)", "inc/spec.h"),
+        ('HAS("wrapped.h")', "src/wrapped.h"),
+        ('__has_embed("data.bin")', "src/data.bin"),
+    ],
+)
+def test_a_file_that_c_sought_and_missed_is_an_input(project, probe, path):
+    wrapper = "#define HAS(name) __has_include(name)" * ("HAS" in probe)
+    text = f"{wrapper}\n#if {probe}\n#error found\n#endif\nHALBUILD_KERNEL(k) {{}}"
+    project.write("src/k.c", f"#include <halbuild/kernel.h>\n{text}")
+    (project / "inc").mkdir()
+    keys = "source: src/k.c, layout: {}, include_dirs: [inc], defines: {FROM_SPEC: <spec.h>}"
+    project.spec(f"executables: {{k: {{{keys}}}}}", "[llvm-cpu]")
+    assert not project.build().err
+    project.write(path, "x")
+    assert "error: found" in project.error()
+    (project / path).unlink()
+    project.edit("src/k.c", f"#if {probe}", "#define STR(x) #x\n#if __has_include(STR(a.h))")
+    assert "warning: `__has_include` may seek" in project.build().err
+
+
+@pytest.mark.parametrize(("module", "name"), [("a_b", "d"), ("a", "b_c")])
+def test_a_spec_that_replaces_the_outputs_of_another_is_warned_of(project, module, name):
+    project.write("1.comp", kernel())
+    project.write("2.comp", kernel("y[i] = 1;"))
+    spec = "module: {}\ntargets: [vulkan-spirv]\nexecutables: {{{}: {}.comp}}".format
+    project.write("one.yaml", spec("a_b", "c", 1))
+    project.write("two.yaml", spec(module, name, 2))
+    project.build("one.yaml")
+    first = project.files()
+    warning = "two.yaml: warning: its outputs replace those of one.yaml"
+    assert project.build("two.yaml").err.count(warning) == 1
+    assert not project.build("two.yaml").err
+    assert "replace those of two.yaml" in project.build("one.yaml").err
+    assert project.files().items() >= first.items()
+    os.rename("one.yaml", "moved.yaml")
+    project.edit("1.comp", "2.0", "3.0")
+    assert not project.build("moved.yaml").err
