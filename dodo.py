@@ -1,9 +1,9 @@
 """The checkout's own tasks. `./do` runs them, and `./do list` lists them."""
 
-import os
 import sys
 
 import halbuild
+from halbuild.host import machine
 
 DOIT_CONFIG = {"default_tasks": ["demo"], "verbosity": 2, "backend": "sqlite3"}
 
@@ -24,9 +24,12 @@ def task_demo():
 
 def task_test():
     """Run the tests on every core"""
-    cores = str(len(os.sched_getaffinity(0)))
+    cores = str(machine.cores())
     # A file's tests share the packages that they build.
-    return {"actions": [python("-m", "pytest", "-q", "-n", cores, "--dist", "loadfile")]}
+    pytest = python("-m", "pytest", "-q", "-n", cores, "--dist", "loadfile")
+    return {
+        "actions": [pytest, [*pytest, "tests/engine", "--no-linux-calls", "-k", "not jemalloc"]]
+    }
 
 
 def task_lint():
@@ -35,7 +38,7 @@ def task_lint():
         "actions": [
             python("-m", "ruff", "check"),
             python("-m", "ruff", "format", "--check"),
-            python("-m", "mypy"),
+            *(python("-m", "mypy", "--platform", name) for name in ("linux", "darwin", "win32")),
             ["lint-imports"],
         ]
     }

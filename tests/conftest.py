@@ -1,4 +1,6 @@
 import os
+import runpy
+from pathlib import Path
 
 import pytest
 from project import Project
@@ -10,6 +12,14 @@ def pytest_addoption(parser):
     parser.addoption(
         "--thorough", action="store_true", help="2,000 random edits and 200 random kills, not a few"
     )
+    parser.addoption("--no-linux-calls", action="store_true", help="use halbuild's fallbacks")
+
+
+def pytest_configure(config):
+    if config.getoption("--no-linux-calls"):
+        folder = Path(__file__).parent / "no_linux"
+        runpy.run_path(str(folder / "sitecustomize.py"))
+        os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), str(folder.parents[1])])
 
 
 @pytest.fixture(scope="session", autouse=True)

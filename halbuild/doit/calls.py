@@ -1,12 +1,11 @@
 """Calls from the processes of `doit -n` back to its main process, over a private socket."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import connection
+from typing import Any
 
 
 class Caller:
@@ -26,7 +25,7 @@ class Caller:
 
 
 _served: dict[tuple[int, bytes], Callable[[str], str | None]] = {}
-_connections: dict[tuple[int, bytes], connection.Connection[str, str | None]] = {}
+_connections: dict[tuple[int, bytes], Any] = {}
 
 
 def serve(run: Callable[[str], str | None]) -> Caller:
@@ -34,7 +33,7 @@ def serve(run: Callable[[str], str | None]) -> Caller:
     listener = connection.Listener(authkey=key, backlog=128)
     _served[os.getpid(), key] = run
 
-    def answer(client: connection.Connection[str | None, str]) -> None:
+    def answer(client: Any) -> None:
         with client, suppress(EOFError, OSError):
             while True:
                 client.send(run(client.recv()))

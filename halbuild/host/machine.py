@@ -3,6 +3,8 @@
 import os
 import sys
 
+_BOOT_ID = "/proc/sys/kernel/random/boot_id"
+
 
 def cores() -> int:
     """How many cores this process may run on."""
@@ -29,7 +31,7 @@ def architecture() -> str:
 def boot_id() -> str:
     """A text that changes whenever the machine or its CPU may have changed."""
     try:
-        with open("/proc/sys/kernel/random/boot_id") as file:
+        with open(_BOOT_ID) as file:
             return file.read().strip()
     except OSError:
         import time
