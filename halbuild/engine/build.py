@@ -98,10 +98,12 @@ class Build:
         """Bring up to date every planning task whose needs have all ended."""
         with self._planning:
             while ready := [t for t in self.pending(planning=True) if self._can_plan(t)]:
-                new = [self._plan(action) for action in self._load(ready)]
-                if any(tasks is not None for tasks in new):
-                    self.graph.update()
-                    self.graph.mark_dirty(task for tasks in new for task in tasks or ())
+                new: list[list[str] | None] = []
+                try:
+                    new.extend(map(self._plan, self._load(ready)))
+                finally:  # If one planner fails, the plans before it are in the state already.
+                    if any(tasks is not None for tasks in new):
+                        self._adopt([task for tasks in new for task in tasks or ()])
 
     def pending(self, *, planning: bool = False) -> list[str]:
         """The dirty tasks that have not ended, in order."""
@@ -167,6 +169,14 @@ class Build:
         if not state.was_damaged:
             index.save(state.folder)
         return index
+
+    def _adopt(self, new: list[str]) -> None:
+        """Take up new plans. To remake a lost blob, the executor may have loaded or run tasks that
+        were clean under the last plans, and are not now."""
+        self.graph.update()
+        for task in self.graph.mark_dirty(new) & self.executor.records.keys():
+            del self.executor.records[task]
+            self.executor.statuses.pop(task, None)
 
     def _users_of_changed_files(self) -> set[str]:
         changed, self.files.changed = self.files.changed, {}

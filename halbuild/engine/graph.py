@@ -114,8 +114,11 @@ class TaskGraph:
                     frontier.append(successor)
         return reached
 
-    def mark_dirty(self, tasks: Iterable[str]) -> None:
-        self.dirty |= (marked := set(tasks)) | self.descendants(marked)
+    def mark_dirty(self, tasks: Collection[str]) -> set[str]:
+        """Mark these tasks and all that need them, and return those."""
+        marked = self.descendants(tasks).union(tasks)
+        self.dirty |= marked
+        return marked
 
     def set_plan(self, planner: str, actions: list[Action], tools: ToolVersions) -> list[str]:
         """Replace what a planner gave, and return the tasks that are new or different.

@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 
 from msgspec import Struct
+from project import kernel
 
 from halbuild.doit.tasks import run_chains
 from halbuild.engine.build import Build
@@ -67,3 +68,31 @@ def test_any_number_of_planning_waves_is_built_and_rebuilt(project, monkeypatch)
     assert build() == ["ax", "axd"]
     project.write("b", "end")
     assert build() == ["", ""]
+
+
+THREE = "targets: [vulkan-spirv]\nexecutables: {a: k.comp, b: k.comp, c: k.comp}\n"
+
+
+def test_a_modules_new_plan_is_built_though_another_modules_planner_failed(project):
+    project.write("k.comp", kernel())
+    for spec in "a.yaml", "b.yaml":
+        project.write(spec, THREE)
+    project.build("a.yaml", "b.yaml")
+    project.edit("a.yaml", ", c: k.comp", "")
+    dispatch = "{export: a, workload: [4], bindings: [y]}"
+    function = f"{{outputs: {{y: {{dtype: f32, shape: [4]}}}}, dispatches: [{dispatch}]}}"
+    project.write("b.yaml", f"{THREE}functions: {{f: {function}}}")
+    assert "takes 2 bindings" in project.error("a.yaml", "b.yaml", status=2)
+    project.write("b.yaml", THREE)
+    assert "package:a" in project.build("a.yaml", "b.yaml", "--verify").ran
+
+
+def test_a_new_plan_is_built_though_its_planner_had_to_remake_a_lost_blob(project):
+    project.write("k.comp", kernel())
+    project.write("halbuild.yaml", THREE)
+    project.build()
+    for blob in (project / "../cache/blobs").glob("*/*"):
+        if b"entry_points" in blob.read_bytes():
+            blob.unlink()
+    project.edit("halbuild.yaml", ", c: k.comp", "")
+    assert project.build("--verify").stage("serialize")
