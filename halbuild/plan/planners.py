@@ -48,7 +48,7 @@ class ReadSpecs(Struct, frozen=True):
                 for stage in ("configure", "translate")
             )
             executables = tuple(variant.executable for variant in variants)
-            step = ChooseBuckets(self.request, library.spec, _digest(selection), executables)
+            step = ChooseBuckets(self, library.spec, _digest(selection), executables)
             tools = HALBUILD, *map(PythonTool, selection.plug_ins)
             owner = Owner(library.module, library.spec)
             yield Action(str(TaskId("bucket", library.module)), owner, step, tools, needs)
@@ -60,7 +60,8 @@ class ChooseBuckets(Struct, frozen=True):
     Its inputs are each variant's `configure` and `translate`, in turn.
     """
 
-    request: Request
+    root: ReadSpecs
+    """Its surroundings say where these tasks' tools are found too, such as the linker."""
     spec: str
     selection: Digest
     """A digest of the specs' contents, and of the CPU that `cpu: host` means."""
@@ -81,11 +82,11 @@ class ChooseBuckets(Struct, frozen=True):
     def plan(self, job: PlanJob) -> Iterator[Action]:
         from halbuild.plan.buckets import module_actions
 
-        selection = _selection(job, self.request)
+        selection = _selection(job, self.root.request)
         if _digest(selection) != self.selection:
             message = "the spec changed during the build"
             raise SpecError(message, Location(self.spec), hint="build again")
-        if STAGES.index(self.request.compile_to) > STAGES.index("translate"):
+        if STAGES.index(selection.request.compile_to) > STAGES.index("translate"):
             (library,) = (each for each in selection.libraries if each.spec == self.spec)
             yield from module_actions(job, selection, library)
 

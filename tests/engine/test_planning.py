@@ -14,6 +14,7 @@ from halbuild.engine.stamps import StampFile
 from halbuild.engine.workers import WorkerPool
 from halbuild.model.action import Action, Owner
 from halbuild.options import RunOptions
+from halbuild.toolchain.tools import LLD, SHADERC
 
 STEPS = """
 from msgspec import Struct
@@ -96,3 +97,16 @@ def test_a_new_plan_is_built_though_its_planner_had_to_remake_a_lost_blob(projec
             blob.unlink()
     project.edit("halbuild.yaml", ", c: k.comp", "")
     assert project.build("--verify").stage("serialize")
+
+
+def test_a_linker_in_another_toolchain_folder_links_again(project, monkeypatch):
+    project.write("k.comp", kernel())
+    project.spec("executables: {k: k.comp}", "{cpu: {backend: llvm-cpu}}")
+    linker, libraries = LLD.files()[0], []
+    for folder, flag in ("one", ""), ("two", "--build-id=sha1"):
+        project.write(f"{folder}/bin/ld.lld", f'#!/bin/sh\nexec "{linker}" "$@" {flag}\n')
+        os.chmod(f"{folder}/bin/ld.lld", 0o755)
+        monkeypatch.setenv("HALBUILD_TOOLCHAIN", f"{project / folder}{os.pathsep}{SHADERC.prefix}")
+        project.build()
+        libraries.append(project.binary("k"))
+    assert libraries[0] != libraries[1]
