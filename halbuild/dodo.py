@@ -217,7 +217,14 @@ class _EveryTask(_PackageTasks):
         if self._has_nothing_to_do():
             return True
         with _as_doit_errors(), self._opened() as build:
-            return all(map(build.is_fresh, _pending(build, module)))
+            is_built = all(map(build.is_fresh, _pending(build, module)))
+            self._sweep(build, module)
+        return is_built
+
+    def _sweep(self, build: Build, module: str) -> None:
+        """A user's task that follows the package must not see the files of removed variants."""
+        if self._request.whole:
+            build.sweep(module)
 
     def _run(self, task: str) -> str | None:
         id, options = TaskId.parse(task), self._session.options
@@ -227,8 +234,10 @@ class _EveryTask(_PackageTasks):
                 with self._whole_builds:
                     self._session.run(build, id.module)
             build.run_one(task)
-            for rest in _pending(build, id.module) if id.stage == "package" else ():
-                build.run_one(rest)
+            if id.stage == "package":
+                for rest in _pending(build, id.module):
+                    build.run_one(rest)
+                self._sweep(build, id.module)
             failed = build.executor.statuses.get(task) in ("failed", "skipped")
             if not (failed or id.stage == "package"):
                 return None

@@ -175,9 +175,11 @@ class Session:
         if self.options.dry_run:
             return
         finished = None
+        if request.whole:  # Only then is it known which outputs are no longer wanted.
+            build.sweep()
         if build.is_done():
-            if request.whole:  # Only then is it known which outputs are no longer wanted.
-                build.executor.outputs.sweep(build.graph)
+            if request.whole:
+                build.executor.outputs.trim_store()
             finished = _description(request), self._packages(build)
         self.stamps = build.close(finished).files
 

@@ -26,6 +26,7 @@ from halbuild.engine.stamps import HALBUILD_FOLDER, UNKNOWN, StampFile
 from halbuild.engine.state import DamagedIndex, State
 from halbuild.engine.workers import WorkerPool
 from halbuild.model.action import Action, Digest, Record
+from halbuild.model.stage import TaskId
 from halbuild.model.views import Reads
 from halbuild.options import RunOptions
 
@@ -148,7 +149,15 @@ class Build:
         return Result(ran, cached, failed, packages)
 
     def is_done(self) -> bool:
-        return all(t in self.executor.records for t in self.graph.dirty if t in self.graph.nodes)
+        return not self._unfinished()
+
+    def sweep(self, module: str | None = None) -> None:
+        """Remove the old outputs of this module, or of each one, if its tasks are up to date."""
+        if self.graph.root not in (unfinished := self._unfinished()):
+            busy = {TaskId.parse(task).module for task in unfinished}
+            owners = [each for each in self.graph.owners if each.module not in busy]
+            owners = [each for each in owners if module in (None, each.module)]
+            self.executor.outputs.sweep(owners, self.graph.nodes)
 
     def close(self, finished: tuple[str, tuple[str, ...]] | None) -> StampFile:
         """Complete the index. If the build `is_done`, `finished` goes into the file of stamps."""
@@ -169,6 +178,9 @@ class Build:
         if not state.was_damaged:
             index.save(state.folder)
         return index
+
+    def _unfinished(self) -> set[str]:
+        return (self.graph.dirty - self.executor.records.keys()) & self.graph.nodes.keys()
 
     def _adopt(self, new: list[str]) -> None:
         """Take up new plans. To remake a lost blob, the executor may have loaded or run tasks that

@@ -14,7 +14,6 @@ from dataclasses import replace
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
-from halbuild.engine.graph import TaskGraph
 from halbuild.engine.state import State
 from halbuild.engine.worker import Failure, Reply, WriteRequest
 from halbuild.errors import Diagnostic, HalbuildError, Location, display_path
@@ -98,20 +97,23 @@ class Outputs:
             return replace(diagnostic, message=message, where=None, about="generate")
         return replace(diagnostic, where=replace(where, path=path))
 
-    def sweep(self, graph: TaskGraph) -> None:
-        """Remove what the graph's owners made before and make no longer. Every task of the graph
-        must be up to date."""
+    def sweep(self, owners: Iterable[Owner], tasks: Collection[str]) -> None:
+        """Remove what these owners made before and make no longer. Each of their `tasks` must be up
+        to date."""
         state = self._state
         used = state.used_files()
-        for owner in graph.owners:
+        for owner in owners:
             _remove(state, [p for p in state.outputs(owner) if self._folder / p not in used])
-            state.forget_tasks(state.tasks(owner) - graph.nodes.keys())
+            state.forget_tasks([task for task in state.tasks(owner) if task not in tasks])
             state.set_spec(owner)
         state.commit()
+
+    def trim_store(self) -> None:
+        """With no cache, the folder's own store keeps only what some record names."""
         if self._store.folder != self._private.folder:
             shutil.rmtree(self._private.folder, ignore_errors=True)
-        else:  # With no cache, the folder's own store keeps only what some record names.
-            records = state.records(state.tasks()).values()
+        else:
+            records = self._state.records(self._state.tasks()).values()
             self._private.keep_only({digest for record in records for digest in record.products})
 
     def _move_out(self, digest: Digest, path: str) -> Stamp | None:

@@ -181,16 +181,18 @@ class State:
         return ((_decode(file), _decode(task)) for file, task in rows)
 
     def used_files(self) -> set[str]:
-        self._write("DELETE FROM sets WHERE files NOT IN (SELECT files FROM uses)", [()])
-        self.commit()
-        self._sets.clear()
+        with self._lock:
+            self._write("DELETE FROM sets WHERE files NOT IN (SELECT files FROM uses)", [()])
+            self.commit()
+            self._sets.clear()
         return {_decode(file) for (file,) in self._query("SELECT DISTINCT file FROM sets")}
 
     def set_uses(self, task: str, files: tuple[str, ...]) -> None:
-        if not (id := self._sets.get(files)):
-            id = self._sets[files] = hashlib.sha256(ascii(files).encode()).digest()[:16]
-            self._write("REPLACE INTO sets VALUES (?, ?)", [(_encode(f), id) for f in files])
-        self._write("REPLACE INTO uses VALUES (?, ?)", [(_encode(task), id)])
+        with self._lock:
+            if not (id := self._sets.get(files)):
+                id = self._sets[files] = hashlib.sha256(ascii(files).encode()).digest()[:16]
+                self._write("REPLACE INTO sets VALUES (?, ?)", [(_encode(f), id) for f in files])
+            self._pending.append(("REPLACE INTO uses VALUES (?, ?)", [(_encode(task), id)]))
 
     def drop_from_index(self, tasks: Collection[str]) -> None:
         self._delete(_INDEX, tasks)

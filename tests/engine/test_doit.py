@@ -115,3 +115,15 @@ def test_mistakes_are_clean_messages(project, doit):
     assert "b.comp:10:11: error: 'oops'" in doit(status=1).out + doit(status=1).err
     project.edit("halbuild.yaml", "optimize", "optimise")
     assert "did you mean 'optimize'?" in doit(status=3).err
+
+
+@pytest.mark.parametrize("detail", ["task", "package"])
+def test_a_users_task_after_a_package_sees_no_file_of_a_removed_variant(project, doit, detail):
+    project.edit("dodo.py", 'task_dep=["header"]', f'task_dep=["header"], detail="{detail}"')
+    project.edit("dodo.py", '"shipping"', '__import__("os").listdir("build/binaries")')
+    project.write("other.yaml", "targets: [vulkan-spirv]\nexecutables: {c: b.comp}")
+    assert "m_a_vk.spv" in doit("package").out
+    project.edit("halbuild.yaml", "a: a.comp", "renamed: a.comp")
+    project.edit("other.yaml", "c:", "d:")
+    listed = doit("package").out
+    assert "m_renamed_vk.spv" in listed and "m_a_vk.spv" not in listed
