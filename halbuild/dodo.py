@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -135,6 +136,15 @@ class _PackageTasks:
             print(f"{package_id(module)} - removing file '{display_path(path)}'")
 
 
+class _Turns(threading.Condition):
+    """Several calls of `doit_tasks` may share a build folder, and one at a time has it open."""
+
+    holder: _EveryTask | None = None
+
+
+_turns: dict[str, _Turns] = defaultdict(_Turns)
+
+
 class _EveryTask(_PackageTasks):
     """A doit task for each of halbuild's. A planner's tasks are created once it has run.
 
@@ -145,7 +155,7 @@ class _EveryTask(_PackageTasks):
     def __init__(self, request: Request, options: RunOptions, first: list[str]) -> None:
         # It is for doit to say whether one failure stops the other tasks.
         super().__init__(request, options._replace(keep_going=True), first)
-        self._lock = threading.Lock()
+        self._turns = _turns[self._session.folder.path]
         self._build: Build | None = None
         self._closer = ExitStack()
         self._users, self._last_use, self._unchanged = 0, 0.0, False
@@ -251,24 +261,26 @@ class _EveryTask(_PackageTasks):
 
     @contextmanager
     def _opened(self) -> Iterator[Build]:
-        with self._lock:
+        with (turns := self._turns):
+            turns.wait_for(lambda: self._build or not turns.holder or turns.holder._close())
             if not self._build:
                 opening = self._session.open(self._request, self._listener)
-                self._build = self._closer.enter_context(opening)
+                self._build, turns.holder = self._closer.enter_context(opening), self
                 threading.Thread(target=self._close_when_idle, daemon=True).start()
             self._users += 1
         try:
             yield self._build
         finally:
-            with self._lock:
+            with turns:
                 self._users, self._last_use = self._users - 1, time.monotonic()
+                turns.notify_all()
 
     def _close_when_idle(self) -> None:
         while not self._close(idle_seconds=_IDLE_SECONDS):
             time.sleep(_IDLE_SECONDS / 2)
 
     def _close(self, idle_seconds: float = 0) -> bool:
-        with self._lock:
+        with self._turns:
             if self._users or time.monotonic() - self._last_use < idle_seconds:
                 return False
             self._build = None

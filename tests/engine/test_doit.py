@@ -127,3 +127,13 @@ def test_a_users_task_after_a_package_sees_no_file_of_a_removed_variant(project,
     project.edit("other.yaml", "c:", "d:")
     listed = doit("package").out
     assert "m_renamed_vk.spv" in listed and "m_a_vk.spv" not in listed
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "2"]])
+def test_two_calls_of_doit_tasks_share_a_folder_without_waiting(project, doit, flags):
+    project.write("other.yml", "targets: [vulkan-spirv]\nexecutables: {c: b.comp, d: b.comp}")
+    project.write("dodo.py", f'{DODO}\ntask_others = halbuild.doit_tasks("other.yml")')
+    outcome = doit(*flags)
+    assert {"package:m", "package:other"} < set(outcome.executed)
+    assert "waiting" not in outcome.err
+    assert doit(*flags).executed == []
