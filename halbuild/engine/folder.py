@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from halbuild.host import locks
+from halbuild.host.files import closed_in_forks
 
 
 class BuildFolder:
@@ -25,7 +26,7 @@ class BuildFolder:
         path = os.path.join(self.private, "lock")
         while True:
             os.makedirs(self.private, exist_ok=True)
-            with open(path, "a+b") as file:
+            with open(path, "a+b") as file, closed_in_forks(file.fileno()):
                 if not locks.lock(file, wait=False):
                     on_wait(f"waiting for another build in {self.path}")
                     locks.lock(file)
@@ -36,5 +37,5 @@ class BuildFolder:
                     try:
                         yield
                     finally:
-                        locks.unlock(file)  # A process that doit forked may have the file open.
+                        locks.unlock(file)
                     return

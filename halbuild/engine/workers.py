@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from halbuild.host import processes
+from halbuild.host.files import closed_in_forks
 from halbuild.host.memory import memory_file
 
 if TYPE_CHECKING:
@@ -170,6 +171,8 @@ class _Process:
         with ExitStack() as stack:
             self._log = stack.enter_context(memory_file())
             self._process = stack.enter_context(processes.start(command, self._log, allocator))
+            assert self._process.stdin
+            stack.enter_context(closed_in_forks(self._process.stdin.fileno()))
             self._resources = stack.pop_all()
         self._deadline = float("inf")
         self._late = False

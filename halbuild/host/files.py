@@ -3,7 +3,8 @@
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 Stamp = tuple[int, int, int, int]
 """A file's mtime, ctime, size and inode. An editor can restore an mtime, but not a ctime."""
@@ -62,3 +63,26 @@ def lock_byte(descriptor: int, offset: int, *, release: bool = False) -> bool:
     except (BlockingIOError, PermissionError):
         return False
     return True
+
+
+@contextmanager
+def closed_in_forks(descriptor: int) -> Iterator[None]:
+    """For a lock or a pipe that must end with this process. The processes that `doit -n` forks may
+    outlive it."""
+    _closed_in_forks.add(descriptor)
+    try:
+        yield
+    finally:
+        _closed_in_forks.discard(descriptor)
+
+
+def _after_fork() -> None:
+    """File objects still have these descriptors, so the numbers must not become free."""
+    while _closed_in_forks:
+        os.dup2(null := os.open(os.devnull, os.O_RDWR), _closed_in_forks.pop(), inheritable=False)
+        os.close(null)
+
+
+_closed_in_forks: set[int] = set()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)

@@ -9,10 +9,13 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from project import COMMAND, kernel
+
+from halbuild.host import locks
 
 pytestmark = pytest.mark.new_workers
 
@@ -203,3 +206,28 @@ def test_without_its_cache_a_build_takes_back_what_it_can_from_its_own_outputs(p
     shutil.rmtree("../cache")
     project.edit("other.comp", "2.0", "3.0")
     assert len(project.build("--verify").stage("translate")) <= 2
+
+
+def test_the_processes_of_a_killed_doit_keep_no_lock_and_no_worker(project, frail):
+    project.shell(*frail(1))
+    frail(99)
+    project.write("dodo.py", "import halbuild\ntask_kernels = halbuild.doit_tasks()")
+    command = [sys.executable, "-m", "doit", "-n", "3"]
+    doit = subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
+    try:
+        wait_until((project / "hanging").exists)
+        doit.kill()
+        doit.wait()
+        with open("build/.halbuild/lock", "rb") as lock:
+            wait_until(lambda: locks.lock(lock, wait=False))
+        # A worker leads a session of its own.
+        wait_until(lambda: not any(map(leads_a_session, workers_in(project.root))))
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(doit.pid, signal.SIGKILL)
+
+
+def leads_a_session(process):
+    with suppress(ProcessLookupError):
+        return os.getsid(process) == process
+    return False
