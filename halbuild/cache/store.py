@@ -44,7 +44,7 @@ class NewBlob(Struct):
 class Store:
     def __init__(self, folder: str, *, touching: bool = True) -> None:
         """Without `touching`, reading something does not count as using it."""
-        self.folder = folder
+        self.folder, self.scratch = folder, f"{folder}/tmp"
         self._touching = touching
 
     def load(self, digest: Digest) -> bytes:
@@ -95,7 +95,7 @@ class Store:
     def putting(self, stand_in: Digest = "") -> Iterator[NewBlob]:
         """Write a blob that need not fit in memory. With a `stand_in` for its digest, it is not
         hashed, and is good only for `move_out`."""
-        with self._temporary(_CHUNK_BYTES) as file:
+        with _temporary(self.scratch, _CHUNK_BYTES) as file:
             yield (blob := NewBlob(file))
             file.flush()
             blob.digest = stand_in or _digest(file)
@@ -105,7 +105,7 @@ class Store:
     @contextmanager
     def receiving(self, digest: Digest) -> Iterator[IO[bytes]]:
         """Write a blob from elsewhere. Raises LostBlob, and keeps nothing, if it is damaged."""
-        with self._temporary() as file:
+        with _temporary(self.scratch) as file:
             yield file
             if _digest(file) != digest:
                 raise LostBlob(digest)
@@ -159,12 +159,7 @@ class Store:
 
     def write(self, path: str, chunks: Iterable[bytes]) -> None:
         """Make a file on the store's file system, whole or not at all."""
-        with self._temporary() as file:
-            file.writelines(chunks)
-            file.flush()
-            if os.path.exists(path):
-                preallocate(file.fileno(), file.tell())
-            _rename(file.name, path)
+        write_whole(path, chunks, self.scratch)
 
     def _adopt(self, file: IO[bytes], digest: Digest) -> None:
         _rename(file.name, self._path("blobs", digest))
@@ -180,19 +175,30 @@ class Store:
             with suppress(OSError):  # The file was just evicted, or another user owns it.
                 os.utime(path)
 
-    @contextmanager
-    def _temporary(self, buffer_bytes: int = _BLOCK_BYTES) -> Iterator[IO[bytes]]:
-        path = f"{self.folder}/tmp/{os.urandom(12).hex()}"
-        try:
-            with _in_folder(path, lambda: open(path, "x+b", buffer_bytes)) as file:
-                yield file
-        except BaseException:
-            with suppress(FileNotFoundError):
-                os.unlink(path)
-            raise
-
     def _path(self, kind: str, name: Digest) -> str:
         return f"{self.folder}/{kind}/{name[:2]}/{name}"
+
+
+def write_whole(path: str, chunks: Iterable[bytes], scratch: str) -> None:
+    """Write a file in the folder `scratch`, and then rename it."""
+    with _temporary(scratch) as file:
+        file.writelines(chunks)
+        file.flush()
+        if os.path.exists(path):
+            preallocate(file.fileno(), file.tell())
+        _rename(file.name, path)
+
+
+@contextmanager
+def _temporary(folder: str, buffer_bytes: int = _BLOCK_BYTES) -> Iterator[IO[bytes]]:
+    path = f"{folder}/{os.urandom(12).hex()}"
+    try:
+        with _in_folder(path, lambda: open(path, "x+b", buffer_bytes)) as file:
+            yield file
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        raise
 
 
 def space_for(size: int) -> int:

@@ -72,7 +72,7 @@ class Outputs:
 
     def _write(self, action: Action, wrong: dict[str, Digest], write: Write) -> None:
         if action.cached or action.dump_prefix:
-            scratch = "" if os.path.isabs(action.dump_prefix) else self._private.folder
+            scratch = "" if os.path.isabs(action.dump_prefix) else self._private.scratch
             (reply,) = write(WriteRequest(wrong, self._store.folder, scratch))
             if isinstance(reply.outcome, Failure):
                 raise reply.outcome.error

@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from halbuild.cache.store import LostBlob, Store
+from halbuild.cache.store import LostBlob, Store, write_whole
 from halbuild.engine.job import Places, StepJob
 from halbuild.engine.keys import KeyInputs, Span
 from halbuild.errors import CompileError, Diagnostic, HalbuildError
@@ -129,7 +129,7 @@ class WriteRequest(Struct, frozen=True):
     """By absolute path."""
     store: str
     scratch: str
-    """A store on the files' own file system, or empty to write them in place."""
+    """The folder for unfinished files, on their own file system. If empty, they lie beside."""
 
     def replies(self) -> Iterator[Reply]:
         try:
@@ -138,13 +138,7 @@ class WriteRequest(Struct, frozen=True):
             yield Reply(Failure(_reportable(error), {}))
 
     def _write(self, path: str, digest: Digest) -> Stamp | None:
-        chunks = Store(self.store).chunks(digest)
-        if self.scratch:
-            Store(self.scratch).write(path, chunks)
-        else:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(path, "wb") as file:
-                file.writelines(chunks)
+        write_whole(path, Store(self.store).chunks(digest), self.scratch or os.path.dirname(path))
         return stamp_of(path)
 
 

@@ -77,3 +77,14 @@ def test_the_named_folders_are_kept_up_to_date_and_never_cleaned(built):
     built.build()
     built.run("clean")
     assert built.files("out") == first
+
+
+def test_a_copied_binary_is_replaced_and_not_overwritten(built):
+    """A program may have loaded the old one."""
+    built.build("--dump-binaries-to", "out")
+    before = built.files("out")["m_linked_cpu_cpu.so"]
+    with open("out/m_linked_cpu_cpu.so", "rb") as loaded:
+        built.edit("a.comp", "2.0", "3.0")
+        built.build("--dump-binaries-to", "out")
+        assert loaded.read() == before
+    assert built.files("out") == built.files("build/binaries")
