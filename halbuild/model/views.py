@@ -20,7 +20,7 @@ Reads = dict[str, Digest | None]
 """What was found under each name. None means that there was no file."""
 
 _COMMENT_OR_QUOTED = re.compile(
-    rb'//[^\r\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"?|#[ \t]*include[ \t]*<[^>\n]*>)', re.DOTALL
+    rb'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"?|#[ \t]*include[ \t]*<[^>\n]*>)', re.DOTALL
 )
 _CONTINUED_COMMENT = re.compile(rb"//.*\\\n")
 # A backslash that is now at the end of its line would join the next, and a NUL means UTF-16.
@@ -70,7 +70,8 @@ def digest_in(view: View, data: bytes) -> Digest:
 def without_comments(text: bytes) -> bytes | None:
     """GLSL without its comments, blank lines and indentation, or None if it needs its lines."""
     text = as_plain(text)
-    if _CONTINUED_COMMENT.search(text):  # The compiler should get to warn of this.
+    # The compiler takes a lone CR for the end of a line, and should warn of a continued comment.
+    if b"\r" in text or _CONTINUED_COMMENT.search(text):
         return None
     code = _COMMENT_OR_QUOTED.sub(lambda found: found[1] or b" ", text.replace(b"\\\n", b""))
     code = b"".join([line + b"\n" for line in map(bytes.strip, code.split(b"\n")) if line])
