@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from halbuild.errors import CompileError, Diagnostic, Location
@@ -40,7 +41,11 @@ def read_c(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) 
     system = [PurePosixPath(_OWN_HEADERS), PurePosixPath(builtin_headers)]
     flags = [*_flags(source, dialect, system), *_DEBUG.get(debug_level, [])]
 
-    preprocessed = clang.run(job.root, [*flags, "-E"], source.path, made)
+    try:
+        preprocessed = clang.run(job.root, [*flags, "-E"], source.path, made)
+    except CompileError as error:  # There is no depfile, and `watch` must see the error mended.
+        _record_reads(job, source, [source.path, *_named_files(error)], system)
+        raise
     job.dump("c", lambda: _without_folders(preprocessed.output.decode(errors="replace"), system))
     own = _record_reads(job, source, preprocessed.files, system)
     compiled = clang.run(job.root, [*flags, *_EMIT], source.path, made)
@@ -81,6 +86,15 @@ def _record_reads(
     for path in sorted({folder / name for folder in searched for name in names}):
         job.read(str(path))
     return own
+
+
+def _named_files(error: CompileError) -> Iterator[str]:
+    """The files that have the errors, and the headers that those lack."""
+    for each in error.diagnostics:
+        if each.where:
+            yield each.where.path
+            for name in re.findall(r"^'(.+)' file not found", each.message):
+                yield os.path.join(os.path.dirname(each.where.path), name)
 
 
 def _sought_names(job: Job, source: Source, files: list[str]) -> set[PurePosixPath]:
