@@ -22,7 +22,7 @@ from doit.task import DelayedLoader, Task
 
 from halbuild.doit.calls import serve
 from halbuild.doit.tasks import doit_name, doit_task
-from halbuild.engine.events import Console, TaskStatus
+from halbuild.engine.events import Cancelled, Console, TaskStatus
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
 from halbuild.model.stage import TaskId
 from halbuild.options import PathLike, Request, RunOptions, resolve
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from halbuild.model.action import Action
 
 _IDLE_SECONDS = 0.25
+_PLANNED_STAGES = "link serialize embed combine analyse pool schedule pack resolve dump copy"
 
 
 def create_tasks(
@@ -57,7 +58,7 @@ def _as_doit_errors() -> Iterator[None]:
     """doit shows any other exception as a traceback."""
     try:
         yield
-    except HalbuildError as error:
+    except (HalbuildError, OSError) as error:
         raise InvalidDodoFile(f"\n{error}") from None
 
 
@@ -111,8 +112,8 @@ class _PackageTasks:
     def _run_guarded(self, task: str) -> str | None:
         try:
             return self._run(task)
-        except (HalbuildError, OSError) as error:
-            return str(error)
+        except (HalbuildError, OSError, Cancelled) as error:
+            return str(error) or "the build has stopped, after an earlier error"
 
     def _run(self, task: str) -> str | None:
         with self._whole_builds:
@@ -173,9 +174,10 @@ class _EveryTask(_PackageTasks):
         for planner in (node.id for node in own if node.plans):
             module, group = TaskId.parse(planner).module, _group_name(planner)
             yield self._package_task(module, [group])
-            loader = DelayedLoader(partial(self._planned, planner), _hidden_name(planner))
+            asked = [name for name in _asked_for(module) if name not in names[module]]
+            loader = DelayedLoader(partial(self._planned, planner, asked), _hidden_name(planner))
             loader.basename = group
-            yield from (Task(name, None, loader=loader) for name in [*_asked_for(module), group])
+            yield from (Task(name, None, loader=loader) for name in [*asked, group])
             yield doit_task(
                 _hidden_name(planner),
                 names[module] or self._first,
@@ -189,7 +191,7 @@ class _EveryTask(_PackageTasks):
             doit_name(task), names, partial(self._caller, task), lambda: self._is_fresh(task)
         )
 
-    def _planned(self, planner: str) -> Iterator[Task]:
+    def _planned(self, planner: str, asked: list[str]) -> Iterator[Task]:
         """The package's task exists already, and itself runs whatever else is left."""
         module, graph = TaskId.parse(planner).module, self._foreseen
         if not self._has_nothing_to_do():
@@ -199,7 +201,7 @@ class _EveryTask(_PackageTasks):
         last = graph.descendants([package_id(module)])
         own = [t for t in graph.nodes if graph.planners[t] == planner and t not in last]
         tasks = [self._task(task, graph.nodes[task].needs) for task in own]
-        for name in set(_asked_for(module)) - {task.name for task in tasks}:
+        for name in set(asked) - {task.name for task in tasks}:
             raise InvalidCommand(not_found=name)
         yield from tasks
         yield Task(_group_name(planner), None, task_dep=[task.name for task in tasks])
@@ -311,6 +313,5 @@ def _group_name(planner: str) -> str:
 
 def _asked_for(module: str) -> list[str]:
     """The planned tasks that the command line names. doit checks names before any task has run."""
-    stages = ("link", "serialize", "embed", "combine", "pool", "schedule", "pack", "resolve")
-    prefixes = tuple(f"{stage}:{doit_name(module)}/" for stage in stages)
+    prefixes = tuple(f"{stage}:{doit_name(module)}/" for stage in _PLANNED_STAGES.split())
     return list(dict.fromkeys(word for word in sys.argv[1:] if f"{word}/".startswith(prefixes)))

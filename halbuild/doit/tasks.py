@@ -19,6 +19,8 @@ from doit.cmd_run import Run
 from doit.exceptions import TaskFailed
 from doit.task import Task
 
+from halbuild.engine.events import Cancelled
+
 if TYPE_CHECKING:
     from halbuild.engine.executor import Executor
     from halbuild.model.action import Action
@@ -66,8 +68,6 @@ class _Call(BaseAction):  # type: ignore[misc]
 
 def run_chains(chains: Sequence[Sequence[Action]], executor: Executor) -> None:
     """Run chains of stale tasks on doit's threads, each of which feeds a worker process."""
-    from halbuild.engine.workers import Cancelled
-
     pool = executor.pool
     workers = pool.prepare([action for chain in chains for action in chain], executor.note)
     groups = _groups(chains, workers)

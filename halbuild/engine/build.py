@@ -23,7 +23,7 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.graph import TaskGraph
 from halbuild.engine.keys import ToolVersions
 from halbuild.engine.stamps import HALBUILD_FOLDER, UNKNOWN, StampFile
-from halbuild.engine.state import DamagedIndex, State
+from halbuild.engine.state import State
 from halbuild.engine.workers import WorkerPool
 from halbuild.model.action import Action, Digest, Record
 from halbuild.model.stage import TaskId
@@ -215,7 +215,7 @@ class Build:
         needs = {need for task in new for need in self.graph.nodes[task].needs}
         self.executor.load(new, needs - self.graph.dirty)
         if self.state.was_damaged and self.graph.indexed:
-            raise DamagedIndex(self.state.folder)
+            self.state.abandon_index()
         self._loaded.update(new)
         return self.graph.actions(tasks)
 

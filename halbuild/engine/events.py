@@ -14,6 +14,10 @@ if TYPE_CHECKING:  # A build with nothing to do needs none of these.
 TaskStatus = Literal["fresh", "cached", "ran", "failed", "skipped"]
 
 
+class Cancelled(Exception):
+    """The build is stopping, so the task was not run."""
+
+
 class Result(NamedTuple):
     """Task ids: dumps first, then the rest in the graph's order. Fresh tasks are not listed."""
 

@@ -20,7 +20,7 @@ from halbuild.engine.graph import TaskGraph
 from halbuild.engine.job import Places
 from halbuild.engine.keys import KeyInputs, Run, Span, StaleReason, encode
 from halbuild.engine.outputs import Outputs, Write
-from halbuild.engine.state import DamagedIndex, State
+from halbuild.engine.state import State
 from halbuild.engine.worker import Busy, Failure, Reply, WorkItem, WorkRequest, WriteRequest
 from halbuild.engine.workers import WorkerDied, WorkerPool
 from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location
@@ -77,7 +77,7 @@ class Executor:
         self.last |= self.state.records(dirty)
         records = self.state.records(wanted := [t for t in clean if t not in self.records])
         if len(records) < len(wanted):
-            raise DamagedIndex(self.state.folder)
+            self.state.abandon_index()
         self.records |= records
 
     def is_ready(self, action: Action) -> bool:
@@ -276,7 +276,10 @@ class Executor:
                 self._listener.worked(action, span)
         try:
             if isinstance(outcome, Failure):
-                self._index(action, outcome.reads)
+                # It stopped early, and the cause may be in a file that it read last time.
+                before = last.reads if (last := self.last.get(action.id)) else {}
+                now = self.files.digests(_root(action), before)
+                self._index(action, {name: now[name] for name in before} | outcome.reads)
                 raise outcome.error
             assert isinstance(outcome, Record)
             self._publish(action, outcome, span, self._write_in_worker)

@@ -16,7 +16,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from halbuild.engine.keys import ToolVersions, encode
-from halbuild.engine.state import DamagedIndex, State
+from halbuild.engine.state import State
 from halbuild.errors import Location
 from halbuild.model.action import Action, Digest, Owner
 
@@ -81,7 +81,7 @@ class TaskGraph:
         missing = [task for task in tasks if task not in self._actions]
         stored = self._state.get_all("actions", missing)
         if len(stored) < len(missing):
-            raise DamagedIndex(self._state.folder)
+            self._state.abandon_index()
         self._actions.update((task, pickle.loads(data)) for task, data in stored.items())
         return [self._actions[task] for task in tasks]
 

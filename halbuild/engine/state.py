@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import msgspec
 
@@ -66,9 +66,6 @@ Row = tuple[str | bytes | float, ...]
 
 class DamagedIndex(OSError):
     """Part of the index is lost, so the build must begin again without it."""
-
-    def __init__(self, folder: BuildFolder) -> None:
-        super().__init__(errno.EIO, "the state is damaged; build again", folder.state)
 
 
 class State:
@@ -201,6 +198,12 @@ class State:
         for table in _INDEX:
             self._write(f"DELETE FROM {table}", [()])
 
+    def abandon_index(self) -> NoReturn:
+        """Not every caller can begin again, so this also keeps the next build from the index."""
+        self.was_damaged = True
+        self._delete_stamps()
+        raise DamagedIndex(errno.EIO, "the state is damaged; build again", self.folder.state)
+
     def commit_soon(self) -> None:
         """A commit costs more than a small task does, so tasks that end together share one."""
         if time.monotonic() - self._committed > _COMMIT_SECONDS:
@@ -216,8 +219,7 @@ class State:
             pending, self._pending = self._pending, []
             if pending and not self._read_only:
                 if not self._committed:
-                    with suppress(FileNotFoundError):
-                        os.unlink(self.folder.stamps)
+                    self._delete_stamps()
                 self._committed = time.monotonic()
                 try:
                     self._use(write)
@@ -231,6 +233,10 @@ class State:
                 self.commit()
             finally:
                 self._disconnect()
+
+    def _delete_stamps(self) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.folder.stamps)
 
     def _names(self, table: str, owner: Owner | None = None) -> set[str]:
         where, row = (_OWNED, self._owner(owner)) if owner else ("1", ())

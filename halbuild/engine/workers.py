@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from halbuild.engine.events import Cancelled
 from halbuild.host import processes
 from halbuild.host.files import closed_in_forks
 from halbuild.host.memory import memory_file
@@ -31,10 +32,6 @@ _FILES_PER_WORKER = 8
 _SPARE_FILES = 16
 _WORTH_A_PROCESS = 48  # With this many tasks for each worker, another allocator repays a restart.
 _WATCH_SECONDS = 0.25
-
-
-class Cancelled(Exception):
-    """The build is stopping, so the task was not run."""
 
 
 class WorkerDied(Exception):

@@ -137,3 +137,9 @@ def test_two_calls_of_doit_tasks_share_a_folder_without_waiting(project, doit, f
     assert {"package:m", "package:other"} < set(outcome.executed)
     assert "waiting" not in outcome.err
     assert doit(*flags).executed == []
+
+
+def test_the_dump_of_a_link_task_can_be_named_as_that_of_a_variant_can(project, doit):
+    project.edit("dodo.py", 'task_dep=["header"]', 'task_dep=["header"], dump_intermediates=True')
+    for task in "dump:m/a/vk/configure", "dump:m/m_linked_spirv/vk/link":
+        assert doit(task).executed[-1] == task

@@ -1,7 +1,10 @@
 """Which tasks a build looks at, given the index that the last build left."""
 
 import os
+import sqlite3
+import sys
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,10 +12,15 @@ from project import kernel
 
 import halbuild
 from halbuild.engine.events import Listener
+from halbuild.engine.folder import BuildFolder
+from halbuild.engine.stamps import StampFile
 from halbuild.model.tool import Identity
+from halbuild.options import resolve
+from halbuild.session import Session
 from halbuild.toolchain.tools import CondaTool
 
 MANY = '  "k{n}": {source: k.comp, defines: {N: "{n}"}, matrix: {n: 1..8}}\n'
+CPU = "{cpu: {backend: llvm-cpu}}"
 ONE_MORE = "executables:\n  added: other.comp\n"
 
 
@@ -195,3 +203,42 @@ def test_a_repeated_command_still_writes_its_stamp_and_verifies(built):
         built.build("--stamp", "done")
         os.unlink("done")
         assert "verified" in built.run("build", "--verify").out
+
+
+@pytest.mark.parametrize(
+    ("header", "mended"),
+    [('#include "new.h"', "inc/new.h"), ("#error no", "own.h"), ("#define BAD", "own.h")],
+)
+def test_after_c_fails_to_preprocess_watch_follows_the_file_that_mends_it(project, header, mended):
+    text = "#ifdef BAD\n#error bad\n#endif\nHALBUILD_KERNEL(k) {}"
+    project.write("k.c", f'#include <halbuild/kernel.h>\n#include "own.h"\n{text}')
+    project.write("own.h", "")
+    (project / "inc").mkdir()
+    project.spec("executables: {k: {source: k.c, layout: {}, include_dirs: [inc]}}", CPU)
+    request, options = resolve((), {"jobs": 1})
+    with Session(options) as session:
+        session.build(request, Listener())
+        project.write("own.h", header)
+        assert session.try_build(request, Listener()).failed
+    assert str(project / mended) in session.stamps
+
+
+def test_a_row_that_rots_under_an_unchanged_stamp_fails_doit_at_most_once(built):
+    folder = BuildFolder("build")
+    index = StampFile.load(folder)
+    with closing(sqlite3.connect(folder.state)) as database, database:
+        database.execute("UPDATE actions SET value = x'00'")
+    index.save(folder)
+    built.edit("gain.glsl", "2.0", "3.0")
+    built.write("dodo.py", "import halbuild\ntask_kernels = halbuild.doit_tasks()")
+    first, second = (built.shell(sys.executable, "-m", "doit") for _ in range(2))
+    assert "build again" in first.out + first.err and "Traceback" not in first.err
+    assert second.status == 0
+    assert built.build("--verify").did_nothing
+
+
+def test_a_comment_that_is_continued_after_a_lone_carriage_return_stays_a_comment(built):
+    before = built.binary("k1")
+    built.write("gain.glsl", b"const float GAIN = 2.0 // \\\r+ 1.0\r;\r")
+    built.build()
+    assert built.binary("k1") == before

@@ -98,3 +98,11 @@ def test_installed_as_a_wheel_it_builds_outside_the_checkout(project):
     outcome = project.shell("site/bin/halbuild", "build", env=environment)
     assert outcome.status == 0, outcome.err
     assert {Path(path).suffix for path in project.files()} == {".halpkg", ".so", ".spv"}
+
+
+def test_offline_doit_gives_that_error_and_no_traceback(bare, monkeypatch):
+    monkeypatch.setenv("HALBUILD_CONDA_CHANNEL", (bare / "no-mirror").as_uri())
+    bare.spec("executables: {k: k.comp, other: k.comp}")
+    bare.write("dodo.py", "import halbuild\ntask_kernels = halbuild.doit_tasks()")
+    outcome = bare.shell(sys.executable, "-m", "doit", "--continue")
+    assert "cannot install shaderc" in outcome.out and "Traceback" not in outcome.err
