@@ -198,7 +198,7 @@ class _Generation:
 
     def _executable(self) -> str:
         """The file that the task's key stands for, even if `env` sets another PATH."""
-        return ExternalProgram(self._generator.arguments[0], self._job.root).identity().files[-1]
+        return [*ExternalProgram(self._generator.arguments[0], self._job.root).places()][-1]
 
     def _arguments(self, output: str, depfile: str) -> list[str]:
         return [

@@ -162,7 +162,7 @@ class _CauseFinder:
             if tool.name not in old:
                 continue  # A new source or backend needs this tool, and is itself the cause.
             identity, (version, digests) = tool.identity(), old[tool.name]
-            now = {path: self._executor.files.digest(path) for path in identity.files}
+            now = {path_of(name): self._executor.files.digest(name) for name in identity.files}
             if version != identity.version:
                 causes.append(Cause("tool", tool.name, _change(version, identity.version)))
             elif digests != list(filter(None, now.values())):

@@ -13,8 +13,9 @@ from typing import Literal
 
 from halbuild.model.action import Digest, digest_of
 
-View = Literal["", "code", "kind", "real"]
-"""All the bytes; GLSL without its comments; "file" or "folder"; or the path without links."""
+View = Literal["", "code", "program", "kind", "real"]
+"""All the bytes; GLSL without its comments; the bytes if they can be run; "file" or "folder"; or
+the path without links."""
 
 Reads = dict[str, Digest | None]
 """What was found under each name. None means that there was no file."""
@@ -42,6 +43,8 @@ def observe(name: str) -> Digest | None:
         return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None
     if view == "real":
         return digest_of(os.fsencode(os.path.realpath(path)))
+    if view == "program" and not os.access(path, os.X_OK):
+        return None
     try:
         with open(path, "rb", buffering=0) as file:
             if view == "code":

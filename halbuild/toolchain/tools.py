@@ -5,7 +5,7 @@ import importlib.util
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +17,7 @@ from halbuild.host.background import run_holding
 from halbuild.host.libraries import library_file, program_file
 from halbuild.host.machine import architecture, user_cache
 from halbuild.model.tool import Identity
+from halbuild.model.views import name_of
 
 
 def own_toolchain() -> str:
@@ -152,12 +153,14 @@ class ExternalProgram(_Preinstalled, frozen=True):
 
     def identity(self) -> Identity:
         """The program's file, and each earlier place in `PATH` where a new file would hide it."""
-        files = []
+        return Identity(files=tuple(name_of(path, "program") for path in self.places()))
+
+    def places(self) -> Iterator[str]:
+        """Where the program is looked for. If it is found, that is the last place."""
         for folder in [""] if os.path.dirname(self.command) else os.get_exec_path():
-            files.append(path := os.path.join(self.root, folder, self.command))
+            yield (path := os.path.join(self.root, folder, self.command))
             if os.path.isfile(path) and os.access(path, os.X_OK):
-                break
-        return Identity(files=tuple(files))
+                return
 
 
 SHADERC = CondaTool(

@@ -111,6 +111,10 @@ def test_the_program_is_an_input(project, script, monkeypatch):
     assert built_from(9)
     monkeypatch.setenv("PATH", str(project / "empty"), prepend=":")
     assert project.build().did_nothing
+    os.chmod("third/make-kernel", 0o644)
+    assert built_from(7)
+    os.chmod("third/make-kernel", 0o755)
+    assert built_from(9)
 
 
 def test_arguments_stay_text_and_the_environment_is_the_specs(project, script, monkeypatch):
