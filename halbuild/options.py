@@ -265,7 +265,9 @@ def run_options(given: Mapping[str, Any]) -> RunOptions:
 def _values(given: Mapping[str, Any]) -> dict[str, Any]:
     values = {}
     for name, default, option in declared():
-        value = default if given.get(name) is None else given[name]
+        value = given.get(name)
+        if value is None or (value == 0 and option.parse is positive):
+            value = default
         if value is default and (text := os.environ.get(option.variable)):
             value = text.lower() not in ("0", "false") if default is False else option.parse(text)
         if value is not None and option.choices and value not in option.choices:

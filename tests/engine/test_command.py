@@ -259,3 +259,8 @@ def test_each_option_has_a_flag_and_a_keyword(project):
             assert name in inspect.signature(function).parameters
     with pytest.raises(TypeError, match="dump_intermediate"):
         halbuild.build(dump_intermediate=True)
+
+
+def test_a_timeout_of_zero_from_python_means_the_default():
+    given = options.run_options({"timeout": 0, "remote_timeout": 0})
+    assert (given.timeout, given.remote_timeout) == (600, 10)
