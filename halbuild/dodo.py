@@ -272,6 +272,9 @@ class _EveryTask(_PackageTasks):
             self._users += 1
         try:
             yield self._build
+        except KeyboardInterrupt:  # The index may be half changed, so no stamps must vouch for it.
+            self._build.state.was_damaged = True
+            raise
         finally:
             with turns:
                 self._users, self._last_use = self._users - 1, time.monotonic()

@@ -92,6 +92,7 @@ class Build:
             if executor.options.dry_run:
                 executor.statuses.update((action.id, "ran") for action in stale)
             else:
+                executor.pool.check()  # A runner whose pool has stopped ends no task.
                 self._listener.scheduled(stale)
                 runner(_chains(stale), executor)
 

@@ -143,3 +143,22 @@ def test_the_dump_of_a_link_task_can_be_named_as_that_of_a_variant_can(project, 
     project.edit("dodo.py", 'task_dep=["header"]', 'task_dep=["header"], dump_intermediates=True')
     for task in "dump:m/a/vk/configure", "dump:m/m_linked_spirv/vk/link":
         assert doit(task).executed[-1] == task
+
+
+def test_ctrl_c_while_doit_takes_up_a_new_plan_leaves_nothing_stale(project, doit):
+    doit()
+    project.edit("halbuild.yaml", "optimize: size", "optimize: none")
+    interrupt = """
+from halbuild.engine.graph import TaskGraph
+update = TaskGraph.update
+def interrupted(graph):
+    if os.path.exists("header-ran"):
+        raise KeyboardInterrupt
+    update(graph)
+TaskGraph.update = interrupted
+def task_header():
+    return {"actions": ["touch header-ran"]}
+"""
+    project.write("dodo.py", f"import os\n{DODO}{interrupt}")
+    assert "KeyboardInterrupt" in project.shell(sys.executable, "-m", "doit").err
+    assert project.build("--verify").stage("translate") == ["b=1*%/vk"]

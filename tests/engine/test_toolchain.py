@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -100,7 +102,21 @@ def test_installed_as_a_wheel_it_builds_outside_the_checkout(project):
     assert {Path(path).suffix for path in project.files()} == {".halpkg", ".so", ".spv"}
 
 
-def test_offline_doit_gives_that_error_and_no_traceback(bare, monkeypatch):
+@pytest.fixture
+def empty_cache_server():
+    class Empty(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(404)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Empty) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_offline_doit_ends_with_the_installs_error(bare, monkeypatch, empty_cache_server, remote):
+    monkeypatch.setenv("HALBUILD_REMOTE_CACHE", empty_cache_server * remote)
     monkeypatch.setenv("HALBUILD_CONDA_CHANNEL", (bare / "no-mirror").as_uri())
     bare.spec("executables: {k: k.comp, other: k.comp}")
     bare.write("dodo.py", "import halbuild\ntask_kernels = halbuild.doit_tasks()")
