@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import atexit
 import os
+import re
 import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from halbuild.model.action import Action
 
 _IDLE_SECONDS = 0.25
-_PLANNED_STAGES = "link serialize embed combine analyse pool schedule pack resolve dump copy"
 
 
 def create_tasks(
@@ -196,7 +196,7 @@ class _EveryTask(_PackageTasks):
         module, graph = TaskId.parse(planner).module, self._foreseen
         if not self._has_nothing_to_do():
             with _as_doit_errors(), self._opened() as build:
-                build.plan()
+                _is_fresh(build, planner)
                 graph = build.graph
         last = graph.descendants([package_id(module)])
         own = [t for t in graph.nodes if graph.planners[t] == planner and t not in last]
@@ -221,7 +221,7 @@ class _EveryTask(_PackageTasks):
         if not (self._build or os.path.exists(self._session.folder.state)):
             return False  # `doit list --status` must not make a build folder.
         with _as_doit_errors(), self._opened() as build:
-            return build.is_fresh(task)
+            return _is_fresh(build, task)
 
     def _is_built(self, module: str) -> bool:
         if not self._is_fresh(package_id(module)):
@@ -229,9 +229,11 @@ class _EveryTask(_PackageTasks):
         if self._has_nothing_to_do():
             return True
         with _as_doit_errors(), self._opened() as build:
-            is_built = all(map(build.is_fresh, _pending(build, module)))
+            while rest := _pending(build, module):  # A planner among them gives more.
+                if not all(_is_fresh(build, task) for task in rest):
+                    return False
             self._sweep(build, module)
-        return is_built
+        return True
 
     def _sweep(self, build: Build, module: str) -> None:
         """A user's task that follows the package must not see the files of removed variants."""
@@ -247,8 +249,9 @@ class _EveryTask(_PackageTasks):
                     self._session.run(build, id.module)
             build.run_one(task)
             if id.stage == "package":
-                for rest in _pending(build, id.module):
-                    build.run_one(rest)
+                while rest := _pending(build, id.module):  # A planner among them gives more.
+                    for each in rest:
+                        build.run_one(each)
                 self._sweep(build, id.module)
             failed = build.executor.statuses.get(task) in ("failed", "skipped")
             if not (failed or id.stage == "package"):
@@ -293,6 +296,13 @@ class _EveryTask(_PackageTasks):
         return True
 
 
+def _is_fresh(build: Build, task: str) -> bool:
+    """If a planner finds a mistake, running the task reports it, and doit can go on with others."""
+    with suppress(HalbuildError):
+        return build.is_fresh(task)
+    return False
+
+
 def _pending(build: Build, module: str) -> list[str]:
     return [task for task in build.pending() if _in_module([task], module)]
 
@@ -316,5 +326,7 @@ def _group_name(planner: str) -> str:
 
 def _asked_for(module: str) -> list[str]:
     """The planned tasks that the command line names. doit checks names before any task has run."""
-    prefixes = tuple(f"{stage}:{doit_name(module)}/" for stage in _PLANNED_STAGES.split())
-    return list(dict.fromkeys(word for word in sys.argv[1:] if f"{word}/".startswith(prefixes)))
+    own = re.escape(doit_name(module))
+    pattern = rf"(link|serialize|combine|schedule|pack|resolve|dump|copy):{own}/.+"
+    pattern += rf"|(analyse|pool|embed):{own}"
+    return [word for word in dict.fromkeys(sys.argv[1:]) if re.fullmatch(pattern, word)]

@@ -80,7 +80,7 @@ class Build:
         """Bring every task up to date, or those of one module. Failures go to the listener."""
         executor = self.executor
         while executor.options.keep_going or "failed" not in executor.statuses.values():
-            self.plan()
+            self.plan(lambda planner: module in (None, TaskId.parse(planner).module))
             # The next planners' inputs are loaded now too, while the first worker is starting.
             wave = self._load([task for task in self.pending() if self._is_defined(task)])
             actions = [a for a in wave if module in (None, a.owner.module)]
@@ -96,10 +96,14 @@ class Build:
                 self._listener.scheduled(stale)
                 runner(_chains(stale), executor)
 
-    def plan(self) -> None:
-        """Bring up to date every planning task whose needs have all ended."""
+    def plan(self, is_wanted: Callable[[str], bool] = lambda planner: True) -> None:
+        """Bring up to date the root, and each wanted planning task whose needs have all ended."""
         with self._planning:
-            while ready := [t for t in self.pending(planning=True) if self._can_plan(t)]:
+            while ready := [
+                task
+                for task in self.pending(planning=True)
+                if (task == self.graph.root or is_wanted(task)) and self._can_plan(task)
+            ]:
                 new: list[list[str] | None] = []
                 try:
                     new.extend(map(self._plan, self._load(ready)))
@@ -114,8 +118,9 @@ class Build:
         return [task for task in tasks if task in dirty and task not in ended]
 
     def is_fresh(self, task: str) -> bool:
-        """For a scheduler that takes one task at a time. It runs nothing but planners."""
-        self.plan()
+        """For a scheduler that takes one task at a time. It runs nothing but planners, and only
+        those that decide this task, since another's mistake is no fault of this one."""
+        self.plan(lambda planner: planner in (task, self.graph.planners.get(task)))
         if task in self.executor.records or task not in self.graph.dirty:
             return True
         if self._plans(task) or not all(map(self.is_fresh, self.graph.nodes[task].needs)):
@@ -135,7 +140,7 @@ class Build:
             for need in self.graph.nodes[task].needs:
                 self.run_one(need)
             if self._plans(task):
-                self.plan()
+                self.plan(lambda planner: planner == task)
             else:
                 self.executor.run([self._load([task])])
 

@@ -162,3 +162,23 @@ def task_header():
     project.write("dodo.py", f"import os\n{DODO}{interrupt}")
     assert "KeyboardInterrupt" in project.shell(sys.executable, "-m", "doit").err
     assert project.build("--verify").stage("translate") == ["b=1*%/vk"]
+
+
+@pytest.mark.parametrize("detail", ["task", "package"])
+def test_a_mistake_in_one_modules_function_fails_no_other_module(project, doit, detail):
+    project.edit("dodo.py", 'task_dep=["header"]', f'task_dep=["header"], detail="{detail}"')
+    dispatch = "{export: c, workload: [4], bindings: [y]}"
+    function = f"{{outputs: {{y: {{dtype: f32, shape: [4]}}}}, dispatches: [{dispatch}]}}"
+    spec = f"targets: [vulkan-spirv]\nexecutables: {{c: b.comp}}\nfunctions: {{f: {function}}}"
+    project.write("bad.yaml", spec)
+    for gain in "3.0", "4.0":
+        project.write("gain.in", f"#define GAIN {gain}\n")
+        outcome = doit("--continue", status=2)
+        assert "takes 2 bindings" in outcome.out + outcome.err
+        assert "package" in outcome.executed
+    doit("package:m")
+
+
+def test_a_users_subtask_may_be_named_after_a_stage_and_a_module(project, doit):
+    project.write("dodo.py", f"{DODO}\ndef task_pack(): yield {{'name': 'm', 'actions': ['true']}}")
+    assert doit("pack:m").executed == ["pack:m"]
