@@ -23,7 +23,7 @@ PACKAGES = {**FAMILIES, "random": [random_kernel(seed) for seed in SEEDS]}
 PACKAGE_OF = {kernel: name for name, kernels in PACKAGES.items() for kernel in kernels}
 
 TARGETS = {
-    "vulkan": {"backend": "vulkan-spirv", "env": "vulkan1.2"},
+    "vulkan": {"backend": "vulkan-spirv", "env": "vulkan1.2", "defines": {"REFERENCE": 1}},
     "cuda": {"backend": "cuda", "arch": "sm_75"},
     "host": {"backend": "llvm-cpu", "cpu": "host"},
     # On x86-64 this has no masked accesses, and no instructions for halves, rounding or FMA.

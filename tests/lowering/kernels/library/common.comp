@@ -8,6 +8,17 @@ layout(local_size_x = 32) in;
 
 spirv_instruction(id = 140) REAL truncated_remainder(REAL x, REAL y);
 
+#if defined(REFERENCE) && WIDTH == 64
+// On an x86 without AVX-512, lavapipe rounds a double by adding a float just below 0.5 and
+// truncating, so roundEven(1.5) is 1. Its floor is exact, so the reference is built on that.
+double nearest_even(double x) {
+    double below = floor(x), rest = x - below;
+    bool is_odd = below != 2.0 * floor(0.5 * below);
+    return rest > 0.5 || (rest == 0.5 && is_odd) ? below + 1.0 : below;
+}
+#define roundEven nearest_even
+#endif
+
 void main() {
     VEC(2) v = VEC(2)(quarter4(0));
     REAL a = REAL(quarter(2)), b = REAL(quarter(3));
