@@ -10,7 +10,7 @@ from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface, Module
 from halbuild.model.source import Dialect, Source
 from halbuild.spirv.binary import Binary
-from halbuild.spirv.capabilities import capability_name
+from halbuild.spirv.grammar import capability_name
 from halbuild.spirv.reflect import Reflection
 from halbuild.spirv.specialize import with_one_default_per_id
 from halbuild.toolchain import spirv_tools

@@ -25,9 +25,19 @@ class Variable(Struct, frozen=True):
     initializer: int | None
 
 
-_TYPES = frozenset(int(op) for op in Op if op.name.startswith("Type"))
+# Any other type or constant is left out, so that no reader takes it for one that it knows.
+_TYPES = frozenset(
+    (
+        *range(Op.TypeVoid, Op.TypeFunction + 1),
+        *map(int, (Op.TypeCooperativeMatrixKHR, Op.TypeTensorARM, Op.TypeAccelerationStructureKHR)),
+    )
+)
 _CONSTANTS = frozenset(
-    int(op) for op in Op if op.name.startswith(("Constant", "SpecConstant", "Undef"))
+    (
+        *range(Op.ConstantTrue, Op.SpecConstantOp + 1),
+        *map(int, (Op.Undef, Op.ConstantCompositeReplicateEXT)),
+        int(Op.SpecConstantCompositeReplicateEXT),
+    )
 )
 _FLOAT_ENCODINGS: dict[Words, Dtype] = {(0,): "bf16", (4214,): "f8", (4215,): "f8"}
 

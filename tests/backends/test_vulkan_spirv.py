@@ -8,10 +8,6 @@ from project import kernel
 
 from halbuild import runtime
 from halbuild.frontends.comments import bare
-from halbuild.model.source import Dialect
-from halbuild.spirv.binary import Binary
-from halbuild.spirv.capabilities import CAPABILITIES
-from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC
 
 HALF = "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require"
@@ -202,12 +198,6 @@ def test_a_missing_feature_error_names_the_feature_the_target_and_a_fix(project)
     one(project, source, target="features: [Int16, Float16]")
     project.build()
     assert project.variant("k")["requires"] == ["Float16", "Shader"]
-
-
-def test_the_capability_table_agrees_with_the_assembler():
-    text = "".join(f"OpCapability {name}\n" for name in CAPABILITIES).encode()
-    declarations = Binary.parse(spirv_tools.assemble(text, "table", Dialect())).declarations
-    assert [number for _, (number,) in declarations] == [row[0] for row in CAPABILITIES.values()]
 
 
 def test_each_debug_level_keeps_more_information(project):

@@ -6,11 +6,8 @@ from pathlib import Path
 import pytest
 
 import halbuild
-from halbuild.toolchain.tools import CondaTool
+from scripts.tables import VULKAN_HEADERS
 
-VULKAN_HEADERS = CondaTool(
-    "vulkan-headers", ("libvulkan-headers==1.4.341.0",), (("include/vulkan/vulkan.h",),)
-)
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic-errors", "-Werror"]
 LANGUAGES = {"c": ["cc", "-std=c99", "-xc"], "c++": ["c++", "-std=c++20", "-xc++"]}
 

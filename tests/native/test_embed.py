@@ -10,7 +10,7 @@ from project import kernel
 
 from halbuild.embed import text
 from halbuild.embed.vulkan import capability_rows
-from halbuild.spirv.capabilities import CAPABILITIES
+from halbuild.spirv.grammar import names_of
 from halbuild.toolchain.tools import CLANG
 
 NAMES = ["a-b", "a_b", "a.b", "2x", "größe", "日本", "中国", 'say "hi"??-', "a*$&", "find", "class"]
@@ -184,7 +184,7 @@ def test_device_names_match_as_they_do_in_python(build, program):
 def test_vulkans_structs_show_the_capabilities_that_the_runtime_finds(
     build, program, lavapipe, vulkan_include, vulkan_environment, tmp_path
 ):
-    every = sorted(CAPABILITIES)
+    every = sorted(names_of("Capability").values())
     header = (build / "c/m_embed.h").read_text()
     start, end = (
         header.index("  static const char *const names"),

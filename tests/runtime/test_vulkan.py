@@ -10,7 +10,7 @@ from halbuild.errors import DeviceError, UsageError
 from halbuild.runtime.commands import Launch
 from halbuild.runtime.vulkan import features
 from halbuild.runtime.vulkan.api import vk
-from halbuild.spirv.capabilities import CAPABILITIES
+from halbuild.spirv.grammar import names_of
 
 SPEC = """
 debug_level: 0
@@ -159,4 +159,4 @@ def test_the_feature_tables_name_real_capabilities():
     named.update(
         features.ALWAYS, *features.COMPANIONS.values(), *features.PLAIN_EXTENSIONS.values()
     )
-    assert named <= CAPABILITIES.keys()
+    assert named <= set(names_of("Capability").values())

@@ -18,7 +18,7 @@ from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
 from halbuild.spirv.binary import version_of
-from halbuild.spirv.capabilities import with_implied
+from halbuild.spirv.grammar import with_implied
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC, jemalloc
 

@@ -208,7 +208,8 @@ class _KernelReader(ControlFlowReader):
         """Call `compute` with a type that LLVM has, and encode a result that is a small float."""
         if (encoding := self.types.encoding(type_id)) is None:
             return compute(self.types.scalar(type_id))
-        saturate = Decoration.SaturatedToLargestFloat8 in self._module.decorations(id)
+        saturation = Decoration.SaturatedToLargestFloat8NormalConversionEXT
+        saturate = saturation in self._module.decorations(id)
         encode = partial(small_floats.encode, self.b, encoding=encoding, saturate=saturate)
         return leafwise(encode, compute("float"))
 

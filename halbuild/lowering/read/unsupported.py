@@ -1,9 +1,9 @@
 """The SPIR-V features that are not lowered, under the names that error messages give them."""
 
 from halbuild.lowering.read.data import Unsupported
-from halbuild.spirv.capabilities import capability_name
 from halbuild.spirv.declarations import Declarations, Decorations
 from halbuild.spirv.enums import Decoration, ExecutionMode, GroupOperation, Op
+from halbuild.spirv.grammar import capability_name
 
 TYPES: dict[int, str] = {
     Op.TypeImage: "images",

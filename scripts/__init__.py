@@ -1,0 +1,1 @@
+"""Programs that maintain the checkout. They are not part of the package."""

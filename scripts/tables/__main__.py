@@ -1,0 +1,4 @@
+from scripts.tables import generated
+
+for path, text in generated().items():
+    path.write_text(text)
