@@ -33,7 +33,7 @@ layout(push_constant) uniform Push { uint far; };
 shared float s[64 * STRIDE];
 void main() {
   uint i = gl_GlobalInvocationID.x, lane = gl_LocalInvocationID.x;
-  if (y[i] != -1.0 && y[i] != expected[i]) y[far] = 0.0;
+  if (y[i] != -1.0 && floatBitsToUint(y[i]) != floatBitsToUint(expected[i])) y[far] = 0.0;
   s[lane * STRIDE] = 2.0 * x[i];
   barrier();
   y[i] = s[(lane ^ 1) * STRIDE];
@@ -87,7 +87,8 @@ def test_a_shader_gets_the_right_results_on_irees_threads(library, tmp_path, ord
     flags += ["--task_worker_local_memory=1048576", "--workgroup_count=16,1,1"]
     flags += [f"--constant={(1 << 29) - 1}", f"--binding=@{tmp_path}/x.npy"]
     flags += ["--binding=1024xf32=-1", f"--binding=@{tmp_path}/expected.npy"]
-    np.save(tmp_path / "x.npy", x := np.arange(1024, dtype=np.float32))
+    x = np.float32([1e-40, *range(1, 1024)])  # IREE's own mode would flush the first.
+    np.save(tmp_path / "x.npy", x)
     np.save(tmp_path / "expected.npy", expected := 2 * x.reshape(-1, 2)[:, ::-1].ravel())
     assert_ran(benchmark(library, *flags))
     expected[-1] += 1

@@ -115,6 +115,17 @@ def test_the_parts_of_a_split_dispatch_cover_the_grid_once(build, program):
     assert program(build, body, language="c++") == [str(40 * 31)] * 30 + ["0"]
 
 
+@x86
+def test_a_static_kernel_ignores_and_keeps_the_callers_floating_point_mode(build, program):
+    body = f"""{ONE} x[0] = -1e-40f;
+    assert(!blas_cpu_force("v1"));
+    __builtin_ia32_ldmxcsr(0x9FC0); /* Denormals are zero. */
+    assert(!{ROUND.format("blas_run_round")});
+    printf("%x %g", __builtin_ia32_stmxcsr(), (double)y[0]);
+    """
+    assert program(build, body, flags=["-O2"]) == ["9fc0 2"]
+
+
 @pytest.mark.parametrize("flags", [["-static"], ["-O2", "-fPIE", "-pie"]], ids=["static", "pie"])
 def test_two_modules_and_libc_link_into_one_program(build, program, flags):
     body = f"""{ARRAYS} const other_lib_push_round one = {{1}};

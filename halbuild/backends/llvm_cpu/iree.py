@@ -52,6 +52,9 @@ define ptr @iree_hal_executable_library_query(i32 %newest, ptr %environment) nou
   ret ptr %library
 }}
 
+declare hidden i64 @halbuild.float_mode.reset()
+declare hidden void @halbuild.float_mode.restore(i64)
+
 define internal void @run(ptr %kernel, ptr %from, ptr %group) noinline nounwind {{
   %state = load %state, ptr %from
   %constants = extractvalue %state %state, 9
@@ -74,7 +77,9 @@ define internal void @run(ptr %kernel, ptr %from, ptr %group) noinline nounwind 
   %y = extractvalue %workgroup %workgroup, 1
   %z.short = extractvalue %workgroup %workgroup, 2
   %z = zext i16 %z.short to i32
+  %float_mode = call i64 @halbuild.float_mode.reset() ; IREE's threads flush denormals.
   call void %kernel(ptr %dispatch, i32 %x, i32 %y, i32 %z)
+  call void @halbuild.float_mode.restore(i64 %float_mode)
   ret void
 }}
 

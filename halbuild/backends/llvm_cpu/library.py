@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from halbuild.backends.llvm_cpu import ir_text
-from halbuild.backends.llvm_cpu.options import machine_of
+from halbuild.backends.llvm_cpu.options import architecture_of, machine_of
 from halbuild.backends.symbols import symbol_name
 from halbuild.errors import CompileError
 from halbuild.frontends.files import read_bytes
@@ -43,8 +43,12 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
         parts.append(replace(part, interface=interface))
     exports = "".join([*declarations.values(), *definitions])
     job.dump("ll", lambda: exports)
-    added = {"exports": exports} | {p.stem: p.read_text() for p in sorted(_SUPPORT.glob("*.ll"))}
     machine = machine_of(bucket.parts[0].interface)
+    support = [
+        *sorted(_SUPPORT.glob("*.ll")),
+        _SUPPORT / architecture_of(machine.triple) / "float_mode.ll",
+    ]
+    added = {"exports": exports} | {path.stem: path.read_text() for path in support}
     for name, text in added.items():
         parts.append(Part(name, compiled(job, text, machine), Interface("object"), exports=()))
     return replace(bucket, parts=tuple(parts))

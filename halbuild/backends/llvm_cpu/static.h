@@ -136,6 +136,24 @@ static inline const halbuild_cpu_kernel *halbuild_cpu_choose(
   return NULL;
 }
 
+/* Sets how this thread rounds, flushes denormals and traps, and returns how it did so before. */
+#if defined(__x86_64__)
+#define HALBUILD_DEFAULT_FLOAT_MODE 0x1F80
+#else
+#define HALBUILD_DEFAULT_FLOAT_MODE 0
+#endif
+static inline uint64_t halbuild_swap_float_mode(uint64_t mode) {
+  uint64_t old = 0;
+#if defined(__x86_64__)
+  __asm__ volatile("stmxcsr %0\n\tldmxcsr %1" : "+m"(old) : "m"(mode) : "memory");
+#elif defined(__riscv)
+  __asm__ volatile("fscsr %0, %1" : "=r"(old) : "r"(mode) : "memory");
+#else
+  __asm__ volatile("mrs %0, fpcr\n\tmsr fpcr, %1" : "=&r"(old) : "r"(mode) : "memory");
+#endif
+  return old;
+}
+
 /* Runs a kernel on this thread. `buffers` and `bytes` have an item for each binding, in order.
  * `push` has `push_bytes`, and is aligned as its struct is. */
 static inline halbuild_status halbuild_cpu_run(
@@ -143,7 +161,7 @@ static inline halbuild_status halbuild_cpu_run(
     const uint64_t *bytes, const void *push) {
   halbuild_cpu_dispatch dispatch = {buffers, bytes, push, {0, 0, 0}};
   uint32_t *count = dispatch.workgroup_count, i, x, y, z;
-  uint64_t total = 1, share, extra, first;
+  uint64_t total = 1, share, extra, first, float_mode;
   if (!kernel) return HALBUILD_UNSUPPORTED;
   for (i = 0; i < kernel->binding_count; ++i)
     if ((uintptr_t)buffers[i] % 16) return HALBUILD_MISALIGNED;
@@ -160,12 +178,14 @@ static inline halbuild_status halbuild_cpu_run(
   x = (uint32_t)(first % count[0]);
   y = (uint32_t)(first / count[0] % count[1]);
   z = (uint32_t)(first / count[0] / count[1]);
+  float_mode = halbuild_swap_float_mode(HALBUILD_DEFAULT_FLOAT_MODE);
   for (share += grid.part < extra; share; --share) {
     kernel->workgroup(&dispatch, x, y, z);
     if (++x < count[0]) continue;
     x = 0;
     if (++y == count[1]) y = 0, ++z;
   }
+  halbuild_swap_float_mode(float_mode);
   return HALBUILD_OK;
 }
 

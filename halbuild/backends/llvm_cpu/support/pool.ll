@@ -113,7 +113,11 @@ define void @halbuild_pool_zero(ptr %dispatch, i32 %x, i32 %y, i32 %z) nounwind 
   ret void
 }
 
-; Claims tickets and runs them until none is left.
+declare hidden i64 @halbuild.float_mode.reset()
+declare hidden void @halbuild.float_mode.restore(i64)
+
+; Claims tickets and runs them until none is left. The caller may flush denormals or round another
+; way, and a worker inherits the mode of the thread that made it, so each sets the default mode.
 define internal void @halbuild.pool.work(ptr %pool) nounwind {
 entry:
   %steps.at = getelementptr %pool, ptr %pool, i32 0, i32 6
@@ -122,6 +126,7 @@ entry:
   %done = getelementptr %pool, ptr %pool, i32 0, i32 9
   %steps = load ptr, ptr %steps.at
   %tickets = load i64, ptr %tickets.at
+  %float_mode = call i64 @halbuild.float_mode.reset()
   br label %claim
 
 claim:
@@ -147,6 +152,7 @@ run:
   br label %claim
 
 exit:
+  call void @halbuild.float_mode.restore(i64 %float_mode)
   ret void
 }
 
