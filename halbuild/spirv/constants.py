@@ -1,14 +1,14 @@
 """The values of constants, with specialisation constants at their defaults."""
 
 import operator
-import struct
 from collections.abc import Callable
 
 from halbuild.errors import CompileError
-from halbuild.model.layout import Dtype, dtype_bytes
 from halbuild.spirv.binary import Words
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Op
+from halbuild.spirv.floats import FORMATS, HALF, SATURATED, FloatFormat
+from halbuild.spirv.grammar import name_of
 
 Bits = int | tuple["Bits", ...]
 """A scalar's bit pattern as an unsigned integer (0 or 1 for a boolean), or a composite's parts."""
@@ -57,26 +57,6 @@ _SIGNED: dict[int, Callable[..., int]] = {
     Op.SGreaterThan: operator.gt,
     Op.SGreaterThanEqual: operator.ge,
 }
-_FLOAT_FORMATS: dict[Dtype, str] = {"f16": "<e", "f32": "<f", "f64": "<d"}
-
-
-def decode_scalar(bits: int, dtype: Dtype) -> bool | int | float:
-    """The number that a bit pattern stands for. Floats that Python lacks stay bit patterns."""
-    if dtype == "bool":
-        return bool(bits)
-    raw = bits.to_bytes(dtype_bytes(dtype), "little")
-    if dtype in _FLOAT_FORMATS:
-        return float(struct.unpack(_FLOAT_FORMATS[dtype], raw)[0])
-    return int.from_bytes(raw, "little", signed=dtype.startswith("i"))
-
-
-def encode_scalar(value: bool | int | float, dtype: Dtype) -> int:
-    """The inverse of `decode_scalar`. Raises OverflowError if the type cannot hold the value."""
-    if dtype in _FLOAT_FORMATS:
-        raw = struct.pack(_FLOAT_FORMATS[dtype], value)
-    else:
-        raw = int(value).to_bytes(dtype_bytes(dtype), "little", signed=dtype.startswith("i"))
-    return int.from_bytes(raw, "little")
 
 
 class Constants:
@@ -101,6 +81,21 @@ class Constants:
         assert isinstance(bits, tuple)
         return bits
 
+    def number(self, id: int) -> bool | int | float:
+        """What a scalar stands for. A float of a microscaling format stays a bit pattern."""
+        type_id, bits = self._module.constants[id][1], self.scalar(id)
+        match self._module.types[type_id]:
+            case Op.TypeBool, _:
+                return bool(bits)
+            case Op.TypeInt, (width, 1):
+                return _signed(bits, width)
+        return form.decode(bits) if (form := self.float_format(type_id)) else bits
+
+    def float_format(self, type_id: int) -> FloatFormat | None:
+        """The format of a float, or of a vector's components."""
+        opcode, operands = self._component(type_id)
+        return FORMATS.get(operands) if opcode == Op.TypeFloat else None
+
     def _evaluate(self, id: int) -> Bits:
         match self._module.constants.get(id):
             case Op.ConstantTrue | Op.SpecConstantTrue, _, _:
@@ -119,7 +114,7 @@ class Constants:
             case Op.ConstantNull | Op.Undef, type_id, _:
                 return self._zero(type_id)
             case Op.SpecConstantOp, type_id, words:
-                return self._operation(words[0], type_id, words[1:])
+                return self._operation(id, words[0], type_id, words[1:])
         raise CompileError(f"cannot evaluate the constant %{id}", about="source")
 
     def _zero(self, type_id: int) -> Bits:
@@ -132,7 +127,7 @@ class Constants:
                 return tuple(map(self._zero, members))
         return 0
 
-    def _operation(self, opcode: int, type_id: int, operands: Words) -> Bits:
+    def _operation(self, id: int, opcode: int, type_id: int, operands: Words) -> Bits:
         match opcode:
             case Op.CompositeExtract:
                 return _extract(self[operands[0]], operands[1:])
@@ -143,40 +138,51 @@ class Constants:
                 return tuple(both[i] if i < len(both) else 0 for i in operands[2:])
             case Op.Select if isinstance(self[operands[0]], int):
                 return self[operands[1] if self[operands[0]] else operands[2]]
-        dtypes = [self._dtype(self._module.constants[id][1]) for id in operands]
+        apply = self._scalar_operation(id, opcode, type_id, operands)
         if self._module.types[type_id][0] != Op.TypeVector:
-            return self._apply(opcode, type_id, dtypes, tuple(map(self.scalar, operands)))
+            return self._wrap(apply(*map(self.scalar, operands)), type_id)
         lanes = zip(*map(self.parts, operands), strict=True)
-        return tuple(self._apply(opcode, type_id, dtypes, lane) for lane in lanes)
+        return tuple(self._wrap(apply(*lane), type_id) for lane in lanes)
 
-    def _apply(self, opcode: int, type_id: int, dtypes: list[Dtype], lane: Words) -> int:
+    def _scalar_operation(
+        self, id: int, opcode: int, type_id: int, operands: Words
+    ) -> Callable[..., int]:
         if opcode in _UNSIGNED:
-            return self._wrap(_UNSIGNED[opcode](*lane), type_id)
+            return _UNSIGNED[opcode]
         if opcode in _SIGNED:
-            signs = (1 << 8 * dtype_bytes(dtype) - 1 for dtype in dtypes)
-            signed = ((bits ^ sign) - sign for bits, sign in zip(lane, signs, strict=True))
-            return self._wrap(_SIGNED[opcode](*signed), type_id)
-        result = self._dtype(type_id)
-        if opcode in (Op.FConvert, Op.QuantizeToF16) and {result, *dtypes} <= {*_FLOAT_FORMATS}:
-            value = decode_scalar(lane[0], dtypes[0])
-            if opcode == Op.QuantizeToF16:
-                value = decode_scalar(_round(value, "f16"), "f16")
-            return _round(value, result)
-        raise CompileError(f"cannot evaluate OpSpecConstantOp with opcode {opcode}", about="source")
+            widths = [self._width(self._module.constants[x][1]) for x in operands]
+            return lambda *lane: _SIGNED[opcode](*map(_signed, lane, widths))
+        if opcode in (Op.FConvert, Op.QuantizeToF16):
+            old = self.float_format(self._module.constants[operands[0]][1])
+            if old and (new := self.float_format(type_id)):
+                if opcode == Op.QuantizeToF16:
+                    return lambda bits: new.encode(_quantized(old.decode(bits)))
+                saturate = SATURATED in self._module.decorations(id)
+                return lambda bits: new.encode(old.decode(bits), saturate=saturate)
+        raise CompileError(f"cannot evaluate {name_of('Op', opcode)} on constants", about="source")
 
-    def _dtype(self, type_id: int) -> Dtype:
-        """The type of a scalar, or of a vector's components."""
-        return self._module.dtype(type_id) or self._dtype(self._module.types[type_id][1][0])
+    def _component(self, type_id: int) -> tuple[int, Words]:
+        """The declaration of a scalar type, or of a vector's components."""
+        opcode, operands = self._module.types[type_id]
+        return self._module.types[operands[0]] if opcode == Op.TypeVector else (opcode, operands)
+
+    def _width(self, type_id: int) -> int:
+        opcode, operands = self._component(type_id)
+        return 1 if opcode == Op.TypeBool else operands[0]
 
     def _wrap(self, value: int, type_id: int) -> int:
-        return value % (1 << 8 * dtype_bytes(self._dtype(type_id)))
+        return value % (1 << self._width(type_id))
 
 
-def _round(value: float, dtype: Dtype) -> int:
-    try:
-        return encode_scalar(value, dtype)
-    except OverflowError:
-        return encode_scalar(value * float("inf"), dtype)
+def _signed(bits: int, width: int) -> int:
+    sign = 1 << width - 1
+    return (bits ^ sign) - sign
+
+
+def _quantized(number: float) -> float:
+    """The nearest half, with zero in place of a denormal."""
+    half = HALF.decode(HALF.encode(number))
+    return half * 0 if abs(half) < 2.0 ** (1 - HALF.bias) else half
 
 
 def _extract(composite: Bits, path: Words) -> Bits:

@@ -19,7 +19,7 @@ from halbuild.model.layout import (
 )
 from halbuild.model.module import EntryPoint, WorkgroupSize
 from halbuild.spirv.binary import Binary
-from halbuild.spirv.constants import Constants, decode_scalar
+from halbuild.spirv.constants import Constants
 from halbuild.spirv.declarations import Declarations, Decorations, EntryPointDeclaration, Variable
 from halbuild.spirv.enums import (
     BuiltIn,
@@ -223,7 +223,7 @@ class Reflection:
         for id, spec_id in self.module.decorated(Decoration.SpecId).items():
             dtype = self.module.dtype(self.module.constants[id][1])
             assert dtype
-            default = decode_scalar(self.constants.scalar(id), dtype)
+            default = self.constants.number(id)
             name = self.module.name(id)
             if name or spec_id not in by_id:
                 finite = default if math.isfinite(default) else None

@@ -1,15 +1,28 @@
 """Fixing the values of specialisation constants."""
 
+import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from halbuild.errors import CompileError, suggest
-from halbuild.model.layout import Dtype, dtype_bytes
 from halbuild.spirv.binary import Binary, Instruction
-from halbuild.spirv.constants import decode_scalar, encode_scalar
+from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Decoration, Op
+from halbuild.spirv.floats import FORMATS
 from halbuild.spirv.reflect import Reflection
 
-_SCALARS = frozenset(map(int, (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse)))
+_SCALARS = frozenset(
+    map(
+        int,
+        (
+            Op.Constant,
+            Op.SpecConstant,
+            Op.SpecConstantTrue,
+            Op.SpecConstantFalse,
+            Op.SpecConstantOp,
+        ),
+    )
+)
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -18,12 +31,16 @@ def specialize(reflection: Reflection, values: Mapping[str, str]) -> Binary:
     module = reflection.module
     spec_ids = module.decorated(Decoration.SpecId)
     texts = _by_spec_id(values, spec_ids, {module.name(id): n for id, n in spec_ids.items()})
-    dtypes = {id: module.dtype(module.constants[id][1]) or "u32" for id in spec_ids}
-    fixed = {
-        id: _parse(texts[spec_id], dtypes[id], module.name(id) or str(spec_id))
+    numbers = {
+        id: _parse(module, id, texts[spec_id], module.name(id) or str(spec_id))
         for id, spec_id in spec_ids.items()
         if spec_id in texts
     }
+    return with_constants(reflection, numbers)
+
+
+def with_constants(reflection: Reflection, fixed: Mapping[int, int]) -> Binary:
+    """Replace scalar constants, by id, with plain ones: an integer's value, or a float's bits."""
     if not fixed:
         return reflection.binary
     closed = {(id, Decoration.SpecId) for id in fixed}
@@ -31,7 +48,7 @@ def specialize(reflection: Reflection, values: Mapping[str, str]) -> Binary:
     def rewritten() -> Iterator[Instruction]:
         for opcode, operands in reflection.binary.declarations:
             if opcode in _SCALARS and (id := operands[1]) in fixed:
-                yield _constant(operands[0], id, dtypes[id], fixed[id])
+                yield _constant(reflection.module, id, fixed[id])
             elif opcode != Op.Decorate or operands[:2] not in closed:
                 yield opcode, operands
 
@@ -81,24 +98,31 @@ def _by_spec_id(
     return texts
 
 
-def _parse(text: str, dtype: Dtype, name: str) -> int:
-    try:
-        if dtype == "bool":
-            return _BOOLEANS[text.lower()]
-        if dtype in ("f16", "f32", "f64"):
-            return encode_scalar(float(text), dtype)
-        if dtype.startswith(("i", "u")):
-            return encode_scalar(int(text, 0), dtype)
-    except (KeyError, ValueError, OverflowError):
-        pass
+def _parse(module: Declarations, id: int, text: str, name: str) -> int:
+    type_id = module.constants[id][1]
+    with suppress(KeyError, ValueError):
+        match module.types[type_id]:
+            case Op.TypeBool, _:
+                return _BOOLEANS[text.lower()]
+            case Op.TypeInt, (width, is_signed):
+                least = -(is_signed << width - 1)
+                if least <= (whole := int(text, 0)) < least + (1 << width):
+                    return whole
+            case Op.TypeFloat, operands:
+                form, number = FORMATS[operands], float(text)
+                rounded = form.decode(bits := form.encode(number))
+                if math.isfinite(rounded) or rounded == number or math.isnan(number):
+                    return bits
+    dtype = module.dtype(type_id)
     message = f"the specialisation constant '{name}' is of type {dtype} and cannot be '{text}'"
     raise CompileError(message, about="specialize")
 
 
-def _constant(type_id: int, id: int, dtype: Dtype, bits: int) -> Instruction:
-    if dtype == "bool":
-        return Op.ConstantTrue if bits else Op.ConstantFalse, (type_id, id)
-    if dtype.startswith("i"):  # narrow signed literals are sign-extended to a word
-        bits = int(decode_scalar(bits, dtype))
-    words = (bits >> shift & 0xFFFFFFFF for shift in range(0, 8 * dtype_bytes(dtype), 32))
+def _constant(module: Declarations, id: int, number: int) -> Instruction:
+    type_id = module.constants[id][1]
+    opcode, operands = module.types[type_id]
+    if opcode == Op.TypeBool:
+        return Op.ConstantTrue if number else Op.ConstantFalse, (type_id, id)
+    # A negative number that is narrower than a word is sign-extended, as SPIR-V asks.
+    words = (number >> shift & 0xFFFFFFFF for shift in range(0, operands[0], 32))
     return Op.Constant, (type_id, id, *words)

@@ -47,6 +47,8 @@ _UNROLLED_SIZE = 2000
 _LAST_LANE = "i32 31"
 _LOG2_E = 1 / math.log(2)
 _LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
+_ABSORBS_DENORMALS = 2.0**-101
+"""A float of this size or more is unchanged by adding a denormal, and no sum with it is one."""
 
 
 @deep_stack()
@@ -145,6 +147,29 @@ SPECIAL_FUNCTIONS: dict[str, Callable[[FunctionBuilder, Operand], Operand]] = {
 The others come from `lowering.maths`. The unit's logarithm and sine bound only the absolute error,
 and its `exp2` is not exact for every whole number.
 """
+
+
+def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> list[Operand]:
+    """On global memory, `atom.add.f32` flushes denormals. Only a tiny addend can tell."""
+
+    def by_exchange() -> list[Operand]:
+        retry, exchange, done = f.name("retry"), f.name("exchange"), f.name("added")
+        f.fall_through_to(retry)
+        old = f.let("i32", 1, f"load volatile i32, {pointer}, align 4")
+        value = f.cast("bitcast", old, "float")
+        new = f.cast("bitcast", operation(f, "fadd", value, x), "i32")
+        # Adding zero is common, and need not contend for the location.
+        f.branch(operation(f, "icmp eq", new, old), done, exchange)
+        f.start(exchange)
+        found = atomic(f, "cmpxchg", pointer, old, new, scope="device")
+        f.branch(operation(f, "icmp eq", found, old), done, retry)
+        f.start(done)
+        return [value]
+
+    is_large = operation(f, "fcmp uge", operation(f, "fabs", x), _float(_ABSORBS_DENORMALS))
+    return f.if_likely(
+        is_large, lambda: [atomic(f, "fadd", pointer, x, scope="device")], by_exchange
+    )
 
 
 class _Cuda(MaskedFlow):
@@ -259,6 +284,8 @@ class _Cuda(MaskedFlow):
         count = len(instruction.indices)
         pointer, data = self._pointer(access, operands[:count]), operands[count:]
         if instruction.op == "atomic":
+            if (access.update, access.type, pointer.element) == ("fadd", "float", _GLOBAL):
+                return _atomic_float_add(f, pointer, *data)
             scope = "block" if access.memory.kind == "shared" else "device"
             return [atomic(f, access.update, pointer, *data, scope=scope)]
         volatile = " volatile" if access.volatile else ""

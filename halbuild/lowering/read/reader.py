@@ -29,6 +29,7 @@ from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words, decode_string
 from halbuild.spirv.enums import Decoration, Glsl, MemoryAccess, Op, StorageClass
+from halbuild.spirv.floats import SATURATED, FloatFormat
 from halbuild.spirv.reflect import Reflection
 
 _VOLATILE = (
@@ -199,38 +200,31 @@ class _KernelReader(ControlFlowReader):
 
     def _widened(self, id: int) -> Data:
         """A value, with small floats widened."""
-        encoding = self.types.encoding(self._type_ids[id])
-        if encoding is None:
+        if (form := self.types.small_float(self._type_ids[id])) is None:
             return self._value(id)
-        return leafwise(partial(small_floats.decode, self.b, encoding=encoding), self[id])
+        return leafwise(partial(small_floats.decode, self.b, form=form), self[id])
 
-    def _narrowed(self, type_id: int, id: int, compute: Callable[[str], Data]) -> Data:
-        """Call `compute` with a type that LLVM has, and encode a result that is a small float."""
-        if (encoding := self.types.encoding(type_id)) is None:
-            return compute(self.types.scalar(type_id))
-        saturation = Decoration.SaturatedToLargestFloat8NormalConversionEXT
-        saturate = saturation in self._module.decorations(id)
-        encode = partial(small_floats.encode, self.b, encoding=encoding, saturate=saturate)
-        return leafwise(encode, compute("float"))
+    def _encoded(self, form: FloatFormat, id: int, floats: Data) -> Data:
+        saturate = SATURATED in self._module.decorations(id)
+        return leafwise(partial(small_floats.encode, self.b, form=form, saturate=saturate), floats)
 
     def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
-        convert, data = arithmetic.CONVERSIONS[opcode], self._widened(operand)
-
-        def compute(to: str) -> Data:
-            return leafwise(lambda x: convert(self.b, x, to), data)
-
-        return self._narrowed(type_id, id, compute)
+        data = self._widened(operand)
+        if form := self.types.small_float(type_id):
+            to_float = partial(small_floats.rounded_to_odd, self.b, conversion=opcode)
+            return self._encoded(form, id, leafwise(to_float, data))
+        convert, to = arithmetic.CONVERSIONS[opcode], self.types.scalar(type_id)
+        return leafwise(lambda x: convert(self.b, x, to), data)
 
     def _float_dot(self, type_id: int, id: int, *operands: int) -> Data:
         """A dot product of floats, plus the third operand if there is one."""
-
-        def compute(to: str) -> Data:
-            resize = partial(arithmetic.resize_float, self.b, to=to)
-            x, y, *addend = (leafwise(resize, self._widened(operand)) for operand in operands)
-            dot = arithmetic.dot(self.b, x, y)
-            return self.b("fadd", dot, cast(Value, addend[0])) if addend else dot
-
-        return self._narrowed(type_id, id, compute)
+        form = self.types.small_float(type_id)
+        to = "float" if form else self.types.scalar(type_id)
+        resize = partial(arithmetic.resize_float, self.b, to=to)
+        x, y, *addend = (leafwise(resize, self._widened(operand)) for operand in operands)
+        dot = arithmetic.dot(self.b, x, y)
+        dot = self.b("fadd", dot, cast(Value, addend[0])) if addend else dot
+        return self._encoded(form, id, dot) if form else dot
 
     def _integer_dot(self, type_id: int, _id: int, *operands: int, opcode: int) -> Data:
         form, to = arithmetic.INTEGER_DOTS[opcode], self.types.scalar(type_id)

@@ -6,13 +6,14 @@ from typing import cast
 
 from halbuild.lowering.builder import Builder
 from halbuild.lowering.ir import FLOATS, WIDTHS, Type, Value, bytes_of, signed
-from halbuild.lowering.read import small_floats, unsupported
+from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.data import Data, Unsupported
 from halbuild.model.program import aligned
 from halbuild.spirv.binary import Words
 from halbuild.spirv.constants import Bits
 from halbuild.spirv.declarations import Decorations
 from halbuild.spirv.enums import Decoration, Op
+from halbuild.spirv.floats import FORMATS, FloatFormat
 from halbuild.spirv.reflect import Reflection
 
 _BOOL_IN_MEMORY = "i32"
@@ -56,7 +57,7 @@ class Types:
         opcode, operands = found
         if opcode in unsupported.TYPES:
             raise Unsupported(unsupported.TYPES[opcode])
-        if opcode == Op.TypeFloat and not small_floats.ENCODINGS.issuperset(operands[1:]):
+        if opcode == Op.TypeFloat and operands not in FORMATS:
             raise Unsupported("microscaling formats")
         return found
 
@@ -88,12 +89,12 @@ class Types:
     def in_memory(self, type_id: int) -> Type:
         return _BOOL_IN_MEMORY if (type := self.scalar(type_id)) == "i1" else type
 
-    def encoding(self, type_id: int) -> int | None:
-        """The FPEncoding of a float, or of a vector of them; None for IEEE's."""
+    def small_float(self, type_id: int) -> FloatFormat | None:
+        """The format of a float that LLVM lacks, or of a vector of them."""
         opcode, operands = self[type_id]
         if opcode == Op.TypeVector:
-            return self.encoding(operands[0])
-        return operands[1] if opcode == Op.TypeFloat and len(operands) > 1 else None
+            return self.small_float(operands[0])
+        return FORMATS[operands] if opcode == Op.TypeFloat and len(operands) > 1 else None
 
     def members(self, type_id: int) -> tuple[int, ...] | None:
         """The type of each part of a composite; None for a scalar."""
