@@ -72,7 +72,9 @@ def rewrite(nginx, change):
         entry, sizes = action_result.decode(path.read_bytes())
         record = change(entry.record)
         sizes = {digest: sizes.get(digest, 1) for digest in record.blobs()}
-        path.write_bytes(action_result.encode(action_result.Entry(record, entry.read_sets), sizes))
+        path.write_bytes(
+            action_result.encode(action_result.RemoteEntry(record, entry.read_sets), sizes)
+        )
 
 
 def test_a_second_checkout_compiles_nothing_and_fetches_only_what_it_needs(project, nginx, shared):
@@ -106,7 +108,7 @@ def test_every_backend_with_constants_dumps_and_warnings_is_shared(project, team
     first, files = project.build("--dump-intermediates"), project.files()
     team.check_out()
     second = project.build("--dump-intermediates")
-    assert (second.ran, project.files()) == (PACKAGE_ONLY, files)
+    assert (second.ran, project.files()) == (["dump:m/package", *PACKAGE_ONLY], files)
     assert "GL_EXT_unheard_of" in second.err and second.err == first.err
 
 
@@ -131,8 +133,7 @@ def test_a_new_header_that_hides_the_shared_one_is_compiled(project, shared):
 
 def test_a_comment_edit_reuses_the_shared_results(project, shared):
     project.edit("inc/gain.glsl", "const", "// a comment\nconst")
-    assert {task.partition(":")[0] for task in project.build().ran} == {"materialize", "package"}
-    assert project.files() == shared
+    assert (project.build().ran, project.files()) == (PACKAGE_ONLY, shared)
 
 
 def test_the_inputs_of_a_task_that_must_run_are_fetched(project, shared):
