@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from halbuild.errors import Location
+from halbuild.errors import CompileError, Location
 from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 
@@ -115,7 +115,7 @@ class Instruction:
     """`op` is a row of `emit.operations`, or one of those below.
 
     load(indices...) -> scalars     store(indices..., scalars...)    atomic(indices..., operands...)
-    barrier()    subgroup_barrier()    fence()    workgroup_fence()
+    barrier()    subgroup_barrier()    fence()    workgroup_fence()    subgroup_fence()
     ballot(flag) -> i32    shuffle(x, lane)    reduce(x)    scan(x)    exclusive_scan(x)
     local_index()    local_id(axis)    workgroup_id(axis)    workgroup_count(axis)
     buffer_address(slot) -> i64    buffer_bytes(slot) -> i64
@@ -160,7 +160,10 @@ class Instruction:
 SUBGROUP_OPS = frozenset(
     ("ballot", "shuffle", "reduce", "scan", "exclusive_scan", "subgroup_barrier")
 )
-EFFECTS = frozenset(("store", "atomic", "barrier", "subgroup_barrier", "fence", "workgroup_fence"))
+SYNCHRONIZATION = frozenset(
+    ("barrier", "subgroup_barrier", "fence", "workgroup_fence", "subgroup_fence")
+)
+EFFECTS = SYNCHRONIZATION | {"store", "atomic"}
 DIVISIONS = frozenset(("udiv", "sdiv", "urem", "srem"))
 
 
@@ -252,5 +255,9 @@ def deep_stack() -> Iterator[None]:
     sys.setrecursionlimit(max(limit, _FRAMES))
     try:
         yield
+    except RecursionError:
+        raise CompileError(
+            "the kernel's calls and branches nest too deeply", about="source"
+        ) from None
     finally:
         sys.setrecursionlimit(limit)

@@ -1,7 +1,7 @@
 """Dead code elimination. The reader leaves many dead values, since it tracks every variable."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from halbuild.lowering.ir import (
     EFFECTS,
@@ -11,10 +11,17 @@ from halbuild.lowering.ir import (
     Instruction,
     Jump,
     Loop,
+    Statement,
     Value,
     bodies,
     walk,
 )
+
+_IMPLIED_FENCES = {
+    "barrier": ("workgroup_fence", "subgroup_fence"),
+    "subgroup_barrier": ("subgroup_fence",),
+}
+"""A barrier orders memory among the invocations that wait at it, and among no others."""
 
 
 def prune(body: Body) -> None:
@@ -45,15 +52,25 @@ def _live_values(body: Body) -> set[Value]:
     return live
 
 
+def _without_implied_fences(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Leave out each fence that comes straight after a barrier which implies it."""
+    implied: tuple[str, ...] = ()
+    for statement in statements:
+        if (op := statement.op if isinstance(statement, Instruction) else "") not in implied:
+            implied = _IMPLIED_FENCES.get(op, ())
+            yield statement
+
+
 def _sweep(body: Body, live: set[Value]) -> None:
     def kept(values: Sequence[Value], receivers: Sequence[Value]) -> list[Value]:
         return [value for value, to in zip(values, receivers, strict=True) if to in live]
 
-    body[:] = [
+    backwards = (
         s
-        for s in body
+        for s in reversed(body)
         if not isinstance(s, Instruction) or s.op in EFFECTS or not live.isdisjoint(s.results)
-    ]
+    )
+    body[:] = _without_implied_fences(reversed([*_without_implied_fences(backwards)]))
     for statement in body:
         if isinstance(statement, Instruction):
             continue

@@ -36,7 +36,6 @@ from halbuild.lowering.ir import (
     Statement,
     Value,
     deep_stack,
-    falls_through,
 )
 from halbuild.lowering.loops import InterleavedLoop, loops_to_interleave, loops_to_unroll
 from halbuild.lowering.shapes import Shapes
@@ -128,10 +127,7 @@ class _Cpu(MaskedFlow):
             self.mask = Value("i1")
             exists = operation(f, "icmp ult", index, constant("i32", invocations, lanes))
             self.registers.define(self.mask, exists)
-        self.body(self._kernel.body)
-        if falls_through(self._kernel.body):
-            self.end_sweep()
-            f.do("ret void")
+        self.kernel_body(self._kernel.body)
         attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" "probe-stack"="inline-asm"'
         shapes, access_kinds = self._schedule.shapes, self._accesses.access_kinds
         return CpuFunction(
@@ -221,7 +217,7 @@ class _Cpu(MaskedFlow):
         if op == "barrier":
             self._past_barrier = self._sweep is not None
             return
-        if op in ("subgroup_barrier", "workgroup_fence"):
+        if op in ("subgroup_barrier", "workgroup_fence", "subgroup_fence"):
             return
         uniform = op not in EFFECTS and self.forms.is_uniform(results[0])
         ready = all(map(self.registers.is_hoisted, instruction.operands))

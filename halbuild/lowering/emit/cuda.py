@@ -14,6 +14,7 @@ from halbuild.lowering.emit.registers import ValueForms
 from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
 from halbuild.lowering.ir import (
     SUBGROUP_OPS,
+    SYNCHRONIZATION,
     WIDTHS,
     Access,
     Block,
@@ -26,7 +27,6 @@ from halbuild.lowering.ir import (
     Value,
     bytes_of,
     deep_stack,
-    falls_through,
     float_bits,
     float_value,
     walk,
@@ -42,7 +42,7 @@ ALIGNMENT = BINDING_ALIGNMENT
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
 _SPECIAL_REGISTERS = {"local_id": "tid", "workgroup_id": "ctaid", "workgroup_count": "nctaid"}
-_FENCES = {"fence": "llvm.nvvm.membar.gl", "workgroup_fence": "llvm.nvvm.membar.cta"}
+_FENCES = {"fence": "gl", "workgroup_fence": "cta", "subgroup_fence": "cta"}
 _UNROLLED_SIZE = 2000
 _LAST_LANE = "i32 31"
 _LOG2_E = 1 / math.log(2)
@@ -185,11 +185,10 @@ class _Cuda(MaskedFlow):
 
     def emitted(self) -> str:
         f, layout = self.f, self._kernel.layout
-        self.body(self._kernel.body)
-        if falls_through(self._kernel.body):
-            self.end_region()
-            f.do("ret void")
-        restrict = {memory.slot for memory in self._bases if memory.restrict}
+        self.kernel_body(self._kernel.body)
+        # LLVM would move a `noalias` access across a barrier, as if no other thread had the buffer.
+        is_alone = not any(i.op in SYNCHRONIZATION for i in self._kernel.instructions())
+        restrict = {m.slot for m in self._bases if m.restrict and (m.constant or is_alone)}
         parameters = [
             f"{_GLOBAL} {'noalias ' * (n in restrict)}align {ALIGNMENT} %buffer{n}, i64 %bytes{n}"
             for n in range(len(layout.descriptors))
@@ -266,7 +265,7 @@ class _Cuda(MaskedFlow):
         if isinstance(instruction.detail, Access):
             return self._access(instruction, operands)
         if op in _FENCES:
-            f.call_void(_FENCES[op])
+            f.call_void(f"llvm.nvvm.membar.{_FENCES[op]}")
             return []
         if op in SPECIAL_FUNCTIONS and operands[0].element == "float":
             return [SPECIAL_FUNCTIONS[op](f, *operands)]

@@ -69,7 +69,7 @@ class MaskedFlow(ABC):
         """Whether the current construct is one that each member runs by itself."""
         self._no_lanes = constant("i1", 0, forms.lanes)
         self._targets: dict[Block, _Target] = {}
-        self._resume = ""
+        self._resume = f.name("stranded")
         """The label at which to continue once every active lane has jumped."""
         self.before_region: Lines = []
         self._region: _Region | None = None
@@ -120,6 +120,14 @@ class MaskedFlow(ABC):
         if self.mask:
             return self.registers.vector(self.mask)
         return constant("i1", 1, self.forms.lanes)
+
+    def kernel_body(self, body: Body) -> None:
+        self.body(body)
+        if falls_through(body):
+            self.end_sweep()
+            self.f.do("ret void")
+        self.f.start(self._resume)  # Only a branch whose sides both loop for ever names it.
+        self.f.do("ret void")
 
     def body(self, body: Body) -> None:
         for statement in body:

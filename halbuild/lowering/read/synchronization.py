@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import Access, Block, If, Instruction, Jump, Loop, MemoryObject
+from halbuild.lowering.ir import Access, Block, If, Jump, Loop, MemoryObject
 from halbuild.lowering.read.invocations import Invocation
 from halbuild.spirv.enums import MemorySemantics, Op, Scope
 
 _BOTH_WAYS = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
 _ACQUIRES, _RELEASES = MemorySemantics.Acquire | _BOTH_WAYS, MemorySemantics.Release | _BOTH_WAYS
-_WITHIN_WORKGROUP = (Scope.Workgroup, Scope.Subgroup, Scope.Invocation)
 
 ATOMICS: dict[int, str] = {
     Op.AtomicExchange: "xchg",
@@ -35,30 +34,27 @@ ATOMICS: dict[int, str] = {
 
 
 def fence(b: Builder, scope: int, semantics: int) -> None:
-    if scope not in _WITHIN_WORKGROUP and semantics & MemorySemantics.UniformMemory:
+    if scope in (Scope.Subgroup, Scope.Invocation):
+        b.append("subgroup_fence")
+    elif scope != Scope.Workgroup and semantics & MemorySemantics.UniformMemory:
         b.append("fence")
-    elif semantics:
+    else:
         b.append("workgroup_fence")
 
 
 def barrier(b: Builder, execution: int, scope: int, semantics: int) -> None:
-    """A barrier orders memory among the invocations that wait at it, so only wider fences stay."""
-    fence(b, scope, semantics)
-    while b.body and isinstance(last := b.body[-1], Instruction) and last.op == "workgroup_fence":
-        if execution == Scope.Subgroup and scope not in (Scope.Subgroup, Scope.Invocation):
-            break
-        b.body.pop()
-    b.append("subgroup_barrier" if execution == Scope.Subgroup else "barrier")
+    with ordered(b, semantics, scope):
+        b.append("subgroup_barrier" if execution == Scope.Subgroup else "barrier")
 
 
 @contextmanager
-def ordered(b: Builder, semantics: int) -> Iterator[None]:
-    """Put the fences that `semantics` asks for around an atomic, which is itself relaxed."""
+def ordered(b: Builder, semantics: int, scope: int = Scope.Device) -> Iterator[None]:
+    """Put the fences that `semantics` asks for around a barrier, or a relaxed atomic."""
     if semantics & _RELEASES:
-        fence(b, Scope.Device, semantics)
+        fence(b, scope, semantics)
     yield
     if semantics & _ACQUIRES:
-        fence(b, Scope.Device, semantics)
+        fence(b, scope, semantics)
 
 
 def zero_fill(invocation: Invocation, memories: Sequence[MemoryObject]) -> None:
