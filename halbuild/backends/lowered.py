@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from halbuild.backends.spirv_configuration import configure_spirv
+from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.read import Hardware, read_kernel
@@ -29,7 +29,8 @@ def configured(
 
     Without them, an edit to a comment translates nothing. A dump keeps them, for its reader.
     """
-    reflection, entry_points = configure_spirv(module, configuration)
+    reflection, entry_points = configure_spirv(module, configuration, freeze=True)
+    warn_of_frozen_sizes(job, reflection, entry_points)
     for entry in entry_points:
         check(read_kernel(reflection, entry, hardware, job.target))
     code = reflection.binary.encode()

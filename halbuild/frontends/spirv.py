@@ -1,6 +1,8 @@
 """SPIR-V that some other tool has made, as a binary or as assembly."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from halbuild.errors import CompileError, Location
@@ -18,12 +20,31 @@ from halbuild.toolchain import spirv_tools
 _VERSION_COMMENT = re.compile(rb"^; Version: (1)\.([0-6])\s*$", re.MULTILINE)
 
 
+@contextmanager
+def taken_as_valid(code: bytes) -> Iterator[None]:
+    """Validating takes as long as compiling, so a compiler's output is first read on trust.
+
+    If that trips a reader, the user is told which rule the module breaks.
+    """
+    try:
+        yield
+    except CompileError:
+        raise
+    except RecursionError:
+        raise CompileError("the module's constants nest too deeply", about="source") from None
+    except Exception:
+        if violation := spirv_tools.violation(code, Dialect(), any_bit_width=True):
+            message = f"the kernel breaks a rule of Vulkan: {violation}"
+            raise CompileError(message, about="source") from None
+        raise
+
+
 def reflected(code: bytes) -> Module:
-    """The code must be valid."""
-    original = Binary.parse(code)
-    reflection = Reflection(binary := with_one_default_per_id(original))
-    requires = sorted(set(map(capability_name, reflection.module.capabilities)))
-    interface = Interface("spirv", reflection.entry_points(), requires=tuple(requires))
+    with taken_as_valid(code):
+        original = Binary.parse(code)
+        reflection = Reflection(binary := with_one_default_per_id(original))
+        requires = sorted(set(map(capability_name, reflection.module.capabilities)))
+        interface = Interface("spirv", reflection.entry_points(), requires=tuple(requires))
     return Module(code if binary is original else binary.encode(), interface)
 
 

@@ -22,10 +22,11 @@ class Portable(Struct, frozen=True):
     configuration: Configuration
 
     def with_layouts(self, job: Workspace, native: Module) -> Module:
-        from halbuild.backends.spirv_configuration import configure_spirv
+        from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 
         shader = find_frontend(self.source.language).read(job, self.source, Dialect(), 1)
-        _, entry_points = configure_spirv(shader, self.configuration)
+        reflection, entry_points = configure_spirv(shader, self.configuration)
+        warn_of_frozen_sizes(job, reflection, entry_points)
         return Module(native.code, replace(native.interface, stands_in_for=entry_points))
 
 
@@ -80,6 +81,10 @@ class Translate(Struct, frozen=True):
 
     def allocator(self) -> str:
         return find_backend(self.backend).allocator()
+
+    @property
+    def crash_hint(self) -> str:
+        return "" if self.optimize == "none" else "`optimize: none` skips the optimiser"
 
 
 def readable(value: object) -> str:

@@ -7,6 +7,7 @@ from typing import Self
 from msgspec import Struct
 
 from halbuild.errors import CompileError
+from halbuild.spirv.decoration_groups import without_groups
 from halbuild.spirv.enums import Op
 
 Words = tuple[int, ...]
@@ -15,11 +16,15 @@ Instruction = tuple[int, Words]
 
 MAGIC = 0x07230203
 _HEADER_BYTES = 20
+_DECORATION_GROUP = struct.pack("<HH", Op.DecorationGroup, 2)  # its first word
 _SOURCE_TEXT = 3  # OpSource's operands: language, version, file, text
 
 
 class Binary(Struct, frozen=True):
-    """A module, decoded only as far as its first function: most stages need no more."""
+    """A module, decoded only as far as its first function: most stages need no more.
+
+    It has no decoration groups, so that no reader can overlook one.
+    """
 
     header: bytes
     declarations: tuple[Instruction, ...]
@@ -37,6 +42,8 @@ class Binary(Struct, frozen=True):
                 raise _damaged()
             declarations.append((opcode, words[start + 1 : end]))
             start = end
+        if _DECORATION_GROUP in code:
+            declarations = without_groups(declarations)
         return cls(code[:_HEADER_BYTES], tuple(declarations), code[4 * start :])
 
     @property

@@ -81,15 +81,19 @@ class Constants:
         assert isinstance(bits, tuple)
         return bits
 
+    def literal(self, id: int) -> int:
+        """An integer's value, with its sign, or another scalar's bits."""
+        match self._module.types.get(self._module.constants[id][1]):
+            case Op.TypeInt, (width, 1):
+                return _signed(self.scalar(id), width)
+        return self.scalar(id)
+
     def number(self, id: int) -> bool | int | float:
         """What a scalar stands for. A float of a microscaling format stays a bit pattern."""
-        type_id, bits = self._module.constants[id][1], self.scalar(id)
-        match self._module.types[type_id]:
-            case Op.TypeBool, _:
-                return bool(bits)
-            case Op.TypeInt, (width, 1):
-                return _signed(bits, width)
-        return form.decode(bits) if (form := self.float_format(type_id)) else bits
+        type_id, literal = self._module.constants[id][1], self.literal(id)
+        if self._module.dtype(type_id) == "bool":
+            return bool(literal)
+        return form.decode(literal) if (form := self.float_format(type_id)) else literal
 
     def float_format(self, type_id: int) -> FloatFormat | None:
         """The format of a float, or of a vector's components."""

@@ -84,10 +84,16 @@ class Reflection:
         return descriptor_set, decorations[Decoration.Binding][0]
 
     def workgroup_size_ids(self, entry_name: str) -> tuple[int, ...]:
-        """The ids of the three constants that give the workgroup size, or () if it is literal."""
+        """The id of the constant that gives each extent of the workgroup, or () if it is literal.
+
+        Where one expression gives the whole vector, that expression stands for every extent.
+        """
         for id, built_in in self.module.decorated(Decoration.BuiltIn).items():
+            # The built-in overrides every execution mode.
             if built_in == BuiltIn.WorkgroupSize and id in self.module.constants:
-                return self.module.constants[id][2]  # overrides every execution mode
+                opcode, _, parts = self.module.constants[id]
+                is_composite = opcode not in (Op.SpecConstantOp, Op.ConstantNull, Op.Undef)
+                return ((parts if is_composite else (id,)) * 3)[:3]
         function = self._entry(entry_name).function
         return self.module.modes.get((function, ExecutionMode.LocalSizeId), ())
 
@@ -95,7 +101,8 @@ class Reflection:
         return next(entry for entry in self.module.entries if entry.name == name)
 
     def _entry_point(self, entry: EntryPointDeclaration, variables: list[Variable]) -> EntryPoint:
-        size = tuple(map(self.constants.scalar, self.workgroup_size_ids(entry.name)))
+        values = (self.constants[id] for id in self.workgroup_size_ids(entry.name))
+        size = tuple(x if isinstance(x, int) else x[axis] for axis, x in enumerate(values))
         size = size or self.module.modes.get((entry.function, ExecutionMode.LocalSize), (1, 1, 1))
         push = tuple(
             constant
@@ -121,7 +128,7 @@ class Reflection:
 
     def _binding(self, variable: Variable, descriptor_set: int, ordinal: int) -> Binding:
         type_id, count = variable.pointee, 1
-        match self.module.types[type_id]:
+        match self.module.types.get(type_id):
             case Op.TypeArray, (element, length):
                 type_id, count = element, self.constants.scalar(length)
             case Op.TypeRuntimeArray, (element,):
@@ -172,33 +179,36 @@ class Reflection:
         if dtype := self.module.dtype(type_id):
             yield PushConstant(name, dtype, offset)
             return
-        match self.module.types[type_id]:
+        match self.module.types.get(type_id):
             case Op.TypeStruct, members:
                 for index, member_type in enumerate(members):
                     decorations = self.module.member_decorations(type_id, index)
                     field = self.module.member_name(type_id, index) or f"_{index}"
                     path = f"{name}.{field}" if name else field
-                    start = offset + decorations[Decoration.Offset][0]
+                    start = offset + _declared(decorations, Decoration.Offset, path)
                     yield from self._push_constants(path, member_type, start, decorations)
             case Op.TypeVector, (element, count):
                 (scalar,) = self._push_constants(name, element, offset, member)
                 yield replace(scalar, shape=(count,), strides=(dtype_bytes(scalar.dtype),))
             case Op.TypeMatrix, (column_type, columns):
                 (column,) = self._push_constants(name, column_type, offset, member)
-                strides = (*member[Decoration.MatrixStride], *column.strides)
+                strides = (_declared(member, Decoration.MatrixStride, name), *column.strides)
                 strides = strides[::-1] if Decoration.RowMajor in member else strides
                 yield replace(column, shape=(columns, *column.shape), strides=strides)
             case Op.TypeArray, (element, length):
                 count = self.constants.scalar(length)
-                (stride,) = self.module.decorations(type_id)[Decoration.ArrayStride]
-                first, *others = self._push_constants(name, element, offset, member)
-                if first.name == name and not others:
-                    shape, strides = (count, *first.shape), (stride, *first.strides)
-                    yield replace(first, shape=shape, strides=strides)
-                    return
-                for i in range(count):  # an array of structs
-                    start = offset + i * stride
-                    yield from self._push_constants(f"{name}[{i}]", element, start, member)
+                stride = _declared(self.module.decorations(type_id), Decoration.ArrayStride, name)
+                match [*self._push_constants(name, element, offset, member)]:
+                    case [only] if only.name == name:
+                        shape, strides = (count, *only.shape), (stride, *only.strides)
+                        yield replace(only, shape=shape, strides=strides)
+                    case [_, *_]:  # an array of structs
+                        for i in range(count):
+                            start = offset + i * stride
+                            yield from self._push_constants(f"{name}[{i}]", element, start, member)
+            case _:
+                message = f"the push constant '{name}' is of a type whose size is unknown"
+                raise CompileError(message, about="source")
 
     def _shared_bytes(self, variables: list[Variable]) -> int:
         """A lower bound, since drivers may pad. Blocks with explicit layouts alias one another."""
@@ -229,6 +239,13 @@ class Reflection:
                 finite = default if math.isfinite(default) else None
                 by_id[spec_id] = SpecConstant(spec_id, name, dtype, finite)
         return tuple(by_id[spec_id] for spec_id in sorted(by_id))
+
+
+def _declared(decorations: Decorations, decoration: Decoration, push_constant: str) -> int:
+    if decoration not in decorations:
+        message = f"the push constant '{push_constant}' has no literal {decoration.name}"
+        raise CompileError(message, about="source")
+    return decorations[decoration][0]
 
 
 def _aliased(first: Binding, second: Binding) -> Binding:

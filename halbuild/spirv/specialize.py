@@ -12,34 +12,60 @@ from halbuild.spirv.floats import FORMATS
 from halbuild.spirv.reflect import Reflection
 
 _SCALARS = frozenset(
-    map(
-        int,
-        (
-            Op.Constant,
-            Op.SpecConstant,
-            Op.SpecConstantTrue,
-            Op.SpecConstantFalse,
-            Op.SpecConstantOp,
-        ),
-    )
+    map(int, (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse, Op.SpecConstantOp))
 )
+_IDS_BEFORE_LITERALS: dict[int, int] = {
+    Op.CompositeExtract: 1,
+    Op.CompositeInsert: 2,
+    Op.VectorShuffle: 2,
+}
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def specialize(reflection: Reflection, values: Mapping[str, str]) -> Binary:
-    """Turn the constants that `values` names, by id or by name, into plain constants."""
+    """Turn constants into plain ones. The keys of `values` are their SpecIds, in decimal.
+
+    As in Vulkan, one that the module lacks is passed over: the optimiser drops those not in use.
+    """
     module = reflection.module
-    spec_ids = module.decorated(Decoration.SpecId)
-    texts = _by_spec_id(values, spec_ids, {module.name(id): n for id, n in spec_ids.items()})
     numbers = {
-        id: _parse(module, id, texts[spec_id], module.name(id) or str(spec_id))
-        for id, spec_id in spec_ids.items()
-        if spec_id in texts
+        id: _parse(module, id, text, module.name(id) or str(spec_id))
+        for id, spec_id in module.decorated(Decoration.SpecId).items()
+        if (text := values.get(str(spec_id))) is not None
     }
-    return with_constants(reflection, numbers)
+    return _with_constants(reflection, numbers)
 
 
-def with_constants(reflection: Reflection, fixed: Mapping[int, int]) -> Binary:
+def open_constants(module: Declarations) -> set[int]:
+    """The ids of the constants that a host can still set, and of those that follow from them."""
+    ids = set(module.decorated(Decoration.SpecId))
+    for id, (opcode, _, operands) in module.constants.items():
+        if opcode == Op.SpecConstantOp:
+            operands = operands[1 : 1 + _IDS_BEFORE_LITERALS.get(operands[0], len(operands))]
+        if opcode not in (Op.Constant, Op.SpecConstant) and not ids.isdisjoint(operands):
+            ids.add(id)
+    return ids
+
+
+def folded(reflection: Reflection, *, with_defaults: bool) -> Binary:
+    """The module with a plain constant for each integer and boolean that is settled.
+
+    This is for the validator, which checks no layout, length or scope that any other constant
+    gives. One that is 0 by default stays as it is, since unused code often has empty arrays.
+    """
+    module, numbers = reflection.module, {}
+    unsettled = open_constants(module)
+    for id, (opcode, type_id, _) in module.constants.items():
+        is_whole = module.types.get(type_id, (0,))[0] in (Op.TypeInt, Op.TypeBool)
+        if opcode in _SCALARS and is_whole and (with_defaults or id not in unsettled):
+            with suppress(CompileError):  # Only a device knows the length of a cooperative matrix.
+                number = reflection.constants.literal(id)
+                if number or id not in unsettled:
+                    numbers[id] = number
+    return _with_constants(reflection, numbers)
+
+
+def _with_constants(reflection: Reflection, fixed: Mapping[int, int]) -> Binary:
     """Replace scalar constants, by id, with plain ones: an integer's value, or a float's bits."""
     if not fixed:
         return reflection.binary
@@ -82,12 +108,12 @@ def with_one_default_per_id(binary: Binary) -> Binary:
     return binary.with_declarations(declarations) if changed else binary
 
 
-def _by_spec_id(
-    values: Mapping[str, str], spec_ids: Mapping[int, int], names: Mapping[str, int]
-) -> dict[int, str]:
-    known = {name: n for name, n in names.items() if name}
-    known |= {str(n): n for n in sorted(spec_ids.values())}
-    texts: dict[int, str] = {}
+def by_spec_id(module: Declarations, values: Mapping[str, str]) -> dict[str, str]:
+    """For `specialize`, from a spec's values, whose keys are the module's SpecIds or names."""
+    spec_ids = module.decorated(Decoration.SpecId)
+    known = {name: str(n) for id, n in spec_ids.items() if (name := module.name(id))}
+    known |= {str(n): str(n) for n in sorted(spec_ids.values())}
+    texts: dict[str, str] = {}
     for key, text in values.items():
         if key not in known:
             message = f"the kernel has no specialisation constant '{key}'"

@@ -4,7 +4,7 @@ import ctypes
 import subprocess
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from halbuild.errors import CompileError, Location
@@ -53,17 +53,24 @@ def disassemble(code: bytes) -> str:
     return listing.decode(errors="replace")
 
 
-def violation(code: bytes, dialect: Dialect, *, scalar_layout: bool = True) -> str | None:
-    """The first of Vulkan's rules that a module breaks, or None if it is valid."""
+def violation(
+    code: bytes, dialect: Dialect, *, scalar_layout: bool = True, any_bit_width: bool = False
+) -> str | None:
+    """The first of Vulkan's rules that a module breaks, or None if it is valid.
+
+    `any_bit_width` allows bit counts and bit fields of other widths than 32, as maintenance9 does.
+    """
+    validate = partial(_validate, code, dialect, scalar_layout, any_bit_width)
     # Naming ids costs a pass over the module, so do it only for a module that is known to be bad.
-    return _validate(code, dialect, scalar_layout, False) and _validate(
-        code, dialect, scalar_layout, True
-    )
+    return validate(named=False) and validate(named=True)
 
 
-def _validate(code: bytes, dialect: Dialect, scalar_layout: bool, named: bool) -> str | None:
+def _validate(
+    code: bytes, dialect: Dialect, scalar_layout: bool, any_bit_width: bool, named: bool
+) -> str | None:
     library, diagnostic = _library(), POINTER(_Diagnostic)()
     options = library.spvValidatorOptionsCreate()
+    library.spvValidatorOptionsSetAllowVulkan32BitBitwise(options, any_bit_width)
     library.spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
     library.spvValidatorOptionsSetWorkgroupScalarBlockLayout(options, scalar_layout)
     library.spvValidatorOptionsSetFriendlyNames(options, named)
@@ -170,6 +177,7 @@ def _library() -> ctypes.CDLL:
             "spvValidateWithOptions": (c_int, handle, handle, POINTER(_Span), _DiagnosticOut),
             "spvValidatorOptionsCreate": (handle,),
             "spvValidatorOptionsDestroy": (None, handle),
+            "spvValidatorOptionsSetAllowVulkan32BitBitwise": (None, handle, c_bool),
             "spvValidatorOptionsSetFriendlyNames": (None, handle, c_bool),
             "spvValidatorOptionsSetScalarBlockLayout": (None, handle, c_bool),
             "spvValidatorOptionsSetWorkgroupScalarBlockLayout": (None, handle, c_bool),

@@ -8,22 +8,22 @@ INTRINSICS = "#extension GL_EXT_spirv_intrinsics : require\n"
 IMAGE = "layout(binding = 2, r32f) uniform image2D picture;"
 
 LEFT_OUT = {
-    "images": (IMAGE, "y[i] = imageLoad(picture, ivec2(i)).x;"),
-    "cooperative matrices": (
+    "images (OpTypeImage)": (IMAGE, "y[i] = imageLoad(picture, ivec2(i)).x;"),
+    "cooperative matrices (OpTypeCooperativeMatrixKHR)": (
         "#extension GL_KHR_cooperative_matrix : require\n"
         "#extension GL_KHR_memory_scope_semantics : require",
         "coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> m; "
         "coopMatStore(m, y, 0, 16, gl_CooperativeMatrixLayoutRowMajor);",
     ),
-    "shader clocks": (
+    "shader clocks (OpReadClockKHR)": (
         "#extension GL_EXT_shader_realtime_clock : require",
         "y[i] = clockRealtime2x32EXT().x;",
     ),
-    "partitioned subgroup operations": (
+    "partitioned subgroup operations (PartitionedReduceEXT)": (
         "#extension GL_NV_shader_subgroup_partitioned : require",
         "y[i] = subgroupPartitionedAddNV(x[i], uvec4(i));",
     ),
-    "the instruction set SPV_AMD_shader_trinary_minmax": (
+    "the instruction set SPV_AMD_shader_trinary_minmax (FMid3AMD)": (
         "#extension GL_AMD_shader_trinary_minmax : require",
         "y[i] = mid3(x[i], y[i], 1.0);",
     ),
@@ -32,14 +32,18 @@ LEFT_OUT = {
         "layout(binding = 2) buffer Many { float z[]; } many[];",
         "y[i] = many[n].z[i];",
     ),
-    "microscaling formats": (
+    "microscaling formats (Float4E2M1EXT)": (
         "#extension GL_EXT_float_e2m1 : require\n"
         "#extension GL_EXT_shader_explicit_arithmetic_types : require",
         "y[i] = vec2(unpackFloat2xfe2m1EXT(uint8_t(i))).x;",
     ),
-    "sin of a double": (
-        INTRINSICS + 'spirv_instruction(set = "GLSL.std.450", id = 13) double sine(double);',
-        "y[i] = float(sine(double(x[i])));",
+    "values of more than 1,048,576 scalars": (
+        "struct Huge { float all[1 << 28]; };\nlayout(binding = 2) buffer Z { Huge z[]; };",
+        "z[0] = z[1];",
+    ),
+    "more than 65,536 descriptors": (
+        "layout(binding = 2) buffer Many { float z[]; } many[1 << 30];",
+        "y[i] = many[n].z[i];",
     ),
 }
 
@@ -95,6 +99,13 @@ def test_code_that_a_constant_rules_out_is_not_refused(project, backend):
     ("backend", "source", "message"),
     [
         (
+            "llvm-cpu",
+            kernel(
+                size="local_size_x_id = 0", before="layout(constant_id = 0) const uint N = ~0u;"
+            ),
+            "4,294,967,295 invocations in a workgroup, and the target 't' allows 1,073,741,824",
+        ),
+        (
             "cuda",
             kernel(size="local_size_x = 1024, local_size_y = 2"),
             "needs 2,048 invocations in a workgroup, and the target 't' allows 1,024",
@@ -115,7 +126,7 @@ def test_code_that_a_constant_rules_out_is_not_refused(project, backend):
             "bytes or more, and the target 't' has room for 6,291,456",
         ),
     ],
-    ids=["invocations", "shared-cuda", "shared-cpu", "private-cpu"],
+    ids=["invocations-cpu", "invocations-cuda", "shared-cuda", "shared-cpu", "private-cpu"],
 )
 def test_a_kernel_that_is_too_large_is_an_error(project, backend, source, message):
     prepare(project, backend, source)

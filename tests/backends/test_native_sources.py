@@ -98,7 +98,8 @@ def test_every_architecture_gets_its_own_code_and_requirements(project):
         "rvv": ("triple: riscv64-linux-gnu, features: [v]", 243, "v"),
     }
     listed = ", ".join(f"{name}: {{backend: llvm-cpu, {t[0]}}}" for name, t in targets.items())
-    source = "{source: {llvm-cpu: saxpy.c, default: saxpy.comp}, defines: {GAIN: 3}}"
+    sources = "{llvm-cpu: saxpy.c, default: saxpy.comp}"
+    source = f"{{source: {sources}, defines: {{GAIN: 3}}, workgroup_size: [8]}}"
     project.write("gain.h", "")
     project.spec(f"executables: {{{adders([1])}, saxpy: {source}}}", f"{{{listed}}}")
     assert project.build().err == ""

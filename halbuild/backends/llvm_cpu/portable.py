@@ -15,6 +15,8 @@ from halbuild.toolchain import llvm
 
 _STACK_BYTES = 6 << 20
 """A kernel may use this much of its thread's 8 MB. The rest is for spilled registers."""
+_MOST_INVOCATIONS = 1 << 30
+"""An invocation's index is a signed 32-bit number, also in the idle lanes of the last gang."""
 
 # The features that each needs -> the vector unit. The first that fits is taken.
 _X86_UNITS = {
@@ -27,6 +29,12 @@ def configure(
     job: Job, module: Module, configuration: Configuration, debug_level: DebugLevel
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     def check(kernel: ScalarKernel) -> None:
+        if kernel.invocations > _MOST_INVOCATIONS:
+            raise CompileError(
+                f"the kernel needs {kernel.invocations:,} invocations in a workgroup, and the "
+                f"target '{job.target}' allows {_MOST_INVOCATIONS:,}",
+                about="specialize workgroup_size source",
+            )
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
     return lowered.configured(job, module, configuration, debug_level, CPU, check)

@@ -40,6 +40,10 @@ def leaves(data: Data) -> Iterator[Value]:
             yield from leaves(part)
 
 
+def holds_pointer(data: Data) -> bool:
+    return any(map(holds_pointer, data)) if isinstance(data, tuple) else isinstance(data, Pointer)
+
+
 def components(data: Data) -> Vector:
     """A scalar counts as a vector of one."""
     return (data,) if isinstance(data, Value) else cast(Vector, data)

@@ -63,8 +63,7 @@ class ControlFlowReader(ABC):
     def global_value(self, id: int) -> Data: ...
 
     def __getitem__(self, id: int) -> Data:
-        found = self.state.get(id) or self.ids.get(id)
-        if found is None:
+        if (found := self.state.get(id)) is None and (found := self.ids.get(id)) is None:
             found = self.ids[id] = self.global_value(id)
         return found
 

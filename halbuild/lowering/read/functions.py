@@ -105,6 +105,7 @@ class Functions:
         elif opcode == Op.FunctionCall:
             callee = self._functions[operands[2]]
             if callee not in self._written:
+                self._written[callee] = set()  # A function that nothing reaches may recurse.
                 self._written[callee] = self.written_in(callee, set(callee.blocks))
             own = {o[1] for op, o in callee.entry.instructions if op == Op.Variable}
             arguments = dict(zip(callee.parameters, operands[3:], strict=True))

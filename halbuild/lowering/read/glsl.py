@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from halbuild.lowering.builder import Builder
 from halbuild.lowering.ir import WIDTHS, Value
-from halbuild.lowering.read.arithmetic import Expansion, dot, plain, regroup, total
+from halbuild.lowering.read.arithmetic import Expansion, dot, plain, regroup, resize_float, total
 from halbuild.lowering.read.data import Data, Matrix, Vector, leafwise
 from halbuild.spirv.enums import Glsl
 
@@ -91,6 +91,7 @@ def _reflect(b: Builder, incident: Data, normal: Data) -> Data:
 
 def _refract(b: Builder, incident: Data, normal: Data, eta: Value) -> Data:
     cosine = dot(b, normal, incident)
+    eta = resize_float(b, eta, cosine.type)
     k = b("fsub", 1, b("fmul", b("fmul", eta, eta), b("fsub", 1, b("fmul", cosine, cosine))))
     bend, reflected = b("fadd", b("fmul", eta, cosine), b("sqrt", k)), b("fcmp olt", k, 0)
     bent = leafwise(lambda i, n: b("fsub", b("fmul", eta, i), b("fmul", bend, n)), incident, normal)

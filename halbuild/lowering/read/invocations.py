@@ -134,7 +134,8 @@ class Invocation:
         return self._shuffle(data, self.b(op, self.lane, self.b.resize(distance, "i32")))
 
     def _in_cluster(self, data: Data, place: Value, cluster: Value | int) -> Data:
-        b, size = self.b, self.b.i32(cluster) if isinstance(cluster, int) else cluster
+        b, place = self.b, self.b.resize(place, "i32")
+        size = b.i32(cluster) if isinstance(cluster, int) else b.resize(cluster, "i32")
         start = b("and", self.lane, b("sub", 0, size))
         return self._shuffle(data, b("or", start, b("and", place, b("sub", size, 1))))
 

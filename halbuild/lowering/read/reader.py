@@ -6,9 +6,15 @@ from typing import cast
 
 from halbuild.errors import CompileError, Location
 from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import ScalarKernel, Value, deep_stack
+from halbuild.lowering.ir import SUBGROUP_OPS, ScalarKernel, Value, deep_stack
 from halbuild.lowering.prune import prune
 from halbuild.lowering.read import arithmetic, glsl, small_floats, synchronization, unsupported
+from halbuild.lowering.read.annotations import (
+    Contraction,
+    check_modes,
+    is_volatile_access,
+    refused_ids,
+)
 from halbuild.lowering.read.data import (
     Data,
     Pointer,
@@ -24,18 +30,15 @@ from halbuild.lowering.read.data import (
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
-from halbuild.lowering.read.types import Types
+from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words, decode_string
-from halbuild.spirv.enums import Decoration, Glsl, MemoryAccess, Op, StorageClass
+from halbuild.spirv.enums import Decoration, Op, StorageClass
 from halbuild.spirv.floats import SATURATED, FloatFormat
+from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
 
-_VOLATILE = (
-    MemoryAccess.Volatile | MemoryAccess.MakePointerAvailable | MemoryAccess.MakePointerVisible
-)
-_SINGLE_PRECISION_ONLY = range(Glsl.Sin, Glsl.Log2 + 1)
 _NO_COMPONENT = 0xFFFFFFFF
 
 
@@ -43,7 +46,8 @@ _NO_COMPONENT = 0xFFFFFFFF
 def read_kernel(
     reflection: Reflection, entry: EntryPoint, hardware: Hardware, target: str
 ) -> ScalarKernel:
-    """Specialisation constants take their defaults. Code that they rule out is not read."""
+    """The module must be valid. Specialisation constants take their defaults, and code that they
+    rule out is not read."""
     reader = _KernelReader(reflection, entry, hardware)
     try:
         return reader.kernel()
@@ -61,13 +65,17 @@ class _KernelReader(ControlFlowReader):
         super().__init__(Functions(reflection.binary, reflection.module), Builder())
         assert entry.layout
         self._entry, self._layout, self._module = entry, entry.layout, reflection.module
-        self.types = Types(reflection, self.b)
+        self._reflection = reflection
+        self._main = next(e.function for e in self._module.entries if e.name == entry.name)
+        self._contraction = Contraction(reflection, self._main)
+        self._unsupported = refused_ids(reflection)
+        """The error for each id that cannot be used. It points at the first use."""
+        self.types = Types(reflection, self.b, self._unsupported)
         self.variables = Variables(self, reflection, self.types, entry.layout)
         self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
-        self._unsupported: dict[int, Unsupported] = {}
         self._strings = {
             operands[0]: decode_string(operands[1:])[0]
             for opcode, operands in reflection.binary.declarations
@@ -75,10 +83,7 @@ class _KernelReader(ControlFlowReader):
         }
 
     def kernel(self) -> ScalarKernel:
-        body = self.b.body
-        function = next(e.function for e in self._module.entries if e.name == self._entry.name)
-        unsupported.check_modes(self._module, function)
-        zeroed = []
+        body, zeroed = self.b.body, []
         for id, variable in self._module.variables.items():
             if variable.storage == StorageClass.Private:
                 self._declare(id, variable.pointee, variable.initializer)
@@ -90,17 +95,28 @@ class _KernelReader(ControlFlowReader):
             elif variable.storage == StorageClass.Workgroup and variable.initializer:
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
         synchronization.zero_fill(self.invocation, zeroed)
-        self.call(self.functions[function], [])
+        self._check(self._main)
+        self.call(self.functions[self._main], [])
         prune(body)
-        return ScalarKernel(body, self._entry.workgroup_size, self._layout)
+        kernel = ScalarKernel(body, self._entry.workgroup_size, self._layout)
+        self.b.where = None  # An execution mode has no line.
+        uses_subgroups = any(each.op in SUBGROUP_OPS for each in kernel.instructions())
+        check_modes(self._reflection, self._main, uses_subgroups=uses_subgroups)
+        return kernel
 
-    def global_value(self, id: int) -> Data:
+    def _check(self, id: int) -> None:
         if id in self._unsupported:
             raise self._unsupported[id]
+
+    def __getitem__(self, id: int) -> Data:
+        self._check(id)
+        return super().__getitem__(id)
+
+    def global_value(self, id: int) -> Data:
         if variable := self._module.variables.get(id):
             return self.variables.external(variable)
         if id not in self._module.constants:
-            raise Unsupported(unsupported.declaration(self._module))
+            raise unsupported.declaration(self._reflection.binary, id)
         return self.types.constant(id)
 
     def run(self, opcode: int, operands: Words) -> None:
@@ -108,14 +124,13 @@ class _KernelReader(ControlFlowReader):
             type_id, id = operands[:2]
             self._type_ids[id] = type_id
             self.types.opcode(type_id)  # raises if the type is unsupported
-            decorations = self._module.decorations(id)
-            unsupported.check_decorations(decorations)
-            self.b.exact = Decoration.NoContraction in decorations
+            self._check(id)
+            self.b.exact = not self._contraction.is_allowed(type_id, id)
             self.define(id, handler(self, type_id, id, *operands[2:]))
         elif statement := _STATEMENTS.get(opcode):
             statement(self, *operands)
         else:
-            raise Unsupported(unsupported.instruction(opcode))
+            raise unsupported.instruction(opcode)
 
     def all(self, ids: Iterable[int]) -> list[Data]:
         return [self[id] for id in ids]
@@ -125,10 +140,12 @@ class _KernelReader(ControlFlowReader):
 
     def pointer(self, id: int) -> Pointer:
         """A device address is a plain integer until it is dereferenced."""
-        if isinstance(found := self[id], Pointer):
-            return found
-        pointee = self.types.pointee(self._type_ids[id])
-        return self.variables.at_address(cast(Value, found), pointee)
+        if not isinstance(found := self[id], Pointer):
+            pointee = self.types.pointee(self._type_ids[id])
+            found = self.variables.at_address(cast(Value, found), pointee)
+        if is_volatile(self._module.decorations(id)):  # as a function's parameter may be
+            self.variables.make_volatile(found.root)
+        return found
 
     def _value(self, id: int) -> Data:
         found = self[id]
@@ -149,16 +166,16 @@ class _KernelReader(ControlFlowReader):
         try:
             self.ids[id] = self.variables.private(id, pointee, initializer)
         except Unsupported as missing:
-            self._unsupported[id] = missing  # so that the error points at its first use
+            self._unsupported[id] = missing
 
-    def _load(self, _type: int, _id: int, pointer: int, access: int = 0, *_: int) -> Data:
-        return self.variables.load(self.pointer(pointer), bool(access & _VOLATILE))
+    def _load(self, _type: int, _id: int, pointer: int, *access: int) -> Data:
+        return self.variables.load(self.pointer(pointer), is_volatile_access(access))
 
-    def _store(self, pointer: int, value: int, access: int = 0, *_: int) -> None:
-        self.variables.store(self.pointer(pointer), self._value(value), bool(access & _VOLATILE))
+    def _store(self, pointer: int, value: int, *access: int) -> None:
+        self.variables.store(self.pointer(pointer), self._value(value), is_volatile_access(access))
 
     def _copy_memory(self, target: int, source: int, *access: int) -> None:
-        volatile = bool(access)
+        volatile = is_volatile_access(access)
         data = self.variables.load(self.pointer(source), volatile)
         self.variables.store(self.pointer(target), data, volatile)
 
@@ -175,6 +192,7 @@ class _KernelReader(ControlFlowReader):
     def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
         is_void = self.types.opcode(type_id) == Op.TypeVoid
         undefined = () if is_void else self.types.zero(type_id)
+        self._check(function)
         return self.call(self.functions[function], self.all(arguments), undefined)
 
     def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
@@ -182,7 +200,7 @@ class _KernelReader(ControlFlowReader):
         return tuple(leaves(data)) if self.types.opcode(type_id) == Op.TypeVector else data
 
     def _replicate(self, type_id: int, _id: int, part: int) -> Data:
-        return (self[part],) * len(self.types.members(type_id) or ())
+        return (self._value(part),) * len(self.types.members(type_id) or ())
 
     def _extract(self, _type: int, _id: int, composite: int, *path: int) -> Data:
         return extract(self.b, self[composite], [*map(self.b.i32, path)])
@@ -203,6 +221,10 @@ class _KernelReader(ControlFlowReader):
         if (form := self.types.small_float(self._type_ids[id])) is None:
             return self._value(id)
         return leafwise(partial(small_floats.decode, self.b, form=form), self[id])
+
+    def _refuse_small_floats(self, id: int) -> None:
+        if id in self._type_ids and self.types.small_float(self._type_ids[id]):
+            raise Unsupported("arithmetic and comparisons on bfloat16 or 8-bit floats")
 
     def _encoded(self, form: FloatFormat, id: int, floats: Data) -> Data:
         saturate = SATURATED in self._module.decorations(id)
@@ -235,8 +257,9 @@ class _KernelReader(ControlFlowReader):
         if (name := self._strings[library]).startswith("NonSemantic."):
             return ()
         if name != "GLSL.std.450":
-            raise Unsupported(f"the instruction set {name}")
+            raise Unsupported(f"the instruction set {name} ({name_of(name, number)})")
         data = self.all(operands)
+        self._refuse_small_floats(operands[0])
         if number in glsl.THROUGH_POINTER:
             first, second = glsl.WHOLE[glsl.THROUGH_POINTER[number]](self.b, data[0])
             pointer = self.pointer(operands[1])
@@ -246,9 +269,7 @@ class _KernelReader(ControlFlowReader):
             result = glsl.WHOLE[number](self.b, *data)
             return self._resized(result, self.types.zero(type_id))
         if number not in glsl.EACH_SCALAR:
-            raise Unsupported(f"instruction {number} of GLSL.std.450")
-        if number in _SINGLE_PRECISION_ONLY and self.types.scalar(type_id) == "double":
-            raise Unsupported(f"{Glsl(number).name.lower()} of a double")
+            raise Unsupported(f"{name_of(name, number)} of {name}")
         return leafwise(partial(glsl.EACH_SCALAR[number], self.b), *data)
 
     def _resized(self, data: Data, like: Data) -> Data:
@@ -256,15 +277,20 @@ class _KernelReader(ControlFlowReader):
         return leafwise(lambda x, model: self.b.resize(x, model.type, "sext"), data, like)
 
     def _subgroup(self, _type: int, _id: int, _scope: int, *operands: int, opcode: int) -> Data:
+        if opcode == Op.GroupNonUniformAllEqual:
+            self._refuse_small_floats(operands[0])
         return cast(Data, SUBGROUP[opcode](self.invocation, *self.all(operands)))
 
     def _unscoped(self, type_id: int, id: int, *operands: int, opcode: int) -> Data:
+        types = (type_id, *(self._type_ids.get(operand, 0) for operand in operands))
+        unsupported.check_signature(self._module, opcode, types)
         return self._subgroup(type_id, id, 0, *operands, opcode=WITHOUT_SCOPE[opcode])
 
     def _fold(
         self, _type: int, _id: int, _scope: int, how: int, x: int, *size: int, opcode: int
     ) -> Data:
         unsupported.check_group_operation(how)
+        self._refuse_small_floats(x)
         return self.invocation.fold(opcode, how, self[x], *map(self.scalar, size))
 
     def _bit_count(self, _type: int, _id: int, _scope: int, how: int, ballot: int) -> Data:
@@ -273,14 +299,14 @@ class _KernelReader(ControlFlowReader):
     def _atomic(self, type_id: int, _id: int, pointer: int, *operands: int, opcode: int) -> Data:
         if self.types.members(type_id):
             raise Unsupported("atomics on vectors")
-        _scope, semantics, *values = map(self.scalar, operands)
+        semantics, values = self.literal(operands[1]), [*map(self.scalar, operands[2:])]
         if opcode == Op.AtomicCompareExchange:
-            _semantics_if_unequal, new, expected = values
-            values = [expected, new]
+            if_unequal, new, expected = values
+            semantics, values = semantics | (if_unequal.bits or 0), [expected, new]
         elif opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement):
             values = [self.b.bits(self.types.scalar(type_id), 1)]
         target = self.pointer(pointer)
-        with synchronization.ordered(self.b, semantics.bits or 0):
+        with synchronization.ordered(self.b, semantics):
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, volatile=True)
             return self.variables.atomic(target, synchronization.ATOMICS[opcode], values)
@@ -331,6 +357,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.FDot2MixAcc16VALVE: _KernelReader._float_dot,
     Op.FDot4MixAcc32VALVE: _KernelReader._float_dot,
     Op.ExtInst: _KernelReader._extended,
+    Op.ExtInstWithForwardRefsKHR: _KernelReader._extended,
 }
 """Each handler takes the reader, the result's type and id, and the other operands."""
 

@@ -1,6 +1,6 @@
 """SPIR-V's types and constants as trees of scalars, and where those scalars lie in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -14,9 +14,13 @@ from halbuild.spirv.constants import Bits
 from halbuild.spirv.declarations import Decorations
 from halbuild.spirv.enums import Decoration, Op
 from halbuild.spirv.floats import FORMATS, FloatFormat
+from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
 
 _BOOL_IN_MEMORY = "i32"
+_LONGEST_RUN = 4
+_MOST_SCALARS = 1 << 20
+"""Each scalar of a value that is loaded, stored or passed whole takes its own instructions."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,13 @@ class MemoryLocation:
     matrix_stride: int = 0
     row_major: bool = False
     volatile: bool = False
+    laid_out: bool = False
+    """Whether the type's offsets and strides apply. They do only in blocks and at addresses."""
 
 
 @dataclass(frozen=True)
 class _Packing:
-    """A type's layout where the module gives it none."""
+    """A type's layout in memory that is not laid out."""
 
     size: int
     alignment: int
@@ -43,9 +49,12 @@ class _Packing:
 
 
 class Types:
-    def __init__(self, reflection: Reflection, builder: Builder) -> None:
+    def __init__(
+        self, reflection: Reflection, builder: Builder, refused: Mapping[int, Unsupported]
+    ) -> None:
         self._module, self._constants = reflection.module, reflection.constants
-        self._b = builder
+        self._binary, self._b, self._refused = reflection.binary, builder, refused
+        self._counts: dict[int, int] = {}
         self._zeros: dict[int, Data] = {}
         self._packings: dict[int, _Packing] = {}
 
@@ -53,12 +62,14 @@ class Types:
         """A type's opcode and operands. Raises `Unsupported` for a type that is not lowered."""
         found = self._module.types.get(type_id)
         if found is None:
-            raise Unsupported(unsupported.declaration(self._module))
+            raise unsupported.declaration(self._binary, type_id)
         opcode, operands = found
         if opcode in unsupported.TYPES:
-            raise Unsupported(unsupported.TYPES[opcode])
+            raise unsupported.instruction(opcode)
+        if type_id in self._refused:
+            raise self._refused[type_id]
         if opcode == Op.TypeFloat and operands not in FORMATS:
-            raise Unsupported("microscaling formats")
+            raise Unsupported(f"microscaling formats ({name_of('FPEncoding', operands[-1])})")
         return found
 
     def opcode(self, type_id: int) -> int:
@@ -84,25 +95,40 @@ class Types:
             raise Unsupported(f"{operands[0]}-bit integers")
         if opcode in (Op.TypeInt, Op.TypeFloat):  # a float that LLVM lacks is its bits
             return f"i{operands[0]}"
+        if opcode == Op.TypeRuntimeArray:
+            self.opcode(operands[0])  # raises first if the elements are unsupported
+            raise Unsupported("arrays with no size as values or variables")
         return "i1" if opcode == Op.TypeBool else "i64"  # a device address
 
     def in_memory(self, type_id: int) -> Type:
         return _BOOL_IN_MEMORY if (type := self.scalar(type_id)) == "i1" else type
 
     def small_float(self, type_id: int) -> FloatFormat | None:
-        """The format of a float that LLVM lacks, or of a vector of them."""
+        """The format of a float that LLVM lacks, or of a vector or a matrix of them."""
         opcode, operands = self[type_id]
-        if opcode == Op.TypeVector:
+        if opcode in (Op.TypeVector, Op.TypeMatrix):
             return self.small_float(operands[0])
         return FORMATS[operands] if opcode == Op.TypeFloat and len(operands) > 1 else None
 
     def members(self, type_id: int) -> tuple[int, ...] | None:
         """The type of each part of a composite; None for a scalar."""
         opcode, operands = self[type_id]
+        if self._scalar_count(type_id) > _MOST_SCALARS:
+            raise Unsupported(f"values of more than {_MOST_SCALARS:,} scalars")
         if opcode == Op.TypeStruct:
             return operands
         length = self._length(type_id)
         return (operands[0],) * length if length else None
+
+    def _scalar_count(self, type_id: int) -> int:
+        """An empty struct counts as one."""
+        if type_id not in self._counts:
+            opcode, operands = self[type_id]
+            parts = operands if opcode == Op.TypeStruct else ()
+            if length := self._length(type_id):
+                parts = operands[:1]
+            self._counts[type_id] = (length or 1) * sum(map(self._scalar_count, parts)) or 1
+        return self._counts[type_id]
 
     def _length(self, type_id: int) -> int:
         """The length of a vector, a matrix or an array, and 0 for any other type.
@@ -142,7 +168,7 @@ class Types:
         return tuple(map(self._typed, bits, self.members(type_id) or ()))
 
     def step(self, place: MemoryLocation, index: Value) -> MemoryLocation:
-        """The location of one part. A type with no layout decorations is packed naturally."""
+        """The location of one part."""
         opcode, operands = self[place.type]
         if opcode == Op.TypeStruct:
             if index.bits is None:
@@ -163,14 +189,15 @@ class Types:
         if opcode == Op.TypeMatrix and place.matrix_stride:
             return bytes_of(self.scalar(part)) if place.row_major else place.matrix_stride
         declared = self._module.decorations(place.type).get(Decoration.ArrayStride)
-        return declared[0] if declared else self._packing(part).size
+        return declared[0] if declared and place.laid_out else self._packing(part).size
 
     def _member(self, place: MemoryLocation, index: int) -> MemoryLocation:
         _, members = self[place.type]
         decorations = self._module.member_decorations(place.type, index)
-        declared = decorations.get(Decoration.Offset)
+        layout = decorations if place.laid_out else {}
+        declared = layout.get(Decoration.Offset)
         offset = declared[0] if declared else self._packing(place.type).offsets[index]
-        (matrix_stride,) = decorations.get(Decoration.MatrixStride, (0,))
+        (matrix_stride,) = layout.get(Decoration.MatrixStride, (0,))
         return replace(
             place,
             type=members[index],
@@ -185,15 +212,19 @@ class Types:
         members = self.members(place.type)
         if members is None:
             yield place, 1
-        elif self.opcode(place.type) == Op.TypeVector and not place.row_major:
+        elif (
+            self.opcode(place.type) == Op.TypeVector
+            and len(members) <= _LONGEST_RUN
+            and not place.row_major
+        ):
             yield place, len(members)
         else:
             for index in range(len(members)):
                 yield from self.runs(self.step(place, self._b.i32(index)))
 
-    def extent(self, type_id: int) -> int:
-        """The bytes that a variable takes, whether the module lays it out or not."""
-        return self._end(MemoryLocation(type_id))
+    def extent(self, type_id: int, *, laid_out: bool = False) -> int:
+        """The bytes that a variable takes."""
+        return self._end(MemoryLocation(type_id, laid_out=laid_out))
 
     def _end(self, place: MemoryLocation) -> int:
         opcode, operands = self[place.type]
@@ -214,7 +245,7 @@ class Types:
         if length := self._length(type_id):
             element = self._packing(members[0])
             size = element.size * length
-            whole = opcode == Op.TypeVector and length != 3  # so that it is one wide load
+            whole = opcode == Op.TypeVector and length in (2, 4)  # so that it is one wide load
             return _Packing(size, size if whole else element.alignment)
         if opcode != Op.TypeStruct:
             size = bytes_of(self.in_memory(type_id))

@@ -1,78 +1,93 @@
 """The SPIR-V features that are not lowered, under the names that error messages give them."""
 
+import re
+from collections.abc import Sequence
+
 from halbuild.lowering.read.data import Unsupported
-from halbuild.spirv.declarations import Declarations, Decorations
-from halbuild.spirv.enums import Decoration, ExecutionMode, GroupOperation, Op
-from halbuild.spirv.grammar import capability_name
+from halbuild.spirv.binary import Binary
+from halbuild.spirv.declarations import Declarations, Variable
+from halbuild.spirv.enums import Decoration, GroupOperation, Op
+from halbuild.spirv.grammar import name_of
 
-TYPES: dict[int, str] = {
-    Op.TypeImage: "images",
-    Op.TypeSampler: "samplers",
-    Op.TypeSampledImage: "images",
-    Op.TypeCooperativeMatrixKHR: "cooperative matrices",
-    Op.TypeAccelerationStructureKHR: "ray queries",
-    Op.TypeTensorARM: "tensors",
-}
-_CAPABILITIES = {
-    "RayQueryKHR": "ray queries",
-    "UntypedPointersKHR": "untyped pointers",
-    "CooperativeMatrixNV": "cooperative matrices",
-    "CooperativeVectorNV": "cooperative vectors",
-    "LongVectorEXT": "long vectors",
-    "TensorAddressingNV": "tensor addressing",
-}
-# These opcodes are numbers, since nothing else needs them in `Op`.
-_INSTRUCTIONS: tuple[tuple[range, str], ...] = (
-    (range(60, 61), "images"),
-    (range(67, 68), "pointer arithmetic (OpPtrAccessChain)"),
-    (range(86, 108), "images"),
-    (range(207, 216), "derivatives"),
-    (range(261, 272), "the instructions of the Groups capability"),
-    (range(305, 321), "images"),
-    (range(401, 404), "comparisons of pointers"),
-    (range(4164, 4167), "tensors"),
-    (range(4195, 4196), "microscaling formats"),
-    (range(4417, 4427), "untyped pointers"),
-    (range(4427, 4428), "correctly rounded fused multiply-adds (OpFmaKHR)"),
-    (range(4457, 4461), "cooperative matrices"),
-    (range(4473, 4480), "ray queries"),
-    (range(5056, 5057), "shader clocks"),
-    (range(5289, 5293), "cooperative vectors"),
-    (range(5296, 5297), "partitioned subgroup operations"),
-    (range(5359, 5363), "cooperative matrices"),
-    (range(5366, 5370), "cooperative matrices"),
-    (range(5372, 5385), "tensor addressing"),
-    (range(6016, 6033), "ray queries"),
+TYPES = frozenset(
+    (
+        *(Op.TypeImage, Op.TypeSampler, Op.TypeSampledImage),
+        *(Op.TypeCooperativeMatrixKHR, Op.TypeAccelerationStructureKHR, Op.TypeTensorARM),
+    )
 )
-_MODES = {
-    ExecutionMode.DenormFlushToZero: "flushing denormals to zero (DenormFlushToZero)",
-    ExecutionMode.RoundingModeRTZ: "rounding toward zero (RoundingModeRTZ)",
+"""The types that `Declarations` knows, and that are not lowered."""
+
+# A pattern in an instruction's name -> the feature. The first that fits is taken.
+_FEATURES = {
+    "Image": "images",
+    "Sampler": "samplers",
+    "Untyped": "untyped pointers",
+    "PtrAccessChain": "pointer arithmetic",
+    "OpPtr": "comparisons of pointers",
+    "DPd|Fwidth": "derivatives",
+    "Partition": "partitioned subgroup operations",
+    "CooperativeMatrix|CoopMat": "cooperative matrices",
+    "CooperativeVector": "cooperative vectors",
+    "VectorId": "vectors whose length is a constant's value",
+    "TensorLayout|TensorView": "tensor addressing",
+    "Tensor": "tensors",
+    "BitcastExtract": "microscaling formats",
+    "OpFma": "correctly rounded fused multiply-adds",
+    "RayQuery|AccelerationStructure": "ray queries",
+    "Clock": "shader clocks",
 }
-_TO_NEAREST_EVEN = (0,)
+
+# The validator does not look at the subgroup instructions from before Vulkan 1.1. Each pattern is
+# for the types of the result and the operands.
+_SIGNATURES: dict[int, str] = {
+    Op.SubgroupBallotKHR: "[iu]32x4 bool",
+    Op.SubgroupAllKHR: "bool bool",
+    Op.SubgroupAnyKHR: "bool bool",
+    Op.SubgroupAllEqualKHR: r"bool \w+",
+    Op.SubgroupFirstInvocationKHR: r"(\w+) \1",
+    Op.SubgroupReadInvocationKHR: r"(\w+) \1 [iu]\d+",
+}
 
 
-def instruction(opcode: int) -> str:
-    named = (feature for opcodes, feature in _INSTRUCTIONS if opcode in opcodes)
-    return next(named, f"the SPIR-V instruction with opcode {opcode}")
+def instruction(opcode: int) -> Unsupported:
+    name = name_of("Op", opcode)
+    for pattern, feature in _FEATURES.items():
+        if re.search(pattern, name):
+            return Unsupported(f"{feature} ({name})")
+    return Unsupported(f"the instruction {name}")
 
 
-def declaration(module: Declarations) -> str:
-    """Name a declaration that `Declarations` does not know, by the capability that it needs."""
-    named = (_CAPABILITIES.get(capability_name(number)) for number in module.capabilities)
-    return next(filter(None, named), "a kind of type or constant that the module declares")
+def declaration(binary: Binary, id: int) -> Unsupported:
+    """For an id that `Declarations` does not know. Any instruction that uses it comes later."""
+    for opcode, operands in binary.declarations:
+        name = name_of("Op", opcode)
+        has_type = re.search("Constant|Variable|ExtInst(?!Import)|Poison", name)
+        result = operands[:1] if name.startswith("OpType") else operands[1:2] if has_type else ()
+        if result == (id,) and opcode != Op.TypeForwardPointer:
+            return instruction(opcode)
+    return Unsupported(f"the use of %{id} as a value")
 
 
-def check_modes(module: Declarations, function: int) -> None:
-    for mode, feature in _MODES.items():
-        if (function, mode) in module.modes:
-            raise Unsupported(feature)
+def variable(module: Declarations, declared: Variable) -> Unsupported:
+    if built_in := module.decorations(declared.id).get(Decoration.BuiltIn):
+        return Unsupported(f"the built-in {name_of('BuiltIn', *built_in)}")
+    return Unsupported(f"the storage class {name_of('StorageClass', declared.storage)}")
 
 
-def check_decorations(decorations: Decorations) -> None:
-    if decorations.get(Decoration.FPRoundingMode, _TO_NEAREST_EVEN) != _TO_NEAREST_EVEN:
-        raise Unsupported("rounding modes other than to nearest even")
+def check_signature(module: Declarations, opcode: int, type_ids: Sequence[int]) -> None:
+    def spelt(type_id: int) -> str:
+        match module.types.get(type_id):
+            case Op.TypeVector, (component, count):
+                return f"{spelt(component)}x{count}"
+            case Op.TypeBool | Op.TypeInt | Op.TypeFloat, _:
+                return str(module.dtype(type_id))
+        return "?"
+
+    if not re.fullmatch(_SIGNATURES[opcode], " ".join(map(spelt, type_ids))):
+        raise Unsupported(f"{name_of('Op', opcode)} with a result and operands of these types")
 
 
 def check_group_operation(operation: int) -> None:
     if operation > GroupOperation.ClusteredReduce:
-        raise Unsupported("partitioned subgroup operations")
+        name = name_of("GroupOperation", operation)
+        raise Unsupported(f"partitioned subgroup operations ({name})")

@@ -6,12 +6,14 @@ from itertools import islice
 from typing import cast
 
 from halbuild.lowering.ir import Access, MemoryObject, Value, bytes_of
+from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.data import (
     Data,
     Pointer,
     PointerRoot,
     Unsupported,
     extract,
+    holds_pointer,
     insert,
     leaves,
 )
@@ -24,6 +26,7 @@ from halbuild.spirv.reflect import Reflection
 
 _LONGEST_IN_REGISTERS = 4
 """A computed index into a variable that is not in memory costs a `select` for each element."""
+_MOST_DESCRIPTORS = 1 << 16
 _ANY_ADDRESS = MemoryObject("address")
 
 
@@ -33,6 +36,7 @@ class _Stored:
     """An array of descriptors has one memory for each element."""
     is_array: bool = False
     volatile: bool = False
+    laid_out: bool = False
     fixed: Data | None = None
     """The contents, if they never change."""
 
@@ -86,33 +90,41 @@ class Variables:
     def external(self, variable: Variable) -> Pointer:
         """Declare a variable that invocations share."""
         name, root = self._module.name(variable.id), PointerRoot(variable.pointee, variable.id)
-        volatile = is_volatile(self._module.decorations(variable.id))
         if variable.storage == StorageClass.PushConstant:
-            stored = _Stored((MemoryObject("push", "the push constants", constant=True),))
+            memory = MemoryObject("push", "the push constants", constant=True)
+            stored = _Stored((memory,), laid_out=True)
         elif variable.storage == StorageClass.Workgroup:
-            stored = _Stored((self._shared(variable, name),), volatile=volatile)
+            stored = self._shared(variable, name)
         elif variable.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
-            stored = replace(self._buffers(variable), volatile=volatile)
+            stored = self._buffers(variable)
         else:
             self._types.zero(variable.pointee)  # raises first if the type is unsupported
-            raise Unsupported(f"the kind of variable that '{name}' is")
-        self._stored[root] = stored
+            raise unsupported.variable(self._module, variable)
+        volatile = is_volatile(self._module.decorations(variable.id))
+        self._stored[root] = replace(stored, volatile=volatile)
         return Pointer(root)
 
-    def _shared(self, variable: Variable, name: str) -> MemoryObject:
-        if Decoration.Block not in self._module.decorations(variable.pointee):
-            return MemoryObject("shared", name, size=self._types.extent(variable.pointee))
+    def _shared(self, variable: Variable, name: str) -> _Stored:
+        if not self._is_shared_block(variable):
+            size = self._types.extent(variable.pointee)
+            return _Stored((MemoryObject("shared", name, size=size),))
         if not self._shared_blocks:  # they all overlay one another
-            shared = (v for v in self._module.variables.values() if v.storage == variable.storage)
-            size = max(self._types.extent(v.pointee) for v in shared)
+            blocks = filter(self._is_shared_block, self._module.variables.values())
+            size = max(self._types.extent(block.pointee, laid_out=True) for block in blocks)
             self._shared_blocks = MemoryObject("shared", name, size=size)
-        return self._shared_blocks
+        return _Stored((self._shared_blocks,), laid_out=True)
+
+    def _is_shared_block(self, variable: Variable) -> bool:
+        is_block = Decoration.Block in self._module.decorations(variable.pointee)
+        return is_block and variable.storage == StorageClass.Workgroup
 
     def _buffers(self, variable: Variable) -> _Stored:
         slot, first = self._reflection.slot(variable.id), 0
         for binding in self._layout.bindings:
             if not binding.count:
                 raise Unsupported("arrays of descriptors with no size")
+            if first + binding.count > _MOST_DESCRIPTORS:
+                raise Unsupported(f"more than {_MOST_DESCRIPTORS:,} descriptors")
             if binding.slot == slot:
                 break
             first += binding.count
@@ -129,15 +141,20 @@ class Variables:
             memory = MemoryObject("buffer", name, n, constant=constant, restrict=restrict)
             memories.append(self._by_slot.setdefault(n, memory))
         is_array = self._types.opcode(variable.pointee) != Op.TypeStruct
-        return _Stored(tuple(memories), is_array)
+        return _Stored(tuple(memories), is_array, laid_out=True)
 
     def memory_of(self, pointer: Pointer) -> MemoryObject:
         return self._stored[pointer.root].memories[0]
 
     def at_address(self, address: Value, type_id: int) -> Pointer:
         root = self._addressed.setdefault(type_id, PointerRoot(type_id))
-        self._stored[root] = _Stored((_ANY_ADDRESS,))
+        self._stored.setdefault(root, _Stored((_ANY_ADDRESS,), laid_out=True))
         return Pointer(root, (address,))
+
+    def make_volatile(self, root: PointerRoot) -> None:
+        """It holds for all later accesses, through any pointer."""
+        if root in self._stored:
+            self._stored[root] = replace(self._stored[root], volatile=True)
 
     def address_of(self, pointer: Pointer) -> Value:
         b = self._b
@@ -149,11 +166,13 @@ class Variables:
 
     def _locate(self, pointer: Pointer) -> tuple[MemoryObject, MemoryLocation]:
         stored, path = self._stored[pointer.root], pointer.path
-        memory, place = (
-            stored.memories[0],
-            MemoryLocation(pointer.root.type, volatile=stored.volatile),
+        memory = stored.memories[0]
+        place = MemoryLocation(
+            pointer.root.type, volatile=stored.volatile, laid_out=stored.laid_out
         )
         if stored.is_array:
+            if not path:
+                raise Unsupported("arrays of descriptors as values")
             place = replace(place, type=self._types.element(place.type))
             if path[0].bits is not None:
                 last = len(stored.memories) - 1
@@ -172,6 +191,8 @@ class Variables:
         return cast(Value, extract(self._b, each, pointer.path[:1])) if stored.is_array else each[0]
 
     def array_length(self, block: Pointer, member: int) -> Value:
+        if not block.root.variable:
+            raise Unsupported("the length of an array behind a buffer reference")
         b = self._b
         _, place = self._locate(Pointer(block.root, (*block.path, b.i32(member))))
         nbytes = self._of_buffer("buffer_bytes", block)
@@ -196,6 +217,8 @@ class Variables:
         if (stored := self._stored.get(pointer.root)) is None:
             state = self._flow.state
             state[pointer.root] = insert(self._b, state[pointer.root], pointer.path, data)
+        elif holds_pointer(data):
+            raise Unsupported("pointers to variables in shared memory or long arrays")
         elif stored.fixed is None:
             memory, whole = self._locate(pointer)
             scalars = leaves(data)
