@@ -13,7 +13,7 @@ from halbuild.cluster.batch import BatchItem, ItemResult, fingerprint
 from halbuild.cluster.sources import Sources, travels
 from halbuild.engine.worker import Failure, Reply, WorkRequest, WriteRequest
 from halbuild.engine.workers import WorkerDied, WorkerPool
-from halbuild.errors import CompileError, UsageError
+from halbuild.errors import UsageError
 from halbuild.model.action import Action, Record
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class DaskPool(WorkerPool):
                 alone = replace(request, items=request.items[:1])
                 yield from [reply for _, reply in WorkerPool.run(self, [alone], timeout)]
         except WorkerDied as death:
-            yield Reply(Failure(CompileError(str(death)), {}))
+            yield Reply(Failure(death.error(request.items[len(result.replies)].step), {}))
 
     def _end_build(self) -> None:
         """By the next one, the sources may have changed."""

@@ -138,7 +138,8 @@ class Executor:
                 interrupted = self._send(left, again)
             except WorkerDied as death:
                 if len(left) == 1:
-                    self._fail(left[0].popleft(), CompileError(str(death)))
+                    action = left[0].popleft()
+                    self._fail(action, death.error(action.step))
                 else:  # Only a chain that is sent alone shows which task was running.
                     for each in left:
                         self.run([each], again=again)

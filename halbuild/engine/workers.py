@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from halbuild.errors import CompileError
 from halbuild.host import processes
 from halbuild.host.memory import memory_file
 
@@ -38,6 +39,10 @@ class Cancelled(Exception):
 
 class WorkerDied(Exception):
     """The worker crashed, or hung and was killed."""
+
+    def error(self, step: object) -> CompileError:
+        """What to tell the user, with any way out that the running step knows of."""
+        return CompileError(str(self), hint=getattr(step, "crash_hint", ""))
 
 
 class WorkerPool:

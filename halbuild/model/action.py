@@ -64,7 +64,8 @@ class Step(Protocol):
     """A frozen struct whose fields, with its inputs and tools, determine all that it makes.
 
     A step that emits files also has `may_emit(path) -> bool`, or its results are not shared. A
-    step that is quicker with another `malloc` has `allocator() -> str`, which names the library.
+    step that is quicker with another `malloc` has `allocator() -> str`, which names the library. A
+    step's `crash_hint`, if it has one, is shown when it crashes or hangs.
     """
 
     def run(self, job: Workspace) -> Sequence[Digest]:

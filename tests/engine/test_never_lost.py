@@ -84,6 +84,7 @@ def test_a_crashing_compiler_fails_only_its_own_task(project, frail):
     assert outcome.failed == ["translate:m/k13/t"]
     assert outcome.stage("translate") == ["k1/t", "k2/t"]
     assert "the compiler crashed (Aborted)\nlast words" in outcome.err
+    assert "hint: `optimize: none` skips the optimiser" in outcome.err
 
 
 def test_a_crash_among_the_variants_of_one_message_fails_only_its_own_task(project, frail):
