@@ -7,8 +7,8 @@ import pytest
 from project import kernel
 
 from halbuild import runtime
-from halbuild.frontends.comments import bare
 from halbuild.model.source import Dialect
+from halbuild.model.views import bare
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.capabilities import CAPABILITIES
 from halbuild.toolchain import spirv_tools
