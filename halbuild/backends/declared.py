@@ -62,7 +62,8 @@ def _checked_binding(given: Binding, own: Binding, written: Slots) -> Binding:
         raise _mismatch(f"the kernel writes {own.label}, which is read-only in the layout")
     if 0 < given.count < own.count:
         raise _mismatch(f"{own.label} has {own.count} descriptors, and the layout {given.count}")
-    return replace(given, name=given.name or own.name, dtype=given.dtype or own.dtype)
+    name, dtype = given.name or own.name, given.dtype or own.dtype
+    return replace(given, name=name, dtype=dtype, min_bytes=max(given.min_bytes, own.min_bytes))
 
 
 def _mismatch(message: str) -> CompileError:

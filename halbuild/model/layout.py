@@ -39,6 +39,8 @@ class Binding:
     name: str = ""
     dtype: Dtype | None = None
     """For a buffer whose scalars are all of one type, that type."""
+    min_bytes: int = 0
+    """For a buffer that the kernel uses, the size of its block without any open-ended array."""
 
     @property
     def slot(self) -> tuple[int, int]:

@@ -1,8 +1,10 @@
 """Reading packages."""
 
+import io
 import mmap
 import os
 import struct
+import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,6 +15,8 @@ from typing import Self
 import msgspec
 
 from halbuild.errors import Location, PackageError
+from halbuild.host.fork import PerProcess
+from halbuild.host.positional_file import PositionalFile
 from halbuild.package.manifest import FORMAT_VERSION, MANIFEST, Manifest
 
 _CHUNK_BYTES = 1 << 20
@@ -28,17 +32,25 @@ class _Header:
 
 
 class Package:
-    """An open package. It stays readable when a build replaces the file."""
+    """An open package. It stays readable when a build replaces the file, and in a forked child."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
         with self._reading():
-            self._archive = zipfile.ZipFile(self.path)
+            self._file = file = io.FileIO(self.path)
+            weakref.finalize(self, file.close).atexit = False
+            self._archives = PerProcess(
+                lambda: zipfile.ZipFile(io.BufferedReader(PositionalFile(file)))
+            )
             try:
                 self.manifest = self._read_manifest()
             except BaseException:
                 self.close()
                 raise
+
+    @property
+    def _archive(self) -> zipfile.ZipFile:
+        return self._archives.get()
 
     def _read_manifest(self) -> Manifest:
         text = self.read(MANIFEST)
@@ -69,8 +81,7 @@ class Package:
             with self._archive.open(info) as file:
                 while file.read(_CHUNK_BYTES):  # The last read checks the CRC.
                     pass
-            assert self._archive.fp
-            mapped = mmap.mmap(self._archive.fp.fileno(), 0, access=mmap.ACCESS_READ)
+            mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         header = _LOCAL_HEADER.unpack_from(mapped, info.header_offset)
         start = info.header_offset + _LOCAL_HEADER.size + sum(header)
         return memoryview(mapped)[start : start + info.file_size]
@@ -90,7 +101,7 @@ class Package:
             ) from error
 
     def close(self) -> None:
-        self._archive.close()
+        self._file.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,7 @@
 """The steps for functions and constants. The first product of each is JSON."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ from halbuild.program.check import Checked
 from halbuild.program.pools import find_array, lay_out
 from halbuild.program.schedule import lifetimes, pack, schedule
 from halbuild.program.sites import analyse
+from halbuild.program.uses import Use
 
 
 class Schedule(Struct, frozen=True):
@@ -72,23 +73,31 @@ class Resolve(Struct, frozen=True):
 
 class Analyse(Struct, frozen=True):
     functions: tuple[Function, ...]
+    warnings: tuple[str, ...]
+    """What the planner found, which only a task can report. Each is `about` its index."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
+        for index, message in enumerate(self.warnings):
+            job.warn(Diagnostic(message, about=str(index), severity="warning"))
         usage = analyse(self.functions)
         return _product(job, usage, listing.usage(usage))
 
 
 class PoolConstants(Struct, frozen=True):
-    """Its further products are the pools. An error is `about` the index of the constant."""
+    """Its further products are the pools. An error is `about` the index of the constant, or with
+    `use` before it, of the use."""
 
     prefix: str
     used: tuple[tuple[str, Constant], ...]
     """Each name that a dispatch binds, with its entry in the spec."""
     limit: int
+    uses: tuple[Use, ...]
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         with ExitStack() as files:
-            pools, constants = lay_out(self._arrays(job, files), self.limit)
+            arrays = self._arrays(job, files)
+            self._check_uses(job, arrays)
+            pools, constants = lay_out(arrays, self.limit)
             paths = [f"{self.prefix}{index}.bin" for index in range(len(pools))]
             checksums = [0] * len(pools)
             for index, pool in enumerate(pools):
@@ -109,6 +118,16 @@ class PoolConstants(Struct, frozen=True):
     def may_emit(self, path: str) -> bool:
         index = path.removeprefix(self.prefix).removesuffix(".bin")
         return index.isdecimal() and path == f"{self.prefix}{index}.bin"
+
+    def _check_uses(self, job: Workspace, arrays: Mapping[str, Array]) -> None:
+        for index, use in enumerate(self.uses):
+            array, about = arrays[use.resource], f"use{index}"
+            if message := use.size_error(array.nbytes):
+                raise CompileError(message, about=about)
+            if message := use.type_warning(array.type_name):
+                hint = f"`dtype: {use.dtype}` in the constant's entry converts it"
+                hint = "" if "f8" in (use.dtype, array.type_name) else hint
+                job.warn(Diagnostic(message, None, hint, about, "warning"))
 
     def _arrays(self, job: Workspace, files: ExitStack) -> dict[str, Array]:
         contents: dict[str, Contents] = {}

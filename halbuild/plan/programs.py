@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from halbuild.errors import SpecError
+from halbuild.errors import Location, SpecError
 from halbuild.model.action import Action, Owner, Step
 from halbuild.model.layout import Layout
 from halbuild.model.library import Library
@@ -18,7 +18,8 @@ from halbuild.plan import names
 from halbuild.plan import program_steps as steps
 from halbuild.plan.executables import Translated
 from halbuild.plan.variants import step_code
-from halbuild.program.check import Checked, check, unchecked
+from halbuild.program.check import Checked, check, unchecked, uses
+from halbuild.program.uses import Use
 from halbuild.toolchain.tools import PythonTool
 
 _NUMPY = PythonTool("numpy", "version.py")
@@ -41,6 +42,8 @@ class Programs:
                 self._layouts[name][target.name] = entry.layout or Layout()
         if not (partial or guess):
             self._program.check_exports(self._layouts)
+        self._constant_uses: dict[Use, Location] = {}
+        self._warnings: list[tuple[str, Location]] = []
         functions = [f for f in self._program.functions if not partial or self._runs_somewhere(f)]
         self._checked = [self._check(function, guess) for function in functions]
 
@@ -54,11 +57,18 @@ class Programs:
         try:
             if not self._runs_somewhere(function):
                 raise self._scattered(function)
-            return check(self._program, function, self._layouts)
+            checked = check(self._program, function, self._layouts)
         except SpecError:
             if guess:
                 return unchecked(function)
             raise
+        tensors = function.tensors()
+        for use, where in uses(self._program, function, self._layouts).items():
+            if use.resource not in tensors:
+                self._constant_uses.setdefault(use, where)
+            elif message := use.type_warning(tensors[use.resource].dtype):
+                self._warnings.append((message, where))
+        return checked
 
     def _scattered(self, function: Function) -> SpecError:
         needed = {dispatch.export for dispatch in function.dispatches}
@@ -75,7 +85,7 @@ class Programs:
             return [], []
         functions = [checked.function for checked in self._checked]
         actions = [
-            self._action("analyse", "", steps.Analyse(tuple(functions))),
+            self._analyse(functions),
             self._pool(sorted({name for function in functions for name in function.constants()})),
         ]
         needed = [action.id for action in actions]
@@ -89,6 +99,11 @@ class Programs:
             needed.append(actions[-1].id)
         return actions, needed
 
+    def _analyse(self, functions: Sequence[Function]) -> Action:
+        step = steps.Analyse(tuple(functions), tuple(message for message, _ in self._warnings))
+        origins = {str(index): where for index, (_, where) in enumerate(self._warnings)}
+        return replace(self._action("analyse", "", step), origins=origins)
+
     def _pool(self, used: Sequence[str]) -> Action:
         program = self._program
         declared = {constant.name: constant for constant in program.constants}
@@ -98,9 +113,11 @@ class Programs:
             str(index): program.origins["uses" if "." in name else "constants", name]
             for index, name in enumerate(used)
         }
-        action = self._action(
-            "pool", "", steps.PoolConstants(prefix, entries, program.max_pool_bytes)
-        )
+        # Sorted, so that moving a dispatch writes no pool again.
+        ordered = tuple(sorted(self._constant_uses, key=repr))
+        origins |= {f"use{index}": self._constant_uses[use] for index, use in enumerate(ordered)}
+        step = steps.PoolConstants(prefix, entries, program.max_pool_bytes, ordered)
+        action = self._action("pool", "", step)
         return replace(action, tools=(*action.tools, _NUMPY), origins=origins)
 
     def _action(self, stage: str, function: str, step: Step, *needs: Action) -> Action:

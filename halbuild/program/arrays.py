@@ -19,7 +19,7 @@ from numpy.lib import format as npy
 from halbuild.errors import CompileError, Location
 from halbuild.model.layout import Dtype
 from halbuild.model.program import is_floating
-from halbuild.runtime.dtypes import NUMPY, name_of
+from halbuild.runtime.dtypes import NUMPY, from_bfloat16, name_of, to_bfloat16
 
 _CHUNK_BYTES = 1 << 22
 _MAX_HEADER_BYTES = 100 << 20
@@ -48,6 +48,7 @@ class Array:
     dtype: np.dtype[Any]
     """The type of the elements that `chunks` yields, in row-major order."""
     type_name: str
+    stored_as_bfloat16: bool = False
 
     @property
     def nbytes(self) -> int:
@@ -57,7 +58,8 @@ class Array:
         if dtype == self.type_name:
             return self
         wanted, kinds = np.dtype(NUMPY[dtype]), "biuf" if is_floating(dtype) else "biu"
-        if self.dtype.kind not in kinds or {dtype, self.type_name} & {"bf16", "f8"}:
+        kind = "f" if self.stored_as_bfloat16 else self.dtype.kind
+        if kind not in kinds or "f8" in (dtype, self.type_name):
             raise CompileError(f"cannot convert {self.type_name} to {dtype}")
         return replace(self, dtype=wanted, type_name=dtype)
 
@@ -88,11 +90,15 @@ class Array:
             yield from np.nditer(whole, flags, order="C", buffersize=_CHUNK_BYTES // 8)
 
     def _cast(self, piece: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-        if piece.dtype == self.dtype:
+        wants_bfloat16 = self.type_name == "bf16"
+        if piece.dtype == self.dtype and wants_bfloat16 == self.stored_as_bfloat16:
             return piece
-        with np.errstate(over="ignore"):
-            cast = piece.astype(self.dtype)
-        lost = np.isinf(cast) & ~np.isinf(piece) if self.dtype.kind == "f" else cast != piece
+        if self.stored_as_bfloat16:
+            piece = from_bfloat16(piece)
+        with np.errstate(over="ignore", invalid="ignore"):
+            cast = to_bfloat16(piece) if wants_bfloat16 else piece.astype(self.dtype)
+        kept = from_bfloat16(cast) if wants_bfloat16 else cast
+        lost = np.isinf(kept) & ~np.isinf(piece) if kept.dtype.kind == "f" else kept != piece
         if self.dtype.kind in "iuf" and lost.any():
             message = f"the value {piece[lost][0]} does not fit in {self.type_name}"
             raise CompileError(message, Location(self.path))
@@ -170,7 +176,7 @@ def _safetensors(path: str, file: IO[bytes]) -> Contents:
             nbytes = math.prod(entry.shape) * dtype.itemsize
             if any(n < 0 for n in (start, *entry.shape)) or end - start != nbytes:
                 raise ValueError(f"the offsets of '{key}' do not fit its shape")
-        offset, shape = 8 + length + start, entry.shape
-        return Array(path, lambda: nullcontext(file), offset, shape, dtype, False, dtype, name)
+        offset, opened = 8 + length + start, partial(nullcontext, file)
+        return Array(path, opened, offset, entry.shape, dtype, False, dtype, name, name == "bf16")
 
     return {key: partial(array, key) for key in header if key != "__metadata__"}

@@ -15,6 +15,7 @@ from halbuild.model.program import (
     Tensor,
     is_floating,
 )
+from halbuild.program.uses import Use
 from halbuild.runtime.push import fits, type_of
 
 Layouts = Mapping[str, Mapping[str, Layout]]
@@ -38,6 +39,18 @@ def check(program: Program, function: Function, layouts: Layouts) -> Checked:
     return _Checker(program, function).check(layouts)
 
 
+def uses(program: Program, function: Function, layouts: Layouts) -> dict[Use, Location]:
+    """Each distinct use in a function that has passed `check`, and where it first stands."""
+    found: dict[Use, Location] = {}
+    for index, dispatch in enumerate(function.dispatches):
+        for layout in layouts[dispatch.export].values():
+            pairs = zip(dispatch.bindings, layout.descriptors, strict=True)
+            for position, (name, binding) in enumerate(pairs):
+                origin = "functions", function.name, "dispatches", index, "bindings", position
+                found.setdefault(Use.of(name, binding), program.origins[origin])
+    return found
+
+
 class _Checker:
     def __init__(self, program: Program, function: Function) -> None:
         self._origins, self._function = program.origins, function
@@ -55,8 +68,9 @@ class _Checker:
         for index, dispatch in enumerate(function.dispatches):
             self._index = index
             writes.append(self._check_dispatch(dispatch, layouts[dispatch.export]))
-            written |= {name for name, w in zip(dispatch.bindings, writes[-1], strict=True) if w}
-            self._unwritten -= written
+            now = {name for name, w in zip(dispatch.bindings, writes[-1], strict=True) if w}
+            written |= now
+            self._unwritten -= now
         for output in function.signature.outputs:
             if output.name not in written:
                 message = f"no dispatch writes the output '{output.name}'"
@@ -117,6 +131,10 @@ class _Checker:
                 where,
                 hint="if the kernel only reads it, declare the buffer `readonly`",
             )
+        if not (tensor := self._tensors.get(name)) or tensor.dimensions:
+            return  # The pool's task checks a constant, and each call a size that varies.
+        if message := Use.of(name, binding).size_error(tensor.nbytes({})):
+            raise SpecError(message, where)
 
     def _check_push(self, export: str, push: Mapping[str, PushValue], layout: Layout) -> None:
         constants = {constant.name: constant for constant in layout.push_constants}

@@ -5,9 +5,11 @@ transients that live at once, one lies above the other. That is safe whatever th
 be. The order comes from a first-fit packing, largest first, for typical dimensions.
 """
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from halbuild.errors import UsageError
 from halbuild.model.program import Dispatch, Tensor, aligned
@@ -17,6 +19,7 @@ from halbuild.program.check import Checked
 Lifetime = tuple[int, int]
 """The first and the last wave that use a tensor."""
 _TYPICAL_DIMENSION = 1024
+_LARGEST_TYPICAL_BYTES = 1 << 42  # Millions of these still add up within 64 bits.
 
 
 @dataclass
@@ -67,24 +70,56 @@ def lifetimes(waves: tuple[Wave, ...]) -> dict[str, Lifetime]:
 def pack(tensors: Sequence[Tensor], lifetimes: Mapping[str, Lifetime]) -> tuple[Transient, ...]:
     """Each transient is listed after those below it in the arena. Unused ones are left out."""
     used = [tensor for tensor in tensors if tensor.name in lifetimes]
-    sizes = {tensor.name: _typical_bytes(tensor) for tensor in used}
+    offsets = _first_fit({tensor.name: _typical_bytes(tensor) for tensor in used}, lifetimes)
+    packed: dict[str, Transient] = {}
+    skyline = _Skyline()
+    for tensor in sorted(used, key=lambda tensor: offsets[tensor.name]):
+        name = tensor.name
+        above = skyline.cover(name, lifetimes[name])
+        offset = _fixed_offset([packed[other] for other in above])
+        packed[name] = Transient(tensor, lifetimes[name], above, offset)
+    return tuple(packed.values())
+
+
+class _Skyline:
+    """The highest transient so far in each run of waves.
+
+    A transient need only name the highest ones of its waves, since each of those lies above the
+    rest. It replaces the runs that it covers, so a whole plan has at most three names for each.
+    """
+
+    def __init__(self) -> None:
+        self._starts, self._tops = [0], [""]
+
+    def cover(self, name: str, lifetime: Lifetime) -> tuple[str, ...]:
+        """Put a transient on top, and return those that it rests on."""
+        first, end = self._split(lifetime[0]), self._split(lifetime[1] + 1)
+        covered = tuple(sorted(set(self._tops[first:end]) - {""}))
+        self._starts[first:end], self._tops[first:end] = [lifetime[0]], [name]
+        return covered
+
+    def _split(self, wave: int) -> int:
+        """Make a run start at this wave, and return its index."""
+        index = bisect_left(self._starts, wave)
+        if self._starts[index : index + 1] != [wave]:
+            self._starts.insert(index, wave)
+            self._tops.insert(index, self._tops[index - 1])
+        return index
+
+
+def _first_fit(sizes: Mapping[str, int], lifetimes: Mapping[str, Lifetime]) -> dict[str, int]:
+    """Largest first, each at the lowest offset that is free during its whole life."""
     offsets: dict[str, int] = {}
-    conflicts: dict[str, list[str]] = defaultdict(list)
+    placed = np.zeros((4, 0), np.int64)  # Starts, ends, first and last waves, sorted by start.
     for name in sorted(sizes, key=lambda name: (-sizes[name], lifetimes[name])):
         first, last = lifetimes[name]
-        for other in offsets:
-            if lifetimes[other][0] <= last and first <= lifetimes[other][1]:
-                conflicts[name].append(other)
-                conflicts[other].append(name)
-        taken = sorted((offsets[other], offsets[other] + sizes[other]) for other in conflicts[name])
-        offsets[name] = _first_gap(taken, sizes[name])
-
-    packed: dict[str, Transient] = {}
-    for tensor in sorted(used, key=lambda tensor: offsets[tensor.name]):
-        below = [packed[other] for other in sorted(conflicts[tensor.name]) if other in packed]
-        above = tuple(each.tensor.name for each in below)
-        packed[tensor.name] = Transient(tensor, lifetimes[tensor.name], above, _fixed_offset(below))
-    return tuple(packed.values())
+        live = (placed[2] <= last) & (first <= placed[3])
+        gap_starts = np.maximum.accumulate(np.append(0, placed[1][live]))
+        fits = np.append(gap_starts[:-1] + sizes[name] <= placed[0][live], True)
+        offsets[name] = offset = int(gap_starts[fits.argmax()])
+        column = offset, offset + sizes[name], first, last
+        placed = np.insert(placed, placed[0].searchsorted(offset), column, axis=1)
+    return offsets
 
 
 def _fixed_offset(below: Sequence[Transient]) -> int | None:
@@ -96,19 +131,10 @@ def _fixed_offset(below: Sequence[Transient]) -> int | None:
     return offset
 
 
-def _first_gap(taken: Sequence[tuple[int, int]], size: int) -> int:
-    offset = 0
-    for start, end in taken:
-        if offset + size <= start:
-            break
-        offset = max(offset, end)
-    return offset
-
-
 def _typical_bytes(tensor: Tensor) -> int:
     """The size is never zero, so that transients that live at once never share an offset."""
     try:
         nbytes = tensor.nbytes(dict.fromkeys(tensor.dimensions, _TYPICAL_DIMENSION))
     except UsageError:  # as for `n / (a - b)`
         nbytes = 0
-    return aligned(nbytes or 1)
+    return aligned(min(nbytes, _LARGEST_TYPICAL_BYTES) or 1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from halbuild.errors import DeviceError, UsageError
 from halbuild.model.expression import Number, parse
+from halbuild.model.layout import Dtype
 from halbuild.model.program import Tensor
 from halbuild.package import manifest
 from halbuild.runtime.bindings import Bindable, overlap, to_argument
@@ -110,7 +111,7 @@ class Abi:
             raise self._error(
                 tensor,
                 f"must be {tensor}, not {name_of(value.dtype)}{list(value.shape)}",
-                hint="" if right_type else f"its NumPy type is {NUMPY[tensor.dtype]}",
+                hint="" if right_type else _type_hint(tensor.dtype),
             )
 
     def _check_lengths(
@@ -161,6 +162,12 @@ class Abi:
         if isinstance(argument, HostArray) and (fresh or tensor.zeroed):
             return argument._replace(upload=False)
         return argument
+
+
+def _type_hint(wanted: Dtype) -> str:
+    if name_of(np.dtype(NUMPY[wanted])) == wanted:
+        return f"pass an array of np.{NUMPY[wanted]}"
+    return f"NumPy has no {wanted}, so pass its bits as an array of np.{NUMPY[wanted]}"
 
 
 def _signature(function: manifest.Function) -> Signature:

@@ -1,6 +1,8 @@
 """Checking the arrays and buffers that a caller binds."""
 
+import warnings
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,11 @@ from halbuild.package.manifest import Export
 from halbuild.runtime.buffer import Buffer, dtype_problem
 from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
 from halbuild.runtime.device import Device
+from halbuild.runtime.dtypes import are_different_floats, name_of
 
 Bindable = NDArray[Any] | Buffer
+
+_CONVERT = "convert it with `.astype`, or pass its bits with `.view(np.uint8)`"
 
 
 def bind(
@@ -27,11 +32,16 @@ def bind(
             argument = to_argument(device, value, written=not binding.read_only)
             _check_width(binding, value.dtype)
             check_size(device, binding, value.nbytes)
+            check_fixed_part(binding, value.nbytes)
             indices.append(_add(arguments, argument))
         except UsageError as error:
             (fault,) = error.diagnostics
             message = f"{binding.label} of '{export.name}' {fault.message}"
             raise UsageError(message, hint=fault.hint) from None
+        if are_different_floats(_float_name(value.dtype), binding.dtype):
+            problem = f"holds {value.dtype}, and the kernel takes it as {binding.dtype}"
+            message = f"{binding.label} of '{export.name}' {problem}: {_CONVERT}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
     return tuple(indices), arguments
 
 
@@ -64,12 +74,27 @@ def check_size(device: Device, binding: Binding, nbytes: int, tensor: str = "") 
         raise UsageError(f"{subject}has {nbytes} bytes, and {device} binds at most {limit}")
 
 
+def check_fixed_part(binding: Binding, nbytes: int, tensor: str = "") -> None:
+    if nbytes < binding.min_bytes:
+        subject = tensor and f"'{tensor}' "
+        raise UsageError(
+            f"{subject}has {nbytes} bytes, and the kernel needs at least {binding.min_bytes}",
+            hint="that is the size of its block, without any array of open length",
+        )
+
+
+@lru_cache
+def _float_name(dtype: np.dtype[Any]) -> str:
+    """Libraries add a bf16 to NumPy, under one name. Finding a name is slow beside a dispatch."""
+    return "bf16" if dtype.name == "bfloat16" else name_of(dtype)
+
+
 def _check_width(binding: Binding, dtype: np.dtype[Any]) -> None:
     """Kernels often read an array as another type, but float64 or int64 is usually a mistake."""
     if binding.dtype and dtype_bytes(binding.dtype) < 8 and dtype in (np.float64, np.int64):
         raise UsageError(
             f"holds {dtype}, and the kernel reads {binding.dtype}",
-            hint="convert it with `.astype`, or pass its bits with `.view(np.uint8)`",
+            hint=_CONVERT,
         )
 
 

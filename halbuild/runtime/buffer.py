@@ -34,7 +34,8 @@ class Buffer:
             raise UsageError(f"a buffer cannot have the shape {shape}")
         if problem := dtype_problem(dtype):
             raise UsageError(f"a buffer cannot hold {problem}")
-        return cls(device, device.allocate(max(1, nbytes)), 0, shape, dtype)
+        with device.lock:
+            return cls(device, device.allocate(max(1, nbytes)), 0, shape, dtype)
 
     @property
     def nbytes(self) -> int:
@@ -47,6 +48,7 @@ class Buffer:
     @property
     def address(self) -> int:
         """Where it starts on the device, for kernels that take pointers."""
+        self.device.check_process()
         return self.memory.address + self.offset
 
     def write(self, array: ArrayLike) -> None:

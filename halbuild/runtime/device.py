@@ -1,23 +1,39 @@
 """The base class of drivers, and a device's limits."""
 
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from halbuild.errors import DeviceError, UsageError
+from halbuild.host.fork import PerProcess
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.buffer import Buffer
-from halbuild.runtime.commands import Bytes, Grid, Kernel, Memory, Recording, Waves
+from halbuild.runtime.commands import Argument, Bytes, Grid, Kernel, Memory, Recording, Waves
 
 UNLIMITED = 2**32 - 1
 
 Specialization = Mapping[str | int, bool | int | float]
 """A constant's name or id -> its value."""
+
+FORK_HINT = (
+    "use multiprocessing's 'spawn' or 'forkserver' start method, or open the device only after "
+    "forking"
+)
+_driver_processes: dict[str, int] = {}
+"""A kind of device -> the process that started its driver."""
+
+
+@dataclass
+class _Turns:
+    lock: AbstractContextManager[object] = field(default_factory=threading.RLock)
+    running: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,8 +88,37 @@ class Device(ABC):
         self.name = name
         self.subgroup_size = subgroup_size
         self.limits = limits
-        self.lock = threading.RLock()
+        self._turns = PerProcess(_Turns)
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
         """Held during a run. Queues, scratch memory and worker threads serve one at a time."""
+        self.check_process()
+        return self._turns.get().lock
+
+    def claim_driver(self) -> None:
+        """Call this once a driver has started that does not work in a forked child."""
+        _driver_processes[self.kind] = os.getpid()
+
+    def check_process(self) -> None:
+        if _driver_processes.get(self.kind) not in (None, os.getpid()):
+            raise DeviceError(
+                f"the {self.kind} driver was started before this process was forked, and works "
+                "only in the process that started it",
+                hint=FORK_HINT,
+            )
+
+    def run_recording(
+        self, recording: Recording, arguments: Sequence[Argument], constants: Sequence[bytes] = ()
+    ) -> None:
+        """The caller holds the lock, so only a signal handler can find a run under way."""
+        if (turns := self._turns.get()).running:
+            raise UsageError(f"a signal handler cannot dispatch on {self} during a dispatch")
+        try:
+            turns.running = True
+            recording.run(arguments, constants)
+        finally:
+            turns.running = False
 
     def __str__(self) -> str:
         return f"{self.kind} ({self.name})"

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halbuild.model.layout import Dtype
 
@@ -28,3 +29,27 @@ NUMPY: dict[Dtype, str] = {
 def name_of(dtype: np.dtype[Any]) -> str:
     """halbuild's name for a type, if it has one, or else NumPy's."""
     return next((name for name, numpy in NUMPY.items() if dtype == numpy), str(dtype))
+
+
+def are_different_floats(one: str | None, other: str | None) -> bool:
+    return one != other and {one, other} <= {"f8", "bf16", "f16", "f32", "f64"}
+
+
+def to_bfloat16(numbers: NDArray[Any]) -> NDArray[np.uint16]:
+    """The bits of the nearest bf16 numbers, with ties to even.
+
+    Rounding to f32 first can make a tie of a number that is just beside one. So an inexact f32 is
+    taken towards zero and given an odd last bit, which no tie has.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        single = numbers.astype(np.float32)
+        bits = single.view(np.uint32)
+        if not np.can_cast(numbers.dtype, np.float32):
+            exact = numbers.astype(np.float64 if numbers.dtype == np.float64 else np.longdouble)
+            bits = bits - (abs(single) > abs(exact)) | (single != exact)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.where(np.isnan(single), 0x7FC0, rounded).astype(np.uint16)
+
+
+def from_bfloat16(bits: NDArray[Any]) -> NDArray[np.float32]:
+    return (bits.astype(np.uint32) << 16).view(np.float32)

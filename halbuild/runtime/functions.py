@@ -14,7 +14,7 @@ from halbuild.model.program import Dispatch, byte_sizes
 from halbuild.package import manifest
 from halbuild.package.archive import Package
 from halbuild.runtime.abi import Abi, BoundCall
-from halbuild.runtime.bindings import check_size
+from halbuild.runtime.bindings import check_fixed_part, check_size
 from halbuild.runtime.commands import Command, Grid, Kernel, Launch, Memory, Recording, Region, Zero
 from halbuild.runtime.device import Device
 from halbuild.runtime.grid import checked_grid, covering
@@ -141,7 +141,7 @@ class LoadedFunction:
                 raise UsageError(message, hint=fault.hint) from None
             if plan.recording is None:
                 plan.recording = self._device.record(plan.waves)
-            plan.recording.run(call.arguments, constants)
+            self._device.run_recording(plan.recording, call.arguments, constants)
         return call.results[0] if len(call.results) == 1 else call.results
 
     def as_python(self) -> Callable[..., Any]:
@@ -190,6 +190,8 @@ class LoadedFunction:
                 for name, binding in site.bindings:
                     check_size(self._device, binding, sizes[name], name)
                 if all(grid := site.workgroups(self._device, numbers)):
+                    for name, binding in site.bindings:
+                        check_fixed_part(binding, sizes[name], name)
                     bindings = tuple([places[name] for name, _ in site.bindings])
                     constants = self._push_constants(site, plan, numbers)
                     commands.append(Launch(site.kernel, grid, bindings, constants))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from halbuild.errors import DeviceError, Location, UsageError
+from halbuild.host.fork import fork_lock
 from halbuild.package.archive import Package
 from halbuild.registry import DEVICES
 from halbuild.runtime.choice import Chooser, variants_of
@@ -12,9 +13,16 @@ from halbuild.runtime.device import Device
 from halbuild.runtime.module import Module
 
 
-@cache
 def open_device(name: str) -> Device:
     """A device such as `local`, `cuda:1` or `vulkan:intel`. Each name is opened once."""
+    with fork_lock:
+        device = _opened(name)
+    device.check_process()
+    return device
+
+
+@cache
+def _opened(name: str) -> Device:
     kind, _, selector = name.partition(":")
     device: Device = DEVICES.load(kind)(selector)
     return device
@@ -28,7 +36,8 @@ def load(
     Without `device`, the package's devices are tried in the order of its targets. The first that
     runs every export is taken, or else the one that runs the most. `target` forces a target.
     """
-    package = Package(path)
+    with fork_lock:
+        package = Package(path)
     try:
         return Module(package, *_find_device(package, device, target))
     except BaseException:

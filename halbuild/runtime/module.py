@@ -1,6 +1,6 @@
 """A package that is loaded on a device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from halbuild.errors import DeviceError, Location, PackageError, UsageError, suggest
@@ -77,10 +77,15 @@ class Module:
         launch = Launch(kernel, grid, indices, pack_push_constants(kernel.export, push))
         if all(grid):
             with self.device.lock:
-                self.device.record([[launch]]).run(arguments)
+                self.device.run_recording(self.device.record([[launch]]), arguments)
 
     def kernel(self, name: str, specialize: Specialization | None = None) -> Kernel:
         """Prepare an export now, so that its first dispatch does not wait for the driver."""
+        if not (specialize is None or isinstance(specialize, Mapping)):
+            kind = type(specialize).__name__
+            raise UsageError(
+                f"`specialize` must be a mapping of names or ids to values, not {kind}"
+            )
         key = name, frozenset(map(str, (specialize or {}).items()))
         with self.device.lock:
             if key not in self._kernels:

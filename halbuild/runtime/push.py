@@ -10,6 +10,7 @@ import numpy as np
 from halbuild.errors import UsageError, suggest
 from halbuild.model.layout import Dtype, PushConstant, dtype_bytes
 from halbuild.package.manifest import Export
+from halbuild.runtime.dtypes import from_bfloat16, to_bfloat16
 
 Push = Mapping[str, Any] | bytes | bytearray | memoryview | None
 
@@ -109,10 +110,10 @@ def store_scalar(block: bytearray, offset: int, dtype: Dtype, value: Any) -> Non
 
 
 def _bfloat16_bits(value: float) -> int:
-    bits = int.from_bytes(struct.pack("<f", value), "little")
-    if math.isnan(value):
-        return 0x7FC0
-    return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # This rounds to nearest, ties to even.
+    is_finite, bits = math.isfinite(value), to_bfloat16(np.array([value], np.float64))
+    if is_finite and np.isinf(from_bfloat16(bits)).all():
+        raise OverflowError
+    return int(bits[0])
 
 
 def _wrong_names(export: Export, values: Mapping[str, Any]) -> UsageError:

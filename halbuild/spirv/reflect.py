@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import cast
 
 from halbuild.errors import CompileError
@@ -30,6 +31,7 @@ from halbuild.spirv.enums import (
     Op,
     StorageClass,
 )
+from halbuild.spirv.extents import Extents
 from halbuild.spirv.usage import variable_usage
 
 _OPAQUE: dict[int, BindingType] = {
@@ -47,6 +49,7 @@ class Reflection:
         self.binary = binary
         self.module = Declarations(binary)
         self.constants = Constants(self.module)
+        self.extents = Extents(self.module, self.constants)
 
     def entry_points(self) -> tuple[EntryPoint, ...]:
         """The compute entry points.
@@ -106,16 +109,22 @@ class Reflection:
         return EntryPoint(
             entry.name,
             cast(WorkgroupSize, size),
-            Layout(word_count(push), self._bindings(variables), push),
+            Layout(word_count(push), self._bindings(entry, variables), push),
             self._shared_bytes([v for v in variables if v.storage == StorageClass.Workgroup]),
             self._spec_constants(),
         )
 
-    def _bindings(self, variables: Iterable[Variable]) -> tuple[Binding, ...]:
+    def _bindings(
+        self, entry: EntryPointDeclaration, variables: Iterable[Variable]
+    ) -> tuple[Binding, ...]:
         by_slot: dict[tuple[int, int], Binding] = {}
+        # This reads every instruction, and most kernels have no block that needs it.
+        used = cache(lambda: variable_usage(self.binary, self.module, entry.function).used)
         for variable in variables:
             if slot := self.slot(variable.id):
                 binding = self._binding(variable, *slot)
+                if binding.min_bytes and variable.id not in used():
+                    binding = replace(binding, min_bytes=0)
                 by_slot[slot] = _aliased(by_slot[slot], binding) if slot in by_slot else binding
         return tuple(by_slot[slot] for slot in sorted(by_slot))
 
@@ -132,7 +141,8 @@ class Reflection:
         )
         name = self.module.name(variable.id) or self.module.name(type_id)
         flags: tuple[BindingFlag, ...] = () if writable else ("read-only",)
-        return Binding(ordinal, kind, flags, descriptor_set, count, name, self._only_dtype(type_id))
+        dtype, min_bytes = self._only_dtype(type_id), self.extents.fixed_bytes(type_id)
+        return Binding(ordinal, kind, flags, descriptor_set, count, name, dtype, min_bytes)
 
     def _only_dtype(self, type_id: int) -> Dtype | None:
         match self.module.types.get(type_id):
@@ -253,4 +263,5 @@ def _aliased(first: Binding, second: Binding) -> Binding:
         flags=first.flags if second.read_only else (),
         dtype=first.dtype if first.dtype == second.dtype else None,
         count=first.count and second.count and max(first.count, second.count),
+        min_bytes=max(first.min_bytes, second.min_bytes),
     )

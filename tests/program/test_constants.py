@@ -82,6 +82,37 @@ def test_constants_support_keys_conversions_and_types_that_numpy_lacks():
     assert read("a.safetensors", safetensors(c=("BF16", bits))) == ("bf16", (1,), b"\x80\x3f")
 
 
+def test_bf16_converts_to_every_wider_float_and_back_exactly():
+    bits = np.arange(1 << 16, dtype=np.uint16)
+    bits = bits[bits & 0x7FFF <= 0x7F80][::37]
+    numbers = (bits.astype("u4") << 16).view("f4")
+    for dtype, wide in ("f32", numbers), ("f64", numbers.astype("f8")):
+        assert (
+            read("a.safetensors", safetensors(c=("BF16", bits)), dtype=dtype)[2] == wide.tobytes()
+        )
+        assert read("a.npy", npy(wide), dtype="bf16") == ("bf16", bits.shape, bits.tobytes())
+
+
+@pytest.mark.parametrize(
+    ("number", "bits"),
+    [
+        (np.float32(1 + 2**-8), 0x3F80),  # a tie, which goes down to the even neighbour
+        (np.float32(1 + 3 * 2**-8), 0x3F82),  # a tie, which goes up
+        (np.float64(1 + 2**-8 + 2**-40), 0x3F81),  # These four are ties only once they are f32.
+        (np.float64(-1 - 3 * 2**-8 + 2**-40), 0xBF81),
+        (np.int32(2**30 + 2**22 + 1), 0x4E81),
+        (np.int64(2**62 + 2**54 + 1), 0x5E81),
+        (np.float64(1e-300), 0),
+        (np.float64(-0.0), 0x8000),
+        (np.float16("-inf"), 0xFF80),
+        (np.uint32(0xFFFFFFFF).view("f4"), 0x7FC0),
+        (np.uint16(3), 0x4040),
+    ],
+)
+def test_a_constant_is_rounded_to_bf16_once(number, bits):
+    assert read("a.npy", npy(number), dtype="bf16")[2] == bits.to_bytes(2, "little")
+
+
 @pytest.mark.parametrize(
     ("dtype", "stored"), [(None, "uint8"), ("bool", "uint32"), ("f32", "float32")]
 )
@@ -92,6 +123,7 @@ def test_booleans_are_bytes_unless_they_are_asked_for_as_glsl_has_them(dtype, st
     assert read("a.safetensors", safetensors(c=("BOOL", mask)), dtype=dtype) == expected
 
 
+HUGE_BF16 = np.uint16([0x4780])
 FAULTS = [
     ("a.npy", npy(np.array([{}]), allow_pickle=True), {}, "never unpickles"),
     ("a.npz", npz(c=np.array([{}])), {}, "never unpickles"),
@@ -110,6 +142,9 @@ FAULTS = [
     ("a.npy", npy(GRID), {"dtype": "i32"}, "cannot convert f32 to i32"),
     ("a.npy", npy(np.array([3, -1])), {"dtype": "u32"}, "the value -1 does not fit in u32"),
     ("a.npy", npy(np.array([1e6])), {"dtype": "f16"}, "1000000.0 does not fit in f16"),
+    ("a.npy", npy(np.float32([3.4e38])), {"dtype": "bf16"}, "does not fit in bf16"),
+    ("a.safetensors", safetensors(c=("BF16", HUGE_BF16)), {"dtype": "f16"}, "65536.0 does not fit"),
+    ("a.safetensors", safetensors(c=("BF16", HUGE_BF16)), {"dtype": "u16"}, "convert bf16 to u16"),
 ]
 
 

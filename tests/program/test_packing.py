@@ -128,5 +128,17 @@ def test_small_transients_reuse_the_memory_of_a_large_one():
     assert place(packed(checked(transients, steps))[1], {"n": 512})[1] == 5 * 512
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+def test_the_plan_is_linear_in_the_transients_that_live_at_once(order):
+    generator = random.Random(0)
+    transients = [Tensor(f"t{i}", "f32", generator.choice(SHAPES)) for i in range(400)]
+    names = [tensor.name for tensor in transients]
+    steps = [([a], [b]) for a, b in itertools.pairwise(["input", *names])]
+    steps += [([name], ["output"]) for name in order(names)]
+    arena, numbers = packed(checked(transients, steps))[1], {"n": 100, "m": 7}
+    assert sum(len(each.above) for each in arena) < 3 * len(transients)
+    assert place(arena, numbers)[1] == sum(aligned(each.nbytes(numbers)) for each in transients)
+
+
 def test_a_size_that_has_no_typical_value_is_still_packed():
     assert place(chain([("64 / (n - m)",)] * 3), {"n": 2, "m": 1})[1] == 2 * 256

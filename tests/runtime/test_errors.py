@@ -154,6 +154,7 @@ def pack(dtype, value, **array):
         ("bool", np.True_, "0100"),
         ("bf16", 1.00390625, "803f"),  # a tie, which goes down to the even neighbour
         ("bf16", 1.01171875, "823f"),  # a tie, which goes up
+        ("bf16", 1.00390625 + 2**-40, "813f"),  # a tie only once it is an f32
         ("bf16", float("nan"), "c07f"),
     ],
 )
@@ -161,7 +162,9 @@ def test_narrow_push_constants_are_packed(dtype, value, expected):
     assert pack(dtype, value) == bytes.fromhex(expected).ljust(8, b"\0")
 
 
-@pytest.mark.parametrize(("dtype", "value"), [("bool", 2), ("i8", 128), ("f16", 1e5)])
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("bool", 2), ("i8", 128), ("f16", 1e5), ("bf16", 3.4e38), ("bf16", "1")]
+)
 def test_narrow_push_constants_out_of_range_are_errors(dtype, value):
     with says(UsageError, f"is of type {dtype} and cannot be"):
         pack(dtype, value)

@@ -24,7 +24,9 @@ class CudaDevice(Device):
     kind = "cuda"
 
     def __init__(self, selector: str = "") -> None:
+        self.check_process()
         devices = [cu.DeviceGet(index) for index in range(cu.DeviceGetCount())]
+        self.claim_driver()
         names = [cu.DeviceGetName(256, device).partition(b"\0")[0].decode() for device in devices]
         index = select(self.kind, names, selector)
 
@@ -57,6 +59,7 @@ class CudaDevice(Device):
     def load(self, binary: bytes) -> _Module:
         log, option = bytearray(_LOG_BYTES), cu.CUjit_option
         options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        self._context.finish()
         try:
             with self._context:
                 handle = cu.ModuleLoadDataEx(binary + b"\0", 2, options, [log, len(log)])
@@ -70,6 +73,7 @@ class CudaDevice(Device):
 
     def kernel(self, loaded: object, export: Export) -> Kernel:
         assert isinstance(loaded, _Module)
+        self._context.finish()
         with self._context:
             try:
                 function = cu.ModuleGetFunction(loaded.handle, export.entry_point.encode())

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from halbuild.errors import DeviceError
+from halbuild.runtime.device import FORK_HINT
 
 Handle = Any
 
@@ -22,6 +23,9 @@ def _driver() -> ModuleType:
         (status,) = driver.cuInit(0)
     except RuntimeError:
         raise DeviceError("NVIDIA's driver, libcuda.so.1, is not installed") from None
+    if status.name == "CUDA_ERROR_NOT_INITIALIZED":
+        message = f"CUDA was started before this process was forked ({status.name})"
+        raise DeviceError(message, hint=FORK_HINT)
     if status:
         raise DeviceError(f"there is no usable CUDA device ({status.name})")
     return driver
@@ -46,6 +50,8 @@ def _checked(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         status, *results = function(*arguments)
         if status:
+            if status.name == "CUDA_ERROR_NOT_READY":  # This is a query's answer, not a failure.
+                return status
             hint = _FAULT_HINT if status.name in _FAULTS else ""
             raise DeviceError(f"cu{name} failed with {status.name}", hint=hint)
         return results[0] if results else None

@@ -17,10 +17,7 @@ from halbuild.runtime.commands import (
     resolve,
 )
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.cuda.context import CudaContext
-
-_STREAM = 0
-"""The default stream, which orders kernels with the blocking copies of this and other libraries."""
+from halbuild.runtime.cuda.context import STREAM, CudaContext
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +52,7 @@ class _CudaLaunch:
 
     def launch(self) -> None:
         shape = *self._launch.workgroups, *self._launch.kernel.export.workgroup_size
-        cu.LaunchKernel(self._function, *shape, 0, _STREAM, self._parameters.buffer_info()[0], 0)
+        cu.LaunchKernel(self._function, *shape, 0, STREAM, self._parameters.buffer_info()[0], 0)
 
     def add(self, template: Handle, after: list[Handle]) -> None:
         self._described = self._describe()  # It holds pointers, so it never goes stale.
@@ -113,8 +110,10 @@ class CudaRecording(Recording):
         self._steps = [step for wave in self._waves for step in wave]
         self._indirect = [step for step in self._steps if step.indirect]
         self._graph: Handle = None
+        self._updating = False
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
+        self._context.finish()
         regions = self._context.scratch.place(arguments)
         arrays = [
             (host, region)
@@ -124,9 +123,10 @@ class CudaRecording(Recording):
         for host, region in arrays:
             if host.upload:
                 region.memory.write(region.offset, host.data)
+        self._context.releases.busy = True
         with self._context:
             self._submit(regions, constants)
-            cu.StreamSynchronize(_STREAM)
+        self._context.finish()
         for host, region in arrays:
             if host.download:
                 region.memory.read(region.offset, host.data)
@@ -139,10 +139,13 @@ class CudaRecording(Recording):
             return
         if self._graph is None:
             self._graph = self._build(regions, constants)
+        # If an update was interrupted, the graph may be behind what a step has bound.
+        was_interrupted, self._updating = self._updating, True
         for step in self._indirect:
-            if step.bind(regions, constants):
+            if step.bind(regions, constants) or was_interrupted:
                 step.update(self._graph)
-        cu.GraphLaunch(self._graph, _STREAM)
+        self._updating = False
+        cu.GraphLaunch(self._graph, STREAM)
 
     def _build(self, regions: Sequence[Region], constants: Sequence[bytes]) -> Handle:
         template = cu.GraphCreate(0)

@@ -1,9 +1,8 @@
 """The `vulkan` device: any Vulkan 1.1 driver, running the SPIR-V that `vulkan-spirv` builds."""
 
 import re
-from dataclasses import replace
 
-from halbuild.errors import CompileError, PackageError, UsageError, suggest
+from halbuild.errors import PackageError
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Specialization, select
@@ -12,9 +11,7 @@ from halbuild.runtime.vulkan.context import VulkanContext
 from halbuild.runtime.vulkan.physical import DeviceFeatures, physical_devices
 from halbuild.runtime.vulkan.pipeline import Pipelines
 from halbuild.runtime.vulkan.recording import VulkanRecording
-from halbuild.spirv.binary import Binary
-from halbuild.spirv.reflect import Reflection
-from halbuild.spirv.specialize import specialize
+from halbuild.runtime.vulkan.specialization import specialized
 
 
 class VulkanDevice(Device):
@@ -22,7 +19,9 @@ class VulkanDevice(Device):
 
     def __init__(self, selector: str = "", *, staged: bool | None = None) -> None:
         """`staged` puts buffers in memory that only the device reaches, as on a discrete GPU."""
+        self.check_process()
         devices = physical_devices()
+        self.claim_driver()
         physical = devices[select(self.kind, [device.name for device in devices], selector)]
         supported = DeviceFeatures(physical)
         super().__init__(physical.name, supported.subgroup_size, physical.limits())
@@ -62,30 +61,4 @@ class VulkanDevice(Device):
     def specialize(
         self, binary: bytes, export: Export, values: Specialization
     ) -> tuple[bytes, Export]:
-        """Rewrite the module, which unlike VkSpecializationInfo shows the new workgroup size and
-        shared memory. Workloads and the device's limits depend on those."""
-        # The binary may have lost its names, but the manifest has them.
-        known = {constant.name: constant for constant in export.spec_constants if constant.name}
-        known |= {str(constant.id): constant for constant in export.spec_constants}
-        module, done = Binary.parse(binary), set()
-        for key, value in values.items():
-            if not (constant := known.get(str(key))):
-                message = f"'{export.name}' has no open specialisation constant '{key}'"
-                raise UsageError(message, hint=suggest(str(key), known))
-            subject = f"the specialisation constant '{constant.name or key}' of '{export.name}'"
-            if constant.id in done:
-                raise UsageError(f"{subject} is set twice")
-            done.add(constant.id)
-            try:
-                module = specialize(Reflection(module), {str(constant.id): str(value)})
-            except CompileError:
-                message = f"{subject} is of type {constant.dtype} and cannot be {value!r}"
-                raise UsageError(message) from None
-        (entry,) = (e for e in Reflection(module).entry_points() if e.name == export.entry_point)
-        size = entry.workgroup_size
-        if not all(size):
-            message = f"specialised so, '{export.name}' would have a workgroup size of {size}"
-            raise UsageError(message)
-        return module.encode(), replace(
-            export, workgroup_size=size, shared_bytes=entry.shared_bytes
-        )
+        return specialized(binary, export, values)

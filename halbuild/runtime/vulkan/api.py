@@ -6,12 +6,13 @@ they let the structs that another struct points at be freed.
 
 import importlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary, finalize
+from weakref import WeakKeyDictionary
 
 from halbuild.errors import DeviceError
+from halbuild.runtime.releases import Releases
 
 Handle = Any
 
@@ -83,16 +84,18 @@ class _VulkanApi:
         return results
 
 
-class OwnedObjects:
-    """Vulkan objects that are destroyed, newest first, when this Python object is collected.
+@cache
+def releases_of(device: Handle) -> Releases:
+    return Releases()
 
-    That is always safe, because every submission is waited for.
-    """
+
+class OwnedObjects:
+    """Vulkan objects that are destroyed, newest first, once this Python object is collected."""
 
     def __init__(self, device: Handle) -> None:
         self._device = device
         self._objects: list[tuple[str, Handle]] = []
-        finalize(self, _destroy, device, self._objects).atexit = False
+        releases_of(device).when_collected(self, partial(_destroy, device, self._objects))
 
     def create(self, kind: str, /, **fields: object) -> Handle:
         return self.adopt(kind, vk.create(kind, self._device, **fields))
@@ -111,10 +114,12 @@ def _checked(name: str, function: Any) -> Any:
     if vk.ffi.typeof(function).result is not vk.ffi.typeof("VkResult"):
         return function
 
-    def call(*arguments: Any) -> None:
-        if (result := function(*arguments)) < 0:
+    def call(*arguments: Any) -> int:
+        result: int = function(*arguments)
+        if result < 0:
             known = _package().exception_codes.get(result)
             raise DeviceError(f"vk{name} failed with {known.__name__ if known else result}")
+        return result
 
     return call
 

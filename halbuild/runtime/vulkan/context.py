@@ -7,11 +7,14 @@ import numpy as np
 
 from halbuild.errors import DeviceError
 from halbuild.runtime.commands import Bytes, Memory, Region, Scratch
-from halbuild.runtime.vulkan.api import Handle, OwnedObjects, vk
+from halbuild.runtime.vulkan.api import Handle, OwnedObjects, releases_of, vk
 from halbuild.runtime.vulkan.physical import DeviceFeatures, PhysicalDevice
 
 _TRANSFER_BYTES = 64 << 20
 """Uploads go in pieces, so that staging memory stays small however large a buffer is."""
+
+_WAIT_NANOSECONDS = 50_000_000
+"""Python handles signals only between calls, so a long wait is many short ones."""
 
 
 class VulkanContext:
@@ -51,6 +54,9 @@ class VulkanContext:
         alignment = physical.limits().alignment
         self.scratch = Scratch(self.allocate, alignment)
         self.staging = Scratch(lambda nbytes: VulkanMemory(self, nbytes, mapped=True), alignment)
+        self.transfers = Scratch(lambda nbytes: VulkanMemory(self, nbytes, mapped=True), alignment)
+        """Staging for buffers, which a signal handler may read while a run's arrays are staged."""
+        self._releases = releases_of(self.device)
 
     def allocate(self, nbytes: int) -> "VulkanMemory":
         return VulkanMemory(self, nbytes, mapped=not self.staged)
@@ -87,10 +93,26 @@ class VulkanContext:
         return CommandBuffer(handle)
 
     def submit(self, commands: "CommandBuffer") -> None:
-        # The fence is reset before use, because Ctrl-C may skip whatever follows the wait.
+        """Run commands and wait for them. The caller has called `finish` before recording them."""
         vk.ResetFences(self.device, 1, self._fence)
+        self._releases.busy = True
         vk.QueueSubmit(self._queue[0], 1, commands.submission, self._fence[0])
-        vk.WaitForFences(self.device, 1, self._fence, True, 2**64 - 1)
+        self._wait(self._fence)
+
+    def finish(self) -> None:
+        """Wait for any work whose own wait was interrupted."""
+        if self._releases.busy:
+            # The interrupt may have come before the last fence was submitted, so this takes a new
+            # one. With no commands, it is signalled when all earlier work is done.
+            owned = OwnedObjects(self.device)
+            fence = vk.ffi.new("VkFence *", owned.create("Fence"))
+            vk.QueueSubmit(self._queue[0], 0, vk.ffi.NULL, fence[0])
+            self._wait(fence)
+
+    def _wait(self, fence: Any) -> None:
+        while vk.WaitForFences(self.device, 1, fence, True, _WAIT_NANOSECONDS) == vk.TIMEOUT:
+            pass
+        self._releases.became_idle()
 
     def copy(self, source: Region, target: Region) -> None:
         commands = self.commands()
@@ -140,6 +162,7 @@ class VulkanMemory(Memory):
 
     def __init__(self, context: VulkanContext, nbytes: int, *, mapped: bool) -> None:
         super().__init__(nbytes)
+        context.finish()  # This frees what interrupted work was holding.
         self._context, self._owned = context, OwnedObjects(context.device)
         usage = vk.BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_BUFFER_BIT
         usage |= vk.BUFFER_USAGE_TRANSFER_SRC_BIT | vk.BUFFER_USAGE_TRANSFER_DST_BIT
@@ -179,23 +202,25 @@ class VulkanMemory(Memory):
         return int(vk.GetBufferDeviceAddress(self._context.device, info))
 
     def write(self, offset: int, data: Bytes) -> None:
+        self._context.finish()
         if self._mapping is not None:
             self._mapping[offset : offset + data.size] = data
             return
         for start in range(0, data.size, _TRANSFER_BYTES):
             piece = data[start : start + _TRANSFER_BYTES]
-            staging = self._context.staging.reserve(piece.size)
+            staging = self._context.transfers.reserve(piece.size)
             staging.write(0, piece)
             on_device = Region(self, offset + start, piece.size)
             self._context.copy(Region(staging, 0, piece.size), on_device)
 
     def read(self, offset: int, into: Bytes) -> None:
+        self._context.finish()
         if self._mapping is not None:
             into[:] = self._mapping[offset : offset + into.size]
             return
         for start in range(0, into.size, _TRANSFER_BYTES):
             piece = into[start : start + _TRANSFER_BYTES]
-            staging = self._context.staging.reserve(piece.size)
+            staging = self._context.transfers.reserve(piece.size)
             on_device = Region(self, offset + start, piece.size)
             self._context.copy(on_device, Region(staging, 0, piece.size))
             staging.read(0, piece)

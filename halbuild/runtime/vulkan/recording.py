@@ -106,6 +106,7 @@ class VulkanRecording(Recording):
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         context = self._context
+        context.finish()
         regions = context.scratch.place(arguments)
         mapped = context.staging.place(arguments) if context.staged else regions
         arrays = [

@@ -27,7 +27,24 @@
   i64,        ; 7 how many tickets it has
   i64,        ; 8 how many are claimed
   i64,        ; 9 how many are done
-  i64         ; 10 how many workers have come and gone
+  i64,        ; 10 how many workers have come and gone
+  i32,        ; 11 whether the run is to stop
+  ptr         ; 12 the %signals of a run that handles them, or null
+}
+
+; Python handles signals on its main thread, and only when that thread asks. A timer thread tells it
+; when to ask, so that between workgroups each thread has only a flag to look at. The timer rings
+; once for each token, and so sleeps for good when nothing runs.
+%signals = type {
+  ptr,        ; 0 PyEval_SaveThread
+  ptr,        ; 1 PyEval_RestoreThread
+  ptr,        ; 2 PyErr_CheckSignals
+  ptr,        ; 3 pthread_self
+  ptr,        ; 4 the pool
+  ptr,        ; 5 the main thread, as pthread_self gives it
+  ptr,        ; 6 and as Python does
+  i32,        ; 7 whether the timer has rung
+  [16 x i64]  ; 8 the timer's semaphore
 }
 
 ; The start routine of a worker thread.
@@ -97,6 +114,128 @@ finish:
   ret void
 }
 
+; The same for Python's main thread, which holds the GIL. If a signal's handler raises an exception,
+; no further workgroup starts, and this returns with the exception set.
+define void @halbuild_pool_run_interruptibly(ptr %pool, ptr %steps, i64 %tickets, i64 %helpers,
+                                             ptr %signals) nounwind {
+  %stop = getelementptr %pool, ptr %pool, i32 0, i32 11
+  %signals.at = getelementptr %pool, ptr %pool, i32 0, i32 12
+  %restore.at = getelementptr %signals, ptr %signals, i32 0, i32 1
+  %python.at = getelementptr %signals, ptr %signals, i32 0, i32 6
+  %save = load ptr, ptr %signals
+  %restore = load ptr, ptr %restore.at
+  store ptr %signals, ptr %signals.at
+  %python = call ptr %save()
+  store ptr %python, ptr %python.at
+  call void @halbuild.pool.set_timer(ptr %signals)
+  call void @halbuild_pool_run(ptr %pool, ptr %steps, i64 %tickets, i64 %helpers)
+  store ptr null, ptr %signals.at
+  store i32 0, ptr %stop
+  call void %restore(ptr %python)
+  ret void
+}
+
+; The start routine of the timer thread.
+define ptr @halbuild_pool_timer(ptr %signals) nounwind {
+entry:
+  %pool.at = getelementptr %signals, ptr %signals, i32 0, i32 4
+  %rung = getelementptr %signals, ptr %signals, i32 0, i32 7
+  %semaphore = getelementptr %signals, ptr %signals, i32 0, i32 8
+  %pool = load ptr, ptr %pool.at
+  %usleep.at = getelementptr %pool, ptr %pool, i32 0, i32 4
+  %sem_wait = load ptr, ptr %pool
+  %usleep = load ptr, ptr %usleep.at
+  br label %ring
+
+ring:
+  store atomic i32 1, ptr %rung monotonic, align 4
+  call i32 %sem_wait(ptr %semaphore)
+  call i32 %usleep(i32 50000)
+  br label %ring
+}
+
+; Has the timer ring again, unless it is about to.
+define internal void @halbuild.pool.set_timer(ptr %signals) nounwind {
+entry:
+  %rung = getelementptr %signals, ptr %signals, i32 0, i32 7
+  %was = atomicrmw xchg ptr %rung, i32 0 monotonic
+  %is_set = icmp eq i32 %was, 0
+  br i1 %is_set, label %exit, label %post
+
+post:
+  %pool.at = getelementptr %signals, ptr %signals, i32 0, i32 4
+  %semaphore = getelementptr %signals, ptr %signals, i32 0, i32 8
+  %pool = load ptr, ptr %pool.at
+  %sem_post.at = getelementptr %pool, ptr %pool, i32 0, i32 2
+  %sem_post = load ptr, ptr %sem_post.at
+  call i32 %sem_post(ptr %semaphore)
+  br label %exit
+
+exit:
+  ret void
+}
+
+; The flag that this thread watches: the timer's on the main thread, and elsewhere the run's.
+define internal ptr @halbuild.pool.flag(ptr %pool) nounwind {
+entry:
+  %stop = getelementptr %pool, ptr %pool, i32 0, i32 11
+  %signals.at = getelementptr %pool, ptr %pool, i32 0, i32 12
+  %signals = load ptr, ptr %signals.at
+  %deaf = icmp eq ptr %signals, null
+  br i1 %deaf, label %other, label %compare
+
+compare:
+  %pthread_self.at = getelementptr %signals, ptr %signals, i32 0, i32 3
+  %main.at = getelementptr %signals, ptr %signals, i32 0, i32 5
+  %rung = getelementptr %signals, ptr %signals, i32 0, i32 7
+  %pthread_self = load ptr, ptr %pthread_self.at
+  %main = load ptr, ptr %main.at
+  %self = call ptr %pthread_self()
+  %is_main = icmp eq ptr %self, %main
+  %flag = select i1 %is_main, ptr %rung, ptr %stop
+  ret ptr %flag
+
+other:
+  ret ptr %stop
+}
+
+; Returns whether the run is to stop, for a thread that has found its flag set. Unless the run was
+; stopping already, that is the main thread. Its flag stays set if a handler raises an exception.
+define internal i1 @halbuild.pool.attend(ptr %pool) nounwind {
+entry:
+  %stop = getelementptr %pool, ptr %pool, i32 0, i32 11
+  %stop.value = load atomic i32, ptr %stop monotonic, align 4
+  %stopping = icmp ne i32 %stop.value, 0
+  br i1 %stopping, label %exit, label %handle
+
+handle:
+  %signals.at = getelementptr %pool, ptr %pool, i32 0, i32 12
+  %signals = load ptr, ptr %signals.at
+  %restore.at = getelementptr %signals, ptr %signals, i32 0, i32 1
+  %check.at = getelementptr %signals, ptr %signals, i32 0, i32 2
+  %python.at = getelementptr %signals, ptr %signals, i32 0, i32 6
+  %save = load ptr, ptr %signals
+  %restore = load ptr, ptr %restore.at
+  %check = load ptr, ptr %check.at
+  %python = load ptr, ptr %python.at
+  call void %restore(ptr %python)
+  %status = call i32 %check()
+  call ptr %save()
+  %raised = icmp ne i32 %status, 0
+  br i1 %raised, label %halt, label %resume
+
+halt:
+  store atomic i32 1, ptr %stop monotonic, align 4
+  br label %exit
+
+resume:
+  call void @halbuild.pool.set_timer(ptr %signals)
+  ret i1 false
+
+exit:
+  ret i1 true
+}
+
 ; A kernel that fills its one binding with zeros, 64 KiB in each workgroup.
 define void @halbuild_pool_zero(ptr %dispatch, i32 %x, i32 %y, i32 %z) nounwind {
   %sizes.at = getelementptr %dispatch, ptr %dispatch, i32 0, i32 1
@@ -142,7 +281,7 @@ run:
   %barrier.at = getelementptr %step, ptr %step, i32 0, i32 5
   %barrier = load i64, ptr %barrier.at
   call void @halbuild.pool.await(ptr %pool, ptr %done, i64 %barrier)
-  call void @halbuild.pool.ticket(ptr %step, i64 %ticket)
+  call void @halbuild.pool.ticket(ptr %pool, ptr %step, i64 %ticket)
   atomicrmw add ptr %done, i64 1 release
   br label %claim
 
@@ -150,8 +289,9 @@ exit:
   ret void
 }
 
-; Calls the kernel for each workgroup of a ticket, with x counting fastest.
-define internal void @halbuild.pool.ticket(ptr %step, i64 %ticket) nounwind {
+; Calls the kernel for each workgroup of a ticket, with x counting fastest. In a run that is to stop,
+; each ticket that is left ends at once, and counts as done.
+define internal void @halbuild.pool.ticket(ptr %pool, ptr %step, i64 %ticket) nounwind {
 entry:
   %width.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 0
   %height.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 1
@@ -177,13 +317,23 @@ entry:
   %x.start = trunc i64 %x.wide to i32
   %y.start = trunc i64 %y.wide to i32
   %z.start = trunc i64 %z.wide to i32
-  br label %workgroup
+  %flag = call ptr @halbuild.pool.flag(ptr %pool)
+  br label %look
 
-workgroup:
+look:
   %left = phi i64 [ %share, %entry ], [ %left.next, %workgroup ]
   %x = phi i32 [ %x.start, %entry ], [ %x.next, %workgroup ]
   %y = phi i32 [ %y.start, %entry ], [ %y.next, %workgroup ]
   %z = phi i32 [ %z.start, %entry ], [ %z.next, %workgroup ]
+  %flag.value = load atomic i32, ptr %flag monotonic, align 4
+  %quiet = icmp eq i32 %flag.value, 0
+  br i1 %quiet, label %workgroup, label %attend
+
+attend:
+  %stops = call i1 @halbuild.pool.attend(ptr %pool)
+  br i1 %stops, label %exit, label %workgroup
+
+workgroup:
   call void %kernel(ptr %step, i32 signext %x, i32 signext %y, i32 signext %z)
 
   %x.more = add i32 %x, 1
@@ -200,7 +350,7 @@ workgroup:
   %ticket.ends = icmp eq i64 %left.next, 0
   %grid.ends = icmp eq i32 %z.next, %depth
   %ends = or i1 %ticket.ends, %grid.ends
-  br i1 %ends, label %exit, label %workgroup
+  br i1 %ends, label %exit, label %look
 
 exit:
   ret void
@@ -215,7 +365,8 @@ entry:
   br label %look
 
 look:
-  %tries = phi i64 [ 0, %entry ], [ %tries.next, %wait ], [ %tries.next, %yield ], [ %tries.next, %nap ]
+  %tries = phi i64 [ 0, %entry ], [ %tries.next, %wait ], [ %tries.next, %yield ],
+                   [ %tries.next, %nap ], [ %tries.next, %attend ]
   %tries.next = add i64 %tries, 1
   %count = load atomic i64, ptr %counter acquire, align 8
   %reached = icmp uge i64 %count, %goal
@@ -237,6 +388,13 @@ yield:
 nap:
   %usleep = load ptr, ptr %usleep.at
   call i32 %usleep(i32 50)
+  %flag = call ptr @halbuild.pool.flag(ptr %pool)
+  %flag.value = load atomic i32, ptr %flag monotonic, align 4
+  %quiet = icmp eq i32 %flag.value, 0
+  br i1 %quiet, label %look, label %attend
+
+attend:
+  call i1 @halbuild.pool.attend(ptr %pool)
   br label %look
 
 exit:

@@ -1,0 +1,34 @@
+"""State that survives `fork`. A child has only the thread that forked, so a lock that another
+thread held is never released there."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+fork_lock = threading.RLock()
+"""`os.fork` waits while another thread holds this. It is for short work that takes locks which
+cannot be replaced in a child, as imports do."""
+
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=fork_lock.acquire,
+        after_in_parent=fork_lock.release,
+        after_in_child=fork_lock.release,
+    )
+
+
+class PerProcess(Generic[T]):
+    """A value that each process makes for itself, on first use."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._values: dict[int, T] = {}
+
+    def get(self) -> T:
+        if (process := os.getpid()) not in self._values:
+            self._values.setdefault(process, self._make())  # Of two threads, the first wins.
+        return self._values[process]
