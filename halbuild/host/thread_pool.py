@@ -127,6 +127,8 @@ class _Threads:
         if error:
             message = f"cannot start a worker thread: {os.strerror(error)}"
             raise DeviceError(message, hint="set HALBUILD_THREADS to use fewer")
+        # In a forked child it may get the id of a parent's thread, which Mesa joins at exit.
+        libc.pthread_detach(thread)
 
 
 def _address(function: Any) -> int:

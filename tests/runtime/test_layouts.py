@@ -73,8 +73,9 @@ layout(constant_id = 0) const uint BINS = 4;
 layout(constant_id = 1) const uint WIDTH = 2;
 layout(constant_id = 2) const uint PUSHED = 1;
 layout(push_constant) uniform Push { uint words[PUSHED]; };
-layout(binding = 0) buffer Y { uint bins[BINS]; uint total; uint rows[][WIDTH]; };
-void main() { total = bins[0] + rows[0][0] + words[PUSHED - 1]; }
+struct Row { uint cells[WIDTH]; };
+layout(binding = 0) buffer Y { uint bins[BINS]; uint total; Row rows[]; };
+void main() { total = bins[0] + rows[0].cells[0] + words[PUSHED - 1]; }
 """
 
 

@@ -176,6 +176,7 @@ def test_ctrl_c_ends_the_wait_for_a_gpu_and_the_next_use_resumes_it(gpu_module, 
 
 
 def test_nothing_is_freed_under_interrupted_work_on_a_gpu(gpu_module, monkeypatch):
+    gc.collect()
     device, freed = gpu_module.device, []
     api, name = (cu, "MemFree") if device.kind == "cuda" else (vk, "destroy")
     free = getattr(api, name)
