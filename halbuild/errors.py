@@ -1,6 +1,8 @@
 """What halbuild tells its user. A `HalbuildError` is a clean message; only a bug is a traceback."""
 
+import errno
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -16,7 +18,8 @@ class Location:
     width: int = 1
 
     def __str__(self) -> str:
-        return ":".join([display_path(self.path), *(str(n) for n in (self.line, self.column) if n)])
+        path = redacted(display_path(self.path))  # A URL may have been given for a path.
+        return ":".join([path, *(str(n) for n in (self.line, self.column) if n)])
 
     def excerpt(self) -> list[str]:
         """The line itself and a caret under the place, if the file still has that line."""
@@ -39,6 +42,11 @@ class Location:
 
 _EXCERPT_WIDTH = 120
 _CHOICES_LISTED = 20
+_URL = re.compile(r"(://|\bhttps?:/)\S*")  # Normalising a URL as a path leaves it one slash.
+_SECRETS = re.compile(r"(?<=/)[^/].*(?=@)|(?<=/t/)[^/]+|(?<=\?).*[^'\")\]:,.]")
+_SHORTAGES = errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM
+
+FEWER_JOBS = "the system is short of memory, processes or open files; `-j N` runs fewer jobs"
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ class Diagnostic:
     hint: str = ""
     about: str = ""
     severity: Literal["error", "warning"] = "error"
+
+    def __post_init__(self) -> None:
+        for field in ("message", "hint"):
+            object.__setattr__(self, field, redacted(getattr(self, field)))
 
     def __str__(self) -> str:
         lines = [f"{self.where or 'halbuild'}: {self.severity}: {self.message}"]
@@ -73,7 +85,7 @@ class HalbuildError(Exception):
     def __init__(
         self, message: str, where: Location | None = None, *, hint: str = "", about: str = ""
     ) -> None:
-        super().__init__(message)
+        super().__init__(redacted(message))
         self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(message, where, hint, about),)
 
     @property
@@ -109,7 +121,9 @@ class CompileError(HalbuildError):
     def of_system(cls, error: OSError) -> Self:
         """For a full disk, or a file that may not be written."""
         path = error.filename2 or error.filename
-        return cls(error.strerror or str(error), Location(os.fsdecode(path)) if path else None)
+        where = Location(os.fsdecode(path)) if path else None
+        hint = FEWER_JOBS if error.errno in _SHORTAGES else ""
+        return cls(error.strerror or str(error), where, hint=hint)
 
 
 class ToolchainError(HalbuildError):
@@ -142,6 +156,11 @@ def suggest(name: str, valid: Iterable[str], *, otherwise: str | None = None) ->
         return otherwise or ""
     more = ", ..." if len(choices) > _CHOICES_LISTED else ""
     return f"expected one of: {', '.join(choices[:_CHOICES_LISTED])}{more}"
+
+
+def redacted(text: str) -> str:
+    """Hide what may be a credential in each URL: a user and a password, a conda token, a query."""
+    return _URL.sub(lambda url: _SECRETS.sub("***", url[0]), text)
 
 
 def display_path(path: str) -> str:

@@ -28,6 +28,10 @@ _TICK_SECONDS = 0.05
 _LARGEST_BODY = 1 << 32
 _CONNECTIONS = 64  # `RemoteCache` has this many threads.
 _ATTEMPTS = 2  # A server may close a kept connection at any time.
+_HUNG_UP = (
+    *(BrokenPipeError, ConnectionAbortedError, ConnectionResetError),
+    *(ssl.SSLEOFError, ssl.SSLZeroReturnError),
+)
 _TOO_SLOW = "is too slow"
 _VARIABLE = "HALBUILD_REMOTE_CACHE"
 _CREDENTIALS = f"credentials go in {_VARIABLE}_TOKEN, or in {_VARIABLE}_USER and _PASSWORD"
@@ -37,6 +41,10 @@ class Unavailable(Exception):
     """The client has given up on the server."""
 
 
+class UploadBroken(Exception):
+    """The server hung up on an upload, and any answer was lost. It may still serve others."""
+
+
 class HttpReply(NamedTuple):
     status: int
     length: int | None
@@ -44,6 +52,11 @@ class HttpReply(NamedTuple):
     @property
     def ok(self) -> bool:
         return self.status // 100 == 2
+
+    @property
+    def try_later(self) -> bool:
+        """bazel-remote answers 507 while transfers or evictions under way leave it no room."""
+        return self.status in (429, 507)
 
     def __str__(self) -> str:
         text = f"{self.status} {http.client.responses.get(self.status, '')}".strip()
@@ -80,6 +93,11 @@ class HttpClient:
                 if self.gone.is_set():
                     raise Unavailable
 
+            def request(connection, *arguments: Any, **options: Any) -> None:
+                # A server may refuse an upload without reading it. Its answer can still be read.
+                with suppress(*_HUNG_UP):
+                    super().request(*arguments, **options)
+
         self._pool.ConnectionCls = TrackedConnection
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -92,8 +110,9 @@ class HttpClient:
         send: Callable[[], Iterable[bytes]] | None = None,
         receive: IO[bytes] | None = None,
     ) -> HttpReply:
-        """`receive` gets the body of a successful reply. Raises Unavailable."""
+        """`receive` gets the body of a successful reply. Raises Unavailable or UploadBroken."""
         fault, url, headers = "", f"{self.name}/{path}", {**self._headers, **headers}
+        hung_up = False
         for _ in range(_ATTEMPTS):
             if self.gone.is_set() or fault.startswith(_TOO_SLOW):
                 break
@@ -104,13 +123,17 @@ class HttpClient:
                     method, url, redirect=False, body=body, headers=headers, preload_content=False
                 )
                 reply = self._read(response, receive)
-                if not self.gone.is_set() and (reply.status < 500 or method == "PUT"):
+                answered = reply.status < 500 or reply.try_later or method == "PUT"
+                if answered and not self.gone.is_set():
                     return reply
                 fault = f"answered {reply}"
             except (HTTPError, OSError) as error:
-                fault = _describe(error) + " through the proxy" * bool(self._manager.proxy)
+                hung_up = isinstance(cause := _cause(error), _HUNG_UP)
+                fault = _describe(cause) + " through the proxy" * bool(self._manager.proxy)
             finally:
                 del self._deadlines[threading.get_ident()]
+        if send and hung_up and not self.gone.is_set():
+            raise UploadBroken
         self.give_up(fault)
         raise Unavailable
 
@@ -156,9 +179,13 @@ class HttpClient:
                 self.give_up(_TOO_SLOW)
 
 
-def _describe(error: BaseException) -> str:
+def _cause(error: BaseException) -> BaseException:
     while isinstance(error, HTTPError) and error.__context__:
         error = error.__context__
+    return error
+
+
+def _describe(error: BaseException) -> str:
     reason = getattr(error, "strerror", "") or type(error).__name__
     return _TOO_SLOW if isinstance(error, TimeoutError) else f"failed ({reason})"
 

@@ -8,15 +8,17 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 from halbuild.cache.store import Store
-from halbuild.errors import UsageError
+from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location, UsageError
 from halbuild.host import locks
 from halbuild.host.background import run_detached
 
 DEFAULT_LIMIT = "5G"
 
 _UNITS = ("", "K", "M", "G", "T")
+_WAYS_OUT = "give --cache or HALBUILD_CACHE another folder, or build with --no-cache"
 
 
 def size_limit(given: str | None) -> int:
@@ -39,12 +41,27 @@ def readable_size(size: int) -> str:
 def using(folder: str, limit: int) -> Iterator[None]:
     """Wraps a build. Nothing that is written to the cache meanwhile is evicted."""
     try:
+        _make(folder)
         with _lease(folder):
             yield
+    except OSError as error:
+        (fault,) = CompileError.of_system(error).diagnostics
+        if (explained := explain(fault, folder)) is fault:
+            raise
+        raise HalbuildError.of([explained]) from None
     finally:
         if Store(folder).tally() > limit and os.access(folder, os.W_OK):
             call = f"upkeep.prune_unless_busy({os.fspath(folder)!r}, {limit})"
-            run_detached(f"from halbuild.cache import upkeep; {call}")
+            with suppress(OSError):  # The build is done, and the next one will try again.
+                run_detached(f"from halbuild.cache import upkeep; {call}")
+
+
+def explain(fault: Diagnostic, folder: str | None) -> Diagnostic:
+    """If a system's error is at a file of the cache, say so, and name the ways out."""
+    if not (folder and fault.where and Store(folder).owns(fault.where.path)):
+        return fault
+    message = f"cannot use the cache: {fault.message}"
+    return replace(fault, message=message, where=Location(folder), hint=fault.hint or _WAYS_OUT)
 
 
 def running_since(folder: str) -> list[int]:
@@ -58,6 +75,14 @@ def running_since(folder: str) -> list[int]:
                 elif lease.name.endswith(".lease"):  # Its build was killed.
                     os.unlink(lease)
     return times
+
+
+def _make(folder: str) -> None:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        message = f"cannot make the cache: {error.strerror}"
+        raise HalbuildError(message, Location(folder), hint=_WAYS_OUT) from None
 
 
 @contextmanager

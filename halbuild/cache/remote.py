@@ -6,7 +6,9 @@ that the others read. Those are at `ac/<digest of the key and of what is in thos
 """
 
 import io
+import random
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -17,7 +19,7 @@ import msgspec
 from halbuild.cache import action_result
 from halbuild.cache.action_result import Damaged, Entry, ReadSets
 from halbuild.cache.http_client import HttpClient as Server
-from halbuild.cache.http_client import Unavailable
+from halbuild.cache.http_client import Unavailable, UploadBroken
 from halbuild.cache.store import LostBlob, Store
 from halbuild.model.action import Action, Digest, Record, digest_of
 from halbuild.options import RunOptions
@@ -28,6 +30,7 @@ R = TypeVar("R")
 _READ_SETS_KEPT = 8
 _ASK_FIRST_BYTES = 1 << 18  # a smaller blob is sent sooner than asked about
 _LAST_UPLOADS = 6  # times the timeout
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1.0
 
 
 Look = Callable[[Collection[str]], Mapping[str, Digest | None]]
@@ -51,6 +54,8 @@ class RemoteCache:
         self._note = note
         self._writing = not options.remote_read_only
         self._timeout = options.remote_timeout
+        self._busy_since: float | None = None
+        """When the server first put off an upload, if it has taken none since."""
         self._warned = threading.Lock()
         self._server = Server(options.remote_cache or "", self._timeout, self._warn)
         self._downloads = ThreadPoolExecutor(self.CONNECTIONS)
@@ -182,7 +187,9 @@ class RemoteCache:
 
     def _get(self, path: str, headers: Mapping[str, str], body: IO[bytes]) -> bool:
         reply = self._server.request("GET", path, headers, receive=body)
-        if reply.status not in (200, 204, 404):
+        if reply.try_later:
+            self._warn(f"is busy ({reply}); what it did not send is built here")
+        elif reply.status not in (200, 204, 404):
             self._server.give_up(f"answered {reply}")
         return reply.status == 200
 
@@ -224,15 +231,33 @@ class RemoteCache:
     def _put(
         self, path: str, headers: Mapping[str, str], body: Callable[[], Iterable[bytes]], size: int
     ) -> None:
-        if not self._writing:
-            raise Unavailable
         headers = {**headers, "Content-Length": str(size)}  # bazel-remote takes no chunks
-        reply = self._server.request("PUT", path, headers, send=body)
-        if not reply.ok:
-            self._warn(f"refused an upload: {reply}")
-            if reply.status not in (400, 413):  # which may mean only that this one is too large
-                self._writing = False
-            raise Unavailable
+        pause = _FIRST_PAUSE_SECONDS
+        while self._writing:
+            try:
+                reply = self._server.request("PUT", path, headers, send=body)
+            except UploadBroken:
+                self._warn(f"broke off an upload of {size:,} bytes")
+                break
+            if reply.ok:
+                self._busy_since = None
+                return
+            if not (reply.try_later and self._may_wait()):
+                self._warn(f"refused an upload: {reply}")
+                # 400 and 413 may mean only that this one is too large.
+                if not (reply.try_later or reply.status in (400, 413)):
+                    self._writing = False
+                break
+            self._server.gone.wait(
+                pause * random.uniform(0.5, 1)
+            )  # The threads must not keep step.
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        raise Unavailable
+
+    def _may_wait(self) -> bool:
+        """All uploads share one timeout, so a server that stays full delays a build only once."""
+        self._busy_since = since = self._busy_since or time.monotonic()
+        return time.monotonic() - since < self._timeout
 
     def _warn(self, fault: str) -> None:
         if self._warned.acquire(blocking=False):

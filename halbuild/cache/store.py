@@ -5,6 +5,7 @@ checked when it is read. What is damaged counts as missing. A file's mtime says 
 used, and the length of the file `tally` how many blocks have been written.
 """
 
+import errno
 import hashlib
 import os
 import time
@@ -24,6 +25,7 @@ _VERSIONS_KEPT = 32
 _CHUNK_BYTES = 1 << 20
 _BLOCK_BYTES = 4096
 _TOUCH_SECONDS = 3600  # a new package reads every binary, and would otherwise touch them all
+_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _RECORDS = msgspec.json.Decoder(list[Record])
 
 
@@ -67,6 +69,11 @@ class Store:
 
     def has(self, digest: Digest) -> bool:
         return os.path.exists(self._path("blobs", digest))
+
+    def owns(self, path: str) -> bool:
+        """Whether an absolute path is the store's. Its folder may hold the user's files too."""
+        top = os.path.relpath(path, self.folder).partition(os.sep)[0]
+        return os.path.isabs(path) and top in (os.curdir, "blobs", "entries", "tally", "tmp")
 
     def is_whole(self, digest: Digest) -> bool:
         with suppress(LostBlob):
@@ -186,9 +193,11 @@ class Store:
         try:
             with _in_folder(path, lambda: open(path, "x+b", buffer_bytes)) as file:
                 yield file
-        except BaseException:
-            with suppress(FileNotFoundError):
+        except BaseException as error:
+            with suppress(OSError):
                 os.unlink(path)
+            if isinstance(error, OSError) and error.errno in _FULL and not error.filename:
+                error.filename = self.folder  # A failed write does not say which disk is full.
             raise
 
     def _path(self, kind: str, name: Digest) -> str:

@@ -6,6 +6,7 @@ help. Only the one that is asked for is imported.
 
 import argparse
 import importlib
+from typing import NoReturn
 
 import halbuild
 
@@ -39,6 +40,14 @@ class _Help(argparse.RawDescriptionHelpFormatter):
         super().__init__(prog, width=80)
 
 
+class _CommandParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """After a misspelt flag, the message repeats its value, which may hold a password."""
+        from halbuild.errors import redacted
+
+        super().error(redacted(message))
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     asked = words[0] if words else ""
     arguments, left = (parser := parser_for(asked)).parse_known_args(words)
@@ -49,7 +58,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def parser_for(asked: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _CommandParser(
         prog="halbuild", description="Make for compute kernels.", formatter_class=_Help
     )
     parser.add_argument("--version", action="version", version=f"halbuild {halbuild.__version__}")

@@ -36,6 +36,9 @@ class DaskWorker:
 class DaskClient:
     def __init__(self, address: str, jobs: int) -> None:
         """With no address, it starts a cluster of `jobs` threads."""
+        if "@" in address:  # Dask's own errors would repeat parts of it.
+            hint = "Dask authenticates by the certificates in its TLS configuration"
+            raise HalbuildError("a Dask scheduler's address cannot hold credentials", hint=hint)
         self._known: dict[str, DaskWorker] = {}
         self._calls: dict[Future, str] = {}
         self._entry = _entry()

@@ -2,7 +2,8 @@
 halbuild_add_library(<name> SPEC <file> [OPTIONS <flag>...] [DEPENDS <file or target>...])
 
 Adds the library target <name>, which has what the spec's `embed` and `formats: [static]` write.
-OPTIONS go to `halbuild build`. DEPENDS are made first, such as a header that a kernel includes.
+OPTIONS go to `halbuild build`, and may have generator expressions. DEPENDS are made first, such as
+a header that a kernel includes.
 The target's property HALBUILD_PACKAGE is the path of the .halpkg.
 
 Set HALBUILD_EXECUTABLE to use another halbuild than the one that this file came with.
@@ -29,7 +30,8 @@ function(halbuild_add_library name)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/halbuild/${name}")
   set(request "${spec}" --output "${folder}" ${arg_OPTIONS})
 
-  execute_process(COMMAND "${HALBUILD_EXECUTABLE}" c-files --json ${request}
+  _halbuild_without_expressions(known ${arg_OPTIONS})
+  execute_process(COMMAND "${HALBUILD_EXECUTABLE}" c-files --json "${spec}" --output "${folder}" ${known}
     WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
     OUTPUT_VARIABLE json RESULT_VARIABLE status)
   if(NOT status EQUAL 0)
@@ -90,12 +92,26 @@ function(_halbuild_add_build target folder request outputs depends)
   add_custom_command(
     OUTPUT "${stamp}"
     BYPRODUCTS ${outputs}
-    COMMAND "${HALBUILD_EXECUTABLE}" build ${request} --stamp "${stamp}" --depfile "${stamp}.d"
+    COMMAND "${HALBUILD_EXECUTABLE}" build "${request}" --stamp "${stamp}" --depfile "${stamp}.d"
     DEPFILE "${stamp}.d"
     DEPENDS ${depends}
     COMMENT "Building kernels with halbuild"
-    USES_TERMINAL VERBATIM)
+    COMMAND_EXPAND_LISTS USES_TERMINAL VERBATIM)
   add_custom_target(${target} DEPENDS "${stamp}")
+endfunction()
+
+# Generator expressions have no values until CMake has configured. This leaves out each option that
+# has one, and any flag just before it, whose value it may be. An expression may span list items.
+function(_halbuild_without_expressions result)
+  set(text "${ARGN}")
+  set(last "")
+  string(ASCII 1 mark)
+  while(NOT text STREQUAL last)
+    set(last "${text}")
+    string(REGEX REPLACE "\\$<[^<>]*>" "${mark}" text "${text}")
+  endwhile()
+  string(REGEX REPLACE "(;-[^;=${mark}]*)?;[^;]*${mark}[^;]*" "" text ";${text}")
+  set(${result} "${text}" PARENT_SCOPE)
 endfunction()
 
 function(_halbuild_json_list result json key)

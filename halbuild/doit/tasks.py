@@ -67,6 +67,7 @@ class _Call(BaseAction):  # type: ignore[misc]
 def run_chains(chains: Sequence[Sequence[Action]], executor: Executor) -> None:
     """Run chains of stale tasks on doit's threads, each of which feeds a worker process."""
     from halbuild.engine.workers import Cancelled
+    from halbuild.host.processes import starting_workers
 
     pool = executor.pool
     workers = pool.prepare([action for chain in chains for action in chain], executor.note)
@@ -95,7 +96,8 @@ def run_chains(chains: Sequence[Sequence[Action]], executor: Executor) -> None:
         needs = dict.fromkeys(names[n] for chain in group for n in chain[0].needs if n in names)
         tasks.append(doit_task(names[group[0][0].id], needs, partial(run, group)))
     try:
-        _run_on_threads(tasks, threads)
+        with starting_workers():
+            _run_on_threads(tasks, threads)
     except BaseException:  # After Ctrl-C, doit leaves its threads running.
         pool.close()
         for _ in range(threads):

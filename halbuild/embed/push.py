@@ -12,6 +12,9 @@ from halbuild.model.layout import Dtype, Layout, PushConstant, dtype_bytes
 _TYPES: dict[Dtype, str] = {"f32": "float", "f64": "double"}
 """Other floats, and booleans, are declared as unsigned integers that hold their bits."""
 
+_NEVER_UNDEFINED = {"defined", "offsetof"}
+"""The first cannot be a macro. The checks need the second, which only a `(` after it expands."""
+
 
 @dataclass(frozen=True)
 class _StructField:
@@ -49,9 +52,16 @@ class PushStructs:
         return self._names.get((export, target))
 
     def text(self) -> str:
-        """The structs have their own include guard, since each of a module's headers has them."""
+        """The structs have their own include guard, since each of a module's headers has them.
+
+        Any header may have made a member's name a macro, as <complex.h> does with `I`. No list of
+        such names could be complete, so each name's macro is set aside while the structs stand.
+        """
+        members = {member.name for struct in self._structs.values() for member in struct.members}
+        names = sorted(members - _NEVER_UNDEFINED)
         guard, first = f"HALBUILD_PUSH_{self._prefix}", dict[_Struct, str]()
         lines = [f"#ifndef {guard}", f"#define {guard}"]
+        lines += (f'#pragma push_macro("{name}")\n#undef {name}' for name in names)
         for name, struct in self._structs.items():
             # One type for equal structs lets one value serve a whole matrix.
             same = first.setdefault(struct, name)
@@ -59,6 +69,7 @@ class PushStructs:
                 lines += self._definition(name, struct)
             else:
                 lines.append(f"typedef {same} {name};")
+        lines += (f'#pragma pop_macro("{name}")' for name in names)
         return "\n".join([*lines, "#endif"])
 
     def _definition(self, name: str, struct: _Struct) -> Iterator[str]:

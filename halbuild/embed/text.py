@@ -15,7 +15,7 @@ _RESERVED = re.compile(
     "operator|or|or_eq|private|protected|public|register|reinterpret_cast|requires|restrict|"
     "return|short|signed|sizeof|static|static_assert|static_cast|struct|switch|template|this|"
     "thread_local|throw|true|try|typedef|typeid|typename|typeof|union|unsigned|using|virtual|"
-    r"void|volatile|while|xor|xor_eq|\w+_t|"
+    r"typeof_unqual|void|volatile|while|xor|xor_eq|\w+_t|"
     "NULL|errno|i386|linux|unix"  # macros
 )
 

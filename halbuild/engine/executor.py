@@ -12,6 +12,7 @@ from itertools import chain
 from shutil import copyfileobj
 from typing import TYPE_CHECKING
 
+from halbuild.cache.limit import explain
 from halbuild.cache.store import LostBlob, Store
 from halbuild.engine.diagnostics import Diagnostics
 from halbuild.engine.events import Listener, TaskStatus
@@ -295,7 +296,8 @@ class Executor:
 
     def _fail(self, action: Action, error: HalbuildError) -> None:
         self.records.pop(action.id, None)
-        self.report(action, "failed", error.diagnostics)
+        cache = self.options.cache_folder
+        self.report(action, "failed", [explain(each, cache) for each in error.diagnostics])
         if not self.options.keep_going:
             self.pool.stop()
 

@@ -137,8 +137,9 @@ class WorkerPool:
             self._busy.add(worker)
             self._has_worked = True
             if not self._watchdog:
-                self._watchdog = threading.Thread(target=self._watch, daemon=True)
-                self._watchdog.start()
+                with processes.starting_workers():
+                    (watchdog := threading.Thread(target=self._watch, daemon=True)).start()
+                self._watchdog = watchdog
         return worker
 
     def _new_process(self) -> _Process:
@@ -168,7 +169,7 @@ class _Process:
 
     def __init__(self, preload: Sequence[str], allocator: str) -> None:
         command = [sys.executable, "-u", "-c", _BOOTSTRAP, " ".join(preload), *sys.path]
-        with ExitStack() as stack:
+        with processes.starting_workers(), ExitStack() as stack:
             self._log = stack.enter_context(memory_file())
             self._process = stack.enter_context(processes.start(command, self._log, allocator))
             self._resources = stack.pop_all()

@@ -27,7 +27,9 @@ def run_detached(code: str) -> None:
         subprocess.run(command, stdin=null, stdout=null, stderr=null, start_new_session=True)
 
 
-def run_holding(lock: IO[bytes], command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+def run_holding(
+    lock: IO[bytes], command: Sequence[str], input: str
+) -> subprocess.CompletedProcess[str]:
     """Run a command that keeps the lock even if this process is killed, except on Windows."""
     inherited = [] if sys.platform == "win32" else [lock.fileno()]
-    return subprocess.run(command, capture_output=True, text=True, pass_fds=inherited)
+    return subprocess.run(command, input=input, capture_output=True, text=True, pass_fds=inherited)

@@ -4,8 +4,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import IO
 
 # The compilers allocate and free megabytes for each kernel, in small pieces. By default glibc would
@@ -28,6 +28,22 @@ def start(command: Sequence[str], log: IO[bytes], allocator: str) -> "subprocess
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
+
+
+@contextmanager
+def starting_workers() -> Iterator[None]:
+    """Explains why the system would not start a process or a thread."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "can't start new thread" not in str(error):
+            raise
+        from halbuild.errors import FEWER_JOBS, HalbuildError
+
+        cause = getattr(error, "strerror", None) or error
+        if program := getattr(error, "filename", None):
+            raise HalbuildError(f"cannot start a worker with {program}: {cause}") from None
+        raise HalbuildError(f"cannot start a worker: {cause}", hint=FEWER_JOBS) from None
 
 
 def kill_group(leader: int) -> None:

@@ -1,4 +1,7 @@
-"""Installs conda packages. Run as `download.py CHANNEL CACHE PREFIX PIN...`."""
+"""Installs conda packages. Run as `download.py CACHE PREFIX PIN...`, with the channel on its input.
+
+A channel's URL may hold a password, and every user of a machine can see a command line.
+"""
 
 import asyncio
 import os
@@ -18,9 +21,9 @@ async def download(channel: str, cache: Path, prefix: Path, pins: list[str]) -> 
     await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
 
 
-def main(channel: str, cache: str, prefix: str, *pins: str) -> int:
+def main(cache: str, prefix: str, *pins: str) -> int:
     try:
-        asyncio.run(download(channel, Path(cache), Path(prefix), list(pins)))
+        asyncio.run(download(sys.stdin.read(), Path(cache), Path(prefix), list(pins)))
     except Exception as error:  # rattler's exceptions share no base class.
         print(error, file=sys.stderr, flush=True)
         return 1

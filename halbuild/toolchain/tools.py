@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
@@ -70,6 +71,16 @@ class CondaTool(Struct, frozen=True):
     def install(self) -> None:
         if self.installed():
             return
+        try:
+            self._install()
+        except OSError as error:
+            raise ToolchainError(
+                f"cannot install {self.name} into {self.prefix.parent}: {error.strerror}",
+                hint="set XDG_CACHE_HOME to a folder that you can write to, or HALBUILD_TOOLCHAIN "
+                "to a folder that has the tools",
+            ) from None
+
+    def _install(self) -> None:
         self.prefix.parent.mkdir(parents=True, exist_ok=True)
         with open(f"{self.prefix}.lock", "wb") as lock:
             locks.lock(lock)
@@ -85,13 +96,15 @@ class CondaTool(Struct, frozen=True):
         # inherits the lock, so that it still excludes other installs if this process is killed.
         script = Path(__file__).with_name("download.py")
         channel = os.environ.get("HALBUILD_CONDA_CHANNEL", "conda-forge")
-        arguments = [channel, user_cache("downloads"), str(self.prefix), *self.pins]
+        arguments = [user_cache("downloads"), str(self.prefix), *self.pins]
         command = [sys.executable, "-P", str(script), *arguments]
-        done = run_holding(lock, command)
+        done = run_holding(lock, command, channel)
         if done.returncode:
+            # Every error hides a URL's credentials, but a malformed one may not look like a URL.
+            shown = re.sub(r"^(\w+://)?.*@", r"\1***@", channel)
             raise ToolchainError(
-                f"cannot install {self.name} ({', '.join(self.pins)}) from {channel}: "
-                + done.stderr.strip(),
+                f"cannot install {self.name} ({', '.join(self.pins)}) from {shown}: "
+                + done.stderr.strip().replace(channel, shown),
                 hint="run `halbuild toolchain --install` once with a network, or set "
                 "HALBUILD_CONDA_CHANNEL to a mirror, or set HALBUILD_TOOLCHAIN to a folder that "
                 "has the tools, such as the Vulkan SDK",

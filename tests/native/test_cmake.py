@@ -155,6 +155,38 @@ def test_cmake_rebuilds_after_each_change_and_then_does_nothing(tree, output, ge
     assert result() == "21"
 
 
+CONFIGURED = """
+cmake_minimum_required(VERSION 3.21)
+project(p NONE)
+find_package(halbuild REQUIRED)
+halbuild_add_library(m SPEC m.yaml OPTIONS
+  --debug-level $<IF:$<CONFIG:Debug>,3,0>
+  "$<$<CONFIG:Debug>:--dump-binaries-to;for debug>"
+  --target cpu
+  $<$<CONFIG:Never>:--cache-size 1G>
+  "--dump-intermediates-to=dumps of $<CONFIG>")
+add_custom_target(everything ALL DEPENDS m_halbuild)
+"""
+
+
+@pytest.mark.parametrize("generator", [*GENERATORS, "Ninja Multi-Config"])
+def test_options_may_have_generator_expressions(tree, output, generator):
+    arm = "arm: {backend: llvm-cpu, triple: aarch64-linux-gnu, formats: [static]}, cpu: {"
+    tree.write("a.comp", kernel())
+    tree.write("m.yaml", re.sub("include_dirs.*", "", SPEC).replace("cpu: {", arm))
+    tree.write("CMakeLists.txt", CONFIGURED)
+    found, sizes = f"-Dhalbuild_DIR={output('halbuild', 'cmake-dir').strip()}", {}
+    for config in ("Release", "Debug"):
+        tree.configure(generator, found, f"-DCMAKE_BUILD_TYPE={config}")
+        command = "cmake", "--build", tree.build_folder, "--config", config
+        output(*command)
+        assert "Building" not in output(*command)
+        assert (tree.build_folder / f"dumps of {config}").is_dir()
+        assert (tree.build_folder / "for debug").is_dir() == (config == "Debug")
+        sizes[config] = (tree.build_folder / "halbuild/m/m.halpkg").stat().st_size
+    assert sizes["Debug"] > sizes["Release"]
+
+
 def test_a_spec_with_nothing_for_c_stops_cmake(tree, output):
     tree.write("a.comp", kernel())
     tree.write("the spec.yaml", "{module: m, targets: [vulkan-spirv], executables: {a: a.comp}}")

@@ -94,6 +94,45 @@ def test_the_default_module_name_does_not_collide_with_shared_types(built, progr
     assert program(build, body) == ["7"]
 
 
+MACROS = """#version 450
+layout(binding = 0) readonly buffer I { float x; };
+layout(binding = 1) buffer m_cpu_library { float y[2]; };
+layout(push_constant) uniform Push { float EOF, B0, SIZE_MAX, st_mtime, major, defined, offsetof; };
+void main() { y[0] = x + EOF + B0 + SIZE_MAX + st_mtime, y[1] = major + defined + offsetof; }
+"""
+HEADERS = "complex.h errno.h signal.h termios.h unistd.h sys/stat.h sys/sysmacros.h"
+
+
+@pytest.fixture(scope="module")
+def with_macros(built):
+    spec = "embed: c\ntargets: {cpu: {backend: llvm-cpu, formats: static}}\n"
+    return built({"m.yaml": spec + "executables: {k: k.comp}", "k.comp": MACROS})
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_blocks_and_members_may_have_the_names_of_macros(with_macros, program, language):
+    body = """
+    float x __attribute__((aligned(16))) = 100, y[2] __attribute__((aligned(16)));
+    m_push_k push = {1, 2, 3, 4, 0, 0, 0};
+    push.major = 5, push.defined = 6, push.offsetof = 7;
+    assert(!m_run_k(halbuild_workgroups(1, 1, 1), &x, sizeof x, y, sizeof y, push));
+    printf("%g %g %d %d", (double)y[0], (double)y[1], EOF, B0 + (SIZE_MAX > 0));
+    """
+    before = "".join(f"#include <{name}>\n" for name in HEADERS.split())
+    options = {"before": before, "language": language, "flags": ["-D_GNU_SOURCE"]}
+    assert program(with_macros, body, **options) == ["110 18 -1 1"]
+
+
+def test_a_c_call_refuses_a_buffer_smaller_than_its_block(with_macros, program):
+    body = """
+    float y[2] __attribute__((aligned(16))) = {0, 0};
+    m_push_k push = {1, 1, 1, 1, 1, 1, 1};
+    halbuild_status status = m_run_k(halbuild_workgroups(1, 1, 1), y, 4, y, 7, push);
+    printf("%d %g", status == HALBUILD_TOO_SMALL, (double)y[1]);
+    """
+    assert program(with_macros, body) == ["1 0"]
+
+
 def test_a_target_without_the_shared_format_is_not_embedded(build, program):
     body = 'printf("%u %s", m_find("typed")->variant_count, m_find("typed")->variants->device);'
     assert program(build, body) == ["1 vulkan"]

@@ -17,7 +17,8 @@ typedef enum halbuild_status {
   HALBUILD_OK = 0,
   HALBUILD_UNSUPPORTED, /* No target that has the kernel runs on this CPU. */
   HALBUILD_MISALIGNED,  /* A buffer does not start at a multiple of 16 bytes. */
-  HALBUILD_BAD_GRID     /* `part` is not below `parts`, or there are 2^64 workgroups or more. */
+  HALBUILD_BAD_GRID,    /* `part` is not below `parts`, or there are 2^64 workgroups or more. */
+  HALBUILD_TOO_SMALL    /* A buffer is smaller than the fixed part of its block. */
 } halbuild_status;
 
 /* How much to run, and which share of it this call is to do. */

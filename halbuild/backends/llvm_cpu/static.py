@@ -15,7 +15,7 @@ from halbuild.backends.llvm_cpu.options import CpuOptions, architecture_of, base
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
 from halbuild.embed.push import PushStructs
-from halbuild.embed.text import claim, filled, identifier
+from halbuild.embed.text import filled, mangled
 from halbuild.lowering.emit.simd import CPU
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Serialized
@@ -139,18 +139,25 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
         bindings = {tuple((b.slot, b.read_only) for b in k.layout.descriptors) for k in kernels}
         if len(pushes) == len(bindings) == 1:  # One signature suits every target.
             word = module.identifiers[name]
-            functions.append(_function(module.prefix, word, index, kernels[0].layout, *pushes))
+            layouts = [kernel.layout for kernel in kernels]
+            functions.append(_function(module.prefix, word, index, layouts, *pushes))
     return filled(_HEADER, module.prefix, push=structs.text(), functions="".join(functions))
 
 
-def _function(prefix: str, word: str, index: int, layout: Layout, push: str | None) -> str:
-    taken = {"grid", "push", "buffers", "bytes"}
-    parameters, pointers, sizes = ["halbuild_grid grid"], [], []
-    for binding in layout.descriptors:
-        pointers.append(claim(identifier(binding.name or f"binding_{binding.ordinal}"), taken))
-        sizes.append(claim(f"{pointers[-1].removesuffix('_')}_bytes", taken))
+def _function(
+    prefix: str, word: str, index: int, layouts: Sequence[Layout], push: str | None
+) -> str:
+    """A block's name stands only in a comment, since any header may have made it a macro."""
+    parameters, pointers, sizes, checks = ["halbuild_grid grid"], [], [], ""
+    for n, on_each_target in enumerate(zip(*(each.descriptors for each in layouts), strict=True)):
+        binding = on_each_target[0]
+        pointers.append(f"buffer_{n}")
+        sizes.append(f"bytes_{n}")
         const = "const " if binding.read_only or binding.type == "uniform" else ""
-        parameters.append(f"{const}void *{pointers[-1]}, size_t {sizes[-1]}")
+        comment = f"/* {mangled(binding.name) or binding} */"
+        parameters.append(f"{comment} {const}void *{pointers[-1]}, size_t {sizes[-1]}")
+        if least := min(each.min_bytes for each in on_each_target):
+            checks += f"  if ({sizes[-1]} < {least}u) return HALBUILD_TOO_SMALL;\n"
     if push:
         parameters.append(f"{push} push")
     table, separator = f"{prefix}_cpu_library", ",\n    "
@@ -159,7 +166,7 @@ static inline halbuild_status {prefix}_run_{word}(
     {separator.join(parameters)}) {{
   const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
   const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
-  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
+{checks}  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
                           grid, buffers, bytes, {"&push" if push else "NULL"});
 }}
 """
