@@ -12,8 +12,8 @@ from itertools import chain
 from shutil import copyfileobj
 from typing import TYPE_CHECKING
 
-from halbuild.cache.limit import explain
 from halbuild.cache.store import LostBlob, Store
+from halbuild.cache.upkeep import explain
 from halbuild.engine.diagnostics import Diagnostics
 from halbuild.engine.events import Listener, TaskStatus
 from halbuild.engine.files import Files

@@ -8,9 +8,8 @@ import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Self
 
 import msgspec
 
@@ -31,7 +30,7 @@ class _Header:
     format_version: int
 
 
-class Package:
+class Package(AbstractContextManager["Package"]):
     """An open package. It stays readable when a build replaces the file, and in a forked child."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -102,9 +101,6 @@ class Package:
 
     def close(self) -> None:
         self._file.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

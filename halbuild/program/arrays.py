@@ -176,7 +176,9 @@ def _safetensors(path: str, file: IO[bytes]) -> Contents:
             nbytes = math.prod(entry.shape) * dtype.itemsize
             if any(n < 0 for n in (start, *entry.shape)) or end - start != nbytes:
                 raise ValueError(f"the offsets of '{key}' do not fit its shape")
-        offset, opened = 8 + length + start, partial(nullcontext, file)
-        return Array(path, opened, offset, entry.shape, dtype, False, dtype, name, name == "bf16")
+        offset, shape, is_bf16 = 8 + length + start, entry.shape, name == "bf16"
+        return Array(
+            path, lambda: nullcontext(file), offset, shape, dtype, False, dtype, name, is_bf16
+        )
 
     return {key: partial(array, key) for key in header if key != "__metadata__"}

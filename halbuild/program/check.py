@@ -1,20 +1,23 @@
-"""Checking a function's dispatches against the layouts of their exports."""
+"""Checking a function's dispatches against their exports' layouts, and how each export is used."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from halbuild.errors import Location, SpecError, counted, suggest
 from halbuild.model.expression import parse
 from halbuild.model.layout import Binding, Layout, PushConstant
 from halbuild.model.program import (
     Dispatch,
-    Function,
+    FunctionSpec,
     Origin,
     Program,
     PushValue,
     Tensor,
     is_floating,
 )
+from halbuild.package.manifest import Site, Usage
 from halbuild.program.uses import Use
 from halbuild.runtime.push import fits, type_of
 
@@ -24,23 +27,18 @@ Layouts = Mapping[str, Mapping[str, Layout]]
 
 @dataclass(frozen=True)
 class Checked:
-    function: Function
+    function: FunctionSpec
     writes: tuple[tuple[bool, ...], ...]
     """For each descriptor of each dispatch, whether any variant may write it."""
 
 
-def unchecked(function: Function) -> Checked:
+def unchecked(function: FunctionSpec) -> Checked:
     """Assume that every binding is written. A dry run uses this, having compiled nothing."""
     return Checked(function, tuple((True,) * len(d.bindings) for d in function.dispatches))
 
 
-def check(program: Program, function: Function, layouts: Layouts) -> Checked:
-    """Raises SpecError at the first dispatch that does not fit its export."""
-    return _Checker(program, function).check(layouts)
-
-
-def uses(program: Program, function: Function, layouts: Layouts) -> dict[Use, Location]:
-    """Each distinct use in a function that has passed `check`, and where it first stands."""
+def uses(program: Program, function: FunctionSpec, layouts: Layouts) -> dict[Use, Location]:
+    """Each distinct use in a function that has been checked, and where it first stands."""
     found: dict[Use, Location] = {}
     for index, dispatch in enumerate(function.dispatches):
         for layout in layouts[dispatch.export].values():
@@ -51,8 +49,8 @@ def uses(program: Program, function: Function, layouts: Layouts) -> dict[Use, Lo
     return found
 
 
-class _Checker:
-    def __init__(self, program: Program, function: Function) -> None:
+class FunctionChecker:
+    def __init__(self, program: Program, function: FunctionSpec) -> None:
         self._origins, self._function = program.origins, function
         self._tensors = function.tensors()
         self._inputs = {tensor.name for tensor in function.signature.inputs}
@@ -62,14 +60,14 @@ class _Checker:
         """The index of the dispatch that is being checked."""
 
     def check(self, layouts: Layouts) -> Checked:
-        function, writes, written = self._function, [], set()
+        """Raises SpecError at the first dispatch that does not fit its export."""
+        function, writes, written = self._function, [], set[str]()
         for tensor in function.signature.inputs:
             self._check_default(tensor)
         for index, dispatch in enumerate(function.dispatches):
             self._index = index
             writes.append(self._check_dispatch(dispatch, layouts[dispatch.export]))
-            now = {name for name, w in zip(dispatch.bindings, writes[-1], strict=True) if w}
-            written |= now
+            written |= (now := set(compress(dispatch.bindings, writes[-1])))
             self._unwritten -= now
         for output in function.signature.outputs:
             if output.name not in written:
@@ -133,8 +131,8 @@ class _Checker:
             )
         if not (tensor := self._tensors.get(name)) or tensor.dimensions:
             return  # The pool's task checks a constant, and each call a size that varies.
-        if message := Use.of(name, binding).size_error(tensor.nbytes({})):
-            raise SpecError(message, where)
+        if too_small := Use.of(name, binding).size_error(tensor.nbytes({})):
+            raise SpecError(too_small, where)
 
     def _check_push(self, export: str, push: Mapping[str, PushValue], layout: Layout) -> None:
         constants = {constant.name: constant for constant in layout.push_constants}
@@ -169,3 +167,18 @@ class _Checker:
             if not element.names and not fits(constant.dtype, element.evaluate({})):
                 return "that is out of its range"
         return ""
+
+
+def analyse(functions: Iterable[FunctionSpec]) -> dict[str, Usage]:
+    """Export -> its usage. A descriptor is indirect if any site binds it to a caller's tensor."""
+    sites: dict[str, list[Site]] = defaultdict(list)
+    indirect: dict[str, set[int]] = defaultdict(set)
+    for function in functions:
+        passed = {t.name for t in (*function.signature.inputs, *function.signature.outputs)}
+        for index, dispatch in enumerate(function.dispatches):
+            sites[dispatch.export].append(Site(function.name, index, dispatch.bindings))
+            bound = enumerate(dispatch.bindings)
+            indirect[dispatch.export] |= {position for position, name in bound if name in passed}
+    return {
+        name: Usage(tuple(sites[name]), tuple(sorted(indirect[name]))) for name in sorted(sites)
+    }

@@ -46,7 +46,7 @@ def to_bfloat16(numbers: NDArray[Any]) -> NDArray[np.uint16]:
         bits = single.view(np.uint32)
         if not np.can_cast(numbers.dtype, np.float32):
             exact = numbers.astype(np.float64 if numbers.dtype == np.float64 else np.longdouble)
-            bits = bits - (abs(single) > abs(exact)) | (single != exact)
+            bits = bits - (np.abs(single) > np.abs(exact)) | (single != exact)
     rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
     return np.where(np.isnan(single), 0x7FC0, rounded).astype(np.uint16)
 
