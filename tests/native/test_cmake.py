@@ -161,10 +161,10 @@ project(p NONE)
 find_package(halbuild REQUIRED)
 halbuild_add_library(m SPEC m.yaml OPTIONS
   --debug-level $<IF:$<CONFIG:Debug>,3,0>
-  "$<$<CONFIG:Debug>:--dump-binaries-to;halbuild/m/for debug>"
+  "$<$<CONFIG:Debug>:--cache;for debug>"
   --target cpu
   $<$<CONFIG:Never>:--cache-size 1G>
-  "--dump-intermediates-to=halbuild/m/dumps of $<CONFIG>")
+  "--trace=trace of $<CONFIG>")
 add_custom_target(everything ALL DEPENDS m_halbuild)
 """
 
@@ -175,15 +175,14 @@ def test_options_may_have_generator_expressions(tree, output, generator):
     tree.write("m.yaml", re.sub("include_dirs.*", "", SPEC))
     tree.write("CMakeLists.txt", CONFIGURED)
     found, sizes = f"-Dhalbuild_DIR={output('halbuild', 'cmake-dir').strip()}", {}
-    folder = tree.build_folder / "halbuild/m"
     for config in ("Release", "Debug"):
         tree.configure(generator, found, f"-DCMAKE_BUILD_TYPE={config}")
         command = "cmake", "--build", tree.build_folder, "--config", config
         output(*command)
         assert "Building" not in output(*command)
-        assert (folder / f"dumps of {config}").is_dir()
-        assert (folder / "for debug").is_dir() == (config == "Debug")
-        sizes[config] = (folder / "m.halpkg").stat().st_size
+        assert (tree.build_folder / f"trace of {config}").exists()
+        assert (tree.build_folder / "for debug").is_dir() == (config == "Debug")
+        sizes[config] = (tree.build_folder / "halbuild/m/m.halpkg").stat().st_size
     assert sizes["Debug"] > sizes["Release"]
 
 
