@@ -248,9 +248,8 @@ class RemoteCache:
                 if not (reply.try_later or reply.status in (400, 413)):
                     self._writing = False
                 break
-            self._server.gone.wait(
-                pause * random.uniform(0.5, 1)
-            )  # The threads must not keep step.
+            # The pauses differ, or every thread would come back at the same moment.
+            self._server.gone.wait(pause * random.uniform(0.5, 1))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         raise Unavailable
 

@@ -72,8 +72,8 @@ class Store:
 
     def owns(self, path: str) -> bool:
         """Whether an absolute path is the store's. Its folder may hold the user's files too."""
-        top = os.path.relpath(path, self.folder).partition(os.sep)[0]
-        return os.path.isabs(path) and top in (os.curdir, "blobs", "entries", "tally", "tmp")
+        top = os.path.isabs(path) and os.path.relpath(path, self.folder).partition(os.sep)[0]
+        return top in (os.curdir, "blobs", "entries", "tally", "tmp")
 
     def is_whole(self, digest: Digest) -> bool:
         with suppress(LostBlob):
