@@ -22,10 +22,13 @@ from halbuild.session import Session
 
 ALONE = '''
 import pickle, sys
+site = set(sys.modules)
 from halbuild.engine.job import StepJob
 step, *arguments = pickle.load(sys.stdin.buffer)
 StepJob(*arguments).run(step)
-print(*(m.__file__ for n, m in sys.modules.items() if n.startswith("halbuild.")), sep="\\\\n")
+for name in sys.modules.keys() - site:
+    if name.startswith("halbuild."):
+        print(sys.modules[name].__file__)
 '''
 request, options = resolve((), {"dump_intermediates": True, "dump_binaries_to": "copies"})
 with Session(options) as session, session.open(request, Listener()) as build:
