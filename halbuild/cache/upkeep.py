@@ -9,10 +9,11 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from halbuild.cache.store import Store, space_for
-from halbuild.errors import UsageError
+from halbuild.errors import CompileError, Diagnostic, HalbuildError, Location, UsageError
 from halbuild.host import locks
 from halbuild.host.background import run_detached
 from halbuild.model.action import Digest
@@ -22,6 +23,7 @@ _UNITS = ("", "K", "M", "G", "T")
 _DIGEST = re.compile("[0-9a-f]{64}")
 _TEMPORARY = re.compile("[0-9a-f]{24}")
 _LOCK = "pruning"
+_WAYS_OUT = "give --cache or HALBUILD_CACHE another folder, or build with --no-cache"
 _ABANDONED_SECONDS = 3600
 _FILL = 0.8  # Pruning goes down to this share of the limit, so that it is seldom needed.
 
@@ -54,12 +56,35 @@ def readable_size(size: int) -> str:
 def using(folder: str, limit: int) -> Iterator[None]:
     """Wraps a build. Nothing that is written to the cache meanwhile is evicted."""
     try:
+        _make(folder)
         with _lease(folder):
             yield
+    except OSError as error:
+        (fault,) = CompileError.of_system(error).diagnostics
+        if (explained := explain(fault, folder)) is fault:
+            raise
+        raise HalbuildError.of([explained]) from None
     finally:
         if Store(folder).tally() > limit and os.access(folder, os.W_OK):
             call = f"upkeep.prune_unless_busy({os.fspath(folder)!r}, {limit})"
-            run_detached(f"from halbuild.cache import upkeep; {call}")
+            with suppress(OSError):  # The build is done, and the next one will try again.
+                run_detached(f"from halbuild.cache import upkeep; {call}")
+
+
+def explain(fault: Diagnostic, folder: str | None) -> Diagnostic:
+    """If an error is at a file of the cache, say so, and name the ways out."""
+    if not (folder and fault.where and Store(folder).owns(fault.where.path)):
+        return fault
+    message = f"cannot use the cache: {fault.message}"
+    return replace(fault, message=message, where=Location(folder), hint=fault.hint or _WAYS_OUT)
+
+
+def _make(folder: str) -> None:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        message = f"cannot make the cache: {error.strerror}"
+        raise HalbuildError(message, Location(folder), hint=_WAYS_OUT) from None
 
 
 def running_since(folder: str) -> list[int]:
