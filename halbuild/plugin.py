@@ -13,16 +13,18 @@ from halbuild.model.bucket import Bucket, Candidate, Destination, Part
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
 from halbuild.model.module import EntryPoint, Interface, Module
+from halbuild.model.needs import Needs
 from halbuild.model.source import Dialect, Source
 from halbuild.model.stage import Stage
+from halbuild.model.target import Condition
 from halbuild.model.tool import Tool
 from halbuild.toolchain import llvm, spirv_tools
 from halbuild.toolchain.tools import LLVMLITE, SHADERC, CondaTool, PythonTool
 
 __all__ = [
     "LLVMLITE", "SHADERC", "Backend", "Bucket", "Candidate", "CompileError", "CondaTool",
-    "Configuration", "DebugLevel", "Destination", "Diagnostic", "Dialect", "Edited", "EntryPoint",
-    "Frontend", "Interface", "Job", "Linking", "Listing", "Location", "Module", "Optimize", "Part",
-    "PythonTool", "Source", "SpecError", "Stage", "Tool", "Workspace", "configure_spirv",
-    "exported", "llvm", "reflected", "shards", "spirv_tools",
+    "Condition", "Configuration", "DebugLevel", "Destination", "Diagnostic", "Dialect", "Edited",
+    "EntryPoint", "Frontend", "Interface", "Job", "Linking", "Listing", "Location", "Module",
+    "Needs", "Optimize", "Part", "PythonTool", "Source", "SpecError", "Stage", "Tool", "Workspace",
+    "configure_spirv", "exported", "llvm", "reflected", "shards", "spirv_tools",
 ]  # fmt: skip

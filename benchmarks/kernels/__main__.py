@@ -15,7 +15,7 @@ from benchmarks.kernels import runners
 from benchmarks.kernels.cases import CASES
 from benchmarks.kernels.results import chart, table
 from halbuild import runtime
-from halbuild.engine.events import TaskStatus, Listener
+from halbuild.engine.events import Listener, TaskStatus
 from halbuild.errors import Diagnostic
 from halbuild.model.action import Action
 from tests.devices import LAVAPIPE, VULKAN

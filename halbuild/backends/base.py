@@ -12,9 +12,11 @@ from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Serialized
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
-from halbuild.model.module import Module
+from halbuild.model.module import Interface, Module
+from halbuild.model.needs import Needs
 from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
+from halbuild.model.target import Condition
 from halbuild.model.tool import Tool
 from halbuild.registry import BACKENDS
 
@@ -149,6 +151,10 @@ class Backend(ABC, Generic[TargetOptions]):
         `tools` is asked for this too, with the dump's extension as the format.
         """
         raise NotImplementedError
+
+    def needs(self, interface: Interface, condition: Condition) -> Needs:
+        """What a device needs to run a translated module, and to keep to a condition as it does."""
+        return interface.needs
 
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking

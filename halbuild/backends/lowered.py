@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from halbuild.backends.spirv_configuration import configure_spirv
 from halbuild.backends.symbols import symbol_hash
+from halbuild.errors import CompileError
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
@@ -29,6 +30,13 @@ def configured(
 
     Without them, an edit to a comment translates nothing. A dump keeps them, for its reader.
     """
+    if configuration.subgroup_size not in (None, hardware.subgroup_size):
+        raise CompileError(
+            f"the kernel needs subgroups of {configuration.subgroup_size}, and those of the "
+            f"target '{job.target}' have {hardware.subgroup_size}",
+            hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
+            about="subgroup_size",
+        )
     reflection, entry_points = configure_spirv(module, configuration)
     for entry in entry_points:
         check(read_kernel(reflection, entry, hardware, job.target))

@@ -48,6 +48,13 @@ def _needs(variant: Variant) -> str:
     facts = [f"{variant.backend} for {variant.architecture}"]
     if variant.requires:
         facts.append(f"requires {' '.join(variant.requires)}")
+    enabled = [*variant.device_features, *variant.device_extensions]
+    if enabled:
+        facts.append(f"enable {' '.join(enabled)}")
+    if others := [*variant.device_properties, *map(str, variant.matrix_shapes)]:
+        facts.append(f"needs {', '.join(others)}")
+    if variant.driver_version:
+        facts.append(f"driver_version {variant.driver_version}")
     for key, values in vars(variant.condition).items():
         if values:
             facts.append(f"{key} {' or '.join(map(str, values))}")

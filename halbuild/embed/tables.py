@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 from halbuild.embed.catalogue import Catalogue, Offer
 from halbuild.embed.text import braced, string
+from halbuild.embed.vulkan import need_rows
 from halbuild.model.action import Digest
 from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.library import Cell
+from halbuild.package.manifest import Variant
+from halbuild.vulkan.requirements import subgroups_may_vary
 
 _ALIGNMENT = 16
 _WORDS_IN_A_LINE = 5
@@ -56,6 +59,7 @@ class Tables:
         self._prefix = prefix
         self._extents = extents
         self._arrays: dict[tuple[str, str], str] = {}
+        self._needs_by_variant: dict[int, str] = {}
 
     def text(self, catalogue: Catalogue, cells: Mapping[str, Cell]) -> str:
         rows = [self._export(name, each, cells[name]) for name, each in catalogue.offers.items()]
@@ -94,7 +98,21 @@ class Tables:
             export.shared_bytes,
             self._layout(export.layout),
             self._counted("halbuild_spec_constant", [*map(_spec_constant, export.spec_constants)]),
+            self._needs(variant),
+            export.subgroup_multiple,
+            int(subgroups_may_vary(variant)),
+            int("computeFullSubgroups" in variant.device_features),
+            variant.driver_version,
         )
+
+    def _needs(self, variant: Variant) -> str:
+        """They are worked out once for the many exports of a variant."""
+        if id(variant) not in self._needs_by_variant:
+            lists = map(self._strings, (variant.device_features, variant.device_extensions))
+            rows = need_rows(variant) if variant.device == "vulkan" else []
+            text = ", ".join([*lists, self._counted("halbuild_need", rows)])
+            self._needs_by_variant[id(variant)] = text
+        return self._needs_by_variant[id(variant)]
 
     def _layout(self, layout: Layout) -> str:
         bindings = [

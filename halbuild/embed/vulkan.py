@@ -1,85 +1,96 @@
-"""A C table of the Vulkan struct members that say whether a SPIR-V capability is supported."""
+"""The part of `halbuild.vulkan.registry` that a module uses, as C tables for `describe_vulkan`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from halbuild.embed.text import braced
-from halbuild.runtime.vulkan import features
+from halbuild.embed.text import braced, string
+from halbuild.model.needs import MatrixShape
+from halbuild.package.manifest import Variant
+from halbuild.spirv.grammar import with_implied
+from halbuild.vulkan.registry import vulkan_tables
+from halbuild.vulkan.requirements import SIZE_CONTROL, required_names
 
-# The structs of core versions repeat the features of extensions: capability -> member.
-_VERSION_FEATURES = {
-    "1_1": {
-        "StorageBuffer16BitAccess": "storageBuffer16BitAccess",
-        "UniformAndStorageBuffer16BitAccess": "uniformAndStorageBuffer16BitAccess",
-        "StoragePushConstant16": "storagePushConstant16",
-        "VariablePointersStorageBuffer": "variablePointersStorageBuffer",
-        "VariablePointers": "variablePointers",
-    },
-    "1_2": {
-        "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
-        "UniformAndStorageBuffer8BitAccess": "uniformAndStorageBuffer8BitAccess",
-        "StoragePushConstant8": "storagePushConstant8",
-        "Int64Atomics": "shaderBufferInt64Atomics",
-        "Float16": "shaderFloat16",
-        "Int8": "shaderInt8",
-        "UniformBufferArrayNonUniformIndexing": "shaderUniformBufferArrayNonUniformIndexing",
-        "StorageBufferArrayNonUniformIndexing": "shaderStorageBufferArrayNonUniformIndexing",
-        "RuntimeDescriptorArray": "runtimeDescriptorArray",
-        "PhysicalStorageBufferAddresses": "bufferDeviceAddress",
-        "VulkanMemoryModel": "vulkanMemoryModel",
-        "VulkanMemoryModelDeviceScope": "vulkanMemoryModelDeviceScope",
-    },
-    "1_3": {"DotProduct": "shaderIntegerDotProduct"},
-    "1_4": {
-        "GroupNonUniformRotateKHR": "shaderSubgroupRotate",
-        "FloatControls2": "shaderFloatControls2",
-        "ExpectAssumeKHR": "shaderExpectAssume",
-    },
-}
-_SUBGROUP_PROPERTIES = (
-    ("SUBGROUP_PROPERTIES", "SubgroupProperties", "supportedOperations"),
-    ("VULKAN_1_1_PROPERTIES", "Vulkan11Properties", "subgroupSupportedOperations"),
+_READ_BY_NAME = (
+    "subgroupSize",
+    "minSubgroupSize",
+    "maxSubgroupSize",
+    "maxComputeWorkgroupSubgroups",
+    "requiredSubgroupSizeStages",
+    SIZE_CONTROL,
+    "VK_EXT_subgroup_size_control",
+    "cooperativeMatrixFlexibleDimensions",
 )
-_FLOAT_PROPERTIES = (
-    ("FLOAT_CONTROLS_PROPERTIES", "FloatControlsProperties"),
-    ("VULKAN_1_2_PROPERTIES", "Vulkan12Properties"),
-)
+"""The first names of every table, in the order of the enum in vulkan.h."""
+
+_NEVER = 99
+"""The minor version from which an extension that is in no version comes without asking."""
+_ANY_TYPE = -1
 
 
-def capability_rows(wanted: Sequence[str]) -> str:
-    """Each row has an sType, an offset, a mask, and an index into `wanted`."""
-    lines = []
-    for capability, version, place in _places():
-        for name in (capability, *features.COMPANIONS.get(capability, ())):
-            if name in wanted:
-                row = f"    {braced(*place, wanted.index(name))},\n"
-                lines.append(f"#ifdef VK_VERSION_{version}\n{row}#endif\n" if version else row)
-    return "".join(lines)
+def need_rows(variant: Variant) -> list[str]:
+    """The variant's `halbuild_need`s.
+
+    A device that is written out by hand lists capabilities, and features that no capability
+    names. Whatever must be on for those is implied.
+    """
+    tables = vulkan_tables()
+    enablers = [n for c in with_implied(variant.requires) for n in tables.capabilities.get(c, ())]
+    implied = {*enablers, *tables.extensions_for([*enablers, *variant.device_features])}
+    rows = [braced(string(str(shape)), "NULL", 1) for shape in variant.matrix_shapes]
+    for name in required_names(variant):
+        core = tables.core_version(name)
+        architecture = string("vulkan{}.{}".format(*core)) if core else "NULL"
+        rows.append(braced(string(name), architecture, int(name in implied)))
+    return rows
 
 
-def _places() -> Iterator[tuple[str, str, tuple[object, ...]]]:
-    """For each row: its capability, the header version if above 1.2, and its first fields."""
-    for capability, member in features.CORE_FEATURES.items():
-        yield capability, "", _named("FEATURES_2", "Features2", f"features.{member}")
-    for row in features.FEATURES:  # by number, so that the user's Vulkan headers may be older
-        for index, capability in enumerate(row.members.split()):
-            offset = f"sizeof(VkBaseInStructure) + {4 * index}"
-            yield capability, "", (row.structure_type, offset, 1)
-    for version, members in _VERSION_FEATURES.items():
-        struct = f"VULKAN_{version}_FEATURES", f"Vulkan{version.replace('_', '')}Features"
-        headers = version if version > "1_2" else ""
-        for capability, member in members.items():
-            yield capability, headers, _named(*struct, member)
-    for bit, capability in enumerate(features.SUBGROUP_OPERATIONS):
-        for tag, name, member in _SUBGROUP_PROPERTIES:
-            yield capability, "", _named(tag, name, member, 1 << bit)
-    for capability in features.FLOAT_CONTROLS:
-        for tag, name in _FLOAT_PROPERTIES:
-            for bits in (16, 32, 64):
-                yield capability, "", _named(tag, name, f"shader{capability}Float{bits}")
-    for capability in features.ALWAYS:
-        yield capability, "", _named("PROPERTIES_2", "Properties2", "properties.apiVersion", "~0u")
+def describing_tables(variants: Sequence[Variant]) -> dict[str, object]:
+    """What fills the placeholders of vulkan.h."""
+    tables = vulkan_tables()
+    capabilities = sorted({name for variant in variants for name in variant.requires})
+    shapes = sorted({shape for variant in variants for shape in variant.matrix_shapes})
+    wanted = {name for variant in variants for name in required_names(variant)}
+    wanted.update(n for each in capabilities for n in tables.capabilities.get(each, ()))
+    names = [*dict.fromkeys([*_READ_BY_NAME, *sorted(wanted), *capabilities, *map(str, shapes)])]
+    always = {*map(str, shapes), *(c for c in capabilities if tables.capabilities.get(c) == ())}
+
+    def since(name: str) -> int:
+        return 0 if name in always else (tables.core_version(name) or (1, _NEVER))[1]
+
+    enablers = [
+        braced(names.index(enabler), names.index(capability))
+        for capability in capabilities
+        for enabler in tables.capabilities.get(capability, ())
+    ]
+    return {
+        "count": len(names),
+        "names": _lines(braced(string(name), since(name)) for name in names),
+        "members": _lines(_member_rows(names)),
+        "enablers": _lines(enablers),
+        "shapes": _lines(map(_shape_row, shapes)),
+    }
 
 
-def _named(tag: str, struct: str, member: str, mask: object = 1) -> tuple[object, ...]:
-    offset = f"offsetof(VkPhysicalDevice{struct}, {member})"
-    return f"VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_{tag}", offset, mask
+def _member_rows(names: Sequence[str]) -> Iterator[str]:
+    """Types and offsets are numbers, so that the user's Vulkan headers may be older."""
+    tables = vulkan_tables()
+    for index, name in enumerate(names):
+        if member := tables.members.get(name):
+            for type, offset in member.offsets.items():
+                yield braced(type, offset, f"{member.mask:#x}", member.flip, index)
+    for type, struct in tables.structs.items():
+        if struct.has_features:
+            shown = sorted(tables.extensions_for([struct.extension]).intersection(names))
+            yield from (braced(type, 0, 0, 1, names.index(name)) for name in shown)
+
+
+def _shape_row(shape: MatrixShape) -> str:
+    numbers = vulkan_tables().component_types
+    types = (shape.a, shape.b, shape.c, shape.result)
+    # A type that the registry lacks gets a number that no device gives.
+    codes = (numbers.get(name, _ANY_TYPE - 1) if name else _ANY_TYPE for name in types)
+    extents = shape.m, shape.n, shape.k
+    return braced(string(str(shape)), *extents, *codes, int(shape.saturating), shape.scope)
+
+
+def _lines(rows: Iterable[str]) -> str:
+    return "".join(f"    {row},\n" for row in rows)

@@ -6,7 +6,8 @@ from pathlib import Path
 from halbuild.embed.catalogue import Catalogue
 from halbuild.embed.push import PushStructs
 from halbuild.embed.tables import Blob, Tables
-from halbuild.embed.text import braced, filled, string
+from halbuild.embed.text import filled
+from halbuild.embed.vulkan import describing_tables
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Cell, Embedding
 
@@ -56,11 +57,11 @@ def _header(catalogue: Catalogue) -> str:
 
 
 def _vulkan(catalogue: Catalogue) -> str:
-    variants = (offer.variant for offers in catalogue.offers.values() for offer in offers)
-    if not (wanted := {name for v in variants if v.device == "vulkan" for name in v.requires}):
+    offers = (offer for offers in catalogue.offers.values() for offer in offers)
+    variants = {
+        id(each.variant): each.variant for each in offers if each.variant.device == "vulkan"
+    }
+    if not variants:
         return ""
-    from halbuild.embed.vulkan import capability_rows  # with the runtime, and NumPy
-
-    rows, names = capability_rows(sorted(wanted)), braced(*map(string, sorted(wanted)))
-    template = _TEMPLATES / "vulkan.h"
-    return filled(template, catalogue.prefix, rows=rows, names=names, count=len(wanted))
+    tables = describing_tables([*variants.values()])
+    return filled(_TEMPLATES / "vulkan.h", catalogue.prefix, **tables)

@@ -1,11 +1,12 @@
 """Executables on their way through `link` and `serialize`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from halbuild.model.action import Digest
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import EntryPoint, Interface
+from halbuild.model.needs import Needs
 from halbuild.model.target import Condition
 
 
@@ -16,6 +17,9 @@ class Flavour:
     targets: tuple[str, ...]
     architecture: str
     requires: tuple[str, ...]
+    needs: Needs = field(default_factory=Needs)
+    condition: Condition = field(default_factory=Condition)
+    """Its targets', with the executable's own subgroup size if that has one."""
 
 
 @dataclass(frozen=True)

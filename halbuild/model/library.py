@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from halbuild.errors import Location
@@ -10,7 +10,7 @@ from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Program
 from halbuild.model.source import Source
-from halbuild.model.target import Target
+from halbuild.model.target import Condition, Target
 
 Optimize = Literal["performance", "size", "none"]
 
@@ -47,6 +47,7 @@ class Configuration:
     declared: tuple[Declared, ...] = (Declared(),)
     specialize: tuple[tuple[str, str], ...] = ()
     """Sorted pairs of a constant's id or name, and its value as typed."""
+    subgroup_size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,14 @@ class Variant:
     portable: Source | None = None
     """The shader that a native source stands in for, and takes its layout from."""
     cell: Cell = Cell()
+
+    @property
+    def condition(self) -> Condition:
+        """The target's, with the executable's own subgroup size if it has one."""
+        size = self.configuration.subgroup_size
+        return (
+            replace(self.target.condition, subgroup_size=(size,)) if size else self.target.condition
+        )
 
 
 @dataclass(frozen=True)

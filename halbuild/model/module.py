@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from halbuild.model.layout import Layout, SpecConstant
+from halbuild.model.needs import Needs
 
 WorkgroupSize = tuple[int, int, int]
 
@@ -21,6 +22,8 @@ class EntryPoint:
     spec_constants: tuple[SpecConstant, ...] = ()
     stack_bytes: int = 0
     """An estimate, once it is translated for a CPU. 0 if it is unknown."""
+    subgroup_multiple: int = 0
+    """A number that the subgroup size must divide, or 0. Matrices need whole subgroups along x."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Interface:
     """Whatever else a backend's `configure` has to tell its `translate`."""
     stands_in_for: tuple[EntryPoint, ...] = ()
     """For native code that replaces a shader, the shader's entry points."""
+    needs: Needs = field(default_factory=Needs)
+    """The rest of what a device must have. It is complete once the module is translated."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from typing import Any
 
 from halbuild.errors import Location
 
+SUBGROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+
 
 @dataclass(frozen=True)
 class Condition:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.module import WorkgroupSize
+from halbuild.model.needs import MatrixShape
 from halbuild.model.program import Dispatch, Signature, Tensor, aligned
 from halbuild.model.target import Condition
 
@@ -25,6 +26,7 @@ class Export:
     layout: Layout
     shared_bytes: int = 0
     spec_constants: tuple[SpecConstant, ...] = ()
+    subgroup_multiple: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Variant:
     requires: tuple[str, ...]
     condition: Condition
     exports: tuple[Export, ...]
+    device_features: tuple[str, ...] = ()
+    """This field and those after it are the fields of `Needs`."""
+    device_extensions: tuple[str, ...] = ()
+    device_properties: tuple[str, ...] = ()
+    matrix_shapes: tuple[MatrixShape, ...] = ()
+    driver_version: int = 0
 
 
 @dataclass(frozen=True)

@@ -144,8 +144,9 @@ class _Buckets:
                         flavour.targets,
                         flavour.architecture,
                         flavour.requires,
-                        target.condition,
+                        flavour.condition,
                         exports=(),
+                        **vars(flavour.needs),
                     )
                     exports = tuple(n for e in executables for n in e.merged[index][0].exports)
                     need = names.task_id("serialize", library, unit.name, target)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
 from halbuild.model.bucket import Candidate, Flavour
 from halbuild.model.library import Variant
@@ -36,8 +37,8 @@ class ExecutableVariants(Struct, frozen=True, dict=True):
         """Variants that a device could not tell apart are one: the first, for all their targets."""
         alike: dict[object, list[Translated]] = defaultdict(list)
         for each in self.variants:
-            target = each.variant.target
-            key = each.code, each.exports, each.variant.objects, target.device, target.condition
+            variant = each.variant
+            key = each.code, each.exports, variant.objects, variant.target.device, variant.condition
             alike[key].append(each)
         return [(same[0], _flavour(same)) for same in alike.values()]
 
@@ -52,7 +53,9 @@ class ExecutableVariants(Struct, frozen=True, dict=True):
 
 def _flavour(same: Sequence[Translated]) -> Flavour:
     targets = tuple(each.variant.target.name for each in same)
-    return Flavour(targets, same[0].interface.architecture, same[0].interface.requires)
+    interface, variant = same[0].interface, same[0].variant
+    needs = find_backend(variant.target.backend).needs(interface, variant.condition)
+    return Flavour(targets, interface.architecture, interface.requires, needs, variant.condition)
 
 
 def by_backend(translated: Iterable[Translated]) -> dict[str, list[ExecutableVariants]]:

@@ -139,4 +139,5 @@ def _export(
         flagged(entry.layout, usage.indirect) if usage else entry.layout,
         entry.shared_bytes,
         entry.spec_constants,
+        entry.subgroup_multiple,
     )

@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from halbuild.errors import DeviceError, UsageError, suggest
 from halbuild.package.manifest import Export, Manifest, Variant
 from halbuild.runtime.device import Device
+from halbuild.runtime.subgroups import SizedExport
+from halbuild.vulkan.requirements import subgroups_may_vary
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,10 @@ class Chooser:
         """Export -> each variant that has it, with what the device lacks of the whole variant."""
         for variant in variants_of(manifest, target):
             if variant.device == device.kind:
-                lacks = [*device.lacks(variant), *self._unmet_conditions(variant)]
+                lacks = [*device.lacks(variant), *self._unmet_name(variant)]
                 for export in variant.exports:
+                    if sizes := variant.condition.subgroup_size:
+                        export = SizedExport(**vars(export), subgroup_sizes=sizes)
                     candidate = Choice(variant, export), lacks
                     self._candidates.setdefault(export.name, []).append(candidate)
 
@@ -82,17 +86,20 @@ class Chooser:
     def _with_unmet_needs(self, name: str) -> Iterator[tuple[Choice, list[str]]]:
         for choice, lacks in self._candidates.get(name, ()):
             export = choice.export
-            yield choice, [*lacks, *self._device.limits.exceeded_by(export), *_unbindable(export)]
+            excess = self._device.limits.exceeded_by(export)
+            yield choice, [*lacks, *self._unmet_size(choice), *excess, *_unbindable(export)]
 
-    def _unmet_conditions(self, variant: Variant) -> Iterator[str]:
-        patterns, sizes = variant.condition.device_name, variant.condition.subgroup_size
-        name = self._device.name.casefold()
+    def _unmet_name(self, variant: Variant) -> Iterator[str]:
+        patterns, name = variant.condition.device_name, self._device.name.casefold()
         # A name only steers the choice, so forcing a target overrides it. Code may rely on a size.
         named = any(fnmatchcase(name, pattern.casefold()) for pattern in patterns)
         if patterns and not named and not self._target:
             yield f"a device named {' or '.join(map(repr, patterns))}"
-        if sizes and self._device.subgroup_size not in sizes:
-            yield f"subgroups of {' or '.join(map(str, sizes))} (not {self._device.subgroup_size})"
+
+    def _unmet_size(self, choice: Choice) -> Iterator[str]:
+        device, may_vary = self._device, subgroups_may_vary(choice.variant)
+        if device.subgroup_range.size_for(choice.export, device.subgroup_size, may_vary) is None:
+            yield device.subgroup_range.unmet(choice.export, device.subgroup_size, may_vary)
 
 
 def _unbindable(export: Export) -> Iterator[str]:

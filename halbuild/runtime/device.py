@@ -13,6 +13,7 @@ from halbuild.errors import DeviceError, UsageError
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.commands import Bytes, Grid, Kernel, Memory, Recording, Waves
+from halbuild.runtime.subgroups import SubgroupRange
 
 UNLIMITED = 2**32 - 1
 
@@ -71,6 +72,7 @@ class Device(ABC):
     def __init__(self, name: str, subgroup_size: int, limits: Limits) -> None:
         self.name = name
         self.subgroup_size = subgroup_size
+        self.subgroup_range = SubgroupRange()
         self.limits = limits
         self.lock = threading.RLock()
         """Held during a run. Queues, scratch memory and worker threads serve one at a time."""
@@ -83,7 +85,7 @@ class Device(ABC):
 
     @abstractmethod
     def lacks(self, variant: Variant) -> list[str]:
-        """Which of a variant's `architecture` and `requires` this device does not meet."""
+        """Which of a variant's `architecture`, `requires` and other needs this device lacks."""
 
     @abstractmethod
     def allocate(self, nbytes: int) -> Memory:

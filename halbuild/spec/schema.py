@@ -75,6 +75,8 @@ class Layer(ExportKeys):
     """Compiler flags, as glslc has them."""
     specialize: Values = field(default_factory=dict)
     """A specialisation constant's id or name -> its value."""
+    subgroup_size: int | Template | None = None
+    """The subgroup size that the shader is written for, and that every device must give it."""
     optimize: Optimize | Template | None = None
     """By default, performance."""
     exports: Texts | dict[Text, Text | ExportKeys] | None = None

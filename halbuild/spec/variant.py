@@ -13,6 +13,7 @@ from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, Variant
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
+from halbuild.model.target import SUBGROUP_SIZES
 from halbuild.registry import FRONTENDS
 from halbuild.spec.decode import Template, decode_as
 from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
@@ -68,7 +69,10 @@ class Settings:
         path, language = paths.existing(typed), self._language(typed)
         exports = self._exports()
         self._export_names = tuple(map(str, exports))
-        self._configuration = Configuration(self._all_declared(name, exports, language))
+        self._configuration = Configuration(
+            self._all_declared(name, exports, language),
+            subgroup_size=None if language in _NATIVE else self._subgroup_size(name),
+        )
         first = self._configuration.declared[0]
         self._source = Source(
             path,
@@ -89,7 +93,9 @@ class Settings:
         configuration = self._configuration
         if self._specialize:
             specialize = merged_pairs(self._specialize, values)
-            configuration = Configuration(configuration.declared, specialize)
+            configuration = Configuration(
+                configuration.declared, specialize, configuration.subgroup_size
+            )
         source = _with_defines(self._source, defines)
         portable = self._portable and _with_defines(self._portable, defines)
         return Variant(
@@ -201,6 +207,22 @@ class Settings:
             layout and _layout(layout),
             self._workgroup_size(keys),
         )
+
+    def _subgroup_size(self, name: Text) -> int | None:
+        size: int | None = self._decoded(self._keys.get("subgroup_size"), int)
+        if size is None:
+            return None
+        where, allowed = self._origins["subgroup_size"], self._target.condition.subgroup_size
+        if size not in SUBGROUP_SIZES:
+            raise SpecError(f"a subgroup size is a power of two up to 128, not {size}", where)
+        if allowed and size not in allowed:
+            raise SpecError(
+                f"'{name}' needs subgroups of {size}, and the condition of the target "
+                f"'{self._target.name}' allows only {' or '.join(map(str, allowed))}",
+                where,
+                hint=f'leave the target out with `targets: ["!{self._target.name}"]`',
+            )
+        return size
 
     def _workgroup_size(self, keys: ExportKeys) -> WorkgroupSize | None:
         own = keys.workgroup_size is not None

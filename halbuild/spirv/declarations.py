@@ -60,6 +60,7 @@ class Declarations:
                 by_opcode[opcode].append(operands)
 
         self.capabilities = [operands[0] for operands in by_opcode[Op.Capability]]
+        self.extensions = [decode_string(operands)[0] for operands in by_opcode[Op.Extension]]
         self.entries = [
             EntryPointDeclaration(model, function, decode_string(rest)[0])
             for model, function, *rest in by_opcode[Op.EntryPoint]

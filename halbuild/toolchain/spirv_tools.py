@@ -55,17 +55,21 @@ def disassemble(code: bytes) -> str:
 
 def violation(code: bytes, dialect: Dialect, *, scalar_layout: bool = True) -> str | None:
     """The first of Vulkan's rules that a module breaks, or None if it is valid."""
+    layouts = ("ScalarBlockLayout", "WorkgroupScalarBlockLayout") if scalar_layout else ()
     # Naming ids costs a pass over the module, so do it only for a module that is known to be bad.
-    return _validate(code, dialect, scalar_layout, False) and _validate(
-        code, dialect, scalar_layout, True
-    )
+    return None if is_valid(code, dialect, layouts) else _validate(code, dialect, layouts, True)
 
 
-def _validate(code: bytes, dialect: Dialect, scalar_layout: bool, named: bool) -> str | None:
+def is_valid(code: bytes, dialect: Dialect, layouts: Sequence[str]) -> bool:
+    """`layouts` are the looser rules for blocks that the module may keep, by their options."""
+    return _validate(code, dialect, layouts, False) is None
+
+
+def _validate(code: bytes, dialect: Dialect, layouts: Sequence[str], named: bool) -> str | None:
     library, diagnostic = _library(), POINTER(_Diagnostic)()
     options = library.spvValidatorOptionsCreate()
-    library.spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
-    library.spvValidatorOptionsSetWorkgroupScalarBlockLayout(options, scalar_layout)
+    for layout in layouts:
+        getattr(library, f"spvValidatorOptionsSet{layout}")(options, True)
     library.spvValidatorOptionsSetFriendlyNames(options, named)
     binary = _Span(ctypes.cast(c_char_p(code), c_void_p), len(code) // 4)
     context = _context(_environment(dialect))
@@ -171,7 +175,9 @@ def _library() -> ctypes.CDLL:
             "spvValidatorOptionsCreate": (handle,),
             "spvValidatorOptionsDestroy": (None, handle),
             "spvValidatorOptionsSetFriendlyNames": (None, handle, c_bool),
+            "spvValidatorOptionsSetRelaxBlockLayout": (None, handle, c_bool),
             "spvValidatorOptionsSetScalarBlockLayout": (None, handle, c_bool),
+            "spvValidatorOptionsSetUniformBufferStandardLayout": (None, handle, c_bool),
             "spvValidatorOptionsSetWorkgroupScalarBlockLayout": (None, handle, c_bool),
         },
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from halbuild.toolchain.tools import CondaTool
-from scripts.tables import spirv
+from scripts.tables import spirv, vulkan
 
 ROOT = Path(__file__).parents[2]
 GRAMMARS = CondaTool(
@@ -30,6 +30,9 @@ def generated() -> dict[Path, str]:
     return {
         ROOT / "halbuild/spirv/enums.py": grammar.enums(allowed, NOTICE),
         ROOT / "halbuild/spirv/grammar.json": _json(grammar.tables()),
+        ROOT / "halbuild/vulkan/registry.json": _json(
+            vulkan.VulkanRegistry(registry).tables(grammar.capability_names())
+        ),
     }
 
 

@@ -23,9 +23,7 @@ struct Buffer {
 
 class Compute {
  public:
-  VkPhysicalDeviceSubgroupProperties subgroup{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
-  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &subgroup};
-  VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  const halbuild_device *description;
 
   explicit Compute(bool with_features) {
     VkApplicationInfo application{VK_STRUCTURE_TYPE_APPLICATION_INFO};
@@ -36,7 +34,8 @@ class Compute {
     uint32_t count = 1;
     MUST(vkEnumeratePhysicalDevices(instance_, &count, &physical_));
     MUST(count ? VK_SUCCESS : VK_ERROR_INCOMPATIBLE_DRIVER);
-    vkGetPhysicalDeviceProperties2(physical_, &properties);
+    vkGetPhysicalDeviceProperties2(physical_, &properties_);
+    VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
     if (with_features) vkGetPhysicalDeviceFeatures2(physical_, &features);
 
     VkQueueFamilyProperties families[16];
@@ -47,6 +46,7 @@ class Compute {
         VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family_, 1, &priority};
     VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &features, 0, 1, &queue_info};
     MUST(vkCreateDevice(physical_, &info, nullptr, &device_));
+    description = maps_describe_vulkan(&storage_, &properties_, &info, application.apiVersion);
   }
 
   Compute(const Compute &) = delete;
@@ -147,6 +147,12 @@ class Compute {
     VkComputePipelineCreateInfo info{VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO};
     info.stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0,
                   VK_SHADER_STAGE_COMPUTE_BIT, shader, variant.entry_point};
+    if (variant.full_subgroups)
+      info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size{
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr,
+        maps_subgroup_size(&variant, description)};
+    if (size.requiredSubgroupSize) info.stage.pNext = &size;
     info.layout = layout;
     VkPipeline pipeline;
     MUST(vkCreateComputePipelines(device_, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline));
@@ -175,6 +181,9 @@ class Compute {
     vkDestroyCommandPool(device_, pool, nullptr);
   }
 
+  VkPhysicalDeviceSubgroupProperties subgroup_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+  VkPhysicalDeviceProperties2 properties_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &subgroup_};
+  maps_vulkan_device storage_;
   VkInstance instance_;
   VkPhysicalDevice physical_;
   VkDevice device_;

@@ -41,9 +41,7 @@ const halbuild_export *map(const char *op) {
 
 int main(int argc, char **argv) {
   Compute compute(argc < 2 || std::string_view(argv[1]) != "--no-features");
-  maps_vulkan_device description;
-  const halbuild_device *device =
-      maps_describe_vulkan(&description, &compute.properties, &compute.features);
+  const halbuild_device *device = compute.description;
   std::printf("%s, %s\n", device->name, device->architecture);
 
   bool ok = check(compute, device, map("add"), [](uint32_t x) { return x + operand; });

@@ -8,7 +8,13 @@ from typing import ClassVar
 from halbuild.backends import lowered
 from halbuild.backends.base import Backend, Listing
 from halbuild.backends.cuda import ptx
-from halbuild.backends.cuda.options import CudaOptions, check_limits, machine_for, resolved
+from halbuild.backends.cuda.options import (
+    CudaOptions,
+    check_limits,
+    machine_for,
+    needs_of,
+    resolved,
+)
 from halbuild.backends.edited import Edited
 from halbuild.backends.shards import shards
 from halbuild.backends.symbols import symbol_name
@@ -60,7 +66,8 @@ class Cuda(Backend[CudaOptions]):
         code, entry_points = lowered.configured(
             job, module, configuration, debug_level, CUDA, check
         )
-        return Module(code, Interface("spirv", entry_points, options.arch))
+        needs = needs_of(options.arch)
+        return Module(code, Interface("spirv", entry_points, options.arch, needs=needs))
 
     def translate(
         self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel

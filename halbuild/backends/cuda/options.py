@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from halbuild.errors import CompileError, SpecError, suggest
 from halbuild.lowering.emit.cuda import ALIGNMENT
 from halbuild.lowering.ir import ScalarKernel
+from halbuild.model.needs import Needs
 from halbuild.model.program import aligned
 from halbuild.toolchain import llvm
 
-# Architecture -> the version of PTX to write. Version 7.8 needs the driver of CUDA 11.8.
+# Architecture -> the version of PTX to write.
 _PTX_VERSIONS = {
     **{f"sm_{number}": 78 for number in (70, 72, 75, 80, 86, 87, 89, 90)},
     "sm_100": 86,
@@ -17,6 +18,8 @@ _PTX_VERSIONS = {
     "sm_120": 87,
     "sm_121": 88,
 }
+# A version of PTX -> the first driver that reads it, as cuDriverGetVersion counts them.
+_DRIVER_VERSIONS = {78: 11080, 86: 12070, 87: 12080, 88: 12090, 90: 13000}
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ def resolved(options: CudaOptions) -> CudaOptions:
 
 def machine_for(arch: str) -> llvm.Machine:
     return llvm.Machine("nvptx64-nvidia-cuda", arch, f"+ptx{_PTX_VERSIONS[arch]}")
+
+
+def needs_of(arch: str) -> Needs:
+    return Needs(driver_version=_DRIVER_VERSIONS[_PTX_VERSIONS[arch]])
 
 
 def check_limits(kernel: ScalarKernel, target: str) -> None:

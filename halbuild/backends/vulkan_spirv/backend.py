@@ -7,20 +7,24 @@ from typing import ClassVar
 
 from halbuild.backends.base import Backend, Listing
 from halbuild.backends.edited import Edited
+from halbuild.backends.vulkan_spirv.needs import layout_needs, with_needs
 from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
 from halbuild.errors import CompileError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
-from halbuild.model.module import Module
+from halbuild.model.module import Interface, Module
+from halbuild.model.needs import Needs
 from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
+from halbuild.model.target import Condition
 from halbuild.model.tool import Tool
 from halbuild.spirv.binary import version_of
 from halbuild.spirv.grammar import with_implied
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC, jemalloc
+from halbuild.vulkan.requirements import SIZE_CONTROL
 
 _ASSEMBLY = Listing("spvasm", spirv_tools.disassemble)
 _PASSES: dict[Optimize, list[str]] = {"performance": ["-O"], "size": ["-Os"], "none": []}
@@ -91,12 +95,13 @@ class VulkanSpirv(Backend[VulkanOptions]):
         if passes:
             preserve = "preserve-bindings" in attributes
             code = spirv_tools.optimize(code, dialect, passes, preserve_bindings=preserve)
-        if violation := spirv_tools.violation(code, dialect):
+        if (layouts := layout_needs(code, dialect)) is None:
+            violation = spirv_tools.violation(code, dialect)
             if own := spirv_tools.violation(module.code, dialect):
                 raise CompileError(f"the kernel breaks a rule of Vulkan: {own}", about="source")
             message = f"the optimiser made invalid SPIR-V: {violation}"
             raise CompileError(message, hint="`optimize: none` skips it", about="optimize")
-        return Module(code, module.interface)
+        return Module(code, with_needs(module.interface, code, dialect.vulkan, layouts))
 
     def allocator(self) -> str:
         return jemalloc()
@@ -106,13 +111,24 @@ class VulkanSpirv(Backend[VulkanOptions]):
 
         return substituted(made, edited)
 
+    def needs(self, interface: Interface, condition: Condition) -> Needs:
+        """Vulkan 1.3 brings SPIR-V 1.6, whose subgroups are of any size unless one is required."""
+        needs = interface.needs
+        if not condition.subgroup_size or interface.architecture < "vulkan1.3":
+            return needs
+        features = tuple(sorted([*needs.device_features, SIZE_CONTROL]))
+        return replace(needs, device_features=features)
+
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking
     ) -> Mapping[str, Sequence[str]]:
         """One variant of an executable is loaded, so its kernels must all need the same."""
         groups = defaultdict(list)
         for candidate in candidates:
-            key = sorted((tuple(sorted(f.targets)), f.requires) for f in candidate.flavours)
+            key = sorted(
+                (tuple(sorted(f.targets)), f.requires, repr((f.needs, f.condition)))
+                for f in candidate.flavours
+            )
             groups[tuple(key)].append(candidate.name)
         shared = [groups[key] for key in sorted(groups) if len(groups[key]) > 1]
         if len(shared) == 1:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from halbuild.backends.declared import checked_layout
 from halbuild.backends.edited import Edited
+from halbuild.backends.vulkan_spirv.needs import layout_needs, with_needs
 from halbuild.backends.vulkan_spirv.options import version_in
 from halbuild.errors import CompileError
 from halbuild.frontends.spirv import reflected
@@ -19,8 +20,8 @@ def substituted(translated: Module, edited: Edited) -> Module:
     interface = translated.interface
     dialect = Dialect(version_in(interface.architecture), version_of(translated.code))
     code = spirv_tools.assemble(edited.text.encode(), edited.path, dialect)
-    if violation := spirv_tools.violation(code, dialect):
-        raise edited.error(f"invalid SPIR-V: {violation}")
+    if (layouts := layout_needs(code, dialect)) is None:
+        raise edited.error(f"invalid SPIR-V: {spirv_tools.violation(code, dialect)}")
     own, reflection = reflected(code).interface, Reflection(Binary.parse(code))
     found = {entry.name: entry for entry in own.entry_points}
 
@@ -36,6 +37,5 @@ def substituted(translated: Module, edited: Edited) -> Module:
             raise edited.error(error.message, hint=hint) from None
         return replace(entry, workgroup_size=new.workgroup_size, shared_bytes=new.shared_bytes)
 
-    entry_points = tuple(map(refitted, interface.entry_points))
-    requires = tuple(sorted({*interface.requires, *own.requires}))
-    return Module(code, replace(interface, entry_points=entry_points, requires=requires))
+    interface = replace(interface, entry_points=tuple(map(refitted, interface.entry_points)))
+    return Module(code, with_needs(interface, code, dialect.vulkan, layouts))

@@ -105,17 +105,52 @@ static int matches(const char *pattern, const char *name) {
   return !*pattern;
 }
 
-static const char *unmet_condition(const halbuild_variant *variant, const halbuild_device *device) {
+static int has_the_name(const halbuild_variant *variant, const halbuild_device *device) {
   const char *const *pattern = variant->device_names;
-  uint32_t i;
   /* A name only steers the choice, so forcing a target overrides it. Code may rely on a size. */
-  if (*pattern && !device->target) {
-    while (*pattern && !(device->name && matches(*pattern, device->name))) ++pattern;
-    if (!*pattern) return "device name";
-  }
+  if (!*pattern || device->target) return 1;
+  while (*pattern && !(device->name && matches(*pattern, device->name))) ++pattern;
+  return *pattern != NULL;
+}
+
+static int suits(const halbuild_variant *variant, uint32_t size) {
+  uint32_t i;
+  if (size && variant->subgroup_multiple % size) return 0;
   for (i = 0; i < variant->subgroup_size_count; ++i)
-    if (variant->subgroup_sizes[i] == device->subgroup_size) return NULL;
-  return i ? "subgroup size" : NULL;
+    if (variant->subgroup_sizes[i] == size) return 1;
+  return !i;
+}
+
+static int can_require(const halbuild_variant *variant, const halbuild_device *device, uint32_t size) {
+  const uint32_t *extent = variant->workgroup_size;
+  return suits(variant, size) && (uint64_t)extent[0] * extent[1] * extent[2] <=
+                                     (uint64_t)size * device->max_workgroup_subgroups;
+}
+
+static int has_size(const halbuild_device *device, uint32_t size) {
+  return device->min_subgroup_size <= size && size <= device->max_subgroup_size;
+}
+
+uint32_t ${m}_subgroup_size(const halbuild_variant *variant, const halbuild_device *device) {
+  uint32_t size;
+  if (!variant->subgroup_size_count && !variant->subgroup_multiple) return 0;
+  if (can_require(variant, device, device->subgroup_size)) return device->subgroup_size;
+  for (size = 1; size <= 128; size *= 2)
+    if (has_size(device, size) && can_require(variant, device, size)) return size;
+  return 0;
+}
+
+static int has_the_subgroups(const halbuild_variant *variant, const halbuild_device *device) {
+  uint32_t size;
+  if (${m}_subgroup_size(variant, device)) return 1;
+  for (size = 1; variant->subgroups_may_vary && size <= 128; size *= 2)
+    if (has_size(device, size) && !suits(variant, size)) return 0;
+  return suits(variant, device->subgroup_size);
+}
+
+static int meets(const halbuild_device *device, const halbuild_need *need) {
+  return (need->is_implied && !device->lists_every_need) || lists(device->features, need->name) ||
+         (need->architecture && is_at_least(device->architecture, need->architecture));
 }
 
 static int exceeds(uint32_t needed, uint32_t limit) { return limit && needed > limit; }
@@ -141,14 +176,18 @@ static const char *exceeded_limit(const halbuild_variant *variant, const halbuil
 
 const char *${m}_lacks(const halbuild_variant *variant, const halbuild_device *device) {
   const char *const *feature;
-  const char *unmet;
+  uint32_t i;
   if (compare(variant->device, device->kind)) return variant->device;
   if (device->target && !lists(variant->targets, device->target)) return "target";
   if (!is_at_least(device->architecture, variant->architecture)) return variant->architecture;
   for (feature = variant->features; *feature; ++feature)
     if (!lists(device->features, *feature)) return *feature;
-  unmet = unmet_condition(variant, device);
-  return unmet ? unmet : exceeded_limit(variant, device);
+  for (i = 0; i < variant->need_count; ++i)
+    if (!meets(device, &variant->needs[i])) return variant->needs[i].name;
+  if (exceeds(variant->driver_version, device->driver_version)) return "driver version";
+  if (!has_the_name(variant, device)) return "device name";
+  if (!has_the_subgroups(variant, device)) return "subgroup size";
+  return exceeded_limit(variant, device);
 }
 
 const halbuild_variant *${m}_select(const halbuild_export *kernel, const halbuild_device *device) {

@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 /* What all modules share. Each list of strings ends with NULL. */
-#ifndef HALBUILD_TYPES_1
-#define HALBUILD_TYPES_1
+#ifndef HALBUILD_TYPES_2
+#define HALBUILD_TYPES_2
 
 /* The values are VkDescriptorType's. */
 typedef enum halbuild_binding_type {
@@ -53,6 +53,13 @@ typedef struct halbuild_spec_constant {
   uint32_t id;
 } halbuild_spec_constant;
 
+/* A feature, property or extension of Vulkan, or a shape of matrix. */
+typedef struct halbuild_need {
+  const char *name;
+  const char *architecture; /* The first that has it without being asked, or NULL. */
+  int is_implied;           /* By one of the variant's capabilities or features. */
+} halbuild_need;
+
 /* An export, built for one or more targets. */
 typedef struct halbuild_variant {
   const char *device;
@@ -60,7 +67,7 @@ typedef struct halbuild_variant {
   const char *architecture;
   const char *const *features;     /* The device must have all of them. */
   const char *const *device_names; /* Shell patterns. If there are any, one must match. */
-  const uint32_t *subgroup_sizes;  /* If there are any, the device's must be one. */
+  const uint32_t *subgroup_sizes;  /* If there are any, it must run with one. */
   uint32_t subgroup_size_count;
   const void *code;                /* Aligned to 8 bytes, and followed by a zero. */
   size_t code_bytes;
@@ -70,6 +77,14 @@ typedef struct halbuild_variant {
   const halbuild_layout *layout;   /* Within a module, equal layouts have one address. */
   const halbuild_spec_constant *spec_constants; /* Those that are still open. */
   uint32_t spec_constant_count;
+  const char *const *device_features;   /* All that a VkDevice must have enabled, */
+  const char *const *device_extensions; /* if it has just the version in `architecture`. */
+  const halbuild_need *needs;           /* What is checked besides `features`. */
+  uint32_t need_count;
+  uint32_t subgroup_multiple; /* Unless it is 0, the subgroup size must divide it. */
+  int subgroups_may_vary;     /* Whether the driver picks a size unless one is required. */
+  int full_subgroups;         /* Whether the pipeline needs REQUIRE_FULL_SUBGROUPS_BIT. */
+  uint32_t driver_version;    /* The oldest CUDA driver that reads it. */
 } halbuild_variant;
 
 typedef struct halbuild_axis {
@@ -88,13 +103,19 @@ typedef struct halbuild_export {
 typedef struct halbuild_device {
   const char *kind;            /* "vulkan", "cuda" or "local". */
   const char *architecture;    /* Such as "vulkan1.2", "sm_86" or "x86_64". */
-  const char *const *features; /* SPIR-V capabilities, or LLVM's CPU features. NULL: none. */
+  /* LLVM's CPU features; or SPIR-V capabilities, and the Vulkan features and extensions that no
+   * capability implies, such as "scalarBlockLayout". NULL: none. */
+  const char *const *features;
   const char *name;            /* For targets with a `condition`, as is the next. */
   uint32_t subgroup_size;
   /* A limit of 0 is no limit. */
   uint32_t max_workgroup_size[3], max_invocations, max_shared_bytes, max_push_bytes;
   uint32_t max_descriptor_sets, max_storage_buffers, max_uniform_buffers;
   const char *target; /* Unless it is NULL, no other target is considered. */
+  uint32_t driver_version; /* From cuDriverGetVersion. 0: it is not checked. */
+  /* The other subgroup sizes, and the most subgroups in a workgroup; 0 if none can be required. */
+  uint32_t min_subgroup_size, max_subgroup_size, max_workgroup_subgroups;
+  int lists_every_need; /* Whether `features` has even the needs that are implied. */
 } halbuild_device;
 
 #endif
@@ -123,6 +144,9 @@ const halbuild_variant *${m}_select(const halbuild_export *kernel, const halbuil
 
 /* NULL if the device can run the variant. Else the first thing that it lacks, for a message. */
 const char *${m}_lacks(const halbuild_variant *variant, const halbuild_device *device);
+
+/* The subgroup size to require of the pipeline, or 0 if none need be. */
+uint32_t ${m}_subgroup_size(const halbuild_variant *variant, const halbuild_device *device);
 
 ${push}
 ${vulkan}

@@ -44,12 +44,16 @@ class CudaDevice(Device):
         )
         super().__init__(names[index], query("WARP_SIZE"), limits)
         self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
+        self.driver_version = int(cu.DriverGetVersion())
         self._context = CudaContext(devices[index])
 
     def lacks(self, variant: Variant) -> list[str]:
-        if runs(self.capability, variant.architecture):
-            return []
-        return ["{} (this is sm_{}{})".format(variant.architecture, *self.capability)]
+        if not runs(self.capability, variant.architecture):
+            return ["{} (this is sm_{}{})".format(variant.architecture, *self.capability)]
+        if variant.driver_version > self.driver_version:
+            needed, own = map(_release, (variant.driver_version, self.driver_version))
+            return [f"the driver of CUDA {needed}, for its PTX (this is {own})"]
+        return []
 
     def allocate(self, nbytes: int) -> Memory:
         return CudaMemory(self._context, nbytes)
@@ -81,6 +85,10 @@ class CudaDevice(Device):
 
     def record(self, waves: Waves) -> Recording:
         return CudaRecording(self._context, waves)
+
+
+def _release(version: int) -> str:
+    return f"{version // 1000}.{version % 1000 // 10}"
 
 
 def runs(capability: tuple[int, int], architecture: str) -> bool:

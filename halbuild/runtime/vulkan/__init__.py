@@ -3,18 +3,23 @@
 import re
 from dataclasses import replace
 
-from halbuild.errors import CompileError, PackageError, UsageError, suggest
+from halbuild.errors import CompileError, DeviceError, PackageError, UsageError, suggest
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Specialization, select
+from halbuild.runtime.subgroups import allowed_sizes
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.context import VulkanContext
-from halbuild.runtime.vulkan.physical import DeviceFeatures, physical_devices
+from halbuild.runtime.vulkan.features import DeviceFeatures, subgroup_range
+from halbuild.runtime.vulkan.physical import physical_devices
 from halbuild.runtime.vulkan.pipeline import Pipelines
 from halbuild.runtime.vulkan.recording import VulkanRecording
-from halbuild.spirv.binary import Binary
+from halbuild.spirv.binary import Binary, version_of
 from halbuild.spirv.reflect import Reflection
 from halbuild.spirv.specialize import specialize
+from halbuild.vulkan.matrices import matrix_shapes, missing_shapes
+from halbuild.vulkan.registry import vulkan_tables
+from halbuild.vulkan.requirements import required_names
 
 
 class VulkanDevice(Device):
@@ -25,9 +30,13 @@ class VulkanDevice(Device):
         devices = physical_devices()
         physical = devices[select(self.kind, [device.name for device in devices], selector)]
         supported = DeviceFeatures(physical)
-        super().__init__(physical.name, supported.subgroup_size, physical.limits())
+        super().__init__(physical.name, supported.offered["subgroupSize"], physical.limits())
+        self.subgroup_range = subgroup_range(supported.offered)
         self.version = physical.version
-        self.capabilities = frozenset(supported.capabilities)
+        self.capabilities = frozenset(supported.offered.keys() & vulkan_tables().capabilities)
+        self.offered = frozenset(supported.offered.keys() - self.capabilities)
+        """The extensions and features that are enabled, and the properties, by Vulkan's names."""
+        self.matrix_shapes = supported.matrix_shapes()
         if staged is None:
             unified = vk.PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, vk.PHYSICAL_DEVICE_TYPE_CPU
             staged = physical.type not in unified
@@ -38,6 +47,9 @@ class VulkanDevice(Device):
         if not (match := re.fullmatch(r"vulkan(\d+)\.(\d+)", variant.architecture)):
             return [variant.architecture]
         lacks = [name for name in variant.requires if name not in self.capabilities]
+        # A missing capability says it all, so the features behind it are not listed as well.
+        lacks = lacks or [name for name in required_names(variant) if name not in self.offered]
+        lacks = lacks or missing_shapes(variant.matrix_shapes, self.matrix_shapes)
         if (int(match[1]), int(match[2])) > self.version:
             major, minor = self.version
             return [f"Vulkan {match[1]}.{match[2]} (this is {major}.{minor})", *lacks]
@@ -54,7 +66,25 @@ class VulkanDevice(Device):
 
     def kernel(self, loaded: object, export: Export) -> Kernel:
         assert isinstance(loaded, bytes)
-        return self._pipelines.create(loaded, export)
+        has_matrices = b"SPV_KHR_cooperative_matrix\0" in loaded
+        size = self._subgroup_size_for(loaded, export, has_matrices)
+        full = has_matrices and "computeFullSubgroups" in self.offered
+        return self._pipelines.create(loaded, export, size, full_subgroups=full)
+
+    def _subgroup_size_for(self, code: bytes, export: Export, has_matrices: bool) -> int:
+        """The choice of a variant could not check what depends on open constants."""
+        lacks = []
+        if has_matrices:
+            export = replace(export, subgroup_multiple=export.workgroup_size[0])
+            shapes = matrix_shapes(Reflection(Binary.parse(code)), only_fixed=False)
+            lacks += missing_shapes(shapes, self.matrix_shapes)
+        may_vary = bool(allowed_sizes(export)) and version_of(code) >= (1, 6)
+        size = self.subgroup_range.size_for(export, self.subgroup_size, may_vary)
+        if size is None:
+            lacks.append(self.subgroup_range.unmet(export, self.subgroup_size, may_vary))
+        if size is None or lacks:
+            raise DeviceError(f"'{export.name}' needs {', '.join(lacks)} on {self}")
+        return size
 
     def record(self, waves: Waves) -> Recording:
         return VulkanRecording(self._context, waves)

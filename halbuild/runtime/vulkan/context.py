@@ -8,7 +8,8 @@ import numpy as np
 from halbuild.errors import DeviceError
 from halbuild.runtime.commands import Bytes, Memory, Region, Scratch
 from halbuild.runtime.vulkan.api import Handle, OwnedObjects, vk
-from halbuild.runtime.vulkan.physical import DeviceFeatures, PhysicalDevice
+from halbuild.runtime.vulkan.features import DeviceFeatures
+from halbuild.runtime.vulkan.physical import PhysicalDevice
 
 _TRANSFER_BYTES = 64 << 20
 """Uploads go in pieces, so that staging memory stays small however large a buffer is."""
@@ -18,7 +19,7 @@ class VulkanContext:
     def __init__(self, physical: PhysicalDevice, supported: DeviceFeatures, staged: bool) -> None:
         self.staged = staged
         """Whether buffers are out of the host's reach, and so are filled by copies."""
-        self.addressable = "PhysicalStorageBufferAddresses" in supported.capabilities
+        self.addressable = "bufferDeviceAddress" in supported.offered
         self._memory_types = physical.memory_types()
         self._family = physical.queue_family
         queue = vk.struct(

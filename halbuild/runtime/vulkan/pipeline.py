@@ -39,12 +39,20 @@ class Pipelines:
         self._device = device
         self._layouts: dict[tuple[int, tuple[Descriptor, ...]], PipelineLayout] = {}
 
-    def create(self, code: bytes, export: Export) -> VulkanKernel:
+    def create(
+        self, code: bytes, export: Export, subgroup_size: int, *, full_subgroups: bool
+    ) -> VulkanKernel:
+        """A `subgroup_size` of 0 leaves the size to the driver."""
         layout, owned = self._layout(export.layout), OwnedObjects(self._device)
         words = vk.ffi.from_buffer("uint32_t[]", code)
         shader = vk.create("ShaderModule", self._device, codeSize=len(code), pCode=words)
+        size = vk.struct(
+            "PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=subgroup_size
+        )
         stage = vk.struct(
             "PipelineShaderStageCreateInfo",
+            pNext=size if subgroup_size else vk.ffi.NULL,
+            flags=vk.PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT * full_subgroups,
             stage=vk.SHADER_STAGE_COMPUTE_BIT,
             module=shader,
             pName=vk.ffi.new("char[]", export.entry_point.encode()),
