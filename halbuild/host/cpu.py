@@ -1,40 +1,21 @@
-"""What this machine's CPU can do, as Linux reports it."""
+"""What this machine's CPU can do, as Linux and the CPU itself report it."""
 
-from dataclasses import dataclass
+import ctypes
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Self
 
+from halbuild.host.cpu_features import VECTOR_LENGTHS, linux_name, shown_by
 from halbuild.host.machine import architecture
+from halbuild.host.memory import map_code
 
-# LLVM's name for a feature -> Linux's, where they differ. Linux lists a feature only if it also
-# saves the registers that come with it, which CPUID alone would not say.
-_LINUX_NAMES = {
-    "x86_64": {
-        "sse3": "pni",
-        "sse4.1": "sse4_1",
-        "sse4.2": "sse4_2",
-        "bmi": "bmi1",
-        "lzcnt": "abm",
-        "egpr": "apx",
-        "avxvnni": "avx_vnni",
-        "avx512bf16": "avx512_bf16",
-        "avx512bitalg": "avx512_bitalg",
-        "avx512fp16": "avx512_fp16",
-        "avx512vbmi2": "avx512_vbmi2",
-        "avx512vnni": "avx512_vnni",
-        "avx512vpopcntdq": "avx512_vpopcntdq",
-    },
-    "aarch64": {
-        "crc": "crc32",
-        "dotprod": "asimddp",
-        "fp16fml": "asimdfhm",
-        "fullfp16": "asimdhp",
-        "lse": "atomics",
-        "rcpc": "lrcpc",
-        "rdm": "asimdrdm",
-    },
-}
+# Each is a function of two numbers and a pointer to its results. A test assembles them.
+CPUID = bytes.fromhex("534989d089f889f10fa241890041895804418948084189500c5bc3")
+XGETBV = bytes.fromhex("4989d089f90f01d0418900c3")
+READ_VLENB = bytes.fromhex("732520c22320a60067800000")
 
 
 @dataclass(frozen=True)
@@ -42,6 +23,7 @@ class Cpu:
     machine: str
     name: str
     flags: frozenset[str]
+    """By Linux's names, or by LLVM's for the features that Linux does not name."""
 
     @classmethod
     def parse(cls, machine: str, cpuinfo: str) -> Self:
@@ -60,11 +42,45 @@ class Cpu:
 
     def has(self, feature: str) -> bool:
         """`feature` is LLVM's name."""
-        return _LINUX_NAMES.get(self.machine, {}).get(feature, feature) in self.flags
+        return linux_name(self.machine, feature) in self.flags
 
 
 @cache
 def host_cpu() -> Cpu:
-    """Without Linux's /proc/cpuinfo, the CPU is taken to have no optional features."""
-    path = Path("/proc/cpuinfo")
-    return Cpu.parse(architecture(), path.read_text(errors="replace") if path.exists() else "")
+    """Without Linux's /proc/cpuinfo, the CPU is taken to have no optional features.
+
+    That file leaves out many of x86's features, such as AVX-IFMA, and RISC-V's vector length.
+    """
+    path, machine = Path("/proc/cpuinfo"), architecture()
+    if not path.exists():
+        return Cpu.parse(machine, "")
+    cpu, more = Cpu.parse(machine, path.read_text(errors="replace")), set[str]()
+    with suppress(OSError):  # A system that runs no such code loads no kernel, and says so then.
+        if machine == "x86_64":
+            more = {linux_name(machine, feature) for feature in shown_by(machine, x86_words())}
+        elif machine == "riscv64" and cpu.flags & {"v", "zve32x"}:
+            vector_bytes = _function(READ_VLENB)(0, 0)[0]
+            more = {name for name, n in VECTOR_LENGTHS.items() if 1 << n <= vector_bytes}
+    return replace(cpu, flags=cpu.flags | more)
+
+
+def x86_words() -> list[int]:
+    cpuid, xgetbv = _function(CPUID), _function(XGETBV)
+    highest, basic, nothing = cpuid(0, 0)[0], cpuid(1, 0)[2], [0] * 4
+    leaf_7 = cpuid(7, 0) if highest >= 7 else nothing
+    leaf_7_1 = cpuid(7, 1) if leaf_7[0] >= 1 else nothing
+    saved = xgetbv(0, 0)[0] if basic >> 27 & 1 else 0
+    avx10 = cpuid(0x24, 0)[1] & 0xFF if highest >= 0x24 and leaf_7_1[3] >> 19 & 1 else 0
+    last = saved & 0x7FFFFFFF | (avx10 >= 2) << 31
+    return [basic, *leaf_7[1:], leaf_7_1[0], leaf_7_1[3], cpuid(0x80000001, 0)[2], last]
+
+
+def _function(code: bytes) -> Callable[[int, int], list[int]]:
+    kind = ctypes.CFUNCTYPE(None, ctypes.c_uint32, ctypes.c_uint32, ctypes.c_void_p)
+    function = kind(map_code(code))
+
+    def call(first: int, second: int) -> list[int]:
+        function(first, second, results := (ctypes.c_uint32 * 4)())
+        return list(results)
+
+    return call

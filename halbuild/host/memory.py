@@ -42,6 +42,23 @@ def load_from_memory(binary: bytes) -> ctypes.CDLL:
         return ctypes.CDLL(named.name)
 
 
+def map_code(code: bytes) -> int:
+    """The address of machine code that stays for the rest of the process's life. Raises OSError.
+
+    It is mapped from a file, as a library is, so no page is ever both writable and executable.
+    """
+    read_and_run, private = 0b101, 2
+    mmap = ctypes.CDLL(None, use_errno=True).mmap
+    mmap.restype = ctypes.c_ssize_t
+    with memory_file() as file:
+        file.write(code)
+        size, offset = ctypes.c_size_t(len(code)), ctypes.c_int64(0)
+        address = int(mmap(None, size, read_and_run, private, file.fileno(), offset))
+    if address == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return address
+
+
 def _memfd_create() -> int:
     """Negative on failure. conda's Pythons are built for an old glibc, and lack the one in `os`."""
     if sys.platform == "linux" and (create := getattr(ctypes.CDLL(None), "memfd_create", None)):

@@ -61,6 +61,9 @@ class Declarations:
 
         self.capabilities = [operands[0] for operands in by_opcode[Op.Capability]]
         self.extensions = [decode_string(operands)[0] for operands in by_opcode[Op.Extension]]
+        # glslang imports AMD's instructions without declaring their extensions.
+        imports = (decode_string(operands[1:])[0] for operands in by_opcode[Op.ExtInstImport])
+        self.extensions += (name for name in imports if name.startswith("SPV_"))
         self.entries = [
             EntryPointDeclaration(model, function, decode_string(rest)[0])
             for model, function, *rest in by_opcode[Op.EntryPoint]

@@ -9,9 +9,9 @@ from halbuild.spirv.reflect import Reflection
 from halbuild.spirv.values import ValueTypes
 
 _USE_A, _USE_B = 0, 1
-_SATURATING = (
-    1 << 4
-)  # The lower bits of the operands say whether A, B, C and the result are signed.
+_SATURATING = 1 << 4
+"""The lower bits of a product's operands say whether A, B, C and the result are signed."""
+_COMPUTED = Op.SpecConstantOp, Op.SpecConstantComposite
 _ENCODINGS = {0: "BFLOAT16", 4214: "FLOAT8_E4M3", 4215: "FLOAT8_E5M2"}
 
 
@@ -45,25 +45,23 @@ def matrix_types(reflection: Reflection) -> dict[int, tuple[int, ...]]:
     }
 
 
-def is_open(reflection: Reflection, id: int) -> bool:
-    """Whether a constant depends on one that the host may still specialise."""
-    module = reflection.module
-    if Decoration.SpecId in module.decorations(id):
-        return True
-    match module.constants.get(id):
-        case Op.SpecConstantOp, _, (_, *operands):
-            return any(is_open(reflection, each) for each in operands if each != id)
-        case Op.SpecConstantComposite, _, parts:
-            return any(is_open(reflection, each) for each in parts)
-    return False
+def open_constants(reflection: Reflection) -> set[int]:
+    """Those that the host may still specialise, and those that are computed from them."""
+    found = set(reflection.module.decorated(Decoration.SpecId))
+    for id, (opcode, _, operands) in reflection.module.constants.items():
+        if opcode in _COMPUTED and found.intersection(operands[opcode == Op.SpecConstantOp :]):
+            found.add(id)
+    return found
 
 
 def matrix_shapes(reflection: Reflection, *, only_fixed: bool) -> tuple[MatrixShape, ...]:
     """Each product, and each matrix that is part of none."""
+    declared = matrix_types(reflection)
+    left_out = open_constants(reflection) if declared and only_fixed else set()
     types = {
         id: (component, *map(reflection.constants.scalar, constants))
-        for id, (component, *constants) in matrix_types(reflection).items()
-        if not (only_fixed and any(is_open(reflection, each) for each in constants))
+        for id, (component, *constants) in declared.items()
+        if left_out.isdisjoint(constants)
     }
     shapes, unused = set(), set(types)
     for ids, flags in _products(reflection) if types else ():

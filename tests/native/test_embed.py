@@ -5,12 +5,9 @@ import zipfile
 from fnmatch import fnmatchcase
 
 import pytest
-from devices import VULKAN
 from project import kernel
 
 from halbuild.embed import text
-from halbuild.embed.vulkan import capability_rows
-from halbuild.spirv.grammar import names_of
 from halbuild.toolchain.tools import CLANG
 
 NAMES = ["a-b", "a_b", "a.b", "2x", "größe", "日本", "中国", 'say "hi"??-', "a*$&", "find", "class"]
@@ -168,6 +165,8 @@ def test_a_device_gets_the_first_variant_that_it_can_run(build, program):
         'd.name = "Adreno 640"; d.subgroup_size = 32': "wide",
         f'{cuda}"sm_121"': "sm120",
         f'{cuda}"sm_90"': "sm80",
+        f'{cuda}"sm_121"; d.driver_version = 12080': "sm120",
+        f'{cuda}"sm_121"; d.driver_version = 12070': "sm80",
         f'{cuda}"sm_75"': "no vulkan",
     }
     assert dict(zip(cases, choices(build, program, cases), strict=True)) == cases
@@ -179,58 +178,6 @@ def test_device_names_match_as_they_do_in_python(build, program):
     devices = [f"d.subgroup_size = 64; d.name = {text.string(name)}" for name in names]
     matched = [any(fnmatchcase(name.lower(), p) for p in PATTERNS) for name in names]
     assert choices(build, program, devices) == ["named" if each else "wide" for each in matched]
-
-
-def test_vulkans_structs_show_the_capabilities_that_the_runtime_finds(
-    build, program, lavapipe, vulkan_include, vulkan_environment, tmp_path
-):
-    every = sorted(names_of("Capability").values())
-    header = (build / "c/m_embed.h").read_text()
-    start, end = (
-        header.index("  static const char *const names"),
-        header.index("  const VkPhysicalDeviceLimits"),
-    )
-    rows = (
-        "static const struct { uint32_t type; size_t offset; uint32_t mask; size_t name; } rows[]"
-    )
-    tables = f"static const char *const names[] = {text.braced(*map(text.string, every))};\n"
-    tables += f"{rows} = {{\n{capability_rows(every)}}};\n"
-    (tmp_path / "c").mkdir()
-    header = (header[:start] + tables + header[end:]).replace("features[2 + 1]", "features[999]")
-    (tmp_path / "c/m_embed.h").write_text(header)
-    body = """
-    #define CHAIN(type, name, tag, next) VkPhysicalDevice##type name = { \\
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##tag, .pNext = next}
-    CHAIN(Vulkan11Properties, p1, VULKAN_1_1_PROPERTIES, NULL);
-    CHAIN(Vulkan12Properties, p2, VULKAN_1_2_PROPERTIES, &p1);
-    CHAIN(Properties2, properties, PROPERTIES_2, &p2);
-    CHAIN(ShaderAtomicFloatFeaturesEXT, atomics, SHADER_ATOMIC_FLOAT_FEATURES_EXT, NULL);
-    CHAIN(Vulkan11Features, f1, VULKAN_1_1_FEATURES, &atomics);
-    CHAIN(Vulkan12Features, f2, VULKAN_1_2_FEATURES, &f1);
-    CHAIN(Vulkan13Features, f3, VULKAN_1_3_FEATURES, &f2);
-    CHAIN(Features2, features, FEATURES_2, &f3);
-    VkApplicationInfo application = {.apiVersion = VK_API_VERSION_1_3};
-    VkInstanceCreateInfo info = {.sType = 1, .pApplicationInfo = &application};
-    VkInstance instance; VkPhysicalDevice physical; uint32_t count = 1; m_vulkan_device d;
-    assert(!vkCreateInstance(&info, NULL, &instance));
-    assert(!vkEnumeratePhysicalDevices(instance, &count, &physical));
-    vkGetPhysicalDeviceProperties2(physical, &properties);
-    vkGetPhysicalDeviceFeatures2(physical, &features);
-    printf("%u\\n", m_describe_vulkan(&d, &properties, &features)->subgroup_size);
-    for (const char **each = d.features; *each; ++each) puts(*each);
-    """
-    size, *found = program(
-        tmp_path,
-        body,
-        before="#include <vulkan/vulkan.h>",
-        flags=["-O2", "-isystem", vulkan_include, VULKAN.files()[0]],
-        environment=vulkan_environment
-        | {"VK_DRIVER_FILES": vulkan_environment["VK_ADD_DRIVER_FILES"]},
-    )
-    assert int(size) == lavapipe.subgroup_size
-    assert len(found) == len(set(found)) and set(found) <= lavapipe.capabilities
-    expected = "Shader Int8 Int64 StorageBuffer16BitAccess GroupNonUniformBallot RoundingModeRTE"
-    assert {*expected.split(), "DotProductInputAll", "AtomicFloat32AddEXT"} <= set(found)
 
 
 def test_embedding_is_incremental(project):

@@ -7,7 +7,7 @@ import pytest
 from emulated import QEMU
 from project import kernel
 
-from halbuild.backends.llvm_cpu import feature_bits, options
+from halbuild.host import cpu_features
 from halbuild.host.cpu import host_cpu
 from halbuild.toolchain import lld
 from halbuild.toolchain.tools import CLANG
@@ -17,7 +17,7 @@ TARGETS = {
     "v4": "triple: x86_64-linux-gnu, cpu: x86-64-v4",
     "v3": "triple: x86_64-linux-gnu, cpu: x86-64-v3",
     "v1": "triple: x86_64-linux-gnu",
-    "dot": "triple: aarch64-linux-gnu, features: [dotprod, i8mm, lse]",
+    "dot": "triple: aarch64-linux-gnu, features: [dotprod, i8mm, lse, sha3, mops, cssc]",
     "v8": "triple: aarch64-linux-gnu",
     "rv": "triple: riscv64-linux-gnu",
 }
@@ -89,14 +89,11 @@ def test_the_table_lists_targets_in_order_of_preference(build, program):
     assert program(build, body) == ["picky", "v4", "v3", "v1"]
 
 
-def test_cpu_feature_detection_agrees_with_linux(build, program):
-    for architecture, known in options._ARCHITECTURES.items():
-        assert any(feature_bits.masks(architecture, known.optional.split()))
+def test_c_finds_the_features_that_python_finds(build, program):
     words = program(build, 'for (int i = 0; i < 8; ++i) printf("%u\\n", halbuild_cpu_word(i));')
-    for feature in options._ARCHITECTURES[os.uname().machine].optional.split():
-        masks = feature_bits.masks(os.uname().machine, [feature])
-        has = all(int(word) & mask == mask for word, mask in zip(words, masks, strict=True))
-        assert has == host_cpu().has(feature), feature
+    machine = os.uname().machine
+    in_python = set(filter(host_cpu().has, cpu_features.detectable(machine)))
+    assert cpu_features.shown_by(machine, [*map(int, words)]) == in_python != set()
 
 
 def test_the_parts_of_a_split_dispatch_cover_the_grid_once(build, program):

@@ -1,10 +1,15 @@
 """What only the CUDA driver does."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
+from project import kernel
 
 from halbuild import runtime
 from halbuild.errors import DeviceError
+from halbuild.runtime import cuda as cuda_runtime
+from halbuild.runtime import loading
 from halbuild.runtime.cuda import runs
 from halbuild.runtime.cuda.api import cu
 
@@ -22,6 +27,55 @@ from halbuild.runtime.cuda.api import cu
 def test_an_architecture_runs_only_on_compatible_gpus(architecture, capabilities):
     known = [(7, 5), (8, 0), (8, 9), (9, 0), (10, 0), (10, 3), (12, 0)]
     assert [each for each in known if runs(each, architecture)] == capabilities
+
+
+@pytest.fixture
+def fake_gpu(monkeypatch):
+    """Makes `load` find an sm_121 card, whose driver has the given version."""
+
+    def open_with(version):
+        numbers = {"COMPUTE_CAPABILITY_MAJOR": 12, "COMPUTE_CAPABILITY_MINOR": 1}
+        driver = Mock(DeviceGetCount=lambda: 1, DriverGetVersion=lambda: version)
+        driver.DeviceGetName.return_value = b"Card"
+        for name, number in numbers.items():
+            setattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}", number)
+        driver.DeviceGetAttribute = lambda attribute, _: (
+            attribute if type(attribute) is int else 1024
+        )
+        monkeypatch.setattr(cuda_runtime, "cu", driver)
+        monkeypatch.setattr(cuda_runtime, "CudaContext", Mock())
+        devices = {"cuda": cuda_runtime.CudaDevice(), "local": runtime.open_device("local")}
+        monkeypatch.setattr(loading, "open_device", devices.get)
+
+    return open_with
+
+
+@pytest.fixture(scope="module")
+def three_targets(build_package):
+    spec = """
+    targets:
+      new: {backend: cuda, arch: sm_120}
+      old: {backend: cuda, arch: sm_80}
+      cpu: {backend: llvm-cpu}
+    executables: {k: k.comp}
+    """
+    return build_package({"m.yaml": spec, "k.comp": kernel()})
+
+
+@pytest.mark.parametrize(
+    ("version", "target"), [(12080, "new"), (12060, "old"), (11080, "old"), (11070, "cpu")]
+)
+def test_a_driver_that_cannot_read_the_ptx_gets_the_next_target(
+    three_targets, fake_gpu, version, target
+):
+    fake_gpu(version)
+    assert runtime.load(three_targets).variant("k").targets == (target,)
+
+
+def test_the_error_names_the_driver_that_the_ptx_needs(three_targets, fake_gpu):
+    fake_gpu(11040)
+    with pytest.raises(DeviceError, match=r"old needs the driver of CUDA 11\.8.*this is 11\.4"):
+        runtime.load(three_targets, "cuda")
 
 
 def test_a_newer_architecture_is_refused(package, cuda, rewrite):

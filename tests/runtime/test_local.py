@@ -11,6 +11,7 @@ from llvmlite import binding
 from halbuild import runtime
 from halbuild.errors import DeviceError, PackageError
 from halbuild.host.cpu import Cpu, host_cpu
+from halbuild.host.cpu_features import detectable
 from halbuild.runtime.local import LocalDevice
 
 SPEC = """
@@ -132,11 +133,9 @@ def test_a_missing_symbol_is_named(package_for, local, rewrite):
         runtime.load(rewrite(package_for(), rename), local).kernel("meet")
 
 
-def test_linux_and_llvm_agree_on_every_feature_that_a_package_can_require():
-    from halbuild.backends.llvm_cpu.options import _ARCHITECTURES
-
+def test_the_runtime_and_llvm_agree_on_every_feature_that_a_package_can_require():
     cpu, by_llvm = host_cpu(), binding.get_host_cpu_features()
-    features = [name for name in _ARCHITECTURES[cpu.machine].optional.split() if name in by_llvm]
+    features = [name for name in sorted(detectable(cpu.machine)) if name in by_llvm]
     assert features
     assert [name for name in features if cpu.has(name)] == [n for n in features if by_llvm[n]]
 

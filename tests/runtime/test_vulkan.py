@@ -1,6 +1,11 @@
 """What only the Vulkan driver does."""
 
 import gc
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +13,7 @@ import pytest
 from halbuild import runtime
 from halbuild.errors import DeviceError, UsageError
 from halbuild.runtime.commands import Launch
-from halbuild.runtime.vulkan import features
 from halbuild.runtime.vulkan.api import vk
-from halbuild.spirv.grammar import names_of
 
 SPEC = """
 debug_level: 0
@@ -153,10 +156,15 @@ def test_the_validation_layers_report_a_missing_barrier(package, lavapipe, layer
     assert "SYNC-HAZARD" in layer_log.take()
 
 
-def test_the_feature_tables_name_real_capabilities():
-    named = {word for row in features.FEATURES for word in row.members.split()} - {"+", "-"}
-    named.update(features.CORE_FEATURES, features.SUBGROUP_OPERATIONS, features.FLOAT_CONTROLS)
-    named.update(
-        features.ALWAYS, *features.COMPANIONS.values(), *features.PLAIN_EXTENSIONS.values()
+def test_a_portability_driver_is_found(vulkan_environment, tmp_path):
+    original = Path(vulkan_environment["VK_ADD_DRIVER_FILES"])
+    manifest = json.loads(original.read_text())
+    library = original.parent / manifest["ICD"]["library_path"]
+    manifest["file_format_version"] = "1.0.1"
+    manifest["ICD"] |= {"is_portability_driver": True, "library_path": str(library)}
+    (tmp_path / "driver.json").write_text(json.dumps(manifest))
+    environment = (
+        os.environ | vulkan_environment | {"VK_DRIVER_FILES": str(tmp_path / "driver.json")}
     )
-    assert named <= set(names_of("Capability").values())
+    script = "from halbuild import runtime; print(runtime.open_device('vulkan').name)"
+    assert b"llvmpipe" in subprocess.check_output([sys.executable, "-c", script], env=environment)

@@ -5,10 +5,13 @@ import re
 import tempfile
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 from llvmlite import binding
 
 from halbuild.errors import SpecError, suggest
+from halbuild.host.cpu import host_cpu
+from halbuild.host.cpu_features import VECTOR_LENGTHS, detectable
 from halbuild.host.machine import architecture as host_architecture
 from halbuild.model.module import Interface
 from halbuild.toolchain import llvm
@@ -26,9 +29,14 @@ class CpuOptions:
 
 @dataclass(frozen=True)
 class _Architecture:
+    """LLVM may use any `detectable` feature that is not `on_request`, so each is required."""
+
     baseline: str
-    optional: str
-    """The features that compiled code may come to use, and some CPUs lack."""
+    on_request: str
+    """Only intrinsics use these. They are required if `features` names them, and not if `cpu`
+    brings them, since many Cortex-A72 boards and virtual machines lack some."""
+    undetectable: str = ""
+    """LLVM may use these, and Linux does not show them. So they are off unless they are named."""
     assumed: tuple[str, ...] = ()
     """Features that every Linux system has, though LLVM's baseline does not."""
     abi: str = ""
@@ -37,18 +45,33 @@ class _Architecture:
 _ARCHITECTURES = {
     "x86_64": _Architecture(
         "x86-64",
-        "sse3 ssse3 sse4.1 sse4.2 sse4a popcnt avx avx2 bmi bmi2 f16c fma fma4 xop tbm "
-        "lzcnt movbe xsave avx512f avx512bw avx512cd avx512dq avx512vl avx512vbmi avx512vbmi2 "
-        "avx512vnni avx512bf16 avx512fp16 avx512bitalg avx512vpopcntdq avx512ifma avxvnni gfni "
-        "egpr",
+        "adx aes avx512vp2intersect cmpccxadd movrs pclmul raoint rdrnd rdseed sha sha512 sm3 sm4 "
+        "vaes vpclmulqdq",
     ),
     "aarch64": _Architecture(
-        "generic", "crc lse rdm rcpc fullfp16 fp16fml dotprod bf16 i8mm sve sve2"
+        "generic",
+        "aes f32mm f64mm fp8 fp8dot2 fp8dot4 fp8fma jsconv rand sha2 sm4 sme sme2 sve-aes sve-sm4",
+        "f16f32dot f16f32mm f16mm lsfe sve-bfscale sve2p3",
     ),
     "riscv64": _Architecture(
-        "generic-rv64", "v zba zbb zbs zfh zvfh", ("+m", "+a", "+f", "+d", "+c"), "lp64d"
+        "generic-rv64",
+        "zbc zbkc zbkx zknd zkne zknh zksed zksh zvbc zvkg zvkned zvknha zvknhb zvksed zvksh",
+        "q unaligned-vector-mem zcmp zcmt zdinx zfinx zhinx zhinxmin xandesbfhcvt xandesperf "
+        "xandesvbfhcvt xmipscbop xmipscmov xmipslsp xtheadba xtheadbb xtheadbs xtheadcondmov "
+        "xtheadfmemidx xtheadmac xtheadmemidx xtheadmempair xventanacondops",
+        ("+m", "+a", "+f", "+d", "+c"),
+        "lp64d",
     ),
 }
+
+_PARTS = {
+    "v": ("zve32x", "zve32f", "zve64x", "zve64f", "zve64d", "zvl64b", "zvl128b"),
+    "zfh": ("zfhmin",),
+    "zvfh": ("zvfhmin", "zfhmin"),
+    "zvbb": ("zvkb",),
+    **{longer: (shorter,) for shorter, longer in pairwise(VECTOR_LENGTHS)},
+}
+"""A RISC-V extension -> those within it. Older kernels show only the whole."""
 
 
 def architecture_of(triple: str) -> str:
@@ -68,11 +91,16 @@ def resolved(options: CpuOptions) -> CpuOptions:
     architecture = _ARCHITECTURES[name]
     triple, cpu = f"{name}-unknown-linux-gnu", options.cpu or architecture.baseline
     features = [*architecture.assumed]
+    if cpu != architecture.baseline:
+        features += (f"-{feature}" for feature in architecture.undetectable.split())
     if cpu == "host":
         if name != host:
             raise SpecError(f"the host is {host}, and the triple is for {name}", about="cpu")
         cpu = binding.get_host_cpu_name()
         features += binding.get_host_cpu_features().flatten().split(",")
+        if name != "x86_64":  # There LLVM goes by the CPU's name, which may promise too much.
+            promised = required_features(machine_for(CpuOptions(triple, cpu, tuple(features))))
+            features += (f"-{feature}" for feature in promised if not host_cpu().has(feature))
     features += (f if f.startswith(("+", "-")) else f"+{f}" for f in options.features)
     full = CpuOptions(triple, cpu, tuple(features))
     _check_names(machine_for(full))
@@ -127,22 +155,31 @@ def _llvm_warnings(machine: llvm.Machine) -> str:
 
 @cache
 def required_features(machine: llvm.Machine) -> tuple[str, ...]:
-    """The optional features that a machine has, those implied by its CPU included.
+    """All that a CPU must have to run a machine's code."""
+    name = architecture_of(machine.triple)
+    own = _ARCHITECTURES[name]
+    if_named = {*own.on_request.split(), *own.undetectable.split()}
+    named = {each[1:] for each in machine.features.split(",") if each.startswith("+")}
+    found = _enabled(machine, (detectable(name) - if_named) | (if_named & named))
+    return tuple(sorted(found.difference(*(_PARTS.get(feature, ()) for feature in found))))
+
+
+def _enabled(machine: llvm.Machine, optional: set[str]) -> set[str]:
+    """Those of some features that a machine has, those implied by its CPU included.
 
     LLVM's C API does not list them. But it inlines a function only into a caller that has all of
     its features, so call one that asks for each feature on top, and see which calls are gone. (It
     ignores cx16 and sahf, which every CPU with SSE4 has.)
     """
-    optional = _ARCHITECTURES[architecture_of(machine.triple)].optional.split()
     own = machine.features and f"{machine.features},"
     functions = (
         f'define internal void @"{feature}"(ptr %p) '
         f'"target-features"="{own}+{feature}" '
         "{ store volatile i8 0, ptr %p  ret void }\n"
         f'define void @"calls.{feature}"(ptr %p) {{ call void @"{feature}"(ptr %p)  ret void }}\n'
-        for feature in optional
+        for feature in sorted(optional)
     )
     probe = llvm.parse("".join(functions))
     llvm.retarget(probe, machine)
     llvm.optimize(probe, machine, "performance")
-    return tuple(sorted(set(optional) - {function.name for function in probe.functions}))
+    return optional - {function.name for function in probe.functions}

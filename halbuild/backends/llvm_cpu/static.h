@@ -96,6 +96,10 @@ static inline uint32_t halbuild_cpu_word(int word) {
     case 6: return halbuild_cpuid(0x80000001, 0, 2);
     default:
       if (halbuild_cpuid(1, 0, 2) >> 27 & 1) __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+      saved &= 0x7FFFFFFF; /* The highest bit is for AVX10.2, which has a version and no bit. */
+      if (has_7_1 && halbuild_cpuid(7, 1, 3) >> 19 & 1 && halbuild_cpuid(0, 0, 0) >= 0x24 &&
+          (halbuild_cpuid(0x24, 0, 1) & 0xFF) >= 2)
+        saved |= 0x80000000u;
       return saved;
   }
 }
@@ -106,10 +110,19 @@ long halbuild_syscall(long, ...) __asm__("syscall");
 
 static inline uint32_t halbuild_cpu_word(int word) {
 #if defined(__riscv)
+  const uint32_t letters = (uint32_t)halbuild_getauxval(16);
   int64_t probe[2] = {4, 0}; /* RISCV_HWPROBE_KEY_IMA_EXT_0, and its value */
-  if (word == 1) return halbuild_syscall(258, probe, 1L, 0L, 0L, 0L) ? 0 : (uint32_t)probe[1];
+  unsigned long bytes = 0;
+  if (halbuild_syscall(258, probe, 1L, 0L, 0L, 0L)) probe[1] = 0;
+  if (word < 3) return word ? (uint32_t)((uint64_t)probe[1] >> 32 * (word - 1)) : letters;
+  /* vlenb, a vector's length, can be read with V or Zve32x. Each shorter length gets its bit too. */
+  if (word == 3 && (letters >> 21 & 1 || probe[1] >> 37 & 1))
+    __asm__ volatile("csrr %0, 0xc22" : "=r"(bytes));
+  return bytes ? (uint32_t)(2 * bytes - 1) : 0;
+#else
+  /* The low halves of the two come first, and then the high ones. */
+  return word < 4 ? (uint32_t)(halbuild_getauxval(word % 2 ? 26 : 16) >> word / 2 * 32) : 0;
 #endif
-  return word < 2 ? (uint32_t)halbuild_getauxval(word ? 26 : 16) : 0;
 }
 #endif
 

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from halbuild.backends.llvm_cpu import elf, feature_bits, ir_text, library
+from halbuild.backends.llvm_cpu import elf, ir_text, library
 from halbuild.backends.llvm_cpu.options import CpuOptions, architecture_of, baseline
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
 from halbuild.embed.push import PushStructs
 from halbuild.embed.text import claim, filled, identifier
+from halbuild.host import cpu_features
 from halbuild.lowering.emit.simd import CPU
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Serialized
@@ -26,10 +27,10 @@ from halbuild.toolchain import lld
 
 _HEADER = Path(__file__).with_name("static.h")
 _TYPES = f"""
-%target = type {{ ptr, [{feature_bits.WORDS} x i32], i32 }}
+%target = type {{ ptr, [{cpu_features.WORDS} x i32], i32 }}
 %kernel = type {{ ptr, ptr, i32, i32, i32, i32, i32 }}
 %export = type {{ ptr, ptr }}
-%library = type {{ ptr, ptr, ptr, [{feature_bits.WORDS + 1} x i32] }}"""
+%library = type {{ ptr, ptr, ptr, [{cpu_features.WORDS + 1} x i32] }}"""
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _table(
     yield ir_text.array("@exports", "%export", rows)
     yield ir_text.array("@targets", "%target", [_target(b, strings) for b in targets.values()])
     yield from strings.definitions()
-    words = f"[{feature_bits.WORDS + 1} x i32] zeroinitializer"
+    words = f"[{cpu_features.WORDS + 1} x i32] zeroinitializer"
     fields = f"ptr @exports, ptr @targets, ptr null, {words}"
     yield f"@{prefix}_cpu_library = global %library {{ {fields} }}"
 
@@ -125,10 +126,12 @@ def _kernel(kernel: _Kernel, name: str, target_index: int) -> str:
 
 def _target(bucket: Serialized, strings: ir_text.Strings) -> str:
     interface, condition = _interface(bucket), bucket.condition
-    masks = feature_bits.masks(architecture_of(interface.architecture), interface.requires)
+    architecture = architecture_of(interface.architecture)
+    masks = cpu_features.masks(architecture, interface.requires)
     needs = f"[{len(masks)} x i32] [{', '.join(f'i32 u{mask:#x}' for mask in masks)}]"
     sizes = condition.subgroup_size or [CPU.subgroup_size]
     only_if_forced = bool(condition.device_name) or CPU.subgroup_size not in sizes
+    only_if_forced |= not cpu_features.detectable(architecture).issuperset(interface.requires)
     return f"{{ ptr {strings.symbol(bucket.target)}, {needs}, i32 {only_if_forced:d} }}"
 
 

@@ -13,7 +13,7 @@ from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Dim, ExecutionMode, Op, Scope, StorageClass
 from halbuild.spirv.reflect import Reflection
 from halbuild.spirv.values import ValueTypes
-from halbuild.vulkan.matrices import is_open, matrix_types
+from halbuild.vulkan.matrices import matrix_types
 
 _MODES: dict[int, str] = {
     ExecutionMode.LocalSizeId: "maintenance4",
@@ -116,7 +116,7 @@ class RuntimeRules:
 
     def _preserving(self, flags: int, *types: int) -> Iterator[str]:
         for opcode, width in map(self._scalar, types):
-            if opcode == Op.TypeFloat and ~flags & _ALL_FINITE:
+            if opcode == Op.TypeFloat and width >= 16 and ~flags & _ALL_FINITE:
                 yield f"shaderSignedZeroInfNanPreserveFloat{width}"
 
     def _narrow_storage(self) -> Iterator[str]:
@@ -150,7 +150,7 @@ class RuntimeRules:
         for _, scope, *_ in matrix_types(self._reflection).values():
             if self._reflection.binary.version < (1, 6):
                 yield "computeFullSubgroups"
-            if not is_open(self._reflection, scope) and self._constant(scope) == Scope.Workgroup:
+            if self._constant(scope) == Scope.Workgroup:
                 yield "cooperativeMatrixWorkgroupScope"
                 yield "cooperativeMatrixFlexibleDimensions"  # No fixed shape has that scope.
 
