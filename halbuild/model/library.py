@@ -3,14 +3,13 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from halbuild.errors import Location
 from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Program
 from halbuild.model.source import Source
-from halbuild.model.target import Condition, Target
 
 Optimize = Literal["performance", "size", "none"]
 
@@ -21,13 +20,35 @@ Embedding = Literal["c", "portable-c"]
 
 
 @dataclass(frozen=True)
+class Condition:
+    """What a device must be, beyond what the code requires, for a target to be chosen."""
+
+    device_name: tuple[str, ...] = ()
+    """Shell patterns, of which one must match whatever the case."""
+    subgroup_size: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    backend: str
+    device: str
+    options: Any
+    """An instance of the backend's `Options`."""
+    condition: Condition = Condition()
+    where: Location | None = field(default=None, compare=False)
+    formats: tuple[str, ...] = ()
+    """Some of the backend's `binary_formats`. They do not change the code, so are no option."""
+
+
+@dataclass(frozen=True)
 class Cell:
     """An executable's place in its matrix."""
 
     pattern: str = ""
     """Its name before the placeholders were filled in."""
     axes: tuple[tuple[str, str], ...] = ()
-    """Each with its value."""
+    """Each axis, with its value."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +72,7 @@ class Configuration:
 
 
 @dataclass(frozen=True)
-class Variant:
+class VariantSpec:
     executable: str
     target: Target
     source: Source
@@ -90,14 +111,14 @@ class Library:
     """The spec file's absolute path."""
     targets: tuple[Target, ...]
     """In order of preference."""
-    variants: tuple[Variant, ...]
+    variants: tuple[VariantSpec, ...]
     linking: Linking | None
     debug_level: DebugLevel
     dump_intermediates: bool
     files: tuple[str, ...]
     """The YAML files that were read."""
     reads: Mapping[str, str | None]
-    """All that was found out from the disk, those files included. See `views`."""
+    """Every file that the library depends on, including the YAML files. See `views`."""
     program: Program = field(default_factory=Program)
     embed: Embedding | None = None
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SUBGROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+
 
 @dataclass(frozen=True, order=True)
 class MatrixShape:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from halbuild.model.target import SUBGROUP_SIZES
+from halbuild.model.needs import SUBGROUP_SIZES
 from halbuild.package.manifest import Export
 
 

@@ -13,12 +13,11 @@ from halbuild.errors import CompileError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination
 from halbuild.model.job import Job
-from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
+from halbuild.model.library import Condition, Configuration, DebugLevel, Linking, Optimize
 from halbuild.model.module import Interface, Module
 from halbuild.model.needs import Needs
 from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
-from halbuild.model.target import Condition
 from halbuild.model.tool import Tool
 from halbuild.spirv.binary import version_of
 from halbuild.spirv.grammar import with_implied
