@@ -5,10 +5,13 @@ import subprocess
 import sys
 
 import pytest
+from project import kernel
 
+from halbuild import runtime
 from halbuild.backends.llvm_cpu import options
 from halbuild.backends.llvm_cpu.options import CpuOptions, machine_for, required_features, resolved
 from halbuild.host import cpu, cpu_features
+from halbuild.runtime.local import LocalDevice
 from halbuild.toolchain import clang
 
 # The features of LLVM's that no CPU need be asked for. A new one must be put here or in the tables.
@@ -163,3 +166,15 @@ def test_the_machine_code_that_asks_the_cpu_is_what_its_assembly_gives(
     code, architecture, assembly
 ):
     assert code in clang.assemble(assembly, "ask.s", ["-triple", f"{architecture}-linux-gnu"])
+
+
+def test_a_sapphire_rapids_does_not_get_the_code_for_an_arrow_lake(build_package):
+    targets = (
+        f"{name}: {{backend: llvm-cpu, triple: x86_64-linux-gnu, cpu: {name}}}"
+        for name in ("arrowlake", "alderlake")
+    )
+    spec = f"targets: {{{', '.join(targets)}}}\nexecutables: {{k: k.comp}}"
+    flags = {cpu_features.linux_name("x86_64", f) for f in requires("x86_64", "sapphirerapids")}
+    device = LocalDevice(cpu=cpu.Cpu("x86_64", "Xeon", frozenset(flags)))
+    module = runtime.load(build_package({"m.yaml": spec, "k.comp": kernel()}), device)
+    assert module.variant("k").targets == ("alderlake",)
