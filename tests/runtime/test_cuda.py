@@ -44,6 +44,7 @@ def fake_gpu(monkeypatch):
         )
         monkeypatch.setattr(cuda_runtime, "cu", driver)
         monkeypatch.setattr(cuda_runtime, "CudaContext", Mock())
+        monkeypatch.setattr(cuda_runtime.CudaDevice, "claim_driver", Mock())
         devices = {"cuda": cuda_runtime.CudaDevice(), "local": runtime.open_device("local")}
         monkeypatch.setattr(loading, "open_device", devices.get)
 
