@@ -289,7 +289,7 @@ def test_comments_are_dropped_exactly_as_the_preprocessor_drops_them(project):
     project.build()
     tool("glslc", "--target-env=vulkan1.1", "-O", "-I.", "k.comp", "-o", "k.spv")
     assert project.binary("k") == (project / "k.spv").read_bytes()
-    assert without_comments(AWKWARD.encode()).text.count(b"\n") == 8
+    assert without_comments(AWKWARD.encode()).count(b"\n") == 8
 
 
 def test_a_kernel_that_uses_its_line_number_is_rebuilt_when_the_line_moves(project):
