@@ -10,6 +10,7 @@ from halbuild.errors import Diagnostic, Location
 _MESSAGE = re.compile(r"(.*?):(?:(\d+):)? ?(error|warning): (.*)")
 _NOISE = re.compile(
     r"\d+ (error|warning)s?( and \d+ errors?)? generated\.|.*compilation terminated"
+    r"|.*HLSL parsing failed"
 )
 _TOKEN = re.compile(r"'(.+?)' : ")
 _STRAY_BYTE = re.compile("'\N{REPLACEMENT CHARACTER}' : unexpected token")
@@ -49,11 +50,15 @@ def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
 
 def _place(path: str, number: int, message: str, text: bytes) -> Location:
     """glslang gives no column, but quotes a token, which often stands only once in its line."""
-    line = _line(text, number)
-    if token := _TOKEN.match(message):
-        found = list(re.finditer(rf"(?<!\w){re.escape(token[1])}(?!\w)", line))
-        if len(found) == 1:
-            return Location(path, number, found[0].start() + 1, len(token[1]))
+    token = _TOKEN.match(message)
+    return token_place(path, number, token[1], text) if token else Location(path, number)
+
+
+def token_place(path: str, number: int, token: str, text: bytes) -> Location:
+    """A line of `text`, with the column of a token if that stands only once in the line."""
+    found = list(re.finditer(rf"(?<!\w){re.escape(token)}(?!\w)", _line(text, number)))
+    if len(found) == 1:
+        return Location(path, number, found[0].start() + 1, len(token))
     return Location(path, number)
 
 

@@ -1,13 +1,11 @@
-"""GLSL and HLSL."""
+"""GLSL, and the runs of glslang that HLSL needs too."""
 
 import os
+import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
-
-import msgspec
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_text
@@ -19,39 +17,32 @@ from halbuild.model.module import Module
 from halbuild.model.source import Dialect, Source
 from halbuild.model.views import without_comments
 from halbuild.spirv.binary import Binary, without_source_text
-from halbuild.spirv.reflect import Reflection
 from halbuild.toolchain import shaderc, spirv_tools
 from halbuild.toolchain.tools import SHADERC
 
 _View = Literal["", "code"]
 
+_GAP = rb"(?:[ \t]|/\*[^\n]*?\*/)*+"
+_VERSION = re.compile(
+    rb"((?:\s|//[^\n]*|/\*(?s:.*?)\*/)*+)(#%bversion%b(\d+)%b([a-z]*))" % (_GAP, _GAP, _GAP)
+)
+_PRAGMA_ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
+
 
 def read_glsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
-    shader = _Shader(job, source, dialect, debug_level)
-    return shader.finish(shader.compile_without_comments() or shader.compile())
+    shader = Shader(job, source, dialect, debug_level)
+    return as_module(shader.compile_without_comments() or shader.compile(), source)
 
 
-def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
-    shader = _Shader(job, source, dialect, debug_level)
-    # HLSL is always optimised a little, which would drop an unused buffer from the layout.
-    flags = tuple(sorted({*source.flags, "preserve-bindings"}))
-    shader.options = msgspec.structs.replace(shader.options, flags=flags)
-    module = shader.compile()
-    reflection = Reflection(Binary.parse(module.code))
-    names = defaultdict(list)
-    for id in reflection.module.variables:
-        if slot := reflection.slot(id):
-            names[slot].append(f"'{reflection.module.name(id)}'")
-    for (_, ordinal), sharing in names.items():
-        if len(sharing) > 1:
-            message = f"{' and '.join(sharing)} are all at binding {ordinal}"
-            hint = "t0, u0 and b0 are one binding in Vulkan; give each its own [[vk::binding(N)]]"
-            shader.warn(Diagnostic(message, hint=hint, about="source", severity="warning"))
-    return shader.finish(module)
+def as_module(code: bytes, source: Source) -> Module:
+    module = reflected(code)
+    if "preserve-bindings" not in source.flags:
+        return module
+    return Module(module.code, replace(module.interface, attributes={"preserve-bindings": "1"}))
 
 
 def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
-    expanded = _Shader(job, source, dialect, level).preprocessed().decode(errors="replace")
+    expanded = (Shader(job, source, dialect, level).preprocessed() or b"").decode(errors="replace")
     # Comments and dead branches leave runs of blank lines.
     job.dump(source.language, lambda: re.sub(r"\n\s*\n", "\n\n", expanded))
     job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
@@ -87,27 +78,36 @@ class _Includes:
         for path in include_places(self._source.include_dirs, include.name, includer):
             # A place with no file is an input too, so a new file there is noticed.
             if self._job.read(path, self._view) is not None:
-                self.texts[path] = self._read(path)
-                return path, self.texts[path]
+                return path, self._included(path)
         folders = ", ".join(self._source.include_dirs) or "which is empty"
         beside = "beside this file or " if include.quoted else ""
         return "", os.fsencode(f"not found {beside}in `include_dirs` ({folders})")
 
+    def _included(self, path: str) -> bytes:
+        """HLSL has `#pragma once`, which glslang does not implement."""
+        text = self._read(path)
+        once = self._source.language == "hlsl" and _PRAGMA_ONCE.search(text)
+        if once and posixpath.normpath(path) in map(posixpath.normpath, self.texts):
+            return b""
+        self.texts[path] = text
+        return text
+
     def _read(self, path: str) -> bytes:
         if not self._view:
-            return read_text(self._job, path)
+            # glslang does not take these for white space, and they go when the comments do.
+            return read_text(self._job, path).replace(b"\f", b" ").replace(b"\v", b" ")
         data = self._job.read(path, "code")
         if data is None or (code := without_comments(data)) is None:
             raise _NeedsLines
         return code
 
 
-class _Shader:
+class Shader:
     def __init__(self, job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> None:
         self._job = job
         self._source = source
         self._debug_level = debug_level
-        self.options = shaderc.Options(
+        self._options = shaderc.Options(
             dialect,
             hlsl=source.language == "hlsl",
             entry_point=source.entry_point or "main",
@@ -115,55 +115,57 @@ class _Shader:
             flags=source.flags,
             debug_info=debug_level >= 2 or dialect.line_info,
         )
+        self.texts: dict[str, bytes] = {}
+        """The files that the compiler has read, by the paths that its messages use."""
 
-    def compile_without_comments(self) -> Module | None:
+    def compile_without_comments(self) -> bytes | None:
         """Then the task does not depend on comments or indentation. None if the compiler has
         anything to say, since its message must have the right line."""
-        if self.options.debug_info or "__LINE__" in repr(self._source.defines):
+        if self._options.debug_info or "__LINE__" in repr(self._source.defines):
             return None
         try:
-            result, _ = self._run(shaderc.compile_shader, "code")
-            if result.log or not result.output:
-                return None
+            result = self._run(shaderc.compile_shader, "code")
         except _NeedsLines:
             return None
-        return reflected(result.output)
+        return None if result.log else result.output
 
-    def compile(self) -> Module:
-        result, includes = self._run(shaderc.compile_shader, "")
-        diagnostics = parse_log(result.log, includes.texts)
+    def compile(self, text: bytes | None = None) -> bytes:
+        """A `text` is compiled in place of the source's."""
+        result = self._run(shaderc.compile_shader, "", text)
+        diagnostics = parse_log(result.log, self.texts)
         if not (code := result.output):
             raise CompileError.of(diagnostics or [Diagnostic(result.log.strip(), about="source")])
-        if "Entry point not found" in result.log:  # for HLSL, only a warning and an empty kernel
-            raise CompileError(
-                f"the source has no function '{self.options.entry_point}'",
-                hint="name the kernel with `entry_point`",
-                about="entry_point source",
-            )
         for warning in diagnostics:
             self._job.warn(warning)
-        if self.options.debug_info and self._debug_level < 3:
+        if self._options.debug_info and self._debug_level < 3:
             code = without_source_text(Binary.parse(code)).encode()
-        return reflected(code)
+        return code
 
     def warn(self, warning: Diagnostic) -> None:
         if "no-warnings" in self._source.flags:
             return
         if "warnings-as-errors" in self._source.flags:
             raise CompileError.of([replace(warning, severity="error")])
-        self._job.warn(warning)
+        self._job.warn(replace(warning, severity="warning"))
 
-    def finish(self, module: Module) -> Module:
-        if "preserve-bindings" not in self._source.flags:
-            return module
-        return Module(module.code, replace(module.interface, attributes={"preserve-bindings": "1"}))
-
-    def preprocessed(self) -> bytes:
-        """It cannot be compiled, since shaderc preprocesses every text as a vertex shader."""
-        return self._run(shaderc.preprocess, "")[0].output or b""
+    def preprocessed(self) -> bytes | None:
+        """GLSL's cannot be compiled, since shaderc preprocesses every text as a vertex shader."""
+        return self._run(shaderc.preprocess, "").output
 
     def _run(
-        self, function: Callable[..., shaderc.Result], view: _View
-    ) -> tuple[shaderc.Result, _Includes]:
+        self, function: Callable[..., shaderc.Result], view: _View, text: bytes | None = None
+    ) -> shaderc.Result:
         includes, path = _Includes(self._job, self._source, view), self._source.path
-        return function(includes.texts[path], path, self.options, includes), includes
+        text = text or _with_version_first(includes.texts[path])
+        result = function(text, path, self._options, includes)
+        self.texts |= includes.texts
+        return result
+
+
+def _with_version_first(text: bytes) -> bytes:
+    """glslang takes no comment inside `#version`, and for ES nothing before it. Such a shader
+    compiles without its comments, so it must also compile with them."""
+    found = _VERSION.match(text)
+    if not found or not (b"/*" in found[2] or (found[4] == b"es" and found[1].strip(b" \t"))):
+        return text
+    return b"#version %b %b\n#line 1\n%b%b" % (found[3], found[4], found[1], text[found.end() :])

@@ -1,6 +1,7 @@
 """SPIR-V that some other tool has made, as a binary or as assembly."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from halbuild.errors import CompileError, Location
@@ -38,12 +39,17 @@ def read_assembly(job: Job, source: Source, dialect: Dialect, debug_level: Debug
     """
     text = read_text(job, source.path)
     stated = _VERSION_COMMENT.search(text)
-    minors = [int(stated[2])] if stated else range(dialect.spirv[1], -1, -1)
-    codes = [
-        spirv_tools.assemble(text, source.path, replace(dialect, spirv=(1, n))) for n in minors
-    ]
-    valid = (code for code in codes if not spirv_tools.violation(code, dialect))
-    return _checked(job, source, dialect, next(valid, codes[0]))
+    newest = int(stated[2]) if stated else dialect.spirv[1]
+
+    def assembled(minor: int) -> bytes:
+        return spirv_tools.assemble(text, source.path, replace(dialect, spirv=(1, minor)))
+
+    code = assembled(newest)
+    if not stated and spirv_tools.violation(code, dialect):
+        with suppress(CompileError):  # The text uses something that this version does not have yet.
+            older = map(assembled, reversed(range(newest)))
+            code = next((each for each in older if not spirv_tools.violation(each, dialect)), code)
+    return _checked(job, source, dialect, code)
 
 
 def _checked(job: Job, source: Source, dialect: Dialect, code: bytes) -> Module:

@@ -47,6 +47,8 @@ class Configuration:
     declared: tuple[Declared, ...] = (Declared(),)
     specialize: tuple[tuple[str, str], ...] = ()
     """Sorted pairs of a constant's id or name, and its value as typed."""
+    passes: tuple[str, ...] = ()
+    """spirv-opt's flags, which a backend that writes SPIR-V runs in place of its usual ones."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,16 @@ class Dialect:
 
 
 @dataclass(frozen=True)
+class RegisterShifts:
+    """In HLSL, `register(u1)` is binding 1 + `u`, as with DXC's `-fvk-u-shift`."""
+
+    b: int = 0
+    s: int = 0
+    t: int = 0
+    u: int = 0
+
+
+@dataclass(frozen=True)
 class Source:
     """A source file and how to read it. Paths are relative to the spec's folder."""
 
@@ -62,3 +72,4 @@ class Source:
     flags: tuple[CompilerFlag, ...] = ()
     generator: Generator | None = None
     """If there is one, `path` is its input, and `language` is that of its output."""
+    register_shifts: RegisterShifts | None = None

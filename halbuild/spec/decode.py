@@ -5,7 +5,7 @@ import json
 import re
 import types
 import typing
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from typing import Any, Literal, TypeVar
 
@@ -181,7 +181,7 @@ def _alternative(hint: Any) -> _Alternative:
             values.__getitem__,
             lambda node: suggest(node, values, otherwise="") if isinstance(node, Text) else "",
         )
-    if origin is tuple:
+    if origin in (tuple, Sequence):  # A `Sequence` always has its brackets.
         inner = _alternatives(arguments[0])
         return _Alternative(
             "a list",

@@ -99,7 +99,7 @@ class _Builder:
             return _SCALARS[hint]
         if origin is Literal:
             return {"enum": [spelling for value in arguments for spelling in _spellings(value)]}
-        if origin is tuple:
+        if origin in (tuple, Sequence):
             return {"type": "array", "items": self._of(arguments[0])}
         if origin is dict:
             return {"type": ["object", "null"], "additionalProperties": self._of(arguments[1])}

@@ -3,12 +3,13 @@
 docs/spec.md explains them, and `halbuild schema` gives an editor each field's docstring.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from halbuild.model.layout import Binding, Dtype
 from halbuild.model.library import DebugLevel, Embedding, Linking, Optimize
 from halbuild.model.program import MAX_POOL_BYTES
-from halbuild.model.source import CompilerFlag, Language
+from halbuild.model.source import CompilerFlag, Language, RegisterShifts
 from halbuild.model.target import Condition
 from halbuild.spec.decode import Keyed, Template
 from halbuild.spec.nodes import Table, Text, Texts
@@ -73,10 +74,12 @@ class Layer(ExportKeys):
     """Searched before those of the target and the module."""
     flags: tuple[CompilerFlag, ...] | None = None
     """Compiler flags, as glslc has them."""
+    register_shifts: RegisterShifts | None = None
+    """What to add to HLSL's b, s, t and u registers to get their bindings."""
     specialize: Values = field(default_factory=dict)
     """A specialisation constant's id or name -> its value."""
-    optimize: Optimize | Template | None = None
-    """By default, performance."""
+    optimize: Optimize | Template | Sequence[Text] | None = None
+    """By default, performance. A list names spirv-opt's passes."""
     exports: Texts | dict[Text, Text | ExportKeys] | None = None
     """Public names for entry points."""
     targets: Texts | None = None

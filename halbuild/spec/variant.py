@@ -1,6 +1,7 @@
 """One executable on one target, with each of its keys resolved from its layers."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -27,6 +28,7 @@ T = TypeVar("T")
 _ONE_EXPORT = ExportKeys()
 _NATIVE = ("c", "ll", "bc", "object")
 _COMMAND_PLACEHOLDERS = ("source", "output", "depfile", "define", "include_dir")
+_PASS = re.compile(r"-Os?|--[a-z][a-z0-9-]*(=[ -~]*)?")
 
 
 def per_target_patterns(stack: Stack) -> list[Text]:
@@ -68,7 +70,9 @@ class Settings:
         path, language = paths.existing(typed), self._language(typed)
         exports = self._exports()
         self._export_names = tuple(map(str, exports))
-        self._configuration = Configuration(self._all_declared(name, exports, language))
+        self._optimize, passes = self._optimization("none" if given is None else "performance")
+        declared = self._all_declared(name, exports, language)
+        self._configuration = Configuration(declared, passes=passes)
         first = self._configuration.declared[0]
         self._source = Source(
             path,
@@ -76,9 +80,8 @@ class Settings:
             include_dirs=self._folders(stack.include_dirs(assigned.layer)),
             entry_point=None if first.or_only or language == "object" else first.entry_point,
             flags=tuple(sorted(set(self._keys.get("flags") or ()))),
+            register_shifts=self._keys.get("register_shifts"),
         )
-        usual: Optimize = "none" if given is None else "performance"
-        self._optimize = self._decoded(self._keys.get("optimize"), Optimize) or usual
         self._objects = tuple(map(paths.existing, objects))
         self._portable = self._shader() if language in _NATIVE and not first.layout else None
 
@@ -89,7 +92,7 @@ class Settings:
         configuration = self._configuration
         if self._specialize:
             specialize = merged_pairs(self._specialize, values)
-            configuration = Configuration(configuration.declared, specialize)
+            configuration = replace(configuration, specialize=specialize)
         source = _with_defines(self._source, defines)
         portable = self._portable and _with_defines(self._portable, defines)
         return Variant(
@@ -144,6 +147,17 @@ class Settings:
         if isinstance(value, Template):
             return cast(T, decode_as(self._filled(value), hint))
         return value
+
+    def _optimization(self, usual: Optimize) -> tuple[Optimize, tuple[str, ...]]:
+        given = self._keys.get("optimize")
+        if not isinstance(given, tuple):
+            return self._decoded(given, Optimize) or usual, ()
+        passes = list(map(self._filled, given))
+        for flag in passes:
+            if not _PASS.fullmatch(flag):
+                hint = "write each as one item, such as --ccp, --scalar-replacement=100 or -O"
+                raise SpecError(f"'{flag}' is not a pass of spirv-opt", flag.where, hint=hint)
+        return "performance" if passes else "none", tuple(map(str, passes))
 
     def _language(self, path: Text) -> str:
         language = self._keys.get("language") or self._language_by_name(path)
@@ -218,7 +232,13 @@ class Settings:
 def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
     """`dataclasses.replace` takes three times as long, and this runs for every variant."""
     return Source(
-        source.path, source.language, defines, source.include_dirs, source.entry_point, source.flags
+        source.path,
+        source.language,
+        defines,
+        source.include_dirs,
+        source.entry_point,
+        source.flags,
+        register_shifts=source.register_shifts,
     )
 
 

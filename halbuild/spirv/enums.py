@@ -247,6 +247,7 @@ class Decoration(IntEnum):
     Block = 2
     BufferBlock = 3
     RowMajor = 4
+    ColMajor = 5
     ArrayStride = 6
     MatrixStride = 7
     BuiltIn = 11

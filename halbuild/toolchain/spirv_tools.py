@@ -101,10 +101,13 @@ def _optimize_in_process(
         library.spvOptimizerOptionsSetRunValidator(options, False)
         library.spvOptimizerOptionsSetPreserveBindings(options, preserve_bindings)
         opt.spvOptimizerSetMessageConsumer(optimizer, on_message)
-        known = all(opt.spvOptimizerRegisterPassFromFlag(optimizer, p.encode()) for p in passes)
-        if not known or opt.spvOptimizerRun(
-            optimizer, code, len(code) // 4, byref(binary), options
-        ):
+        for flag in passes:
+            if not opt.spvOptimizerRegisterPassFromFlag(optimizer, flag.encode()):
+                reason = b" ".join(messages).decode(errors="replace")
+                hint = "`spirv-opt --help` lists the passes, among options that are not passes"
+                message = f"spirv-opt has no pass '{flag}': {reason}"
+                raise CompileError(message, hint=hint, about="optimize")
+        if opt.spvOptimizerRun(optimizer, code, len(code) // 4, byref(binary), options):
             raise _optimizer_failed(b"\n".join(messages))
         return _take_binary(binary)
     finally:

@@ -53,8 +53,6 @@ def test_hlsl_in_a_comp_file_and_push_constants_as_dxc_takes_them(simple):
     simple.write("k.comp", HLSL)
     assert "set `language: hlsl`" in simple.error()
     simple.spec("executables: {k: {source: k.comp, language: hlsl}}")
-    assert "ConstantBuffer<T>" in simple.error()
-    simple.edit("k.comp", "]] Push push", "]] ConstantBuffer<Push> push")
     simple.build()
     assert simple.export("k")["layout"]["constant_count"] == 1
 

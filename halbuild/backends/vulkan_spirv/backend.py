@@ -8,6 +8,7 @@ from typing import ClassVar
 from halbuild.backends.base import Backend, Listing
 from halbuild.backends.edited import Edited
 from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
+from halbuild.backends.vulkan_spirv.passes import check_same_interface, passes_for
 from halbuild.errors import CompileError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination
@@ -23,7 +24,6 @@ from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC, jemalloc
 
 _ASSEMBLY = Listing("spvasm", spirv_tools.disassemble)
-_PASSES: dict[Optimize, list[str]] = {"performance": ["-O"], "size": ["-Os"], "none": []}
 
 
 class VulkanSpirv(Backend[VulkanOptions]):
@@ -73,6 +73,9 @@ class VulkanSpirv(Backend[VulkanOptions]):
                     interface, attributes=interface.attributes | {"specialized": "1"}
                 )
             code, interface = configured, replace(interface, entry_points=entry_points)
+        if configuration.passes:
+            listed = {"passes": "\n".join(configuration.passes)}
+            interface = replace(interface, attributes=interface.attributes | listed)
         return Module(code, replace(interface, architecture=options.env))
 
     def translate(
@@ -81,14 +84,7 @@ class VulkanSpirv(Backend[VulkanOptions]):
         """At debug level 1, these are glslc's passes in glslc's order."""
         code, attributes = module.code, module.interface.attributes
         dialect = Dialect(version_in(module.interface.architecture), version_of(code))
-        passes = _PASSES[optimize]
-        if passes and "specialized" in attributes:
-            passes = ["--fold-spec-const-op-composite", *passes]
-        if debug_level == 0:
-            passes = ["--strip-nonsemantic", "--strip-debug", *passes]
-        elif debug_level == 1 and passes:
-            passes = ["--strip-debug", *passes]
-        if passes:
+        if passes := passes_for(module, optimize, debug_level):
             preserve = "preserve-bindings" in attributes
             code = spirv_tools.optimize(code, dialect, passes, preserve_bindings=preserve)
         if violation := spirv_tools.violation(code, dialect):
@@ -96,6 +92,8 @@ class VulkanSpirv(Backend[VulkanOptions]):
                 raise CompileError(f"the kernel breaks a rule of Vulkan: {own}", about="source")
             message = f"the optimiser made invalid SPIR-V: {violation}"
             raise CompileError(message, hint="`optimize: none` skips it", about="optimize")
+        if "passes" in attributes:
+            check_same_interface(module, code)
         return Module(code, module.interface)
 
     def allocator(self) -> str:

@@ -1,0 +1,208 @@
+"""The operands of an operator in HLSL, their types, and their side effects.
+
+A type is None wherever this cannot tell it. A caller must then do what is right for any type.
+"""
+
+import re
+from dataclasses import replace
+
+from halbuild.frontends.hlsl.program import Declaration, ShaderProgram, ShaderType, is_name
+
+ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
+_ENDS = frozenset({",", ";", ":", ")", "]", "}", ""})
+_COMPARISONS = frozenset({"<", ">", "<=", ">=", "==", "!=", "&&", "||"})
+_PRECEDENCE = [("||",), ("&&",), ("|",), ("^",), ("&",), ("==", "!="), ("<", ">", "<=", ">=")]
+_PRECEDENCE += [("<<", ">>"), ("+", "-"), ("*", "/", "%")]
+_LEVELS = {operator: level for level, each in enumerate(_PRECEDENCE, 1) for operator in each}
+_LEVELS |= dict.fromkeys([*ASSIGNMENTS, "?"], 0)
+_PREFIXES = frozenset({"+", "-", "!", "~", "++", "--"})
+_RANK = ("bool", "int", "uint", "float")
+_WRITES = re.compile(r"Interlocked\w+|Store\d?|Append|Consume|(In|De)crementCounter|printf|\w+Sync")
+_INTEGER = re.compile(r"(0[xX][\da-fA-F]+|\d+)([uU]?)[lL]?")
+
+# An intrinsic -> its result's scalar type, or "" for that of its arguments. It has their shape.
+_ELEMENTWISE = dict.fromkeys(["abs", "clamp", "mad", "max", "min", "reversebits"], "")
+_ELEMENTWISE |= {"asint": "int", "sign": "int", "asuint": "uint", "countbits": "uint"}
+_ELEMENTWISE |= dict.fromkeys(
+    """asfloat ceil cos cross exp exp2 floor fmod frac lerp log log2 normalize pow rcp round rsqrt
+    saturate sin smoothstep sqrt step tan tanh trunc""".split(),  # noqa: SIM905
+    "float",
+)
+
+
+def integer_literal(text: str) -> int | None:
+    found = _INTEGER.fullmatch(text)
+    base = 16 if text[:2] in ("0x", "0X") else 8 if re.match("0[0-7]+(?!\\d)", text) else 10
+    return int(found[1], base) if found and len(text) < 30 else None
+
+
+class Expressions:
+    """Those in one function, or in the initialisers of globals."""
+
+    def __init__(self, program: ShaderProgram, function: Declaration | None) -> None:
+        self._program = program
+        self._tokens = program.tokens
+        self._locals = program.locals(function) if function else {}
+
+    def variable(self, at: int) -> Declaration | None:
+        return self.local(at) or self._program.globals.get(self._tokens[at])
+
+    def local(self, at: int) -> Declaration | None:
+        scopes = reversed(self._locals.get(self._tokens[at], ()))
+        return next((each for scope, each in scopes if at in scope), None)
+
+    def left(self, operator: int) -> range:
+        """The name or the brackets before an operator, with their members, indices and casts."""
+        tokens, at = self._tokens, operator
+        while at > 0:
+            at = min(at - 1, tokens.partner[at - 1])
+            if tokens[at - 1] in (".", "::"):
+                at -= 1
+            elif tokens[at] != "[" and not (tokens[at] == "(" and is_name(tokens[at - 1])):
+                break
+        while tokens[at - 1] == ")" and self._cast(tokens.partner[at - 1]):
+            at = tokens.partner[at - 1]
+        return range(at, operator)
+
+    def right(self, operator: int) -> range:
+        """A binary operator's right operand, or both branches of a `?`."""
+        tokens, level = self._tokens, _LEVELS[self._tokens[operator]]
+        at, open_branches = operator, 0
+        while True:
+            open_branches += (tokens[at] == "?") - (tokens[at] == ":")
+            at = self._operand(at + 1)[0]
+            if tokens[at] == ":" and open_branches:
+                continue
+            if tokens[at] not in _LEVELS or (level and _LEVELS[tokens[at]] <= level):
+                return range(operator + 1, min(at, tokens.all.stop))
+
+    def type(self, span: range) -> ShaderType | None:
+        tokens, at, compared = self._tokens, span.start, False
+        types: list[ShaderType | None] = []
+        while at < span.stop:
+            at, type = self._operand(at, span.stop)
+            types.append(type)
+            if at < span.stop:
+                if tokens[at] in ("<<", ">>") or tokens[at] in ASSIGNMENTS:
+                    return _joined(types) if self.right(at).stop == span.stop else None
+                if tokens[at] in ("?", ","):
+                    types, compared = [], False
+                compared |= tokens[at] in _COMPARISONS
+                at += 1
+        joined = _joined(types)
+        return replace(joined, name="bool") if joined and compared else joined
+
+    def is_constant(self, span: range) -> bool:
+        """Whether glslang may fold it."""
+        variables = filter(None, (self.variable(at) for at in span if self._tokens[at - 1] != "."))
+        return all("const" in each.qualifiers for each in variables)
+
+    def has_spec_constant(self, span: range) -> bool:
+        variables = filter(None, map(self.variable, span))
+        return any("vk::constant_id" in each.attributes for each in variables)
+
+    def effect(self, span: range, *, on_locals: bool = True, within: tuple[int, ...] = ()) -> int:
+        """The first token with a side effect, or 0. `within` has the functions being examined."""
+        tokens = self._tokens
+        for at in span:
+            if tokens[at] in ASSIGNMENTS or tokens[at] in ("++", "--"):
+                before = tokens[at - 1] == "]" or is_name(tokens[at - 1])
+                if on_locals or not self._is_private(self.left(at).start if before else at + 1):
+                    return at
+            elif tokens[at + 1] == "(" and self._call_has_effect(at, on_locals, within):
+                return at
+        return 0
+
+    def _is_private(self, at: int) -> bool:
+        """Whether a name is a variable that no caller of the function can see."""
+        local = self.local(at)
+        if not local or local.qualifiers & {"out", "inout", "static"}:
+            return False
+        return not local.type.without_arrays.element  # A resource is passed by reference.
+
+    def _call_has_effect(self, at: int, on_locals: bool, within: tuple[int, ...]) -> bool:
+        name, arguments = self._tokens[at], self._tokens.items(self._tokens.inside(at + 1))
+        if name not in self._program.functions:
+            return bool(_WRITES.fullmatch(name))
+        for function in self._program.functions[name]:
+            for parameter, argument in zip(function.members, arguments, strict=False):
+                is_output = parameter.qualifiers & {"out", "inout"}
+                if is_output and (on_locals or not self._is_private(argument.start)):
+                    return True
+            if function.body and function.at not in within:
+                inner = Expressions(self._program, function)
+                if inner.effect(function.body, on_locals=False, within=(*within, function.at)):
+                    return True
+        return False
+
+    def _cast(self, opener: int) -> ShaderType | None:
+        tokens = self._tokens
+        is_cast = tokens[opener] == "(" and tokens[opener + 2] == ")"
+        return self._program.type_named(tokens[opener + 1]) if is_cast else None
+
+    def _operand(self, at: int, stop: int = 0) -> tuple[int, ShaderType | None]:
+        """The end of the unary expression that starts here. With a `stop`, also its type."""
+        tokens = self._tokens
+        if tokens[at] in _PREFIXES:
+            end, type = self._operand(at + 1, stop)
+            return end, replace(type, name="bool") if type and tokens[at] == "!" else type
+        if cast := self._cast(at):
+            return self._operand(at + 3)[0], cast
+        if tokens[at] in _ENDS:
+            return at, None
+        while tokens[at + 1] == "::":
+            at += 2
+        type = self._primary(at) if stop else None
+        at = tokens.after(at + 1 if is_name(tokens[at]) and tokens[at + 1] == "(" else at)
+        while at != stop and tokens[at] in (".", "[", "++", "--"):
+            if tokens[at] == "." and tokens[at + 2] == "(":
+                type, at = type and self._result(at + 1), tokens.after(at + 2)
+            elif tokens[at] == ".":
+                type, at = type and self._member(type, tokens[at + 1]), at + 2
+            else:
+                type, at = _indexed(type) if type and tokens[at] == "[" else type, tokens.after(at)
+        return at, type
+
+    def _primary(self, at: int) -> ShaderType | None:
+        text = self._tokens[at]
+        if text == "(":
+            return self.type(self._tokens.inside(at))
+        if text[:1].isdigit() or text[:1] == ".":
+            integer = _INTEGER.fullmatch(text)
+            return ShaderType("float" if not integer else "uint" if integer[2] else "int")
+        if self._tokens[at + 1] == "(":
+            return self._program.type_named(text) or self._result(at)
+        variable = self.variable(at)
+        return variable.type if variable else None
+
+    def _result(self, at: int) -> ShaderType | None:
+        name = self._tokens[at]
+        if name in self._program.functions:
+            types = {each.type for each in self._program.functions[name]}
+            return types.pop() if len(types) == 1 else None
+        if name not in _ELEMENTWISE:
+            return None
+        joined = _joined(list(map(self.type, self._tokens.items(self._tokens.inside(at + 1)))))
+        return joined and replace(joined, name=_ELEMENTWISE[name] or joined.name)
+
+    def _member(self, type: ShaderType, name: str) -> ShaderType | None:
+        if type.name in _RANK:
+            size = name.count("_") or len(name)
+            return replace(type, shape=(size,) * (size > 1))
+        members = self._program.structs.get((type.element or type).name, ())
+        return next((each.type for each in members if each.name == name), None)
+
+
+def _indexed(type: ShaderType) -> ShaderType | None:
+    return replace(type, shape=type.shape[1:]) if type.name in _RANK else type.element
+
+
+def _joined(types: list[ShaderType | None]) -> ShaderType | None:
+    """The type to which HLSL converts the operands of an arithmetic operator."""
+    if len(types) == 1:
+        return types[0]
+    known = [each for each in types if each and each.name in _RANK]
+    if not known or len(known) < len(types):
+        return None
+    name = max((each.name for each in known), key=_RANK.index)
+    return ShaderType(name, min((each.shape for each in known if each.shape), default=()))
