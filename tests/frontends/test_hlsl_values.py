@@ -17,7 +17,7 @@ INPUTS = {"MINUS_7": -7, "ONE": 1, "THREE": 3, "THIRTY_3": 33, "ZERO": 0}
 HEAD = """
 StructuredBuffer<int> inputs;
 RWStructuredBuffer<float> results;
-RWByteAddressBuffer bytes;
+globallycoherent RWByteAddressBuffer bytes;
 RWStructuredBuffer<uint> words;
 struct Point { float mass; float3 at; };
 StructuredBuffer<Point> points;
@@ -30,7 +30,7 @@ static uint never_set;
 static float never_filled[3];
 uint calls() { static uint so_far; return ++so_far; }
 void put(RWStructuredBuffer<uint> buffer) { buffer[2] = 9; }
-uint size_of(RWByteAddressBuffer buffer) { uint size; buffer.GetDimensions(size); return size; }
+uint size_of(globallycoherent RWByteAddressBuffer buffer) { uint size; buffer.GetDimensions(size); return size; }
 uint lanes() { return WaveGetLaneCount(); }
 float twice(float x) { float y = x; y *= 2; return y; }
 """
@@ -71,6 +71,8 @@ CASES = {
     "r = points[2].mass + points[ONE].at.z": 8 + 7,
     "bytes.Store(0, 0.25 * ONE); r = asfloat(bytes.Load(0))": 0.25,
     "bytes.Store(4, float3(1, 2, 2.5) * THREE); r = asfloat(bytes.Load(12))": 7.5,
+    "bytes.Store(24, refract(float2(0, -1), float2(0, ONE), 1)); r = asfloat(bytes.Load(28))": -1,
+    "uint n = 0; bytes.Store2(32, uint2(7, ++n)); r = 10 * n + bytes.Load(36)": 11,
     "uint old; bytes.InterlockedAdd(16, 5); bytes.InterlockedAdd(16, ONE, old); r = old": 5,
     "bytes.InterlockedCompareStore(20, 0, 4); r = bytes.Load(20)": 4,
     "InterlockedCompareStore(words[0], 0, 6); r = words[0]": 6,

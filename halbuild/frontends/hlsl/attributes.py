@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from halbuild.errors import Diagnostic, nearest
 from halbuild.frontends.hlsl.expressions import Expressions, integer_literal
-from halbuild.frontends.hlsl.program import Attribute, Declaration, ShaderProgram
+from halbuild.frontends.hlsl.program import Attribute, Declaration, ShaderProgram, numeric_type
 from halbuild.frontends.hlsl.tokens import DXC_HINT, Tokens
 
 _GLSLANG_HAS = {"vk::binding", "vk::constant_id", "vk::global_cbuffer_binding", "vk::push_constant"}
@@ -56,9 +56,12 @@ def _locals(program: ShaderProgram, function: Declaration) -> list[Declaration]:
     return [each for scopes in program.locals(function).values() for _, each in scopes]
 
 
-def _is_resource(variable: Declaration) -> bool:
-    type = variable.type.without_arrays
-    return bool(type.element) or any(word in type.name for word in ("Buffer", "Texture", "Sampler"))
+def _is_data(program: ShaderProgram, variable: Declaration, depth: int = 0) -> bool:
+    """Whether it holds only numbers, and no resource."""
+    name = variable.type.without_arrays.name
+    if name not in program.structs or depth > len(program.structs):
+        return bool(numeric_type(name))
+    return all(_is_data(program, member, depth + 1) for member in program.structs[name])
 
 
 def _check(tokens: Tokens, attribute: Attribute) -> None:
@@ -97,7 +100,8 @@ def _respell_attributes(tokens: Tokens, attributes: list[Attribute]) -> None:
 
 def _respell_initialiser(program: ShaderProgram, variable: Declaration) -> None:
     tokens, value = program.tokens, program.initialiser(variable)
-    if "static" in variable.qualifiers and not value and not _is_resource(variable):
+    is_static = variable.qualifiers & {"static", "groupshared"} == {"static"}
+    if is_static and not value and _is_data(program, variable):
         tokens.wrap(range(variable.at, variable.end), "", "= {}")  # DXC starts it at zero.
     elif "const" in variable.qualifiers and Expressions(program, None).has_spec_constant(value):
         # glslang would try to fold it.

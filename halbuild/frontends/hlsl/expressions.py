@@ -180,10 +180,16 @@ class Expressions:
         if name in self._program.functions:
             types = {each.type for each in self._program.functions[name]}
             return types.pop() if len(types) == 1 else None
-        if name not in _ELEMENTWISE:
+        if name not in _ELEMENTWISE and name not in ("mul", "transpose"):
             return None
-        joined = _joined(list(map(self.type, self._tokens.items(self._tokens.inside(at + 1)))))
-        return joined and replace(joined, name=_ELEMENTWISE[name] or joined.name)
+        arguments = list(map(self.type, self._tokens.items(self._tokens.inside(at + 1))))
+        if not (joined := _joined(arguments)):
+            return None
+        shapes = [each.shape for each in arguments if each]
+        if name == "mul" and all(shapes):
+            return replace(joined, shape=shapes[0][:-1] + shapes[-1][1:])
+        shape = joined.shape[::-1] if name == "transpose" else joined.shape
+        return ShaderType(_ELEMENTWISE.get(name) or joined.name, shape)
 
     def _member(self, type: ShaderType, name: str) -> ShaderType | None:
         if type.name in _RANK:

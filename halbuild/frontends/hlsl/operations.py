@@ -14,6 +14,10 @@ from halbuild.spirv.enums import Glsl, GroupOperation, Op
 _UNSIGNED_FROM = 1 << 31
 _BITWISE = ("&", "|", "^", "&=", "|=", "^=", "==", "!=", "~")
 _ATOMICS = ("Add", "And", "CompareExchange", "CompareStore", "Exchange", "Or", "Xor")
+_STORE = " ".join(
+    f"void halbuild_store(RWByteAddressBuffer b, uint at, uint{n} v) {{ b.Store{n}(at, v); }}"
+    for n in ("", 2, 3, 4)
+)
 _REMAINDERS: dict[int, int] = {Op.SMod: Op.SRem, Op.FMod: Op.FRem}
 _PREFIX_OPERATIONS = frozenset(
     {Op.GroupNonUniformIAdd, Op.GroupNonUniformFAdd, Op.GroupNonUniformIMul, Op.GroupNonUniformFMul}
@@ -39,16 +43,16 @@ class Respelling:
         calls: dict[str, Callable[[int, list[range]], None]] = {
             **dict.fromkeys(["asfloat", "asint", "asuint", "fmod"], self._unfolded_call),
             **dict.fromkeys(["WaveGetLaneCount", "WaveGetLaneIndex"], self._lane_query),
-            **dict.fromkeys(["Store2", "Store3", "Store4", "sincos"], self._repeats_argument),
+            **dict.fromkeys(["Store", "Store2", "Store3", "Store4"], self._store),
             **dict.fromkeys(["Append", "Consume"], self._counter),
             **dict.fromkeys(["DecrementCounter", "IncrementCounter"], self._counter),
             **{f"Interlocked{name}": self._atomic for name in _ATOMICS},
             "GetDimensions": self._dimensions,
             "Load": lambda at, _: self._index(at + 1),
-            "Store": self._store,
             "ldexp": self._ldexp,
             "mad": self._mad,
             "sign": self._sign,
+            "sincos": self._sincos,
         }
         self._has_matrices = any(map(self._names_matrix, set(self._tokens.texts)))
         self._has_spec_constants = "constant_id" in self._tokens.texts
@@ -171,12 +175,10 @@ class Respelling:
             self._helpers[name] = f"uint halbuild_{name}() {{ return {name}(); }}"
             self._tokens.replace(at, f"halbuild_{name}")
 
-    def _repeats_argument(self, at: int, arguments: list[range]) -> None:
-        name = self._tokens[at]
-        for argument in arguments[:1] if name == "sincos" else arguments[1:]:
-            if effect := self._in.effect(argument):
-                message = f"glslang evaluates this argument of {name} more than once"
-                raise self._tokens.error(effect, message, "put its value in a variable first")
+    def _sincos(self, at: int, arguments: list[range]) -> None:
+        if arguments and (effect := self._in.effect(arguments[0])):
+            message = "glslang evaluates the angle of sincos twice"
+            raise self._tokens.error(effect, message, "put its value in a variable first")
 
     def _counter(self, at: int, arguments: list[range]) -> None:
         if "StructuredBuffer" in self._receiver(at).name and self._in.local(at - 2):
@@ -202,18 +204,25 @@ class Respelling:
             self._strides.append((buffer.element, call, arguments[1]))
 
     def _store(self, at: int, arguments: list[range]) -> None:
-        """DXC stores the bits of any value. glslang converts it to one `uint`."""
+        """DXC's `Store` writes the bits of any scalar or vector, and glslang's converts it to one
+        `uint`. glslang's `Store2` to `Store4` evaluate the value once for each word."""
         if "ByteAddressBuffer" not in self._receiver(at).name or len(arguments) != 2:
             return
-        type = self._in.type(arguments[1])
-        if type and type.shape and type.shape != (1,) and not type.is_matrix:
-            self._repeats_argument(at, arguments)
-            self._tokens.replace(at, f"Store{type.shape[0]}")
-        elif type and (type.is_matrix or not (type.is_integer or type.name == "float")):
+        tokens, value = self._tokens, arguments[1]
+        if size := tokens[at].removeprefix("Store"):
+            if not self._in.effect(value):
+                return
+            tokens.wrap(value, f"uint{size}(", ")")
+        elif (type := self._in.type(value)) and type.is_integer and not type.shape:
+            return
+        elif type and (type.is_matrix or type.name in self._program.structs):
             message = "glslang can store only a scalar or a vector"
-            raise self._tokens.error(at, message, "store each part at its own address")
-        if not type or not type.is_integer:
-            self._tokens.wrap(arguments[1], "asuint((0,", "))")
+            raise tokens.error(at, message, "store each part at its own address")
+        else:
+            tokens.wrap(value, "asuint((0,", "))")
+        self._helpers["store"] = _STORE
+        tokens.wrap(range(self._in.left(at - 1).start, at + 2), "halbuild_store(", ",")
+        tokens.remove(range(at - 1, at + 2))
 
     def _ldexp(self, at: int, arguments: list[range]) -> None:
         """HLSL's exponent is a float, and SPIR-V's is an integer."""

@@ -232,6 +232,9 @@ class ShaderProgram:
             brace = tokens.find(range(at, tokens.all.stop), ("{", ";"))
             if tokens[brace] != "{":
                 return ShaderType(name), at + 2
+            if tokens[at + 2] == ":" and (base := tokens[at + 3]) in self.structs:
+                message = f"glslang would leave the members of '{base}' out of '{name}'"
+                raise tokens.error(at + 3, message, f"make a {base} its first member")
             self.structs[name] = list(self._scope(tokens.inside(brace), ""))
             return ShaderType(name), tokens.after(brace)
         while tokens[at + 1] == "::":
