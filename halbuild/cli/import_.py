@@ -1,6 +1,7 @@
-"""Write a spec from the glslc or glslangValidator commands of an existing build.
+"""Write a spec from the shader compilers' commands in an existing build.
 
-FILE is a build log, a script or a compile_commands.json. Other programs' lines are passed over.
+FILE is a build log, a script or a compile_commands.json. It may run glslc, glslangValidator,
+dxc, slangc and spirv-opt. Lines that make no shader are passed over.
 """
 
 import argparse

@@ -1,16 +1,19 @@
-"""What a compiler's command line means, in terms that glslc and glslang share."""
+"""What a compiler's command line means, in terms that the compilers share."""
 
 import glob
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from halbuild.errors import Location, UsageError
+from halbuild.errors import Location, UsageError, display_path
+from halbuild.importer.headers import Headers
 from halbuild.importer.logs import Command, ImportMessages
 from halbuild.importer.shell import UnexpandedWord
+from halbuild.importer.shifts import BindingBase, register_shifts
 from halbuild.model.library import DebugLevel, Optimize
-from halbuild.model.source import CompilerFlag, Language
+from halbuild.model.source import CompilerFlag, Language, RegisterShifts
 from halbuild.spec.layers import is_macro, is_one_line
 
 SPIRV_OF_VULKAN = {"1.0": "1.0", "1.1": "1.3", "1.2": "1.5", "1.3": "1.6", "1.4": "1.6"}
@@ -49,9 +52,14 @@ class Compilation:
     include_dirs: tuple[str, ...] = ()
     entry_point: str = "main"
     flags: tuple[CompilerFlag, ...] = ()
-    optimize: Optimize = "none"
+    optimize: Optimize | tuple[str, ...] = "none"
     environment: Environment = Environment()
     debug_level: DebugLevel = 1
+    register_shifts: RegisterShifts | None = None
+    generate: tuple[str, ...] = ()
+    """For a compiler that halbuild does not have, its command. The program may be a bare name."""
+    inputs: tuple[str, ...] = ()
+    """The headers that the command reads, if it cannot list them itself."""
     output: str = field(default="", compare=False)
     where: Location | None = field(default=None, compare=False)
 
@@ -69,10 +77,11 @@ class SourceInput:
 class CommandLine:
     """The state of a command line as it is read from left to right."""
 
-    def __init__(self, command: Command, messages: ImportMessages) -> None:
+    def __init__(self, command: Command, messages: ImportMessages, headers: Headers) -> None:
         self._command = command
         self._messages = messages
         self._words = command.expanded()
+        self.program, self.where, self.headers = command.program, command.where, headers
         self.inputs: list[SourceInput] = []
         self.defines: dict[str, str] = {}
         self.include_dirs: list[str] = []
@@ -84,6 +93,8 @@ class CommandLine:
         self.opengl = False
         self.glsl_version = ""
         self.output = ""
+        self.bases: list[BindingBase] = []
+        self.generate: list[str] = []
         self.unsupported: list[str] = []
 
     def __iter__(self) -> "CommandLine":
@@ -123,6 +134,11 @@ class CommandLine:
             return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
         return normalized
 
+    def output_path(self) -> str:
+        """Empty if the code goes to no file."""
+        output = self._command.stdout if self.output == "-" else self.output
+        return self.path(output) if output and not output.startswith("/dev/") else ""
+
     def add_input(self, typed: str, like: SourceInput) -> None:
         if typed == "-":
             raise self.error("a spec cannot take a source from standard input")
@@ -132,7 +148,7 @@ class CommandLine:
         self.inputs += [replace(like, path=self.path(path)) for path in found]
 
     def define(self, text: str) -> None:
-        """Unlike a C compiler, both compilers define a bare name as empty, not as 1."""
+        """Unlike a C compiler, all but dxc define a bare name as empty, not as 1."""
         name, _, value = text.partition("=")
         if not is_macro(name):
             raise self.error(f"'-D{name}' does not name a macro")
@@ -155,8 +171,12 @@ class CommandLine:
     def other_format(self, flag: str) -> None:
         self.warn(f"'{flag}' is dropped: halbuild writes SPIR-V as binary .spv files")
 
-    def compilations(self) -> list[Compilation]:
+    def compilations(self, ignored: Collection[str]) -> list[Compilation]:
         """Shaders that are not Vulkan compute shaders are left out, whatever their flags."""
+        self.bases = [base for base in self.bases if base.flag not in ignored]
+        self.unsupported = [flag for flag in self.unsupported if flag not in ignored]
+        if any(_language(each) != "hlsl" for each in self.inputs):
+            self.unsupported += [base.flag for base in self.bases]
         if self.opengl:
             self.warn("left out: this shader is for OpenGL, not Vulkan")
             return []
@@ -177,25 +197,62 @@ class CommandLine:
         return True
 
     def _compilation(self, each: SourceInput) -> Compilation:
-        language = each.language or ("hlsl" if each.path.endswith(".hlsl") else "glsl")
+        language = _language(each)
         if self.glsl_version and language == "glsl":
             self._check_version(each.path)
-        output = self._command.stdout if self.output == "-" else self.output
-        if not output or output.startswith("/dev/") or len(self.inputs) > 1:
-            output = each.path
+        folders = tuple(dict.fromkeys(map(self.path, self.include_dirs)))
+        shifts = self._shifts(each.path, folders) if self.bases else None
+        generate = (self._program_path(), *self.generate) if self.generate else ()
+        inputs = self.headers.files(each.path, folders) if self.program == "dxc" else ()
         return Compilation(
             each.path,
             language,
             tuple(sorted(self.defines.items())),
-            tuple(dict.fromkeys(map(self.path, self.include_dirs))),
+            self._same_headers(each.path, folders) if self.program == "glslang" else folders,
             each.entry_point if language == "hlsl" else "main",
             tuple(sorted(self.flags)),
             self.optimize,
             self._environment(),
             self.debug_level,
-            self.path(output),
-            self._command.where,
+            shifts,
+            generate,
+            tuple(inputs),
+            (self.output_path() if len(self.inputs) == 1 else "") or each.path,
+            self.where,
         )
+
+    def _program_path(self) -> str:
+        """The compiler's bare name, unless the log gives a path that exists here."""
+        typed = self._command.typed_program
+        return (
+            self.path(typed) if "/" in typed and os.path.isfile(self.path(typed)) else self.program
+        )
+
+    def _shifts(self, source: str, folders: tuple[str, ...]) -> RegisterShifts | None:
+        code = self.headers.all_code(source, folders)
+        try:
+            return register_shifts(self.bases, "hlsl-iomap" in self.flags, code)
+        except UsageError as error:
+            raise self.error(error.message, error.diagnostics[0].hint) from None
+
+    def _same_headers(self, source: str, folders: tuple[str, ...]) -> tuple[str, ...]:
+        """The include folders with which halbuild finds the headers that glslangValidator does."""
+        inclusions = self.headers.inclusions(source, folders)
+        added = [each for each in inclusions if not each.is_same_with(folders)]
+        if not added:
+            return folders
+        more = tuple(dict.fromkeys([*(each.folder for each in added), *folders]))
+        if wrong := next((each for each in inclusions if not each.is_same_with(more)), None):
+            found = wrong.found_by_halbuild(more)
+            raise self.error(
+                f"for the #include at {wrong.where}, glslang finds '{display_path(wrong.path)}', "
+                f"and halbuild would find {f'{display_path(found)!r}' if found else 'nothing'}",
+                "spell the header's path from the file that includes it, with forward slashes",
+            )
+        for each in added:
+            folder, path = display_path(each.folder), display_path(each.path)
+            self.warn(f"'{folder}' is added to `include_dirs`, since glslang finds '{path}' there")
+        return more
 
     def _check_version(self, path: str) -> None:
         """A flag that forces the version of GLSL does nothing if the source has that version."""
@@ -210,6 +267,10 @@ class CommandLine:
         if vulkan != self.vulkan:
             self.warn(f"Vulkan {self.vulkan} cannot load SPIR-V {spirv}: using vulkan{vulkan}")
         return Environment(vulkan, spirv)
+
+
+def _language(each: SourceInput) -> Language:
+    return each.language or ("hlsl" if each.path.endswith(".hlsl") else "glsl")
 
 
 def stage_by_suffix(path: str) -> str:

@@ -3,25 +3,34 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from halbuild.errors import Diagnostic, Location, UsageError, display_path
 from halbuild.importer.compilation import CommandLine, Compilation, Environment
-from halbuild.importer.entries import SOURCE, Key, Keys, unused_name
+from halbuild.importer.entries import SOURCE, Key, Keys, Value, unused_name
+from halbuild.importer.external import OWN_WORDS, read_dxc, read_slangc
 from halbuild.importer.glslang import read_glslang
 from halbuild.importer.glslc import read_glslc
 from halbuild.importer.grouping import EntryGrouper, share_axes
+from halbuild.importer.headers import Headers
 from halbuild.importer.logs import BuildLog, Command, ImportMessages, decode
+from halbuild.importer.spirv_opt import OptimizerRuns
 from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
 from halbuild.model.source import LANGUAGE_BY_SUFFIX
 from halbuild.spec.placeholders import PLACEHOLDER
 
 _LONG_FOLDER = 16
 """A common folder with a shorter path is not worth a variable."""
-_SUFFIXES = re.compile(r"(?<=.)(\.(comp|glsl|hlsl|spv|spirv))*(\.[A-Za-z]\w*)?$")
+_SUFFIXES = re.compile(r"(?<=.)(\.(comp|glsl|hlsl|slang|spv|spirv))*(\.[A-Za-z]\w*)?$")
+_READERS: dict[str, Callable[[CommandLine], None]] = {
+    "dxc": read_dxc,
+    "glslang": read_glslang,
+    "glslc": read_glslc,
+    "slangc": read_slangc,
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,7 @@ def import_commands(
     for folder in dict.fromkeys(map(os.path.abspath, folders)):
         messages = ImportMessages()
         commands = BuildLog(path, messages).commands(decode(data), folder)
-        found = list(_compilations(commands, ignored_flags, spec_folder, messages))
+        found = _compilations(commands, ignored_flags, spec_folder, messages)
         missing = sum(not os.path.isfile(each.source) for each in found)
         attempts.append(_Attempt(found, messages, problems=len(messages.errors()) + missing))
         if not attempts[-1].problems:
@@ -68,7 +77,7 @@ def import_commands(
         raise UsageError.of([*messages.errors(), last])
     if not found:
         hint = "give it what `ninja -t commands` or `make -nB` prints"
-        message = "found no glslc or glslangValidator command that compiles a compute shader"
+        message = "found no glslc, glslangValidator, dxc or slangc command for a compute shader"
         raise UsageError.of([*messages.diagnostics(), Diagnostic(message, Location(path), hint)])
 
     named = _name_executables(_existing(found, messages), messages)
@@ -87,30 +96,42 @@ def _compilations(
     ignored: Collection[str],
     spec_folder: str,
     messages: ImportMessages,
-) -> Iterator[Compilation]:
+) -> list[Compilation]:
+    compilations: list[Compilation] = []
+    optimizer, headers = OptimizerRuns(compilations), Headers()
     for command in commands:
-        if command.program == "spirv-opt":
-            hint = "`optimize` in the spec chooses between its -O, its -Os and nothing"
-            messages.add("this run of spirv-opt is not carried over", command.where, hint)
-            continue
-        line = CommandLine(command, messages)
+        line = CommandLine(command, messages, headers)
         try:
-            (read_glslc if command.program == "glslc" else read_glslang)(line)
-            line.unsupported = [flag for flag in line.unsupported if flag not in ignored]
-            found = line.compilations()
+            _READERS.get(command.program, optimizer.read)(line)
+            found = line.compilations(ignored)
             for each in found:
                 _check_no_placeholder(each, spec_folder)
         except UsageError as error:
             problem = error.diagnostics[0]
             messages.add(problem.message, problem.where, problem.hint, severity="error")
             continue
-        if found and command.program == "glslang":
-            line.warn("halbuild compiles as glslc does, so its bytes differ from glslang's")
-        yield from found
+        for each in found:
+            _warn_of_differences(line, each)
+        compilations += found
+    return optimizer.remaining()
+
+
+def _warn_of_differences(line: CommandLine, each: Compilation) -> None:
+    if line.program == "glslang":
+        line.warn("halbuild compiles as glslc does, so its bytes differ from glslang's")
+    if each.language == "hlsl":
+        message = f"halbuild gives HLSL the meaning that it has to DXC, not to {line.program}"
+        line.warn(message, "check the bindings and offsets that `halbuild inspect` shows")
+    if line.program == "dxc":
+        hint = "keep `inputs` complete, or a build will miss an edit to a header"
+        line.warn("dxc cannot list its headers while it compiles, so the spec does", hint)
 
 
 def _check_no_placeholder(each: Compilation, spec_folder: str) -> None:
-    for path in (each.source, *each.include_dirs):
+    for word in each.generate[1:]:
+        if (braces := PLACEHOLDER.search(word)) and word not in OWN_WORDS:
+            raise UsageError(f"a spec would take '{braces[0]}' for a placeholder", each.where)
+    for path in (each.source, *each.include_dirs, *each.inputs, *each.generate[:1]):
         if "{" in path and (braces := PLACEHOLDER.search(_relative(path, spec_folder))):
             raise UsageError(f"a spec would take '{braces[0]}' in a path for an axis", each.where)
 
@@ -169,8 +190,10 @@ def _clean(name: str) -> str:
 
 
 def _debug_level(found: list[Compilation], messages: ImportMessages) -> int:
-    level = Counter(each.debug_level for each in found).most_common(1)[0][0]
-    for each in found:
+    """Another compiler's debug information is up to the flags that it keeps."""
+    own = [each for each in found if not each.generate]
+    level = Counter(each.debug_level for each in own).most_common(1)[0][0] if own else 1
+    for each in own:
         if each.debug_level != level:
             message = f"a spec has one `debug_level`: this command's {each.debug_level} is {level}"
             messages.add(message + " there, as for most of the others", each.where)
@@ -186,6 +209,8 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
     # Braces in a define stay literal only if no axis or variable has the name between them.
     braced = (PLACEHOLDER.finditer(value) for each in firsts for _, value in each.defines)
     reserved = {"target", "backend", *(found[1] for each in braced for found in each)}
+    if any(each.generate for each in firsts):
+        reserved.update(found[1] for found in PLACEHOLDER.finditer(" ".join(OWN_WORDS)))
     sources, variables = _abbreviated({c.source: relative[c.source] for c in firsts}, reserved)
     reserved.update(variables)
 
@@ -195,6 +220,8 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
     for name, (first, *others) in named.items():
         own_folders = first.include_dirs[: len(first.include_dirs) - len(tail)]
         rows[name] = _keys(first, sources[first.source], [relative[path] for path in own_folders])
+        if first.generate:
+            rows[name][Key("generate")] = _generate(first, folder)
         if len(environments) > 1:
             used = {each.environment for each in (first, *others)}
             rows[name][Key("targets")] = tuple(target_name(e) for e in environments if e in used)
@@ -239,9 +266,20 @@ def _keys(each: Compilation, source: str, include_dirs: Sequence[str]) -> Keys:
         keys[Key("language")] = each.language
     if each.entry_point != "main":
         keys[Key("entry_point")] = each.entry_point
+    if each.register_shifts:
+        shifts = asdict(each.register_shifts).items()
+        keys[Key("register_shifts")] = frozenset((letter, str(n)) for letter, n in shifts if n)
     if include_dirs:
         keys[Key("include_dirs")] = tuple(include_dirs)
     return keys | {Key("defines", name): value for name, value in each.defines}
+
+
+def _generate(each: Compilation, folder: str) -> Value:
+    program, *arguments = each.generate
+    if os.path.isabs(program):
+        program = os.path.join(".", _relative(program, folder))
+    command, inputs = (program, *arguments), tuple(_relative(path, folder) for path in each.inputs)
+    return frozenset({("command", command), ("inputs", inputs)}) if inputs else command
 
 
 def _inherited(rows: list[Keys]) -> Keys:

@@ -15,7 +15,9 @@ class Key(NamedTuple):
 
 SOURCE = Key("source")
 
-Value = str | tuple[str, ...] | None
+Fields = frozenset[tuple[str, str | tuple[str, ...]]]
+"""A mapping that is set as a whole."""
+Value = str | tuple[str, ...] | Fields | None
 Keys = dict[Key, Value]
 Labels = dict[str, Keys]
 Match = tuple[tuple[str, tuple[str, ...]], ...]

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from halbuild.importer.compilation import CommandLine, SourceInput, stage_by_suffix
+from halbuild.importer.shifts import BindingBase
 from halbuild.model.library import DebugLevel, Optimize
 from halbuild.model.source import CompilerFlag
 
@@ -36,22 +37,39 @@ _NO_EFFECT = re.compile(
     r"-[Cilmqst]|--(absolute-path|auto-map-locations|discard-is-terminate|enhanced-msgs"
     r"|error-column|hlsl-dx-position-w|invert-y|quiet|reflect-.*|spirv-dis|spirv-val|validate-io)"
 )
+_BASES = {
+    flag: kind
+    for kind, name, short in [
+        ("image", "image", "sib"),
+        ("sampler", "sampler", "ssb"),
+        ("ssbo", "ssbo", "sbb"),
+        ("texture", "texture", "stb"),
+        ("uav", "uav", "suavb"),
+        ("ubo", "cbuffer", "scb"),
+        ("ubo", "ubo", "sub"),
+    ]
+    for flag in (f"--shift-{name}-binding", f"--shift-{name}-bindings", f"--{short}")
+}
 _TAKES_TEXT = {"--P", "--preamble-text"}
 
 
 def read_glslang(line: CommandLine) -> None:
     """Unlike glslc's flags, each of these applies to every source, wherever it stands."""
     every, renamed_from = SourceInput(), ""
-    writes_code = never_optimize = in_values = False
+    writes_code = never_optimize = False
+    values: list[str] | None = None
     for typed in line:
         word = _SYNONYMS.get(typed, typed)
-        if in_values and "." not in word and not word.startswith("-"):
+        if values is not None and "." not in word and not word.startswith("-"):
+            values.append(word)
             continue
-        in_values = False
+        values = None
         if not word.startswith("-") and not word.endswith(".conf"):
             line.add_input(word, SourceInput())
         elif word in _FLAGS:
             line.flags.add(_FLAGS[word])
+        elif word.lower() in _BASES:
+            line.bases.append(BindingBase(word, _BASES[word.lower()], values := []))
         elif word in _OPTIMIZE:
             line.optimize = _OPTIMIZE[word]
         elif word == "-Od":
@@ -95,7 +113,7 @@ def read_glslang(line: CommandLine) -> None:
                 line.value(word)
         elif not _NO_EFFECT.fullmatch(word):
             line.unsupported.append("-P" if word.startswith("-P") else typed)
-            in_values = word.startswith("--")
+            values = [] if word.startswith("--") else None
             if word in _TAKES_TEXT:
                 line.value(word)
 
@@ -104,6 +122,8 @@ def read_glslang(line: CommandLine) -> None:
     if renamed_from and renamed_from != every.entry_point:
         line.unsupported.append("--source-entrypoint")
         every = replace(every, entry_point=renamed_from)
+    if line.output and not (line.inputs and writes_code):
+        line.warn("left out: the command names no source, or has no -V")
     line.inputs = [_classified(each.path, every) for each in line.inputs if writes_code]
     if sum(each.stage == "comp" for each in line.inputs) > 1:
         raise line.error("a spec cannot link several sources into one shader", "use #include")

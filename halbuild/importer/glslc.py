@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from halbuild.importer.compilation import CommandLine, SourceInput, stage_by_suffix
+from halbuild.importer.shifts import BindingBase
 from halbuild.model.library import Optimize
 from halbuild.model.source import CompilerFlag
 
@@ -21,16 +22,21 @@ OPTIMIZE: dict[str, Optimize] = {"-O": "performance", "-Os": "size", "-O0": "non
 _NO_CODE = {"-E", "-M", "-MM", "-h", "--help", "--show-limits", "--version"}
 # A compute shader has neither locations nor a position.
 _NO_EFFECT = {"-c", "-MD", "-mfmt=bin", "-fauto-map-locations", "-finvert-y"}
-_REGISTER = re.compile(r"[a-z]?\d+|comp|compute|vert|vertex|frag|fragment")
+_REGISTER = re.compile(
+    r"[a-z]?\d+|comp|compute|vert|vertex|frag|fragment|geom|geometry|tes[ce]|tesscontrol|tesseval"
+)
+_BASE = re.compile(r"-f(cbuffer|image|sampler|ssbo|texture|uav|ubo)-binding-base")
 
 
 def read_glslc(line: CommandLine) -> None:
-    following, in_values = SourceInput(), False
+    following = SourceInput()
+    values: list[str] | None = None
     for word in line:
         flag, _, value = word.partition("=")
-        if in_values and _REGISTER.fullmatch(word):
+        if values is not None and _REGISTER.fullmatch(word):
+            values.append(word)
             continue
-        in_values = False
+        values = None
         if word == "-" or not word.startswith("-"):
             stage = following.stage or stage_by_suffix(word)
             line.add_input(word, replace(following, stage=stage))
@@ -66,12 +72,16 @@ def read_glslc(line: CommandLine) -> None:
             following = replace(following, entry_point=value)
         elif flag == "-std":
             line.glsl_version = value
+        elif base := _BASE.fullmatch(word):
+            line.bases.append(BindingBase(word, base[1].replace("cbuffer", "ubo"), values := []))
         elif word in _NO_EFFECT:
             pass
         elif flag in ("-S", "-mfmt"):
             line.other_format(word)
         else:
             line.unsupported.append(flag)
-            in_values = "binding" in word
+            values = [] if "binding" in word else None
             if word == "-flimit-file":
                 line.value(word)
+    if not line.inputs and line.output:
+        line.warn("left out: the command names no source")

@@ -15,9 +15,14 @@ from halbuild.importer import shell
 
 _MAX_NESTING = 8
 
-_TOOL = r"glslc|glslang(?:validator)?|spirv-opt"
+_TOOL = r"glslc|glslang(?:validator)?|spirv-opt|dxc|slangc"
+# These make or change shaders too, but in ways that are not read here.
+_OTHER_TOOL = re.compile(
+    r"(?i)\b(clspv|fxc|naga|shadercross|spirv-(?:as|link|remap)|tint)(?:\.exe)?(?![\w.-])"
+)
+_SHADER = re.compile(r"(?i)[^-].*\.(cl|comp|glsl|hlsl|slang|spvasm|wgsl)")
 _CHANGE_FOLDER = re.compile(r"(cd|pushd|popd)(?!\S)")
-_MENTION = re.compile(rf"(?i){_TOOL}")
+_MENTION = re.compile(rf"(?i){_TOOL}|\.spv\b")
 _PROGRAM = re.compile(rf"(?i)(?:.*[/\\])?({_TOOL})(?:\.exe)?")
 # $GLSLC or glslc.sh, but no "glslc: error".
 _LOOKALIKE = re.compile(rf"(?i)(\$\W?)?({_TOOL})[^:]*$")
@@ -34,7 +39,8 @@ _SHELLS = {"bash", "cmd.exe", "dash", "sh", "zsh"}
 @dataclass(frozen=True)
 class Command:
     program: str
-    """`glslc`, `glslang` or `spirv-opt`."""
+    """`glslc`, `glslang`, `dxc`, `slangc` or `spirv-opt`."""
+    typed_program: str
     arguments: tuple[str, ...]
     folder: str
     where: Location
@@ -155,7 +161,7 @@ class BuildLog:
             yield from self._script(line, scope, Location(self._path, number))
 
     def _script(self, line: str, folders: list[str], where: Location) -> Iterator[Command]:
-        if not (_MENTION.search(line) or _CHANGE_FOLDER.match(line)):
+        if not (_MENTION.search(line) or _CHANGE_FOLDER.match(line) or _OTHER_TOOL.search(line)):
             return
         if re.search(rf"(?i)({_TOOL})\.exe", line):
             line = re.sub(r"\\(?=[\w.])", "/", line)
@@ -185,8 +191,11 @@ class BuildLog:
                 yield from self._script(words[-1], [folder], where)
             elif tool := _PROGRAM.fullmatch(name):
                 program = tool[1].lower().removesuffix("validator")
-                yield Command(program, tuple(words[1:]), folder, where, simple.stdout)
-            elif _LOOKALIKE.match(name) or _launches_compiler(words):
+                yield Command(program, words[0], tuple(words[1:]), folder, where, simple.stdout)
+            elif _OTHER_TOOL.fullmatch(name):
+                hint = "a spec can run it through `generate`"
+                self._messages.add(f"left out: cannot import {name}'s commands", where, hint)
+            elif _LOOKALIKE.match(name) or _may_compile(words):
                 message = f"left out: cannot tell what {name!r} does"
                 self._messages.add(message, where, "let the line start with the compiler")
             del folders[max(depth, len(folders) - simple.closes) :]
@@ -230,6 +239,11 @@ def _unwrapped(words: list[str], folder: str) -> tuple[list[str], str]:
     return words, folder
 
 
-def _launches_compiler(words: list[str]) -> bool:
-    prints = words[:1] in (["echo"], ["printf"]) or words[1:3] == ["-E", "echo"]
-    return not prints and "-o" in words and any(map(_PROGRAM.fullmatch, words))
+def _may_compile(words: list[str]) -> bool:
+    """Whether a command has two of a compiler, a shader's source, and an output."""
+    if words[:1] in (["echo"], ["printf"]) or words[1:3] == ["-E", "echo"]:
+        return False
+    has_source = any(map(_SHADER.fullmatch, words))
+    if any(map(_PROGRAM.fullmatch, words)):
+        return has_source or "-o" in words or "-Fo" in words
+    return has_source and any(word.endswith(".spv") for word in words)

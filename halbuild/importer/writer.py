@@ -5,21 +5,35 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from halbuild.importer.entries import Key, Keys, Labels, Match, SpecEntry
+from halbuild.importer.entries import Key, Keys, Labels, Match, SpecEntry, Value
 
 _WIDTH = 100
 
 Tree = str | Sequence["Tree"] | Mapping[str, "Tree"] | None
 
-_KEY_ORDER = ("source", "language", "entry_point", "targets", "optimize", "flags", "include_dirs")
+_KEY_ORDER = (
+    "source",
+    "language",
+    "entry_point",
+    "targets",
+    "optimize",
+    "flags",
+    "register_shifts",
+    "include_dirs",
+    "generate",
+)
 _PLAIN = re.compile(r"(?!null$)(-?[\w./])([\w./()+*-]| (?=\S))*")
 
 
 def keys_tree(keys: Keys) -> dict[str, Tree]:
-    tree: dict[str, Tree] = {name: keys[Key(name)] for name in _KEY_ORDER if Key(name) in keys}
-    if defines := {key.macro: keys[key] for key in sorted(keys) if key.name == "defines"}:
+    tree = {name: _tree(keys[Key(name)]) for name in _KEY_ORDER if Key(name) in keys}
+    if defines := {key.macro: _tree(keys[key]) for key in sorted(keys) if key.name == "defines"}:
         tree["defines"] = defines
     return tree
+
+
+def _tree(value: Value) -> Tree:
+    return dict(sorted(value)) if isinstance(value, frozenset) else value
 
 
 def axis_tree(axis: Labels | str) -> Tree:

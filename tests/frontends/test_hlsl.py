@@ -280,6 +280,13 @@ REFUSED = [
         "`defines`",
     ),
     (
+        shader("[[vk::constant_id(0)]] const int M = 8; static const int N = M;", "").replace(
+            "s(1,", "s(»N,"
+        ),
+        "cannot take 'N' in [numthreads]",
+        "`defines`",
+    ),
+    (
         shader(
             f"{OUT}\nvoid add(RWStructuredBuffer<uint> b) {{ b.»IncrementCounter(); }}", "add(o);"
         ),

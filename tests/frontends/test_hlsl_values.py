@@ -30,7 +30,7 @@ static uint never_set;
 static float never_filled[3];
 uint calls() { static uint so_far; return ++so_far; }
 void put(RWStructuredBuffer<uint> buffer) { buffer[2] = 9; }
-uint size_of(globallycoherent RWByteAddressBuffer buffer) { uint size; buffer.GetDimensions(size); return size; }
+uint size_of(globallycoherent RWByteAddressBuffer b) { uint n; b.GetDimensions(n); return n; }
 uint lanes() { return WaveGetLaneCount(); }
 float twice(float x) { float y = x; y *= 2; return y; }
 """

@@ -64,7 +64,8 @@ def test_an_imported_spec_builds_the_same_bytes_as_glslc(importer, project):
     for line in lines:
         glslc(line)
     importer.variants("\n".join(lines), spec="halbuild.yaml")
-    assert importer.warnings == ""
+    assert importer.warnings.count("warning") == 1
+    assert "gives HLSL the meaning that it has to DXC" in importer.warnings
     project.build()
 
     theirs = {name: (project / f"{name}.spv").read_bytes() for name in [*COMMANDS, "hlsl"]}

@@ -120,7 +120,7 @@ def test_paths_are_relative_to_the_spec_even_through_links(importer, project):
 @pytest.mark.parametrize(
     ("log", "message"),
     [
-        ("cc -c x.c", "commands.txt: error: found no glslc or glslangValidator command"),
+        ("cc -c x.c", "commands.txt: error: found no glslc, glslangValidator, dxc or"),
         ("#\nglslc a.comp '-DX=1", "commands.txt:2: error: cannot read the command: the quote '"),
         (
             "#\nglslc \\\n $FLAGS a.comp",

@@ -118,10 +118,10 @@ def _respell_global(
         tokens.remove(register)  # `bindings` gives it a number in that space.
     if "vk::push_constant" in attributes and variable.type.name in program.structs:
         _as_constant_buffer(tokens, variable)
-    elif variable.qualifiers & {"const", "static"} == {"const"}:
-        if program.initialiser(variable) and "vk::constant_id" not in attributes:
-            message = f"'{variable.name}' is a constant here, but DXC would take it for a uniform"
-            warn(tokens.message(variable.at, message, "write `static const`"))
+    is_extern_const = variable.qualifiers & {"const", "static"} == {"const"}
+    if is_extern_const and program.initialiser(variable) and "vk::constant_id" not in attributes:
+        message = f"'{variable.name}' is a constant here, but DXC would take it for a uniform"
+        warn(tokens.message(variable.at, message, "write `static const`"))
 
 
 def _as_constant_buffer(tokens: Tokens, variable: Declaration) -> None:
@@ -150,10 +150,11 @@ def _check_entry(program: ShaderProgram, entry: Declaration) -> None:
     threads = entry.attributes.get("numthreads")
     # glslang crashes on an extent that it cannot fold.
     for at in threads.arguments if threads else ():
-        if each := expressions.variable(at):
-            if "const" not in each.qualifiers or "vk::constant_id" in each.attributes:
-                hint = f"make {each.name} a macro, and set it with `defines`"
-                raise tokens.error(at, f"glslang cannot take '{each.name}' in [numthreads]", hint)
+        if expressions.has_spec_constant(name := range(at, at + 1)) or not expressions.is_constant(
+            name
+        ):
+            hint = f"make {tokens[at]} a macro, and set it with `defines`"
+            raise tokens.error(at, f"glslang cannot take '{tokens[at]}' in [numthreads]", hint)
     inputs = [each for each in entry.members if "uniform" not in each.qualifiers]
     for each in inputs:
         inputs += [

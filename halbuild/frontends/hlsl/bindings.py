@@ -24,6 +24,8 @@ GLOBALS = "$Global"
 """glslang's name for the uniform buffer that holds the loose globals."""
 _COUNTER = "@count"
 _NO_ID = 0
+# An opcode that goes when a variable does -> the operand that has the variable.
+_SUBJECT: dict[int, int] = {Op.Name: 0, Op.Decorate: 0, Op.Variable: 1}
 _MAX_BINDING = (1 << 32) - 1
 
 
@@ -187,7 +189,7 @@ class _Bindings:
         letters = list(dict.fromkeys(each.register_letter for each in sharing))
         if len(letters) > 1 and all("register" in r.declaration.suffixes for r in sharing):
             shifts = ", ".join(f"{letter}: {16 * n}" for n, letter in enumerate(letters) if n)
-            hint = f"Vulkan ignores a register's letter; set `register_shifts: {{{shifts}}}`, or {hint}"
+            hint = f"Vulkan ignores the letters; set `register_shifts: {{{shifts}}}`, or {hint}"
         message = f"{names} are all at binding {sharing[0].ordinal}"
         return self._tokens.message(sharing[-1].declaration.at, message, hint)
 
@@ -197,9 +199,8 @@ class _Bindings:
             values[each.id, Decoration.DescriptorSet] = each.set
             values[each.id, Decoration.Binding] = each.ordinal
         for opcode, operands in self._binary.declarations:
-            if opcode in (Op.Name, Op.Decorate, Op.Variable):
-                if operands[opcode == Op.Variable] in self._dropped:
-                    continue
+            if opcode in _SUBJECT and operands[_SUBJECT[opcode]] in self._dropped:
+                continue
             if opcode == Op.Decorate and operands[:2] in values:
                 operands = (*operands[:2], values[operands[:2]])
             elif opcode == Op.EntryPoint:

@@ -98,8 +98,15 @@ class Expressions:
         return all("const" in each.qualifiers for each in variables)
 
     def has_spec_constant(self, span: range) -> bool:
-        variables = filter(None, map(self.variable, span))
-        return any("vk::constant_id" in each.attributes for each in variables)
+        """Whether it names one, or a constant that is computed from one."""
+        for each in filter(None, map(self.variable, span)):
+            is_earlier_constant = "const" in each.qualifiers and each.at < span.start
+            value = self._program.initialiser(each) if is_earlier_constant else range(0)
+            if "vk::constant_id" in each.attributes or (
+                value.stop <= span.start and self.has_spec_constant(value)
+            ):
+                return True
+        return False
 
     def effect(self, span: range, *, on_locals: bool = True, within: tuple[int, ...] = ()) -> int:
         """The first token with a side effect, or 0. `within` has the functions being examined."""

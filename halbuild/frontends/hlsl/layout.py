@@ -68,9 +68,9 @@ class BufferLayout:
             members = self._program.structs.get(element.name, [])
         self._struct(type, members)
         first = module.types[type][1][0]
-        if element and (stride := self._changed((first,), Decoration.ArrayStride)):
-            if module.types[first][0] == Op.TypeRuntimeArray:
-                self.changed_strides[element] = stride[1]
+        stride = self._changed((first,), Decoration.ArrayStride)
+        if element and stride and module.types[first][0] == Op.TypeRuntimeArray:
+            self.changed_strides[element] = stride[1]
         if storage == StorageClass.PushConstant and element:
             self._warn_of_moves(type, members)
 

@@ -145,9 +145,9 @@ class Respelling:
     def _remainder(self, at: int) -> None:
         """glslang folds `%` of two floats to the left one."""
         left, right = self._in.left(at), self._in.right(at)
-        if self._in.is_constant(right) and self._in.is_constant(left):
-            if any(type and type.name == "float" for type in map(self._in.type, (left, right))):
-                self._keep_unfolded(right)
+        floats = (type and type.name == "float" for type in map(self._in.type, (left, right)))
+        if self._in.is_constant(right) and self._in.is_constant(left) and any(floats):
+            self._keep_unfolded(right)
 
     def _index(self, at: int) -> None:
         """glslang crashes on a specialisation constant as a structured buffer's index."""

@@ -69,7 +69,7 @@ class Declaration:
     members: "list[Declaration]" = field(default_factory=list)
     """A function's parameters, or a cbuffer's members."""
     body: range | None = None
-    """None unless it is a function. It includes its closing brace, so only a prototype's is empty."""
+    """None unless it is a function. It has its closing brace, so only a prototype's is empty."""
 
 
 @cache
