@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 class Selection:
     request: Request
     libraries: list[Library]
-    """One for each spec, even if nothing in it is selected."""
+    """There is one for each spec, even if nothing in it is selected."""
     file_names: FileNames
     substitutes: Mapping[str, "Substitution"]
-    """By task."""
+    """The edited dumps, by the id of the task that each replaces."""
     reads: Reads
 
     @property
@@ -36,7 +36,7 @@ class Selection:
         return sorted(packages - {"halbuild"})
 
     def dump_folder(self, library: Library) -> str:
-        """Empty if the library's intermediates are not wanted."""
+        """The folder for the library's intermediates, or empty if they are not wanted."""
         request = self.request
         is_early = request.compile_to not in ("serialize", "package")
         wanted = library.dump_intermediates or request.dump_intermediates or is_early
@@ -46,7 +46,7 @@ class Selection:
 def select(request: Request) -> Selection:
     for name in request.target_backends:
         find_backend(name)
-    libraries = [read_library(s, find_backend, request.target_backends) for s in request.specs]
+    libraries = [read_library(s, request.target_backends) for s in request.specs]
     file_names = FileNames()
     for library in libraries:
         file_names.claim_module(library)

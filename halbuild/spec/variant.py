@@ -9,11 +9,10 @@ from os.path import splitext
 from typing import Any, TypeVar, cast
 
 from halbuild.errors import SpecError
-from halbuild.model.generator import DEPFILE, OUTPUT, Generator
 from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
-from halbuild.model.library import Cell, Configuration, Declared, Optimize, Variant
+from halbuild.model.library import Cell, Configuration, Declared, Optimize, VariantSpec
 from halbuild.model.module import WorkgroupSize
-from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
+from halbuild.model.source import DEPFILE, LANGUAGE_BY_SUFFIX, OUTPUT, Generator, Source
 from halbuild.registry import FRONTENDS
 from halbuild.spec.decode import Template, decode_as
 from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
@@ -87,7 +86,7 @@ class Settings:
 
     def variant(
         self, name: str, layers: Sequence[Defines], values: Mapping[str, str], cell: Cell
-    ) -> Variant:
+    ) -> VariantSpec:
         defines = merged_pairs(layers, values)
         configuration = self._configuration
         if self._specialize:
@@ -95,7 +94,7 @@ class Settings:
             configuration = replace(configuration, specialize=specialize)
         source = _with_defines(self._source, defines)
         portable = self._portable and _with_defines(self._portable, defines)
-        return Variant(
+        return VariantSpec(
             str(name),
             self._target,
             self._generated(source, values) if self._generate else source,
@@ -202,7 +201,7 @@ class Settings:
                 raise SpecError(message, self._origins["exports"], hint=hint)
         elif exports and not declared[0].entry_point:
             declared = [replace(declared[0], entry_point=str(*exports), or_only=True)]
-        elif language == "object" and not declared[0].entry_point:  # it cannot be reflected
+        elif language == "object" and not declared[0].entry_point:  # It cannot be reflected.
             declared = [replace(declared[0], entry_point=str(name))]
             self.reusable = False
         return tuple(declared)
