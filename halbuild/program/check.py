@@ -18,6 +18,7 @@ from halbuild.model.program import (
     is_floating,
 )
 from halbuild.package.manifest import Site, Usage
+from halbuild.program.uses import Use
 from halbuild.runtime.push import fits, type_of
 
 Layouts = Mapping[str, Mapping[str, Layout]]
@@ -34,6 +35,18 @@ class Checked:
 def unchecked(function: FunctionSpec) -> Checked:
     """Assume that every binding is written. A dry run uses this, having compiled nothing."""
     return Checked(function, tuple((True,) * len(d.bindings) for d in function.dispatches))
+
+
+def uses(program: Program, function: FunctionSpec, layouts: Layouts) -> dict[Use, Location]:
+    """Each distinct use in a function that has been checked, and where it first stands."""
+    found: dict[Use, Location] = {}
+    for index, dispatch in enumerate(function.dispatches):
+        for layout in layouts[dispatch.export].values():
+            pairs = zip(dispatch.bindings, layout.descriptors, strict=True)
+            for position, (name, binding) in enumerate(pairs):
+                origin = "functions", function.name, "dispatches", index, "bindings", position
+                found.setdefault(Use.of(name, binding), program.origins[origin])
+    return found
 
 
 class FunctionChecker:
@@ -54,8 +67,8 @@ class FunctionChecker:
         for index, dispatch in enumerate(function.dispatches):
             self._index = index
             writes.append(self._check_dispatch(dispatch, layouts[dispatch.export]))
-            written.update(compress(dispatch.bindings, writes[-1]))
-            self._unwritten -= written
+            written |= (now := set(compress(dispatch.bindings, writes[-1])))
+            self._unwritten -= now
         for output in function.signature.outputs:
             if output.name not in written:
                 message = f"no dispatch writes the output '{output.name}'"
@@ -116,6 +129,10 @@ class FunctionChecker:
                 where,
                 hint="if the kernel only reads it, declare the buffer `readonly`",
             )
+        if not (tensor := self._tensors.get(name)) or tensor.dimensions:
+            return  # The pool's task checks a constant, and each call a size that varies.
+        if too_small := Use.of(name, binding).size_error(tensor.nbytes({})):
+            raise SpecError(too_small, where)
 
     def _check_push(self, export: str, push: Mapping[str, PushValue], layout: Layout) -> None:
         constants = {constant.name: constant for constant in layout.push_constants}
