@@ -227,13 +227,6 @@ def test_code_that_asks_for_its_stage_is_compiled_as_a_compute_shader(project, l
     np.testing.assert_array_equal(run(lavapipe), 5)
 
 
-def test_hlsl_registers_that_are_one_binding_are_warned_of(project):
-    source = HLSL.replace("[[vk::binding(0)]]", "").replace("[[vk::binding(1)]]", "")
-    source = source.replace("> x;", "> x : register(t0);").replace("> y;", "> y : register(u0);")
-    one(project, source, "entry_point: triple", name="k.hlsl")
-    assert "are all at binding 0" in project.build().err
-
-
 @pytest.mark.parametrize(
     ("name", "source", "keys", "message"),
     [

@@ -263,6 +263,8 @@ MATRICES = f"{OUT} struct Pose {{ float3x3 turn; }}; StructuredBuffer<Pose> pose
 REFUSED = [
     (shader(f"[[vk::»bindng(1)]] {OUT}"), "no [[vk::bindng]]", "did you mean 'vk::binding'?"),
     (shader(f"[[vk::»ext_decorate(23)]] {OUT}"), "no [[vk::ext_decorate]]", "DXC through"),
+    (shader(f"{OUT} [[vk::»ext_extension(1)]] typedef uint T;"), "ext_extension", "DXC through"),
+    (shader(f"{OUT} [[vk::push_constant]] uint »count;"), "is not a struct", "a member of one"),
     (shader(attributes="[[vk::»ext_capability(9)]]"), "ext_capability", "DXC through"),
     (shader(attributes="[[vk::»spvexecutionmode(1)]]"), "spvexecutionmode", "DXC through"),
     (shader(attributes="[»WaveSize(32)]"), "ignores [WaveSize]", "`subgroup_size: 32`"),

@@ -20,6 +20,7 @@ _HARMLESS = {"RootSignature", "WaveOpsIncludeHelperLanes", "noinline", "shader"}
 }
 _ONLY_DXC = ("vk::aliased_pointer", "vk::ext_", "vk::shader_record_", "vk::spvexecutionmode")
 _KNOWN = sorted({*_GLSLANG_HAS, *_APPLIED_LATER, *_HARMLESS, "vk::image_format"})
+_BLOCKS = ("ConstantBuffer", "cbuffer")
 _NO_FORMAT = ("unknown", "r64i", "r64ui")
 _THREAD_IDS = ("SV_DispatchThreadID", "SV_GroupID", "SV_GroupIndex", "SV_GroupThreadID")
 
@@ -27,18 +28,19 @@ _THREAD_IDS = ("SV_DispatchThreadID", "SV_GroupID", "SV_GroupIndex", "SV_GroupTh
 def respell_declarations(program: ShaderProgram, warn: Callable[[Diagnostic], None]) -> None:
     tokens = program.tokens
     own = [each for f in program.reached for each in _locals(program, f)]
-    members = [each for members in program.structs.values() for each in members]
-    for each in [*program.variables, *members, *program.reached, *own]:
-        for attribute in each.attributes.values():
+    functions = [each for overloads in program.functions.values() for each in overloads]
+    idle = [each for f in functions if f not in program.reached for each in [f, *f.members]]
+    passed_over = {attribute for each in idle for attribute in each.attributes.values()}
+    for attribute in program.attributes:
+        if attribute not in passed_over:
             _check(tokens, attribute)
     _respell_attributes(tokens, program.attributes)
     for each in [*program.variables, *own]:
         _respell_initialiser(program, each)
     for each in program.variables:
         _respell_global(program, each, warn)
-    for overloads in program.functions.values():
-        for function in overloads:
-            _pad_parameters(tokens, function)
+    for function in functions:
+        _pad_parameters(tokens, function)
     if program.entry:
         _check_entry(program, program.entry)
 
@@ -118,6 +120,9 @@ def _respell_global(
         tokens.remove(register)  # `bindings` gives it a number in that space.
     if "vk::push_constant" in attributes and variable.type.name in program.structs:
         _as_constant_buffer(tokens, variable)
+    elif "vk::push_constant" in attributes and variable.type.name not in _BLOCKS:
+        message = f"the push constant '{variable.name}' is not a struct"
+        raise tokens.error(variable.at, message, "make it a member of one")
     is_extern_const = variable.qualifiers & {"const", "static"} == {"const"}
     if is_extern_const and program.initialiser(variable) and "vk::constant_id" not in attributes:
         message = f"'{variable.name}' is a constant here, but DXC would take it for a uniform"
@@ -162,10 +167,8 @@ def _check_entry(program: ShaderProgram, entry: Declaration) -> None:
         ]
     known = {name.upper() for name in _THREAD_IDS}
     for each in inputs:
+        if built_in := each.attributes.get("vk::builtin"):
+            raise tokens.error(built_in.at, "glslang ignores [[vk::builtin]]")
         if each.type.name not in program.structs and not known & set(map(str.upper, each.suffixes)):
-            if "vk::builtin" in each.attributes:
-                raise tokens.error(
-                    each.attributes["vk::builtin"].at, "glslang ignores [[vk::builtin]]"
-                )
             hint = f"its semantic must be one of {', '.join(_THREAD_IDS)}"
             raise tokens.error(each.at, f"a compute shader has no input '{each.name}'", hint)

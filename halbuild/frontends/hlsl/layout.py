@@ -19,7 +19,7 @@ _VECTOR = 16
 _BLOCK_STORAGE = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PushConstant)
 
 
-class _Extent(NamedTuple):
+class _Footprint(NamedTuple):
     size: int
     alignment: int
 
@@ -95,7 +95,7 @@ class BufferLayout:
         old = module.member_decorations(*subject) if subject[1:] else module.decorations(*subject)
         return (old[decoration][0], new[1]) if old[decoration] != new[1:] else None
 
-    def _struct(self, type: int, declared: list[Declaration]) -> _Extent:
+    def _struct(self, type: int, declared: list[Declaration]) -> _Footprint:
         module, tokens = self._module, self._program.tokens
         by_name = {each.name: each for each in declared}
         is_packed = any({"packoffset", "register"} & each.suffixes.keys() for each in declared)
@@ -109,37 +109,37 @@ class BufferLayout:
                 is_default = not member.qualifiers & {"row_major", "column_major"}
                 row_major = tokens.is_row_major(member.at) if is_default else False
                 by_rows = not (row_major or "row_major" in member.qualifiers)
-            extent = self._extent(member_type, (type, index), by_rows)
-            offset = self._aligned(offset, member_type, extent)
+            footprint = self._footprint(member_type, (type, index), by_rows)
+            offset = self._aligned(offset, member_type, footprint)
             if member and "vk::offset" in member.attributes:
                 offset = literal_argument(tokens, member.attributes["vk::offset"])
             elif is_packed or (member and "offset" in member.qualifiers):
                 offset = decorations[Decoration.Offset][0]
             self._decorations[type, index, Decoration.Offset] = Decoration.Offset, offset
-            offset, alignment = offset + extent.size, max(alignment, extent.alignment)
-        return _Extent(_rounded(offset, alignment), alignment)
+            offset, alignment = offset + footprint.size, max(alignment, footprint.alignment)
+        return _Footprint(_rounded(offset, alignment), alignment)
 
-    def _aligned(self, offset: int, type: int, extent: _Extent) -> int:
+    def _aligned(self, offset: int, type: int, footprint: _Footprint) -> int:
         opcode, operands = self._module.types[type]
         if opcode != Op.TypeVector:
-            return _rounded(offset, extent.alignment)
-        scalar = extent.size // operands[1]
-        offset = _rounded(offset, scalar if scalar <= 4 else extent.alignment)
-        straddles = offset // _VECTOR != (offset + extent.size - 1) // _VECTOR
+            return _rounded(offset, footprint.alignment)
+        scalar = footprint.size // operands[1]
+        offset = _rounded(offset, scalar if scalar <= 4 else footprint.alignment)
+        straddles = offset // _VECTOR != (offset + footprint.size - 1) // _VECTOR
         return _rounded(offset, _VECTOR) if straddles else offset
 
-    def _extent(self, type: int, member: Words, by_rows: bool) -> _Extent:
+    def _footprint(self, type: int, member: Words, by_rows: bool) -> _Footprint:
         """A matrix's decorations go on the `member` that holds it."""
         match self._module.types[type]:
             case Op.TypeStruct, _:
                 name = self._module.name(type).rpartition("::")[2]
                 return self._struct(type, self._program.structs.get(name, []))
             case Op.TypeVector, (scalar, count):
-                return _vector(self._extent(scalar, member, by_rows).size, count)
+                return _vector(self._footprint(scalar, member, by_rows).size, count)
             case Op.TypeMatrix, (column, columns):
                 scalar, rows = self._module.types[column][1]
                 count, length = (rows, columns) if by_rows else (columns, rows)
-                vector = _vector(self._extent(scalar, member, by_rows).size, length)
+                vector = _vector(self._footprint(scalar, member, by_rows).size, length)
                 stride = max(vector.alignment, self._least)
                 major = Decoration.RowMajor if by_rows else Decoration.ColMajor
                 for old in (Decoration.RowMajor, Decoration.ColMajor):
@@ -148,16 +148,16 @@ class BufferLayout:
                     Decoration.MatrixStride,
                     stride,
                 )
-                return _Extent(count * stride, stride)
+                return _Footprint(count * stride, stride)
             case Op.TypeArray | Op.TypeRuntimeArray, (element, *length_id):
-                extent = self._extent(element, member, by_rows)
-                alignment = max(extent.alignment, self._least)
-                stride = _rounded(extent.size, alignment)
+                footprint = self._footprint(element, member, by_rows)
+                alignment = max(footprint.alignment, self._least)
+                stride = _rounded(footprint.size, alignment)
                 self._decorations[type, Decoration.ArrayStride] = Decoration.ArrayStride, stride
                 count = sum(map(self._reflection.constants.scalar, length_id))
-                return _Extent(count * stride, alignment)
+                return _Footprint(count * stride, alignment)
             case _, (width, *_):
-                return _Extent(width // 8, width // 8)
+                return _Footprint(width // 8, width // 8)
         raise AssertionError("a buffer holds only numbers")
 
 
@@ -167,8 +167,8 @@ def _is_laid_out_for_glslang(declaration: Declaration) -> bool:
     return is_push or bool(declaration.qualifiers & {"push_constant", "scalar", "std140", "std430"})
 
 
-def _vector(scalar: int, count: int) -> _Extent:
-    return _Extent(scalar * count, scalar * (4 if count == 3 else count))
+def _vector(scalar: int, count: int) -> _Footprint:
+    return _Footprint(scalar * count, scalar * (4 if count == 3 else count))
 
 
 def _rounded(offset: int, alignment: int) -> int:
