@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from halbuild.errors import Location
@@ -68,6 +68,9 @@ class Configuration:
     declared: tuple[Declared, ...] = (Declared(),)
     specialize: tuple[tuple[str, str], ...] = ()
     """Sorted pairs of a constant's id or name, and its value as typed."""
+    passes: tuple[str, ...] = ()
+    """spirv-opt's flags, which a backend that writes SPIR-V runs in place of its usual ones."""
+    subgroup_size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,14 @@ class VariantSpec:
     portable: Source | None = None
     """The shader that a native source stands in for, and takes its layout from."""
     cell: Cell = Cell()
+
+    @property
+    def condition(self) -> Condition:
+        """The target's, with the executable's own subgroup size if it has one."""
+        size = self.configuration.subgroup_size
+        return (
+            replace(self.target.condition, subgroup_size=(size,)) if size else self.target.condition
+        )
 
 
 @dataclass(frozen=True)

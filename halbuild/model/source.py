@@ -55,6 +55,16 @@ class Dialect:
 
 
 @dataclass(frozen=True)
+class RegisterShifts:
+    """In HLSL, `register(u1)` is binding 1 + `u`, as with DXC's `-fvk-u-shift`."""
+
+    b: int = 0
+    s: int = 0
+    t: int = 0
+    u: int = 0
+
+
+@dataclass(frozen=True)
 class Generator:
     """A command that makes a source. It runs in the spec's folder, and its paths start there."""
 
@@ -80,6 +90,7 @@ class Source:
     flags: tuple[CompilerFlag, ...] = ()
     generator: Generator | None = None
     """If there is one, `path` is its input, and `language` is that of its output."""
+    register_shifts: RegisterShifts | None = None
 
 
 def stored_path(template: str, digest: str, suffix: str) -> str:

@@ -4,7 +4,7 @@ import ctypes
 import subprocess
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from halbuild.errors import CompileError, Location
@@ -60,19 +60,22 @@ def violation(
 
     `any_bit_width` allows bit counts and bit fields of other widths than 32, as maintenance9 does.
     """
-    validate = partial(_validate, code, dialect, scalar_layout, any_bit_width)
+    looser = ["ScalarBlockLayout", "WorkgroupScalarBlockLayout"] * scalar_layout
+    looser += ["AllowVulkan32BitBitwise"] * any_bit_width
     # Naming ids costs a pass over the module, so do it only for a module that is known to be bad.
-    return validate(named=False) and validate(named=True)
+    return _validate(code, dialect, looser, False) and _validate(code, dialect, looser, True)
 
 
-def _validate(
-    code: bytes, dialect: Dialect, scalar_layout: bool, any_bit_width: bool, named: bool
-) -> str | None:
+def is_valid(code: bytes, dialect: Dialect, layouts: Sequence[str]) -> bool:
+    """`layouts` are the looser rules for blocks that the module may keep, by their options."""
+    return _validate(code, dialect, layouts, False) is None
+
+
+def _validate(code: bytes, dialect: Dialect, looser: Sequence[str], named: bool) -> str | None:
     library, diagnostic = _library(), POINTER(_Diagnostic)()
     options = library.spvValidatorOptionsCreate()
-    library.spvValidatorOptionsSetAllowVulkan32BitBitwise(options, any_bit_width)
-    library.spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
-    library.spvValidatorOptionsSetWorkgroupScalarBlockLayout(options, scalar_layout)
+    for rule in looser:
+        getattr(library, f"spvValidatorOptionsSet{rule}")(options, True)
     library.spvValidatorOptionsSetFriendlyNames(options, named)
     binary = _Span(ctypes.cast(c_char_p(code), c_void_p), len(code) // 4)
     context = _context(_environment(dialect))
@@ -108,10 +111,13 @@ def _optimize_in_process(
         library.spvOptimizerOptionsSetRunValidator(options, False)
         library.spvOptimizerOptionsSetPreserveBindings(options, preserve_bindings)
         opt.spvOptimizerSetMessageConsumer(optimizer, on_message)
-        known = all(opt.spvOptimizerRegisterPassFromFlag(optimizer, p.encode()) for p in passes)
-        if not known or opt.spvOptimizerRun(
-            optimizer, code, len(code) // 4, byref(binary), options
-        ):
+        for flag in passes:
+            if not opt.spvOptimizerRegisterPassFromFlag(optimizer, flag.encode()):
+                reason = b" ".join(messages).decode(errors="replace")
+                hint = "`spirv-opt --help` lists the passes, among options that are not passes"
+                message = f"spirv-opt has no pass '{flag}': {reason}"
+                raise CompileError(message, hint=hint, about="optimize")
+        if opt.spvOptimizerRun(optimizer, code, len(code) // 4, byref(binary), options):
             raise _optimizer_failed(b"\n".join(messages))
         return _take_binary(binary)
     finally:
@@ -179,7 +185,9 @@ def _library() -> ctypes.CDLL:
             "spvValidatorOptionsDestroy": (None, handle),
             "spvValidatorOptionsSetAllowVulkan32BitBitwise": (None, handle, c_bool),
             "spvValidatorOptionsSetFriendlyNames": (None, handle, c_bool),
+            "spvValidatorOptionsSetRelaxBlockLayout": (None, handle, c_bool),
             "spvValidatorOptionsSetScalarBlockLayout": (None, handle, c_bool),
+            "spvValidatorOptionsSetUniformBufferStandardLayout": (None, handle, c_bool),
             "spvValidatorOptionsSetWorkgroupScalarBlockLayout": (None, handle, c_bool),
         },
     )

@@ -217,13 +217,6 @@ def test_code_that_asks_for_its_stage_is_compiled_as_a_compute_shader(project, l
     np.testing.assert_array_equal(run(lavapipe), 5)
 
 
-def test_hlsl_registers_that_are_one_binding_are_warned_of(project):
-    source = HLSL.replace("[[vk::binding(0)]]", "").replace("[[vk::binding(1)]]", "")
-    source = source.replace("> x;", "> x : register(t0);").replace("> y;", "> y : register(u0);")
-    one(project, source, "entry_point: triple", name="k.hlsl")
-    assert "are all at binding 0" in project.build().err
-
-
 @pytest.mark.parametrize(
     ("name", "source", "keys", "message"),
     [
@@ -279,7 +272,7 @@ def test_comments_are_dropped_exactly_as_the_preprocessor_drops_them(project):
     project.build()
     tool("glslc", "--target-env=vulkan1.1", "-O", "-I.", "k.comp", "-o", "k.spv")
     assert project.binary("k") == (project / "k.spv").read_bytes()
-    assert without_comments(AWKWARD.encode()).text.count(b"\n") == 8
+    assert without_comments(AWKWARD.encode()).count(b"\n") == 8
 
 
 def test_a_kernel_that_uses_its_line_number_is_rebuilt_when_the_line_moves(project):

@@ -7,13 +7,16 @@ from typing import ClassVar
 
 from halbuild.backends.base import Backend, Listing
 from halbuild.backends.edited import Edited
+from halbuild.backends.vulkan_spirv.needs import layout_needs, with_needs
 from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
+from halbuild.backends.vulkan_spirv.passes import check_same_interface, passes_for
 from halbuild.errors import CompileError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination
 from halbuild.model.job import Job
-from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
-from halbuild.model.module import Module
+from halbuild.model.library import Condition, Configuration, DebugLevel, Linking, Optimize
+from halbuild.model.module import Interface, Module
+from halbuild.model.needs import Needs
 from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
@@ -21,9 +24,9 @@ from halbuild.spirv.binary import version_of
 from halbuild.spirv.grammar import with_implied
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC, jemalloc
+from halbuild.vulkan.requirements import SIZE_CONTROL
 
 _ASSEMBLY = Listing("spvasm", spirv_tools.disassemble)
-_PASSES: dict[Optimize, list[str]] = {"performance": ["-O"], "size": ["-Os"], "none": []}
 
 
 class VulkanSpirv(Backend[VulkanOptions]):
@@ -73,6 +76,9 @@ class VulkanSpirv(Backend[VulkanOptions]):
                     interface, attributes=interface.attributes | {"specialized": "1"}
                 )
             code, interface = configured, replace(interface, entry_points=entry_points)
+        if configuration.passes:
+            listed = {"passes": "\n".join(configuration.passes)}
+            interface = replace(interface, attributes=interface.attributes | listed)
         return Module(code, replace(interface, architecture=options.env))
 
     def translate(
@@ -81,22 +87,18 @@ class VulkanSpirv(Backend[VulkanOptions]):
         """At debug level 1, these are glslc's passes in glslc's order."""
         code, attributes = module.code, module.interface.attributes
         dialect = Dialect(version_in(module.interface.architecture), version_of(code))
-        passes = _PASSES[optimize]
-        if passes and "specialized" in attributes:
-            passes = ["--fold-spec-const-op-composite", *passes]
-        if debug_level == 0:
-            passes = ["--strip-nonsemantic", "--strip-debug", *passes]
-        elif debug_level == 1 and passes:
-            passes = ["--strip-debug", *passes]
-        if passes:
+        if passes := passes_for(module, optimize, debug_level):
             preserve = "preserve-bindings" in attributes
             code = spirv_tools.optimize(code, dialect, passes, preserve_bindings=preserve)
-        if violation := spirv_tools.violation(code, dialect):
+        if (layouts := layout_needs(code, dialect)) is None:
+            violation = spirv_tools.violation(code, dialect)
             if own := spirv_tools.violation(module.code, dialect):
                 raise CompileError(f"the kernel breaks a rule of Vulkan: {own}", about="source")
             message = f"the optimiser made invalid SPIR-V: {violation}"
             raise CompileError(message, hint="`optimize: none` skips it", about="optimize")
-        return Module(code, module.interface)
+        if "passes" in attributes:
+            check_same_interface(module, code)
+        return Module(code, with_needs(module.interface, code, dialect.vulkan, layouts))
 
     def allocator(self) -> str:
         return jemalloc()
@@ -106,13 +108,24 @@ class VulkanSpirv(Backend[VulkanOptions]):
 
         return substituted(made, edited)
 
+    def needs(self, interface: Interface, condition: Condition) -> Needs:
+        """Vulkan 1.3 brings SPIR-V 1.6, whose subgroups are of any size unless one is required."""
+        needs = interface.needs
+        if not condition.subgroup_size or interface.architecture < "vulkan1.3":
+            return needs
+        features = tuple(sorted([*needs.device_features, SIZE_CONTROL]))
+        return replace(needs, device_features=features)
+
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking
     ) -> Mapping[str, Sequence[str]]:
         """One variant of an executable is loaded, so its kernels must all need the same."""
         groups = defaultdict(list)
         for candidate in candidates:
-            key = sorted((tuple(sorted(f.targets)), f.requires) for f in candidate.flavours)
+            key = sorted(
+                (tuple(sorted(f.targets)), f.requires, repr((f.needs, f.condition)))
+                for f in candidate.flavours
+            )
             groups[tuple(key)].append(candidate.name)
         shared = [groups[key] for key in sorted(groups) if len(groups[key]) > 1]
         if len(shared) == 1:
