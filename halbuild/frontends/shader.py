@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
+from msgspec import structs
+
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_text
 from halbuild.frontends.glslang_log import parse_log
@@ -86,7 +88,7 @@ class _Includes:
     def _included(self, path: str) -> bytes:
         """HLSL has `#pragma once`, which glslang does not implement."""
         text = self._read(path)
-        once = self._source.language == "hlsl" and _PRAGMA_ONCE.search(text)
+        once = self._source.language == "hlsl" and _PRAGMA_ONCE.search(without_comments(text) or text)
         if once and posixpath.normpath(path) in map(posixpath.normpath, self.texts):
             return b""
         self.texts[path] = text
@@ -130,7 +132,7 @@ class Shader:
         return None if result.log else result.output
 
     def compile(self, text: bytes | None = None) -> bytes:
-        """A `text` is compiled in place of the source's."""
+        """A `text` that has been preprocessed is compiled in place of the source's."""
         result = self._run(shaderc.compile_shader, "", text)
         diagnostics = parse_log(result.log, self.texts)
         if not (code := result.output):
@@ -156,8 +158,9 @@ class Shader:
         self, function: Callable[..., shaderc.Result], view: _View, text: bytes | None = None
     ) -> shaderc.Result:
         includes, path = _Includes(self._job, self._source, view), self._source.path
+        options = structs.replace(self._options, defines=()) if text else self._options
         text = text or _with_version_first(includes.texts[path])
-        result = function(text, path, self._options, includes)
+        result = function(text, path, options, includes)
         self.texts |= includes.texts
         return result
 

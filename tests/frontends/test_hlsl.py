@@ -243,6 +243,18 @@ def test_pragma_once_is_honoured_and_lines_stay_right_after_it():
     assert (str(in_header), str(in_source)) == ("my lib/b.h:3", "k.hlsl:4:8")
 
 
+def test_pragma_once_in_a_comment_does_not_keep_a_header_from_being_read_twice():
+    headers = {"each.h": "/* It has no\n#pragma once\n*/ RWStructuredBuffer<uint> NAME;"}
+    before = "".join(f'#define NAME {name}\n#include "each.h"\n#undef NAME\n' for name in "op")
+    assert Files(shader(before), headers=headers).bindings == {"o": 0, "p": 1}
+
+
+def test_defines_are_not_applied_again_to_a_respelled_source():
+    text = shader(f"#undef OLD\n{OUT} static uint OLD;", "o[0] = sqrt(o[1] << OLD);")
+    built = Files(text, defines=(("OLD", "8"), ("sqrt(x)", "exp(sqrt(x))")))
+    assert built.assembly.count(" Exp ") == 1
+
+
 def test_a_global_const_that_dxc_takes_for_a_uniform_is_warned_of():
     text = shader(f"{OUT} const uint N = 4; [[vk::constant_id(0)]] const uint M = 2;", "o[M] = N;")
     (warning,) = Files(text).warnings
