@@ -182,6 +182,13 @@ def test_explicit_offsets_and_matrix_packing_are_kept():
     assert (built.offsets("Packed"), built.offsets("r")) == ([36, 0], [0, 32, 96])
 
 
+def test_row_major_on_a_whole_block_or_struct_reaches_its_matrices():
+    before = f"""{OUT} row_major cbuffer Block {{ float2x4 m; float last; }};
+        struct In {{ float2x4 m; float last; }}; struct Out {{ row_major In inner; }};
+        StructuredBuffer<Out> s;"""
+    assert "RowMajor" not in Files(shader(before, "o[0] = last + s[0].inner.last;")).assembly
+
+
 @pytest.mark.parametrize(
     ("declaration", "offset", "warning"),
     [

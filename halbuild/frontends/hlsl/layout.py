@@ -106,9 +106,9 @@ class BufferLayout:
             # A row of HLSL's is a column of SPIR-V's.
             by_rows = Decoration.RowMajor in decorations
             if member:
-                is_default = not member.qualifiers & {"row_major", "column_major"}
-                row_major = tokens.is_row_major(member.at) if is_default else False
-                by_rows = not (row_major or "row_major" in member.qualifiers)
+                said = member.qualifiers & {"row_major", "column_major"}
+                if packing := min(said, default=tokens.packing(member.at)):
+                    by_rows = packing == "column_major"
             footprint = self._footprint(member_type, (type, index), by_rows)
             offset = self._aligned(offset, member_type, footprint)
             if member and "vk::offset" in member.attributes:

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _LINE = re.compile(r'#line (\d+)(?: "(.*)")?')
-_PACK_MATRIX = re.compile(r"(?i)#pragma pack_matrix ?\( ?(row|column)_major")
+_PACK_MATRIX = re.compile(r"(?i)#pragma pack_matrix ?\( ?(row_major|column_major)")
 # shaderc puts this before a text with includes, and its line number is one too low.
 _HEADER = re.compile(r"\A#extension GL_GOOGLE_include_directive.*\n#line 0 .*\n")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -42,7 +42,7 @@ class Tokens:
         self.texts: list[str] = []
         self._files = files
         self._lines: list[_Line] = []
-        self._packing = [(0, False)]
+        self._packing: list[tuple[int, str]] = []
         self._replaced: dict[int, str] = {}
         self._wraps: list[tuple[range, str, str]] = []
         self._has_pragma_once = False
@@ -64,7 +64,7 @@ class Tokens:
             elif moved := _LINE.match(directive):
                 number, path = int(moved[1]), moved[2] or path
             elif packing := _PACK_MATRIX.match(directive):
-                self._packing.append((len(self.texts), packing[1].lower() == "row"))
+                self._packing.append((len(self.texts), packing[1].lower()))
 
     def _pair_brackets(self) -> list[int]:
         partner, opened = list(self.all), list[int]()
@@ -103,9 +103,10 @@ class Tokens:
         starts = [span.start, *(comma + 1 for comma in commas)]
         return list(map(range, starts, [*commas, span.stop])) if span else []
 
-    def is_row_major(self, at: int) -> bool:
-        """What `#pragma pack_matrix` has made the default there."""
-        return next(row for start, row in reversed(self._packing) if start <= at)
+    def packing(self, at: int) -> str:
+        """The qualifier that `#pragma pack_matrix` makes the default there, if the text has one."""
+        earlier = (name for start, name in reversed(self._packing) if start <= at)
+        return next(earlier, "column_major" if self._packing else "")
 
     def message(self, at: int, message: str, hint: str) -> Diagnostic:
         line = self._lines[bisect_right(self._lines, at, key=lambda line: line.first) - 1]
