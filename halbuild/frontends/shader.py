@@ -88,7 +88,9 @@ class _Includes:
     def _included(self, path: str) -> bytes:
         """HLSL has `#pragma once`, which glslang does not implement."""
         text = self._read(path)
-        once = self._source.language == "hlsl" and _PRAGMA_ONCE.search(without_comments(text) or text)
+        once = self._source.language == "hlsl" and _PRAGMA_ONCE.search(
+            without_comments(text) or text
+        )
         if once and posixpath.normpath(path) in map(posixpath.normpath, self.texts):
             return b""
         self.texts[path] = text

@@ -277,6 +277,8 @@ BYTES = f"{OUT} RWByteAddressBuffer bytes; struct Pair {{ uint a, b; }};"
 IMPURE = f"""{OUT} static uint seed = 1;
     uint next() {{ return seed *= 3; }} uint draw() {{ uint v = next(); return v; }}
     bool fill(out uint v) {{ v = 1; return true; }}"""
+COUNTING = f"""{OUT} struct Tally {{ uint n; uint add() {{ return n++; }}
+    uint next() {{ return add(); }} }}; static Tally all; uint draw() {{ return all.next(); }}"""
 MATRICES = f"{OUT} struct Pose {{ float3x3 turn; }}; StructuredBuffer<Pose> poses; float4x4 m;"
 # A » stands before the token that the error points at.
 REFUSED = [
@@ -317,6 +319,19 @@ REFUSED = [
     (shader(body="o[0] = o[1] > 0 && o[2]»++ > 0;"), "every operand of &&", "use an `if`"),
     (shader(IMPURE, "o[0] = o[1] ? 0 : 1 + »draw();"), "every operand of ?:", "use an `if`"),
     (shader(IMPURE, "uint v; o[0] = o[1] || »fill(v);"), "every operand of ||", "use an `if`"),
+    (shader(body="float n; o[0] = o[1] ? »modf(o[2], n) : n;"), "every operand of ?:", "an `if`"),
+    (shader(COUNTING, "Tally t; o[0] = o[1] ? t.»next() : 0;"), "every operand of ?:", "an `if`"),
+    (
+        shader(
+            f"{BYTES} struct S {{ void Store(uint a, uint b) {{}} }};\n"
+            "uint f() { bytes.Store(0, 1); return 1; }",
+            "o[0] = o[1] ? »f() : 0;",
+        ),
+        "every operand of ?:",
+        "use an `if`",
+    ),
+    (shader(COUNTING, "o[0] = o[1] ? »draw() : 0;"), "every operand of ?:", "use an `if`"),
+    (shader(f"{OUT} cbuffer C {{ static const uint »K = 3; }}"), "from the buffer", "outside 'C'"),
     (shader(body="float s, c; sincos(o[0]»++, s, c);"), "sincos twice", "in a variable"),
     (shader(f"{BYTES}\nstruct Triple : »Pair {{ uint c; }};"), "members of 'Pair'", "first member"),
     (shader(MATRICES, "o[0] = (transpose(m) »* mul(m, m))._12;"), "matrix product", "mul(a, b)"),
@@ -339,6 +354,47 @@ def test_what_glslang_would_misread_is_refused_at_its_place(marked, message, hin
 def test_scaling_a_matrix_and_multiplying_its_rows_are_not_refused():
     body = "float4x4 n = 2 * m * m._11; { float m = 3; o[0] = (n * m)[0].x * (n[0] * n[1]).y; }"
     assert "OpMatrixTimesScalar" in Files(shader(MATRICES, body)).assembly
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "uint f(uint i) { static const uint K[2] = {3, 4}; return K[i]; }",
+        "void g(inout uint a) { a *= 2; } uint f(uint i) { uint v[1] = {i}; g(v[0]); return i; }",
+        "uint f(uint i) { float s, c; sincos(i, s, c); return s; }",
+        "struct S { uint n; void g() { n = 1; } }; uint f(uint i) { S s; s.g(); return s.n; }",
+        "void f(uint i, out uint v) { v = i; } void f() { o[2] = 1; } uint f(uint i) { return i; }",
+        "struct S { void f(uint i) { o[i] = 1; } }; uint f(uint i) { return i; }",
+        "uint f(uint i) { uint v; bool b = i > 9 ? false : i < 3; v = b; return v; }",
+        "uint f(uint n) { for (uint i = 0; i < n; i++) if (i) n--; else { i++; } return n; }",
+    ],
+)
+def test_a_function_that_writes_only_its_own_variables_may_be_a_later_operand(before):
+    assert Files(shader(OUT + before, "o[0] = o[1] ? f(o[1]) : 0;")).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("float2x2 w; struct S { float w; float2 f(float2 v) { return w * v; } };", "S s; s.f(1);"),
+        ("float2x2 mul(float a, float b, float c);", "float2 v = 1; v = mul(v, v) * v;"),
+        ("[[vk::constant_id(0)]] const int N = 4;", "const int N = 2; const int K = N; int a[K];"),
+        ("", "o[0] = (int2(1, 1) << (vector<int, 2>)o[1]).y;"),
+        ('static float q <string name = "q";>;', ""),
+        (
+            "void f(RWStructuredBuffer<uint> b, int i) { b[i] = 1; }"
+            "void f(RWStructuredBuffer<uint> b) { f(b, 1); }",
+            "f(o);",
+        ),
+    ],
+)
+def test_shadowed_names_overloads_and_rare_spellings_build(before, body):
+    assert Files(shader(OUT + before, body)).warnings == []
+
+
+def test_a_const_that_is_computed_from_a_specialisation_constant_is_no_uniform():
+    before = f"{OUT} [[vk::constant_id(0)]] const uint N = 4; const uint M = 2 * N;"
+    assert Files(shader(before, "o[0] = M;")).bindings == {"o": 0}
 
 
 def test_invalid_code_from_glslang_is_not_called_an_internal_error():

@@ -27,7 +27,7 @@ _THREAD_IDS = ("SV_DispatchThreadID", "SV_GroupID", "SV_GroupIndex", "SV_GroupTh
 
 def respell_declarations(program: ShaderProgram, warn: Callable[[Diagnostic], None]) -> None:
     tokens = program.tokens
-    own = [each for f in program.reached for each in _locals(program, f)]
+    own = [(each, f) for f in program.reached for each in _locals(program, f)]
     functions = [each for overloads in program.functions.values() for each in overloads]
     idle = [each for f in functions if f not in program.reached for each in [f, *f.members]]
     passed_over = {attribute for each in idle for attribute in each.attributes.values()}
@@ -35,9 +35,10 @@ def respell_declarations(program: ShaderProgram, warn: Callable[[Diagnostic], No
         if attribute not in passed_over:
             _check(tokens, attribute)
     _respell_attributes(tokens, program.attributes)
-    for each in [*program.variables, *own]:
-        _respell_initialiser(program, each)
+    for each, function in own:
+        _respell_initialiser(program, each, function)
     for each in program.variables:
+        _respell_initialiser(program, each, None)
         _respell_global(program, each, warn)
     for function in functions:
         _pad_parameters(tokens, function)
@@ -100,15 +101,18 @@ def _respell_attributes(tokens: Tokens, attributes: list[Attribute]) -> None:
         tokens.replace(each.at, text)
 
 
-def _respell_initialiser(program: ShaderProgram, variable: Declaration) -> None:
+def _respell_initialiser(
+    program: ShaderProgram, variable: Declaration, function: Declaration | None
+) -> None:
     tokens, value = program.tokens, program.initialiser(variable)
     is_static = variable.qualifiers & {"static", "groupshared"} == {"static"}
-    if is_static and not value and _is_data(program, variable):
+    if is_static and tokens[variable.end] in (",", ";") and _is_data(program, variable):
         tokens.wrap(range(variable.at, variable.end), "", "= {}")  # DXC starts it at zero.
-    elif "const" in variable.qualifiers and Expressions(program, None).has_spec_constant(value):
-        # glslang would try to fold it.
+    elif "const" in variable.qualifiers and Expressions(program, function).has_spec_constant(value):
+        # glslang would try to fold it. A global that is neither const nor static is a uniform.
+        storage = "" if function or is_static else "static"
         before = reversed(range(variable.type_span.start))
-        tokens.replace(next(at for at in before if tokens[at] == "const"), "")
+        tokens.replace(next(at for at in before if tokens[at] == "const"), storage)
 
 
 def _respell_global(
@@ -123,6 +127,9 @@ def _respell_global(
     elif "vk::push_constant" in attributes and variable.type.name not in _BLOCKS:
         message = f"the push constant '{variable.name}' is not a struct"
         raise tokens.error(variable.at, message, "make it a member of one")
+    if static := next((each for each in variable.members if "static" in each.qualifiers), None):
+        message = f"glslang would read the static '{static.name}' from the buffer"
+        raise tokens.error(static.at, message, f"declare it outside '{variable.name}'")
     is_extern_const = variable.qualifiers & {"const", "static"} == {"const"}
     if is_extern_const and program.initialiser(variable) and "vk::constant_id" not in attributes:
         message = f"'{variable.name}' is a constant here, but DXC would take it for a uniform"
@@ -147,7 +154,7 @@ def _pad_parameters(tokens: Tokens, function: Declaration) -> None:
     """glslang passes a buffer's counter along only in a call that has other arguments."""
     match function.members:
         case [only] if only.type.name == "RWStructuredBuffer":
-            tokens.wrap(range(only.at, only.end), "", ", int halbuild_unused = 0")
+            tokens.wrap(range(only.at, only.end), "", ", bool3 halbuild_unused = false")
 
 
 def _check_entry(program: ShaderProgram, entry: Declaration) -> None:
@@ -155,9 +162,8 @@ def _check_entry(program: ShaderProgram, entry: Declaration) -> None:
     threads = entry.attributes.get("numthreads")
     # glslang crashes on an extent that it cannot fold.
     for at in threads.arguments if threads else ():
-        if expressions.has_spec_constant(name := range(at, at + 1)) or not expressions.is_constant(
-            name
-        ):
+        name = range(at, at + 1)
+        if expressions.has_spec_constant(name) or not expressions.is_constant(name):
             hint = f"make {tokens[at]} a macro, and set it with `defines`"
             raise tokens.error(at, f"glslang cannot take '{tokens[at]}' in [numthreads]", hint)
     inputs = [each for each in entry.members if "uniform" not in each.qualifiers]

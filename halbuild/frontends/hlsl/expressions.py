@@ -18,6 +18,8 @@ _LEVELS |= dict.fromkeys([*ASSIGNMENTS, "?"], 0)
 _PREFIXES = frozenset({"+", "-", "!", "~", "++", "--"})
 _RANK = ("bool", "int", "uint", "float")
 _WRITES = re.compile(r"Interlocked\w+|Store\d?|Append|Consume|(In|De)crementCounter|printf|\w+Sync")
+# All but their first argument are outputs.
+_WITH_OUTPUTS = ("frexp", "modf", "sincos")
 _INTEGER = re.compile(r"(0[xX][\da-fA-F]+|\d+)([uU]?)[lL]?")
 
 # An intrinsic -> its result's scalar type, or "" for that of its arguments. It has their shape.
@@ -43,9 +45,29 @@ class Expressions:
         self._program = program
         self._tokens = program.tokens
         self._locals = program.locals(function) if function else {}
+        self._fields = function and function.fields
+        self._owns_object = False
+        """Whether this is a method that is called on a private variable."""
 
     def variable(self, at: int) -> Declaration | None:
-        return self.local(at) or self._program.globals.get(self._tokens[at])
+        if self._tokens[at - 1] == ".":
+            return None
+        return self.local(at) or self._field(at) or self._program.globals.get(self._tokens[at])
+
+    def _field(self, at: int) -> Declaration | None:
+        return next((each for each in self._fields or () if each.name == self._tokens[at]), None)
+
+    def callees(self, at: int) -> list[Declaration]:
+        """The source's own functions that a call may mean."""
+        tokens, program = self._tokens, self._program
+        count, is_method = len(tokens.items(tokens.inside(at + 1))), tokens[at - 1] == "."
+        return [
+            each
+            for each in program.functions.get(tokens[at], ())
+            if count <= len(each.members) and all(map(program.initialiser, each.members[count:]))
+            if (each.fields is not None) == is_method
+            or (not is_method and (tokens[at - 1] == "::" or each.fields is self._fields))
+        ]
 
     def local(self, at: int) -> Declaration | None:
         scopes = reversed(self._locals.get(self._tokens[at], ()))
@@ -63,6 +85,18 @@ class Expressions:
         while tokens[at - 1] == ")" and self._cast(tokens.partner[at - 1]):
             at = tokens.partner[at - 1]
         return range(at, operator)
+
+    def receiver(self, method: int) -> ShaderType:
+        """The type of the object on which a method is called. Its name is empty if unknown."""
+        is_method = self._tokens[method - 1] == "."
+        return (is_method and self.type(self.left(method - 1))) or ShaderType("")
+
+    def whole_left(self, operator: int) -> range:
+        """A binary operator's left operand, with the operators in it."""
+        tokens, start = self._tokens, self.left(operator).start
+        while _LEVELS.get(tokens[start - 1], -1) >= max(_LEVELS[tokens[operator]], 1):
+            start = self.left(start - 1).start
+        return range(start, operator)
 
     def right(self, operator: int) -> range:
         """A binary operator's right operand, or both branches of a `?`."""
@@ -94,8 +128,7 @@ class Expressions:
 
     def is_constant(self, span: range) -> bool:
         """Whether glslang may fold it."""
-        variables = filter(None, (self.variable(at) for at in span if self._tokens[at - 1] != "."))
-        return all("const" in each.qualifiers for each in variables)
+        return all("const" in each.qualifiers for each in filter(None, map(self.variable, span)))
 
     def has_spec_constant(self, span: range) -> bool:
         """Whether it names one, or a constant that is computed from one."""
@@ -121,31 +154,46 @@ class Expressions:
         return 0
 
     def _is_private(self, at: int) -> bool:
-        """Whether a name is a variable that no caller of the function can see."""
-        local = self.local(at)
-        if not local or local.qualifiers & {"out", "inout", "static"}:
+        """Whether a write to a name stays in the function. One to an `out` parameter does, since
+        it is counted at the call."""
+        if self._tokens[at] == "this":
+            return self._owns_object
+        variable = self.local(at) or (self._field(at) if self._owns_object else None)
+        if not variable or ("static" in variable.qualifiers and variable.at != at):
             return False
-        return not local.type.without_arrays.element  # A resource is passed by reference.
+        # A resource is passed by reference.
+        return variable.at == at or not variable.type.without_arrays.element
 
     def _call_has_effect(self, at: int, on_locals: bool, within: tuple[int, ...]) -> bool:
-        name, arguments = self._tokens[at], self._tokens.items(self._tokens.inside(at + 1))
-        if name not in self._program.functions:
-            return bool(_WRITES.fullmatch(name))
-        for function in self._program.functions[name]:
-            for parameter, argument in zip(function.members, arguments, strict=False):
-                is_output = parameter.qualifiers & {"out", "inout"}
-                if is_output and (on_locals or not self._is_private(argument.start)):
-                    return True
+        tokens, callees = self._tokens, self.callees(at)
+        arguments = tokens.items(tokens.inside(at + 1))
+        outputs = arguments[1:] if tokens[at] in _WITH_OUTPUTS and not callees else []
+        owns_object = self._owns_object
+        if tokens[at - 1] == ".":
+            owns_object = not on_locals and self._is_private(self.left(at - 1).start)
+        for function in callees:
+            given = zip(function.members, arguments, strict=False)
+            outputs += (span for each, span in given if each.qualifiers & {"out", "inout"})
             if function.body and function.at not in within:
                 inner = Expressions(self._program, function)
+                inner._owns_object = owns_object
                 if inner.effect(function.body, on_locals=False, within=(*within, function.at)):
                     return True
-        return False
+        if any(on_locals or not self._is_private(each.start) for each in outputs):
+            return True
+        return bool(_WRITES.fullmatch(tokens[at])) and (
+            not callees or "Buffer" in self.receiver(at).name
+        )
 
     def _cast(self, opener: int) -> ShaderType | None:
-        tokens = self._tokens
-        is_cast = tokens[opener] == "(" and tokens[opener + 2] == ")"
-        return self._program.type_named(tokens[opener + 1]) if is_cast else None
+        tokens, at = self._tokens, opener + 1
+        while tokens[at + 1] == "::":
+            at += 2
+        is_type = tokens[at] in ("vector", "matrix") or self._program.type_named(tokens[at])
+        if tokens[opener] != "(" or not is_type:
+            return None
+        type, end = self._program.type_at(at)
+        return type if tokens[end] == ")" else None
 
     def _operand(self, at: int, stop: int = 0) -> tuple[int, ShaderType | None]:
         """The end of the unary expression that starts here. With a `stop`, also its type."""
@@ -154,7 +202,7 @@ class Expressions:
             end, type = self._operand(at + 1, stop)
             return end, replace(type, name="bool") if type and tokens[at] == "!" else type
         if cast := self._cast(at):
-            return self._operand(at + 3)[0], cast
+            return self._operand(tokens.after(at))[0], cast
         if tokens[at] in _ENDS:
             return at, None
         while tokens[at + 1] == "::":
@@ -184,10 +232,10 @@ class Expressions:
 
     def _result(self, at: int) -> ShaderType | None:
         name = self._tokens[at]
-        if name in self._program.functions:
-            types = {each.type for each in self._program.functions[name]}
-            return types.pop() if len(types) == 1 else None
-        if name not in _ELEMENTWISE and name not in ("mul", "transpose"):
+        is_intrinsic = name in _ELEMENTWISE or name in ("mul", "transpose")
+        if types := {each.type for each in self.callees(at)}:
+            return types.pop() if len(types) == 1 and not is_intrinsic else None
+        if not is_intrinsic:
             return None
         arguments = list(map(self.type, self._tokens.items(self._tokens.inside(at + 1))))
         if not (joined := _joined(arguments)):

@@ -66,7 +66,7 @@ class Respelling:
                 if text in operators:
                     operators[text](at)
                 elif text in calls and self._tokens[at + 1] == "(":
-                    if self._tokens[at - 1] == "." or text not in program.functions:
+                    if self._tokens[at - 1] == "." or not self._in.callees(at):
                         calls[text](at, self._tokens.items(self._tokens.inside(at + 1)))
                 elif len(text) >= len("0x80000000") and text[0].isdigit():
                     self._large_literal(at)
@@ -83,10 +83,6 @@ class Respelling:
     def _names_matrix(self, text: str) -> bool:
         type = self._program.type_named(text)
         return text == "matrix" or bool(type and type.is_matrix)
-
-    def _receiver(self, method: int) -> ShaderType:
-        is_method = self._tokens[method - 1] == "."
-        return (is_method and self._in.type(self._in.left(method - 1))) or ShaderType("")
 
     def _large_literal(self, at: int) -> None:
         """To glslang, 0xFFFFFFFF is -1 even beside a float. Its bits are right as they are."""
@@ -131,10 +127,8 @@ class Respelling:
     def _product(self, at: int) -> None:
         if not self._has_matrices:
             return
-        tokens, start = self._tokens, self._in.left(at).start
-        while tokens[start - 1] in ("*", "/"):
-            start = self._in.left(start - 1).start
-        left, right = self._in.type(range(start, at)), self._in.type(self._in.right(at))
+        tokens = self._tokens
+        left, right = self._in.type(self._in.whole_left(at)), self._in.type(self._in.right(at))
         if left and right and left.shape and right.shape and (left.is_matrix or right.is_matrix):
             raise tokens.error(
                 at,
@@ -154,7 +148,7 @@ class Respelling:
         index = self._tokens.inside(at)
         if self._has_spec_constants and self._in.has_spec_constant(index):
             buffer = self._in.type(self._in.left(at)) if self._tokens[at] == "[" else None
-            if "StructuredBuffer" in (buffer or self._receiver(at - 1)).name:
+            if "StructuredBuffer" in (buffer or self._in.receiver(at - 1)).name:
                 self._keep_unfolded(index)
 
     def _unfolded_call(self, at: int, arguments: list[range]) -> None:
@@ -181,13 +175,13 @@ class Respelling:
             raise self._tokens.error(effect, message, "put its value in a variable first")
 
     def _counter(self, at: int, arguments: list[range]) -> None:
-        if "StructuredBuffer" in self._receiver(at).name and self._in.local(at - 2):
+        if "StructuredBuffer" in self._in.receiver(at).name and self._in.local(at - 2):
             message = "glslang loses the counter of a buffer that is passed to a function"
             raise self._tokens.error(at, message, f"call {self._tokens[at]} on the global buffer")
 
     def _atomic(self, at: int, arguments: list[range]) -> None:
         tokens = self._tokens
-        if "ByteAddressBuffer" in self._receiver(at).name:
+        if "ByteAddressBuffer" in self._in.receiver(at).name:
             for value in arguments[1 : 3 if "Compare" in tokens[at] else 2]:
                 tokens.wrap(value, "uint(", ")")  # glslang does not convert it.
         if tokens[at] == "InterlockedCompareStore" and arguments:  # glslang emits nothing for it.
@@ -196,7 +190,7 @@ class Respelling:
             tokens.wrap(tokens.inside(at + 1), "", ", halbuild_discarded")
 
     def _dimensions(self, at: int, arguments: list[range]) -> None:
-        tokens, buffer = self._tokens, self._receiver(at)
+        tokens, buffer = self._tokens, self._in.receiver(at)
         call = range(self._in.left(at - 1).start, tokens.after(at + 1))
         if "ByteAddressBuffer" in buffer.name and arguments:  # glslang counts words, not bytes.
             tokens.wrap(call, "(", f", {tokens.spelling(arguments[0])} *= 4)")
@@ -206,7 +200,7 @@ class Respelling:
     def _store(self, at: int, arguments: list[range]) -> None:
         """DXC's `Store` writes the bits of any scalar or vector, and glslang's converts it to one
         `uint`. glslang's `Store2` to `Store4` evaluate the value once for each word."""
-        if "ByteAddressBuffer" not in self._receiver(at).name or len(arguments) != 2:
+        if "ByteAddressBuffer" not in self._in.receiver(at).name or len(arguments) != 2:
             return
         tokens, value = self._tokens, arguments[1]
         if size := tokens[at].removeprefix("Store"):

@@ -68,6 +68,8 @@ class Declaration:
     namespace: str = ""
     members: "list[Declaration]" = field(default_factory=list)
     """A function's parameters, or a cbuffer's members."""
+    fields: "list[Declaration] | None" = None
+    """For a method, the members of its struct."""
     body: range | None = None
     """None unless it is a function. It has its closing brace, so only a prototype's is empty."""
 
@@ -97,7 +99,8 @@ class ShaderProgram:
         """The global ones, with each cbuffer as one."""
         self.entry = next((each for each in self.functions.get(entry_point, ()) if each.body), None)
         self.globals = {each.name: each for v in self.variables for each in v.members or [v]}
-        self.reached = self._reached()
+        entry = [self.entry] if self.entry else []
+        self.reached = self.called_from([*map(self.initialiser, self.variables)], entry)
         """The functions that the entry point or an initialiser may call."""
 
     def type_named(self, name: str) -> ShaderType | None:
@@ -128,17 +131,19 @@ class ShaderProgram:
             if tokens[at] == "{":
                 yield from self._block(tokens.inside(at))
             elif tokens[at] == "(" and tokens[at - 1] == "for":
-                loop = range(at, tokens.find(range(tokens.after(at), block.stop), ("{", ";")))
-                scope = range(at, tokens.after(loop.stop))
-                yield from ((scope, each) for each in self._declarations(tokens.inside(at))[0])
+                end = at
+                while end == at or tokens[end] == "else":
+                    end = tokens.after(tokens.find(range(end, block.stop), ("{", ";")))
+                for each in self._declarations(tokens.inside(at))[0]:
+                    yield range(at, end), each
             elif tokens[at - 1] in ("{", "}", ";", ":"):
                 for each in self._declarations(range(at, block.stop))[0]:
                     yield range(each.at, block.stop), each
 
-    def _reached(self) -> list[Declaration]:
-        reached = [self.entry] if self.entry else []
-        spans = [*map(self.initialiser, self.variables), *(each.body for each in reached)]
-        seen = {each.name for each in reached}
+    def called_from(self, code: list[range], callers: list[Declaration]) -> list[Declaration]:
+        """The callers, and the functions that they or the code may come to call."""
+        reached, seen = list(callers), {each.name for each in callers}
+        spans = [*code, *(each.body for each in callers)]
         for span in filter(None, spans):
             names = dict.fromkeys(self.tokens.texts[span.start : span.stop])
             for name in [name for name in names if name in self.functions and name not in seen]:
@@ -147,7 +152,9 @@ class ShaderProgram:
                 spans += (each.body for each in self.functions[name])
         return reached
 
-    def _scope(self, span: range, namespace: str) -> Iterator[Declaration]:
+    def _scope(
+        self, span: range, namespace: str, fields: list[Declaration] | None = None
+    ) -> Iterator[Declaration]:
         """The variables of the file, a namespace, a struct or a cbuffer."""
         tokens, at = self.tokens, span.start
         while at < span.stop:
@@ -159,6 +166,7 @@ class ShaderProgram:
             for each in found:
                 each.namespace = namespace
                 if each.body is not None:
+                    each.fields = fields
                     self.functions[each.name].append(each)
                 else:
                     yield each
@@ -184,7 +192,7 @@ class ShaderProgram:
             block = Declaration(tokens[at + 1], at + 1, kind, qualifiers, attributes, range(0))
             block.members = list(self._scope(tokens.inside(self._suffixes(block, at + 2)), ""))
             return [block], tokens.after(block.end)
-        type, end = self._type(at)
+        type, end = self.type_at(at)
         found, shared = [], Declaration("", at, type, qualifiers, attributes, range(at, end))
         while end < span.stop and is_name(tokens[end]):
             each = replace(shared, name=tokens[end], at=end, suffixes={})
@@ -225,7 +233,8 @@ class ShaderProgram:
         each.end = at
         return at
 
-    def _type(self, at: int) -> tuple[ShaderType, int]:
+    def type_at(self, at: int) -> tuple[ShaderType, int]:
+        """The type whose spelling starts here, and where that ends."""
         tokens = self.tokens
         if tokens[at] in ("struct", "class"):
             name = tokens[at + 1] if is_name(tokens[at + 1]) else f"unnamed_struct_{at}"
@@ -235,7 +244,9 @@ class ShaderProgram:
             if tokens[at + 2] == ":" and (base := tokens[at + 3]) in self.structs:
                 message = f"glslang would leave the members of '{base}' out of '{name}'"
                 raise tokens.error(at + 3, message, f"make a {base} its first member")
-            self.structs[name] = list(self._scope(tokens.inside(brace), ""))
+            fields: list[Declaration] = []
+            fields += self._scope(tokens.inside(brace), "", fields)
+            self.structs[name] = fields
             return ShaderType(name), tokens.after(brace)
         while tokens[at + 1] == "::":
             at += 2
@@ -245,8 +256,10 @@ class ShaderProgram:
         inner = at + 2
         while tokens[inner] in _QUALIFIERS:
             inner += 1
-        element, end = self._type(inner)
-        close = tokens.find(range(end, tokens.all.stop), (">", ";"))
+        element, end = self.type_at(inner)
+        close = tokens.find(range(end, tokens.all.stop), (">", ";", "?", "&&", "||"))
+        if tokens[close] != ">":  # It is a comparison.
+            return ShaderType(name), at + 1
         if name in ("vector", "matrix"):
             shape = tuple(int(tokens[n]) for n in range(end, close) if tokens[n].isdecimal())
             return replace(element, shape=shape), close + 1
