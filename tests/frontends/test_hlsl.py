@@ -337,6 +337,11 @@ REFUSED = [
     (shader(MATRICES, "o[0] = (transpose(m) »* mul(m, m))._12;"), "matrix product", "mul(a, b)"),
     (shader(BYTES, "Pair p = {1, 2}; bytes.»Store(0, p);"), "only a scalar or a vector", "address"),
     (shader(body="uint i = 0; o[i++] »*= 0.5;"), "round the right side of *=", "a = a * b"),
+    (
+        shader(f"{OUT} static int n; float f() {{ n++; return 1; }}", "n »+= f();"),
+        "round the right side of +=",
+        "on a line before",
+    ),
     (shader(MATRICES, "o[0] = (poses[0].turn »* (float3x3)m)._12;"), "matrix product", "mul(a, b)"),
     (shader(MATRICES, "float4x4 n = m; n »*= m;"), "matrix product", "mul(a, b)"),
     (shader(body="o[0] = »select(o[1], 1, 2);"), "no matching overloaded", "DXC through"),

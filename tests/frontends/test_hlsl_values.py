@@ -26,12 +26,15 @@ static const float INFINITE = asfloat(0x7f800000);
 static const uint ALL_SET = asuint(-1);
 [[vk::constant_id(0)]] const int TWO = 2;
 static const int FOUR = 2 * TWO;
+static const float SIGN = sign(-2.0) * sign(length(1));
+static const uint LANES = WaveGetLaneCount();
 static uint never_set;
 static float never_filled[3];
 uint calls() { static uint so_far; return ++so_far; }
 void put(RWStructuredBuffer<uint> buffer) { buffer[2] = 9; }
 uint size_of(globallycoherent RWByteAddressBuffer b) { uint n; b.GetDimensions(n); return n; }
 uint lanes() { return WaveGetLaneCount(); }
+struct Ray { float3 SEVEN; float3 signs() { return sign(SEVEN); } };
 float twice(float x) { float y = x; y *= 2; return y; }
 """
 CASES = {
@@ -46,6 +49,7 @@ CASES = {
     "uint v = 8; v >>= ONE > 0 ? THIRTY_3 : 2; r = v": 4,
     "r = 1 << 1 << (ONE << THIRTY_3)": 8,
     "int n = 10; n *= 0.5; r = n": 5,
+    "int so_far = 8; so_far *= 0 * calls() + 0.5; r = so_far": 4,
     "int n = 10; n -= ONE * 0.5 + 1; r = n": 8,
     "uint2 n = 10; n.y /= twice(0.25); r = n.y": 20,
     "int n[3] = {2, 4, 6}; n[ONE << THIRTY_3] *= sqrt(2.25); r = n[2]": 9,
@@ -53,15 +57,25 @@ CASES = {
     "r = 3000000000 * float(ONE)": 3e9,
     "r = (0xFFFFFFFF >> ONE) == 0x7FFFFFFF": 1,
     "r = (MINUS_7 & 0x80000000) >> 31": -1,
+    "r = ONE * 0x9E3779B9 >> 28": -7,
+    "r = max(THREE, 0x80000000) + (THREE > 0x80000000) + min(0x80000000, 5u)": 9,
+    "r = (ONE ? MINUS_7 : 0x80000000) + (ZERO ? 0x80000000 : MINUS_7)": -14,
+    "r = SIGN * (LANES == lanes())": -1,
+    "r = 0.5 * ONE * 0x80000000 + 0x80000000 / 2": 2**31,
     "r = asuint(5) + asint(6u) + asfloat(0.5)": 11.5,
     "r = (ALL_SET >> 30) + isinf(INFINITE) + isinf(1.#INF)": 5,
     "r = abs(uint(MINUS_7)) >> 28": 15,
     "r = sign(float(THREE)) / 2": 0,
+    "r = sign(dot(float2(THREE, 1), 1)) / 2 + sign(float3(1, 1, MINUS_7)).z": -1,
+    "Ray ray; ray.SEVEN = float3(1, 1, MINUS_7); r = ray.signs().z": -1,
+    "r = mad(bytes.Load(60), 2, 1)": 1,
+    "bytes.Store(40, any(int2(ONE, 0))); r = bytes.Load(40)": 1,
+    "bytes.Store(44, sign(length(float2(ONE, 0)))); r = bytes.Load(44)": 1,
     "r = mad(THREE, MINUS_7, 1) / 3": -6,
     "r = ldexp(THREE, 2.0 * ONE)": 12,
     "r = min(asfloat(0x7fc00000 + ZERO), 2.0) + max(3.0, asfloat(0x7fc00000 + ZERO))": 5,
     "never_set += THREE; r = never_set + never_filled[ONE]": 3,
-    "calls(); r = calls()": 2,
+    "uint first = calls(); r = 10 * first + calls()": 23,
     "r = ONE > 0 && twice(THREE) > 5 ? twice(2) : 0": 4,
     "r = WavePrefixSum(THREE) + 10 * WavePrefixProduct(float(THREE))": 10,
     "r = lanes() == WaveGetLaneCount(); { r += WaveGetLaneIndex(); } r += WaveGetLaneIndex()": 1,
@@ -94,6 +108,18 @@ def results(device, build_package):
 
 def test_operators_and_intrinsics_give_the_values_of_dxc(results):
     assert results == CASES
+
+
+def test_a_64_bit_shift_keeps_a_count_above_31(device, build_package):
+    source = """
+        RWStructuredBuffer<uint> o;
+        [numthreads(1, 1, 1)] void main() {
+          uint64_t v = o[0]; v <<= o[1]; o[0] = float(v >> 32);
+        }
+        """
+    module = runtime.load(build_package({"m.yaml": SPEC, "k.hlsl": source}), device)
+    module.dispatch("k", workgroups=1, bindings=[values := np.array([3, 33], "u4")])
+    assert values[0] == 6
 
 
 def test_a_counter_is_a_buffer_of_its_own(device, build_package):

@@ -42,6 +42,7 @@ class Expressions:
     """Those in one function, or in the initialisers of globals."""
 
     def __init__(self, program: ShaderProgram, function: Declaration | None) -> None:
+        self.function = function
         self._program = program
         self._tokens = program.tokens
         self._locals = program.locals(function) if function else {}
@@ -94,13 +95,13 @@ class Expressions:
     def whole_left(self, operator: int) -> range:
         """A binary operator's left operand, with the operators in it."""
         tokens, start = self._tokens, self.left(operator).start
-        while _LEVELS.get(tokens[start - 1], -1) >= max(_LEVELS[tokens[operator]], 1):
+        while _LEVELS.get(tokens[start - 1], -1) >= (_LEVELS.get(tokens[operator]) or 1):
             start = self.left(start - 1).start
         return range(start, operator)
 
     def right(self, operator: int) -> range:
         """A binary operator's right operand, or both branches of a `?`."""
-        tokens, level = self._tokens, _LEVELS[self._tokens[operator]]
+        tokens, level = self._tokens, _LEVELS.get(self._tokens[operator], 0)
         at, open_branches = operator, 0
         while True:
             open_branches += (tokens[at] == "?") - (tokens[at] == ":")

@@ -7,16 +7,26 @@ import struct
 from collections.abc import Callable, Mapping
 
 from halbuild.frontends.hlsl.expressions import Expressions, integer_literal
-from halbuild.frontends.hlsl.program import Declaration, ShaderProgram, ShaderType
+from halbuild.frontends.hlsl.program import Declaration, ShaderProgram, ShaderType, is_name
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.enums import Glsl, GroupOperation, Op
 
 _UNSIGNED_FROM = 1 << 31
 _BITWISE = ("&", "|", "^", "&=", "|=", "^=", "==", "!=", "~")
 _ATOMICS = ("Add", "And", "CompareExchange", "CompareStore", "Exchange", "Or", "Xor")
+_TYPED_BY_BOTH = ("+", "-", "*", "/", "%", "<", ">", "<=", ">=", ":")
+# Overloads leave it to glslang to tell a value's type, of which it is certain.
+_SIZES = ("", 2, 3, 4)
 _STORE = " ".join(
-    f"void halbuild_store(RWByteAddressBuffer b, uint at, uint{n} v) {{ b.Store{n}(at, v); }}"
-    for n in ("", 2, 3, 4)
+    f"void halbuild_store(RWByteAddressBuffer b, uint at, {scalar}{n} v)"
+    f"{{ b.Store{n}(at, {'asuint' if scalar == 'float' else f'uint{n}'}(v)); }}"
+    for scalar in ("bool", "int", "uint", "float")
+    for n in _SIZES
+)
+_TO_INT = " ".join(
+    f"int{n} halbuild_int({scalar}{n} v) {{ return int{n}(v); }}"
+    for scalar in ("int", "float", "double")
+    for n in _SIZES
 )
 _REMAINDERS: dict[int, int] = {Op.SMod: Op.SRem, Op.FMod: Op.FRem}
 _PREFIX_OPERATIONS = frozenset(
@@ -55,6 +65,7 @@ class Respelling:
             "sincos": self._sincos,
         }
         self._has_matrices = any(map(self._names_matrix, set(self._tokens.texts)))
+        self._shift_mask = 63 if "uint64_t" in self._tokens.texts else 31
         self._has_spec_constants = "constant_id" in self._tokens.texts
         code: list[tuple[Declaration | None, range]] = [
             (None, program.initialiser(each)) for each in program.variables
@@ -85,10 +96,17 @@ class Respelling:
         return text == "matrix" or bool(type and type.is_matrix)
 
     def _large_literal(self, at: int) -> None:
-        """To glslang, 0xFFFFFFFF is -1 even beside a float. Its bits are right as they are."""
+        """To glslang, 0xFFFFFFFF is -1 even beside a float. To DXC it is so only beside an int."""
         tokens, value = self._tokens, integer_literal(self._tokens[at]) or 0
         as_bits = tokens[at - 1] in (*_BITWISE, "-") or tokens[at + 1] in _BITWISE
-        if value >= _UNSIGNED_FROM and tokens[at][-1] not in "uUlL" and not as_bits:
+        if value < _UNSIGNED_FROM or tokens[at][-1] in "uUlL" or as_bits:
+            return
+        others = [self._in.whole_left(at - 1)] if tokens[at - 1] in _TYPED_BY_BOTH else []
+        others += [self._in.right(at + 1)] if tokens[at + 1] in _TYPED_BY_BOTH else []
+        if not others and tokens[(opener := tokens.opener(at)) - 1] in ("clamp", "max", "min"):
+            others = tokens.items(tokens.inside(opener))
+        typed = (self._in.type(span) for span in others if any(is_name(tokens[n]) for n in span))
+        if not any(type and type.name == "int" for type in typed):
             tokens.replace(at, f"{tokens[at]}u")
 
     def _compound_assignment(self, at: int) -> None:
@@ -101,19 +119,27 @@ class Respelling:
             return
         if (value := self._in.type(right)) and value.is_integer:
             return
-        if not self._in.effect(left):
+        if not self._in.effect(left) and not self._may_write(right, left.start):
             tokens.replace(at, f"= {tokens.spelling(left)} {tokens[at][0]}")
             tokens.wrap(right, "(", ")")
         elif target and value:
             message = f"glslang would round the right side of {tokens[at]} to an integer first"
-            raise tokens.error(at, message, f"write it as a = a {tokens[at][0]} b")
+            hint = f"write it as a = a {tokens[at][0]} b, with the side effect on a line before"
+            raise tokens.error(at, message, hint)
+
+    def _may_write(self, span: range, variable: int) -> bool:
+        """Whether a call in the span may change a variable, which the respelling reads earlier."""
+        if self._in.local(variable) or not self._in.effect(span):
+            return False
+        bodies = (each.body or range(0) for each in self._program.called_from([span], []))
+        return any(self._tokens[at] == self._tokens[variable] for body in bodies for at in body)
 
     def _shift(self, at: int) -> None:
         """HLSL takes only the low bits of the count, where SPIR-V's result is undefined."""
         count = self._in.right(at)
         literal = integer_literal(self._tokens[count.start]) if len(count) == 1 else None
-        if literal is None or literal > 31:
-            self._tokens.wrap(count, "((", ") & 31)")
+        if literal is None or literal > self._shift_mask:
+            self._tokens.wrap(count, "((", f") & {self._shift_mask})")
 
     def _short_circuit(self, at: int) -> None:
         if effect := self._in.effect(self._in.right(at)):
@@ -163,11 +189,11 @@ class Respelling:
         self._tokens.wrap(span, "(0,", ")")
 
     def _lane_query(self, at: int, arguments: list[range]) -> None:
-        """glslang declares the built-in again in each scope, which Vulkan forbids."""
+        """glslang declares the built-in in each scope that does not see it yet, and Vulkan allows
+        only one. So the first call is made in the global scope."""
         name = self._tokens[at]
         if self._tokens.texts.count(name) > 1:
-            self._helpers[name] = f"uint halbuild_{name}() {{ return {name}(); }}"
-            self._tokens.replace(at, f"halbuild_{name}")
+            self._helpers[name] = f"static uint halbuild_{name} = {name}();"
 
     def _sincos(self, at: int, arguments: list[range]) -> None:
         if arguments and (effect := self._in.effect(arguments[0])):
@@ -212,8 +238,6 @@ class Respelling:
         elif type and (type.is_matrix or type.name in self._program.structs):
             message = "glslang can store only a scalar or a vector"
             raise tokens.error(at, message, "store each part at its own address")
-        else:
-            tokens.wrap(value, "asuint((0,", "))")
         self._helpers["store"] = _STORE
         tokens.wrap(range(self._in.left(at - 1).start, at + 2), "halbuild_store(", ",")
         tokens.remove(range(at - 1, at + 2))
@@ -224,9 +248,13 @@ class Respelling:
             self._as_operators(at, arguments, ") * exp2(")
 
     def _mad(self, at: int, arguments: list[range]) -> None:
-        """glslang has it only for floats."""
+        """glslang has it only for floats, which need not be fused either."""
         types = list(map(self._in.type, arguments))
-        if len(arguments) == 3 and all(type and type.is_integer for type in types):
+        if (
+            len(arguments) == 3
+            and any(types)
+            and all(not type or type.is_integer for type in types)
+        ):
             self._as_operators(at, arguments, ") * (", ") + (")
 
     def _as_operators(self, at: int, arguments: list[range], *between: str) -> None:
@@ -238,9 +266,12 @@ class Respelling:
     def _sign(self, at: int, arguments: list[range]) -> None:
         """HLSL's gives an integer."""
         type = self._in.type(arguments[0]) if arguments else None
+        call = range(at, self._tokens.after(at + 1))
         if type and type.name == "float" and not type.is_matrix:
-            call = range(at, self._tokens.after(at + 1))
             self._tokens.wrap(call, f"int{''.join(map(str, type.shape))}(", ")")
+        elif not type and self._in.function:  # glslang crashes on a call in a global's initialiser.
+            self._helpers["int"] = _TO_INT
+            self._tokens.wrap(call, "halbuild_int(", ")")
 
 
 def with_dxc_instructions(binary: Binary) -> Binary:

@@ -86,6 +86,10 @@ class Tokens:
     def inside(self, opener: int) -> range:
         return range(opener + 1, self.after(opener) - 1)
 
+    def opener(self, at: int) -> int:
+        """The innermost bracket around a token, or -1."""
+        return next((n for n in reversed(range(at)) if self.partner[n] > at), -1)
+
     def outermost(self, span: range) -> Iterator[int]:
         """The places in a span that are not inside its brackets."""
         at = span.start
