@@ -17,7 +17,7 @@ from halbuild.importer.glslc import read_glslc
 from halbuild.importer.grouping import EntryGrouper, share_axes
 from halbuild.importer.headers import Headers
 from halbuild.importer.logs import BuildLog, Command, ImportMessages, decode
-from halbuild.importer.spirv_opt import OptimizerRuns
+from halbuild.importer.spirv_opt import CompilerOutputs
 from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
 from halbuild.model.source import LANGUAGE_BY_SUFFIX
 from halbuild.spec.placeholders import PLACEHOLDER
@@ -97,12 +97,15 @@ def _compilations(
     spec_folder: str,
     messages: ImportMessages,
 ) -> list[Compilation]:
-    compilations: list[Compilation] = []
-    optimizer, headers = OptimizerRuns(compilations), Headers()
+    outputs, headers = CompilerOutputs(), Headers()
     for command in commands:
         line = CommandLine(command, messages, headers)
         try:
-            _READERS.get(command.program, optimizer.read)(line)
+            if command.program == "spirv-opt":
+                outputs.read_spirv_opt(line)
+                continue
+            _READERS[command.program](line)
+            outputs.add(line, [])  # Even a command that is left out overwrites its output.
             found = line.compilations(ignored)
             for each in found:
                 _check_no_placeholder(each, spec_folder)
@@ -112,8 +115,8 @@ def _compilations(
             continue
         for each in found:
             _warn_of_differences(line, each)
-        compilations += found
-    return optimizer.remaining()
+        outputs.add(line, found)
+    return outputs.remaining()
 
 
 def _warn_of_differences(line: CommandLine, each: Compilation) -> None:
@@ -278,6 +281,10 @@ def _generate(each: Compilation, folder: str) -> Value:
     program, *arguments = each.generate
     if os.path.isabs(program):
         program = os.path.join(".", _relative(program, folder))
+    arguments = [
+        _relative(word, folder) if os.path.isabs(word) and os.path.isfile(word) else word
+        for word in arguments
+    ]
     command, inputs = (program, *arguments), tuple(_relative(path, folder) for path in each.inputs)
     return frozenset({("command", command), ("inputs", inputs)}) if inputs else command
 

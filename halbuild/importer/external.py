@@ -20,6 +20,8 @@ _SLANGC_OTHER_OUTPUTS = re.compile(r"-(reflection-json|source-embed-(style|name|
 def read_dxc(line: CommandLine) -> None:
     words, stage, writes_code = [*_COMMON], "", True
     for word in line:
+        if word[:1] == "/" and not (_SOURCE.fullmatch(word) or os.path.exists(word)):
+            word = f"-{word[1:]}"  # dxc takes both prefixes, on every system.
         flag = found[0] if (found := _DXC_TAKES_VALUE.match(word)) else ""
         value = line.value(word, flag) if flag else ""
         if flag == "-D":
@@ -37,8 +39,8 @@ def read_dxc(line: CommandLine) -> None:
             line.add_input(word, SourceInput())
         elif not flag:
             words.append(word)
-            if word.startswith("-fspv-target-env=vulkan"):
-                for name in re.findall(r"[a-z]+\d\.\d", word):
+            if word.startswith("-fspv-target-env="):
+                for name in re.findall(r"[a-z]+\d\.\d", word.replace("universal", "spirv")):
                     line.target(name)
         if flag in ("-Fh", "-Fc"):
             line.other_format(flag)
@@ -105,4 +107,6 @@ def _finish(line: CommandLine, stage: str, words: list[str]) -> None:
         message = f"cannot tell which one file {line.program} compiles"
         raise line.error(message, "write this executable's `generate` by hand")
     line.inputs = [replace(line.inputs[0], stage=stage, language="spv")]
-    line.generate = words
+    # The command will run in the spec's folder, so the files that it names get new paths.
+    files = {word for word in words if "." in word and os.path.isfile(line.path(word))}
+    line.generate = [line.path(word) if word in files else word for word in words]

@@ -84,6 +84,34 @@ def test_dxc_and_slangc_run_through_generate_with_their_own_flags(importer, proj
     assert project.build("m.yaml").stage("translate") == ["one/vk13", "three/vk12"]
 
 
+def test_dxcs_flags_may_start_with_a_slash(importer, project, hlsl):
+    line = f"dxc -spirv -T cs_6_0 -DSCALE=3 -I lib -Fo one.spv {project / 'k.hlsl'}"
+    assert importer.sources(line.replace(" -", " /")) == importer.sources(line)
+
+
+def test_a_file_that_a_flag_names_is_found_from_the_specs_folder(importer, project, hlsl):
+    project.write("lib/more.slang-module", "")
+    (variant,) = importer.variants("cd lib && slangc ../k.slang -r more.slang-module -o k.spv")
+    assert "lib/more.slang-module" in variant.source.generator.arguments
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "glslc a.comp -o a.spv\nglslc b.frag -o a.spv\nspirv-opt -O a.spv -o b.spv",
+        "glslc a.comp -o a.spv && glslc b.frag -o - | spirv-opt -O -o b.spv",
+    ],
+)
+def test_spirv_opt_on_a_shader_that_is_left_out_takes_no_other_in_its_place(importer, script):
+    assert list(importer.sources(script)) == ["a"]
+    assert "no imported command makes its input" in importer.warnings
+
+
+def test_preserving_bindings_in_another_compilers_output_is_warned_of(importer, hlsl):
+    importer.sources("slangc k.slang -o k.spv && spirv-opt --preserve-bindings -O k.spv -o k.spv")
+    assert "'--preserve-bindings' is dropped" in importer.warnings
+
+
 def test_a_matrix_of_dxc_commands_avoids_the_names_of_generates_placeholders(importer, hlsl):
     line = "dxc -spirv -T cs_6_0 -DOUTPUT={0} k.hlsl -Fo k_{0}.spv\n"
     variants = importer.variants("".join(map(line.format, range(4))))
