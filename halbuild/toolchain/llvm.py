@@ -1,5 +1,6 @@
 """Parsing, optimising and compiling LLVM IR, in this process, through llvmlite."""
 
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -34,6 +35,9 @@ def parse(code: str | bytes, *, beside: IrModule | None = None) -> IrModule:
     context = binding.create_context() if beside is None else beside._context
     read = binding.parse_assembly if isinstance(code, str) else binding.parse_bitcode
     module = read(code, context)
+    # The collector frees a cycle in any order, such as the frames of an error. A context that went
+    # first would free the module a second time, so this keeps it alive while the module lives.
+    weakref.finalize(module, id, context)
     module.verify()
     return module
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -265,3 +266,19 @@ def test_paths_are_escaped_as_clang_escapes_them(project):
     project.write(name := 'é "\t.c', "int x;")
     text = clang.run(str(project.root), ["-E"], name).output.decode()
     assert text.startswith(f'# 1 "./{clang.escaped(name)}"')
+
+
+def test_an_llvm_module_in_a_garbage_cycle_is_freed_once(project):
+    """A failed task's traceback is such a cycle, and the worker goes on to other tasks."""
+    script = """
+        import gc
+        from halbuild.toolchain import llvm
+
+        for _ in range(50):
+            cycle = [llvm.parse("define void @f() { ret void }")]
+            cycle.append(cycle)
+            del cycle
+            gc.collect()
+        """
+    project.write("cycle.py", script)
+    assert project.shell(sys.executable, "cycle.py").status == 0

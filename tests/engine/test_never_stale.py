@@ -200,7 +200,7 @@ def test_a_new_halbuild_with_new_pins(built, monkeypatch):
     shutil.copytree(Path(halbuild.__file__).parent, "site/halbuild")
     monkeypatch.setenv("PYTHONPATH", str(built / "site"))
     assert built.shell(*COMMAND, "build", "--json").did_nothing
-    built.edit("site/halbuild/backends/vulkan_spirv/backend.py", '["-O"]', "[]")
+    built.edit("site/halbuild/backends/vulkan_spirv/passes.py", '["-O"]', "[]")
     assert built.shell(*COMMAND, "build", "--json").stage("translate") == ["k1/vk", "k2/vk"]
     assert b"main" in built.binary("k1") and b"Push" in built.binary("k1")
     assert all(pin in SHADERC.identity().version for pin in SHADERC.pins)
