@@ -15,8 +15,8 @@ from benchmarks.kernels import runners
 from benchmarks.kernels.cases import CASES
 from benchmarks.kernels.results import chart, table
 from halbuild import runtime
-from halbuild.engine.events import Listener, TaskStatus
-from halbuild.errors import Diagnostic
+from halbuild.engine.events import Listener
+from halbuild.engine.keys import Span
 from halbuild.model.action import Action
 from tests.devices import LAVAPIPE, VULKAN
 
@@ -29,17 +29,12 @@ SETTLE_SECONDS = 0.02
 
 
 class Stopwatch(Listener):
-    """With one job, a task takes the time since the one before it ended."""
-
     def __init__(self) -> None:
         self.translations: list[float] = []
-        self._last = time.perf_counter()
 
-    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
-        now = time.perf_counter()
+    def worked(self, action: Action, span: Span) -> None:
         if action.id.startswith("translate:") and action.id.endswith("/cpu"):
-            self.translations.append(1000 * (now - self._last))
-        self._last = now
+            self.translations.append(1000 * span.seconds)
 
 
 def build(folder: Path, targets: Sequence[str]) -> tuple[str, list[float]]:
