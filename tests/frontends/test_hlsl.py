@@ -330,6 +330,11 @@ REFUSED = [
         "every operand of ?:",
         "use an `if`",
     ),
+    (
+        shader(f"{OUT} uint f(uint i = 1); uint f(uint i) {{ return o[i]++; }}", "o[0] && »f();"),
+        "every operand of &&",
+        "use an `if`",
+    ),
     (shader(COUNTING, "o[0] = o[1] ? »draw() : 0;"), "every operand of ?:", "use an `if`"),
     (shader(f"{OUT} cbuffer C {{ static const uint »K = 3; }}"), "from the buffer", "outside 'C'"),
     (shader(body="float s, c; sincos(o[0]»++, s, c);"), "sincos twice", "in a variable"),

@@ -89,6 +89,11 @@ def test_dxcs_flags_may_start_with_a_slash(importer, project, hlsl):
     assert importer.sources(line.replace(" -", " /")) == importer.sources(line)
 
 
+def test_dxcs_universal_environment_gets_a_target_that_loads_its_spirv(importer, hlsl):
+    (variant,) = importer.variants("dxc -spirv -T cs_6_0 -fspv-target-env=universal1.5 k.hlsl")
+    assert variant.target.options.env == "vulkan1.2"
+
+
 def test_a_file_that_a_flag_names_is_found_from_the_specs_folder(importer, project, hlsl):
     project.write("lib/more.slang-module", "")
     (variant,) = importer.variants("cd lib && slangc ../k.slang -r more.slang-module -o k.spv")

@@ -62,10 +62,13 @@ class Expressions:
         """The source's own functions that a call may mean."""
         tokens, program = self._tokens, self._program
         count, is_method = len(tokens.items(tokens.inside(at + 1))), tokens[at - 1] == "."
+        named = program.functions.get(tokens[at], ())
+        # Default arguments may stand on the prototype alone.
+        sizes = {len(f.members) for f in named if all(map(program.initialiser, f.members[count:]))}
         return [
             each
-            for each in program.functions.get(tokens[at], ())
-            if count <= len(each.members) and all(map(program.initialiser, each.members[count:]))
+            for each in named
+            if count <= len(each.members) and len(each.members) in sizes
             if (each.fields is not None) == is_method
             or (not is_method and (tokens[at - 1] == "::" or each.fields is self._fields))
         ]

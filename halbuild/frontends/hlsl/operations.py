@@ -15,8 +15,8 @@ _UNSIGNED_FROM = 1 << 31
 _BITWISE = ("&", "|", "^", "&=", "|=", "^=", "==", "!=", "~")
 _ATOMICS = ("Add", "And", "CompareExchange", "CompareStore", "Exchange", "Or", "Xor")
 _TYPED_BY_BOTH = ("+", "-", "*", "/", "%", "<", ">", "<=", ">=", ":")
-# Overloads leave it to glslang to tell a value's type, of which it is certain.
 _SIZES = ("", 2, 3, 4)
+# These helpers are overloaded, so that glslang tells a value's type where `expressions` cannot.
 _STORE = " ".join(
     f"void halbuild_store(RWByteAddressBuffer b, uint at, {scalar}{n} v)"
     f"{{ b.Store{n}(at, {'asuint' if scalar == 'float' else f'uint{n}'}(v)); }}"
@@ -250,11 +250,7 @@ class Respelling:
     def _mad(self, at: int, arguments: list[range]) -> None:
         """glslang has it only for floats, which need not be fused either."""
         types = list(map(self._in.type, arguments))
-        if (
-            len(arguments) == 3
-            and any(types)
-            and all(not type or type.is_integer for type in types)
-        ):
+        if len(types) == 3 and {type.is_integer for type in types if type} == {True}:
             self._as_operators(at, arguments, ") * (", ") + (")
 
     def _as_operators(self, at: int, arguments: list[range], *between: str) -> None:
