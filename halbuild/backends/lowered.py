@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from halbuild.backends.spirv_configuration import configure_spirv
+from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
+from halbuild.errors import CompileError
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
@@ -29,7 +30,15 @@ def configured(
 
     Without them, an edit to a comment translates nothing. A dump keeps them, for its reader.
     """
-    reflection, entry_points = configure_spirv(module, configuration)
+    if configuration.subgroup_size not in (None, hardware.subgroup_size):
+        raise CompileError(
+            f"the kernel needs subgroups of {configuration.subgroup_size}, and those of the "
+            f"target '{job.target}' have {hardware.subgroup_size}",
+            hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
+            about="subgroup_size",
+        )
+    reflection, entry_points = configure_spirv(module, configuration, freeze=True)
+    warn_of_frozen_sizes(job, reflection, entry_points)
     for entry in entry_points:
         check(read_kernel(reflection, entry, hardware, job.target))
     code = reflection.binary.encode()

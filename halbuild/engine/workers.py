@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from halbuild.engine.events import Cancelled
+from halbuild.errors import CompileError
 from halbuild.host import processes
 from halbuild.host.files import closed_in_forks
 from halbuild.host.memory import memory_file
@@ -36,6 +37,10 @@ _WATCH_SECONDS = 0.25
 
 class WorkerDied(Exception):
     """The worker crashed, or hung and was killed."""
+
+    def error(self, step: object) -> CompileError:
+        """What to tell the user, with any way out that the running step knows of."""
+        return CompileError(str(self), hint=getattr(step, "crash_hint", ""))
 
 
 class WorkerPool:
@@ -134,8 +139,9 @@ class WorkerPool:
             self._busy.add(worker)
             self._has_worked = True
             if not self._watchdog:
-                self._watchdog = threading.Thread(target=self._watch, daemon=True)
-                self._watchdog.start()
+                with processes.starting_workers():
+                    (watchdog := threading.Thread(target=self._watch, daemon=True)).start()
+                self._watchdog = watchdog
         return worker
 
     def _new_process(self) -> _Process:
@@ -165,7 +171,7 @@ class _Process:
 
     def __init__(self, preload: Sequence[str], allocator: str) -> None:
         command = [sys.executable, "-u", "-c", _BOOTSTRAP, " ".join(preload), *sys.path]
-        with ExitStack() as stack:
+        with processes.starting_workers(), ExitStack() as stack:
             self._log = stack.enter_context(memory_file())
             self._process = stack.enter_context(processes.start(command, self._log, allocator))
             assert self._process.stdin

@@ -1,6 +1,8 @@
 """SPIR-V that some other tool has made, as a binary or as assembly."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from halbuild.errors import CompileError, Location
@@ -10,7 +12,7 @@ from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface, Module
 from halbuild.model.source import Dialect, Source
 from halbuild.spirv.binary import Binary
-from halbuild.spirv.capabilities import capability_name
+from halbuild.spirv.grammar import capability_name
 from halbuild.spirv.reflect import Reflection
 from halbuild.spirv.specialize import with_one_default_per_id
 from halbuild.toolchain import spirv_tools
@@ -18,12 +20,31 @@ from halbuild.toolchain import spirv_tools
 _VERSION_COMMENT = re.compile(rb"^; Version: (1)\.([0-6])\s*$", re.MULTILINE)
 
 
+@contextmanager
+def taken_as_valid(code: bytes) -> Iterator[None]:
+    """Validating takes as long as compiling, so a compiler's output is first read on trust.
+
+    If that trips a reader, the user is told which rule the module breaks.
+    """
+    try:
+        yield
+    except CompileError:
+        raise
+    except RecursionError:
+        raise CompileError("the module's constants nest too deeply", about="source") from None
+    except Exception:
+        if violation := spirv_tools.violation(code, Dialect(), any_bit_width=True):
+            message = f"the kernel breaks a rule of Vulkan: {violation}"
+            raise CompileError(message, about="source") from None
+        raise
+
+
 def reflected(code: bytes) -> Module:
-    """The code must be valid."""
-    original = Binary.parse(code)
-    reflection = Reflection(binary := with_one_default_per_id(original))
-    requires = sorted(set(map(capability_name, reflection.module.capabilities)))
-    interface = Interface("spirv", reflection.entry_points(), requires=tuple(requires))
+    with taken_as_valid(code):
+        original = Binary.parse(code)
+        reflection = Reflection(binary := with_one_default_per_id(original))
+        requires = sorted(set(map(capability_name, reflection.module.capabilities)))
+        interface = Interface("spirv", reflection.entry_points(), requires=tuple(requires))
     return Module(code if binary is original else binary.encode(), interface)
 
 
@@ -38,12 +59,17 @@ def read_assembly(job: Job, source: Source, dialect: Dialect, debug_level: Debug
     """
     text = read_text(job, source.path)
     stated = _VERSION_COMMENT.search(text)
-    minors = [int(stated[2])] if stated else range(dialect.spirv[1], -1, -1)
-    codes = [
-        spirv_tools.assemble(text, source.path, replace(dialect, spirv=(1, n))) for n in minors
-    ]
-    valid = (code for code in codes if not spirv_tools.violation(code, dialect))
-    return _checked(job, source, dialect, next(valid, codes[0]))
+    newest = int(stated[2]) if stated else dialect.spirv[1]
+
+    def assembled(minor: int) -> bytes:
+        return spirv_tools.assemble(text, source.path, replace(dialect, spirv=(1, minor)))
+
+    code = assembled(newest)
+    if not stated and spirv_tools.violation(code, dialect):
+        with suppress(CompileError):  # The text uses something that this version does not have yet.
+            older = map(assembled, reversed(range(newest)))
+            code = next((each for each in older if not spirv_tools.violation(each, dialect)), code)
+    return _checked(job, source, dialect, code)
 
 
 def _checked(job: Job, source: Source, dialect: Dialect, code: bytes) -> Module:

@@ -139,6 +139,7 @@ def _export(
         _flagged(entry.layout, usage.indirect) if usage else entry.layout,
         entry.shared_bytes,
         entry.spec_constants,
+        entry.subgroup_multiple,
     )
 
 

@@ -1,6 +1,7 @@
 """One executable on one target, with each of its keys resolved from its layers."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -11,6 +12,7 @@ from halbuild.errors import SpecError
 from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, VariantSpec
 from halbuild.model.module import WorkgroupSize
+from halbuild.model.needs import SUBGROUP_SIZES
 from halbuild.model.source import DEPFILE, LANGUAGE_BY_SUFFIX, OUTPUT, Generator, Source
 from halbuild.registry import FRONTENDS
 from halbuild.spec.decode import Template, decode_as
@@ -26,6 +28,7 @@ T = TypeVar("T")
 _ONE_EXPORT = ExportKeys()
 _NATIVE = ("c", "ll", "bc", "object")
 _COMMAND_PLACEHOLDERS = ("source", "output", "depfile", "define", "include_dir")
+_PASS = re.compile(r"-Os?|--[a-z][a-z0-9-]*(=[ -~]*)?")
 
 
 def per_target_patterns(stack: Stack) -> list[Text]:
@@ -67,7 +70,10 @@ class Settings:
         path, language = paths.existing(typed), self._language(typed)
         exports = self._exports()
         self._export_names = tuple(map(str, exports))
-        self._configuration = Configuration(self._all_declared(name, exports, language))
+        self._optimize, passes = self._optimization("none" if given is None else "performance")
+        declared = self._all_declared(name, exports, language)
+        size = None if language in _NATIVE else self._subgroup_size(name)
+        self._configuration = Configuration(declared, passes=passes, subgroup_size=size)
         first = self._configuration.declared[0]
         self._source = Source(
             path,
@@ -75,9 +81,8 @@ class Settings:
             include_dirs=self._folders(stack.include_dirs(assigned.layer)),
             entry_point=None if first.or_only or language == "object" else first.entry_point,
             flags=tuple(sorted(set(self._keys.get("flags") or ()))),
+            register_shifts=self._keys.get("register_shifts"),
         )
-        usual: Optimize = "none" if given is None else "performance"
-        self._optimize = self._decoded(self._keys.get("optimize"), Optimize) or usual
         self._objects = tuple(map(paths.existing, objects))
         self._portable = self._shader() if language in _NATIVE and not first.layout else None
 
@@ -88,7 +93,7 @@ class Settings:
         configuration = self._configuration
         if self._specialize:
             specialize = merged_pairs(self._specialize, values)
-            configuration = Configuration(configuration.declared, specialize)
+            configuration = replace(configuration, specialize=specialize)
         source = _with_defines(self._source, defines)
         portable = self._portable and _with_defines(self._portable, defines)
         return VariantSpec(
@@ -143,6 +148,17 @@ class Settings:
         if isinstance(value, Template):
             return cast(T, decode_as(self._filled(value), hint))
         return value
+
+    def _optimization(self, usual: Optimize) -> tuple[Optimize, tuple[str, ...]]:
+        given = self._keys.get("optimize")
+        if not isinstance(given, tuple):
+            return self._decoded(given, Optimize) or usual, ()
+        passes = list(map(self._filled, given))
+        for flag in passes:
+            if not _PASS.fullmatch(flag):
+                hint = "write each as one item, such as --ccp, --scalar-replacement=100 or -O"
+                raise SpecError(f"'{flag}' is not a pass of spirv-opt", flag.where, hint=hint)
+        return "performance" if passes else "none", tuple(map(str, passes))
 
     def _language(self, path: Text) -> str:
         language = self._keys.get("language") or self._language_by_name(path)
@@ -201,6 +217,22 @@ class Settings:
             self._workgroup_size(keys),
         )
 
+    def _subgroup_size(self, name: Text) -> int | None:
+        size: int | None = self._decoded(self._keys.get("subgroup_size"), int)
+        if size is None:
+            return None
+        where, allowed = self._origins["subgroup_size"], self._target.condition.subgroup_size
+        if size not in SUBGROUP_SIZES:
+            raise SpecError(f"a subgroup size is a power of two up to 128, not {size}", where)
+        if allowed and size not in allowed:
+            raise SpecError(
+                f"'{name}' needs subgroups of {size}, and the condition of the target "
+                f"'{self._target.name}' allows only {' or '.join(map(str, allowed))}",
+                where,
+                hint=f'leave the target out with `targets: ["!{self._target.name}"]`',
+            )
+        return size
+
     def _workgroup_size(self, keys: ExportKeys) -> WorkgroupSize | None:
         own = keys.workgroup_size is not None
         typed = keys.workgroup_size if own else self._keys.get("workgroup_size")
@@ -217,7 +249,13 @@ class Settings:
 def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
     """`dataclasses.replace` takes three times as long, and this runs for every variant."""
     return Source(
-        source.path, source.language, defines, source.include_dirs, source.entry_point, source.flags
+        source.path,
+        source.language,
+        defines,
+        source.include_dirs,
+        source.entry_point,
+        source.flags,
+        register_shifts=source.register_shifts,
     )
 
 

@@ -53,19 +53,29 @@ def disassemble(code: bytes) -> str:
     return listing.decode(errors="replace")
 
 
-def violation(code: bytes, dialect: Dialect, *, scalar_layout: bool = True) -> str | None:
-    """The first of Vulkan's rules that a module breaks, or None if it is valid."""
+def violation(
+    code: bytes, dialect: Dialect, *, scalar_layout: bool = True, any_bit_width: bool = False
+) -> str | None:
+    """The first of Vulkan's rules that a module breaks, or None if it is valid.
+
+    `any_bit_width` allows bit counts and bit fields of other widths than 32, as maintenance9 does.
+    """
+    looser = ["ScalarBlockLayout", "WorkgroupScalarBlockLayout"] * scalar_layout
+    looser += ["AllowVulkan32BitBitwise"] * any_bit_width
     # Naming ids costs a pass over the module, so do it only for a module that is known to be bad.
-    return _validate(code, dialect, scalar_layout, False) and _validate(
-        code, dialect, scalar_layout, True
-    )
+    return _validate(code, dialect, looser, False) and _validate(code, dialect, looser, True)
 
 
-def _validate(code: bytes, dialect: Dialect, scalar_layout: bool, named: bool) -> str | None:
+def is_valid(code: bytes, dialect: Dialect, layouts: Sequence[str]) -> bool:
+    """`layouts` are the looser rules for blocks that the module may keep, by their options."""
+    return _validate(code, dialect, layouts, False) is None
+
+
+def _validate(code: bytes, dialect: Dialect, looser: Sequence[str], named: bool) -> str | None:
     library, diagnostic = _library(), POINTER(_Diagnostic)()
     options = library.spvValidatorOptionsCreate()
-    library.spvValidatorOptionsSetScalarBlockLayout(options, scalar_layout)
-    library.spvValidatorOptionsSetWorkgroupScalarBlockLayout(options, scalar_layout)
+    for rule in looser:
+        getattr(library, f"spvValidatorOptionsSet{rule}")(options, True)
     library.spvValidatorOptionsSetFriendlyNames(options, named)
     binary = _Span(ctypes.cast(c_char_p(code), c_void_p), len(code) // 4)
     context = _context(_environment(dialect))
@@ -101,10 +111,13 @@ def _optimize_in_process(
         library.spvOptimizerOptionsSetRunValidator(options, False)
         library.spvOptimizerOptionsSetPreserveBindings(options, preserve_bindings)
         opt.spvOptimizerSetMessageConsumer(optimizer, on_message)
-        known = all(opt.spvOptimizerRegisterPassFromFlag(optimizer, p.encode()) for p in passes)
-        if not known or opt.spvOptimizerRun(
-            optimizer, code, len(code) // 4, byref(binary), options
-        ):
+        for flag in passes:
+            if not opt.spvOptimizerRegisterPassFromFlag(optimizer, flag.encode()):
+                reason = b" ".join(messages).decode(errors="replace")
+                hint = "`spirv-opt --help` lists the passes, among options that are not passes"
+                message = f"spirv-opt has no pass '{flag}': {reason}"
+                raise CompileError(message, hint=hint, about="optimize")
+        if opt.spvOptimizerRun(optimizer, code, len(code) // 4, byref(binary), options):
             raise _optimizer_failed(b"\n".join(messages))
         return _take_binary(binary)
     finally:
@@ -170,8 +183,11 @@ def _library() -> ctypes.CDLL:
             "spvValidateWithOptions": (c_int, handle, handle, POINTER(_Span), _DiagnosticOut),
             "spvValidatorOptionsCreate": (handle,),
             "spvValidatorOptionsDestroy": (None, handle),
+            "spvValidatorOptionsSetAllowVulkan32BitBitwise": (None, handle, c_bool),
             "spvValidatorOptionsSetFriendlyNames": (None, handle, c_bool),
+            "spvValidatorOptionsSetRelaxBlockLayout": (None, handle, c_bool),
             "spvValidatorOptionsSetScalarBlockLayout": (None, handle, c_bool),
+            "spvValidatorOptionsSetUniformBufferStandardLayout": (None, handle, c_bool),
             "spvValidatorOptionsSetWorkgroupScalarBlockLayout": (None, handle, c_bool),
         },
     )

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -98,7 +99,8 @@ def test_every_architecture_gets_its_own_code_and_requirements(project):
         "rvv": ("triple: riscv64-linux-gnu, features: [v]", 243, "v"),
     }
     listed = ", ".join(f"{name}: {{backend: llvm-cpu, {t[0]}}}" for name, t in targets.items())
-    source = "{source: {llvm-cpu: saxpy.c, default: saxpy.comp}, defines: {GAIN: 3}}"
+    sources = "{llvm-cpu: saxpy.c, default: saxpy.comp}"
+    source = f"{{source: {sources}, defines: {{GAIN: 3}}, workgroup_size: [8]}}"
     project.write("gain.h", "")
     project.spec(f"executables: {{{adders([1])}, saxpy: {source}}}", f"{{{listed}}}")
     assert project.build().err == ""
@@ -264,3 +266,19 @@ def test_paths_are_escaped_as_clang_escapes_them(project):
     project.write(name := 'é "\t.c', "int x;")
     text = clang.run(str(project.root), ["-E"], name).output.decode()
     assert text.startswith(f'# 1 "./{clang.escaped(name)}"')
+
+
+def test_an_llvm_module_in_a_garbage_cycle_is_freed_once(project):
+    """A failed task's traceback is such a cycle, and the worker goes on to other tasks."""
+    script = """
+        import gc
+        from halbuild.toolchain import llvm
+
+        for _ in range(50):
+            cycle = [llvm.parse("define void @f() { ret void }")]
+            cycle.append(cycle)
+            del cycle
+            gc.collect()
+        """
+    project.write("cycle.py", script)
+    assert project.shell(sys.executable, "cycle.py").status == 0

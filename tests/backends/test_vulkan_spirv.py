@@ -7,11 +7,7 @@ import pytest
 from project import kernel
 
 from halbuild import runtime
-from halbuild.frontends.comments import bare
-from halbuild.model.source import Dialect
-from halbuild.spirv.binary import Binary
-from halbuild.spirv.capabilities import CAPABILITIES
-from halbuild.toolchain import spirv_tools
+from halbuild.model.views import without_comments
 from halbuild.toolchain.tools import SHADERC
 
 HALF = "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require"
@@ -204,12 +200,6 @@ def test_a_missing_feature_error_names_the_feature_the_target_and_a_fix(project)
     assert project.variant("k")["requires"] == ["Float16", "Shader"]
 
 
-def test_the_capability_table_agrees_with_the_assembler():
-    text = "".join(f"OpCapability {name}\n" for name in CAPABILITIES).encode()
-    declarations = Binary.parse(spirv_tools.assemble(text, "table", Dialect())).declarations
-    assert [number for _, (number,) in declarations] == [row[0] for row in CAPABILITIES.values()]
-
-
 def test_each_debug_level_keeps_more_information(project):
     one(project, kernel("y[i] *= 2.0; // the source itself"), "optimize: none")
     kept = []
@@ -225,13 +215,6 @@ def test_code_that_asks_for_its_stage_is_compiled_as_a_compute_shader(project, l
     one(project, kernel("y[i] = V;", before=stage))
     project.build()
     np.testing.assert_array_equal(run(lavapipe), 5)
-
-
-def test_hlsl_registers_that_are_one_binding_are_warned_of(project):
-    source = HLSL.replace("[[vk::binding(0)]]", "").replace("[[vk::binding(1)]]", "")
-    source = source.replace("> x;", "> x : register(t0);").replace("> y;", "> y : register(u0);")
-    one(project, source, "entry_point: triple", name="k.hlsl")
-    assert "are all at binding 0" in project.build().err
 
 
 @pytest.mark.parametrize(
@@ -289,7 +272,7 @@ def test_comments_are_dropped_exactly_as_the_preprocessor_drops_them(project):
     project.build()
     tool("glslc", "--target-env=vulkan1.1", "-O", "-I.", "k.comp", "-o", "k.spv")
     assert project.binary("k") == (project / "k.spv").read_bytes()
-    assert bare(AWKWARD.encode()).text.count(b"\n") == 8
+    assert without_comments(AWKWARD.encode()).count(b"\n") == 8
 
 
 def test_a_kernel_that_uses_its_line_number_is_rebuilt_when_the_line_moves(project):

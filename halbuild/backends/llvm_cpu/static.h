@@ -17,7 +17,8 @@ typedef enum halbuild_status {
   HALBUILD_OK = 0,
   HALBUILD_UNSUPPORTED, /* No target that has the kernel runs on this CPU. */
   HALBUILD_MISALIGNED,  /* A buffer does not start at a multiple of 16 bytes. */
-  HALBUILD_BAD_GRID     /* `part` is not below `parts`, or there are 2^64 workgroups or more. */
+  HALBUILD_BAD_GRID,    /* `part` is not below `parts`, or there are 2^64 workgroups or more. */
+  HALBUILD_TOO_SMALL    /* A buffer is smaller than the fixed part of its block. */
 } halbuild_status;
 
 /* How much to run, and which share of it this call is to do. */
@@ -96,6 +97,10 @@ static inline uint32_t halbuild_cpu_word(int word) {
     case 6: return halbuild_cpuid(0x80000001, 0, 2);
     default:
       if (halbuild_cpuid(1, 0, 2) >> 27 & 1) __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+      saved &= 0x7FFFFFFF; /* The highest bit is for AVX10.2, which has a version and no bit. */
+      if (has_7_1 && halbuild_cpuid(7, 1, 3) >> 19 & 1 && halbuild_cpuid(0, 0, 0) >= 0x24 &&
+          (halbuild_cpuid(0x24, 0, 1) & 0xFF) >= 2)
+        saved |= 0x80000000u;
       return saved;
   }
 }
@@ -106,10 +111,19 @@ long halbuild_syscall(long, ...) __asm__("syscall");
 
 static inline uint32_t halbuild_cpu_word(int word) {
 #if defined(__riscv)
+  const uint32_t letters = (uint32_t)halbuild_getauxval(16);
   int64_t probe[2] = {4, 0}; /* RISCV_HWPROBE_KEY_IMA_EXT_0, and its value */
-  if (word == 1) return halbuild_syscall(258, probe, 1L, 0L, 0L, 0L) ? 0 : (uint32_t)probe[1];
+  unsigned long bytes = 0;
+  if (halbuild_syscall(258, probe, 1L, 0L, 0L, 0L)) probe[1] = 0;
+  if (word < 3) return word ? (uint32_t)((uint64_t)probe[1] >> 32 * (word - 1)) : letters;
+  /* vlenb, a vector's length, can be read with V or Zve32x. Each shorter length gets its bit too. */
+  if (word == 3 && (letters >> 21 & 1 || probe[1] >> 37 & 1))
+    __asm__ volatile("csrr %0, 0xc22" : "=r"(bytes));
+  return bytes ? (uint32_t)(2 * bytes - 1) : 0;
+#else
+  /* The low halves of the two come first, and then the high ones. */
+  return word < 4 ? (uint32_t)(halbuild_getauxval(word % 2 ? 26 : 16) >> word / 2 * 32) : 0;
 #endif
-  return word < 2 ? (uint32_t)halbuild_getauxval(word ? 26 : 16) : 0;
 }
 #endif
 
@@ -136,6 +150,24 @@ static inline const halbuild_cpu_kernel *halbuild_cpu_choose(
   return NULL;
 }
 
+/* Sets how this thread rounds, flushes denormals and traps, and returns how it did so before. */
+#if defined(__x86_64__)
+#define HALBUILD_DEFAULT_FLOAT_MODE 0x1F80
+#else
+#define HALBUILD_DEFAULT_FLOAT_MODE 0
+#endif
+static inline uint64_t halbuild_swap_float_mode(uint64_t mode) {
+  uint64_t old = 0;
+#if defined(__x86_64__)
+  __asm__ volatile("stmxcsr %0\n\tldmxcsr %1" : "+m"(old) : "m"(mode) : "memory");
+#elif defined(__riscv)
+  __asm__ volatile("fscsr %0, %1" : "=r"(old) : "r"(mode) : "memory");
+#else
+  __asm__ volatile("mrs %0, fpcr\n\tmsr fpcr, %1" : "=&r"(old) : "r"(mode) : "memory");
+#endif
+  return old;
+}
+
 /* Runs a kernel on this thread. `buffers` and `bytes` have an item for each binding, in order.
  * `push` has `push_bytes`, and is aligned as its struct is. */
 static inline halbuild_status halbuild_cpu_run(
@@ -143,7 +175,7 @@ static inline halbuild_status halbuild_cpu_run(
     const uint64_t *bytes, const void *push) {
   halbuild_cpu_dispatch dispatch = {buffers, bytes, push, {0, 0, 0}};
   uint32_t *count = dispatch.workgroup_count, i, x, y, z;
-  uint64_t total = 1, share, extra, first;
+  uint64_t total = 1, share, extra, first, float_mode;
   if (!kernel) return HALBUILD_UNSUPPORTED;
   for (i = 0; i < kernel->binding_count; ++i)
     if ((uintptr_t)buffers[i] % 16) return HALBUILD_MISALIGNED;
@@ -160,12 +192,14 @@ static inline halbuild_status halbuild_cpu_run(
   x = (uint32_t)(first % count[0]);
   y = (uint32_t)(first / count[0] % count[1]);
   z = (uint32_t)(first / count[0] / count[1]);
+  float_mode = halbuild_swap_float_mode(HALBUILD_DEFAULT_FLOAT_MODE);
   for (share += grid.part < extra; share; --share) {
     kernel->workgroup(&dispatch, x, y, z);
     if (++x < count[0]) continue;
     x = 0;
     if (++y == count[1]) y = 0, ++z;
   }
+  halbuild_swap_float_mode(float_mode);
   return HALBUILD_OK;
 }
 

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from halbuild.backends.llvm_cpu import elf, feature_bits, ir_text, library
+from halbuild.backends.llvm_cpu import elf, ir_text, library
 from halbuild.backends.llvm_cpu.options import CpuOptions, architecture_of, baseline
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
 from halbuild.embed.push import PushStructs
-from halbuild.embed.text import claim, filled, identifier
+from halbuild.embed.text import filled, mangled
+from halbuild.host import cpu_features
 from halbuild.lowering.emit.simd import CPU
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Serialized
@@ -26,10 +27,10 @@ from halbuild.toolchain import lld
 
 _HEADER = Path(__file__).with_name("static.h")
 _TYPES = f"""
-%target = type {{ ptr, [{feature_bits.WORDS} x i32], i32 }}
+%target = type {{ ptr, [{cpu_features.WORDS} x i32], i32 }}
 %kernel = type {{ ptr, ptr, i32, i32, i32, i32, i32 }}
 %export = type {{ ptr, ptr }}
-%library = type {{ ptr, ptr, ptr, [{feature_bits.WORDS + 1} x i32] }}"""
+%library = type {{ ptr, ptr, ptr, [{cpu_features.WORDS + 1} x i32] }}"""
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _table(
     yield ir_text.array("@exports", "%export", rows)
     yield ir_text.array("@targets", "%target", [_target(b, strings) for b in targets.values()])
     yield from strings.definitions()
-    words = f"[{feature_bits.WORDS + 1} x i32] zeroinitializer"
+    words = f"[{cpu_features.WORDS + 1} x i32] zeroinitializer"
     fields = f"ptr @exports, ptr @targets, ptr null, {words}"
     yield f"@{prefix}_cpu_library = global %library {{ {fields} }}"
 
@@ -125,10 +126,12 @@ def _kernel(kernel: _Kernel, name: str, target_index: int) -> str:
 
 def _target(bucket: Serialized, strings: ir_text.Strings) -> str:
     interface, condition = _interface(bucket), bucket.condition
-    masks = feature_bits.masks(architecture_of(interface.architecture), interface.requires)
+    architecture = architecture_of(interface.architecture)
+    masks = cpu_features.masks(architecture, interface.requires)
     needs = f"[{len(masks)} x i32] [{', '.join(f'i32 u{mask:#x}' for mask in masks)}]"
     sizes = condition.subgroup_size or [CPU.subgroup_size]
     only_if_forced = bool(condition.device_name) or CPU.subgroup_size not in sizes
+    only_if_forced |= not cpu_features.detectable(architecture).issuperset(interface.requires)
     return f"{{ ptr {strings.symbol(bucket.target)}, {needs}, i32 {only_if_forced:d} }}"
 
 
@@ -139,18 +142,25 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
         bindings = {tuple((b.slot, b.read_only) for b in k.layout.descriptors) for k in kernels}
         if len(pushes) == len(bindings) == 1:  # One signature suits every target.
             word = module.identifiers[name]
-            functions.append(_function(module.prefix, word, index, kernels[0].layout, *pushes))
+            layouts = [kernel.layout for kernel in kernels]
+            functions.append(_function(module.prefix, word, index, layouts, *pushes))
     return filled(_HEADER, module.prefix, push=structs.text(), functions="".join(functions))
 
 
-def _function(prefix: str, word: str, index: int, layout: Layout, push: str | None) -> str:
-    taken = {"grid", "push", "buffers", "bytes"}
-    parameters, pointers, sizes = ["halbuild_grid grid"], [], []
-    for binding in layout.descriptors:
-        pointers.append(claim(identifier(binding.name or f"binding_{binding.ordinal}"), taken))
-        sizes.append(claim(f"{pointers[-1].removesuffix('_')}_bytes", taken))
+def _function(
+    prefix: str, word: str, index: int, layouts: Sequence[Layout], push: str | None
+) -> str:
+    """A block's name stands only in a comment, since any header may have made it a macro."""
+    parameters, pointers, sizes, checks = ["halbuild_grid grid"], [], [], ""
+    for n, on_each_target in enumerate(zip(*(each.descriptors for each in layouts), strict=True)):
+        binding = on_each_target[0]
+        pointers.append(f"buffer_{n}")
+        sizes.append(f"bytes_{n}")
         const = "const " if binding.read_only or binding.type == "uniform" else ""
-        parameters.append(f"{const}void *{pointers[-1]}, size_t {sizes[-1]}")
+        comment = f"/* {mangled(binding.name) or binding} */"
+        parameters.append(f"{comment} {const}void *{pointers[-1]}, size_t {sizes[-1]}")
+        if least := min(each.min_bytes for each in on_each_target):
+            checks += f"  if ({sizes[-1]} < {least}u) return HALBUILD_TOO_SMALL;\n"
     if push:
         parameters.append(f"{push} push")
     table, separator = f"{prefix}_cpu_library", ",\n    "
@@ -159,7 +169,7 @@ static inline halbuild_status {prefix}_run_{word}(
     {separator.join(parameters)}) {{
   const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
   const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
-  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
+{checks}  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
                           grid, buffers, bytes, {"&push" if push else "NULL"});
 }}
 """

@@ -14,6 +14,7 @@ from halbuild.lowering.emit.registers import ValueForms
 from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
 from halbuild.lowering.ir import (
     SUBGROUP_OPS,
+    SYNCHRONIZATION,
     WIDTHS,
     Access,
     Block,
@@ -26,7 +27,6 @@ from halbuild.lowering.ir import (
     Value,
     bytes_of,
     deep_stack,
-    falls_through,
     float_bits,
     float_value,
     walk,
@@ -42,11 +42,13 @@ ALIGNMENT = BINDING_ALIGNMENT
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
 _SPECIAL_REGISTERS = {"local_id": "tid", "workgroup_id": "ctaid", "workgroup_count": "nctaid"}
-_FENCES = {"fence": "llvm.nvvm.membar.gl", "workgroup_fence": "llvm.nvvm.membar.cta"}
+_FENCES = {"fence": "gl", "workgroup_fence": "cta", "subgroup_fence": "cta"}
 _UNROLLED_SIZE = 2000
 _LAST_LANE = "i32 31"
 _LOG2_E = 1 / math.log(2)
 _LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
+_ABSORBS_DENORMALS = 2.0**-101
+"""A float of this size or more is unchanged by adding a denormal, and no sum with it is one."""
 
 
 @deep_stack()
@@ -147,6 +149,29 @@ and its `exp2` is not exact for every whole number.
 """
 
 
+def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> list[Operand]:
+    """On global memory, `atom.add.f32` flushes denormals. Only a tiny addend can tell."""
+
+    def by_exchange() -> list[Operand]:
+        retry, exchange, done = f.name("retry"), f.name("exchange"), f.name("added")
+        f.fall_through_to(retry)
+        old = f.let("i32", 1, f"load volatile i32, {pointer}, align 4")
+        value = f.cast("bitcast", old, "float")
+        new = f.cast("bitcast", operation(f, "fadd", value, x), "i32")
+        # Adding zero is common, and need not contend for the location.
+        f.branch(operation(f, "icmp eq", new, old), done, exchange)
+        f.start(exchange)
+        found = atomic(f, "cmpxchg", pointer, old, new, scope="device")
+        f.branch(operation(f, "icmp eq", found, old), done, retry)
+        f.start(done)
+        return [value]
+
+    is_large = operation(f, "fcmp uge", operation(f, "fabs", x), _float(_ABSORBS_DENORMALS))
+    return f.if_likely(
+        is_large, lambda: [atomic(f, "fadd", pointer, x, scope="device")], by_exchange
+    )
+
+
 class _Cuda(MaskedFlow):
     def __init__(self, kernel: ScalarKernel, f: FunctionBuilder) -> None:
         sync_points = {i for i in kernel.instructions() if i.op in SUBGROUP_OPS}
@@ -160,11 +185,10 @@ class _Cuda(MaskedFlow):
 
     def emitted(self) -> str:
         f, layout = self.f, self._kernel.layout
-        self.body(self._kernel.body)
-        if falls_through(self._kernel.body):
-            self.end_region()
-            f.do("ret void")
-        restrict = {memory.slot for memory in self._bases if memory.restrict}
+        self.kernel_body(self._kernel.body)
+        # LLVM would move a `noalias` access across a barrier, as if no other thread had the buffer.
+        is_alone = not any(i.op in SYNCHRONIZATION for i in self._kernel.instructions())
+        restrict = {m.slot for m in self._bases if m.restrict and (m.constant or is_alone)}
         parameters = [
             f"{_GLOBAL} {'noalias ' * (n in restrict)}align {ALIGNMENT} %buffer{n}, i64 %bytes{n}"
             for n in range(len(layout.descriptors))
@@ -241,7 +265,7 @@ class _Cuda(MaskedFlow):
         if isinstance(instruction.detail, Access):
             return self._access(instruction, operands)
         if op in _FENCES:
-            f.call_void(_FENCES[op])
+            f.call_void(f"llvm.nvvm.membar.{_FENCES[op]}")
             return []
         if op in SPECIAL_FUNCTIONS and operands[0].element == "float":
             return [SPECIAL_FUNCTIONS[op](f, *operands)]
@@ -259,6 +283,8 @@ class _Cuda(MaskedFlow):
         count = len(instruction.indices)
         pointer, data = self._pointer(access, operands[:count]), operands[count:]
         if instruction.op == "atomic":
+            if (access.update, access.type, pointer.element) == ("fadd", "float", _GLOBAL):
+                return _atomic_float_add(f, pointer, *data)
             scope = "block" if access.memory.kind == "shared" else "device"
             return [atomic(f, access.update, pointer, *data, scope=scope)]
         volatile = " volatile" if access.volatile else ""

@@ -24,7 +24,9 @@ class CudaDevice(Device):
     kind = "cuda"
 
     def __init__(self, selector: str = "") -> None:
+        self.check_process()
         devices = [cu.DeviceGet(index) for index in range(cu.DeviceGetCount())]
+        self.claim_driver()
         names = [cu.DeviceGetName(256, device).partition(b"\0")[0].decode() for device in devices]
         index = select(self.kind, names, selector)
 
@@ -44,12 +46,16 @@ class CudaDevice(Device):
         )
         super().__init__(names[index], query("WARP_SIZE"), limits)
         self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
+        self.driver_version = int(cu.DriverGetVersion())
         self._context = CudaContext(devices[index])
 
     def lacks(self, variant: Variant) -> list[str]:
-        if runs(self.capability, variant.architecture):
-            return []
-        return ["{} (this is sm_{}{})".format(variant.architecture, *self.capability)]
+        if not runs(self.capability, variant.architecture):
+            return ["{} (this is sm_{}{})".format(variant.architecture, *self.capability)]
+        if variant.driver_version > self.driver_version:
+            needed, own = map(_release, (variant.driver_version, self.driver_version))
+            return [f"the driver of CUDA {needed}, for its PTX (this is {own})"]
+        return []
 
     def allocate(self, nbytes: int) -> Memory:
         return CudaMemory(self._context, nbytes)
@@ -57,6 +63,7 @@ class CudaDevice(Device):
     def load(self, binary: bytes) -> _Module:
         log, option = bytearray(_LOG_BYTES), cu.CUjit_option
         options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        self._context.finish()
         try:
             with self._context:
                 handle = cu.ModuleLoadDataEx(binary + b"\0", 2, options, [log, len(log)])
@@ -70,6 +77,7 @@ class CudaDevice(Device):
 
     def kernel(self, loaded: object, export: Export) -> Kernel:
         assert isinstance(loaded, _Module)
+        self._context.finish()
         with self._context:
             try:
                 function = cu.ModuleGetFunction(loaded.handle, export.entry_point.encode())
@@ -81,6 +89,10 @@ class CudaDevice(Device):
 
     def record(self, waves: Waves) -> Recording:
         return CudaRecording(self._context, waves)
+
+
+def _release(version: int) -> str:
+    return f"{version // 1000}.{version % 1000 // 10}"
 
 
 def runs(capability: tuple[int, int], architecture: str) -> bool:
