@@ -77,6 +77,9 @@ class Declarations:
             id: Variable(id, storage, self.types[pointer][1][1], next(iter(initializer), None))
             for pointer, id, storage, *initializer in by_opcode[Op.Variable]
         }
+        for _, id, storage, *rest in by_opcode[Op.UntypedVariableKHR]:
+            if rest:  # In Vulkan only a descriptor heap lacks a data type, and it has no binding.
+                self.variables[id] = Variable(id, storage, rest[0], next(iter(rest[1:]), None))
 
         self._names = {operands[0]: operands for operands in by_opcode[Op.Name]}
         self._member_names = {operands[:2]: operands for operands in by_opcode[Op.MemberName]}

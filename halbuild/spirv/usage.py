@@ -15,7 +15,11 @@ _DERIVES: dict[int, slice] = {
     Op.AccessChain: slice(2, 3),
     Op.InBoundsAccessChain: slice(2, 3),
     Op.PtrAccessChain: slice(2, 3),
+    Op.UntypedAccessChainKHR: slice(3, 4),
+    Op.UntypedInBoundsAccessChainKHR: slice(3, 4),
+    Op.UntypedPtrAccessChainKHR: slice(3, 4),
     Op.ImageTexelPointer: slice(2, 3),
+    Op.Bitcast: slice(2, 3),
     Op.CopyObject: slice(2, 3),
     Op.Select: slice(3, 5),
     Op.Phi: slice(2, None, 2),
@@ -24,11 +28,15 @@ _READS: dict[int, slice] = {
     Op.Load: slice(2, 3),
     Op.AtomicLoad: slice(2, 3),
     Op.ArrayLength: slice(2, 3),
+    Op.UntypedArrayLengthKHR: slice(3, 4),
     Op.CopyMemory: slice(1, 2),
+    Op.CopyMemorySized: slice(1, 2),
+    Op.CooperativeMatrixLoadKHR: slice(2, 3),
 }
 _WRITES: dict[int, slice] = {
     Op.Store: slice(0, 2),  # a pointer that is itself stored may be written through later
     Op.CopyMemory: slice(0, 1),
+    Op.CopyMemorySized: slice(0, 1),
     Op.ImageWrite: slice(0, 1),
     Op.AtomicStore: slice(0, 1),
     Op.CooperativeMatrixStoreKHR: slice(0, 1),

@@ -49,7 +49,11 @@ _FLOAT_ATOMICS: dict[int, str] = {
 }
 _ATOMICS = frozenset(int(op) for op in Op if op.name.startswith("Atomic"))
 _GROUP_OPERATIONS = frozenset(int(op) for op in Op if op.name.startswith("GroupNonUniform"))
-_ACCESS_CHAINS = frozenset(map(int, (Op.AccessChain, Op.InBoundsAccessChain)))
+_ACCESS_CHAINS: dict[int, slice] = {
+    **dict.fromkeys((Op.AccessChain, Op.InBoundsAccessChain), slice(2, 4)),
+    **dict.fromkeys((Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR), slice(3, 5)),
+}
+"""Each -> where its base and its first index are."""
 _OTHERS = frozenset(map(int, (Op.ReadClockKHR, Op.FmaKHR, Op.ExtInstWithForwardRefsKHR)))
 _OF_INTEREST = _ATOMICS | _GROUP_OPERATIONS | _OTHERS
 _ALL_FINITE = 0b111  # NotNaN, NotInf and NSZ
@@ -173,9 +177,9 @@ class RuntimeRules:
             and (kind := self._descriptor_kind(variable))
         }
         for opcode, operands in self._body if arrays else ():
-            is_indexed = opcode in _ACCESS_CHAINS and operands[2] in arrays and operands[3:]
-            if is_indexed and operands[3] not in self._module.constants:
-                yield f"shader{arrays[operands[2]]}ArrayDynamicIndexing"
+            match operands[_ACCESS_CHAINS.get(opcode, slice(0))]:
+                case base, index if base in arrays and index not in self._module.constants:
+                    yield f"shader{arrays[base]}ArrayDynamicIndexing"
 
     def _descriptor_kind(self, variable: Variable) -> str:
         """As the names of the features have it. Empty if the variable is no descriptor."""
