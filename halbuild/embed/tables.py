@@ -100,7 +100,7 @@ class Tables:
             self._counted("halbuild_spec_constant", [*map(_spec_constant, export.spec_constants)]),
             self._needs(variant),
             export.subgroup_multiple,
-            int(subgroups_may_vary(variant)),
+            int(subgroups_may_vary(variant.architecture, variant.condition)),
             int("computeFullSubgroups" in variant.device_features),
             variant.driver_version,
         )

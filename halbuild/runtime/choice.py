@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from halbuild.errors import DeviceError, UsageError, suggest
 from halbuild.package.manifest import Export, Manifest, Variant
@@ -15,6 +16,15 @@ from halbuild.vulkan.requirements import subgroups_may_vary
 class Choice:
     variant: Variant
     export: Export
+
+    @cached_property
+    def sized_export(self) -> SizedExport:
+        architecture, condition = self.variant.architecture, self.variant.condition
+        return SizedExport(
+            **vars(self.export),
+            subgroup_sizes=condition.subgroup_size,
+            subgroups_may_vary=subgroups_may_vary(architecture, condition),
+        )
 
 
 def variants_of(manifest: Manifest, target: str | None = None) -> list[Variant]:
@@ -46,8 +56,6 @@ class Chooser:
             if variant.device == device.kind:
                 lacks = [*device.lacks(variant), *self._unmet_name(variant)]
                 for export in variant.exports:
-                    if sizes := variant.condition.subgroup_size:
-                        export = SizedExport(**vars(export), subgroup_sizes=sizes)
                     candidate = Choice(variant, export), lacks
                     self._candidates.setdefault(export.name, []).append(candidate)
 
@@ -97,9 +105,9 @@ class Chooser:
             yield f"a device named {' or '.join(map(repr, patterns))}"
 
     def _unmet_size(self, choice: Choice) -> Iterator[str]:
-        device, may_vary = self._device, subgroups_may_vary(choice.variant)
-        if device.subgroup_range.size_for(choice.export, device.subgroup_size, may_vary) is None:
-            yield device.subgroup_range.unmet(choice.export, device.subgroup_size, may_vary)
+        sizes, default = self._device.subgroup_range, self._device.subgroup_size
+        if sizes.size_for(choice.sized_export, default) is None:
+            yield sizes.unmet(choice.sized_export, default)
 
 
 def _unbindable(export: Export) -> Iterator[str]:

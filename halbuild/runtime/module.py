@@ -91,7 +91,7 @@ class Module:
             if key not in self._kernels:
                 if self._closed:
                     raise UsageError(f"the module '{self.manifest.module}' is closed")
-                export = self.export(name)
+                export = self._chooser.choose(name).sized_export
                 if specialize:
                     self._kernels[key] = self._specialized(export, specialize)
                 else:

@@ -1,5 +1,6 @@
 """The names that are looked for among a device's, in Python and in C alike."""
 
+from halbuild.model.library import Condition
 from halbuild.package.manifest import Variant
 
 SIZE_CONTROL = "subgroupSizeControl"
@@ -15,6 +16,10 @@ def required_names(variant: Variant) -> list[str]:
     return [*features, *variant.device_properties, *variant.device_extensions]
 
 
-def subgroups_may_vary(variant: Variant) -> bool:
-    """Whether the driver may give the variant another subgroup size than the device's default."""
-    return SIZE_CONTROL in variant.device_features
+def subgroups_may_vary(architecture: str, condition: Condition) -> bool:
+    """Whether code relies on a subgroup size, and the driver may pick another than its default.
+
+    Vulkan 1.3 brings SPIR-V 1.6, whose subgroups are of any size unless one is required.
+    """
+    is_free = architecture.startswith("vulkan") and architecture >= "vulkan1.3"
+    return is_free and bool(condition.subgroup_size)

@@ -18,7 +18,6 @@ from halbuild.runtime.choice import Chooser
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.physical import PhysicalDevice
 from halbuild.vulkan.registry import vulkan_tables
-from halbuild.vulkan.requirements import subgroups_may_vary
 
 KERNEL = """#version 460
 #extension GL_EXT_shader_explicit_arithmetic_types : require
@@ -201,8 +200,7 @@ def test_c_and_python_choose_alike_on_random_devices(
         device = vulkan.VulkanDevice()
         chooser, in_python = Chooser(manifest, device, None), []
         for choice in map(chooser.choose, chooser.usable()):
-            may_vary = subgroups_may_vary(choice.variant)
-            size = device.subgroup_range.size_for(choice.export, device.subgroup_size, may_vary)
+            size = device.subgroup_range.size_for(choice.sized_export, device.subgroup_size)
             in_python.append(f"{choice.export.name}:{choice.variant.targets[0]}:{size}")
 
         enabled = device._context.on

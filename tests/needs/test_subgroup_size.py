@@ -6,6 +6,7 @@ from project import kernel
 
 from halbuild import runtime
 from halbuild.errors import DeviceError
+from halbuild.runtime.choice import Chooser, variants_of
 from halbuild.runtime.subgroups import SubgroupRange
 from halbuild.runtime.vulkan.api import vk
 
@@ -24,7 +25,9 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint N = 8;
 layout(binding = 0) buffer Out { float c[]; };
 #define MATRIX(T, use) coopmat<T, gl_ScopeSubgroup, N, N, gl_MatrixUse##use>
+layout(constant_id = 2) const bool MULTIPLY = true;
 void main() {
+  if (!MULTIPLY) { c[0] = 5; return; }
   coopMatStore(coopMatMulAdd(MATRIX(T, A)(2), MATRIX(T, B)(3), MATRIX(float, Accumulator)(1)),
                c, 0, N, gl_CooperativeMatrixLayoutRowMajor);
 }
@@ -43,6 +46,7 @@ executables:
   ragged: {workgroup_size: [12], specialize: {N: 8}}
   single: {workgroup_size: [8], specialize: {N: 8}, defines: {T: float}}
   open: {}
+  unused: {workgroup_size: [3], specialize: {N: 8, MULTIPLY: false}}
 """
 
 
@@ -111,6 +115,22 @@ def test_spirv_1_6_is_chosen_only_if_the_driver_can_be_held_to_the_size(
     assert {name: module.variant(name).targets[0] for name in names} == chosen
 
 
+def test_a_package_that_records_no_needs_falls_back_where_the_size_may_vary(
+    package, lavapipe, monkeypatch
+):
+    """The first release wrote such packages."""
+    monkeypatch.setattr(lavapipe, "subgroup_range", SubgroupRange(8, 32, 0))
+    manifest = runtime.load(package, lavapipe).manifest
+    for variant in variants_of(manifest):
+        vars(variant)["device_features"] = ()
+    assert Chooser(manifest, lavapipe, None).choose("count_8").variant.targets == ("old",)
+
+
+def test_the_export_of_a_module_is_that_of_its_variant(package, lavapipe):
+    module = runtime.load(package, lavapipe)
+    assert module.export("count_8") in module.variant("count_8").exports
+
+
 def test_matrices_run_in_full_subgroups(package, lavapipe, stages):
     runtime.load(package, lavapipe).dispatch("product", 1, [c := np.zeros(64, np.float32)])
     assert c.tolist() == [2 * 3 * 8 + 1] * 64
@@ -129,6 +149,11 @@ def test_matrices_run_in_full_subgroups(package, lavapipe, stages):
 def test_matrices_that_the_device_cannot_run_are_refused(package, lavapipe, name, specialize, said):
     with pytest.raises(DeviceError, match=said):
         runtime.load(package, lavapipe).kernel(name, specialize)
+
+
+def test_a_kernel_whose_matrices_were_optimised_away_needs_no_full_subgroups(package, lavapipe):
+    runtime.load(package, lavapipe).dispatch("unused", 1, [c := np.zeros(1, np.float32)])
+    assert c.tolist() == [5]
 
 
 def test_an_open_shape_and_workgroup_size_are_left_to_the_host(package, lavapipe):

@@ -24,7 +24,7 @@ from halbuild.spirv.binary import version_of
 from halbuild.spirv.grammar import with_implied
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.tools import SHADERC, jemalloc
-from halbuild.vulkan.requirements import SIZE_CONTROL
+from halbuild.vulkan.requirements import SIZE_CONTROL, subgroups_may_vary
 
 _ASSEMBLY = Listing("spvasm", spirv_tools.disassemble)
 
@@ -109,9 +109,8 @@ class VulkanSpirv(Backend[VulkanOptions]):
         return substituted(made, edited)
 
     def needs(self, interface: Interface, condition: Condition) -> Needs:
-        """Vulkan 1.3 brings SPIR-V 1.6, whose subgroups are of any size unless one is required."""
         needs = interface.needs
-        if not condition.subgroup_size or interface.architecture < "vulkan1.3":
+        if not subgroups_may_vary(interface.architecture, condition):
             return needs
         features = tuple(sorted([*needs.device_features, SIZE_CONTROL]))
         return replace(needs, device_features=features)

@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 
 from halbuild.errors import DeviceError, PackageError
+from halbuild.model.needs import MatrixShape
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Specialization, select
-from halbuild.runtime.subgroups import allowed_sizes
+from halbuild.runtime.subgroups import SizedExport
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.context import VulkanContext
 from halbuild.runtime.vulkan.features import DeviceFeatures, subgroup_range
@@ -15,7 +16,7 @@ from halbuild.runtime.vulkan.physical import physical_devices
 from halbuild.runtime.vulkan.pipeline import Pipelines
 from halbuild.runtime.vulkan.recording import VulkanRecording
 from halbuild.runtime.vulkan.specialization import specialized
-from halbuild.spirv.binary import Binary, version_of
+from halbuild.spirv.binary import Binary
 from halbuild.spirv.reflect import Reflection
 from halbuild.vulkan.matrices import matrix_shapes, missing_shapes
 from halbuild.vulkan.registry import vulkan_tables
@@ -67,26 +68,18 @@ class VulkanDevice(Device):
         return binary
 
     def kernel(self, loaded: object, export: Export) -> Kernel:
+        """This checks what depends on open constants, which the choice of a variant could not."""
         assert isinstance(loaded, bytes)
-        has_matrices = b"SPV_KHR_cooperative_matrix\0" in loaded
-        size = self._subgroup_size_for(loaded, export, has_matrices)
-        full = has_matrices and "computeFullSubgroups" in self.offered
-        return self._pipelines.create(loaded, export, size, full_subgroups=full)
-
-    def _subgroup_size_for(self, code: bytes, export: Export, has_matrices: bool) -> int:
-        """The choice of a variant could not check what depends on open constants."""
-        lacks = []
-        if has_matrices:
-            export = replace(export, subgroup_multiple=export.workgroup_size[0])
-            shapes = matrix_shapes(Reflection(Binary.parse(code)), only_fixed=False)
-            lacks += missing_shapes(shapes, self.matrix_shapes)
-        may_vary = bool(allowed_sizes(export)) and version_of(code) >= (1, 6)
-        size = self.subgroup_range.size_for(export, self.subgroup_size, may_vary)
-        if size is None:
-            lacks.append(self.subgroup_range.unmet(export, self.subgroup_size, may_vary))
+        sized, shapes = SizedExport(**vars(export)), _matrix_shapes(loaded)
+        if shapes:
+            sized = replace(sized, subgroup_multiple=export.workgroup_size[0])
+        lacks = missing_shapes(shapes, self.matrix_shapes)
+        if (size := self.subgroup_range.size_for(sized, self.subgroup_size)) is None:
+            lacks.append(self.subgroup_range.unmet(sized, self.subgroup_size))
         if size is None or lacks:
             raise DeviceError(f"'{export.name}' needs {', '.join(lacks)} on {self}")
-        return size
+        full = bool(shapes) and "computeFullSubgroups" in self.offered
+        return self._pipelines.create(loaded, export, size, full_subgroups=full)
 
     def record(self, waves: Waves) -> Recording:
         return VulkanRecording(self._context, waves)
@@ -95,3 +88,10 @@ class VulkanDevice(Device):
         self, binary: bytes, export: Export, values: Specialization
     ) -> tuple[bytes, Export]:
         return specialized(binary, export, values)
+
+
+def _matrix_shapes(code: bytes) -> tuple[MatrixShape, ...]:
+    """Most modules need not be parsed. One that names the extension may still have no matrix."""
+    if b"SPV_KHR_cooperative_matrix\0" not in code:
+        return ()
+    return matrix_shapes(Reflection(Binary.parse(code)), only_fixed=False)

@@ -118,7 +118,7 @@ class DeviceFeatures:
 
 def subgroup_range(offered: dict[str, int]) -> SubgroupRange:
     in_compute = offered.get("requiredSubgroupSizeStages", 0) & _COMPUTE_STAGE
-    has_control = SIZE_CONTROL in offered and "VK_EXT_subgroup_size_control" in offered
+    has_control = SIZE_CONTROL in offered
     return SubgroupRange(
         offered.get("minSubgroupSize", 0),
         offered.get("maxSubgroupSize", 0),
