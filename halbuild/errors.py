@@ -31,7 +31,7 @@ class Location:
             return []
         if not 0 < self.line <= len(lines):
             return []
-        text = lines[self.line - 1].rstrip().replace("\t", " ")
+        text = redacted(lines[self.line - 1].rstrip().replace("\t", " "), keep_columns=True)
         gutter = f"{self.line:>5} | "
         if not self.column:
             return [gutter + text[:_EXCERPT_WIDTH]]
@@ -168,9 +168,13 @@ def suggest(name: str, valid: Iterable[str], *, otherwise: str | None = None) ->
     return f"expected one of: {', '.join(choices[:_CHOICES_LISTED])}{more}"
 
 
-def redacted(text: str) -> str:
+def redacted(text: str, *, keep_columns: bool = False) -> str:
     """Hide what may be a credential in each URL: a user and a password, a conda token, a query."""
-    return _URL.sub(lambda url: _SECRETS.sub("***", url[0]), text)
+
+    def stars(secret: re.Match[str]) -> str:
+        return "*" * (len(secret[0]) if keep_columns else 3)
+
+    return _URL.sub(lambda url: _SECRETS.sub(stars, url[0]), text)
 
 
 def display_path(path: str) -> str:

@@ -104,6 +104,13 @@ def test_a_url_in_the_wrong_place_is_repeated_without_its_password(library, word
     assert outcome.status and "error" in outcome.err and "s3cret" not in outcome.out + outcome.err
 
 
+def test_the_excerpt_of_a_spec_hides_a_password_and_keeps_its_caret(library):
+    entry = '{defines: {U: "https://ci:s3cret@host/x"}, sauce: k.comp}'
+    library.spec(f"executables: {{k: {entry}}}")
+    _, line, caret, *_ = library.error(status=2).splitlines()
+    assert "https://*********@host/x" in line and line[caret.index("^") :].startswith("sauce")
+
+
 def test_a_cache_that_cannot_be_made_names_the_cause_and_the_ways_out(library):
     error = library.error("--cache", "k.comp/cache")
     assert "k.comp/cache: error: cannot make the cache: Not a directory" in error
