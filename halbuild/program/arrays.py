@@ -61,6 +61,11 @@ class Array:
         kind = "f" if self.stored_as_bfloat16 else self.dtype.kind
         if kind not in kinds or "f8" in (dtype, self.type_name):
             raise CompileError(f"cannot convert {self.type_name} to {dtype}")
+        if (self.type_name, dtype) == ("u16", "bf16"):
+            raise CompileError(
+                "cannot convert u16 to bf16, since it may hold numbers or bf16's bits",
+                hint="leave out `dtype` to store the bits, or save the numbers as another type",
+            )
         return replace(self, dtype=wanted, type_name=dtype)
 
     def chunks(self) -> Iterator[bytes]:

@@ -106,7 +106,7 @@ def test_bf16_converts_to_every_wider_float_and_back_exactly():
         (np.float64(-0.0), 0x8000),
         (np.float16("-inf"), 0xFF80),
         (np.uint32(0xFFFFFFFF).view("f4"), 0x7FC0),
-        (np.uint16(3), 0x4040),
+        (np.int16(3), 0x4040),
     ],
 )
 def test_a_constant_is_rounded_to_bf16_once(number, bits):
@@ -142,6 +142,7 @@ FAULTS = [
     ("a.npy", npy(GRID), {"dtype": "i32"}, "cannot convert f32 to i32"),
     ("a.npy", npy(np.array([3, -1])), {"dtype": "u32"}, "the value -1 does not fit in u32"),
     ("a.npy", npy(np.array([1e6])), {"dtype": "f16"}, "1000000.0 does not fit in f16"),
+    ("a.npy", npy(np.uint16([0x3F80])), {"dtype": "bf16"}, "may hold numbers or bf16's bits"),
     ("a.npy", npy(np.float32([3.4e38])), {"dtype": "bf16"}, "does not fit in bf16"),
     ("a.safetensors", safetensors(c=("BF16", HUGE_BF16)), {"dtype": "f16"}, "65536.0 does not fit"),
     ("a.safetensors", safetensors(c=("BF16", HUGE_BF16)), {"dtype": "u16"}, "convert bf16 to u16"),
