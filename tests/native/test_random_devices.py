@@ -312,6 +312,15 @@ def test_describe_vulkan_reads_a_chain_of_features_or_all_of_the_create_info(des
     assert described(body) == [*lacking, "old"]
 
 
+def test_describe_vulkan_is_still_a_function_of_the_released_type(described):
+    body = """
+    const halbuild_device *(*describe)(m_vulkan_device *, const VkPhysicalDeviceProperties2 *,
+                                       const VkPhysicalDeviceFeatures2 *) = m_describe_vulkan;
+    puts(describe(&storage, &properties, &features)->architecture);
+    """
+    assert described(body) == ["vulkan1.4"]
+
+
 def test_a_device_that_is_written_out_lists_only_what_no_capability_implies(build, program):
     body = """
     const char *names[] = {"Shader", "Float16", "StorageBuffer16BitAccess", NULL, NULL};

@@ -14,7 +14,7 @@ static inline int ${m}_same_text(const char *a, const char *b) {
   return *a == *b;
 }
 
-/* Describes a device for ${m}_select.
+/* Describes a device for ${m}_select. Call it as ${m}_describe_vulkan.
  *
  * properties   It must outlive the result. Chain to it those of subgroups, subgroup size control
  *              and float controls, or those of Vulkan 1.1, 1.2 and 1.3.
@@ -22,7 +22,7 @@ static inline int ${m}_same_text(const char *a, const char *b) {
  *              and then an extension counts as enabled only if its features are in the chain.
  * api_version  That of the VkApplicationInfo. If it is left out, the device's version counts, and
  *              the program is not expected to require a subgroup size. */
-static inline const halbuild_device *${m}_describe_vulkan(
+static inline const halbuild_device *${m}_describe_vulkan_version(
     ${m}_vulkan_device *out, const VkPhysicalDeviceProperties2 *properties, const void *enabled,
     uint32_t api_version, ...) {
   enum {
@@ -109,8 +109,13 @@ ${enablers}    {0, 0}
   return device;
 }
 
-/* This gives `api_version` its default. The function ignores a fifth argument. */
-#define ${m}_describe_vulkan(...) ${m}_describe_vulkan(__VA_ARGS__, ~0u)
+/* A program may take the address of this function. The macro lets a call add `api_version`. */
+static inline const halbuild_device *${m}_describe_vulkan(
+    ${m}_vulkan_device *out, const VkPhysicalDeviceProperties2 *properties,
+    const VkPhysicalDeviceFeatures2 *enabled) {
+  return ${m}_describe_vulkan_version(out, properties, enabled, ~0u);
+}
+#define ${m}_describe_vulkan(...) ${m}_describe_vulkan_version(__VA_ARGS__, ~0u)
 
 #ifdef VK_KHR_cooperative_matrix
 /* Rules out the variants whose matrices are not among those that
