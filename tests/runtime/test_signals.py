@@ -11,6 +11,7 @@ from devices import DEVICES
 
 from halbuild import runtime
 from halbuild.errors import UsageError
+from halbuild.host.thread_pool import NativeThreadPool
 from halbuild.runtime.cuda.api import cu
 from halbuild.runtime.local import LocalDevice
 from halbuild.runtime.vulkan.api import vk
@@ -198,3 +199,42 @@ def test_ctrl_c_just_before_a_submission_leaves_vulkan_usable(grinder, lavapipe,
         patch.setattr(vk, "QueueSubmit", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         ground(module)
     assert ground(module) == [100, 100]
+
+
+def handle_once_before(monkeypatch, name, handler):
+    """Runs `handler` just before the next call of a function of Vulkan, as a signal could."""
+    function = getattr(vk, name)
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(vk, name, function)
+        handler()
+        return function(*arguments)
+
+    monkeypatch.setattr(vk, name, interrupted)
+
+
+def test_a_handler_that_reads_a_buffer_spoils_no_other_transfer(staged_lavapipe, monkeypatch):
+    ones, twos = (staged_lavapipe.upload(np.full(4, n)) for n in (1, 2))
+    handle_once_before(monkeypatch, "WaitForFences", twos.numpy)
+    assert ones.numpy().tolist() == [1] * 4
+
+
+def test_a_handler_that_reads_a_buffer_does_not_end_the_wait_for_a_dispatch(
+    grinder, staged_lavapipe, monkeypatch
+):
+    module, done = runtime.load(grinder, staged_lavapipe), counts()
+    handle_once_before(monkeypatch, "QueueSubmit", staged_lavapipe.zeros(1).numpy)
+    module.dispatch("grind", 1000, [done], {"rounds": 10_000})
+    assert done[:2].tolist() == [1000] * 2
+
+
+def test_a_misaligned_array_holds_what_was_written_before_ctrl_c(grinder, monkeypatch):
+    def interrupted(*arguments):
+        run(*arguments)
+        raise KeyboardInterrupt
+
+    run, done = NativeThreadPool.run, np.zeros(4, np.uint32)[1:]
+    monkeypatch.setattr(NativeThreadPool, "run", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        runtime.load(grinder, "local").dispatch("grind", 5, [done], {"rounds": 1})
+    assert done[:2].tolist() == [5, 5]

@@ -114,10 +114,12 @@ class LocalRecording(Recording):
             self._pointers[slot], self._sizes[slot] = places[index]
         for offset, index in self._varying:
             self._set_constants(offset, constants[index])
-        self._pool.run(_address(self._table), self._tickets, self._helpers)
-        for argument, copy in copies:
-            if argument.download:
-                copy.read(0, argument.data)
+        try:
+            self._pool.run(_address(self._table), self._tickets, self._helpers)
+        finally:  # After Ctrl-C, these arrays too hold what was written so far.
+            for argument, copy in copies:
+                if argument.download:
+                    copy.read(0, argument.data)
 
 
 def _address(table: "array[int]") -> int:

@@ -1,7 +1,9 @@
 """A logical device, its queue and its memory."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,27 @@ _TRANSFER_BYTES = 64 << 20
 
 _WAIT_NANOSECONDS = 50_000_000
 """Python handles signals only between calls, so a long wait is many short ones."""
+
+T = TypeVar("T")
+
+
+class _Spares(Generic[T]):
+    """Objects that serve one call at a time. A signal handler may start a second call in the middle
+    of the first, and after an exception the device may still be using what the call had."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make, self._spares = make, list[T]()
+
+    @contextmanager
+    def borrowed(self) -> Iterator[T]:
+        yield (spare := self._spares.pop() if self._spares else self._make())
+        self._spares.append(spare)
+
+
+class _Fence(OwnedObjects):
+    def __init__(self, device: Handle) -> None:
+        super().__init__(device)
+        self.pointer = vk.ffi.new("VkFence *", self.create("Fence"))
 
 
 class VulkanContext:
@@ -42,7 +65,6 @@ class VulkanContext:
         )
         self._queue = vk.ffi.new("VkQueue *")
         vk.GetDeviceQueue(self.device, self._family, 0, self._queue)
-        self._fence = vk.ffi.new("VkFence *", vk.create("Fence", self.device))
         self._command_pool = vk.create(
             "CommandPool",
             self.device,
@@ -53,10 +75,11 @@ class VulkanContext:
         """Command buffers that nothing owns. A finaliser cannot free one: it may run on any
         thread, and their pool is not thread-safe."""
         alignment = physical.limits().alignment
-        self.scratch = Scratch(self.allocate, alignment)
-        self.staging = Scratch(lambda nbytes: VulkanMemory(self, nbytes, mapped=True), alignment)
-        self.transfers = Scratch(lambda nbytes: VulkanMemory(self, nbytes, mapped=True), alignment)
-        """Staging for buffers, which a signal handler may read while a run's arrays are staged."""
+        staging = partial(Scratch, partial(VulkanMemory, self, mapped=True), alignment)
+        self.scratch, self.staging = Scratch(self.allocate, alignment), staging()
+        self.transfers = _Spares(staging)
+        """Staging memory for reading and writing buffers."""
+        self._fences = _Spares(partial(_Fence, self.device))
         self._releases = releases_of(self.device)
 
     def allocate(self, nbytes: int) -> "VulkanMemory":
@@ -93,27 +116,25 @@ class VulkanContext:
         vk.AllocateCommandBuffers(self.device, info, handle)
         return CommandBuffer(handle)
 
-    def submit(self, commands: "CommandBuffer") -> None:
-        """Run commands and wait for them. The caller has called `finish` before recording them."""
-        vk.ResetFences(self.device, 1, self._fence)
-        self._releases.busy = True
-        vk.QueueSubmit(self._queue[0], 1, commands.submission, self._fence[0])
-        self._wait(self._fence)
+    def submit(self, commands: "CommandBuffer | None") -> None:
+        """Run commands, and wait for them and all earlier work. The caller has called `finish`
+        before recording them."""
+        count, submission = (1, commands.submission) if commands else (0, vk.ffi.NULL)
+        with self._fences.borrowed() as fence:
+            vk.ResetFences(self.device, 1, fence.pointer)
+            try:
+                vk.QueueSubmit(self._queue[0], count, submission, fence.pointer[0])
+            finally:  # Any sooner, and a signal handler could still find the device idle.
+                self._releases.busy = True
+            wait = self.device, 1, fence.pointer, True, _WAIT_NANOSECONDS
+            while vk.WaitForFences(*wait) == vk.TIMEOUT:
+                pass
+        self._releases.became_idle()
 
     def finish(self) -> None:
         """Wait for any work whose own wait was interrupted."""
         if self._releases.busy:
-            # The interrupt may have come before the last fence was submitted, so this takes a new
-            # one. With no commands, it is signalled when all earlier work is done.
-            owned = OwnedObjects(self.device)
-            fence = vk.ffi.new("VkFence *", owned.create("Fence"))
-            vk.QueueSubmit(self._queue[0], 0, vk.ffi.NULL, fence[0])
-            self._wait(fence)
-
-    def _wait(self, fence: Any) -> None:
-        while vk.WaitForFences(self.device, 1, fence, True, _WAIT_NANOSECONDS) == vk.TIMEOUT:
-            pass
-        self._releases.became_idle()
+            self.submit(None)
 
     def copy(self, source: Region, target: Region) -> None:
         commands = self.commands()
@@ -209,10 +230,11 @@ class VulkanMemory(Memory):
             return
         for start in range(0, data.size, _TRANSFER_BYTES):
             piece = data[start : start + _TRANSFER_BYTES]
-            staging = self._context.transfers.reserve(piece.size)
-            staging.write(0, piece)
-            on_device = Region(self, offset + start, piece.size)
-            self._context.copy(Region(staging, 0, piece.size), on_device)
+            with self._context.transfers.borrowed() as scratch:
+                staging = scratch.reserve(piece.size)
+                staging.write(0, piece)
+                on_device = Region(self, offset + start, piece.size)
+                self._context.copy(Region(staging, 0, piece.size), on_device)
 
     def read(self, offset: int, into: Bytes) -> None:
         self._context.finish()
@@ -221,10 +243,11 @@ class VulkanMemory(Memory):
             return
         for start in range(0, into.size, _TRANSFER_BYTES):
             piece = into[start : start + _TRANSFER_BYTES]
-            staging = self._context.transfers.reserve(piece.size)
-            on_device = Region(self, offset + start, piece.size)
-            self._context.copy(on_device, Region(staging, 0, piece.size))
-            staging.read(0, piece)
+            with self._context.transfers.borrowed() as scratch:
+                staging = scratch.reserve(piece.size)
+                on_device = Region(self, offset + start, piece.size)
+                self._context.copy(on_device, Region(staging, 0, piece.size))
+                staging.read(0, piece)
 
 
 def buffer_of(region: Region) -> Handle:
