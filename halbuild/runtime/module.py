@@ -86,7 +86,8 @@ class Module:
             raise UsageError(
                 f"`specialize` must be a mapping of names or ids to values, not {kind}"
             )
-        key = name, frozenset(map(str, (specialize or {}).items()))
+        # 1 equals True, which is no integer here, and the `repr` of an array drops digits.
+        key = name, frozenset(f"{k} {type(v)} {v!s}" for k, v in (specialize or {}).items())
         with self.device.lock:
             if key not in self._kernels:
                 if self._closed:

@@ -162,6 +162,13 @@ def test_specialising_resizes_the_push_constants(on_vulkan, count):
         run(tiles(2))
 
 
+def test_arrays_that_print_alike_specialise_different_kernels(on_vulkan):
+    for scale in np.array(0.010000001), np.array(0.010000002):
+        y, push = floats(2), tiles(2) | {"base": -2}
+        on_vulkan.dispatch("open", 1, [y, floats(1)], push, specialize={"SCALE": scale})
+        assert y[1] == np.float32(scale)
+
+
 def test_specialising_resizes_a_pushed_array_of_scalars(on_vulkan):
     y = np.zeros(8, np.uint32)
     on_vulkan.dispatch("nested", 1, [y], {"words": [5, 6, 7]}, specialize={"PUSHED": 3})
