@@ -1,11 +1,13 @@
 """What the backends that lower SPIR-V through LLVM have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
 from halbuild.errors import CompileError
 from halbuild.lowering.ir import ScalarKernel
+from halbuild.lowering.ir.printer import printed
+from halbuild.lowering.ir.verifier import verify
 from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
@@ -50,12 +52,16 @@ def configured(
 
 def kernels(
     job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel, hardware: Hardware
-) -> Iterator[tuple[str, ScalarKernel]]:
-    """Each entry point of a configured module, and a symbol that no different code has."""
+) -> dict[str, ScalarKernel]:
+    """Each entry point of a configured module, by a symbol that no different code has."""
     reflection = Reflection(Binary.parse(module.code))
     built = module
     if debug_level < 2 and job.dumping:  # The dump must have the symbols that the binary has.
         built = Module(spirv_tools.optimize(module.code, Dialect(), _STRIP), module.interface)
     unique = symbol_hash(built, optimize)
-    for index, entry in enumerate(module.interface.entry_points):
-        yield f"kernel{index}_{unique}", read_kernel(reflection, entry, hardware, job.target)
+    entries = module.interface.entry_points
+    read = [read_kernel(reflection, entry, hardware, job.target) for entry in entries]
+    job.dump("ir", lambda: "\n".join(map(printed, read, (entry.name for entry in entries))))
+    for kernel in read:
+        verify(kernel)
+    return {f"kernel{index}_{unique}": kernel for index, kernel in enumerate(read)}

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 _SYMBOL = r"(?<=[_.])[0-9a-f]{16}(?![0-9a-f])"
 _NUMBERED = {
     "spvasm": re.compile(r"(?<=%)\d+\b"),
+    "ir": re.compile(r"(?<=%)\d+\b|(?<= )b\d+\b"),
     "ll": re.compile(rf"(?<=%)[\w.]*\d\b|^[\w.]*\d(?=:)|{_SYMBOL}"),
     "ptx": re.compile(rf"(?<=%)(?:r[ds]?|p|fd?)\d+\b|{_SYMBOL}"),
     "s": re.compile(rf"\.L\w*\d\b|{_SYMBOL}"),

@@ -114,7 +114,7 @@ def edit_halbuild(project, monkeypatch):
 
 def test_a_release_makes_stale_only_the_stages_whose_code_it_changes(edit_halbuild):
     assert not edit_halbuild("insight/page/page.css", "cli/build.py", "__init__.py", "dodo.py")
-    ran = edit_halbuild("lowering/emit/cuda.py")
+    ran = edit_halbuild("lowering/emit/nvptx.py")
     assert "translate:m/k/gpu" in ran
     assert not [task for task in ran if task.endswith("/vk") or task.startswith("materialize:")]
     assert "materialize:m/k/vk" in edit_halbuild("frontends/shader.py")

@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
+from halbuild.lowering.ir import ops
 from halbuild.lowering.maths import MathsFunction, definitions
 
 llvm.initialize_all_targets()
@@ -19,6 +20,7 @@ llvm.initialize_all_asmprinters()
 
 SAMPLES = int(os.environ.get("HALBUILD_MATHS_SAMPLES", 2**16))
 LANES = 8
+OPERATIONS = {op.name: op for op in ops.ALL}
 LLVM_TYPES = {"float16": "half", "float32": "float", "float64": "double", "int32": "i32"}
 
 # Name: the reference, the arguments of most interest, and the error allowed in ULP.
@@ -57,9 +59,9 @@ def caller(function):
 
     second = {"ldexp": ["i32"], **{name: [function.type] for name in ("pow", "atan2")}}
     inputs = list(
-        zip("xy", map(wide, [function.type, *second.get(function.name, [])]), strict=False)
+        zip("xy", map(wide, [function.type, *second.get(function.op.name, [])]), strict=False)
     )
-    result = wide("i32" if function.name == "frexp_exponent" else function.type)
+    result = wide("i32" if function.op.name == "frexp_exponent" else function.type)
     loads = "".join(
         f"%{p}.at = getelementptr {t}, ptr %{p}, i64 %i\n%{p}.i = load {t}, ptr %{p}.at, align 1\n"
         for p, t in inputs
@@ -104,7 +106,7 @@ def compiled(function, cpu):
 
 
 def evaluate(name, *arguments, cpu="host", lanes=LANES):
-    function = MathsFunction(name, LLVM_TYPES[arguments[0].dtype.name], lanes)
+    function = MathsFunction(OPERATIONS[name], LLVM_TYPES[arguments[0].dtype.name], lanes)
     count = len(arguments[0])
     vectors = -(-count // lanes)
     padded = [np.resize(argument, vectors * lanes) for argument in arguments]
@@ -269,9 +271,9 @@ def test_the_number_of_lanes_changes_no_answer(name, lanes):
 
 def every_function(machine, lanes):
     kinds = [(name, "float") for name in NAMES] + [(name, "double") for name in EXACT]
-    return optimised(
-        [MathsFunction(*kind, n) for kind in [*kinds, ("exp", "half")] for n in lanes], machine
-    )
+    kinds.append(("exp", "half"))
+    functions = [MathsFunction(OPERATIONS[name], type, n) for name, type in kinds for n in lanes]
+    return optimised(functions, machine)
 
 
 def undefined_symbols(elf):
@@ -310,4 +312,4 @@ def test_cuda_needs_no_libdevice():
 
 def test_doubles_have_no_transcendental_functions():
     with pytest.raises(ValueError, match="no exp for double"):
-        MathsFunction("exp", "double", 1)
+        MathsFunction(ops.EXP, "double", 1)

@@ -18,7 +18,7 @@ from halbuild.backends.cuda.options import (
 from halbuild.backends.edited import Edited
 from halbuild.backends.shards import shards
 from halbuild.backends.symbols import symbol_name
-from halbuild.lowering.emit.cuda import CUDA, cuda_function
+from halbuild.lowering.emit.nvptx import CUDA, nvptx_function
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Part
 from halbuild.model.job import Job
@@ -39,7 +39,7 @@ class Cuda(Backend[CudaOptions]):
     device = "cuda"
     Options = CudaOptions
     formats = ("spirv",)
-    dumps: ClassVar = {"translate": (Listing("ptx", bytes.decode), Listing("ll"))}
+    dumps: ClassVar = {"translate": (Listing("ptx", bytes.decode), Listing("ll"), Listing("ir"))}
     substitutes = ("ll", "ptx")
 
     def default_targets(self) -> Mapping[str, CudaOptions]:
@@ -73,10 +73,10 @@ class Cuda(Backend[CudaOptions]):
         self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel
     ) -> Module:
         interface, machine = module.interface, machine_for(module.interface.architecture)
-        kernels = dict(lowered.kernels(job, module, optimize, debug_level, CUDA))
+        kernels = lowered.kernels(job, module, optimize, debug_level, CUDA)
         texts, listings = [], []
         for symbol, kernel in kernels.items():
-            ir = llvm.joined([cuda_function(kernel, symbol)], machine)
+            ir = llvm.joined([nvptx_function(kernel, symbol)], machine)
             llvm.optimize(ir, machine, optimize, vectorize=False)
             listings.append(str(ir) if job.dumping else "")
             texts.append(llvm.assembly(ir, machine, optimize))

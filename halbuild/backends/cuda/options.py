@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from halbuild.errors import CompileError, SpecError, suggest
-from halbuild.lowering.emit.cuda import ALIGNMENT
+from halbuild.lowering.emit.gpu import ALIGNMENT
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.model.needs import Needs
 from halbuild.model.program import aligned

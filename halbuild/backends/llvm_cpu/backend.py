@@ -39,7 +39,9 @@ class LlvmCpu(Backend[CpuOptions]):
     formats = ("spirv", "llvm", "object")
     binary_formats = ("shared", "static", "iree")
     combined_format = "static"
-    dumps: ClassVar = {"translate": (Listing("ll"), Listing("s"), Listing("vectorisation.txt"))}
+    dumps: ClassVar = {
+        "translate": (Listing("ll"), Listing("s"), Listing("ir"), Listing("vectorisation.txt"))
+    }
     substitutes = ("ll", "s")
 
     def default_targets(self) -> Mapping[str, CpuOptions]:

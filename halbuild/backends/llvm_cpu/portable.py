@@ -46,7 +46,7 @@ def lower(
     simd = _vector_unit(module.interface)
     functions = {
         symbol: cpu_function(kernel, symbol, simd)
-        for symbol, kernel in lowered.kernels(job, module, optimize, debug_level, CPU)
+        for symbol, kernel in lowered.kernels(job, module, optimize, debug_level, CPU).items()
     }
     _check_stack(job, max(function.stack_bytes for function in functions.values()))
     job.dump("vectorisation.txt", lambda: "\n".join(f.report() for f in functions.values()))

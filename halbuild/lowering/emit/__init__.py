@@ -1,1 +1,4 @@
-"""Writing a `ScalarKernel` as LLVM IR. `cpu` and `cuda` specialise the shared `flow`."""
+"""Writing a `ScalarKernel` as LLVM IR.
+
+`cpu` and `gpu` specialise the shared `flow`, and `nvptx` gives `gpu` NVIDIA's instructions.
+"""

@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from halbuild.lowering.divergence import Uniformity, collective_constructs
+from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
+from halbuild.lowering.analysis.guesses import Guesses
+from halbuild.lowering.analysis.loops import InterleavedLoop, loops_to_interleave, loops_to_unroll
+from halbuild.lowering.analysis.shapes import Shapes
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Addresses
 from halbuild.lowering.emit.cpu_memory import Accesses
 from halbuild.lowering.emit.flow import MaskedFlow
@@ -21,10 +24,7 @@ from halbuild.lowering.emit.text import (
     constant,
     numbers,
 )
-from halbuild.lowering.guesses import Guesses
 from halbuild.lowering.ir import (
-    DIVISIONS,
-    EFFECTS,
     WIDTHS,
     Block,
     Construct,
@@ -32,13 +32,13 @@ from halbuild.lowering.ir import (
     Instruction,
     Loop,
     MemoryObject,
+    Operation,
     ScalarKernel,
     Statement,
     Value,
     deep_stack,
+    ops,
 )
-from halbuild.lowering.loops import InterleavedLoop, loops_to_interleave, loops_to_unroll
-from halbuild.lowering.shapes import Shapes
 
 _PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
 _BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
@@ -56,7 +56,7 @@ class CpuFunction:
 
 @deep_stack()
 def cpu_function(kernel: ScalarKernel, symbol: str, simd: Simd) -> CpuFunction:
-    return _Cpu(kernel, FunctionBuilder(symbol), simd).emitted()
+    return _Cpu(kernel, FunctionBuilder(symbol, kernel.where), simd).emitted()
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,9 @@ class _Cpu(MaskedFlow):
         if invocations % lanes:
             self.begin_sweep()
             index = f.splat(self._first_index(), lanes)
-            index = operation(f, "add", index, numbers("i32", range(lanes)))
+            index = operation(f, ops.ADD, index, numbers("i32", range(lanes)))
             self.mask = Value("i1")
-            exists = operation(f, "icmp ult", index, constant("i32", invocations, lanes))
+            exists = operation(f, ops.ICMP_ULT, index, constant("i32", invocations, lanes))
             self.registers.define(self.mask, exists)
         self.kernel_body(self._kernel.body)
         attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" "probe-stack"="inline-asm"'
@@ -195,7 +195,7 @@ class _Cpu(MaskedFlow):
         with f.writing(self._sweep.before if self._sweep else f.lines):
             union = f.stored(no_lanes)
         so_far = f.load("i1", no_lanes.lanes, union)
-        f.store(operation(f, "or", so_far, self.registers.vector(mask)), union)
+        f.store(operation(f, ops.OR, so_far, self.registers.vector(mask)), union)
         self.end_sweep()
         return self._gang.any(f.load("i1", no_lanes.lanes, union))
 
@@ -214,12 +214,12 @@ class _Cpu(MaskedFlow):
 
     def instruction(self, instruction: Instruction) -> None:
         op, results = instruction.op, instruction.results
-        if op == "barrier":
+        if op is ops.BARRIER:
             self._past_barrier = self._sweep is not None
             return
-        if op in ("subgroup_barrier", "workgroup_fence", "subgroup_fence"):
+        if op in (ops.SUBGROUP_BARRIER, ops.WORKGROUP_FENCE, ops.SUBGROUP_FENCE):
             return
-        uniform = op not in EFFECTS and self.forms.is_uniform(results[0])
+        uniform = not op.is_observable and self.forms.is_uniform(results[0])
         ready = all(map(self.registers.is_hoisted, instruction.operands))
         if uniform and ready and instruction.is_pure and self._sweep:
             with self.f.writing(self._sweep.before):
@@ -245,7 +245,7 @@ class _Cpu(MaskedFlow):
         if (
             source is None
             or not source.is_pure
-            or source.op in DIVISIONS
+            or source.op in ops.DIVISIONS
             or self.forms.is_uniform(value)
             or any(self.forms.offsets(operand) is None for operand in source.operands)
         ):
@@ -257,26 +257,28 @@ class _Cpu(MaskedFlow):
 
     def _computed(self, instruction: Instruction) -> list[Operand]:
         op, f, vector = instruction.op, self.f, self.registers.vector
-        if instruction.is_pure and op != "load":
+        if instruction.is_pure and op is not ops.LOAD:
             return [self._pure(instruction)]
-        if op == "load" and self.forms.offsets(instruction.results[0]) == ():
+        if op is ops.LOAD and self.forms.offsets(instruction.results[0]) == ():
             return self._accesses.load(instruction, None)
         mask = self.active() if self.mask else None
         match op, instruction.operands, instruction.detail:
-            case "load", _, _:
+            case ops.LOAD, _, _:
                 return self._accesses.load(instruction, mask)
-            case "atomic", _, _:
+            case ops.ATOMIC, _, _:
                 return [self._accesses.atomic(instruction, mask)]
-            case "store", _, _:
+            case ops.STORE, _, _:
                 self._accesses.store(instruction, mask)
-            case "fence", _, _:
+            case ops.FENCE, _, _:
                 f.do("fence acq_rel")
-            case "ballot", (flag,), _:
-                return [self._gang.ballot(operation(f, "and", vector(flag), self.active()))]
-            case "shuffle", (x, source), _:
+            case ops.BALLOT, (flag,), _:
+                return [self._gang.ballot(operation(f, ops.AND, vector(flag), self.active()))]
+            case ops.SHUFFLE, (x, source), _:
                 return [self._gang.shuffle(vector(x), vector(source))]
             case _, (x,), Fold() as fold:
                 return [folded(f, self._gang, op, fold, vector(x), self.active())]
+            case _:
+                raise NotImplementedError(f"the CPU's emitter has no `{op}`")
         return []
 
     def _first_index(self) -> Operand:
@@ -285,31 +287,31 @@ class _Cpu(MaskedFlow):
     def _pure(self, instruction: Instruction) -> Operand:
         op, (result,), registers = instruction.op, instruction.results, self.registers
         match op:
-            case "local_index":
+            case ops.LOCAL_INDEX:
                 return self._first_index()
-            case "workgroup_id":
+            case ops.WORKGROUP_ID:
                 return Operand("i32", 1, f"%{'xyz'[instruction.literal]}")
-            case "workgroup_count":
+            case ops.WORKGROUP_COUNT:
                 return self._from_dispatch("i32", _WORKGROUP_COUNT + 4 * instruction.literal)
-            case "buffer_address":
+            case ops.BUFFER_ADDRESS:
                 pointer = self._from_dispatch("ptr", _BINDINGS, instruction.literal)
                 return self.f.cast("ptrtoint", pointer, "i64")
-            case "buffer_bytes":
+            case ops.BUFFER_BYTES:
                 return self._from_dispatch("i64", _BINDING_BYTES, instruction.literal)
         if self.forms.offsets(result) is not None:
             operands = [registers[x] for x in instruction.operands]
         else:
             operands = [registers.vector(x) for x in instruction.operands]
-            is_variable_division = op in DIVISIONS and instruction.operands[1].bits is None
+            is_variable_division = op in ops.DIVISIONS and instruction.operands[1].bits is None
             if is_variable_division and WIDTHS[result.type] <= 32:
                 return self._divided(op, *operands)
         return operation(self.f, op, *operands, to=result.type, exact=instruction.exact)
 
-    def _divided(self, op: str, x: Operand, y: Operand) -> Operand:
+    def _divided(self, op: Operation, x: Operand, y: Operand) -> Operand:
         """Divide as doubles, which is exact once truncated. Few CPUs divide integer vectors."""
-        f, sign = self.f, op[0]
-        ratio = operation(f, "fdiv", *(f.cast(f"{sign}itofp", n, "double") for n in (x, y)))
+        f, sign = self.f, "s" if op.is_signed else "u"
+        ratio = operation(f, ops.FDIV, *(f.cast(f"{sign}itofp", n, "double") for n in (x, y)))
         quotient = f.cast(f"fpto{sign}i", ratio, x.element)
-        if op.endswith("div"):
+        if op in (ops.UDIV, ops.SDIV):
             return quotient
-        return operation(f, "sub", x, operation(f, "mul", quotient, y))
+        return operation(f, ops.SUB, x, operation(f, ops.MUL, quotient, y))

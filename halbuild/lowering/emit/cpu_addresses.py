@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
+from halbuild.lowering.analysis.guesses import Guesses, Lanes
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Registers, ValueForms
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant, numbers
-from halbuild.lowering.guesses import Guesses, Lanes
-from halbuild.lowering.ir import Access, Instruction, MemoryObject, bytes_of
+from halbuild.lowering.ir import Access, Instruction, MemoryObject, bytes_of, ops
 
 LONGEST_SPAN = 4
 """The largest number of vectors that one load reads."""
@@ -77,8 +77,8 @@ class Address:
         if is_small and all(index.element == "i32" for index, _ in terms):
             total = numbers("i32", self.offsets)  # a gather by 64-bit offsets takes twice as long
             for index, stride in terms:
-                scaled = operation(f, "mul", index, constant("i32", stride, lanes))
-                total = operation(f, "add", total, scaled)
+                scaled = operation(f, ops.MUL, index, constant("i32", stride, lanes))
+                total = operation(f, ops.ADD, total, scaled)
             terms = [(total, 1)]
         elif any(self.offsets) or not terms:
             terms.append((numbers("i64", self.offsets), 1))
@@ -103,8 +103,8 @@ class Address:
             assert term.guess
             first = f.element(term.index, constant("i32", 0))
             offsets = numbers(first.element, term.guess)
-            expected = operation(f, "add", f.splat(first, agree.lanes), offsets)
-            agree = f.select(agree, operation(f, "icmp eq", term.index, expected), no_lanes)
+            expected = operation(f, ops.ADD, f.splat(first, agree.lanes), offsets)
+            agree = f.select(agree, operation(f, ops.ICMP_EQ, term.index, expected), no_lanes)
             base = f.step(base, first, term.stride)
         return base, agree
 

@@ -13,13 +13,12 @@ from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Address, Addresse
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.report import AccessKind
 from halbuild.lowering.emit.simd import Gang, Simd
-from halbuild.lowering.emit.text import INVARIANT, Operand, constant
-from halbuild.lowering.ir import Access, Instruction, Value
+from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
+from halbuild.lowering.ir import Instruction, Operation, Value
 
 Vectors = list[Operand]
 
 _CACHE_LINE = 64
-_UPDATES = {"min": "smin", "max": "smax", "fmin": "minnum", "fmax": "maxnum"}
 
 
 class Accesses:
@@ -76,20 +75,10 @@ class Accesses:
     def atomic(self, instruction: Instruction, mask: Operand | None) -> Operand:
         (address,), access = self._addresses.of(instruction, 1), instruction.access
         operands = [self._registers.vector(x) for x in instruction.data]
-        locked, plain = partial(atomic, self._f, access.update), partial(self._update, access)
-        update = locked if address.is_volatile else plain
+        assert access.update
+        update = partial(atomic if address.is_volatile else _unlocked, self._f, access.update)
         self.access_kinds[instruction] = "atomic"
         return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
-
-    def _update(self, access: Access, pointer: Operand, *operands: Operand) -> Operand:
-        f = self._f
-        old, new = f.load(access.type, 1, pointer), operands[-1]
-        if access.update == "cmpxchg":
-            new = f.select(operation(f, "icmp eq", old, operands[0]), new, old)
-        elif access.update != "xchg":
-            new = operation(f, _UPDATES.get(access.update, access.update), old, new)
-        f.store(new, pointer)
-        return old
 
     def _choose(
         self,
@@ -251,6 +240,15 @@ class Accesses:
             for result, array in zip(act(pointer, own), outputs, strict=True):
                 f.store(result, place(result.element, array))
         return [f.load(zero.element, zero.lanes, array) for array in outputs]
+
+
+def _unlocked(
+    f: FunctionBuilder, update: Operation, pointer: Operand, *operands: Operand
+) -> Operand:
+    """An atomic on memory that no other thread has."""
+    old = f.load(operands[0].element, 1, pointer)
+    f.store(operation(f, update, old, *operands), pointer)
+    return old
 
 
 def _is_dense(address: Address) -> bool:

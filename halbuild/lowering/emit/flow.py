@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from halbuild.lowering.divergence import Divergence
+from halbuild.lowering.analysis.divergence import Divergence
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Registers, Slot, ValueForms
 from halbuild.lowering.emit.text import FunctionBuilder, Lines, Operand, Unrolling, constant
@@ -31,6 +31,7 @@ from halbuild.lowering.ir import (
     Loop,
     Value,
     falls_through,
+    ops,
 )
 
 _MAX_SPECULATED = 12
@@ -130,7 +131,9 @@ class MaskedFlow(ABC):
         self.f.do("ret void")
 
     def body(self, body: Body) -> None:
+        outer = self.f.where
         for statement in body:
+            self.f.where = statement.where
             if isinstance(statement, Instruction):
                 self.instruction(statement)
             elif isinstance(statement, Jump):
@@ -143,6 +146,7 @@ class MaskedFlow(ABC):
                 self._block(statement)
             else:
                 self.outer_block(statement)
+        self.f.where = outer
 
     def outer_block(self, block: Block) -> None:
         """Emit a block that is not inside any region."""
@@ -241,7 +245,7 @@ class MaskedFlow(ABC):
         if target.arrived:
             self.begin_sweep()
             so_far = self.registers.read(target.arrived)
-            self.registers.write(target.arrived, operation(self.f, "or", so_far, self.active()))
+            self.registers.write(target.arrived, operation(self.f, ops.OR, so_far, self.active()))
         self._leave(jump.values, target.slots)
         self.f.jump(self._resume if target.divergent else target.label)
 
@@ -263,7 +267,7 @@ class MaskedFlow(ABC):
         condition = self.registers.vector(branch.condition)
         then, otherwise = Value("i1"), Value("i1")
         self.registers.define(then, f.select(self.active(), condition, self._no_lanes))
-        self.registers.define(otherwise, operation(f, "xor", self.active(), self.registers[then]))
+        self.registers.define(otherwise, operation(f, ops.XOR, self.active(), self.registers[then]))
         arms = [(then, branch.then), (otherwise, branch.otherwise)]
         if len(branch.otherwise) < len(branch.then):
             arms.reverse()  # so that neither mask outlives the start of the longer one

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from halbuild.lowering.divergence import Uniformity
+from halbuild.lowering.analysis.divergence import Uniformity
+from halbuild.lowering.analysis.shapes import Shapes
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.text import (
     FunctionBuilder,
@@ -14,8 +15,7 @@ from halbuild.lowering.emit.text import (
     numbers,
     type_name,
 )
-from halbuild.lowering.ir import WIDTHS, Type, Value
-from halbuild.lowering.shapes import Shapes
+from halbuild.lowering.ir import WIDTHS, Type, Value, ops
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Registers:
         """Every lane's value."""
         held = self._f.splat(self[value], self._forms.lanes)
         offsets = self._forms.offsets(value)
-        return operation(self._f, "add", held, numbers(value.type, offsets)) if offsets else held
+        return operation(self._f, ops.ADD, held, numbers(value.type, offsets)) if offsets else held
 
     def widened(self, value: Value, lanes: int) -> Operand:
         return self[value] if lanes == 1 else self.vector(value)

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from halbuild.errors import Location, counted
-from halbuild.lowering.ir import DIVISIONS, Instruction, Loop, ScalarKernel, Value, walk
-from halbuild.lowering.shapes import Shapes
+from halbuild.errors import counted
+from halbuild.lowering.analysis.shapes import Shapes
+from halbuild.lowering.ir import Instruction, Loop, ScalarKernel, SourceLine, Value, ops, walk
 
 AccessKind = Literal[
     "contiguous", "shuffled", "guessed", "single", "scattered", "volatile", "atomic"
@@ -25,12 +25,13 @@ _MEANINGS: dict[AccessKind, str] = {
     "atomic": "scalar, lane by lane",
 }
 _CAUSES = {
-    "load": "is read from memory",
-    "atomic": "comes from an atomic",
-    "mul": "multiplies the invocation's id by a number that is not a constant",
-    **dict.fromkeys(DIVISIONS, "comes from a division"),
+    ops.LOAD: "is read from memory",
+    ops.ATOMIC: "comes from an atomic",
+    ops.MUL: "multiplies the invocation's id by a number that is not a constant",
+    **dict.fromkeys(ops.DIVISIONS, "comes from a division"),
     **dict.fromkeys(
-        ("select", "umin", "umax", "smin", "smax"), "is chosen by a test that lanes differ on"
+        (ops.SELECT, ops.UMIN, ops.UMAX, ops.SMIN, ops.SMAX),
+        "is chosen by a test that lanes differ on",
     ),
 }
 
@@ -74,7 +75,7 @@ def _why_scattered(access: Instruction, shapes: Shapes) -> str:
 
     if (value := first_varying(access.indices)) is None:
         return "neighbouring invocations do not touch neighbouring elements"
-    while value.source and value.source.op != "load":
+    while value.source and value.source.op is not ops.LOAD:
         if (earlier := first_varying(value.source.operands)) is None:
             break
         value = earlier
@@ -84,5 +85,5 @@ def _why_scattered(access: Instruction, shapes: Shapes) -> str:
     return f"its index {_CAUSES.get(op, f'loses its pattern in `{op}`')}"
 
 
-def _place(where: Location | None) -> str:
+def _place(where: SourceLine | None) -> str:
     return f"{where.path}:{where.line}: " if where else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, Unrolling, constant, numbers
-from halbuild.lowering.ir import ScalarKernel
+from halbuild.lowering.ir import ScalarKernel, ops
 from halbuild.lowering.read import Hardware
 from halbuild.model.layout import CPU_SUBGROUP_SIZE
 
@@ -52,8 +52,8 @@ class Gang:
 
     def last_active(self, mask: Operand) -> Operand:
         bits = self.bits(mask)
-        above = operation(self.f, "ctlz", bits)
-        return operation(self.f, "sub", constant(bits.element, self.lanes - 1), above)
+        above = operation(self.f, ops.CTLZ, bits)
+        return operation(self.f, ops.SUB, constant(bits.element, self.lanes - 1), above)
 
     @contextmanager
     def each_active(self, mask: Operand) -> Iterator[Operand]:
@@ -64,7 +64,7 @@ class Gang:
         f.fall_through_to(loop)
         bits = f.load(bits.element, 1, remaining)
         yield f.cast("zext", f.call(bits.element, 1, "llvm.cttz", bits, "i1 true"), "i64")
-        rest = operation(f, "and", bits, f.like(bits, f"add {bits}, -1"))
+        rest = operation(f, ops.AND, bits, f.like(bits, f"add {bits}, -1"))
         f.store(rest, remaining)
         f.branch(f.let("i1", 1, f"icmp ne {rest}, 0"), loop, done, f.unrolling(Unrolling.NEVER))
         f.start(done)
@@ -75,12 +75,12 @@ class Gang:
     def ballot(self, flags: Operand) -> Operand:
         f, bits = self.f, self.bits(flags)
         every = f.splat(f.cast("zext", bits, "i32"), self.lanes)
-        own = operation(f, "lshr", every, self._first_lanes())
-        return operation(f, "and", own, constant("i32", (1 << CPU.subgroup_size) - 1, self.lanes))
+        own = operation(f, ops.LSHR, every, self._first_lanes())
+        return operation(f, ops.AND, own, constant("i32", (1 << CPU.subgroup_size) - 1, self.lanes))
 
     def shuffle(self, x: Operand, source: Operand) -> Operand:
         """LLVM folds these extractions and insertions into one permutation."""
-        sources = self.f.elements(operation(self.f, "or", source, self._first_lanes()))
+        sources = self.f.elements(operation(self.f, ops.OR, source, self._first_lanes()))
         return self.f.concatenated([self.f.element(x, lane) for lane in sources])
 
     def across(self, x: Operand, bit: int, otherwise: Operand) -> Operand:

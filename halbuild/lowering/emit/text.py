@@ -7,7 +7,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from halbuild.lowering import maths
-from halbuild.lowering.ir import WIDTHS, Type, float_value, is_float, signed
+from halbuild.lowering.ir import WIDTHS, SourceLine, Type, float_value, is_float, signed
 
 Lines = list["str | Lines"]
 
@@ -57,12 +57,14 @@ def numbers(type: Type, values: Iterable[int]) -> Operand:
 
 
 class FunctionBuilder:
-    def __init__(self, symbol: str) -> None:
+    def __init__(self, symbol: str, where: SourceLine | None) -> None:
         self.symbol = symbol
         self.entry: Lines = []
         self.lines: Lines = []
         self.globals: list[str] = []
         self.maths: set[maths.MathsFunction] = set()
+        self.where = where
+        """The source of the instructions that are being written, which all go through `do`."""
         self._count = 0
 
     def name(self, stem: str = "v") -> str:
@@ -74,7 +76,7 @@ class FunctionBuilder:
 
     def let(self, element: Type, lanes: int, instruction: str) -> Operand:
         name = self.name()
-        self.lines.append(f"  {name} = {instruction}")
+        self.do(f"{name} = {instruction}")
         return Operand(element, lanes, name)
 
     def like(self, model: Operand, instruction: str) -> Operand:

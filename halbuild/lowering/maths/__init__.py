@@ -8,72 +8,75 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from halbuild.lowering.ir import ops
+from halbuild.lowering.ir.operation import TYPE_VARIABLES, Operation
 from halbuild.lowering.maths import basic, circular, exponential
 from halbuild.lowering.maths.expression import FLOAT, HALF, FormulaBody, Integer, Real
 
+_Formula = Callable[..., Real | Integer]
 
-@dataclass(frozen=True)
-class _Formula:
-    compute: Callable[..., Real | Integer]
-    parameters: tuple[type[Real | Integer], ...] = (Real,)
-    types: tuple[str, ...] = ("half", "float")
-    """GLSL.std.450 defines no transcendental function for doubles."""
-
-
-_ANY_TYPE = ("half", "float", "double")
-
-_FORMULAS = {
-    formula.compute.__name__: formula
-    for formula in (
-        *map(_Formula, (exponential.exp, exponential.exp2, exponential.log, exponential.log2)),
-        *map(_Formula, (exponential.sinh, exponential.cosh, exponential.tanh)),
-        *map(_Formula, (exponential.asinh, exponential.acosh, exponential.atanh)),
-        *map(_Formula, (circular.sin, circular.cos, circular.tan)),
-        *map(_Formula, (circular.asin, circular.acos, circular.atan)),
-        _Formula(exponential.pow, (Real, Real)),
-        _Formula(circular.atan2, (Real, Real)),
-        _Formula(basic.ldexp, (Real, Integer), _ANY_TYPE),
-        _Formula(basic.frexp_mantissa, (Real,), _ANY_TYPE),
-        _Formula(basic.frexp_exponent, (Real,), _ANY_TYPE),
-    )
+_FORMULAS: dict[Operation, _Formula] = {
+    ops.EXP: exponential.exp,
+    ops.EXP2: exponential.exp2,
+    ops.LOG: exponential.log,
+    ops.LOG2: exponential.log2,
+    ops.POW: exponential.pow,
+    ops.SINH: exponential.sinh,
+    ops.COSH: exponential.cosh,
+    ops.TANH: exponential.tanh,
+    ops.ASINH: exponential.asinh,
+    ops.ACOSH: exponential.acosh,
+    ops.ATANH: exponential.atanh,
+    ops.SIN: circular.sin,
+    ops.COS: circular.cos,
+    ops.TAN: circular.tan,
+    ops.ASIN: circular.asin,
+    ops.ACOS: circular.acos,
+    ops.ATAN: circular.atan,
+    ops.ATAN2: circular.atan2,
+    ops.LDEXP: basic.ldexp,
+    ops.FREXP_MANTISSA: basic.frexp_mantissa,
+    ops.FREXP_EXPONENT: basic.frexp_exponent,
 }
 
 _ATTRIBUTES = "alwaysinline nounwind speculatable willreturn memory(none)"
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class MathsFunction:
     """A function of `type`, or of `<lanes x type>`. Exponents are 32-bit integers."""
 
-    name: str
+    op: Operation
     type: str
     lanes: int = 1
 
     def __post_init__(self) -> None:
-        if self.name not in _FORMULAS or self.type not in _FORMULAS[self.name].types:
-            raise ValueError(f"there is no {self.name} for {self.type}")
+        if self.op not in _FORMULAS or self.type not in TYPE_VARIABLES[self.op.operands[0]]:
+            raise ValueError(f"there is no {self.op} for {self.type}")
 
     @property
     def symbol(self) -> str:
-        return f"halbuild_{self.name}_{self.type}_x{self.lanes}"
+        return f"halbuild_{self.op}_{self.type}_x{self.lanes}"
 
 
 def definitions(wanted: Iterable[MathsFunction]) -> str:
     """The IR that defines the functions. It has no declarations, so it fits in any module."""
-    return "".join(map(_definition, sorted(set(wanted))))
+    return "".join(
+        map(_definition, sorted(set(wanted), key=lambda f: (f.op.name, f.type, f.lanes)))
+    )
 
 
 @cache
 def _definition(function: MathsFunction) -> str:
-    formula, body = _FORMULAS[function.name], FormulaBody(function.lanes)
-    parameters = [
-        kind(body, function.type if kind is Real else "i32", f"%{name}")
-        for name, kind in zip("xy", formula.parameters, strict=False)
+    formula, body = _FORMULAS[function.op], FormulaBody(function.lanes)
+    parameters: list[Real | Integer] = [
+        Real(body, function.type, name) if word in TYPE_VARIABLES else Integer(body, word, name)
+        for name, word in zip(("%x", "%y"), function.op.operands, strict=False)
     ]
     if function.type == "half":
         result = _in_single_precision(formula, parameters)
     else:
-        result = formula.compute(*parameters)
+        result = formula(*parameters)
     signature = f"{result.type} @{function.symbol}({', '.join(map(str, parameters))})"
     instructions = "".join(f"  {line}\n" for line in [*body.lines, f"ret {result}"])
     return f"define internal {signature} {_ATTRIBUTES} {{\n{instructions}}}\n"
@@ -81,5 +84,5 @@ def _definition(function: MathsFunction) -> str:
 
 def _in_single_precision(formula: _Formula, parameters: list[Real | Integer]) -> Real | Integer:
     widened = (p.converted(FLOAT) if isinstance(p, Real) else p for p in parameters)
-    result = formula.compute(*widened)
+    result = formula(*widened)
     return result.converted(HALF) if isinstance(result, Real) else result

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import Value
+from halbuild.lowering.ir import Value, ops
+from halbuild.lowering.ir.builder import Builder
 
 
 class Unsupported(Exception):
@@ -87,7 +87,7 @@ def extract(b: Builder, data: Data, path: Sequence[Value]) -> Data:
         return extract(b, options[min(index.bits, len(options) - 1)], path[1:])
     chosen = extract(b, options[-1], path[1:])
     for n, option in enumerate(options[:-1]):
-        chosen = leafwise(b.select, b("icmp eq", index, n), extract(b, option, path[1:]), chosen)
+        chosen = leafwise(b.select, b(ops.ICMP_EQ, index, n), extract(b, option, path[1:]), chosen)
     return chosen
 
 
@@ -96,7 +96,7 @@ def insert(b: Builder, data: Data, path: Sequence[Value], part: Data) -> Data:
         return part
     index = path[0]
     return tuple(
-        leafwise(b.select, b("icmp eq", index, n), insert(b, old, path[1:], part), old)
+        leafwise(b.select, b(ops.ICMP_EQ, index, n), insert(b, old, path[1:], part), old)
         if index.bits in (None, n)
         else old
         for n, old in enumerate(parts(data))

@@ -11,19 +11,23 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import cast
 
-from halbuild.lowering.builder import Builder
+from halbuild.errors import Location
 from halbuild.lowering.ir import (
     WIDTHS,
     Block,
     Body,
     If,
+    InlinedFunction,
     Instruction,
     Jump,
     Loop,
+    SourceLine,
     Value,
     falls_through,
+    ops,
     walk,
 )
+from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.data import Data, Pointer, leafwise, leaves
 from halbuild.lowering.read.functions import BasicBlock, Functions, SpirvFunction
 from halbuild.spirv.binary import Words
@@ -75,8 +79,28 @@ class ControlFlowReader(ABC):
         if id in self.functions.cross_block_ids:
             self.state[id] = data
 
-    def call(self, function: SpirvFunction, arguments: list[Data], undefined: Data = ()) -> Data:
-        """Inline a function. If it never returns, the body that is being built has ended.
+    def enter(self, function: SpirvFunction) -> None:
+        """Go to a function's first line. One that has no lines counts as the line of its call."""
+        if function.line:
+            file, line, _column = function.line
+            path = self.functions.strings[file]
+            inlined = InlinedFunction(function.name, Location(path, line), self.b.where)
+            self.b.where = SourceLine(path, line, inlined)
+
+    def move_to(self, file: int, line: int, _column: int) -> None:
+        """Go to another line of the current function."""
+        assert self.b.where
+        self.b.where = SourceLine(self.functions.strings[file], line, self.b.where.function)
+
+    def call(self, function: SpirvFunction, arguments: list[Data], undefined: Data) -> Data:
+        where = self.b.where
+        self.enter(function)
+        result = self.inline(function, arguments, undefined)
+        self.b.where = where  # No OpLine follows a call, since its line has not changed.
+        return result
+
+    def inline(self, function: SpirvFunction, arguments: list[Data], undefined: Data = ()) -> Data:
+        """Read a function's body. If it never returns, the body that is being built has ended.
 
         `undefined` is the result on a path that the function calls unreachable.
         """
@@ -138,7 +162,7 @@ class ControlFlowReader(ABC):
         self._read_from(self._edge(source, label))
 
     def _jump(self, merge_point: _MergePoint) -> None:
-        self.b.body.append(jump := Jump(merge_point.block))
+        self.b.body.append(jump := Jump(merge_point.block, where=self.b.where))
         merge_point.arrivals.append((jump, self.state))
 
     def _conditional(
@@ -161,10 +185,10 @@ class ControlFlowReader(ABC):
         if condition.bits is not None:
             then, otherwise = arms
             return then() if condition.bits else otherwise()
-        self.b.body.append(branch := If(condition, first_value=self.b.count))
+        self.b.body.append(branch := If(condition, first_value=self.b.count, where=self.b.where))
         state = self.state
         for body, arm in zip((branch.then, branch.otherwise), arms, strict=True):
-            self.state = state.copy()
+            self.state, self.b.where = state.copy(), branch.where
             with self._inside(body):
                 arm()
         return None
@@ -175,16 +199,17 @@ class ControlFlowReader(ABC):
         labels = dict(_cases(words, selector))
         chosen = b.i32(default)
         for literal, label in labels.items():
-            chosen = b.select(b("icmp eq", selector, literal), label, chosen)
+            chosen = b.select(b(ops.ICMP_EQ, selector, literal), label, chosen)
         self.state[key] = chosen
         targets = list(dict.fromkeys((default, *labels.values())))
         phis = [phi for label in targets for phi in self._function.blocks[label].phis]
         self.state |= {phi[1]: self._incoming(phi, block) for phi in phis}
-        cases = self._in_fallthrough_order(targets)
+        cases, where = self._in_fallthrough_order(targets), b.where
         for index, label in enumerate(cases):
+            b.where = where
             with self._merge_point() as rest:
                 later = [case for case in cases[index + 1 :] if case not in self._open]
-                matches = b("icmp eq", cast(Value, self.state[key]), label)
+                matches = b(ops.ICMP_EQ, cast(Value, self.state[key]), label)
                 self._if(
                     matches if label != cases[-1] else b.bits("i1", 1),
                     partial(self._case, label, later, key, rest),
@@ -217,6 +242,8 @@ class ControlFlowReader(ABC):
     def _loop(self, header: BasicBlock, continuing: int, control: int) -> None:
         b = self.b
         unroll = True if control & _UNROLL else False if control & _DONT_UNROLL else None
+        if lines := header.lines:  # The loop is made before its header is read.
+            self.move_to(*lines[-1])
         b.body.append(loop := Loop(first_value=b.count, unroll=unroll, where=b.where))
         inside = self._function.reachable(header.label, set(self._open))
         written = map(self.ids.get, sorted(self.functions.written_in(self._function, inside)))
@@ -276,7 +303,7 @@ class ControlFlowReader(ABC):
         while isinstance(first := body[start], Instruction) or not _jumps_to([first], block):
             start += 1
         assert not isinstance(first, Jump)
-        block.body, block.first_value = body[start:], first.first_value
+        block.body, block.first_value, block.where = body[start:], first.first_value, first.where
         body[start:] = [block]
         self.state = self._merged(merge_point, before, visible)
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from halbuild.spirv.binary import Binary, Instruction, Words
+from halbuild.spirv.binary import Binary, Instruction, Words, decode_string
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Glsl, Op
 
@@ -26,11 +26,18 @@ class BasicBlock:
     merge: Instruction = (Op.Nop, ())
     terminator: Instruction = (Op.Unreachable, ())
 
+    @property
+    def lines(self) -> list[Words]:
+        return [operands for opcode, operands in self.instructions if opcode == Op.Line]
+
 
 @dataclass(eq=False)
 class SpirvFunction:
     parameters: list[int] = field(default_factory=list)
     blocks: dict[int, BasicBlock] = field(default_factory=dict)
+    name: str = ""
+    line: Words = ()
+    """The operands of the OpLine in front of the function, or else of the first in it."""
 
     @property
     def entry(self) -> BasicBlock:
@@ -63,7 +70,13 @@ class Functions:
         """The ids that may be used in another block than their own."""
         self.input_types: dict[int, int] = {}
         """The type of each parameter and phi."""
-        self._parse(binary)
+        self.strings = {
+            operands[0]: decode_string(operands[1:])[0]
+            for opcode, operands in binary.declarations
+            if opcode in (Op.String, Op.ExtInstImport)
+        }
+        """The names of files and of instruction sets."""
+        self._parse(binary, module)
 
         stored = self._stored_ids()
         self.assigned = set(stored)
@@ -114,18 +127,25 @@ class Functions:
             return []
         return [self._variables.get(pointer, pointer) for pointer in pointers]
 
-    def _parse(self, binary: Binary) -> None:
-        function, block = SpirvFunction(), BasicBlock(0)
+    def _parse(self, binary: Binary, module: Declarations) -> None:
+        # What lies between a terminator and the next label goes into a block of no function.
+        function = SpirvFunction()
+        block = BasicBlock(0, instructions=list(binary.declarations[-1:]))
         mentions: Counter[int] = Counter()
         words: set[int] = set()
         for instruction in binary.body_instructions():
             opcode, operands = instruction
+            if opcode == Op.Line and not operands[1]:
+                continue
             if opcode not in _STRUCTURE:
                 block.instructions.append(instruction)
                 if opcode in _DERIVED_POINTERS:
                     self._variables[operands[1]] = self._variables.get(operands[2], operands[2])
             elif opcode == Op.Function:
-                function = self._functions[operands[1]] = SpirvFunction()
+                # glslang puts the parameters' types after the name, as in `scale(f1;`.
+                name = module.name(operands[1]).partition("(")[0]
+                function = self._functions[operands[1]] = SpirvFunction(name=name)
+                function.line = next((line for line in reversed(block.lines) if line[1]), ())
             elif opcode == Op.FunctionParameter:
                 function.parameters.append(operands[1])
                 self.input_types[operands[1]] = operands[0]
@@ -141,6 +161,9 @@ class Functions:
             else:
                 block.terminator = instruction
                 mentions.update(words.union(operands))
+                block = BasicBlock(0)
             if opcode != Op.Line:
                 words.update(operands)
+            elif block.label and not function.line:
+                function.line = operands
         self.cross_block_ids.update(id for id, count in mentions.items() if count > 1)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import WIDTHS, Fold, Type, Value, is_float
+from halbuild.lowering.ir import WIDTHS, Fold, Operation, Type, Value, is_float, ops
+from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.data import Data, Vector, leafwise, leaves
 from halbuild.lowering.read.glsl import highest_bit
@@ -29,27 +29,27 @@ def _signed_limit(type: Type) -> int:
 
 
 # Opcode -> the operation, and its identity.
-FOLDS: dict[int, tuple[str, Callable[[Type], float]]] = {
-    Op.GroupNonUniformIAdd: ("add", lambda _: 0),
-    Op.GroupNonUniformFAdd: ("fadd", lambda _: 0),
-    Op.GroupNonUniformIMul: ("mul", lambda _: 1),
-    Op.GroupNonUniformFMul: ("fmul", lambda _: 1),
-    Op.GroupNonUniformSMin: ("smin", lambda type: _signed_limit(type) - 1),
-    Op.GroupNonUniformUMin: ("umin", lambda _: -1),
-    Op.GroupNonUniformFMin: ("minnum", lambda _: float("inf")),
-    Op.GroupNonUniformSMax: ("smax", _signed_limit),
-    Op.GroupNonUniformUMax: ("umax", lambda _: 0),
-    Op.GroupNonUniformFMax: ("maxnum", lambda _: float("-inf")),
-    Op.GroupNonUniformBitwiseAnd: ("and", lambda _: -1),
-    Op.GroupNonUniformBitwiseOr: ("or", lambda _: 0),
-    Op.GroupNonUniformBitwiseXor: ("xor", lambda _: 0),
-    Op.GroupNonUniformLogicalAnd: ("and", lambda _: 1),
-    Op.GroupNonUniformLogicalOr: ("or", lambda _: 0),
-    Op.GroupNonUniformLogicalXor: ("xor", lambda _: 0),
+FOLDS: dict[int, tuple[Operation, Callable[[Type], float]]] = {
+    Op.GroupNonUniformIAdd: (ops.ADD, lambda _: 0),
+    Op.GroupNonUniformFAdd: (ops.FADD, lambda _: 0),
+    Op.GroupNonUniformIMul: (ops.MUL, lambda _: 1),
+    Op.GroupNonUniformFMul: (ops.FMUL, lambda _: 1),
+    Op.GroupNonUniformSMin: (ops.SMIN, lambda type: _signed_limit(type) - 1),
+    Op.GroupNonUniformUMin: (ops.UMIN, lambda _: -1),
+    Op.GroupNonUniformFMin: (ops.MINNUM, lambda _: float("inf")),
+    Op.GroupNonUniformSMax: (ops.SMAX, _signed_limit),
+    Op.GroupNonUniformUMax: (ops.UMAX, lambda _: 0),
+    Op.GroupNonUniformFMax: (ops.MAXNUM, lambda _: float("-inf")),
+    Op.GroupNonUniformBitwiseAnd: (ops.AND, lambda _: -1),
+    Op.GroupNonUniformBitwiseOr: (ops.OR, lambda _: 0),
+    Op.GroupNonUniformBitwiseXor: (ops.XOR, lambda _: 0),
+    Op.GroupNonUniformLogicalAnd: (ops.AND, lambda _: 1),
+    Op.GroupNonUniformLogicalOr: (ops.OR, lambda _: 0),
+    Op.GroupNonUniformLogicalXor: (ops.XOR, lambda _: 0),
 }
-_SCANS: dict[int, str] = {
-    GroupOperation.InclusiveScan: "scan",
-    GroupOperation.ExclusiveScan: "exclusive_scan",
+_SCANS: dict[int, Operation] = {
+    GroupOperation.InclusiveScan: ops.SCAN,
+    GroupOperation.ExclusiveScan: ops.EXCLUSIVE_SCAN,
 }
 
 
@@ -68,90 +68,90 @@ class Invocation:
     def begin(cls, b: Builder, size: WorkgroupSize, hardware: Hardware) -> Self:
         strides, count = (1, size[0], size[0] * size[1]), math.prod(size)
         if hardware.has_local_ids:
-            local = [b("local_id", b.i32(n)) if size[n] > 1 else b.i32(0) for n in range(3)]
-            index = total(b, "add", map(partial(b, "mul"), local, strides))
+            local = [b(ops.LOCAL_ID, b.i32(n)) if size[n] > 1 else b.i32(0) for n in range(3)]
+            index = total(b, ops.ADD, map(partial(b, ops.MUL), local, strides))
         else:
-            index = b.append("local_index", (), ("i32",))[0] if count > 1 else b.i32(0)
+            index = b.append(ops.LOCAL_INDEX, (), ("i32",))[0] if count > 1 else b.i32(0)
             local = []
             for extent, stride in zip(size, strides, strict=True):
-                id = b("udiv", index, stride) if extent > 1 else b.i32(0)
-                local.append(b("urem", id, extent) if extent * stride < count else id)
-        lane = b("urem", index, hardware.subgroup_size)
+                id = b(ops.UDIV, index, stride) if extent > 1 else b.i32(0)
+                local.append(b(ops.UREM, id, extent) if extent * stride < count else id)
+        lane = b(ops.UREM, index, hardware.subgroup_size)
         return cls(b, size, hardware.subgroup_size, tuple(local), index, lane)
 
     def built_in(self, number: int) -> Data | None:
         return _BUILT_INS[number](self) if number in _BUILT_INS else None
 
-    def _axes(self, op: str) -> Vector:
+    def _axes(self, op: Operation) -> Vector:
         return tuple(self.b(op, self.b.i32(axis)) for axis in range(3))
 
     def _global_id(self) -> Vector:
-        first = map(partial(self.b, "mul"), self._axes("workgroup_id"), self.workgroup_size)
-        return tuple(map(partial(self.b, "add"), first, self.local))
+        first = map(partial(self.b, ops.MUL), self._axes(ops.WORKGROUP_ID), self.workgroup_size)
+        return tuple(map(partial(self.b, ops.ADD), first, self.local))
 
     def _subgroup_count(self) -> Value:
         return self.b.i32(math.ceil(math.prod(self.workgroup_size) / self.subgroup_size))
 
     def _from_lane(self, bits: int) -> Value:
         """`bits` shifted up to this lane. -1 gives this lane and those above, -2 those above."""
-        return self.b("shl", bits, self.lane)
+        return self.b(ops.SHL, bits, self.lane)
 
     def _below(self, inclusive: bool) -> Value:
-        return self.b("xor", self._from_lane(-2 if inclusive else -1), -1)
+        return self.b(ops.XOR, self._from_lane(-2 if inclusive else -1), -1)
 
     def _in_subgroup(self, bits: Value) -> Value:
-        return self.b("and", bits, (1 << self.subgroup_size) - 1)
+        return self.b(ops.AND, bits, (1 << self.subgroup_size) - 1)
 
     def _as_ballot(self, bits: Value) -> Vector:
         zero = self.b.i32(0)
         return self._in_subgroup(bits), zero, zero, zero
 
     def _ballot(self, flag: Value) -> Value:
-        return self.b.append("ballot", (flag,), ("i32",))[0]
+        return self.b.append(ops.BALLOT, (flag,), ("i32",))[0]
 
     def _first_lane(self) -> Value:
-        return self.b("cttz", self._ballot(self.b.bits("i1", 1)))
+        return self.b(ops.CTTZ, self._ballot(self.b.bits("i1", 1)))
 
     def _is_first(self) -> Value:
         active = self._ballot(self.b.bits("i1", 1))
-        return self.b("icmp eq", self.b("and", active, self._below(inclusive=False)), 0)
+        return self.b(ops.ICMP_EQ, self.b(ops.AND, active, self._below(inclusive=False)), 0)
 
     def _all(self, flag: Value) -> Value:
-        return self.b("icmp eq", self._ballot(self.b("xor", flag, 1)), 0)
+        return self.b(ops.ICMP_EQ, self._ballot(self.b(ops.XOR, flag, 1)), 0)
 
     def _all_equal(self, data: Data) -> Value:
         def equal(x: Value, y: Value) -> Value:
-            return self.b("fcmp oeq" if is_float(x.type) else "icmp eq", x, y)
+            return self.b(ops.FCMP_OEQ if is_float(x.type) else ops.ICMP_EQ, x, y)
 
         same = leafwise(equal, data, self._shuffle(data, self._first_lane()))
-        return self._all(total(self.b, "and", leaves(same)))
+        return self._all(total(self.b, ops.AND, leaves(same)))
 
     def _shuffle(self, data: Data, lane: Value) -> Data:
-        lane = self.b("urem", self.b.resize(lane, "i32"), self.subgroup_size)
-        return leafwise(lambda x: self.b.append("shuffle", (x, lane), (x.type,))[0], data)
+        lane = self.b(ops.UREM, self.b.resize(lane, "i32"), self.subgroup_size)
+        return leafwise(lambda x: self.b.append(ops.SHUFFLE, (x, lane), (x.type,))[0], data)
 
-    def _relative(self, data: Data, distance: Value, *, op: str) -> Data:
+    def _relative(self, data: Data, distance: Value, *, op: Operation) -> Data:
         return self._shuffle(data, self.b(op, self.lane, self.b.resize(distance, "i32")))
 
     def _in_cluster(self, data: Data, place: Value, cluster: Value | int) -> Data:
         b, place = self.b, self.b.resize(place, "i32")
         size = b.i32(cluster) if isinstance(cluster, int) else b.resize(cluster, "i32")
-        start = b("and", self.lane, b("sub", 0, size))
-        return self._shuffle(data, b("or", start, b("and", place, b("sub", size, 1))))
+        start = b(ops.AND, self.lane, b(ops.SUB, 0, size))
+        return self._shuffle(data, b(ops.OR, start, b(ops.AND, place, b(ops.SUB, size, 1))))
 
     def _rotate(self, data: Data, distance: Value, cluster: Value | None = None) -> Data:
-        place = self.b("add", self.lane, self.b.resize(distance, "i32"))
+        place = self.b(ops.ADD, self.lane, self.b.resize(distance, "i32"))
         return self._in_cluster(data, place, cluster or self.subgroup_size)
 
     def _bit(self, ballot: Vector, index: Value) -> Value:
-        shift = self.b("and", self.b.resize(index, "i32"), 31)
-        return self.b("trunc", self.b("lshr", ballot[0], shift), to="i1")
+        shift = self.b(ops.AND, self.b.resize(index, "i32"), 31)
+        return self.b(ops.TRUNC, self.b(ops.LSHR, ballot[0], shift), to="i1")
 
     def bit_count(self, operation: int, ballot: Vector) -> Value:
         bits = self._in_subgroup(ballot[0])
         if operation in _SCANS:
-            bits = self.b("and", bits, self._below(operation == GroupOperation.InclusiveScan))
-        return self.b("ctpop", bits)
+            bits = self.b(ops.AND, bits, self._below(operation == GroupOperation.InclusiveScan))
+        return self.b(ops.CTPOP, bits)
 
     def fold(self, opcode: int, operation: int, data: Data, cluster: Value | None = None) -> Data:
         op, identity = FOLDS[opcode]
@@ -159,21 +159,21 @@ class Invocation:
 
         def each(x: Value) -> Value:
             fold = Fold(op, self.b.constant(x.type, identity(x.type)), size)
-            return self.b.append(_SCANS.get(operation, "reduce"), (x,), (x.type,), fold)[0]
+            return self.b.append(_SCANS.get(operation, ops.REDUCE), (x,), (x.type,), fold)[0]
 
         return leafwise(each, data)
 
 
 _BUILT_INS: dict[int, Callable[[Invocation], Data]] = {
-    BuiltIn.NumWorkgroups: lambda i: i._axes("workgroup_count"),
+    BuiltIn.NumWorkgroups: lambda i: i._axes(ops.WORKGROUP_COUNT),
     BuiltIn.WorkgroupSize: lambda i: tuple(map(i.b.i32, i.workgroup_size)),
-    BuiltIn.WorkgroupId: lambda i: i._axes("workgroup_id"),
+    BuiltIn.WorkgroupId: lambda i: i._axes(ops.WORKGROUP_ID),
     BuiltIn.LocalInvocationId: lambda i: i.local,
     BuiltIn.GlobalInvocationId: Invocation._global_id,
     BuiltIn.LocalInvocationIndex: lambda i: i.index,
     BuiltIn.SubgroupSize: lambda i: i.b.i32(i.subgroup_size),
     BuiltIn.NumSubgroups: Invocation._subgroup_count,
-    BuiltIn.SubgroupId: lambda i: i.b("udiv", i.index, i.subgroup_size),
+    BuiltIn.SubgroupId: lambda i: i.b(ops.UDIV, i.index, i.subgroup_size),
     BuiltIn.SubgroupLocalInvocationId: lambda i: i.lane,
     BuiltIn.SubgroupEqMask: lambda i: i._as_ballot(i._from_lane(1)),
     BuiltIn.SubgroupGeMask: lambda i: i._as_ballot(i._from_lane(-1)),
@@ -186,21 +186,21 @@ _BUILT_INS: dict[int, Callable[[Invocation], Data]] = {
 SUBGROUP: dict[int, Callable[..., Any]] = {
     Op.GroupNonUniformElect: Invocation._is_first,
     Op.GroupNonUniformAll: Invocation._all,
-    Op.GroupNonUniformAny: lambda i, flag: i.b("icmp ne", i._ballot(flag), 0),
+    Op.GroupNonUniformAny: lambda i, flag: i.b(ops.ICMP_NE, i._ballot(flag), 0),
     Op.GroupNonUniformAllEqual: Invocation._all_equal,
     Op.GroupNonUniformBroadcast: Invocation._shuffle,
     Op.GroupNonUniformBroadcastFirst: lambda i, x: i._shuffle(x, i._first_lane()),
     Op.GroupNonUniformBallot: lambda i, flag: i._as_ballot(i._ballot(flag)),
     Op.GroupNonUniformInverseBallot: lambda i, ballot: i._bit(ballot, i.lane),
     Op.GroupNonUniformBallotBitExtract: Invocation._bit,
-    Op.GroupNonUniformBallotFindLSB: lambda i, ballot: i.b("cttz", ballot[0]),
+    Op.GroupNonUniformBallotFindLSB: lambda i, ballot: i.b(ops.CTTZ, ballot[0]),
     Op.GroupNonUniformBallotFindMSB: lambda i, ballot: highest_bit(i.b, i._in_subgroup(ballot[0])),
     Op.GroupNonUniformShuffle: Invocation._shuffle,
-    Op.GroupNonUniformShuffleXor: partial(Invocation._relative, op="xor"),
-    Op.GroupNonUniformShuffleUp: partial(Invocation._relative, op="sub"),
-    Op.GroupNonUniformShuffleDown: partial(Invocation._relative, op="add"),
+    Op.GroupNonUniformShuffleXor: partial(Invocation._relative, op=ops.XOR),
+    Op.GroupNonUniformShuffleUp: partial(Invocation._relative, op=ops.SUB),
+    Op.GroupNonUniformShuffleDown: partial(Invocation._relative, op=ops.ADD),
     Op.GroupNonUniformQuadBroadcast: partial(Invocation._in_cluster, cluster=4),
-    Op.GroupNonUniformQuadSwap: lambda i, x, way: i._relative(x, i.b("add", way, 1), op="xor"),
+    Op.GroupNonUniformQuadSwap: lambda i, x, way: i._relative(x, i.b(ops.ADD, way, 1), op=ops.XOR),
     Op.GroupNonUniformRotateKHR: Invocation._rotate,
 }
 """Each handler takes an invocation and the operands after the scope."""

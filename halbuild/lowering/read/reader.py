@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import cast
 
-from halbuild.errors import CompileError, Location
-from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import SUBGROUP_OPS, ScalarKernel, Value, deep_stack
-from halbuild.lowering.prune import prune
+from halbuild.errors import CompileError
+from halbuild.lowering.ir import ScalarKernel, Value, deep_stack, ops
+from halbuild.lowering.ir.builder import Builder
+from halbuild.lowering.ir.prune import prune
 from halbuild.lowering.read import arithmetic, glsl, small_floats, synchronization, unsupported
 from halbuild.lowering.read.annotations import (
     Contraction,
@@ -33,7 +33,7 @@ from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, H
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
-from halbuild.spirv.binary import Words, decode_string
+from halbuild.spirv.binary import Words
 from halbuild.spirv.enums import Decoration, Op, StorageClass
 from halbuild.spirv.floats import SATURATED, FloatFormat
 from halbuild.spirv.grammar import name_of
@@ -54,7 +54,7 @@ def read_kernel(
     except Unsupported as missing:
         raise CompileError(
             f"the target '{target}' does not support {missing}",
-            reader.b.where,
+            reader.b.where.location if reader.b.where else None,
             hint="leave the target out with `targets`, or give it its own `source`",
             about="" if reader.b.where else "source",
         ) from None
@@ -72,18 +72,14 @@ class _KernelReader(ControlFlowReader):
         """The error for each id that cannot be used. It points at the first use."""
         self.types = Types(reflection, self.b, self._unsupported)
         self.variables = Variables(self, reflection, self.types, entry.layout)
+        self.enter(self.functions[self._main])
         self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
-        self._strings = {
-            operands[0]: decode_string(operands[1:])[0]
-            for opcode, operands in reflection.binary.declarations
-            if opcode in (Op.String, Op.ExtInstImport)
-        }
 
     def kernel(self) -> ScalarKernel:
-        body, zeroed = self.b.body, []
+        body, begins, zeroed = self.b.body, self.b.where, []
         for id, variable in self._module.variables.items():
             if variable.storage == StorageClass.Private:
                 self._declare(id, variable.pointee, variable.initializer)
@@ -96,11 +92,11 @@ class _KernelReader(ControlFlowReader):
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
         synchronization.zero_fill(self.invocation, zeroed)
         self._check(self._main)
-        self.call(self.functions[self._main], [])
+        self.inline(self.functions[self._main], [])
         prune(body)
-        kernel = ScalarKernel(body, self._entry.workgroup_size, self._layout)
+        kernel = ScalarKernel(body, self._entry.workgroup_size, self._layout, begins)
         self.b.where = None  # An execution mode has no line.
-        uses_subgroups = any(each.op in SUBGROUP_OPS for each in kernel.instructions())
+        uses_subgroups = any(each.op.needs_subgroup for each in kernel.instructions())
         check_modes(self._reflection, self._main, uses_subgroups=uses_subgroups)
         return kernel
 
@@ -153,10 +149,6 @@ class _KernelReader(ControlFlowReader):
             return self.variables.address_of(found)
         return found
 
-    def _line(self, file: int, line: int, _column: int) -> None:
-        if line:
-            self.b.where = Location(self._strings[file], line)
-
     def _variable(
         self, type_id: int, id: int, _storage: int, initializer: int | None = None
     ) -> None:
@@ -182,7 +174,7 @@ class _KernelReader(ControlFlowReader):
     def _access_chain(self, _type: int, _id: int, base: int, *indices: int) -> Data:
         pointer = self.pointer(base)
         path = (self.scalar(index) for index in indices)
-        wide = (x if x.type == "i64" else self.b.resize(x, "i32", "sext") for x in path)
+        wide = (x if x.type == "i64" else self.b.resize(x, "i32", ops.SEXT) for x in path)
         return Pointer(pointer.root, (*pointer.path, *wide))
 
     def _array_length(self, type_id: int, _id: int, block: int, member: int) -> Data:
@@ -245,7 +237,7 @@ class _KernelReader(ControlFlowReader):
         resize = partial(arithmetic.resize_float, self.b, to=to)
         x, y, *addend = (leafwise(resize, self._widened(operand)) for operand in operands)
         dot = arithmetic.dot(self.b, x, y)
-        dot = self.b("fadd", dot, cast(Value, addend[0])) if addend else dot
+        dot = self.b(ops.FADD, dot, cast(Value, addend[0])) if addend else dot
         return self._encoded(form, id, dot) if form else dot
 
     def _integer_dot(self, type_id: int, _id: int, *operands: int, opcode: int) -> Data:
@@ -254,7 +246,7 @@ class _KernelReader(ControlFlowReader):
         return self.b(form.accumulate, dot, self.scalar(operands[2])) if form.accumulate else dot
 
     def _extended(self, type_id: int, _id: int, library: int, number: int, *operands: int) -> Data:
-        if (name := self._strings[library]).startswith("NonSemantic."):
+        if (name := self.functions.strings[library]).startswith("NonSemantic."):
             return ()
         if name != "GLSL.std.450":
             raise Unsupported(f"the instruction set {name} ({name_of(name, number)})")
@@ -274,7 +266,7 @@ class _KernelReader(ControlFlowReader):
 
     def _resized(self, data: Data, like: Data) -> Data:
         """Resize integers to match `like`, since an exponent may have any width."""
-        return leafwise(lambda x, model: self.b.resize(x, model.type, "sext"), data, like)
+        return leafwise(lambda x, model: self.b.resize(x, model.type, ops.SEXT), data, like)
 
     def _subgroup(self, _type: int, _id: int, _scope: int, *operands: int, opcode: int) -> Data:
         if opcode == Op.GroupNonUniformAllEqual:
@@ -362,8 +354,8 @@ _RESULTS: dict[int, Callable[..., Data]] = {
 """Each handler takes the reader, the result's type and id, and the other operands."""
 
 _STATEMENTS: dict[int, Callable[..., None]] = {
-    **dict.fromkeys((Op.Nop, Op.NoLine, Op.FunctionEnd, Op.AssumeTrueKHR), lambda *_: None),
-    Op.Line: _KernelReader._line,
+    **dict.fromkeys((Op.Nop, Op.NoLine, Op.AssumeTrueKHR), lambda *_: None),
+    Op.Line: _KernelReader.move_to,
     Op.Variable: _KernelReader._variable,
     Op.Store: _KernelReader._store,
     Op.CopyMemory: _KernelReader._copy_memory,

@@ -4,47 +4,47 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from halbuild.lowering.builder import Builder
-from halbuild.lowering.ir import Access, Block, If, Jump, Loop, MemoryObject
+from halbuild.lowering.ir import Access, Block, Body, If, Jump, Loop, MemoryObject, Operation, ops
+from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.invocations import Invocation
 from halbuild.spirv.enums import MemorySemantics, Op, Scope
 
 _BOTH_WAYS = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
 _ACQUIRES, _RELEASES = MemorySemantics.Acquire | _BOTH_WAYS, MemorySemantics.Release | _BOTH_WAYS
 
-ATOMICS: dict[int, str] = {
-    Op.AtomicExchange: "xchg",
-    Op.AtomicIIncrement: "add",
-    Op.AtomicIDecrement: "sub",
-    Op.AtomicIAdd: "add",
-    Op.AtomicISub: "sub",
-    Op.AtomicSMin: "min",
-    Op.AtomicUMin: "umin",
-    Op.AtomicSMax: "max",
-    Op.AtomicUMax: "umax",
-    Op.AtomicAnd: "and",
-    Op.AtomicOr: "or",
-    Op.AtomicXor: "xor",
-    Op.AtomicFAddEXT: "fadd",
-    Op.AtomicFMinEXT: "fmin",
-    Op.AtomicFMaxEXT: "fmax",
-    Op.AtomicCompareExchange: "cmpxchg",
+ATOMICS: dict[int, Operation] = {
+    Op.AtomicExchange: ops.EXCHANGE,
+    Op.AtomicIIncrement: ops.ADD,
+    Op.AtomicIDecrement: ops.SUB,
+    Op.AtomicIAdd: ops.ADD,
+    Op.AtomicISub: ops.SUB,
+    Op.AtomicSMin: ops.SMIN,
+    Op.AtomicUMin: ops.UMIN,
+    Op.AtomicSMax: ops.SMAX,
+    Op.AtomicUMax: ops.UMAX,
+    Op.AtomicAnd: ops.AND,
+    Op.AtomicOr: ops.OR,
+    Op.AtomicXor: ops.XOR,
+    Op.AtomicFAddEXT: ops.FADD,
+    Op.AtomicFMinEXT: ops.MINNUM,
+    Op.AtomicFMaxEXT: ops.MAXNUM,
+    Op.AtomicCompareExchange: ops.COMPARE_EXCHANGE,
 }
 """Opcode -> the `update` of its access."""
 
 
 def fence(b: Builder, scope: int, semantics: int) -> None:
     if scope in (Scope.Subgroup, Scope.Invocation):
-        b.append("subgroup_fence")
+        b.append(ops.SUBGROUP_FENCE)
     elif scope != Scope.Workgroup and semantics & MemorySemantics.UniformMemory:
-        b.append("fence")
+        b.append(ops.FENCE)
     else:
-        b.append("workgroup_fence")
+        b.append(ops.WORKGROUP_FENCE)
 
 
 def barrier(b: Builder, execution: int, scope: int, semantics: int) -> None:
     with ordered(b, semantics, scope):
-        b.append("subgroup_barrier" if execution == Scope.Subgroup else "barrier")
+        b.append(ops.SUBGROUP_BARRIER if execution == Scope.Subgroup else ops.BARRIER)
 
 
 @contextmanager
@@ -60,17 +60,20 @@ def ordered(b: Builder, semantics: int, scope: int = Scope.Device) -> Iterator[N
 def zero_fill(invocation: Invocation, memories: Sequence[MemoryObject]) -> None:
     """`for (i = index; i < size; i += invocations) bytes[i] = 0;` for each, then a barrier."""
     b, invocations = invocation.b, math.prod(invocation.workgroup_size)
-    outer = b.body
+    outer, where = b.body, b.where
     for memory in memories:
-        byte = b.value("i32")
-        done, more = Block(), Block()
-        done.body = [loop := Loop(parameters=[byte], initial=[invocation.index])]
-        b.body = loop.body
-        more.body = [If(b("icmp ult", byte, memory.size), [Jump(more)], [Jump(done)])]
+        done, more = Block(first_value=b.count, where=where), Block(where=where)
+        done.body = [loop := Loop(initial=[invocation.index], first_value=b.count, where=where)]
+        loop.parameters, b.body = [byte := b.value("i32")], loop.body
+        is_inside = b(ops.ICMP_ULT, byte, memory.size)
+        more.first_value = b.count
+        arms: list[Body] = [[Jump(block, where=where)] for block in (more, done)]
+        more.body = [If(is_inside, arms[0], arms[1], b.count, where)]
         b.body.append(more)
-        b.append("store", (byte, b.bits("i8", 0)), (), Access(memory, "i8", 0, (1,)))
-        loop.following = [b("add", byte, invocations)]
+        access = Access(memory, "i8", 0, (1,), name=memory.name)
+        b.append(ops.STORE, (byte, b.bits("i8", 0)), (), access)
+        loop.following = [b(ops.ADD, byte, invocations)]
         b.body = outer
         outer.append(done)
     if memories:
-        b.append("barrier")
+        b.append(ops.BARRIER)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
-from halbuild.lowering.builder import Builder
 from halbuild.lowering.ir import FLOATS, WIDTHS, Type, Value, bytes_of, signed
+from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.data import Data, Unsupported
 from halbuild.model.program import aligned
@@ -36,6 +36,8 @@ class MemoryLocation:
     volatile: bool = False
     laid_out: bool = False
     """Whether the type's offsets and strides apply. They do only in blocks and at addresses."""
+    name: str = ""
+    """As `Access.name`."""
 
 
 @dataclass(frozen=True)
@@ -176,10 +178,12 @@ class Types:
             return self._member(place, index.bits)
         stride = self.stride(place)
         if index.bits is not None:
-            offset = place.offset + signed(index.bits, index.type) * stride
-            return replace(place, type=operands[0], offset=offset)
+            number = signed(index.bits, index.type)
+            offset, name = place.offset + number * stride, place.name and f"{place.name}[{number}]"
+            return replace(place, type=operands[0], offset=offset, name=name)
         indices, strides = (*place.indices, index), (*place.strides, stride)
-        return replace(place, type=operands[0], indices=indices, strides=strides)
+        name = place.name and f"{place.name}[]"
+        return replace(place, type=operands[0], indices=indices, strides=strides, name=name)
 
     def stride(self, place: MemoryLocation) -> int:
         """The distance between the parts of an array, a matrix or a vector."""
@@ -205,6 +209,7 @@ class Types:
             matrix_stride=matrix_stride,
             row_major=bool(matrix_stride) and Decoration.RowMajor in decorations,
             volatile=place.volatile or is_volatile(decorations),
+            name=".".join(filter(None, (place.name, self._module.member_name(place.type, index)))),
         )
 
     def runs(self, place: MemoryLocation) -> Iterator[tuple[MemoryLocation, int]]:

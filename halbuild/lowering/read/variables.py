@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import cast
 
-from halbuild.lowering.ir import Access, MemoryObject, Value, bytes_of
+from halbuild.lowering.ir import Access, MemoryObject, Operation, Value, bytes_of, ops
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.data import (
     Data,
@@ -161,33 +161,39 @@ class Variables:
         _, place = self._locate(pointer)
         address = b.bits("i64", place.offset)
         for index, stride in zip(place.indices, place.strides, strict=True):
-            address = b("add", b("mul", b.resize(index, "i64", "sext"), stride), address)
+            address = b(ops.ADD, b(ops.MUL, b.resize(index, "i64", ops.SEXT), stride), address)
         return address
 
     def _locate(self, pointer: Pointer) -> tuple[MemoryObject, MemoryLocation]:
         stored, path = self._stored[pointer.root], pointer.path
         memory = stored.memories[0]
+        # Memory at an address has no variable, so it goes by the name of its block.
+        name = self._module.name(pointer.root.variable or pointer.root.type)
         place = MemoryLocation(
-            pointer.root.type, volatile=stored.volatile, laid_out=stored.laid_out
+            pointer.root.type, volatile=stored.volatile, laid_out=stored.laid_out, name=name
         )
         if stored.is_array:
             if not path:
                 raise Unsupported("arrays of descriptors as values")
-            place = replace(place, type=self._types.element(place.type))
+            name = name and f"{name}[{'' if path[0].bits is None else path[0].bits}]"
+            place = replace(place, type=self._types.element(place.type), name=name)
             if path[0].bits is not None:
                 last = len(stored.memories) - 1
                 memory, path = stored.memories[min(path[0].bits, last)], path[1:]
             else:
-                memory, path = _ANY_ADDRESS, (self._of_buffer("buffer_address", pointer), *path[1:])
+                memory, path = (
+                    _ANY_ADDRESS,
+                    (self._of_buffer(ops.BUFFER_ADDRESS, pointer), *path[1:]),
+                )
         if memory is _ANY_ADDRESS:
             place, path = replace(place, indices=path[:1], strides=(1,)), path[1:]
         for index in path:
             place = self._types.step(place, index)
         return memory, place
 
-    def _of_buffer(self, op: str, pointer: Pointer) -> Value:
+    def _of_buffer(self, op: Operation, pointer: Pointer) -> Value:
         stored = self._stored[pointer.root]
-        each = tuple(self._b(op, self._b.i32(memory.slot), to="i64") for memory in stored.memories)
+        each = tuple(self._b(op, self._b.i32(memory.slot)) for memory in stored.memories)
         return cast(Value, extract(self._b, each, pointer.path[:1])) if stored.is_array else each[0]
 
     def array_length(self, block: Pointer, member: int) -> Value:
@@ -195,9 +201,9 @@ class Variables:
             raise Unsupported("the length of an array behind a buffer reference")
         b = self._b
         _, place = self._locate(Pointer(block.root, (*block.path, b.i32(member))))
-        nbytes = self._of_buffer("buffer_bytes", block)
-        after = b("sub", b("umax", nbytes, place.offset), place.offset)
-        return b("udiv", after, self._types.stride(place))
+        nbytes = self._of_buffer(ops.BUFFER_BYTES, block)
+        after = b(ops.SUB, b(ops.UMAX, nbytes, place.offset), place.offset)
+        return b(ops.UDIV, after, self._types.stride(place))
 
     def load(self, pointer: Pointer, volatile: bool = False) -> Data:
         if (stored := self._stored.get(pointer.root)) is None:
@@ -208,9 +214,9 @@ class Variables:
         scalars: list[Value] = []
         for place, count in self._types.runs(whole):
             access = self._access(memory, place, volatile)
-            loaded = self._b.append("load", place.indices, (access.type,) * count, access)
+            loaded = self._b.append(ops.LOAD, place.indices, (access.type,) * count, access)
             is_bool = self._types.scalar(place.type) == "i1"
-            scalars += (self._b("icmp ne", value, 0) if is_bool else value for value in loaded)
+            scalars += (self._b(ops.ICMP_NE, value, 0) if is_bool else value for value in loaded)
         return self._types.assembled(whole.type, iter(scalars))
 
     def store(self, pointer: Pointer, data: Data, volatile: bool = False) -> None:
@@ -225,14 +231,14 @@ class Variables:
             for place, count in self._types.runs(whole):
                 access = self._access(memory, place, volatile)
                 values = [self._b.resize(value, access.type) for value in islice(scalars, count)]
-                self._b.append("store", (*place.indices, *values), (), access)
+                self._b.append(ops.STORE, (*place.indices, *values), (), access)
 
-    def atomic(self, pointer: Pointer, update: str, operands: Sequence[Value]) -> Value:
+    def atomic(self, pointer: Pointer, update: Operation, operands: Sequence[Value]) -> Value:
         memory, place = self._locate(pointer)
         access = replace(self._access(memory, place, volatile=True), update=update)
-        return self._b.append("atomic", (*place.indices, *operands), (access.type,), access)[0]
+        return self._b.append(ops.ATOMIC, (*place.indices, *operands), (access.type,), access)[0]
 
     def _access(self, memory: MemoryObject, place: MemoryLocation, volatile: bool) -> Access:
         type = self._types.in_memory(place.type)
         volatile = (volatile or place.volatile) and memory.kind in ("buffer", "address", "shared")
-        return Access(memory, type, place.offset, place.strides, volatile)
+        return Access(memory, type, place.offset, place.strides, volatile, name=place.name)

@@ -7,17 +7,15 @@ it runs, so a wrong one costs only time.
 
 from functools import cached_property
 
-from halbuild.lowering.builder import evaluate
-from halbuild.lowering.ir import DIVISIONS, Body, Jump, Loop, Value, signed, walk, wrapped
-from halbuild.lowering.shapes import Shapes
+from halbuild.lowering.analysis.shapes import Shapes
+from halbuild.lowering.ir import Body, Jump, Loop, Value, ops, signed, walk, wrapped
 
 Lanes = tuple[int, ...]
 
 # The value assumed for an unknown right operand: strides are 1, and sizes and bounds are large.
 _LARGE = 1 << 30
-_TYPICAL = {"mul": 1, "shl": 0, "lshr": 30, "ashr": 30, "and": _LARGE - 1}
-_TYPICAL |= dict.fromkeys((*DIVISIONS, "umin", "smin"), _LARGE)
-_COMMUTATIVE = ("mul", "and", "umin", "smin")
+_TYPICAL = {ops.MUL: 1, ops.SHL: 0, ops.LSHR: 30, ops.ASHR: 30, ops.AND: _LARGE - 1}
+_TYPICAL |= dict.fromkeys((*ops.DIVISIONS, ops.UMIN, ops.SMIN), _LARGE)
 
 
 class Guesses:
@@ -55,12 +53,12 @@ class Guesses:
         if value.source is None:
             return self._sample(self._origins[value])
         op, operands = value.source.op, list(value.source.operands)
-        if op == "select":
+        if op is ops.SELECT:
             _, a, b = operands
             return self._sample(b if self._is_uniform(a) and not self._is_uniform(b) else a)
         if not value.source.is_pure:
             return None
-        if op in _COMMUTATIVE:
+        if op.commutes:
             operands.sort(key=self._is_uniform)  # so that a uniform one is on the right
         samples = [lanes for operand in operands if (lanes := self._sample(operand))]
         if len(samples) < len(operands):
@@ -68,9 +66,9 @@ class Guesses:
         if op in _TYPICAL and operands[1].bits is None:
             if self._is_uniform(operands[1]):
                 samples[1] = (_TYPICAL[op],) * self._shapes.lanes
-            elif op not in _COMMUTATIVE:
+            elif not op.commutes:
                 return None
-        results = [evaluate(op, operands[0].type, lane) for lane in zip(*samples, strict=True)]
+        results = [op.evaluate(operands[0].type, lane) for lane in zip(*samples, strict=True)]
         return tuple(wrapped(bits, value.type) for bits in results if bits is not None) or None
 
     def _is_uniform(self, value: Value) -> bool:

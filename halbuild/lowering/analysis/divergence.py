@@ -9,7 +9,6 @@ from collections.abc import Collection
 from typing import Generic, TypeVar
 
 from halbuild.lowering.ir import (
-    SUBGROUP_OPS,
     Block,
     Body,
     Construct,
@@ -20,6 +19,7 @@ from halbuild.lowering.ir import (
     Statement,
     Value,
     bodies,
+    ops,
 )
 
 Fact = TypeVar("Fact")
@@ -120,9 +120,6 @@ class Divergence(ABC, Generic[Fact]):
             self._changed = True
 
 
-_PER_INVOCATION = SUBGROUP_OPS | {"local_index", "local_id", "atomic"}
-
-
 class Uniformity(Divergence[bool]):
     """Finds the values that are equal in all the invocations of a workgroup that compute them.
 
@@ -133,11 +130,11 @@ class Uniformity(Divergence[bool]):
         return True
 
     def of_instruction(self, instruction: Instruction) -> bool:
-        if instruction.op == "load":
+        if instruction.op is ops.LOAD:
             access = instruction.access
             if access.volatile or access.memory.kind == "private":
                 return False
-        return instruction.op not in _PER_INVOCATION and all(self[x] for x in instruction.operands)
+        return not instruction.op.varies and all(self[x] for x in instruction.operands)
 
     def join(self, a: bool, b: bool) -> bool:
         return a and b

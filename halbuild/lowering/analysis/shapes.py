@@ -7,9 +7,8 @@ value is computed once, as a scalar, and an access at it is one vector load inst
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from halbuild.lowering.builder import evaluate
-from halbuild.lowering.divergence import Divergence
-from halbuild.lowering.ir import SUBGROUP_OPS, WIDTHS, Body, Construct, Instruction, Value, signed
+from halbuild.lowering.analysis.divergence import Divergence
+from halbuild.lowering.ir import WIDTHS, Body, Construct, Instruction, Operation, Value, ops, signed
 
 _LARGEST_OFFSET = 1 << 20
 """Beyond this, offsets are of no use, and the lanes of an index could lie either side of 2**31."""
@@ -70,11 +69,11 @@ class Shapes(Divergence[Shape | None]):
 
     def of_instruction(self, instruction: Instruction) -> Shape | None:
         op = instruction.op
-        if op == "local_index":
+        if op is ops.LOCAL_INDEX:
             return Shape(tuple(range(self.lanes)), self.lanes.bit_length() - 1)
-        if op in SUBGROUP_OPS or op == "atomic":
+        if op.varies:
             return None
-        if op == "load" and instruction.access.memory.kind == "private":
+        if op is ops.LOAD and instruction.access.memory.kind == "private":
             return None
         shapes = [shape for x in instruction.operands if (shape := self[x]) is not None]
         if len(shapes) < len(instruction.operands):
@@ -87,7 +86,7 @@ class Shapes(Divergence[Shape | None]):
         return shape.offsets or (0,) * self.lanes
 
     def _sum(self, instruction: Instruction, a: Shape, b: Shape) -> Shape | None:
-        sign = 1 if instruction.op == "add" else -1
+        sign = 1 if instruction.op is ops.ADD else -1
         offsets = [p + sign * q for p, q in zip(self._each(a), self._each(b), strict=True)]
         return _shape(offsets, min(a.known, b.known), a.residue + sign * b.residue)
 
@@ -95,13 +94,15 @@ class Shapes(Divergence[Shape | None]):
         right = instruction.operands[1]
         width = WIDTHS[right.type]
         if right.bits is not None:
-            factor = 1 << right.bits if instruction.op == "shl" else signed(right.bits, right.type)
+            factor = (
+                1 << right.bits if instruction.op is ops.SHL else signed(right.bits, right.type)
+            )
             known = min(a.known + _trailing_zeros(factor, width), width)
             return _shape([offset * factor for offset in a.offsets], known, a.residue * factor)
         if a.offsets or b.offsets:
             return None
         zeros = _trailing_zeros(a.residue, a.known)
-        zeros += _trailing_zeros(b.residue, b.known) if instruction.op == "mul" else 0
+        zeros += _trailing_zeros(b.residue, b.known) if instruction.op is ops.MUL else 0
         return Shape((), min(zeros, width))
 
     def _bitwise(self, instruction: Instruction, a: Shape, *_: Shape) -> Shape | None:
@@ -112,11 +113,11 @@ class Shapes(Divergence[Shape | None]):
         if len(constants) < len(others) or (lows := a.low_parts(known)) is None:
             return None
         first, *lanes = (
-            evaluate(op, x.type, [n, *constants]) or 0 for n in (a.residue % (1 << known), *lows)
+            op.evaluate(x.type, [n, *constants]) or 0 for n in (a.residue % (1 << known), *lows)
         )
-        if op in ("lshr", "ashr"):
+        if op in (ops.LSHR, ops.ASHR):
             known = max(0, known - constants[0])
-        elif op == "and":
+        elif op is ops.AND:
             known = max(known, _trailing_zeros(constants[0], WIDTHS[x.type]))
         return _shape([lane - first for lane in lanes], known, first)
 
@@ -129,7 +130,7 @@ class Shapes(Divergence[Shape | None]):
         known = min(a.known, _trailing_zeros(divisor.residue, divisor.known))
         if divisor.offsets or a.low_parts(known) is None:
             return None
-        return UNIFORM if instruction.op == "udiv" else _shape(list(a.offsets), known, a.residue)
+        return UNIFORM if instruction.op is ops.UDIV else _shape(list(a.offsets), known, a.residue)
 
     def _comparison(self, instruction: Instruction, a: Shape, bound: Shape) -> Shape | None:
         known = min(a.known, _trailing_zeros(bound.residue, bound.known), 31)
@@ -141,12 +142,14 @@ class Shapes(Divergence[Shape | None]):
         return None if condition.offsets else self.join(a, b)
 
 
-_RULES: dict[str, Callable[..., Shape | None]] = {
-    **dict.fromkeys(("add", "sub"), Shapes._sum),
-    **dict.fromkeys(("mul", "shl"), Shapes._product),
-    **dict.fromkeys(("and", "or", "xor", "lshr", "ashr", "zext", "sext"), Shapes._bitwise),
-    **dict.fromkeys(("udiv", "urem"), Shapes._division),
-    **dict.fromkeys(("icmp ult", "icmp uge", "icmp slt", "icmp sge"), Shapes._comparison),
-    "trunc": Shapes._truncation,
-    "select": Shapes._selection,
+_RULES: dict[Operation, Callable[..., Shape | None]] = {
+    **dict.fromkeys((ops.ADD, ops.SUB), Shapes._sum),
+    **dict.fromkeys((ops.MUL, ops.SHL), Shapes._product),
+    **dict.fromkeys(
+        (ops.AND, ops.OR, ops.XOR, ops.LSHR, ops.ASHR, ops.ZEXT, ops.SEXT), Shapes._bitwise
+    ),
+    **dict.fromkeys((ops.UDIV, ops.UREM), Shapes._division),
+    **dict.fromkeys((ops.ICMP_ULT, ops.ICMP_UGE, ops.ICMP_SLT, ops.ICMP_SGE), Shapes._comparison),
+    ops.TRUNC: Shapes._truncation,
+    ops.SELECT: Shapes._selection,
 }

@@ -1,4 +1,4 @@
-"""The IR between the reader and the emitters: one function, of scalars, in structured SSA.
+"""Values, instructions and control flow.
 
 A body is a list of statements that ends in an `If` or a `Jump`, or in a `Loop`, which is left only
 by jumping. Every jump goes forward, to the end of a `Block` around it, and that is where the
@@ -7,10 +7,11 @@ and inside the same body, so whatever leaves a block does so as one of its resul
 
     x = c ? a : b;         Block(results=[x], body=[If(c, [Jump(a)], [Jump(b)])])
     while (c) { ... }      Block(body=[Loop(body=[Block(body=[If(c, [Jump], [Jump outer])]), ...])])
+
+If the entry point's SPIR-V has lines, every statement has a `where`.
 """
 
 import math
-import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,47 +19,42 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from halbuild.errors import CompileError, Location
+from halbuild.lowering.ir import ops
+from halbuild.lowering.ir.operation import Operation
+from halbuild.lowering.ir.scalars import Type
 from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 
-Type = str
-"""LLVM's name for a scalar type."""
-
-FLOATS: dict[int, Type] = {16: "half", 32: "float", 64: "double"}
-WIDTHS: dict[Type, int] = {
-    **{f"i{width}": width for width in (1, 8, 16, 32, 64, 128)},
-    **{type: width for width, type in FLOATS.items()},
-}
-_STRUCT_CODES: dict[Type, str] = {"half": "<e", "float": "<f", "double": "<d"}
 _FRAMES = 20_000  # SPIR-V allows control flow to nest 1,023 deep
 
 
-def is_float(type: Type) -> bool:
-    return type in _STRUCT_CODES
+@dataclass(frozen=True, eq=False, slots=True)
+class InlinedFunction:
+    """One call of a function of the source, or the entry point."""
+
+    name: str
+    """The name is empty if the SPIR-V has none."""
+    begins: Location
+    called_at: "SourceLine | None"
 
 
-def bytes_of(type: Type) -> int:
-    return WIDTHS[type] // 8
+@dataclass(frozen=True, slots=True)
+class SourceLine:
+    """The line that a statement came from, and the calls by which the entry point got there."""
 
+    path: str
+    line: int
+    function: InlinedFunction
 
-def wrapped(number: int, type: Type) -> int:
-    """An integer truncated to the width of a type."""
-    return number % (1 << WIDTHS[type])
+    @property
+    def location(self) -> Location:
+        return Location(self.path, self.line)
 
-
-def signed(bits: int, type: Type) -> int:
-    sign = 1 << (WIDTHS[type] - 1)
-    return (wrapped(bits, type) ^ sign) - sign
-
-
-def float_bits(number: float, type: Type) -> int:
-    """The bit pattern of the nearest float of a type."""
-    return int.from_bytes(struct.pack(_STRUCT_CODES[type], number), "little")
-
-
-def float_value(bits: int, type: Type) -> float:
-    (number,) = struct.unpack(_STRUCT_CODES[type], bits.to_bytes(bytes_of(type), "little"))
-    return float(number)
+    def __str__(self) -> str:
+        own, function = f"{self.path}:{self.line}", self.function
+        if function.called_at is None:
+            return own
+        return f"{own} in {function.name or 'a function'}, from {function.called_at}"
 
 
 @dataclass(eq=False, slots=True)
@@ -77,6 +73,7 @@ class MemoryObject:
 
     kind: Literal["buffer", "push", "address", "shared", "private", "table"]
     name: str = ""
+    """The name of the variable or the block, if the SPIR-V has names."""
     slot: int = 0
     """A buffer's place among the bindings of a dispatch."""
     size: int = 0
@@ -97,37 +94,30 @@ class Access:
     strides: tuple[int, ...]
     volatile: bool = False
     """Other invocations may write the location with no barrier in between."""
-    update: str = ""
-    """The operation of an atomic, as `atomicrmw` names it, or `cmpxchg`."""
+    update: Operation | None = None
+    """Gives an atomic's new value, from the old one and the operands."""
+    name: str = ""
+    """The source's name for the place, with `[]` for each computed index: `lights[].colour`."""
 
 
 @dataclass(frozen=True)
 class Fold:
     """How a subgroup combines its values."""
 
-    op: str
+    op: Operation
     identity: Value
     cluster: int
 
 
 @dataclass(eq=False, slots=True)
 class Instruction:
-    """`op` is a row of `emit.operations`, or one of those below.
-
-    load(indices...) -> scalars     store(indices..., scalars...)    atomic(indices..., operands...)
-    barrier()    subgroup_barrier()    fence()    workgroup_fence()    subgroup_fence()
-    ballot(flag) -> i32    shuffle(x, lane)    reduce(x)    scan(x)    exclusive_scan(x)
-    local_index()    local_id(axis)    workgroup_id(axis)    workgroup_count(axis)
-    buffer_address(slot) -> i64    buffer_bytes(slot) -> i64
-    """
-
-    op: str
+    op: Operation
     operands: tuple[Value, ...]
     results: tuple[Value, ...] = ()
     detail: Access | Fold | None = None
     exact: bool = False
     """Whether the operation must not be fused with another."""
-    where: Location | None = None
+    where: SourceLine | None = None
 
     @property
     def access(self) -> Access:
@@ -137,9 +127,9 @@ class Instruction:
     @property
     def is_pure(self) -> bool:
         """Whether the instruction is safe to run early, twice, or for inactive invocations."""
-        if self.op == "load":
+        if self.op is ops.LOAD:
             return self.access.memory.kind == "push" and not self.operands
-        return self.op not in EFFECTS and self.op not in SUBGROUP_OPS
+        return self.op.is_pure
 
     @property
     def literal(self) -> int:
@@ -157,22 +147,13 @@ class Instruction:
         return self.operands[len(self.access.strides) :]
 
 
-SUBGROUP_OPS = frozenset(
-    ("ballot", "shuffle", "reduce", "scan", "exclusive_scan", "subgroup_barrier")
-)
-SYNCHRONIZATION = frozenset(
-    ("barrier", "subgroup_barrier", "fence", "workgroup_fence", "subgroup_fence")
-)
-EFFECTS = SYNCHRONIZATION | {"store", "atomic"}
-DIVISIONS = frozenset(("udiv", "sdiv", "urem", "srem"))
-
-
 @dataclass(eq=False, slots=True)
 class Block:
     body: "Body" = field(default_factory=list)
     results: list[Value] = field(default_factory=list)
     first_value: int = 0
     """Values from this number on are defined inside."""
+    where: SourceLine | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -185,7 +166,7 @@ class Loop:
     following: list[Value] = field(default_factory=list)
     first_value: int = 0
     unroll: bool | None = None
-    where: Location | None = None
+    where: SourceLine | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -194,12 +175,14 @@ class If:
     then: "Body" = field(default_factory=list)
     otherwise: "Body" = field(default_factory=list)
     first_value: int = 0
+    where: SourceLine | None = None
 
 
 @dataclass(eq=False, slots=True)
 class Jump:
     target: Block
     values: list[Value] = field(default_factory=list)
+    where: SourceLine | None = None
 
 
 Construct = Block | Loop | If
@@ -212,6 +195,8 @@ class ScalarKernel:
     body: Body
     workgroup_size: WorkgroupSize
     layout: Layout
+    where: SourceLine | None = None
+    """The line at which the entry point begins."""
 
     @property
     def invocations(self) -> int:
@@ -221,7 +206,9 @@ class ScalarKernel:
         return (s for s in walk(self.body) if isinstance(s, Instruction))
 
     def barriers(self) -> list[Instruction]:
-        return [instruction for instruction in self.instructions() if instruction.op == "barrier"]
+        return [
+            instruction for instruction in self.instructions() if instruction.op.needs_workgroup
+        ]
 
     def memories(self) -> list[MemoryObject]:
         details = (instruction.detail for instruction in self.instructions())

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from halbuild.lowering.builder import evaluate
+from halbuild.lowering.analysis.shapes import Shapes
 from halbuild.lowering.ir import (
     Access,
     Block,
@@ -25,11 +25,11 @@ from halbuild.lowering.ir import (
     Value,
     bodies,
     falls_through,
+    ops,
     signed,
     walk,
     wrapped,
 )
-from halbuild.lowering.shapes import Shapes
 
 _MAX_CARRIED = 8
 """An interleaved loop loads and stores each of its carried values in every iteration."""
@@ -79,12 +79,12 @@ def _step(loop: Loop, shapes: Shapes) -> float:
             return 0
         if value in following:
             match following[value].source:
-                case Instruction("add", (same, Value(type, bits=int(bits)))) if same is value:
+                case Instruction(ops.ADD, (same, Value(type, bits=int(bits)))) if same is value:
                     return abs(signed(bits, type))
         match value.source:
-            case Instruction("add" | "sub", operands):
+            case Instruction(ops.ADD | ops.SUB, operands):
                 return sum(map(change, operands))
-            case Instruction("mul", (x, Value(type, bits=int(bits)))):
+            case Instruction(ops.MUL, (x, Value(type, bits=int(bits)))):
                 return change(x) * abs(signed(bits, type))
             case Instruction(_, operands) if not any(map(change, operands)):
                 return 0
@@ -107,7 +107,7 @@ def loops_to_unroll(body: Body, budget: int) -> set[Loop]:
         for statement in body:
             if isinstance(statement, Instruction):
                 size += max(1, len(statement.results))
-                if statement.op in ("load", "store") and statement.indices:
+                if statement.op in (ops.LOAD, ops.STORE) and statement.indices:
                     indexed |= statement.access.memory.kind == "private"
                 continue
             for own_size, own_indexed in map(measure, bodies(statement)):
@@ -153,5 +153,5 @@ def _value_of(value: Value, known: Mapping[Value, int], depth: int = 4) -> int |
         operands.append(bits)
     if not operands:
         return None
-    result = evaluate(value.source.op, value.source.operands[0].type, operands)
+    result = value.source.op.evaluate(value.source.operands[0].type, operands)
     return None if result is None else wrapped(result, value.type)

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from halbuild.lowering.ir import (
-    EFFECTS,
+from halbuild.lowering.ir import ops
+from halbuild.lowering.ir.operation import Operation
+from halbuild.lowering.ir.tree import (
     Block,
     Body,
     If,
@@ -18,8 +19,8 @@ from halbuild.lowering.ir import (
 )
 
 _IMPLIED_FENCES = {
-    "barrier": ("workgroup_fence", "subgroup_fence"),
-    "subgroup_barrier": ("subgroup_fence",),
+    ops.BARRIER: (ops.WORKGROUP_FENCE, ops.SUBGROUP_FENCE),
+    ops.SUBGROUP_BARRIER: (ops.SUBGROUP_FENCE,),
 }
 """A barrier orders memory among the invocations that wait at it, and among no others."""
 
@@ -33,7 +34,7 @@ def _live_values(body: Body) -> set[Value]:
     pending: list[Value] = []
     for statement in walk(body):
         if isinstance(statement, Instruction):
-            if statement.op in EFFECTS:
+            if statement.op.is_observable:
                 pending += statement.operands
         elif isinstance(statement, If):
             pending.append(statement.condition)
@@ -54,10 +55,11 @@ def _live_values(body: Body) -> set[Value]:
 
 def _without_implied_fences(statements: Iterable[Statement]) -> Iterator[Statement]:
     """Leave out each fence that comes straight after a barrier which implies it."""
-    implied: tuple[str, ...] = ()
+    implied: tuple[Operation, ...] = ()
     for statement in statements:
-        if (op := statement.op if isinstance(statement, Instruction) else "") not in implied:
-            implied = _IMPLIED_FENCES.get(op, ())
+        op = statement.op if isinstance(statement, Instruction) else None
+        if op not in implied:
+            implied = _IMPLIED_FENCES.get(op, ()) if op else ()
             yield statement
 
 
@@ -68,7 +70,7 @@ def _sweep(body: Body, live: set[Value]) -> None:
     backwards = (
         s
         for s in reversed(body)
-        if not isinstance(s, Instruction) or s.op in EFFECTS or not live.isdisjoint(s.results)
+        if not isinstance(s, Instruction) or s.op.is_observable or not live.isdisjoint(s.results)
     )
     body[:] = _without_implied_fences(reversed([*_without_implied_fences(backwards)]))
     for statement in body:

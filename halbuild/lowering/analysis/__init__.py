@@ -1,0 +1,1 @@
+"""What the emitters must know of a kernel: which values and branches vary, and how."""

@@ -1,0 +1,300 @@
+"""The emitter for any GPU. An invocation is a thread, and a subgroup is a warp.
+
+A warp need not reconverge where SPIR-V says that a subgroup does. So the branches around a subgroup
+operation are collective: all threads take them together, and each tracks whether it is active.
+
+What differs between makers is in a subclass of `Gpu`, such as that of `nvptx`.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Literal
+
+from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
+from halbuild.lowering.analysis.loops import loops_to_unroll
+from halbuild.lowering.emit.flow import MaskedFlow
+from halbuild.lowering.emit.operations import folded, operation
+from halbuild.lowering.emit.registers import ValueForms
+from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
+from halbuild.lowering.ir import (
+    WIDTHS,
+    Access,
+    Block,
+    Body,
+    Construct,
+    Fold,
+    Instruction,
+    MemoryObject,
+    Operation,
+    ScalarKernel,
+    Type,
+    Value,
+    bytes_of,
+    deep_stack,
+    ops,
+    walk,
+)
+from halbuild.lowering.read import Hardware
+from halbuild.model.layout import BINDING_ALIGNMENT
+
+ALIGNMENT = BINDING_ALIGNMENT
+"""The alignment of every binding and variable."""
+
+# LLVM numbers these address spaces alike for every GPU.
+_GLOBAL_SPACE, _SHARED_SPACE = "addrspace(1)", "addrspace(3)"
+GLOBAL, SHARED = f"ptr {_GLOBAL_SPACE}", f"ptr {_SHARED_SPACE}"
+_UNROLLED_SIZE = 2000
+
+Shuffle = Literal["from", "across", "below"]
+"""What a shuffle's operand is: the other lane, the bits in which it differs, or its distance."""
+
+Expansion = Callable[..., Operand]
+"""Takes a `FunctionBuilder` and an instruction's operands."""
+
+
+class Gpu(ABC):
+    """One maker's instructions. An instance writes into one function, and is made at its start."""
+
+    hardware: ClassVar[Hardware]
+    calling_convention: ClassVar[str]
+    special_functions: ClassVar[Mapping[tuple[Operation, Type], Expansion]]
+    """The pure operations, with the type of their first operand, that it has instructions for."""
+
+    lane: Operand
+    members: Operand
+    """The lanes of the warp that exist, as bits."""
+
+    def __init__(self, f: FunctionBuilder, kernel: ScalarKernel) -> None:
+        self.f, self.kernel = f, kernel
+        self.has_whole_warps = kernel.invocations % self.hardware.subgroup_size == 0
+
+    @abstractmethod
+    def attributes(self) -> str:
+        """The function attributes that state the size of the workgroup."""
+
+    @abstractmethod
+    def position(self, op: Operation, axis: int) -> Operand:
+        """`local_id`, `workgroup_id` or `workgroup_count`."""
+
+    @abstractmethod
+    def synchronize(self, op: Operation) -> None:
+        """A barrier or a fence."""
+
+    @abstractmethod
+    def atomic(self, update: Operation, pointer: Operand, *operands: Operand) -> Operand: ...
+
+    @abstractmethod
+    def ballot(self, flag: Operand) -> Operand: ...
+
+    @abstractmethod
+    def any(self, flag: Operand) -> Operand: ...
+
+    @abstractmethod
+    def shuffle(self, how: Shuffle, word: Operand, operand: Operand) -> Operand:
+        """Another lane's i32."""
+
+
+@deep_stack()
+def gpu_function(kernel: ScalarKernel, symbol: str, maker: type[Gpu]) -> str:
+    """Every name that the IR defines begins with `symbol`, except those of maths functions."""
+    return _Threads(kernel, FunctionBuilder(symbol, kernel.where), maker).emitted()
+
+
+class _WarpUniformity(Uniformity):
+    """Finds the uniform values that a thread can compute even while it is inactive."""
+
+    def __init__(self, body: Body, collective: set[Construct]) -> None:
+        blocks = (s for s in walk(body) if isinstance(s, Block) and s not in collective)
+        super().__init__(body, varying=[result for block in blocks for result in block.results])
+
+    def of_instruction(self, instruction: Instruction) -> bool:
+        may_change = instruction.op is ops.LOAD and not instruction.access.memory.constant
+        return not may_change and super().of_instruction(instruction)
+
+
+class _Warp:
+    """Shuffles of any type, and folds, from a GPU's shuffle of one word."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self._f, self._gpu = gpu.f, gpu
+
+    def shuffle(self, how: Shuffle, x: Operand, operand: Operand) -> Operand:
+        """Shuffle a scalar of any type, as 32-bit words."""
+        f, bits = self._f, f"i{WIDTHS[x.element]}"
+        if x.element != bits:
+            moved = self.shuffle(how, f.cast("bitcast", x, bits), operand)
+            return f.cast("bitcast", moved, x.element)
+        if bits == "i64":
+            words = f.let("i32", 2, f"bitcast {x} to <2 x i32>")
+            for half in (constant("i32", 0), constant("i32", 1)):
+                moved = self.shuffle(how, f.element(words, half), operand)
+                words = f.like(words, f"insertelement {words}, {moved}, {half}")
+            return f.like(x, f"bitcast {words} to i64")
+        if bits != "i32":
+            return f.cast("trunc", self.shuffle(how, f.cast("zext", x, "i32"), operand), bits)
+        return self._gpu.shuffle(how, x, operand)
+
+    def across(self, x: Operand, bit: int, otherwise: Operand) -> Operand:
+        f, moved = self._f, self.shuffle("across", x, constant("i32", bit))
+        if self._gpu.has_whole_warps:
+            return moved
+        source = operation(f, ops.XOR, self._gpu.lane, constant("i32", bit))
+        exists = f.cast("trunc", operation(f, ops.LSHR, self._gpu.members, source), "i1")
+        return f.select(exists, moved, otherwise)
+
+    def from_below(self, x: Operand, distance: int, otherwise: Operand) -> Operand:
+        exists = operation(self._f, ops.ICMP_UGE, self._gpu.lane, constant("i32", distance))
+        return self._f.select(
+            exists, self.shuffle("below", x, constant("i32", distance)), otherwise
+        )
+
+    def fold(self, op: Operation, fold: Fold, x: Operand, active: Operand) -> Operand:
+        result = folded(self._f, self, op, fold, x, active)
+        if self._gpu.has_whole_warps or op is not ops.REDUCE:
+            return result
+        # In a partial warp, only the first lane of each cluster has the complete result.
+        first = operation(self._f, ops.AND, self._gpu.lane, constant("i32", -fold.cluster))
+        return self.shuffle("from", result, first)
+
+
+class _Threads(MaskedFlow):
+    def __init__(self, kernel: ScalarKernel, f: FunctionBuilder, maker: type[Gpu]) -> None:
+        sync_points = {i for i in kernel.instructions() if i.op.needs_subgroup}
+        if sync_points:  # inactive threads must not wait at one while the others wait at a barrier
+            sync_points |= set(kernel.barriers())
+        collective = collective_constructs(kernel.body, sync_points)
+        forms = ValueForms(_WarpUniformity(kernel.body, collective))
+        super().__init__(f, forms, collective, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
+        self._kernel, self._gpu = kernel, maker(f, kernel)
+        self._warp = _Warp(self._gpu)
+        self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
+
+    def emitted(self) -> str:
+        f, layout = self.f, self._kernel.layout
+        self.kernel_body(self._kernel.body)
+        # LLVM would move a `noalias` access across a barrier, as if no other thread had the buffer.
+        is_alone = not any(i.op.synchronizes for i in self._kernel.instructions())
+        restrict = {m.slot for m in self._bases if m.restrict and (m.constant or is_alone)}
+        parameters = [
+            f"{GLOBAL} {'noalias ' * (n in restrict)}align {ALIGNMENT} %buffer{n}, i64 %bytes{n}"
+            for n in range(len(layout.descriptors))
+        ]
+        parameters += (f"i32 %word{n}" for n in range(layout.constant_count))
+        header = f"{self._gpu.calling_convention} void @{f.symbol}({', '.join(parameters)})"
+        return f.definition(f"{header} convergent nounwind {self._gpu.attributes()}")
+
+    def _base(self, memory: MemoryObject) -> Operand:
+        f = self.f
+        if memory.kind == "buffer":
+            return Operand(GLOBAL, 1, f"%buffer{memory.slot}")
+        if memory.kind == "table":
+            return Operand(GLOBAL, 1, f.table(memory.contents, _GLOBAL_SPACE))
+        if memory.kind == "shared":
+            name = f"@{f.symbol}_shared{len(f.globals)}"
+            array = f"[{memory.size} x i8] undef, align {ALIGNMENT}"
+            f.globals.append(f"{name} = internal {_SHARED_SPACE} global {array}")
+            return Operand(SHARED, 1, name)
+        if memory.kind == "private":
+            return f.alloca(f"[{memory.size} x i8]", ALIGNMENT)
+        # Push constants are parameters, and may be indexed. LLVM removes the copy if they are not.
+        words = self._kernel.layout.constant_count
+        base = f.alloca(f"[{4 * words} x i8]", ALIGNMENT)
+        for n in range(words):
+            f.store(Operand("i32", 1, f"%word{n}"), f.offset_by(base, 4 * n))
+        return base
+
+    def any_in_member(self, mask: Operand) -> Operand:
+        return mask
+
+    def any_in_group(self, mask: Value) -> Operand:
+        self.end_region()
+        return self._gpu.any(self.registers[mask])
+
+    def _if_active(self, flag: Operand) -> Operand:
+        return self.f.select(self.active(), flag, constant("i1", 0))
+
+    def instruction(self, instruction: Instruction) -> None:
+        results, registers = instruction.results, self.registers
+        if results and self.forms.is_uniform(results[0]) and not self.alone:
+            with self.f.writing(self.before_region if self.in_region() else self.f.lines):
+                for result, operand in zip(results, self._for_thread(instruction), strict=True):
+                    registers.hoist(result, operand)
+            return
+        if instruction.op.needs_subgroup or instruction.op.needs_workgroup:
+            self.end_region()
+            computed = self._for_warp(instruction)
+        else:
+            self.begin_region()
+            computed = self._for_thread(instruction)
+        for result, operand in zip(results, computed, strict=True):
+            registers.define(result, operand)
+
+    def _for_warp(self, instruction: Instruction) -> list[Operand]:
+        operands = [self.registers[x] for x in instruction.operands]
+        match instruction.op, instruction.detail:
+            case ops.BALLOT, _:
+                return [self._gpu.ballot(self._if_active(*operands))]
+            case ops.SHUFFLE, _:
+                return [self._warp.shuffle("from", *operands)]
+            case op, Fold() as fold:
+                return [self._warp.fold(op, fold, operands[0], self.active())]
+        self._gpu.synchronize(instruction.op)
+        return []
+
+    def _for_thread(self, instruction: Instruction) -> list[Operand]:
+        f, op = self.f, instruction.op
+        operands = [self.registers[x] for x in instruction.operands]
+        if op.is_access:
+            return self._access(instruction, operands)
+        if op.synchronizes:
+            self._gpu.synchronize(op)
+            return []
+        match op:
+            case ops.LOCAL_ID | ops.WORKGROUP_ID | ops.WORKGROUP_COUNT:
+                return [self._gpu.position(op, instruction.literal)]
+            case ops.BUFFER_ADDRESS:
+                buffer = Operand(GLOBAL, 1, f"%buffer{instruction.literal}")
+                return [f.cast("ptrtoint", buffer, "i64")]
+            case ops.BUFFER_BYTES:
+                return [Operand("i64", 1, f"%bytes{instruction.literal}")]
+        if special := self._gpu.special_functions.get((op, operands[0].element)):
+            return [special(f, *operands)]
+        (result,) = instruction.results
+        return [operation(f, op, *operands, to=result.type, exact=instruction.exact)]
+
+    def _access(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
+        f, access = self.f, instruction.access
+        count = len(instruction.indices)
+        pointer, data = self._pointer(access, operands[:count]), operands[count:]
+        if access.update:
+            return [self._gpu.atomic(access.update, pointer, *data)]
+        volatile = " volatile" if access.volatile else ""
+        if instruction.op is ops.STORE:
+            for k, scalar in enumerate(data):
+                f.do(f"store{volatile} {scalar}, {self._place(access, pointer, k)}")
+            return []
+        load = f"load{volatile} {access.type}"
+        invariant = INVARIANT if access.memory.constant and pointer.element == GLOBAL else ""
+        places = (self._place(access, pointer, k) for k in range(len(instruction.results)))
+        return [f.let(access.type, 1, f"{load}, {place}{invariant}") for place in places]
+
+    def _pointer(self, access: Access, indices: list[Operand]) -> Operand:
+        terms = list(zip(indices, access.strides, strict=True))
+        if access.memory.kind == "address":
+            address, _ = terms.pop(0)
+            pointer = self.f.cast("inttoptr", address, GLOBAL)
+        else:
+            pointer = self._bases[access.memory]
+        for index, stride in terms:
+            pointer = self.f.step(pointer, index, stride)
+        return self.f.offset_by(pointer, access.offset)
+
+    def _place(self, access: Access, pointer: Operand, k: int) -> str:
+        """The address of the `k`th scalar. Its alignment lets LLVM merge adjacent accesses."""
+        size = bytes_of(access.type)
+        if access.memory.kind == "address":
+            align = size
+        else:
+            align = math.gcd(ALIGNMENT, access.offset, *access.strides, k * size)
+        return f"{self.f.offset_by(pointer, k * size)}, align {align}"

@@ -1,0 +1,120 @@
+"""NVIDIA's instructions for the GPU emitter, as LLVM's NVVM intrinsics."""
+
+import math
+from typing import ClassVar
+
+from halbuild.lowering.emit.gpu import GLOBAL, SHARED, Gpu, Shuffle, gpu_function
+from halbuild.lowering.emit.operations import atomic, operation
+from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant
+from halbuild.lowering.ir import Operation, ScalarKernel, float_bits, float_value, ops
+from halbuild.lowering.read import Hardware
+
+CUDA = Hardware(subgroup_size=32, has_local_ids=True)
+
+_SPECIAL_REGISTERS = {ops.LOCAL_ID: "tid", ops.WORKGROUP_ID: "ctaid", ops.WORKGROUP_COUNT: "nctaid"}
+_FENCES = {ops.FENCE: "gl", ops.WORKGROUP_FENCE: "cta", ops.SUBGROUP_FENCE: "cta"}
+# A shuffle -> its mode in PTX, and the last lane that it can read in its direction.
+_SHUFFLES: dict[Shuffle, tuple[str, int]] = {
+    "from": ("idx", 31),
+    "across": ("bfly", 31),
+    "below": ("up", 0),
+}
+_LOG2_E = 1 / math.log(2)
+_LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
+_ABSORBS_DENORMALS = 2.0**-101
+"""A float of this size or more is unchanged by adding a denormal, and no sum with it is one."""
+
+
+def nvptx_function(kernel: ScalarKernel, symbol: str) -> str:
+    return gpu_function(kernel, symbol, _Nvptx)
+
+
+def _special(f: FunctionBuilder, register: str) -> Operand:
+    return f.call("i32", 1, f"llvm.nvvm.read.ptx.sreg.{register}")
+
+
+def _float(number: float) -> Operand:
+    return constant("float", float_bits(number, "float"))
+
+
+def _exp(f: FunctionBuilder, x: Operand) -> Operand:
+    """2 to the power x·log₂e, corrected for the rounding error of that product."""
+    power = operation(f, ops.FMUL, x, _float(_LOG2_E_HEAD))
+    lost = f.call("float", 1, "llvm.fma", x, _float(_LOG2_E_HEAD), operation(f, ops.FNEG, power))
+    lost = operation(f, ops.FMULADD, x, _float(_LOG2_E - _LOG2_E_HEAD), lost)
+    # Where the answer is 0 or infinite, the correction must not make it NaN.
+    lost = operation(f, ops.MINNUM, operation(f, ops.MAXNUM, lost, _float(-1)), _float(1))
+    correction = operation(f, ops.FMULADD, lost, _float(math.log(2)), _float(1))
+    return operation(f, ops.FMUL, f.call("float", 1, "llvm.nvvm.ex2.approx.f32", power), correction)
+
+
+def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> Operand:
+    """On global memory, `atom.add.f32` flushes denormals. Only a tiny addend can tell."""
+
+    def by_exchange() -> list[Operand]:
+        retry, exchange, done = f.name("retry"), f.name("exchange"), f.name("added")
+        f.fall_through_to(retry)
+        old = f.let("i32", 1, f"load volatile i32, {pointer}, align 4")
+        value = f.cast("bitcast", old, "float")
+        new = f.cast("bitcast", operation(f, ops.FADD, value, x), "i32")
+        # Adding zero is common, and need not contend for the location.
+        f.branch(operation(f, ops.ICMP_EQ, new, old), done, exchange)
+        f.start(exchange)
+        found = atomic(f, ops.COMPARE_EXCHANGE, pointer, old, new, scope="device")
+        f.branch(operation(f, ops.ICMP_EQ, found, old), done, retry)
+        f.start(done)
+        return [value]
+
+    is_large = operation(f, ops.FCMP_UGE, operation(f, ops.FABS, x), _float(_ABSORBS_DENORMALS))
+    return f.if_likely(
+        is_large, lambda: [atomic(f, ops.FADD, pointer, x, scope="device")], by_exchange
+    )[0]
+
+
+class _Nvptx(Gpu):
+    hardware = CUDA
+    calling_convention = "ptx_kernel"
+    # The special function unit computes these to within a few ULP. Its logarithm and sine bound
+    # only the absolute error, and its `exp2` is not exact for every whole number.
+    special_functions: ClassVar = {
+        (ops.EXP, "float"): _exp,
+        (ops.RSQRT, "float"): lambda f, x: f.call("float", 1, "llvm.nvvm.rsqrt.approx.f", x),
+    }
+
+    def __init__(self, f: FunctionBuilder, kernel: ScalarKernel) -> None:
+        super().__init__(f, kernel)
+        self.lane, self.members = _special(f, "laneid"), constant("i32", -1)
+        if not self.has_whole_warps:  # nothing has diverged yet
+            self.members = f.call("i32", 1, "llvm.nvvm.activemask")
+
+    def attributes(self) -> str:
+        size = ",".join(map(str, self.kernel.workgroup_size))
+        return f'"nvvm.reqntid"="{size}"'
+
+    def position(self, op: Operation, axis: int) -> Operand:
+        return _special(self.f, f"{_SPECIAL_REGISTERS[op]}.{'xyz'[axis]}")
+
+    def synchronize(self, op: Operation) -> None:
+        if op is ops.BARRIER:
+            self.f.call_void("llvm.nvvm.barrier.cta.sync.aligned.all", "i32 0")
+        elif op is ops.SUBGROUP_BARRIER:
+            self.f.call_void("llvm.nvvm.bar.warp.sync", self.members)
+        else:
+            self.f.call_void(f"llvm.nvvm.membar.{_FENCES[op]}")
+
+    def atomic(self, update: Operation, pointer: Operand, *operands: Operand) -> Operand:
+        if (update, operands[0].element, pointer.element) == (ops.FADD, "float", GLOBAL):
+            return _atomic_float_add(self.f, pointer, *operands)
+        scope = "block" if pointer.element == SHARED else "device"
+        return atomic(self.f, update, pointer, *operands, scope=scope)
+
+    def ballot(self, flag: Operand) -> Operand:
+        return self.f.call("i32", 1, "llvm.nvvm.vote.ballot.sync", self.members, flag)
+
+    def any(self, flag: Operand) -> Operand:
+        return self.f.call("i1", 1, "llvm.nvvm.vote.any.sync", self.members, flag)
+
+    def shuffle(self, how: Shuffle, word: Operand, operand: Operand) -> Operand:
+        mode, last = _SHUFFLES[how]
+        intrinsic = f"llvm.nvvm.shfl.sync.{mode}.i32"
+        return self.f.call("i32", 1, intrinsic, self.members, word, operand, constant("i32", last))
