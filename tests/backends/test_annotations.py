@@ -132,6 +132,10 @@ REFUSED = {
         needs="BFloat16TypeKHR GroupNonUniformArithmetic; SPV_KHR_bfloat16",
         declarations="%bf16 = OpTypeFloat 16 BFloat16KHR",
     ),
+    "clusters of 3 invocations, which is not a power of two": assembly(
+        "%sum = OpGroupNonUniformFAdd %float %u3 ClusteredReduce %f1 %u3",
+        needs="GroupNonUniformArithmetic GroupNonUniformClustered",
+    ),
     "the built-in SMIDNV": assembly(
         "%id = OpLoad %uint %sm",
         needs="ShaderSMBuiltinsNV; SPV_NV_shader_sm_builtins",

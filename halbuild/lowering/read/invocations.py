@@ -9,7 +9,7 @@ from typing import Any, Self
 from halbuild.lowering.ir import WIDTHS, Fold, Operation, Type, Value, is_float, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import total
-from halbuild.lowering.read.data import Data, Vector, leafwise, leaves
+from halbuild.lowering.read.data import Data, Unsupported, Vector, leafwise, leaves
 from halbuild.lowering.read.glsl import highest_bit
 from halbuild.model.module import WorkgroupSize
 from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
@@ -133,15 +133,21 @@ class Invocation:
     def _relative(self, data: Data, distance: Value, *, op: Operation) -> Data:
         return self._shuffle(data, self.b(op, self.lane, self.b.resize(distance, "i32")))
 
-    def _in_cluster(self, data: Data, place: Value, cluster: Value | int) -> Data:
-        b, place = self.b, self.b.resize(place, "i32")
-        size = b.i32(cluster) if isinstance(cluster, int) else b.resize(cluster, "i32")
+    def _in_cluster(self, data: Data, place: Value, cluster: int) -> Data:
+        b, place, size = self.b, self.b.resize(place, "i32"), self.b.i32(cluster)
         start = b(ops.AND, self.lane, b(ops.SUB, 0, size))
         return self._shuffle(data, b(ops.OR, start, b(ops.AND, place, b(ops.SUB, size, 1))))
 
     def _rotate(self, data: Data, distance: Value, cluster: Value | None = None) -> Data:
         place = self.b(ops.ADD, self.lane, self.b.resize(distance, "i32"))
-        return self._in_cluster(data, place, cluster or self.subgroup_size)
+        return self._in_cluster(data, place, self._cluster_size(cluster))
+
+    def _cluster_size(self, cluster: Value | None) -> int:
+        """The validator lets any constant pass, though only powers of two have a meaning."""
+        size = min(cluster.bits or 1, self.subgroup_size) if cluster else self.subgroup_size
+        if size.bit_count() != 1:
+            raise Unsupported(f"clusters of {size} invocations, which is not a power of two")
+        return size
 
     def _bit(self, ballot: Vector, index: Value) -> Value:
         shift = self.b(ops.AND, self.b.resize(index, "i32"), 31)
@@ -155,7 +161,7 @@ class Invocation:
 
     def fold(self, opcode: int, operation: int, data: Data, cluster: Value | None = None) -> Data:
         op, identity = FOLDS[opcode]
-        size = min(cluster.bits or 1, self.subgroup_size) if cluster else self.subgroup_size
+        size = self._cluster_size(cluster)
 
         def each(x: Value) -> Value:
             fold = Fold(op, self.b.constant(x.type, identity(x.type)), size)
