@@ -98,7 +98,7 @@ class Gpu(ABC):
 @deep_stack()
 def gpu_function(kernel: ScalarKernel, symbol: str, maker: type[Gpu]) -> str:
     """Every name that the IR defines begins with `symbol`, except those of maths functions."""
-    return _Threads(kernel, FunctionBuilder(symbol, kernel.where), maker).emitted()
+    return _GpuEmitter(kernel, FunctionBuilder(symbol, kernel.where), maker).emitted()
 
 
 class _WarpUniformity(Uniformity):
@@ -158,7 +158,7 @@ class _Warp:
         return self.shuffle("from", result, first)
 
 
-class _Threads(MaskedFlow):
+class _GpuEmitter(MaskedFlow):
     def __init__(self, kernel: ScalarKernel, f: FunctionBuilder, maker: type[Gpu]) -> None:
         sync_points = {i for i in kernel.instructions() if i.op.needs_subgroup}
         if sync_points:  # inactive threads must not wait at one while the others wait at a barrier

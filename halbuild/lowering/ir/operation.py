@@ -19,7 +19,7 @@ LITERALS = ("axis", "slot")
 """In a signature, a constant i32: x, y or z, or a buffer's place among a dispatch's bindings."""
 
 
-class Effect(Flag):
+class SideEffect(Flag):
     """What an operation does besides computing its results."""
 
     NONE = 0
@@ -42,7 +42,7 @@ class Operation:
 
     An access's indices come before the operands that are listed, and its `T` is `Access.type`.
     """
-    effects: Effect
+    effects: SideEffect
     _: KW_ONLY
     widths: Callable[[int, int], bool] | None = None
     """For a conversion, how the operand's width must compare with the result's."""
@@ -82,24 +82,24 @@ class Operation:
 
     @cached_property
     def is_access(self) -> bool:
-        return bool(self.effects & (Effect.READS | Effect.WRITES))
+        return bool(self.effects & (SideEffect.READS | SideEffect.WRITES))
 
     @cached_property
     def is_observable(self) -> bool:
         """Whether it must run even if nothing uses its results."""
-        return bool(self.effects & (Effect.WRITES | Effect.ORDERS | Effect.WORKGROUP))
+        return bool(self.effects & (SideEffect.WRITES | SideEffect.ORDERS | SideEffect.WORKGROUP))
 
     @cached_property
     def synchronizes(self) -> bool:
-        return Effect.ORDERS in self.effects
+        return SideEffect.ORDERS in self.effects
 
     @cached_property
     def needs_subgroup(self) -> bool:
-        return Effect.SUBGROUP in self.effects
+        return SideEffect.SUBGROUP in self.effects
 
     @cached_property
     def needs_workgroup(self) -> bool:
-        return Effect.WORKGROUP in self.effects
+        return SideEffect.WORKGROUP in self.effects
 
     def evaluate(self, type: Type, operands: Sequence[int]) -> int | None:
         """The result for bit patterns of `type`, if it can be computed. The caller wraps it."""

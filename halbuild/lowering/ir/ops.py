@@ -7,9 +7,9 @@ A row gives the name, the signature and the effects, and none of the three has a
 import operator
 from operator import eq, ge, gt, le, lt, ne
 
-from halbuild.lowering.ir.operation import Effect, Operation
+from halbuild.lowering.ir.operation import Operation, SideEffect
 
-_PURE = Effect.NONE
+_PURE = SideEffect.NONE
 
 
 def _quotient(a: int, b: int) -> int:
@@ -145,23 +145,25 @@ BUFFER_ADDRESS = Operation("buffer_address", "slot -> i64", _PURE)
 BUFFER_BYTES = Operation("buffer_bytes", "slot -> i64", _PURE)
 
 # Memory. An atomic is relaxed. It stores `Access.update(old, operands...)`, and gives `old`.
-LOAD = Operation("load", "-> T...", Effect.READS)
-STORE = Operation("store", "T... ->", Effect.WRITES)
-ATOMIC = Operation("atomic", "T... -> T", Effect.READS | Effect.WRITES, varies=True)
+LOAD = Operation("load", "-> T...", SideEffect.READS)
+STORE = Operation("store", "T... ->", SideEffect.WRITES)
+ATOMIC = Operation("atomic", "T... -> T", SideEffect.READS | SideEffect.WRITES, varies=True)
 
 # A fence orders accesses for the whole device, or for the group in its name. A barrier is also a
 # fence for the invocations that wait at it.
-FENCE = Operation("fence", "->", Effect.ORDERS)
-WORKGROUP_FENCE = Operation("workgroup_fence", "->", Effect.ORDERS)
-SUBGROUP_FENCE = Operation("subgroup_fence", "->", Effect.ORDERS)
-BARRIER = Operation("barrier", "->", Effect.ORDERS | Effect.WORKGROUP)
-SUBGROUP_BARRIER = Operation("subgroup_barrier", "->", Effect.ORDERS | Effect.SUBGROUP)
+FENCE = Operation("fence", "->", SideEffect.ORDERS)
+WORKGROUP_FENCE = Operation("workgroup_fence", "->", SideEffect.ORDERS)
+SUBGROUP_FENCE = Operation("subgroup_fence", "->", SideEffect.ORDERS)
+BARRIER = Operation("barrier", "->", SideEffect.ORDERS | SideEffect.WORKGROUP)
+SUBGROUP_BARRIER = Operation("subgroup_barrier", "->", SideEffect.ORDERS | SideEffect.SUBGROUP)
 
 # Subgroups. A shuffle's second operand is the lane to read.
-BALLOT = Operation("ballot", "i1 -> i32", Effect.SUBGROUP, varies=True)
-SHUFFLE = Operation("shuffle", "T i32 -> T", Effect.SUBGROUP, varies=True)
-REDUCE = Operation("reduce", "T -> T", Effect.SUBGROUP, varies=True, has_fold=True)
-SCAN = Operation("scan", "T -> T", Effect.SUBGROUP, varies=True, has_fold=True)
-EXCLUSIVE_SCAN = Operation("exclusive_scan", "T -> T", Effect.SUBGROUP, varies=True, has_fold=True)
+BALLOT = Operation("ballot", "i1 -> i32", SideEffect.SUBGROUP, varies=True)
+SHUFFLE = Operation("shuffle", "T i32 -> T", SideEffect.SUBGROUP, varies=True)
+REDUCE = Operation("reduce", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True)
+SCAN = Operation("scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True)
+EXCLUSIVE_SCAN = Operation(
+    "exclusive_scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True
+)
 
 ALL = tuple(row for row in globals().values() if isinstance(row, Operation))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from halbuild.lowering.ir import ops
-from halbuild.lowering.ir.operation import LITERALS, TYPE_VARIABLES, Effect, Operation
+from halbuild.lowering.ir.operation import LITERALS, TYPE_VARIABLES, Operation, SideEffect
 from halbuild.lowering.ir.printer import Printer
 from halbuild.lowering.ir.scalars import WIDTHS, Type
 from halbuild.lowering.ir.tree import (
@@ -175,7 +175,7 @@ def _access(instruction: Instruction, data: tuple[Type, ...], results: tuple[Typ
         return "the first index must be the address"
     if {*data, *results} != {access.type} or access.type == "i1":
         return f"the memory holds {access.type}"
-    if access.memory.kind in ("push", "table") and Effect.WRITES in op.effects:
+    if access.memory.kind in ("push", "table") and SideEffect.WRITES in op.effects:
         return "the memory is read-only"
     if (op is ops.ATOMIC) != (access.update is not None):
         return "an atomic has an update, and no other access has"
