@@ -7,16 +7,26 @@ import struct
 from collections.abc import Callable, Mapping
 
 from halbuild.frontends.hlsl.expressions import Expressions, integer_literal
-from halbuild.frontends.hlsl.program import Declaration, ShaderProgram, ShaderType
+from halbuild.frontends.hlsl.program import Declaration, ShaderProgram, ShaderType, is_name
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.enums import Glsl, GroupOperation, Op
 
 _UNSIGNED_FROM = 1 << 31
 _BITWISE = ("&", "|", "^", "&=", "|=", "^=", "==", "!=", "~")
 _ATOMICS = ("Add", "And", "CompareExchange", "CompareStore", "Exchange", "Or", "Xor")
+_TYPED_BY_BOTH = ("+", "-", "*", "/", "%", "<", ">", "<=", ">=", ":")
+_SIZES = ("", 2, 3, 4)
+# These helpers are overloaded, so that glslang tells a value's type where `expressions` cannot.
 _STORE = " ".join(
-    f"void halbuild_store(RWByteAddressBuffer b, uint at, uint{n} v) {{ b.Store{n}(at, v); }}"
-    for n in ("", 2, 3, 4)
+    f"void halbuild_store(RWByteAddressBuffer b, uint at, {scalar}{n} v)"
+    f"{{ b.Store{n}(at, {'asuint' if scalar == 'float' else f'uint{n}'}(v)); }}"
+    for scalar in ("bool", "int", "uint", "float")
+    for n in _SIZES
+)
+_TO_INT = " ".join(
+    f"int{n} halbuild_int({scalar}{n} v) {{ return int{n}(v); }}"
+    for scalar in ("int", "float", "double")
+    for n in _SIZES
 )
 _REMAINDERS: dict[int, int] = {Op.SMod: Op.SRem, Op.FMod: Op.FRem}
 _PREFIX_OPERATIONS = frozenset(
@@ -55,6 +65,7 @@ class Respelling:
             "sincos": self._sincos,
         }
         self._has_matrices = any(map(self._names_matrix, set(self._tokens.texts)))
+        self._shift_mask = 63 if "uint64_t" in self._tokens.texts else 31
         self._has_spec_constants = "constant_id" in self._tokens.texts
         code: list[tuple[Declaration | None, range]] = [
             (None, program.initialiser(each)) for each in program.variables
@@ -66,7 +77,7 @@ class Respelling:
                 if text in operators:
                     operators[text](at)
                 elif text in calls and self._tokens[at + 1] == "(":
-                    if self._tokens[at - 1] == "." or text not in program.functions:
+                    if self._tokens[at - 1] == "." or not self._in.callees(at):
                         calls[text](at, self._tokens.items(self._tokens.inside(at + 1)))
                 elif len(text) >= len("0x80000000") and text[0].isdigit():
                     self._large_literal(at)
@@ -84,15 +95,18 @@ class Respelling:
         type = self._program.type_named(text)
         return text == "matrix" or bool(type and type.is_matrix)
 
-    def _receiver(self, method: int) -> ShaderType:
-        is_method = self._tokens[method - 1] == "."
-        return (is_method and self._in.type(self._in.left(method - 1))) or ShaderType("")
-
     def _large_literal(self, at: int) -> None:
-        """To glslang, 0xFFFFFFFF is -1 even beside a float. Its bits are right as they are."""
+        """To glslang, 0xFFFFFFFF is -1 even beside a float. To DXC it is so only beside an int."""
         tokens, value = self._tokens, integer_literal(self._tokens[at]) or 0
         as_bits = tokens[at - 1] in (*_BITWISE, "-") or tokens[at + 1] in _BITWISE
-        if value >= _UNSIGNED_FROM and tokens[at][-1] not in "uUlL" and not as_bits:
+        if value < _UNSIGNED_FROM or tokens[at][-1] in "uUlL" or as_bits:
+            return
+        others = [self._in.whole_left(at - 1)] if tokens[at - 1] in _TYPED_BY_BOTH else []
+        others += [self._in.right(at + 1)] if tokens[at + 1] in _TYPED_BY_BOTH else []
+        if not others and tokens[(opener := tokens.opener(at)) - 1] in ("clamp", "max", "min"):
+            others = tokens.items(tokens.inside(opener))
+        typed = (self._in.type(span) for span in others if any(is_name(tokens[n]) for n in span))
+        if not any(type and type.name == "int" for type in typed):
             tokens.replace(at, f"{tokens[at]}u")
 
     def _compound_assignment(self, at: int) -> None:
@@ -105,19 +119,27 @@ class Respelling:
             return
         if (value := self._in.type(right)) and value.is_integer:
             return
-        if not self._in.effect(left):
+        if not self._in.effect(left) and not self._may_write(right, left.start):
             tokens.replace(at, f"= {tokens.spelling(left)} {tokens[at][0]}")
             tokens.wrap(right, "(", ")")
         elif target and value:
             message = f"glslang would round the right side of {tokens[at]} to an integer first"
-            raise tokens.error(at, message, f"write it as a = a {tokens[at][0]} b")
+            hint = f"write it as a = a {tokens[at][0]} b, with the side effect on a line before"
+            raise tokens.error(at, message, hint)
+
+    def _may_write(self, span: range, variable: int) -> bool:
+        """Whether a call in the span may change a variable, which the respelling reads earlier."""
+        if self._in.local(variable) or not self._in.effect(span):
+            return False
+        bodies = (each.body or range(0) for each in self._program.called_from([span], []))
+        return any(self._tokens[at] == self._tokens[variable] for body in bodies for at in body)
 
     def _shift(self, at: int) -> None:
         """HLSL takes only the low bits of the count, where SPIR-V's result is undefined."""
         count = self._in.right(at)
         literal = integer_literal(self._tokens[count.start]) if len(count) == 1 else None
-        if literal is None or literal > 31:
-            self._tokens.wrap(count, "((", ") & 31)")
+        if literal is None or literal > self._shift_mask:
+            self._tokens.wrap(count, "((", f") & {self._shift_mask})")
 
     def _short_circuit(self, at: int) -> None:
         if effect := self._in.effect(self._in.right(at)):
@@ -131,10 +153,8 @@ class Respelling:
     def _product(self, at: int) -> None:
         if not self._has_matrices:
             return
-        tokens, start = self._tokens, self._in.left(at).start
-        while tokens[start - 1] in ("*", "/"):
-            start = self._in.left(start - 1).start
-        left, right = self._in.type(range(start, at)), self._in.type(self._in.right(at))
+        tokens = self._tokens
+        left, right = self._in.type(self._in.whole_left(at)), self._in.type(self._in.right(at))
         if left and right and left.shape and right.shape and (left.is_matrix or right.is_matrix):
             raise tokens.error(
                 at,
@@ -154,7 +174,7 @@ class Respelling:
         index = self._tokens.inside(at)
         if self._has_spec_constants and self._in.has_spec_constant(index):
             buffer = self._in.type(self._in.left(at)) if self._tokens[at] == "[" else None
-            if "StructuredBuffer" in (buffer or self._receiver(at - 1)).name:
+            if "StructuredBuffer" in (buffer or self._in.receiver(at - 1)).name:
                 self._keep_unfolded(index)
 
     def _unfolded_call(self, at: int, arguments: list[range]) -> None:
@@ -169,11 +189,11 @@ class Respelling:
         self._tokens.wrap(span, "(0,", ")")
 
     def _lane_query(self, at: int, arguments: list[range]) -> None:
-        """glslang declares the built-in again in each scope, which Vulkan forbids."""
+        """glslang declares the built-in in each scope that does not see it yet, and Vulkan allows
+        only one. So the first call is made in the global scope."""
         name = self._tokens[at]
         if self._tokens.texts.count(name) > 1:
-            self._helpers[name] = f"uint halbuild_{name}() {{ return {name}(); }}"
-            self._tokens.replace(at, f"halbuild_{name}")
+            self._helpers[name] = f"static uint halbuild_{name} = {name}();"
 
     def _sincos(self, at: int, arguments: list[range]) -> None:
         if arguments and (effect := self._in.effect(arguments[0])):
@@ -181,13 +201,13 @@ class Respelling:
             raise self._tokens.error(effect, message, "put its value in a variable first")
 
     def _counter(self, at: int, arguments: list[range]) -> None:
-        if "StructuredBuffer" in self._receiver(at).name and self._in.local(at - 2):
+        if "StructuredBuffer" in self._in.receiver(at).name and self._in.local(at - 2):
             message = "glslang loses the counter of a buffer that is passed to a function"
             raise self._tokens.error(at, message, f"call {self._tokens[at]} on the global buffer")
 
     def _atomic(self, at: int, arguments: list[range]) -> None:
         tokens = self._tokens
-        if "ByteAddressBuffer" in self._receiver(at).name:
+        if "ByteAddressBuffer" in self._in.receiver(at).name:
             for value in arguments[1 : 3 if "Compare" in tokens[at] else 2]:
                 tokens.wrap(value, "uint(", ")")  # glslang does not convert it.
         if tokens[at] == "InterlockedCompareStore" and arguments:  # glslang emits nothing for it.
@@ -196,7 +216,7 @@ class Respelling:
             tokens.wrap(tokens.inside(at + 1), "", ", halbuild_discarded")
 
     def _dimensions(self, at: int, arguments: list[range]) -> None:
-        tokens, buffer = self._tokens, self._receiver(at)
+        tokens, buffer = self._tokens, self._in.receiver(at)
         call = range(self._in.left(at - 1).start, tokens.after(at + 1))
         if "ByteAddressBuffer" in buffer.name and arguments:  # glslang counts words, not bytes.
             tokens.wrap(call, "(", f", {tokens.spelling(arguments[0])} *= 4)")
@@ -206,7 +226,7 @@ class Respelling:
     def _store(self, at: int, arguments: list[range]) -> None:
         """DXC's `Store` writes the bits of any scalar or vector, and glslang's converts it to one
         `uint`. glslang's `Store2` to `Store4` evaluate the value once for each word."""
-        if "ByteAddressBuffer" not in self._receiver(at).name or len(arguments) != 2:
+        if "ByteAddressBuffer" not in self._in.receiver(at).name or len(arguments) != 2:
             return
         tokens, value = self._tokens, arguments[1]
         if size := tokens[at].removeprefix("Store"):
@@ -218,8 +238,6 @@ class Respelling:
         elif type and (type.is_matrix or type.name in self._program.structs):
             message = "glslang can store only a scalar or a vector"
             raise tokens.error(at, message, "store each part at its own address")
-        else:
-            tokens.wrap(value, "asuint((0,", "))")
         self._helpers["store"] = _STORE
         tokens.wrap(range(self._in.left(at - 1).start, at + 2), "halbuild_store(", ",")
         tokens.remove(range(at - 1, at + 2))
@@ -230,9 +248,9 @@ class Respelling:
             self._as_operators(at, arguments, ") * exp2(")
 
     def _mad(self, at: int, arguments: list[range]) -> None:
-        """glslang has it only for floats."""
+        """glslang has it only for floats, which need not be fused either."""
         types = list(map(self._in.type, arguments))
-        if len(arguments) == 3 and all(type and type.is_integer for type in types):
+        if len(types) == 3 and {type.is_integer for type in types if type} == {True}:
             self._as_operators(at, arguments, ") * (", ") + (")
 
     def _as_operators(self, at: int, arguments: list[range], *between: str) -> None:
@@ -244,9 +262,12 @@ class Respelling:
     def _sign(self, at: int, arguments: list[range]) -> None:
         """HLSL's gives an integer."""
         type = self._in.type(arguments[0]) if arguments else None
+        call = range(at, self._tokens.after(at + 1))
         if type and type.name == "float" and not type.is_matrix:
-            call = range(at, self._tokens.after(at + 1))
             self._tokens.wrap(call, f"int{''.join(map(str, type.shape))}(", ")")
+        elif not type and self._in.function:  # glslang crashes on a call in a global's initialiser.
+            self._helpers["int"] = _TO_INT
+            self._tokens.wrap(call, "halbuild_int(", ")")
 
 
 def with_dxc_instructions(binary: Binary) -> Binary:
