@@ -95,6 +95,9 @@ class _PackageTasks:
         return (self._package_task(module, self._first) for module in modules)
 
     def _package_task(self, module: str, needs: Sequence[str]) -> Task:
+        def remove_outputs(dryrun: bool) -> None:  # doit prints this function's name.
+            self._clean(module, dryrun)
+
         task, options = package_id(module), self._session.options
         return doit_task(
             doit_name(task),
@@ -103,7 +106,7 @@ class _PackageTasks:
             lambda: self._is_built(module),
             # doit compares paths as text, and this is how a user's `file_dep` will spell it.
             targets=[os.path.normpath(os.path.join(options.output, package_path(module)))],
-            clean=[partial(self._clean, module)],
+            clean=[remove_outputs],
         )
 
     def _is_built(self, module: str) -> bool:

@@ -225,6 +225,8 @@ class Executor:
             replies: Iterator[tuple[int, Reply]] = stream
             while answer := next(replies, None):
                 actions, (outcome, span) = chains[answer[0]], answer[1]
+                if not self.is_ready(actions[0]) or any(actions is each for each, _ in interrupted):
+                    continue  # The worker went on after a task whose outputs could not be written.
                 if isinstance(outcome, Record) and (outcome.files or outcome.dumps):
                     replies = iter(list(replies))  # Writing them takes a worker, so free this one.
                 if cause := self._take(actions[0], outcome, span):

@@ -73,7 +73,8 @@ class WorkerPool:
     def expect(self, versions: Mapping[Tool, object]) -> None:
         """Replace the workers that may have loaded other versions of these tools."""
         with self._lock:
-            if self._has_worked and any(self._versions.get(t) != v for t, v in versions.items()):
+            is_old = self._has_worked or self._versions  # A worker loads tools before any work.
+            if is_old and any(self._versions.get(tool) != v for tool, v in versions.items()):
                 self._close_idle()
             self._versions.update(versions)
 
