@@ -10,6 +10,8 @@ import sys
 from io import BufferedWriter, FileIO
 
 _CLOSE_ON_EXEC = 1
+_MOST_KEPT_OPEN = 256
+"""A process may have as few as 1,024 descriptors, and a package more libraries than that."""
 _serials = itertools.count(1)
 
 
@@ -30,10 +32,13 @@ def load_from_memory(binary: bytes) -> ctypes.CDLL:
         with BufferedWriter(memory_file()) as file:
             file.write(binary)
             file.flush()
+            # A debugger opens this path too, so the path names the process, and the file stays
+            # open. In gdb, /proc/self/fd/N may be one of its own pipes, which it reads for ever.
+            descriptor = os.dup(file.fileno()) if serial <= _MOST_KEPT_OPEN else file.fileno()
             # Descriptors are reused, and dlopen answers a path that it has seen with the library
             # that it loaded then. So each load spells the path in a new way.
             padding = f"{serial:b}".replace("0", "/").replace("1", "./")
-            return ctypes.CDLL(f"/proc/self/fd/{padding}{file.fileno()}")
+            return ctypes.CDLL(f"{os.path.realpath('/proc/self/fd')}/{padding}{descriptor}")
     import tempfile
 
     with tempfile.NamedTemporaryFile(prefix=f"halbuild-{serial}-") as named:

@@ -75,7 +75,7 @@ def test_operations_have_different_names_and_known_words_in_their_signatures():
 @pytest.mark.parametrize("lanes", [1, 8])
 def test_llvm_accepts_each_arithmetic_operation_at_every_type_that_its_signature_allows(lanes):
     for op in ARITHMETIC:
-        f, types = FunctionBuilder("k", None), list(typings(op))
+        f, types = FunctionBuilder("k", None, None), list(typings(op))
         assert types, op
         for operands, result in types:
             x = [f.load(type, lanes, Operand("ptr", 1, "%p")) for type in operands]

@@ -76,7 +76,7 @@ class Cuda(Backend[CudaOptions]):
         kernels = lowered.kernels(job, module, optimize, debug_level, CUDA)
         texts, listings = [], []
         for symbol, kernel in kernels.items():
-            ir = llvm.joined([nvptx_function(kernel, symbol)], machine)
+            ir = llvm.joined([nvptx_function(kernel, symbol, lines=debug_level >= 2)], machine)
             llvm.optimize(ir, machine, optimize, vectorize=False)
             listings.append(str(ir) if job.dumping else "")
             texts.append(llvm.assembly(ir, machine, optimize))

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 
 _HEADER = re.compile(r".*?^\.address_size 64\n", re.DOTALL | re.MULTILINE)
 _STORE = re.compile(r"^\t(?P<start>st\.\S*?b(?P<width>\d+)\s+\[.*\], )(?P<data>.*);$", re.MULTILINE)
+_FILE = re.compile(r"^[ \t]*\.file\s+(?P<number>\d+)\s+(?P<name>.*)\n", re.MULTILINE)
+_FILE_NUMBER = re.compile(r"(\.loc\s+|, inlined_at\s+)(\d+)(?=\s+\d)")
 _REGISTER_WIDTHS = {"rs": 16, "r": 32, "rd": 64}
 
 
@@ -28,8 +30,27 @@ def directives(ptx: str) -> list[str]:
 
 def joined(modules: Iterable[str]) -> str:
     """The modules must be for one architecture."""
-    first, *others = modules
+    files: dict[str, int] = {}
+    first, *others = (_with_files_renumbered(module, files) for module in modules)
     return "".join([first, *(_HEADER.sub("", module, count=1) for module in others)])
+
+
+def _with_files_renumbered(ptx: str, files: dict[str, int]) -> str:
+    """Each module numbers its source files from 1. `files` has those of the modules before it."""
+    numbers: dict[str, int] = {}
+
+    def declared(file: re.Match[str]) -> str:
+        name = file["name"]
+        is_new = name not in files
+        number = numbers[file["number"]] = files.setdefault(name, len(files) + 1)
+        # ptxas knows no escapes, so a quote would end the name even behind a backslash.
+        name = re.sub(r"\\.", lambda escape: r"\042" if escape[0] == r"\"" else escape[0], name)
+        return f"\t.file\t{number} {name}\n" if is_new else ""
+
+    def used(use: re.Match[str]) -> str:
+        return f"{use[1]}{numbers.get(use[2], use[2])}"
+
+    return _FILE_NUMBER.sub(used, _FILE.sub(declared, ptx)) if ".file" in ptx else ptx
 
 
 def with_explicit_truncations(ptx: str) -> str:

@@ -122,7 +122,8 @@ class LlvmCpu(Backend[CpuOptions]):
 
     def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
         shared, level = to.binary(bucket.name, "so"), to.debug_level
-        job.emit(shared, job.store(library.shared_library(library.objects(job, bucket), level)))
+        code = library.shared_library(library.objects(job, bucket), level)
+        job.emit(shared, job.store(library.with_readable_names(code, bucket, level)))
         if "static" in to.formats:
             from halbuild.backends.llvm_cpu.static import relocatable
 

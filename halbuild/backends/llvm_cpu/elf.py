@@ -1,6 +1,7 @@
-"""The two things that a static library needs and lld does not do: renaming, and `ar`."""
+"""The two things that lld does not do: renaming symbols, and `ar`."""
 
 import struct
+from collections.abc import Callable, Mapping
 
 _SECTIONS = struct.Struct("<40xQ12xH")
 """In the file's header: where the section headers are, and how many."""
@@ -20,6 +21,20 @@ def with_prefix(code: bytes, prefix: str) -> bytes:
     Hidden symbols still bind across a static link. Left as they are, an object's `memcpy` would
     replace the program's, and one target's AVX-512 `floorf` would serve all the others.
     """
+
+    def new_name(name: bytes, is_global: bool) -> bytes:
+        return prefix.encode() + name if is_global else name
+
+    return _renamed(code, new_name)
+
+
+def with_names(code: bytes, names: Mapping[str, str]) -> bytes:
+    """A 64-bit object or library, with new names for some of the symbols that it defines."""
+    encoded = {old.encode(): new.encode() for old, new in names.items()}
+    return _renamed(code, lambda name, _: encoded.get(name, name))
+
+
+def _renamed(code: bytes, new_name: Callable[[bytes, bool], bytes]) -> bytes:
     image = bytearray(code)
     start, count = _SECTIONS.unpack_from(code)
     count = count or _SECTION.unpack_from(code, start)[2]  # A large count is in section 0.
@@ -29,9 +44,10 @@ def with_prefix(code: bytes, prefix: str) -> bytes:
     names = image[names_at : names_at + names_size]
     for at in range(offset, offset + size, _SYMBOL.size):
         name, info, section = _SYMBOL.unpack_from(code, at)
-        if info >> 4 != _LOCAL and section != _UNDEFINED:
+        old = bytes(names[name : names.index(0, name)])
+        if section != _UNDEFINED and (new := new_name(old, info >> 4 != _LOCAL)) != old:
             struct.pack_into("<I", image, at, len(names))
-            names += prefix.encode() + names[name : names.index(0, name) + 1]
+            names += new + b"\0"
     struct.pack_into("<QQ", image, start + link * _SECTION.size + _EXTENT_AT, len(code), len(names))
     return bytes(image + names)
 

@@ -1,8 +1,10 @@
 """Writes symbols, strings and arrays as LLVM IR text, escaping the user's names."""
 
+from halbuild.lowering.emit.strings import escaped
+
 
 def symbol(name: str) -> str:
-    return f'@"{_escaped(name)}"'
+    return f'@"{escaped(name)}"'
 
 
 def kernel_declaration(name: str) -> str:
@@ -21,7 +23,7 @@ class Strings:
 
     def definitions(self) -> list[str]:
         return [
-            f'{name} = private constant [{len(text.encode()) + 1} x i8] c"{_escaped(text)}\\00"'
+            f'{name} = private constant [{len(text.encode()) + 1} x i8] c"{escaped(text)}\\00"'
             for text, name in self._names.items()
         ]
 
@@ -30,8 +32,3 @@ def array(name: str, kind: str, rows: list[str]) -> str:
     """A private constant, with a row of zeros at its end."""
     items = "".join(f"\n  {kind} {row}," for row in rows)
     return f"{name} = private constant [{len(rows) + 1} x {kind}] [{items} {kind} zeroinitializer]"
-
-
-def _escaped(text: str) -> str:
-    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in text.encode())
-    return "".join(plain)

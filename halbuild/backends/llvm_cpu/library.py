@@ -1,13 +1,14 @@
 """From a bucket's object files to one freestanding shared library."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from halbuild.backends.llvm_cpu import ir_text
+from halbuild.backends.llvm_cpu import elf, ir_text
 from halbuild.backends.llvm_cpu.options import architecture_of, machine_of
-from halbuild.backends.symbols import symbol_name
+from halbuild.backends.symbols import HASH_DIGITS, symbol_name
 from halbuild.errors import CompileError
 from halbuild.frontends.files import read_bytes
 from halbuild.model.action import Digest, Workspace
@@ -19,6 +20,7 @@ from halbuild.toolchain import lld, llvm
 _SUPPORT = Path(__file__).with_name("support")
 _FLAGS = ("-shared", "-Bsymbolic", "--no-undefined", "--gc-sections", "-z", "noexecstack")
 _STRIP: dict[DebugLevel, tuple[str, ...]] = {0: ("--strip-all",), 1: ("--strip-debug",)}
+_SHADER = re.compile(rf"kernel\d+_[0-9a-f]{{{HASH_DIGITS}}}")
 _PARAMETERS = "ptr %dispatch, i32 %x, i32 %y, i32 %z"
 
 
@@ -28,11 +30,14 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     An object's own symbols are named by hash, so that renaming an executable compiles nothing.
     """
     parts, declarations, definitions = [], {}, []
+    readable: dict[str, str] = {}
     for part in bucket.parts:
         entry_points = []
         for export, entry in zip(part.exports, part.interface.entry_points, strict=True):
             public, own = symbol_name(bucket.module, export), ir_text.symbol(entry.name)
             entry_points.append(replace(entry, name=public))
+            if _SHADER.fullmatch(entry.name):
+                readable.setdefault(entry.name, f"{public}.body")
             if entry.name != public:
                 declarations[own] = f"{ir_text.kernel_declaration(entry.name)}\n"
                 definitions.append(
@@ -50,8 +55,20 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     ]
     added = {"exports": exports} | {path.stem: path.read_text() for path in support}
     for name, text in added.items():
-        parts.append(Part(name, compiled(job, text, machine), Interface("object"), exports=()))
+        interface = Interface("object", attributes=readable if name == "exports" else {})
+        parts.append(Part(name, compiled(job, text, machine), interface, exports=()))
     return replace(bucket, parts=tuple(parts))
+
+
+def with_readable_names(code: bytes, bucket: Bucket, debug_level: DebugLevel) -> bytes:
+    """Name each shader's code after its first export, since a profiler shows that name.
+
+    A public symbol is only a jump to the code. The part with the jumps has the names.
+    """
+    if debug_level < 2:
+        return code
+    jumps = next(part for part in bucket.parts if part.name == "exports" and not part.exports)
+    return elf.with_names(code, jumps.interface.attributes)
 
 
 def objects(job: Workspace, bucket: Bucket) -> dict[str, bytes]:

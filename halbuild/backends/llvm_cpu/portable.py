@@ -45,7 +45,7 @@ def lower(
 ) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
     simd = _vector_unit(module.interface)
     functions = {
-        symbol: cpu_function(kernel, symbol, simd)
+        symbol: cpu_function(kernel, symbol, simd, lines=debug_level >= 2)
         for symbol, kernel in lowered.kernels(job, module, optimize, debug_level, CPU).items()
     }
     _check_stack(job, max(function.stack_bytes for function in functions.values()))

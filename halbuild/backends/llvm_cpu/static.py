@@ -47,6 +47,7 @@ def relocatable(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLev
     if debug_level < 2:
         flags.append("--strip-debug")
     code = lld.link(library.objects(job, bucket), flags)
+    code = library.with_readable_names(code, bucket, debug_level)
     return elf.with_prefix(code, _namespace(prefix_of(bucket.module), path))
 
 

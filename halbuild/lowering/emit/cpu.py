@@ -10,6 +10,7 @@ from halbuild.lowering.analysis.loops import InterleavedLoop, loops_to_interleav
 from halbuild.lowering.analysis.shapes import Shapes
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Addresses
 from halbuild.lowering.emit.cpu_memory import Accesses
+from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import folded, operation
 from halbuild.lowering.emit.registers import ValueForms
@@ -55,8 +56,9 @@ class CpuFunction:
 
 
 @deep_stack()
-def cpu_function(kernel: ScalarKernel, symbol: str, simd: Simd) -> CpuFunction:
-    return _Cpu(kernel, FunctionBuilder(symbol, kernel.where), simd).emitted()
+def cpu_function(kernel: ScalarKernel, symbol: str, simd: Simd, *, lines: bool = False) -> CpuFunction:
+    f = FunctionBuilder(symbol, kernel.where, Emission.DWARF if lines else None)
+    return _Cpu(kernel, f, simd).emitted()
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,11 @@ class _Cpu(MaskedFlow):
             self.registers.gang = f.load("i32", 1, counter)
 
     def end_sweep(self) -> None:
+        # The statement after a barrier ends the sweep, but its line has not been reached yet.
+        with self.f.at(self._kernel.where if self._sweep else self.f.where):
+            self._end_sweep()
+
+    def _end_sweep(self) -> None:
         self.end_region()
         if sweep := self._sweep:
             f, done = self.f, self.f.name("swept")

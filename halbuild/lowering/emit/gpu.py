@@ -13,6 +13,7 @@ from typing import ClassVar, Literal
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
 from halbuild.lowering.analysis.loops import loops_to_unroll
+from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import folded, operation
 from halbuild.lowering.emit.registers import ValueForms
@@ -96,9 +97,9 @@ class Gpu(ABC):
 
 
 @deep_stack()
-def gpu_function(kernel: ScalarKernel, symbol: str, maker: type[Gpu]) -> str:
+def gpu_function(kernel: ScalarKernel, symbol: str, maker: type[Gpu], lines: Emission | None) -> str:
     """Every name that the IR defines begins with `symbol`, except those of maths functions."""
-    return _GpuEmitter(kernel, FunctionBuilder(symbol, kernel.where), maker).emitted()
+    return _GpuEmitter(kernel, FunctionBuilder(symbol, kernel.where, lines), maker).emitted()
 
 
 class _WarpUniformity(Uniformity):

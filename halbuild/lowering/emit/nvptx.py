@@ -3,6 +3,7 @@
 import math
 from typing import ClassVar
 
+from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.gpu import GLOBAL, SHARED, Gpu, Shuffle, gpu_function
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant
@@ -25,8 +26,8 @@ _ABSORBS_DENORMALS = 2.0**-101
 """A float of this size or more is unchanged by adding a denormal, and no sum with it is one."""
 
 
-def nvptx_function(kernel: ScalarKernel, symbol: str) -> str:
-    return gpu_function(kernel, symbol, _Nvptx)
+def nvptx_function(kernel: ScalarKernel, symbol: str, *, lines: bool = False) -> str:
+    return gpu_function(kernel, symbol, _Nvptx, Emission.DIRECTIVES if lines else None)
 
 
 def _special(f: FunctionBuilder, register: str) -> Operand:

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from halbuild.lowering import maths
+from halbuild.lowering.emit.debug_info import DebugInfo, Emission
 from halbuild.lowering.ir import WIDTHS, SourceLine, Type, float_value, is_float, signed
 
 Lines = list["str | Lines"]
@@ -57,7 +58,7 @@ def numbers(type: Type, values: Iterable[int]) -> Operand:
 
 
 class FunctionBuilder:
-    def __init__(self, symbol: str, where: SourceLine | None) -> None:
+    def __init__(self, symbol: str, where: SourceLine | None, lines: Emission | None) -> None:
         self.symbol = symbol
         self.entry: Lines = []
         self.lines: Lines = []
@@ -65,6 +66,7 @@ class FunctionBuilder:
         self.maths: set[maths.MathsFunction] = set()
         self.where = where
         """The source of the instructions that are being written, which all go through `do`."""
+        self._debug = DebugInfo(self.globals, where, lines) if where and lines else None
         self._count = 0
 
     def name(self, stem: str = "v") -> str:
@@ -72,7 +74,15 @@ class FunctionBuilder:
         return f"%{stem}{self._count}"
 
     def do(self, instruction: str) -> None:
+        if self._debug:
+            instruction += f", !dbg {self._debug.location(self.where)}"
         self.lines.append(f"  {instruction}")
+
+    @contextmanager
+    def at(self, where: SourceLine | None) -> Iterator[None]:
+        outer, self.where = self.where, where
+        yield
+        self.where = outer
 
     def let(self, element: Type, lanes: int, instruction: str) -> Operand:
         name = self.name()
@@ -216,6 +226,8 @@ class FunctionBuilder:
 
     def definition(self, header: str) -> str:
         body = "\n".join(_flattened([self.entry, self.lines]))
+        if self._debug:
+            header += f" !dbg {self._debug.kernel}"
         own = f"define {header} {{\n{body}\n}}"
         return "\n".join([own, *self.globals, maths.definitions(self.maths)])
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from halbuild.lowering.read.debug_lines import DebugLines
 from halbuild.spirv.binary import Binary, Instruction, Words, decode_string
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Glsl, Op
@@ -37,7 +38,7 @@ class SpirvFunction:
     blocks: dict[int, BasicBlock] = field(default_factory=dict)
     name: str = ""
     line: Words = ()
-    """The operands of the OpLine in front of the function, or else of the first in it."""
+    """As an OpLine's operands: where the function begins, or else the first line in it."""
 
     @property
     def entry(self) -> BasicBlock:
@@ -133,7 +134,8 @@ class Functions:
         block = BasicBlock(0, instructions=list(binary.declarations[-1:]))
         mentions: Counter[int] = Counter()
         words: set[int] = set()
-        for instruction in binary.body_instructions():
+        debug = DebugLines(binary, module, self.strings)
+        for instruction in debug.body_instructions():
             opcode, operands = instruction
             if opcode == Op.Line and not operands[1]:
                 continue
@@ -167,3 +169,6 @@ class Functions:
             elif block.label and not function.line:
                 function.line = operands
         self.cross_block_ids.update(id for id, count in mentions.items() if count > 1)
+        for id, function in self._functions.items():
+            name, line = debug.definitions.get(id, ("", ()))
+            function.name, function.line = name or function.name, line or function.line

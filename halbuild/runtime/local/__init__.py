@@ -6,8 +6,8 @@ import os
 
 from halbuild.errors import DeviceError, PackageError
 from halbuild.host.cpu import Cpu, host_cpu
+from halbuild.host.loader import load_library
 from halbuild.host.machine import cores
-from halbuild.host.memory import load_from_memory
 from halbuild.host.thread_pool import NativeThreadPool
 from halbuild.model.layout import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
@@ -46,7 +46,7 @@ class LocalDevice(Device):
     def load(self, binary: bytes) -> ctypes.CDLL:
         if (digest := hashlib.sha256(binary).digest()) not in _libraries:
             try:
-                _libraries[digest] = load_from_memory(binary)
+                _libraries[digest] = load_library(binary)
             except OSError as error:
                 raise PackageError(str(error).partition(": ")[2]) from None
         return _libraries[digest]
