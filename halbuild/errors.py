@@ -148,6 +148,10 @@ class DeviceError(HalbuildError):
     """A device is missing, cannot run what it is asked to, or has failed."""
 
 
+class KernelError(HalbuildError):
+    """A kernel on a `checked` target made a mistake. The device can still be used."""
+
+
 def nearest(name: str, valid: Iterable[str]) -> str | None:
     """The valid name of which `name` is most likely a misspelling."""
     import difflib

@@ -1,4 +1,4 @@
-"""Times halbuild's kernels against their peers: python -m benchmarks.kernels [--gpu]"""
+"""Times halbuild's kernels against their peers: python -m benchmarks.kernels [--gpu | --checked]"""
 
 import argparse
 import ctypes
@@ -18,6 +18,7 @@ from halbuild import runtime
 from halbuild.engine.events import Listener
 from halbuild.engine.keys import Span
 from halbuild.model.action import Action
+from halbuild.runtime.local import LocalDevice
 from tests.devices import LAVAPIPE, VULKAN
 
 CPU_SIDE, GPU_SIDE = 2048, 4096
@@ -59,6 +60,16 @@ def on_cpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
     }
 
 
+def checked_and_not(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
+    """The speed-up on `checked` is what checking costs. A checked dispatch has one thread."""
+    ours = runtime.load(package, "local", target="cpu")
+    assert isinstance(ours.device, LocalDevice)
+    return f"{ours.device.name}, {ours.device.threads} threads", {
+        "halbuild": runners.packaged(ours, 1),
+        "checked": runners.packaged(runtime.load(package, "local", target="checked"), 1),
+    }
+
+
 def on_gpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
     ours = runtime.load(package, "cuda")
     return ours.device.name, {
@@ -90,7 +101,9 @@ def measure(name: str, side: int, peers: Mapping[str, runners.Runner]) -> dict[s
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.kernels", description=__doc__)
     parser.add_argument("kernels", nargs="*", help=f"of {', '.join(CASES)}; by default all")
-    parser.add_argument("--gpu", action="store_true", help="compare with nvcc and NVIDIA's Vulkan")
+    against = parser.add_mutually_exclusive_group()
+    against.add_argument("--checked", action="store_true", help="compare with a checked target")
+    against.add_argument("--gpu", action="store_true", help="compare with nvcc and NVIDIA's Vulkan")
     parser.add_argument("--package", help="kernels.yaml as built elsewhere")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the times here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw them, as SVG")
@@ -100,9 +113,13 @@ def main() -> None:
         parser.error(f"there is no kernel {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as scratch:
-        folder, targets = Path(scratch), ["cuda" if options.gpu else "cpu", "vulkan"]
+        folder, targets, prepare = Path(scratch), ["cpu", "vulkan"], on_cpu
+        if options.gpu:
+            targets, prepare = ["cuda", "vulkan"], on_gpu
+        elif options.checked:
+            targets, prepare = ["cpu", "checked"], checked_and_not
         package, translations = (options.package, []) if options.package else build(folder, targets)
-        hardware, peers = (on_gpu if options.gpu else on_cpu)(package, folder)
+        hardware, peers = prepare(package, folder)
         side = options.side or (GPU_SIDE if options.gpu else CPU_SIDE)
         times = {name: measure(name, side, peers) for name in options.kernels or CASES}
 

@@ -1,5 +1,6 @@
 targets:
   cpu: {backend: llvm-cpu, cpu: host}
+  checked: {backend: llvm-cpu, cpu: host, checked: true}
   cuda: {backend: cuda, arch: sm_80}
   vulkan: {backend: vulkan-spirv, env: vulkan1.2}
 

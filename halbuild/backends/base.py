@@ -99,6 +99,10 @@ class Backend(ABC, Generic[TargetOptions]):
         """
         return options
 
+    def needs_runtime(self, options: TargetOptions) -> str:
+        """The key, if any, because of which only `halbuild.runtime` can run a target's code."""
+        return ""
+
     def dialect(self, options: TargetOptions) -> Dialect:
         return Dialect()
 

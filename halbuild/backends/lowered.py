@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
-from halbuild.errors import CompileError
+from halbuild.errors import CompileError, Diagnostic
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import verify
@@ -30,7 +30,8 @@ def configured(
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     """Refuse what cannot be lowered while its line is known, then forget the lines.
 
-    Without them, an edit to a comment translates nothing. A dump keeps them, for its reader.
+    Without them, an edit to a comment translates nothing. A dump keeps them, for its reader,
+    and so does a checked kernel, for its errors.
     """
     if configuration.subgroup_size not in (None, hardware.subgroup_size):
         raise CompileError(
@@ -42,9 +43,13 @@ def configured(
     reflection, entry_points = configure_spirv(module, configuration, freeze=True)
     warn_of_frozen_sizes(job, reflection, entry_points)
     for entry in entry_points:
-        check(read_kernel(reflection, entry, hardware, job.target))
+        check(kernel := read_kernel(reflection, entry, hardware, job.target))
+        for where in kernel.unprinted[:1]:
+            message = "debugPrintfEXT prints nothing on this target"
+            hint = "it prints on an `llvm-cpu` target with `checked: true`"
+            job.warn(Diagnostic(message, where and where.location, hint, severity="warning"))
     code = reflection.binary.encode()
-    if debug_level < 2 and not job.dumping:
+    if debug_level < 2 and not job.dumping and not hardware.is_checked:
         code = spirv_tools.optimize(code, Dialect(), _STRIP)
     job.dump("spvasm", lambda: spirv_tools.disassemble(code))
     return code, entry_points
@@ -56,7 +61,8 @@ def kernels(
     """Each entry point of a configured module, by a symbol that no different code has."""
     reflection = Reflection(Binary.parse(module.code))
     built = module
-    if debug_level < 2 and job.dumping:  # The dump must have the symbols that the binary has.
+    # The dump must have the symbols that the binary has.
+    if debug_level < 2 and job.dumping and not hardware.is_checked:
         built = Module(spirv_tools.optimize(module.code, Dialect(), _STRIP), module.interface)
     unique = symbol_hash(built, optimize)
     entries = module.interface.entry_points

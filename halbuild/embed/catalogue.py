@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from halbuild.embed.text import distinct, identifier
+from halbuild.model.checks import CHECKED
 from halbuild.package.manifest import Executable, Export, Variant
 
 
@@ -30,6 +31,7 @@ class Catalogue:
     @classmethod
     def of(cls, module: str, executables: Iterable[Executable], targets: Sequence[str]) -> Self:
         variants = [variant for executable in executables for variant in executable.variants]
+        variants = [each for each in variants if CHECKED not in each.requires]  # C has no checker.
         offers = defaultdict(list)
         for variant in sorted(variants, key=lambda variant: targets.index(variant.targets[0])):
             for export in variant.exports:

@@ -49,6 +49,7 @@ class Buffer:
     def address(self) -> int:
         """Where it starts on the device, for kernels that take pointers."""
         self.device.check_process()
+        self.memory.expose()
         return self.memory.address + self.offset
 
     def write(self, array: ArrayLike) -> None:

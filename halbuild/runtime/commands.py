@@ -36,6 +36,9 @@ class Memory(ABC):
     def address(self) -> int:
         """The address at which a kernel sees the allocation."""
 
+    def expose(self) -> None:  # noqa: B027
+        """A user has the address, so from now on a kernel may reach the memory with no binding."""
+
     @abstractmethod
     def write(self, offset: int, data: Bytes) -> None: ...
 
@@ -77,6 +80,8 @@ class Launch(NamedTuple):
     """One for each descriptor. A number is an index into the arguments of each run."""
     constants: bytes | int
     """A number is an index into the constants of each run."""
+    unwritten: tuple[int, ...] = ()
+    """The descriptors whose contents nothing has written yet. Only a checked kernel cares."""
 
 
 class Zero(NamedTuple):

@@ -184,7 +184,9 @@ class LoadedFunction:
         self._sites = sites  # This comes last, because growing the arena resets `_sites`.
 
         plan, unplanned = CallPlan([], []), iter(sites)
+        untouched = {*offsets, *(tensor.name for tensor in self.declared.outputs)}
         for wave in self.declared.waves:
+            untouched.difference_update(wave.zero)
             commands: list[Command] = [Zero(places[n], sizes[n]) for n in wave.zero if sizes[n]]
             for site in islice(unplanned, len(wave.dispatches)):
                 for name, binding in site.bindings:
@@ -194,7 +196,10 @@ class LoadedFunction:
                         check_fixed_part(binding, sizes[name], name)
                     bindings = tuple([places[name] for name, _ in site.bindings])
                     constants = self._push_constants(site, plan, numbers)
-                    commands.append(Launch(site.kernel, grid, bindings, constants))
+                    names = [name for name, _ in site.bindings]
+                    unwritten = tuple(n for n, name in enumerate(names) if name in untouched)
+                    untouched.difference_update(names)
+                    commands.append(Launch(site.kernel, grid, bindings, constants, unwritten))
             if commands:
                 plan.waves.append(commands)
         return plan

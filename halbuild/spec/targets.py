@@ -64,6 +64,13 @@ def _configured(name: Text, table: Table) -> Assigned:
     target = Target(str(name), str(keys.backend), str(device), options, keys.condition, name.where)
     if keys.formats is not None:
         target = replace(target, formats=_formats(keys, backend, table.key("formats").where))
+        if (key := backend.needs_runtime(options)) and target.formats != backend.binary_formats[:1]:
+            raise SpecError(
+                f"only halbuild's runtime can run a target with `{key}`, so its one format is "
+                f"{backend.binary_formats[0]}",
+                table.key("formats").where,
+                hint="give the other formats a target of their own",
+            )
     return Assigned(target, Layer(defines=keys.defines, include_dirs=keys.include_dirs))
 
 

@@ -8,11 +8,15 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from halbuild.errors import CompileError, Diagnostic, Location
 from halbuild.host.libraries import SEARCH_VARIABLE
 from halbuild.toolchain.depfile import dependencies
 from halbuild.toolchain.tools import CLANG
+
+if TYPE_CHECKING:
+    from halbuild.toolchain.llvm import Machine
 
 _MESSAGE = re.compile(r"^(.*?)(?::(\d+):(\d+))?: (?:fatal )?(error|warning): (.*)", re.MULTILINE)
 _ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127}
@@ -66,9 +70,17 @@ def _overlay(scratch: str, path: str, text: bytes) -> str:
     return str(overlay)
 
 
-def assemble(text: str, path: str, machine_flags: Sequence[str]) -> bytes:
+def machine_flags(machine: "Machine") -> list[str]:
+    """The flags by which clang's compiler and its assembler, not its driver, take a machine."""
+    flags = ["-triple", machine.triple, "-target-cpu", machine.cpu]
+    for feature in filter(None, machine.features.split(",")):
+        flags += ["-target-feature", feature]
+    return [*flags, "-target-abi", machine.abi] if machine.abi else flags
+
+
+def assemble(text: str, path: str, machine: "Machine") -> bytes:
     """Assemble text into an object file. Errors name `path` as its source."""
-    flags = ["-cc1as", "-filetype", "obj", *machine_flags, "-o", "-", "-"]
+    flags = ["-cc1as", "-filetype", "obj", *machine_flags(machine), "-o", "-", "-"]
     done = subprocess.run([*CLANG.files(), *flags], input=text.encode(), capture_output=True)
     if done.returncode:
         log = os.fsdecode(done.stderr)

@@ -15,9 +15,11 @@ from halbuild.backends.llvm_cpu.options import (
     resolved,
 )
 from halbuild.backends.shards import shards
+from halbuild.errors import Diagnostic
 from halbuild.host.machine import architecture
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Serialized
+from halbuild.model.checks import CHECKED
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
 from halbuild.model.module import Interface, Module
@@ -56,6 +58,9 @@ class LlvmCpu(Backend[CpuOptions]):
     def resolve(self, options: CpuOptions) -> CpuOptions:
         return resolved(options)
 
+    def needs_runtime(self, options: CpuOptions) -> str:
+        return "checked" if options.checked else ""
+
     def dialect(self, options: CpuOptions) -> Dialect:
         return Dialect(
             line_info=True, triple=options.triple, cpu=options.cpu, features=options.features
@@ -78,7 +83,9 @@ class LlvmCpu(Backend[CpuOptions]):
     ) -> Module:
         machine, code, format = machine_for(options), module.code, module.interface.format
         if format == "spirv":
-            code, entry_points = portable.configure(job, module, configuration, debug_level)
+            code, entry_points = portable.configure(
+                job, module, configuration, debug_level, options.checked
+            )
         else:
             entry_points = native.declared_entry_points(module, configuration)
         if format == "object":
@@ -86,6 +93,11 @@ class LlvmCpu(Backend[CpuOptions]):
         elif format == "llvm":
             code = native.configure_ir(job, module, configuration, machine)
         requires = required_features(machine)
+        if options.checked and format == "spirv":
+            requires = tuple(sorted([*requires, CHECKED]))
+        elif options.checked:
+            message = "only shaders can be checked, so this kernel runs unchecked"
+            job.warn(Diagnostic(message, about="source", severity="warning"))
         interface = Interface(format, entry_points, machine.triple, requires, asdict(machine))
         return Module(code, interface)
 

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from halbuild.backends.llvm_cpu import elf, ir_text
+from halbuild.backends.llvm_cpu import checker, elf, ir_text
 from halbuild.backends.llvm_cpu.options import architecture_of, machine_of
 from halbuild.backends.symbols import HASH_DIGITS, symbol_name
 from halbuild.errors import CompileError
 from halbuild.frontends.files import read_bytes
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.bucket import Bucket, Part
+from halbuild.model.checks import CHECKED, CHECKS_SUFFIX, KERNEL_SUFFIX
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface
 from halbuild.toolchain import lld, llvm
@@ -35,6 +36,12 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
         entry_points = []
         for export, entry in zip(part.exports, part.interface.entry_points, strict=True):
             public, own = symbol_name(bucket.module, export), ir_text.symbol(entry.name)
+            if CHECKED in part.interface.requires:  # So that no C program calls it by mistake.
+                public += KERNEL_SUFFIX
+                declarations[own + CHECKS_SUFFIX], text = checker.exported_checks(
+                    entry.name, public
+                )
+                definitions.append(text)
             entry_points.append(replace(entry, name=public))
             if _SHADER.fullmatch(entry.name):
                 readable.setdefault(entry.name, f"{public}.body")
@@ -57,6 +64,8 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     for name, text in added.items():
         interface = Interface("object", attributes=readable if name == "exports" else {})
         parts.append(Part(name, compiled(job, text, machine), interface, exports=()))
+    if any(CHECKED in part.interface.requires for part in bucket.parts):
+        parts.append(checker.checker_part(job, machine))
     return replace(bucket, parts=tuple(parts))
 
 

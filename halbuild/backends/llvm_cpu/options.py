@@ -25,6 +25,8 @@ class CpuOptions:
     """LLVM's name, or `host`. By default, the oldest of the architecture."""
     features: tuple[str, ...] = ()
     """LLVM's names, with `+` or `-`."""
+    checked: bool = False
+    """Whether a shader stops at its mistakes."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def resolved(options: CpuOptions) -> CpuOptions:
             promised = required_features(machine_for(CpuOptions(triple, cpu, tuple(features))))
             features += (f"-{feature}" for feature in promised if not host_cpu().has(feature))
     features += (f if f.startswith(("+", "-")) else f"+{f}" for f in options.features)
-    full = CpuOptions(triple, cpu, tuple(features))
+    full = CpuOptions(triple, cpu, tuple(features), options.checked)
     _check_names(machine_for(full))
     return full
 

@@ -6,8 +6,10 @@ from halbuild.backends import lowered
 from halbuild.backends.llvm_cpu.options import architecture_of
 from halbuild.errors import CompileError
 from halbuild.lowering.emit.cpu import cpu_function
+from halbuild.lowering.emit.cpu_checks import checked_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
 from halbuild.lowering.ir import ScalarKernel
+from halbuild.model.checks import CHECKED, INVOCATION_BITS
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
 from halbuild.model.module import EntryPoint, Interface, Module
@@ -26,27 +28,36 @@ _X86_UNITS = {
 
 
 def configure(
-    job: Job, module: Module, configuration: Configuration, debug_level: DebugLevel
+    job: Job,
+    module: Module,
+    configuration: Configuration,
+    debug_level: DebugLevel,
+    is_checked: bool,
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
+    most = 1 << INVOCATION_BITS if is_checked else _MOST_INVOCATIONS
+
     def check(kernel: ScalarKernel) -> None:
-        if kernel.invocations > _MOST_INVOCATIONS:
+        if kernel.invocations > most:
             raise CompileError(
                 f"the kernel needs {kernel.invocations:,} invocations in a workgroup, and the "
-                f"target '{job.target}' allows {_MOST_INVOCATIONS:,}",
+                f"target '{job.target}' allows {most:,}",
                 about="specialize workgroup_size source",
             )
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
-    return lowered.configured(job, module, configuration, debug_level, CPU, check)
+    hardware = replace(CPU, is_checked=is_checked)
+    return lowered.configured(job, module, configuration, debug_level, hardware, check)
 
 
 def lower(
     job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel, machine: llvm.Machine
 ) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
     simd = _vector_unit(module.interface)
+    hardware = replace(CPU, is_checked=CHECKED in module.interface.requires)
+    emit = checked_cpu_function if hardware.is_checked else cpu_function
     functions = {
-        symbol: cpu_function(kernel, symbol, simd, lines=debug_level >= 2)
-        for symbol, kernel in lowered.kernels(job, module, optimize, debug_level, CPU).items()
+        symbol: emit(kernel, symbol, simd, lines=debug_level >= 2)
+        for symbol, kernel in lowered.kernels(job, module, optimize, debug_level, hardware).items()
     }
     _check_stack(job, max(function.stack_bytes for function in functions.values()))
     job.dump("vectorisation.txt", lambda: "\n".join(f.report() for f in functions.values()))

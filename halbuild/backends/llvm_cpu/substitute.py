@@ -14,12 +14,7 @@ def substituted(job: Job, translated: Module, edited: Edited, optimize: Optimize
     edited, interface = edited.with_own_symbols(translated.interface)
     machine = machine_of(interface)
     if edited.extension == "s":
-        flags = ["-triple", machine.triple, "-target-cpu", machine.cpu]
-        for feature in filter(None, machine.features.split(",")):
-            flags += ["-target-feature", feature]
-        if machine.abi:
-            flags += ["-target-abi", machine.abi]
-        return Module(clang.assemble(edited.text, edited.path, flags), interface)
+        return Module(clang.assemble(edited.text, edited.path, machine), interface)
     ir = parsed(edited.text, edited.path)
     defined = {value.name for value in llvm.public_definitions(ir)}
     for entry in interface.entry_points:

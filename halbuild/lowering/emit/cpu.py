@@ -42,7 +42,7 @@ from halbuild.lowering.ir import (
 )
 
 _PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
-_BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
+BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
 _MAX_RECOMPUTATION_DEPTH = 8
 _UNROLLED_SIZE = 300
 
@@ -56,9 +56,11 @@ class CpuFunction:
 
 
 @deep_stack()
-def cpu_function(kernel: ScalarKernel, symbol: str, simd: Simd, *, lines: bool = False) -> CpuFunction:
+def cpu_function(
+    kernel: ScalarKernel, symbol: str, simd: Simd, *, lines: bool = False
+) -> CpuFunction:
     f = FunctionBuilder(symbol, kernel.where, Emission.DWARF if lines else None)
-    return _Cpu(kernel, f, simd).emitted()
+    return CpuEmitter(kernel, f, simd).emitted()
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class _Sweep:
     mark: int
 
 
-class _Cpu(MaskedFlow):
+class CpuEmitter(MaskedFlow):
     def __init__(self, kernel: ScalarKernel, f: FunctionBuilder, simd: Simd) -> None:
         lanes = simd.lanes_for(kernel)
         gangs = math.ceil(kernel.invocations / lanes)
@@ -117,8 +119,8 @@ class _Cpu(MaskedFlow):
         copies = 1 if has_one_sweep else gangs  # of each private array
         bases = {m: self._base(m, copies) for m in kernel.memories() if m.kind != "address"}
         guesses = Guesses(kernel.body, schedule.shapes)
-        addresses = Addresses(f, forms, self.registers, guesses, bases, copies > 1)
-        self._accesses = Accesses(self._gang, simd, addresses)
+        self._addresses = Addresses(f, forms, self.registers, guesses, bases, copies > 1)
+        self._accesses = Accesses(self._gang, simd, self._addresses)
 
     def emitted(self) -> CpuFunction:
         f, lanes, invocations = self.f, self._gang.lanes, self._kernel.invocations
@@ -148,7 +150,7 @@ class _Cpu(MaskedFlow):
 
     def _base(self, memory: MemoryObject, copies: int) -> Operand:
         if memory.kind == "buffer":
-            return self._from_dispatch("ptr", _BINDINGS, memory.slot)
+            return self._from_dispatch("ptr", BINDINGS, memory.slot)
         if memory.kind == "push":
             return self._from_dispatch("ptr", _CONSTANTS)
         if memory.kind == "table":
@@ -301,7 +303,7 @@ class _Cpu(MaskedFlow):
             case ops.WORKGROUP_COUNT:
                 return self._from_dispatch("i32", _WORKGROUP_COUNT + 4 * instruction.literal)
             case ops.BUFFER_ADDRESS:
-                pointer = self._from_dispatch("ptr", _BINDINGS, instruction.literal)
+                pointer = self._from_dispatch("ptr", BINDINGS, instruction.literal)
                 return self.f.cast("ptrtoint", pointer, "i64")
             case ops.BUFFER_BYTES:
                 return self._from_dispatch("i64", _BINDING_BYTES, instruction.literal)

@@ -99,6 +99,10 @@ class MaskedFlow(ABC):
             return Unrolling.NEVER
         return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.DEFAULT
 
+    def runs_else_first(self, branch: If) -> bool:
+        """The shorter side goes first, so that neither mask outlives the start of the longer."""
+        return len(branch.otherwise) < len(branch.then)
+
     def begin_region(self) -> None:
         """From here on, code runs for each member that has an active invocation."""
         self.begin_sweep()
@@ -269,8 +273,8 @@ class MaskedFlow(ABC):
         self.registers.define(then, f.select(self.active(), condition, self._no_lanes))
         self.registers.define(otherwise, operation(f, ops.XOR, self.active(), self.registers[then]))
         arms = [(then, branch.then), (otherwise, branch.otherwise)]
-        if len(branch.otherwise) < len(branch.then):
-            arms.reverse()  # so that neither mask outlives the start of the longer one
+        if self.runs_else_first(branch):
+            arms.reverse()
         between = f.name("else")
         self._arm(*arms[0], between)
         f.start(between)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from halbuild.lowering.ir import ops
 from halbuild.lowering.ir.operation import Operation
 from halbuild.lowering.ir.scalars import WIDTHS, Type, float_bits, is_float, wrapped
-from halbuild.lowering.ir.tree import Access, Body, Fold, Instruction, SourceLine, Value
+from halbuild.lowering.ir.tree import Access, Body, Fold, Instruction, Note, SourceLine, Value
 
 
 class Builder:
@@ -41,7 +41,7 @@ class Builder:
         op: Operation,
         operands: Sequence[Value] = (),
         results: Sequence[Type] = (),
-        detail: Access | Fold | None = None,
+        detail: Access | Fold | Note | None = None,
     ) -> tuple[Value, ...]:
         values = tuple(map(self.value, results))
         instruction = Instruction(op, tuple(operands), values, detail, self.exact, self.where)

@@ -32,6 +32,8 @@ class SideEffect(Flag):
     """The active invocations of a subgroup must run it together."""
     WORKGROUP = auto()
     """The invocations of a workgroup wait at it for one another."""
+    REPORTS = auto()
+    """It tells the checker something. Only a checked kernel has such operations."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +52,8 @@ class Operation:
     """Whether invocations with equal operands, and equal memory, can get different results."""
     has_fold: bool = False
     """Whether its instructions say, with a `Fold`, how to combine a subgroup's values."""
+    has_note: bool = False
+    """Whether its instructions have a `Note`, with words for the user."""
     evaluator: Callable[..., int] | None = None
     """Computes it on constants, as Python's integers."""
     is_signed: bool = False
@@ -87,7 +91,11 @@ class Operation:
     @cached_property
     def is_observable(self) -> bool:
         """Whether it must run even if nothing uses its results."""
-        return bool(self.effects & (SideEffect.WRITES | SideEffect.ORDERS | SideEffect.WORKGROUP))
+        return bool(self.effects & ~(SideEffect.READS | SideEffect.SUBGROUP))
+
+    @cached_property
+    def reports(self) -> bool:
+        return SideEffect.REPORTS in self.effects
 
     @cached_property
     def synchronizes(self) -> bool:

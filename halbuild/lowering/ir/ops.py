@@ -166,4 +166,10 @@ EXCLUSIVE_SCAN = Operation(
     "exclusive_scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True
 )
 
+# Checked kernels. `check_index(index, length)` stops the dispatch unless 0 <= index < length.
+# `exit` comes before each return from the entry point.
+CHECK_INDEX = Operation("check_index", "I I ->", SideEffect.REPORTS, has_note=True)
+PRINT = Operation("print", "i64... ->", SideEffect.REPORTS, has_note=True)
+EXIT = Operation("exit", "->", SideEffect.REPORTS)
+
 ALL = tuple(row for row in globals().values() if isinstance(row, Operation))

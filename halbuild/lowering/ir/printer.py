@@ -27,6 +27,7 @@ from halbuild.lowering.ir.tree import (
     Jump,
     Loop,
     MemoryObject,
+    Note,
     ScalarKernel,
     SourceLine,
     Statement,
@@ -114,6 +115,8 @@ class Printer:
             return ", ".join([" ".join([*words, place]), *map(self._value, instruction.data)])
         if isinstance(detail, Fold):
             words.append(f"{detail.op} of {detail.cluster}")
+        if isinstance(detail, Note):
+            words.append(_quoted(detail.text))
         if instruction.exact and any(is_float(x.type) for x in instruction.results):
             words.append("exact")
         return " ".join([*words, self._listed(instruction.operands)]).rstrip()

@@ -25,16 +25,21 @@ _IMPLIED_FENCES = {
 """A barrier orders memory among the invocations that wait at it, and among no others."""
 
 
-def prune(body: Body) -> None:
-    _sweep(body, _live_values(body))
+def prune(body: Body, *, keep_loads: bool = False) -> None:
+    live = live_values(body, keep_loads=keep_loads)
+    if keep_loads:
+        loads = (s for s in walk(body) if isinstance(s, Instruction) and s.op is ops.LOAD)
+        live.update(load.results[0] for load in loads if not load.is_pure)
+    _sweep(body, live)
 
 
-def _live_values(body: Body) -> set[Value]:
+def live_values(body: Body, *, keep_loads: bool) -> set[Value]:
+    """The values that an effect depends on. With `keep_loads`, loading counts as an effect."""
     inputs: defaultdict[Value, list[Value]] = defaultdict(list)
     pending: list[Value] = []
     for statement in walk(body):
         if isinstance(statement, Instruction):
-            if statement.op.is_observable:
+            if statement.op.is_observable or (keep_loads and statement.op is ops.LOAD):
                 pending += statement.operands
         elif isinstance(statement, If):
             pending.append(statement.condition)

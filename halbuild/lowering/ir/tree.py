@@ -98,6 +98,8 @@ class Access:
     """Gives an atomic's new value, from the old one and the operands."""
     name: str = ""
     """The source's name for the place, with `[]` for each computed index: `lights[].colour`."""
+    is_atomic: bool = False
+    """Whether a load or a store is an atomic one, which cannot race with other atomics."""
 
 
 @dataclass(frozen=True)
@@ -109,12 +111,20 @@ class Fold:
     cluster: int
 
 
+@dataclass(frozen=True)
+class Note:
+    text: str
+    """The name of the array whose index is checked, or a message's format."""
+    widths: tuple[int, ...] = ()
+    """The bits that each value of a message had. A float has 0, and is a double's bits."""
+
+
 @dataclass(eq=False, slots=True)
 class Instruction:
     op: Operation
     operands: tuple[Value, ...]
     results: tuple[Value, ...] = ()
-    detail: Access | Fold | None = None
+    detail: Access | Fold | Note | None = None
     exact: bool = False
     """Whether the operation must not be fused with another."""
     where: SourceLine | None = None
@@ -122,6 +132,11 @@ class Instruction:
     @property
     def access(self) -> Access:
         assert isinstance(self.detail, Access)
+        return self.detail
+
+    @property
+    def note(self) -> Note:
+        assert isinstance(self.detail, Note)
         return self.detail
 
     @property
@@ -197,6 +212,8 @@ class ScalarKernel:
     layout: Layout
     where: SourceLine | None = None
     """The line at which the entry point begins."""
+    unprinted: tuple[SourceLine | None, ...] = ()
+    """The line of each message that was left out, because the kernel is not checked."""
 
     @property
     def invocations(self) -> int:

@@ -20,6 +20,7 @@ from halbuild.lowering.ir.tree import (
     Instruction,
     Jump,
     Loop,
+    Note,
     ScalarKernel,
     Statement,
     Value,
@@ -149,7 +150,8 @@ class _Verifier:
         """The rule that the instruction breaks, or nothing."""
         op, detail = instruction.op, instruction.detail
         operands, results = _types(instruction.operands), _types(instruction.results)
-        if (op.is_access, op.has_fold) != (isinstance(detail, Access), isinstance(detail, Fold)):
+        has = [isinstance(detail, kind) for kind in (Access, Fold, Note)]
+        if has != [op.is_access, op.has_fold, op.has_note]:
             return "its detail is not the kind that the operation takes"
         count = len(detail.strides) if isinstance(detail, Access) else 0
         if not fits(op, operands[count:], results):

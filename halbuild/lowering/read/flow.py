@@ -66,6 +66,10 @@ class ControlFlowReader(ABC):
     @abstractmethod
     def global_value(self, id: int) -> Data: ...
 
+    @abstractmethod
+    def returning(self, function: SpirvFunction) -> None:
+        """Called before each of a function's returns is read."""
+
     def __getitem__(self, id: int) -> Data:
         if (found := self.state.get(id)) is None and (found := self.ids.get(id)) is None:
             found = self.ids[id] = self.global_value(id)
@@ -143,6 +147,7 @@ class ControlFlowReader(ABC):
             return None
         if opcode == Op.ReturnValue:
             self.state[_RETURN] = self[operands[0]]
+        self.returning(self._function)
         self._jump(self._open[_RETURN])
         return None
 

@@ -22,6 +22,8 @@ class Hardware:
     subgroup_size: int
     has_local_ids: bool
     """Whether the machine gives an invocation's x, y and z, rather than its flat index."""
+    is_checked: bool = False
+    """Whether the kernel reports to a checker, and can print."""
 
 
 def _signed_limit(type: Type) -> int:

@@ -5,10 +5,17 @@ from functools import partial
 from typing import cast
 
 from halbuild.errors import CompileError
-from halbuild.lowering.ir import ScalarKernel, Value, deep_stack, ops
+from halbuild.lowering.ir import ScalarKernel, SourceLine, Value, deep_stack, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.ir.prune import prune
-from halbuild.lowering.read import arithmetic, glsl, small_floats, synchronization, unsupported
+from halbuild.lowering.read import (
+    arithmetic,
+    checks,
+    glsl,
+    small_floats,
+    synchronization,
+    unsupported,
+)
 from halbuild.lowering.read.annotations import (
     Contraction,
     check_modes,
@@ -28,7 +35,7 @@ from halbuild.lowering.read.data import (
     parts,
 )
 from halbuild.lowering.read.flow import ControlFlowReader
-from halbuild.lowering.read.functions import Functions
+from halbuild.lowering.read.functions import Functions, SpirvFunction
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
@@ -65,13 +72,14 @@ class _KernelReader(ControlFlowReader):
         super().__init__(Functions(reflection.binary, reflection.module), Builder())
         assert entry.layout
         self._entry, self._layout, self._module = entry, entry.layout, reflection.module
-        self._reflection = reflection
+        self._reflection, self._is_checked = reflection, hardware.is_checked
+        self._unprinted: list[SourceLine | None] = []
         self._main = next(e.function for e in self._module.entries if e.name == entry.name)
         self._contraction = Contraction(reflection, self._main)
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
         self.types = Types(reflection, self.b, self._unsupported)
-        self.variables = Variables(self, reflection, self.types, entry.layout)
+        self.variables = Variables(self, reflection, self.types, entry.layout, self._is_checked)
         self.enter(self.functions[self._main])
         self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
         self._type_ids = self.functions.input_types | {
@@ -93,8 +101,9 @@ class _KernelReader(ControlFlowReader):
         synchronization.zero_fill(self.invocation, zeroed)
         self._check(self._main)
         self.inline(self.functions[self._main], [])
-        prune(body)
-        kernel = ScalarKernel(body, self._entry.workgroup_size, self._layout, begins)
+        prune(body, keep_loads=self._is_checked)
+        size, unprinted = self._entry.workgroup_size, tuple(self._unprinted)
+        kernel = ScalarKernel(body, size, self._layout, begins, unprinted)
         self.b.where = None  # An execution mode has no line.
         uses_subgroups = any(each.op.needs_subgroup for each in kernel.instructions())
         check_modes(self._reflection, self._main, uses_subgroups=uses_subgroups)
@@ -114,6 +123,10 @@ class _KernelReader(ControlFlowReader):
         if id not in self._module.constants:
             raise unsupported.declaration(self._reflection.binary, id)
         return self.types.constant(id)
+
+    def returning(self, function: SpirvFunction) -> None:
+        if self._is_checked and function is self.functions[self._main]:
+            self.b.append(ops.EXIT)
 
     def run(self, opcode: int, operands: Words) -> None:
         if handler := _RESULTS.get(opcode):
@@ -200,6 +213,18 @@ class _KernelReader(ControlFlowReader):
     def _insert(self, _type: int, _id: int, part: int, composite: int, *path: int) -> Data:
         return insert(self.b, self[composite], [*map(self.b.i32, path)], self._value(part))
 
+    def _extract_component(self, _type: int, _id: int, vector: int, index: int) -> Data:
+        return extract(self.b, self[vector], [self._component(vector, index)])
+
+    def _insert_component(self, _type: int, _id: int, vector: int, part: int, index: int) -> Data:
+        return insert(self.b, self[vector], [self._component(vector, index)], self[part])
+
+    def _component(self, vector: int, index: int) -> Value:
+        if self._is_checked:
+            length = self.b.bits("i64", len(parts(self[vector])))
+            checks.check_index(self.b, self.scalar(index), length, "")
+        return self.scalar(index)
+
     def _shuffle(self, _type: int, _id: int, first: int, second: int, *picks: int) -> Data:
         both = parts(self[first]) + parts(self[second])
         return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
@@ -246,7 +271,9 @@ class _KernelReader(ControlFlowReader):
         return self.b(form.accumulate, dot, self.scalar(operands[2])) if form.accumulate else dot
 
     def _extended(self, type_id: int, _id: int, library: int, number: int, *operands: int) -> Data:
-        if (name := self.functions.strings[library]).startswith("NonSemantic."):
+        if (name := self.functions.strings[library]) == "NonSemantic.DebugPrintf":
+            self._print(*operands)
+        if name.startswith("NonSemantic."):
             return ()
         if name != "GLSL.std.450":
             raise Unsupported(f"the instruction set {name} ({name_of(name, number)})")
@@ -263,6 +290,13 @@ class _KernelReader(ControlFlowReader):
         if number not in glsl.EACH_SCALAR:
             raise Unsupported(f"{name_of(name, number)} of {name}")
         return leafwise(partial(glsl.EACH_SCALAR[number], self.b), *data)
+
+    def _print(self, format: int = 0, *values: int) -> None:
+        if not self._is_checked:
+            self._unprinted.append(self.b.where)
+        elif format in self.functions.strings:  # No validator looks into non-semantic operands.
+            scalars = leaves(tuple(map(self._widened, values)))
+            checks.print_message(self.b, self.functions.strings[format], scalars)
 
     def _resized(self, data: Data, like: Data) -> Data:
         """Resize integers to match `like`, since an exponent may have any width."""
@@ -300,12 +334,12 @@ class _KernelReader(ControlFlowReader):
         target = self.pointer(pointer)
         with synchronization.ordered(self.b, semantics):
             if opcode == Op.AtomicLoad:
-                return self.variables.load(target, volatile=True)
+                return self.variables.load(target, is_atomic=True)
             return self.variables.atomic(target, synchronization.ATOMICS[opcode], values)
 
     def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
         with synchronization.ordered(self.b, self.literal(semantics)):
-            self.variables.store(self.pointer(pointer), self[value], volatile=True)
+            self.variables.store(self.pointer(pointer), self[value], is_atomic=True)
 
 
 def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
@@ -340,8 +374,8 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.CompositeConstructReplicateEXT: _KernelReader._replicate,
     Op.CompositeExtract: _KernelReader._extract,
     Op.CompositeInsert: _KernelReader._insert,
-    Op.VectorExtractDynamic: _whole(lambda b, vector, index: extract(b, vector, [index])),
-    Op.VectorInsertDynamic: _whole(lambda b, vector, part, index: insert(b, vector, [index], part)),
+    Op.VectorExtractDynamic: _KernelReader._extract_component,
+    Op.VectorInsertDynamic: _KernelReader._insert_component,
     Op.VectorShuffle: _KernelReader._shuffle,
     Op.Bitcast: _KernelReader._bitcast,
     Op.Dot: _KernelReader._float_dot,

@@ -119,7 +119,7 @@ class Types:
             raise Unsupported(f"values of more than {_MOST_SCALARS:,} scalars")
         if opcode == Op.TypeStruct:
             return operands
-        length = self._length(type_id)
+        length = self.length(type_id)
         return (operands[0],) * length if length else None
 
     def _scalar_count(self, type_id: int) -> int:
@@ -127,12 +127,12 @@ class Types:
         if type_id not in self._counts:
             opcode, operands = self[type_id]
             parts = operands if opcode == Op.TypeStruct else ()
-            if length := self._length(type_id):
+            if length := self.length(type_id):
                 parts = operands[:1]
             self._counts[type_id] = (length or 1) * sum(map(self._scalar_count, parts)) or 1
         return self._counts[type_id]
 
-    def _length(self, type_id: int) -> int:
+    def length(self, type_id: int) -> int:
         """The length of a vector, a matrix or an array, and 0 for any other type.
 
         An array counts at least 1, since a specialisation constant may default to 0.
@@ -146,7 +146,7 @@ class Types:
         """The largest number of elements that a chain of array indices can choose from."""
         opcode, operands = self[type_id]
         if opcode == Op.TypeArray:
-            return self._length(type_id) * self.longest_array(operands[0])
+            return self.length(type_id) * self.longest_array(operands[0])
         return max(map(self.longest_array, operands), default=1) if opcode == Op.TypeStruct else 1
 
     def zero(self, type_id: int) -> Data:
@@ -235,7 +235,7 @@ class Types:
         opcode, operands = self[place.type]
         if opcode == Op.TypeStruct:
             return max((self._end(self._member(place, i)) for i in range(len(operands))), default=0)
-        if length := self._length(place.type):
+        if length := self.length(place.type):
             last = place.offset + (length - 1) * self.stride(place)
             return self._end(replace(place, type=operands[0], offset=last))
         return place.offset + self._packing(place.type).size
@@ -247,7 +247,7 @@ class Types:
 
     def _packed(self, type_id: int) -> _Packing:
         opcode, members = self[type_id]
-        if length := self._length(type_id):
+        if length := self.length(type_id):
             element = self._packing(members[0])
             size = element.size * length
             whole = opcode == Op.TypeVector and length in (2, 4)  # so that it is one wide load

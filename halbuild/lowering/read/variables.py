@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import cast
 
 from halbuild.lowering.ir import Access, MemoryObject, Operation, Value, bytes_of, ops
 from halbuild.lowering.read import unsupported
+from halbuild.lowering.read.checks import check_index, check_path
 from halbuild.lowering.read.data import (
     Data,
     Pointer,
@@ -43,8 +45,14 @@ class _Stored:
 
 class Variables:
     def __init__(
-        self, flow: ControlFlowReader, reflection: Reflection, types: Types, layout: Layout
+        self,
+        flow: ControlFlowReader,
+        reflection: Reflection,
+        types: Types,
+        layout: Layout,
+        is_checked: bool,
     ) -> None:
+        self._is_checked = is_checked
         self._flow, self._b, self._types = flow, flow.b, types
         self._reflection, self._module, self._layout = reflection, reflection.module, layout
         self._stored: dict[PointerRoot, _Stored] = {}
@@ -205,7 +213,27 @@ class Variables:
         after = b(ops.SUB, b(ops.UMAX, nbytes, place.offset), place.offset)
         return b(ops.UDIV, after, self._types.stride(place))
 
-    def load(self, pointer: Pointer, volatile: bool = False) -> Data:
+    def _check(self, pointer: Pointer) -> None:
+        """In a checked kernel, check the indices of a pointer that is about to be used."""
+        if not self._is_checked:
+            return
+        root, path, stored = pointer.root, pointer.path, self._stored.get(pointer.root)
+        name = self._module.name(root.variable or root.type)
+        place = MemoryLocation(root.type, laid_out=bool(stored and stored.laid_out), name=name)
+        buffer_bytes = None
+        if not root.variable:
+            path = path[1:]
+        elif stored and stored.memories[0].kind == "buffer":
+            buffer_bytes = partial(self._of_buffer, ops.BUFFER_BYTES, pointer)
+            if stored.is_array and path:
+                check_index(self._b, path[0], self._b.bits("i64", len(stored.memories)), name)
+                name = self._types.step(place, path[0]).name
+                place = replace(place, type=self._types.element(root.type), name=name)
+                path = path[1:]
+        check_path(self._b, self._types, place, path, buffer_bytes)
+
+    def load(self, pointer: Pointer, volatile: bool = False, *, is_atomic: bool = False) -> Data:
+        self._check(pointer)
         if (stored := self._stored.get(pointer.root)) is None:
             return extract(self._b, self._flow.state[pointer.root], pointer.path)
         if stored.fixed is not None and all(index.bits is not None for index in pointer.path):
@@ -213,13 +241,16 @@ class Variables:
         memory, whole = self._locate(pointer)
         scalars: list[Value] = []
         for place, count in self._types.runs(whole):
-            access = self._access(memory, place, volatile)
+            access = self._access(memory, place, volatile, is_atomic)
             loaded = self._b.append(ops.LOAD, place.indices, (access.type,) * count, access)
             is_bool = self._types.scalar(place.type) == "i1"
             scalars += (self._b(ops.ICMP_NE, value, 0) if is_bool else value for value in loaded)
         return self._types.assembled(whole.type, iter(scalars))
 
-    def store(self, pointer: Pointer, data: Data, volatile: bool = False) -> None:
+    def store(
+        self, pointer: Pointer, data: Data, volatile: bool = False, *, is_atomic: bool = False
+    ) -> None:
+        self._check(pointer)
         if (stored := self._stored.get(pointer.root)) is None:
             state = self._flow.state
             state[pointer.root] = insert(self._b, state[pointer.root], pointer.path, data)
@@ -229,16 +260,22 @@ class Variables:
             memory, whole = self._locate(pointer)
             scalars = leaves(data)
             for place, count in self._types.runs(whole):
-                access = self._access(memory, place, volatile)
+                access = self._access(memory, place, volatile, is_atomic)
                 values = [self._b.resize(value, access.type) for value in islice(scalars, count)]
                 self._b.append(ops.STORE, (*place.indices, *values), (), access)
 
     def atomic(self, pointer: Pointer, update: Operation, operands: Sequence[Value]) -> Value:
+        self._check(pointer)
         memory, place = self._locate(pointer)
-        access = replace(self._access(memory, place, volatile=True), update=update)
+        access = replace(self._access(memory, place, True, is_atomic=True), update=update)
         return self._b.append(ops.ATOMIC, (*place.indices, *operands), (access.type,), access)[0]
 
-    def _access(self, memory: MemoryObject, place: MemoryLocation, volatile: bool) -> Access:
+    def _access(
+        self, memory: MemoryObject, place: MemoryLocation, volatile: bool, is_atomic: bool
+    ) -> Access:
         type = self._types.in_memory(place.type)
-        volatile = (volatile or place.volatile) and memory.kind in ("buffer", "address", "shared")
-        return Access(memory, type, place.offset, place.strides, volatile, name=place.name)
+        volatile = volatile or is_atomic or place.volatile
+        volatile &= memory.kind in ("buffer", "address", "shared")
+        return Access(
+            memory, type, place.offset, place.strides, volatile, None, place.name, is_atomic
+        )

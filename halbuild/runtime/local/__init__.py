@@ -4,15 +4,19 @@ import ctypes
 import hashlib
 import os
 
+import msgspec
+
 from halbuild.errors import DeviceError, PackageError
 from halbuild.host.cpu import Cpu, host_cpu
 from halbuild.host.loader import load_library
 from halbuild.host.machine import cores
 from halbuild.host.thread_pool import NativeThreadPool
+from halbuild.model.checks import CHECKED, CHECKS_SUFFIX, KERNEL_SUFFIX, Checks
 from halbuild.model.layout import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
-from halbuild.runtime.commands import Bytes, Kernel, Memory, Recording, Waves
+from halbuild.runtime.commands import Bytes, Kernel, Launch, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Limits, select
+from halbuild.runtime.local.checked import CheckedKernel, CheckedRecording
 from halbuild.runtime.local.memory import HostMemory
 from halbuild.runtime.local.recording import LocalKernel, LocalRecording
 
@@ -35,7 +39,7 @@ class LocalDevice(Device):
         machine = variant.architecture.partition("-")[0]
         if machine != self.cpu.machine:
             return [f"{machine} (this is {self.cpu.machine})"]
-        return [feature for feature in variant.requires if not self.cpu.has(feature)]
+        return [name for name in variant.requires if name != CHECKED and not self.cpu.has(name)]
 
     def allocate(self, nbytes: int) -> Memory:
         return HostMemory.allocate(nbytes)
@@ -55,14 +59,25 @@ class LocalDevice(Device):
         assert isinstance(loaded, ctypes.CDLL)
         try:
             function = loaded[export.entry_point]
+            is_checked = export.entry_point.endswith(KERNEL_SUFFIX)
+            checks = _checks(loaded, export) if is_checked else None
             self._pool.adopt(loaded)
         except AttributeError as error:
             symbol = str(error).rpartition(" ")[2]
             raise PackageError(f"{export.binary} has no symbol '{symbol}'") from None
-        return LocalKernel(export, ctypes.cast(function, ctypes.c_void_p).value or 0)
+        address = ctypes.cast(function, ctypes.c_void_p).value or 0
+        return CheckedKernel(export, address, checks) if checks else LocalKernel(export, address)
 
     def record(self, waves: Waves) -> Recording:
+        launches = (command for wave in waves for command in wave if isinstance(command, Launch))
+        if any(isinstance(launch.kernel, CheckedKernel) for launch in launches):
+            return CheckedRecording(self._pool, waves)
         return LocalRecording(self._pool, waves)
+
+
+def _checks(library: ctypes.CDLL, export: Export) -> Checks:
+    text = ctypes.CFUNCTYPE(ctypes.c_char_p)((export.entry_point + CHECKS_SUFFIX, library))()
+    return msgspec.json.decode(text, type=Checks)
 
 
 def _default_threads() -> int:

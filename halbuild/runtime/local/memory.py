@@ -1,6 +1,7 @@
 """Memory that CPU kernels can use."""
 
 from typing import Self
+from weakref import WeakSet
 
 import numpy as np
 
@@ -24,6 +25,9 @@ class HostMemory(Memory):
             raise DeviceError(f"cannot allocate {nbytes} bytes: out of memory") from None
         return cls(padded[-padded.ctypes.data % _CACHE_LINE :][:nbytes])
 
+    def expose(self) -> None:
+        _exposed.add(self)
+
     @property
     def address(self) -> int:
         return self._address
@@ -33,3 +37,11 @@ class HostMemory(Memory):
 
     def read(self, offset: int, into: Bytes) -> None:
         into[:] = self.data[offset : offset + into.size]
+
+
+_exposed: WeakSet[HostMemory] = WeakSet()
+
+
+def addressed_memories() -> list[HostMemory]:
+    """The memories whose addresses a user has asked for, and so may have given to a kernel."""
+    return list(_exposed)

@@ -14,6 +14,7 @@ from halbuild.runtime.commands import (
     Argument,
     Command,
     Grid,
+    HostArray,
     Kernel,
     Recording,
     Region,
@@ -46,7 +47,7 @@ class _LocalStep(NamedTuple):
 
 
 class LocalRecording(Recording):
-    def __init__(self, pool: NativeThreadPool, waves: Waves) -> None:
+    def __init__(self, pool: NativeThreadPool, waves: Waves, *, is_serial: bool = False) -> None:
         self._pool = pool
         self._waves = [[self._step(command) for command in wave] for wave in waves]
         steps = [step for wave in self._waves for step in wave]
@@ -61,6 +62,8 @@ class LocalRecording(Recording):
         self._table = array("Q")
         self._tickets = self._helpers = 0
         self._write_table()
+        if is_serial:
+            self._helpers = 0
 
     def _step(self, command: Command) -> _LocalStep:
         if isinstance(command, Zero):
@@ -98,28 +101,45 @@ class LocalRecording(Recording):
         memoryview(self._constants).cast("B")[offset : offset + len(block)] = block
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
-        places, copies = [], []
-        for argument in arguments:
-            if isinstance(argument, Region):
-                places.append((argument.memory.address + argument.offset, argument.nbytes))
-                continue
-            address, nbytes = argument.data.ctypes.data, argument.data.nbytes
-            if address % BINDING_ALIGNMENT:  # A slice such as x[1:] may be misaligned.
-                copy = HostMemory.allocate(nbytes)
-                copy.write(0, argument.data)
-                copies.append((argument, copy))
-                address = copy.address
-            places.append((address, nbytes))
+        places, copies = placed(arguments)
+        try:
+            self.run_at(places, constants)
+        finally:  # After Ctrl-C, these arrays too hold what was written so far.
+            copy_back(copies)
+
+    def run_at(self, places: Sequence[tuple[int, int]], constants: Sequence[bytes]) -> None:
+        """Run with the address and the size of each argument."""
         for slot, index in self._indirect:
             self._pointers[slot], self._sizes[slot] = places[index]
         for offset, index in self._varying:
             self._set_constants(offset, constants[index])
-        try:
-            self._pool.run(_address(self._table), self._tickets, self._helpers)
-        finally:  # After Ctrl-C, these arrays too hold what was written so far.
-            for argument, copy in copies:
-                if argument.download:
-                    copy.read(0, argument.data)
+        self._pool.run(_address(self._table), self._tickets, self._helpers)
+
+
+Copies = list[tuple[HostArray, HostMemory]]
+
+
+def placed(arguments: Sequence[Argument]) -> tuple[list[tuple[int, int]], Copies]:
+    """The address and the size of each argument, and the arrays that had to be copied."""
+    places, copies = [], []
+    for argument in arguments:
+        if isinstance(argument, Region):
+            places.append((argument.memory.address + argument.offset, argument.nbytes))
+            continue
+        address, nbytes = argument.data.ctypes.data, argument.data.nbytes
+        if address % BINDING_ALIGNMENT:  # A slice such as x[1:] may be misaligned.
+            copy = HostMemory.allocate(nbytes)
+            copy.write(0, argument.data)
+            copies.append((argument, copy))
+            address = copy.address
+        places.append((address, nbytes))
+    return places, copies
+
+
+def copy_back(copies: Copies) -> None:
+    for argument, copy in copies:
+        if argument.download:
+            copy.read(0, argument.data)
 
 
 def _address(table: "array[int]") -> int:

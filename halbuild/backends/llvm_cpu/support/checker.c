@@ -1,0 +1,438 @@
+/* What a checked kernel calls. lowering/emit/cpu_checks.py writes the calls, and
+ * runtime/local/checker.py owns the state and puts a fault into words.
+ *
+ * One thread runs a dispatch's workgroups in turn. A memory is divided into cells, and each kind of
+ * access has a shadow, which holds for each cell the stamps of up to two earlier accesses. An access
+ * races with a stamp of a conflicting kind unless something orders the two.
+ *
+ * A function that returns false has found a fault, and the kernel must return at once. */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* From the top: the time, the site in 16 bits and the invocation in 12. Time passes at each
+ * workgroup, barrier and fence. A time is a stamp whose other bits are 0. */
+typedef uint64_t Stamp;
+#define INVOCATION 0xfff
+#define SITE_SHIFT 12
+#define TICK ((Stamp)1 << 28)
+
+#define SUBGROUP 8
+#define WIDTH 8
+typedef Stamp Stamps __attribute__((ext_vector_type(WIDTH), aligned(8)));
+
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_LANE(lane, mask) \
+  for (uint32_t rest = (mask), lane; rest && (lane = __builtin_ctz(rest), true); rest &= rest - 1)
+
+/* The numbers of model/checks.py. */
+enum { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, KINDS, UNUSED_READ = KINDS };
+enum { NO_FAULT, BAD_INDEX, BAD_ADDRESS, RACE, UNINITIALISED, DIVERGENT_BARRIER };
+enum { SCATTERED, PATTERN, CONTIGUOUS, SINGLE };
+
+static const uint8_t CONFLICTS[KINDS] = {
+    [READ] = 1 << WRITE | 1 << ATOMIC_WRITE,
+    [WRITE] = 1 << READ | 1 << WRITE | 1 << ATOMIC_READ | 1 << ATOMIC_WRITE,
+    [ATOMIC_READ] = 1 << WRITE,
+    [ATOMIC_WRITE] = 1 << READ | 1 << WRITE,
+};
+
+typedef struct {
+  uint32_t number, kind, shape, lanes;
+  int32_t memory; /* Negative if the address says which. */
+  uint32_t size, count, needs_contents;
+  int64_t lowest, highest; /* Of the lanes' offsets, unless they are scattered. */
+} Site;
+
+typedef struct {
+  uint64_t address, bytes;
+  uint64_t cell_shift, is_shared, is_watched;
+  uint8_t *defined;         /* 1 for each byte that was written. Null if all were. */
+  Stamp *shadows[KINDS][2]; /* Null if nothing can conflict. Writes need only the first. */
+  Stamp written;
+} Memory;
+
+typedef struct {
+  Stamp start;
+  Stamp released; /* A fence and an atomic have published what it did before this time. */
+  uint64_t id[3];
+} Workgroup;
+
+typedef struct {
+  uint64_t kind, memory;
+  Stamp stamp, other;
+  int64_t at, limit;
+} Fault;
+
+typedef struct {
+  Stamp barrier, fenced, released, acquired;
+  uint32_t live, arrived;
+} Subgroup;
+
+typedef struct {
+  const Site *site;
+  const int64_t *offsets;
+  int64_t at; /* A lane's offset in the memory is this plus its own. */
+  uint32_t first, mask;
+} Access;
+
+#define MOST_POSTPONED 2048
+
+typedef struct {
+  Memory *memories;
+  uint64_t memory_count;
+  Workgroup *workgroups;
+  uint64_t workgroup_count;
+  uint64_t *printed;
+  uint64_t print_capacity, print_words, prints_lost;
+  Fault fault;
+  /* Python reads nothing from here on, and leaves room for it. */
+  bool has_stopped;
+  Stamp now, start, barrier, fenced, acquired;
+  uint32_t subgroup_count, postponed_count;
+  Subgroup subgroups[(INVOCATION + 1) / SUBGROUP];
+  Access postponed[MOST_POSTPONED];
+} Checker;
+_Static_assert(sizeof(Checker) <= 1 << 17, "_STATE_BYTES in checker.py");
+
+/* Faults. */
+
+/* A read of what nothing wrote is often the first half of a race, whose write is still to come. So
+ * the kernel goes on for as long as that can happen, and a race in that memory replaces the fault. */
+static bool stop(Checker *c, Fault fault) {
+  if (!c->fault.kind || (fault.kind == RACE && fault.memory == c->fault.memory)) c->fault = fault;
+  c->has_stopped = true;
+  return false;
+}
+
+static bool may_pass_barrier(Checker *c) {
+  c->has_stopped |= c->fault.kind && c->memories[c->fault.memory].is_shared;
+  return !c->has_stopped;
+}
+
+INLINE Stamp stamp_of(const Checker *c, uint32_t site, uint32_t invocation) {
+  return c->now | (Stamp)site << SITE_SHIFT | invocation;
+}
+
+/* The order of accesses. The macros serve both one stamp and a vector of them. */
+
+typedef struct {
+  Stamp oldest, start, barrier, subgroup_barrier;
+} Horizon;
+
+INLINE Horizon horizon_of(const Checker *c, const Memory *m, uint32_t invocation) {
+  Stamp oldest = m->is_shared ? c->start : TICK;
+  return (Horizon){oldest, c->start, c->barrier, c->subgroups[invocation / SUBGROUP].barrier};
+}
+
+#define IN_SUBGROUP(h, s, me) ((s >= h.start) & (((s ^ me) & INVOCATION) < SUBGROUP))
+
+/* Whether `s` is no access at all, or comes before `me` by program order or by a barrier. */
+#define PRECEDES(h, s, me)                                                   \
+  ((s < h.oldest) | (IN_SUBGROUP(h, s, me) & (s < h.subgroup_barrier)) | \
+   ((s >= h.start) & ((s < h.barrier) | (((s ^ me) & INVOCATION) == 0))))
+
+/* Whether the second stamp says more than `me` would. The two should be of different subgroups, so
+ * that every later access is outside the subgroup of one of them. */
+#define SAYS_MORE(h, first, second, me) \
+  (IN_SUBGROUP(h, first, me) & (IN_SUBGROUP(h, second, me) == 0) & (PRECEDES(h, second, me) == 0))
+
+/* Whether `s` was followed by a fence and an atomic write, and `me` follows an atomic read. */
+static bool is_handed_over(const Checker *c, Stamp s, Stamp me) {
+  Stamp acquired = c->subgroups[(me & INVOCATION) / SUBGROUP].acquired;
+  if (s >= c->start) {
+    Stamp released = c->subgroups[(s & INVOCATION) / SUBGROUP].released;
+    return s < released && s < acquired;
+  }
+  uint64_t low = 0, high = c->workgroup_count;
+  while (high - low > 1) {
+    uint64_t middle = (low + high) / 2;
+    *(c->workgroups[middle].start <= s ? &low : &high) = middle;
+  }
+  return s < c->workgroups[low].released && (acquired || c->acquired);
+}
+
+/* Accesses. */
+
+INLINE bool is_inside(const Memory *m, uint64_t at, uint64_t bytes) {
+  return at <= m->bytes && bytes <= m->bytes - at;
+}
+
+INLINE bool is_defined(const Memory *m, uint64_t at, uint64_t bytes) {
+  if (!m->defined) return true;
+  const uint8_t *next = m->defined + at, *end = next + bytes;
+  uint64_t all = 0x0101010101010101, word;
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (; end - next >= 8; next += 8) __builtin_memcpy(&word, next, 8), all &= word;
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (; next < end; next++) all &= -(uint64_t)*next;
+  return all == 0x0101010101010101;
+}
+
+INLINE void define(Memory *m, uint64_t at, uint64_t bytes) {
+  if (m->defined)
+    for (uint8_t *next = m->defined + at, *end = next + bytes; next < end; next++) *next = 1;
+}
+
+INLINE bool writes(uint32_t kind) { return kind == WRITE || kind == ATOMIC_WRITE; }
+
+/* One invocation's access to bytes that are inside the memory. As in Oclgrind, two writes of one
+ * value are no race. */
+INLINE bool check_lane(Checker *c, Memory *m, const Site *site, uint32_t kind, uint32_t invocation,
+                       uint64_t at, bool changes_nothing) {
+  uint64_t bytes = site->size * site->count, memory = m - c->memories;
+  Stamp me = stamp_of(c, site->number, invocation);
+  Horizon h = horizon_of(c, m, invocation);
+  for (uint64_t cell = at >> m->cell_shift; cell <= (at + bytes - 1) >> m->cell_shift; cell++) {
+#pragma unroll
+    for (int other = 0; other < KINDS; other++) {
+      if (!(CONFLICTS[kind] >> other & 1) || !m->shadows[other][0]) continue;
+      for (int n = 0; n < (other == WRITE ? 1 : 2); n++) {
+        Stamp s = m->shadows[other][n][cell];
+        if (PRECEDES(h, s, me) || (other == WRITE && changes_nothing)) continue;
+        if (!is_handed_over(c, s, me))
+          return stop(c, (Fault){RACE, memory, me, s, cell << m->cell_shift});
+      }
+    }
+    Stamp *const *own = m->shadows[kind];
+    if (!own[0]) continue;
+    Stamp first = own[0][cell];
+    if (kind == WRITE || PRECEDES(h, first, me)) own[0][cell] = me;
+    else if (!SAYS_MORE(h, first, own[1][cell], me)) own[1][cell] = me;
+  }
+  if (site->needs_contents && !c->fault.kind && !is_defined(m, at, bytes))
+    c->fault = (Fault){UNINITIALISED, memory, me, 0, at};
+  if (writes(kind)) define(m, at, bytes);
+  return true;
+}
+
+/* The same for a run of lanes, a vector of cells at a time. False means only that it cannot tell. */
+INLINE bool check_run(Checker *c, Memory *m, const Access *a, uint32_t kind) {
+  const Site *site = a->site;
+  uint64_t bytes = site->size * site->count, span = bytes * site->lanes, at = a->at + site->lowest;
+  uint64_t each = bytes >> m->cell_shift;
+  if (each & (each - 1) || (at | bytes) & ((1 << m->cell_shift) - 1)) return false;
+  if (kind == READ && !is_defined(m, at, span)) return false;
+  for (uint64_t done = 0; done < each * site->lanes; done += WIDTH) {
+    Stamps lanes = ((Stamps){0, 1, 2, 3, 4, 5, 6, 7} + done) >> __builtin_ctzll(each);
+    Stamps me = lanes + stamp_of(c, site->number, a->first);
+    __auto_type active = ((Stamps)a->mask >> lanes & 1) != 0;
+    __auto_type ordered = active | ~active;
+    Horizon h = horizon_of(c, m, a->first + (done >> __builtin_ctzll(each)));
+    uint64_t cell = (at >> m->cell_shift) + done;
+#pragma unroll
+    for (int other = 0; other < KINDS; other++) {
+      if (!(CONFLICTS[kind] >> other & 1) || !m->shadows[other][0]) continue;
+      for (int n = 0; n < (other == WRITE ? 1 : 2); n++) {
+        Stamps s = *(Stamps *)(m->shadows[other][n] + cell);
+        ordered &= PRECEDES(h, s, me);
+      }
+    }
+    if (__builtin_reduce_or(active & ~ordered)) return false;
+    if (!m->shadows[kind][0]) continue;
+    Stamps *firsts = (Stamps *)(m->shadows[kind][0] + cell), first = *firsts;
+    if (kind == WRITE) {
+      *firsts = active ? me : first;
+      continue;
+    }
+    Stamps *seconds = (Stamps *)(m->shadows[kind][1] + cell), second = *seconds;
+    __auto_type is_free = PRECEDES(h, first, me);
+    *firsts = active & is_free ? me : first;
+    *seconds = active & ~is_free & ~SAYS_MORE(h, first, second, me) ? me : second;
+  }
+  if (kind == WRITE && a->mask == (1u << site->lanes) - 1) define(m, at, span);
+  else if (kind == WRITE) EACH_LANE(lane, a->mask) define(m, at + lane * bytes, bytes);
+  return true;
+}
+
+/* Stores a lane's values early, so that a later lane can compare its own with them. */
+static bool store_changes(const Site *site, uint8_t *to, const uint8_t *values, uint32_t lane) {
+  uint8_t changes = 0;
+  for (uint32_t k = 0; k < site->count; k++) {
+    const uint8_t *from = values + (k * site->lanes + lane) * site->size;
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (uint32_t n = 0; n < site->size; n++, to++) changes |= *to ^ from[n], *to = from[n];
+  }
+  return changes;
+}
+
+static Memory *memory_at(Checker *c, uint64_t address, uint64_t bytes) {
+  for (Memory *m = c->memories; m < c->memories + c->memory_count; m++)
+    if (!m->is_shared && is_inside(m, address - m->address, bytes)) return m;
+  return 0;
+}
+
+INLINE bool check_lanes(Checker *c, const Access *a, uint32_t kind, uint8_t *base,
+                        const uint8_t *values) {
+  const Site *site = a->site;
+  uint64_t bytes = site->size * site->count;
+  uint32_t mask = a->mask;
+  if (site->shape == SINGLE && kind == READ) /* The lanes between these two would leave no stamp. */
+    mask = (mask & -mask) | 1u << (31 - __builtin_clz(mask));
+  EACH_LANE(lane, mask) {
+    uint64_t offset = a->at + a->offsets[lane];
+    Memory *m = site->memory < 0 ? memory_at(c, offset, bytes) : c->memories + site->memory;
+    uint64_t at = m && site->memory < 0 ? offset - m->address : offset;
+    if (!m || !is_inside(m, at, bytes)) {
+      Stamp me = stamp_of(c, site->number, a->first + lane);
+      return stop(c, (Fault){BAD_ADDRESS, 0, me, 0, at, m ? m->bytes : 0});
+    }
+    if (kind == UNUSED_READ || !m->is_watched) continue;
+    uint8_t *place = (uint8_t *)((uintptr_t)base + offset);
+    bool changes_nothing = kind == WRITE && !store_changes(site, place, values, lane);
+    if (!check_lane(c, m, site, kind, a->first + lane, at, changes_nothing)) return false;
+  }
+  return true;
+}
+
+/* `is_whole` says that the idle lanes too are inside the memory. */
+static bool check_read(Checker *c, const Access *a, bool is_whole) {
+  if (is_whole && a->site->shape == CONTIGUOUS)
+    if (check_run(c, c->memories + a->site->memory, a, READ)) return true;
+  return check_lanes(c, a, READ, 0, 0);
+}
+
+/* A read of shared memory matters only if a write follows before the next barrier, and most have
+ * none. So reads are listed, and get their stamps when a write comes. They cannot fail then. */
+static void stamp_postponed(Checker *c) {
+  for (uint32_t n = 0; n < c->postponed_count; n++) check_read(c, c->postponed + n, true);
+  c->postponed_count = 0;
+}
+
+static void tick(Checker *c) {
+  stamp_postponed(c);
+  c->now += TICK;
+}
+
+static void synchronise_by_atomic(Checker *c, const Access *a) {
+  EACH_LANE(lane, a->mask) {
+    Subgroup *own = c->subgroups + (a->first + lane) / SUBGROUP;
+    if (a->site->needs_contents) own->acquired = c->now + TICK;
+    if (a->site->kind == ATOMIC_WRITE) own->released = own->fenced;
+  }
+  if (a->site->kind == ATOMIC_WRITE) c->workgroups[c->workgroup_count - 1].released = c->fenced;
+}
+
+__attribute__((noinline)) static bool check(Checker *c, const Access *a, bool is_whole,
+                                            uint8_t *base, const uint8_t *values) {
+  const Site *site = a->site;
+  if (site->kind == READ) return check_read(c, a, is_whole);
+  if (site->kind == UNUSED_READ) return is_whole || check_lanes(c, a, UNUSED_READ, 0, 0);
+  Memory *m = site->memory < 0 ? 0 : c->memories + site->memory;
+  if (m && m->is_shared && writes(site->kind)) stamp_postponed(c), m->written = c->now;
+  if (site->kind == WRITE) {
+    if (is_whole && site->shape == CONTIGUOUS && check_run(c, m, a, WRITE)) return true;
+    return check_lanes(c, a, WRITE, base, values);
+  }
+  synchronise_by_atomic(c, a);
+  if (site->kind == ATOMIC_READ) return check_lanes(c, a, ATOMIC_READ, 0, 0);
+  return check_lanes(c, a, ATOMIC_WRITE, 0, 0);
+}
+
+/* The calls. `first` is the index of a gang's first invocation, and `mask` has its active lanes. */
+
+/* `base` is the memory's address. `values` are those of a store, a vector for each scalar. */
+bool halbuild_check_access(Checker *c, uint32_t first, uint32_t mask, const Site *site, int64_t at,
+                           const int64_t *offsets, uint8_t *base, const uint8_t *values) {
+  bool is_whole = false;
+  if (site->memory >= 0 && site->shape != SCATTERED) {
+    Memory *m = c->memories + site->memory;
+    uint64_t lowest = at + site->lowest;
+    uint64_t span = site->highest - site->lowest + site->size * site->count;
+    is_whole = is_inside(m, lowest, span);
+    if (is_whole && site->kind == READ) {
+      if (!m->is_watched) return true;
+      if (m->is_shared && m->written < c->barrier && c->postponed_count < MOST_POSTPONED &&
+          is_defined(m, lowest, span)) {
+        c->postponed[c->postponed_count++] = (Access){site, offsets, at, first, mask};
+        return true;
+      }
+    }
+  }
+  return check(c, &(Access){site, offsets, at, first, mask}, is_whole, base, values);
+}
+
+void halbuild_check_bad_index(Checker *c, uint32_t first, uint32_t mask, uint32_t site,
+                              const int64_t *indices_and_lengths, uint32_t lanes) {
+  uint32_t lane = __builtin_ctz(mask);
+  const int64_t *own = indices_and_lengths + lane;
+  stop(c, (Fault){BAD_INDEX, 0, stamp_of(c, site, first + lane), 0, own[0], own[lanes]});
+}
+
+bool halbuild_check_begin(Checker *c, uint32_t x, uint32_t y, uint32_t z, uint32_t invocations) {
+  if (!may_pass_barrier(c)) return false;
+  c->postponed_count = 0;
+  c->start = c->barrier = c->now += TICK;
+  c->fenced = c->acquired = 0;
+  c->workgroups[c->workgroup_count++] = (Workgroup){c->now, 0, {x, y, z}};
+  c->subgroup_count = (invocations + SUBGROUP - 1) / SUBGROUP;
+  for (uint32_t n = 0, left = invocations; n < c->subgroup_count; n++, left -= SUBGROUP)
+    c->subgroups[n] = (Subgroup){.live = (1u << (left < SUBGROUP ? left : SUBGROUP)) - 1};
+  for (Memory *m = c->memories; m < c->memories + c->memory_count; m++)
+    if (m->is_shared)
+      for (uint8_t *next = m->defined, *end = next + m->bytes; next < end; next++) *next = 0;
+  return true;
+}
+
+#define EACH_SUBGROUP(own, lanes)                                                             \
+  for (uint32_t lanes; lanes = mask & ((1u << SUBGROUP) - 1), mask; mask >>= SUBGROUP, own++) \
+    if (lanes)
+
+void halbuild_check_exit(Checker *c, uint32_t first, uint32_t mask) {
+  Subgroup *own = c->subgroups + first / SUBGROUP;
+  EACH_SUBGROUP(own, lanes) own->live &= ~lanes;
+}
+
+void halbuild_check_arrive(Checker *c, uint32_t first, uint32_t mask) {
+  Subgroup *own = c->subgroups + first / SUBGROUP;
+  EACH_SUBGROUP(own, lanes) own->arrived = lanes;
+}
+
+/* Called once for the workgroup, when every gang has arrived that will. */
+bool halbuild_check_barrier(Checker *c, uint32_t site) {
+  int32_t present = -1, absent = -1;
+  for (int32_t n = c->subgroup_count - 1; n >= 0; n--) {
+    Subgroup *own = c->subgroups + n;
+    if (own->arrived) present = n * SUBGROUP + __builtin_ctz(own->arrived);
+    if (own->live & ~own->arrived) absent = n * SUBGROUP + __builtin_ctz(own->live & ~own->arrived);
+    c->acquired |= own->acquired;
+    own->arrived = 0;
+  }
+  if (present >= 0 && absent >= 0) {
+    Stamp me = stamp_of(c, site, present), other = stamp_of(c, site, absent);
+    return stop(c, (Fault){DIVERGENT_BARRIER, 0, me, other});
+  }
+  c->postponed_count = 0;
+  c->barrier = c->now += TICK;
+  return may_pass_barrier(c);
+}
+
+void halbuild_check_subgroup_barrier(Checker *c, uint32_t first, uint32_t mask) {
+  Subgroup *own = c->subgroups + first / SUBGROUP;
+  tick(c);
+  EACH_SUBGROUP(own, lanes) own->barrier = c->now;
+}
+
+void halbuild_check_workgroup_fence(Checker *c, uint32_t first, uint32_t mask) {
+  Subgroup *own = c->subgroups + first / SUBGROUP;
+  tick(c);
+  EACH_SUBGROUP(own, lanes) own->fenced = c->now;
+}
+
+void halbuild_check_fence(Checker *c, uint32_t first, uint32_t mask) {
+  halbuild_check_workgroup_fence(c, first, mask);
+  c->fenced = c->now;
+}
+
+/* A message is its site's number, and then its values. */
+void halbuild_check_print(Checker *c, uint32_t first, uint32_t mask, uint32_t site,
+                          const uint64_t *values, uint32_t lanes, uint32_t count) {
+  EACH_LANE(lane, mask) {
+    if (c->prints_lost || c->print_words + 1 + count > c->print_capacity) {
+      c->prints_lost++;
+      continue;
+    }
+    c->printed[c->print_words++] = site;
+    for (uint32_t k = 0; k < count; k++) c->printed[c->print_words++] = values[k * lanes + lane];
+  }
+}

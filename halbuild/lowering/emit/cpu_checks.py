@@ -1,0 +1,254 @@
+"""The CPU emitter for checked kernels: the same code, with calls to llvm_cpu/support/checker.c.
+
+All that touches memory goes through `_check_bytes`, which takes each lane's address. A new kind of
+resource joins by giving its addresses to that, and its coordinates to `ops.CHECK_INDEX`.
+"""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+import msgspec
+
+from halbuild.errors import CompileError
+from halbuild.lowering.emit.cpu import BINDINGS, CpuEmitter, CpuFunction
+from halbuild.lowering.emit.cpu_addresses import Address
+from halbuild.lowering.emit.debug_info import Emission
+from halbuild.lowering.emit.operations import operation
+from halbuild.lowering.emit.simd import Simd
+from halbuild.lowering.emit.text import FunctionBuilder, Operand
+from halbuild.lowering.ir import (
+    Body,
+    If,
+    Instruction,
+    MemoryObject,
+    ScalarKernel,
+    SourceLine,
+    Value,
+    deep_stack,
+    ops,
+    walk,
+)
+from halbuild.lowering.ir.prune import live_values
+from halbuild.model.checks import (
+    BY_ADDRESS,
+    CHECKS_SUFFIX,
+    SITE_BITS,
+    AccessMode,
+    Checks,
+    CheckSite,
+    MemoryUse,
+)
+
+_SITE = struct.Struct("<4Ii3I2q")
+_SCATTERED, _PATTERN, _CONTIGUOUS, _SINGLE = range(4)
+
+_NOTICES = {
+    ops.EXIT: "exit",
+    ops.BARRIER: "arrive",
+    ops.SUBGROUP_BARRIER: "subgroup_barrier",
+    ops.WORKGROUP_FENCE: "workgroup_fence",
+    ops.FENCE: "fence",
+}
+"""The operations of which the checker needs to know only which invocations ran them."""
+
+_GANG = "ptr, i32, i32"
+_DECLARATIONS = [
+    "declare hidden zeroext i1 @halbuild_check_begin(ptr, i32, i32, i32, i32) nounwind",
+    "declare hidden zeroext i1 @halbuild_check_barrier(ptr, i32) nounwind",
+    f"declare hidden zeroext i1 @halbuild_check_access({_GANG}, ptr, i64, ptr, ptr, ptr) nounwind",
+    f"declare hidden void @halbuild_check_bad_index({_GANG}, i32, ptr, i32) cold nounwind",
+    f"declare hidden void @halbuild_check_print({_GANG}, i32, ptr, i32, i32) nounwind",
+    *(f"declare hidden void @halbuild_check_{n}({_GANG}) nounwind" for n in _NOTICES.values()),
+]
+
+
+@deep_stack()
+def checked_cpu_function(
+    kernel: ScalarKernel, symbol: str, simd: Simd, *, lines: bool
+) -> CpuFunction:
+    """The kernel must have been read for checking."""
+    f = FunctionBuilder(symbol, kernel.where, Emission.DWARF if lines else None)
+    return _CheckingEmitter(kernel, f, simd).emitted()
+
+
+class _CheckingEmitter(CpuEmitter):
+    def __init__(self, kernel: ScalarKernel, f: FunctionBuilder, simd: Simd) -> None:
+        super().__init__(kernel, f, simd)
+        self._slot_count = slots = len(kernel.layout.descriptors)
+        self._shared = [memory for memory in kernel.memories() if memory.kind == "shared"]
+        self._uses = dict.fromkeys(range(BY_ADDRESS, slots), MemoryUse())
+        self._uses |= {n: MemoryUse(shared_bytes=m.size) for n, m in enumerate(self._shared, slots)}
+        self._sites: dict[CheckSite, int] = {}
+        self._tables: dict[bytes, Operand] = {}
+        self._used = live_values(kernel.body, keep_loads=True)
+        self._checker = self._from_dispatch("ptr", BINDINGS, slots)
+        self._stop = f.name("stop")
+        most = max([len(each.operands) for each in kernel.instructions()], default=0)
+        self._offsets = f.alloca(f"[{self._gang.lanes} x i64]", 8)
+        self._values = f.alloca(f"[{most * self._gang.lanes} x i64]", 8)
+
+    def emitted(self) -> CpuFunction:
+        invocations = f"i32 {self._kernel.invocations}"
+        self._stop_unless("begin", self._checker, "i32 %x", "i32 %y", "i32 %z", invocations)
+        function = super().emitted()
+        by_address, *memories = self._uses.values()
+        prints = any(each.op is ops.PRINT for each in self._kernel.instructions())
+        checks = Checks(tuple(self._sites), tuple(memories), by_address, prints)
+        text = self.f.table(msgspec.json.encode(checks, order="deterministic") + b"\0")
+        getter = (
+            f"define hidden ptr @{self.f.symbol}{CHECKS_SUFFIX}() nounwind {{ ret ptr {text} }}"
+        )
+        added = [self.f.globals[-1], getter, *_DECLARATIONS]
+        return replace(function, text="\n".join([function.text, *added]))
+
+    def kernel_body(self, body: Body) -> None:
+        super().kernel_body(body)
+        self.f.start(self._stop)
+        self.f.do("ret void")
+
+    def runs_else_first(self, branch: If) -> bool:
+        """Invocations that return on one side must have done so before the other's barrier."""
+        return any(isinstance(s, Instruction) and s.op is ops.BARRIER for s in walk(branch.then))
+
+    def instruction(self, instruction: Instruction) -> None:
+        op = instruction.op
+        if op in _NOTICES:
+            self.f.call_void(f"halbuild_check_{_NOTICES[op]}", *self._caller(self._lanes_here()))
+        elif op is ops.CHECK_INDEX:
+            self._check_index(instruction)
+        elif op is ops.PRINT:
+            self._print(instruction)
+        elif op.is_access and instruction.access.memory.kind in ("buffer", "address", "shared"):
+            self._check_access(instruction)  # `CHECK_INDEX` is enough for the other memories.
+        if op is ops.BARRIER:
+            if not self.alone:
+                self.end_sweep()
+            self._stop_unless(
+                "barrier", self._checker, f"i32 {self._site(instruction, CheckSite())}"
+            )
+        elif not op.reports:
+            super().instruction(instruction)
+
+    def _lanes_here(self) -> Operand:
+        """Begin to run for each gang, even where one could act for all, and give its mask."""
+        self.begin_region()
+        return self.active()
+
+    def _caller(self, mask: Operand) -> tuple[Operand, Operand, Operand]:
+        return self._checker, self._first_index(), self.f.cast("zext", self._gang.bits(mask), "i32")
+
+    def _stop_unless(self, call: str, *arguments: object) -> None:
+        self.f.continue_if(self.f.call("i1", 1, f"halbuild_check_{call}", *arguments), self._stop)
+
+    def _site(self, instruction: Instruction, site: CheckSite) -> int:
+        if where := instruction.where:
+            site = replace(site, path=where.path, line=where.line, calls=tuple(_calls(where)))
+        if (number := self._sites.setdefault(site, len(self._sites))) >> SITE_BITS:
+            message = f"a checked kernel may have {1 << SITE_BITS:,} different accesses"
+            raise CompileError(message, where and where.location, about="source")
+        return number
+
+    def _table(self, contents: bytes) -> Operand:
+        if contents not in self._tables:
+            self._tables[contents] = Operand("ptr", 1, self.f.table(contents))
+        return self._tables[contents]
+
+    def _in_memory(self, vectors: list[Operand]) -> Operand:
+        for k, vector in enumerate(vectors):
+            at = f"getelementptr {vector.element}, {self._values}, i32 {k * vector.lanes}"
+            self.f.store(vector, self.f.let("ptr", 1, at), ", align 1")
+        return self._values
+
+    def _vectors(self, values: tuple[Value, ...]) -> list[Operand]:
+        return [self.registers.vector(value) for value in values]
+
+    def _check_index(self, instruction: Instruction) -> None:
+        f, active, lanes = self.f, self._lanes_here(), self._gang.lanes
+        index, length = self._vectors(instruction.operands)
+        beyond = f.select(active, operation(f, ops.ICMP_UGE, index, length), self._no_lanes)
+        bad, good = f.name("bad"), f.name("good")
+        f.branch(self._gang.any(beyond), bad, good)
+        f.start(bad)
+        if index.element != "i64":
+            index, length = f.cast("sext", index, "i64"), f.cast("zext", length, "i64")
+        site = self._site(instruction, CheckSite(instruction.note.text))
+        arguments = f"i32 {site}", self._in_memory([index, length]), f"i32 {lanes}"
+        f.call_void("halbuild_check_bad_index", *self._caller(beyond), *arguments)
+        f.jump(self._stop)
+        f.start(good)
+
+    def _print(self, instruction: Instruction) -> None:
+        active, note = self._lanes_here(), instruction.note
+        site = self._site(instruction, CheckSite(note.text, widths=note.widths))
+        values = self._in_memory(self._vectors(instruction.operands))
+        arguments = f"i32 {site}", values, f"i32 {self._gang.lanes}", f"i32 {len(note.widths)}"
+        self.f.call_void("halbuild_check_print", *self._caller(active), *arguments)
+
+    def _check_access(self, instruction: Instruction) -> None:
+        self._lanes_here()
+        op, access = instruction.op, instruction.access
+        count = len(instruction.results or instruction.data)
+        (whole,) = self._addresses.of(instruction, count)
+        if op is ops.STORE:
+            mode = AccessMode.ATOMIC_WRITE if access.is_atomic else AccessMode.WRITE
+            self._in_memory(self._vectors(instruction.data))
+            self._check_bytes(instruction, whole, mode, needs_contents=False)
+        elif op is ops.ATOMIC:
+            needs = access.update is not ops.EXCHANGE or instruction.results[0] in self._used
+            self._check_bytes(instruction, whole, AccessMode.ATOMIC_WRITE, needs_contents=needs)
+        else:
+            # `v.xy` loads all of `v`, and the rest may be unwritten, or another invocation's.
+            used = [result in self._used for result in instruction.results]
+            for is_used, run in groupby(range(count), used.__getitem__):
+                first, *others = run
+                base = self.f.offset_by(whole.base, first * whole.size)
+                part = replace(whole, base=base, count=1 + len(others))
+                mode = AccessMode.ATOMIC_READ if access.is_atomic else AccessMode.READ
+                mode = mode if is_used else AccessMode.UNUSED_READ
+                self._check_bytes(instruction, part, mode, needs_contents=is_used)
+
+    def _check_bytes(
+        self, instruction: Instruction, address: Address, mode: AccessMode, *, needs_contents: bool
+    ) -> None:
+        f, access, lanes = self.f, address.access, self._gang.lanes
+        memory = self._number_of(access.memory)
+        self._uses[memory] |= MemoryUse(frozenset([mode]), address.size)
+        base = self._addresses.bases.get(access.memory, Operand("ptr", 1, "null"))
+        if address.has_pattern:
+            start, offsets = address.base, self._table(struct.pack(f"<{lanes}q", *address.offsets))
+        else:
+            start, offsets = Operand("ptr", 1, "null"), self._offsets
+            f.store(f.cast("ptrtoint", address.pointers(f), "i64"), offsets, ", align 8")
+        at = operation(f, ops.SUB, *(f.cast("ptrtoint", x, "i64") for x in (start, base)))
+        name = access.name or access.memory.name
+        number = self._site(
+            instruction, CheckSite(name, mode, memory, access.offset, access.strides)
+        )
+        site = _SITE.pack(
+            *(number, mode, _shape(address), lanes, memory, address.size, address.count),
+            *(needs_contents, min(address.offsets), max(address.offsets)),
+        )
+        arguments = self._table(site), at, offsets, base, self._values
+        self._stop_unless("access", *self._caller(self.active()), *arguments)
+
+    def _number_of(self, memory: MemoryObject) -> int:
+        if memory.kind == "shared":
+            return self._slot_count + self._shared.index(memory)
+        return memory.slot if memory.kind == "buffer" else BY_ADDRESS
+
+
+def _shape(address: Address) -> int:
+    if not address.has_pattern:
+        return _SCATTERED
+    each = address.size * address.count
+    if address.offsets == tuple(range(0, each * len(address.offsets), each)):
+        return _CONTIGUOUS
+    return _SINGLE if address.is_single else _PATTERN
+
+
+def _calls(where: SourceLine) -> Iterator[str]:
+    while caller := where.function.called_at:
+        yield f"{caller.path}:{caller.line}"
+        where = caller

@@ -1,0 +1,50 @@
+"""What only a checked kernel has: checks of its indices, and its messages."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from halbuild.lowering.ir import WIDTHS, Note, Value, is_float, ops, signed
+from halbuild.lowering.ir.builder import Builder
+from halbuild.lowering.read.types import MemoryLocation, Types
+from halbuild.spirv.enums import Op
+
+
+def check_index(b: Builder, index: Value, length: Value, array: str) -> None:
+    """`length` is an i64."""
+    if index.type != "i64":
+        index = b.resize(index, "i32", ops.SEXT)
+        length = b.resize(b(ops.UMIN, length, 1 << 31), "i32")
+    is_known = index.bits is not None and length.bits is not None
+    if not (is_known and 0 <= signed(index.bits or 0, index.type) < (length.bits or 0)):
+        b.append(ops.CHECK_INDEX, (index, length), (), Note(array))
+
+
+def check_path(
+    b: Builder,
+    types: Types,
+    place: MemoryLocation,
+    path: Sequence[Value],
+    buffer_bytes: Callable[[], Value] | None = None,
+) -> None:
+    """Check each index against its own dimension. An open array ends where its buffer does."""
+    for index in path:
+        if length := types.length(place.type):
+            check_index(b, index, b.bits("i64", length), place.name)
+        elif buffer_bytes and types.opcode(place.type) == Op.TypeRuntimeArray:
+            stride = types.stride(place)
+            after = b(ops.SUB, b(ops.UMAX, buffer_bytes(), place.offset), place.offset)
+            # The last element may lack its padding. The check of the access sees to the rest.
+            check_index(b, index, b(ops.UDIV, b(ops.ADD, after, stride - 1), stride), place.name)
+        place = types.step(place, index)
+
+
+def print_message(b: Builder, format: str, scalars: Iterable[Value]) -> None:
+    words, widths = [], []
+    for x in scalars:
+        if is_float(x.type):
+            words.append(
+                b.bitcast(x if x.type == "double" else b(ops.FPEXT, x, to="double"), "i64")
+            )
+        else:
+            words.append(b.resize(x, "i64"))
+        widths.append(0 if is_float(x.type) else WIDTHS[x.type])
+    b.append(ops.PRINT, words or [b.bits("i64", 0)], (), Note(format, tuple(widths)))

@@ -1,0 +1,75 @@
+"""Running waves that have checked kernels, one command at a time."""
+
+import ctypes
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from halbuild.errors import counted
+from halbuild.host.thread_pool import NativeThreadPool
+from halbuild.model.checks import Checks
+from halbuild.runtime.commands import Argument, Launch, Recording, Region, Waves, Zero
+from halbuild.runtime.local.checker import Checker, Span, Unwritten
+from halbuild.runtime.local.faults import kernel_error
+from halbuild.runtime.local.memory import addressed_memories
+from halbuild.runtime.local.printf import messages
+from halbuild.runtime.local.recording import LocalKernel, LocalRecording, copy_back, placed
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedKernel(LocalKernel):
+    checks: Checks
+
+
+class CheckedRecording(Recording):
+    def __init__(self, pool: NativeThreadPool, waves: Waves) -> None:
+        self._pool = pool
+        self._commands = [command for wave in waves for command in wave]
+
+    def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
+        places, copies = placed(arguments)
+        unwritten = Unwritten()
+
+        def span_of(binding: Region | int) -> Span:
+            if isinstance(binding, int):
+                return Span(*places[binding])
+            return Span(binding.memory.address + binding.offset, binding.nbytes)
+
+        try:
+            for command in self._commands:
+                if isinstance(command, Zero):
+                    written = [span_of(command.binding)]
+                else:
+                    spans = [*map(span_of, command.bindings)]
+                    for slot in command.unwritten:
+                        unwritten.add(spans[slot])
+                    if isinstance(command.kernel, CheckedKernel):
+                        self._check(command, spans, constants, unwritten)
+                        continue
+                    # Native code may have written all that it can.
+                    pairs = zip(spans, command.kernel.export.layout.descriptors, strict=True)
+                    written = [span for span, binding in pairs if not binding.read_only]
+                for span in written:
+                    unwritten.remove(span)
+                LocalRecording(self._pool, [[command]]).run_at(places, constants)
+        finally:
+            copy_back(copies)
+
+    def _check(
+        self, launch: Launch, spans: list[Span], constants: Sequence[bytes], unwritten: Unwritten
+    ) -> None:
+        assert isinstance(launch.kernel, CheckedKernel)
+        checks = launch.kernel.checks
+        addressed = addressed_memories() if checks.by_address.modes else []
+        others = [Span(memory.address, memory.nbytes) for memory in addressed]
+        checker = Checker(checks, launch.workgroups, spans, others, unwritten)
+        places = [*spans, Span(ctypes.addressof(checker.state), ctypes.sizeof(checker.state))]
+        launch = launch._replace(bindings=tuple(range(len(places))))
+        try:
+            LocalRecording(self._pool, [[launch]], is_serial=True).run_at(places, constants)
+        finally:  # What a kernel printed before Ctrl-C may say why it never ended.
+            print(*messages(checks.sites, checker.printed()), sep="", end="")
+            if lost := checker.state.prints_lost:
+                print(f"halbuild: no room for {counted(lost, 'more message')}", file=sys.stderr)
+        if checker.state.fault.kind:
+            raise kernel_error(checker, checks, launch.kernel.export)
