@@ -22,8 +22,8 @@ class AccessMode(IntEnum):
     WRITE = 1
     ATOMIC_READ = 2
     ATOMIC_WRITE = 3
-    UNUSED_READ = 4
-    """Nothing uses the value, so only its bounds matter."""
+    LONE_READ = 4
+    """It cannot race: barriers keep it from every write, or nothing uses its value."""
 
 
 @dataclass(frozen=True)

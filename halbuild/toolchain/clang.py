@@ -70,7 +70,7 @@ def _overlay(scratch: str, path: str, text: bytes) -> str:
     return str(overlay)
 
 
-def machine_flags(machine: "Machine") -> list[str]:
+def flags_for(machine: "Machine") -> list[str]:
     """The flags by which clang's compiler and its assembler, not its driver, take a machine."""
     flags = ["-triple", machine.triple, "-target-cpu", machine.cpu]
     for feature in filter(None, machine.features.split(",")):
@@ -78,9 +78,9 @@ def machine_flags(machine: "Machine") -> list[str]:
     return [*flags, "-target-abi", machine.abi] if machine.abi else flags
 
 
-def assemble(text: str, path: str, machine: "Machine") -> bytes:
+def assemble(text: str, path: str, machine_flags: Sequence[str]) -> bytes:
     """Assemble text into an object file. Errors name `path` as its source."""
-    flags = ["-cc1as", "-filetype", "obj", *machine_flags(machine), "-o", "-", "-"]
+    flags = ["-cc1as", "-filetype", "obj", *machine_flags, "-o", "-", "-"]
     done = subprocess.run([*CLANG.files(), *flags], input=text.encode(), capture_output=True)
     if done.returncode:
         log = os.fsdecode(done.stderr)

@@ -15,7 +15,7 @@ _FLAGS = ("-c", "-O2", "-fPIC", "-ffreestanding", "-nostdlibinc", "-fno-stack-pr
 
 def checker_part(job: Workspace, machine: llvm.Machine) -> Part:
     flags = [*_FLAGS, "-fvisibility=hidden", f"--target={machine.triple}"]
-    for flag in clang.machine_flags(machine):
+    for flag in clang.flags_for(machine):
         flags += ["-Xclang", flag]
     code = job.memoize(
         ("checker", _SOURCE.read_text(), tuple(flags)),

@@ -14,7 +14,7 @@ def substituted(job: Job, translated: Module, edited: Edited, optimize: Optimize
     edited, interface = edited.with_own_symbols(translated.interface)
     machine = machine_of(interface)
     if edited.extension == "s":
-        return Module(clang.assemble(edited.text, edited.path, machine), interface)
+        return Module(clang.assemble(edited.text, edited.path, clang.flags_for(machine)), interface)
     ir = parsed(edited.text, edited.path)
     defined = {value.name for value in llvm.public_definitions(ir)}
     for entry in interface.entry_points:

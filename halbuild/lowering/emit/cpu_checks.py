@@ -12,6 +12,7 @@ from itertools import groupby
 import msgspec
 
 from halbuild.errors import CompileError
+from halbuild.lowering.analysis.intervals import undisturbed_loads
 from halbuild.lowering.emit.cpu import BINDINGS, CpuEmitter, CpuFunction
 from halbuild.lowering.emit.cpu_addresses import Address
 from halbuild.lowering.emit.debug_info import Emission
@@ -42,11 +43,12 @@ from halbuild.model.checks import (
 )
 
 _SITE = struct.Struct("<4Ii3I2q")
+_MEMORY_BYTES, _IS_DEFINED_AT = 120, 40
+"""The layouts of checker.c's `Site` and `Memory`."""
 _SCATTERED, _PATTERN, _CONTIGUOUS, _SINGLE = range(4)
 
 _NOTICES = {
     ops.EXIT: "exit",
-    ops.BARRIER: "arrive",
     ops.SUBGROUP_BARRIER: "subgroup_barrier",
     ops.WORKGROUP_FENCE: "workgroup_fence",
     ops.FENCE: "fence",
@@ -56,7 +58,9 @@ _NOTICES = {
 _GANG = "ptr, i32, i32"
 _DECLARATIONS = [
     "declare hidden zeroext i1 @halbuild_check_begin(ptr, i32, i32, i32, i32) nounwind",
-    "declare hidden zeroext i1 @halbuild_check_barrier(ptr, i32) nounwind",
+    "declare hidden zeroext i1 @halbuild_check_arrivals(ptr, i32) nounwind",
+    "declare hidden zeroext i1 @halbuild_check_barrier(ptr) nounwind",
+    f"declare hidden void @halbuild_check_arrive({_GANG}) nounwind",
     f"declare hidden zeroext i1 @halbuild_check_access({_GANG}, ptr, i64, ptr, ptr, ptr) nounwind",
     f"declare hidden void @halbuild_check_bad_index({_GANG}, i32, ptr, i32) cold nounwind",
     f"declare hidden void @halbuild_check_print({_GANG}, i32, ptr, i32, i32) nounwind",
@@ -83,7 +87,10 @@ class _CheckingEmitter(CpuEmitter):
         self._sites: dict[CheckSite, int] = {}
         self._tables: dict[bytes, Operand] = {}
         self._used = live_values(kernel.body, keep_loads=True)
+        self._undisturbed = undisturbed_loads(kernel.body)
+        self._has_barriers = bool(kernel.barriers())
         self._checker = self._from_dispatch("ptr", BINDINGS, slots)
+        self._memories = f.load("ptr", 1, self._checker)
         self._stop = f.name("stop")
         most = max([len(each.operands) for each in kernel.instructions()], default=0)
         self._offsets = f.alloca(f"[{self._gang.lanes} x i64]", 8)
@@ -114,22 +121,29 @@ class _CheckingEmitter(CpuEmitter):
 
     def instruction(self, instruction: Instruction) -> None:
         op = instruction.op
+        if op is ops.EXIT and (self.mask is None or not self._has_barriers):
+            return  # No barrier can follow for any other invocation.
         if op in _NOTICES:
             self.f.call_void(f"halbuild_check_{_NOTICES[op]}", *self._caller(self._lanes_here()))
+        elif op is ops.BARRIER:
+            self._barrier(instruction)
         elif op is ops.CHECK_INDEX:
             self._check_index(instruction)
         elif op is ops.PRINT:
             self._print(instruction)
         elif op.is_access and instruction.access.memory.kind in ("buffer", "address", "shared"):
             self._check_access(instruction)  # `CHECK_INDEX` is enough for the other memories.
-        if op is ops.BARRIER:
-            if not self.alone:
-                self.end_sweep()
-            self._stop_unless(
-                "barrier", self._checker, f"i32 {self._site(instruction, CheckSite())}"
-            )
-        elif not op.reports:
+        if not op.reports and op is not ops.BARRIER:
             super().instruction(instruction)
+
+    def _barrier(self, instruction: Instruction) -> None:
+        if may_diverge := self.mask is not None:
+            self.f.call_void("halbuild_check_arrive", *self._caller(self._lanes_here()))
+        if not self.alone:
+            self.end_sweep()
+        if may_diverge:
+            self._stop_unless("arrivals", self._checker, f"i32 {self._site(instruction, CheckSite())}")
+        self._stop_unless("barrier", self._checker)
 
     def _lanes_here(self) -> Operand:
         """Begin to run for each gang, even where one could act for all, and give its mask."""
@@ -206,14 +220,15 @@ class _CheckingEmitter(CpuEmitter):
                 base = self.f.offset_by(whole.base, first * whole.size)
                 part = replace(whole, base=base, count=1 + len(others))
                 mode = AccessMode.ATOMIC_READ if access.is_atomic else AccessMode.READ
-                mode = mode if is_used else AccessMode.UNUSED_READ
+                if not is_used or (mode is AccessMode.READ and instruction in self._undisturbed):
+                    mode = AccessMode.LONE_READ
                 self._check_bytes(instruction, part, mode, needs_contents=is_used)
 
     def _check_bytes(
         self, instruction: Instruction, address: Address, mode: AccessMode, *, needs_contents: bool
     ) -> None:
         f, access, lanes = self.f, address.access, self._gang.lanes
-        memory = self._number_of(access.memory)
+        memory, active = self._number_of(access.memory), self.active()
         self._uses[memory] |= MemoryUse(frozenset([mode]), address.size)
         base = self._addresses.bases.get(access.memory, Operand("ptr", 1, "null"))
         if address.has_pattern:
@@ -231,7 +246,13 @@ class _CheckingEmitter(CpuEmitter):
             *(needs_contents, min(address.offsets), max(address.offsets)),
         )
         arguments = self._table(site), at, offsets, base, self._values
-        self._stop_unless("access", *self._caller(self.active()), *arguments)
+        done = f.name("checked")
+        if mode is AccessMode.LONE_READ and access.memory.kind == "shared":
+            # Its indices were checked, so once the variable is all written, nothing can go wrong.
+            flag = f.offset_by(self._memories, memory * _MEMORY_BYTES + _IS_DEFINED_AT)
+            f.continue_if(f.let("i1", 1, f"icmp eq {f.load('i64', 1, flag)}, 0"), done)
+        self._stop_unless("access", *self._caller(active), *arguments)
+        f.fall_through_to(done)
 
     def _number_of(self, memory: MemoryObject) -> int:
         if memory.kind == "shared":

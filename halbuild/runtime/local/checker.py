@@ -14,7 +14,7 @@ from halbuild.errors import DeviceError
 from halbuild.model.checks import AccessMode, Checks, MemoryUse
 from halbuild.runtime.commands import Bytes, Grid
 
-_STATE_BYTES = 1 << 17
+_STATE_BYTES = 1 << 15
 _PRINTED_WORDS = 1 << 22
 _WORKGROUP_WORDS = 5
 
@@ -40,7 +40,7 @@ class Span(NamedTuple):
 
 
 class Unwritten:
-    """Which bytes of a call's transients and outputs were written. Any other memory counts as so."""
+    """Which bytes of a call's transients and outputs were written. All other memory was."""
 
     def __init__(self) -> None:
         self._flags: dict[Span, Bytes] = {}
@@ -70,9 +70,8 @@ class Fault(ctypes.Structure):
 class _WatchedMemory(ctypes.Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("address", "bytes", "cell_shift", "is_shared")),
-        *((name, c_uint64) for name in ("is_watched", "defined")),
+        *((name, c_uint64) for name in ("is_watched", "is_defined", "defined")),
         ("shadows", c_uint64 * 2 * len(_CONFLICTS)),
-        ("written", c_uint64),
     )
 
 
@@ -145,6 +144,7 @@ class Checker:
             memory = self._memories[number]
             memory.address, memory.bytes = span
             memory.cell_shift = use.smallest.bit_length() - 1
+            memory.is_defined = not memory.defined
             memory.is_watched = bool(shadows or memory.defined)
             for (mode, n), stamps in shadows.items():
                 first = (span.address - start) // use.smallest

@@ -19,7 +19,7 @@ class _FaultKind(IntEnum):
 
 _VERBS = {
     AccessMode.READ: "reads",
-    AccessMode.UNUSED_READ: "reads",
+    AccessMode.LONE_READ: "reads",
     AccessMode.WRITE: "writes",
     AccessMode.ATOMIC_READ: "atomically reads",
     AccessMode.ATOMIC_WRITE: "atomically writes",

@@ -26,7 +26,7 @@ typedef Stamp Stamps __attribute__((ext_vector_type(WIDTH), aligned(8)));
   for (uint32_t rest = (mask), lane; rest && (lane = __builtin_ctz(rest), true); rest &= rest - 1)
 
 /* The numbers of model/checks.py. */
-enum { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, KINDS, UNUSED_READ = KINDS };
+enum { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, KINDS, LONE_READ = KINDS };
 enum { NO_FAULT, BAD_INDEX, BAD_ADDRESS, RACE, UNINITIALISED, DIVERGENT_BARRIER };
 enum { SCATTERED, PATTERN, CONTIGUOUS, SINGLE };
 
@@ -47,9 +47,9 @@ typedef struct {
 typedef struct {
   uint64_t address, bytes;
   uint64_t cell_shift, is_shared, is_watched;
-  uint8_t *defined;         /* 1 for each byte that was written. Null if all were. */
+  uint64_t is_defined;      /* Whether every byte is known to have been written. */
+  uint8_t *defined;         /* Or else 1 for each that was. */
   Stamp *shadows[KINDS][2]; /* Null if nothing can conflict. Writes need only the first. */
-  Stamp written;
 } Memory;
 
 typedef struct {
@@ -76,8 +76,6 @@ typedef struct {
   uint32_t first, mask;
 } Access;
 
-#define MOST_POSTPONED 2048
-
 typedef struct {
   Memory *memories;
   uint64_t memory_count;
@@ -88,12 +86,12 @@ typedef struct {
   Fault fault;
   /* Python reads nothing from here on, and leaves room for it. */
   bool has_stopped;
-  Stamp now, start, barrier, fenced, acquired;
-  uint32_t subgroup_count, postponed_count;
+  Stamp now, start, barrier, fenced;
+  bool has_acquired, all_have_acquired;
+  uint32_t subgroup_count;
   Subgroup subgroups[(INVOCATION + 1) / SUBGROUP];
-  Access postponed[MOST_POSTPONED];
 } Checker;
-_Static_assert(sizeof(Checker) <= 1 << 17, "_STATE_BYTES in checker.py");
+_Static_assert(sizeof(Checker) <= 1 << 15, "_STATE_BYTES in checker.py");
 
 /* Faults. */
 
@@ -121,16 +119,16 @@ typedef struct {
 } Horizon;
 
 INLINE Horizon horizon_of(const Checker *c, const Memory *m, uint32_t invocation) {
-  Stamp oldest = m->is_shared ? c->start : TICK;
+  Stamp oldest = m->is_shared ? c->barrier : TICK;
   return (Horizon){oldest, c->start, c->barrier, c->subgroups[invocation / SUBGROUP].barrier};
 }
 
 #define IN_SUBGROUP(h, s, me) ((s >= h.start) & (((s ^ me) & INVOCATION) < SUBGROUP))
 
 /* Whether `s` is no access at all, or comes before `me` by program order or by a barrier. */
-#define PRECEDES(h, s, me)                                                   \
-  ((s < h.oldest) | (IN_SUBGROUP(h, s, me) & (s < h.subgroup_barrier)) | \
-   ((s >= h.start) & ((s < h.barrier) | (((s ^ me) & INVOCATION) == 0))))
+#define PRECEDES(h, s, me)                                                                     \
+  ((s < h.oldest) | ((s >= h.start) & ((s < h.barrier) | (((s ^ me) & INVOCATION) == 0))) | \
+   (IN_SUBGROUP(h, s, me) & (s < h.subgroup_barrier)))
 
 /* Whether the second stamp says more than `me` would. The two should be of different subgroups, so
  * that every later access is outside the subgroup of one of them. */
@@ -149,7 +147,7 @@ static bool is_handed_over(const Checker *c, Stamp s, Stamp me) {
     uint64_t middle = (low + high) / 2;
     *(c->workgroups[middle].start <= s ? &low : &high) = middle;
   }
-  return s < c->workgroups[low].released && (acquired || c->acquired);
+  return s < c->workgroups[low].released && (acquired || c->all_have_acquired);
 }
 
 /* Accesses. */
@@ -158,20 +156,29 @@ INLINE bool is_inside(const Memory *m, uint64_t at, uint64_t bytes) {
   return at <= m->bytes && bytes <= m->bytes - at;
 }
 
+/* The flags of a few bytes are dealt with in words, since a vectorised loop is slow to start. */
+#define FLAGS 0x0101010101010101
+#define EACH_PART(type)                                          \
+  _Pragma("clang loop vectorize(disable) unroll(disable)") for ( \
+      ; bytes >= sizeof(type); bytes -= sizeof(type), next += sizeof(type))
+typedef uint32_t Word32 __attribute__((aligned(1), may_alias));
+typedef uint64_t Word256 __attribute__((ext_vector_type(4), aligned(1), may_alias));
+
 INLINE bool is_defined(const Memory *m, uint64_t at, uint64_t bytes) {
-  if (!m->defined) return true;
-  const uint8_t *next = m->defined + at, *end = next + bytes;
-  uint64_t all = 0x0101010101010101, word;
-#pragma clang loop vectorize(disable) unroll(disable)
-  for (; end - next >= 8; next += 8) __builtin_memcpy(&word, next, 8), all &= word;
-#pragma clang loop vectorize(disable) unroll(disable)
-  for (; next < end; next++) all &= -(uint64_t)*next;
-  return all == 0x0101010101010101;
+  if (m->is_defined) return true;
+  const uint8_t *next = m->defined + at;
+  EACH_PART(Word256) if (__builtin_reduce_and(*(Word256 *)next) != FLAGS) return false;
+  EACH_PART(Word32) if (*(Word32 *)next != (uint32_t)FLAGS) return false;
+  EACH_PART(uint8_t) if (!*next) return false;
+  return true;
 }
 
 INLINE void define(Memory *m, uint64_t at, uint64_t bytes) {
-  if (m->defined)
-    for (uint8_t *next = m->defined + at, *end = next + bytes; next < end; next++) *next = 1;
+  if (m->is_defined) return;
+  uint8_t *next = m->defined + at;
+  EACH_PART(Word256) *(Word256 *)next = FLAGS;
+  EACH_PART(Word32) *(Word32 *)next = (uint32_t)FLAGS;
+  EACH_PART(uint8_t) *next = 1;
 }
 
 INLINE bool writes(uint32_t kind) { return kind == WRITE || kind == ATOMIC_WRITE; }
@@ -181,9 +188,10 @@ INLINE bool writes(uint32_t kind) { return kind == WRITE || kind == ATOMIC_WRITE
 INLINE bool check_lane(Checker *c, Memory *m, const Site *site, uint32_t kind, uint32_t invocation,
                        uint64_t at, bool changes_nothing) {
   uint64_t bytes = site->size * site->count, memory = m - c->memories;
+  uint64_t last = (at + bytes - 1) >> m->cell_shift;
   Stamp me = stamp_of(c, site->number, invocation);
   Horizon h = horizon_of(c, m, invocation);
-  for (uint64_t cell = at >> m->cell_shift; cell <= (at + bytes - 1) >> m->cell_shift; cell++) {
+  for (uint64_t cell = at >> m->cell_shift; kind != LONE_READ && cell <= last; cell++) {
 #pragma unroll
     for (int other = 0; other < KINDS; other++) {
       if (!(CONFLICTS[kind] >> other & 1) || !m->shadows[other][0]) continue;
@@ -207,16 +215,19 @@ INLINE bool check_lane(Checker *c, Memory *m, const Site *site, uint32_t kind, u
 }
 
 /* The same for a run of lanes, a vector of cells at a time. False means only that it cannot tell. */
-INLINE bool check_run(Checker *c, Memory *m, const Access *a, uint32_t kind) {
+INLINE bool check_run(Checker *restrict c, Memory *restrict m, const Access *restrict a,
+                      uint32_t kind) {
   const Site *site = a->site;
   uint64_t bytes = site->size * site->count, span = bytes * site->lanes, at = a->at + site->lowest;
   uint64_t each = bytes >> m->cell_shift;
   if (each & (each - 1) || (at | bytes) & ((1 << m->cell_shift) - 1)) return false;
   if (kind == READ && !is_defined(m, at, span)) return false;
-  for (uint64_t done = 0; done < each * site->lanes; done += WIDTH) {
+  uint64_t cells = each * site->lanes, mask = a->mask;
+  Stamp first_lane = stamp_of(c, site->number, a->first);
+  for (uint64_t done = 0; done < cells; done += WIDTH) {
     Stamps lanes = ((Stamps){0, 1, 2, 3, 4, 5, 6, 7} + done) >> __builtin_ctzll(each);
-    Stamps me = lanes + stamp_of(c, site->number, a->first);
-    __auto_type active = ((Stamps)a->mask >> lanes & 1) != 0;
+    Stamps me = lanes + first_lane;
+    __auto_type active = ((Stamps)mask >> lanes & 1) != 0;
     __auto_type ordered = active | ~active;
     Horizon h = horizon_of(c, m, a->first + (done >> __builtin_ctzll(each)));
     uint64_t cell = (at >> m->cell_shift) + done;
@@ -277,7 +288,7 @@ INLINE bool check_lanes(Checker *c, const Access *a, uint32_t kind, uint8_t *bas
       Stamp me = stamp_of(c, site->number, a->first + lane);
       return stop(c, (Fault){BAD_ADDRESS, 0, me, 0, at, m ? m->bytes : 0});
     }
-    if (kind == UNUSED_READ || !m->is_watched) continue;
+    if (!m->is_watched) continue;
     uint8_t *place = (uint8_t *)((uintptr_t)base + offset);
     bool changes_nothing = kind == WRITE && !store_changes(site, place, values, lane);
     if (!check_lane(c, m, site, kind, a->first + lane, at, changes_nothing)) return false;
@@ -285,48 +296,29 @@ INLINE bool check_lanes(Checker *c, const Access *a, uint32_t kind, uint8_t *bas
   return true;
 }
 
-/* `is_whole` says that the idle lanes too are inside the memory. */
-static bool check_read(Checker *c, const Access *a, bool is_whole) {
-  if (is_whole && a->site->shape == CONTIGUOUS)
-    if (check_run(c, c->memories + a->site->memory, a, READ)) return true;
-  return check_lanes(c, a, READ, 0, 0);
-}
-
-/* A read of shared memory matters only if a write follows before the next barrier, and most have
- * none. So reads are listed, and get their stamps when a write comes. They cannot fail then. */
-static void stamp_postponed(Checker *c) {
-  for (uint32_t n = 0; n < c->postponed_count; n++) check_read(c, c->postponed + n, true);
-  c->postponed_count = 0;
-}
-
-static void tick(Checker *c) {
-  stamp_postponed(c);
-  c->now += TICK;
-}
-
 static void synchronise_by_atomic(Checker *c, const Access *a) {
   EACH_LANE(lane, a->mask) {
     Subgroup *own = c->subgroups + (a->first + lane) / SUBGROUP;
-    if (a->site->needs_contents) own->acquired = c->now + TICK;
+    if (a->site->needs_contents) own->acquired = c->now + TICK, c->has_acquired = true;
     if (a->site->kind == ATOMIC_WRITE) own->released = own->fenced;
   }
   if (a->site->kind == ATOMIC_WRITE) c->workgroups[c->workgroup_count - 1].released = c->fenced;
 }
 
-__attribute__((noinline)) static bool check(Checker *c, const Access *a, bool is_whole,
-                                            uint8_t *base, const uint8_t *values) {
-  const Site *site = a->site;
-  if (site->kind == READ) return check_read(c, a, is_whole);
-  if (site->kind == UNUSED_READ) return is_whole || check_lanes(c, a, UNUSED_READ, 0, 0);
-  Memory *m = site->memory < 0 ? 0 : c->memories + site->memory;
-  if (m && m->is_shared && writes(site->kind)) stamp_postponed(c), m->written = c->now;
-  if (site->kind == WRITE) {
-    if (is_whole && site->shape == CONTIGUOUS && check_run(c, m, a, WRITE)) return true;
-    return check_lanes(c, a, WRITE, base, values);
-  }
+__attribute__((noinline)) static bool check_slowly(Checker *c, const Access *a, uint8_t *base,
+                                                   const uint8_t *values) {
+  uint32_t kind = a->site->kind;
+  if (kind == READ) return check_lanes(c, a, READ, 0, 0);
+  if (kind == LONE_READ) return check_lanes(c, a, LONE_READ, 0, 0);
+  if (kind == WRITE) return check_lanes(c, a, WRITE, base, values);
   synchronise_by_atomic(c, a);
-  if (site->kind == ATOMIC_READ) return check_lanes(c, a, ATOMIC_READ, 0, 0);
+  if (kind == ATOMIC_READ) return check_lanes(c, a, ATOMIC_READ, 0, 0);
   return check_lanes(c, a, ATOMIC_WRITE, 0, 0);
+}
+
+__attribute__((noinline)) static bool check_quickly(Checker *c, Memory *m, const Access *a) {
+  if (a->site->kind == READ) return check_run(c, m, a, READ);
+  return a->site->kind == WRITE && check_run(c, m, a, WRITE);
 }
 
 /* The calls. `first` is the index of a gang's first invocation, and `mask` has its active lanes. */
@@ -334,22 +326,19 @@ __attribute__((noinline)) static bool check(Checker *c, const Access *a, bool is
 /* `base` is the memory's address. `values` are those of a store, a vector for each scalar. */
 bool halbuild_check_access(Checker *c, uint32_t first, uint32_t mask, const Site *site, int64_t at,
                            const int64_t *offsets, uint8_t *base, const uint8_t *values) {
-  bool is_whole = false;
+  Access access = {site, offsets, at, first, mask};
   if (site->memory >= 0 && site->shape != SCATTERED) {
     Memory *m = c->memories + site->memory;
     uint64_t lowest = at + site->lowest;
     uint64_t span = site->highest - site->lowest + site->size * site->count;
-    is_whole = is_inside(m, lowest, span);
-    if (is_whole && site->kind == READ) {
-      if (!m->is_watched) return true;
-      if (m->is_shared && m->written < c->barrier && c->postponed_count < MOST_POSTPONED &&
-          is_defined(m, lowest, span)) {
-        c->postponed[c->postponed_count++] = (Access){site, offsets, at, first, mask};
+    if (is_inside(m, lowest, span)) {
+      if (site->kind == READ && !m->is_watched) return true;
+      if (site->kind == LONE_READ && (!site->needs_contents || is_defined(m, lowest, span)))
         return true;
-      }
+      if (site->shape == CONTIGUOUS && check_quickly(c, m, &access)) return true;
     }
   }
-  return check(c, &(Access){site, offsets, at, first, mask}, is_whole, base, values);
+  return check_slowly(c, &access, base, values);
 }
 
 void halbuild_check_bad_index(Checker *c, uint32_t first, uint32_t mask, uint32_t site,
@@ -359,18 +348,21 @@ void halbuild_check_bad_index(Checker *c, uint32_t first, uint32_t mask, uint32_
   stop(c, (Fault){BAD_INDEX, 0, stamp_of(c, site, first + lane), 0, own[0], own[lanes]});
 }
 
+#define EACH_SHARED(m) \
+  for (Memory *m = c->memories; m < c->memories + c->memory_count; m++) if (m->is_shared)
+
 bool halbuild_check_begin(Checker *c, uint32_t x, uint32_t y, uint32_t z, uint32_t invocations) {
   if (!may_pass_barrier(c)) return false;
-  c->postponed_count = 0;
   c->start = c->barrier = c->now += TICK;
-  c->fenced = c->acquired = 0;
+  c->fenced = c->has_acquired = c->all_have_acquired = 0;
   c->workgroups[c->workgroup_count++] = (Workgroup){c->now, 0, {x, y, z}};
   c->subgroup_count = (invocations + SUBGROUP - 1) / SUBGROUP;
   for (uint32_t n = 0, left = invocations; n < c->subgroup_count; n++, left -= SUBGROUP)
     c->subgroups[n] = (Subgroup){.live = (1u << (left < SUBGROUP ? left : SUBGROUP)) - 1};
-  for (Memory *m = c->memories; m < c->memories + c->memory_count; m++)
-    if (m->is_shared)
-      for (uint8_t *next = m->defined, *end = next + m->bytes; next < end; next++) *next = 0;
+  EACH_SHARED(m) {
+    m->is_defined = false;
+    for (uint8_t *next = m->defined, *end = next + m->bytes; next < end; next++) *next = 0;
+  }
   return true;
 }
 
@@ -389,33 +381,35 @@ void halbuild_check_arrive(Checker *c, uint32_t first, uint32_t mask) {
 }
 
 /* Called once for the workgroup, when every gang has arrived that will. */
-bool halbuild_check_barrier(Checker *c, uint32_t site) {
+bool halbuild_check_arrivals(Checker *c, uint32_t site) {
   int32_t present = -1, absent = -1;
   for (int32_t n = c->subgroup_count - 1; n >= 0; n--) {
     Subgroup *own = c->subgroups + n;
     if (own->arrived) present = n * SUBGROUP + __builtin_ctz(own->arrived);
     if (own->live & ~own->arrived) absent = n * SUBGROUP + __builtin_ctz(own->live & ~own->arrived);
-    c->acquired |= own->acquired;
     own->arrived = 0;
   }
-  if (present >= 0 && absent >= 0) {
-    Stamp me = stamp_of(c, site, present), other = stamp_of(c, site, absent);
-    return stop(c, (Fault){DIVERGENT_BARRIER, 0, me, other});
-  }
-  c->postponed_count = 0;
+  if (present < 0 || absent < 0) return true;
+  Stamp me = stamp_of(c, site, present), other = stamp_of(c, site, absent);
+  return stop(c, (Fault){DIVERGENT_BARRIER, 0, me, other});
+}
+
+bool halbuild_check_barrier(Checker *c) {
   c->barrier = c->now += TICK;
+  c->all_have_acquired = c->has_acquired;
+  EACH_SHARED(m) m->is_defined = is_defined(m, 0, m->bytes);
   return may_pass_barrier(c);
 }
 
 void halbuild_check_subgroup_barrier(Checker *c, uint32_t first, uint32_t mask) {
   Subgroup *own = c->subgroups + first / SUBGROUP;
-  tick(c);
+  c->now += TICK;
   EACH_SUBGROUP(own, lanes) own->barrier = c->now;
 }
 
 void halbuild_check_workgroup_fence(Checker *c, uint32_t first, uint32_t mask) {
   Subgroup *own = c->subgroups + first / SUBGROUP;
-  tick(c);
+  c->now += TICK;
   EACH_SUBGROUP(own, lanes) own->fenced = c->now;
 }
 
