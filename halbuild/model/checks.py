@@ -23,7 +23,8 @@ class AccessMode(IntEnum):
     ATOMIC_READ = 2
     ATOMIC_WRITE = 3
     LONE_READ = 4
-    """It cannot race: barriers keep it from every write, or nothing uses its value."""
+    """A read that the build has proved to be in no race, or whose value nothing uses."""
+    LONE_WRITE = 5
 
 
 @dataclass(frozen=True)

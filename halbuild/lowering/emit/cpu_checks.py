@@ -12,13 +12,13 @@ from itertools import groupby
 import msgspec
 
 from halbuild.errors import CompileError
-from halbuild.lowering.analysis.intervals import undisturbed_loads
+from halbuild.lowering.analysis.intervals import lone_accesses
 from halbuild.lowering.emit.cpu import BINDINGS, CpuEmitter, CpuFunction
 from halbuild.lowering.emit.cpu_addresses import Address
 from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.simd import Simd
-from halbuild.lowering.emit.text import FunctionBuilder, Operand
+from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant
 from halbuild.lowering.ir import (
     Body,
     If,
@@ -43,7 +43,7 @@ from halbuild.model.checks import (
 )
 
 _SITE = struct.Struct("<4Ii3I2q")
-_MEMORY_BYTES, _IS_DEFINED_AT = 120, 40
+_MEMORY_BYTES, _UNWATCHED_BYTES, _IS_DEFINED = 120, 32, 40
 """The layouts of checker.c's `Site` and `Memory`."""
 _SCATTERED, _PATTERN, _CONTIGUOUS, _SINGLE = range(4)
 
@@ -87,7 +87,7 @@ class _CheckingEmitter(CpuEmitter):
         self._sites: dict[CheckSite, int] = {}
         self._tables: dict[bytes, Operand] = {}
         self._used = live_values(kernel.body, keep_loads=True)
-        self._undisturbed = undisturbed_loads(kernel.body)
+        self._lone = lone_accesses(kernel.body)
         self._has_barriers = bool(kernel.barriers())
         self._checker = self._from_dispatch("ptr", BINDINGS, slots)
         self._memories = f.load("ptr", 1, self._checker)
@@ -142,7 +142,9 @@ class _CheckingEmitter(CpuEmitter):
         if not self.alone:
             self.end_sweep()
         if may_diverge:
-            self._stop_unless("arrivals", self._checker, f"i32 {self._site(instruction, CheckSite())}")
+            self._stop_unless(
+                "arrivals", self._checker, f"i32 {self._site(instruction, CheckSite())}"
+            )
         self._stop_unless("barrier", self._checker)
 
     def _lanes_here(self) -> Operand:
@@ -207,6 +209,7 @@ class _CheckingEmitter(CpuEmitter):
         (whole,) = self._addresses.of(instruction, count)
         if op is ops.STORE:
             mode = AccessMode.ATOMIC_WRITE if access.is_atomic else AccessMode.WRITE
+            mode = AccessMode.LONE_WRITE if instruction in self._lone else mode
             self._in_memory(self._vectors(instruction.data))
             self._check_bytes(instruction, whole, mode, needs_contents=False)
         elif op is ops.ATOMIC:
@@ -220,7 +223,7 @@ class _CheckingEmitter(CpuEmitter):
                 base = self.f.offset_by(whole.base, first * whole.size)
                 part = replace(whole, base=base, count=1 + len(others))
                 mode = AccessMode.ATOMIC_READ if access.is_atomic else AccessMode.READ
-                if not is_used or (mode is AccessMode.READ and instruction in self._undisturbed):
+                if not is_used or instruction in self._lone:
                     mode = AccessMode.LONE_READ
                 self._check_bytes(instruction, part, mode, needs_contents=is_used)
 
@@ -247,12 +250,31 @@ class _CheckingEmitter(CpuEmitter):
         )
         arguments = self._table(site), at, offsets, base, self._values
         done = f.name("checked")
-        if mode is AccessMode.LONE_READ and access.memory.kind == "shared":
-            # Its indices were checked, so once the variable is all written, nothing can go wrong.
-            flag = f.offset_by(self._memories, memory * _MEMORY_BYTES + _IS_DEFINED_AT)
-            f.continue_if(f.let("i1", 1, f"icmp eq {f.load('i64', 1, flag)}, 0"), done)
+        if needless := self._is_needless(instruction, address, mode, at):
+            f.branch(needless, done, needed := f.name("check"))
+            f.start(needed)
         self._stop_unless("access", *self._caller(active), *arguments)
         f.fall_through_to(done)
+
+    def _is_needless(
+        self, instruction: Instruction, address: Address, mode: AccessMode, at: Operand
+    ) -> Operand | None:
+        """A test that spares the commonest accesses their call."""
+        f, memory = self.f, address.access.memory
+
+        def field(offset: int) -> Operand:
+            start = self._number_of(memory) * _MEMORY_BYTES
+            return f.load("i64", 1, f.offset_by(self._memories, start + offset))
+
+        if instruction in self._lone:  # Its indices were checked, and it is in no race.
+            return operation(f, ops.ICMP_NE, field(_IS_DEFINED), constant("i64", 0))
+        if memory.kind != "buffer" or mode is not AccessMode.READ or not address.has_pattern:
+            return None
+        # Only an idle lane can be below the start, since the indices were checked.
+        beyond = constant("i64", max(address.offsets) + address.count * address.size)
+        return operation(
+            f, ops.ICMP_ULE, operation(f, ops.ADD, at, beyond), field(_UNWATCHED_BYTES)
+        )
 
     def _number_of(self, memory: MemoryObject) -> int:
         if memory.kind == "shared":

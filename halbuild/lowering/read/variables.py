@@ -183,8 +183,7 @@ class Variables:
         if stored.is_array:
             if not path:
                 raise Unsupported("arrays of descriptors as values")
-            name = name and f"{name}[{'' if path[0].bits is None else path[0].bits}]"
-            place = replace(place, type=self._types.element(place.type), name=name)
+            place = self._descriptor(place, path[0])
             if path[0].bits is not None:
                 last = len(stored.memories) - 1
                 memory, path = stored.memories[min(path[0].bits, last)], path[1:]
@@ -198,6 +197,10 @@ class Variables:
         for index in path:
             place = self._types.step(place, index)
         return memory, place
+
+    def _descriptor(self, array: MemoryLocation, index: Value) -> MemoryLocation:
+        name = array.name and f"{array.name}[{'' if index.bits is None else index.bits}]"
+        return replace(array, type=self._types.element(array.type), name=name)
 
     def _of_buffer(self, op: Operation, pointer: Pointer) -> Value:
         stored = self._stored[pointer.root]
@@ -227,9 +230,7 @@ class Variables:
             buffer_bytes = partial(self._of_buffer, ops.BUFFER_BYTES, pointer)
             if stored.is_array and path:
                 check_index(self._b, path[0], self._b.bits("i64", len(stored.memories)), name)
-                name = self._types.step(place, path[0]).name
-                place = replace(place, type=self._types.element(root.type), name=name)
-                path = path[1:]
+                place, path = self._descriptor(place, path[0]), path[1:]
         check_path(self._b, self._types, place, path, buffer_bytes)
 
     def load(self, pointer: Pointer, volatile: bool = False, *, is_atomic: bool = False) -> Data:

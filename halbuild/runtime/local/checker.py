@@ -70,7 +70,7 @@ class Fault(ctypes.Structure):
 class _WatchedMemory(ctypes.Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("address", "bytes", "cell_shift", "is_shared")),
-        *((name, c_uint64) for name in ("is_watched", "is_defined", "defined")),
+        *((name, c_uint64) for name in ("unwatched_bytes", "is_defined", "defined")),
         ("shadows", c_uint64 * 2 * len(_CONFLICTS)),
     )
 
@@ -145,7 +145,7 @@ class Checker:
             memory.address, memory.bytes = span
             memory.cell_shift = use.smallest.bit_length() - 1
             memory.is_defined = not memory.defined
-            memory.is_watched = bool(shadows or memory.defined)
+            memory.unwatched_bytes = 0 if shadows or memory.defined else span.nbytes
             for (mode, n), stamps in shadows.items():
                 first = (span.address - start) // use.smallest
                 memory.shadows[mode][n] = stamps[first:].ctypes.data

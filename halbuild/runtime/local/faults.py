@@ -21,6 +21,7 @@ _VERBS = {
     AccessMode.READ: "reads",
     AccessMode.LONE_READ: "reads",
     AccessMode.WRITE: "writes",
+    AccessMode.LONE_WRITE: "writes",
     AccessMode.ATOMIC_READ: "atomically reads",
     AccessMode.ATOMIC_WRITE: "atomically writes",
 }

@@ -20,13 +20,14 @@ typedef uint64_t Stamp;
 #define SUBGROUP 8
 #define WIDTH 8
 typedef Stamp Stamps __attribute__((ext_vector_type(WIDTH), aligned(8)));
+typedef int8_t Flags __attribute__((ext_vector_type(WIDTH)));
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_LANE(lane, mask) \
   for (uint32_t rest = (mask), lane; rest && (lane = __builtin_ctz(rest), true); rest &= rest - 1)
 
 /* The numbers of model/checks.py. */
-enum { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, KINDS, LONE_READ = KINDS };
+enum { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, KINDS, LONE_READ = KINDS, LONE_WRITE };
 enum { NO_FAULT, BAD_INDEX, BAD_ADDRESS, RACE, UNINITIALISED, DIVERGENT_BARRIER };
 enum { SCATTERED, PATTERN, CONTIGUOUS, SINGLE };
 
@@ -46,7 +47,8 @@ typedef struct {
 
 typedef struct {
   uint64_t address, bytes;
-  uint64_t cell_shift, is_shared, is_watched;
+  uint64_t cell_shift, is_shared;
+  uint64_t unwatched_bytes; /* All of them if only their bounds matter, and otherwise 0. */
   uint64_t is_defined;      /* Whether every byte is known to have been written. */
   uint8_t *defined;         /* Or else 1 for each that was. */
   Stamp *shadows[KINDS][2]; /* Null if nothing can conflict. Writes need only the first. */
@@ -112,28 +114,18 @@ INLINE Stamp stamp_of(const Checker *c, uint32_t site, uint32_t invocation) {
   return c->now | (Stamp)site << SITE_SHIFT | invocation;
 }
 
-/* The order of accesses. The macros serve both one stamp and a vector of them. */
+/* The order of accesses. */
 
-typedef struct {
-  Stamp oldest, start, barrier, subgroup_barrier;
-} Horizon;
-
-INLINE Horizon horizon_of(const Checker *c, const Memory *m, uint32_t invocation) {
-  Stamp oldest = m->is_shared ? c->barrier : TICK;
-  return (Horizon){oldest, c->start, c->barrier, c->subgroups[invocation / SUBGROUP].barrier};
+INLINE bool is_in_subgroup(const Checker *c, Stamp s, Stamp me) {
+  return s >= c->start && ((s ^ me) & INVOCATION) < SUBGROUP;
 }
 
-#define IN_SUBGROUP(h, s, me) ((s >= h.start) & (((s ^ me) & INVOCATION) < SUBGROUP))
-
 /* Whether `s` is no access at all, or comes before `me` by program order or by a barrier. */
-#define PRECEDES(h, s, me)                                                                     \
-  ((s < h.oldest) | ((s >= h.start) & ((s < h.barrier) | (((s ^ me) & INVOCATION) == 0))) | \
-   (IN_SUBGROUP(h, s, me) & (s < h.subgroup_barrier)))
-
-/* Whether the second stamp says more than `me` would. The two should be of different subgroups, so
- * that every later access is outside the subgroup of one of them. */
-#define SAYS_MORE(h, first, second, me) \
-  (IN_SUBGROUP(h, first, me) & (IN_SUBGROUP(h, second, me) == 0) & (PRECEDES(h, second, me) == 0))
+INLINE bool precedes(const Checker *c, const Memory *m, Stamp s, Stamp me) {
+  if (s < c->barrier) return !s || s >= c->start || m->is_shared;
+  if (((s ^ me) & INVOCATION) >= SUBGROUP) return false;
+  return !((s ^ me) & INVOCATION) || s < c->subgroups[(me & INVOCATION) / SUBGROUP].barrier;
+}
 
 /* Whether `s` was followed by a fence and an atomic write, and `me` follows an atomic read. */
 static bool is_handed_over(const Checker *c, Stamp s, Stamp me) {
@@ -157,7 +149,7 @@ INLINE bool is_inside(const Memory *m, uint64_t at, uint64_t bytes) {
 }
 
 /* The flags of a few bytes are dealt with in words, since a vectorised loop is slow to start. */
-#define FLAGS 0x0101010101010101
+#define ALL_SET 0x0101010101010101
 #define EACH_PART(type)                                          \
   _Pragma("clang loop vectorize(disable) unroll(disable)") for ( \
       ; bytes >= sizeof(type); bytes -= sizeof(type), next += sizeof(type))
@@ -167,8 +159,8 @@ typedef uint64_t Word256 __attribute__((ext_vector_type(4), aligned(1), may_alia
 INLINE bool is_defined(const Memory *m, uint64_t at, uint64_t bytes) {
   if (m->is_defined) return true;
   const uint8_t *next = m->defined + at;
-  EACH_PART(Word256) if (__builtin_reduce_and(*(Word256 *)next) != FLAGS) return false;
-  EACH_PART(Word32) if (*(Word32 *)next != (uint32_t)FLAGS) return false;
+  EACH_PART(Word256) if (__builtin_reduce_and(*(Word256 *)next) != ALL_SET) return false;
+  EACH_PART(Word32) if (*(Word32 *)next != (uint32_t)ALL_SET) return false;
   EACH_PART(uint8_t) if (!*next) return false;
   return true;
 }
@@ -176,12 +168,26 @@ INLINE bool is_defined(const Memory *m, uint64_t at, uint64_t bytes) {
 INLINE void define(Memory *m, uint64_t at, uint64_t bytes) {
   if (m->is_defined) return;
   uint8_t *next = m->defined + at;
-  EACH_PART(Word256) *(Word256 *)next = FLAGS;
-  EACH_PART(Word32) *(Word32 *)next = (uint32_t)FLAGS;
+  EACH_PART(Word256) *(Word256 *)next = ALL_SET;
+  EACH_PART(Word32) *(Word32 *)next = (uint32_t)ALL_SET;
   EACH_PART(uint8_t) *next = 1;
 }
 
-INLINE bool writes(uint32_t kind) { return kind == WRITE || kind == ATOMIC_WRITE; }
+INLINE bool writes(uint32_t kind) { return kind == WRITE || kind == ATOMIC_WRITE || kind == LONE_WRITE; }
+
+/* Of many accesses that nothing orders, two stamps are enough if they are of different subgroups,
+ * since a later access is then outside the subgroup of one of them. */
+INLINE void leave_stamp(const Checker *c, Memory *m, uint32_t kind, uint64_t cell, Stamp me) {
+  Stamp *first = m->shadows[kind][0] + cell;
+  if (kind == WRITE || precedes(c, m, *first, me)) {
+    *first = me;
+    return;
+  }
+  Stamp *second = m->shadows[kind][1] + cell;
+  if (!is_in_subgroup(c, *first, me) || is_in_subgroup(c, *second, me) ||
+      precedes(c, m, *second, me))
+    *second = me;
+}
 
 /* One invocation's access to bytes that are inside the memory. As in Oclgrind, two writes of one
  * value are no race. */
@@ -190,23 +196,18 @@ INLINE bool check_lane(Checker *c, Memory *m, const Site *site, uint32_t kind, u
   uint64_t bytes = site->size * site->count, memory = m - c->memories;
   uint64_t last = (at + bytes - 1) >> m->cell_shift;
   Stamp me = stamp_of(c, site->number, invocation);
-  Horizon h = horizon_of(c, m, invocation);
-  for (uint64_t cell = at >> m->cell_shift; kind != LONE_READ && cell <= last; cell++) {
+  for (uint64_t cell = at >> m->cell_shift; kind < KINDS && cell <= last; cell++) {
 #pragma unroll
     for (int other = 0; other < KINDS; other++) {
       if (!(CONFLICTS[kind] >> other & 1) || !m->shadows[other][0]) continue;
       for (int n = 0; n < (other == WRITE ? 1 : 2); n++) {
         Stamp s = m->shadows[other][n][cell];
-        if (PRECEDES(h, s, me) || (other == WRITE && changes_nothing)) continue;
+        if (precedes(c, m, s, me) || (other == WRITE && changes_nothing)) continue;
         if (!is_handed_over(c, s, me))
           return stop(c, (Fault){RACE, memory, me, s, cell << m->cell_shift});
       }
     }
-    Stamp *const *own = m->shadows[kind];
-    if (!own[0]) continue;
-    Stamp first = own[0][cell];
-    if (kind == WRITE || PRECEDES(h, first, me)) own[0][cell] = me;
-    else if (!SAYS_MORE(h, first, own[1][cell], me)) own[1][cell] = me;
+    if (m->shadows[kind][0]) leave_stamp(c, m, kind, cell, me);
   }
   if (site->needs_contents && !c->fault.kind && !is_defined(m, at, bytes))
     c->fault = (Fault){UNINITIALISED, memory, me, 0, at};
@@ -214,45 +215,39 @@ INLINE bool check_lane(Checker *c, Memory *m, const Site *site, uint32_t kind, u
   return true;
 }
 
-/* The same for a run of lanes, a vector of cells at a time. False means only that it cannot tell. */
-INLINE bool check_run(Checker *restrict c, Memory *restrict m, const Access *restrict a,
-                      uint32_t kind) {
-  const Site *site = a->site;
-  uint64_t bytes = site->size * site->count, span = bytes * site->lanes, at = a->at + site->lowest;
-  uint64_t each = bytes >> m->cell_shift;
-  if (each & (each - 1) || (at | bytes) & ((1 << m->cell_shift) - 1)) return false;
-  if (kind == READ && !is_defined(m, at, span)) return false;
-  uint64_t cells = each * site->lanes, mask = a->mask;
-  Stamp first_lane = stamp_of(c, site->number, a->first);
-  for (uint64_t done = 0; done < cells; done += WIDTH) {
-    Stamps lanes = ((Stamps){0, 1, 2, 3, 4, 5, 6, 7} + done) >> __builtin_ctzll(each);
-    Stamps me = lanes + first_lane;
-    __auto_type active = ((Stamps)mask >> lanes & 1) != 0;
-    __auto_type ordered = active | ~active;
-    Horizon h = horizon_of(c, m, a->first + (done >> __builtin_ctzll(each)));
-    uint64_t cell = (at >> m->cell_shift) + done;
+/* The same for lanes whose bytes follow one another, each with 2^`shift` cells, in vectors. It
+ * knows only the usual case: each stamp is the lane's own, or from before the last barrier. In any
+ * other it changes nothing, and returns false. */
+INLINE bool check_run(const Checker *c, Memory *m, const Site *site, uint32_t kind, uint32_t first,
+                      uint32_t mask, uint64_t at, uint32_t shift, uint32_t lanes) {
+  uint64_t bytes = site->size * site->count, cell = at >> m->cell_shift, cells = lanes << shift;
+  if (kind == READ && !is_defined(m, at, bytes * lanes)) return false;
+  Stamp first_lane = stamp_of(c, site->number, first);
+  Stamps barrier = c->barrier - 1, others = m->is_shared ? 0 : c->start - 1, doubts = 0;
+#define LANES(done) (((Stamps){0, 1, 2, 3, 4, 5, 6, 7} + done) >> shift)
+#define ACTIVE(done) (-((Stamps)mask >> LANES(done) & 1))
 #pragma unroll
-    for (int other = 0; other < KINDS; other++) {
-      if (!(CONFLICTS[kind] >> other & 1) || !m->shadows[other][0]) continue;
-      for (int n = 0; n < (other == WRITE ? 1 : 2); n++) {
-        Stamps s = *(Stamps *)(m->shadows[other][n] + cell);
-        ordered &= PRECEDES(h, s, me);
+  for (int other = 0; other < KINDS; other++) {
+    bool conflicts = CONFLICTS[kind] >> other & 1;
+    if (!(conflicts || other == kind) || !m->shadows[other][0]) continue;
+    for (int n = 0; n < (conflicts && other != WRITE ? 2 : 1); n++)
+      for (uint64_t done = 0; done < cells; done += WIDTH) {
+        Stamps s = *(Stamps *)(m->shadows[other][n] + cell + done);
+        Stamps recent = __builtin_elementwise_max(s, barrier) ^ barrier;
+        Stamps foreign = (s ^ (first_lane + LANES(done))) & INVOCATION;
+        Stamps of_other_workgroup = __builtin_elementwise_max(s - 1, others) ^ (s - 1);
+        doubts |= (__builtin_elementwise_min(recent, foreign) | of_other_workgroup) & ACTIVE(done);
       }
-    }
-    if (__builtin_reduce_or(active & ~ordered)) return false;
-    if (!m->shadows[kind][0]) continue;
-    Stamps *firsts = (Stamps *)(m->shadows[kind][0] + cell), first = *firsts;
-    if (kind == WRITE) {
-      *firsts = active ? me : first;
-      continue;
-    }
-    Stamps *seconds = (Stamps *)(m->shadows[kind][1] + cell), second = *seconds;
-    __auto_type is_free = PRECEDES(h, first, me);
-    *firsts = active & is_free ? me : first;
-    *seconds = active & ~is_free & ~SAYS_MORE(h, first, second, me) ? me : second;
   }
-  if (kind == WRITE && a->mask == (1u << site->lanes) - 1) define(m, at, span);
-  else if (kind == WRITE) EACH_LANE(lane, a->mask) define(m, at + lane * bytes, bytes);
+  if (__builtin_reduce_or(__builtin_convertvector(doubts != 0, Flags))) return false;
+  if (m->shadows[kind][0]) {
+    Stamps *stamps = (Stamps *)(m->shadows[kind][0] + cell);
+    for (uint64_t done = 0; done < cells; done += WIDTH, stamps++)
+      *stamps = ((first_lane + LANES(done)) & ACTIVE(done)) | (*stamps & ~ACTIVE(done));
+  }
+  if (kind == READ || m->is_defined) return true;
+  if (mask == (1u << lanes) - 1) define(m, at, bytes * lanes);
+  else EACH_LANE(lane, mask) define(m, at + lane * bytes, bytes);
   return true;
 }
 
@@ -288,7 +283,7 @@ INLINE bool check_lanes(Checker *c, const Access *a, uint32_t kind, uint8_t *bas
       Stamp me = stamp_of(c, site->number, a->first + lane);
       return stop(c, (Fault){BAD_ADDRESS, 0, me, 0, at, m ? m->bytes : 0});
     }
-    if (!m->is_watched) continue;
+    if (m->unwatched_bytes) continue;
     uint8_t *place = (uint8_t *)((uintptr_t)base + offset);
     bool changes_nothing = kind == WRITE && !store_changes(site, place, values, lane);
     if (!check_lane(c, m, site, kind, a->first + lane, at, changes_nothing)) return false;
@@ -310,15 +305,23 @@ __attribute__((noinline)) static bool check_slowly(Checker *c, const Access *a, 
   uint32_t kind = a->site->kind;
   if (kind == READ) return check_lanes(c, a, READ, 0, 0);
   if (kind == LONE_READ) return check_lanes(c, a, LONE_READ, 0, 0);
+  if (kind == LONE_WRITE) return check_lanes(c, a, LONE_WRITE, 0, 0);
   if (kind == WRITE) return check_lanes(c, a, WRITE, base, values);
   synchronise_by_atomic(c, a);
   if (kind == ATOMIC_READ) return check_lanes(c, a, ATOMIC_READ, 0, 0);
   return check_lanes(c, a, ATOMIC_WRITE, 0, 0);
 }
 
-__attribute__((noinline)) static bool check_quickly(Checker *c, Memory *m, const Access *a) {
-  if (a->site->kind == READ) return check_run(c, m, a, READ);
-  return a->site->kind == WRITE && check_run(c, m, a, WRITE);
+__attribute__((noinline)) static bool check_quickly(const Checker *c, Memory *m, const Site *site,
+                                                    uint32_t first, uint32_t mask, uint64_t at) {
+  uint64_t bytes = site->size * site->count, each = bytes >> m->cell_shift;
+  if (site->kind > WRITE || each & (each - 1) || (at | bytes) & ((1 << m->cell_shift) - 1))
+    return false;
+#define RUN(shift, lanes)                                                        \
+  (site->kind == READ ? check_run(c, m, site, READ, first, mask, at, shift, lanes) \
+                      : check_run(c, m, site, WRITE, first, mask, at, shift, lanes))
+  if (each > 1) return RUN(__builtin_ctzll(each), site->lanes);
+  return site->lanes == 2 * WIDTH ? RUN(0, 2 * WIDTH) : RUN(0, site->lanes);
 }
 
 /* The calls. `first` is the index of a gang's first invocation, and `mask` has its active lanes. */
@@ -326,19 +329,19 @@ __attribute__((noinline)) static bool check_quickly(Checker *c, Memory *m, const
 /* `base` is the memory's address. `values` are those of a store, a vector for each scalar. */
 bool halbuild_check_access(Checker *c, uint32_t first, uint32_t mask, const Site *site, int64_t at,
                            const int64_t *offsets, uint8_t *base, const uint8_t *values) {
-  Access access = {site, offsets, at, first, mask};
   if (site->memory >= 0 && site->shape != SCATTERED) {
     Memory *m = c->memories + site->memory;
     uint64_t lowest = at + site->lowest;
     uint64_t span = site->highest - site->lowest + site->size * site->count;
     if (is_inside(m, lowest, span)) {
-      if (site->kind == READ && !m->is_watched) return true;
+      if (site->kind == LONE_WRITE && site->shape == CONTIGUOUS && mask == (1u << site->lanes) - 1)
+        return define(m, lowest, span), true;
       if (site->kind == LONE_READ && (!site->needs_contents || is_defined(m, lowest, span)))
         return true;
-      if (site->shape == CONTIGUOUS && check_quickly(c, m, &access)) return true;
+      if (site->shape == CONTIGUOUS && check_quickly(c, m, site, first, mask, lowest)) return true;
     }
   }
-  return check_slowly(c, &access, base, values);
+  return check_slowly(c, &(Access){site, offsets, at, first, mask}, base, values);
 }
 
 void halbuild_check_bad_index(Checker *c, uint32_t first, uint32_t mask, uint32_t site,
