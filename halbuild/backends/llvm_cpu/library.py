@@ -37,7 +37,7 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
             public, own = symbol_name(bucket.module, export), ir_text.symbol(entry.name)
             entry_points.append(replace(entry, name=public))
             if _SHADER.fullmatch(entry.name):
-                readable.setdefault(entry.name, f"{public}.body")
+                readable.setdefault(entry.name, f"{public}$body")
             if entry.name != public:
                 declarations[own] = f"{ir_text.kernel_declaration(entry.name)}\n"
                 definitions.append(
