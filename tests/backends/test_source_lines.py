@@ -144,7 +144,8 @@ def test_the_lines_of_nonsemantic_debug_information_are_read(sources):
 def lines_of(ptx, instruction):
     """The file and line of each such instruction."""
     declared = re.findall(r'\.file\s+(\d+) "(.*)"', ptx)
-    assert len(files := dict(declared)) == len(set(files.values())) == len(declared)
+    files = dict(declared)
+    assert len(files) == len(set(files.values())) == len(declared)
     before = ptx.split(instruction)[:-1]
     places = (re.findall(r"\.loc\s+(\d+) (\d+)", text)[-1] for text in before)
     return [f"{files[file]}:{line}" for file, line in places]
@@ -158,6 +159,31 @@ def test_linked_ptx_keeps_each_kernels_files_apart_and_ptxas_takes_any_name(sour
     assert lines_of(ptx, "ret;") == ["kernel.comp:8", r"\042quoted\042.cs:8"]
     assert ptx.count(r'"mes outils/\303\251t\303\251.glsl"') == 1
     assert b".debug_line" in ptxas(ptx.encode(), "sm_80", optimize=3)
+
+
+def test_entry_points_of_one_module_may_have_lines_or_none_and_no_names(project, ptxas):
+    def function(name, line):
+        return (
+            f"%{name} = OpFunction %void None %type\n%{name}_0 = OpLabel\n{line}\n"
+            "OpControlBarrier %two %two %zero\nOpReturn\nOpFunctionEnd\n"
+        )
+
+    lines = {"a": "OpLine %nameless 3 0", "b": "", "c": "OpLine %file 4 0"}
+    project.write(
+        "k.spvasm",
+        "OpCapability Shader\nOpMemoryModel Logical GLSL450\n"
+        + "".join(f'OpEntryPoint GLCompute %{name} "{name}"\n' for name in lines)
+        + "".join(f"OpExecutionMode %{name} LocalSize 64 1 1\n" for name in lines)
+        + '%nameless = OpString ""\n%file = OpString "k.slang"\n'
+        + "%void = OpTypeVoid\n%type = OpTypeFunction %void\n%uint = OpTypeInt 32 0\n"
+        + "%zero = OpConstant %uint 0\n%two = OpConstant %uint 2\n"
+        + "".join(function(*each) for each in lines.items()),
+    )
+    build(project, BOTH, "{k: k.spvasm}")
+    (library,), (ptx,) = (list(project.root.glob(f"build/*/*{e}")) for e in ("cpu.so", ".ptx"))
+    said = gdb(["info line unnamed:3", "info line k.slang:4"], library)
+    assert re.findall(r'Line (\d) of "(.*?)"', said) == [("3", "unnamed"), ("4", "k.slang")], said
+    assert b"k.slang" in ptxas(ptx.read_bytes(), "sm_75")
 
 
 def test_ptx_with_lines_runs(cuda, build_package):
@@ -199,7 +225,9 @@ def test_a_build_with_lines_is_the_same_in_any_folder(sources, tmp_path):
     ("target", "kind"), [("cpu", "ll"), ("cpu", "s"), ("cuda", "ll"), ("cuda", "ptx")]
 )
 def test_a_dump_that_is_substituted_keeps_its_lines(sources, ptxas, target, kind):
-    build(sources, CPU if target == "cpu" else CUDA, "{reverse: kernel.comp}", "--dump-intermediates")
+    build(
+        sources, CPU if target == "cpu" else CUDA, "{reverse: kernel.comp}", "--dump-intermediates"
+    )
     (dump,) = (sources / "build/intermediates").glob(f"*.translate.{kind}")
     sources.write(f"edited.translate.{kind}", dump.read_bytes().replace(b"kernel.comp", b"k.comp"))
     sources.build("--substitute", f"reverse/{target}=edited.translate.{kind}")

@@ -56,7 +56,9 @@ class CpuFunction:
 
 
 @deep_stack()
-def cpu_function(kernel: ScalarKernel, symbol: str, simd: Simd, *, lines: bool = False) -> CpuFunction:
+def cpu_function(
+    kernel: ScalarKernel, symbol: str, simd: Simd, *, lines: bool = False
+) -> CpuFunction:
     f = FunctionBuilder(symbol, kernel.where, Emission.DWARF if lines else None)
     return _Cpu(kernel, f, simd).emitted()
 

@@ -64,14 +64,14 @@ class DebugInfo:
     def _subprogram(self, name: str, begins: Location) -> str:
         file, signature = self._file(begins.path), self._node("!DISubroutineType(types: !{})")
         return self._node(
-            f"distinct !DISubprogram(name: {_string(name or 'unnamed')}, scope: {file}, "
+            f"distinct !DISubprogram(name: {_name(name)}, scope: {file}, "
             f"file: {file}, line: {begins.line}, scopeLine: {begins.line}, type: {signature}, "
             f"spFlags: DISPFlagLocalToUnit | DISPFlagDefinition | DISPFlagOptimized, "
             f"unit: {self._unit})"
         )
 
     def _file(self, path: str) -> str:
-        return self._node(f'!DIFile(filename: {_string(path)}, directory: "")')
+        return self._node(f'!DIFile(filename: {_name(path)}, directory: "")')
 
     def _node(self, text: str) -> str:
         if text not in self._nodes:
@@ -84,5 +84,6 @@ class DebugInfo:
         return number
 
 
-def _string(text: str) -> str:
-    return f'"{escaped(text)}"'
+def _name(text: str) -> str:
+    """SPIR-V may leave a file or a function without a name, and LLVM needs one."""
+    return f'"{escaped(text or "unnamed")}"'

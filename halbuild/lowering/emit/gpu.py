@@ -97,7 +97,9 @@ class Gpu(ABC):
 
 
 @deep_stack()
-def gpu_function(kernel: ScalarKernel, symbol: str, maker: type[Gpu], lines: Emission | None) -> str:
+def gpu_function(
+    kernel: ScalarKernel, symbol: str, maker: type[Gpu], lines: Emission | None
+) -> str:
     """Every name that the IR defines begins with `symbol`, except those of maths functions."""
     return _GpuEmitter(kernel, FunctionBuilder(symbol, kernel.where, lines), maker).emitted()
 
