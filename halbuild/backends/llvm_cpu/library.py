@@ -65,7 +65,7 @@ def with_readable_names(code: bytes, bucket: Bucket, debug_level: DebugLevel) ->
 
     A public symbol is only a jump to the code. The part with the jumps has the names.
     """
-    if debug_level < 2:
+    if not debug_level:
         return code
     jumps = next(part for part in bucket.parts if part.name == "exports" and not part.exports)
     return elf.with_names(code, jumps.interface.attributes)

@@ -197,19 +197,20 @@ class ControlFlowReader(ABC):
         """Emit a chain of `if (next == case)`. A case falls through by setting `next`."""
         b, key = self.b, object()  # the key of `next` in the state
         labels = dict(_cases(words, selector))
-        chosen = b.i32(default)
-        for literal, label in labels.items():
-            chosen = b.select(b(ops.ICMP_EQ, selector, literal), label, chosen)
-        self.state[key] = chosen
+        # A case is known by its place here. Its label's id would differ between debug levels.
         targets = list(dict.fromkeys((default, *labels.values())))
+        chosen = b.i32(0)
+        for literal, label in labels.items():
+            chosen = b.select(b(ops.ICMP_EQ, selector, literal), targets.index(label), chosen)
+        self.state[key] = chosen
         phis = [phi for label in targets for phi in self._function.blocks[label].phis]
         self.state |= {phi[1]: self._incoming(phi, block) for phi in phis}
         cases, where = self._in_fallthrough_order(targets), b.where
         for index, label in enumerate(cases):
             b.where = where
             with self._merge_point() as rest:
-                later = [case for case in cases[index + 1 :] if case not in self._open]
-                matches = b(ops.ICMP_EQ, cast(Value, self.state[key]), label)
+                later = {c: targets.index(c) for c in cases[index + 1 :] if c not in self._open}
+                matches = b(ops.ICMP_EQ, cast(Value, self.state[key]), targets.index(label))
                 self._if(
                     matches if label != cases[-1] else b.bits("i1", 1),
                     partial(self._case, label, later, key, rest),
@@ -227,7 +228,7 @@ class ControlFlowReader(ABC):
         }
         return sorted(labels, key=lambda label: -reach[label])
 
-    def _case(self, label: int, later: list[int], key: Hashable, rest: _MergePoint) -> None:
+    def _case(self, label: int, later: dict[int, int], key: Hashable, rest: _MergePoint) -> None:
         if label in self._open:
             return self._jump(self._open[label])
         exits = {case: _MergePoint(rest.block) for case in later}
@@ -236,7 +237,7 @@ class ControlFlowReader(ABC):
         for case, merge_point in exits.items():
             del self._open[case]
             for jump, state in merge_point.arrivals:
-                rest.arrivals.append((jump, state | {key: self.b.i32(case)}))
+                rest.arrivals.append((jump, state | {key: self.b.i32(later[case])}))
         return None
 
     def _loop(self, header: BasicBlock, continuing: int, control: int) -> None:
