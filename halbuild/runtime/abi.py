@@ -27,6 +27,8 @@ class BoundCall:
     arguments: list[Argument]
     """In the order of `Abi.slots`."""
     results: tuple[Bindable, ...]
+    unwritten: tuple[str, ...]
+    """The outputs that are neither zeroed nor passed by the caller, and so hold nothing yet."""
 
 
 class Abi:
@@ -71,11 +73,11 @@ class Abi:
                 given[tensor.name] = np.frombuffer(packed, np.uint8)
             arguments.append(self._argument(tensor, given[tensor.name]))
         on_device = any(isinstance(given[tensor.name], Buffer) for tensor in function.inputs)
+        unwritten = [t.name for t in function.outputs if not t.zeroed and given[t.name] is None]
         for tensor in function.outputs:
             arguments.append(self._output(tensor, given, numbers, arguments, on_device))
-        return BoundCall(
-            numbers, arguments, tuple(given[tensor.name] for tensor in function.outputs)
-        )
+        results = tuple(given[tensor.name] for tensor in function.outputs)
+        return BoundCall(numbers, arguments, results, tuple(unwritten))
 
     def _error(self, tensor: Tensor, problem: str, hint: str = "") -> UsageError:
         return UsageError(f"'{tensor.name}' of {self._function.name} {problem}", hint=hint)

@@ -127,7 +127,7 @@ class LoadedFunction:
         shaping = [t.dimensions for t in self._tensors] + [parse(count).names for count in counts]
         self._shape_names = sorted(frozenset().union(*shaping))
         """The names that a size or a count depends on, whose values are the key of a plan."""
-        self._plans: OrderedDict[tuple[Number, ...], CallPlan] = OrderedDict()
+        self._plans: OrderedDict[tuple[Number | str, ...], CallPlan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         call = self.abi.call(*positional, **named)
@@ -156,9 +156,9 @@ class LoadedFunction:
         return call
 
     def plan(self, call: BoundCall) -> CallPlan:
-        key = tuple(call.numbers[name] for name in self._shape_names)
+        key = *(call.numbers[name] for name in self._shape_names), *call.unwritten
         if key not in self._plans:
-            self._plans[key] = self._make_plan(call.numbers)
+            self._plans[key] = self._make_plan(call.numbers, call.unwritten)
             if len(self._plans) > _PLANS_KEPT:
                 self._plans.popitem(last=False)
         self._plans.move_to_end(key)
@@ -168,7 +168,8 @@ class LoadedFunction:
         self._plans.clear()
         self._sites = []
 
-    def _make_plan(self, numbers: Mapping[str, Number]) -> CallPlan:
+    def _make_plan(self, numbers: Mapping[str, Number], outputs: tuple[str, ...]) -> CallPlan:
+        """`outputs` are those that hold nothing when the call begins."""
         # Kernels come first: if the device lacks one, nothing should be uploaded.
         sites = self._sites or [
             DispatchSite(d, self._kernel_for(d)) for d in self.declared.dispatches
@@ -184,7 +185,7 @@ class LoadedFunction:
         self._sites = sites  # This comes last, because growing the arena resets `_sites`.
 
         plan, unplanned = CallPlan([], []), iter(sites)
-        untouched = {*offsets, *(tensor.name for tensor in self.declared.outputs)}
+        untouched = {*offsets, *outputs}
         for wave in self.declared.waves:
             untouched.difference_update(wave.zero)
             commands: list[Command] = [Zero(places[n], sizes[n]) for n in wave.zero if sizes[n]]

@@ -33,7 +33,7 @@ def test_the_error_follows_its_line_when_a_comment_moves_it(project, level):
 
 def test_only_a_reader_that_can_check_finds_a_checked_kernel(project):
     project.write("k.comp", kernel())
-    project.spec("executables: {k: k.comp}\nembed: true", BOTH)
+    project.spec("executables: {k: k.comp}\nembed: c", BOTH)
     project.build()
     assert "checked" in project.variant("k", "debug")["requires"]
     assert "checked" not in project.variant("k", "fast")["requires"]
@@ -73,7 +73,7 @@ def test_the_build_says_where_printf_prints_nothing(project, target, warns):
     assert ("k.comp:10: warning: debugPrintfEXT prints nothing" in said) == warns
 
 
-def test_an_output_is_unwritten_unless_it_is_zeroed_or_native_code_may_have_written_it(project):
+def test_an_output_is_unwritten_unless_it_is_zeroed_or_passed_or_bound_to_native_code(project):
     project.write("k.comp", kernel("y[i] += x[i];"))
     project.write("fill.ll", "define void @fill(ptr %d, i32 %x, i32 %y, i32 %z) { ret void }")
     project.spec(
@@ -100,6 +100,7 @@ def test_an_output_is_unwritten_unless_it_is_zeroed_or_native_code_may_have_writ
     assert "this kernel runs unchecked" in project.run("build", "-j", "1").err
     module, x = runtime.load(project / "build/m.halpkg"), np.ones(9, np.float32)
     assert (module.zeroed(x) == 1).all()
-    assert (module.filled(x, y=x.copy()) == 2).all()
+    assert (module.unzeroed(x, y=x.copy()) == 2).all()
+    module.filled(x)
     with pytest.raises(KernelError, match=r"uninitialised .* reads y\[0\]"):
         module.unzeroed(x)

@@ -70,7 +70,7 @@ WRONG = {
         "index 120 of y, whose length is 120",
     ),
     "negative": ("", "y[int(i) - 1] = 1;", "index -1 of y,"),
-    "wide_index": (
+    "null_address": (
         "", "Words(packUint2x32(uvec2(x[0], x[1]))).at[i] = 1;",
         r"out of bounds .* writes Words.at\[\] at the address 0x0, which is in no buffer",
     ),
@@ -97,7 +97,7 @@ WRONG = {
     ),
     "within_a_gang": ("", "y[g] = t;", rf"race .*{ONE} writes y\[0\], and {ONE} writes .* {OTHER}"),
     "read_before_write": (
-        "shared uint m[5][8];", "m[t / 8][t % 8] = t; y[i] = m[4 - t / 8][3];",
+        "shared uint m[5][8];", "m[t / 8][t % 8] = t; y[i] = m[4][3];",
         r"race .* writes m\[4\]\[3\], and .* reads m\[4\]\[3\]",
     ),
     "one_of_many_readers": ("", "y[i] = x[g]; if (t == 39) x[g] = 1;", r"race .* writes x\[0\]"),

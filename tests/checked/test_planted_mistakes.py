@@ -173,3 +173,13 @@ def test_a_planted_mistake_is_found_at_its_line(run, n):
         MISTAKES[n].kind
     ]
     assert lines <= {int(line) for line in re.findall(rf"wrong{n}\.comp:(\d+)", text)}, text
+
+
+def test_the_image_filter_raises_no_alarm_and_gives_the_unchecked_result(build_package):
+    targets = "{debug: {backend: llvm-cpu, checked: true}, fast: {backend: llvm-cpu}}"
+    sources = [ROOT / "pipelines/imaging.yaml", *sorted(ROOT.glob("examples/imaging/*.*"))]
+    files = {str(path.relative_to(ROOT)): path for path in sources}
+    files["pipelines/shared/targets.yaml"] = f"defines: {{TILE: 16}}\ntargets: {targets}"
+    image = np.random.default_rng(0).integers(0, 256, (37, 50, 4), np.uint8)
+    modules = (runtime.load(build_package(files), target=name) for name in ("debug", "fast"))
+    np.testing.assert_equal(*(module.sharpen(image) for module in modules))

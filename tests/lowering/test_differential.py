@@ -1,7 +1,8 @@
 """Each kernel must log on every device what it logs on lavapipe.
 
 A GPU's subgroups are larger than lavapipe's, so there the subgroup kernels are compared between
-CUDA and the GPU's own Vulkan driver. HALBUILD_SEEDS=100:600 runs other random programs.
+CUDA and the GPU's own Vulkan driver. HALBUILD_SEEDS=100:600 runs other random programs, and
+runs every kernel on a checked target too.
 """
 
 import json
@@ -21,6 +22,7 @@ from halbuild.package.archive import Package
 SEEDS = range(*map(int, os.environ.get("HALBUILD_SEEDS", "0:8").split(":")))
 PACKAGES = {**FAMILIES, "random": [random_kernel(seed) for seed in SEEDS]}
 PACKAGE_OF = {kernel: name for name, kernels in PACKAGES.items() for kernel in kernels}
+CHECKED = PACKAGES if "HALBUILD_SEEDS" in os.environ else ["memory", "workgroup"]
 
 TARGETS = {
     "vulkan": {"backend": "vulkan-spirv", "env": "vulkan1.2", "defines": {"REFERENCE": 1}},
@@ -66,6 +68,16 @@ def test_lavapipe_reaches_every_check_of_a_kernel(kernel, outcome, lavapipe):
 def test_cpu_results_match_lavapipe(kernel, target, outcome, local, lavapipe):
     assert local.subgroup_size == lavapipe.subgroup_size
     assert_same(kernel, outcome(kernel, local, target), outcome(kernel, lavapipe))
+
+
+@pytest.mark.parametrize("family", CHECKED)
+def test_checked_kernels_raise_no_alarm_and_match_lavapipe(
+    family, build_package, outcome, local, lavapipe
+):
+    targets = {"checked": {**TARGETS["host"], "checked": True}}
+    module = runtime.load(build_package(project(PACKAGES[family], targets)), local)
+    for kernel in PACKAGES[family]:
+        assert_same(kernel, run(module, kernel), outcome(kernel, lavapipe))
 
 
 @pytest.mark.parametrize("kernel", [k for k in PACKAGE_OF if not k.uses_subgroups], ids=str)

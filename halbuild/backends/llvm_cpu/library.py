@@ -44,7 +44,7 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
                 definitions.append(text)
             entry_points.append(replace(entry, name=public))
             if _SHADER.fullmatch(entry.name):
-                readable.setdefault(entry.name, f"{public}.body")
+                readable.setdefault(entry.name, f"{public}$body")
             if entry.name != public:
                 declarations[own] = f"{ir_text.kernel_declaration(entry.name)}\n"
                 definitions.append(
@@ -74,7 +74,7 @@ def with_readable_names(code: bytes, bucket: Bucket, debug_level: DebugLevel) ->
 
     A public symbol is only a jump to the code. The part with the jumps has the names.
     """
-    if debug_level < 2:
+    if not debug_level:
         return code
     jumps = next(part for part in bucket.parts if part.name == "exports" and not part.exports)
     return elf.with_names(code, jumps.interface.attributes)

@@ -4,7 +4,14 @@ import math
 from enum import IntEnum
 
 from halbuild.errors import KernelError, Location
-from halbuild.model.checks import INVOCATION_BITS, SITE_BITS, AccessMode, Checks, CheckSite
+from halbuild.model.checks import (
+    BY_ADDRESS,
+    INVOCATION_BITS,
+    SITE_BITS,
+    AccessMode,
+    Checks,
+    CheckSite,
+)
 from halbuild.package.manifest import Export
 from halbuild.runtime.local.checker import Checker
 
@@ -37,7 +44,7 @@ class _Stamp:
         local = tuple(index // math.prod(size[:axis]) % size[axis] for axis in range(3))
         self.who = f"invocation {local} of workgroup {self.workgroup}"
 
-    def access(self, at: int | None) -> str:
+    def access(self, at: int) -> str:
         return f"{self.who} {_VERBS[self.site.mode]} {_place(self.site, at)}"
 
     @property
@@ -53,7 +60,7 @@ def kernel_error(checker: Checker, checks: Checks, export: Export) -> KernelErro
 
     def byte_for(site: CheckSite) -> int:
         """The fault's byte, counted from the start of the memory through which a site goes."""
-        start = checker.address_of(site.memory) if site.memory >= 0 else 0
+        start = 0 if site.memory == BY_ADDRESS else checker.address_of(site.memory)
         return int(checker.address_of(fault.memory) + fault.at - start)
 
     match _FaultKind(fault.kind):
@@ -61,9 +68,9 @@ def kernel_error(checker: Checker, checks: Checks, export: Export) -> KernelErro
             array = site.text or "an array or a vector"
             message = f"out of bounds in {name}: {own.who} uses index {fault.at} of {array}"
             message += f", whose length is {fault.limit}"
-        case _FaultKind.BAD_ADDRESS if site.memory < 0:
-            message = f"out of bounds in {name}: {own.access(None)} at the address "
-            message += f"{fault.at % 2**64:#x}, which is in no buffer of the device"
+        case _FaultKind.BAD_ADDRESS if site.memory == BY_ADDRESS:
+            message = f"out of bounds in {name}: {own.access(fault.at)}"
+            message += ", which is in no buffer of the device"
         case _FaultKind.BAD_ADDRESS:
             message = f"out of bounds in {name}: {own.access(fault.at)}, from byte {fault.at} on"
             message += f", and the buffer has {fault.limit} bytes"
@@ -92,10 +99,10 @@ def _calls(site: CheckSite) -> str:
     return "".join(f" from {call}" for call in site.calls)
 
 
-def _place(site: CheckSite, at: int | None) -> str:
+def _place(site: CheckSite, at: int) -> str:
     """The name with its indices, which follow from the byte since each is within its bounds."""
-    if at is None or site.memory < 0:
-        return site.text or "memory"
+    if site.memory == BY_ADDRESS:
+        return f"{site.text or 'memory'} at the address {at % 2**64:#x}"
     if site.text.count("[]") != len(site.strides) or not site.text:
         return f"byte {at} of {site.text or 'a variable'}"
     indices, rest = {}, at - site.offset
