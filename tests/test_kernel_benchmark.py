@@ -22,6 +22,13 @@ def test_every_kernel_and_peer_gives_numpys_answer(tmp_path):
     assert set(CASES) < set(ElementTree.parse(chart).getroot().itertext())
 
 
+def test_checked_code_is_timed_beside_unchecked_code(tmp_path):
+    times = tmp_path / "times.json"
+    command = ["-m", "benchmarks.kernels", "scan", "--checked", "--side", "64", "--json", times]
+    subprocess.run([sys.executable, *command], cwd=Path(__file__).parents[1], check=True)
+    assert list(json.loads(times.read_text())["ms"]["scan"]) == ["halbuild", "checked"]
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_the_benchmark_refuses_a_wrong_answer(name):
     case = CASES[name](128)

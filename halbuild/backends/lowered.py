@@ -47,7 +47,8 @@ def configured(
         for where in kernel.unprinted[:1]:
             message = "debugPrintfEXT prints nothing on this target"
             hint = "it prints on an `llvm-cpu` target with `checked: true`"
-            job.warn(Diagnostic(message, where and where.location, hint, severity="warning"))
+            location = where.location if where else None
+            job.warn(Diagnostic(message, location, hint, severity="warning"))
     code = reflection.binary.encode()
     if debug_level < 2 and not job.dumping and not hardware.is_checked:
         code = spirv_tools.optimize(code, Dialect(), _STRIP)

@@ -163,7 +163,7 @@ class _CheckingEmitter(CpuEmitter):
             site = replace(site, path=where.path, line=where.line, calls=tuple(_calls(where)))
         if (number := self._sites.setdefault(site, len(self._sites))) >> SITE_BITS:
             message = f"a checked kernel may have {1 << SITE_BITS:,} different accesses"
-            raise CompileError(message, where and where.location, about="source")
+            raise CompileError(message, where.location if where else None, about="source")
         return number
 
     def _table(self, contents: bytes) -> Operand:
