@@ -43,9 +43,28 @@ def as_module(code: bytes, source: Source) -> Module:
 
 def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
     expanded = (Shader(job, source, dialect, level).preprocessed() or b"").decode(errors="replace")
-    # Comments and dead branches leave runs of blank lines.
-    job.dump(source.language, lambda: re.sub(r"\n\s*\n", "\n\n", expanded))
+    job.dump(source.language, lambda: _without_gaps(expanded))
     job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
+
+
+def _without_gaps(text: str) -> str:
+    """Comments and dead branches leave runs of blank lines. A `#line` stands for a long one."""
+    kept: list[str] = []
+    number, blanks = 1, 0
+    # shaderc starts HLSL that has includes with a line number that is one too low.
+    for line in re.sub(r"\A(#extension .*\n#line) 0 ", r"\1 1 ", text).split("\n"):
+        if not line.strip():
+            blanks += 1
+            continue
+        number += blanks
+        moved = re.match(r"#line (\d+)", line)
+        if blanks > 2 and not line.startswith("#version"):  # Nothing may come before that.
+            kept += [""] if moved else ["", f"#line {number}"]
+        else:
+            kept += [""] * blanks
+        kept.append(line)
+        number, blanks = int(moved[1]) if moved else number + 1, 0
+    return "\n".join([*kept, ""])
 
 
 def warm_up() -> None:

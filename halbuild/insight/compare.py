@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 _SYMBOL = r"(?<=[_.])[0-9a-f]{16}(?![0-9a-f])"
-_NUMBERED = {
+NUMBERED = {
     "spvasm": re.compile(r"(?<=%)\d+\b"),
     "ll": re.compile(rf"(?<=%)[\w.]*\d\b|^[\w.]*\d(?=:)|{_SYMBOL}"),
     "ptx": re.compile(rf"(?<=%)(?:r[ds]?|p|fd?)\d+\b|{_SYMBOL}"),
@@ -21,8 +21,8 @@ def unified(
     texts: Sequence[str], titles: Sequence[str], kind: str, *, context: int, exact: bool
 ) -> Iterator[str]:
     old, new = (text.splitlines() for text in texts)
-    if not exact and kind in _NUMBERED:
-        new = _renamed(old, new, _NUMBERED[kind])
+    if not exact and kind in NUMBERED:
+        new = _renamed(old, new, NUMBERED[kind])
     return difflib.unified_diff(old, new, titles[0], titles[1], n=context, lineterm="")
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from halbuild.backends.base import find_backend
 from halbuild.engine.events import Listener
 from halbuild.errors import UsageError, suggest
+from halbuild.insight.sources import VariantSources
 from halbuild.insight.survey import Survey, scratch_build
 from halbuild.model.library import Library, VariantSpec
 from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage, TaskId
@@ -37,6 +38,7 @@ class Listings:
     title: str
     texts: dict[str, str]
     """The text of each dump, by its extension. The stage's main output comes first."""
+    sources: VariantSources | None = None
 
 
 def locate(
@@ -114,7 +116,7 @@ def _listings(survey: Survey, place: VariantStage) -> Listings:
     if survey.failure and not dumps:
         raise survey.failure
     texts = {kind: Path(dumps[kind][0]).read_bytes().decode() for kind in ranked(dumps, place)}
-    return Listings(task, texts)
+    return Listings(task, texts, VariantSources(survey, place.library, place.variant))
 
 
 def _task(survey: Survey, place: VariantStage) -> str:

@@ -1,17 +1,18 @@
 """Dry runs and scratch builds, whose tasks and records can be examined afterwards."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from halbuild.engine.diagnostics import BuildFailed
-from halbuild.engine.events import Listener, Result
+from halbuild.engine.events import Listener, Result, TaskStatus
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.keys import Run
 from halbuild.engine.state import State
-from halbuild.model.action import Digest
+from halbuild.errors import Diagnostic
+from halbuild.model.action import Action, Digest
 from halbuild.model.stage import TaskId
 from halbuild.options import Request, RunOptions
 from halbuild.session import Session
@@ -33,6 +34,22 @@ class Survey:
             return {}
         prefix = self.folder / self.executor.graph[dump].dump_prefix
         return {kind: (f"{prefix}.{kind}", digest) for kind, digest in record.dumps.items()}
+
+
+class WithoutDiagnostics(Listener):
+    """For a second build of the same sources, whose warnings and errors the first has shown."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+
+    def note(self, text: str) -> None:
+        self._listener.note(text)
+
+    def scheduled(self, actions: Sequence[Action]) -> None:
+        self._listener.scheduled(actions)
+
+    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
+        self._listener.ended(action, ending, ())
 
 
 @contextmanager

@@ -25,7 +25,6 @@ class Recorder(Listener):
         self.began = time.time()
         self.actions: dict[str, Action] = {}
         self.statuses: dict[str, tuple[TaskStatus, float]] = {}
-        self.diagnostics: dict[str, Sequence[Diagnostic]] = {}
         self.spans: dict[str, Span] = {}
 
     def note(self, text: str) -> None:
@@ -42,8 +41,6 @@ class Recorder(Listener):
         self.actions[action.id] = action
         if ending != "fresh":
             self.statuses[action.id] = ending, time.time()
-        if diagnostics:
-            self.diagnostics[action.id] = diagnostics
         self._listener.ended(action, ending, diagnostics)
 
     def seconds(self, task: str) -> float:

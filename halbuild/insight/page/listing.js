@@ -1,88 +1,109 @@
 
-const LINES_PER_BLOCK = 100;
-const LINE_HEIGHT = 16;
+const ROWS_PER_BLOCK = 100;
+const LINE_HEIGHT = 18;
+const TAB_SIZE = 4;
+const BAND_COLOURS = 6;
 
-const NUMBER = /\b\d[\w.]*/;
-const STRING = /"(?:\\.|[^"\\\n])*"/;
-const C_LIKE = {
-  comment: /^#.*|\/\/.*/,
-  string: STRING,
-  keyword: /\b(?:if|else|for|while|do|return|break|continue|switch|case|const|struct|layout|uniform|buffer|shared|readonly|writeonly|inout|in|out|void|bool|u?int\w*|float\w*|double|[iub]?vec\d|mat\d)\b/,
-  number: NUMBER,
-};
-const SYNTAX = {
-  glsl: C_LIKE,
-  hlsl: C_LIKE,
-  c: C_LIKE,
-  spvasm: { comment: /;.*/, string: STRING, keyword: /\bOp\w+/, name: /%\w+/, number: NUMBER },
-  ll: { comment: /;.*/, string: STRING, keyword: /(?<=^ *|= )[a-z]+\b(?!:)/, name: /[%@][\w.$]+/, number: NUMBER },
-  s: { comment: /(?:#\s|\/\/).*/, string: STRING, keyword: /(?<=^\t)[a-z][\w.]*/, name: /%\w+/, number: NUMBER },
-  ptx: { comment: /\/\/.*/, keyword: /(?<=^\t)[a-z][\w.]*/, name: /%[\w.]+/, number: NUMBER },
-  json: { name: /"[^"\n]*"(?=:)/, string: STRING, number: NUMBER },
-};
-
-function highlighted(text, kind) {
-  const rules = Object.entries(SYNTAX[kind.split(".").pop()] ?? {});
-  if (!rules.length) return [text];
-  const pattern = new RegExp(rules.map(([, rule]) => `(${rule.source})`).join("|"), "gm");
-  const pieces = [];
-  let done = 0;
-  for (const match of text.matchAll(pattern)) {
-    const [className] = rules[match.slice(1).findIndex(Boolean)];
-    pieces.push(text.slice(done, match.index), make("span", { className }, match[0]));
-    done = match.index + match[0].length;
-  }
-  return [...pieces, text.slice(done)];
+function columnsOf(text) {
+  return text.split("\t").reduce((at, piece, n) => (n ? at + TAB_SIZE - (at % TAB_SIZE) : 0) + piece.length, 0);
 }
 
-async function unpacked(digest) {
-  // The listings are the end of the file. One is whole once the line break after it is parsed.
-  while (document.readyState === "loading" && !byId(digest)?.nextSibling) {
-    await new Promise((resolve) => setTimeout(resolve, 20));
-  }
-  const bytes = Uint8Array.from(atob(byId(digest).textContent), (char) => char.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
-}
-
-/** All of the text is in the page, for the browser's own search. Only what shows is coloured. */
-function listing(kind, digest) {
-  const box = make("div", { className: "listing", tabIndex: 0 });
-  const observer = new IntersectionObserver((entries) => {
-    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-      observer.unobserve(target);
-      target.replaceChildren(...highlighted(target.textContent, kind));
+/** Numbered lines in a box that scrolls. All of the text is in the page, for the browser's own
+ * search, but a block of rows is made only when it comes into sight.
+ *
+ * A row has the `index` of its line, or -1 for a gap. In a diff it may be `changed`, with `words`. */
+class Listing {
+  constructor(entry, { lines, places }, rows, { marks, side }) {
+    Object.assign(this, { entry, lines, rows, marks, side, cursor: -1 });
+    this.places = rows.map(({ index }) => Math.max(0, places[index] ?? 0));
+    this.isSource = entry.stage === "source" || entry.isPreprocessed;
+    this.highlight = highlighter(lines, entry.kind);
+    const digits = `${entry.isPreprocessed ? largest(this.places.map(lineAt)) : lines.length}`.length;
+    const style = `--digits: ${Math.max(2, digits)}; --columns: ${largest(lines.map(columnsOf))}`;
+    this.box = make("div", { className: "listing", tabIndex: 0, role: "region", ariaLabel: entry.label, style });
+    this.observer = new IntersectionObserver((entries) => {
+      for (const { target, isIntersecting } of entries) if (isIntersecting) this.expand(target);
+    }, { root: this.box, rootMargin: "600px" });
+    for (let first = 0; first < rows.length; first += ROWS_PER_BLOCK) {
+      const some = rows.slice(first, first + ROWS_PER_BLOCK), text = some.map(({ index }) => `${lines[index] ?? ""}\n`);
+      const block = make("pre", { className: "plain", first, style: `height: ${some.length * LINE_HEIGHT}px` }, text.join(""));
+      this.observer.observe(this.box.appendChild(block));
     }
-  }, { root: box, rootMargin: "600px" });
-  unpacked(digest).then((text) => {
-    const lines = text.split("\n");
-    for (let first = 0; first < lines.length; first += LINES_PER_BLOCK) {
-      const some = lines.slice(first, first + LINES_PER_BLOCK);
-      const style = `contain-intrinsic-height: auto ${some.length * LINE_HEIGHT}px`;
-      observer.observe(box.appendChild(make("pre", { style }, some.join("\n") + "\n")));
-    }
-  });
-  return box;
-}
-
-/** The kind that was last chosen for each stage, which the next variant opens with. */
-const chosenKinds = new Map();
-
-function pane(stage, failed) {
-  const element = make("div", { className: "pane" });
-  const kinds = new Map(stage.listings);
-  function draw() {
-    const wanted = chosenKinds.get(stage.name) ?? (stage.name === "materialize" ? ["glsl", "hlsl", "c"] : []);
-    const shown = [...wanted, ...kinds.keys()].find((kind) => kinds.has(kind));
-    const tabs = [...kinds.keys()].map((kind) => make("button", {
-      ariaPressed: String(kind === shown),
-      onclick: () => { chosenKinds.set(stage.name, [kind]); draw(); },
-    }, kind.split(".")[0]));
-    const time = failed && stage.seconds === null ? "" : duration(stage.seconds);
-    element.replaceChildren(
-      make("div", {}, make("h3", {}, stage.name), faint(time), tabs),
-      shown ? listing(shown, kinds.get(shown)) : make("p", { className: "empty" }, "No listing"),
-    );
   }
-  draw();
-  return element;
+
+  expand(block) {
+    this.observer.unobserve(block);
+    block.className = "";
+    fill(block, this.rows.slice(block.first, block.first + ROWS_PER_BLOCK).map((_, n) => this.row(block.first + n)));
+  }
+
+  row(position) {
+    const { index, changed, words } = this.rows[position], place = this.places[position];
+    if (index < 0) return make("div", { className: "gap" });
+    const number = make("span", { className: "gutter" });
+    number.dataset.text = this.entry.isPreprocessed ? lineAt(place) || "" : index + 1;
+    const element = make("div", { position }, number, this.highlight(index), "\n");
+    if (place) element.dataset.place = place;
+    if (changed) element.classList.add(["removed", "added"][this.side]);
+    if (words) element.append(...this.wordMarks(this.lines[index], words[this.side]));
+    if (this.isSource && this.marks.has(place)) {
+      const [severity, message] = this.marks.get(place), note = make("span", { className: "note" });
+      note.dataset.text = element.title = message;
+      element.classList.add(severity);
+      element.lastChild.before(note);
+    }
+    this.paint(element);
+    return element;
+  }
+
+  wordMarks(line, positions) {
+    return [...line.matchAll(WORD)].filter((_, n) => positions.includes(n)).map((word) =>
+      make("i", { style: `--at: ${columnsOf(line.slice(0, word.index))}; width: ${word[0].length}ch` }));
+  }
+
+  /** A source line and its code have one colour, which its neighbours do not have. */
+  paint(element) {
+    const place = this.places[element.position], hasBand = this.side === undefined && panes.bands.has(place);
+    element.dataset.band = hasBand ? panes.bands.get(place) % BAND_COLOURS : "";
+    element.classList.toggle("lit", place > 0 && place === panes.place);
+  }
+
+  repaint() {
+    for (const element of this.box.querySelectorAll("[data-place]")) this.paint(element);
+  }
+
+  /** The first position and the length of each stretch of rows that pass a test. */
+  runs(test) {
+    const found = [];
+    this.rows.forEach((row, position) => {
+      if (!test(row, this.places[position])) return;
+      const last = found.at(-1);
+      if (last && last[0] + last[1] === position) last[1]++;
+      else found.push([position, 1]);
+    });
+    return found;
+  }
+
+  inSight(position) {
+    const top = position * LINE_HEIGHT - this.box.scrollTop;
+    return top >= 0 && top + LINE_HEIGHT <= this.box.clientHeight;
+  }
+
+  reveal(position) {
+    this.cursor = position;
+    if (!this.inSight(position)) this.box.scrollTop = position * LINE_HEIGHT - this.box.clientHeight / 3;
+  }
+
+  /** Moves to the next row in a direction that has another source line with code, and gives that. */
+  step(direction) {
+    const isHere = this.cursor >= 0 && this.inSight(this.cursor);
+    let position = isHere ? this.cursor : Math.ceil(this.box.scrollTop / LINE_HEIGHT) - 1;
+    while (this.rows[position += direction]) {
+      const place = this.places[position];
+      if (place === panes.place || !panes.bands.has(place)) continue;
+      this.reveal(position);
+      return place;
+    }
+    return 0;
+  }
 }

@@ -1,45 +1,52 @@
 
-const VIEWS = new Map([["variants", table], ["buckets", buckets], ["timeline", timeline]]);
-let view = table;
+const VIEWS = new Map([["variants", table], ["buckets", bucketList], ["timeline", timeline]]);
 
-/** The address says what is open, a view or a variant, so that it can be shared and gone back to. */
-function go(place) {
-  location.hash = place.split("/").map(encodeURIComponent).join("/");
+/** Makes the page agree with `state`. */
+function show() {
+  for (const button of document.querySelectorAll("nav button")) {
+    button.ariaPressed = String(button.dataset.view === state.view);
+    byId(button.dataset.view).hidden = button.dataset.view !== state.view;
+  }
+  if (byId("search").value !== state.search) byId("search").value = state.search;
+  VIEWS.get(state.view).show();
 }
 
 function follow() {
-  const place = decodeURIComponent(location.hash.slice(1));
-  const name = VIEWS.has(place) ? place : "variants";
-  for (const button of document.querySelectorAll("nav button")) {
-    button.ariaPressed = String(button.dataset.view === name);
-    byId(button.dataset.view).hidden = button.dataset.view !== name;
-  }
-  view = VIEWS.get(name);
-  view.show();
-  const variant = variants.get(place) ?? table.chosen ?? report.variants.find((v) => v.failed) ?? report.variants[0];
-  if (view === table && variant) table.choose(variant);
+  writer.isDue = false;
+  state = readAddress();
+  show();
 }
 
-const failures = report.variants.filter((variant) => variant.failed).length;
-byId("summary").append(
-  [
-    counted(report.variants.length, "variant"),
-    counted(report.targets.length, "target"),
+function summary() {
+  const tally = (test, words, className, search) => {
+    const count = report.variants.filter(test).length;
+    const onclick = () => go({ view: "variants", search });
+    return count > 0 && [" · ", make("button", { className, onclick }, `${count.toLocaleString("en")} ${words}`)];
+  };
+  return [
+    `${counted(report.variants.length, "variant")} · ${counted(report.targets.length, "target")} · `,
     `${size(sum(report.variants.map((variant) => variant.bytes)))} of code`,
-  ].join(" · "),
-  failures ? make("b", { className: "bad" }, ` · ${failures} failed`) : "",
-);
-for (const button of document.querySelectorAll("nav button")) {
-  button.onclick = () => go(button.dataset.view);
+    tally((variant) => variant.failed, "failed", "bad", "failed"),
+    tally((variant) => variant.warnings, "with warnings", "warned", "warning"),
+  ];
 }
-byId("search").oninput = onresize = () => view.show();
-onhashchange = follow;
-onkeydown = (event) => {
-  if (event.key === "/" && event.target !== byId("search")) {
-    event.preventDefault();
-    byId("search").focus();
-  }
-};
+
+fill(byId("summary"), summary());
+for (const button of document.querySelectorAll("nav button")) {
+  button.addEventListener("click", () => go({ view: button.dataset.view, bucket: "" }));
+}
+byId("search").addEventListener("input", () => adjust({ search: byId("search").value }));
+onKeys(byId("search"), {
+  Enter() {
+    if (state.view !== "variants") return;
+    table.chooseFirst();
+    table.box.focus();
+  },
+});
+onKeys(window, { "/": (event) => event.target !== byId("search") && byId("search").focus() });
+addEventListener("popstate", follow);
 table.start();
+panes.start();
 timeline.start();
 follow();
+table.box.focus();

@@ -2,10 +2,10 @@
 const LANE_HEIGHT = 34;
 const AXIS_HEIGHT = 24;
 const LONGEST_LISTED = 20;
-const COLOURS = {
+const COLOURS = new Map(Object.entries({
   materialize: "#7fb2f0", configure: "#7fd0b8", translate: "#f3b562",
-  link: "#c6a2ea", serialize: "#ee94a6", other: "#aab3c0",
-};
+  link: "#c6a2ea", serialize: "#ee94a6", dump: "#d5d9e0", other: "#aab3c0",
+}));
 
 /** A lane for each worker, on a canvas, since a build has thousands of tasks. */
 const timeline = {
@@ -16,24 +16,24 @@ const timeline = {
   length: 1,
 
   start() {
-    byId("builds").append(...report.timelines.map(({ began, own, bars }) => {
-      const which = own ? "Built for this report" : `Build of ${new Date(began * 1000).toLocaleString()}`;
-      return make("option", {}, `${which}: ${counted(bars.length, "task")}`);
-    }));
+    fill(byId("builds"), report.timelines.map(({ began, bars }) =>
+      make("option", {}, `Build of ${new Date(began * 1000).toLocaleString()}: ${counted(bars.length, "task")}`)));
     byId("builds").hidden = !report.timelines.length;
-    byId("builds").onchange = () => { this.load(); this.show(); };
-    byId("legend").append(...Object.entries(COLOURS).flatMap(([stage, colour]) =>
-      [make("i", { style: `background: ${colour}` }), stage]));
+    byId("builds").addEventListener("change", () => adjust({ build: `${byId("builds").selectedIndex || ""}` }));
+    fill(byId("legend"), [...COLOURS].map(([stage, colour]) =>
+      make("span", {}, make("i", { style: `background: ${colour}` }), stage)));
+    new ResizeObserver(() => this.draw()).observe(byId("timeline"));
     this.listen();
-    this.load();
   },
 
-  load() {
-    const { bars = [] } = report.timelines[byId("builds").selectedIndex] ?? {};
-    this.bars = bars.map(([task, lane, start, seconds]) => {
-      const [, stage, subject] = task.match(/([^:]*):(.*)/s), variant = variants.get(subject);
-      const text = `${task.toLowerCase()} ${variant?.text ?? ""}`;
-      return { task, lane, start, seconds, variant, text, colour: COLOURS[stage] ?? COLOURS.other };
+  load(build) {
+    this.build = byId("builds").selectedIndex = build;
+    this.bars = (report.timelines[build]?.bars ?? []).map(([task, lane, start, seconds]) => {
+      const [, stage, subject] = task.match(/([^:]*):(.*)/s), target = subject.split("/")[2] ?? "";
+      const variant = variants.get(subject), isVariant = variant && stage in variant.times;
+      const opens = isVariant ? { view: "variants", variant: subject } : buckets.has(subject) && { view: "buckets", bucket: subject };
+      const text = `${task.toLowerCase()} ${variant?.text ?? ""}`, colour = COLOURS.get(stage) ?? COLOURS.get("other");
+      return { task, stage, lane, start, seconds, opens, text, target, requires: variant?.requires, colour };
     });
     this.from = 0;
     this.length = this.end = largest(this.bars.map((bar) => bar.start + bar.seconds)) || 1;
@@ -61,7 +61,7 @@ const timeline = {
       byId("pointed").textContent = bar ? `${bar.task}: ${duration(bar.seconds)}, from ${duration(bar.start)}` : "";
     };
     this.canvas.onclick = (event) => {
-      if (dragged < 4 && barAt(event)?.variant) go(barAt(event).variant.id);
+      if (dragged < 4 && barAt(event)?.opens) go(barAt(event).opens);
     };
   },
 
@@ -72,15 +72,15 @@ const timeline = {
   },
 
   show() {
-    const matches = matcher();
-    for (const bar of this.bars) bar.matched = matches(bar.text);
-    const longest = this.bars.filter((bar) => bar.matched).sort((a, b) => b.seconds - a.seconds);
-    byId("longest").replaceChildren(
-      make("h3", {}, this.bars.length ? "Longest tasks" : "No task ran: all came from the cache"),
-      ...longest.slice(0, LONGEST_LISTED).flatMap(({ task, seconds, variant }) => [
-        make("span", {}, duration(seconds)),
-        variant ? make("button", { onclick: () => go(variant.id) }, task) : make("div", {}, task),
-      ]),
+    const matches = matcher(), build = report.timelines[Number(state.build)] ? Number(state.build) : 0;
+    if (build !== this.build) this.load(build);
+    for (const bar of this.bars) bar.matched = matches(bar);
+    const longest = this.bars.filter((bar) => bar.matched && bar.stage !== "dump").sort((a, b) => b.seconds - a.seconds);
+    fill(
+      byId("longest"),
+      make("h3", {}, this.bars.length ? "Longest tasks" : "No task has a time"),
+      longest.slice(0, LONGEST_LISTED).map(({ task, seconds, opens }) =>
+        [make("span", {}, duration(seconds)), make("div", {}, opens ? link(opens, task) : task)]),
     );
     this.draw();
   },
@@ -89,13 +89,14 @@ const timeline = {
     const height = AXIS_HEIGHT + LANE_HEIGHT * (1 + largest(this.bars.map((bar) => bar.lane)));
     this.canvas.style.height = `${height}px`;
     const width = this.canvas.clientWidth, scale = width / this.length;
+    if (!width) return;
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     const pen = this.canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "11px system-ui, sans-serif";
 
-    const decade = 10 ** Math.floor(Math.log10(this.length / 10));
-    const tick = decade * [1, 2, 5, 10].find((factor) => this.length / (decade * factor) <= 14);
+    const decade = 10 ** Math.floor(Math.log10(this.length / Math.max(3, width / 80)));
+    const tick = decade * [1, 2, 5, 10].find((factor) => this.length / (decade * factor) <= Math.max(3, width / 80));
     const digits = Math.max(0, -Math.floor(Math.log10(tick)));
     pen.fillStyle = "#808a99";
     for (let n = Math.ceil(this.from / tick); n * tick < this.from + this.length; n++) {
