@@ -142,7 +142,7 @@ def _why(
     candidates = [ours.candidate(), theirs.candidate()]
     backend = find_backend(ours.variants[0].variant.target.backend)
     if any(len(members) == 2 for members in backend.buckets(candidates, Linking()).values()):
-        return f"`max_exports` allows {linking.max_exports} exports in a bucket"
+        return f"`max_exports` is {linking.max_exports}"
     here, there = map(_traits, candidates)
     if here["built for"] != there["built for"]:
         here, there = ({"built for": traits["built for"]} for traits in (here, there))

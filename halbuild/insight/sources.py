@@ -49,8 +49,9 @@ class VariantSources:
 
 
 def source_file(name: str, data: bytes) -> SourceFile | None:
-    """None for a binary file."""
-    return None if b"\0" in data else SourceFile(name, as_plain(data).decode(errors="replace"))
+    """None for a binary file. Compilers take a lone CR for the end of a line."""
+    text = as_plain(data).replace(b"\r", b"\n").decode(errors="replace")
+    return None if b"\0" in data else SourceFile(name, text)
 
 
 def interleaved(

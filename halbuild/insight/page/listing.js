@@ -1,11 +1,10 @@
 
 const ROWS_PER_BLOCK = 100;
 const LINE_HEIGHT = 18;
-const TAB_SIZE = 4;
 const BAND_COLOURS = 6;
 
-function columnsOf(text) {
-  return text.split("\t").reduce((at, piece, n) => (n ? at + TAB_SIZE - (at % TAB_SIZE) : 0) + piece.length, 0);
+function columnsOf(text, tabSize) {
+  return text.split("\t").reduce((at, piece, n) => (n ? at + tabSize - (at % tabSize) : 0) + piece.length, 0);
 }
 
 /** Numbered lines in a box that scrolls. All of the text is in the page, for the browser's own
@@ -18,8 +17,10 @@ class Listing {
     this.places = rows.map(({ index }) => Math.max(0, places[index] ?? 0));
     this.isSource = entry.stage === "source" || entry.isPreprocessed;
     this.highlight = highlighter(lines, entry.kind);
+    this.tabSize = this.isSource ? 4 : 8;
+    const columns = largest(lines.map((line) => columnsOf(line, this.tabSize)));
     const digits = `${entry.isPreprocessed ? largest(this.places.map(lineAt)) : lines.length}`.length;
-    const style = `--digits: ${Math.max(2, digits)}; --columns: ${largest(lines.map(columnsOf))}`;
+    const style = `--digits: ${Math.max(2, digits)}; --columns: ${columns}; tab-size: ${this.tabSize}`;
     this.box = make("div", { className: "listing", tabIndex: 0, role: "region", ariaLabel: entry.label, style });
     this.observer = new IntersectionObserver((entries) => {
       for (const { target, isIntersecting } of entries) if (isIntersecting) this.expand(target);
@@ -58,7 +59,7 @@ class Listing {
 
   wordMarks(line, positions) {
     return [...line.matchAll(WORD)].filter((_, n) => positions.includes(n)).map((word) =>
-      make("i", { style: `--at: ${columnsOf(line.slice(0, word.index))}; width: ${word[0].length}ch` }));
+      make("i", { style: `--at: ${columnsOf(line.slice(0, word.index), this.tabSize)}; width: ${word[0].length}ch` }));
   }
 
   /** A source line and its code have one colour, which its neighbours do not have. */

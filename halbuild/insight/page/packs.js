@@ -66,7 +66,9 @@ function listingsOf(variant) {
       return { lines, places: lines.map((_, n) => placeOf(file, n + 1)) };
     };
     const kind = name.match(/\.(spvasm|ll)$/)?.[1] ?? "c";
-    return { id: index ? `source:${name}` : "source", stage: "source", label: name, kind, file, load, key: `${file}` };
+    const isShared = variant.files.some((other) => other !== file && baseName(report.files[other][0]) === baseName(name));
+    const label = isShared ? name : baseName(name);
+    return { id: index ? `source:${name}` : "source", stage: "source", label, kind, file, load, key: `${file}` };
   });
   const dumps = variant.listings.map(([stage, kind, text, origins]) => {
     const load = async () => ({

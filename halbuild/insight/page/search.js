@@ -2,7 +2,6 @@
 const variants = new Map();
 const executables = new Map();
 const buckets = new Map();
-const qualified = (module, name) => (report.modules.length > 1 ? `${module}/${name}` : name);
 
 for (const variant of report.variants) {
   const times = Object.values(variant.times), key = `${variant.module}/${variant.executable}`;
@@ -13,8 +12,8 @@ for (const variant of report.variants) {
   variant.settings = variant.defines.map(([name, value]) => `${name}=${value}`);
   variants.set(variant.id, variant);
   if (!executables.has(key)) {
-    const name = qualified(variant.module, variant.executable);
-    executables.set(key, { name, source: baseName(variant.source), cells: new Map() });
+    const source = [report.modules.length > 1 && variant.module, baseName(variant.source)].filter(Boolean).join(" · ");
+    executables.set(key, { name: variant.executable, source, cells: new Map() });
   }
   variant.row = executables.get(key);
   variant.row.cells.set(variant.target, variant);
@@ -22,7 +21,7 @@ for (const variant of report.variants) {
 
 for (const bucket of report.buckets) {
   bucket.id = `${bucket.module}/${bucket.name}/${bucket.target}`;
-  bucket.label = bucket.members.length > 1 ? bucket.name : qualified(bucket.module, bucket.name);
+  bucket.label = bucket.members.length === 1 && report.modules.length > 1 ? `${bucket.module}/${bucket.name}` : bucket.name;
   bucket.status = bucket.blockers.length ? "blocked" : bucket.files ? "" : "failed";
   bucket.variants = bucket.members.map((name) => variants.get(`${bucket.module}/${name}/${bucket.target}`));
   for (const variant of bucket.variants) variant.bucket = bucket;

@@ -151,7 +151,7 @@ function facts(variant) {
   };
   return [
     make("h2", {}, `${variant.executable} / ${variant.target}`),
-    Object.entries(all).map(([name, value]) => value && make("span", {}, " ", faint(`${name} `), value)),
+    Object.entries(all).map(([name, value]) => value && make("span", {}, " ", faint(`${name}\u00a0`), value)),
     messages(variant.messages),
   ];
 }
