@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from halbuild.errors import Location, UsageError, suggest
+from halbuild.host.start_up import starting_up
 
 
 class Registry:
@@ -43,6 +44,7 @@ class Registry:
             hint=suggest(name, self._all, otherwise=""),
         )
 
+    @starting_up()
     def load(self, name: str, where: Location | None = None) -> Any:
         reference = self.reference(name, where)
         try:

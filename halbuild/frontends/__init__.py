@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from halbuild.errors import UsageError
+from halbuild.host.start_up import starting_up
 from halbuild.model.action import Workspace
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
@@ -59,7 +60,8 @@ class Frontend(Struct, frozen=True):
             self.read(job, source, dialect, level)
 
     def _call(self, name: str, job: Workspace, source: Source, *others: object) -> Any:
-        function = getattr(importlib.import_module(self.module), name)
+        with starting_up():
+            function = getattr(importlib.import_module(self.module), name)
         if source.generator:
             from halbuild.frontends.generated import generate
 

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Literal
 
 from msgspec import structs
@@ -13,6 +14,7 @@ from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_text
 from halbuild.frontends.glslang_log import parse_log
 from halbuild.frontends.spirv import reflected
+from halbuild.host.start_up import starting_up
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
@@ -70,10 +72,16 @@ def _without_gaps(text: str) -> str:
 
 
 def warm_up() -> None:
-    """glslang parses its built-ins on first use, which takes longer than most kernels do."""
     if SHADERC.installed():
-        text, options = b"#version 450\nvoid main() {}", shaderc.Options(Dialect())
-        shaderc.compile_shader(text, "warm-up", options, lambda _: ("", b""))
+        _parse_built_ins(b"#version 450 ", False)
+
+
+@cache
+@starting_up()
+def _parse_built_ins(version: bytes, hlsl: bool) -> None:
+    """glslang does so on the first use of each version, which takes longer than most kernels do."""
+    text, options = version + b"\nvoid main() {}", shaderc.Options(Dialect(), hlsl=hlsl)
+    shaderc.compile_shader(text, "warm-up", options, lambda _: ("", b""))
 
 
 class _NeedsLines(Exception):
@@ -181,6 +189,10 @@ class Shader:
         includes, path = _Includes(self._job, self._source, view), self._source.path
         options = structs.replace(self._options, defines=()) if text else self._options
         text = text or _with_version_first(includes.texts[path])
+        found = _VERSION.match(text)
+        _parse_built_ins(
+            b"#version %b %b" % found.group(3, 4) if found else b"", self._options.hlsl
+        )
         result = function(text, path, options, includes)
         self.texts |= includes.texts
         return result

@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import binding
 
+from halbuild.host.start_up import starting_up
 from halbuild.model.library import Optimize
 
 IrModule = Any
@@ -100,6 +101,7 @@ def target_machine(machine: Machine, goal: Optimize) -> Any:
 
 
 @cache
+@starting_up()
 def _initialize() -> None:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()

@@ -13,6 +13,7 @@ from halbuild.errors import SpecError, suggest
 from halbuild.host.cpu import host_cpu
 from halbuild.host.cpu_features import VECTOR_LENGTHS, detectable
 from halbuild.host.machine import architecture as host_architecture
+from halbuild.host.start_up import starting_up
 from halbuild.model.module import Interface
 from halbuild.toolchain import llvm
 
@@ -154,6 +155,7 @@ def _llvm_warnings(machine: llvm.Machine) -> str:
 
 
 @cache
+@starting_up()
 def required_features(machine: llvm.Machine) -> tuple[str, ...]:
     """All that a CPU must have to run a machine's code."""
     name = architecture_of(machine.triple)
