@@ -1,4 +1,4 @@
-"""A client for Marionette, through which Debian's Firefox can be driven. Playwright needs its own."""
+"""A client for Marionette, which drives Debian's Firefox. Playwright needs a build of its own."""
 
 import json
 import socket

@@ -11,7 +11,7 @@ from halbuild.cli.progress import ProgressDisplay
 from halbuild.errors import UsageError
 from halbuild.insight import highlight
 from halbuild.insight.listings import build_listings, choose, locate
-from halbuild.insight.origins import LINES, SourceLine, borrowed, can_borrow, origins
+from halbuild.insight.origins import LINES, FileLine, borrowed, can_borrow, origins
 from halbuild.insight.sources import interleaved
 from halbuild.model.stage import STAGES, VARIANT_STAGES
 from halbuild.plan.selection import select
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
             again = request._replace(debug_level=LINES)
             (lender,) = build_listings([place], again, run_options, ProgressDisplay(quiet=True))
             found = borrowed(text, found, lender.texts[kind], kind)
-        if SourceLine not in map(type, found):
+        if FileLine not in map(type, found):
             print(f"halbuild: no line of this {kind} has a source line", file=sys.stderr)
         assert listings.sources
         text = "\n".join(interleaved(text, found, kind, listings.sources))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from halbuild.errors import ToolchainError
+from halbuild.host.start_up import starting_up
 
 # Where conda puts native files in a prefix, and the paths of a library and a program from there.
 _ROOT, _LIBRARY, _PROGRAM = {
@@ -45,6 +46,7 @@ def can_preload_allocator(path: str) -> bool:
     return False
 
 
+@starting_up()
 def load_library(path: Path, prototypes: Mapping[str, tuple[Any, ...]]) -> ctypes.CDLL:
     """`prototypes` gives each function's result type, and then its argument types."""
     try:

@@ -18,7 +18,7 @@ LINES: Final = 2
 """The debug level from which listings have source lines."""
 
 
-class SourceLine(NamedTuple):
+class FileLine(NamedTuple):
     path: str
     """From the spec's folder. It is empty for the variant's own source, if that goes unnamed."""
     line: int
@@ -33,7 +33,7 @@ class Unplaced(IntEnum):
     """A label, a declaration or a comment."""
 
 
-Origin = SourceLine | Unplaced
+Origin = FileLine | Unplaced
 _CODE, _DEBUG, _OTHER = Unplaced
 
 _QUOTED = r'"((?:\\.|[^"\\])*)"'
@@ -57,13 +57,13 @@ def origins(text: str, kind: str) -> list[Origin]:
 
 
 def can_borrow(own: list[Origin], kind: str) -> bool:
-    return kind in _INCIDENTAL and SourceLine not in map(type, own)
+    return kind in _INCIDENTAL and FileLine not in map(type, own)
 
 
 def borrowed(text: str, own: list[Origin], lender: str, kind: str) -> list[Origin]:
     """The origins for `text`, with the lines of `lender` wherever the two have the same code."""
     theirs = origins(lender, kind)
-    first = next((index for index, each in enumerate(theirs) if type(each) is SourceLine), None)
+    first = next((index for index, each in enumerate(theirs) if type(each) is FileLine), None)
     if first is None:
         return own
     to, shapes = _shapes(text, own, kind, 0)
@@ -87,14 +87,14 @@ def _alike(ours: list[str], theirs: list[str]) -> list[tuple[int, int, int]]:
     """Runs of equal lines, as a start in each list and a length."""
     if ours[-len(theirs) :] == theirs:
         return [(len(ours) - len(theirs), 0, len(theirs))]
-    runs = (list(zip(*(each[n:] for n in range(_RUN)), strict=False)) for each in (ours, theirs))
-    blocks = difflib.SequenceMatcher(None, *runs, autojunk=False).get_matching_blocks()
+    a, b = (list(zip(*(each[n:] for n in range(_RUN)), strict=False)) for each in (ours, theirs))
+    blocks = difflib.SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()
     return [(start, their_start, size + _RUN - 1) for start, their_start, size in blocks if size]
 
 
 def _at(path: str | None, line: str) -> Origin:
     """Compilers give line 0 to code that belongs to no one line."""
-    return _CODE if path is None or line == "0" else SourceLine(path, int(line))
+    return _CODE if path is None or line == "0" else FileLine(path, int(line))
 
 
 def _unescaped(text: str) -> str:
@@ -190,8 +190,15 @@ def _preprocessed(lines: list[str]) -> Iterator[Origin]:
                 path = moved[3] if moved[1] else _unescaped(moved[3])
             yield _OTHER if moved[3] else _DEBUG
         else:
-            yield SourceLine(path, number) if line.strip() else _OTHER
+            yield FileLine(path, number) if line.strip() else _OTHER
             number += 1
+
+
+def _lowered(lines: list[str]) -> Iterator[Origin]:
+    """halbuild's own IR. After the line itself come the calls that it was inlined from."""
+    for line in lines:
+        found = re.match(rf'(?:{_QUOTED}|[^";])*; (.*?):(\d+)(?: in |, from |$)', line)
+        yield _at(found[2], found[3]) if found else _OTHER
 
 
 def _remarks(lines: list[str]) -> Iterator[Origin]:
@@ -202,6 +209,7 @@ def _remarks(lines: list[str]) -> Iterator[Origin]:
 _READERS: dict[str, Callable[[list[str]], Iterator[Origin]]] = {
     "spvasm": _spirv,
     "ll": _llvm,
+    "ir": _lowered,
     "s": _assembly,
     "ptx": _assembly,
     "glsl": _preprocessed,

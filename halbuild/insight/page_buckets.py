@@ -1,4 +1,4 @@
-"""The report's buckets: those that were built, those that a failure blocked, and why they differ."""
+"""The report's buckets: those that were built or blocked, and what keeps them apart."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence

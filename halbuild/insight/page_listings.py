@@ -9,7 +9,7 @@ from typing import Any
 
 from halbuild.errors import Diagnostic
 from halbuild.insight.listings import VariantStage, ranked
-from halbuild.insight.origins import Origin, SourceLine, Unplaced, borrowed, can_borrow, origins
+from halbuild.insight.origins import FileLine, Origin, Unplaced, borrowed, can_borrow, origins
 from halbuild.insight.packing import Packed, Packer
 from halbuild.insight.sources import SourceFile, VariantSources, source_file
 from halbuild.insight.survey import Survey
@@ -95,7 +95,7 @@ def _runs(found: Iterable[Origin], own: _OwnFiles) -> Iterator[str]:
     """`count file line` for lines from one source line, `count debug`, or else just `count`."""
     for origin, lines in groupby(found):
         count = len(list(lines))
-        if isinstance(origin, SourceLine) and (file := own.index(origin.path)) is not None:
+        if isinstance(origin, FileLine) and (file := own.index(origin.path)) is not None:
             yield f"{count} {file} {origin.line}"
         else:
             yield f"{count} debug" if origin is Unplaced.DEBUG else f"{count}"

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from halbuild.insight.origins import Origin, SourceLine, Unplaced
+from halbuild.insight.origins import FileLine, Origin, Unplaced
 from halbuild.insight.survey import Survey
 from halbuild.model.action import Digest, digest_of
 from halbuild.model.library import Library, VariantSpec
@@ -40,7 +40,7 @@ class VariantSources:
                 self._generated = _read(f"{self._main} (generated)", path, digest)
 
     def find(self, path: str) -> SourceFile | None:
-        """`path` is that of a `SourceLine`."""
+        """`path` is that of a `FileLine`."""
         if self._generated and (not path or stored_source(path)):
             return self._generated
         name = posixpath.normpath(path or self._main)
@@ -65,7 +65,7 @@ def interleaved(
     for line, origin in zip(text.split("\n"), origins, strict=True):
         if origin not in (last, Unplaced.DEBUG, Unplaced.OTHER):
             last = origin
-            if isinstance(origin, SourceLine):
+            if isinstance(origin, FileLine):
                 file = files[origin.path]
                 quoted = "".join(lines.get(origin.path, [])[origin.line - 1 : origin.line]).strip()
                 yield f"{mark} {file.name if file else origin.path}:{origin.line}: {quoted}".strip()

@@ -6,7 +6,7 @@ import re
 import pytest
 from project import kernel
 
-from halbuild.insight.origins import SourceLine, Unplaced, borrowed, origins
+from halbuild.insight.origins import FileLine, Unplaced, borrowed, origins
 from halbuild.insight.packing import Packer
 
 _QUOTE = re.compile(r"(?:;|#|//) (?:(\S.*?:\d+:.*)|no source line)")
@@ -73,9 +73,8 @@ def test_show_puts_each_source_line_above_its_code_and_changes_no_code(
 def test_show_quotes_a_generated_source(project):
     project.write("k.in", kernel("y[i] = x[i] * GAIN;"))
     project.write("make.sh", 'sed s/GAIN/7.0/ "$1" > "$2"')
-    project.spec(
-        "executables: {k: {source: k.in, language: glsl, generate: [sh, make.sh, '{source}', '{output}']}}"
-    )
+    command = "[sh, make.sh, '{source}', '{output}']"
+    project.spec(f"executables: {{k: {{source: k.in, language: glsl, generate: {command}}}}}")
     text = shown(project, "--source")
     assert quoted_above(text, "OpFMul") == {"k.in (generated):10: y[i] = x[i] * 7.0;"}
 
@@ -100,7 +99,7 @@ def test_a_listing_borrows_lines_only_where_the_other_build_has_the_same_code():
     built = "\n".join(f"\t{name}" for name in [*start, "own", "e", "own", *end])
     lent = enumerate([*start, "other", "e", *end], 1)
     lender = '\t.file 1 "k.c"\n' + "".join(f"\t.loc 1 {n} 0\n\t{name}\n" for n, name in lent)
-    lines = [[SourceLine("k.c", n) for n in numbers] for numbers in (range(1, 5), range(7, 11))]
+    lines = [[FileLine("k.c", n) for n in numbers] for numbers in (range(1, 5), range(7, 11))]
     found = borrowed(built, origins(built, "s"), lender, "s")
     assert found == [*lines[0], *[Unplaced.CODE] * 3, *lines[1]]
 
