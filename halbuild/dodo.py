@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import atexit
 import os
+import re
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +23,7 @@ from doit.task import DelayedLoader, Task
 
 from halbuild.doit.calls import serve
 from halbuild.doit.tasks import doit_name, doit_task
-from halbuild.engine.events import Console, TaskStatus
+from halbuild.engine.events import Cancelled, Console, TaskStatus
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
 from halbuild.model.stage import TaskId
 from halbuild.options import PathLike, Request, RunOptions, resolve
@@ -56,7 +58,7 @@ def _as_doit_errors() -> Iterator[None]:
     """doit shows any other exception as a traceback."""
     try:
         yield
-    except HalbuildError as error:
+    except (HalbuildError, OSError) as error:
         raise InvalidDodoFile(f"\n{error}") from None
 
 
@@ -93,6 +95,9 @@ class _PackageTasks:
         return (self._package_task(module, self._first) for module in modules)
 
     def _package_task(self, module: str, needs: Sequence[str]) -> Task:
+        def remove_outputs(dryrun: bool) -> None:  # doit prints this function's name.
+            self._clean(module, dryrun)
+
         task, options = package_id(module), self._session.options
         return doit_task(
             doit_name(task),
@@ -101,7 +106,7 @@ class _PackageTasks:
             lambda: self._is_built(module),
             # doit compares paths as text, and this is how a user's `file_dep` will spell it.
             targets=[os.path.normpath(os.path.join(options.output, package_path(module)))],
-            clean=[partial(self._clean, module)],
+            clean=[remove_outputs],
         )
 
     def _is_built(self, module: str) -> bool:
@@ -110,8 +115,8 @@ class _PackageTasks:
     def _run_guarded(self, task: str) -> str | None:
         try:
             return self._run(task)
-        except (HalbuildError, OSError) as error:
-            return str(error)
+        except (HalbuildError, OSError, Cancelled) as error:
+            return str(error) or "the build has stopped, after an earlier error"
 
     def _run(self, task: str) -> str | None:
         with self._whole_builds:
@@ -135,6 +140,15 @@ class _PackageTasks:
             print(f"{package_id(module)} - removing file '{display_path(path)}'")
 
 
+class _Turns(threading.Condition):
+    """Several calls of `doit_tasks` may share a build folder, and one at a time has it open."""
+
+    holder: _EveryTask | None = None
+
+
+_turns: dict[str, _Turns] = defaultdict(_Turns)
+
+
 class _EveryTask(_PackageTasks):
     """A doit task for each of halbuild's. A planner's tasks are created once it has run.
 
@@ -145,7 +159,7 @@ class _EveryTask(_PackageTasks):
     def __init__(self, request: Request, options: RunOptions, first: list[str]) -> None:
         # It is for doit to say whether one failure stops the other tasks.
         super().__init__(request, options._replace(keep_going=True), first)
-        self._lock = threading.Lock()
+        self._turns = _turns[self._session.folder.path]
         self._build: Build | None = None
         self._closer = ExitStack()
         self._users, self._last_use, self._unchanged = 0, 0.0, False
@@ -163,9 +177,10 @@ class _EveryTask(_PackageTasks):
         for planner in (node.id for node in own if node.plans):
             module, group = TaskId.parse(planner).module, _group_name(planner)
             yield self._package_task(module, [group])
-            loader = DelayedLoader(partial(self._planned, planner), _hidden_name(planner))
+            asked = [name for name in _asked_for(module) if name not in names[module]]
+            loader = DelayedLoader(partial(self._planned, planner, asked), _hidden_name(planner))
             loader.basename = group
-            yield from (Task(name, None, loader=loader) for name in [*_asked_for(module), group])
+            yield from (Task(name, None, loader=loader) for name in [*asked, group])
             yield doit_task(
                 _hidden_name(planner),
                 names[module] or self._first,
@@ -179,17 +194,17 @@ class _EveryTask(_PackageTasks):
             doit_name(task), names, partial(self._caller, task), lambda: self._is_fresh(task)
         )
 
-    def _planned(self, planner: str) -> Iterator[Task]:
+    def _planned(self, planner: str, asked: list[str]) -> Iterator[Task]:
         """The package's task exists already, and itself runs whatever else is left."""
         module, graph = TaskId.parse(planner).module, self._foreseen
         if not self._has_nothing_to_do():
             with _as_doit_errors(), self._opened() as build:
-                build.plan()
+                _is_fresh(build, planner)
                 graph = build.graph
         last = graph.descendants([package_id(module)])
         own = [t for t in graph.nodes if graph.planners[t] == planner and t not in last]
         tasks = [self._task(task, graph.nodes[task].needs) for task in own]
-        for name in set(_asked_for(module)) - {task.name for task in tasks}:
+        for name in set(asked) - {task.name for task in tasks}:
             raise InvalidCommand(not_found=name)
         yield from tasks
         yield Task(_group_name(planner), None, task_dep=[task.name for task in tasks])
@@ -209,7 +224,7 @@ class _EveryTask(_PackageTasks):
         if not (self._build or os.path.exists(self._session.folder.state)):
             return False  # `doit list --status` must not make a build folder.
         with _as_doit_errors(), self._opened() as build:
-            return build.is_fresh(task)
+            return _is_fresh(build, task)
 
     def _is_built(self, module: str) -> bool:
         if not self._is_fresh(package_id(module)):
@@ -217,7 +232,16 @@ class _EveryTask(_PackageTasks):
         if self._has_nothing_to_do():
             return True
         with _as_doit_errors(), self._opened() as build:
-            return all(map(build.is_fresh, _pending(build, module)))
+            while rest := _pending(build, module):  # A planner among them gives more.
+                if not all(_is_fresh(build, task) for task in rest):
+                    return False
+            self._sweep(build, module)
+        return True
+
+    def _sweep(self, build: Build, module: str) -> None:
+        """A user's task that follows the package must not see the files of removed variants."""
+        if self._request.whole:
+            build.sweep(module)
 
     def _run(self, task: str) -> str | None:
         id, options = TaskId.parse(task), self._session.options
@@ -227,8 +251,11 @@ class _EveryTask(_PackageTasks):
                 with self._whole_builds:
                     self._session.run(build, id.module)
             build.run_one(task)
-            for rest in _pending(build, id.module) if id.stage == "package" else ():
-                build.run_one(rest)
+            if id.stage == "package":
+                while rest := _pending(build, id.module):  # A planner among them gives more.
+                    for each in rest:
+                        build.run_one(each)
+                self._sweep(build, id.module)
             failed = build.executor.statuses.get(task) in ("failed", "skipped")
             if not (failed or id.stage == "package"):
                 return None
@@ -242,29 +269,41 @@ class _EveryTask(_PackageTasks):
 
     @contextmanager
     def _opened(self) -> Iterator[Build]:
-        with self._lock:
+        with (turns := self._turns):
+            turns.wait_for(lambda: self._build or not turns.holder or turns.holder._close())
             if not self._build:
                 opening = self._session.open(self._request, self._listener)
-                self._build = self._closer.enter_context(opening)
+                self._build, turns.holder = self._closer.enter_context(opening), self
                 threading.Thread(target=self._close_when_idle, daemon=True).start()
             self._users += 1
         try:
             yield self._build
+        except KeyboardInterrupt:  # The index may be half changed, so no stamps must vouch for it.
+            self._build.state.was_damaged = True
+            raise
         finally:
-            with self._lock:
+            with turns:
                 self._users, self._last_use = self._users - 1, time.monotonic()
+                turns.notify_all()
 
     def _close_when_idle(self) -> None:
         while not self._close(idle_seconds=_IDLE_SECONDS):
             time.sleep(_IDLE_SECONDS / 2)
 
     def _close(self, idle_seconds: float = 0) -> bool:
-        with self._lock:
+        with self._turns:
             if self._users or time.monotonic() - self._last_use < idle_seconds:
                 return False
             self._build = None
             self._closer.close()
         return True
+
+
+def _is_fresh(build: Build, task: str) -> bool:
+    """If a planner finds a mistake, running the task reports it, and doit can go on with others."""
+    with suppress(HalbuildError):
+        return build.is_fresh(task)
+    return False
 
 
 def _pending(build: Build, module: str) -> list[str]:
@@ -290,6 +329,7 @@ def _group_name(planner: str) -> str:
 
 def _asked_for(module: str) -> list[str]:
     """The planned tasks that the command line names. doit checks names before any task has run."""
-    stages = ("link", "serialize", "embed", "combine", "pool", "schedule", "pack", "resolve")
-    prefixes = tuple(f"{stage}:{doit_name(module)}/" for stage in stages)
-    return list(dict.fromkeys(word for word in sys.argv[1:] if f"{word}/".startswith(prefixes)))
+    own = re.escape(doit_name(module))
+    pattern = rf"(link|serialize|combine|schedule|pack|resolve|dump|copy):{own}/.+"
+    pattern += rf"|(analyse|pool|embed):{own}"
+    return [word for word in dict.fromkeys(sys.argv[1:]) if re.fullmatch(pattern, word)]

@@ -23,9 +23,10 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.graph import TaskGraph
 from halbuild.engine.keys import ToolVersions
 from halbuild.engine.stamps import HALBUILD_FOLDER, UNKNOWN, StampFile
-from halbuild.engine.state import DamagedIndex, State
+from halbuild.engine.state import State
 from halbuild.engine.workers import WorkerPool
 from halbuild.model.action import Action, Digest, Record
+from halbuild.model.stage import TaskId
 from halbuild.model.views import Reads
 from halbuild.options import RunOptions
 
@@ -79,7 +80,7 @@ class Build:
         """Bring every task up to date, or those of one module. Failures go to the listener."""
         executor = self.executor
         while executor.options.keep_going or "failed" not in executor.statuses.values():
-            self.plan()
+            self.plan(lambda planner: module in (None, TaskId.parse(planner).module))
             # The next planners' inputs are loaded now too, while the first worker is starting.
             wave = self._load([task for task in self.pending() if self._is_defined(task)])
             actions = [a for a in wave if module in (None, a.owner.module)]
@@ -91,17 +92,24 @@ class Build:
             if executor.options.dry_run:
                 executor.statuses.update((action.id, "ran") for action in stale)
             else:
+                executor.pool.check()  # A runner whose pool has stopped ends no task.
                 self._listener.scheduled(stale)
                 runner(_chains(stale), executor)
 
-    def plan(self) -> None:
-        """Bring up to date every planning task whose needs have all ended."""
+    def plan(self, is_wanted: Callable[[str], bool] = lambda planner: True) -> None:
+        """Bring up to date the root, and each wanted planning task whose needs have all ended."""
         with self._planning:
-            while ready := [t for t in self.pending(planning=True) if self._can_plan(t)]:
-                new = [self._plan(action) for action in self._load(ready)]
-                if any(tasks is not None for tasks in new):
-                    self.graph.update()
-                    self.graph.mark_dirty(task for tasks in new for task in tasks or ())
+            while ready := [
+                task
+                for task in self.pending(planning=True)
+                if (task == self.graph.root or is_wanted(task)) and self._can_plan(task)
+            ]:
+                new: list[list[str] | None] = []
+                try:
+                    new.extend(map(self._plan, self._load(ready)))
+                finally:  # If one planner fails, the plans before it are in the state already.
+                    if any(tasks is not None for tasks in new):
+                        self._adopt([task for tasks in new for task in tasks or ()])
 
     def pending(self, *, planning: bool = False) -> list[str]:
         """The dirty tasks that have not ended, in order."""
@@ -110,8 +118,9 @@ class Build:
         return [task for task in tasks if task in dirty and task not in ended]
 
     def is_fresh(self, task: str) -> bool:
-        """For a scheduler that takes one task at a time. It runs nothing but planners."""
-        self.plan()
+        """For a scheduler that takes one task at a time. It runs nothing but planners, and only
+        those that decide this task, since another's mistake is no fault of this one."""
+        self.plan(lambda planner: planner in (task, self.graph.planners.get(task)))
         if task in self.executor.records or task not in self.graph.dirty:
             return True
         if self._plans(task) or not all(map(self.is_fresh, self.graph.nodes[task].needs)):
@@ -131,7 +140,7 @@ class Build:
             for need in self.graph.nodes[task].needs:
                 self.run_one(need)
             if self._plans(task):
-                self.plan()
+                self.plan(lambda planner: planner == task)
             else:
                 self.executor.run([self._load([task])])
 
@@ -146,7 +155,15 @@ class Build:
         return Result(ran, cached, failed, packages)
 
     def is_done(self) -> bool:
-        return all(t in self.executor.records for t in self.graph.dirty if t in self.graph.nodes)
+        return not self._unfinished()
+
+    def sweep(self, module: str | None = None) -> None:
+        """Remove the old outputs of this module, or of each one, if its tasks are up to date."""
+        if self.graph.root not in (unfinished := self._unfinished()):
+            busy = {TaskId.parse(task).module for task in unfinished}
+            owners = [each for each in self.graph.owners if each.module not in busy]
+            owners = [each for each in owners if module in (None, each.module)]
+            self.executor.outputs.sweep(owners, self.graph.nodes)
 
     def close(self, finished: tuple[str, tuple[str, ...]] | None) -> StampFile:
         """Complete the index. If the build `is_done`, `finished` goes into the file of stamps."""
@@ -167,6 +184,17 @@ class Build:
         if not state.was_damaged:
             index.save(state.folder)
         return index
+
+    def _unfinished(self) -> set[str]:
+        return (self.graph.dirty - self.executor.records.keys()) & self.graph.nodes.keys()
+
+    def _adopt(self, new: list[str]) -> None:
+        """Take up new plans. To remake a lost blob, the executor may have loaded or run tasks that
+        were clean under the last plans, and are not now."""
+        self.graph.update()
+        for task in self.graph.mark_dirty(new) & self.executor.records.keys():
+            del self.executor.records[task]
+            self.executor.statuses.pop(task, None)
 
     def _users_of_changed_files(self) -> set[str]:
         changed, self.files.changed = self.files.changed, {}
@@ -193,7 +221,7 @@ class Build:
         needs = {need for task in new for need in self.graph.nodes[task].needs}
         self.executor.load(new, needs - self.graph.dirty)
         if self.state.was_damaged and self.graph.indexed:
-            raise DamagedIndex(self.state.folder)
+            self.state.abandon_index()
         self._loaded.update(new)
         return self.graph.actions(tasks)
 

@@ -11,8 +11,10 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from halbuild.engine.events import Cancelled
 from halbuild.errors import CompileError
 from halbuild.host import processes
+from halbuild.host.files import closed_in_forks
 from halbuild.host.memory import memory_file
 
 if TYPE_CHECKING:
@@ -31,10 +33,6 @@ _FILES_PER_WORKER = 8
 _SPARE_FILES = 16
 _WORTH_A_PROCESS = 48  # With this many tasks for each worker, another allocator repays a restart.
 _WATCH_SECONDS = 0.25
-
-
-class Cancelled(Exception):
-    """The build is stopping, so the task was not run."""
 
 
 class WorkerDied(Exception):
@@ -75,7 +73,8 @@ class WorkerPool:
     def expect(self, versions: Mapping[Tool, object]) -> None:
         """Replace the workers that may have loaded other versions of these tools."""
         with self._lock:
-            if self._has_worked and any(self._versions.get(t) != v for t, v in versions.items()):
+            is_old = self._has_worked or self._versions  # A worker loads tools before any work.
+            if is_old and any(self._versions.get(tool) != v for tool, v in versions.items()):
                 self._close_idle()
             self._versions.update(versions)
 
@@ -176,6 +175,8 @@ class _Process:
         with processes.starting_workers(), ExitStack() as stack:
             self._log = stack.enter_context(memory_file())
             self._process = stack.enter_context(processes.start(command, self._log, allocator))
+            assert self._process.stdin
+            stack.enter_context(closed_in_forks(self._process.stdin.fileno()))
             self._resources = stack.pop_all()
         self._deadline = float("inf")
         self._late = False

@@ -13,14 +13,15 @@ from typing import Literal
 
 from halbuild.model.action import Digest, digest_of
 
-View = Literal["", "code", "kind", "real"]
-"""All the bytes; GLSL without its comments; "file" or "folder"; or the path without links."""
+View = Literal["", "code", "program", "kind", "real"]
+"""All the bytes; GLSL without its comments; the bytes if they can be run; "file" or "folder"; or
+the path without links."""
 
 Reads = dict[str, Digest | None]
 """What was found under each name. None means that there was no file."""
 
 _COMMENT_OR_QUOTED = re.compile(
-    rb'//[^\r\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"?|#[ \t]*include[ \t]*<[^>\n]*>)', re.DOTALL
+    rb'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"?|#[ \t]*include[ \t]*<[^>\n]*>)', re.DOTALL
 )
 _CONTINUED_COMMENT = re.compile(rb"//.*\\\n")
 # A backslash that is now at the end of its line would join the next, and a NUL means UTF-16.
@@ -42,6 +43,8 @@ def observe(name: str) -> Digest | None:
         return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None
     if view == "real":
         return digest_of(os.fsencode(os.path.realpath(path)))
+    if view == "program" and not os.access(path, os.X_OK):
+        return None
     try:
         with open(path, "rb", buffering=0) as file:
             if view == "code":
@@ -70,7 +73,8 @@ def digest_in(view: View, data: bytes) -> Digest:
 def without_comments(text: bytes) -> bytes | None:
     """GLSL without its comments, blank lines and indentation, or None if it needs its lines."""
     text = as_plain(text)
-    if _CONTINUED_COMMENT.search(text):  # The compiler should get to warn of this.
+    # The compiler takes a lone CR for the end of a line, and should warn of a continued comment.
+    if b"\r" in text or _CONTINUED_COMMENT.search(text):
         return None
     code = _COMMENT_OR_QUOTED.sub(lambda found: found[1] or b" ", text.replace(b"\\\n", b""))
     code = b"".join([line + b"\n" for line in map(bytes.strip, code.split(b"\n")) if line])

@@ -115,3 +115,70 @@ def test_mistakes_are_clean_messages(project, doit):
     assert "b.comp:10:11: error: 'oops'" in doit(status=1).out + doit(status=1).err
     project.edit("halbuild.yaml", "optimize", "optimise")
     assert "did you mean 'optimize'?" in doit(status=3).err
+
+
+@pytest.mark.parametrize("detail", ["task", "package"])
+def test_a_users_task_after_a_package_sees_no_file_of_a_removed_variant(project, doit, detail):
+    project.edit("dodo.py", 'task_dep=["header"]', f'task_dep=["header"], detail="{detail}"')
+    project.edit("dodo.py", '"shipping"', '__import__("os").listdir("build/binaries")')
+    project.write("other.yaml", "targets: [vulkan-spirv]\nexecutables: {c: b.comp}")
+    assert "m_a_vk.spv" in doit("package").out
+    project.edit("halbuild.yaml", "a: a.comp", "renamed: a.comp")
+    project.edit("other.yaml", "c:", "d:")
+    listed = doit("package").out
+    assert "m_renamed_vk.spv" in listed and "m_a_vk.spv" not in listed
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "2"]])
+def test_two_calls_of_doit_tasks_share_a_folder_without_waiting(project, doit, flags):
+    project.write("other.yml", "targets: [vulkan-spirv]\nexecutables: {c: b.comp, d: b.comp}")
+    project.write("dodo.py", f'{DODO}\ntask_others = halbuild.doit_tasks("other.yml")')
+    outcome = doit(*flags)
+    assert {"package:m", "package:other"} < set(outcome.executed)
+    assert "waiting" not in outcome.err
+    assert doit(*flags).executed == []
+
+
+def test_the_dump_of_a_link_task_can_be_named_as_that_of_a_variant_can(project, doit):
+    project.edit("dodo.py", 'task_dep=["header"]', 'task_dep=["header"], dump_intermediates=True')
+    for task in "dump:m/a/vk/configure", "dump:m/m_linked_spirv/vk/link":
+        assert doit(task).executed[-1] == task
+
+
+def test_ctrl_c_while_doit_takes_up_a_new_plan_leaves_nothing_stale(project, doit):
+    doit()
+    project.edit("halbuild.yaml", "optimize: size", "optimize: none")
+    interrupt = """
+from halbuild.engine.graph import TaskGraph
+update = TaskGraph.update
+def interrupted(graph):
+    if os.path.exists("header-ran"):
+        raise KeyboardInterrupt
+    update(graph)
+TaskGraph.update = interrupted
+def task_header():
+    return {"actions": ["touch header-ran"]}
+"""
+    project.write("dodo.py", f"import os\n{DODO}{interrupt}")
+    assert "KeyboardInterrupt" in project.shell(sys.executable, "-m", "doit").err
+    assert project.build("--verify").stage("translate") == ["b=1*%/vk"]
+
+
+@pytest.mark.parametrize("detail", ["task", "package"])
+def test_a_mistake_in_one_modules_function_fails_no_other_module(project, doit, detail):
+    project.edit("dodo.py", 'task_dep=["header"]', f'task_dep=["header"], detail="{detail}"')
+    dispatch = "{export: c, workload: [4], bindings: [y]}"
+    function = f"{{outputs: {{y: {{dtype: f32, shape: [4]}}}}, dispatches: [{dispatch}]}}"
+    spec = f"targets: [vulkan-spirv]\nexecutables: {{c: b.comp}}\nfunctions: {{f: {function}}}"
+    project.write("bad.yaml", spec)
+    for gain in "3.0", "4.0":
+        project.write("gain.in", f"#define GAIN {gain}\n")
+        outcome = doit("--continue", status=2)
+        assert "takes 2 bindings" in outcome.out + outcome.err
+        assert "package" in outcome.executed
+    doit("package:m")
+
+
+def test_a_users_subtask_may_be_named_after_a_stage_and_a_module(project, doit):
+    project.write("dodo.py", f"{DODO}\ndef task_pack(): yield {{'name': 'm', 'actions': ['true']}}")
+    assert doit("pack:m").executed == ["pack:m"]

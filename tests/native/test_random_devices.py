@@ -18,7 +18,6 @@ from halbuild.runtime.choice import Chooser
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.physical import PhysicalDevice
 from halbuild.vulkan.registry import vulkan_tables
-from halbuild.vulkan.requirements import subgroups_may_vary
 
 KERNEL = """#version 460
 #extension GL_EXT_shader_explicit_arithmetic_types : require
@@ -201,8 +200,7 @@ def test_c_and_python_choose_alike_on_random_devices(
         device = vulkan.VulkanDevice()
         chooser, in_python = Chooser(manifest, device, None), []
         for choice in map(chooser.choose, chooser.usable()):
-            may_vary = subgroups_may_vary(choice.variant)
-            size = device.subgroup_range.size_for(choice.export, device.subgroup_size, may_vary)
+            size = device.subgroup_range.size_for(choice.sized_export, device.subgroup_size)
             in_python.append(f"{choice.export.name}:{choice.variant.targets[0]}:{size}")
 
         enabled = device._context.on
@@ -312,6 +310,15 @@ def test_describe_vulkan_reads_a_chain_of_features_or_all_of_the_create_info(des
     """
     lacking = ["shaderSharedFloat32AtomicAdd", "narrow", "VK_EXT_shader_atomic_float", "Int64"]
     assert described(body) == [*lacking, "old"]
+
+
+def test_describe_vulkan_is_still_a_function_of_the_released_type(described):
+    body = """
+    const halbuild_device *(*describe)(m_vulkan_device *, const VkPhysicalDeviceProperties2 *,
+                                       const VkPhysicalDeviceFeatures2 *) = m_describe_vulkan;
+    puts(describe(&storage, &properties, &features)->architecture);
+    """
+    assert described(body) == ["vulkan1.4"]
 
 
 def test_a_device_that_is_written_out_lists_only_what_no_capability_implies(build, program):
