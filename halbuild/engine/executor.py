@@ -269,7 +269,9 @@ class Executor:
         else:
             untouched = self.outputs.untouched(self.last.get(first.id))
             places = Places(_root(first), store, folder.store, untouched)
-        return WorkRequest(items, inputs, first.target, places, folder.key_locks, not again)
+        return WorkRequest(
+            items, inputs, first.target, places, folder.key_locks, not again, self._began
+        )
 
     def _take(self, action: Action, outcome: object, span: Span | None) -> Busy | LostBlob | None:
         """End a task with a worker's reply, or return what prevents that."""

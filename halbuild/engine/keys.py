@@ -1,11 +1,12 @@
 """What a task's key is made of, and the history that lets `explain` say why a key has changed."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct, json
 
-from halbuild.model.action import Digest, Step, digest_of
+from halbuild.model.action import Digest, Step, Timing, digest_of
 from halbuild.model.tool import Tool
 
 encode = json.Encoder(order="deterministic").encode
@@ -46,6 +47,11 @@ class Span(NamedTuple):
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    def timing(self, build: float) -> Timing:
+        return Timing(
+            build, zlib.crc32(ascii(self.worker).encode()), self.start - build, self.seconds
+        )
 
 
 class Run(NamedTuple):

@@ -24,6 +24,7 @@ from halbuild.engine.keys import KeyInputs, Span
 from halbuild.errors import CompileError, Diagnostic, HalbuildError
 from halbuild.host import machine, processes
 from halbuild.host.files import Stamp, lock_byte, stamp_of
+from halbuild.host.start_up import seconds_starting_up
 from halbuild.model.action import Digest, Record, Step
 from halbuild.model.views import Reads, observe
 
@@ -79,6 +80,8 @@ class WorkRequest(Struct, frozen=True):
     locks: str
     """The file in which the workers of one build lock the keys that they are running."""
     reuse: bool = True
+    build: float = 0.0
+    """When the build began."""
 
     def replies(self) -> Iterator[Reply]:
         inputs = self.inputs
@@ -99,9 +102,13 @@ class WorkRequest(Struct, frozen=True):
     def _reuse_or_run(
         self, item: WorkItem, key: Digest, inputs: Sequence[Sequence[Digest]]
     ) -> Reply:
-        store, start = Store(self.places.store), time.time()
+        store, start = Store(self.places.store), time.time() - seconds_starting_up()
+
+        def span() -> Span:
+            name = f"{machine.name()}:{os.getpid()}"
+            return Span(name, start + seconds_starting_up(), time.time())
+
         job = StepJob(self.places, key, item.tools, inputs, self.target, item.dumping)
-        outcome: Record | Failure
         try:
             for record in store.records(key) if item.cached and self.reuse else ():
                 if self._holds(record) and all(map(store.has, record.blobs())):
@@ -110,12 +117,13 @@ class WorkRequest(Struct, frozen=True):
             if printed := _printed():
                 warning = Diagnostic(printed, severity="warning")
                 outcome = replace(outcome, warnings=(*outcome.warnings, warning))
+            outcome = replace(outcome, timing=(ran := span()).timing(self.build))
             if item.cached:
                 store.add_record(outcome)
         except Exception as error:
             _printed()
-            outcome = Failure(_reportable(error), job.reads)
-        return Reply(outcome, Span(f"{machine.name()}:{os.getpid()}", start, time.time()))
+            return Reply(Failure(_reportable(error), job.reads), span())
+        return Reply(outcome, ran)
 
     def _holds(self, record: Record) -> bool:
         reads = record.reads.items()

@@ -10,21 +10,21 @@ import hashlib
 import html
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
 
 import msgspec
 
-from halbuild.engine.keys import Run, Span
+from halbuild.engine.keys import Run
 from halbuild.errors import Diagnostic
 from halbuild.insight.compare import NUMBERED
 from halbuild.insight.listings import VariantStage
 from halbuild.insight.page_buckets import BucketRow, bucket_rows
 from halbuild.insight.page_listings import PageListings
 from halbuild.insight.survey import Survey
-from halbuild.model.action import digest_of
+from halbuild.model.action import Timing, digest_of
 from halbuild.model.library import Library, VariantSpec
 from halbuild.model.module import Interface, decode_interface
 from halbuild.model.stage import VARIANT_STAGES, TaskId
@@ -49,12 +49,17 @@ class ReportBuilder:
             for task in tasks:
                 self._diagnostics[task].append(diagnostic)
         self._runs = runs
-        own = self._executor.state.runs()
-        self._timed = {
-            digest_of(run.key_inputs): (task, run.build, run.span)
-            for task, run in [*own.items(), *runs.items()]
-            if run.span
-        }
+        records, nodes = self._executor.records, self._executor.graph.nodes
+        self._work = {t: (records[t].key, records[t].products) for t in nodes if t in records}
+        """Tasks that are equal in this did the same work, which was done once."""
+        self._timed: dict[Hashable, tuple[str, Timing]] = {}
+        for task, work in self._work.items():
+            if timing := records[task].timing:
+                self._timed.setdefault(work, (task, timing))
+        for task, run in runs.items():
+            if run.span and (work := (digest_of(run.key_inputs), run.products)) in self._timed:
+                named = task if self._work.get(task) == work else self._timed[work][0]
+                self._timed[work] = named, run.span.timing(run.build)
 
     def report(self, selection: Selection) -> Json:
         libraries = selection.libraries
@@ -117,41 +122,33 @@ class ReportBuilder:
 
     def _seconds(self, tasks: Sequence[str]) -> float | None:
         """None if no task has a result with a time."""
-        keys = (record.key for task in tasks if (record := self._executor.records.get(task)))
-        spans = [self._timed[key][2] for key in keys if key in self._timed]
-        return round(sum(span.seconds for span in spans), 5) if spans else None
+        found = [self._timed[work][1] for t in tasks if (work := self._work.get(t)) in self._timed]
+        return round(sum(timing.seconds for timing in found), 5) if found else None
 
     def _messages(self, tasks: Sequence[str]) -> list[tuple[str, str]]:
         return [(each.severity, str(each)) for task in tasks for each in self._diagnostics[task]]
 
     def _timelines(self) -> list[Json]:
         """The builds that made the page's results, latest first, each with the tasks that did."""
-        records, graph = self._executor.records, self._executor.graph
-        builds: dict[float, dict[str, Span]] = defaultdict(dict)
-        left = dict(self._timed)
-        for task, record in records.items():
-            if not graph.nodes[task].plans and (timed := left.pop(record.key, None)):
-                ran, build, span = timed
-                is_same = ran in records and records[ran].key == record.key
-                builds[build][ran if is_same else task] = span
-        for task, run in self._runs.items():  # The report stops before the package.
-            if run.span and run.build in builds and task not in graph.nodes:
-                builds[run.build][task] = run.span
+        builds: dict[float, dict[str, Timing]] = defaultdict(dict)
+        for task, timing in self._timed.values():
+            builds[timing.build][task] = timing
+        for task, run in self._runs.items():  # The report's own build stops before the package.
+            if run.span and run.build in builds and task not in self._executor.graph.nodes:
+                builds[run.build][task] = run.span.timing(run.build)
         return [
-            _timeline(began, spans)
-            for began, spans in sorted(builds.items(), reverse=True)
-            if any(TaskId.parse(task).stage != "dump" for task in spans)
+            {"began": began, "bars": list(_bars(timings))}
+            for began, timings in sorted(builds.items(), reverse=True)
+            if any(TaskId.parse(task).stage != "dump" for task in timings)
         ]
 
 
-def _timeline(began: float, spans: Mapping[str, Span]) -> Json:
-    """Each bar is a task, its worker's row, and its start and length in seconds."""
-    rows: dict[str, int] = {}
-    bars = []
-    for task, span in sorted(spans.items(), key=lambda item: item[1].start):
-        row = rows.setdefault(span.worker, len(rows))
-        bars.append((task, row, round(span.start - began, 5), round(span.seconds, 5)))
-    return {"began": began, "bars": bars}
+def _bars(timings: Mapping[str, Timing]) -> Iterator[tuple[str, int, float, float]]:
+    """Each task, its worker's row, and its start and length in seconds."""
+    rows: dict[int, int] = {}
+    for task, timing in sorted(timings.items(), key=lambda item: item[1].start):
+        row = rows.setdefault(timing.worker, len(rows))
+        yield task, row, round(timing.start, 5), round(timing.seconds, 5)
 
 
 def write_page(path: Path, report: Json, packs: Sequence[bytes]) -> None:

@@ -146,6 +146,18 @@ class Action(Struct, frozen=True):
         return all(self.dump_prefix and "/" not in extension for extension in record.dumps)
 
 
+class Timing(Struct, frozen=True, array_like=True):
+    """When a result was made. It is only ever shown, and decides nothing."""
+
+    build: float
+    """When the build began, in seconds since the epoch."""
+    worker: int
+    """It tells a build's workers apart, without naming a machine in a shared cache."""
+    start: float
+    """In seconds from the build's beginning."""
+    seconds: float
+
+
 class Record(Struct, frozen=True):
     """What a task read and made. It holds for as long as its key and its reads do."""
 
@@ -158,6 +170,7 @@ class Record(Struct, frozen=True):
     dumps: dict[str, Digest]
     """The intermediates, by extension."""
     warnings: tuple[Diagnostic, ...]
+    timing: Timing | None = None
 
     def blobs(self) -> list[Digest]:
         return list(dict.fromkeys([*self.products, *self.files.values(), *self.dumps.values()]))

@@ -316,8 +316,9 @@ def test_shards_say_that_max_exports_keeps_them_apart(everywhere, report):
 
 def test_a_task_has_one_time_in_the_timeline_and_the_table_of_every_report(library, report):
     seen = []
+    library.edit("common.glsl", "1.0", "1.25")  # Other tests have cached the usual library.
     for _ in range(2):
-        page = report("--cache", "cache of its own", "--no-lines")
+        page = report("--no-lines")
         page.get_by_role("button", name="Timeline").click()
         seen.append(page.locator("#longest").text_content())
         longest = page.locator("#longest a", has_text=re.compile("^(materialize|translate)")).first
@@ -325,8 +326,10 @@ def test_a_task_has_one_time_in_the_timeline_and_the_table_of_every_report(libra
         bar = page.evaluate("task => timeline.bars.find(bar => bar.task == task)", task)
         share = (bar["start"] + bar["seconds"] / 2) / page.evaluate("timeline.end")
         canvas = page.locator("canvas")
-        canvas.hover(position={"x": share * canvas.bounding_box()["width"], "y": 40})
-        longest.click()
+        position = {"x": share * canvas.bounding_box()["width"], "y": 40}
+        canvas.hover(position=position)
+        expect(page.locator("#pointed")).to_contain_text(f"{task}: {time}")
+        canvas.click(position=position)
         expect(page.locator("#facts")).to_contain_text(f"{task.partition(':')[0]} {time}")
         expect(page.locator(".cell")).to_contain_text([re.compile(r"\d m?s")] * 6)
     assert seen[0] == seen[1]

@@ -48,6 +48,7 @@ def quoted_above(text, pattern):
         ("k.comp", "vulkan-spirv", "--stage configure", "OpFMul", "OpFSub"),
         ("k.comp", "vulkan-spirv", "", "OpFMul", "OpFSub"),
         ("k.hlsl", "vulkan-spirv", "", "OpFMul", "OpFSub"),
+        ("k.comp", "llvm-cpu", "--as ir", "fmul", "fsub"),
         ("k.c", "llvm-cpu", "--as ll", "fmul", "fdiv"),
         ("k.c", "llvm-cpu", "--as s", "\t[fv]?mul", "\t[fv]?div"),
     ],

@@ -1,10 +1,17 @@
 """`halbuild build --trace` and `--stats`."""
 
 import json
+import time
 from itertools import pairwise
 
+import msgspec
+
+from halbuild.cache.store import Store
 from halbuild.engine.events import Listener
+from halbuild.engine.job import Places
 from halbuild.engine.keys import Span
+from halbuild.engine.worker import WorkItem, WorkRequest
+from halbuild.host.start_up import starting_up
 from halbuild.insight.timing import Recorder, critical_path, statistics
 from halbuild.model.action import Action
 
@@ -64,3 +71,36 @@ def test_the_critical_path_is_the_longest_in_time_not_in_tasks():
         ["8.00", "s", "m/b/t"],
         ["7.00", "s", "m/a/t"],
     ]
+
+
+class Loader(msgspec.Struct, frozen=True):
+    """A step that takes 1 s, and 50 s to start up."""
+
+    def run(self, job):
+        with starting_up():
+            time.sleep(20)
+            with starting_up():
+                time.sleep(30)
+        time.sleep(1)
+        return ()
+
+
+def test_a_result_keeps_its_time_without_the_workers_start_up(tmp_path, monkeypatch):
+    slept = [100.0]
+    monkeypatch.setattr(time, "sleep", slept.append)
+    monkeypatch.setattr(time, "time", lambda: sum(slept))
+    monkeypatch.setattr(time, "perf_counter", time.time)
+    monkeypatch.setattr("halbuild.host.start_up._spent", 0.0)
+    monkeypatch.setattr("halbuild.engine.worker._printed", str)
+    item, folder = WorkItem(Loader(), "tools", False, True, ""), str(tmp_path)
+    places = Places(folder, folder, folder, {})
+    (reply,) = WorkRequest([item], [], "t", places, f"{folder}/locks", build=90.0).replies()
+    assert reply.span[1:] == (150, 151)
+    (record,) = Store(folder).records(item.key([]))
+    assert (record.timing.build, record.timing.start, record.timing.seconds) == (90, 60, 1)
+
+
+def test_a_cached_result_without_a_time_is_still_read(tmp_path):
+    older = {"key": "k", "reads": {}, "products": [], "files": {}, "dumps": {}, "warnings": []}
+    (store := Store(str(tmp_path))).put_entry("k", json.dumps([older]).encode())
+    assert [record.timing for record in store.records("k")] == [None]
