@@ -41,8 +41,9 @@ class PageListings:
             for each in diagnostics
             if each.where and each.where.path not in library.files
         ]
-        if not self._built.dumps(places[0].task):  # A task that fails leaves no list of its files.
-            for name in [variant.source.path, *(name for name, _, _ in marks)]:
+        if not self._built.dumps(places[0].task):
+            # A task that fails leaves no list of its files. The page opens the first of these.
+            for name in [*(name for name, _, _ in marks), variant.source.path]:
                 with suppress(OSError):
                     data = Path(library.root, name).read_bytes()
                     own.add(name, source_file(os.path.normpath(name), data))

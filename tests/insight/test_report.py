@@ -293,7 +293,8 @@ def test_buckets_with_equal_requirements_say_why_they_are_apart(page, sample):
 
 
 def test_a_broken_kernel_leaves_its_buckets_on_the_page_as_blocked(everywhere, report):
-    everywhere.write("bad.comp", kernel("y[i] = oops;"))
+    everywhere.write("bad.comp", kernel('\n#include "bad.glsl"'))
+    everywhere.write("bad.glsl", "y[i] = oops;\n")
     everywhere.edit("halbuild.yaml", "twin: scale.comp", "twin: scale.comp, bad: bad.comp")
     page = report("-k", status=1)
     expect(page.locator(".listing .error")).to_contain_text("y[i] = oops;")

@@ -4,7 +4,7 @@ const AXIS_HEIGHT = 24;
 const LONGEST_LISTED = 20;
 const COLOURS = new Map(Object.entries({
   materialize: "#7fb2f0", configure: "#7fd0b8", translate: "#f3b562",
-  link: "#c6a2ea", serialize: "#ee94a6", dump: "#d5d9e0", other: "#aab3c0",
+  link: "#c6a2ea", serialize: "#ee94a6", dump: "#8a93a366", other: "#aab3c0",
 }));
 
 /** A lane for each worker, on a canvas, since a build has thousands of tasks. */
