@@ -41,7 +41,7 @@ _RUN = 4
 """So many lines in a row must be alike before they count as the same code."""
 
 # Debug information changes the names and numbers of values, labels and symbols, and nothing else.
-_HASH = r"[_.][0-9a-f]{16}"
+_HASH = r"[_.][0-9a-f]{16}(?:_[a-z]+\d+)?"
 _INCIDENTAL = {
     "spvasm": re.compile(r"%\w+"),
     "ll": re.compile(rf",? ![\w.]+ !\d+|%[\w.]+|#\d+|(?m:^[\w.]+:.*)|{_HASH}"),

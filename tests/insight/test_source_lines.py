@@ -13,9 +13,9 @@ _QUOTE = re.compile(r"(?:;|#|//) (?:(\S.*?:\d+:.*)|no source line)")
 
 HEADER = "// One.\n\n\n\nfloat more(float v) {\n  return v * 7.0f;\n}\n"
 SOURCES = {
-    "k.comp": kernel("y[i] = more(x[i]) - x[0];", before='/*\n\n\n*/\n#include "é h.h"'),
+    "k.comp": kernel("y[i] = more(x[i]) / x[0];", before='/*\n\n\n*/\n#include "é h.h"'),
     "k.hlsl": '//\n\n\n\n#include "é h.h"\nRWStructuredBuffer<float> y;\n[numthreads(1, 1, 1)]\n'
-    "void main() {\n\n\n\n\n\n  y[0] = more(y[1]) - y[2];\n}\n",
+    "void main() {\n\n\n\n\n\n  y[0] = more(y[1]) / y[2];\n}\n",
     "k.c": '#include <halbuild/kernel.h>\nstatic\n#include "é h.h"\nHALBUILD_KERNEL(k) {\n'
     "  float *y = HALBUILD_BINDING(0);\n" + "\n" * 8 + "  y[0] = more(y[1]) / y[2];\n}\n",
 }
@@ -42,13 +42,17 @@ def quoted_above(text, pattern):
 @pytest.mark.parametrize(
     ("source", "backend", "flags", "in_header", "in_source"),
     [
-        ("k.comp", "vulkan-spirv", "--stage materialize --as glsl", "v \\* 7", "- x"),
-        ("k.hlsl", "vulkan-spirv", "--stage materialize --as hlsl", "v \\* 7", "- y"),
+        ("k.comp", "vulkan-spirv", "--stage materialize --as glsl", "v \\* 7", "/ x"),
+        ("k.hlsl", "vulkan-spirv", "--stage materialize --as hlsl", "v \\* 7", "/ y"),
         ("k.c", "llvm-cpu", "--stage materialize --as c", "v \\* 7", "/ y"),
-        ("k.comp", "vulkan-spirv", "--stage configure", "OpFMul", "OpFSub"),
-        ("k.comp", "vulkan-spirv", "", "OpFMul", "OpFSub"),
-        ("k.hlsl", "vulkan-spirv", "", "OpFMul", "OpFSub"),
-        ("k.comp", "llvm-cpu", "--as ir", "fmul", "fsub"),
+        ("k.comp", "vulkan-spirv", "--stage configure", "OpFMul", "OpFDiv"),
+        ("k.comp", "vulkan-spirv", "", "OpFMul", "OpFDiv"),
+        ("k.hlsl", "vulkan-spirv", "", "OpFMul", "OpFDiv"),
+        ("k.comp", "llvm-cpu", "--as ir", "fmul", "fdiv"),
+        ("k.comp", "llvm-cpu", "--as ll", "fmul", "fdiv"),
+        ("k.comp", "llvm-cpu", "--as s", "\t[fv]?mul[ps]?s?\t", "\t[fv]?div"),
+        ("k.comp", "cuda", "--as ll", "fmul", "fdiv"),
+        ("k.comp", "cuda", "--as ptx", "mul.*f32", "div.*f32"),
         ("k.c", "llvm-cpu", "--as ll", "fmul", "fdiv"),
         ("k.c", "llvm-cpu", "--as s", "\t[fv]?mul", "\t[fv]?div"),
     ],
