@@ -52,7 +52,8 @@ def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: 
 
 
 def _without_gaps(text: str) -> str:
-    """Comments and dead branches leave runs of blank lines. A `#line` stands for a long one."""
+    """Comments and dead branches leave runs of blank lines. After a long one comes the line's
+    number. That is a comment, since `#line` would misplace the errors of an edited dump."""
     kept: list[str] = []
     number, blanks = 1, 0
     # shaderc starts HLSL that has includes with a line number that is one too low.
@@ -62,8 +63,8 @@ def _without_gaps(text: str) -> str:
             continue
         number += blanks
         moved = re.match(r"#line (\d+)", line)
-        if blanks > 2 and not line.startswith("#version"):  # Nothing may come before that.
-            kept += [""] if moved else ["", f"#line {number}"]
+        if blanks > 2:
+            kept += [""] if moved else ["", f"// line {number}"]
         else:
             kept += [""] * blanks
         kept.append(line)
@@ -190,9 +191,8 @@ class Shader:
         options = structs.replace(self._options, defines=()) if text else self._options
         text = text or _with_version_first(includes.texts[path])
         found = _VERSION.match(text)
-        _parse_built_ins(
-            b"#version %b %b" % found.group(3, 4) if found else b"", self._options.hlsl
-        )
+        version = b"#version %b %b" % found.group(3, 4) if found else b""
+        _parse_built_ins(version, options.hlsl)
         result = function(text, path, options, includes)
         self.texts |= includes.texts
         return result

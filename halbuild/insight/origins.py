@@ -37,6 +37,7 @@ Origin = FileLine | Unplaced
 _CODE, _DEBUG, _OTHER = Unplaced
 
 _QUOTED = r'"((?:\\.|[^"\\])*)"'
+_LINE_MARKER = re.compile(r'(?:(#line)|#|// line) (\d+)(?: "(.*)")?')
 _RUN = 4
 """So many lines in a row must be alike before they count as the same code."""
 
@@ -178,13 +179,14 @@ def _assembly(lines: list[str]) -> Iterator[Origin]:
 
 
 def _preprocessed(lines: list[str]) -> Iterator[Origin]:
-    """glslang writes `#line 3 "path"` with no escapes, and clang `# 3 "path"` with them."""
+    """glslang writes `#line 3 "path"` with no escapes, and clang `# 3 "path"` with them. A dump
+    has `// line 3` where it leaves out blank lines."""
     path, number = "", 1
     for line in lines:
         if line.startswith("#extension GL_GOOGLE_include") and not path:
             yield _OTHER  # shaderc adds it.
             number += 1
-        elif line.startswith("#") and (moved := re.match(r'#(line)? (\d+)(?: "(.*)")?', line)):
+        elif moved := _LINE_MARKER.match(line):
             number = int(moved[2])
             if moved[3] is not None:
                 path = moved[3] if moved[1] else _unescaped(moved[3])

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from halbuild.insight.sources import SourceFile, VariantSources, source_file
 from halbuild.insight.survey import Survey
 from halbuild.model.library import Library, VariantSpec
 from halbuild.model.stage import VARIANT_STAGES
+from halbuild.model.views import path_of
 
 
 class PageListings:
@@ -24,6 +26,11 @@ class PageListings:
         self._built, self._lender = built, lender
         self.packer = Packer()
         self._files: dict[SourceFile, int] = {}
+
+    @cached_property
+    def _read_by_build(self) -> set[str]:
+        """An error can name any file, with `#line`, and the page must not give that away."""
+        return {os.path.normpath(path_of(n)) for n in self._built.executor.state.used_files()}
 
     def files(self) -> list[tuple[str, Packed]]:
         """Every source file. Variants and origins refer to them by index."""
@@ -42,11 +49,12 @@ class PageListings:
             if each.where and each.where.path not in library.files
         ]
         if not self._built.dumps(places[0].task):
-            # A task that fails leaves no list of its files. The page opens the first of these.
+            # A task that fails leaves no record of its files. The page opens the first of these.
             for name in [*(name for name, _, _ in marks), variant.source.path]:
+                path = os.path.normpath(os.path.join(library.root, name))
                 with suppress(OSError):
-                    data = Path(library.root, name).read_bytes()
-                    own.add(name, source_file(os.path.normpath(name), data))
+                    if path in self._read_by_build:
+                        own.add(name, source_file(os.path.normpath(name), Path(path).read_bytes()))
         own.index("")
         made: dict[tuple[str, str], tuple[Packed, Packed]] = {}
         listings = []

@@ -308,6 +308,15 @@ def test_a_broken_kernel_leaves_its_buckets_on_the_page_as_blocked(everywhere, r
     expect(page.locator("summary", has_not_text="blocked")).to_contain_text(["m_linked_spirv"])
 
 
+def test_the_report_holds_no_file_that_an_error_only_names(project, report):
+    project.write("private.txt", "private\n")
+    project.write("k.comp", kernel('\n#line 3 "private.txt"\ny[i] = oops;'))
+    project.spec("executables: {k: k.comp}")
+    page = report("--no-lines", status=1)
+    expect(page.locator(".message")).to_contain_text("private.txt:3")
+    expect(pane(page, 0).get_by_label("Listing").locator("option")).to_have_text(["k.comp"])
+
+
 def test_shards_say_that_max_exports_keeps_them_apart(everywhere, report):
     everywhere.edit("halbuild.yaml", "module: m", "module: m\nlink: {max_exports: 1}")
     page = report("--target", "gpu", "--no-listings")

@@ -91,6 +91,15 @@ def test_show_quotes_no_file_that_the_build_did_not_read(project):
     assert quoted_above(shown(project, "--source"), "OpFMul") == {"private.txt:3:"}
 
 
+def test_an_error_in_an_edited_dump_of_glsl_is_at_its_line_in_that_dump(project):
+    project.write("k.comp", "//\n" * 5 + kernel(before="//\n" * 9))
+    project.spec("executables: {k: k.comp}")
+    text = shown(project, "--stage", "materialize", "--as", "glsl").replace("2.0", "oops")
+    project.write("edited.glsl", text.encode())
+    line = text[: text.index("oops")].count("\n") + 1
+    assert f"edited.glsl:{line}:" in project.error("--substitute", "k/vk=edited.glsl")
+
+
 def test_show_says_when_it_has_no_source_lines_to_give(library):
     words = "show", "a", "--target", "old", "--source", "--stage"
     outcome = library.run(*words, "configure", "--as", "layout")

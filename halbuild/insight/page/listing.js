@@ -11,7 +11,7 @@ function columnsOf(text, tabSize) {
  * search, but a block of rows is made only when it comes into sight.
  *
  * A row has the `index` of its line, or -1 for a gap. In a diff it may be `changed`, with `words`. */
-class Listing {
+class ListingBox {
   constructor(entry, { lines, places }, rows, { marks, side }) {
     Object.assign(this, { entry, lines, rows, marks, side, cursor: -1 });
     this.places = rows.map(({ index }) => Math.max(0, places[index] ?? 0));

@@ -196,7 +196,7 @@ const panes = {
       const marks = new Map(pane.variant.marks.filter(([file, line]) => file !== null && line).reverse()
         .map(([file, line, ...mark]) => [placeOf(file, line), mark]));
       const side = sides.includes(pane) ? sides.indexOf(pane) : undefined;
-      pane.setListing(keyOf(pane), content && new Listing(pane.entry, content, rows.get(pane), { marks, side }));
+      pane.setListing(keyOf(pane), content && new ListingBox(pane.entry, content, rows.get(pane), { marks, side }));
     }
     const code = this.all.flatMap(({ listing }) => (listing && !listing.isSource ? listing.places : []));
     this.bands = new Map([...new Set(code)].filter(Boolean).sort((a, b) => a - b).map((place, rank) => [place, rank]));
