@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Literal
 
 from msgspec import structs
@@ -13,6 +14,7 @@ from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_text
 from halbuild.frontends.glslang_log import parse_log
 from halbuild.frontends.spirv import reflected
+from halbuild.host.start_up import starting_up
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
@@ -45,16 +47,42 @@ def as_module(code: bytes, source: Source) -> Module:
 
 def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
     expanded = (Shader(job, source, dialect, level).preprocessed() or b"").decode(errors="replace")
-    # Comments and dead branches leave runs of blank lines.
-    job.dump(source.language, lambda: re.sub(r"\n\s*\n", "\n\n", expanded))
+    job.dump(source.language, lambda: _without_gaps(expanded))
     job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
 
 
+def _without_gaps(text: str) -> str:
+    """Comments and dead branches leave runs of blank lines. After a long one comes the line's
+    number. That is a comment, since `#line` would misplace the errors of an edited dump."""
+    kept: list[str] = []
+    number, blanks = 1, 0
+    # shaderc starts HLSL that has includes with a line number that is one too low.
+    for line in re.sub(r"\A(#extension .*\n#line) 0 ", r"\1 1 ", text).split("\n"):
+        if not line.strip():
+            blanks += 1
+            continue
+        number += blanks
+        moved = re.match(r"#line (\d+)", line)
+        if blanks > 2:
+            kept += [""] if moved else ["", f"// line {number}"]
+        else:
+            kept += [""] * blanks
+        kept.append(line)
+        number, blanks = int(moved[1]) if moved else number + 1, 0
+    return "\n".join([*kept, ""])
+
+
 def warm_up() -> None:
-    """glslang parses its built-ins on first use, which takes longer than most kernels do."""
     if SHADERC.installed():
-        text, options = b"#version 450\nvoid main() {}", shaderc.Options(Dialect())
-        shaderc.compile_shader(text, "warm-up", options, lambda _: ("", b""))
+        _parse_built_ins(b"#version 450 ", False)
+
+
+@cache
+@starting_up()
+def _parse_built_ins(version: bytes, hlsl: bool) -> None:
+    """glslang does so on the first use of each version, which takes longer than most kernels do."""
+    text, options = version + b"\nvoid main() {}", shaderc.Options(Dialect(), hlsl=hlsl)
+    shaderc.compile_shader(text, "warm-up", options, lambda _: ("", b""))
 
 
 class _NeedsLines(Exception):
@@ -162,6 +190,9 @@ class Shader:
         includes, path = _Includes(self._job, self._source, view), self._source.path
         options = structs.replace(self._options, defines=()) if text else self._options
         text = text or _with_version_first(includes.texts[path])
+        found = _VERSION.match(text)
+        version = b"#version %b %b" % found.group(3, 4) if found else b""
+        _parse_built_ins(version, options.hlsl)
         result = function(text, path, options, includes)
         self.texts |= includes.texts
         return result
