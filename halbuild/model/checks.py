@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 CHECKED = "checked"
-"""A checked variant `requires` this, so a runtime that cannot check never chooses it."""
+"""A checked variant `requires` this, so a runtime that cannot check never chooses it.
+
+A change to what checker.c and the runtime agree on needs another word here.
+"""
 
 KERNEL_SUFFIX = ".checked"
 """It ends a checked kernel's symbol. Such a kernel takes the checker's state as a last binding."""

@@ -8,6 +8,7 @@
  * A function that returns false has found a fault, and the kernel must return at once. */
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* From the top: the time, the site in 16 bits and the invocation in 12. Time passes at each
@@ -17,8 +18,8 @@ typedef uint64_t Stamp;
 #define SITE_SHIFT 12
 #define TICK ((Stamp)1 << 28)
 
-#define SUBGROUP 8
-#define WIDTH 8
+#define SUBGROUP 8 /* CPU_SUBGROUP_SIZE */
+#define WIDTH 8    /* The stamps in a vector. */
 typedef Stamp Stamps __attribute__((ext_vector_type(WIDTH), aligned(8)));
 typedef int8_t Flags __attribute__((ext_vector_type(WIDTH)));
 
@@ -26,7 +27,7 @@ typedef int8_t Flags __attribute__((ext_vector_type(WIDTH)));
 #define EACH_LANE(lane, mask) \
   for (uint32_t rest = (mask), lane; rest && (lane = __builtin_ctz(rest), true); rest &= rest - 1)
 
-/* The numbers of model/checks.py. */
+/* `AccessMode` in model/checks.py, `_FaultKind` in faults.py, and the shapes in cpu_checks.py. */
 enum { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, KINDS, LONE_READ = KINDS, LONE_WRITE };
 enum { NO_FAULT, BAD_INDEX, BAD_ADDRESS, RACE, UNINITIALISED, DIVERGENT_BARRIER };
 enum { SCATTERED, PATTERN, CONTIGUOUS, SINGLE };
@@ -53,6 +54,9 @@ typedef struct {
   uint8_t *defined;         /* Or else 1 for each that was. */
   Stamp *shadows[KINDS][2]; /* Null if nothing can conflict. Writes need only the first. */
 } Memory;
+_Static_assert(sizeof(Memory) == 120 && offsetof(Memory, unwatched_bytes) == 32 &&
+                   offsetof(Memory, is_defined) == 40,
+               "the numbers in cpu_checks.py");
 
 typedef struct {
   Stamp start;
@@ -173,7 +177,9 @@ INLINE void define(Memory *m, uint64_t at, uint64_t bytes) {
   EACH_PART(uint8_t) *next = 1;
 }
 
-INLINE bool writes(uint32_t kind) { return kind == WRITE || kind == ATOMIC_WRITE || kind == LONE_WRITE; }
+INLINE bool writes(uint32_t kind) {
+  return kind == WRITE || kind == ATOMIC_WRITE || kind == LONE_WRITE;
+}
 
 /* Of many accesses that nothing orders, two stamps are enough if they are of different subgroups,
  * since a later access is then outside the subgroup of one of them. */
@@ -233,6 +239,7 @@ INLINE bool check_run(const Checker *c, Memory *m, const Site *site, uint32_t ki
     for (int n = 0; n < (conflicts && other != WRITE ? 2 : 1); n++)
       for (uint64_t done = 0; done < cells; done += WIDTH) {
         Stamps s = *(Stamps *)(m->shadows[other][n] + cell + done);
+        /* Each of these three is 0 for no. Vectors of booleans would be slower. */
         Stamps recent = __builtin_elementwise_max(s, barrier) ^ barrier;
         Stamps foreign = (s ^ (first_lane + LANES(done))) & INVOCATION;
         Stamps of_other_workgroup = __builtin_elementwise_max(s - 1, others) ^ (s - 1);
