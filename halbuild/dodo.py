@@ -140,13 +140,13 @@ class _PackageTasks:
             print(f"{package_id(module)} - removing file '{display_path(path)}'")
 
 
-class _Turns(threading.Condition):
+class _FolderTurns(threading.Condition):
     """Several calls of `doit_tasks` may share a build folder, and one at a time has it open."""
 
     holder: _EveryTask | None = None
 
 
-_turns: dict[str, _Turns] = defaultdict(_Turns)
+_turns: dict[str, _FolderTurns] = defaultdict(_FolderTurns)
 
 
 class _EveryTask(_PackageTasks):

@@ -81,10 +81,11 @@ def _flags(spec: str, home: Path) -> list[str]:
 
 
 def _worker_start() -> float:
-    """How long a real worker takes to import its code. The recorded tasks have the rest."""
-    modules = ", ".join(name.partition(":")[0] for name in session.PRELOAD)
+    """How long a real worker takes to load its code and its compiler, which no task's time has."""
+    names = (name.partition(":") for name in (worker.__name__, *session.PRELOAD))
+    lines = (f"import {module}; {call and f'{module}.{call}()'}" for module, _, call in names)
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", f"import {worker.__name__}, {modules}"], check=True)
+    subprocess.run([sys.executable, "-c", "\n".join(lines)], check=True)
     return time.perf_counter() - start
 
 

@@ -185,8 +185,8 @@ class Shader:
         return self._run(shaderc.preprocess, "").output
 
     def _run(
-        self, function: Callable[..., shaderc.Result], view: _View, text: bytes | None = None
-    ) -> shaderc.Result:
+        self, function: Callable[..., shaderc.CompileResult], view: _View, text: bytes | None = None
+    ) -> shaderc.CompileResult:
         includes, path = _Includes(self._job, self._source, view), self._source.path
         options = structs.replace(self._options, defines=()) if text else self._options
         text = text or _with_version_first(includes.texts[path])

@@ -37,18 +37,18 @@ Resolver = Callable[[Include], tuple[str, bytes]]
 """Gives an include's path and text, or an empty path and the reason why there is none."""
 
 
-class Result(Struct, frozen=True):
+class CompileResult(Struct, frozen=True):
     output: bytes | None
     """None if there were errors."""
     log: str
 
 
-def preprocess(text: bytes, path: str, options: Options, resolve: Resolver) -> Result:
+def preprocess(text: bytes, path: str, options: Options, resolve: Resolver) -> CompileResult:
     """Expand macros and includes. shaderc does so as for a vertex shader, whatever the stage."""
     return _run(_library().shaderc_compile_into_preprocessed_text, text, path, options, resolve)
 
 
-def compile_shader(text: bytes, path: str, options: Options, resolve: Resolver) -> Result:
+def compile_shader(text: bytes, path: str, options: Options, resolve: Resolver) -> CompileResult:
     """Compile a compute shader, without optimising it."""
     compile_ = _library().shaderc_compile_into_spv
     first = _run(compile_, text, path, options, resolve)
@@ -60,8 +60,8 @@ def compile_shader(text: bytes, path: str, options: Options, resolve: Resolver) 
         return second if second.output else first
     # The macros take one argument, so they fail if the shader turns arithmetic on further down.
     if "warnings-as-errors" in options.flags:
-        return Result(None, f"{path}: error: {_UNCORRECTED}")
-    return Result(first.output, f"{first.log}{path}: warning: {_UNCORRECTED}")
+        return CompileResult(None, f"{path}: error: {_UNCORRECTED}")
+    return CompileResult(first.output, f"{first.log}{path}: warning: {_UNCORRECTED}")
 
 
 class _Included(ctypes.Structure):
@@ -133,7 +133,9 @@ def _compiler() -> int:
     return int(_library().shaderc_compiler_initialize())
 
 
-def _run(function: Any, text: bytes, path: str, options: Options, resolve: Resolver) -> Result:
+def _run(
+    function: Any, text: bytes, path: str, options: Options, resolve: Resolver
+) -> CompileResult:
     library = _library()
     included: list[_Included] = []  # These must outlive the call.
     raised: list[BaseException] = []  # ctypes would print and drop these exceptions.
@@ -162,9 +164,11 @@ def _run(function: Any, text: bytes, path: str, options: Options, resolve: Resol
             raise raised[0]
         log = library.shaderc_result_get_error_message(result).decode(errors="replace")
         if library.shaderc_result_get_compilation_status(result):
-            return Result(None, log)
+            return CompileResult(None, log)
         length = library.shaderc_result_get_length(result)
-        return Result(ctypes.string_at(library.shaderc_result_get_bytes(result), length), log)
+        return CompileResult(
+            ctypes.string_at(library.shaderc_result_get_bytes(result), length), log
+        )
     finally:
         library.shaderc_result_release(result)
         library.shaderc_compile_options_release(handle)

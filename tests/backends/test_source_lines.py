@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from project import kernel
 
 from halbuild import runtime
 from halbuild.toolchain.tools import SHADERC, CondaTool
@@ -234,15 +233,6 @@ def test_a_dump_that_is_substituted_keeps_its_lines(sources, ptxas, target, kind
     sources.build("--substitute", f"reverse/{target}=edited.translate.{kind}")
     binary = sources.binary("reverse")
     assert b"k.comp" in (ptxas(binary, "sm_80") if target == "cuda" else binary)
-
-
-def test_a_switch_has_the_same_code_in_its_dump_and_its_binary(project):
-    cases = "".join(f"case {n}: y[i] *= x[i + {n}]; " for n in (5, 1, 8))
-    project.write("k.comp", kernel(f"switch (int(x[i])) {{ {cases}break; default: y[i] = 1; }}"))
-    build(project, CUDA, "{k: k.comp}", "--dump-intermediates", level=1)
-    dump = project.files()["intermediates/m_k_cuda.translate.ptx"].decode()
-    tests = re.compile(r"(?:setp|selp)\..*").findall
-    assert tests(dump) == tests(project.binary("k").decode()) and len(tests(dump)) > 3
 
 
 @pytest.mark.parametrize("level", [0, 1])

@@ -216,3 +216,10 @@ def test_show_prints_the_ir_with_lines_and_names(project, backend):
     shown = project.run("show", "k", "--as", "ir")
     assert shown.status == 0, shown.err
     assert re.search(r'store @Y\[4 \* %\d+\] "y\[\]", %\d+ +; k\.comp:10\n', shown.out)
+
+
+def test_a_switch_does_not_depend_on_its_ids_which_differ_between_debug_levels():
+    text = kernel("switch (int(x[i])) { case 5: y[i] += 1; case 1: y[i] *= 3; break; default: ; }")
+    compared = re.compile(r"(?:select|icmp)[^;\n]*\w").findall
+    plain, with_lines = (compared(printed(read(text, lines=each), "k")) for each in (False, True))
+    assert plain == with_lines and len(plain) > 4
