@@ -35,11 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
+    gc.set_threshold(1_000_000)  # Modules and plans are many small objects, and almost no garbage.
+    atexit.register(gc.freeze)  # Otherwise Python would look for garbage as it exits.
+
     from halbuild.cli.parser import parse
 
     arguments = parse(words)
-    gc.set_threshold(1_000_000)  # A plan is many small objects, and almost no garbage.
-    atexit.register(gc.freeze)  # Otherwise Python would look for garbage as it exits.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status: int = arguments.run(arguments)
     return status

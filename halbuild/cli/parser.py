@@ -19,6 +19,8 @@ _COMMANDS = (
 
 # Without a width, argparse would import shutil to find the terminal's, even if it prints no help.
 _HELP = partial(argparse.RawDescriptionHelpFormatter, width=80)
+# halbuild speaks only English. Searching the disk for argparse's translations takes 2 ms.
+vars(argparse)["_"] = str
 
 
 class _CommandParser(argparse.ArgumentParser):
