@@ -110,6 +110,10 @@ class Backend(ABC, Generic[TargetOptions]):
         """What a stage runs for a source of this format. For a bucket, the format is empty."""
         return ()
 
+    def link_tools(self, options: TargetOptions) -> tuple[Tool, ...]:
+        """What `link` runs only for a target with these options, beyond its `tools`."""
+        return ()
+
     @abstractmethod
     def configure(
         self,

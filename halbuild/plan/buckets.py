@@ -215,13 +215,14 @@ class _Buckets:
     ) -> Action:
         library = self._library
         tools = backend_tools(target.backend, stage, step=Link)
-        if not unit.linked:
-            tools = tuple(dict.fromkeys(tools + backend_tools(target.backend, "link", step=Link)))
+        if stage == "link" or not unit.linked:
+            tools += backend_tools(target.backend, "link", step=Link)
+            tools += find_backend(target.backend).link_tools(target.options)
         return Action(
             names.task_id(stage, library, unit.name, target),
             self._owner,
             step,
-            tools,
+            tuple(dict.fromkeys(tools)),
             tuple(needs),
             target.name,
             origins={} if unit.linked else unit.executables[0].variants[0].variant.origins,

@@ -1,6 +1,7 @@
 """A checked target in a build, beside other targets and other readers."""
 
 import ctypes
+import os
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from project import kernel
 
 from halbuild import runtime
 from halbuild.errors import KernelError
+from halbuild.toolchain.tools import CLANG, LLD, SHADERC
 
 BOTH = "{debug: {backend: llvm-cpu, checked: true}, fast: {backend: llvm-cpu}}"
 PRINTS = kernel('debugPrintfEXT("%u", i);', before="#extension GL_EXT_debug_printf : require")
@@ -43,6 +45,25 @@ def test_only_a_reader_that_can_check_finds_a_checked_kernel(project):
     assert b"fast" in for_c
     assert b"debug" not in for_c
     project.build("--target", "debug")
+
+
+@pytest.mark.parametrize("others", ["", ", other: k.comp"], ids=["alone", "linked"])
+def test_only_a_checked_target_needs_clang_and_another_clang_links_it_again(
+    project, monkeypatch, others
+):
+    project.write("k.comp", kernel())
+    project.spec(f"executables: {{k: k.comp{others}}}", BOTH)
+    clang, libraries = CLANG.files()[0], []
+    project.write("sdk/bin/ld.lld", f'#!/bin/sh\nexec "{LLD.files()[0]}" "$@"\n')
+    os.chmod("sdk/bin/ld.lld", 0o755)
+    monkeypatch.setenv("HALBUILD_TOOLCHAIN", f"{project / 'sdk'}{os.pathsep}{SHADERC.prefix}")
+    project.build("--target", "fast")
+    for flag in "", "-Os":
+        project.write("sdk/bin/clang", f'#!/bin/sh\nexec "{clang}" "$@" {flag}\n')
+        os.chmod("sdk/bin/clang", 0o755)
+        assert not any(task.endswith("/fast") for task in project.build().ran)
+        libraries.append(project.binary("k", "debug"))
+    assert libraries[0] != libraries[1]
 
 
 @pytest.mark.parametrize("format", ["static", "iree"])

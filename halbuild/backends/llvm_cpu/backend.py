@@ -73,6 +73,9 @@ class LlvmCpu(Backend[CpuOptions]):
             return LLVMLITE, CLANG
         return (LLVMLITE, LLD) if stage == "serialize" else (LLVMLITE,)
 
+    def link_tools(self, options: CpuOptions) -> tuple[Tool, ...]:
+        return (CLANG,) if options.checked else ()
+
     def configure(
         self,
         job: Job,
