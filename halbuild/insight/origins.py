@@ -1,8 +1,8 @@
 """The source line that each line of a listing came from, for `show --source` and the report.
 
-A listing says so itself, with `OpLine`, `!dbg`, `.loc` or `#line`. Below debug level 2 most do not.
-Such a listing borrows the lines of the same listing at level 2, wherever the two have the same
-instructions. The text that is shown is always the listing's own.
+A listing says so itself, with `OpLine`, `DebugLine`, `!dbg`, `.loc` or `#line`. Below debug level 2
+most do not. Such a listing borrows the lines of the same listing at level 2, wherever the two have
+the same instructions. The text that is shown is always the listing's own.
 """
 
 import codecs
@@ -38,6 +38,7 @@ _CODE, _DEBUG, _OTHER = Unplaced
 
 _QUOTED = r'"((?:\\.|[^"\\])*)"'
 _LINE_MARKER = re.compile(r'(?:(#line)|#|// line) (\d+)(?: "(.*)")?')
+_SPIRV_STRING = re.compile(rf" *(%\w+) = Op(?:String|ExtInstImport) {_QUOTED}")
 _RUN = 4
 """So many lines in a row must be alike before they count as the same code."""
 
@@ -104,29 +105,47 @@ def _unescaped(text: str) -> str:
 
 
 def _spirv(lines: list[str]) -> Iterator[Origin]:
-    strings: dict[str, str] = {}
+    texts: dict[str, str] = {}
+    """By id: a string, the name of an imported set, a constant, or the path of a DebugSource."""
     current: Origin = _OTHER
     in_function = in_string = False
     for line in lines:
         if in_string or '"' in line:  # At debug level 3, a string holds the whole source.
             was_in_string = in_string
             in_string ^= re.sub(r"\\.", "", line).count('"') % 2 == 1
-            if named := not was_in_string and re.match(rf" *(%\w+) = OpString {_QUOTED}", line):
-                strings[named[1]] = re.sub(r"\\(.)", r"\1", named[2])
+            if named := not was_in_string and _SPIRV_STRING.match(line):
+                texts[named[1]] = re.sub(r"\\(.)", r"\1", named[2])
             is_source = was_in_string or line.lstrip().startswith(("OpSource", "OpModuleProcessed"))
             yield _DEBUG if is_source else _OTHER
-        elif " OpLine " in line:
-            _, file, number, _ = line.split()
-            current = _at(strings.get(file), number)
-            yield _DEBUG
-        elif line.endswith((" OpNoLine", " OpLabel", " OpFunctionEnd")):
-            current = _CODE
-            in_function = in_function if line.endswith("NoLine") else line.endswith("Label")
-            yield _DEBUG if line.endswith("NoLine") else _OTHER
-        elif not in_function or not line or " OpPhi " in line:
-            yield _OTHER
-        else:
-            yield current
+            continue
+        match line.split():
+            case ["OpLine", file, number, _]:
+                current = _at(texts.get(file), number)
+                yield _DEBUG
+            case ["OpNoLine"]:
+                current = _CODE
+                yield _DEBUG
+            case [id, _, "OpExtInst" | "OpExtInstWithForwardRefsKHR", _, library, *rest] if (
+                texts.get(library, "").startswith("NonSemantic.Shader.DebugInfo.")
+            ):
+                match rest:
+                    case ["DebugSource", file, *_] if file in texts:
+                        texts[id] = texts[file]
+                    case ["DebugLine", source, number, *_]:
+                        current = _at(texts.get(source), texts.get(number, "0"))
+                    case ["DebugNoLine"]:
+                        current = _CODE
+                yield _DEBUG
+            case [id, _, "OpConstant", _, number] if number.isdecimal():
+                texts[id] = number
+                yield _OTHER
+            case [_, _, "OpLabel"] | ["OpFunctionEnd"]:
+                current, in_function = _CODE, line.endswith("Label")
+                yield _OTHER
+            case [] | [_, _, "OpPhi", *_]:
+                yield _OTHER
+            case _:
+                yield current if in_function else _OTHER
 
 
 def _llvm(lines: list[str]) -> Iterator[Origin]:

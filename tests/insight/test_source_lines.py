@@ -2,12 +2,14 @@
 
 import gzip
 import re
+import subprocess
 
 import pytest
 from project import kernel
 
 from halbuild.insight.origins import FileLine, Unplaced, borrowed, origins
 from halbuild.insight.packing import Packer
+from halbuild.toolchain.tools import SHADERC
 
 _QUOTE = re.compile(r"(?:;|#|//) (?:(\S.*?:\d+:.*)|no source line)")
 
@@ -73,6 +75,18 @@ def test_show_puts_each_source_line_above_its_code_and_changes_no_code(
     assert quoted_above(text, in_source) == {f"{source}:{number}: {line.strip()}"}
     code = [line for line in text.split("\n") if not _QUOTE.fullmatch(line)]
     assert "\n".join(code) == shown(project, *flags)
+
+
+def test_show_reads_the_lines_of_nonsemantic_debug_information(project):
+    project.write("é h.h", HEADER)
+    enabled = "450\n#extension GL_GOOGLE_include_directive : require"
+    project.write("k.comp", SOURCES["k.comp"].replace("450", enabled))
+    glslang = SHADERC.files()[0].parents[1] / "bin/glslang"
+    subprocess.run([glslang, "-V", "-gVS", "k.comp", "-o", "k.spv"], check=True)
+    project.spec("executables: {k: k.spv}")
+    text = shown(project, "--stage", "materialize", "--source")
+    assert quoted_above(text, "OpFMul") == {"./é h.h:6:"}
+    assert quoted_above(text, "OpFDiv") == {"k.comp:15:"}
 
 
 def test_show_quotes_a_generated_source(project):
