@@ -167,7 +167,7 @@ EXCLUSIVE_SCAN = Operation(
 )
 
 # Checked kernels. `check_index(index, length)` stops the dispatch unless 0 <= index < length.
-# `exit` comes before each return from the entry point.
+# `exit` comes before each return after which the invocation has nothing left to do.
 CHECK_INDEX = Operation("check_index", "I I ->", SideEffect.REPORTS, has_note=True)
 PRINT = Operation("print", "i64... ->", SideEffect.REPORTS, has_note=True)
 EXIT = Operation("exit", "->", SideEffect.REPORTS)

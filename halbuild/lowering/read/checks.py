@@ -1,8 +1,23 @@
-"""What only a checked kernel has: checks of its indices, and its messages."""
+"""What only a checked kernel has: checks of its indices, its messages, and its exits."""
 
 from collections.abc import Callable, Iterable, Sequence
 
-from halbuild.lowering.ir import WIDTHS, Note, Value, is_float, ops, signed
+from halbuild.lowering.ir import (
+    WIDTHS,
+    Block,
+    Body,
+    If,
+    Instruction,
+    Jump,
+    Note,
+    Statement,
+    Value,
+    bodies,
+    is_float,
+    ops,
+    signed,
+    walk,
+)
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.types import MemoryLocation, Types
 from halbuild.spirv.enums import Op
@@ -48,3 +63,32 @@ def print_message(b: Builder, format: str, scalars: Iterable[Value]) -> None:
             words.append(b.resize(x, "i64"))
         widths.append(0 if is_float(x.type) else WIDTHS[x.type])
     b.append(ops.PRINT, words or [b.bits("i64", 0)], (), Note(format, tuple(widths)))
+
+
+def keep_final_exits(kernel: Body) -> None:
+    """The reader puts an `exit` at every return. Keep those after which nothing is left to do."""
+    every = [kernel, *(body for statement in walk(kernel) for body in bodies(statement))]
+    after = {statement: (body, n) for body in every for n, statement in enumerate(body, 1)}
+
+    def is_final(statement: Statement) -> bool:
+        (body, n), known = after[statement], dict[Value, int | None]()
+        while n < len(body):
+            match body[n]:
+                case Instruction() as each if each.is_pure or each.op is ops.EXIT:
+                    n += 1
+                case Block() as block:
+                    body, n = block.body, 0
+                case If() as branch if (taken := known.get(branch.condition)) is not None:
+                    body, n = branch.then if taken else branch.otherwise, 0
+                case Jump(target, values):
+                    bits = [known.get(value, value.bits) for value in values]
+                    known.update(zip(target.results, bits, strict=True))
+                    body, n = after[target]
+                case _:
+                    return False
+        return body is kernel  # The end of any other body is that of a loop, which repeats.
+
+    exits = (s for s in after if isinstance(s, Instruction) and s.op is ops.EXIT)
+    dropped = {each for each in exits if not is_final(each)}
+    for body in every:
+        body[:] = [statement for statement in body if statement not in dropped]

@@ -58,6 +58,8 @@ class ControlFlowReader(ABC):
         self._function = SpirvFunction()
         self._open: dict[int, _MergePoint] = {}
         """The enclosing merge points, by the label that follows each."""
+        self._wrappers: set[int] = set()
+        """The label that follows each switch with no cases. See `_may_be_return`."""
 
     @abstractmethod
     def run(self, opcode: int, operands: Words) -> None:
@@ -67,8 +69,8 @@ class ControlFlowReader(ABC):
     def global_value(self, id: int) -> Data: ...
 
     @abstractmethod
-    def returning(self, function: SpirvFunction) -> None:
-        """Called before each of a function's returns is read."""
+    def returning(self) -> None:
+        """Called before each return is read, and each branch that may once have been one."""
 
     def __getitem__(self, id: int) -> Data:
         if (found := self.state.get(id)) is None and (found := self.ids.get(id)) is None:
@@ -147,7 +149,7 @@ class ControlFlowReader(ABC):
             return None
         if opcode == Op.ReturnValue:
             self.state[_RETURN] = self[operands[0]]
-        self.returning(self._function)
+        self.returning()
         self._jump(self._open[_RETURN])
         return None
 
@@ -156,8 +158,20 @@ class ControlFlowReader(ABC):
         self.state |= {phi[1]: self._incoming(phi, source) for phi in target.phis}
         if label not in self._open:
             return target
+        if self._may_be_return(target):
+            self.returning()
         self._jump(self._open[label])
         return None
+
+    def _may_be_return(self, target: BasicBlock) -> bool:
+        """spirv-opt, which all HLSL goes through, wraps a function in a switch with no cases, and
+        makes each return a break. From inside a loop, it sets a flag and breaks out in steps."""
+        if self._wrappers.isdisjoint(self._open):
+            return False
+        flags = (self.state[phi[1]] for phi in target.phis)
+        return target.label in self._wrappers or any(
+            isinstance(flag, Value) and flag.type == "i1" and flag.bits for flag in flags
+        )
 
     def _incoming(self, phi: Words, source: BasicBlock) -> Data:
         values, labels = phi[2::2], phi[3::2]
@@ -201,7 +215,8 @@ class ControlFlowReader(ABC):
     def _switch(self, block: BasicBlock, selector: Value, default: int, words: Words) -> None:
         """Emit a chain of `if (next == case)`. A case falls through by setting `next`."""
         b, key = self.b, object()  # the key of `next` in the state
-        labels = dict(_cases(words, selector))
+        if not (labels := dict(_cases(words, selector))):
+            self._wrappers.update(block.merge[1][:1])
         # A case is known by its place here. Its label's id would differ between debug levels.
         targets = list(dict.fromkeys((default, *labels.values())))
         chosen = b.i32(0)

@@ -35,7 +35,7 @@ from halbuild.lowering.read.data import (
     parts,
 )
 from halbuild.lowering.read.flow import ControlFlowReader
-from halbuild.lowering.read.functions import Functions, SpirvFunction
+from halbuild.lowering.read.functions import Functions
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
@@ -102,6 +102,8 @@ class _KernelReader(ControlFlowReader):
         self._check(self._main)
         self.inline(self.functions[self._main], [])
         prune(body, keep_loads=self._is_checked)
+        if self._is_checked:
+            checks.keep_final_exits(body)
         size, unprinted = self._entry.workgroup_size, tuple(self._unprinted)
         kernel = ScalarKernel(body, size, self._layout, begins, unprinted)
         self.b.where = None  # An execution mode has no line.
@@ -124,8 +126,8 @@ class _KernelReader(ControlFlowReader):
             raise unsupported.declaration(self._reflection.binary, id)
         return self.types.constant(id)
 
-    def returning(self, function: SpirvFunction) -> None:
-        if self._is_checked and function is self.functions[self._main]:
+    def returning(self) -> None:
+        if self._is_checked:
             self.b.append(ops.EXIT)
 
     def run(self, opcode: int, operands: Words) -> None:
