@@ -37,6 +37,7 @@ RIGHT = {
         "", "if (t < 9) barrier(); else { y[i] = x[i] * x[i] + t; return; } y[i] = 1;"
     ),
     "return_in_a_loop": ("", "for (uint k = 0; ; k++) { if (k > t) return; barrier(); }"),
+    "return_from_the_last_call": ("void f() { if (t > 20) return; barrier(); y[i] = 1; }", "f();"),
     "subgroup_barrier": (TILE, "s[t] = t; subgroupBarrier(); y[i] = s[t ^ 7];"),
     "barrier_orders_buffers": ("", "x[i] = t; barrier(); y[i] = x[g * 40 + 39 - t];"),
     "same_value": (TILE, "s[0] = 5; y[0] = 1; barrier(); x[i] = s[0];"),
@@ -96,6 +97,7 @@ WRONG = {
         r"race .* of workgroup \(1, 0, 0\) writes y\[0\], and .* \(0, 0, 0\) writes y\[0\] at",
     ),
     "within_a_gang": ("", "y[g] = t;", rf"race .*{ONE} writes y\[0\], and {ONE} writes .* {OTHER}"),
+    "after_equal_writes": ("", "y[g] = 0; if (t == 39) y[g] = 5;", r"race .* writes y\[0\]"),
     "read_before_write": (
         "shared uint m[5][8];", "m[t / 8][t % 8] = t; y[i] = m[4][3];",
         r"race .* writes m\[4\]\[3\], and .* reads m\[4\]\[3\]",
@@ -118,6 +120,13 @@ WRONG = {
         r"uninitialised .* of workgroup \(1, 0, 0\) reads s\[0\], which nothing has written",
     ),
     "barrier_on_each_side": ("", "if (t < 32) { y[i] = 1; barrier(); } else barrier();", "barrier"),
+    "barrier_in_the_last_branch": ("", "if (t < 32) { barrier(); y[i] = 1; }", "barrier"),
+    "return_from_an_earlier_call": (
+        "void f() { if (t > 20) return; barrier(); }", "f(); y[i] = 1;", "barrier"
+    ),
+    "return_from_a_call_in_a_loop": (
+        "void f() { if (t > 20) return; barrier(); }", "do f(); while (x[0] == 1);", "barrier"
+    ),
     "barrier_in_one_gang": (
         "", "if (t != 3) barrier(); y[i] = 1;",
         r"barrier .* invocation \(3, 0, 0\) of workgroup \(0, 0, 0\) has neither come nor returned",
@@ -205,6 +214,30 @@ def test_a_mistake_is_named_and_nothing_outside_the_bindings_is_written(module, 
     assert re.match(rf"{name}\.comp:1[67]: error: ", str(caught.value))
     assert not memory[::2].any()
     assert (module.whole(words()) == 2).all()
+
+
+def test_returns_still_count_once_the_optimiser_has_made_breaks_of_them(build_package):
+    bodies = {
+        "early": "if (t > 20) return; GroupMemoryBarrierWithGroupSync(); y[t] = 1;",
+        "in_loops": "for (uint n = 0; n <= y[40]; n++) for (uint k = 0; k < 9 + y[40]; k++) "
+        "{ if (k > t) return; GroupMemoryBarrierWithGroupSync(); } y[t] = 1;",
+        "last_branch": "if (y[40]) return; if (t < 9) GroupMemoryBarrierWithGroupSync();",
+        "last_loop": "for (uint k = t; k < 50; k += 40) "
+        "{ if (y[40]) return; GroupMemoryBarrierWithGroupSync(); }",
+    }
+    head = "RWStructuredBuffer<uint> y;\n[numthreads(40, 1, 1)] void main(uint t : SV_GroupIndex)"
+    spec = {
+        "targets": {"debug": {"backend": "llvm-cpu", "checked": True}},
+        "executables": {name: f"{name}.hlsl" for name in bodies},
+    }
+    sources = {f"{name}.hlsl": f"{head} {{ {body} }}" for name, body in bodies.items()}
+    module = runtime.load(build_package({"k.yaml": json.dumps(spec), **sources}))
+    for name, survivors in ("early", 21), ("in_loops", 32):
+        module.dispatch(name, 1, [y := words()])
+        assert y.sum() == survivors
+    for name in "last_branch", "last_loop":
+        with pytest.raises(KernelError, match=f"{name}.hlsl:2: error: divergent barrier"):
+            module.dispatch(name, 1, [words()])
 
 
 def test_a_race_through_two_bindings_of_one_buffer_is_found(module):

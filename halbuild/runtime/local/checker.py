@@ -138,7 +138,7 @@ class Checker:
             (mode, n): self._new(cells, np.uint64)
             for mode, conflicts in _CONFLICTS.items()
             if mode in use.modes and conflicts & use.modes
-            for n in range(1 if mode is AccessMode.WRITE else 2)
+            for n in range(2)
         }
         for number, span in group.items():
             memory = self._memories[number]

@@ -52,7 +52,7 @@ typedef struct {
   uint64_t unwatched_bytes; /* All of them if only their bounds matter, and otherwise 0. */
   uint64_t is_defined;      /* Whether every byte is known to have been written. */
   uint8_t *defined;         /* Or else 1 for each that was. */
-  Stamp *shadows[KINDS][2]; /* Null if nothing can conflict. Writes need only the first. */
+  Stamp *shadows[KINDS][2]; /* Null if nothing can conflict. */
 } Memory;
 _Static_assert(sizeof(Memory) == 120 && offsetof(Memory, unwatched_bytes) == 32 &&
                    offsetof(Memory, is_defined) == 40,
@@ -92,6 +92,7 @@ typedef struct {
   Fault fault;
   /* Python reads nothing from here on, and leaves room for it. */
   bool has_stopped;
+  bool has_equal_writes; /* Other writes need no second stamp, since they would be in a race. */
   Stamp now, start, barrier, fenced;
   bool has_acquired, all_have_acquired;
   uint32_t subgroup_count;
@@ -181,14 +182,19 @@ INLINE bool writes(uint32_t kind) {
   return kind == WRITE || kind == ATOMIC_WRITE || kind == LONE_WRITE;
 }
 
+INLINE int stamp_count(const Checker *c, uint32_t kind) {
+  return kind != WRITE || c->has_equal_writes ? 2 : 1;
+}
+
 /* Of many accesses that nothing orders, two stamps are enough if they are of different subgroups,
  * since a later access is then outside the subgroup of one of them. */
-INLINE void leave_stamp(const Checker *c, Memory *m, uint32_t kind, uint64_t cell, Stamp me) {
+INLINE void leave_stamp(Checker *c, Memory *m, uint32_t kind, uint64_t cell, Stamp me) {
   Stamp *first = m->shadows[kind][0] + cell;
-  if (kind == WRITE || precedes(c, m, *first, me)) {
+  if (precedes(c, m, *first, me) || (kind == WRITE && is_handed_over(c, *first, me))) {
     *first = me;
     return;
   }
+  c->has_equal_writes |= kind == WRITE;
   Stamp *second = m->shadows[kind][1] + cell;
   if (!is_in_subgroup(c, *first, me) || is_in_subgroup(c, *second, me) ||
       precedes(c, m, *second, me))
@@ -206,7 +212,7 @@ INLINE bool check_lane(Checker *c, Memory *m, const Site *site, uint32_t kind, u
 #pragma unroll
     for (int other = 0; other < KINDS; other++) {
       if (!(CONFLICTS[kind] >> other & 1) || !m->shadows[other][0]) continue;
-      for (int n = 0; n < (other == WRITE ? 1 : 2); n++) {
+      for (int n = 0; n < stamp_count(c, other); n++) {
         Stamp s = m->shadows[other][n][cell];
         if (precedes(c, m, s, me) || (other == WRITE && changes_nothing)) continue;
         if (!is_handed_over(c, s, me))
@@ -236,7 +242,7 @@ INLINE bool check_run(const Checker *c, Memory *m, const Site *site, uint32_t ki
   for (int other = 0; other < KINDS; other++) {
     bool conflicts = CONFLICTS[kind] >> other & 1;
     if (!(conflicts || other == kind) || !m->shadows[other][0]) continue;
-    for (int n = 0; n < (conflicts && other != WRITE ? 2 : 1); n++)
+    for (int n = 0; n < (conflicts ? stamp_count(c, other) : 1); n++)
       for (uint64_t done = 0; done < cells; done += WIDTH) {
         Stamps s = *(Stamps *)(m->shadows[other][n] + cell + done);
         /* Each of these three is 0 for no. Vectors of booleans would be slower. */
