@@ -200,7 +200,10 @@ class _KernelReader(ControlFlowReader):
         is_void = self.types.opcode(type_id) == Op.TypeVoid
         undefined = () if is_void else self.types.zero(type_id)
         self._check(function)
-        return self.call(self.functions[function], self.all(arguments), undefined)
+        callee, given = self.functions[function], self.all(arguments)
+        for argument, parameter in zip(given, callee.parameters, strict=True):
+            self.variables.pass_as(argument, parameter)
+        return self.call(callee, given, undefined)
 
     def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
         data = tuple(map(self._value, constituents))

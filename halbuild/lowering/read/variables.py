@@ -60,6 +60,8 @@ class Variables:
         self._tables: dict[int, MemoryObject] = {}
         self._addressed: dict[int, PointerRoot] = {}
         self._shared_blocks: MemoryObject | None = None
+        self._parameters: dict[int, int] = {}
+        """The parameter that each of glslang's copies of an argument was made for."""
 
     def private(self, id: int, type_id: int, initializer: int | None) -> Pointer:
         """Declare a variable of which each invocation has its own copy."""
@@ -216,12 +218,18 @@ class Variables:
         after = b(ops.SUB, b(ops.UMAX, nbytes, place.offset), place.offset)
         return b(ops.UDIV, after, self._types.stride(place))
 
+    def pass_as(self, argument: Data, parameter: int) -> None:
+        if isinstance(argument, Pointer) and self._module.name(argument.root.variable) == "param":
+            self._parameters[argument.root.variable] = parameter
+
     def _check(self, pointer: Pointer) -> None:
         """In a checked kernel, check the indices of a pointer that is about to be used."""
         if not self._is_checked:
             return
         root, path, stored = pointer.root, pointer.path, self._stored.get(pointer.root)
-        name = self._module.name(root.variable or root.type)
+        name = self._module.name(self._parameters.get(root.variable, root.variable or root.type))
+        if name == "indexable":  # glslang's copy of a constant, or of a call's result
+            name = ""
         place = MemoryLocation(root.type, laid_out=bool(stored and stored.laid_out), name=name)
         buffer_bytes = None
         if not root.variable:
