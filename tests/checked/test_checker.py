@@ -60,6 +60,11 @@ RIGHT = {
     "part_of_a_vector": (
         "shared uvec4 v[40];", "v[t].xy = uvec2(t); barrier(); uvec2 w = v[39 - t].xy; y[i] = w.y;"
     ),
+    "unchosen_variable": (
+        "shared uvec2 carry;",
+        "uvec2 v = uvec2(t); v = x[0] == 0 ? v : carry; if (t == 0) carry = v;"
+        "y[i] = (t == 0 ? carry : v).x;",
+    ),
     "guarded_index": ("", "uint a[3] = {1, 2, 3}; y[i] = t < 3 ? a[t] : 0;"),
 }  # fmt: skip
 
@@ -82,7 +87,15 @@ WRONG = {
     ),
     "short_local": ("", "uint a[2] = {1, 2}; y[i] = a[t];", "index 2 of a, whose length is 2"),
     "long_local": ("", "uint a[9]; a[t] = 1; y[i] = a[0];", "index 9 of a, whose length is 9"),
-    "table": ("", "const uint a[5] = {1, 2, 3, 4, 5}; y[i] = a[t];", "index 5 of .*length is 5"),
+    "table": ("", "const uint a[5] = {1, 2, 3, 4, 5}; y[i] = a[t];", "index 5 of an array or"),
+    "parameter": (
+        "uint f(uint row[6]) { return row[t]; }", "uint a[6]; a[g] = 1; y[i] = f(a);",
+        "index 6 of row, whose length is 6",
+    ),
+    "chosen_variable": (
+        "shared uint carry;", "y[i] = t == 21 ? carry : 0;",
+        r"uninitialised .* invocation \(5, 2, 0\) .* reads carry",
+    ),
     "constant_argument": (
         "uint f(int k) { uint a[5] = {1, 2, 3, 4, 5}; return a[k]; }", "y[i] = f(5);",
         r"(?s):16: .*index 5 of a, .*reached from constant_argument.comp:17",

@@ -13,6 +13,7 @@ import msgspec
 
 from halbuild.errors import CompileError
 from halbuild.lowering.analysis.intervals import lone_accesses
+from halbuild.lowering.analysis.selections import selected_loads
 from halbuild.lowering.emit.cpu import BINDINGS, CpuEmitter, CpuFunction
 from halbuild.lowering.emit.cpu_addresses import Address
 from halbuild.lowering.emit.debug_info import Emission
@@ -88,6 +89,7 @@ class _CheckingEmitter(CpuEmitter):
         self._tables: dict[bytes, Operand] = {}
         self._used = live_values(kernel.body, keep_loads=True)
         self._lone = lone_accesses(kernel.body)
+        self._selected = selected_loads(kernel.body)
         self._has_barriers = bool(kernel.barriers())
         self._checker = self._from_dispatch("ptr", BINDINGS, slots)
         self._memories = f.load("ptr", 1, self._checker)
@@ -232,6 +234,10 @@ class _CheckingEmitter(CpuEmitter):
     ) -> None:
         f, access, lanes = self.f, address.access, self._gang.lanes
         memory, active = self._number_of(access.memory), self.active()
+        if instruction in self._selected:
+            condition, is_then = self._selected[instruction]
+            sides = (active, self._no_lanes) if is_then else (self._no_lanes, active)
+            active = f.select(self.registers.vector(condition), *sides)
         self._uses[memory] |= MemoryUse(frozenset([mode]), address.size)
         base = self._addresses.bases.get(access.memory, Operand("ptr", 1, "null"))
         if address.has_pattern:

@@ -342,6 +342,7 @@ __attribute__((noinline)) static bool check_quickly(const Checker *c, Memory *m,
 /* `base` is the memory's address. `values` are those of a store, a vector for each scalar. */
 bool halbuild_check_access(Checker *c, uint32_t first, uint32_t mask, const Site *site, int64_t at,
                            const int64_t *offsets, uint8_t *base, const uint8_t *values) {
+  if (!mask) return true; /* No lane has chosen this side of a select. */
   if (site->memory >= 0 && site->shape != SCATTERED) {
     Memory *m = c->memories + site->memory;
     uint64_t lowest = at + site->lowest;
