@@ -14,7 +14,7 @@ def selected_loads(body: Body) -> dict[Instruction, Side]:
     For `first ? 0 : carry`, the SPIR-V always loads `carry`, though the source does not.
     """
     uses: defaultdict[Value, set[Side | None]] = defaultdict(set)
-    loads = []
+    loads, booleans = [], []
     for statement in walk(body):
         plain: list[Value] = []
         match statement:
@@ -24,6 +24,8 @@ def selected_loads(body: Body) -> dict[Instruction, Side]:
                 plain = [condition]
             case Instruction(ops.LOAD, ()) if statement.access.memory.kind == "shared":
                 loads.append(statement)
+            case Instruction(ops.ICMP_NE, (stored, Value(bits=0)), (boolean,)):
+                booleans.append((stored, boolean))
             case Instruction():
                 plain = [*statement.operands]
             case If():
@@ -34,6 +36,8 @@ def selected_loads(body: Body) -> dict[Instruction, Side]:
                 plain = statement.initial + statement.following
         for value in plain:
             uses[value].add(None)
+    for stored, boolean in reversed(booleans):  # In memory, a bool is an integer.
+        uses[stored] |= uses[boolean]
     found = {}
     for load in loads:
         match [*{side for result in load.results for side in uses[result]}]:
