@@ -65,6 +65,7 @@ RIGHT = {
         "uvec2 v = uvec2(t); v = x[0] == 0 ? v : carry; if (t == 0) carry = v;"
         "y[i] = (t == 0 ? carry : v).x;",
     ),
+    "unchosen_bool": ("shared bool done;", "y[i] = uint(x[0] == 0 ? true : done);"),
     "guarded_index": ("", "uint a[3] = {1, 2, 3}; y[i] = t < 3 ? a[t] : 0;"),
 }  # fmt: skip
 
@@ -154,8 +155,9 @@ OTHERS = {
     "count": ("", "atomicAdd(y[x[i]], 1);"),
     "prints": (
         "",
-        'if (i == 41) debugPrintfEXT("%d %u %#x %5.2f %v2f %lu 100%% é\\n", -int(t), i, 255, 0.5, '
-        'vec2(1, t), 1ul << 40); if (i == 42) debugPrintfEXT("plain"); y[i + x[0]] = 1;',
+        'if (i == 41) debugPrintfEXT("%d %u %#x %5.2f %v2f %lu %llu %ul %hd %#o 100%% é\\n", '
+        "-int(t), i, 255, 0.5, vec2(1, t), 1ul << 40, 2ul, 3ul, int16_t(-4), 8);"
+        ' if (i == 42) debugPrintfEXT("plain"); y[i + x[0]] = 1;',
     ),
 }
 WORDS = {"dtype": "u32", "shape": [120]}
@@ -293,7 +295,7 @@ def test_reading_a_part_of_a_transient_that_nothing_wrote_is_an_error(module, na
 
 
 def test_messages_are_printed_even_if_the_kernel_then_fails(module, capsys):
-    expected = "-1 41 0xff  0.50 1.000000, 1.000000 1099511627776 100% é\nplain\n"
+    expected = "-1 41 0xff  0.50 1.000000, 1.000000 1099511627776 2 3 -4 010 100% é\nplain\n"
     module.dispatch("prints", 3, [words(), words()])
     assert capsys.readouterr().out == expected
     with pytest.raises(KernelError, match="out of bounds"):

@@ -7,7 +7,10 @@ from itertools import islice
 
 from halbuild.model.checks import CheckSite
 
-_SPECIFIER = re.compile(r"%%|%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:v([234]))?l?([diuoxXaAeEfFgGp])")
+_SPECIFIER = re.compile(
+    r"%%|%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:v([234]))?[hljzt]{0,2}([diuoxXaAeEfFgGp])(?:(?<=u)l)?"
+)
+"""A value has its own width, so a length is passed over. The validation layer also takes `%ul`."""
 
 
 def messages(sites: Sequence[CheckSite], words: Sequence[int]) -> Iterator[str]:
@@ -42,4 +45,6 @@ def _scalar(flags: str, letter: str, width: int, bits: int) -> str:
         return f"%{flags}{letter if letter in 'eEfFgG' else 'g'}" % float(number)
     if letter in "di" and width > 1 and bits >> (width - 1):
         bits -= 1 << width
+    if letter == "o" and "#" in flags:  # Python's prefix is `0o`.
+        return f"%{flags.replace('#', '').partition('.')[0]}s" % (f"0{bits:o}" if bits else "0")
     return f"{bits:#x}" if letter == "p" else f"%{flags}{letter if letter in 'oxX' else 'd'}" % bits
