@@ -37,6 +37,7 @@ RIGHT = {
         "", "if (t < 9) barrier(); else { y[i] = x[i] * x[i] + t; return; } y[i] = 1;"
     ),
     "return_in_a_loop": ("", "for (uint k = 0; ; k++) { if (k > t) return; barrier(); }"),
+    "return_from_the_last_call": ("void f() { if (t > 20) return; barrier(); y[i] = 1; }", "f();"),
     "subgroup_barrier": (TILE, "s[t] = t; subgroupBarrier(); y[i] = s[t ^ 7];"),
     "barrier_orders_buffers": ("", "x[i] = t; barrier(); y[i] = x[g * 40 + 39 - t];"),
     "same_value": (TILE, "s[0] = 5; y[0] = 1; barrier(); x[i] = s[0];"),
@@ -59,6 +60,12 @@ RIGHT = {
     "part_of_a_vector": (
         "shared uvec4 v[40];", "v[t].xy = uvec2(t); barrier(); uvec2 w = v[39 - t].xy; y[i] = w.y;"
     ),
+    "unchosen_variable": (
+        "shared uvec2 carry;",
+        "uvec2 v = uvec2(t); v = x[0] == 0 ? v : carry; if (t == 0) carry = v;"
+        "y[i] = (t == 0 ? carry : v).x;",
+    ),
+    "unchosen_bool": ("shared bool done;", "y[i] = uint(x[0] == 0 ? true : done);"),
     "guarded_index": ("", "uint a[3] = {1, 2, 3}; y[i] = t < 3 ? a[t] : 0;"),
 }  # fmt: skip
 
@@ -81,7 +88,15 @@ WRONG = {
     ),
     "short_local": ("", "uint a[2] = {1, 2}; y[i] = a[t];", "index 2 of a, whose length is 2"),
     "long_local": ("", "uint a[9]; a[t] = 1; y[i] = a[0];", "index 9 of a, whose length is 9"),
-    "table": ("", "const uint a[5] = {1, 2, 3, 4, 5}; y[i] = a[t];", "index 5 of .*length is 5"),
+    "table": ("", "const uint a[5] = {1, 2, 3, 4, 5}; y[i] = a[t];", "index 5 of an array or"),
+    "parameter": (
+        "uint f(uint row[6]) { return row[t]; }", "uint a[6]; a[g] = 1; y[i] = f(a);",
+        "index 6 of row, whose length is 6",
+    ),
+    "chosen_variable": (
+        "shared uint carry;", "y[i] = t == 21 ? carry : 0;",
+        r"uninitialised .* invocation \(5, 2, 0\) .* reads carry",
+    ),
     "constant_argument": (
         "uint f(int k) { uint a[5] = {1, 2, 3, 4, 5}; return a[k]; }", "y[i] = f(5);",
         r"(?s):16: .*index 5 of a, .*reached from constant_argument.comp:17",
@@ -96,6 +111,7 @@ WRONG = {
         r"race .* of workgroup \(1, 0, 0\) writes y\[0\], and .* \(0, 0, 0\) writes y\[0\] at",
     ),
     "within_a_gang": ("", "y[g] = t;", rf"race .*{ONE} writes y\[0\], and {ONE} writes .* {OTHER}"),
+    "after_equal_writes": ("", "y[g] = 0; if (t == 39) y[g] = 5;", r"race .* writes y\[0\]"),
     "read_before_write": (
         "shared uint m[5][8];", "m[t / 8][t % 8] = t; y[i] = m[4][3];",
         r"race .* writes m\[4\]\[3\], and .* reads m\[4\]\[3\]",
@@ -118,6 +134,13 @@ WRONG = {
         r"uninitialised .* of workgroup \(1, 0, 0\) reads s\[0\], which nothing has written",
     ),
     "barrier_on_each_side": ("", "if (t < 32) { y[i] = 1; barrier(); } else barrier();", "barrier"),
+    "barrier_in_the_last_branch": ("", "if (t < 32) { barrier(); y[i] = 1; }", "barrier"),
+    "return_from_an_earlier_call": (
+        "void f() { if (t > 20) return; barrier(); }", "f(); y[i] = 1;", "barrier"
+    ),
+    "return_from_a_call_in_a_loop": (
+        "void f() { if (t > 20) return; barrier(); }", "do f(); while (x[0] == 1);", "barrier"
+    ),
     "barrier_in_one_gang": (
         "", "if (t != 3) barrier(); y[i] = 1;",
         r"barrier .* invocation \(3, 0, 0\) of workgroup \(0, 0, 0\) has neither come nor returned",
@@ -132,8 +155,9 @@ OTHERS = {
     "count": ("", "atomicAdd(y[x[i]], 1);"),
     "prints": (
         "",
-        'if (i == 41) debugPrintfEXT("%d %u %#x %5.2f %v2f %lu 100%% é\\n", -int(t), i, 255, 0.5, '
-        'vec2(1, t), 1ul << 40); if (i == 42) debugPrintfEXT("plain"); y[i + x[0]] = 1;',
+        'if (i == 41) debugPrintfEXT("%d %u %#x %5.2f %v2f %lu %llu %ul %hd %#o 100%% é\\n", '
+        "-int(t), i, 255, 0.5, vec2(1, t), 1ul << 40, 2ul, 3ul, int16_t(-4), 8);"
+        ' if (i == 42) debugPrintfEXT("plain"); y[i + x[0]] = 1;',
     ),
 }
 WORDS = {"dtype": "u32", "shape": [120]}
@@ -207,6 +231,30 @@ def test_a_mistake_is_named_and_nothing_outside_the_bindings_is_written(module, 
     assert (module.whole(words()) == 2).all()
 
 
+def test_returns_still_count_once_the_optimiser_has_made_breaks_of_them(build_package):
+    bodies = {
+        "early": "if (t > 20) return; GroupMemoryBarrierWithGroupSync(); y[t] = 1;",
+        "in_loops": "for (uint n = 0; n <= y[40]; n++) for (uint k = 0; k < 9 + y[40]; k++) "
+        "{ if (k > t) return; GroupMemoryBarrierWithGroupSync(); } y[t] = 1;",
+        "last_branch": "if (y[40]) return; if (t < 9) GroupMemoryBarrierWithGroupSync();",
+        "last_loop": "for (uint k = t; k < 50; k += 40) "
+        "{ if (y[40]) return; GroupMemoryBarrierWithGroupSync(); }",
+    }
+    head = "RWStructuredBuffer<uint> y;\n[numthreads(40, 1, 1)] void main(uint t : SV_GroupIndex)"
+    spec = {
+        "targets": {"debug": {"backend": "llvm-cpu", "checked": True}},
+        "executables": {name: f"{name}.hlsl" for name in bodies},
+    }
+    sources = {f"{name}.hlsl": f"{head} {{ {body} }}" for name, body in bodies.items()}
+    module = runtime.load(build_package({"k.yaml": json.dumps(spec), **sources}))
+    for name, survivors in ("early", 21), ("in_loops", 32):
+        module.dispatch(name, 1, [y := words()])
+        assert y.sum() == survivors
+    for name in "last_branch", "last_loop":
+        with pytest.raises(KernelError, match=f"{name}.hlsl:2: error: divergent barrier"):
+            module.dispatch(name, 1, [words()])
+
+
 def test_a_race_through_two_bindings_of_one_buffer_is_found(module):
     buffer = module.device.zeros(124, np.uint32)
     module.dispatch("shift", 3, [buffer[:120], buffer[:120]])
@@ -247,7 +295,7 @@ def test_reading_a_part_of_a_transient_that_nothing_wrote_is_an_error(module, na
 
 
 def test_messages_are_printed_even_if_the_kernel_then_fails(module, capsys):
-    expected = "-1 41 0xff  0.50 1.000000, 1.000000 1099511627776 100% é\nplain\n"
+    expected = "-1 41 0xff  0.50 1.000000, 1.000000 1099511627776 2 3 -4 010 100% é\nplain\n"
     module.dispatch("prints", 3, [words(), words()])
     assert capsys.readouterr().out == expected
     with pytest.raises(KernelError, match="out of bounds"):
