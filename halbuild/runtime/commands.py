@@ -80,6 +80,11 @@ class Launch(NamedTuple):
     """One for each descriptor. A number is an index into the arguments of each run."""
     constants: bytes | int
     """A number is an index into the constants of each run."""
+
+
+class FunctionLaunch(Launch):
+    """A launch in a function. Plug-in devices unpack a `Launch`, so that keeps its four fields."""
+
     unwritten: tuple[int, ...] = ()
     """The descriptors whose contents nothing has written yet. Only a checked kernel cares."""
 

@@ -15,7 +15,16 @@ from halbuild.package import manifest
 from halbuild.package.archive import Package
 from halbuild.runtime.abi import Abi, BoundCall
 from halbuild.runtime.bindings import check_fixed_part, check_size
-from halbuild.runtime.commands import Command, Grid, Kernel, Launch, Memory, Recording, Region, Zero
+from halbuild.runtime.commands import (
+    Command,
+    FunctionLaunch,
+    Grid,
+    Kernel,
+    Memory,
+    Recording,
+    Region,
+    Zero,
+)
 from halbuild.runtime.device import Device
 from halbuild.runtime.grid import checked_grid, covering
 from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
@@ -198,9 +207,10 @@ class LoadedFunction:
                     bindings = tuple([places[name] for name, _ in site.bindings])
                     constants = self._push_constants(site, plan, numbers)
                     names = [name for name, _ in site.bindings]
-                    unwritten = tuple(n for n, name in enumerate(names) if name in untouched)
+                    launch = FunctionLaunch(site.kernel, grid, bindings, constants)
+                    launch.unwritten = tuple(n for n, name in enumerate(names) if name in untouched)
                     untouched.difference_update(names)
-                    commands.append(Launch(site.kernel, grid, bindings, constants, unwritten))
+                    commands.append(launch)
             if commands:
                 plan.waves.append(commands)
         return plan

@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from halbuild.errors import counted
 from halbuild.host.thread_pool import NativeThreadPool
 from halbuild.model.checks import Checks
-from halbuild.runtime.commands import Argument, Launch, Recording, Region, Waves, Zero
+from halbuild.runtime.commands import (
+    Argument,
+    FunctionLaunch,
+    Launch,
+    Recording,
+    Region,
+    Waves,
+    Zero,
+)
 from halbuild.runtime.local.checker import Checker, Span, Unwritten
 from halbuild.runtime.local.faults import kernel_error
 from halbuild.runtime.local.memory import addressed_memories
@@ -41,7 +49,7 @@ class CheckedRecording(Recording):
                     written = [span_of(command.binding)]
                 else:
                     spans = [*map(span_of, command.bindings)]
-                    for slot in command.unwritten:
+                    for slot in command.unwritten if isinstance(command, FunctionLaunch) else ():
                         unwritten.add(spans[slot])
                     if isinstance(command.kernel, CheckedKernel):
                         self._check(command, spans, constants, unwritten)
