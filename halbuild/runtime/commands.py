@@ -82,11 +82,11 @@ class Launch(NamedTuple):
     """A number is an index into the constants of each run."""
 
 
-class FunctionLaunch(Launch):
-    """A launch in a function. Plug-in devices unpack a `Launch`, so that keeps its four fields."""
+class CheckedLaunch(Launch):
+    """A checked kernel's launch in a function. Plug-in devices rely on `Launch`'s four fields."""
 
     unwritten: tuple[int, ...] = ()
-    """The descriptors whose contents nothing has written yet. Only a checked kernel cares."""
+    """The descriptors whose contents nothing has written yet."""
 
 
 class Zero(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from halbuild.errors import UsageError
+from halbuild.model.checks import KERNEL_SUFFIX
 from halbuild.model.expression import Number, parse
 from halbuild.model.program import Dispatch, byte_sizes
 from halbuild.package import manifest
@@ -16,10 +17,11 @@ from halbuild.package.archive import Package
 from halbuild.runtime.abi import Abi, BoundCall
 from halbuild.runtime.bindings import check_fixed_part, check_size
 from halbuild.runtime.commands import (
+    CheckedLaunch,
     Command,
-    FunctionLaunch,
     Grid,
     Kernel,
+    Launch,
     Memory,
     Recording,
     Region,
@@ -207,8 +209,10 @@ class LoadedFunction:
                     bindings = tuple([places[name] for name, _ in site.bindings])
                     constants = self._push_constants(site, plan, numbers)
                     names = [name for name, _ in site.bindings]
-                    launch = FunctionLaunch(site.kernel, grid, bindings, constants)
-                    launch.unwritten = tuple(n for n, name in enumerate(names) if name in untouched)
+                    launch = Launch(site.kernel, grid, bindings, constants)
+                    if site.kernel.export.entry_point.endswith(KERNEL_SUFFIX):
+                        launch = CheckedLaunch(*launch)
+                        launch.unwritten = tuple(n for n, b in enumerate(names) if b in untouched)
                     untouched.difference_update(names)
                     commands.append(launch)
             if commands:

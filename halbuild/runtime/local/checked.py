@@ -10,14 +10,14 @@ from halbuild.host.thread_pool import NativeThreadPool
 from halbuild.model.checks import Checks
 from halbuild.runtime.commands import (
     Argument,
-    FunctionLaunch,
+    CheckedLaunch,
     Launch,
     Recording,
     Region,
     Waves,
     Zero,
 )
-from halbuild.runtime.local.checker import Checker, Span, Unwritten
+from halbuild.runtime.local.checker import AddressRange, Checker, Unwritten
 from halbuild.runtime.local.faults import kernel_error
 from halbuild.runtime.local.memory import addressed_memories
 from halbuild.runtime.local.printf import messages
@@ -38,10 +38,10 @@ class CheckedRecording(Recording):
         places, copies = placed(arguments)
         unwritten = Unwritten()
 
-        def span_of(binding: Region | int) -> Span:
+        def span_of(binding: Region | int) -> AddressRange:
             if isinstance(binding, int):
-                return Span(*places[binding])
-            return Span(binding.memory.address + binding.offset, binding.nbytes)
+                return AddressRange(*places[binding])
+            return AddressRange(binding.memory.address + binding.offset, binding.nbytes)
 
         try:
             for command in self._commands:
@@ -49,7 +49,7 @@ class CheckedRecording(Recording):
                     written = [span_of(command.binding)]
                 else:
                     spans = [*map(span_of, command.bindings)]
-                    for slot in command.unwritten if isinstance(command, FunctionLaunch) else ():
+                    for slot in command.unwritten if isinstance(command, CheckedLaunch) else ():
                         unwritten.add(spans[slot])
                     if isinstance(command.kernel, CheckedKernel):
                         self._check(command, spans, constants, unwritten)
@@ -64,14 +64,21 @@ class CheckedRecording(Recording):
             copy_back(copies)
 
     def _check(
-        self, launch: Launch, spans: list[Span], constants: Sequence[bytes], unwritten: Unwritten
+        self,
+        launch: Launch,
+        spans: list[AddressRange],
+        constants: Sequence[bytes],
+        unwritten: Unwritten,
     ) -> None:
         assert isinstance(launch.kernel, CheckedKernel)
         checks = launch.kernel.checks
         addressed = addressed_memories() if checks.by_address.modes else []
-        others = [Span(memory.address, memory.nbytes) for memory in addressed]
+        others = [AddressRange(memory.address, memory.nbytes) for memory in addressed]
         checker = Checker(checks, launch.workgroups, spans, others, unwritten)
-        places = [*spans, Span(ctypes.addressof(checker.state), ctypes.sizeof(checker.state))]
+        places = [
+            *spans,
+            AddressRange(ctypes.addressof(checker.state), ctypes.sizeof(checker.state)),
+        ]
         launch = launch._replace(bindings=tuple(range(len(places))))
         try:
             LocalRecording(self._pool, [[launch]], is_serial=True).run_at(places, constants)

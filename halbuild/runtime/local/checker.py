@@ -27,7 +27,7 @@ _CONFLICTS = {
 """A mode needs a shadow if the kernel also has one of these."""
 
 
-class Span(NamedTuple):
+class AddressRange(NamedTuple):
     address: int
     nbytes: int
 
@@ -35,7 +35,7 @@ class Span(NamedTuple):
     def end(self) -> int:
         return self.address + self.nbytes
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: "AddressRange") -> bool:
         return max(self.address, other.address) < min(self.end, other.end)
 
 
@@ -43,16 +43,16 @@ class Unwritten:
     """Which bytes of a call's transients and outputs were written. All other memory was."""
 
     def __init__(self) -> None:
-        self._flags: dict[Span, Bytes] = {}
+        self._flags: dict[AddressRange, Bytes] = {}
 
-    def add(self, span: Span) -> None:
+    def add(self, span: AddressRange) -> None:
         self.remove(span)  # A transient may take an earlier one's place in the arena.
         self._flags[span] = _zeros(span.nbytes, np.uint8)
 
-    def remove(self, span: Span) -> None:
+    def remove(self, span: AddressRange) -> None:
         self._flags = {old: flags for old, flags in self._flags.items() if not old.overlaps(span)}
 
-    def flags_of(self, span: Span) -> int:
+    def flags_of(self, span: AddressRange) -> int:
         """The address of a flag for each byte, or 0."""
         for known, flags in self._flags.items():
             if known.address <= span.address and span.end <= known.end:
@@ -93,8 +93,8 @@ class Checker:
         self,
         checks: Checks,
         grid: Grid,
-        bindings: Sequence[Span],
-        others: Sequence[Span],
+        bindings: Sequence[AddressRange],
+        others: Sequence[AddressRange],
         unwritten: Unwritten,
     ) -> None:
         """`others` are the memories that the kernel may reach by their addresses alone."""
@@ -108,7 +108,7 @@ class Checker:
             else:
                 memories[number].is_shared = True
                 memories[number].defined = self._new(use.shared_bytes, np.uint8).ctypes.data
-                self._shadow({number: Span(0, use.shared_bytes)}, use)
+                self._shadow({number: AddressRange(0, use.shared_bytes)}, use)
         for group in _overlapping(spans):
             use = checks.by_address
             for number in group:
@@ -127,7 +127,7 @@ class Checker:
         self._arrays.append(array := _zeros(count, dtype))
         return array
 
-    def _shadow(self, group: dict[int, Span], use: MemoryUse) -> None:
+    def _shadow(self, group: dict[int, AddressRange], use: MemoryUse) -> None:
         """Bindings that overlap share their shadows, so that a race through two is found."""
         start = min(span.address for span in group.values())
         if len(group) > 1:
@@ -171,8 +171,8 @@ def _zeros(count: int, dtype: type[np.generic]) -> NDArray[Any]:
         ) from None
 
 
-def _overlapping(spans: dict[int, Span]) -> Iterator[dict[int, Span]]:
-    group: dict[int, Span] = {}
+def _overlapping(spans: dict[int, AddressRange]) -> Iterator[dict[int, AddressRange]]:
+    group: dict[int, AddressRange] = {}
     for number, span in sorted(spans.items(), key=lambda item: item[1]):
         if group and span.address >= max(each.end for each in group.values()):
             yield group
