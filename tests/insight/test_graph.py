@@ -51,7 +51,7 @@ def test_graph_collapses_two_thousand_variants_to_a_few_nodes(project):
 def test_graph_escapes_names_for_dot_and_mermaid(project):
     project.write("k.comp", kernel())
     project.spec("""executables: {'a"] --> <b>&lt;': k.comp}""")
-    flags = "--compile-to", "configure"
+    flags = "--compile-to", "configure", "--no-cache"  # Another test may have cached this kernel.
     dot = project.run("graph", *flags).out
     assert r'"materialize:m/a\"] --> <b>&lt;/vk" -> "configure:m/a\"] --> <b>&lt;/vk";' in dot
     assert r'[label="configure\nm/a\"] --> <b>&amp;lt;/vk"' in dot
