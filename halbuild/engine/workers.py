@@ -12,13 +12,13 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from halbuild.engine.events import Cancelled
-from halbuild.errors import CompileError
 from halbuild.host import processes
 from halbuild.host.files import closed_in_forks
 from halbuild.host.memory import memory_file
 
 if TYPE_CHECKING:
     from halbuild.engine.worker import Message, Reply, WorkRequest, WriteRequest
+    from halbuild.errors import CompileError
     from halbuild.model.action import Action
     from halbuild.model.tool import Tool
 
@@ -40,6 +40,8 @@ class WorkerDied(Exception):
 
     def error(self, step: object) -> CompileError:
         """What to tell the user, with any way out that the running step knows of."""
+        from halbuild.errors import CompileError
+
         return CompileError(str(self), hint=getattr(step, "crash_hint", ""))
 
 
