@@ -73,6 +73,9 @@ FRONTENDS = Registry(
     },
 )
 
+JIT_COMPILER = "halbuild.backends.jit:compile_kernel"
+"""The runtime's one way to a compiler, for targets with `jit`."""
+
 HOST_BACKEND = "llvm-cpu"
 """The backend whose host targets are built when nothing names any target."""
 

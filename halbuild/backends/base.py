@@ -103,6 +103,27 @@ class Backend(ABC, Generic[TargetOptions]):
         """The key, if any, because of which only `halbuild.runtime` can run a target's code."""
         return ""
 
+    def has_jit(self, options: TargetOptions) -> bool:
+        """Whether the runtime may run this backend's stages, to specialise a target's shaders.
+
+        If so, `configure` must list the constants that are open, and `retain` is needed.
+        """
+        return False
+
+    def retain(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: TargetOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        """The SPIR-V for the package to keep, with the spec's constants set and the others open.
+
+        It has an entry point for each export. It runs with the tools of `configure`.
+        """
+        raise NotImplementedError
+
     def dialect(self, options: TargetOptions) -> Dialect:
         return Dialect()
 

@@ -11,7 +11,7 @@ from halbuild.lowering.ir.verifier import verify
 from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
-from halbuild.model.module import EntryPoint, Module
+from halbuild.model.module import EntryPoint, Interface, Module
 from halbuild.model.source import Dialect
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.reflect import Reflection
@@ -27,6 +27,8 @@ def configured(
     debug_level: DebugLevel,
     hardware: Hardware,
     check: Callable[[ScalarKernel], None],
+    *,
+    jit: bool,
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     """Refuse what cannot be lowered while its line is known, then forget the lines.
 
@@ -40,8 +42,9 @@ def configured(
             hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
             about="subgroup_size",
         )
-    reflection, entry_points = configure_spirv(module, configuration, freeze=True)
-    warn_of_frozen_sizes(job, reflection, entry_points)
+    reflection, entry_points = configure_spirv(module, configuration, freeze=True, jit=jit)
+    if not jit:
+        warn_of_frozen_sizes(job, reflection, entry_points, configuration)
     for entry in entry_points:
         check(kernel := read_kernel(reflection, entry, hardware, job.target))
         for where in kernel.unprinted[:1]:
@@ -50,10 +53,19 @@ def configured(
             location = where.location if where else None
             job.warn(Diagnostic(message, location, hint, severity="warning"))
     code = reflection.binary.encode()
-    if debug_level < 2 and not job.dumping and not hardware.is_checked:
+    keeps_lines = debug_level >= 2 or job.dumping or hardware.is_checked
+    if not keeps_lines and not configuration.is_retained:
         code = spirv_tools.optimize(code, Dialect(), _STRIP)
     job.dump("spvasm", lambda: spirv_tools.disassemble(code))
     return code, entry_points
+
+
+def retained(module: Module, configuration: Configuration, *, strip: bool) -> Module:
+    """Without `strip` it keeps its lines, so that an error at run time can name one."""
+    reflection, entry_points = configure_spirv(module, configuration)
+    code = reflection.binary.encode()
+    code = spirv_tools.optimize(code, Dialect(), _STRIP) if strip else code
+    return Module(code, Interface("spirv", entry_points))
 
 
 def kernels(

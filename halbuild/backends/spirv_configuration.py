@@ -9,48 +9,65 @@ from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.spirv import taken_as_valid
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, Declared
-from halbuild.model.module import EntryPoint, Module
+from halbuild.model.module import EntryPoint, Module, WorkgroupSize
 from halbuild.model.source import Dialect
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.enums import Decoration
 from halbuild.spirv.reflect import Reflection
-from halbuild.spirv.specialize import by_spec_id, folded, open_constants, specialize
+from halbuild.spirv.specialize import by_spec_id, folded, open_constants, specialize, with_defaults
 from halbuild.toolchain import spirv_tools
 
 
 def configure_spirv(
-    module: Module, configuration: Configuration, *, freeze: bool = False
+    module: Module, configuration: Configuration, *, freeze: bool = False, jit: bool = False
 ) -> tuple[Reflection, tuple[EntryPoint, ...]]:
     """The specialised module, and an entry point for each export with its final layout.
 
     A target that cannot specialise at run time asks to `freeze` the other constants at their
     defaults. Its module is then sure to be valid. Any other target's is no less valid than it was.
+    With `jit`, the entry points list the frozen constants as open, since the runtime can set them.
     """
     with taken_as_valid(module.code):
         source = reflection = Reflection(Binary.parse(module.code))
         entry_points = module.interface.entry_points
+        if defaults := _defaults(source, entry_points, configuration):
+            with CompileError.amending(about="specialize_defaults workgroup_size"):
+                reflection = Reflection(with_defaults(source, defaults))
+            entry_points = reflection.entry_points()
+        for entry, declared in exported(entry_points, configuration):
+            _check_size(entry, declared.default_workgroup_size)
         if values := _values(source, entry_points, configuration):
-            reflection = Reflection(specialize(source, values))
+            reflection = Reflection(specialize(reflection, values))
             entry_points = reflection.entry_points()
         pairs = exported(entry_points, configuration)
         chosen = [_as_declared(reflection, *pair) for pair in pairs]
-        if freeze or values:
-            _validate(source.binary, folded(reflection, with_defaults=freeze), freeze)
-    return reflection, tuple(replace(e, spec_constants=()) if freeze else e for e in chosen)
+        if (freeze or values or defaults) and not configuration.is_retained:
+            settled = folded(reflection, at_defaults=freeze or bool(defaults))
+            _validate(source.binary, settled, freeze)
+    is_closed = freeze and not jit
+    return reflection, tuple(replace(e, spec_constants=()) if is_closed else e for e in chosen)
 
 
-def warn_of_frozen_sizes(job: Job, reflection: Reflection, entries: Iterable[EntryPoint]) -> None:
+def warn_of_frozen_sizes(
+    job: Job, reflection: Reflection, entries: Sequence[EntryPoint], configuration: Configuration
+) -> None:
     """1 is what `local_size_x_id` gives when the source names no size, and is seldom meant."""
     unsettled = open_constants(reflection.module)
-    for entry in entries:
+    # A default that the spec gives is meant, even if it is 1.
+    given = dict(configuration.specialize_defaults)
+    for id, spec_id in reflection.module.decorated(Decoration.SpecId).items():
+        if str(spec_id) in given or reflection.module.name(id) in given:
+            unsettled.discard(id)
+    for entry, declared in exported(entries, configuration):
         ids = reflection.workgroup_size_ids(entry.name)
         extents = zip("xyz", ids, entry.workgroup_size, strict=False)
-        if frozen := [axis for axis, id, extent in extents if id in unsettled and extent == 1]:
+        frozen = [axis for axis, id, extent in extents if id in unsettled and extent == 1]
+        if frozen and not declared.default_workgroup_size:
             message = (
-                f"the workgroup size along {', '.join(frozen)} is left to the host, but only "
-                "Vulkan can set it at run time, so here it is frozen at 1"
+                f"the workgroup size along {', '.join(frozen)} is left to the host, but this "
+                "target cannot set it at run time, so here it is frozen at 1"
             )
-            hint = "set it with `workgroup_size` or `specialize`"
+            hint = "set it with `workgroup_size` or `specialize`, or give the target `jit: true`"
             job.warn(Diagnostic(message, hint=hint, about="specialize source", severity="warning"))
 
 
@@ -58,11 +75,27 @@ def _values(
     reflection: Reflection, entry_points: Sequence[EntryPoint], configuration: Configuration
 ) -> dict[str, str]:
     """Those of `specialize`, and those that a declared `workgroup_size` implies."""
-    values = dict(configuration.specialize)
-    spec_ids = reflection.module.decorated(Decoration.SpecId)
-    for entry, declared in exported(entry_points, configuration):
-        ids = reflection.workgroup_size_ids(entry.name)
-        for id, extent in zip(ids, declared.workgroup_size or (), strict=False):
+    sizes = [(entry, d.workgroup_size) for entry, d in exported(entry_points, configuration)]
+    return _with_sizes(reflection, configuration.specialize, sizes)
+
+
+def _defaults(
+    reflection: Reflection, entry_points: Sequence[EntryPoint], configuration: Configuration
+) -> dict[str, str]:
+    """Those of `specialize_defaults`, and those that a default `workgroup_size` implies."""
+    sizes = [(e, d.default_workgroup_size) for e, d in exported(entry_points, configuration)]
+    with CompileError.amending(about="specialize_defaults workgroup_size"):
+        return _with_sizes(reflection, configuration.specialize_defaults, sizes)
+
+
+def _with_sizes(
+    reflection: Reflection,
+    given: Iterable[tuple[str, str]],
+    sizes: Iterable[tuple[EntryPoint, WorkgroupSize | None]],
+) -> dict[str, str]:
+    values, spec_ids = dict(given), reflection.module.decorated(Decoration.SpecId)
+    for entry, size in sizes:
+        for id, extent in zip(reflection.workgroup_size_ids(entry.name), size or (), strict=False):
             if id in spec_ids:
                 values.setdefault(str(spec_ids[id]), str(extent))
     return by_spec_id(reflection.module, values)
@@ -79,22 +112,27 @@ def _validate(source: Binary, settled: Binary, freeze: bool) -> None:
         raise CompileError(
             f"with these specialisation constants, the kernel breaks a rule of Vulkan: {broken}",
             hint=hint if re.search("overlaps|stride", broken) else "",
-            about="specialize workgroup_size source",
+            about="specialize specialize_defaults workgroup_size source",
         )
     if freeze:  # For Vulkan, the optimiser may yet remove the code at fault.
         raise CompileError(f"the kernel breaks a rule of Vulkan: {own}", about="source")
 
 
-def _as_declared(reflection: Reflection, entry: EntryPoint, declared: Declared) -> EntryPoint:
-    if 0 in entry.workgroup_size:
-        raise CompileError("the workgroup size cannot be 0", about="specialize source")
-    if declared.workgroup_size not in (None, entry.workgroup_size):
+def _check_size(entry: EntryPoint, declared: WorkgroupSize | None) -> None:
+    if declared not in (None, entry.workgroup_size):
         raise CompileError(
             f"the kernel's workgroup size is {list(entry.workgroup_size)}, "
-            f"not {list(declared.workgroup_size or ())}",
+            f"not {list(declared or ())}",
             hint="a spec can set only a size that the kernel leaves open, with local_size_x_id",
             about="workgroup_size exports",
         )
+
+
+def _as_declared(reflection: Reflection, entry: EntryPoint, declared: Declared) -> EntryPoint:
+    if 0 in entry.workgroup_size:
+        message = "the workgroup size cannot be 0"
+        raise CompileError(message, about="specialize specialize_defaults source")
+    _check_size(entry, declared.workgroup_size)
     if declared.layout is None:
         return entry
     assert entry.layout

@@ -76,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workgroups", type=int, nargs="+", metavar="N")
     add("--workload", type=int, nargs="+", metavar="N", help="in invocations")
     add("--push", **SEVERAL, metavar="NAME=VALUE", help="a vector is given as 1,2,3")
+    add("--specialize", **SEVERAL, metavar="NAME=VALUE", help="an open constant, by name or id")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -139,7 +140,7 @@ def _subjects(manifest: Manifest, options: argparse.Namespace) -> list[_Subject]
         raise UsageError(f"the package has no function or export '{name}'", hint=hint)
     if alone and name in exports:
         return [_Subject(name, [name], partial(_export_alone, name=name, options=options))]
-    if alone or options.push:
+    if alone or options.push or options.specialize:
         raise UsageError("these flags are for dispatching an export alone", hint=_HOW_TO_DISPATCH)
     if name is None:
         return _calls(list(functions.values()), options)
@@ -207,7 +208,13 @@ def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str |
 
 
 def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace) -> _Work:
-    kernel, device = module.kernel(name), module.device
+    known = module.export(name).spec_constants
+    keys = [*(each.name for each in known if each.name), *(str(each.id) for each in known)]
+    # If nothing is open, the runtime's error says why.
+    keys = keys or [word.partition("=")[0] for word in options.specialize]
+    words = assign("--specialize", options.specialize, keys)
+    kernel = module.kernel(name, {key: read_number(word) for key, word in words.items()})
+    device = module.device
     export = kernel.export
     buffers = [device.upload(read_array(word)) for word in options.input]
     constants = {constant.name: constant for constant in export.layout.push_constants}

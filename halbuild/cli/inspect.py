@@ -73,6 +73,7 @@ def _export_lines(export: Export) -> Iterator[str]:
         "bindings": [_binding(binding) for binding in layout.bindings],
         "push": push,
         "open": [f"{c.name or c.id} = {c.default}" for c in export.spec_constants],
+        "jit": [f"{export.jit.entry_point} in {export.jit.spirv}"] if export.jit else [],
     }
     yield from (f"    {label:<8} {', '.join(items)}" for label, items in rows.items() if items)
 

@@ -180,7 +180,7 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
         return
     if name in _PLANNED:
         yield Cause("plan", _PLANNED[name], "changed")
-    elif name in ("defines", "specialize"):
+    elif name in ("defines", "specialize", "specialize_defaults"):
         before, after = dict(old), dict(new)
         for key in sorted(before.keys() | after.keys()):
             if before.get(key) == after.get(key):
@@ -189,7 +189,7 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
             if name == "defines":
                 yield Cause("define", key, change)
             else:
-                yield Cause("option", f"specialize.{key}", change)
+                yield Cause("option", f"{name}.{key}", change)
     elif isinstance(old, dict) and isinstance(new, dict) and name != "generator":
         for key in old | new:
             yield from _differences((*path, key), old.get(key), new.get(key))

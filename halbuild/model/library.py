@@ -61,6 +61,8 @@ class Declared:
     workgroup_size: WorkgroupSize | None = None
     or_only: bool = False
     """Whether a module's only entry point will do, whatever its name."""
+    default_workgroup_size: WorkgroupSize | None = None
+    """In place of `workgroup_size`, a size that leaves the kernel's constants open."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,11 @@ class Configuration:
     passes: tuple[str, ...] = ()
     """spirv-opt's flags, which a backend that writes SPIR-V runs in place of its usual ones."""
     subgroup_size: int | None = None
+    specialize_defaults: tuple[tuple[str, str], ...] = ()
+    """Like `specialize`, but the constants stay open."""
+    is_retained: bool = False
+    """Whether the module comes from a package. Its build has validated and stripped it, so the
+    machine that runs it needs no SPIRV-Tools."""
 
 
 @dataclass(frozen=True)

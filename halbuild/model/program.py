@@ -95,12 +95,16 @@ class Dispatch:
     workgroups: tuple[str, ...] = ()
     ordinals: dict[str, int] = field(default_factory=dict)
     """Once linked: the export's ordinal in each of the manifest's executables that has it."""
+    specialize: dict[str, str] = field(default_factory=dict)
+    """A specialisation constant's name or id -> its value in each call."""
 
     def __str__(self) -> str:
         pushed = (f"{name}={value}" for name, value in self.push.items())
         grid = f"[{', '.join(self.workload or self.workgroups)}]"
         unit = "invocations" if self.workload else "workgroups"
-        return f"{self.export}({', '.join([*self.bindings, *pushed])}) over {grid} {unit}"
+        late = ", ".join(f"{key}={text}" for key, text in self.specialize.items())
+        arguments = ", ".join([*self.bindings, *pushed])
+        return f"{self.export}({arguments}) over {grid} {unit}" + (late and f", with {late}")
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from halbuild.model.layout import Layout, SpecConstant
-from halbuild.model.library import Condition
+from halbuild.model.library import Condition, DebugLevel, Optimize
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.needs import MatrixShape
 from halbuild.model.program import Dispatch, Signature, Tensor, aligned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that is read. A package is written in the oldest that no reader would misread."""
 MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Jit:
+    """What a target with `jit` keeps, so that the runtime can compile an export again."""
+
+    spirv: str
+    """A member of the zip."""
+    entry_point: str
+    """The export's name inside that member."""
+    settings: str
+    """The member with the `JitSettings`. A host's CPU features would swell the manifest."""
+
+
+@dataclass(frozen=True)
+class JitSettings:
+    options: dict[str, Any]
+    """The target's keys, resolved."""
+    optimize: Optimize
+    debug_level: DebugLevel
+    subgroup_size: int | None
+    """The executable's."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +51,11 @@ class Export:
     shared_bytes: int = 0
     spec_constants: tuple[SpecConstant, ...] = ()
     subgroup_multiple: int = 0
+    jit: Jit | None = None
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.binary, self.jit.spirv, self.jit.settings) if self.jit else (self.binary,)
 
 
 @dataclass(frozen=True)
@@ -144,8 +173,13 @@ class Manifest:
     def binaries(self) -> list[str]:
         """Every file that the manifest refers to, sorted."""
         variants = (variant for executable in self.executables for variant in executable.variants)
-        code = {export.binary for variant in variants for export in variant.exports}
+        code = {path for variant in variants for each in variant.exports for path in each.files}
         return sorted(code.union(pool.binary for pool in self.constant_pools))
+
+
+def oldest_version(functions: Sequence[Function]) -> int:
+    """A reader of version 1 would pass over a dispatch's `specialize`, and run the defaults."""
+    return 2 if any(d.specialize for function in functions for d in function.dispatches) else 1
 
 
 def place(transients: Sequence[Transient], sizes: Mapping[str, int]) -> tuple[dict[str, int], int]:

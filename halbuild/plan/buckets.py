@@ -19,6 +19,7 @@ from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize
 from halbuild.plan.dumps import dump_action
 from halbuild.plan.executables import ExecutableVariants, Translated, by_backend, check_exports
 from halbuild.plan.package_step import Outline, WritePackage
+from halbuild.plan.retain_step import Retain
 from halbuild.plan.selection import Selection
 from halbuild.plan.variants import backend_tools, step_code
 
@@ -76,7 +77,7 @@ def _dumps(actions: Sequence[Action], texts: str, binaries: str | None) -> Itera
         task, step = TaskId.parse(action.id), action.step
         name = step.bucket if isinstance(step, Link | Serialize) else task.name
         base_name = "_".join(filter(None, [task.module, name, task.target]))
-        if texts:
+        if texts and not isinstance(step, Retain):  # It would repeat the dump of `materialize`.
             replay = () if hasattr(step, "dump") else [action]
             yield dump_action(action, f"{texts}/{base_name}", replay)
         if binaries and isinstance(step, Serialize):
@@ -149,7 +150,11 @@ class _Buckets:
                     )
                     exports = tuple(n for e in executables for n in e.merged[index][0].exports)
                     need = names.task_id("serialize", library, unit.name, target)
-                    found[name].append((variant, exports, needs.setdefault(need, len(needs))))
+                    own = [self._retain(e.merged[index][0]) for e in executables]
+                    yield from (retains := list(filter(None, own)))
+                    inputs = tuple(needs.setdefault(each.id, len(needs)) for each in retains)
+                    row = variant, exports, needs.setdefault(need, len(needs)), inputs
+                    found[name].append(row)
             # A merged variant adds no binary, but the package must change if it stops being equal.
             for each in (each for executable in unit.executables for each in executable.variants):
                 need = names.task_id("serialize", library, unit.name, each.variant.target)
@@ -168,6 +173,29 @@ class _Buckets:
             step_code(WritePackage),
             (*needs, *program_needs),
             cached=False,
+        )
+
+    def _retain(self, translated: Translated) -> Action | None:
+        if not translated.is_jit:
+            return None
+        library, variant, target = self._library, translated.variant, translated.variant.target
+        step = Retain(
+            target.backend,
+            variant.configuration,
+            target.options,
+            variant.optimize,
+            library.debug_level,
+            translated.exports,
+            f"{names.BINARIES}/{library.base_name(variant.executable, target)}",
+        )
+        return Action(
+            names.task_id("retain", library, variant.executable, target),
+            self._owner,
+            step,
+            backend_tools(target.backend, "configure", "spirv", Retain),
+            (names.task_id("materialize", library, variant.executable, target),),
+            target.name,
+            origins=variant.origins,
         )
 
     def _split(self, backend: str, executables: Sequence[ExecutableVariants]) -> Iterator[_Unit]:

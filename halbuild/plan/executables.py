@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
+from halbuild.frontends import find_frontend
 from halbuild.model.bucket import Candidate, Flavour
 from halbuild.model.library import VariantSpec
 from halbuild.model.module import Interface
@@ -25,6 +26,12 @@ class Translated(Struct, frozen=True):
     def exports(self) -> tuple[str, ...]:
         return self.variant.exports or self.source_names or (self.variant.executable,)
 
+    @property
+    def is_jit(self) -> bool:
+        target, language = self.variant.target, self.variant.source.language
+        has_jit = find_backend(target.backend).has_jit(target.options)
+        return has_jit and find_frontend(language).format == "spirv"
+
 
 class ExecutableVariants(Struct, frozen=True, dict=True):
     """An executable's variants for one backend, in order of preference."""
@@ -39,7 +46,8 @@ class ExecutableVariants(Struct, frozen=True, dict=True):
         for each in self.variants:
             variant = each.variant
             key = each.code, each.exports, variant.objects, variant.target.device, variant.condition
-            alike[key].append(each)
+            # Code that is equal with the default constants may differ with others.
+            alike[variant.target.name if each.is_jit else key].append(each)
         return [(same[0], _flavour(same)) for same in alike.values()]
 
     @property

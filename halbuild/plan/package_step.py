@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from halbuild.model.action import Digest, Workspace, digest_of
 from halbuild.model.layout import Layout
 from halbuild.model.module import Interface
 from halbuild.package import manifest
-from halbuild.package.manifest import MANIFEST, ConstantPool, PooledConstant, Usage
+from halbuild.package.manifest import MANIFEST, ConstantPool, Jit, PooledConstant, Usage
 from halbuild.package.zip_writer import Contents, ZipWriter, by_digest
 from halbuild.plan.bucket_steps import Placement, files_of, placed_by
 from halbuild.plan.steps import readable
@@ -30,6 +31,8 @@ class Outline(Struct, frozen=True):
     """For each variant, the names of its exports."""
     inputs: tuple[int, ...]
     """For each variant, the input that serialized it."""
+    retained: tuple[tuple[int, ...], ...]
+    """For each variant, the inputs that retained its exports' SPIR-V, if its target has `jit`."""
 
 
 class Pooled(Struct, frozen=True):
@@ -40,8 +43,8 @@ class Pooled(Struct, frozen=True):
 
 
 class WritePackage(Struct, frozen=True):
-    """Its inputs are the serializations. If the library has functions, the layout analysis, the
-    pools and each function follow."""
+    """Its inputs are the serializations, among which `Retain` counts. If the library has
+    functions, the layout analysis, the pools and each function follow."""
 
     module: str
     path: str
@@ -78,16 +81,17 @@ class WritePackage(Struct, frozen=True):
         pooled = job.decoded(program[1], Pooled) if program else Pooled()
 
         def encoded(outline: Outline) -> Any:
-            placed = [job.inputs[n][0] for n in outline.inputs]
+            placed = [job.inputs[n][0] for n in chain(outline.inputs, *outline.retained)]
             key = "executable", outline.name, outline.variants, outline.exports, placed, program[:1]
             return msgspec.Raw(job.memoize(key, lambda: _encode(_executable(job, outline, usage))))
 
+        functions = tuple(job.decoded(function, manifest.Function) for function in program[2:])
         whole = manifest.Manifest(
-            manifest.FORMAT_VERSION,
+            manifest.oldest_version(functions),
             self.module,
             tuple(map(encoded, self.outlines)),
             pooled.pools,
-            tuple(job.decoded(function, manifest.Function) for function in program[2:]),
+            functions,
             self.targets,
             pooled.constants,
             usage,
@@ -101,6 +105,8 @@ class WritePackage(Struct, frozen=True):
             for names, n in zip(outline.exports, outline.inputs, strict=True):
                 placed, files = placed_by(job, job.inputs[n]), files_of(job, job.inputs[n])
                 binaries |= {(path := placed[name].binary): files[path] for name in names}
+            for n in chain(*outline.retained):
+                binaries |= files_of(job, job.inputs[n])
         return binaries
 
     def _pools(self, job: Workspace) -> Iterator[tuple[str, Contents]]:
@@ -115,10 +121,13 @@ def _executable(
     job: Workspace, outline: Outline, usage: Mapping[str, Usage]
 ) -> manifest.Executable:
     variants = []
-    for variant, names, n in zip(outline.variants, outline.exports, outline.inputs, strict=True):
-        placed = placed_by(job, job.inputs[n])
+    rows = zip(outline.variants, outline.exports, outline.inputs, outline.retained, strict=True)
+    for variant, names, n, retained in rows:
+        placed, kept = placed_by(job, job.inputs[n]), dict[str, Jit]()
+        for each in retained:
+            kept |= job.decoded(job.inputs[each][0], dict[str, Jit])
         exports = (
-            _export(job, name, i, placed[name], usage.get(name))
+            _export(job, name, i, placed[name], usage.get(name), kept.get(name))
             for i, name in enumerate(sorted(names))
         )
         variants.append(replace(variant, exports=tuple(exports)))
@@ -126,7 +135,7 @@ def _executable(
 
 
 def _export(
-    job: Workspace, name: str, ordinal: int, placed: Placement, usage: Usage | None
+    job: Workspace, name: str, ordinal: int, placed: Placement, usage: Usage | None, jit: Jit | None
 ) -> manifest.Export:
     entry = job.decoded(placed.interface, Interface).entry_points[placed.index]
     assert entry.layout
@@ -140,6 +149,7 @@ def _export(
         entry.shared_bytes,
         entry.spec_constants,
         entry.subgroup_multiple,
+        jit=jit,
     )
 
 

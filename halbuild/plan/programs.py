@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from halbuild.errors import Location, SpecError
 from halbuild.model.action import Action, Owner, Step
-from halbuild.model.layout import Layout
+from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.library import Library
 from halbuild.model.program import FunctionSpec
 from halbuild.model.stage import TaskId
@@ -19,6 +19,7 @@ from halbuild.plan import program_steps as steps
 from halbuild.plan.executables import Translated
 from halbuild.plan.variants import step_code
 from halbuild.program.check import Checked, FunctionChecker, unchecked, uses
+from halbuild.program.specializations import check_specializations
 from halbuild.program.uses import Use
 from halbuild.toolchain.tools import PythonTool
 
@@ -35,11 +36,13 @@ class Programs:
         self._layouts: dict[str, dict[str, Layout]] = defaultdict(dict)
         self._exports: dict[str, set[str]] = defaultdict(set)
         """The exports that each device has."""
+        self._constants: dict[str, dict[str, tuple[SpecConstant, ...]]] = defaultdict(dict)
         for each in translated:
             target = each.variant.target
             self._exports[target.device].update(each.exports)
             for name, entry in zip(each.exports, each.interface.entry_points, strict=False):
                 self._layouts[name][target.name] = entry.layout or Layout()
+                self._constants[name][target.name] = entry.spec_constants
         if not (partial or guess):
             self._program.check_exports(self._layouts)
         self._constant_uses: dict[Use, Location] = {}
@@ -58,6 +61,7 @@ class Programs:
             if not self._runs_somewhere(function):
                 raise self._scattered(function)
             checked = FunctionChecker(self._program, function).check(self._layouts)
+            check_specializations(self._program, function, self._constants)
         except SpecError:
             if guess:
                 return unchecked(function)

@@ -26,7 +26,7 @@ class Portable(Struct, frozen=True):
 
         shader = find_frontend(self.source.language).read(job, self.source, Dialect(), 1)
         reflection, entry_points = configure_spirv(shader, self.configuration)
-        warn_of_frozen_sizes(job, reflection, entry_points)
+        warn_of_frozen_sizes(job, reflection, entry_points, self.configuration)
         return Module(native.code, replace(native.interface, stands_in_for=entry_points))
 
 

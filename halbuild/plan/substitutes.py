@@ -72,7 +72,7 @@ class Substitute(Struct, frozen=True):
             attributes=made.interface.attributes,
             stands_in_for=given.interface.stands_in_for,
         )
-        configuration = replace(step.configuration, specialize=())
+        configuration = replace(step.configuration, specialize=(), specialize_defaults=())
         return backend.configure(
             job, Module(edited.code, interface), configuration, step.options, step.debug_level
         )

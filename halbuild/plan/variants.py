@@ -8,7 +8,7 @@ from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
 from halbuild.frontends import find_frontend, languages_for
 from halbuild.model.action import Action, Owner, Step
-from halbuild.model.library import Declared, Library, VariantSpec
+from halbuild.model.library import Library, VariantSpec
 from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.dumps import Dump, dump_action
@@ -52,7 +52,8 @@ def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Too
     source, dialect = frontend.relevant(variant.source, backend.dialect(target.options))
     portable, tools = None, frontend_tools(source.language)
     if variant.portable:
-        size = Declared(workgroup_size=variant.configuration.declared[0].workgroup_size)
+        first = variant.configuration.declared[0]
+        size = replace(first, entry_point=None, layout=None, or_only=False)
         portable = Portable(variant.portable, replace(variant.configuration, declared=(size,)))
         tools += frontend_tools(variant.portable.language)
     for each in (source, variant.portable):

@@ -1,13 +1,13 @@
 """Checking a function's dispatches against their exports' layouts, and how each export is used."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 from halbuild.errors import Location, SpecError, counted, suggest
-from halbuild.model.expression import parse
-from halbuild.model.layout import Binding, Layout, PushConstant
+from halbuild.model.expression import Expression, parse
+from halbuild.model.layout import Binding, Dtype, Layout, PushConstant
 from halbuild.model.program import (
     Dispatch,
     FunctionSpec,
@@ -157,16 +157,20 @@ class FunctionChecker:
     def _mismatch(self, constant: PushConstant, value: PushValue) -> str:
         if value.shape != constant.shape:
             return "give a list for a vector, and a list of columns for a matrix"
-        floating = is_floating(constant.dtype)
-        for element in map(parse, value.elements):
-            if not floating and not element.is_whole(self._fractional):
-                return "it takes whole numbers"
-            if floating and element.truncates(self._fractional):
-                advice = "write `1.0 * a / b`, or `a // b` if you mean it"
-                return f"`/` rounds whole numbers down: {advice}"
-            if not element.names and not fits(constant.dtype, element.evaluate({})):
-                return "that is out of its range"
-        return ""
+        problems = (mismatch(constant.dtype, parse(e), self._fractional) for e in value.elements)
+        return next(filter(None, problems), "")
+
+
+def mismatch(dtype: Dtype, value: Expression, fractional: Collection[str]) -> str:
+    """Why a scalar of this type cannot take a value, or nothing if it can."""
+    floating = is_floating(dtype)
+    if not floating and not value.is_whole(fractional):
+        return "it takes whole numbers"
+    if floating and value.truncates(fractional):
+        return "`/` rounds whole numbers down: write `1.0 * a / b`, or `a // b` if you mean it"
+    if not value.names and not fits(dtype, value.evaluate({})):
+        return "that is out of its range"
+    return ""
 
 
 def analyse(functions: Iterable[FunctionSpec]) -> dict[str, Usage]:

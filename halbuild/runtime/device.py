@@ -159,7 +159,7 @@ class Device(ABC):
         raise UsageError(
             f"the specialisation constants of '{export.name}' were fixed when it was built for "
             f"{self.kind}",
-            hint="set them with `specialize:` in the spec",
+            hint="set them with `specialize:` in the spec, or give a shader's target `jit: true`",
         )
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:

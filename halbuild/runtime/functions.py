@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from halbuild.runtime.commands import (
     Region,
     Zero,
 )
-from halbuild.runtime.device import Device
+from halbuild.runtime.device import Device, Specialization
 from halbuild.runtime.grid import checked_grid, covering
 from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
 
@@ -124,7 +124,7 @@ class LoadedFunction:
         declared: manifest.Function,
         device: Device,
         resources: Resources,
-        kernel_for: Callable[[Dispatch], Kernel],
+        kernel_for: Callable[[Dispatch, Specialization], Kernel],
     ) -> None:
         self.declared = declared
         self.abi = Abi(declared, device)
@@ -134,10 +134,13 @@ class LoadedFunction:
         bound = {name for dispatch in declared.dispatches for name in dispatch.bindings}
         self._constants = sorted(bound.difference(tensor.name for tensor in self._tensors))
         self._sites: list[DispatchSite] = []
-        counts = [count for d in declared.dispatches for count in (*d.workload, *d.workgroups)]
-        shaping = [t.dimensions for t in self._tensors] + [parse(count).names for count in counts]
+        shaping = [t.dimensions for t in self._tensors] + [
+            parse(text).names
+            for d in declared.dispatches
+            for text in (*d.workload, *d.workgroups, *d.specialize.values())
+        ]
         self._shape_names = sorted(frozenset().union(*shaping))
-        """The names that a size or a count depends on, whose values are the key of a plan."""
+        """The names that a size, a count or a kernel depends on. Their values are a plan's key."""
         self._plans: OrderedDict[tuple[Number | str, ...], CallPlan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
@@ -182,8 +185,9 @@ class LoadedFunction:
     def _make_plan(self, numbers: Mapping[str, Number], outputs: tuple[str, ...]) -> CallPlan:
         """`outputs` are those that hold nothing when the call begins."""
         # Kernels come first: if the device lacks one, nothing should be uploaded.
-        sites = self._sites or [
-            DispatchSite(d, self._kernel_for(d)) for d in self.declared.dispatches
+        sites = [
+            known if known and not dispatch.specialize else self._site(dispatch, numbers)
+            for dispatch, known in zip_longest(self.declared.dispatches, self._sites)
         ]
         sizes = byte_sizes(self._tensors, numbers)
         offsets, arena_bytes = manifest.place(self.declared.transients, sizes)
@@ -218,6 +222,23 @@ class LoadedFunction:
             if commands:
                 plan.waves.append(commands)
         return plan
+
+    def _site(self, dispatch: Dispatch, numbers: Mapping[str, Number]) -> DispatchSite:
+        values: Specialization = {
+            k: parse(t).evaluate(numbers) for k, t in dispatch.specialize.items()
+        }
+        kernel = self._kernel_for(dispatch, values)
+        layout, shapes = (
+            kernel.export.layout,
+            {n: value.shape for n, value in dispatch.push.items()},
+        )
+        taken = len(layout.descriptors), {each.name: each.shape for each in layout.push_constants}
+        if values and taken != (len(dispatch.bindings), shapes):
+            raise UsageError(
+                f"specialised with {values}, '{dispatch.export}' takes other bindings or push "
+                "constants than its dispatch gives"
+            )
+        return DispatchSite(dispatch, kernel)
 
     def _push_constants(
         self, site: DispatchSite, plan: CallPlan, numbers: Mapping[str, Number]

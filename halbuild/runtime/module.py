@@ -1,6 +1,7 @@
 """A package that is loaded on a device."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from halbuild.errors import DeviceError, Location, PackageError, UsageError, suggest
@@ -99,9 +100,9 @@ class Module:
                     self._kernels[key] = self._plain(export)
             return self._kernels[key]
 
-    def _kernel_for(self, dispatch: Dispatch) -> Kernel:
+    def _kernel_for(self, dispatch: Dispatch, values: Specialization) -> Kernel:
         executable, ordinal = next(iter(dispatch.ordinals.items()))
-        return self.kernel(self.manifest.export_at(executable, ordinal).name)
+        return self.kernel(self.manifest.export_at(executable, ordinal).name, values)
 
     def _forget_plans(self) -> None:
         for function in self.functions.values():
@@ -113,11 +114,27 @@ class Module:
         return self.device.kernel(self._loaded[export.binary], export)
 
     def _specialized(self, export: Export, values: Specialization) -> Kernel:
-        binary = self._package.read(export.binary)
-        binary, export = self.device.specialize(binary, export, values)
+        if export.jit:
+            return self._compiled(export, self._package.read(export.jit.spirv), values)
+        binary, export = self.device.specialize(self._package.read(export.binary), export, values)
+        self._check_limits(export)
+        return self.device.kernel(self._load(export, binary), export)
+
+    def _compiled(self, export: Export, spirv: bytes, values: Specialization) -> Kernel:
+        from halbuild.runtime.jit import compiled
+        from halbuild.runtime.specialization import settled, specialized
+
+        changed, sized = specialized(spirv, export, values)
+        if (changed := settled(changed)) == settled(spirv):
+            return self.kernel(export.name)
+        self._check_limits(sized)
+        made = compiled(self._package, self.variant(export.name), sized, changed)
+        export = replace(sized, entry_point=made.entry_point)
+        return self.device.kernel(self._load(export, made.binary), export)
+
+    def _check_limits(self, export: Export) -> None:
         if excess := ", ".join(self.device.limits.exceeded_by(export)):
             raise DeviceError(f"specialised so, '{export.name}' needs {excess} on {self.device}")
-        return self.device.kernel(self._load(export, binary), export)
 
     def _load(self, export: Export, binary: bytes) -> object:
         try:

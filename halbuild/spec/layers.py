@@ -66,6 +66,7 @@ class Stack:
         """Each key's value in the highest layer that sets it."""
         self.origins: dict[str, Location] = {}
         self.specialize: list[Pairs] = []
+        self.specialize_defaults: list[Pairs] = []
         self._vars: Values = {}
         for layer in (*below, *above):
             for key in layer.node:
@@ -73,6 +74,8 @@ class Stack:
                 self.origins[str(key)] = key.where
             if layer.specialize:
                 self.specialize.append(Pairs(layer.specialize, macros=False))
+            if layer.specialize_defaults:
+                self.specialize_defaults.append(Pairs(layer.specialize_defaults, macros=False))
             self._vars |= layer.vars
 
     def include_dirs(self, target: Layer) -> list[Text]:

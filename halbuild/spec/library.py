@@ -15,6 +15,7 @@ from halbuild.spec.nodes import Table, Text, Texts
 from halbuild.spec.placeholders import fill_in_place
 from halbuild.spec.program import needed_variants, read_program
 from halbuild.spec.schema import Defaults, Entry, Layer, Root
+from halbuild.spec.specialized import with_specialized
 from halbuild.spec.targets import Assigned, assign_targets
 from halbuild.spec.variant import Settings, per_target_patterns
 
@@ -26,8 +27,8 @@ def read_library(path: str, target_backends: Sequence[str] = ()) -> Library:
     document = Document(path := os.path.abspath(path))
     root, paths = document.root, document.paths
     assigned = assign_targets(root, target_backends)
-    variants = tuple(_Expansion(root, assigned, paths).variants())
-    program = read_program(root, paths)
+    declared = tuple(_Expansion(root, assigned, paths).variants())
+    program, variants = with_specialized(read_program(root, paths), declared)
     return Library(
         document.module,
         path,

@@ -193,6 +193,10 @@ class _FunctionReader:
             record(resource, "bindings", position)
         for name in keys.push:
             record(name, "push", str(name))
+        for name in keys.specialize:
+            if not (name.isascii() and (name.isidentifier() or name.isdecimal())):
+                raise SpecError(f"'{name}' is not the name or the id of a constant", name.where)
+            record(name, "specialize", str(name))
         if (keys.workload is None) == (keys.workgroups is None):
             raise SpecError("a dispatch takes either `workload` or `workgroups`", keys.node.where)
         if not 1 <= len(keys.workload or keys.workgroups or ()) <= 3:
@@ -204,6 +208,10 @@ class _FunctionReader:
             {str(name): self._push_value(name, value) for name, value in keys.push.items()},
             self._counts(keys.workload or ()),
             self._counts(keys.workgroups or ()),
+            specialize={
+                str(name): self._expression(text, whole=False).text
+                for name, text in keys.specialize.items()
+            },
         )
 
     def _check_resource(self, name: Text) -> None:

@@ -31,6 +31,14 @@ class LayoutKeys(Keyed):
 
 
 @dataclass(frozen=True, eq=False)
+class DefaultSizeKeys(Keyed):
+    """A workgroup size that `specialize` can still change at run time."""
+
+    default: tuple[int | Template, ...]
+    """One to three numbers."""
+
+
+@dataclass(frozen=True, eq=False)
 class ExportKeys(Keyed):
     """Keys of an executable that each export can override."""
 
@@ -38,7 +46,7 @@ class ExportKeys(Keyed):
     """The function to export."""
     layout: LayoutKeys | None = None
     """Push constants and bindings. By default they are read from the code."""
-    workgroup_size: tuple[int | Template, ...] | None = None
+    workgroup_size: tuple[int | Template, ...] | DefaultSizeKeys | None = None
     """One to three numbers. By default it is read from the code."""
 
 
@@ -76,6 +84,8 @@ class Layer(ExportKeys):
     """What to add to HLSL's b, s, t and u registers to get their bindings."""
     specialize: Values = field(default_factory=dict)
     """A specialisation constant's id or name -> its value."""
+    specialize_defaults: Values = field(default_factory=dict)
+    """Like `specialize`, but each constant stays open, with this value as its default."""
     subgroup_size: int | Template | None = None
     """The subgroup size that the shader is written for, and that every device must give it."""
     optimize: Optimize | Template | Sequence[Text] | None = None
@@ -171,6 +181,8 @@ class DispatchKeys(Keyed):
     push: dict[Text, Text | tuple[Text | Texts, ...]] = field(default_factory=dict)
     workload: Texts | None = None
     workgroups: Texts | None = None
+    specialize: dict[Text, Text] = field(default_factory=dict)
+    """A specialisation constant's id or name -> an expression."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from os.path import splitext
 from typing import Any, TypeVar, cast
 
-from halbuild.errors import SpecError
+from halbuild.errors import Location, SpecError
 from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, VariantSpec
 from halbuild.model.module import WorkgroupSize
@@ -20,7 +20,7 @@ from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
 from halbuild.spec.names import Paths, check_name, selects
 from halbuild.spec.nodes import Text
 from halbuild.spec.placeholders import fill, fill_in_place
-from halbuild.spec.schema import ExportKeys, GenerateKeys, LayoutKeys
+from halbuild.spec.schema import DefaultSizeKeys, ExportKeys, GenerateKeys, LayoutKeys
 from halbuild.spec.targets import Assigned
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Settings:
         self._keys = stack.keys
         self._values = values
         self._paths = paths
-        self._specialize = stack.specialize
+        self._specialize, self._specialize_defaults = stack.specialize, stack.specialize_defaults
 
         objects = list(map(self._path, self._for_target(self._keys.get("objects")) or ()))
         given = self._for_target(self._keys.get("source"))
@@ -91,9 +91,12 @@ class Settings:
     ) -> VariantSpec:
         defines = merged_pairs(layers, values)
         configuration = self._configuration
-        if self._specialize:
-            specialize = merged_pairs(self._specialize, values)
-            configuration = replace(configuration, specialize=specialize)
+        if self._specialize or self._specialize_defaults:
+            configuration = replace(
+                configuration,
+                specialize=merged_pairs(self._specialize, values),
+                specialize_defaults=merged_pairs(self._specialize_defaults, values),
+            )
         source = _with_defines(self._source, defines)
         portable = self._portable and _with_defines(self._portable, defines)
         return VariantSpec(
@@ -211,11 +214,16 @@ class Settings:
     def _declared(self, keys: ExportKeys) -> Declared:
         entry_point = keys.entry_point or self._keys.get("entry_point")
         layout = keys.layout or self._keys.get("layout")
-        return Declared(
-            str(self._filled(entry_point)) if entry_point else None,
-            layout and _layout(layout),
-            self._workgroup_size(keys),
+        declared = Declared(
+            str(self._filled(entry_point)) if entry_point else None, layout and _layout(layout)
         )
+        own = keys.workgroup_size is not None
+        if (size := keys.workgroup_size if own else self._keys.get("workgroup_size")) is None:
+            return declared
+        where = keys.node.key("workgroup_size").where if own else self._origins["workgroup_size"]
+        if isinstance(size, DefaultSizeKeys):
+            return replace(declared, default_workgroup_size=self._size(size.default, where))
+        return replace(declared, workgroup_size=self._size(size, where))
 
     def _subgroup_size(self, name: Text) -> int | None:
         size: int | None = self._decoded(self._keys.get("subgroup_size"), int)
@@ -233,16 +241,10 @@ class Settings:
             )
         return size
 
-    def _workgroup_size(self, keys: ExportKeys) -> WorkgroupSize | None:
-        own = keys.workgroup_size is not None
-        typed = keys.workgroup_size if own else self._keys.get("workgroup_size")
-        if typed is None:
-            return None
+    def _size(self, typed: Sequence[int | Template], where: Location) -> WorkgroupSize:
         size = [self._decoded(extent, int) for extent in typed]
         if not 1 <= len(size) <= 3 or 0 in size:
-            where = keys.node.key("workgroup_size").where if own else None
-            message = "a workgroup size is one to three numbers above 0"
-            raise SpecError(message, where or self._origins["workgroup_size"])
+            raise SpecError("a workgroup size is one to three numbers above 0", where)
         return cast(WorkgroupSize, (*size, 1, 1)[:3])
 
 

@@ -19,6 +19,11 @@ _IDS_BEFORE_LITERALS: dict[int, int] = {
     Op.CompositeInsert: 2,
     Op.VectorShuffle: 2,
 }
+_OPEN_OPCODES: dict[int, int] = {
+    Op.Constant: Op.SpecConstant,
+    Op.ConstantTrue: Op.SpecConstantTrue,
+    Op.ConstantFalse: Op.SpecConstantFalse,
+}
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -27,13 +32,27 @@ def specialize(reflection: Reflection, values: Mapping[str, str]) -> Binary:
 
     As in Vulkan, one that the module lacks is passed over: the optimiser drops those not in use.
     """
-    module = reflection.module
-    numbers = {
+    return _with_constants(reflection, parsed_values(reflection.module, values))
+
+
+def with_defaults(reflection: Reflection, values: Mapping[str, str]) -> Binary:
+    """Like `specialize`, but the constants stay open. All that share an id get its default."""
+    return _with_constants(reflection, parsed_values(reflection.module, values), stay_open=True)
+
+
+def frozen(reflection: Reflection) -> Binary:
+    """The module with every open constant fixed at its default."""
+    ids = reflection.module.decorated(Decoration.SpecId)
+    return _with_constants(reflection, {id: reflection.constants.literal(id) for id in ids})
+
+
+def parsed_values(module: Declarations, values: Mapping[str, str]) -> dict[int, int]:
+    """For each constant that has one of these SpecIds: an integer's value, or a float's bits."""
+    return {
         id: _parse(module, id, text, module.name(id) or str(spec_id))
         for id, spec_id in module.decorated(Decoration.SpecId).items()
         if (text := values.get(str(spec_id))) is not None
     }
-    return _with_constants(reflection, numbers)
 
 
 def open_constants(module: Declarations) -> set[int]:
@@ -47,7 +66,7 @@ def open_constants(module: Declarations) -> set[int]:
     return ids
 
 
-def folded(reflection: Reflection, *, with_defaults: bool) -> Binary:
+def folded(reflection: Reflection, *, at_defaults: bool) -> Binary:
     """The module with a plain constant for each integer and boolean that is settled.
 
     This is for the validator, which checks no layout, length or scope that any other constant
@@ -57,7 +76,7 @@ def folded(reflection: Reflection, *, with_defaults: bool) -> Binary:
     unsettled = open_constants(module)
     for id, (opcode, type_id, _) in module.constants.items():
         is_whole = module.types.get(type_id, (0,))[0] in (Op.TypeInt, Op.TypeBool)
-        if opcode in _SCALARS and is_whole and (with_defaults or id not in unsettled):
+        if opcode in _SCALARS and is_whole and (at_defaults or id not in unsettled):
             with suppress(CompileError):  # Only a device knows the length of a cooperative matrix.
                 number = reflection.constants.literal(id)
                 if number or id not in unsettled:
@@ -65,16 +84,19 @@ def folded(reflection: Reflection, *, with_defaults: bool) -> Binary:
     return _with_constants(reflection, numbers)
 
 
-def _with_constants(reflection: Reflection, fixed: Mapping[int, int]) -> Binary:
+def _with_constants(
+    reflection: Reflection, fixed: Mapping[int, int], *, stay_open: bool = False
+) -> Binary:
     """Replace scalar constants, by id, with plain ones: an integer's value, or a float's bits."""
     if not fixed:
         return reflection.binary
-    closed = {(id, Decoration.SpecId) for id in fixed}
+    closed = {(id, Decoration.SpecId) for id in fixed if not stay_open}
 
     def rewritten() -> Iterator[Instruction]:
         for opcode, operands in reflection.binary.declarations:
             if opcode in _SCALARS and (id := operands[1]) in fixed:
-                yield _constant(reflection.module, id, fixed[id])
+                plain, words = _constant(reflection.module, id, fixed[id])
+                yield _OPEN_OPCODES[plain] if stay_open else plain, words
             elif opcode != Op.Decorate or operands[:2] not in closed:
                 yield opcode, operands
 

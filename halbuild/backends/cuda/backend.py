@@ -48,6 +48,19 @@ class Cuda(Backend[CudaOptions]):
     def resolve(self, options: CudaOptions) -> CudaOptions:
         return resolved(options)
 
+    def has_jit(self, options: CudaOptions) -> bool:
+        return options.jit
+
+    def retain(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: CudaOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        return lowered.retained(module, configuration, strip=not debug_level)
+
     def dialect(self, options: CudaOptions) -> Dialect:
         return Dialect(line_info=True)
 
@@ -64,7 +77,7 @@ class Cuda(Backend[CudaOptions]):
     ) -> Module:
         check = partial(check_limits, target=job.target)
         code, entry_points = lowered.configured(
-            job, module, configuration, debug_level, CUDA, check
+            job, module, configuration, debug_level, CUDA, check, jit=options.jit
         )
         needs = needs_of(options.arch)
         return Module(code, Interface("spirv", entry_points, options.arch, needs=needs))

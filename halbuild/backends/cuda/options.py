@@ -26,6 +26,8 @@ _DRIVER_VERSIONS = {78: 11080, 86: 12070, 87: 12080, 88: 12090, 90: 13000}
 class CudaOptions:
     arch: str = "sm_75"
     """The oldest GPU to run on. The driver compiles the PTX for any later one."""
+    jit: bool = False
+    """Whether the package keeps the SPIR-V, so that `specialize` works at run time."""
 
 
 def resolved(options: CudaOptions) -> CudaOptions:

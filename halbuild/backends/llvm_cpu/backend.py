@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, ClassVar
 
+from halbuild.backends import lowered
 from halbuild.backends.base import Backend, Listing
 from halbuild.backends.edited import Edited
 from halbuild.backends.llvm_cpu import library, native, portable
@@ -61,6 +62,19 @@ class LlvmCpu(Backend[CpuOptions]):
     def needs_runtime(self, options: CpuOptions) -> str:
         return "checked" if options.checked else ""
 
+    def has_jit(self, options: CpuOptions) -> bool:
+        return options.jit
+
+    def retain(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: CpuOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        return lowered.retained(module, configuration, strip=not (debug_level or options.checked))
+
     def dialect(self, options: CpuOptions) -> Dialect:
         return Dialect(
             line_info=True, triple=options.triple, cpu=options.cpu, features=options.features
@@ -87,7 +101,7 @@ class LlvmCpu(Backend[CpuOptions]):
         machine, code, format = machine_for(options), module.code, module.interface.format
         if format == "spirv":
             code, entry_points = portable.configure(
-                job, module, configuration, debug_level, options.checked
+                job, module, configuration, debug_level, options.checked, options.jit
             )
         else:
             entry_points = native.declared_entry_points(module, configuration)

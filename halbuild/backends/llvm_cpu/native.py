@@ -35,7 +35,9 @@ def declared_entry_points(module: Module, configuration: Configuration) -> tuple
                 f"the kernel '{entry.name}' needs a `layout`: native code does not show one",
                 hint="such as `layout: {push_constants: {n: u32}, bindings: [{ordinal: 0}]}`",
             )
-        size = declared.workgroup_size or (model or entry).workgroup_size
+        # A shader has taken the default already, and `specialize` may have changed it since.
+        default = None if model else declared.default_workgroup_size
+        size = declared.workgroup_size or default or (model or entry).workgroup_size
         chosen.append(replace(entry, layout=layout, workgroup_size=size))
     return tuple(chosen)
 
@@ -51,7 +53,7 @@ def configure_ir(
     llvm.retarget(module, machine)
     declared = (variable for variable in module.global_variables if variable.is_declaration)
     types = {variable.name: str(variable.global_value_type) for variable in declared}
-    values = dict(configuration.specialize)
+    values = dict([*configuration.specialize_defaults, *configuration.specialize])
     if source.interface.stands_in_for:  # The other constants are for the shader.
         values = {name: text for name, text in values.items() if name in types}
     values |= _workgroup_size(declared_entry_points(source, configuration), types)

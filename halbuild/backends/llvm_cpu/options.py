@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
@@ -28,6 +28,8 @@ class CpuOptions:
     """LLVM's names, with `+` or `-`."""
     checked: bool = False
     """Whether a shader stops at its mistakes."""
+    jit: bool = False
+    """Whether the package keeps the SPIR-V, so that `specialize` works at run time."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def resolved(options: CpuOptions) -> CpuOptions:
             promised = required_features(machine_for(CpuOptions(triple, cpu, tuple(features))))
             features += (f"-{feature}" for feature in promised if not host_cpu().has(feature))
     features += (f if f.startswith(("+", "-")) else f"+{f}" for f in options.features)
-    full = CpuOptions(triple, cpu, tuple(features), options.checked)
+    full = replace(options, triple=triple, cpu=cpu, features=tuple(features))
     _check_names(machine_for(full))
     return full
 

@@ -33,6 +33,7 @@ def configure(
     configuration: Configuration,
     debug_level: DebugLevel,
     is_checked: bool,
+    jit: bool,
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     most = 1 << INVOCATION_BITS if is_checked else _MOST_INVOCATIONS
 
@@ -46,7 +47,7 @@ def configure(
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
     hardware = replace(CPU, is_checked=is_checked)
-    return lowered.configured(job, module, configuration, debug_level, hardware, check)
+    return lowered.configured(job, module, configuration, debug_level, hardware, check, jit=jit)
 
 
 def lower(

@@ -8,6 +8,7 @@ from halbuild.model.needs import MatrixShape
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Kernel, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Specialization, select
+from halbuild.runtime.specialization import specialized
 from halbuild.runtime.subgroups import SizedExport
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.context import VulkanContext
@@ -15,7 +16,6 @@ from halbuild.runtime.vulkan.features import DeviceFeatures, subgroup_range
 from halbuild.runtime.vulkan.physical import physical_devices
 from halbuild.runtime.vulkan.pipeline import Pipelines
 from halbuild.runtime.vulkan.recording import VulkanRecording
-from halbuild.runtime.vulkan.specialization import specialized
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.reflect import Reflection
 from halbuild.vulkan.matrices import matrix_shapes, missing_shapes

@@ -12,7 +12,7 @@ from halbuild.package.manifest import Export
 from halbuild.runtime.device import Specialization
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.reflect import Reflection
-from halbuild.spirv.specialize import specialize
+from halbuild.spirv.specialize import frozen, parsed_values, specialize
 
 _INDEX = re.compile(r"\[\d+\]")
 
@@ -36,25 +36,30 @@ def specialized(binary: bytes, export: Export, values: Specialization) -> tuple[
     )
 
 
+def settled(binary: bytes) -> bytes:
+    """A module with no open constant. Values that mean the same give the same bytes."""
+    return frozen(Reflection(Binary.parse(binary))).encode()
+
+
 def _with_values(reflection: Reflection, export: Export, values: Specialization) -> Reflection:
     # The binary may have lost its names, but the manifest has them.
     known = {constant.name: constant for constant in export.spec_constants if constant.name}
     known |= {str(constant.id): constant for constant in export.spec_constants}
-    done = set()
+    texts: dict[str, str] = {}
     for key, value in values.items():
         if not (constant := known.get(str(key))):
             message = f"'{export.name}' has no open specialisation constant '{key}'"
             raise UsageError(message, hint=suggest(str(key), known))
         subject = f"the specialisation constant '{constant.name or key}' of '{export.name}'"
-        if constant.id in done:
+        if (id := str(constant.id)) in texts:
             raise UsageError(f"{subject} is set twice")
-        done.add(constant.id)
         try:
-            reflection = Reflection(specialize(reflection, {str(constant.id): _text(value)}))
+            texts[id] = _text(value)
+            parsed_values(reflection.module, {id: texts[id]})
         except (CompileError, TypeError):
             message = f"{subject} is of type {constant.dtype} and cannot be {value!r}"
             raise UsageError(message) from None
-    return reflection
+    return Reflection(specialize(reflection, texts))
 
 
 def _text(value: object) -> str:
@@ -68,7 +73,8 @@ def _text(value: object) -> str:
 
 
 def _entry_point(reflection: Reflection, export: Export) -> EntryPoint:
-    return next(each for each in reflection.entry_points() if each.name == export.entry_point)
+    name = export.jit.entry_point if export.jit else export.entry_point
+    return next(each for each in reflection.entry_points() if each.name == name)
 
 
 def _resized(layout: Layout, before: Layout, after: Layout) -> Layout:

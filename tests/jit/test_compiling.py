@@ -1,0 +1,260 @@
+"""What the runtime needs, keeps and says when it compiles a kernel for a target with `jit`."""
+
+import os
+import shutil
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from project import kernel
+
+import halbuild
+from halbuild import runtime
+from halbuild.backends import jit as compiler
+from halbuild.cache import upkeep
+from halbuild.errors import DeviceError, KernelError, PackageError, ToolchainError, UsageError
+from halbuild.package.archive import Package
+from halbuild.runtime import jit
+from halbuild.runtime.specialization import settled, specialized
+from halbuild.toolchain import spirv_tools
+
+GAIN = "layout(constant_id = 5) const float GAIN = 2;"
+SCRIPT = """
+import sys
+import numpy as np
+from halbuild import runtime
+x, y = np.zeros((2, 4), np.float32)
+runtime.load("build/m.halpkg").dispatch("k", 1, [x, y], {"n": 1}, specialize=eval(sys.argv[1]))
+compilers = "llvmlite", "halbuild.backends", "halbuild.lowering", "halbuild.toolchain"
+print(y[0], "compiled" if sys.modules.keys() & compilers else "no compiler")
+"""
+
+
+@pytest.fixture(autouse=True)
+def compiles(monkeypatch):
+    """The requests that reach the compiler, in a process that has compiled nothing yet."""
+    requests, compile_kernel = [], compiler.compile_kernel
+
+    def counted(request, *more):
+        requests.append(request)
+        return compile_kernel(request, *more)
+
+    monkeypatch.setattr(compiler, "compile_kernel", counted)
+    monkeypatch.setattr(jit, "_results", {})
+    return requests
+
+
+def build(project, source=None, target="backend: llvm-cpu, jit: true", keys="", root=""):
+    project.write("k.comp", source or kernel("y[i] = GAIN;", before=GAIN))
+    project.spec(f"executables: {{k: {{source: k.comp, {keys}}}}}\n{root}", f"{{t: {{{target}}}}}")
+    return project.build()
+
+
+def result(values):
+    x, y = np.zeros((2, 4), np.float32)
+    with runtime.load("build/m.halpkg") as module:
+        module.dispatch("k", 1, [x, y], {"n": 1}, specialize=values)
+    return y[0]
+
+
+def in_new_process(project, values):
+    done = project.shell(sys.executable, "-c", SCRIPT, repr(values))
+    return (done.out + done.err).strip()
+
+
+@pytest.fixture
+def cache(project, monkeypatch):
+    """A cache that no build writes to, as long as the build comes first."""
+
+    def switch():
+        monkeypatch.setenv("HALBUILD_CACHE", str(folder := project / "cache"))
+        return folder
+
+    return switch
+
+
+def test_only_a_miss_in_the_cache_imports_a_compiler(project):
+    build(project)
+    assert in_new_process(project, None) == "2.0 no compiler"
+    assert in_new_process(project, {"GAIN": 2}) == "2.0 no compiler"
+    assert in_new_process(project, {"GAIN": 3}) == "3.0 compiled"
+    assert in_new_process(project, {5: 3.0}) == "3.0 no compiler"
+
+
+def test_threads_and_modules_compile_equal_values_once_without_a_cache(project, cache, compiles):
+    build(project)
+    cache().write_text("a file stands where the folder should be")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(result, [{"GAIN": 3}, {5: 3}, {"GAIN": 4}] * 2)) == [3, 3, 4] * 2
+    assert len(compiles) == 2
+
+
+def test_processes_may_fill_a_new_cache_at_once(project, cache):
+    build(project)
+    folder = cache()
+    with ThreadPoolExecutor(2) as pool:
+        said = list(pool.map(in_new_process, [project] * 2, [{"GAIN": 3}] * 2))
+    assert [each[:3] for each in said] == ["3.0"] * 2
+    everything, damaged = upkeep.verify(str(folder))
+    assert everything and not damaged
+
+
+def test_a_damaged_entry_is_compiled_again_and_replaced(project, cache, compiles):
+    build(project)
+    folder = cache()
+    result({"GAIN": 3})
+    for item in upkeep.items(str(folder)):
+        os.truncate(item.path, 100)
+    for _ in range(2):
+        jit._results.clear()
+        assert result({"GAIN": 3}) == 3
+    assert len(compiles) == 2
+
+
+def test_a_cache_that_outgrows_its_limit_is_pruned(project, cache, monkeypatch):
+    build(project)
+    folder = cache()
+    monkeypatch.setenv("HALBUILD_CACHE_SIZE", "16K")
+    monkeypatch.setattr(upkeep, "run_detached", exec)
+    assert result({"GAIN": 3}) == 3
+    assert 0 < sum(item.size for item in upkeep.items(str(folder))) <= 16 << 10
+
+
+def test_the_source_the_target_and_the_optimiser_are_in_the_key(project, compiles):
+    changes = [
+        {},
+        {"source": kernel("y[i] = GAIN + x[i];", before=GAIN)},
+        {"target": "backend: llvm-cpu, jit: true, cpu: host"},
+        {"keys": "optimize: none"},
+        {"root": "debug_level: 2"},
+    ]
+    for count, change in enumerate(changes, 1):
+        build(project, **change)
+        assert (result({"GAIN": 3}), len(compiles)) == (3, count)
+
+
+@pytest.mark.parametrize("changed", ["halbuild/lowering/emit/cpu.py", "llvmlite/_version.py"])
+def test_the_compiler_is_in_the_key(tmp_path, monkeypatch, changed):
+    own = Path(halbuild.__file__).parent
+    shutil.copytree(own / "lowering/emit", tmp_path / "halbuild/lowering/emit")
+    (tmp_path / "llvmlite").mkdir()
+    shutil.copy(jit._folder_of("llvmlite") / "_version.py", tmp_path / "llvmlite")
+    monkeypatch.setattr(jit, "_folder_of", tmp_path.joinpath)
+    before = jit._compiler_identity.__wrapped__("llvm-cpu")
+    with open(tmp_path / changed, "a") as file:
+        file.write("\n")
+    assert jit._compiler_identity.__wrapped__("llvm-cpu") != before
+
+
+def test_ptx_is_compiled_with_no_tool_but_llvmlite(project, monkeypatch, ptxas):
+    source = kernel("y[i] = GAIN;", before=GAIN, size="local_size_x_id = 0")
+    assert not build(project, source, "backend: cuda, arch: sm_80, jit: true").err
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "no toolchains"))
+    monkeypatch.setenv("HALBUILD_TOOLCHAIN", str(project / "no toolchains"))
+    monkeypatch.delattr(spirv_tools, "_library")
+    with Package("build/m.halpkg") as package:
+        (variant,) = package.manifest.executables[0].variants
+        (export,) = variant.exports
+        spirv, export = specialized(package.read(export.jit.spirv), export, {0: 96, "GAIN": 7})
+        made = jit.compiled(package, variant, export, settled(spirv))
+    assert f".entry {made.entry_point}(" in made.binary.decode()
+    assert b"ntid 96" in made.binary and ptxas(made.binary, "sm_80")
+
+
+def test_a_missing_linker_is_named_and_not_downloaded(project, monkeypatch):
+    build(project)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "empty"))
+    monkeypatch.delenv("HALBUILD_TOOLCHAIN", raising=False)
+    with pytest.raises(ToolchainError, match=r"(?s)needs lld.*halbuild toolchain --install lld"):
+        result({"GAIN": 3})
+    assert not (project / "empty").exists()
+
+
+def test_a_missing_llvmlite_is_named(project, monkeypatch):
+    build(project)
+    jit._compiler_identity.cache_clear()
+    monkeypatch.setitem(sys.modules, "llvmlite", None)
+    with pytest.raises(ToolchainError, match="pip install llvmlite"):
+        result({"GAIN": 3})
+
+
+def test_without_jit_the_error_says_how_to_get_it(project):
+    build(project, target="backend: llvm-cpu")
+    with pytest.raises(UsageError, match="`jit: true`"):
+        result({"GAIN": 3})
+
+
+CLOCK = """#extension GL_ARB_shader_clock : require
+    layout(constant_id = 5) const bool TIMED = %s;"""
+
+
+def test_unsupported_code_that_a_constant_switches_on_is_named_with_its_line(project):
+    build(project, kernel("if (TIMED) y[i] = clock2x32ARB().x;", before=CLOCK % "false"))
+    with pytest.raises(DeviceError, match=r"k.comp:11: error: in 'k', specialised so, .* clocks"):
+        result({"TIMED": True})
+
+
+def test_a_checked_kernel_is_checked_once_specialised_at_any_debug_level(project):
+    source = kernel("y[i + AT] = 1;", before="layout(constant_id = 5) const uint AT = 0;")
+    build(project, source, "backend: llvm-cpu, jit: true, checked: true", root="debug_level: 0")
+    assert result({"AT": 3}) == 0
+    with pytest.raises(KernelError, match=r"k.comp:10.*out of bounds"):
+        result({"AT": 4})
+
+
+def test_debug_level_0_keeps_no_names_but_constants_still_go_by_theirs(project):
+    build(project, root="debug_level: 0")
+    spirv = (project / "build" / project.export("k")["jit"]["spirv"]).read_bytes()
+    assert b"GAIN" not in spirv and b"k.comp" not in spirv
+    assert result({"GAIN": 3}) == 3
+
+
+def test_targets_with_equal_default_code_keep_their_own_spirv(project):
+    project.write("k.comp", kernel("y[i] = GAIN > 2 ? HIGH : 0;", before=GAIN))
+    target = "{backend: llvm-cpu, jit: true, defines: {HIGH: %d}}"
+    project.spec("executables: {k: k.comp}", f"{{a: {target % 5}, b: {target % 6}}}")
+    project.build()
+    x, y = np.zeros((2, 4), np.float32)
+    module = runtime.load("build/m.halpkg", target="b")
+    module.dispatch("k", 1, [x, y], {"n": 1}, specialize={"GAIN": 3})
+    assert y[0] == 6
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [((b'"jit":', b'"later":'), "the key `later`"), ((b'"optimize":', b'"":'), "is damaged")],
+)
+def test_settings_that_cannot_be_followed_are_refused(project, edit, message):
+    build(project)
+    with zipfile.ZipFile("build/m.halpkg") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile("build/m.halpkg", "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data.replace(*edit) if name.endswith(".jit.json") else data)
+    with pytest.raises(PackageError, match=message):
+        result({"GAIN": 3})
+
+
+def test_the_package_stays_in_format_1_and_inspect_shows_what_it_keeps(project):
+    build(project)
+    assert project.manifest()["format_version"] == 1
+    said = project.run("inspect", "build/m.halpkg").out
+    assert "GAIN = 2.0" in said and "main in binaries/m_k_t.jit.spv" in said
+
+
+def test_bench_specialises_an_export(project, compiles):
+    build(project)
+    flags = "--workload 4 --input f32[4] f32[4] --push n=4 --seconds 0 --specialize GAIN=0.5"
+    assert project.run("bench", "build/m.halpkg", "k", *flags.split()).status == 0
+    assert len(compiles) == 1
+
+
+def test_a_moved_line_reaches_the_package_and_translates_nothing(project):
+    build(project)
+    project.edit("k.comp", "void main", "\nvoid main")
+    rebuilt = project.build()
+    assert (rebuilt.stage("retain"), rebuilt.stage("translate")) == (["k/t"], [])
+    assert project.build().did_nothing
