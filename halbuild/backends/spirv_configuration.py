@@ -123,7 +123,8 @@ def _check_size(entry: EntryPoint, declared: WorkgroupSize | None) -> None:
         raise CompileError(
             f"the kernel's workgroup size is {list(entry.workgroup_size)}, "
             f"not {list(declared or ())}",
-            hint="a spec can set only a size that the kernel leaves open, with local_size_x_id",
+            hint="a spec can set only a size that the kernel leaves open, with local_size_x_id; "
+            "`specialize` can change it only if it is given as `{default: [...]}`",
             about="workgroup_size exports",
         )
 

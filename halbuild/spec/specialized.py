@@ -94,6 +94,6 @@ def _variant(
             declared=(configuration.declared[index],),
             specialize=tuple(sorted([*configuration.specialize, *values])),
         ),
-        origins={**base.origins, "": where, "specialize": where},
+        origins={**base.origins, "": where, "specialize": where, "workgroup_size": where},
         cell=Cell(name),
     )

@@ -93,7 +93,7 @@ def test_values_of_each_call_need_format_2_and_are_shown(project):
         ("{GAIN: m}", JIT, "", "no dimension or scalar input 'm'"),
         ("{a/b: 1}", CPU, "", "not the name or the id of a constant"),
         ("{GAIN: 1}", CPU, "specialize: {GAIN: 4}", "'k' has fixed the constant 'GAIN' at 4"),
-        ("{0: 4}", CPU, "workgroup_size: [16]", "has fixed its workgroup size"),
+        ("{0: 4}", CPU, "workgroup_size: [16]", "only if it is given as `{default"),
         ("{0: 2048}", "[cuda]", "", "2,048 invocations in a workgroup"),
     ],
 )
