@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from halbuild.doit.calls import serve
 from halbuild.doit.tasks import doit_name, doit_task
 from halbuild.engine.events import Cancelled, Console, TaskStatus
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
+from halbuild.model import skipped
 from halbuild.model.stage import TaskId
 from halbuild.options import PathLike, Request, RunOptions, resolve
 from halbuild.plan.names import PACKAGE_SUFFIX, package_id, package_path
@@ -73,6 +74,11 @@ class _Warnings(Console):
                 print(diagnostic, file=sys.stderr)
 
 
+def _show_skipped(variants: Iterable[skipped.Skipped], module: str) -> None:
+    for line in skipped.summary(each for each in variants if each.module == module):
+        print(line, file=sys.stderr)
+
+
 class _PackageTasks:
     """One doit task for each package."""
 
@@ -119,8 +125,10 @@ class _PackageTasks:
             return str(error) or "the build has stopped, after an earlier error"
 
     def _run(self, task: str) -> str | None:
+        module = TaskId.parse(task).module
         with self._whole_builds:
-            self._session.build(self._request, self._listener, TaskId.parse(task).module)
+            result = self._session.build(self._request, self._listener, module)
+        _show_skipped(result.skipped, module)
         return None
 
     @contextmanager
@@ -256,6 +264,7 @@ class _EveryTask(_PackageTasks):
                     for each in rest:
                         build.run_one(each)
                 self._sweep(build, id.module)
+                _show_skipped(build.skipped(), id.module)
             failed = build.executor.statuses.get(task) in ("failed", "skipped")
             if not (failed or id.stage == "package"):
                 return None

@@ -136,6 +136,35 @@ class CompileError(HalbuildError):
         return cls(error.strerror or str(error), where, hint=hint)
 
 
+class UnsupportedError(CompileError):
+    """The kernel may be right, but the target cannot do it. `unsupported: skip` leaves it out.
+
+    Skipped variants are counted by `reason`, which is the message unless one is given. Give one if
+    the message has a number that differs between kernels.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        where: Location | None = None,
+        *,
+        hint: str = "",
+        about: str = "",
+        reason: str = "",
+    ) -> None:
+        super().__init__(message, where, hint=hint, about=about)
+        self.reason = reason
+
+    @classmethod
+    def beyond(cls, needed: int, what: str, target: str, most: int, about: str) -> Self:
+        """The error for a kernel that exceeds one of a target's limits."""
+        return cls(
+            f"the kernel needs {needed:,} {what}, and the target '{target}' allows {most:,}",
+            about=about,
+            reason=f"the kernel needs more than {most:,} {what}",
+        )
+
+
 class ToolchainError(HalbuildError):
     """A native tool is missing and cannot be installed."""
 

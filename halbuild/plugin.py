@@ -5,7 +5,7 @@ from halbuild.backends.declared import exported
 from halbuild.backends.edited import Edited
 from halbuild.backends.shards import shards
 from halbuild.backends.spirv_configuration import configure_spirv
-from halbuild.errors import CompileError, Diagnostic, Location, SpecError, suggest
+from halbuild.errors import CompileError, Diagnostic, Location, SpecError, UnsupportedError, suggest
 from halbuild.frontends import Frontend
 from halbuild.frontends.spirv import reflected
 from halbuild.model.action import Workspace
@@ -24,6 +24,7 @@ __all__ = [
     "LLVMLITE", "SHADERC", "Backend", "Bucket", "Candidate", "CompileError", "CondaTool",
     "Condition", "Configuration", "DebugLevel", "Destination", "Diagnostic", "Dialect", "Edited",
     "EntryPoint", "Frontend", "Interface", "Job", "Linking", "Listing", "Location", "Module",
-    "Needs", "Optimize", "Part", "PythonTool", "Source", "SpecError", "Stage", "Tool", "Workspace",
-    "configure_spirv", "exported", "llvm", "reflected", "shards", "spirv_tools", "suggest",
+    "Needs", "Optimize", "Part", "PythonTool", "Source", "SpecError", "Stage", "Tool",
+    "UnsupportedError", "Workspace", "configure_spirv", "exported", "llvm", "reflected", "shards",
+    "spirv_tools", "suggest",
 ]  # fmt: skip

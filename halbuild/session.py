@@ -16,6 +16,7 @@ from halbuild.engine.events import Listener, Result
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.stamps import StampFile, Stamps
 from halbuild.host import machine
+from halbuild.model.skipped import Skipped
 from halbuild.options import Request, RunOptions
 
 if TYPE_CHECKING:
@@ -64,8 +65,8 @@ class Session:
         self._failure = None
         with self._locked(listener):
             index = StampFile.load(self.folder)
-            if (packages := self._unchanged(request, index)) is not None:
-                return Result(packages=packages)
+            if unchanged := self._unchanged(request, index):
+                return unchanged
             try:
                 return self._build(request, listener, index, module)
             except OSError as error:
@@ -77,7 +78,8 @@ class Session:
 
     def up_to_date(self, request: Request) -> tuple[str, ...] | None:
         """The packages, if the stamps alone show that a build would have nothing to do."""
-        return self._unchanged(request, StampFile.load(self.folder))
+        unchanged = self._unchanged(request, StampFile.load(self.folder))
+        return unchanged.packages if unchanged else None
 
     def inputs(self, request: Request) -> set[str] | None:
         """The specs, sources and tools of a finished build, or None if one has changed since."""
@@ -135,12 +137,14 @@ class Session:
             self._failure = BuildFailed(result, build.executor.diagnostics)
         return result
 
-    def _unchanged(self, request: Request, index: StampFile | None) -> tuple[str, ...] | None:
+    def _unchanged(self, request: Request, index: StampFile | None) -> Result | None:
         finished = index and index.finished.get(_root_id(request))
         if not (index and finished and finished[0] == _description(request)):
             return None
         self.stamps = index.files
-        return None if any(stamps.changed(index.files)) else finished[1]
+        if any(stamps.changed(index.files)):
+            return None
+        return Result(packages=finished[1], skipped=tuple(map(Skipped._make, finished[2])))
 
     @contextmanager
     def _locked(self, listener: Listener) -> Iterator[None]:
@@ -180,7 +184,8 @@ class Session:
         if build.is_done():
             if request.whole:
                 build.executor.outputs.trim_store()
-            finished = _description(request), self._packages(build)
+            skipped = [tuple(each) for each in build.skipped()]  # marshal takes no subclass.
+            finished = _description(request), self._packages(build), skipped
         self.stamps = build.close(finished).files
 
     def _packages(self, build: Build) -> tuple[str, ...]:

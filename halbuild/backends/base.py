@@ -64,7 +64,8 @@ class Backend(ABC, Generic[TargetOptions]):
 
     Each of the four stages is a task that runs in a worker process, and is cached under its
     arguments, its `tools` and the backend's own source. It must depend on nothing else, and reads
-    and writes files only through its `job`. It fails by raising `CompileError`.
+    and writes files only through its `job`. It fails by raising `CompileError`. For a
+    kernel that the target cannot do, `configure` or `translate` raises `UnsupportedError`.
     """
 
     device: ClassVar[str]

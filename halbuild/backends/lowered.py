@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
-from halbuild.errors import CompileError, Diagnostic
+from halbuild.errors import Diagnostic, UnsupportedError
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import verify
@@ -33,14 +33,14 @@ def configured(
     Without them, an edit to a comment translates nothing. A dump keeps them, for its reader,
     and so does a checked kernel, for its errors.
     """
+    reflection, entry_points = configure_spirv(module, configuration, freeze=True)
     if configuration.subgroup_size not in (None, hardware.subgroup_size):
-        raise CompileError(
+        raise UnsupportedError(
             f"the kernel needs subgroups of {configuration.subgroup_size}, and those of the "
             f"target '{job.target}' have {hardware.subgroup_size}",
             hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
             about="subgroup_size",
         )
-    reflection, entry_points = configure_spirv(module, configuration, freeze=True)
     warn_of_frozen_sizes(job, reflection, entry_points)
     for entry in entry_points:
         check(kernel := read_kernel(reflection, entry, hardware, job.target))

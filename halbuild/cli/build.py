@@ -9,6 +9,7 @@ import sys
 from halbuild.cli import options
 from halbuild.cli.progress import ProgressDisplay
 from halbuild.engine.events import Result
+from halbuild.model import skipped
 from halbuild.options import Request
 from halbuild.session import Session
 
@@ -98,4 +99,8 @@ def _as_json(result: Result, display: ProgressDisplay, *, ok: bool) -> str:
     import json
 
     tasks = {"ran": result.ran, "cached": result.cached, "failed": result.failed}
-    return json.dumps({"ok": ok, **tasks, "diagnostics": display.diagnostics.as_json()})
+    notes = {
+        "skipped": skipped.as_json(result.skipped),
+        "diagnostics": display.diagnostics.as_json(),
+    }
+    return json.dumps({"ok": ok, **tasks, **notes})

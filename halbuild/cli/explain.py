@@ -13,6 +13,7 @@ from halbuild.engine.events import Console, Result
 from halbuild.errors import counted, some
 from halbuild.insight.causes import Cause, Effect, explain
 from halbuild.insight.survey import dry_run
+from halbuild.model import skipped
 from halbuild.model.stage import TaskId
 
 EXAMPLE = "halbuild explain imaging.yaml --debug-level 2"
@@ -32,8 +33,12 @@ def run(arguments: argparse.Namespace) -> int:
         effects, result = explain(survey), survey.result
     if arguments.json:
         causes = [asdict(cause) | asdict(effect) for cause, effect in effects.items()]
-        print(json.dumps({"causes": causes, "stale": result.ran, "cached": result.cached}))
-    elif effects:
+        answer = {"causes": causes, "stale": result.ran, "cached": result.cached}
+        print(json.dumps(answer | {"skipped": skipped.as_json(result.skipped)}))
+        return 0
+    for line in skipped.summary(result.skipped):
+        print(line)
+    if effects:
         _print(effects, result, everything=arguments.all)
     else:
         print("up to date")

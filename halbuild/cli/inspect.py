@@ -39,6 +39,7 @@ def _lines(manifest: Manifest) -> Iterator[str]:
     sections = [
         *map(listing.function, manifest.functions),
         listing.usage(manifest.usage),
+        (f"skipped {e.name} for {e.target}: {e.reason}" for e in manifest.skipped),
         listing.pools(manifest.constant_pools, manifest.constants),
     ]
     yield from (f"\n{text}" for lines in sections if (text := "\n".join(lines)))

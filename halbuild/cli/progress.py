@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from halbuild.engine.events import Console, Result, TaskStatus
+from halbuild.model import skipped
 
 if TYPE_CHECKING:  # A build with nothing to do needs none of these.
     from rich.progress import Progress
@@ -76,6 +77,8 @@ class ProgressDisplay(Console, AbstractContextManager["ProgressDisplay"]):
             self.say("up to date")
 
     def show_summary(self, result: Result, *, partial: bool) -> None:
+        for line in skipped.summary(result.skipped):
+            self.say(line)
         counts = {"failed": result.failed, "ran": result.ran, "cached": result.cached}
         summary = ", ".join(f"{len(tasks):,} {word}" for word, tasks in counts.items() if tasks)
         summary = summary and f"{summary} in {time.monotonic() - self._started:.1f} s"

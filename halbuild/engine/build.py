@@ -22,10 +22,11 @@ from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.graph import TaskGraph
 from halbuild.engine.keys import ToolVersions
-from halbuild.engine.stamps import HALBUILD_FOLDER, UNKNOWN, StampFile
+from halbuild.engine.stamps import HALBUILD_FOLDER, UNKNOWN, Finished, StampFile
 from halbuild.engine.state import State
 from halbuild.engine.workers import WorkerPool
 from halbuild.model.action import Action, Digest, Record
+from halbuild.model.skipped import Skipped
 from halbuild.model.stage import TaskId
 from halbuild.model.views import Reads
 from halbuild.options import RunOptions
@@ -152,7 +153,13 @@ class Build:
             tuple(task for task in ended if statuses[task] == status)
             for status in ("ran", "cached", "failed")
         )
-        return Result(ran, cached, failed, packages)
+        return Result(ran, cached, failed, packages, self.skipped())
+
+    def skipped(self) -> tuple[Skipped, ...]:
+        """What the planners that are up to date have left out."""
+        planners, records = self.graph.planning_tasks, self.executor.records
+        self.executor.load((), [task for task in planners if task not in self.graph.dirty])
+        return tuple(each for task in planners if task in records for each in records[task].skipped)
 
     def is_done(self) -> bool:
         return not self._unfinished()
@@ -165,7 +172,7 @@ class Build:
             owners = [each for each in owners if module in (None, each.module)]
             self.executor.outputs.sweep(owners, self.graph.nodes)
 
-    def close(self, finished: tuple[str, tuple[str, ...]] | None) -> StampFile:
+    def close(self, finished: Finished | None) -> StampFile:
         """Complete the index. If the build `is_done`, `finished` goes into the file of stamps."""
         state, graph, executor = self.state, self.graph, self.executor
         self.files.look_again()
@@ -259,7 +266,8 @@ class Build:
         self.state.put_all("tools", tools.descriptions.items())
         if action.id == graph.root:
             executor.pool.expect(tools.versions)
-        executor.accept(action, Record(key, job.reads, (), {}, {}, ()), None)
+        record = Record(key, job.reads, (), {}, {}, (), skipped=tuple(job.skipped))
+        executor.accept(action, record, None)
         executor.report(action, "ran")
         return new
 
@@ -271,6 +279,7 @@ class _PlanJob:
     load_all: Callable[[Iterable[Digest]], Mapping[Digest, bytes]]
     values: dict[Hashable, Any]
     reads: Reads = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self.values:

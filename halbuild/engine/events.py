@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from halbuild.model.skipped import Skipped
+
 if TYPE_CHECKING:  # A build with nothing to do needs none of these.
     from halbuild.engine.keys import Span
     from halbuild.errors import Diagnostic
@@ -27,6 +29,8 @@ class Result(NamedTuple):
     failed: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
     """The absolute paths of the packages that are now up to date."""
+    skipped: tuple[Skipped, ...] = ()
+    """All the variants that `unsupported: skip` leaves out, whichever build found that out."""
 
     @property
     def ok(self) -> bool:

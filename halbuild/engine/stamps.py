@@ -12,7 +12,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from halbuild.engine.folder import BuildFolder
 from halbuild.host.files import Stamp, stamp_of
@@ -23,14 +23,17 @@ Stamps = dict[str, Stamp | None]
 UNKNOWN: Stamp = (-1, -1, -1, -1)
 """No file has this stamp, so the next build looks at the file's contents."""
 
+Finished = tuple[str, tuple[str, ...], list[tuple[Any, ...]]]
+"""A request's description, the packages that it gave, and the variants that it skipped."""
+
 HALBUILD_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 
 
 class StampFile(NamedTuple):
     files: Stamps
     """Every file that a task in the state read or wrote."""
-    finished: dict[str, tuple[str, tuple[str, ...]]]
-    """For each root task with nothing left to do, its description and the packages that it gave."""
+    finished: dict[str, Finished]
+    """The root tasks that have nothing left to do."""
 
     @classmethod
     def load(cls, folder: BuildFolder) -> "StampFile | None":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from halbuild.backends.base import find_backend
 from halbuild.engine.events import Listener
-from halbuild.errors import UsageError, suggest
+from halbuild.errors import Location, UsageError, suggest
 from halbuild.insight.sources import VariantSources
 from halbuild.insight.survey import Survey, scratch_build
 from halbuild.model.library import Library, VariantSpec
@@ -112,6 +112,14 @@ def choose(listings: Sequence[Listings], wanted: str | None) -> str:
 
 
 def _listings(survey: Survey, place: VariantStage) -> Listings:
+    names = place.library.module, place.variant.executable, place.variant.target.name
+    for each in survey.result.skipped:
+        if each[:3] == names and place.stage != "materialize":
+            raise UsageError(
+                f"'{each.executable}' is skipped for the target '{each.target}': {each.reason}",
+                Location(each.file, each.line or 0) if each.file else None,
+                hint="`--stage materialize` shows what the backend was given",
+            )
     dumps = survey.dumps(task := _task(survey, place))
     if survey.failure and not dumps:
         raise survey.failure

@@ -14,6 +14,7 @@ from halbuild.model.action import Action, Digest
 from halbuild.model.bucket import Candidate
 from halbuild.model.library import Library, Linking
 from halbuild.model.module import decode_interface
+from halbuild.model.skipped import Skipped
 from halbuild.model.stage import TaskId
 from halbuild.plan.buckets import module_actions
 from halbuild.plan.executables import ExecutableVariants, Translated, by_backend
@@ -50,7 +51,7 @@ def bucket_rows(built: Survey, selection: Selection) -> list[BucketRow]:
         translated = list(_translated(built, library))
         executables = {
             (executable.name, each.variant.target.name): (executable, each.interface)
-            for group in by_backend(translated).values()
+            for group in by_backend(t for t in translated if not t.interface.skipped).values()
             for executable in group
             for each in executable.variants
         }
@@ -122,6 +123,7 @@ class _Guess:
     loader: Callable[[Iterable[Digest]], Mapping[Digest, bytes]]
     guessing: bool = True
     reads: dict[str, Digest | None] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
 
     def load_all(self, products: Iterable[Digest]) -> Mapping[Digest, bytes]:
         return self.loader(products)

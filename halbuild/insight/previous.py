@@ -84,6 +84,8 @@ class LastBuild:
 
     def _texts(self, place: VariantStage, run: Run) -> dict[str, str]:
         module = self._module(run.products)
+        if why := module.interface.skipped:
+            raise UsageError(f"{place.task} was skipped in one of the builds: {why.message}")
         texts = self._translated_again(place, run) | {"layout.json": readable(module.interface)}
         if module.interface.format in _AS_TEXT:
             kind, render = _AS_TEXT[module.interface.format]

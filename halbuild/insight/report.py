@@ -97,6 +97,7 @@ class ReportBuilder:
             "source": variant.source.path,
             "defines": variant.source.defines,
             "bytes": size,  # The page takes null to mean that the variant failed.
+            "skipped": interface.skipped.message if interface.skipped else "",
             "architecture": interface.architecture,
             "requires": interface.requires,
             "workgroups": [entry.workgroup_size for entry in interface.entry_points],

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from halbuild.errors import Diagnostic, Location
 from halbuild.model.job import Job
+from halbuild.model.skipped import Skipped
 from halbuild.model.tool import Tool
 
 T = TypeVar("T")
@@ -81,6 +82,8 @@ class PlanJob(Protocol):
     """What the planner's `observe` made of the products of the tasks that it needs."""
     guessing: bool
     """In a dry run, a stale task's products are those that it last made, if any."""
+    skipped: list[Skipped]
+    """The planner adds each variant that it leaves out."""
 
     def load_all(self, products: Iterable[Digest]) -> Mapping[Digest, bytes]: ...
 
@@ -171,6 +174,8 @@ class Record(Struct, frozen=True):
     """The intermediates, by extension."""
     warnings: tuple[Diagnostic, ...]
     timing: Timing | None = None
+    skipped: tuple[Skipped, ...] = ()
+    """The variants that a planner left out."""
 
     def blobs(self) -> list[Digest]:
         return list(dict.fromkeys([*self.products, *self.files.values(), *self.dumps.values()]))

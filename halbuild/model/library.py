@@ -39,6 +39,7 @@ class Target:
     where: Location | None = field(default=None, compare=False)
     formats: tuple[str, ...] = ()
     """Some of the backend's `binary_formats`. They do not change the code, so are no option."""
+    skips_unsupported: bool = False
 
 
 @dataclass(frozen=True)

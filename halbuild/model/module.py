@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from halbuild.errors import Diagnostic
 from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.needs import Needs
 
@@ -43,6 +44,8 @@ class Interface:
     """For native code that replaces a shader, the shader's entry points."""
     needs: Needs = field(default_factory=Needs)
     """The rest of what a device must have. It is complete once the module is translated."""
+    skipped: Diagnostic | None = None
+    """Why the target cannot do the module. It then has no code, and no backend is shown it."""
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,16 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class SkippedExport:
+    """An export that a target with `unsupported: skip` cannot do."""
+
+    name: str
+    target: str
+    device: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Manifest:
     format_version: int
     module: str
@@ -136,6 +146,7 @@ class Manifest:
     """In order of preference."""
     constants: tuple[PooledConstant, ...] = ()
     usage: dict[str, Usage] = field(default_factory=dict)
+    skipped: tuple[SkippedExport, ...] = ()
 
     def export_at(self, executable: str, ordinal: int) -> Export:
         found = next(each for each in self.executables if each.name == executable)

@@ -1,5 +1,6 @@
 """A module's tasks after translation: link and serialize for each bucket, then the package."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -12,7 +13,8 @@ from halbuild.model.action import Action, Digest, Owner, PlanJob, Step
 from halbuild.model.bucket import Destination
 from halbuild.model.library import Library, Target
 from halbuild.model.module import Interface, decode_interface
-from halbuild.model.stage import Stage, TaskId
+from halbuild.model.skipped import Skipped
+from halbuild.model.stage import VARIANT_STAGES, Stage, TaskId
 from halbuild.package import manifest
 from halbuild.plan import names
 from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize
@@ -31,6 +33,11 @@ ProgramActions = Callable[[Ordinals], tuple[list[Action], list[str]]]
 def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iterator[Action]:
     request, translated = selection.request, _translated(job, library)
     whole = len(translated) == len(library.variants)
+    skipped = [each for each in translated if each.interface.skipped]
+    translated = [each for each in translated if not each.interface.skipped]
+    job.skipped += (_skipped(library, each) for each in skipped)
+    if request.compile_to in VARIANT_STAGES:
+        return
     if not whole:  # After a failure there is no package, and no library with a kernel missing.
         backends = {t.backend for t in library.targets if find_backend(t.backend).separate_binaries}
         translated = [each for each in translated if each.variant.target.backend in backends]
@@ -38,18 +45,21 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
     if whole and library.program.functions:
         from halbuild.plan.programs import Programs  # It imports NumPy.
 
-        program = Programs(library, translated, partial=request.partial, guess=job.guessing).actions
+        partial, guess = request.partial, job.guessing
+        program = Programs(library, translated, skipped, partial=partial, guess=guess).actions
     if library.program.strip_unused:
         used = library.program.exports()
         translated = [each for each in translated if used.intersection(each.exports)]
     buckets = _Buckets(library, translated, selection.file_names)
     actions = list(buckets.actions(request.compile_to))
     packaged = whole and request.compile_to == "package" and (translated or not request.partial)
-    actions += buckets.package(program) if packaged else ()
+    actions += buckets.package(program, skipped) if packaged else ()
     yield from actions
     if packaged and (library.embed or any(target.formats for target in library.targets)):
-        from halbuild.plan.c_files import c_actions
+        from halbuild.plan.c_files import c_actions, check_skipped
 
+        if skipped and not (job.guessing or request.partial):
+            check_skipped(library, translated, skipped)
         yield from c_actions(library, translated, actions, selection.file_names)
     yield from _dumps(actions, selection.dump_folder(library), request.dump_binaries_to)
 
@@ -69,6 +79,16 @@ def _translated(job: PlanJob, library: Library) -> list[Translated]:
         elif job.guessing:
             found.append(Translated(variant, (variant.target.name,), Interface("")))
     return found
+
+
+def _skipped(library: Library, each: Translated) -> Skipped:
+    variant, why = each.variant, each.interface.skipped
+    assert why
+    skipped = Skipped(library.module, variant.executable, variant.target.name, why.message)
+    if not why.where:
+        return skipped
+    path = os.path.normpath(os.path.join(library.root, why.where.path))
+    return skipped._replace(file=path, line=why.where.line or None)
 
 
 def _dumps(actions: Sequence[Action], texts: str, binaries: str | None) -> Iterator[Action]:
@@ -128,7 +148,9 @@ class _Buckets:
             for members in by_target.values():
                 yield from self._actions_for_target(unit, members, last)
 
-    def package(self, program: ProgramActions | None = None) -> Iterator[Action]:
+    def package(
+        self, program: ProgramActions | None, skipped: Sequence[Translated]
+    ) -> Iterator[Action]:
         """The tasks of the library's functions, and then the task that writes the package."""
         library, needs = self._library, dict[str, int]()
         rank = {target.name: index for index, target in enumerate(library.targets)}
@@ -161,10 +183,16 @@ class _Buckets:
         actions, program_needs = program(_ordinals(outlines)) if program else ([], [])
         yield from actions
         path = names.package_path(library.module)
+        absent = tuple(
+            manifest.SkippedExport(name, target.name, target.device, why.message)
+            for each in skipped
+            if (target := each.variant.target) and (why := each.interface.skipped)
+            for name in each.exports
+        )
         yield Action(
             names.package_id(library.module),
             self._owner,
-            WritePackage(library.module, path, tuple(rank), outlines, len(needs)),
+            WritePackage(library.module, path, tuple(rank), outlines, len(needs), absent),
             step_code(WritePackage),
             (*needs, *program_needs),
             cached=False,

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from halbuild.backends.base import find_backend
 from halbuild.embed import writer
 from halbuild.embed.catalogue import prefix_of
+from halbuild.errors import SpecError
 from halbuild.model.action import Action
 from halbuild.model.library import Library, Target
 from halbuild.model.stage import TaskId
@@ -55,6 +57,25 @@ def c_actions(
                 needs=(*base.needs, *(each.id for _, each in own)),
                 cached=True,
             )
+
+
+def check_skipped(
+    library: Library, translated: Sequence[Translated], skipped: Sequence[Translated]
+) -> None:
+    """CMake is told of each combined library in advance, so none may be left without kernels."""
+    built = {each.variant.target.name for each in translated}
+    for name, targets in _combined(library).items():
+        files = partial(find_backend(name).combined_files, prefix_of(library.module))
+        written = files([target.options for target in targets if target.name in built])
+        for each in skipped:
+            target, why = each.variant.target, each.interface.skipped
+            if why and target in targets and (empty := set(files([target.options])) - {*written}):
+                raise SpecError(
+                    f"every kernel of the target '{target.name}' is skipped, so "
+                    f"{', '.join(sorted(empty))} would be empty",
+                    target.where,
+                    hint=f"'{each.variant.executable}' is skipped because {why.message}",
+                )
 
 
 def _is_packaged(target: Target) -> bool:

@@ -48,6 +48,7 @@ class WritePackage(Struct, frozen=True):
     targets: tuple[str, ...]
     outlines: tuple[Outline, ...]
     serializations: int
+    skipped: tuple[manifest.SkippedExport, ...] = ()
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         """Members that the last package has too, usually nearly all, are copied from there."""
@@ -91,6 +92,7 @@ class WritePackage(Struct, frozen=True):
             self.targets,
             pooled.constants,
             usage,
+            self.skipped,
         )
         return _encode(whole)
 

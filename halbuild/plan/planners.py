@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from halbuild.errors import Location, SpecError
 from halbuild.model.action import Action, Digest, Owner, PlanJob, digest_of
-from halbuild.model.stage import STAGES, TaskId
+from halbuild.model.stage import STAGES, VARIANT_STAGES, TaskId
 from halbuild.options import Request
 
 if TYPE_CHECKING:
@@ -39,13 +39,16 @@ class ReadSpecs(Struct, frozen=True):
         selection = _selection(job, self.request)
         job.reads.update(selection.reads)
         yield from variant_actions(selection)
-        links = STAGES.index(self.request.compile_to) > STAGES.index("translate")
+        last = STAGES.index(self.request.compile_to)
+        links = last > STAGES.index("translate")
         for library in selection.libraries:
-            variants = library.variants if links else ()
+            # A build that stops early has no buckets, but must still say what it skips.
+            skips = last > 0 and any(target.skips_unsupported for target in library.targets)
+            variants = library.variants if links or skips else ()
             needs = tuple(
                 task_id(stage, library, variant.executable, variant.target)
                 for variant in variants
-                for stage in ("configure", "translate")
+                for stage in ("configure", "translate" if links else self.request.compile_to)
             )
             executables = tuple(variant.executable for variant in variants)
             step = ChooseBuckets(self, library.spec, _digest(selection), executables)
@@ -86,7 +89,7 @@ class ChooseBuckets(Struct, frozen=True):
         if _digest(selection) != self.selection:
             message = "the spec changed during the build"
             raise SpecError(message, Location(self.spec), hint="build again")
-        if STAGES.index(selection.request.compile_to) > STAGES.index("translate"):
+        if self.executables or selection.request.compile_to not in VARIANT_STAGES:
             (library,) = (each for each in selection.libraries if each.spec == self.spec)
             yield from module_actions(job, selection, library)
 

@@ -27,7 +27,13 @@ _NUMPY = PythonTool("numpy", "version.py")
 
 class Programs:
     def __init__(
-        self, library: Library, translated: Sequence[Translated], *, partial: bool, guess: bool
+        self,
+        library: Library,
+        translated: Sequence[Translated],
+        skipped: Sequence[Translated],
+        *,
+        partial: bool,
+        guess: bool,
     ) -> None:
         """A `partial` build leaves out each function whose exports it lacks. In a dry run the
         layouts are a `guess`, so a dispatch that does not fit one is no error."""
@@ -40,8 +46,9 @@ class Programs:
             self._exports[target.device].update(each.exports)
             for name, entry in zip(each.exports, each.interface.entry_points, strict=False):
                 self._layouts[name][target.name] = entry.layout or Layout()
+        self._skipped = [(name, each) for each in skipped for name in each.exports]
         if not (partial or guess):
-            self._program.check_exports(self._layouts)
+            self._program.check_exports({*self._layouts, *(name for name, _ in self._skipped)})
         self._constant_uses: dict[Use, Location] = {}
         self._warnings: list[tuple[str, Location]] = []
         functions = [f for f in self._program.functions if not partial or self._runs_somewhere(f)]
@@ -72,6 +79,16 @@ class Programs:
 
     def _scattered(self, function: FunctionSpec) -> SpecError:
         needed = {dispatch.export for dispatch in function.dispatches}
+        for name, each in self._skipped:
+            target, why = each.variant.target, each.interface.skipped
+            if why and name in needed and name not in self._exports.get(target.device, ()):
+                index = [dispatch.export for dispatch in function.dispatches].index(name)
+                return SpecError(
+                    f"no device can run '{function.name}', since '{name}' is skipped for the "
+                    f"target '{target.name}': {why.message}",
+                    self._program.origins["functions", function.name, "dispatches", index],
+                    hint="add a target that can do all of the function's kernels",
+                )
         lacks = (f"{d} lacks {', '.join(sorted(needed - has))}" for d, has in self._exports.items())
         return SpecError(
             f"no one device has all the exports of '{function.name}': {'; '.join(lacks)}",

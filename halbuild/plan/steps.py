@@ -1,6 +1,6 @@
 """The steps for one variant. The products of each are a module's interface, then its code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from halbuild.backends.base import find_backend
+from halbuild.errors import Diagnostic, UnsupportedError
 from halbuild.frontends import find_frontend
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Configuration, DebugLevel, Optimize
-from halbuild.model.module import Interface, Module, encode_interface
+from halbuild.model.module import EntryPoint, Interface, Module, encode_interface
 from halbuild.model.source import Dialect, Source
 
 
@@ -49,21 +50,38 @@ class Materialize(Struct, frozen=True):
         job.dump("layout.json", lambda: readable(module.interface))
 
 
+class Skip(Struct, frozen=True):
+    """Stands for `Materialize` where the backend does not take the source's language."""
+
+    reason: str
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        return stored(job, Module(b"", Interface("", skipped=Diagnostic(self.reason))))
+
+    def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
+        job.dump("layout.json", lambda: readable(module_of(job, products).interface))
+
+
 class Configure(Struct, frozen=True):
     backend: str
     configuration: Configuration
     options: Any
     debug_level: DebugLevel
+    skips: bool = False
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        module = find_backend(self.backend).configure(
-            job, input_of(job), self.configuration, self.options, self.debug_level
-        )
-        return stored(job, module)
+        def configured(module: Module) -> Module:
+            return find_backend(self.backend).configure(
+                job, module, self.configuration, self.options, self.debug_level
+            )
+
+        takes_all = self.configuration.declared[0].entry_point is None
+        return _unless_skipped(job, configured, self.skips, keeps_names=takes_all)
 
     def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
         module = module_of(job, products)
-        find_backend(self.backend).render(job, "configure", module)
+        if not module.interface.skipped:
+            find_backend(self.backend).render(job, "configure", module)
         job.dump("layout.json", lambda: readable(module.interface))
 
 
@@ -71,13 +89,18 @@ class Translate(Struct, frozen=True):
     backend: str
     optimize: Optimize
     debug_level: DebugLevel
+    skips: bool = False
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        backend = find_backend(self.backend)
-        return stored(job, backend.translate(job, input_of(job), self.optimize, self.debug_level))
+        def translated(module: Module) -> Module:
+            backend = find_backend(self.backend)
+            return backend.translate(job, module, self.optimize, self.debug_level)
+
+        return _unless_skipped(job, translated, self.skips)
 
     def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
-        find_backend(self.backend).render(job, "translate", module_of(job, products))
+        if not (module := module_of(job, products)).interface.skipped:
+            find_backend(self.backend).render(job, "translate", module)
 
     def allocator(self) -> str:
         return find_backend(self.backend).allocator()
@@ -85,6 +108,27 @@ class Translate(Struct, frozen=True):
     @property
     def crash_hint(self) -> str:
         return "" if self.optimize == "none" else "`optimize: none` skips the optimiser"
+
+
+def _unless_skipped(
+    job: Workspace, stage: Callable[[Module], Module], skips: bool, *, keeps_names: bool = True
+) -> Sequence[Digest]:
+    """Being skipped is a result like any other, so it is cached, and goes stale by the same rules.
+
+    The entry points keep their names, so that the package can say which exports it lacks.
+    """
+    if (module := input_of(job)).interface.skipped:
+        return job.inputs[0]
+    try:
+        return stored(job, stage(module))
+    except UnsupportedError as error:
+        if not skips:
+            raise
+        # A result serves every target with equal options, so it must not name this one.
+        reason = (error.reason or error.message).replace(f"target '{job.target}'", "target")
+        why = Diagnostic(reason, error.diagnostics[0].where)
+    entries = tuple(EntryPoint(each.name) for each in module.interface.entry_points if keeps_names)
+    return stored(job, Module(b"", Interface("", entries, skipped=why)))
 
 
 def readable(value: object) -> str:

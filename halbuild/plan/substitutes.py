@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 
 from halbuild.backends.base import find_backend
 from halbuild.backends.edited import Edited
-from halbuild.errors import UsageError, display_path, suggest
+from halbuild.errors import CompileError, UsageError, display_path, suggest
 from halbuild.frontends import find_frontend
 from halbuild.frontends.files import read_text
 from halbuild.model.action import Action, Digest, Workspace
@@ -23,7 +23,7 @@ from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
 from halbuild.model.views import Reads, look
 from halbuild.options import Request
 from halbuild.plan.names import task_id
-from halbuild.plan.steps import Configure, Materialize, Translate, input_of, stored
+from halbuild.plan.steps import Configure, Materialize, Skip, Translate, input_of, stored
 from halbuild.plan.variants import backend_tools, frontend_tools
 
 _TEXT_OF_FORMAT = {"spirv": "spvasm", "llvm": "ll"}
@@ -35,6 +35,8 @@ class Substitute(Struct, frozen=True):
     extension: str
 
     def run(self, job: Workspace) -> Sequence[Digest]:
+        if why := self._skipped(job):
+            raise CompileError(f"a skipped variant cannot be substituted: {why}")
         match step := self._step():
             case Materialize():
                 return step.run(job)
@@ -49,6 +51,13 @@ class Substitute(Struct, frozen=True):
     def dump(self, job: Workspace, products: Sequence[Digest]) -> None:
         self._step().dump(job, products)
         job.dump(self.extension, lambda: self._text(job))  # The file may be the dump itself.
+
+    def _skipped(self, job: Workspace) -> str:
+        step: object = self.step
+        if isinstance(step, Skip):
+            return step.reason
+        why = input_of(job).interface.skipped if job.inputs else None
+        return why.message if why else ""
 
     def _step(self) -> Materialize | Configure | Translate:
         if not isinstance(self.step, Materialize):

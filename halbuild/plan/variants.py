@@ -14,7 +14,7 @@ from halbuild.model.tool import Tool
 from halbuild.plan.dumps import Dump, dump_action
 from halbuild.plan.names import task_id
 from halbuild.plan.selection import Selection
-from halbuild.plan.steps import Configure, Materialize, Portable, Translate
+from halbuild.plan.steps import Configure, Materialize, Portable, Skip, Translate
 from halbuild.toolchain.code import code_of
 from halbuild.toolchain.tools import ExternalProgram
 
@@ -41,7 +41,14 @@ def variant_actions(selection: Selection) -> Iterator[Action]:
 def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Tool, ...]]]:
     target, debug_level = variant.target, library.debug_level
     backend, frontend = find_backend(target.backend), find_frontend(variant.source.language)
+    skips = target.skips_unsupported
+    configure = Configure(target.backend, variant.configuration, target.options, debug_level, skips)
+    translate = Translate(target.backend, variant.optimize, debug_level, skips)
     if frontend.format not in backend.formats:
+        if skips:
+            skip = Skip(f"{target.backend} does not take {variant.source.language} sources")
+            tools = step_code(Skip, type(backend).__module__)
+            return [(skip, tools), (configure, tools), (translate, tools)]
         raise SpecError(
             f"the target '{target.name}' cannot build '{variant.source.path}': {target.backend} "
             f"takes {', '.join(languages_for(backend.formats))}",
@@ -60,14 +67,8 @@ def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Too
             tools += (ExternalProgram(each.generator.arguments[0], library.root),)
     return [
         (Materialize(source, dialect, debug_level, portable), tools),
-        (
-            Configure(target.backend, variant.configuration, target.options, debug_level),
-            backend_tools(target.backend, "configure", frontend.format),
-        ),
-        (
-            Translate(target.backend, variant.optimize, debug_level),
-            backend_tools(target.backend, "translate", frontend.format),
-        ),
+        (configure, backend_tools(target.backend, "configure", frontend.format)),
+        (translate, backend_tools(target.backend, "translate", frontend.format)),
     ]
 
 

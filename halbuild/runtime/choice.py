@@ -68,11 +68,16 @@ class Chooser:
             return choice
         if name in self._candidates:
             message = f"no variant of '{name}' runs on {self._device}:"
-            raise DeviceError("\n  ".join([message, *self.rejections([name])]))
+            raise DeviceError(
+                "\n  ".join([message, *self.rejections([name]), *self._skipped(name)])
+            )
         built_for: dict[str, list[str]] = {}
         for variant in variants_of(self._manifest):
             for export in variant.exports:
                 built_for.setdefault(export.name, []).extend(variant.targets)
+        if skipped := list(self._skipped(name, is_built=name in built_for)):
+            message = f"'{name}' was left out of the package:"
+            raise DeviceError("\n  ".join([message, *skipped]))
         if name not in built_for:
             message = f"the package '{self._manifest.module}' has no export '{name}'"
             raise UsageError(message, hint=suggest(str(name), sorted(built_for)))
@@ -87,6 +92,13 @@ class Chooser:
             for choice, lacks in self._with_unmet_needs(name)
         )
         return list(dict.fromkeys(lines))
+
+    def _skipped(self, name: str, *, is_built: bool = True) -> Iterator[str]:
+        """Why the build left an export out of this device's targets, or else out of them all."""
+        for each in self._manifest.skipped:
+            is_wanted = each.device == self._device.kind and self._target in (None, each.target)
+            if each.name == name and (is_wanted or not is_built):
+                yield f"{each.target} was skipped: {each.reason}"
 
     def _first_fit(self, name: str) -> Choice | None:
         return next((choice for choice, lacks in self._with_unmet_needs(name) if not lacks), None)

@@ -52,6 +52,7 @@ def _find_device(
     kinds = list(dict.fromkeys(variant.device for variant in variants))
     export_count = len({export.name for variant in variants for export in variant.exports})
     rejections: list[str] = []
+    skipped = [each for each in package.manifest.skipped if target in (None, each.target)]
     devices: Iterable[Device] = _available(kinds, rejections)
     if wanted is not None:
         device = wanted if isinstance(wanted, Device) else open_device(wanted)
@@ -59,6 +60,8 @@ def _find_device(
             subject = f"the target '{target}'" if target else "the package"
             message = f"{subject} has no code for {device.kind}"
             hint = f"it has code for {', '.join(kinds)}" if kinds else ""
+            if own := [each for each in skipped if each.device == device.kind]:
+                hint = f"every kernel was skipped; '{own[0].name}' because {own[0].reason}"
             raise DeviceError(message, Location(package.path), hint=hint)
         devices = [device]
 
@@ -72,6 +75,7 @@ def _find_device(
             break
         rejections += [f"on {device}:", *(f"  {line}" for line in chooser.rejections())]
     if not best:
+        rejections += dict.fromkeys(f"{each.target} skipped: {each.reason}" for each in skipped)
         message = "\n  ".join(["no variant in the package runs here:", *rejections])
         raise DeviceError(message, Location(package.path))
     return best

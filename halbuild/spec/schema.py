@@ -5,6 +5,7 @@ docs/spec.md and docs/programs.md explain them. `halbuild schema` gives editors 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from halbuild.model.layout import Binding, Dtype
 from halbuild.model.library import Condition, DebugLevel, Embedding, Linking, Optimize
@@ -133,6 +134,8 @@ class TargetKeys(Keyed):
     """What a device must also be for this target to be chosen."""
     formats: Texts | None = None
     """The kinds of binary to write."""
+    unsupported: Literal["error", "skip"] = "error"
+    """Whether a variant that the target cannot do fails the build, or is left out."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,6 +62,7 @@ def _configured(name: Text, table: Table) -> Assigned:
     device = keys.device or name.changed(backend.device)
     DEVICES.reference(device, device.where)
     target = Target(str(name), str(keys.backend), str(device), options, keys.condition, name.where)
+    target = replace(target, skips_unsupported=keys.unsupported == "skip")
     if keys.formats is not None:
         target = replace(target, formats=_formats(keys, backend, table.key("formats").where))
         if (key := backend.needs_runtime(options)) and target.formats != backend.binary_formats[:1]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from halbuild.errors import CompileError, SpecError, suggest
+from halbuild.errors import SpecError, UnsupportedError, suggest
 from halbuild.lowering.emit.gpu import ALIGNMENT
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.model.needs import Needs
@@ -56,7 +56,5 @@ def check_limits(kernel: ScalarKernel, target: str) -> None:
     }
     for what, (needed, most) in limits.items():
         if needed > most:
-            raise CompileError(
-                f"the kernel needs {needed:,} {what}, and the target '{target}' allows {most:,}",
-                about="specialize workgroup_size source",
-            )
+            about = "specialize workgroup_size source"
+            raise UnsupportedError.beyond(needed, what, target, most, about)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from halbuild.backends import lowered
 from halbuild.backends.llvm_cpu.options import architecture_of
-from halbuild.errors import CompileError
+from halbuild.errors import UnsupportedError
 from halbuild.lowering.emit.cpu import cpu_function
 from halbuild.lowering.emit.cpu_checks import checked_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
@@ -38,11 +38,8 @@ def configure(
 
     def check(kernel: ScalarKernel) -> None:
         if kernel.invocations > most:
-            raise CompileError(
-                f"the kernel needs {kernel.invocations:,} invocations in a workgroup, and the "
-                f"target '{job.target}' allows {most:,}",
-                about="specialize workgroup_size source",
-            )
+            what, about = "invocations in a workgroup", "specialize workgroup_size source"
+            raise UnsupportedError.beyond(kernel.invocations, what, job.target, most, about)
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
     hardware = replace(CPU, is_checked=is_checked)
@@ -74,9 +71,10 @@ def _vector_unit(interface: Interface) -> Simd:
 
 def _check_stack(job: Job, needed: int) -> None:
     if needed > _STACK_BYTES:
-        raise CompileError(
+        raise UnsupportedError(
             f"a workgroup's shared and local variables take {needed:,} bytes or more, and the "
             f"target '{job.target}' has room for {_STACK_BYTES:,}",
             hint="use smaller arrays or smaller workgroups, or keep the data in a buffer",
             about="source",
+            reason=f"a workgroup's variables take more than {_STACK_BYTES:,} bytes",
         )

@@ -10,7 +10,7 @@ from halbuild.backends.edited import Edited
 from halbuild.backends.vulkan_spirv.needs import layout_needs, with_needs
 from halbuild.backends.vulkan_spirv.options import VulkanOptions, resolved, version_in
 from halbuild.backends.vulkan_spirv.passes import check_same_interface, passes_for
-from halbuild.errors import CompileError
+from halbuild.errors import CompileError, UnsupportedError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination
 from halbuild.model.job import Job
@@ -65,8 +65,6 @@ class VulkanSpirv(Backend[VulkanOptions]):
         debug_level: DebugLevel,
     ) -> Module:
         code, interface = module.code, module.interface
-        if options.features is not None:
-            _check_features(interface.requires, options.features, job.target)
         if configuration != Configuration():  # most kernels need not even be parsed
             from halbuild.backends.spirv_configuration import configure_spirv
 
@@ -76,6 +74,8 @@ class VulkanSpirv(Backend[VulkanOptions]):
                     interface, attributes=interface.attributes | {"specialized": "1"}
                 )
             code, interface = configured, replace(interface, entry_points=entry_points)
+        if options.features is not None:
+            _check_features(interface.requires, options.features, job.target)
         if configuration.passes:
             listed = {"passes": "\n".join(configuration.passes)}
             interface = replace(interface, attributes=interface.attributes | listed)
@@ -140,7 +140,7 @@ class VulkanSpirv(Backend[VulkanOptions]):
 def _check_features(requires: Sequence[str], features: Sequence[str], target: str) -> None:
     allowed = with_implied(["Shader", *features])
     if lacking := ", ".join(name for name in requires if name not in allowed):
-        raise CompileError(
+        raise UnsupportedError(
             f"the kernel needs {lacking}, which the target '{target}' lacks",
             hint=f"add {lacking} to that target's `features`, or leave the target out for this "
             f'executable with `targets: ["!{target}"]`',

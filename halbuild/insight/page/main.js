@@ -27,6 +27,7 @@ function summary() {
     `${counted(report.variants.length, "variant")} · ${counted(report.targets.length, "target")} · `,
     `${size(sum(report.variants.map((variant) => variant.bytes)))} of code`,
     tally((variant) => variant.failed, "failed", "bad", "failed"),
+    tally((variant) => variant.skipped, "skipped", "warned", "skipped"),
     tally((variant) => variant.warnings, "with warnings", "warned", "warning"),
   ];
 }

@@ -45,6 +45,7 @@ class Pane {
     const stage = listing.split(/[.:]/)[0];
     this.entry = entries.find(({ id }) => id === listing) ?? entries.find((entry) => entry.stage === stage);
     this.absence = !found ? `This report has no ${isPinned ? of : `${chosen.executable} for ${of}`}.`
+      : variant.skipped ? `No listing: the variant is skipped, since ${variant.skipped}.`
       : variant.failed ? `No listing: the variant failed before the end of ${stage}.` : "No listing";
     const groups = [...Map.groupBy(entries, (entry) => entry.stage)].map(([label, own]) =>
       make("optgroup", { label }, own.map((entry) => make("option", { value: entry.id }, entry.label))));

@@ -31,6 +31,7 @@ for (const bucket of report.buckets) {
 for (const variant of report.variants) {
   variant.text = [
     variant.id, variant.source, variant.architecture, variant.failed ? "failed" : "",
+    variant.skipped && `skipped ${variant.skipped}`,
     variant.bucket?.name, variant.bucket?.status, ...variant.requires, ...variant.settings,
     ...variant.messages.flat(), ...(variant.bucket?.messages.flat() ?? []),
   ].join(" ").toLowerCase();

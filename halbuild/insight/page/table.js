@@ -102,6 +102,10 @@ const table = {
       ...(isChosen && { id: "chosen" }),
     };
     if (variant.failed) return make("div", properties, make("b", { className: "bad" }, "failed"));
+    if (variant.skipped) {
+      properties.title = `${variant.id}\n${variant.skipped}`;
+      return make("div", properties, make("b", { className: "warned" }, "skipped"), make("small", {}, variant.skipped));
+    }
     const warnings = variant.warnings > 0 && make("b", { className: "warned" }, `${counted(variant.warnings, "warning")} `);
     return make(
       "div", properties,

@@ -11,7 +11,7 @@ from itertools import groupby
 
 import msgspec
 
-from halbuild.errors import CompileError
+from halbuild.errors import UnsupportedError
 from halbuild.lowering.analysis.intervals import lone_accesses
 from halbuild.lowering.analysis.selections import selected_loads
 from halbuild.lowering.emit.cpu import BINDINGS, CpuEmitter, CpuFunction
@@ -165,7 +165,7 @@ class _CheckingEmitter(CpuEmitter):
             site = replace(site, path=where.path, line=where.line, calls=tuple(_calls(where)))
         if (number := self._sites.setdefault(site, len(self._sites))) >> SITE_BITS:
             message = f"a checked kernel may have {1 << SITE_BITS:,} different accesses"
-            raise CompileError(message, where.location if where else None, about="source")
+            raise UnsupportedError(message, where.location if where else None, about="source")
         return number
 
     def _table(self, contents: bytes) -> Operand:

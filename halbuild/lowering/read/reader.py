@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import cast
 
-from halbuild.errors import CompileError
+from halbuild.errors import UnsupportedError
 from halbuild.lowering.ir import ScalarKernel, SourceLine, Value, deep_stack, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.ir.prune import prune
@@ -59,7 +59,7 @@ def read_kernel(
     try:
         return reader.kernel()
     except Unsupported as missing:
-        raise CompileError(
+        raise UnsupportedError(
             f"the target '{target}' does not support {missing}",
             reader.b.where.location if reader.b.where else None,
             hint="leave the target out with `targets`, or give it its own `source`",
