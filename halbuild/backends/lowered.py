@@ -1,10 +1,12 @@
 """What the backends that lower SPIR-V through LLVM have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
-from halbuild.errors import CompileError, Diagnostic
+from halbuild.errors import Diagnostic, UnsupportedError
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import verify
@@ -35,18 +37,19 @@ def configured(
     Without them, an edit to a comment translates nothing. A dump keeps them, for its reader,
     and so does a checked kernel, for its errors.
     """
+    reflection, entry_points = configure_spirv(module, configuration, freeze=True, jit=jit)
     if configuration.subgroup_size not in (None, hardware.subgroup_size):
-        raise CompileError(
+        raise UnsupportedError(
             f"the kernel needs subgroups of {configuration.subgroup_size}, and those of the "
             f"target '{job.target}' have {hardware.subgroup_size}",
             hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
             about="subgroup_size",
         )
-    reflection, entry_points = configure_spirv(module, configuration, freeze=True, jit=jit)
     if not jit:
         warn_of_frozen_sizes(job, reflection, entry_points, configuration)
     for entry in entry_points:
-        check(kernel := read_kernel(reflection, entry, hardware, job.target))
+        with _naming_defaults(entry, configuration):
+            check(kernel := read_kernel(reflection, entry, hardware, job.target))
         for where in kernel.unprinted[:1]:
             message = "debugPrintfEXT prints nothing on this target"
             hint = "it prints on an `llvm-cpu` target with `checked: true`"
@@ -58,6 +61,21 @@ def configured(
         code = spirv_tools.optimize(code, Dialect(), _STRIP)
     job.dump("spvasm", lambda: spirv_tools.disassemble(code))
     return code, entry_points
+
+
+@contextmanager
+def _naming_defaults(entry: EntryPoint, configuration: Configuration) -> Iterator[None]:
+    """With `jit`, a kernel may be refused for default values that no program will use."""
+    try:
+        yield
+    except UnsupportedError as error:
+        if entry.spec_constants and not configuration.is_retained:
+            hint = "if the defaults of its constants are at fault, set `specialize_defaults`"
+            error.diagnostics = tuple(
+                replace(each, hint="; or, ".join(filter(None, [each.hint, hint])))
+                for each in error.diagnostics
+            )
+        raise
 
 
 def retained(module: Module, configuration: Configuration, *, strip: bool) -> Module:

@@ -131,8 +131,11 @@ def _check_size(entry: EntryPoint, declared: WorkgroupSize | None) -> None:
 
 def _as_declared(reflection: Reflection, entry: EntryPoint, declared: Declared) -> EntryPoint:
     if 0 in entry.workgroup_size:
-        message = "the workgroup size cannot be 0"
-        raise CompileError(message, about="specialize specialize_defaults source")
+        raise CompileError(
+            "the workgroup size cannot be 0",
+            hint="if a program sets it, give it a default with `specialize_defaults`",
+            about="specialize specialize_defaults source",
+        )
     _check_size(entry, declared.workgroup_size)
     if declared.layout is None:
         return entry

@@ -197,6 +197,14 @@ def test_unsupported_code_that_a_constant_switches_on_is_named_with_its_line(pro
         result({"TIMED": True})
 
 
+def test_a_kernel_whose_defaults_do_not_build_takes_others_from_the_spec(project):
+    source = kernel("y[i] = TIMED ? clock2x32ARB().x : 7;", before=CLOCK % "true")
+    build(project, source, keys="specialize_defaults: {TIMED: false}")
+    assert result(None) == 7
+    project.edit("halbuild.yaml", "specialize_defaults: {TIMED: false}", "")
+    assert "set `specialize_defaults`" in project.error()
+
+
 def test_a_checked_kernel_is_checked_once_specialised_at_any_debug_level(project):
     source = kernel("y[i + AT] = 1;", before="layout(constant_id = 5) const uint AT = 0;")
     build(project, source, "backend: llvm-cpu, jit: true, checked: true", root="debug_level: 0")
