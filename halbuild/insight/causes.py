@@ -181,7 +181,7 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
     if name in _PLANNED:
         yield Cause("plan", _PLANNED[name], "changed")
     elif name in ("defines", "specialize", "specialize_defaults"):
-        before, after = dict(old), dict(new)
+        before, after = dict(old or ()), dict(new or ())  # An older step may lack the field.
         for key in sorted(before.keys() | after.keys()):
             if before.get(key) == after.get(key):
                 continue

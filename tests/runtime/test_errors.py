@@ -136,7 +136,7 @@ def test_a_binary_of_the_wrong_kind_is_an_error(package, device, rewrite):
 
 def test_a_package_in_a_newer_format_is_an_error(package, rewrite):
     newer = rewrite(package, lambda manifest: manifest.update(format_version=99, executables={}))
-    with says(PackageError, "format version 2", "upgrade halbuild"):
+    with says(PackageError, "format version 99", "upgrade halbuild"):
         runtime.load(newer)
 
 
