@@ -33,13 +33,8 @@ def configured(
     Without them, an edit to a comment translates nothing. A dump keeps them, for its reader,
     and so does a checked kernel, for its errors.
     """
-    if configuration.subgroup_size not in (None, hardware.subgroup_size):
-        raise CompileError(
-            f"the kernel needs subgroups of {configuration.subgroup_size}, and those of the "
-            f"target '{job.target}' have {hardware.subgroup_size}",
-            hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
-            about="subgroup_size",
-        )
+    if (size := configuration.subgroup_size) and size != hardware.subgroup_size:
+        raise unmet_subgroup_size(job, size, str(hardware.subgroup_size))
     reflection, entry_points = configure_spirv(module, configuration, freeze=True)
     warn_of_frozen_sizes(job, reflection, entry_points)
     for entry in entry_points:
@@ -54,6 +49,15 @@ def configured(
         code = spirv_tools.optimize(code, Dialect(), _STRIP)
     job.dump("spvasm", lambda: spirv_tools.disassemble(code))
     return code, entry_points
+
+
+def unmet_subgroup_size(job: Job, size: int, offered: str) -> CompileError:
+    return CompileError(
+        f"the kernel needs subgroups of {size}, and those of the target '{job.target}' have "
+        f"{offered}",
+        hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
+        about="subgroup_size",
+    )
 
 
 def kernels(

@@ -18,6 +18,8 @@ BY_ADDRESS = -1
 
 INVOCATION_BITS, SITE_BITS = 12, 16
 """The lower fields of a stamp in checker.c."""
+MOST_SUBGROUPS = 512
+"""The checker's state has room for this many in a workgroup."""
 
 
 class AccessMode(IntEnum):

@@ -26,6 +26,8 @@ Dtype = Literal[
 # Code for CPUs and CUDA is built to assume these, so their drivers must provide them.
 BINDING_ALIGNMENT = 16
 CPU_SUBGROUP_SIZE = 8
+"""The default. A target or an executable may choose another of `CPU_SUBGROUP_SIZES`."""
+CPU_SUBGROUP_SIZES = (4, 8, 16, 32, 64)
 
 
 def dtype_bytes(dtype: Dtype) -> int:

@@ -24,6 +24,8 @@ class EntryPoint:
     """An estimate, once it is translated for a CPU. 0 if it is unknown."""
     subgroup_multiple: int = 0
     """A number that the subgroup size must divide, or 0. Matrices need whole subgroups along x."""
+    subgroup_size: int = 0
+    """The size that is built into the code, as on a CPU, or 0 if it is the device's."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Export:
     shared_bytes: int = 0
     spec_constants: tuple[SpecConstant, ...] = ()
     subgroup_multiple: int = 0
+    subgroup_size: int = 0
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,7 @@ def _export(
         entry.shared_bytes,
         entry.spec_constants,
         entry.subgroup_multiple,
+        entry.subgroup_size,
     )
 
 

@@ -105,7 +105,8 @@ class Chooser:
             yield f"a device named {' or '.join(map(repr, patterns))}"
 
     def _unmet_size(self, choice: Choice) -> Iterator[str]:
-        sizes, default = self._device.subgroup_range, self._device.subgroup_size
+        sizes = self._device.subgroup_range
+        default = choice.export.subgroup_size or self._device.subgroup_size
         if sizes.size_for(choice.sized_export, default) is None:
             yield sizes.unmet(choice.sized_export, default)
 

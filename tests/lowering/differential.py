@@ -12,10 +12,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
+from lowering.interpreter import Interpreter
 
 KERNELS = Path(__file__).with_name("kernels")
 
-LOG, SCRATCH, NUMBERS, UNIFORMS = 1, 2, 3, 4
+WORDS, LOG, SCRATCH, NUMBERS, UNIFORMS = range(5)
 LOG_LENGTH = 256
 INTEGER, HALF, FLOAT, DOUBLE_LOW, DOUBLE_HIGH = 1, 2, 3, 4, 5
 
@@ -136,6 +138,20 @@ def run(module, kernel):
     module.dispatch(kernel.name, kernel.workgroups, bindings, constants)
     assert not log[-1].any(), "the log is full"
     return Outcome(log[:, 0], log[:, 1], buffers[SCRATCH])
+
+
+def interpret(code, kernel, subgroup_size):
+    """What `run` should give, by the interpreter."""
+    contents, _ = inputs()
+    interpreter = Interpreter(code, kernel.workgroups, subgroup_size)
+    log, scratch = np.zeros((LOG_LENGTH, 2, interpreter.count), np.uint32), contents[SCRATCH].copy()
+    interpreter.run({WORDS: contents[None], LOG: log, SCRATCH: scratch})
+    return Outcome(log[:, 0], log[:, 1], scratch)
+
+
+def assert_same(kernel, got, expected):
+    if messages := differences(kernel, got, expected):
+        pytest.fail("\n".join(messages), pytrace=False)
 
 
 def checked_lines(kernel):

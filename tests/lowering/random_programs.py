@@ -32,7 +32,11 @@ OPERATIONS = [
 COMPARISONS = ["{} < {}", "int({}) >= int({})", "({} & 3u) == ({} & 3u)", "{} % 3u != 0u"]
 SUBGROUP_OPERATIONS = [
     *("subgroupAdd({})", "subgroupExclusiveAdd({})", "subgroupInclusiveMax({})", "subgroupXor({})"),
-    *("subgroupBroadcastFirst({})", "subgroupBallot({} % 2u == 0u).x", "uint(subgroupElect())"),
+    *(
+        "subgroupBroadcastFirst({})",
+        "folded(subgroupBallot({} % 2u == 0u))",
+        "uint(subgroupElect())",
+    ),
     *("uint(subgroupAny({} % 8u == 0u))", "subgroupClusteredAdd({}, 4)"),
 ]
 IDS = ["LOCAL", "ID", "gl_LocalInvocationID.x", "gl_LocalInvocationID.y", "gl_GlobalInvocationID.x"]

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
-from lowering.differential import checked_lines, differences, project, run
+from lowering.differential import assert_same, checked_lines, differences, project, run
 from lowering.features import FAMILIES
 from lowering.random_programs import random_kernel
 
@@ -51,11 +51,6 @@ def outcome(package):
         return run(module(PACKAGE_OF[kernel], device, target), kernel)
 
     return of
-
-
-def assert_same(kernel, got, expected):
-    if messages := differences(kernel, got, expected):
-        pytest.fail("\n".join(messages), pytrace=False)
 
 
 @on_each_kernel

@@ -180,7 +180,7 @@ def test_an_nvidia_gpu_runs_its_own_size_and_shapes(package, vulkan_gpu):
 @pytest.mark.parametrize(
     ("target", "size", "status", "said"),
     [
-        ("llvm-cpu", 32, 1, "needs subgroups of 32, and those of the target 't' have 8"),
+        ("llvm-cpu", 128, 1, "subgroups of 128, and those of the target 't' have from 4 to 64"),
         ("cuda", 8, 1, "needs subgroups of 8, and those of the target 't' have 32"),
         ("vulkan-spirv", 24, 2, "a power of two up to 128, not 24"),
         ("vulkan-spirv", 0, 2, "a power of two up to 128, not 0"),
@@ -203,3 +203,21 @@ def test_native_code_has_no_subgroups_to_hold_to_the_size(project):
     project.build()
     sizes = [project.variant("k", name)["condition"]["subgroup_size"] for name in ("cpu", "gpu")]
     assert sizes == [[], [32]]
+
+
+def test_a_cpu_gives_an_executable_its_own_size_or_else_the_targets(build_package, local):
+    spec = """
+    targets:
+      picky: {backend: llvm-cpu, subgroup_size: 4, condition: {subgroup_size: [8, 64]}}
+      wide: {backend: llvm-cpu, subgroup_size: 32}
+    executables: {plain: count.comp, own: {source: count.comp, subgroup_size: 64}}
+    """
+    module = runtime.load(build_package({"m.yaml": spec, "count.comp": COUNT}), local)
+    assert [lanes(module, name) for name in ("plain", "own")] == [32, 64]
+    assert [module.export(name).subgroup_size for name in ("plain", "own")] == [32, 64]
+
+
+def test_a_cpu_target_with_a_size_that_it_cannot_have_is_an_error(project):
+    project.write("k.comp", kernel())
+    project.spec("executables: {k: k.comp}", "{t: {backend: llvm-cpu, subgroup_size: 128}}")
+    assert "a power of two from 4 to 64, not 128" in project.error(status=2)

@@ -85,12 +85,14 @@ class LlvmCpu(Backend[CpuOptions]):
         debug_level: DebugLevel,
     ) -> Module:
         machine, code, format = machine_for(options), module.code, module.interface.format
+        size = configuration.subgroup_size or options.subgroup_size
         if format == "spirv":
             code, entry_points = portable.configure(
-                job, module, configuration, debug_level, options.checked
+                job, module, configuration, debug_level, options.checked, size
             )
         else:
             entry_points = native.declared_entry_points(module, configuration)
+        entry_points = tuple(replace(entry, subgroup_size=size) for entry in entry_points)
         if format == "object":
             native.check_object(code, machine, job.target)
         elif format == "llvm":

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
@@ -14,6 +14,7 @@ from halbuild.host.cpu import host_cpu
 from halbuild.host.cpu_features import VECTOR_LENGTHS, detectable
 from halbuild.host.machine import architecture as host_architecture
 from halbuild.host.start_up import starting_up
+from halbuild.model.layout import CPU_SUBGROUP_SIZE, CPU_SUBGROUP_SIZES
 from halbuild.model.module import Interface
 from halbuild.toolchain import llvm
 
@@ -28,6 +29,8 @@ class CpuOptions:
     """LLVM's names, with `+` or `-`."""
     checked: bool = False
     """Whether a shader stops at its mistakes."""
+    subgroup_size: int = CPU_SUBGROUP_SIZE
+    """That of the executables which name none."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,9 @@ def resolved(options: CpuOptions) -> CpuOptions:
     if not re.fullmatch(r"(\w+(-\w+)?-linux(-gnu|-musl)?)?", options.triple):
         message = f"llvm-cpu builds for Linux only, not for '{options.triple}'"
         raise SpecError(message, hint=f"such as {name}-linux-gnu", about="triple")
+    if options.subgroup_size not in CPU_SUBGROUP_SIZES:
+        message = f"a subgroup size is a power of two from 4 to 64, not {options.subgroup_size}"
+        raise SpecError(message, about="subgroup_size")
     architecture = _ARCHITECTURES[name]
     triple, cpu = f"{name}-unknown-linux-gnu", options.cpu or architecture.baseline
     features = [*architecture.assumed]
@@ -105,7 +111,7 @@ def resolved(options: CpuOptions) -> CpuOptions:
             promised = required_features(machine_for(CpuOptions(triple, cpu, tuple(features))))
             features += (f"-{feature}" for feature in promised if not host_cpu().has(feature))
     features += (f if f.startswith(("+", "-")) else f"+{f}" for f in options.features)
-    full = CpuOptions(triple, cpu, tuple(features), options.checked)
+    full = replace(options, triple=triple, cpu=cpu, features=tuple(features))
     _check_names(machine_for(full))
     return full
 

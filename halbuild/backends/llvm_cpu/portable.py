@@ -9,8 +9,9 @@ from halbuild.lowering.emit.cpu import cpu_function
 from halbuild.lowering.emit.cpu_checks import checked_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
 from halbuild.lowering.ir import ScalarKernel
-from halbuild.model.checks import CHECKED, INVOCATION_BITS
+from halbuild.model.checks import CHECKED, INVOCATION_BITS, MOST_SUBGROUPS
 from halbuild.model.job import Job
+from halbuild.model.layout import CPU_SUBGROUP_SIZES
 from halbuild.model.library import Configuration, DebugLevel, Optimize
 from halbuild.model.module import EntryPoint, Interface, Module
 from halbuild.toolchain import llvm
@@ -33,8 +34,12 @@ def configure(
     configuration: Configuration,
     debug_level: DebugLevel,
     is_checked: bool,
+    subgroup_size: int,
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
-    most = 1 << INVOCATION_BITS if is_checked else _MOST_INVOCATIONS
+    if subgroup_size not in CPU_SUBGROUP_SIZES:
+        raise lowered.unmet_subgroup_size(job, subgroup_size, "from 4 to 64")
+    most_checked = min(1 << INVOCATION_BITS, MOST_SUBGROUPS * subgroup_size)
+    most = most_checked if is_checked else _MOST_INVOCATIONS
 
     def check(kernel: ScalarKernel) -> None:
         if kernel.invocations > most:
@@ -45,7 +50,7 @@ def configure(
             )
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
-    hardware = replace(CPU, is_checked=is_checked)
+    hardware = replace(CPU, subgroup_size=subgroup_size, is_checked=is_checked)
     return lowered.configured(job, module, configuration, debug_level, hardware, check)
 
 
@@ -53,7 +58,8 @@ def lower(
     job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel, machine: llvm.Machine
 ) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
     simd = _vector_unit(module.interface)
-    hardware = replace(CPU, is_checked=CHECKED in module.interface.requires)
+    size = module.interface.entry_points[0].subgroup_size
+    hardware = replace(CPU, subgroup_size=size, is_checked=CHECKED in module.interface.requires)
     emit = checked_cpu_function if hardware.is_checked else cpu_function
     functions = {
         symbol: emit(kernel, symbol, simd, lines=debug_level >= 2)

@@ -17,7 +17,6 @@ from halbuild.embed.catalogue import Catalogue, prefix_of
 from halbuild.embed.push import PushStructs
 from halbuild.embed.text import filled, mangled
 from halbuild.host import cpu_features
-from halbuild.lowering.emit.simd import CPU
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Serialized
 from halbuild.model.layout import Layout
@@ -99,7 +98,9 @@ def _table(
 
     It lists even those exports that it has no code for.
     """
-    strings, targets = ir_text.Strings(), {bucket.target: bucket for bucket in buckets}
+    strings, targets = ir_text.Strings(), defaultdict(list)
+    for bucket in buckets:
+        targets[bucket.target].append(bucket)
     yield _TYPES
     for number, kernels in enumerate(exports.values()):
         rows = []
@@ -125,15 +126,20 @@ def _kernel(kernel: _Kernel, name: str, target_index: int) -> str:
     return f"{{ ptr {target}, ptr {ir_text.symbol(name)}, {numbers} }}"
 
 
-def _target(bucket: Serialized, strings: ir_text.Strings) -> str:
-    interface, condition = _interface(bucket), bucket.condition
+def _target(buckets: Sequence[Serialized], strings: ir_text.Strings) -> str:
+    bucket = buckets[-1]
+    interface = _interface(bucket)
     architecture = architecture_of(interface.architecture)
     masks = cpu_features.masks(architecture, interface.requires)
     needs = f"[{len(masks)} x i32] [{', '.join(f'i32 u{mask:#x}' for mask in masks)}]"
-    sizes = condition.subgroup_size or [CPU.subgroup_size]
-    only_if_forced = bool(condition.device_name) or CPU.subgroup_size not in sizes
+    only_if_forced = bool(bucket.condition.device_name) or not all(map(_has_allowed_size, buckets))
     only_if_forced |= not cpu_features.detectable(architecture).issuperset(interface.requires)
     return f"{{ ptr {strings.symbol(bucket.target)}, {needs}, i32 {only_if_forced:d} }}"
+
+
+def _has_allowed_size(bucket: Serialized) -> bool:
+    allowed = bucket.condition.subgroup_size
+    return not allowed or _interface(bucket).entry_points[0].subgroup_size in allowed
 
 
 def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:

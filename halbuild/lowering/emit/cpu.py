@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
 from halbuild.lowering.analysis.guesses import Guesses
@@ -109,7 +109,8 @@ class CpuEmitter(MaskedFlow):
         super().__init__(
             f, forms, schedule.collective, loops_to_unroll(kernel.body, _UNROLLED_SIZE)
         )
-        self._kernel, self._gang, self._schedule = kernel, Gang(f, lanes), schedule
+        self._kernel, self._schedule = kernel, schedule
+        self._gang = Gang(f, lanes, min(kernel.subgroup_size, lanes))
         self._sweep: _Sweep | None = None
         self._past_barrier = False
         """A barrier does not end the sweep at once, since a jump may still have values to store."""
@@ -281,10 +282,12 @@ class CpuEmitter(MaskedFlow):
             case ops.FENCE, _, _:
                 f.do("fence acq_rel")
             case ops.BALLOT, (flag,), _:
-                return [self._gang.ballot(operation(f, ops.AND, vector(flag), self.active()))]
+                flags = operation(f, ops.AND, vector(flag), self.active())
+                return [self._gang.ballot(flags, instruction.results[0].type)]
             case ops.SHUFFLE, (x, source), _:
                 return [self._gang.shuffle(vector(x), vector(source))]
             case _, (x,), Fold() as fold:
+                fold = replace(fold, cluster=min(fold.cluster, self._gang.lanes))
                 return [folded(f, self._gang, op, fold, vector(x), self.active())]
             case _:
                 raise NotImplementedError(f"the CPU's emitter has no `{op}`")

@@ -56,9 +56,9 @@ _NOTICES = {
 }
 """The operations of which the checker needs to know only which invocations ran them."""
 
-_GANG = "ptr, i32, i32"
+_GANG = "ptr, i32, i64"
 _DECLARATIONS = [
-    "declare hidden zeroext i1 @halbuild_check_begin(ptr, i32, i32, i32, i32) nounwind",
+    "declare hidden zeroext i1 @halbuild_check_begin(ptr, i32, i32, i32, i32, i32) nounwind",
     "declare hidden zeroext i1 @halbuild_check_arrivals(ptr, i32) nounwind",
     "declare hidden zeroext i1 @halbuild_check_barrier(ptr) nounwind",
     f"declare hidden void @halbuild_check_arrive({_GANG}) nounwind",
@@ -99,8 +99,8 @@ class _CheckingEmitter(CpuEmitter):
         self._values = f.alloca(f"[{most * self._gang.lanes} x i64]", 8)
 
     def emitted(self) -> CpuFunction:
-        invocations = f"i32 {self._kernel.invocations}"
-        self._stop_unless("begin", self._checker, "i32 %x", "i32 %y", "i32 %z", invocations)
+        sizes = f"i32 {self._kernel.invocations}", f"i32 {self._kernel.subgroup_size}"
+        self._stop_unless("begin", self._checker, "i32 %x", "i32 %y", "i32 %z", *sizes)
         function = super().emitted()
         by_address, *memories = self._uses.values()
         prints = any(each.op is ops.PRINT for each in self._kernel.instructions())
@@ -155,7 +155,7 @@ class _CheckingEmitter(CpuEmitter):
         return self.active()
 
     def _caller(self, mask: Operand) -> tuple[Operand, Operand, Operand]:
-        return self._checker, self._first_index(), self.f.cast("zext", self._gang.bits(mask), "i32")
+        return self._checker, self._first_index(), self.f.resized(self._gang.bits(mask), "i64")
 
     def _stop_unless(self, call: str, *arguments: object) -> None:
         self.f.continue_if(self.f.call("i1", 1, f"halbuild_check_{call}", *arguments), self._stop)

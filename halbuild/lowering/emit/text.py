@@ -181,6 +181,10 @@ class FunctionBuilder:
     def cast(self, op: str, x: Operand, to: Type) -> Operand:
         return self.let(to, x.lanes, f"{op} {x} to {type_name(to, x.lanes)}")
 
+    def resized(self, x: Operand, to: Type) -> Operand:
+        """An unsigned integer, in a type that is at least as wide."""
+        return x if x.element == to else self.cast("zext", x, to)
+
     def concatenated(self, parts: Sequence[Operand]) -> Operand:
         """Join scalars or vectors. The number of vectors is padded to a power of two."""
         if len(parts) > 1 and parts[0].lanes == 1:

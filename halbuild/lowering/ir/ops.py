@@ -157,8 +157,8 @@ SUBGROUP_FENCE = Operation("subgroup_fence", "->", SideEffect.ORDERS)
 BARRIER = Operation("barrier", "->", SideEffect.ORDERS | SideEffect.WORKGROUP)
 SUBGROUP_BARRIER = Operation("subgroup_barrier", "->", SideEffect.ORDERS | SideEffect.SUBGROUP)
 
-# Subgroups. A shuffle's second operand is the lane to read.
-BALLOT = Operation("ballot", "i1 -> i32", SideEffect.SUBGROUP, varies=True)
+# Subgroups. A ballot of 64 lanes is an i64. A shuffle's second operand is the lane to read.
+BALLOT = Operation("ballot", "i1 -> I", SideEffect.SUBGROUP, varies=True)
 SHUFFLE = Operation("shuffle", "T i32 -> T", SideEffect.SUBGROUP, varies=True)
 REDUCE = Operation("reduce", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True)
 SCAN = Operation("scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True)

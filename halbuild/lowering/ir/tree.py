@@ -210,6 +210,7 @@ class ScalarKernel:
     body: Body
     workgroup_size: WorkgroupSize
     layout: Layout
+    subgroup_size: int
     where: SourceLine | None = None
     """The line at which the entry point begins."""
     unprinted: tuple[SourceLine | None, ...] = ()
@@ -226,6 +227,9 @@ class ScalarKernel:
         return [
             instruction for instruction in self.instructions() if instruction.op.needs_workgroup
         ]
+
+    def uses_subgroups(self) -> bool:
+        return any(instruction.op.needs_subgroup for instruction in self.instructions())
 
     def memories(self) -> list[MemoryObject]:
         details = (instruction.detail for instruction in self.instructions())

@@ -94,9 +94,14 @@ class Invocation:
     def _subgroup_count(self) -> Value:
         return self.b.i32(math.ceil(math.prod(self.workgroup_size) / self.subgroup_size))
 
+    @property
+    def _mask_type(self) -> Type:
+        """An integer with a bit for each lane."""
+        return f"i{max(32, self.subgroup_size)}"
+
     def _from_lane(self, bits: int) -> Value:
         """`bits` shifted up to this lane. -1 gives this lane and those above, -2 those above."""
-        return self.b(ops.SHL, bits, self.lane)
+        return self.b(ops.SHL, bits, self.b.resize(self.lane, self._mask_type))
 
     def _below(self, inclusive: bool) -> Value:
         return self.b(ops.XOR, self._from_lane(-2 if inclusive else -1), -1)
@@ -105,11 +110,24 @@ class Invocation:
         return self.b(ops.AND, bits, (1 << self.subgroup_size) - 1)
 
     def _as_ballot(self, bits: Value) -> Vector:
-        zero = self.b.i32(0)
-        return self._in_subgroup(bits), zero, zero, zero
+        b, bits, zero = self.b, self._in_subgroup(bits), self.b.i32(0)
+        high = b.resize(b(ops.LSHR, bits, 32), "i32") if bits.type == "i64" else zero
+        return b.resize(bits, "i32"), high, zero, zero
+
+    def _as_mask(self, ballot: Vector) -> Value:
+        b = self.b
+        if self._mask_type == "i32":
+            return ballot[0]
+        return b(ops.OR, b.resize(ballot[0], "i64"), b(ops.SHL, b.resize(ballot[1], "i64"), 32))
+
+    def _lowest_lane(self, ballot: Vector) -> Value:
+        return self.b.resize(self.b(ops.CTTZ, self._as_mask(ballot)), "i32")
+
+    def _highest_lane(self, ballot: Vector) -> Value:
+        return self.b.resize(highest_bit(self.b, self._in_subgroup(self._as_mask(ballot))), "i32")
 
     def _ballot(self, flag: Value) -> Value:
-        return self.b.append(ops.BALLOT, (flag,), ("i32",))[0]
+        return self.b.append(ops.BALLOT, (flag,), (self._mask_type,))[0]
 
     def _first_lane(self) -> Value:
         return self.b(ops.CTTZ, self._ballot(self.b.bits("i1", 1)))
@@ -152,14 +170,15 @@ class Invocation:
         return size
 
     def _bit(self, ballot: Vector, index: Value) -> Value:
-        shift = self.b(ops.AND, self.b.resize(index, "i32"), 31)
-        return self.b(ops.TRUNC, self.b(ops.LSHR, ballot[0], shift), to="i1")
+        bits = self._as_mask(ballot)
+        shift = self.b(ops.AND, self.b.resize(index, bits.type), WIDTHS[bits.type] - 1)
+        return self.b(ops.TRUNC, self.b(ops.LSHR, bits, shift), to="i1")
 
     def bit_count(self, operation: int, ballot: Vector) -> Value:
-        bits = self._in_subgroup(ballot[0])
+        bits = self._in_subgroup(self._as_mask(ballot))
         if operation in _SCANS:
             bits = self.b(ops.AND, bits, self._below(operation == GroupOperation.InclusiveScan))
-        return self.b(ops.CTPOP, bits)
+        return self.b.resize(self.b(ops.CTPOP, bits), "i32")
 
     def fold(self, opcode: int, operation: int, data: Data, cluster: Value | None = None) -> Data:
         op, identity = FOLDS[opcode]
@@ -201,8 +220,8 @@ SUBGROUP: dict[int, Callable[..., Any]] = {
     Op.GroupNonUniformBallot: lambda i, flag: i._as_ballot(i._ballot(flag)),
     Op.GroupNonUniformInverseBallot: lambda i, ballot: i._bit(ballot, i.lane),
     Op.GroupNonUniformBallotBitExtract: Invocation._bit,
-    Op.GroupNonUniformBallotFindLSB: lambda i, ballot: i.b(ops.CTTZ, ballot[0]),
-    Op.GroupNonUniformBallotFindMSB: lambda i, ballot: highest_bit(i.b, i._in_subgroup(ballot[0])),
+    Op.GroupNonUniformBallotFindLSB: Invocation._lowest_lane,
+    Op.GroupNonUniformBallotFindMSB: Invocation._highest_lane,
     Op.GroupNonUniformShuffle: Invocation._shuffle,
     Op.GroupNonUniformShuffleXor: partial(Invocation._relative, op=ops.XOR),
     Op.GroupNonUniformShuffleUp: partial(Invocation._relative, op=ops.SUB),

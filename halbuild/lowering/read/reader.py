@@ -105,10 +105,11 @@ class _KernelReader(ControlFlowReader):
         if self._is_checked:
             checks.keep_final_exits(body)
         size, unprinted = self._entry.workgroup_size, tuple(self._unprinted)
-        kernel = ScalarKernel(body, size, self._layout, begins, unprinted)
+        kernel = ScalarKernel(
+            body, size, self._layout, self.invocation.subgroup_size, begins, unprinted
+        )
         self.b.where = None  # An execution mode has no line.
-        uses_subgroups = any(each.op.needs_subgroup for each in kernel.instructions())
-        check_modes(self._reflection, self._main, uses_subgroups=uses_subgroups)
+        check_modes(self._reflection, self._main, uses_subgroups=kernel.uses_subgroups())
         return kernel
 
     def _check(self, id: int) -> None:

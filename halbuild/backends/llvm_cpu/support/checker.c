@@ -18,14 +18,18 @@ typedef uint64_t Stamp;
 #define SITE_SHIFT 12
 #define TICK ((Stamp)1 << 28)
 
-#define SUBGROUP 8 /* CPU_SUBGROUP_SIZE */
-#define WIDTH 8    /* The stamps in a vector. */
+#define MOST_SUBGROUPS 512 /* As in model/checks.py. */
+#define WIDTH 8            /* The stamps in a vector. */
 typedef Stamp Stamps __attribute__((ext_vector_type(WIDTH), aligned(8)));
 typedef int8_t Flags __attribute__((ext_vector_type(WIDTH)));
 
 #define INLINE static inline __attribute__((always_inline))
+
+/* A bit for each lane of a gang, or for each of 64 invocations. No gang lies in two such runs. */
+typedef uint64_t Mask;
+#define FULL(lanes) (~(Mask)0 >> (64 - (lanes)))
 #define EACH_LANE(lane, mask) \
-  for (uint32_t rest = (mask), lane; rest && (lane = __builtin_ctz(rest), true); rest &= rest - 1)
+  for (Mask rest = (mask), lane; rest && (lane = __builtin_ctzll(rest), true); rest &= rest - 1)
 
 /* `AccessMode` in model/checks.py, `_FaultKind` in faults.py, and the shapes in cpu_checks.py. */
 enum { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, KINDS, LONE_READ = KINDS, LONE_WRITE };
@@ -72,14 +76,14 @@ typedef struct {
 
 typedef struct {
   Stamp barrier, fenced, released, acquired;
-  uint32_t live, arrived;
 } Subgroup;
 
 typedef struct {
   const Site *site;
   const int64_t *offsets;
   int64_t at; /* A lane's offset in the memory is this plus its own. */
-  uint32_t first, mask;
+  uint32_t first;
+  Mask mask;
 } Access;
 
 typedef struct {
@@ -95,8 +99,9 @@ typedef struct {
   bool has_equal_writes; /* Other writes need no second stamp, since they would be in a race. */
   Stamp now, start, barrier, fenced;
   bool has_acquired, all_have_acquired;
-  uint32_t subgroup_count;
-  Subgroup subgroups[(INVOCATION + 1) / SUBGROUP];
+  uint32_t invocations, subgroup_shift;
+  Mask live[(INVOCATION + 1) / 64], arrived[(INVOCATION + 1) / 64];
+  Subgroup subgroups[MOST_SUBGROUPS];
 } Checker;
 _Static_assert(sizeof(Checker) <= 1 << 15, "_STATE_BYTES in checker.py");
 
@@ -121,22 +126,25 @@ INLINE Stamp stamp_of(const Checker *c, uint32_t site, uint32_t invocation) {
 
 /* The order of accesses. */
 
+/* The subgroup of an invocation, or of a stamp's. */
+#define SUBGROUP_OF(s) (c->subgroups + (((s) & INVOCATION) >> c->subgroup_shift))
+
 INLINE bool is_in_subgroup(const Checker *c, Stamp s, Stamp me) {
-  return s >= c->start && ((s ^ me) & INVOCATION) < SUBGROUP;
+  return s >= c->start && SUBGROUP_OF(s) == SUBGROUP_OF(me);
 }
 
 /* Whether `s` is no access at all, or comes before `me` by program order or by a barrier. */
 INLINE bool precedes(const Checker *c, const Memory *m, Stamp s, Stamp me) {
   if (s < c->barrier) return !s || s >= c->start || m->is_shared;
-  if (((s ^ me) & INVOCATION) >= SUBGROUP) return false;
-  return !((s ^ me) & INVOCATION) || s < c->subgroups[(me & INVOCATION) / SUBGROUP].barrier;
+  if (((s ^ me) & INVOCATION) >> c->subgroup_shift) return false;
+  return !((s ^ me) & INVOCATION) || s < SUBGROUP_OF(me)->barrier;
 }
 
 /* Whether `s` was followed by a fence and an atomic write, and `me` follows an atomic read. */
 static bool is_handed_over(const Checker *c, Stamp s, Stamp me) {
-  Stamp acquired = c->subgroups[(me & INVOCATION) / SUBGROUP].acquired;
+  Stamp acquired = SUBGROUP_OF(me)->acquired;
   if (s >= c->start) {
-    Stamp released = c->subgroups[(s & INVOCATION) / SUBGROUP].released;
+    Stamp released = SUBGROUP_OF(s)->released;
     return s < released && s < acquired;
   }
   uint64_t low = 0, high = c->workgroup_count;
@@ -231,7 +239,7 @@ INLINE bool check_lane(Checker *c, Memory *m, const Site *site, uint32_t kind, u
  * knows only the usual case: each stamp is the lane's own, or from before the last barrier. In any
  * other it changes nothing, and returns false. */
 INLINE bool check_run(const Checker *c, Memory *m, const Site *site, uint32_t kind, uint32_t first,
-                      uint32_t mask, uint64_t at, uint32_t shift, uint32_t lanes) {
+                      Mask mask, uint64_t at, uint32_t shift, uint32_t lanes) {
   uint64_t bytes = site->size * site->count, cell = at >> m->cell_shift, cells = lanes << shift;
   if (kind == READ && !is_defined(m, at, bytes * lanes)) return false;
   Stamp first_lane = stamp_of(c, site->number, first);
@@ -259,7 +267,7 @@ INLINE bool check_run(const Checker *c, Memory *m, const Site *site, uint32_t ki
       *stamps = ((first_lane + LANES(done)) & ACTIVE(done)) | (*stamps & ~ACTIVE(done));
   }
   if (kind == READ || m->is_defined) return true;
-  if (mask == (1u << lanes) - 1) define(m, at, bytes * lanes);
+  if (mask == FULL(lanes)) define(m, at, bytes * lanes);
   else EACH_LANE(lane, mask) define(m, at + lane * bytes, bytes);
   return true;
 }
@@ -285,9 +293,9 @@ INLINE bool check_lanes(Checker *c, const Access *a, uint32_t kind, uint8_t *bas
                         const uint8_t *values) {
   const Site *site = a->site;
   uint64_t bytes = site->size * site->count;
-  uint32_t mask = a->mask;
+  Mask mask = a->mask;
   if (site->shape == SINGLE && kind == READ) /* The lanes between these two would leave no stamp. */
-    mask = (mask & -mask) | 1u << (31 - __builtin_clz(mask));
+    mask = (mask & -mask) | (Mask)1 << (63 - __builtin_clzll(mask));
   EACH_LANE(lane, mask) {
     uint64_t offset = a->at + a->offsets[lane];
     Memory *m = site->memory < 0 ? memory_at(c, offset, bytes) : c->memories + site->memory;
@@ -306,7 +314,7 @@ INLINE bool check_lanes(Checker *c, const Access *a, uint32_t kind, uint8_t *bas
 
 static void synchronise_by_atomic(Checker *c, const Access *a) {
   EACH_LANE(lane, a->mask) {
-    Subgroup *own = c->subgroups + (a->first + lane) / SUBGROUP;
+    Subgroup *own = SUBGROUP_OF(a->first + lane);
     if (a->site->needs_contents) own->acquired = c->now + TICK, c->has_acquired = true;
     if (a->site->kind == ATOMIC_WRITE) own->released = own->fenced;
   }
@@ -326,7 +334,7 @@ __attribute__((noinline)) static bool check_slowly(Checker *c, const Access *a, 
 }
 
 __attribute__((noinline)) static bool check_quickly(const Checker *c, Memory *m, const Site *site,
-                                                    uint32_t first, uint32_t mask, uint64_t at) {
+                                                    uint32_t first, Mask mask, uint64_t at) {
   uint64_t bytes = site->size * site->count, each = bytes >> m->cell_shift;
   if (site->kind > WRITE || each & (each - 1) || (at | bytes) & ((1 << m->cell_shift) - 1))
     return false;
@@ -340,7 +348,7 @@ __attribute__((noinline)) static bool check_quickly(const Checker *c, Memory *m,
 /* The calls. `first` is the index of a gang's first invocation, and `mask` has its active lanes. */
 
 /* `base` is the memory's address. `values` are those of a store, a vector for each scalar. */
-bool halbuild_check_access(Checker *c, uint32_t first, uint32_t mask, const Site *site, int64_t at,
+bool halbuild_check_access(Checker *c, uint32_t first, Mask mask, const Site *site, int64_t at,
                            const int64_t *offsets, uint8_t *base, const uint8_t *values) {
   if (!mask) return true; /* No lane has chosen this side of a select. */
   if (site->memory >= 0 && site->shape != SCATTERED) {
@@ -348,7 +356,7 @@ bool halbuild_check_access(Checker *c, uint32_t first, uint32_t mask, const Site
     uint64_t lowest = at + site->lowest;
     uint64_t span = site->highest - site->lowest + site->size * site->count;
     if (is_inside(m, lowest, span)) {
-      if (site->kind == LONE_WRITE && site->shape == CONTIGUOUS && mask == (1u << site->lanes) - 1)
+      if (site->kind == LONE_WRITE && site->shape == CONTIGUOUS && mask == FULL(site->lanes))
         return define(m, lowest, span), true;
       if (site->kind == LONE_READ && (!site->needs_contents || is_defined(m, lowest, span)))
         return true;
@@ -358,9 +366,9 @@ bool halbuild_check_access(Checker *c, uint32_t first, uint32_t mask, const Site
   return check_slowly(c, &(Access){site, offsets, at, first, mask}, base, values);
 }
 
-void halbuild_check_bad_index(Checker *c, uint32_t first, uint32_t mask, uint32_t site,
+void halbuild_check_bad_index(Checker *c, uint32_t first, Mask mask, uint32_t site,
                               const int64_t *indices_and_lengths, uint32_t lanes) {
-  uint32_t lane = __builtin_ctz(mask);
+  uint32_t lane = __builtin_ctzll(mask);
   const int64_t *own = indices_and_lengths + lane;
   stop(c, (Fault){BAD_INDEX, 0, stamp_of(c, site, first + lane), 0, own[0], own[lanes]});
 }
@@ -368,14 +376,16 @@ void halbuild_check_bad_index(Checker *c, uint32_t first, uint32_t mask, uint32_
 #define EACH_SHARED(m) \
   for (Memory *m = c->memories; m < c->memories + c->memory_count; m++) if (m->is_shared)
 
-bool halbuild_check_begin(Checker *c, uint32_t x, uint32_t y, uint32_t z, uint32_t invocations) {
+bool halbuild_check_begin(Checker *c, uint32_t x, uint32_t y, uint32_t z, uint32_t invocations,
+                          uint32_t subgroup_size) {
   if (!may_pass_barrier(c)) return false;
   c->start = c->barrier = c->now += TICK;
   c->fenced = c->has_acquired = c->all_have_acquired = 0;
   c->workgroups[c->workgroup_count++] = (Workgroup){c->now, 0, {x, y, z}};
-  c->subgroup_count = (invocations + SUBGROUP - 1) / SUBGROUP;
-  for (uint32_t n = 0, left = invocations; n < c->subgroup_count; n++, left -= SUBGROUP)
-    c->subgroups[n] = (Subgroup){.live = (1u << (left < SUBGROUP ? left : SUBGROUP)) - 1};
+  c->invocations = invocations, c->subgroup_shift = __builtin_ctz(subgroup_size);
+  for (uint32_t n = 0; n < invocations; n += subgroup_size) *SUBGROUP_OF(n) = (Subgroup){0};
+  for (uint32_t n = 0; n < invocations; n += 64)
+    c->live[n / 64] = FULL(invocations - n < 64 ? invocations - n : 64), c->arrived[n / 64] = 0;
   EACH_SHARED(m) {
     m->is_defined = false;
     for (uint8_t *next = m->defined, *end = next + m->bytes; next < end; next++) *next = 0;
@@ -383,28 +393,22 @@ bool halbuild_check_begin(Checker *c, uint32_t x, uint32_t y, uint32_t z, uint32
   return true;
 }
 
-#define EACH_SUBGROUP(own, lanes)                                                             \
-  for (uint32_t lanes; lanes = mask & ((1u << SUBGROUP) - 1), mask; mask >>= SUBGROUP, own++) \
-    if (lanes)
-
-void halbuild_check_exit(Checker *c, uint32_t first, uint32_t mask) {
-  Subgroup *own = c->subgroups + first / SUBGROUP;
-  EACH_SUBGROUP(own, lanes) own->live &= ~lanes;
+void halbuild_check_exit(Checker *c, uint32_t first, Mask mask) {
+  c->live[first / 64] &= ~(mask << first % 64);
 }
 
-void halbuild_check_arrive(Checker *c, uint32_t first, uint32_t mask) {
-  Subgroup *own = c->subgroups + first / SUBGROUP;
-  EACH_SUBGROUP(own, lanes) own->arrived = lanes;
+void halbuild_check_arrive(Checker *c, uint32_t first, Mask mask) {
+  c->arrived[first / 64] |= mask << first % 64;
 }
 
 /* Called once for the workgroup, when every gang has arrived that will. */
 bool halbuild_check_arrivals(Checker *c, uint32_t site) {
   int32_t present = -1, absent = -1;
-  for (int32_t n = c->subgroup_count - 1; n >= 0; n--) {
-    Subgroup *own = c->subgroups + n;
-    if (own->arrived) present = n * SUBGROUP + __builtin_ctz(own->arrived);
-    if (own->live & ~own->arrived) absent = n * SUBGROUP + __builtin_ctz(own->live & ~own->arrived);
-    own->arrived = 0;
+  for (int32_t n = (c->invocations - 1) / 64; n >= 0; n--) {
+    Mask here = c->arrived[n], missing = c->live[n] & ~here;
+    if (here) present = n * 64 + __builtin_ctzll(here);
+    if (missing) absent = n * 64 + __builtin_ctzll(missing);
+    c->arrived[n] = 0;
   }
   if (present < 0 || absent < 0) return true;
   Stamp me = stamp_of(c, site, present), other = stamp_of(c, site, absent);
@@ -418,25 +422,28 @@ bool halbuild_check_barrier(Checker *c) {
   return may_pass_barrier(c);
 }
 
-void halbuild_check_subgroup_barrier(Checker *c, uint32_t first, uint32_t mask) {
-  Subgroup *own = c->subgroups + first / SUBGROUP;
+/* The first lane of each subgroup that has one in `mask`. */
+#define EACH_SUBGROUP(lane)                                                                       \
+  for (uint32_t size = 1 << c->subgroup_shift, lane = 0; lane < 64 && mask >> lane; lane += size) \
+    if (mask >> lane & FULL(size))
+
+void halbuild_check_subgroup_barrier(Checker *c, uint32_t first, Mask mask) {
   c->now += TICK;
-  EACH_SUBGROUP(own, lanes) own->barrier = c->now;
+  EACH_SUBGROUP(lane) SUBGROUP_OF(first + lane)->barrier = c->now;
 }
 
-void halbuild_check_workgroup_fence(Checker *c, uint32_t first, uint32_t mask) {
-  Subgroup *own = c->subgroups + first / SUBGROUP;
+void halbuild_check_workgroup_fence(Checker *c, uint32_t first, Mask mask) {
   c->now += TICK;
-  EACH_SUBGROUP(own, lanes) own->fenced = c->now;
+  EACH_SUBGROUP(lane) SUBGROUP_OF(first + lane)->fenced = c->now;
 }
 
-void halbuild_check_fence(Checker *c, uint32_t first, uint32_t mask) {
+void halbuild_check_fence(Checker *c, uint32_t first, Mask mask) {
   halbuild_check_workgroup_fence(c, first, mask);
   c->fenced = c->now;
 }
 
 /* A message is its site's number, and then its values. */
-void halbuild_check_print(Checker *c, uint32_t first, uint32_t mask, uint32_t site,
+void halbuild_check_print(Checker *c, uint32_t first, Mask mask, uint32_t site,
                           const uint64_t *values, uint32_t lanes, uint32_t count) {
   EACH_LANE(lane, mask) {
     if (c->prints_lost || c->print_words + 1 + count > c->print_capacity) {

@@ -12,8 +12,9 @@ void main() {
     same(uvec4(gl_SubgroupSize, gl_NumSubgroups, gl_SubgroupID, gl_SubgroupInvocationID));
     uvec4 present = subgroupBallot(true);
     same(present);
-    same(uvec3(gl_SubgroupEqMask.x, gl_SubgroupLtMask.x, gl_SubgroupLeMask.x));
-    same(uvec2(gl_SubgroupGtMask.x, gl_SubgroupGeMask.x) & present.x);
+    same(uvec4(gl_SubgroupEqMask.xy, gl_SubgroupLtMask.xy));
+    same(gl_SubgroupLeMask.xy);
+    same(uvec4(gl_SubgroupGtMask.xy, gl_SubgroupGeMask.xy) & present.xyxy);
     same(subgroupElect());
     if (word(0) % 3 == 0) same(subgroupElect());
 

@@ -16,6 +16,7 @@ void reduce() {
     same(subgroupClusteredAdd(quarter4(1).xy, 4));
     same(subgroupClusteredMax(quarter(3) - 5.0, 8));
     same(subgroupClusteredOr(u % 4 == 0, 2));
+    same(gl_SubgroupSize >= 32 ? subgroupClusteredAdd(u, 32) : subgroupClusteredAdd(u, 4));
 }
 
 void main() {

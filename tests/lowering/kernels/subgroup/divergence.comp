@@ -7,7 +7,7 @@
 layout(local_size_x = 77) in;
 #include "harness.glsl"
 
-uint together() { return subgroupBallot(true).x; }
+uint together() { uvec4 here = subgroupBallot(true); return here.x + 3 * here.y; }
 
 uint leave_early(uint x) {
     if (x % 3 == 0) return together();

@@ -5,7 +5,7 @@
 layout(local_size_x = 200) in;
 #include "harness.glsl"
 
-shared uint partial[32];
+shared uint partial[64];
 
 void main() {
     for (uint row = 0; row <= GROUP; row++) {
@@ -18,10 +18,10 @@ void main() {
                 total += partial[i];
             }
             total = subgroupAdd(total);
-            if (subgroupElect()) partial[31] = total;
+            if (subgroupElect()) partial[63] = total;
         }
         barrier();
-        same(uvec2(sum, partial[31]));
+        same(uvec2(sum, partial[63]));
         barrier();
     }
 }
