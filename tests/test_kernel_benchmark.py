@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.kernels.cases import CASES
 from benchmarks.kernels.results import MEAN, speed_ups
+from halbuild.host.cpu import host_cpu
 
 
 def test_every_kernel_and_peer_gives_numpys_answer(tmp_path):
@@ -18,7 +19,9 @@ def test_every_kernel_and_peer_gives_numpys_answer(tmp_path):
     subprocess.run([sys.executable, *command], cwd=Path(__file__).parents[1], check=True)
     measured = json.loads(times.read_text())["ms"]
     assert list(measured) == list(CASES)
-    assert {tuple(row) for row in measured.values()} == {("halbuild", "lavapipe", "C")}
+    assert all({"halbuild", "lavapipe"} <= set(row) for row in measured.values())
+    peers = ("halbuild", "lavapipe", "C", *["ISPC"] * host_cpu().has("avx2"))
+    assert sum(tuple(row) == peers for row in measured.values()) >= 13
     assert set(CASES) < set(ElementTree.parse(chart).getroot().itertext())
 
 
@@ -38,6 +41,8 @@ def test_the_benchmark_refuses_a_wrong_answer(name):
     assert not case.accepts(wrong)
 
 
-def test_the_mean_speed_up_is_geometric():
-    times = {"a": {"ours": 1, "peer": 8}, "b": {"ours": 4, "peer": 2}}
-    assert speed_ups(times) == {"a": [8], "b": [0.5], MEAN: [pytest.approx(2)]}
+def test_the_mean_speed_up_is_geometric_and_of_the_kernels_that_have_every_peer():
+    times = {"a": {"ours": 1, "p": 8, "q": 3}, "b": {"ours": 4, "p": 2, "q": 12}}
+    ratios = speed_ups({"c": {"ours": 1, "q": 100}, **times})
+    assert (ratios["b"], ratios["c"]) == ({"p": 0.5, "q": 3}, {"q": 100})
+    assert ratios[MEAN] == pytest.approx({"p": 2, "q": 3})

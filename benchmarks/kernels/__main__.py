@@ -57,6 +57,7 @@ def on_cpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
         "halbuild": runners.packaged(ours, 1),
         "lavapipe": runners.packaged(runtime.load(package, "vulkan"), 1),
         "C": runners.openmp(ours.device, folder),
+        "ISPC": runners.ispc(ours.device, folder),
     }
 
 
@@ -82,11 +83,11 @@ def on_gpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
 def measure(name: str, side: int, peers: Mapping[str, runners.Runner]) -> dict[str, float]:
     """The median time of each. They take turns, so that a busy moment harms all alike."""
     case = CASES[name](side)
-    prepared = {peer: prepare(name, case) for peer, prepare in peers.items()}
+    prepared = {peer: each for peer, prepare in peers.items() if (each := prepare(name, case))}
     for peer, each in prepared.items():
         if not case.accepts(each.result):
             raise SystemExit(f"{name} gives a wrong result with {peer}")
-    times: dict[str, list[float]] = {peer: [] for peer in peers}
+    times: dict[str, list[float]] = {peer: [] for peer in prepared}
     for _ in range(ROUNDS):
         for peer, each in prepared.items():
             each.run()

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from halbuild.runtime import Device
+
 Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Case:
+    """A case that binds an image, or whose shape depends on the device, overrides a method."""
+
     inputs: tuple[Array, ...]
     """The buffers before the result, which is the last binding and starts as zeros."""
     push: Mapping[str, int | float]
@@ -19,6 +23,16 @@ class Case:
     expected: Array
     chaotic: float = 0
     """The share of the elements that one rounding may change altogether."""
+    export: str = ""
+    """By default, the case's own name."""
+
+    def on(self, device: Device) -> "Case | None":
+        """The case as a device runs it, or None if the device cannot."""
+        return self
+
+    def bindings(self, device: Device) -> list[Any]:
+        """Each has a `region` for the launch. The last has the result, as `numpy()`."""
+        return [device.upload(array) for array in (*self.inputs, np.zeros_like(self.expected))]
 
     def accepts(self, result: Array) -> bool:
         exact = self.expected.dtype.kind != "f"

@@ -6,6 +6,21 @@
 #define IN const float *restrict
 #define OUT float *restrict
 
+// clang vectorises neither calls of SLEEF nor a loop that lanes leave early, so two kernels use
+// the machine's vectors by name. SLEEF's functions are its quickest that are right to 3.5 ULP.
+#if __AVX512F__
+#define LANES 16
+#define SLEEF(name, ulp) Sleef_##name##16_u##ulp
+#elif __AVX__
+#define LANES 8
+#define SLEEF(name, ulp) Sleef_##name##8_u##ulp
+#else
+#define LANES 4
+#define SLEEF(name, ulp) Sleef_##name##4_u##ulp
+#endif
+typedef float Floats __attribute__((ext_vector_type(LANES)));
+typedef int Ints __attribute__((ext_vector_type(LANES)));
+
 void saxpy(IN x, IN y, OUT result, int n, float a, int groups) {
 #pragma omp parallel for
     for (int i = 0; i < n; i++) result[i] = a * x[i] + y[i];
@@ -19,13 +34,15 @@ void grid_stride(IN x, IN y, OUT result, int n, float slope, int groups) {
     }
 }
 
-float sinf(float), expf(float), logf(float), tanhf(float), sqrtf(float);
+float sqrtf(float);
+Floats SLEEF(sinf, 35)(Floats), SLEEF(logf, 35)(Floats), SLEEF(tanhf, 35)(Floats);
+Floats SLEEF(expf, 10)(Floats);
 
-void transcendental(IN x, OUT result, int quads, int groups) {
+void transcendental(const Floats *restrict x, Floats *restrict result, int quads, int groups) {
 #pragma omp parallel for
-    for (int i = 0; i < 4 * quads; i++) {
-        float v = x[i];
-        result[i] = sinf(v) * expf(-v * v) + v * tanhf(logf(1 + expf(v)));
+    for (int i = 0; i < 4 * quads / LANES; i++) {
+        Floats v = x[i], soft = SLEEF(logf, 35)(1 + SLEEF(expf, 10)(v));
+        result[i] = SLEEF(sinf, 35)(v) * SLEEF(expf, 10)(-v * v) + v * SLEEF(tanhf, 35)(soft);
     }
 }
 
@@ -103,17 +120,20 @@ void histogram(const uint32_t *restrict x, uint32_t *restrict result, int n, int
     for (int i = 0; i < n; i++) result[x[i] & 255]++;
 }
 
-void mandelbrot(uint32_t *restrict result, int n, int limit, int groups) {
+void mandelbrot(Ints *restrict result, int n, int limit, int groups) {
 #pragma omp parallel for schedule(dynamic)
     for (int y = 0; y < n; y++) {
-        for (int x = 0; x < n; x++) {
-            float cx = x * (3.0f / n) - 2, cy = y * (3.0f / n) - 1.5f, zx = 0, zy = 0;
-            int steps = 0;
-            for (; steps < limit && zx * zx + zy * zy < 4; steps++) {
-                float next = zx * zx - zy * zy + cx;
-                zy = 2 * zx * zy + cy, zx = next;
+        for (int x = 0; x < n; x += LANES) {
+            Floats cx, cy = y * (3.0f / n) - 1.5f, zx = 0, zy = 0;
+            for (int lane = 0; lane < LANES; lane++) cx[lane] = (x + lane) * (3.0f / n) - 2;
+            Ints steps = 0;
+            for (int step = 0; step < limit; step++) {
+                Ints inside = zx * zx + zy * zy < 4; // A point that has left never comes back.
+                if (!__builtin_reduce_or(inside)) break;
+                Floats next = zx * zx - zy * zy + cx;
+                zy = 2 * zx * zy + cy, zx = next, steps -= inside;
             }
-            result[y * n + x] = steps;
+            result[(y * n + x) / LANES] = steps;
         }
     }
 }

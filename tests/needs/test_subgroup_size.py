@@ -180,7 +180,12 @@ def test_an_nvidia_gpu_runs_its_own_size_and_shapes(package, vulkan_gpu):
 @pytest.mark.parametrize(
     ("target", "size", "status", "said"),
     [
-        ("llvm-cpu", 128, 1, "subgroups of 128, and the nearest size that the target 't' has is 64"),
+        (
+            "llvm-cpu",
+            128,
+            1,
+            "subgroups of 128, and the nearest size that the target 't' has is 64",
+        ),
         ("cuda", 8, 1, "subgroups of 8, and the nearest size that the target 't' has is 32"),
         ("vulkan-spirv", 24, 2, "a power of two up to 128, not 24"),
         ("vulkan-spirv", 0, 2, "a power of two up to 128, not 0"),
