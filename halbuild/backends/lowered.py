@@ -40,8 +40,8 @@ def configured(
     reflection, entry_points = configure_spirv(module, configuration, freeze=True, jit=jit)
     if configuration.subgroup_size not in (None, hardware.subgroup_size):
         raise UnsupportedError(
-            f"the kernel needs subgroups of {configuration.subgroup_size}, and those of the "
-            f"target '{job.target}' have {hardware.subgroup_size}",
+            f"the kernel needs subgroups of {configuration.subgroup_size}, and the nearest size "
+            f"that the target '{job.target}' has is {hardware.subgroup_size}",
             hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
             about="subgroup_size",
         )

@@ -213,6 +213,14 @@ def test_a_checked_kernel_is_checked_once_specialised_at_any_debug_level(project
         result({"AT": 4})
 
 
+@pytest.mark.parametrize(("keys", "size"), [("", 16), ("subgroup_size: 32", 32)])
+def test_a_specialised_kernel_keeps_its_subgroup_size(project, keys, size):
+    before = f"#extension GL_KHR_shader_subgroup_basic : require\n{GAIN}"
+    source = kernel("y[i] = GAIN * gl_SubgroupSize;", before=before)
+    build(project, source, "backend: llvm-cpu, jit: true, subgroup_size: 16", keys)
+    assert result({"GAIN": 3}) == 3 * size
+
+
 def test_debug_level_0_keeps_no_names_but_constants_still_go_by_theirs(project):
     build(project, root="debug_level: 0")
     spirv = (project / "build" / project.export("k")["jit"]["spirv"]).read_bytes()

@@ -14,6 +14,7 @@ from halbuild.host.cpu import host_cpu
 from halbuild.host.cpu_features import VECTOR_LENGTHS, detectable
 from halbuild.host.machine import architecture as host_architecture
 from halbuild.host.start_up import starting_up
+from halbuild.model.layout import CPU_SUBGROUP_SIZE, CPU_SUBGROUP_SIZES
 from halbuild.model.module import Interface
 from halbuild.toolchain import llvm
 
@@ -28,6 +29,8 @@ class CpuOptions:
     """LLVM's names, with `+` or `-`."""
     checked: bool = False
     """Whether a shader stops at its mistakes."""
+    subgroup_size: int = CPU_SUBGROUP_SIZE
+    """That of the executables which name none."""
     jit: bool = False
     """Whether the package keeps the SPIR-V, so that `specialize` works at run time."""
 
@@ -93,6 +96,9 @@ def resolved(options: CpuOptions) -> CpuOptions:
     if not re.fullmatch(r"(\w+(-\w+)?-linux(-gnu|-musl)?)?", options.triple):
         message = f"llvm-cpu builds for Linux only, not for '{options.triple}'"
         raise SpecError(message, hint=f"such as {name}-linux-gnu", about="triple")
+    if options.subgroup_size not in CPU_SUBGROUP_SIZES:
+        message = f"a subgroup size is a power of two from 4 to 64, not {options.subgroup_size}"
+        raise SpecError(message, about="subgroup_size")
     architecture = _ARCHITECTURES[name]
     triple, cpu = f"{name}-unknown-linux-gnu", options.cpu or architecture.baseline
     features = [*architecture.assumed]
