@@ -7,6 +7,7 @@ from halbuild.backends.llvm_cpu.options import architecture_of
 from halbuild.errors import UnsupportedError
 from halbuild.lowering.emit.cpu import cpu_function
 from halbuild.lowering.emit.cpu_checks import checked_cpu_function
+from halbuild.lowering.emit.cpu_tuned import tuned_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.model.checks import CHECKED, INVOCATION_BITS, MOST_SUBGROUPS
@@ -58,7 +59,8 @@ def lower(
     simd = _vector_unit(module.interface)
     size = module.interface.entry_points[0].subgroup_size
     hardware = replace(CPU, subgroup_size=size, is_checked=CHECKED in module.interface.requires)
-    emit = checked_cpu_function if hardware.is_checked else cpu_function
+    unchecked = tuned_cpu_function if optimize == "performance" else cpu_function
+    emit = checked_cpu_function if hardware.is_checked else unchecked
     functions = {
         symbol: emit(kernel, symbol, simd, lines=debug_level >= 2)
         for symbol, kernel in lowered.kernels(job, module, optimize, debug_level, hardware).items()

@@ -1,7 +1,7 @@
 """The CPU emitter. A workgroup is one call, which loops over its gangs between barriers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
@@ -28,6 +28,7 @@ from halbuild.lowering.emit.text import (
 from halbuild.lowering.ir import (
     WIDTHS,
     Block,
+    Body,
     Construct,
     Fold,
     Instruction,
@@ -91,12 +92,18 @@ def _schedule(kernel: ScalarKernel, lanes: int, uniformity: Uniformity) -> _Sche
     )
 
 
+def strided_loops(kernel: ScalarKernel, lanes: int) -> Collection[Block]:
+    """The loops that gangs would take turns in, and leave at different times."""
+    return _schedule(kernel, lanes, Uniformity(kernel.body)).interleaved
+
+
 @dataclass(frozen=True)
 class _Sweep:
     before: Lines
     label: str
     counter: Operand
     mark: int
+    size_before: int
 
 
 class CpuEmitter(MaskedFlow):
@@ -112,18 +119,24 @@ class CpuEmitter(MaskedFlow):
         self._kernel, self._schedule = kernel, schedule
         self._gang = Gang(f, lanes, min(kernel.subgroup_size, lanes))
         self._sweep: _Sweep | None = None
+        self._swept = range(gangs)
+        """The gangs that a sweep runs."""
         self._past_barrier = False
         """A barrier does not end the sweep at once, since a jump may still have values to store."""
         self._depths: dict[Value, int] = {}
         self._stack_bytes = 0
-        has_one_sweep = not schedule.collective and not kernel.barriers()
-        copies = 1 if has_one_sweep else gangs  # of each private array
+        self._has_one_sweep = not schedule.collective and not kernel.barriers()
+        copies = 1 if self._has_one_sweep else gangs  # of each private array
         bases = {m: self._base(m, copies) for m in kernel.memories() if m.kind != "address"}
         guesses = Guesses(kernel.body, schedule.shapes)
         self._addresses = Addresses(f, forms, self.registers, guesses, bases, copies > 1)
         self._accesses = Accesses(self._gang, simd, self._addresses)
 
-    def emitted(self) -> CpuFunction:
+    @property
+    def stack_bytes(self) -> int:
+        return self._stack_bytes + self.registers.spilled_bytes
+
+    def emit(self, body: Body) -> None:
         f, lanes, invocations = self.f, self._gang.lanes, self._kernel.invocations
         if invocations % lanes:
             self.begin_sweep()
@@ -132,12 +145,16 @@ class CpuEmitter(MaskedFlow):
             self.mask = Value("i1")
             exists = operation(f, ops.ICMP_ULT, index, constant("i32", invocations, lanes))
             self.registers.define(self.mask, exists)
-        self.kernel_body(self._kernel.body)
+        self.kernel_body(body)
+
+    def emitted(self) -> CpuFunction:
+        self.emit(self._kernel.body)
+        f, lanes = self.f, self._gang.lanes
         attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" "probe-stack"="inline-asm"'
         shapes, access_kinds = self._schedule.shapes, self._accesses.access_kinds
         return CpuFunction(
             f.definition(f"hidden void @{f.symbol}({_PARAMETERS}) {attributes}"),
-            self._stack_bytes + self.registers.spilled_bytes,
+            self.stack_bytes,
             lambda: vectorisation_report(self._kernel, shapes, access_kinds),
         )
 
@@ -168,9 +185,9 @@ class CpuEmitter(MaskedFlow):
 
     def begin_sweep(self) -> None:
         if self._sweep is None and self.forms.gangs > 1:
-            f, counter = self.f, self.f.stored(constant("i32", 0))
+            f, counter = self.f, self.f.stored(constant("i32", self._swept.start))
             self._sweep = _Sweep(
-                f.insertion_point(), f.name("sweep"), counter, self.registers.mark()
+                f.insertion_point(), f.name("sweep"), counter, self.registers.mark(), f.size
             )
             f.fall_through_to(self._sweep.label)
             self.registers.gang = f.load("i32", 1, counter)
@@ -186,11 +203,15 @@ class CpuEmitter(MaskedFlow):
             f, done = self.f, self.f.name("swept")
             following = f.let("i32", 1, f"add nuw nsw {self.registers.gang}, 1")
             f.store(following, sweep.counter)
-            more = f.let("i1", 1, f"icmp ult {following}, {self.forms.gangs}")
-            f.branch(more, sweep.label, done, f.unrolling(Unrolling.NEVER))
+            more = f.let("i1", 1, f"icmp ult {following}, {self._swept.stop}")
+            how = self.sweep_unrolling(f.size - sweep.size_before)
+            f.branch(more, sweep.label, done, f.unrolling(how))
             f.start(done)
             self.registers.release(sweep.mark)
         self._sweep, self._past_barrier = None, False
+
+    def sweep_unrolling(self, size: int) -> Unrolling:
+        return Unrolling.NEVER
 
     def in_region(self) -> bool:
         return self._sweep is not None or super().in_region()

@@ -33,6 +33,8 @@ class Address:
     base: Operand
     offsets: Lanes
     terms: tuple[Term, ...] = ()
+    misalignment: int = 0
+    """How many bytes `base` is past the start of a vector, if that is known. Only shared memory has one."""
 
     @property
     def size(self) -> int:
@@ -85,6 +87,17 @@ class Address:
         pointers = self.base
         for index, stride in terms:
             pointers = f.step(pointers, index, stride)
+        return pointers
+
+    def each_pointer(self, f: FunctionBuilder) -> list[Operand]:
+        """`pointers` as scalars, which a CPU computes as part of each access."""
+        pointers = []
+        for lane, offset in enumerate(self.offsets):
+            number = constant("i32", lane)
+            pointer = f.offset_by(f.element(self.base, number), offset)
+            for term in self.terms:
+                pointer = f.step(pointer, f.element(term.index, number), term.stride)
+            pointers.append(pointer)
         return pointers
 
     def guessed(self) -> Self | None:
@@ -180,6 +193,16 @@ class Addresses:
         if any(offset % size for offset in offsets):  # only device addresses can be misaligned
             base, offsets = f.step(base, numbers("i64", offsets), 1), (0,) * lanes
         if not is_private:
-            return [Address(access, count, base, offsets, tuple(terms))]
+            misalignment = self._misalignment(instruction) if access.memory.kind == "shared" else 0
+            return [Address(access, count, base, offsets, tuple(terms), misalignment)]
         bases = (f.offset_by(base, k * size * lanes) for k in range(count))
         return [Address(access, 1, each, offsets, tuple(terms)) for each in bases]
+
+    def _misalignment(self, instruction: Instruction) -> int:
+        access, shapes = instruction.access, self.forms.shapes
+        total, vector = access.offset, self.forms.lanes * bytes_of(access.type)
+        for index, stride in zip(instruction.indices, access.strides, strict=True):
+            if not (shape := shapes and shapes[index]) or (stride << shape.known) % vector:
+                return 0
+            total += shape.residue * stride
+        return total % vector

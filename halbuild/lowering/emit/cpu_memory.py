@@ -13,12 +13,13 @@ from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Address, Addresse
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.report import AccessKind
 from halbuild.lowering.emit.simd import Gang, Simd
-from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
-from halbuild.lowering.ir import Instruction, Operation, Value
+from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant, numbers
+from halbuild.lowering.ir import Instruction, Operation, Value, ops
 
 Vectors = list[Operand]
 
 _CACHE_LINE = 64
+_FEW_PLACES = 2
 
 
 class Accesses:
@@ -30,6 +31,9 @@ class Accesses:
         self._all_lanes = constant("i1", 1, gang.lanes)
         self._scratch = gang.f.alloca("[128 x i8]", 16)
         self.prefetching = False
+        self.realigning = False
+        """Whether to read shared memory in whole vectors, as it was probably just written. A load
+        across two recent stores waits for both, and keeps LLVM from holding them in registers."""
         self.access_kinds: dict[Instruction, AccessKind] = {}
 
     def load(self, instruction: Instruction, mask: Operand | None) -> Vectors:
@@ -78,7 +82,11 @@ class Accesses:
         assert access.update
         update = partial(atomic if address.is_volatile else _unlocked, self._f, access.update)
         self.access_kinds[instruction] = "atomic"
-        return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
+        if mask or address.is_volatile:
+            return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
+        # Without a lock, an update costs less than a loop's own instructions.
+        lanes = zip(address.each_pointer(self._f), *map(self._f.elements, operands), strict=True)
+        return self._f.concatenated([update(*lane) for lane in lanes])
 
     def _choose(
         self,
@@ -118,9 +126,18 @@ class Accesses:
                 self._f.call_void("llvm.prefetch", ahead, "i32 0", "i32 3", "i32 1")
 
     def _load_whole(self, address: Address) -> Vectors:
+        if self.realigning and address.misalignment and _is_dense(address) and address.count <= 2:
+            return self._load_realigned(address)
         windows, lowest = windows_over(address.cells(), self._lanes), address.lowest(self._f)
         pointers = [self._f.offset_by(lowest, start * address.size) for start in windows.starts]
         return self._assemble(address, pointers, windows.width, windows.picks)
+
+    def _load_realigned(self, address: Address) -> Vectors:
+        f, size, lanes = self._f, address.size, self._lanes
+        skipped = (address.misalignment + min(address.offsets)) // size % lanes
+        picks, lowest = [skipped + cell for cell in address.cells()], address.lowest(f)
+        starts = range(-skipped, max(picks) - skipped + 1, lanes)
+        return self._assemble(address, [f.offset_by(lowest, n * size) for n in starts], lanes, picks)
 
     def _assemble(
         self, address: Address, pointers: Vectors, width: int, picks: Sequence[int]
@@ -169,6 +186,8 @@ class Accesses:
         f = self._f
         if address.is_contiguous and address.size in self._simd.masked:
             f.call_void("llvm.masked.store", vectors[0], _aligned(address, address.base), mask)
+        elif address.has_pattern and len(set(address.offsets)) <= _FEW_PLACES:
+            self._store_to_few(address, mask or self._all_lanes, vectors)
         elif address.has_pattern:
             self._store_each(address, mask, vectors)
         else:
@@ -178,6 +197,17 @@ class Accesses:
             else:
                 self._scatter(address, f.elements(pointers), vectors)
         return []
+
+    def _store_to_few(self, address: Address, mask: Operand, vectors: Vectors) -> None:
+        """For each place, such as a subgroup's, the last active lane that has it stores."""
+        f = self._f
+        for place in sorted(set(address.offsets)):
+            own = operation(f, ops.AND, mask, numbers("i1", (n == place for n in address.offsets)))
+            f.continue_if(self._gang.any(own), done := f.name("stored"))
+            lane = self._gang.last_active(own)
+            scalars = [f.element(vector, lane) for vector in vectors]
+            self._store_scalars(address, f.offset_by(address.base, place), scalars)
+            f.fall_through_to(done)
 
     def _safe_pointers(self, address: Address, mask: Operand | None) -> tuple[Operand, Operand]:
         """Each lane's pointer, and the mask under which to use them.

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from halbuild.lowering import maths
-from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant, type_name
+from halbuild.lowering.emit.text import MANY_INSTRUCTIONS, FunctionBuilder, Operand, constant, type_name
 from halbuild.lowering.ir import Fold, Operation, Type, ops
 
 _BINARY = (
@@ -67,6 +67,7 @@ def operation(
         case ops.COMPARE_EXCHANGE, (old, expected, new):
             return f.select(operation(f, ops.ICMP_EQ, old, expected), new, old)
     f.maths.add(function := maths.MathsFunction(op, operands[0].element, last.lanes))
+    f.size += MANY_INSTRUCTIONS
     return f.call(to, last.lanes, function.symbol, *operands)
 
 

@@ -14,6 +14,7 @@ Lines = list["str | Lines"]
 
 INVARIANT = ", !invariant.load !{}"
 """The metadata for a load from memory that nothing writes."""
+MANY_INSTRUCTIONS = 40
 
 
 class Unrolling(Enum):
@@ -68,6 +69,8 @@ class FunctionBuilder:
         """The source of the instructions that are being written, which all go through `do`."""
         self._debug = DebugInfo(self.globals, where, lines) if where and lines else None
         self._count = 0
+        self.size = 0
+        """About how many instructions have been written. A loop or a maths function is many."""
 
     def name(self, stem: str = "v") -> str:
         self._count += 1
@@ -77,6 +80,7 @@ class FunctionBuilder:
         if self._debug:
             instruction += f", !dbg {self._debug.location(self.where)}"
         self.lines.append(f"  {instruction}")
+        self.size += 1
 
     @contextmanager
     def at(self, where: SourceLine | None) -> Iterator[None]:
@@ -141,6 +145,7 @@ class FunctionBuilder:
 
     def unrolling(self, how: Unrolling) -> str:
         """The metadata for a loop's back edge."""
+        self.size += MANY_INSTRUCTIONS
         if how is Unrolling.DEFAULT:
             return ""
         node = f"!{len(self.globals)}"

@@ -41,6 +41,7 @@ from halbuild.lowering.ir.tree import (
     bodies,
     deep_stack,
     falls_through,
+    size_of,
     walk,
 )
 
@@ -73,6 +74,7 @@ __all__ = [
     "float_value",
     "is_float",
     "signed",
+    "size_of",
     "walk",
     "wrapped",
 ]

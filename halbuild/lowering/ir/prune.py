@@ -25,18 +25,18 @@ _IMPLIED_FENCES = {
 """A barrier orders memory among the invocations that wait at it, and among no others."""
 
 
-def prune(body: Body, *, keep_loads: bool = False) -> None:
-    live = live_values(body, keep_loads=keep_loads)
+def prune(body: Body, *, keep_loads: bool = False, roots: Sequence[Value] = ()) -> None:
+    live = live_values(body, keep_loads=keep_loads, roots=roots)
     if keep_loads:
         loads = (s for s in walk(body) if isinstance(s, Instruction) and s.op is ops.LOAD)
         live.update(load.results[0] for load in loads if not load.is_pure)
     _sweep(body, live)
 
 
-def live_values(body: Body, *, keep_loads: bool) -> set[Value]:
-    """The values that an effect depends on. With `keep_loads`, loading counts as an effect."""
+def live_values(body: Body, *, keep_loads: bool, roots: Sequence[Value] = ()) -> set[Value]:
+    """The values that an effect or a root depends on. With `keep_loads`, a load is an effect."""
     inputs: defaultdict[Value, list[Value]] = defaultdict(list)
-    pending: list[Value] = []
+    pending = list(roots)
     for statement in walk(body):
         if isinstance(statement, Instruction):
             if statement.op.is_observable or (keep_loads and statement.op is ops.LOAD):

@@ -252,6 +252,11 @@ def walk(body: Body) -> Iterator[Statement]:
                 pending += reversed(inner)
 
 
+def size_of(body: Body) -> int:
+    """The number of statements."""
+    return sum(1 for _ in walk(body))
+
+
 def falls_through(body: Body) -> bool:
     return not body or isinstance(body[-1], Instruction | Block)
 
