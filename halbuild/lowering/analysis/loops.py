@@ -40,8 +40,6 @@ _MAX_TRIPS = 64
 class InterleavedLoop:
     block: Block
     loop: Loop
-    has_variable_step: bool
-    """A step that is not constant is likely to be the size of the whole grid."""
 
 
 def loops_to_interleave(
@@ -51,8 +49,8 @@ def loops_to_interleave(
     for statement in body:
         match statement:
             case Block([Loop() as loop]) if statement not in collective:
-                if statement not in shapes.escaped and (step := _step(loop, shapes)) > shapes.lanes:
-                    yield InterleavedLoop(statement, loop, has_variable_step=step == math.inf)
+                if statement not in shapes.escaped and _step(loop, shapes) > shapes.lanes:
+                    yield InterleavedLoop(statement, loop)
             case _ if statement in collective or not isinstance(statement, Loop):
                 for inner in bodies(statement):
                     yield from loops_to_interleave(inner, collective, shapes)

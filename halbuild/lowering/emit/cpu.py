@@ -237,9 +237,7 @@ class CpuEmitter(MaskedFlow):
         if self._past_barrier and block not in self.collective:
             self.end_sweep()
         if interleaved := self._schedule.interleaved.get(block):
-            self._accesses.prefetching = interleaved.has_variable_step
             self.interleaved_loop(block, interleaved.loop)
-            self._accesses.prefetching = False
         else:
             super().outer_block(block)
 

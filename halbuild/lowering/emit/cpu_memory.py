@@ -4,7 +4,7 @@ Most masks are full, and a masked access streams at half the speed on AMD's Zen.
 `whole` form, for when all lanes are active and in a pattern, and another for when they are not.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -30,7 +30,9 @@ class Accesses:
         self._addresses, self._registers = addresses, addresses.registers
         self._all_lanes = constant("i1", 1, gang.lanes)
         self._scratch = gang.f.alloca("[128 x i8]", 16)
-        self.prefetching = False
+        self.streaming: Collection[Instruction] = ()
+        self.prefetch_distance = 0
+        """How many invocations ahead the streaming accesses prefetch."""
         self.realigning = False
         """Whether to read shared memory in whole vectors, as it was probably just written. A load
         across two recent stores waits for both, and keeps LLVM from holding them in registers."""
@@ -39,6 +41,7 @@ class Accesses:
     def load(self, instruction: Instruction, mask: Operand | None) -> Vectors:
         loaded: Vectors = []
         for address in self._addresses.of(instruction, len(instruction.results)):
+            self._prefetch(instruction, address)
             kind, values = self._load(address, mask)
             loaded += values
             if address.access.memory.kind != "push":
@@ -57,6 +60,7 @@ class Accesses:
     def store(self, instruction: Instruction, mask: Operand | None) -> None:
         values = iter(instruction.data)
         for address in self._addresses.of(instruction, len(instruction.data)):
+            self._prefetch(instruction, address)
             own = list(islice(values, address.count))
             self.access_kinds[instruction] = self._store(address, own, mask)
 
@@ -83,7 +87,9 @@ class Accesses:
         update = partial(atomic if address.is_volatile else _unlocked, self._f, access.update)
         self.access_kinds[instruction] = "atomic"
         if mask or address.is_volatile:
-            return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
+            return self._lane_by_lane(
+                address, mask, operands, 1, lambda at, own: [update(at, *own)]
+            )[0]
         # Without a lock, an update costs less than a loop's own instructions.
         lanes = zip(address.each_pointer(self._f), *map(self._f.elements, operands), strict=True)
         return self._f.concatenated([update(*lane) for lane in lanes])
@@ -98,7 +104,6 @@ class Accesses:
     ) -> tuple[AccessKind, Vectors]:
         f, otherwise = self._f, partial(partly, address, mask)
         if address.has_pattern:
-            self._prefetch(address)
             usual = partial(whole, address)
             results = f.if_likely(self._gang.all(mask), usual, otherwise) if mask else usual()
             return self._kind_of(address), results
@@ -117,13 +122,12 @@ class Accesses:
             return "contiguous"
         return "shuffled" if self._is_compact(address) else "scattered"
 
-    def _prefetch(self, address: Address) -> None:
-        """Prefetch the next workgroup's data, in a loop whose step defeats the hardware."""
-        if self.prefetching and address.access.memory.kind == "buffer" and _is_dense(address):
-            length = address.count * address.size * self._lanes
-            for line in range(0, length, _CACHE_LINE):
-                ahead = self._f.offset_by(address.base, self._addresses.forms.gangs * length + line)
-                self._f.call_void("llvm.prefetch", ahead, "i32 0", "i32 3", "i32 1")
+    def _prefetch(self, instruction: Instruction, address: Address) -> None:
+        if instruction in self.streaming and address.has_pattern and _is_dense(address):
+            each = address.count * address.size
+            for line in range(0, each * self._lanes, _CACHE_LINE):
+                ahead = self._f.offset_by(address.base, self.prefetch_distance * each + line)
+                self._f.call_void("llvm.prefetch", ahead, "i32 0", "i32 2", "i32 1")
 
     def _load_whole(self, address: Address) -> Vectors:
         if self.realigning and address.misalignment and _is_dense(address) and address.count <= 2:
@@ -137,7 +141,9 @@ class Accesses:
         skipped = (address.misalignment + min(address.offsets)) // size % lanes
         picks, lowest = [skipped + cell for cell in address.cells()], address.lowest(f)
         starts = range(-skipped, max(picks) - skipped + 1, lanes)
-        return self._assemble(address, [f.offset_by(lowest, n * size) for n in starts], lanes, picks)
+        return self._assemble(
+            address, [f.offset_by(lowest, n * size) for n in starts], lanes, picks
+        )
 
     def _assemble(
         self, address: Address, pointers: Vectors, width: int, picks: Sequence[int]

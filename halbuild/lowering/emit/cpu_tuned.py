@@ -7,6 +7,7 @@ then constants, and LLVM keeps the gangs' values, and often shared memory, in re
 from dataclasses import replace
 
 from halbuild.lowering.analysis.spreads import Spreads
+from halbuild.lowering.analysis.streams import streaming_accesses
 from halbuild.lowering.emit.cpu import CpuEmitter, CpuFunction, cpu_function, strided_loops
 from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.simd import Simd
@@ -17,6 +18,8 @@ from halbuild.lowering.rewrite.full_workgroups import for_full_workgroups
 
 _MOST_INVOCATIONS, _MOST_BYTES = 1024, 1 << 16
 """Beyond what a GPU allows, the analysis of each invocation and a second stack would cost too much."""
+_PREFETCHED_AHEAD = 2
+"""In workgroups along x."""
 _MAX_REWRITTEN, _MAX_GUARDED = 400, 150
 """In statements. A guarded kernel is emitted twice."""
 _MAX_SWEEP, _MAX_UNROLLED = 1000, 10_000
@@ -59,6 +62,8 @@ class _TunedEmitter(CpuEmitter):
         self._spreads = Spreads(kernel.invocations)
         self._budget = 0 if self._has_one_sweep else budget
         self._accesses.realigning = bool(self._budget and simd.masked)
+        self._accesses.streaming = streaming_accesses(kernel.body)
+        self._accesses.prefetch_distance = _PREFETCHED_AHEAD * kernel.workgroup_size[0]
 
     def sweep_unrolling(self, size: int) -> Unrolling:
         if (size := size * len(self._swept)) > min(_MAX_SWEEP, self._budget):

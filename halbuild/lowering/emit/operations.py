@@ -3,7 +3,13 @@
 from typing import Protocol
 
 from halbuild.lowering import maths
-from halbuild.lowering.emit.text import MANY_INSTRUCTIONS, FunctionBuilder, Operand, constant, type_name
+from halbuild.lowering.emit.text import (
+    MANY_INSTRUCTIONS,
+    FunctionBuilder,
+    Operand,
+    constant,
+    type_name,
+)
 from halbuild.lowering.ir import Fold, Operation, Type, ops
 
 _BINARY = (

@@ -44,7 +44,9 @@ class Copier:
 
     @contextmanager
     def new_loop(self, initial: list[Value]) -> Iterator[Loop]:
-        self.b.body.append(loop := Loop(initial=initial, first_value=self.b.count, where=self.b.where))
+        self.b.body.append(
+            loop := Loop(initial=initial, first_value=self.b.count, where=self.b.where)
+        )
         loop.parameters = self.like(initial)
         with self.inside(loop.body):
             yield loop

@@ -114,7 +114,9 @@ class _Rewriter(Copier):
             if bound and not self._spreads.each(instruction.results[0]):
                 # A constant that the workgroup cannot all be below is a lower bound: `x > 0`.
                 limit = instruction.operands[1 - bound.side]
-                is_lower = limit.bits is not None and signed(limit.bits, limit.type) <= bound.spread.high
+                is_lower = (
+                    limit.bits is not None and signed(limit.bits, limit.type) <= bound.spread.high
+                )
                 self._assumed[instruction] = outcome = bound.when_below != is_lower
                 guard = self.b(ops.AND, guard, self._all_give(bound, outcome, firsts))
         if guard.bits is None:
@@ -190,7 +192,9 @@ class _Rewriter(Copier):
         differences = {n: b(ops.SUB, initial[n], start) for n, start in starts.items()}
 
         def enter(carried: list[Value]) -> dict[Value, Value]:
-            own = (b(ops.ADD, x, differences[n]) if n in counters else x for n, x in enumerate(carried))
+            own = (
+                b(ops.ADD, x, differences[n]) if n in counters else x for n, x in enumerate(carried)
+            )
             self.bind(loop.parameters, list(own))
             return {loop.parameters[n]: carried[n] for n in counters}
 
