@@ -1,12 +1,12 @@
 """What the backends that lower SPIR-V through LLVM have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
-from halbuild.errors import Diagnostic, UnsupportedError
+from halbuild.errors import CompileError, Diagnostic, UnsupportedError
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import verify
@@ -20,6 +20,9 @@ from halbuild.spirv.reflect import Reflection
 from halbuild.toolchain import spirv_tools
 
 _STRIP = ("--strip-nonsemantic", "--strip-debug", "--compact-ids")
+
+_read_ahead: dict[Hashable, ScalarKernel] = {}
+"""What the last `configured` read. The same worker usually translates that module next."""
 
 
 def configured(
@@ -47,20 +50,40 @@ def configured(
         )
     if not jit:
         warn_of_frozen_sizes(job, reflection, entry_points, configuration)
+    code = with_lines = reflection.binary.encode()
+    keeps_lines = debug_level >= 2 or job.dumping or hardware.is_checked
+    if not keeps_lines and not configuration.is_retained:
+        code = spirv_tools.optimize(code, Dialect(), _STRIP)
+    # Stripping removes the calls of printf too, and those get a warning.
+    source = with_lines if b"NonSemantic.DebugPrintf" in with_lines else code
+    _read_ahead.clear()
     for entry in entry_points:
         with _naming_defaults(entry, configuration):
-            check(kernel := read_kernel(reflection, entry, hardware, job.target))
+            try:
+                kernel = _read(source, entry, hardware, job.target)
+            except CompileError:
+                read_kernel(reflection, entry, hardware, job.target)  # This error has a line.
+                raise
+            check(kernel)
+        _read_ahead[_reading(source, entry, hardware)] = kernel
         for where in kernel.unprinted[:1]:
             message = "debugPrintfEXT prints nothing on this target"
             hint = "it prints on an `llvm-cpu` target with `checked: true`"
             location = where.location if where else None
             job.warn(Diagnostic(message, location, hint, severity="warning"))
-    code = reflection.binary.encode()
-    keeps_lines = debug_level >= 2 or job.dumping or hardware.is_checked
-    if not keeps_lines and not configuration.is_retained:
-        code = spirv_tools.optimize(code, Dialect(), _STRIP)
     job.dump("spvasm", lambda: spirv_tools.disassemble(code))
     return code, entry_points
+
+
+def _reading(code: bytes, entry: EntryPoint, hardware: Hardware) -> Hashable:
+    """All that a kernel depends on. The hardware has the subgroup size."""
+    return code, replace(entry, subgroup_size=0), hardware
+
+
+def _read(code: bytes, entry: EntryPoint, hardware: Hardware, target: str) -> ScalarKernel:
+    """A kernel that was read ahead is handed out once, so that an emitter may change it."""
+    known = _read_ahead.pop(_reading(code, entry, hardware), None)
+    return known or read_kernel(Reflection(Binary.parse(code)), entry, hardware, target)
 
 
 @contextmanager
@@ -90,14 +113,13 @@ def kernels(
     job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel, hardware: Hardware
 ) -> dict[str, ScalarKernel]:
     """Each entry point of a configured module, by a symbol that no different code has."""
-    reflection = Reflection(Binary.parse(module.code))
     built = module
     # The dump must have the symbols that the binary has.
     if debug_level < 2 and job.dumping and not hardware.is_checked:
         built = Module(spirv_tools.optimize(module.code, Dialect(), _STRIP), module.interface)
     unique = symbol_hash(built, optimize)
     entries = module.interface.entry_points
-    read = [read_kernel(reflection, entry, hardware, job.target) for entry in entries]
+    read = [_read(module.code, entry, hardware, job.target) for entry in entries]
     job.dump("ir", lambda: "\n".join(map(printed, read, (entry.name for entry in entries))))
     for kernel in read:
         verify(kernel)
