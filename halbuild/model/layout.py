@@ -1,7 +1,8 @@
 """An export's interface: what a host must bind and push to dispatch it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 BindingType = Literal[
     "storage",
@@ -25,6 +26,8 @@ Dtype = Literal[
 
 # Code for CPUs and CUDA is built to assume these, so their drivers must provide them.
 BINDING_ALIGNMENT = 16
+TABLE_ROW_BYTES = 16
+"""An array of descriptors with no size is passed as a table of addresses and sizes."""
 CPU_SUBGROUP_SIZE = 8
 
 
@@ -64,6 +67,11 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class ChosenArray(Binding):
+    """An array of descriptors with no size, whose `count` a dispatch has chosen."""
+
+
+@dataclass(frozen=True)
 class PushConstant:
     """A scalar, or an array of scalars with NumPy's `shape` and `strides`.
 
@@ -92,8 +100,19 @@ class Layout:
 
     @property
     def descriptors(self) -> list[Binding]:
-        """The bindings, with an array of descriptors repeated for each of its elements."""
-        return [binding for binding in self.bindings for _ in range(binding.count)]
+        """The bindings, with an array of descriptors repeated for each of its elements.
+
+        An array with no size counts once, since a kernel is given one table for it.
+        """
+        return [binding for binding in self.bindings for _ in range(binding.count or 1)]
+
+    def with_lengths(self, lengths: Sequence[int]) -> Self:
+        """The layout of a dispatch that binds so many descriptors at each binding."""
+        bindings = (
+            binding if binding.count else replace(ChosenArray(**vars(binding)), count=lengths[n])
+            for n, binding in enumerate(self.bindings)
+        )
+        return replace(self, bindings=tuple(bindings))
 
 
 def word_count(push_constants: tuple[PushConstant, ...]) -> int:

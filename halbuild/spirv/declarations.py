@@ -23,12 +23,14 @@ class Variable(Struct, frozen=True):
     storage: int
     pointee: int
     initializer: int | None
+    pointer_type: int
 
 
 # Any other type or constant is left out, so that no reader takes it for one that it knows.
 _TYPES = frozenset(
     (
         *range(Op.TypeVoid, Op.TypeFunction + 1),
+        int(Op.TypeUntypedPointerKHR),
         *map(int, (Op.TypeCooperativeMatrixKHR, Op.TypeTensorARM, Op.TypeAccelerationStructureKHR)),
     )
 )
@@ -74,12 +76,15 @@ class Declarations:
         }
         """(function, execution mode) -> its operands."""
         self.variables = {
-            id: Variable(id, storage, self.types[pointer][1][1], next(iter(initializer), None))
+            id: Variable(
+                id, storage, self.types[pointer][1][1], next(iter(initializer), None), pointer
+            )
             for pointer, id, storage, *initializer in by_opcode[Op.Variable]
         }
-        for _, id, storage, *rest in by_opcode[Op.UntypedVariableKHR]:
+        for pointer, id, storage, *rest in by_opcode[Op.UntypedVariableKHR]:
             if rest:  # In Vulkan only a descriptor heap lacks a data type, and it has no binding.
-                self.variables[id] = Variable(id, storage, rest[0], next(iter(rest[1:]), None))
+                value = next(iter(rest[1:]), None)
+                self.variables[id] = Variable(id, storage, rest[0], value, pointer)
 
         self._names = {operands[0]: operands for operands in by_opcode[Op.Name]}
         self._member_names = {operands[:2]: operands for operands in by_opcode[Op.MemberName]}
@@ -109,6 +114,10 @@ class Declarations:
         each = (self.member_decorations(type_id, member) for member in range(len(members)))
         return opcode == Op.TypeStruct and all(decoration in own for own in each)
 
+    def has_decoration(self, decoration: Decoration) -> bool:
+        """Whether any id or member has it."""
+        return any(decoration in each for each in self._decorations.values())
+
     def decorated(self, decoration: Decoration) -> dict[int, int]:
         """Each id that has a decoration with one operand -> that operand."""
         return {
@@ -126,6 +135,6 @@ class Declarations:
                 return cast(Dtype, f"{'i' if signed else 'u'}{width}")
             case Op.TypeFloat, (width, *encoding):
                 return _FLOAT_ENCODINGS.get(tuple(encoding)) or cast(Dtype, f"f{width}")
-            case Op.TypePointer, _:
+            case Op.TypePointer | Op.TypeUntypedPointerKHR, _:
                 return "u64"
         return None

@@ -18,6 +18,7 @@ _DERIVES: dict[int, slice] = {
     Op.UntypedAccessChainKHR: slice(3, 4),
     Op.UntypedInBoundsAccessChainKHR: slice(3, 4),
     Op.UntypedPtrAccessChainKHR: slice(3, 4),
+    Op.UntypedInBoundsPtrAccessChainKHR: slice(3, 4),
     Op.ImageTexelPointer: slice(2, 3),
     Op.Bitcast: slice(2, 3),
     Op.CopyObject: slice(2, 3),
@@ -29,12 +30,17 @@ _READS: dict[int, slice] = {
     Op.AtomicLoad: slice(2, 3),
     Op.ArrayLength: slice(2, 3),
     Op.UntypedArrayLengthKHR: slice(3, 4),
+    **dict.fromkeys((Op.PtrEqual, Op.PtrNotEqual, Op.PtrDiff), slice(2, 4)),
     Op.CopyMemory: slice(1, 2),
     Op.CopyMemorySized: slice(1, 2),
     Op.CooperativeMatrixLoadKHR: slice(2, 3),
 }
 _WRITES: dict[int, slice] = {
     Op.Store: slice(0, 2),  # a pointer that is itself stored may be written through later
+    Op.Variable: slice(3, 4),
+    Op.ReturnValue: slice(0, 1),
+    Op.CompositeConstruct: slice(2, None),
+    Op.CompositeInsert: slice(2, 3),
     Op.CopyMemory: slice(0, 1),
     Op.CopyMemorySized: slice(0, 1),
     Op.ImageWrite: slice(0, 1),
@@ -62,6 +68,7 @@ def variable_usage(binary: Binary, module: Declarations, entry_function: int) ->
     sources: defaultdict[int, list[int]] = defaultdict(list)  # a pointer -> those it comes from
     touched: list[int] = []
     written: list[int] = []
+    written += (each.initializer for each in module.variables.values() if each.initializer)
     reached = [entry_function]
     for function in reached:
         for opcode, operands in functions[function]:

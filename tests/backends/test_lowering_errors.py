@@ -27,11 +27,6 @@ LEFT_OUT = {
         "#extension GL_AMD_shader_trinary_minmax : require",
         "y[i] = mid3(x[i], y[i], 1.0);",
     ),
-    "arrays of descriptors with no size": (
-        "#extension GL_EXT_nonuniform_qualifier : require\n"
-        "layout(binding = 2) buffer Many { float z[]; } many[];",
-        "y[i] = many[n].z[i];",
-    ),
     "microscaling formats (Float4E2M1EXT)": (
         "#extension GL_EXT_float_e2m1 : require\n"
         "#extension GL_EXT_shader_explicit_arithmetic_types : require",

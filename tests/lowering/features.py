@@ -1,5 +1,6 @@
 """Every kernel under kernels/, and the variants in which it is built."""
 
+from lowering.assembly import assembly
 from lowering.differential import KERNELS, Kernel
 
 
@@ -59,9 +60,11 @@ VARIANTS = {
 
 def _kernels(source):
     stem = f"{source.parent.name}/{source.stem}"
+    text = source.read_text("utf-8")
+    text = assembly(text) if source.suffix == ".spvasm" else text
     for label, settings in VARIANTS.get(stem, {"": {}}).items():
         name = f"{source.stem}_{label}".rstrip("_")
-        yield Kernel(name, stem + source.suffix, source.read_text("utf-8"), **settings)
+        yield Kernel(name, stem + source.suffix, text, **settings)
 
 
 FAMILIES = {

@@ -14,6 +14,7 @@ from functools import cache
 import pytest
 from lowering.differential import checked_lines, differences, project, run
 from lowering.features import FAMILIES
+from lowering.random_pointers import random_pointer_kernel
 from lowering.random_programs import random_kernel
 
 from halbuild import runtime
@@ -21,8 +22,9 @@ from halbuild.package.archive import Package
 
 SEEDS = range(*map(int, os.environ.get("HALBUILD_SEEDS", "0:8").split(":")))
 PACKAGES = {**FAMILIES, "random": [random_kernel(seed) for seed in SEEDS]}
+PACKAGES["pointers"] = [*FAMILIES["pointers"], *map(random_pointer_kernel, SEEDS[::2])]
 PACKAGE_OF = {kernel: name for name, kernels in PACKAGES.items() for kernel in kernels}
-CHECKED = PACKAGES if "HALBUILD_SEEDS" in os.environ else ["memory", "workgroup"]
+CHECKED = PACKAGES if "HALBUILD_SEEDS" in os.environ else ["memory", "pointers", "workgroup"]
 
 TARGETS = {
     "vulkan": {"backend": "vulkan-spirv", "env": "vulkan1.2", "defines": {"REFERENCE": 1}},

@@ -299,5 +299,6 @@ class _GpuEmitter(MaskedFlow):
         if access.memory.kind == "address":
             align = size
         else:
-            align = math.gcd(ALIGNMENT, access.offset, *access.strides, k * size)
+            # A flat pointer has a stride of 1, and yet every scalar is aligned.
+            align = max(size, math.gcd(ALIGNMENT, access.offset, *access.strides, k * size))
         return f"{self.f.offset_by(pointer, k * size)}, align {align}"

@@ -121,7 +121,6 @@ _PLAIN = {
 
 EACH_SCALAR: dict[int, Expansion] = {
     **{opcode: plain(op) for opcode, op in _PLAIN.items()},
-    Op.Select: Builder.select,
     Op.SNegate: lambda b, x: b(ops.SUB, 0, x),
     Op.Not: lambda b, x: b(ops.XOR, x, -1),
     Op.LogicalNot: lambda b, x: b(ops.XOR, x, -1),

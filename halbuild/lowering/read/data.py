@@ -14,7 +14,7 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True, eq=False)
 class PointerRoot:
-    """What a pointer points into: a variable, or device memory if `variable` is 0."""
+    """What a pointer points into: a variable, or, if `variable` is 0, wherever a number says."""
 
     type: int
     variable: int = 0
@@ -24,7 +24,7 @@ class PointerRoot:
 class Pointer:
     root: PointerRoot
     path: tuple[Value, ...] = ()
-    """The indices from the root. For device memory, the first index is the address."""
+    """The indices from the root. Those of a view begin with the indices that place the root."""
 
 
 Data = Value | tuple["Data", ...] | Pointer
@@ -75,7 +75,7 @@ def _path_like(model: Pointer, other: Data) -> Data:
         and len(other.path) == len(model.path)
     ):
         return other.path
-    raise Unsupported("pointers that choose between variables")
+    raise Unsupported("pointers that choose between private variables")
 
 
 def extract(b: Builder, data: Data, path: Sequence[Value]) -> Data:

@@ -77,6 +77,10 @@ class ControlFlowReader(ABC):
             found = self.ids[id] = self.global_value(id)
         return found
 
+    @abstractmethod
+    def value(self, id: int) -> Data:
+        """What an id stands for, with a number in place of a pointer that can vary."""
+
     def scalar(self, id: int) -> Value:
         return cast(Value, self[id])
 
@@ -148,7 +152,7 @@ class ControlFlowReader(ABC):
             self._switch(block, self.scalar(operands[0]), operands[1], operands[2:])
             return None
         if opcode == Op.ReturnValue:
-            self.state[_RETURN] = self[operands[0]]
+            self.state[_RETURN] = self.value(operands[0])
         self.returning()
         self._jump(self._open[_RETURN])
         return None
@@ -175,7 +179,7 @@ class ControlFlowReader(ABC):
 
     def _incoming(self, phi: Words, source: BasicBlock) -> Data:
         values, labels = phi[2::2], phi[3::2]
-        return self[values[labels.index(source.label)]]
+        return self.value(values[labels.index(source.label)])
 
     def _follow(self, source: BasicBlock, label: int) -> None:
         self._read_from(self._edge(source, label))

@@ -12,6 +12,7 @@ from halbuild.lowering.read import (
     arithmetic,
     checks,
     glsl,
+    pointers,
     small_floats,
     synchronization,
     unsupported,
@@ -79,12 +80,15 @@ class _KernelReader(ControlFlowReader):
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
         self.types = Types(reflection, self.b, self._unsupported)
-        self.variables = Variables(self, reflection, self.types, entry.layout, self._is_checked)
+        self.variables = Variables(
+            self, reflection, self.types, entry.layout, self._main, self._is_checked
+        )
         self.enter(self.functions[self._main])
         self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
+        self._type_ids |= {id: each.pointer_type for id, each in self._module.variables.items()}
 
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
@@ -98,7 +102,7 @@ class _KernelReader(ControlFlowReader):
                     self.state[pointer.root] = value
             elif variable.storage == StorageClass.Workgroup and variable.initializer:
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
-        synchronization.zero_fill(self.invocation, zeroed)
+        synchronization.zero_fill(self.invocation, [*dict.fromkeys(zeroed)])
         self._check(self._main)
         self.inline(self.functions[self._main], [])
         prune(body, keep_loads=self._is_checked)
@@ -149,24 +153,28 @@ class _KernelReader(ControlFlowReader):
     def literal(self, id: int) -> int:
         return self.scalar(id).bits or 0
 
-    def pointer(self, id: int) -> Pointer:
-        """A device address is a plain integer until it is dereferenced."""
+    def type_of(self, id: int) -> int:
+        return self._type_ids[id]
+
+    def pointer(self, id: int, pointee: int = 0) -> Pointer:
+        """A flat pointer is a plain integer until it is dereferenced. An untyped pointer is taken
+        to point at a `pointee`, if one is given."""
         if not isinstance(found := self[id], Pointer):
-            pointee = self.types.pointee(self._type_ids[id])
-            found = self.variables.at_address(cast(Value, found), pointee)
+            found = self.variables.at_address(cast(Value, found), self._type_ids[id])
+        if pointee and id in self._type_ids and not self.types.pointee(self._type_ids[id]):
+            found = self.variables.reinterpreted(found, pointee)
         if is_volatile(self._module.decorations(id)):  # as a function's parameter may be
             self.variables.make_volatile(found.root)
         return found
 
-    def _value(self, id: int) -> Data:
+    def value(self, id: int) -> Data:
         found = self[id]
-        if isinstance(found, Pointer) and not found.root.variable:
-            return self.variables.address_of(found)
-        return found
+        return self.variables.flattened(found) if isinstance(found, Pointer) else found
 
     def _variable(
         self, type_id: int, id: int, _storage: int, initializer: int | None = None
     ) -> None:
+        self._type_ids[id] = type_id
         self._declare(id, self.types.pointee(type_id), initializer)
 
     def _declare(self, id: int, pointee: int, initializer: int | None) -> None:
@@ -175,26 +183,12 @@ class _KernelReader(ControlFlowReader):
         except Unsupported as missing:
             self._unsupported[id] = missing
 
-    def _load(self, _type: int, _id: int, pointer: int, *access: int) -> Data:
-        return self.variables.load(self.pointer(pointer), is_volatile_access(access))
+    def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
+        return self.variables.load(self.pointer(pointer, type_id), is_volatile_access(access))
 
     def _store(self, pointer: int, value: int, *access: int) -> None:
-        self.variables.store(self.pointer(pointer), self._value(value), is_volatile_access(access))
-
-    def _copy_memory(self, target: int, source: int, *access: int) -> None:
-        volatile = is_volatile_access(access)
-        data = self.variables.load(self.pointer(source), volatile)
-        self.variables.store(self.pointer(target), data, volatile)
-
-    def _access_chain(self, _type: int, _id: int, base: int, *indices: int) -> Data:
-        pointer = self.pointer(base)
-        path = (self.scalar(index) for index in indices)
-        wide = (x if x.type == "i64" else self.b.resize(x, "i32", ops.SEXT) for x in path)
-        return Pointer(pointer.root, (*pointer.path, *wide))
-
-    def _array_length(self, type_id: int, _id: int, block: int, member: int) -> Data:
-        length = self.variables.array_length(self.pointer(block), member)
-        return self.b.resize(length, self.types.scalar(type_id))
+        data, target = self.value(value), self.pointer(pointer, self._type_ids[value])
+        self.variables.store(target, data, is_volatile_access(access))
 
     def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
         is_void = self.types.opcode(type_id) == Op.TypeVoid
@@ -206,17 +200,17 @@ class _KernelReader(ControlFlowReader):
         return self.call(callee, given, undefined)
 
     def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
-        data = tuple(map(self._value, constituents))
+        data = tuple(map(self.value, constituents))
         return tuple(leaves(data)) if self.types.opcode(type_id) == Op.TypeVector else data
 
     def _replicate(self, type_id: int, _id: int, part: int) -> Data:
-        return (self._value(part),) * len(self.types.members(type_id) or ())
+        return (self.value(part),) * len(self.types.members(type_id) or ())
 
     def _extract(self, _type: int, _id: int, composite: int, *path: int) -> Data:
         return extract(self.b, self[composite], [*map(self.b.i32, path)])
 
     def _insert(self, _type: int, _id: int, part: int, composite: int, *path: int) -> Data:
-        return insert(self.b, self[composite], [*map(self.b.i32, path)], self._value(part))
+        return insert(self.b, self[composite], [*map(self.b.i32, path)], self.value(part))
 
     def _extract_component(self, _type: int, _id: int, vector: int, index: int) -> Data:
         return extract(self.b, self[vector], [self._component(vector, index)])
@@ -235,13 +229,16 @@ class _KernelReader(ControlFlowReader):
         return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
 
     def _bitcast(self, type_id: int, _id: int, operand: int) -> Data:
-        scalars = arithmetic.regroup(self.b, self._value(operand), self.types.scalar(type_id))
+        if isinstance(pointer := self[operand], Pointer) and self.types.is_pointer(type_id):
+            pointee = self.types.pointee(type_id)
+            return self.variables.reinterpreted(pointer, pointee) if pointee else pointer
+        scalars = arithmetic.regroup(self.b, self.value(operand), self.types.scalar(type_id))
         return self.types.assembled(type_id, iter(scalars))
 
     def _widened(self, id: int) -> Data:
         """A value, with small floats widened."""
         if (form := self.types.small_float(self._type_ids[id])) is None:
-            return self._value(id)
+            return self.value(id)
         return leafwise(partial(small_floats.decode, self.b, form=form), self[id])
 
     def _refuse_small_floats(self, id: int) -> None:
@@ -286,7 +283,7 @@ class _KernelReader(ControlFlowReader):
         self._refuse_small_floats(operands[0])
         if number in glsl.THROUGH_POINTER:
             first, second = glsl.WHOLE[glsl.THROUGH_POINTER[number]](self.b, data[0])
-            pointer = self.pointer(operands[1])
+            pointer = self.pointer(operands[1], self._type_ids[operands[0]])
             self.variables.store(pointer, self._resized(second, self.variables.load(pointer)))
             return cast(Data, first)
         if number in glsl.WHOLE:
@@ -336,7 +333,7 @@ class _KernelReader(ControlFlowReader):
             semantics, values = semantics | (if_unequal.bits or 0), [expected, new]
         elif opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement):
             values = [self.b.bits(self.types.scalar(type_id), 1)]
-        target = self.pointer(pointer)
+        target = self.pointer(pointer, type_id)
         with synchronization.ordered(self.b, semantics):
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, is_atomic=True)
@@ -344,7 +341,8 @@ class _KernelReader(ControlFlowReader):
 
     def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
         with synchronization.ordered(self.b, self.literal(semantics)):
-            self.variables.store(self.pointer(pointer), self[value], is_atomic=True)
+            target = self.pointer(pointer, self._type_ids[value])
+            self.variables.store(target, self[value], is_atomic=True)
 
 
 def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
@@ -371,9 +369,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
-    Op.AccessChain: _KernelReader._access_chain,
-    Op.InBoundsAccessChain: _KernelReader._access_chain,
-    Op.ArrayLength: _KernelReader._array_length,
+    **pointers.RESULTS,
     Op.FunctionCall: _KernelReader._call,
     Op.CompositeConstruct: _KernelReader._construct,
     Op.CompositeConstructReplicateEXT: _KernelReader._replicate,
@@ -397,7 +393,7 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     Op.Line: _KernelReader.move_to,
     Op.Variable: _KernelReader._variable,
     Op.Store: _KernelReader._store,
-    Op.CopyMemory: _KernelReader._copy_memory,
+    **pointers.STATEMENTS,
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
     Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from halbuild.lowering.ir import Access, Block, Body, If, Jump, Loop, MemoryObject, Operation, ops
+from halbuild.lowering.ir import Access, MemoryObject, Operation, ops
 from halbuild.lowering.ir.builder import Builder
+from halbuild.lowering.read.counted_loop import counted_loop
 from halbuild.lowering.read.invocations import Invocation
 from halbuild.spirv.enums import MemorySemantics, Op, Scope
 
@@ -60,20 +61,9 @@ def ordered(b: Builder, semantics: int, scope: int = Scope.Device) -> Iterator[N
 def zero_fill(invocation: Invocation, memories: Sequence[MemoryObject]) -> None:
     """`for (i = index; i < size; i += invocations) bytes[i] = 0;` for each, then a barrier."""
     b, invocations = invocation.b, math.prod(invocation.workgroup_size)
-    outer, where = b.body, b.where
     for memory in memories:
-        done, more = Block(first_value=b.count, where=where), Block(where=where)
-        done.body = [loop := Loop(initial=[invocation.index], first_value=b.count, where=where)]
-        loop.parameters, b.body = [byte := b.value("i32")], loop.body
-        is_inside = b(ops.ICMP_ULT, byte, memory.size)
-        more.first_value = b.count
-        arms: list[Body] = [[Jump(block, where=where)] for block in (more, done)]
-        more.body = [If(is_inside, arms[0], arms[1], b.count, where)]
-        b.body.append(more)
-        access = Access(memory, "i8", 0, (1,), name=memory.name)
-        b.append(ops.STORE, (byte, b.bits("i8", 0)), (), access)
-        loop.following = [b(ops.ADD, byte, invocations)]
-        b.body = outer
-        outer.append(done)
+        with counted_loop(b, invocation.index, memory.size, invocations) as byte:
+            access = Access(memory, "i8", 0, (1,), name=memory.name)
+            b.append(ops.STORE, (byte, b.bits("i8", 0)), (), access)
     if memories:
         b.append(ops.BARRIER)

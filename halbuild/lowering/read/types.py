@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Self, cast
 
 from halbuild.lowering.ir import FLOATS, WIDTHS, Type, Value, bytes_of, signed
 from halbuild.lowering.ir.builder import Builder
@@ -38,6 +38,9 @@ class MemoryLocation:
     """Whether the type's offsets and strides apply. They do only in blocks and at addresses."""
     name: str = ""
     """As `Access.name`."""
+
+    def plus(self, index: Value, stride: int) -> Self:
+        return replace(self, indices=(*self.indices, index), strides=(*self.strides, stride))
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,19 @@ class Types:
         return self[type_id][0]
 
     def pointee(self, type_id: int) -> int:
-        _, (_storage, pointee) = self[type_id]
-        return pointee
+        """0 for an untyped pointer."""
+        _, (_storage, *pointee) = self[type_id]
+        return pointee[0] if pointee else 0
+
+    def storage(self, pointer_type: int) -> int:
+        return self[pointer_type][1][0]
+
+    def is_pointer(self, type_id: int) -> bool:
+        return self.opcode(type_id) in (Op.TypePointer, Op.TypeUntypedPointerKHR)
+
+    def packed_bytes(self, type_id: int) -> int:
+        """The stride of an array of a type, where no layout applies."""
+        return self._packing(type_id).size
 
     def element(self, type_id: int) -> int:
         """The element type of an array."""
@@ -100,7 +114,7 @@ class Types:
         if opcode == Op.TypeRuntimeArray:
             self.opcode(operands[0])  # raises first if the elements are unsupported
             raise Unsupported("arrays with no size as values or variables")
-        return "i1" if opcode == Op.TypeBool else "i64"  # a device address
+        return "i1" if opcode == Op.TypeBool else "i64"  # a pointer
 
     def in_memory(self, type_id: int) -> Type:
         return _BOOL_IN_MEMORY if (type := self.scalar(type_id)) == "i1" else type
@@ -181,9 +195,8 @@ class Types:
             number = signed(index.bits, index.type)
             offset, name = place.offset + number * stride, place.name and f"{place.name}[{number}]"
             return replace(place, type=operands[0], offset=offset, name=name)
-        indices, strides = (*place.indices, index), (*place.strides, stride)
         name = place.name and f"{place.name}[]"
-        return replace(place, type=operands[0], indices=indices, strides=strides, name=name)
+        return replace(place.plus(index, stride), type=operands[0], name=name)
 
     def stride(self, place: MemoryLocation) -> int:
         """The distance between the parts of an array, a matrix or a vector."""

@@ -21,9 +21,6 @@ TYPES = frozenset(
 _FEATURES = {
     "Image": "images",
     "Sampler": "samplers",
-    "Untyped": "untyped pointers",
-    "PtrAccessChain": "pointer arithmetic",
-    "OpPtr": "comparisons of pointers",
     "DPd|Fwidth": "derivatives",
     "Partition": "partitioned subgroup operations",
     "CooperativeMatrix|CoopMat": "cooperative matrices",

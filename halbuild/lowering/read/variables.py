@@ -6,9 +6,10 @@ from functools import partial
 from itertools import islice
 from typing import cast
 
-from halbuild.lowering.ir import Access, MemoryObject, Operation, Value, bytes_of, ops
+from halbuild.lowering.ir import Access, MemoryObject, Operation, Type, Value, bytes_of, ops
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.checks import check_index, check_path
+from halbuild.lowering.read.counted_loop import counted_loop
 from halbuild.lowering.read.data import (
     Data,
     Pointer,
@@ -19,17 +20,21 @@ from halbuild.lowering.read.data import (
     insert,
     leaves,
 )
+from halbuild.lowering.read.flat_pointers import ANY_BUFFER, BY_STORAGE, FlatPointers
 from halbuild.lowering.read.flow import ControlFlowReader
+from halbuild.lowering.read.shared_memory import SharedMemory
 from halbuild.lowering.read.types import MemoryLocation, Types, is_volatile
-from halbuild.model.layout import Layout
+from halbuild.model.layout import TABLE_ROW_BYTES, Layout
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Op, StorageClass
+from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
 
 _LONGEST_IN_REGISTERS = 4
 """A computed index into a variable that is not in memory costs a `select` for each element."""
 _MOST_DESCRIPTORS = 1 << 16
-_ANY_ADDRESS = MemoryObject("address")
+_TABLE_ROW = {ops.BUFFER_ADDRESS: 0, ops.BUFFER_BYTES: 8}
+"""The fields of kernel.h's `halbuild_buffer`."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,13 @@ class _Stored:
     laid_out: bool = False
     fixed: Data | None = None
     """The contents, if they never change."""
+    is_table: bool = False
+    """Whether the one memory lists the buffers of an array of descriptors with no size."""
+    offset: int = 0
+    strides: tuple[int, ...] = ()
+    """A path begins with an index for each of these, which together give the root's place."""
+    is_view: bool = False
+    """Whether the root's place was computed, so that no array's length vouches for it."""
 
 
 class Variables:
@@ -50,6 +62,7 @@ class Variables:
         reflection: Reflection,
         types: Types,
         layout: Layout,
+        entry_function: int,
         is_checked: bool,
     ) -> None:
         self._is_checked = is_checked
@@ -58,8 +71,9 @@ class Variables:
         self._stored: dict[PointerRoot, _Stored] = {}
         self._by_slot: dict[int, MemoryObject] = {}
         self._tables: dict[int, MemoryObject] = {}
-        self._addressed: dict[int, PointerRoot] = {}
-        self._shared_blocks: MemoryObject | None = None
+        self._addressed: dict[tuple[int, int], PointerRoot] = {}
+        self._shared = SharedMemory(reflection, types, entry_function)
+        self._flat = FlatPointers(self._b, self._module, layout, self._shared, is_checked)
         self._parameters: dict[int, int] = {}
         """The parameter that each of glslang's copies of an argument was made for."""
 
@@ -75,7 +89,7 @@ class Variables:
             memory = MemoryObject("private", name, size=self._types.extent(type_id))
             self._stored[pointer.root] = _Stored((memory,))
         if initializer is not None:
-            self.store(pointer, self._flow[initializer])
+            self.store(pointer, self._flow.value(initializer))
         return pointer
 
     def _only_contents(self, variable: int, initializer: int | None) -> int | None:
@@ -99,12 +113,13 @@ class Variables:
 
     def external(self, variable: Variable) -> Pointer:
         """Declare a variable that invocations share."""
-        name, root = self._module.name(variable.id), PointerRoot(variable.pointee, variable.id)
+        root = PointerRoot(variable.pointee, variable.id)
         if variable.storage == StorageClass.PushConstant:
             memory = MemoryObject("push", "the push constants", constant=True)
             stored = _Stored((memory,), laid_out=True)
         elif variable.storage == StorageClass.Workgroup:
-            stored = self._shared(variable, name)
+            memory, offset = self._shared.place(variable)
+            stored = _Stored((memory,), laid_out=self._shared.has_blocks, offset=offset)
         elif variable.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
             stored = self._buffers(variable)
         else:
@@ -114,30 +129,14 @@ class Variables:
         self._stored[root] = replace(stored, volatile=volatile)
         return Pointer(root)
 
-    def _shared(self, variable: Variable, name: str) -> _Stored:
-        if not self._is_shared_block(variable):
-            size = self._types.extent(variable.pointee)
-            return _Stored((MemoryObject("shared", name, size=size),))
-        if not self._shared_blocks:  # they all overlay one another
-            blocks = filter(self._is_shared_block, self._module.variables.values())
-            size = max(self._types.extent(block.pointee, laid_out=True) for block in blocks)
-            self._shared_blocks = MemoryObject("shared", name, size=size)
-        return _Stored((self._shared_blocks,), laid_out=True)
-
-    def _is_shared_block(self, variable: Variable) -> bool:
-        is_block = Decoration.Block in self._module.decorations(variable.pointee)
-        return is_block and variable.storage == StorageClass.Workgroup
-
     def _buffers(self, variable: Variable) -> _Stored:
         slot, first = self._reflection.slot(variable.id), 0
         for binding in self._layout.bindings:
-            if not binding.count:
-                raise Unsupported("arrays of descriptors with no size")
             if first + binding.count > _MOST_DESCRIPTORS:
                 raise Unsupported(f"more than {_MOST_DESCRIPTORS:,} descriptors")
             if binding.slot == slot:
                 break
-            first += binding.count
+            first += binding.count or 1
         aliases = [
             v for v in self._module.variables.values() if self._reflection.slot(v.id) == slot
         ]
@@ -146,74 +145,157 @@ class Variables:
         )
         constant = binding.type == "uniform" or (restrict and binding.read_only)
         name = binding.name or str(binding)
+        is_array = self._types.opcode(variable.pointee) != Op.TypeStruct
+        if not binding.count:
+            table = MemoryObject("buffer", name, first, constant=True)
+            memory = self._by_slot.setdefault(first, table)
+            return _Stored((memory,), is_array, laid_out=True, is_table=True)
         memories = []
         for n in range(first, first + binding.count):
             memory = MemoryObject("buffer", name, n, constant=constant, restrict=restrict)
             memories.append(self._by_slot.setdefault(n, memory))
-        is_array = self._types.opcode(variable.pointee) != Op.TypeStruct
         return _Stored(tuple(memories), is_array, laid_out=True)
 
     def memory_of(self, pointer: Pointer) -> MemoryObject:
         return self._stored[pointer.root].memories[0]
 
-    def at_address(self, address: Value, type_id: int) -> Pointer:
-        root = self._addressed.setdefault(type_id, PointerRoot(type_id))
-        self._stored.setdefault(root, _Stored((_ANY_ADDRESS,), laid_out=True))
-        return Pointer(root, (address,))
+    def at_address(self, address: Value, pointer_type: int) -> Pointer:
+        """The inverse of `flattened`."""
+        storage, pointee = self._types.storage(pointer_type), self._types.pointee(pointer_type)
+        if storage not in BY_STORAGE:
+            raise Unsupported(f"null or variable pointers into {name_of('StorageClass', storage)}")
+        if (storage, pointee) not in self._addressed:
+            self._addressed[storage, pointee] = root = PointerRoot(pointee)
+            # The pointer may be into any variable, so one that is coherent decides for all.
+            volatile = storage != StorageClass.PhysicalStorageBuffer and any(
+                map(self._module.has_decoration, (Decoration.Volatile, Decoration.Coherent))
+            )
+            self._stored[root] = _Stored(
+                (BY_STORAGE[storage],),
+                volatile=volatile,
+                laid_out=self._is_laid_out(storage),
+                strides=(1,),
+                is_view=True,
+            )
+        return Pointer(self._addressed[storage, pointee], (address,))
+
+    def _is_laid_out(self, storage: int) -> bool:
+        return storage != StorageClass.Workgroup or self._shared.has_blocks
 
     def make_volatile(self, root: PointerRoot) -> None:
         """It holds for all later accesses, through any pointer."""
         if root in self._stored:
             self._stored[root] = replace(self._stored[root], volatile=True)
 
-    def address_of(self, pointer: Pointer) -> Value:
-        b = self._b
-        _, place = self._locate(pointer)
-        address = b.bits("i64", place.offset)
-        for index, stride in zip(place.indices, place.strides, strict=True):
-            address = b(ops.ADD, b(ops.MUL, b.resize(index, "i64", ops.SEXT), stride), address)
-        return address
+    def flattened(self, pointer: Pointer) -> Data:
+        """A pointer as a number, if it is of a kind that can vary. See `flat_pointers`."""
+        stored = self._stored.get(pointer.root)
+        if not stored or stored.memories[0].kind not in ("buffer", "address", "shared"):
+            return pointer
+        self._check_descriptor(pointer)
+        return self._flat.of(*self._place(pointer), pointer.root.variable)
+
+    def comparable(self, flat: Value) -> Value:
+        """Two bindings may be the same memory, and then a tag must not tell them apart."""
+        return self._flat.untagged(flat)
+
+    def pointer_stride(self, pointer_type: int, pointee: int = 0) -> int:
+        """The distance between the elements that a pointer steps over."""
+        declared = self._module.decorations(pointer_type).get(Decoration.ArrayStride)
+        if declared and self._is_laid_out(self._types.storage(pointer_type)):
+            return declared[0]
+        pointee = pointee or self._types.pointee(pointer_type)
+        return self._types.packed_bytes(pointee) if pointee else 1
+
+    def stepped(self, pointer: Pointer, element: Value, stride: int) -> Pointer:
+        self._check_descriptor(pointer)
+        memory, place = self._place(pointer)
+        return self._view(pointer, memory, place.plus(element, stride))
+
+    def reinterpreted(self, pointer: Pointer, type_id: int) -> Pointer:
+        root, stored = pointer.root, self._stored[pointer.root]
+        if stored.is_array and not pointer.path:
+            self._stored[alias := PointerRoot(type_id, root.variable)] = stored
+            return Pointer(alias)
+        self._check_descriptor(pointer)
+        memory, place = self._place(pointer)
+        if place.type == type_id:
+            return pointer
+        return self._view(pointer, memory, replace(place, type=type_id))
+
+    def _view(self, source: Pointer, memory: MemoryObject, place: MemoryLocation) -> Pointer:
+        self._stored[root := PointerRoot(place.type, source.root.variable)] = _Stored(
+            (memory,),
+            volatile=place.volatile,
+            laid_out=place.laid_out,
+            offset=place.offset,
+            strides=place.strides,
+            is_view=True,
+        )
+        return Pointer(root, place.indices)
 
     def _locate(self, pointer: Pointer) -> tuple[MemoryObject, MemoryLocation]:
-        stored, path = self._stored[pointer.root], pointer.path
-        memory = stored.memories[0]
+        return self._resolved(*self._place(pointer))
+
+    def _resolved(
+        self, memory: MemoryObject, place: MemoryLocation
+    ) -> tuple[MemoryObject, MemoryLocation]:
+        if memory.kind != "address":
+            return memory, place
+        memory, first = self._flat.resolved(memory, place.indices[0])
+        return memory, replace(place, indices=(first, *place.indices[1:]))
+
+    def _place(self, pointer: Pointer) -> tuple[MemoryObject, MemoryLocation]:
+        """Where a pointer points, with any flat pointer still as it is."""
+        root, stored, path = pointer.root, self._stored[pointer.root], pointer.path
+        memory, strides = stored.memories[0], stored.strides
         # Memory at an address has no variable, so it goes by the name of its block.
-        name = self._module.name(pointer.root.variable or pointer.root.type)
+        name = self._module.name(root.variable or root.type)
         place = MemoryLocation(
-            pointer.root.type, volatile=stored.volatile, laid_out=stored.laid_out, name=name
+            root.type, stored.offset, volatile=stored.volatile, laid_out=stored.laid_out, name=name
         )
-        if stored.is_array:
-            if not path:
-                raise Unsupported("arrays of descriptors as values")
-            place = self._descriptor(place, path[0])
-            if path[0].bits is not None:
-                last = len(stored.memories) - 1
-                memory, path = stored.memories[min(path[0].bits, last)], path[1:]
+        if stored.is_array or stored.is_table:
+            element = self._element(pointer)
+            if stored.is_array:
+                place, path = self._descriptor(place, element), path[1:]
+            if element.bits is not None and not stored.is_table:
+                memory = stored.memories[min(element.bits, len(stored.memories) - 1)]
             else:
-                memory, path = (
-                    _ANY_ADDRESS,
-                    (self._of_buffer(ops.BUFFER_ADDRESS, pointer), *path[1:]),
-                )
-        if memory is _ANY_ADDRESS:
-            place, path = replace(place, indices=path[:1], strides=(1,)), path[1:]
-        for index in path:
+                slot = self._b.bits(element.type, memory.slot)
+                slot = slot if stored.is_table else self._b(ops.ADD, slot, element)
+                address = self._flat.tagged(self._of_buffer(ops.BUFFER_ADDRESS, pointer), slot)
+                memory, strides, path = ANY_BUFFER, (1,), (address, *path)
+        place = replace(place, indices=path[: len(strides)], strides=strides)
+        for index in path[len(strides) :]:
             place = self._types.step(place, index)
         return memory, place
+
+    def _element(self, pointer: Pointer) -> Value:
+        """Which of its binding's descriptors a pointer is into."""
+        if not self._stored[pointer.root].is_array:
+            return self._b.i32(0)
+        if not pointer.path:
+            raise Unsupported("arrays of descriptors as values")
+        return pointer.path[0]
 
     def _descriptor(self, array: MemoryLocation, index: Value) -> MemoryLocation:
         name = array.name and f"{array.name}[{'' if index.bits is None else index.bits}]"
         return replace(array, type=self._types.element(array.type), name=name)
 
     def _of_buffer(self, op: Operation, pointer: Pointer) -> Value:
-        stored = self._stored[pointer.root]
-        each = tuple(self._b(op, self._b.i32(memory.slot)) for memory in stored.memories)
-        return cast(Value, extract(self._b, each, pointer.path[:1])) if stored.is_array else each[0]
+        b, stored, element = self._b, self._stored[pointer.root], self._element(pointer)
+        if stored.is_table:
+            row = Access(stored.memories[0], "i64", _TABLE_ROW[op], (TABLE_ROW_BYTES,))
+            return b.append(ops.LOAD, (element,), ("i64",), row)[0]
+        each = tuple(b(op, b.i32(memory.slot)) for memory in stored.memories)
+        return cast(Value, extract(b, each, [element]))
 
-    def array_length(self, block: Pointer, member: int) -> Value:
-        if not block.root.variable:
-            raise Unsupported("the length of an array behind a buffer reference")
-        b = self._b
-        _, place = self._locate(Pointer(block.root, (*block.path, b.i32(member))))
+    def array_length(self, block: Pointer, struct: int, member: int) -> Value:
+        if self._stored[block.root].is_view:
+            raise Unsupported("the length of an array behind a computed pointer")
+        self._check_descriptor(block)
+        b, place = self._b, MemoryLocation(struct, laid_out=True)
+        place = self._types.step(place, b.i32(member))
         nbytes = self._of_buffer(ops.BUFFER_BYTES, block)
         after = b(ops.SUB, b(ops.UMAX, nbytes, place.offset), place.offset)
         return b(ops.UDIV, after, self._types.stride(place))
@@ -232,14 +314,46 @@ class Variables:
             name = ""
         place = MemoryLocation(root.type, laid_out=bool(stored and stored.laid_out), name=name)
         buffer_bytes = None
-        if not root.variable:
-            path = path[1:]
+        if stored and stored.is_view:
+            path = path[len(stored.strides) :]
         elif stored and stored.memories[0].kind == "buffer":
             buffer_bytes = partial(self._of_buffer, ops.BUFFER_BYTES, pointer)
-            if stored.is_array and path:
-                check_index(self._b, path[0], self._b.bits("i64", len(stored.memories)), name)
+            self._check_descriptor(pointer)
+            if stored.is_array:
                 place, path = self._descriptor(place, path[0]), path[1:]
         check_path(self._b, self._types, place, path, buffer_bytes)
+        if stored and stored.is_view:
+            memory, place = self._place(pointer)
+            size = self._types.extent(place.type, laid_out=place.laid_out)
+            self._flat.check(memory, place, root.variable, size)
+
+    def _check_descriptor(self, pointer: Pointer) -> None:
+        b, stored = self._b, self._stored[pointer.root]
+        if self._is_checked and (stored.is_array or stored.is_table):
+            length = b.bits("i64", len(stored.memories))
+            if stored.is_table:
+                nbytes = b(ops.BUFFER_BYTES, b.i32(stored.memories[0].slot))
+                length = b(ops.UDIV, nbytes, TABLE_ROW_BYTES)
+            name = self._module.name(pointer.root.variable)
+            check_index(b, self._element(pointer), length, name)
+
+    def copy_bytes(self, target: Pointer, source: Pointer, count: Value, volatile: bool) -> None:
+        if not self._stored.keys() >= {target.root, source.root}:
+            raise Unsupported("copies by size of variables that have no layout")
+
+        def byte_of(pointer: Pointer, n: Value) -> tuple[tuple[Value, ...], Access]:
+            self._check_descriptor(pointer)
+            memory, place = self._place(pointer)
+            if self._is_checked:
+                self._flat.check(memory, place.plus(n, 1), pointer.root.variable, 1)
+            memory, place = self._resolved(memory, place.plus(n, 1))
+            return place.indices, self._access(memory, place, volatile, False, "i8")
+
+        with counted_loop(self._b, self._b.bits("i64", 0), count) as n:
+            indices, access = byte_of(source, n)
+            byte = self._b.append(ops.LOAD, indices, ("i8",), access)
+            indices, access = byte_of(target, n)
+            self._b.append(ops.STORE, (*indices, *byte), (), access)
 
     def load(self, pointer: Pointer, volatile: bool = False, *, is_atomic: bool = False) -> Data:
         self._check(pointer)
@@ -264,7 +378,7 @@ class Variables:
             state = self._flow.state
             state[pointer.root] = insert(self._b, state[pointer.root], pointer.path, data)
         elif holds_pointer(data):
-            raise Unsupported("pointers to variables in shared memory or long arrays")
+            raise Unsupported("pointers to private variables in memory")
         elif stored.fixed is None:
             memory, whole = self._locate(pointer)
             scalars = leaves(data)
@@ -280,9 +394,14 @@ class Variables:
         return self._b.append(ops.ATOMIC, (*place.indices, *operands), (access.type,), access)[0]
 
     def _access(
-        self, memory: MemoryObject, place: MemoryLocation, volatile: bool, is_atomic: bool
+        self,
+        memory: MemoryObject,
+        place: MemoryLocation,
+        volatile: bool,
+        is_atomic: bool,
+        type: Type = "",
     ) -> Access:
-        type = self._types.in_memory(place.type)
+        type = type or self._types.in_memory(place.type)
         volatile = volatile or is_atomic or place.volatile
         volatile &= memory.kind in ("buffer", "address", "shared")
         return Access(
