@@ -55,8 +55,7 @@ same(%high_word)
 %stepped = OpUntypedPtrAccessChainKHR %Any %ulong %at_long %u3
 %is_low = OpULessThan %bool %local %u7
 %chosen = OpSelect %Any %is_low %stepped %at_long
-%typed = OpBitcast %BufferWord %chosen
-%word = OpLoad %uint %typed
+%word = OpLoad %uint %chosen
 same(%word)
 %length = OpUntypedArrayLengthKHR %uint %Buffer %raw 0
 same(%length)
@@ -75,6 +74,7 @@ OpCapability PhysicalStorageBufferAddresses
 OpDecorate %Far ArrayStride 12
 %Far = OpTypePointer PhysicalStorageBuffer %uint
 %uvec2 = OpTypeVector %uint 2
+%FarPair = OpTypePointer PhysicalStorageBuffer %uvec2
 ---
 %low_at = OpAccessChain %BufferWord %scratch %u0 %u0
 %high_at = OpAccessChain %BufferWord %scratch %u0 %u1
@@ -88,7 +88,9 @@ same(%word)
 %is_low = OpULessThan %bool %local %u7
 %chosen = OpSelect %Far %is_low %own %base
 %next = OpPtrAccessChain %Far %chosen %u1
-%other = OpLoad %uint %next Aligned 4
+%wide = OpBitcast %FarPair %next
+%second = OpAccessChain %Far %wide %u1
+%other = OpLoad %uint %second Aligned 4
 same(%other)
 """,
     "next_variable": SHARED + "%p = OpPtrAccessChain %SharedWord %cell %u1\nOpStore %p %id",
@@ -147,7 +149,7 @@ def test_physical_pointers_step_by_their_stride(module):
     far = module.device.upload(WORDS)
     word, other, *_ = logged(module, "physical", np.uint64([far.address]).view(np.uint32))
     np.testing.assert_array_equal(word, WORDS[3 * ID])
-    np.testing.assert_array_equal(other, WORDS[3 * ID * IS_LOW + 3])
+    np.testing.assert_array_equal(other, WORDS[3 * ID * IS_LOW + 4])
 
 
 @pytest.mark.parametrize(
