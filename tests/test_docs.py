@@ -28,6 +28,14 @@ def test_the_tutorial_runs_as_written(project, monkeypatch):
             assert shown in outcome.out + outcome.err
 
 
+def test_the_manuals_kernel_is_specialised_at_run_time(project):
+    for _, text in blocks("docs/specialising.md"):
+        project.write(text.split()[1], text)
+    project.build("rows.yaml")
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.status, ran.err) == (0, "")
+
+
 def test_the_readmes_spec_builds(project):
     project.write("halbuild.yaml", blocks("README.md", "yaml")[0][1])
     project.write("scale.comp", kernel("y[i] = T(x[i]);", size="local_size_x = TILE"))

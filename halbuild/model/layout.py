@@ -29,6 +29,8 @@ BINDING_ALIGNMENT = 16
 TABLE_ROW_BYTES = 16
 """An array of descriptors with no size is passed as a table of addresses and sizes."""
 CPU_SUBGROUP_SIZE = 8
+"""The default. A target or an executable may choose another of `CPU_SUBGROUP_SIZES`."""
+CPU_SUBGROUP_SIZES = (4, 8, 16, 32, 64)
 
 
 def dtype_bytes(dtype: Dtype) -> int:
