@@ -68,6 +68,8 @@ OpCopyMemorySized %own %at_long %u16
 OpCopyMemorySized %out %own %count
 %old = OpAtomicIAdd %uint %own %u2 %u0 %u1
 same(%old)
+%distance = OpPtrDiff %uint %at_long %chosen
+same(%distance)
 """,
     "physical": """\
 OpCapability PhysicalStorageBufferAddresses
@@ -104,7 +106,7 @@ same(%other)
     + "%first = OpAccessChain %SharedWord %left %u1\n"
     + "%p = OpSelect %SharedWord %is_odd %cell %first\nOpStore %p %id",
     "unwritten": SHARED + "OpStore %own_left %id\n%x = OpLoad %uint %cell\nsame(%x)",
-    "long_copy": UNTYPED + "OpCopyMemorySized %row %input_at %u324",
+    "long_copy": UNTYPED + "OpCopyMemorySized %row %words %u324",
 }
 TARGETS = {
     "host": {"backend": "llvm-cpu", "cpu": "host"},
@@ -136,11 +138,14 @@ def logged(module, name, scratch):
 
 
 def test_untyped_pointers_read_memory_as_any_type(module):
-    high, word, length, old, *_ = logged(module, "untyped", out := np.zeros((COUNT, 4), np.uint32))
+    out = np.zeros((COUNT, 4), np.uint32)
+    high, word, length, old, distance, *_ = logged(module, "untyped", out)
     np.testing.assert_array_equal(high, WORDS[2 * ID + 1])
     np.testing.assert_array_equal(word, WORDS[2 * ID + 6 * IS_LOW])
     np.testing.assert_array_equal(length, len(WORDS))
     np.testing.assert_array_equal(old, WORDS[2 * ID])
+    # Lavapipe divides by the size of the type here, though SPIR-V asks for the pointer's stride.
+    np.testing.assert_array_equal(distance.view(np.int32), -3 * IS_LOW)
     is_copied = 4 * np.arange(4) < (WORDS[ID, None] & 12)
     np.testing.assert_array_equal(out, WORDS[2 * ID[:, None] + np.arange(4)] * is_copied)
 
