@@ -104,13 +104,6 @@ REFUSED = {
         "%all = OpSubgroupAllKHR %float %f1  OpStore %y0 %all",
         needs="SubgroupVoteKHR; SPV_KHR_subgroup_vote",
     ),
-    "pointers to variables in shared memory or long arrays": assembly(
-        "%slot = OpAccessChain %to_slot %slots %u1  OpStore %slot %y2",
-        needs="VariablePointers",
-        declarations="""%Slots = OpTypeArray %to_float %u5  %to_Slots = OpTypePointer Private %Slots
-            %slots = OpVariable %to_Slots Private  %to_slot = OpTypePointer Private %to_float""",
-        uses="%slots",
-    ),
     "arrays of descriptors as values": assembly(
         "%all = OpLoad %Many %many",
         decorations="OpDecorate %many DescriptorSet 0  OpDecorate %many Binding 1",

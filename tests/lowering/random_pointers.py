@@ -1,7 +1,7 @@
 """Seeded SPIR-V programs that choose, store, pass, compare and step pointers.
 
 Each invocation has rows of eight words to itself. A pointer is always at one of the first four
-words of a row, and an access steps it by three words at most, so none is out of bounds or in a race.
+words of a row, and an access steps it by three words at most, so it is in bounds and in no race.
 """
 
 import itertools
