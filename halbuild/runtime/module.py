@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from halbuild.errors import DeviceError, Location, PackageError, UsageError, suggest
+from halbuild.host.fork import fork_lock
 from halbuild.model.program import Dispatch
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
@@ -121,13 +122,15 @@ class Module:
         return self.device.kernel(self._load(export, binary), export)
 
     def _compiled(self, export: Export, spirv: bytes, values: Specialization) -> Kernel:
-        from halbuild.runtime.jit import compiled
-        from halbuild.runtime.specialization import settled, specialized
+        with fork_lock:
+            from halbuild.runtime.jit import compiled
+            from halbuild.runtime.specialization import settled, specialized
 
         changed, sized = specialized(spirv, export, values)
         if (changed := settled(changed)) == settled(spirv):
             return self.kernel(export.name)
-        self._check_limits(sized)
+        # The compiler checks shared memory, since it knows which variables the code still uses.
+        self._check_limits(replace(sized, shared_bytes=0))
         made = compiled(self._package, self.variant(export.name), sized, changed)
         export = replace(sized, entry_point=made.entry_point)
         return self.device.kernel(self._load(export, made.binary), export)

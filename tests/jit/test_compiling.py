@@ -1,6 +1,7 @@
 """What the runtime needs, keeps and says when it compiles a kernel for a target with `jit`."""
 
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -219,6 +220,32 @@ def test_a_specialised_kernel_keeps_its_subgroup_size(project, keys, size):
     source = kernel("y[i] = GAIN * gl_SubgroupSize;", before=before)
     build(project, source, "backend: llvm-cpu, jit: true, subgroup_size: 16", keys)
     assert result({"GAIN": 3}) == 3 * size
+
+
+def test_each_entry_point_of_a_module_is_specialised_by_itself(project):
+    build(project)
+    listing = spirv_tools.disassemble((project / "build/binaries/m_k_t.jit.spv").read_bytes())
+    entry = re.search(r'.*OpEntryPoint GLCompute %main "main".*\n', listing)[0]
+    idle = "%idle = OpFunction %void None {}\n%start = OpLabel\nOpReturn\nOpFunctionEnd\n"
+    idle = idle.format(re.search(r"%main = OpFunction %void None (\S+)", listing)[1])
+    both = 'OpEntryPoint GLCompute %idle "idle"\n' + entry.replace('"main"', '"k"')
+    both += "OpExecutionMode %idle LocalSize 1 1 1\n"
+    project.write("two.spvasm", listing.replace(entry, both) + idle)
+    project.edit("halbuild.yaml", "{k: {source: k.comp", "{two: {source: two.spvasm")
+    project.build()
+    assert result({"GAIN": 3}) == 3
+    assert runtime.load("build/m.halpkg").kernel("idle", {"GAIN": 3}).export.layout.bindings == ()
+
+
+def test_a_native_kernel_on_a_target_with_jit_keeps_no_spirv(project):
+    project.write("k.c", "#include <halbuild/kernel.h>\nHALBUILD_KERNEL(k) {}")
+    build(project)
+    sources = "{t: k.c, default: k.comp}"
+    project.edit("halbuild.yaml", "source: k.comp", f"source: {sources}")
+    project.build()
+    assert project.export("k")["jit"] is None
+    with pytest.raises(UsageError, match="were fixed when it was built"):
+        result({"GAIN": 3})
 
 
 def test_debug_level_0_keeps_no_names_but_constants_still_go_by_theirs(project):

@@ -28,7 +28,7 @@ from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
 from halbuild.toolchain import llvm
-from halbuild.toolchain.tools import LLVMLITE, SHADERC, jemalloc
+from halbuild.toolchain.tools import LLVMLITE, SHADERC
 
 _TOOLS: dict[Stage, tuple[Tool, ...]] = {"configure": (SHADERC,), "translate": (LLVMLITE,)}
 
@@ -98,9 +98,6 @@ class Cuda(Backend[CudaOptions]):
         pairs = zip(interface.entry_points, kernels, strict=True)
         entry_points = tuple(replace(entry, name=symbol) for entry, symbol in pairs)
         return Module(code.encode(), replace(interface, format="ptx", entry_points=entry_points))
-
-    def allocator(self) -> str:
-        return jemalloc()
 
     def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
         from halbuild.backends.cuda.substitute import substituted

@@ -28,7 +28,7 @@ from halbuild.model.source import Dialect
 from halbuild.model.stage import Stage
 from halbuild.model.tool import Tool
 from halbuild.toolchain import llvm
-from halbuild.toolchain.tools import CLANG, LLD, LLVMLITE, SHADERC, jemalloc
+from halbuild.toolchain.tools import CLANG, LLD, LLVMLITE, SHADERC
 
 if TYPE_CHECKING:
     from halbuild.embed.catalogue import Catalogue
@@ -137,9 +137,6 @@ class LlvmCpu(Backend[CpuOptions]):
         job.dump("s", lambda: llvm.assembly(ir, machine, optimize))
         code = llvm.object_code(ir, machine, optimize)
         return Module(code, replace(interface, format="object", entry_points=entry_points))
-
-    def allocator(self) -> str:
-        return jemalloc()
 
     def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:
         from halbuild.backends.llvm_cpu.substitute import substituted
