@@ -223,7 +223,7 @@ def test_a_specialised_kernel_keeps_its_subgroup_size(project, keys, size):
 
 
 def test_each_entry_point_of_a_module_is_specialised_by_itself(project):
-    build(project)
+    build(project, kernel("y[i] = GAIN + x[i];", before=GAIN))
     listing = spirv_tools.disassemble((project / "build/binaries/m_k_t.jit.spv").read_bytes())
     entry = re.search(r'.*OpEntryPoint GLCompute %main "main".*\n', listing)[0]
     idle = "%idle = OpFunction %void None {}\n%start = OpLabel\nOpReturn\nOpFunctionEnd\n"
