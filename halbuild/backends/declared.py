@@ -58,12 +58,15 @@ def checked_layout(declared: Layout, reflected: Layout, used: Slots, written: Sl
 def _checked_binding(given: Binding, own: Binding, written: Slots) -> Binding:
     if given.type != own.type:
         raise _mismatch(f"{own.label} is {own.type} in the kernel, and {given.type} in the layout")
+    if given.image not in (None, own.image):
+        raise _mismatch(f"{own.label} is a {own.image} in the kernel, not a {given.image}")
     if given.read_only and own.slot in written:
         raise _mismatch(f"the kernel writes {own.label}, which is read-only in the layout")
     if 0 < given.count < own.count:
         raise _mismatch(f"{own.label} has {own.count} descriptors, and the layout {given.count}")
     name, dtype = given.name or own.name, given.dtype or own.dtype
-    return replace(given, name=name, dtype=dtype, min_bytes=max(given.min_bytes, own.min_bytes))
+    min_bytes = max(given.min_bytes, own.min_bytes)
+    return replace(given, name=name, dtype=dtype, min_bytes=min_bytes, image=own.image)
 
 
 def _mismatch(message: str) -> CompileError:

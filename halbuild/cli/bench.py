@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from halbuild.errors import DeviceError, UsageError, suggest
 from halbuild.model.expression import Number
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Function, Manifest
-from halbuild.runtime.bindings import bind
+from halbuild.runtime.bindings import Resource, bind
 from halbuild.runtime.choice import variants_of
 from halbuild.runtime.commands import Argument, HostArray, Launch, Waves
 from halbuild.runtime.grid import workgroup_count
@@ -191,9 +192,9 @@ def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str |
     call = function.abi.call(**inputs)
     arguments = [
         device.upload(argument.data).region if isinstance(argument, HostArray) else argument
-        for argument in call.arguments
+        for argument in function.arguments(call)
     ]
-    plan = function.plan(call)
+    plan = function.plan(call, arguments)
     constants = plan.constants(call.numbers)
     if only is None:
         return _Work(plan.waves, arguments, constants)
@@ -209,7 +210,14 @@ def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str |
 def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace) -> _Work:
     kernel, device = module.kernel(name), module.device
     export = kernel.export
-    buffers = [device.upload(read_array(word)) for word in options.input]
+    # An array stands for an image, and `bind` uploads it.
+    bindings, buffers = export.layout.bindings, list[Resource]()
+    for binding, word in zip_longest(bindings, options.input):
+        if binding and binding.type == "sampler" and word:
+            buffers.append(device.sampler(*word.split(",")[:2]))
+        elif word:
+            is_image = binding and binding.has_texels
+            buffers.append(read_array(word) if is_image else device.upload(read_array(word)))
     constants = {constant.name: constant for constant in export.layout.push_constants}
     push: dict[str, Any] = {}
     for key, word in assign("--push", options.push, list(constants)).items():

@@ -80,4 +80,5 @@ def _export_lines(export: Export) -> Iterator[str]:
 def _binding(binding: Binding) -> str:
     slot = f"{binding.set}.{binding.ordinal}" if binding.set else str(binding.ordinal)
     count = "" if binding.count == 1 else f"[{binding.count or ''}]"
-    return " ".join(filter(None, [slot, binding.name, *binding.flags, binding.type + count]))
+    image = f"({binding.image})" if binding.image else ""
+    return " ".join(filter(None, [slot, binding.name, *binding.flags, binding.type + count, image]))

@@ -34,6 +34,34 @@ def dtype_bytes(dtype: Dtype) -> int:
 
 
 @dataclass(frozen=True)
+class ImageType:
+    """What a kernel declares of an image or a texel buffer."""
+
+    dimensions: Literal[1, 2, 3] = 2
+    arrayed: bool = False
+    format: str = ""
+    """As GLSL spells it. It is empty if the kernel takes any, as it does of all that it samples."""
+    sampled_type: Dtype = "f32"
+    write_only: bool = False
+    cube: bool = False
+    multisampled: bool = False
+
+    @property
+    def axes(self) -> int:
+        return self.dimensions + self.arrayed
+
+    @property
+    def kind(self) -> str:
+        shape = "cube" if self.cube else f"{self.dimensions}D"
+        return (
+            f"{'multisampled ' * self.multisampled}{shape} {'array' if self.arrayed else 'image'}"
+        )
+
+    def __str__(self) -> str:
+        return f"{'write-only ' * self.write_only}{self.kind} of {self.format or self.sampled_type}"
+
+
+@dataclass(frozen=True)
 class Binding:
     ordinal: int
     type: BindingType = "storage"
@@ -46,6 +74,32 @@ class Binding:
     """For a buffer whose scalars are all of one type, that type."""
     min_bytes: int = 0
     """For a buffer that the kernel uses, the size of its block without any open-ended array."""
+    image: ImageType | None = None
+    """For an image or a texel buffer, its type, unless the kernel declares it as several."""
+
+    @property
+    def is_buffer(self) -> bool:
+        return self.type in ("storage", "uniform")
+
+    @property
+    def is_texel_buffer(self) -> bool:
+        return self.type.endswith("texel-buffer")
+
+    @property
+    def has_texels(self) -> bool:
+        return "image" in self.type or self.is_texel_buffer
+
+    @property
+    def has_sampler(self) -> bool:
+        return self.type.endswith("sampler")
+
+    @property
+    def unbindable(self) -> str:
+        """What it is, if the runtime cannot bind that; or else nothing."""
+        if self.image and (self.image.cube or self.image.multisampled):
+            return self.image.kind
+        is_known = self.is_buffer or self.type == "sampler" or self.image
+        return "" if is_known else self.type + " of no one type" * self.has_texels
 
     @property
     def slot(self) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from halbuild.errors import Location, SpecError, UsageError, suggest
 from halbuild.model.expression import Number, parse
+from halbuild.model.images import Sampler
 from halbuild.model.layout import Dtype, dtype_bytes
 
 ALIGNMENT = 256
@@ -40,6 +41,8 @@ class Tensor:
     default: str | None = None
     zeroed: bool = False
     """Whether it is filled with zeros before its first use in each call."""
+    format: str = ""
+    """An image's. Its `dtype` and the last length of its `shape` are then those of a texel."""
 
     def lengths(self, values: Mapping[str, Number]) -> tuple[int, ...]:
         lengths = tuple(parse(length).count(values) for length in self.shape)
@@ -48,7 +51,8 @@ class Tensor:
         return lengths
 
     def nbytes(self, values: Mapping[str, Number]) -> int:
-        return math.prod(self.lengths(values)) * dtype_bytes(self.dtype)
+        """The size of its buffer. An image has none."""
+        return 0 if self.format else math.prod(self.lengths(values)) * dtype_bytes(self.dtype)
 
     @property
     def dimensions(self) -> frozenset[str]:
@@ -60,6 +64,8 @@ class Tensor:
         return is_floating(self.dtype)
 
     def __str__(self) -> str:
+        if self.format:
+            return f"{self.format}[{', '.join(self.shape[:-1])}]"
         return f"{self.dtype}[{', '.join(self.shape)}]" if self.shape else self.dtype
 
 
@@ -68,7 +74,7 @@ def byte_sizes(tensors: Iterable[Tensor], numbers: Mapping[str, Number]) -> dict
     by_type: dict[tuple[str, tuple[str, ...]], int] = {}
     sizes = {}
     for tensor in tensors:
-        if (key := (tensor.dtype, tensor.shape)) not in by_type:
+        if (key := (tensor.format or tensor.dtype, tensor.shape)) not in by_type:
             by_type[key] = tensor.nbytes(numbers)
         sizes[tensor.name] = by_type[key]
     return sizes
@@ -89,18 +95,24 @@ class PushValue:
 class Dispatch:
     export: str
     bindings: tuple[str, ...]
-    """A resource for each descriptor: an input, an output, a transient or a constant."""
+    """A resource for each descriptor: an input, an output, a transient or a constant. It is
+    empty for a sampler by itself."""
     push: dict[str, PushValue]
     workload: tuple[str, ...] = ()
     workgroups: tuple[str, ...] = ()
     ordinals: dict[str, int] = field(default_factory=dict)
     """Once linked: the export's ordinal in each of the manifest's executables that has it."""
+    samplers: dict[int, Sampler] = field(default_factory=dict)
+    """By the position in `bindings`."""
 
     def __str__(self) -> str:
         pushed = (f"{name}={value}" for name, value in self.push.items())
         grid = f"[{', '.join(self.workload or self.workgroups)}]"
         unit = "invocations" if self.workload else "workgroups"
-        return f"{self.export}({', '.join([*self.bindings, *pushed])}) over {grid} {unit}"
+        bound = [*self.bindings]
+        for position, sampler in self.samplers.items():
+            bound[position] = " with ".join(filter(None, [bound[position], str(sampler)]))
+        return f"{self.export}({', '.join([*bound, *pushed])}) over {grid} {unit}"
 
 
 @dataclass(frozen=True)
@@ -134,7 +146,9 @@ class FunctionSpec:
         return {tensor.name: tensor for tensor in every}
 
     def constants(self) -> set[str]:
-        return {name for d in self.dispatches for name in d.bindings} - self.tensors().keys()
+        return {
+            name for d in self.dispatches for name in d.bindings if name
+        } - self.tensors().keys()
 
 
 @dataclass(frozen=True)

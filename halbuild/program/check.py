@@ -1,12 +1,13 @@
 """Checking a function's dispatches against their exports' layouts, and how each export is used."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import compress
 
 from halbuild.errors import Location, SpecError, counted, suggest
 from halbuild.model.expression import parse
+from halbuild.model.images import ImageShape, Sampler, mismatch, texel_format
 from halbuild.model.layout import Binding, Layout, PushConstant
 from halbuild.model.program import (
     Dispatch,
@@ -45,7 +46,8 @@ def uses(program: Program, function: FunctionSpec, layouts: Layouts) -> dict[Use
             pairs = zip(dispatch.bindings, layout.descriptors, strict=True)
             for position, (name, binding) in enumerate(pairs):
                 origin = "functions", function.name, "dispatches", index, "bindings", position
-                found.setdefault(Use.of(name, binding), program.origins[origin])
+                if binding.is_buffer:
+                    found.setdefault(Use.of(name, binding), program.origins[origin])
     return found
 
 
@@ -56,6 +58,8 @@ class FunctionChecker:
         self._inputs = {tensor.name for tensor in function.signature.inputs}
         self._unwritten = {t.name for t in function.transients if not t.zeroed}
         self._fractional = function.signature.fractional
+        self._kinds: dict[str, tuple[str, bool]] = {}
+        """The kind as which each image was first bound, and whether that is a texel buffer."""
         self._index = 0
         """The index of the dispatch that is being checked."""
 
@@ -97,15 +101,16 @@ class FunctionChecker:
         writes = []
         for layout, target in first_targets.items():
             export = f"'{dispatch.export}'" + (f" for '{target}'" if len(first_targets) > 1 else "")
-            writes.append(self._check_bindings(export, dispatch.bindings, layout))
+            writes.append(self._check_bindings(export, dispatch, layout))
             self._check_push(export, dispatch.push, layout)
         return tuple(map(any, zip(*writes, strict=True)))
 
-    def _check_bindings(self, export: str, names: Sequence[str], layout: Layout) -> list[bool]:
+    def _check_bindings(self, export: str, dispatch: Dispatch, layout: Layout) -> list[bool]:
+        names = dispatch.bindings
         for binding in layout.bindings:
-            if binding.type not in ("storage", "uniform") or not binding.count:
-                kind = binding.type if binding.count else "descriptor array of no fixed length"
-                message = f"a function binds only buffers, and {binding} of {export} is a {kind}"
+            if binding.unbindable or not binding.count:
+                kind = binding.unbindable or "descriptor array of no fixed length"
+                message = f"{binding} of {export} is a {kind}, which a function cannot bind"
                 raise SpecError(message, self._here())
         if len(names) != len(descriptors := layout.descriptors):
             labels = ", ".join(binding.label for binding in descriptors)
@@ -115,19 +120,39 @@ class FunctionChecker:
                 hint=labels and f"in order: {labels}",
             )
         for position, (name, binding) in enumerate(zip(names, descriptors, strict=True)):
-            self._check_access(export, name, binding, self._here("bindings", position))
+            where = self._here("bindings", position)
+            if problem := self._kind_mismatch(name, binding, dispatch.samplers.get(position)):
+                raise SpecError(f"{binding.label} of {export} {problem}", where)
+            self._check_access(export, name, binding, where)
         return [not binding.read_only for binding in descriptors]
+
+    def _kind_mismatch(self, name: str, binding: Binding, sampler: Sampler | None) -> str:
+        """Why a binding cannot take a buffer, an image or a sampler; or else nothing."""
+        tensor = self._tensors.get(name)
+        if not (binding.image and tensor and tensor.format):
+            if binding.image:
+                return f"is a {binding.type}, and takes a tensor that has a `format`"
+            if binding.type == "sampler":
+                return "is a sampler, and takes one such as {filter: linear}" if name else ""
+            is_image = sampler or (tensor and tensor.format)
+            return "is a buffer, and takes neither an image nor a sampler" if is_image else ""
+        kind = binding.image.kind, binding.is_texel_buffer
+        if self._kinds.setdefault(name, kind) != kind:
+            return f"takes '{name}' as another kind of image than an earlier binding does"
+        extents = tuple(1 if length == "1" else 2 for length in tensor.shape[:-1])
+        return mismatch(binding, ImageShape(texel_format(tensor.format), extents), sampler)
 
     def _check_access(self, export: str, name: str, binding: Binding, where: Location) -> None:
         if binding.read_only and name in self._unwritten:
             message = f"{export} reads the transient '{name}', which no earlier dispatch writes"
             raise SpecError(message, where, hint="if it should start as zeros, add `zeroed: true`")
         if not binding.read_only and (name in self._inputs or name not in self._tensors):
+            held = "buffer" if binding.is_buffer else "image"
             kind = "input" if name in self._inputs else "constant"
             raise SpecError(
                 f"{export} may write the {kind} '{name}' through {binding.label}",
                 where,
-                hint="if the kernel only reads it, declare the buffer `readonly`",
+                hint=f"if the kernel only reads it, declare the {held} `readonly`",
             )
         if not (tensor := self._tensors.get(name)) or tensor.dimensions:
             return  # The pool's task checks a constant, and each call a size that varies.

@@ -1,7 +1,7 @@
 """From a call's arguments to numbers and memory, checked against the function's signature."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from halbuild.errors import DeviceError, UsageError
 from halbuild.model.expression import Number, parse
+from halbuild.model.images import ImageShape, texel_format
 from halbuild.model.layout import Dtype
 from halbuild.model.program import Tensor
 from halbuild.package import manifest
@@ -17,6 +18,7 @@ from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.commands import Argument, HostArray
 from halbuild.runtime.device import Device
 from halbuild.runtime.dtypes import NUMPY, name_of
+from halbuild.runtime.image import Image
 from halbuild.runtime.push import fits, pack_scalar
 
 
@@ -26,18 +28,21 @@ class BoundCall:
     """The dimensions and the scalar inputs."""
     arguments: list[Argument]
     """In the order of `Abi.slots`."""
-    results: tuple[Bindable, ...]
+    results: tuple[Bindable | Image, ...]
     unwritten: tuple[str, ...]
     """The outputs that are neither zeroed nor passed by the caller, and so hold nothing yet."""
+    images: dict[str, Any] = field(default_factory=dict)
+    """The image or the array of each input and output that has a format."""
 
 
 class Abi:
     def __init__(self, function: manifest.Function, device: Device) -> None:
         self._function, self._device = function, device
         bound = {name for wave in function.waves for d in wave.dispatches for name in d.bindings}
-        self._passed = [t for t in function.inputs if t.name in bound]
-        self.slots = {t.name: i for i, t in enumerate([*self._passed, *function.outputs])}
-        """The index among a call's arguments of each input and output that a dispatch binds."""
+        self._passed = [t for t in function.inputs if t.name in bound and not t.format]
+        buffers = [*self._passed, *(t for t in function.outputs if not t.format)]
+        self.slots = {t.name: i for i, t in enumerate(buffers)}
+        """The index among a call's arguments of each input and output that is bound as a buffer."""
         self.signature = _signature(function)
 
     def docstring(self) -> str:
@@ -45,8 +50,8 @@ class Abi:
         paragraphs = (
             function.doc,
             f"{function.name}{function.signature}",
-            "Results are NumPy arrays, or device buffers if any input is one. Pass an output by\n"
-            "its name to have it written in place.",
+            "Results are NumPy arrays, or stay on the device if any input is there. Pass an\n"
+            "output by its name to have it written in place.",
         )
         return "\n\n".join(filter(None, paragraphs))
 
@@ -62,7 +67,9 @@ class Abi:
         for tensor in function.inputs:
             if not tensor.shape:
                 numbers[tensor.name] = self._scalar(tensor, given[tensor.name])
-            elif not isinstance(given[tensor.name], Buffer):
+            elif tensor.format:
+                given[tensor.name] = self._image(tensor, given[tensor.name])
+            elif not isinstance(given[tensor.name], Buffer | Image):
                 given[tensor.name] = self._array(tensor, given[tensor.name])
         self._bind_dimensions(given, numbers)
 
@@ -72,12 +79,17 @@ class Abi:
                 packed = pack_scalar(tensor.dtype, numbers[tensor.name])
                 given[tensor.name] = np.frombuffer(packed, np.uint8)
             arguments.append(self._argument(tensor, given[tensor.name]))
-        on_device = any(isinstance(given[tensor.name], Buffer) for tensor in function.inputs)
+        on_device = any(isinstance(given[t.name], Buffer | Image) for t in function.inputs)
         unwritten = [t.name for t in function.outputs if not t.zeroed and given[t.name] is None]
+        images = {tensor.name: given[tensor.name] for tensor in function.inputs if tensor.format}
         for tensor in function.outputs:
-            arguments.append(self._output(tensor, given, numbers, arguments, on_device))
+            if tensor.format:
+                image = self._output_image(tensor, given[tensor.name], numbers, images, on_device)
+                images[tensor.name] = given[tensor.name] = image
+            else:
+                arguments.append(self._output(tensor, given, numbers, arguments, on_device))
         results = tuple(given[tensor.name] for tensor in function.outputs)
-        return BoundCall(numbers, arguments, results, tuple(unwritten))
+        return BoundCall(numbers, arguments, results, tuple(unwritten), images)
 
     def _error(self, tensor: Tensor, problem: str, hint: str = "") -> UsageError:
         return UsageError(f"'{tensor.name}' of {self._function.name} {problem}", hint=hint)
@@ -96,6 +108,41 @@ class Abi:
         except (TypeError, ValueError):
             raise self._error(tensor, f"must be an array, not a {type(value).__name__}") from None
 
+    def _image(self, tensor: Tensor, value: Any) -> Any:
+        """The image or the array, with an axis for its channels even if there is only one."""
+        if isinstance(value, Image) and value.format == tensor.format:
+            return replace(value, has_channel_axis=True)
+        if isinstance(value, Image | Buffer):
+            raise self._error(tensor, f"must be an image or an array of {tensor}, not {value!r}")
+        array = np.asarray(self._array(tensor, value))
+        lacks_axis = tensor.shape[-1] == "1" and array.ndim == len(tensor.shape) - 1
+        return array[..., None] if lacks_axis else array
+
+    def _output_image(
+        self,
+        tensor: Tensor,
+        value: Any,
+        numbers: Mapping[str, Number],
+        earlier: Mapping[str, Any],
+        on_device: bool,
+    ) -> Any:
+        if value is None:
+            lengths = self._lengths(tensor, numbers)
+            shape = ImageShape(texel_format(tensor.format), lengths[:-1])
+            if on_device:
+                return Image.allocate(self._device, shape)
+            return np.empty(lengths, NUMPY[tensor.dtype])
+        if not (
+            isinstance(value, Image) or (isinstance(value, np.ndarray) and value.flags.writeable)
+        ):
+            raise self._error(tensor, "must be an image, or an array that can be written")
+        self._check_type(tensor, value := self._image(tensor, value))
+        self._check_lengths(tensor, value, numbers)
+        for name, other in earlier.items():
+            if isinstance(value, Image) and isinstance(other, Image) and value.overlaps(other):
+                raise self._error(tensor, f"shares memory with '{name}'")
+        return value
+
     def _bind_dimensions(self, given: Mapping[str, Any], numbers: dict[str, Number]) -> None:
         """Bind each named dimension to its length in the first input with it, then check all."""
         tensors = [tensor for tensor in self._function.inputs if tensor.shape]
@@ -113,7 +160,7 @@ class Abi:
             raise self._error(
                 tensor,
                 f"must be {tensor}, not {name_of(value.dtype)}{list(value.shape)}",
-                hint="" if right_type else _type_hint(tensor.dtype),
+                hint=_texel_hint(tensor) or ("" if right_type else _type_hint(tensor.dtype)),
             )
 
     def _check_lengths(
@@ -164,6 +211,10 @@ class Abi:
         if isinstance(argument, HostArray) and (fresh or tensor.zeroed):
             return argument._replace(upload=False)
         return argument
+
+
+def _texel_hint(tensor: Tensor) -> str:
+    return tensor.format and f"as an array, that is {tensor.dtype}[{', '.join(tensor.shape)}]"
 
 
 def _type_hint(wanted: Dtype) -> str:

@@ -9,26 +9,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halbuild.errors import UsageError, counted
+from halbuild.model.images import Sampler
 from halbuild.model.layout import Binding, dtype_bytes
 from halbuild.package.manifest import Export
 from halbuild.runtime.buffer import Buffer, dtype_problem
 from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
 from halbuild.runtime.device import Device
 from halbuild.runtime.dtypes import are_different_floats, name_of
+from halbuild.runtime.image import Image, SampledImage
+from halbuild.runtime.image_bindings import ImageBinder
 
 Bindable = NDArray[Any] | Buffer
+Resource = Bindable | Image | SampledImage | Sampler
 
 _CONVERT = "convert it with `.astype`, or pass its bits with `.view(np.uint8)`"
 
 
 def bind(
-    device: Device, export: Export, values: Sequence[Bindable | Sequence[Bindable]]
+    device: Device,
+    export: Export,
+    values: Sequence[Resource | Sequence[Resource]],
+    images: ImageBinder | None = None,
 ) -> tuple[tuple[int, ...], list[Argument]]:
     """The arguments of a dispatch, and the index among them of each descriptor's."""
     arguments: list[Argument] = []
     indices: list[int] = []
+    images = images or ImageBinder(device)
     for binding, value in _descriptors(export, values):
         try:
+            if not binding.is_buffer:
+                indices.append(_add(arguments, images.region(export.layout, binding, value)))
+                continue
             argument = to_argument(device, value, written=not binding.read_only)
             _check_width(binding, value.dtype)
             check_size(device, binding, value.nbytes)
@@ -160,5 +171,6 @@ def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Bindin
         elif isinstance(value, list | tuple) and len(value) == binding.count:
             yield from ((binding, element) for element in value)
         else:
-            message = f"{binding.label} of '{export.name}' takes a list of {binding.count} buffers"
+            message = f"{binding.label} of '{export.name}' takes a list of {binding.count} "
+            message += "buffers" if binding.is_buffer else f"{binding.type}s"
             raise UsageError(message)

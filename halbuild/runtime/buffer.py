@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from halbuild.errors import UsageError
 from halbuild.runtime.commands import Memory, Region, as_bytes
+from halbuild.runtime.image import Image
 
 if TYPE_CHECKING:
     from halbuild.runtime.device import Device
@@ -68,6 +69,10 @@ class Buffer:
             with self.device.lock:
                 self.memory.read(self.offset, as_bytes(array))
         return array
+
+    def texels(self, format: str) -> Image:
+        """The same memory as a texel buffer of this format."""
+        return Image.over(self, format)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -95,7 +95,8 @@ class Chooser:
         for choice, lacks in self._candidates.get(name, ()):
             export = choice.export
             excess = self._device.limits.exceeded_by(export)
-            yield choice, [*lacks, *self._unmet_size(choice), *excess, *_unbindable(export)]
+            unbindable = _unbindable(export, self._device)
+            yield choice, [*lacks, *self._unmet_size(choice), *excess, *unbindable]
 
     def _unmet_name(self, variant: Variant) -> Iterator[str]:
         patterns, name = variant.condition.device_name, self._device.name.casefold()
@@ -110,9 +111,11 @@ class Chooser:
             yield sizes.unmet(choice.sized_export, default)
 
 
-def _unbindable(export: Export) -> Iterator[str]:
+def _unbindable(export: Export, device: Device) -> Iterator[str]:
     for binding in export.layout.bindings:
-        if binding.type not in ("storage", "uniform"):
-            yield f"a {binding.type} at {binding} (this runtime binds only buffers)"
+        if not (binding.is_buffer or device.images):
+            yield f"a {binding.type} at {binding} (this device binds only buffers)"
+        elif binding.unbindable:
+            yield f"a {binding.unbindable} at {binding} (this runtime cannot bind one)"
         elif not binding.count:
             yield f"a length for the array at {binding} (give it a `count` in `layout:`)"

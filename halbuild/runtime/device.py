@@ -13,9 +13,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from halbuild.errors import DeviceError, UsageError
 from halbuild.host.fork import PerProcess
+from halbuild.model.images import Sampler, texel_format
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.commands import Argument, Bytes, Grid, Kernel, Memory, Recording, Waves
+from halbuild.runtime.dtypes import NUMPY
+from halbuild.runtime.image import Image, checked_sampler
+from halbuild.runtime.image_driver import ImageDriver
 from halbuild.runtime.subgroups import SubgroupRange
 
 UNLIMITED = 2**32 - 1
@@ -51,13 +55,18 @@ class Limits:
     uniform_bindings: int = UNLIMITED
     storage_bytes: int = 2**63
     uniform_bytes: int = 2**63
+    storage_images: int = UNLIMITED
+    sampled_images: int = UNLIMITED
+    samplers: int = UNLIMITED
 
     def exceeded_by(self, export: Export) -> Iterator[str]:
         """What a kernel needs beyond these limits."""
         (x, y, z), bindings = export.workgroup_size, export.layout.bindings
 
-        def count(type: str) -> int:
-            return sum(binding.count for binding in bindings if binding.type == type)
+        def count(*types: str) -> int:
+            return sum(binding.count for binding in bindings if binding.type in types)
+
+        sampled = count("sampled-image", "combined-image-sampler", "uniform-texel-buffer")
 
         for needed, limit, what in (
             (x * y * z, self.invocations, "invocations in a workgroup"),
@@ -69,6 +78,9 @@ class Limits:
             (bindings[-1].set + 1 if bindings else 0, self.descriptor_sets, "descriptor sets"),
             (count("storage"), self.storage_bindings, "storage buffers"),
             (count("uniform"), self.uniform_bindings, "uniform buffers"),
+            (count("storage-image", "storage-texel-buffer"), self.storage_images, "storage images"),
+            (sampled, self.sampled_images, "sampled images"),
+            (count("sampler", "combined-image-sampler"), self.samplers, "samplers"),
         ):
             if needed > limit:
                 yield f"{needed} {what} (the limit is {limit})"
@@ -84,6 +96,8 @@ class Device(ABC):
 
     kind: ClassVar[str]
     """The name under which it is registered."""
+    images: ImageDriver | None = None
+    """A device without one runs only the kernels that bind nothing but buffers."""
 
     def __init__(self, name: str, subgroup_size: int, limits: Limits) -> None:
         self.name = name
@@ -175,6 +189,39 @@ class Device(ABC):
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:
         return self.upload(np.zeros(shape, dtype))
+
+    def image(
+        self, array: ArrayLike, format: str | None = None, *, levels: int = 1, layered: bool = False
+    ) -> Image:
+        """An image with a copy of an array of `[[depth,] height,] width, channels`.
+
+        `format` is spelt as in GLSL, and by default is the one that holds the array as it is. Each
+        of the mip `levels` is made from the one before. If `layered`, the first axis is not halved.
+        """
+        return Image.of_array(self, array, format, levels, layered)
+
+    def empty_image(
+        self, extents: int | Sequence[int], format: str, *, levels: int = 1, layered: bool = False
+    ) -> Image:
+        """An image of zeros. `extents` are `[[depth,] height,] width`."""
+        texel = texel_format(format)
+        shape = *np.atleast_1d(extents).tolist(), texel.channels
+        if min(shape) < 1:
+            raise UsageError(f"an image cannot have the extents {list(shape[:-1])}")
+        zeros = np.broadcast_to(np.zeros((), NUMPY[texel.dtype]), shape)
+        return self.image(zeros, format, levels=levels, layered=layered)
+
+    def sampler(
+        self,
+        filter: str = "nearest",
+        address: str | Sequence[str] = "clamp",
+        *,
+        mip_filter: str = "nearest",
+        border: str = "transparent",
+        normalized: bool = True,
+    ) -> Sampler:
+        """A sampler. `address` is one mode, or one each for x, y and z."""
+        return checked_sampler(filter, address, mip_filter, border, normalized)
 
 
 def select(kind: str, names: Sequence[str], selector: str) -> int:

@@ -1,7 +1,7 @@
 """Calling a package's functions."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,6 +17,7 @@ from halbuild.package.archive import Package
 from halbuild.runtime.abi import Abi, BoundCall
 from halbuild.runtime.bindings import check_fixed_part, check_size
 from halbuild.runtime.commands import (
+    Argument,
     CheckedLaunch,
     Command,
     Grid,
@@ -28,7 +29,9 @@ from halbuild.runtime.commands import (
     Zero,
 )
 from halbuild.runtime.device import Device
+from halbuild.runtime.function_images import FunctionImages, ImageUse
 from halbuild.runtime.grid import checked_grid, covering
+from halbuild.runtime.image_driver import ImageRegion
 from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
 
 _PLANS_KEPT = 32
@@ -74,6 +77,11 @@ class DispatchSite:
     def __init__(self, dispatch: Dispatch, kernel: Kernel) -> None:
         self.kernel, layout = kernel, kernel.export.layout
         self.bindings = list(zip(dispatch.bindings, layout.descriptors, strict=True))
+        self.images = {
+            position: ImageUse(name, layout, binding, dispatch.samplers.get(position))
+            for position, (name, binding) in enumerate(self.bindings)
+            if not binding.is_buffer
+        }
         counts = *dispatch.workload, *dispatch.workgroups, "1", "1"
         self._counts = [parse(count) for count in counts[:3]]
         self._in_invocations = bool(dispatch.workload)
@@ -131,9 +139,11 @@ class LoadedFunction:
         self._device, self._resources, self._kernel_for = device, resources, kernel_for
         transients = [transient.tensor for transient in declared.transients]
         self._tensors = [*declared.inputs, *declared.outputs, *transients]
-        bound = {name for dispatch in declared.dispatches for name in dispatch.bindings}
+        bound = {name for dispatch in declared.dispatches for name in dispatch.bindings if name}
         self._constants = sorted(bound.difference(tensor.name for tensor in self._tensors))
         self._sites: list[DispatchSite] = []
+        self.images = FunctionImages(declared, device)
+        self._has_images = any(tensor.format for tensor in self._tensors)
         counts = [count for d in declared.dispatches for count in (*d.workload, *d.workgroups)]
         shaping = [t.dimensions for t in self._tensors] + [parse(count).names for count in counts]
         self._shape_names = sorted(frozenset().union(*shaping))
@@ -144,7 +154,8 @@ class LoadedFunction:
         call = self.abi.call(*positional, **named)
         with self._device.lock:
             try:
-                plan = self.plan(call)
+                arguments = self.arguments(call)
+                plan = self.plan(call, arguments)
                 constants = plan.constants(call.numbers)
             except UsageError as error:
                 (fault,) = error.diagnostics
@@ -152,7 +163,9 @@ class LoadedFunction:
                 raise UsageError(message, hint=fault.hint) from None
             if plan.recording is None:
                 plan.recording = self._device.record(plan.waves)
-            self._device.run_recording(plan.recording, call.arguments, constants)
+            self._device.run_recording(plan.recording, arguments, constants)
+            if self._has_images:
+                self.images.download(call)
         return call.results[0] if len(call.results) == 1 else call.results
 
     def as_python(self) -> Callable[..., Any]:
@@ -166,10 +179,23 @@ class LoadedFunction:
         vars(call)["__signature__"] = self.abi.signature
         return call
 
-    def plan(self, call: BoundCall) -> CallPlan:
-        key = *(call.numbers[name] for name in self._shape_names), *call.unwritten
+    def arguments(self, call: BoundCall) -> list[Argument]:
+        """The call's buffers, and then an image or a sampler for each descriptor that takes one."""
+        if not self._has_images:
+            return call.arguments
+        uses = [use for site in self._dispatch_sites() for use in site.images.values()]
+        return [*call.arguments, *self.images.regions(call, uses)]
+
+    def _dispatch_sites(self) -> list[DispatchSite]:
+        dispatches = () if self._sites else self.declared.dispatches
+        self._sites += [DispatchSite(each, self._kernel_for(each)) for each in dispatches]
+        return self._sites
+
+    def plan(self, call: BoundCall, arguments: Sequence[Argument] = ()) -> CallPlan:
+        images = [each.nbytes for each in arguments if isinstance(each, ImageRegion)]
+        key = *(call.numbers[name] for name in self._shape_names), *call.unwritten, *images
         if key not in self._plans:
-            self._plans[key] = self._make_plan(call.numbers, call.unwritten)
+            self._plans[key] = self._make_plan(call.numbers, call.unwritten, images)
             if len(self._plans) > _PLANS_KEPT:
                 self._plans.popitem(last=False)
         self._plans.move_to_end(key)
@@ -179,12 +205,12 @@ class LoadedFunction:
         self._plans.clear()
         self._sites = []
 
-    def _make_plan(self, numbers: Mapping[str, Number], outputs: tuple[str, ...]) -> CallPlan:
+    def _make_plan(
+        self, numbers: Mapping[str, Number], outputs: tuple[str, ...], image_bytes: list[int]
+    ) -> CallPlan:
         """`outputs` are those that hold nothing when the call begins."""
         # Kernels come first: if the device lacks one, nothing should be uploaded.
-        sites = self._sites or [
-            DispatchSite(d, self._kernel_for(d)) for d in self.declared.dispatches
-        ]
+        sites = self._dispatch_sites()
         sizes = byte_sizes(self._tensors, numbers)
         offsets, arena_bytes = manifest.place(self.declared.transients, sizes)
         places: dict[str, Region | int] = dict(self.abi.slots)
@@ -193,6 +219,11 @@ class LoadedFunction:
         for name in self._constants:
             places[name] = region = self._resources.constant(name)
             sizes[name] = region.nbytes
+        uses = [(site, n) for site in sites for n in site.images]
+        image_places = {use: index for index, use in enumerate(uses, len(self.abi.slots))}
+        for (site, n), nbytes in reversed([*zip(uses, image_bytes, strict=True)]):
+            name = site.images[n].name  # An image is zeroed through the first binding that has it.
+            places[name], sizes[name] = image_places[site, n], nbytes
         self._sites = sites  # This comes last, because growing the arena resets `_sites`.
 
         plan, unplanned = CallPlan([], []), iter(sites)
@@ -202,13 +233,16 @@ class LoadedFunction:
             commands: list[Command] = [Zero(places[n], sizes[n]) for n in wave.zero if sizes[n]]
             for site in islice(unplanned, len(wave.dispatches)):
                 for name, binding in site.bindings:
-                    check_size(self._device, binding, sizes[name], name)
+                    if binding.is_buffer:
+                        check_size(self._device, binding, sizes[name], name)
                 if all(grid := site.workgroups(self._device, numbers)):
                     for name, binding in site.bindings:
                         check_fixed_part(binding, sizes[name], name)
-                    bindings = tuple([places[name] for name, _ in site.bindings])
-                    constants = self._push_constants(site, plan, numbers)
                     names = [name for name, _ in site.bindings]
+                    bindings = tuple(
+                        image_places.get((site, n), places[name]) for n, name in enumerate(names)
+                    )
+                    constants = self._push_constants(site, plan, numbers)
                     launch = Launch(site.kernel, grid, bindings, constants)
                     if site.kernel.export.entry_point.endswith(KERNEL_SUFFIX):
                         launch = CheckedLaunch(*launch)

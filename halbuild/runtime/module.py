@@ -7,12 +7,13 @@ from halbuild.errors import DeviceError, Location, PackageError, UsageError, sug
 from halbuild.model.program import Dispatch
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
-from halbuild.runtime.bindings import Bindable, bind
+from halbuild.runtime.bindings import Resource, bind
 from halbuild.runtime.choice import Chooser
 from halbuild.runtime.commands import Kernel, Launch
 from halbuild.runtime.device import Device, Specialization
 from halbuild.runtime.functions import LoadedFunction, Resources
 from halbuild.runtime.grid import Extent, workgroup_count
+from halbuild.runtime.image_bindings import ImageBinder
 from halbuild.runtime.push import Push, pack_push_constants
 
 
@@ -58,7 +59,7 @@ class Module:
         self,
         name: str,
         workgroups: Extent | None = None,
-        bindings: Sequence[Bindable | Sequence[Bindable]] = (),
+        bindings: Sequence[Resource | Sequence[Resource]] = (),
         push: Push = None,
         *,
         workload: Extent | None = None,
@@ -67,17 +68,19 @@ class Module:
         """Run an export, and wait for it.
 
         Give either `workgroups`, or `workload` in invocations. `bindings` are NumPy arrays, which
-        are updated in place, or device buffers, in ascending order of set and ordinal. `push` has
-        the push constants by name, or as bytes. `specialize` sets, by name or id, constants that
-        the build left open.
+        are updated in place, device buffers, images or samplers, in ascending order of set and
+        ordinal. `push` has the push constants by name, or as bytes. `specialize` sets, by name or
+        id, constants that the build left open.
         """
         kernel = self.kernel(name, specialize)
         grid = workgroup_count(self.device, kernel.export, workgroups, workload)
-        indices, arguments = bind(self.device, kernel.export, bindings)
+        images = ImageBinder(self.device)
+        indices, arguments = bind(self.device, kernel.export, bindings, images)
         launch = Launch(kernel, grid, indices, pack_push_constants(kernel.export, push))
         if all(grid):
             with self.device.lock:
                 self.device.run_recording(self.device.record([[launch]]), arguments)
+            images.download()
 
     def kernel(self, name: str, specialize: Specialization | None = None) -> Kernel:
         """Prepare an export now, so that its first dispatch does not wait for the driver."""
@@ -131,6 +134,8 @@ class Module:
         self._closed = True
         self._package.close()
         self._resources.release()
+        for function in self.functions.values():
+            function.images.release()
         self._kernels.clear()
         self._loaded.clear()
 

@@ -5,10 +5,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import TypeVar
 
 from halbuild.errors import Location, SpecError, suggest
 from halbuild.model import expression
 from halbuild.model.expression import Expression
+from halbuild.model.images import Sampler, texel_format
 from halbuild.model.layout import Dtype
 from halbuild.model.library import VariantSpec
 from halbuild.model.program import (
@@ -31,12 +33,15 @@ from halbuild.spec.schema import (
     FunctionKeys,
     InputKeys,
     Root,
+    SamplerKeys,
     WrittenKeys,
 )
 
 _ARCHIVES = (".npz", ".safetensors")
 _SUFFIXES = (".npy", *_ARCHIVES)
 _MAX_RANK = 32
+
+Item = TypeVar("Item")
 
 
 def read_program(root: Root, paths: Paths) -> Program:
@@ -146,7 +151,8 @@ class _FunctionReader:
                 raise SpecError(f"'{name}' is the name of a constant", name.where)
             self._resources[name] = name
             self._record_origin(name, "tensors", str(name))
-        self._numbers = {str(n): keys.dtype for n, keys in self._inputs.items() if not keys.shape}
+        scalars = ((name, keys.dtype) for name, keys in self._inputs.items() if not keys.shape)
+        self._numbers = {str(name): dtype for name, dtype in scalars if dtype}
         for keys in self._inputs.values():
             for length in keys.shape:
                 if length.isidentifier() and length not in self._resources:
@@ -154,14 +160,15 @@ class _FunctionReader:
                     self._numbers[str(length)] = "i64"
 
     def _input(self, name: Text, keys: InputKeys) -> Tensor:
+        tensor = self._tensor(name, keys)
         if keys.default is not None:
             if keys.shape:
                 raise SpecError("only a scalar input can have a default", keys.default.where)
-            default = self._expression(keys.default, whole=not is_floating(keys.dtype))
+            default = self._expression(keys.default, whole=not tensor.floating)
             if default.names:
                 raise SpecError("a default cannot depend on other inputs", keys.default.where)
             self._record_origin(keys.default, "defaults", str(name))
-        return replace(self._tensor(name, keys), default=keys.default and str(keys.default))
+        return replace(tensor, default=keys.default and str(keys.default))
 
     def _written(self, name: Text, keys: WrittenKeys, *, zeroed: bool) -> Tensor:
         return replace(
@@ -169,6 +176,11 @@ class _FunctionReader:
         )
 
     def _tensor(self, name: Text, keys: InputKeys | WrittenKeys) -> Tensor:
+        if keys.format is not None:
+            return self._image(name, keys, keys.format)
+        if keys.dtype is None:
+            hint = "an image has `format` in its place"
+            raise SpecError("the key 'dtype' is missing", keys.node.where, hint=hint)
         if keys.dtype == "bool" and (keys.shape or isinstance(keys, WrittenKeys)):
             hint = "use u32 for GLSL's bool, or u8 for NumPy's"
             raise SpecError("only a scalar input can be a bool", name.where, hint=hint)
@@ -180,6 +192,16 @@ class _FunctionReader:
                 tensor.lengths({})
         return tensor
 
+    def _image(self, name: Text, keys: InputKeys | WrittenKeys, spelt: Text) -> Tensor:
+        if keys.dtype:
+            raise SpecError("an image has a `format`, and no `dtype`", keys.node.key("dtype").where)
+        if not 1 <= len(keys.shape) <= 3:
+            raise SpecError("an image's shape is [[depth,] height,] width", name.where)
+        with SpecError.amending(where=spelt.where):
+            format = texel_format(str(spelt))
+        shape = *self._counts(keys.shape), str(format.channels)
+        return Tensor(str(name), format.dtype, shape, format=format.name)
+
     def _dispatch(self, index: int, keys: DispatchKeys) -> Dispatch:
         def record(text: Text, *path: str | int) -> None:
             self._record_origin(text, "dispatches", index, *path)
@@ -187,9 +209,16 @@ class _FunctionReader:
         record(keys.export)
         for key in keys.node:
             record(key, str(key))
-        bindings = _flat(keys.bindings)
-        for position, resource in enumerate(bindings):
-            self._check_resource(resource)
+        bindings, samplers = [], {}
+        for position, given in enumerate(_flat(keys.bindings)):
+            if isinstance(given, SamplerKeys):
+                samplers[position] = _sampler(given)
+                resource = given.image or Text("").at(given.node)
+            else:
+                resource = given
+            if resource or position not in samplers:
+                self._check_resource(resource)
+            bindings.append(resource)
             record(resource, "bindings", position)
         for name in keys.push:
             record(name, "push", str(name))
@@ -204,6 +233,7 @@ class _FunctionReader:
             {str(name): self._push_value(name, value) for name, value in keys.push.items()},
             self._counts(keys.workload or ()),
             self._counts(keys.workgroups or ()),
+            samplers=samplers,
         )
 
     def _check_resource(self, name: Text) -> None:
@@ -217,7 +247,7 @@ class _FunctionReader:
             raise SpecError(f"the constant '{stem}' is one array, and has no members", name.where)
         self._origins.setdefault(("uses", str(name)), name.where)
 
-    def _push_value(self, name: Text, value: Text | Sequence[Text | Sequence[Text]]) -> PushValue:
+    def _push_value(self, name: Text, value: Text | Sequence[Text | tuple[Text, ...]]) -> PushValue:
         if isinstance(value, Text):
             return PushValue((self._expression(value, whole=False).text,))
         rows = {() if isinstance(row, Text) else (len(row),) for row in value}
@@ -246,5 +276,12 @@ class _FunctionReader:
         return parsed
 
 
-def _flat(items: Sequence[Text | Sequence[Text]]) -> list[Text]:
-    return [text for item in items for text in ([item] if isinstance(item, Text) else item)]
+def _sampler(keys: SamplerKeys) -> Sampler:
+    sampler = Sampler(keys.filter, keys.address, keys.mip_filter, keys.border, keys.normalized)
+    if problem := sampler.problem():
+        raise SpecError(problem, keys.node.where)
+    return sampler
+
+
+def _flat(items: Sequence[Item | tuple[Item, ...]]) -> list[Item]:
+    return [each for item in items for each in (item if isinstance(item, tuple) else [item])]

@@ -6,6 +6,7 @@ docs/spec.md and docs/programs.md explain them. `halbuild schema` gives editors 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from halbuild.model.images import AddressMode, Border, Filter
 from halbuild.model.layout import Binding, Dtype
 from halbuild.model.library import Condition, DebugLevel, Embedding, Linking, Optimize
 from halbuild.model.program import MAX_POOL_BYTES
@@ -148,18 +149,34 @@ class ConstantKeys(Keyed):
 class InputKeys(Keyed):
     """A tensor, or without a shape a scalar."""
 
-    dtype: Dtype
+    dtype: Dtype | None = None
     shape: Texts = ()
     default: Text | None = None
+    format: Text | None = None
+    """Instead of `dtype`, it makes the tensor an image."""
 
 
 @dataclass(frozen=True, eq=False)
 class WrittenKeys(Keyed):
     """An output or a transient."""
 
-    dtype: Dtype
+    dtype: Dtype | None = None
     shape: Texts = ()
     zeroed: bool | None = None
+    format: Text | None = None
+    """Instead of `dtype`, it makes the tensor an image."""
+
+
+@dataclass(frozen=True, eq=False)
+class SamplerKeys(Keyed):
+    """An image with a sampler, or without `image` a sampler by itself."""
+
+    image: Text | None = None
+    filter: Filter = "nearest"
+    address: tuple[AddressMode, ...] = ("clamp",)
+    mip_filter: Filter = "nearest"
+    border: Border = "transparent"
+    normalized: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +184,7 @@ class DispatchKeys(Keyed):
     """One run of an export."""
 
     export: Text
-    bindings: tuple[Text | Texts, ...] = ()
+    bindings: tuple[Text | SamplerKeys | tuple[Text | SamplerKeys, ...], ...] = ()
     push: dict[Text, Text | tuple[Text | Texts, ...]] = field(default_factory=dict)
     workload: Texts | None = None
     workgroups: Texts | None = None

@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from typing import cast
+from typing import Literal, cast
 
 from halbuild.errors import CompileError
+from halbuild.model.images import FORMAT_NAMES
 from halbuild.model.layout import (
     Binding,
     BindingFlag,
     BindingType,
     Dtype,
+    ImageType,
     Layout,
     PushConstant,
     SpecConstant,
@@ -42,6 +44,8 @@ _OPAQUE: dict[int, BindingType] = {
 _WRITABLE = ("storage", "storage-image", "storage-texel-buffer", "tensor")
 _MAX_PUSH_BYTES = 1 << 16  # devices take 4,096 at most
 _STORAGE_IMAGE = 2  # in the `Sampled` operand of OpTypeImage
+_DIMENSIONS: dict[int, Literal[1, 3]] = {0: 1, 2: 3, Dim.Buffer: 1}
+"""SPIR-V's `Dim` -> the dimensions. Any other has two."""
 
 
 class Reflection:
@@ -149,7 +153,27 @@ class Reflection:
         name = self.module.name(variable.id) or self.module.name(type_id)
         flags: tuple[BindingFlag, ...] = () if writable else ("read-only",)
         dtype, min_bytes = self._only_dtype(type_id), self.extents.fixed_bytes(type_id)
-        return Binding(ordinal, kind, flags, descriptor_set, count, name, dtype, min_bytes)
+        image = self.image_type(type_id)
+        if image and Decoration.NonReadable in self.module.decorations(variable.id):
+            image = replace(image, write_only=True)
+        return Binding(ordinal, kind, flags, descriptor_set, count, name, dtype, min_bytes, image)
+
+    def image_type(self, type_id: int) -> ImageType | None:
+        """That of an image, with or without a sampler, or of a texel buffer."""
+        match self.module.types.get(type_id):
+            case Op.TypeSampledImage, (image,):
+                return self.image_type(image)
+            case Op.TypeImage, (scalar, dim, _depth, arrayed, multisampled, use, format, *_):
+                is_declared = use == _STORAGE_IMAGE and format < len(FORMAT_NAMES)
+                return ImageType(
+                    _DIMENSIONS.get(dim, 2),
+                    bool(arrayed),
+                    FORMAT_NAMES[format] if is_declared else "",
+                    self.module.dtype(scalar) or "f32",
+                    cube=dim == Dim.Cube,
+                    multisampled=bool(multisampled),
+                )
+        return None
 
     def _only_dtype(self, type_id: int) -> Dtype | None:
         match self.module.types.get(type_id):
@@ -281,4 +305,15 @@ def _aliased(first: Binding, second: Binding) -> Binding:
         dtype=first.dtype if first.dtype == second.dtype else None,
         count=first.count and second.count and max(first.count, second.count),
         min_bytes=max(first.min_bytes, second.min_bytes),
+        image=_common_image(first, second),
     )
+
+
+def _common_image(first: Binding, second: Binding) -> ImageType | None:
+    if not (first.has_texels and second.has_texels):
+        return first.image or second.image
+    if not (first.image and second.image):
+        return None
+    write_only = first.image.write_only and second.image.write_only
+    one, other = (replace(each, write_only=write_only) for each in (first.image, second.image))
+    return one if one == other else None

@@ -44,6 +44,10 @@ _RULE_FEATURES = (
 
 _RULE_EXTENSIONS = ("VK_KHR_relaxed_block_layout", "VK_KHR_spirv_1_4")
 
+_IMAGE_FEATURES = ("robustImageAccess", "robustImageAccess2", "samplerMirrorClampToEdge")
+_IMAGE_EXTENSIONS = ("VK_EXT_robustness2", "VK_KHR_sampler_mirror_clamp_to_edge")
+"""No kernel needs these. The runtime enables them, so that images behave as on its other devices."""
+
 _NUMBERS = (
     "subgroupSize",
     "minSubgroupSize",
@@ -80,7 +84,7 @@ class VulkanRegistry:
             capability_names[name]: each for name, each in self._enablers("spirvcapability")
         }
         spirv_extensions = dict(self._enablers("spirvextension"))
-        for name in _RULE_FEATURES:
+        for name in (*_RULE_FEATURES, *_IMAGE_FEATURES):
             self._add_feature(name)
         for name in _NUMBERS:
             self._add(name, "Properties", name, _ALL_BITS)
@@ -90,7 +94,8 @@ class VulkanRegistry:
             self._add(f"{member}:32_BIT_ONLY", "Properties", member, none, flip=none)
             self._add(f"{member}:ALL", "Properties", member, every)
 
-        named = [*_RULE_EXTENSIONS, *(each["extension"] for each in self._members.values())]
+        named = [*_RULE_EXTENSIONS, *_IMAGE_EXTENSIONS]
+        named += (each["extension"] for each in self._members.values())
         named += (n for each in (capabilities | spirv_extensions).values() for n in each)
         extensions: dict[str, Entry] = {}
         for name in named:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from halbuild.errors import DeviceError, PackageError
 from halbuild.model.layout import BINDING_ALIGNMENT
@@ -9,8 +10,10 @@ from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
 from halbuild.runtime.cuda.api import Handle, cu
 from halbuild.runtime.cuda.context import CudaContext, CudaMemory
+from halbuild.runtime.cuda.images import CudaImages
 from halbuild.runtime.cuda.recording import CudaKernel, CudaRecording
 from halbuild.runtime.device import Device, Limits, select
+from halbuild.runtime.linear_images import with_descriptors
 
 _LOG_BYTES = 4096
 
@@ -48,6 +51,7 @@ class CudaDevice(Device):
         self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
         self.driver_version = int(cu.DriverGetVersion())
         self._context = CudaContext(devices[index])
+        self.images = CudaImages(self._context, query)
 
     def lacks(self, variant: Variant) -> list[str]:
         if not runs(self.capability, variant.architecture):
@@ -88,7 +92,7 @@ class CudaDevice(Device):
         return CudaKernel(export, function, loaded)
 
     def record(self, waves: Waves) -> Recording:
-        return CudaRecording(self._context, waves)
+        return with_descriptors(waves, partial(CudaRecording, self._context))
 
 
 def _release(version: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from halbuild.model.image_descriptors import kernel_words
 from halbuild.runtime.commands import (
     Argument,
     HostArray,
@@ -33,7 +34,7 @@ class _CudaLaunch:
         assert isinstance(launch.kernel, CudaKernel)
         self._launch, self._function = launch, launch.kernel.function
         self._bindings = array("Q", bytes(16 * len(launch.bindings)))
-        self._words = array("I", bytes(4 * launch.kernel.export.layout.constant_count))
+        self._words = array("I", bytes(4 * kernel_words(launch.kernel.export.layout)))
         self._parameters = array("Q", [*_addresses(self._bindings), *_addresses(self._words)])
         self.indirect = any(
             isinstance(given, int) for given in (*launch.bindings, launch.constants)

@@ -16,6 +16,7 @@ from halbuild.model.layout import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Bytes, Kernel, Launch, Memory, Recording, Waves
 from halbuild.runtime.device import Device, Limits, select
+from halbuild.runtime.linear_images import LinearImages, with_descriptors
 from halbuild.runtime.local.checked import CheckedKernel, CheckedRecording
 from halbuild.runtime.local.memory import HostMemory
 from halbuild.runtime.local.recording import LocalKernel, LocalRecording
@@ -34,6 +35,7 @@ class LocalDevice(Device):
         super().__init__(self.cpu.name, CPU_SUBGROUP_SIZE, Limits(alignment=BINDING_ALIGNMENT))
         self.threads = threads or _default_threads()
         self._pool = NativeThreadPool(self.threads)
+        self.images = LinearImages(HostMemory.allocate)
 
     def lacks(self, variant: Variant) -> list[str]:
         machine = variant.architecture.partition("-")[0]
@@ -69,6 +71,9 @@ class LocalDevice(Device):
         return CheckedKernel(export, address, checks) if checks else LocalKernel(export, address)
 
     def record(self, waves: Waves) -> Recording:
+        return with_descriptors(waves, self._record)
+
+    def _record(self, waves: Waves) -> Recording:
         launches = (command for wave in waves for command in wave if isinstance(command, Launch))
         if any(isinstance(launch.kernel, CheckedKernel) for launch in launches):
             return CheckedRecording(self._pool, waves)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from halbuild.host.thread_pool import NativeThreadPool
+from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.layout import BINDING_ALIGNMENT
 from halbuild.model.program import aligned
 from halbuild.runtime.commands import (
@@ -70,7 +71,7 @@ class LocalRecording(Recording):
             workgroups = -(-command.nbytes // _ZERO_BYTES), 1, 1
             return _LocalStep(self._pool.zero, workgroups, (command.binding,), b"", 0)
         assert isinstance(command.kernel, LocalKernel)
-        constant_bytes = aligned(4 * command.kernel.export.layout.constant_count, 8)
+        constant_bytes = aligned(4 * kernel_words(command.kernel.export.layout), 8)
         address = command.kernel.address
         return _LocalStep(
             address, command.workgroups, command.bindings, command.constants, constant_bytes

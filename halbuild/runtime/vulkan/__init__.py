@@ -12,6 +12,7 @@ from halbuild.runtime.subgroups import SizedExport
 from halbuild.runtime.vulkan.api import vk
 from halbuild.runtime.vulkan.context import VulkanContext
 from halbuild.runtime.vulkan.features import DeviceFeatures, subgroup_range
+from halbuild.runtime.vulkan.images import VulkanImages
 from halbuild.runtime.vulkan.physical import physical_devices
 from halbuild.runtime.vulkan.pipeline import Pipelines
 from halbuild.runtime.vulkan.recording import VulkanRecording
@@ -45,6 +46,7 @@ class VulkanDevice(Device):
             staged = physical.type not in unified
         self._context = VulkanContext(physical, supported, staged)
         self._pipelines = Pipelines(self._context.device)
+        self.images = VulkanImages(self._context, physical, self.offered)
 
     def lacks(self, variant: Variant) -> list[str]:
         if not (match := re.fullmatch(r"vulkan(\d+)\.(\d+)", variant.architecture)):

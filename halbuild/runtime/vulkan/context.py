@@ -105,6 +105,19 @@ class VulkanContext:
                     return index
         raise DeviceError("the device has no memory for storage buffers")
 
+    def device_memory(self, needs: Any, *, mapped: bool) -> Handle:
+        """An allocation that meets a VkMemoryRequirements."""
+        flags = vk.MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT * self.addressable
+        info = vk.struct(
+            "MemoryAllocateInfo",
+            pNext=vk.struct("MemoryAllocateFlagsInfo", flags=flags),
+            allocationSize=needs.size,
+            memoryTypeIndex=self.memory_type(needs.memoryTypeBits, mapped=mapped),
+        )
+        memory = vk.ffi.new("VkDeviceMemory *")
+        vk.AllocateMemory(self.device, info, vk.ffi.NULL, memory)
+        return memory[0]
+
     def commands(self) -> "CommandBuffer":
         """A command buffer. Put it in `idle` when it is no longer needed."""
         if self.idle:
@@ -136,13 +149,19 @@ class VulkanContext:
         if self._releases.busy:
             self.submit(None)
 
-    def copy(self, source: Region, target: Region) -> None:
+    @contextmanager
+    def submitted(self) -> Iterator["CommandBuffer"]:
+        """Record some commands, which then run."""
         commands = self.commands()
         commands.begin()
-        commands.copy(source, target)
+        yield commands
         commands.end()
         self.submit(commands)
         self.idle.append(commands)
+
+    def copy(self, source: Region, target: Region) -> None:
+        with self.submitted() as commands:
+            commands.copy(source, target)
 
 
 class CommandBuffer:
@@ -188,6 +207,7 @@ class VulkanMemory(Memory):
         self._context, self._owned = context, OwnedObjects(context.device)
         usage = vk.BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_BUFFER_BIT
         usage |= vk.BUFFER_USAGE_TRANSFER_SRC_BIT | vk.BUFFER_USAGE_TRANSFER_DST_BIT
+        usage |= vk.BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
         usage |= vk.BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT * context.addressable
         try:
             self.buffer = self._owned.create("Buffer", size=nbytes, usage=usage)
@@ -205,16 +225,7 @@ class VulkanMemory(Memory):
     def _allocate(self, mapped: bool) -> Handle:
         context, needs = self._context, vk.struct("MemoryRequirements")
         vk.GetBufferMemoryRequirements(context.device, self.buffer, needs)
-        flags = vk.MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT * context.addressable
-        info = vk.struct(
-            "MemoryAllocateInfo",
-            pNext=vk.struct("MemoryAllocateFlagsInfo", flags=flags),
-            allocationSize=needs.size,
-            memoryTypeIndex=context.memory_type(needs.memoryTypeBits, mapped=mapped),
-        )
-        memory = vk.ffi.new("VkDeviceMemory *")
-        vk.AllocateMemory(context.device, info, vk.ffi.NULL, memory)
-        return memory[0]
+        return context.device_memory(needs, mapped=mapped)
 
     @cached_property
     def address(self) -> int:

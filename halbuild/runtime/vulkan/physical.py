@@ -56,6 +56,7 @@ class PhysicalDevice:
         vk.GetPhysicalDeviceProperties(handle, self._properties)
         self.name: str = vk.ffi.string(self._properties.deviceName).decode(errors="replace")
         self.type: int = self._properties.deviceType
+        self.most_buffer_texels: int = self._properties.limits.maxTexelBufferElements
         version = self._properties.apiVersion
         self.version: Version = min(NEWEST, (version >> 22 & 0x7F, version >> 12 & 0x3FF))
         query = vk.GetPhysicalDeviceQueueFamilyProperties
@@ -86,7 +87,10 @@ class PhysicalDevice:
         limits = self._properties.limits
         return Limits(
             alignment=max(
-                16, limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment
+                16,
+                limits.minStorageBufferOffsetAlignment,
+                limits.minUniformBufferOffsetAlignment,
+                limits.minTexelBufferOffsetAlignment,
             ),
             workgroup_count=tuple(limits.maxComputeWorkGroupCount),
             workgroup_size=tuple(limits.maxComputeWorkGroupSize),
@@ -98,6 +102,9 @@ class PhysicalDevice:
             uniform_bindings=limits.maxPerStageDescriptorUniformBuffers,
             storage_bytes=limits.maxStorageBufferRange,
             uniform_bytes=limits.maxUniformBufferRange,
+            storage_images=limits.maxPerStageDescriptorStorageImages,
+            sampled_images=limits.maxPerStageDescriptorSampledImages,
+            samplers=limits.maxPerStageDescriptorSamplers,
         )
 
     def memory_types(self) -> list[int]:

@@ -105,4 +105,5 @@ class Pipelines:
 
 
 def descriptor_type(binding_type: str) -> int:
-    return int(getattr(vk, f"DESCRIPTOR_TYPE_{binding_type.upper()}_BUFFER"))
+    suffix = "_BUFFER" if binding_type in ("storage", "uniform") else ""
+    return int(getattr(vk, f"DESCRIPTOR_TYPE_{binding_type.upper().replace('-', '_')}{suffix}"))

@@ -16,8 +16,10 @@ from halbuild.runtime.commands import (
     Zero,
     resolve,
 )
+from halbuild.runtime.image_driver import ImageRegion
 from halbuild.runtime.vulkan.api import OwnedObjects, vk
 from halbuild.runtime.vulkan.context import CommandBuffer, VulkanContext, buffer_of
+from halbuild.runtime.vulkan.images import ImageHandles, VulkanImage
 from halbuild.runtime.vulkan.pipeline import PipelineLayout, VulkanKernel
 
 
@@ -31,9 +33,13 @@ class _VulkanLaunch:
         self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
         self._sets = sets
         kind, null = vk.STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, vk.ffi.NULL
-        self._buffers = vk.ffi.new("VkDescriptorBufferInfo[]", len(self.layout.descriptors))
+        # Vulkan reads only that one of the three which a descriptor's type calls for.
+        self._images, self._buffers, self._views = infos = [
+            vk.ffi.new(f"Vk{name}[]", len(self.layout.descriptors))
+            for name in ("DescriptorImageInfo", "DescriptorBufferInfo", "BufferView")
+        ]
         writes = [
-            (kind, null, sets[d.set], d.ordinal, d.element, 1, d.type, null, self._buffers + index)
+            (kind, null, sets[d.set], d.ordinal, d.element, 1, d.type, *(i + index for i in infos))
             for index, d in enumerate(self.layout.descriptors)
         ]
         self._writes = vk.ffi.new("VkWriteDescriptorSet[]", writes)
@@ -41,6 +47,14 @@ class _VulkanLaunch:
     def bind(self, device: Any, regions: Sequence[Region]) -> None:
         for index, binding in enumerate(self.launch.bindings):
             region = resolve(binding, regions)
+            if isinstance(region, ImageRegion):
+                assert isinstance(region.descriptor, ImageHandles)
+                view, sampler, _ = region.descriptor
+                if view and vk.ffi.typeof(view) is vk.ffi.typeof("VkBufferView"):
+                    self._views[index] = view
+                else:
+                    self._images[index] = sampler, view, vk.IMAGE_LAYOUT_GENERAL
+                continue
             # A range cannot be empty. One byte is less than any element, so lengths are still 0.
             self._buffers[index] = buffer_of(region), region.offset, region.nbytes or 1
         vk.UpdateDescriptorSets(device, len(self._writes), self._writes, 0, vk.ffi.NULL)
@@ -118,6 +132,7 @@ class VulkanRecording(Recording):
             [(region.memory.serial, region.offset, region.nbytes) for region in regions],
             [(array.upload, array.download, on_host.memory.serial) for array, on_host, _ in arrays],
             list(constants),
+            [region.descriptor for region in regions if isinstance(region, ImageRegion)],
         )
         if key != self._recorded:
             self._recorded = None
@@ -161,6 +176,9 @@ class VulkanRecording(Recording):
         commands.end()
 
     def _zero(self, commands: CommandBuffer, region: Region) -> None:
+        if isinstance(region.memory, VulkanImage):
+            region.memory.clear(commands.handle, region.offset)
+            return
         odd = region.nbytes % 4
         if words := region.nbytes - odd:
             vk.CmdFillBuffer(commands.handle, buffer_of(region), region.offset, words, 0)

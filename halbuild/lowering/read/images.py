@@ -1,0 +1,202 @@
+"""The instructions on images. An access that is out of range is as with robust image access."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import cast
+
+from halbuild.lowering.ir import Operation, Value, ops
+from halbuild.lowering.ir.constructs import Values, either
+from halbuild.lowering.read.checks import check_index
+from halbuild.lowering.read.data import Data, Unsupported, components, parts
+from halbuild.lowering.read.flow import ControlFlowReader
+from halbuild.lowering.read.image_descriptors import BoundImage, ImageDescriptors
+from halbuild.lowering.read.invocations import Hardware
+from halbuild.lowering.read.sampling import Sampling
+from halbuild.lowering.read.texels import TexelCodec, level_extents, mip_level
+from halbuild.lowering.read.types import Types
+from halbuild.model.layout import Layout
+from halbuild.spirv.enums import ImageOperands, Op
+from halbuild.spirv.grammar import name_of
+from halbuild.spirv.reflect import Reflection
+
+_OFFSET = ImageOperands.ConstOffset, ImageOperands.Offset
+_OFFSETS = ImageOperands.ConstOffsets, ImageOperands.Offsets
+_COHERENT = ImageOperands.MakeTexelAvailable, ImageOperands.MakeTexelVisible
+_OPERAND_WORDS: dict[int, int] = {
+    **dict.fromkeys((ImageOperands.Lod, ImageOperands.MinLod, *_OFFSET, *_OFFSETS, *_COHERENT), 1),
+    ImageOperands.Grad: 2,
+    ImageOperands.VolatileTexel: 0,
+    # The format says whether texels have signs, and a fence orders every access.
+    **dict.fromkeys((ImageOperands.SignExtend, ImageOperands.ZeroExtend), 0),
+    **dict.fromkeys((ImageOperands.NonPrivateTexel, ImageOperands.Nontemporal), 0),
+}
+"""Each image operand that is lowered -> the number of ids that it brings."""
+
+_Operands = dict[int, list[Data]]
+
+
+class Images:
+    def __init__(
+        self,
+        flow: ControlFlowReader,
+        reflection: Reflection,
+        types: Types,
+        type_ids: Mapping[int, int],
+        layout: Layout,
+        hardware: Hardware,
+    ) -> None:
+        self._flow, self._b, self._types, self._type_ids = flow, flow.b, types, type_ids
+        self._reflection, self._hardware = reflection, hardware
+        self.descriptors = ImageDescriptors(flow.b, reflection, layout)
+        self.texel_pointers: dict[int, int] = {}
+        """Each pointer to a texel -> its image's type. Its data is the image and the coordinates."""
+
+    def _bound(self, image: Value, type_id: int) -> BoundImage:
+        type = self._reflection.image_type(type_id)
+        assert type
+        return self.descriptors.image(image, type)
+
+    def _image(self, id: int, operands: _Operands | None = None) -> BoundImage:
+        image = self._bound(self._flow.scalar(id), self._type_ids[id])
+        image.is_volatile |= any(n in (operands or ()) for n in (*_COHERENT, ImageOperands.VolatileTexel))
+        return image
+
+    def _operands(self, mask: int = 0, *ids: int) -> _Operands:
+        found, rest = {}, iter(ids)
+        for bit in (1 << n for n in range(mask.bit_length()) if mask >> n & 1):
+            if bit not in _OPERAND_WORDS:
+                raise Unsupported(f"the image operand {name_of('ImageOperands', bit)}")
+            found[bit] = [self._flow[next(rest)] for _ in range(_OPERAND_WORDS[bit])]
+        return found
+
+    def _integers(self, data: Data) -> Values:
+        return [self._b.resize(x, "i32", ops.SEXT) for x in components(data)]
+
+    def _offset(self, operands: _Operands) -> Values:
+        return next((self._integers(operands[n][0]) for n in _OFFSET if n in operands), ())
+
+    def _result(self, type_id: int, words: Values) -> Data:
+        type = self._types.scalar(type_id)
+        convert = self._b.bitcast if type == "float" else self._b.resize
+        return self._types.assembled(type_id, (convert(word, type) for word in words))
+
+    def _at_texel(
+        self,
+        image: BoundImage,
+        at: Data,
+        operands: _Operands,
+        act: Callable[[Value], Values],
+        otherwise: Values,
+    ) -> Values:
+        """Call `act` with the texel's index, if the image has such a texel."""
+        b, coordinates = self._b, [*self._integers(at)][: image.type.axes]
+        for axis, step in enumerate(self._offset(operands)):
+            coordinates[axis] = b(ops.ADD, coordinates[axis], step)
+        (number,) = self._integers(operands.get(ImageOperands.Lod, [b.i32(0)])[0])
+        names = [*(f"the {axis} axis" for axis in "xyz"[: image.type.dimensions]), "the layers"]
+        bounds = [*zip(coordinates, level_extents(image, number), names, strict=False)]
+        if number.bits != 0:
+            bounds.insert(0, (number, image.size.levels, "the levels"))
+        if self._hardware.is_checked:
+            for index, length, name in bounds:
+                check_index(b, index, b.resize(length, "i64"), f"{name} of {image.name}")
+        is_inside = reduce(partial(b, ops.AND), [b(ops.ICMP_ULT, x, n) for x, n, _ in bounds])
+
+        def inside() -> Values:
+            return act(mip_level(image, number).index(b, coordinates))
+
+        return either(b, is_inside, inside, lambda: otherwise)
+
+    def _codec(self, image: BoundImage) -> TexelCodec:
+        return TexelCodec(image, is_exact=self._hardware.is_checked)
+
+    def read(self, type_id: int, _id: int, image_id: int, at: int, *rest: int) -> Data:
+        operands = self._operands(*rest)
+        codec = self._codec(image := self._image(image_id, operands))
+        texel = self._at_texel(image, self._flow[at], operands, codec.load, codec.zero())
+        return self._result(type_id, texel)
+
+    def write(self, image_id: int, at: int, texel_id: int, *rest: int) -> None:
+        b, operands = self._b, self._operands(*rest)
+        codec = self._codec(image := self._image(image_id, operands))
+        texel = [*(b.bitcast(x, "i32") for x in components(self._flow[texel_id])), *[b.i32(0)] * 3]
+
+        def store(index: Value) -> Values:
+            codec.store(index, texel[:4])
+            return ()
+
+        self._at_texel(image, self._flow[at], operands, store, ())
+
+    def texel_pointer(self, id: int, image: Data, type_id: int, at: int) -> Data:
+        self.texel_pointers[id] = type_id
+        return image, self._flow[at]
+
+    def atomic(self, pointer: int, type: str, update: Operation | None, values: Values) -> Value:
+        """Without an `update`, it is an atomic load, or with a value an atomic store."""
+        b, (value, at) = self._b, parts(self._flow[pointer])
+        image = self._bound(cast(Value, value), self.texel_pointers[pointer])
+        op = ops.ATOMIC if update else ops.STORE if values else ops.LOAD
+        results = () if op is ops.STORE else (type,)
+
+        def access(index: Value) -> Values:
+            indices, plain = image.access(index, type)
+            detail = replace(plain, volatile=True, update=update, is_atomic=True)
+            return b.append(op, (*indices, *values), results, detail) or [b.bits(type, 0)]
+
+        return self._at_texel(image, at, {}, access, [b.bits(type, 0)])[0]
+
+    def _sampling(self, id: int, at: Values) -> Sampling:
+        value, hardware = self._flow.scalar(id), self._hardware
+        # A texture object is of one image with one sampler.
+        is_combined = value.bits is not None and len({*divmod(value.bits, 2**32)}) == 1
+        hardware = hardware if is_combined else replace(hardware, has_textures=False)
+        return Sampling(self._image(id), self.descriptors.sampler(value), hardware, at)
+
+    def sample(self, type_id: int, _id: int, image: int, at: int, *rest: int, projective: bool = False) -> Data:
+        b, operands, coordinates = self._b, self._operands(*rest), components(self._flow[at])
+        if projective:
+            axes = self._image(image).type.dimensions
+            coordinates = tuple(b(ops.FDIV, x, coordinates[axes]) for x in coordinates[:axes])
+        sampling = self._sampling(image, coordinates)
+        if gradients := operands.get(ImageOperands.Grad):
+            lod = sampling.lod_of_gradients(*map(components, gradients))
+        else:
+            lod = cast(Value, operands[ImageOperands.Lod][0])
+        for least in operands.get(ImageOperands.MinLod, ()):
+            lod = b(ops.MAXNUM, lod, cast(Value, least))
+        return self._result(type_id, sampling.sample(lod, self._offset(operands)))
+
+    def gather(self, type_id: int, _id: int, image: int, at: int, channel: int, *rest: int) -> Data:
+        operands = self._operands(*rest)
+        if ImageOperands.Lod in operands:
+            raise Unsupported("gathering from a mip level")
+        offsets: Sequence[Values] = [self._offset(operands)]
+        for each in (operands[n][0] for n in _OFFSETS if n in operands):
+            offsets = [*map(self._integers, parts(each))]
+        sampling = self._sampling(image, components(self._flow[at]))
+        return self._result(type_id, sampling.gather(self._flow.scalar(channel), offsets))
+
+    def size(self, type_id: int, _id: int, image: int, lod: int = 0) -> Data:
+        (number,) = self._integers(self._flow[lod]) if lod else [self._b.i32(0)]
+        return self._result(type_id, level_extents(self._image(image), number))
+
+    def levels(self, type_id: int, _id: int, image: int) -> Data:
+        return self._result(type_id, [self._image(image).size.levels])
+
+    def with_sampler(self, _type: int, _id: int, image: int, sampler: int) -> Data:
+        return self.descriptors.combined(self._flow.scalar(image), self._flow.scalar(sampler))
+
+
+IMAGE_RESULTS: dict[int, Callable[..., Data]] = {
+    Op.SampledImage: Images.with_sampler,
+    Op.ImageFetch: Images.read,
+    Op.ImageRead: Images.read,
+    Op.ImageSampleExplicitLod: Images.sample,
+    Op.ImageSampleProjExplicitLod: partial(Images.sample, projective=True),
+    Op.ImageGather: Images.gather,
+    Op.ImageQuerySize: Images.size,
+    Op.ImageQuerySizeLod: Images.size,
+    Op.ImageQueryLevels: Images.levels,
+}
+"""Each handler takes the `Images`, the result's type and id, and the other operands."""

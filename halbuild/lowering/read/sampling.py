@@ -1,0 +1,237 @@
+"""Sampling and gathering, by the formulas of Vulkan's chapter "Image Operations".
+
+The sampler and the format are known only at run time, so the general code is a loop around one
+load. The commonest case, one level of a 2D image, has a faster way beside it: a GPU's texture unit,
+or on a CPU four loads for each of a few formats.
+"""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial, reduce
+
+from halbuild.lowering.ir import Value, ops
+from halbuild.lowering.ir.constructs import Values, either, repeated
+from halbuild.lowering.read.image_descriptors import BoundImage
+from halbuild.lowering.read.invocations import Hardware
+from halbuild.lowering.read.texels import MipLevel, TexelCodec, mip_level
+from halbuild.model.image_descriptors import ADDRESS_MODES, BORDERS, SamplerWords, format_words
+from halbuild.model.images import FORMAT_NAMES, AddressMode, texel_format
+
+_FAST_FORMATS = ("rgba8", "rgba16f", "rgba32f", "r32f")
+_FARTHEST = 2.0**30
+"""A coordinate is brought within this many texels, so that it fits an integer."""
+_GATHERED = ((0, 1), (1, 1), (1, 0), (0, 0))
+
+
+class Sampling:
+    """One instruction. Its results are the bits of four channels."""
+
+    def __init__(
+        self, image: BoundImage, sampler: SamplerWords[Value], hardware: Hardware, at: Values
+    ) -> None:
+        self._image, self._sampler, self._hardware, self._b = image, sampler, hardware, image.b
+        b, dimensions = image.b, image.type.dimensions
+        self._codec = TexelCodec(image, is_exact=hardware.is_checked)
+        self._at, self._layer = at[:dimensions], list[Value]()
+        self._modes = sampler.address_x, sampler.address_y, sampler.address_z
+        self._is_linear = b(ops.ICMP_NE, sampler.is_linear, 0)
+        self._is_float = image.type.sampled_type == "f32"
+        if image.type.arrayed:
+            layer = self._whole(b(ops.ROUNDEVEN, at[dimensions]))
+            self._layer = [self._clamped(layer, image.size[dimensions])]
+
+    def lod_of_gradients(self, along_x: Values, along_y: Values) -> Value:
+        b = self._b
+
+        def squared(gradient: Values) -> Value:
+            pairs = zip(gradient, self._image.size, strict=False)
+            texels = [b(ops.FMUL, x, b(ops.SITOFP, extent, to="float")) for x, extent in pairs]
+            return reduce(partial(b, ops.FADD), (b(ops.FMUL, x, x) for x in texels))
+
+        return b(ops.FMUL, b(ops.LOG2, b(ops.MAXNUM, squared(along_x), squared(along_y))), 0.5)
+
+    def sample(self, lod: Value, offset: Values) -> Values:
+        b, type, sampler = self._b, self._image.type, self._sampler
+        general = partial(self._between_levels, lod, offset)
+        if (type.dimensions, type.arrayed) != (2, False) or not self._is_float:
+            return general()
+        if self._hardware.has_textures:
+            low, high = (b.resize(x, "i64") for x in (sampler.texture_low, sampler.texture_high))
+            texture = b(ops.OR, low, b(ops.SHL, high, 32))
+            has_texture = b.bits("i1", 0) if offset else b(ops.ICMP_NE, texture, 0)
+            return either(b, has_texture, partial(self._by_texture, texture), general)
+        if self._hardware.is_checked:
+            return general()
+        is_fast = b(ops.AND, self._is_linear, reduce(partial(b, ops.OR), map(self._has_format, _FAST_FORMATS)))
+        if lod.bits != 0:
+            is_fast = b(ops.AND, is_fast, b(ops.ICMP_EQ, self._image.size.levels, 1))
+        for axis in range(2):
+            is_fast = b(ops.AND, is_fast, b(ops.XOR, self._has_mode(axis, "border"), 1))
+        return either(b, is_fast, partial(self._bilinear, offset), general)
+
+    def gather(self, channel: Value, offsets: Sequence[Values]) -> Values:
+        """`offsets` has one for all four texels, or one for each."""
+        b, level = self._b, mip_level(self._image, self._b.i32(0))
+        corner, _ = self._split(level, b.bits("i1", 1), offsets[0] if len(offsets) == 1 else ())
+        steps = offsets if len(offsets) == 4 else [[*map(b.i32, step)] for step in _GATHERED]
+
+        def picked(number: Value, options: Values) -> Value:
+            chosen = options[0]
+            for n, option in enumerate(options[1:], 1):
+                chosen = b.select(b(ops.ICMP_EQ, number, n), option, chosen)
+            return chosen
+
+        def one_more(tap: Value, earlier: Values) -> Values:
+            at = [b(ops.ADD, corner[n], picked(tap, [step[n] for step in steps])) for n in range(2)]
+            return (*earlier[1:], picked(channel, self._texel(level, at)))
+
+        return repeated(b, b.i32(4), [b.i32(0)] * 4, one_more)
+
+    def _has_format(self, name: str) -> Value:
+        return self._b(ops.ICMP_EQ, self._codec.format.number, FORMAT_NAMES.index(name))
+
+    def _has_mode(self, axis: int, mode: AddressMode) -> Value:
+        return self._b(ops.ICMP_EQ, self._modes[axis], ADDRESS_MODES.index(mode))
+
+    def _floats(self, texel: Values) -> Values:
+        return [self._b.bitcast(bits, "float") for bits in texel]
+
+    def _bits(self, floats: Values) -> Values:
+        return [self._b.bitcast(x, "i32") for x in floats]
+
+    def _whole(self, x: Value) -> Value:
+        b = self._b
+        x = b.select(b(ops.FCMP_OGT, x, -_FARTHEST), x, -_FARTHEST)
+        return b(ops.FPTOSI, b.select(b(ops.FCMP_OLT, x, _FARTHEST), x, _FARTHEST), to="i32")
+
+    def _clamped(self, coordinate: Value, extent: Value) -> Value:
+        b = self._b
+        return b(ops.SMIN, b(ops.SMAX, coordinate, 0), b(ops.SUB, extent, 1))
+
+    def _split(self, level: MipLevel, is_linear: Value, offset: Values) -> tuple[Values, Values]:
+        """The first texel of the footprint, and the weight of the next one along each axis."""
+        b, corner, weights = self._b, [], []
+        is_unnormalized = b(ops.ICMP_NE, self._sampler.is_unnormalized, 0)
+        for axis, x in enumerate(self._at):
+            scale = b.select(is_unnormalized, 1, b(ops.SITOFP, level.extents[axis], to="float"))
+            x = b(ops.FMULADD, x, scale, b.select(is_linear, -0.5, 0, to="float"))
+            whole = self._whole(floor := b(ops.FLOOR, x))
+            corner.append(b(ops.ADD, whole, offset[axis]) if offset else whole)
+            weights.append(b.select(is_linear, b(ops.FSUB, x, floor), 0))
+        return corner, weights
+
+    def _wrapped(self, axis: int, coordinates: Values, extent: Value) -> Values:
+        """Beyond a border, this gives the texel at the edge."""
+        b, is_repeated = self._b, self._has_mode(axis, "repeat")
+        last = b(ops.SUB, extent, 1)
+
+        def periodic(x: Value) -> Value:
+            folded = b(ops.XOR, x, b(ops.ASHR, x, 31))  # -1 becomes 0, -2 becomes 1, and so on
+            period = b.select(is_repeated, extent, b(ops.SHL, extent, 1))
+            rest = b(ops.UREM, folded, period)
+            back = b(ops.SUB, b(ops.SUB, period, 1), rest)
+            is_back = b.select(is_repeated, b(ops.ICMP_SLT, x, 0), b(ops.ICMP_UGT, rest, last))
+            once = b(ops.UMIN, folded, last)
+            return b.select(self._has_mode(axis, "mirror-clamp"), once, b.select(is_back, back, rest))
+
+        is_clamped = b(ops.OR, self._has_mode(axis, "clamp"), self._has_mode(axis, "border"))
+        return either(
+            b,
+            b(ops.XOR, is_clamped, 1),
+            lambda: [*map(periodic, coordinates)],
+            lambda: [self._clamped(x, extent) for x in coordinates],
+        )
+
+    def _texel(self, level: MipLevel, at: Values) -> Values:
+        b, codec, is_outside = self._b, self._codec, self._b.bits("i1", 0)
+        inside = [self._wrapped(n, [x], level.extents[n])[0] for n, x in enumerate(at)]
+        for axis, x in enumerate(at):
+            is_beyond = b(ops.ICMP_UGE, x, level.extents[axis])
+            is_outside = b(ops.OR, is_outside, b(ops.AND, is_beyond, self._has_mode(axis, "border")))
+        texel = codec.load(level.index(b, [*inside, *self._layer]))
+        return [b.select(is_outside, *pair) for pair in zip(self._border(), texel, strict=True)]
+
+    def _border(self) -> Values:
+        """The border's colour takes the place of a texel, so it has only the format's channels."""
+        b, border, codec = self._b, self._sampler.border, self._codec
+        one = b.bitcast(b.constant("float", 1), "i32") if self._is_float else b.i32(1)
+        colour = b.select(b(ops.ICMP_EQ, border, BORDERS.index("white")), one, 0)
+        alpha = b.select(b(ops.ICMP_EQ, border, BORDERS.index("transparent")), 0, one)
+        return self._with_absent_channels([colour, colour, colour, alpha], codec)
+
+    def _with_absent_channels(self, texel: Values, codec: TexelCodec) -> Values:
+        b, parts = self._b, zip(texel, codec.channels, codec.zero(), strict=True)
+        return [b.select(b(ops.ICMP_EQ, each.mask, 0), zero, x) for x, each, zero in parts]
+
+    def _between_levels(self, lod: Value, offset: Values) -> Values:
+        b = self._b
+        if lod.bits == 0:
+            return self._in_level(mip_level(self._image, b.i32(0)), offset)
+        last = b(ops.SITOFP, b(ops.SUB, self._image.size.levels, 1), to="float")
+        lod = b(ops.MINNUM, b(ops.MAXNUM, lod, 0), last)
+        is_linear = b(ops.ICMP_NE, self._sampler.is_mip_linear, 0)
+        floor = b.select(is_linear, b(ops.FLOOR, lod), b(ops.CEIL, b(ops.FSUB, lod, 0.5)))
+        first, weight = b(ops.FPTOSI, floor, to="i32"), b.select(is_linear, b(ops.FSUB, lod, floor), 0)
+
+        def term(number: Value) -> tuple[Value, Values]:
+            own = b.select(b(ops.ICMP_EQ, number, 0), b(ops.FSUB, 1, weight), weight)
+            return own, self._in_level(mip_level(self._image, b(ops.ADD, first, number)), offset)
+
+        return self._sum(b.select(b(ops.FCMP_OGT, weight, 0), 2, 1, to="i32"), term)
+
+    def _in_level(self, level: MipLevel, offset: Values) -> Values:
+        b = self._b
+        corner, weights = self._split(level, self._is_linear, offset)
+
+        def term(tap: Value) -> tuple[Value, Values]:
+            steps = [b(ops.AND, b(ops.LSHR, tap, axis), 1) for axis in range(len(corner))]
+            factors = (
+                b.select(b(ops.ICMP_EQ, step, 0), b(ops.FSUB, 1, weight), weight)
+                for step, weight in zip(steps, weights, strict=True)
+            )
+            own = reduce(partial(b, ops.FMUL), factors)
+            return own, self._texel(level, [*map(partial(b, ops.ADD), corner, steps)])
+
+        return self._sum(b.select(self._is_linear, 1 << len(corner), 1, to="i32"), term)
+
+    def _sum(self, count: Value, term: Callable[[Value], tuple[Value, Values]]) -> Values:
+        """The sum of texels times their weights. Integers are never filtered."""
+        b = self._b
+        if not self._is_float:
+            return term(b.i32(0))[1]
+
+        def added(number: Value, totals: Values) -> Values:
+            weight, texel = term(number)
+            return [*map(partial(b, ops.FMULADD, weight), self._floats(texel), totals)]
+
+        return self._bits(repeated(b, count, [b.constant("float", -0.0)] * 4, added))
+
+    def _by_texture(self, texture: Value) -> Values:
+        floats = self._b.append(ops.TEXTURE, (texture, *self._at), ("float",) * 4)
+        return self._with_absent_channels(self._bits(floats), self._codec)
+
+    def _bilinear(self, offset: Values) -> Values:
+        b, level = self._b, mip_level(self._image, self._b.i32(0))
+        corner, (across, down) = self._split(level, b.bits("i1", 1), offset)
+        xs, ys = (
+            self._wrapped(axis, [x, b(ops.ADD, x, 1)], level.extents[axis])
+            for axis, x in enumerate(corner)
+        )
+        indices = [level.index(b, (x, y)) for y in ys for x in xs]
+        rows, columns = ((b(ops.FSUB, 1, weight), weight) for weight in (down, across))
+        weights = [b(ops.FMUL, row, column) for row in rows for column in columns]
+
+        def filtered(name: str, *others: str) -> Values:
+            if others:
+                rest = partial(filtered, *others)
+                return either(b, self._has_format(name), partial(filtered, name), rest)
+            image = copy(self._image)
+            image.format = [*map(b.i32, format_words(texel_format(name)))]
+            codec = TexelCodec(image, is_exact=True)
+            first, *texels = (self._floats(codec.load(index)) for index in indices)
+            totals: Values = [b(ops.FMUL, weights[0], x) for x in first]
+            for weight, texel in zip(weights[1:], texels, strict=True):
+                totals = [*map(partial(b, ops.FMULADD, weight), texel, totals)]
+            return self._with_absent_channels(self._bits(totals), codec)
+
+        return filtered(*_FAST_FORMATS)

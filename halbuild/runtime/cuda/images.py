@@ -1,0 +1,84 @@
+"""Images lie in plain memory. A texture object over that memory filters those of two dimensions."""
+
+from collections.abc import Callable
+
+from halbuild.model.images import ImageShape, Sampler
+from halbuild.model.program import aligned
+from halbuild.runtime.commands import Region
+from halbuild.runtime.cuda.api import cu
+from halbuild.runtime.cuda.context import CudaContext, CudaMemory
+from halbuild.runtime.image_driver import ImageView, Texels
+from halbuild.runtime.linear_images import LinearImages, LinearTexels
+
+_SCALARS = {
+    "f32": "FLOAT",
+    "f16": "HALF",
+    "u8": "UNSIGNED_INT8",
+    "u16": "UNSIGNED_INT16",
+    "i8": "SIGNED_INT8",
+    "i16": "SIGNED_INT16",
+}
+_ADDRESS_MODES = {"clamp": "CLAMP", "repeat": "WRAP", "mirror": "MIRROR", "border": "BORDER"}
+_BORDERS = {"transparent": [0.0] * 4, "black": [0.0, 0.0, 0.0, 1.0], "white": [1.0] * 4}
+
+
+class CudaImages(LinearImages):
+    def __init__(self, context: CudaContext, query: Callable[[str], int]) -> None:
+        """`query` gives an attribute of the device."""
+        super().__init__(lambda nbytes: CudaMemory(context, nbytes))
+        self._context = context
+        self._pitch, self._alignment = query("TEXTURE_PITCH_ALIGNMENT"), query("TEXTURE_ALIGNMENT")
+        self._most = [query(f"MAXIMUM_TEXTURE2D_LINEAR_{n}") for n in ("HEIGHT", "WIDTH", "PITCH")]
+
+    def allocate(self, shape: ImageShape) -> Texels:
+        format, pitch = shape.format, aligned(shape.extents[-1] * shape.format.nbytes, self._pitch)
+        is_flat = len(shape.extents) == 2 and not shape.layered
+        if not is_flat or format.is_integer or format.is_packed:
+            return super().allocate(shape)
+        if any(n > most for n, most in zip((*shape.extents, pitch), self._most, strict=True)):
+            return super().allocate(shape)
+        row_texels = pitch // format.nbytes
+        base = self.memory_for(shape, row_texels)
+        if base.memory.address % self._alignment:
+            return LinearTexels(shape, base, row_texels)
+        return _TextureTexels(self._context, shape, base, row_texels)
+
+
+class _TextureTexels(LinearTexels):
+    def __init__(
+        self, context: CudaContext, shape: ImageShape, base: Region, row_texels: int
+    ) -> None:
+        super().__init__(shape, base, row_texels)
+        self._context = context
+        self._textures: dict[Sampler, int] = {}
+
+    def texture(self, view: ImageView) -> int:
+        """A texture object over plain memory has no mip levels, and CUDA has no mirror-clamp."""
+        sampler = view.sampler
+        if not sampler or view.first_level or view.levels > 1 or "mirror-clamp" in sampler.address:
+            return 0
+        if sampler not in self._textures:
+            self._textures[sampler] = self._new_texture(sampler)
+        return self._textures[sampler]
+
+    def _new_texture(self, sampler: Sampler) -> int:
+        format, resource, texture = (
+            self.shape.format,
+            cu.CUDA_RESOURCE_DESC(),
+            cu.CUDA_TEXTURE_DESC(),
+        )
+        resource.resType = cu.CUresourcetype.CU_RESOURCE_TYPE_PITCH2D
+        rows = resource.res.pitch2D
+        rows.devPtr, rows.pitchInBytes = self.base.memory.address, self.row_texels * format.nbytes
+        rows.format = getattr(cu.CUarray_format, f"CU_AD_FORMAT_{_SCALARS[format.dtype]}")
+        rows.numChannels, (rows.height, rows.width) = format.channels, self.shape.extents
+        modes = (f"CU_TR_ADDRESS_MODE_{_ADDRESS_MODES[mode]}" for mode in sampler.address_modes)
+        texture.addressMode = [getattr(cu.CUaddress_mode, mode) for mode in modes]
+        filter = "LINEAR" if sampler.filter == "linear" else "POINT"
+        texture.filterMode = getattr(cu.CUfilter_mode, f"CU_TR_FILTER_MODE_{filter}")
+        texture.flags = cu.CU_TRSF_NORMALIZED_COORDINATES * sampler.normalized
+        texture.borderColor = _BORDERS[sampler.border]
+        with self._context:
+            handle = cu.TexObjectCreate(resource, texture, None)
+        self._context.release_with(self, cu.TexObjectDestroy, handle)
+        return int(handle)
