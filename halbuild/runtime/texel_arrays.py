@@ -21,7 +21,7 @@ def natural_format(
             return format
     seen_as = f" that a kernel sees as {sampled_type}" if sampled_type else ""
     raise UsageError(
-        f"no image format has texels of {channels} × {dtype}{seen_as}",
+        f"no image format has texels of {dtype}[{channels}]{seen_as}",
         hint="the last axis has 1, 2 or 4 channels, and `device.image(array, format=...)` converts",
     )
 

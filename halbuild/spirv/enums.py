@@ -733,6 +733,25 @@ class MemoryAccess(IntEnum):
     NonPrivatePointer = 32
 
 
+class ImageOperands(IntEnum):
+    Bias = 1
+    Lod = 2
+    Grad = 4
+    ConstOffset = 8
+    Offset = 16
+    ConstOffsets = 32
+    Sample = 64
+    MinLod = 128
+    MakeTexelAvailable = 256
+    MakeTexelVisible = 512
+    NonPrivateTexel = 1024
+    VolatileTexel = 2048
+    SignExtend = 4096
+    ZeroExtend = 8192
+    Nontemporal = 16384
+    Offsets = 65536
+
+
 class Glsl(IntEnum):
     Round = 1
     RoundEven = 2

@@ -57,7 +57,7 @@ _INSTRUCTION_SETS = {
 
 _CLASSES = (
     *("Op", "Decoration", "StorageClass", "ExecutionModel", "ExecutionMode", "BuiltIn", "Dim"),
-    *("Scope", "GroupOperation", "MemorySemantics", "MemoryAccess", _GLSL),
+    *("Scope", "GroupOperation", "MemorySemantics", "MemoryAccess", "ImageOperands", _GLSL),
 )
 """The kinds that the code names, and so have a Python enum."""
 

@@ -45,8 +45,8 @@ _RULE_FEATURES = (
 _RULE_EXTENSIONS = ("VK_KHR_relaxed_block_layout", "VK_KHR_spirv_1_4")
 
 _IMAGE_FEATURES = ("robustImageAccess", "robustImageAccess2", "samplerMirrorClampToEdge")
-_IMAGE_EXTENSIONS = ("VK_EXT_robustness2", "VK_KHR_sampler_mirror_clamp_to_edge")
-"""No kernel needs these. The runtime enables them, so that images behave as on its other devices."""
+_IMAGE_EXTENSIONS = ("VK_KHR_sampler_mirror_clamp_to_edge",)
+"""No kernel needs these. The runtime enables them, so that images behave alike on every device."""
 
 _NUMBERS = (
     "subgroupSize",

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from lowering.image_inputs import resource
 
 KERNELS = Path(__file__).with_name("kernels")
 
@@ -104,6 +105,7 @@ class Outcome:
     """By entry and invocation; 0 where nothing was logged."""
     bits: np.ndarray
     scratch: np.ndarray
+    """The scratch buffer, and then each channel of each image that the kernel may write."""
 
     @property
     def lines(self):
@@ -126,7 +128,13 @@ def run(module, kernel):
     log = np.zeros((LOG_LENGTH, 2, invocations), np.uint32)
     buffers = {**contents, LOG: log, SCRATCH: contents[SCRATCH].copy()}
 
+    written = []
+
     def bound(binding):
+        if not binding.is_buffer:
+            own = [resource(module.device, binding, n) for n in range(binding.count)]
+            written.extend([] if binding.read_only else own)
+            return own if binding.count > 1 else own[0]
         # Every other binding, and each element of an array of them, starts at a different word.
         others = [contents[None][4 * (binding.ordinal + i) :] for i in range(binding.count)]
         return buffers.get(binding.ordinal, others if binding.count > 1 else others[0])
@@ -135,7 +143,8 @@ def run(module, kernel):
     constants = push[: export.layout.constant_count].tobytes()
     module.dispatch(kernel.name, kernel.workgroups, bindings, constants)
     assert not log[-1].any(), "the log is full"
-    return Outcome(log[:, 0], log[:, 1], buffers[SCRATCH])
+    texels = (image.numpy().view(f"u{image.dtype.itemsize}").ravel() for image in written)
+    return Outcome(log[:, 0], log[:, 1], np.concatenate([buffers[SCRATCH], *texels]))
 
 
 def checked_lines(kernel):

@@ -14,6 +14,7 @@ from functools import cache
 import pytest
 from lowering.differential import checked_lines, differences, project, run
 from lowering.features import FAMILIES
+from lowering.random_images import random_image_kernel
 from lowering.random_programs import random_kernel
 
 from halbuild import runtime
@@ -21,8 +22,13 @@ from halbuild.package.archive import Package
 
 SEEDS = range(*map(int, os.environ.get("HALBUILD_SEEDS", "0:8").split(":")))
 PACKAGES = {**FAMILIES, "random": [random_kernel(seed) for seed in SEEDS]}
+for seed in SEEDS[: max(2, len(SEEDS) // 2)]:
+    family = "beyond_images" if seed % 2 else "images"
+    PACKAGES[family] = [*PACKAGES[family], random_image_kernel(seed)]
 PACKAGE_OF = {kernel: name for name, kernels in PACKAGES.items() for kernel in kernels}
-CHECKED = PACKAGES if "HALBUILD_SEEDS" in os.environ else ["memory", "workgroup"]
+CHECKED = ["memory", "workgroup", "images"]
+if "HALBUILD_SEEDS" in os.environ:
+    CHECKED = [name for name in PACKAGES if name != "beyond_images"]
 
 TARGETS = {
     "vulkan": {"backend": "vulkan-spirv", "env": "vulkan1.2", "defines": {"REFERENCE": 1}},

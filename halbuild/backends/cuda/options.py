@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from halbuild.errors import SpecError, UnsupportedError, suggest
 from halbuild.lowering.emit.gpu import ALIGNMENT
 from halbuild.lowering.ir import ScalarKernel
+from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.needs import Needs
 from halbuild.model.program import aligned
 from halbuild.toolchain import llvm
@@ -52,7 +53,7 @@ def check_limits(kernel: ScalarKernel, target: str) -> None:
         "invocations along a workgroup's z": (kernel.workgroup_size[2], 64),
         "bytes of shared memory": (shared, 48 << 10),
         "bytes of local arrays": (private, 512 << 10),
-        "bytes of parameters": (16 * len(layout.descriptors) + 4 * layout.constant_count, 4096),
+        "bytes of parameters": (16 * len(layout.descriptors) + 4 * kernel_words(layout), 4096),
     }
     for what, (needed, most) in limits.items():
         if needed > most:

@@ -305,6 +305,11 @@ class CpuEmitter(MaskedFlow):
             case ops.BUFFER_ADDRESS:
                 pointer = self._from_dispatch("ptr", BINDINGS, instruction.literal)
                 return self.f.cast("ptrtoint", pointer, "i64")
+            case ops.DESCRIPTOR_WORD:
+                words = self._from_dispatch("ptr", _CONSTANTS)
+                return self.f.load(
+                    "i32", 1, self.f.offset_by(words, 4 * instruction.literal), INVARIANT
+                )
             case ops.BUFFER_BYTES:
                 return self._from_dispatch("i64", _BINDING_BYTES, instruction.literal)
         if self.forms.offsets(result) is not None:

@@ -37,6 +37,7 @@ from halbuild.lowering.ir import (
     walk,
 )
 from halbuild.lowering.read import Hardware
+from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.layout import BINDING_ALIGNMENT
 
 ALIGNMENT = BINDING_ALIGNMENT
@@ -84,6 +85,10 @@ class Gpu(ABC):
 
     @abstractmethod
     def atomic(self, update: Operation, pointer: Operand, *operands: Operand) -> Operand: ...
+
+    def texture(self, handle: Operand, x: Operand, y: Operand) -> list[Operand]:
+        """Four floats from a 2D texture. Only hardware that `has_textures` is asked."""
+        raise NotImplementedError
 
     @abstractmethod
     def ballot(self, flag: Operand) -> Operand: ...
@@ -183,7 +188,7 @@ class _GpuEmitter(MaskedFlow):
             f"{GLOBAL} {'noalias ' * (n in restrict)}align {ALIGNMENT} %buffer{n}, i64 %bytes{n}"
             for n in range(len(layout.descriptors))
         ]
-        parameters += (f"i32 %word{n}" for n in range(layout.constant_count))
+        parameters += (f"i32 %word{n}" for n in range(kernel_words(layout)))
         header = f"{self._gpu.calling_convention} void @{f.symbol}({', '.join(parameters)})"
         return f.definition(f"{header} convergent nounwind {self._gpu.attributes()}")
 
@@ -259,6 +264,10 @@ class _GpuEmitter(MaskedFlow):
             case ops.BUFFER_ADDRESS:
                 buffer = Operand(GLOBAL, 1, f"%buffer{instruction.literal}")
                 return [f.cast("ptrtoint", buffer, "i64")]
+            case ops.DESCRIPTOR_WORD:
+                return [Operand("i32", 1, f"%word{instruction.literal}")]
+            case ops.TEXTURE:
+                return self._gpu.texture(*operands)
             case ops.BUFFER_BYTES:
                 return [Operand("i64", 1, f"%bytes{instruction.literal}")]
         if special := self._gpu.special_functions.get((op, operands[0].element)):

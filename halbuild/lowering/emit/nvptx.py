@@ -10,7 +10,7 @@ from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant
 from halbuild.lowering.ir import Operation, ScalarKernel, float_bits, float_value, ops
 from halbuild.lowering.read import Hardware
 
-CUDA = Hardware(subgroup_size=32, has_local_ids=True)
+CUDA = Hardware(subgroup_size=32, has_local_ids=True, has_textures=True)
 
 _SPECIAL_REGISTERS = {ops.LOCAL_ID: "tid", ops.WORKGROUP_ID: "ctaid", ops.WORKGROUP_COUNT: "nctaid"}
 _FENCES = {ops.FENCE: "gl", ops.WORKGROUP_FENCE: "cta", ops.SUBGROUP_FENCE: "cta"}
@@ -108,6 +108,13 @@ class _Nvptx(Gpu):
             return _atomic_float_add(self.f, pointer, *operands)
         scope = "block" if pointer.element == SHARED else "device"
         return atomic(self.f, update, pointer, *operands, scope=scope)
+
+    def texture(self, handle: Operand, x: Operand, y: Operand) -> list[Operand]:
+        """LLVM's intrinsic aborts unless the handle is itself a parameter or a global."""
+        f, four = self.f, "{float, float, float, float}"
+        code = '"tex.2d.v4.f32.f32 {$0, $1, $2, $3}, [$4, {$5, $6}];", "=f,=f,=f,=f,l,f,f"'
+        texel = f.let(four, 1, f"call {four} asm {code}({handle}, {x}, {y}) nounwind memory(none)")
+        return [f.let("float", 1, f"extractvalue {texel}, {n}") for n in range(4)]
 
     def ballot(self, flag: Operand) -> Operand:
         return self.f.call("i32", 1, "llvm.nvvm.vote.ballot.sync", self.members, flag)

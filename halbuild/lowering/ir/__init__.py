@@ -4,6 +4,7 @@ scalars.py    the types, and their constants as bit patterns
 ops.py        the table of operations, whose rows `operation.py` defines
 tree.py       values, instructions and control flow
 builder.py    appends instructions, and folds constants
+constructs.py appends branches and loops
 prune.py      removes dead code
 verifier.py   checks every rule of the IR
 printer.py    writes it as text

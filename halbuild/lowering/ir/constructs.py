@@ -17,7 +17,7 @@ def either(
         return then() if condition.bits else otherwise()
     outer, branch = b.body, If(condition, first_value=b.count, where=b.where)
     outer.append(block := Block([branch], first_value=b.count, where=b.where))
-    for b.body, side in ((branch.then, then), (branch.otherwise, otherwise)):  # noqa: B020
+    for b.body, side in ((branch.then, then), (branch.otherwise, otherwise)):
         values = [*side()]
         b.body.append(Jump(block, values, b.where))
     b.body, block.results = outer, [b.value(value.type) for value in values]
@@ -37,7 +37,9 @@ def repeated(
     b.body = loop.body
     is_inside = b(ops.ICMP_ULT, counter, count)
     b.body.append(more := Block(first_value=b.count, where=where))
-    more.body = [If(is_inside, [Jump(more, [], where)], [Jump(done, values, where)], b.count, where)]
+    more.body = [
+        If(is_inside, [Jump(more, [], where)], [Jump(done, values, where)], b.count, where)
+    ]
     following = step(counter, values)
     loop.following = [b(ops.ADD, counter, 1), *following]
     b.body, done.results = outer, [b.value(value.type) for value in values]

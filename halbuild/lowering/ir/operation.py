@@ -15,8 +15,9 @@ TYPE_VARIABLES: dict[str, frozenset[Type]] = {
 }
 """The types that a letter in a signature can stand for. Within a signature, it stands for one."""
 
-LITERALS = ("axis", "slot")
-"""In a signature, a constant i32: x, y or z, or a buffer's place among a dispatch's bindings."""
+LITERALS = ("axis", "slot", "word")
+"""In a signature, a constant i32: x, y or z, a buffer's place among a dispatch's bindings, or a
+word's among its push constants and descriptors."""
 
 
 class SideEffect(Flag):
@@ -32,6 +33,8 @@ class SideEffect(Flag):
     """The active invocations of a subgroup must run it together."""
     WORKGROUP = auto()
     """The invocations of a workgroup wait at it for one another."""
+    SAMPLES = auto()
+    """It reads memory through a handle, which must be valid."""
     REPORTS = auto()
     """It tells the checker something. Only a checked kernel has such operations."""
 
@@ -91,7 +94,7 @@ class Operation:
     @cached_property
     def is_observable(self) -> bool:
         """Whether it must run even if nothing uses its results."""
-        return bool(self.effects & ~(SideEffect.READS | SideEffect.SUBGROUP))
+        return bool(self.effects & ~(SideEffect.READS | SideEffect.SUBGROUP | SideEffect.SAMPLES))
 
     @cached_property
     def reports(self) -> bool:

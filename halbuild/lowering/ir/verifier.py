@@ -28,6 +28,7 @@ from halbuild.lowering.ir.tree import (
     deep_stack,
     falls_through,
 )
+from halbuild.model.image_descriptors import kernel_words
 
 
 class InvalidIr(Exception):
@@ -66,6 +67,7 @@ class _Verifier:
     def __init__(self, kernel: ScalarKernel) -> None:
         self._kernel = kernel
         self._limits = {"axis": 3, "slot": len(kernel.layout.descriptors)}
+        self._limits["word"] = kernel_words(kernel.layout)
         self._visible: dict[Value, None] = {}
         """In the order of definition, so that the end of a body can drop its own."""
         self._defined: set[Value] = set()

@@ -50,7 +50,7 @@ class Images:
         self._reflection, self._hardware = reflection, hardware
         self.descriptors = ImageDescriptors(flow.b, reflection, layout)
         self.texel_pointers: dict[int, int] = {}
-        """Each pointer to a texel -> its image's type. Its data is the image and the coordinates."""
+        """Each pointer to a texel -> its image's type. Its data is the image and coordinates."""
 
     def _bound(self, image: Value, type_id: int) -> BoundImage:
         type = self._reflection.image_type(type_id)
@@ -59,7 +59,9 @@ class Images:
 
     def _image(self, id: int, operands: _Operands | None = None) -> BoundImage:
         image = self._bound(self._flow.scalar(id), self._type_ids[id])
-        image.is_volatile |= any(n in (operands or ()) for n in (*_COHERENT, ImageOperands.VolatileTexel))
+        image.is_volatile |= any(
+            n in (operands or ()) for n in (*_COHERENT, ImageOperands.VolatileTexel)
+        )
         return image
 
     def _operands(self, mask: int = 0, *ids: int) -> _Operands:
@@ -153,7 +155,9 @@ class Images:
         hardware = hardware if is_combined else replace(hardware, has_textures=False)
         return Sampling(self._image(id), self.descriptors.sampler(value), hardware, at)
 
-    def sample(self, type_id: int, _id: int, image: int, at: int, *rest: int, projective: bool = False) -> Data:
+    def sample(
+        self, type_id: int, _id: int, image: int, at: int, *rest: int, projective: bool = False
+    ) -> Data:
         b, operands, coordinates = self._b, self._operands(*rest), components(self._flow[at])
         if projective:
             axes = self._image(image).type.dimensions

@@ -24,6 +24,8 @@ class Hardware:
     """Whether the machine gives an invocation's x, y and z, rather than its flat index."""
     is_checked: bool = False
     """Whether the kernel reports to a checker, and can print."""
+    has_textures: bool = False
+    """Whether the machine can sample an image by itself."""
 
 
 def _signed_limit(type: Type) -> int:

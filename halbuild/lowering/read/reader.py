@@ -36,11 +36,13 @@ from halbuild.lowering.read.data import (
 )
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
+from halbuild.lowering.read.images import IMAGE_RESULTS, Images
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words
+from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Op, StorageClass
 from halbuild.spirv.floats import SATURATED, FloatFormat
 from halbuild.spirv.grammar import name_of
@@ -85,6 +87,7 @@ class _KernelReader(ControlFlowReader):
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
+        self.images = Images(self, reflection, self.types, self._type_ids, entry.layout, hardware)
 
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
@@ -96,11 +99,14 @@ class _KernelReader(ControlFlowReader):
                 if (value := self.invocation.built_in(number)) is not None:
                     self.ids[id] = pointer = Pointer(PointerRoot(variable.pointee, id))
                     self.state[pointer.root] = value
+            elif variable.storage == StorageClass.UniformConstant:
+                self._declare_images(variable)
             elif variable.storage == StorageClass.Workgroup and variable.initializer:
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
         synchronization.zero_fill(self.invocation, zeroed)
         self._check(self._main)
         self.inline(self.functions[self._main], [])
+        body[:0] = self.images.descriptors.prologue
         prune(body, keep_loads=self._is_checked)
         if self._is_checked:
             checks.keep_final_exits(body)
@@ -174,6 +180,21 @@ class _KernelReader(ControlFlowReader):
             self.ids[id] = self.variables.private(id, pointee, initializer)
         except Unsupported as missing:
             self._unsupported[id] = missing
+
+    def _declare_images(self, variable: Variable) -> None:
+        try:
+            if (contents := self.images.descriptors.contents(variable)) is not None:
+                self.ids[variable.id] = pointer = Pointer(
+                    PointerRoot(variable.pointee, variable.id)
+                )
+                self.state[pointer.root] = contents
+        except Unsupported as missing:
+            self._unsupported[variable.id] = missing
+
+    def _texel_pointer(self, _type: int, id: int, image: int, at: int, _sample: int) -> Data:
+        pointer = self.pointer(image)
+        type_id = self.types.element(pointer.root.type) if pointer.path else pointer.root.type
+        return self.images.texel_pointer(id, self.variables.load(pointer), type_id, at)
 
     def _load(self, _type: int, _id: int, pointer: int, *access: int) -> Data:
         return self.variables.load(self.pointer(pointer), is_volatile_access(access))
@@ -336,15 +357,21 @@ class _KernelReader(ControlFlowReader):
             semantics, values = semantics | (if_unequal.bits or 0), [expected, new]
         elif opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement):
             values = [self.b.bits(self.types.scalar(type_id), 1)]
-        target = self.pointer(pointer)
         with synchronization.ordered(self.b, semantics):
+            if pointer in self.images.texel_pointers:
+                update = synchronization.ATOMICS.get(opcode)
+                return self.images.atomic(pointer, self.types.scalar(type_id), update, values)
+            target = self.pointer(pointer)
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, is_atomic=True)
             return self.variables.atomic(target, synchronization.ATOMICS[opcode], values)
 
     def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
         with synchronization.ordered(self.b, self.literal(semantics)):
-            self.variables.store(self.pointer(pointer), self[value], is_atomic=True)
+            if pointer in self.images.texel_pointers:
+                self.images.atomic(pointer, self.scalar(value).type, None, [self.scalar(value)])
+            else:
+                self.variables.store(self.pointer(pointer), self[value], is_atomic=True)
 
 
 def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
@@ -353,6 +380,10 @@ def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
 
 def _whole(expansion: arithmetic.Expansion) -> Callable[..., Data]:
     return lambda r, _type, _id, *ids: expansion(r.b, *r.all(ids))
+
+
+def _on_images(handler: Callable[..., Data]) -> Callable[..., Data]:
+    return lambda r, *operands: handler(r.images, *operands)
 
 
 def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, Callable[..., Data]]:
@@ -369,6 +400,9 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     **_family(_KernelReader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
     **_family(_KernelReader._unscoped, WITHOUT_SCOPE),
     Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
+    **{opcode: _on_images(handler) for opcode, handler in IMAGE_RESULTS.items()},
+    Op.Image: lambda r, _type, _id, sampled: r[sampled],
+    Op.ImageTexelPointer: _KernelReader._texel_pointer,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
     Op.AccessChain: _KernelReader._access_chain,
@@ -398,6 +432,7 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     Op.Variable: _KernelReader._variable,
     Op.Store: _KernelReader._store,
     Op.CopyMemory: _KernelReader._copy_memory,
+    Op.ImageWrite: lambda r, *operands: r.images.write(*operands),
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
     Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),

@@ -62,7 +62,11 @@ class Sampling:
             return either(b, has_texture, partial(self._by_texture, texture), general)
         if self._hardware.is_checked:
             return general()
-        is_fast = b(ops.AND, self._is_linear, reduce(partial(b, ops.OR), map(self._has_format, _FAST_FORMATS)))
+        is_fast = b(
+            ops.AND,
+            self._is_linear,
+            reduce(partial(b, ops.OR), map(self._has_format, _FAST_FORMATS)),
+        )
         if lod.bits != 0:
             is_fast = b(ops.AND, is_fast, b(ops.ICMP_EQ, self._image.size.levels, 1))
         for axis in range(2):
@@ -132,7 +136,9 @@ class Sampling:
             back = b(ops.SUB, b(ops.SUB, period, 1), rest)
             is_back = b.select(is_repeated, b(ops.ICMP_SLT, x, 0), b(ops.ICMP_UGT, rest, last))
             once = b(ops.UMIN, folded, last)
-            return b.select(self._has_mode(axis, "mirror-clamp"), once, b.select(is_back, back, rest))
+            return b.select(
+                self._has_mode(axis, "mirror-clamp"), once, b.select(is_back, back, rest)
+            )
 
         is_clamped = b(ops.OR, self._has_mode(axis, "clamp"), self._has_mode(axis, "border"))
         return either(
@@ -147,7 +153,9 @@ class Sampling:
         inside = [self._wrapped(n, [x], level.extents[n])[0] for n, x in enumerate(at)]
         for axis, x in enumerate(at):
             is_beyond = b(ops.ICMP_UGE, x, level.extents[axis])
-            is_outside = b(ops.OR, is_outside, b(ops.AND, is_beyond, self._has_mode(axis, "border")))
+            is_outside = b(
+                ops.OR, is_outside, b(ops.AND, is_beyond, self._has_mode(axis, "border"))
+            )
         texel = codec.load(level.index(b, [*inside, *self._layer]))
         return [b.select(is_outside, *pair) for pair in zip(self._border(), texel, strict=True)]
 
@@ -171,7 +179,10 @@ class Sampling:
         lod = b(ops.MINNUM, b(ops.MAXNUM, lod, 0), last)
         is_linear = b(ops.ICMP_NE, self._sampler.is_mip_linear, 0)
         floor = b.select(is_linear, b(ops.FLOOR, lod), b(ops.CEIL, b(ops.FSUB, lod, 0.5)))
-        first, weight = b(ops.FPTOSI, floor, to="i32"), b.select(is_linear, b(ops.FSUB, lod, floor), 0)
+        first, weight = (
+            b(ops.FPTOSI, floor, to="i32"),
+            b.select(is_linear, b(ops.FSUB, lod, floor), 0),
+        )
 
         def term(number: Value) -> tuple[Value, Values]:
             own = b.select(b(ops.ICMP_EQ, number, 0), b(ops.FSUB, 1, weight), weight)

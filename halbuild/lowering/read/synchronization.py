@@ -11,6 +11,7 @@ from halbuild.spirv.enums import MemorySemantics, Op, Scope
 
 _BOTH_WAYS = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
 _ACQUIRES, _RELEASES = MemorySemantics.Acquire | _BOTH_WAYS, MemorySemantics.Release | _BOTH_WAYS
+_DEVICE_MEMORY = MemorySemantics.UniformMemory | MemorySemantics.ImageMemory
 
 ATOMICS: dict[int, Operation] = {
     Op.AtomicExchange: ops.EXCHANGE,
@@ -36,7 +37,7 @@ ATOMICS: dict[int, Operation] = {
 def fence(b: Builder, scope: int, semantics: int) -> None:
     if scope in (Scope.Subgroup, Scope.Invocation):
         b.append(ops.SUBGROUP_FENCE)
-    elif scope != Scope.Workgroup and semantics & MemorySemantics.UniformMemory:
+    elif scope != Scope.Workgroup and semantics & _DEVICE_MEMORY:
         b.append(ops.FENCE)
     else:
         b.append(ops.WORKGROUP_FENCE)

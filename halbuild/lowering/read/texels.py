@@ -79,7 +79,9 @@ class TexelCodec:
         b = self._b
         narrow = self._exact_words if self._is_exact else self._words_of_cell
         is_wide = b(ops.ICMP_EQ, self.format.size_shift, 4)
-        return either(b, is_wide, partial(self._run, index, 4), lambda: self._decoded(*narrow(index)))
+        return either(
+            b, is_wide, partial(self._run, index, 4), lambda: self._decoded(*narrow(index))
+        )
 
     def store(self, index: Value, texel: Values) -> None:
         b = self._b
@@ -127,7 +129,9 @@ class TexelCodec:
         """Whether each channel has 32 bits, so that the second is in the second word."""
         return self._b(ops.ICMP_EQ, self.channels[0].right, 0)
 
-    def _converted(self, values: Values, *ways: Callable[[Value, ChannelWords[Value]], Value]) -> Values:
+    def _converted(
+        self, values: Values, *ways: Callable[[Value, ChannelWords[Value]], Value]
+    ) -> Values:
         """`ways` are for fractions and for halves. Any other channel stays as it is."""
         b, meaning = self._b, self.format.meaning
         if self._image.type.sampled_type != "f32":
@@ -149,7 +153,9 @@ class TexelCodec:
             return b.bitcast(x, "i32")
 
         def half(field: Value, _: ChannelWords[Value]) -> Value:
-            return b.bitcast(b(ops.FPEXT, b.bitcast(b.resize(field, "i16"), "half"), to="float"), "i32")
+            return b.bitcast(
+                b(ops.FPEXT, b.bitcast(b.resize(field, "i16"), "half"), to="float"), "i32"
+            )
 
         words = low, b.select(self._has_whole_words(), high, low), high, high
         fields = [
@@ -176,7 +182,9 @@ class TexelCodec:
 
         red, green, blue, alpha = (
             b(ops.LSHR, b(ops.SHL, b(ops.AND, field, channel.mask), channel.right), channel.left)
-            for field, channel in zip(self._converted(texel, fraction, half), self.channels, strict=True)
+            for field, channel in zip(
+                self._converted(texel, fraction, half), self.channels, strict=True
+            )
         )
         is_whole, high = self._has_whole_words(), b(ops.OR, blue, alpha)
         low = b(ops.OR, red, b.select(is_whole, 0, green))

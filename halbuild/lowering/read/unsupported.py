@@ -10,17 +10,15 @@ from halbuild.spirv.enums import Decoration, GroupOperation, Op
 from halbuild.spirv.grammar import name_of
 
 TYPES = frozenset(
-    (
-        *(Op.TypeImage, Op.TypeSampler, Op.TypeSampledImage),
-        *(Op.TypeCooperativeMatrixKHR, Op.TypeAccelerationStructureKHR, Op.TypeTensorARM),
-    )
+    (*(Op.TypeCooperativeMatrixKHR, Op.TypeAccelerationStructureKHR, Op.TypeTensorARM),)
 )
 """The types that `Declarations` knows, and that are not lowered."""
 
 # A pattern in an instruction's name -> the feature. The first that fits is taken.
 _FEATURES = {
-    "Image": "images",
-    "Sampler": "samplers",
+    "ImageSparse": "sparse images",
+    "Dref": "depth comparisons",
+    "ImplicitLod|QueryLod": "derivatives",
     "Untyped": "untyped pointers",
     "PtrAccessChain": "pointer arithmetic",
     "OpPtr": "comparisons of pointers",
