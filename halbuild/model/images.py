@@ -123,7 +123,7 @@ class ImageShape:
         return max(self.extents[self.layered :]).bit_length()
 
 
-def mismatch(binding: Binding, shape: ImageShape, sampler: Sampler | None) -> str:
+def image_mismatch(binding: Binding, shape: ImageShape, sampler: Sampler | None) -> str:
     """Why a binding cannot take an image, in words that follow its name; or else nothing."""
     wanted, format, axes = binding.image, shape.format, len(shape.extents)
     if sampler and binding.type != "combined-image-sampler":

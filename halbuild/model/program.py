@@ -102,6 +102,8 @@ class Dispatch:
     workgroups: tuple[str, ...] = ()
     ordinals: dict[str, int] = field(default_factory=dict)
     """Once linked: the export's ordinal in each of the manifest's executables that has it."""
+    specialize: dict[str, str] = field(default_factory=dict)
+    """A specialisation constant's name or id -> its value in each call."""
     samplers: dict[int, Sampler] = field(default_factory=dict)
     """By the position in `bindings`."""
 
@@ -109,10 +111,12 @@ class Dispatch:
         pushed = (f"{name}={value}" for name, value in self.push.items())
         grid = f"[{', '.join(self.workload or self.workgroups)}]"
         unit = "invocations" if self.workload else "workgroups"
+        late = ", ".join(f"{key}={text}" for key, text in self.specialize.items())
         bound = [*self.bindings]
         for position, sampler in self.samplers.items():
             bound[position] = " with ".join(filter(None, [bound[position], str(sampler)]))
-        return f"{self.export}({', '.join([*bound, *pushed])}) over {grid} {unit}"
+        arguments = ", ".join([*bound, *pushed])
+        return f"{self.export}({arguments}) over {grid} {unit}" + (late and f", with {late}")
 
 
 @dataclass(frozen=True)

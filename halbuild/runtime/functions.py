@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from halbuild.runtime.commands import (
     Region,
     Zero,
 )
-from halbuild.runtime.device import Device
+from halbuild.runtime.device import Device, Specialization
 from halbuild.runtime.function_images import FunctionImages, ImageUse
 from halbuild.runtime.grid import checked_grid, covering
 from halbuild.runtime.image_driver import ImageRegion
@@ -132,7 +132,7 @@ class LoadedFunction:
         declared: manifest.Function,
         device: Device,
         resources: Resources,
-        kernel_for: Callable[[Dispatch], Kernel],
+        kernel_for: Callable[[Dispatch, Specialization], Kernel],
     ) -> None:
         self.declared = declared
         self.abi = Abi(declared, device)
@@ -144,10 +144,13 @@ class LoadedFunction:
         self._sites: list[DispatchSite] = []
         self.images = FunctionImages(declared, device)
         self._has_images = any(tensor.format for tensor in self._tensors)
-        counts = [count for d in declared.dispatches for count in (*d.workload, *d.workgroups)]
-        shaping = [t.dimensions for t in self._tensors] + [parse(count).names for count in counts]
+        shaping = [t.dimensions for t in self._tensors] + [
+            parse(text).names
+            for d in declared.dispatches
+            for text in (*d.workload, *d.workgroups, *d.specialize.values())
+        ]
         self._shape_names = sorted(frozenset().union(*shaping))
-        """The names that a size or a count depends on, whose values are the key of a plan."""
+        """The names that a size, a count or a kernel depends on. Their values are a plan's key."""
         self._plans: OrderedDict[tuple[Number | str, ...], CallPlan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
@@ -183,13 +186,15 @@ class LoadedFunction:
         """The call's buffers, and then an image or a sampler for each descriptor that takes one."""
         if not self._has_images:
             return call.arguments
-        uses = [use for site in self._dispatch_sites() for use in site.images.values()]
+        self._sites = self._sites or self._sites_for(call.numbers)
+        uses = [use for site in self._sites for use in site.images.values()]
         return [*call.arguments, *self.images.regions(call, uses)]
 
-    def _dispatch_sites(self) -> list[DispatchSite]:
-        dispatches = () if self._sites else self.declared.dispatches
-        self._sites += [DispatchSite(each, self._kernel_for(each)) for each in dispatches]
-        return self._sites
+    def _sites_for(self, numbers: Mapping[str, Number]) -> list[DispatchSite]:
+        return [
+            known if known and not dispatch.specialize else self._site(dispatch, numbers)
+            for dispatch, known in zip_longest(self.declared.dispatches, self._sites)
+        ]
 
     def plan(self, call: BoundCall, arguments: Sequence[Argument] = ()) -> CallPlan:
         images = [each.nbytes for each in arguments if isinstance(each, ImageRegion)]
@@ -210,7 +215,7 @@ class LoadedFunction:
     ) -> CallPlan:
         """`outputs` are those that hold nothing when the call begins."""
         # Kernels come first: if the device lacks one, nothing should be uploaded.
-        sites = self._dispatch_sites()
+        sites = self._sites_for(numbers)
         sizes = byte_sizes(self._tensors, numbers)
         offsets, arena_bytes = manifest.place(self.declared.transients, sizes)
         places: dict[str, Region | int] = dict(self.abi.slots)
@@ -252,6 +257,23 @@ class LoadedFunction:
             if commands:
                 plan.waves.append(commands)
         return plan
+
+    def _site(self, dispatch: Dispatch, numbers: Mapping[str, Number]) -> DispatchSite:
+        values: Specialization = {
+            k: parse(t).evaluate(numbers) for k, t in dispatch.specialize.items()
+        }
+        kernel = self._kernel_for(dispatch, values)
+        layout, shapes = (
+            kernel.export.layout,
+            {n: value.shape for n, value in dispatch.push.items()},
+        )
+        taken = len(layout.descriptors), {each.name: each.shape for each in layout.push_constants}
+        if values and taken != (len(dispatch.bindings), shapes):
+            raise UsageError(
+                f"specialised with {values}, '{dispatch.export}' takes other bindings or push "
+                "constants than its dispatch gives"
+            )
+        return DispatchSite(dispatch, kernel)
 
     def _push_constants(
         self, site: DispatchSite, plan: CallPlan, numbers: Mapping[str, Number]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halbuild.errors import UsageError
-from halbuild.model.images import Sampler, mismatch, texel_format
+from halbuild.model.images import Sampler, image_mismatch, texel_format
 from halbuild.model.layout import Binding, Layout
 from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.device import Device
@@ -73,7 +73,7 @@ class ImageBinder:
         if image.device is not self._device:
             hint = "make it with `module.device.image`"
             raise UsageError(f"is an image of another device, {image.device}", hint=hint)
-        if problem := mismatch(binding, image.texels.shape, sampler):
+        if problem := image_mismatch(binding, image.texels.shape, sampler):
             raise UsageError(problem)
         if image.is_in_buffer and not binding.is_texel_buffer:
             raise UsageError(f"is a {binding.type}, and cannot be the texels of a buffer")

@@ -37,6 +37,14 @@ class LinearDescriptor(NamedTuple):
     shape: ImageShape | None = None
     """The levels that are bound, for the checker's messages."""
 
+    def texel_at(self, byte: int) -> tuple[int, ...] | None:
+        """The coordinates of a byte of the first level, whose rows must have no gaps."""
+        if not self.shape or (index := byte // self.shape.format.nbytes) >= math.prod(
+            self.shape.extents
+        ):
+            return None
+        return tuple(map(int, np.unravel_index(index, self.shape.extents)))[::-1]
+
 
 class LinearTexels(Texels):
     def __init__(self, shape: ImageShape, base: Region, row_texels: int) -> None:

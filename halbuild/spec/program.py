@@ -210,7 +210,8 @@ class _FunctionReader:
         for key in keys.node:
             record(key, str(key))
         bindings, samplers = [], {}
-        for position, given in enumerate(_flat(keys.bindings)):
+        listed: list[Text | SamplerKeys] = _flat(keys.bindings)
+        for position, given in enumerate(listed):
             if isinstance(given, SamplerKeys):
                 samplers[position] = _sampler(given)
                 resource = given.image or Text("").at(given.node)
@@ -222,6 +223,10 @@ class _FunctionReader:
             record(resource, "bindings", position)
         for name in keys.push:
             record(name, "push", str(name))
+        for name in keys.specialize:
+            if not (name.isascii() and (name.isidentifier() or name.isdecimal())):
+                raise SpecError(f"'{name}' is not the name or the id of a constant", name.where)
+            record(name, "specialize", str(name))
         if (keys.workload is None) == (keys.workgroups is None):
             raise SpecError("a dispatch takes either `workload` or `workgroups`", keys.node.where)
         if not 1 <= len(keys.workload or keys.workgroups or ()) <= 3:
@@ -234,6 +239,10 @@ class _FunctionReader:
             self._counts(keys.workload or ()),
             self._counts(keys.workgroups or ()),
             samplers=samplers,
+            specialize={
+                str(name): self._expression(text, whole=False).text
+                for name, text in keys.specialize.items()
+            },
         )
 
     def _check_resource(self, name: Text) -> None:

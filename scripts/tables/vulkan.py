@@ -48,6 +48,9 @@ _IMAGE_FEATURES = ("robustImageAccess", "robustImageAccess2", "samplerMirrorClam
 _IMAGE_EXTENSIONS = ("VK_KHR_sampler_mirror_clamp_to_edge",)
 """No kernel needs these. The runtime enables them, so that images behave alike on every device."""
 
+_RENAMINGS = ("VK_KHR_robustness2",)
+"""Extensions that fewer drivers and layers know than the one which they repeat."""
+
 _NUMBERS = (
     "subgroupSize",
     "minSubgroupSize",
@@ -68,6 +71,7 @@ class VulkanRegistry:
             each.attrib["name"]: each
             for each in root.iterfind("extensions/extension[@type='device']")
             if "vulkan" in each.attrib["supported"].split(",")
+            and each.get("name") not in _RENAMINGS
         }
         self._enums = dict(self._enum_definitions())
         self._providers: dict[str, list[Element]] = {}

@@ -12,11 +12,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 from lowering.image_inputs import resource
+from lowering.interpreter import Interpreter
 
 KERNELS = Path(__file__).with_name("kernels")
 
-LOG, SCRATCH, NUMBERS, UNIFORMS = 1, 2, 3, 4
+WORDS, LOG, SCRATCH, NUMBERS, UNIFORMS = range(5)
 LOG_LENGTH = 256
 INTEGER, HALF, FLOAT, DOUBLE_LOW, DOUBLE_HIGH = 1, 2, 3, 4, 5
 
@@ -145,6 +147,20 @@ def run(module, kernel):
     assert not log[-1].any(), "the log is full"
     texels = (image.numpy().view(f"u{image.dtype.itemsize}").ravel() for image in written)
     return Outcome(log[:, 0], log[:, 1], np.concatenate([buffers[SCRATCH], *texels]))
+
+
+def interpret(code, kernel, subgroup_size):
+    """What `run` should give, by the interpreter."""
+    contents, _ = inputs()
+    interpreter = Interpreter(code, kernel.workgroups, subgroup_size)
+    log, scratch = np.zeros((LOG_LENGTH, 2, interpreter.count), np.uint32), contents[SCRATCH].copy()
+    interpreter.run({WORDS: contents[None], LOG: log, SCRATCH: scratch})
+    return Outcome(log[:, 0], log[:, 1], scratch)
+
+
+def assert_same(kernel, got, expected):
+    if messages := differences(kernel, got, expected):
+        pytest.fail("\n".join(messages), pytrace=False)
 
 
 def checked_lines(kernel):

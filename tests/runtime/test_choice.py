@@ -115,7 +115,8 @@ def test_the_error_lists_what_each_variant_lacks(package, lavapipe, monkeypatch)
     ]
 
 
-def test_an_image_binding_is_an_error_that_names_it(package, lavapipe):
+def test_a_device_without_images_names_the_binding_that_it_lacks(package, lavapipe, monkeypatch):
+    monkeypatch.setattr(lavapipe, "images", None)
     with pytest.raises(DeviceError, match="needs a storage-image at binding 3"):
         runtime.load(package, lavapipe).dispatch("image", 1, [np.zeros(1)])
 

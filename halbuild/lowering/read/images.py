@@ -6,9 +6,9 @@ from functools import partial, reduce
 from typing import cast
 
 from halbuild.lowering.ir import Operation, Value, ops
-from halbuild.lowering.ir.constructs import Values, either
 from halbuild.lowering.read.checks import check_index
-from halbuild.lowering.read.data import Data, Unsupported, components, parts
+from halbuild.lowering.read.constructs import Values, either
+from halbuild.lowering.read.data import Data, Pointer, PointerRoot, Unsupported, components, parts
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.image_descriptors import BoundImage, ImageDescriptors
 from halbuild.lowering.read.invocations import Hardware
@@ -16,6 +16,7 @@ from halbuild.lowering.read.sampling import Sampling
 from halbuild.lowering.read.texels import TexelCodec, level_extents, mip_level
 from halbuild.lowering.read.types import Types
 from halbuild.model.layout import Layout
+from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import ImageOperands, Op
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
@@ -51,6 +52,16 @@ class Images:
         self.descriptors = ImageDescriptors(flow.b, reflection, layout)
         self.texel_pointers: dict[int, int] = {}
         """Each pointer to a texel -> its image's type. Its data is the image and coordinates."""
+
+    def declare(self, variable: Variable) -> dict[int, Unsupported]:
+        """Gives the error for the variable's first use, if it cannot be used."""
+        try:
+            if (contents := self.descriptors.contents(variable)) is not None:
+                root = PointerRoot(variable.pointee, variable.id)
+                self._flow.ids[variable.id], self._flow.state[root] = Pointer(root), contents
+        except Unsupported as missing:
+            return {variable.id: missing}
+        return {}
 
     def _bound(self, image: Value, type_id: int) -> BoundImage:
         type = self._reflection.image_type(type_id)
@@ -106,7 +117,7 @@ class Images:
         is_inside = reduce(partial(b, ops.AND), [b(ops.ICMP_ULT, x, n) for x, n, _ in bounds])
 
         def inside() -> Values:
-            return act(mip_level(image, number).index(b, coordinates))
+            return act(mip_level(image, number).texel_index(b, coordinates))
 
         return either(b, is_inside, inside, lambda: otherwise)
 

@@ -12,6 +12,7 @@ from halbuild.lowering.read import (
     arithmetic,
     checks,
     glsl,
+    pointers,
     small_floats,
     synchronization,
     unsupported,
@@ -42,7 +43,6 @@ from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words
-from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Op, StorageClass
 from halbuild.spirv.floats import SATURATED, FloatFormat
 from halbuild.spirv.grammar import name_of
@@ -81,12 +81,15 @@ class _KernelReader(ControlFlowReader):
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
         self.types = Types(reflection, self.b, self._unsupported)
-        self.variables = Variables(self, reflection, self.types, entry.layout, self._is_checked)
+        self.variables = Variables(
+            self, reflection, self.types, entry.layout, self._main, self._is_checked
+        )
         self.enter(self.functions[self._main])
         self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
+        self._type_ids |= {id: each.pointer_type for id, each in self._module.variables.items()}
         self.images = Images(self, reflection, self.types, self._type_ids, entry.layout, hardware)
 
     def kernel(self) -> ScalarKernel:
@@ -100,10 +103,10 @@ class _KernelReader(ControlFlowReader):
                     self.ids[id] = pointer = Pointer(PointerRoot(variable.pointee, id))
                     self.state[pointer.root] = value
             elif variable.storage == StorageClass.UniformConstant:
-                self._declare_images(variable)
+                self._unsupported |= self.images.declare(variable)
             elif variable.storage == StorageClass.Workgroup and variable.initializer:
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
-        synchronization.zero_fill(self.invocation, zeroed)
+        synchronization.zero_fill(self.invocation, [*dict.fromkeys(zeroed)])
         self._check(self._main)
         self.inline(self.functions[self._main], [])
         body[:0] = self.images.descriptors.prologue
@@ -111,10 +114,11 @@ class _KernelReader(ControlFlowReader):
         if self._is_checked:
             checks.keep_final_exits(body)
         size, unprinted = self._entry.workgroup_size, tuple(self._unprinted)
-        kernel = ScalarKernel(body, size, self._layout, begins, unprinted)
+        kernel = ScalarKernel(
+            body, size, self._layout, self.invocation.subgroup_size, begins, unprinted
+        )
         self.b.where = None  # An execution mode has no line.
-        uses_subgroups = any(each.op.needs_subgroup for each in kernel.instructions())
-        check_modes(self._reflection, self._main, uses_subgroups=uses_subgroups)
+        check_modes(self._reflection, self._main, uses_subgroups=kernel.uses_subgroups())
         return kernel
 
     def _check(self, id: int) -> None:
@@ -155,24 +159,28 @@ class _KernelReader(ControlFlowReader):
     def literal(self, id: int) -> int:
         return self.scalar(id).bits or 0
 
-    def pointer(self, id: int) -> Pointer:
-        """A device address is a plain integer until it is dereferenced."""
+    def type_of(self, id: int) -> int:
+        return self._type_ids[id]
+
+    def pointer(self, id: int, pointee: int = 0) -> Pointer:
+        """A flat pointer is a plain integer until it is dereferenced. An untyped pointer is taken
+        to point at a `pointee`, if one is given."""
         if not isinstance(found := self[id], Pointer):
-            pointee = self.types.pointee(self._type_ids[id])
-            found = self.variables.at_address(cast(Value, found), pointee)
+            found = self.variables.at_address(cast(Value, found), self._type_ids[id])
+        if pointee and id in self._type_ids and not self.types.pointee(self._type_ids[id]):
+            found = self.variables.reinterpreted(found, pointee)
         if is_volatile(self._module.decorations(id)):  # as a function's parameter may be
             self.variables.make_volatile(found.root)
         return found
 
-    def _value(self, id: int) -> Data:
+    def value(self, id: int) -> Data:
         found = self[id]
-        if isinstance(found, Pointer) and not found.root.variable:
-            return self.variables.address_of(found)
-        return found
+        return self.variables.flattened(found) if isinstance(found, Pointer) else found
 
     def _variable(
         self, type_id: int, id: int, _storage: int, initializer: int | None = None
     ) -> None:
+        self._type_ids[id] = type_id
         self._declare(id, self.types.pointee(type_id), initializer)
 
     def _declare(self, id: int, pointee: int, initializer: int | None) -> None:
@@ -181,41 +189,16 @@ class _KernelReader(ControlFlowReader):
         except Unsupported as missing:
             self._unsupported[id] = missing
 
-    def _declare_images(self, variable: Variable) -> None:
-        try:
-            if (contents := self.images.descriptors.contents(variable)) is not None:
-                self.ids[variable.id] = pointer = Pointer(
-                    PointerRoot(variable.pointee, variable.id)
-                )
-                self.state[pointer.root] = contents
-        except Unsupported as missing:
-            self._unsupported[variable.id] = missing
-
     def _texel_pointer(self, _type: int, id: int, image: int, at: int, _sample: int) -> Data:
-        pointer = self.pointer(image)
-        type_id = self.types.element(pointer.root.type) if pointer.path else pointer.root.type
-        return self.images.texel_pointer(id, self.variables.load(pointer), type_id, at)
+        type_id = self.types.pointee(self._type_ids[image])
+        return self.images.texel_pointer(id, self._load(type_id, id, image), type_id, at)
 
-    def _load(self, _type: int, _id: int, pointer: int, *access: int) -> Data:
-        return self.variables.load(self.pointer(pointer), is_volatile_access(access))
+    def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
+        return self.variables.load(self.pointer(pointer, type_id), is_volatile_access(access))
 
     def _store(self, pointer: int, value: int, *access: int) -> None:
-        self.variables.store(self.pointer(pointer), self._value(value), is_volatile_access(access))
-
-    def _copy_memory(self, target: int, source: int, *access: int) -> None:
-        volatile = is_volatile_access(access)
-        data = self.variables.load(self.pointer(source), volatile)
-        self.variables.store(self.pointer(target), data, volatile)
-
-    def _access_chain(self, _type: int, _id: int, base: int, *indices: int) -> Data:
-        pointer = self.pointer(base)
-        path = (self.scalar(index) for index in indices)
-        wide = (x if x.type == "i64" else self.b.resize(x, "i32", ops.SEXT) for x in path)
-        return Pointer(pointer.root, (*pointer.path, *wide))
-
-    def _array_length(self, type_id: int, _id: int, block: int, member: int) -> Data:
-        length = self.variables.array_length(self.pointer(block), member)
-        return self.b.resize(length, self.types.scalar(type_id))
+        data, target = self.value(value), self.pointer(pointer, self._type_ids[value])
+        self.variables.store(target, data, is_volatile_access(access))
 
     def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
         is_void = self.types.opcode(type_id) == Op.TypeVoid
@@ -227,17 +210,17 @@ class _KernelReader(ControlFlowReader):
         return self.call(callee, given, undefined)
 
     def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
-        data = tuple(map(self._value, constituents))
+        data = tuple(map(self.value, constituents))
         return tuple(leaves(data)) if self.types.opcode(type_id) == Op.TypeVector else data
 
     def _replicate(self, type_id: int, _id: int, part: int) -> Data:
-        return (self._value(part),) * len(self.types.members(type_id) or ())
+        return (self.value(part),) * len(self.types.members(type_id) or ())
 
     def _extract(self, _type: int, _id: int, composite: int, *path: int) -> Data:
         return extract(self.b, self[composite], [*map(self.b.i32, path)])
 
     def _insert(self, _type: int, _id: int, part: int, composite: int, *path: int) -> Data:
-        return insert(self.b, self[composite], [*map(self.b.i32, path)], self._value(part))
+        return insert(self.b, self[composite], [*map(self.b.i32, path)], self.value(part))
 
     def _extract_component(self, _type: int, _id: int, vector: int, index: int) -> Data:
         return extract(self.b, self[vector], [self._component(vector, index)])
@@ -256,13 +239,16 @@ class _KernelReader(ControlFlowReader):
         return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
 
     def _bitcast(self, type_id: int, _id: int, operand: int) -> Data:
-        scalars = arithmetic.regroup(self.b, self._value(operand), self.types.scalar(type_id))
+        if isinstance(pointer := self[operand], Pointer) and self.types.is_pointer(type_id):
+            pointee = self.types.pointee(type_id)
+            return self.variables.reinterpreted(pointer, pointee) if pointee else pointer
+        scalars = arithmetic.regroup(self.b, self.value(operand), self.types.scalar(type_id))
         return self.types.assembled(type_id, iter(scalars))
 
     def _widened(self, id: int) -> Data:
         """A value, with small floats widened."""
         if (form := self.types.small_float(self._type_ids[id])) is None:
-            return self._value(id)
+            return self.value(id)
         return leafwise(partial(small_floats.decode, self.b, form=form), self[id])
 
     def _refuse_small_floats(self, id: int) -> None:
@@ -307,7 +293,7 @@ class _KernelReader(ControlFlowReader):
         self._refuse_small_floats(operands[0])
         if number in glsl.THROUGH_POINTER:
             first, second = glsl.WHOLE[glsl.THROUGH_POINTER[number]](self.b, data[0])
-            pointer = self.pointer(operands[1])
+            pointer = self.pointer(operands[1], self._type_ids[operands[0]])
             self.variables.store(pointer, self._resized(second, self.variables.load(pointer)))
             return cast(Data, first)
         if number in glsl.WHOLE:
@@ -361,7 +347,7 @@ class _KernelReader(ControlFlowReader):
             if pointer in self.images.texel_pointers:
                 update = synchronization.ATOMICS.get(opcode)
                 return self.images.atomic(pointer, self.types.scalar(type_id), update, values)
-            target = self.pointer(pointer)
+            target = self.pointer(pointer, type_id)
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, is_atomic=True)
             return self.variables.atomic(target, synchronization.ATOMICS[opcode], values)
@@ -371,7 +357,8 @@ class _KernelReader(ControlFlowReader):
             if pointer in self.images.texel_pointers:
                 self.images.atomic(pointer, self.scalar(value).type, None, [self.scalar(value)])
             else:
-                self.variables.store(self.pointer(pointer), self[value], is_atomic=True)
+                target = self.pointer(pointer, self._type_ids[value])
+                self.variables.store(target, self[value], is_atomic=True)
 
 
 def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
@@ -405,9 +392,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.ImageTexelPointer: _KernelReader._texel_pointer,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
-    Op.AccessChain: _KernelReader._access_chain,
-    Op.InBoundsAccessChain: _KernelReader._access_chain,
-    Op.ArrayLength: _KernelReader._array_length,
+    **pointers.RESULTS,
     Op.FunctionCall: _KernelReader._call,
     Op.CompositeConstruct: _KernelReader._construct,
     Op.CompositeConstructReplicateEXT: _KernelReader._replicate,
@@ -431,7 +416,7 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     Op.Line: _KernelReader.move_to,
     Op.Variable: _KernelReader._variable,
     Op.Store: _KernelReader._store,
-    Op.CopyMemory: _KernelReader._copy_memory,
+    **pointers.STATEMENTS,
     Op.ImageWrite: lambda r, *operands: r.images.write(*operands),
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),

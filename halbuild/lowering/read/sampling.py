@@ -10,7 +10,7 @@ from copy import copy
 from functools import partial, reduce
 
 from halbuild.lowering.ir import Value, ops
-from halbuild.lowering.ir.constructs import Values, either, repeated
+from halbuild.lowering.read.constructs import Values, either, repeated
 from halbuild.lowering.read.image_descriptors import BoundImage
 from halbuild.lowering.read.invocations import Hardware
 from halbuild.lowering.read.texels import MipLevel, TexelCodec, mip_level
@@ -156,7 +156,7 @@ class Sampling:
             is_outside = b(
                 ops.OR, is_outside, b(ops.AND, is_beyond, self._has_mode(axis, "border"))
             )
-        texel = codec.load(level.index(b, [*inside, *self._layer]))
+        texel = codec.load(level.texel_index(b, [*inside, *self._layer]))
         return [b.select(is_outside, *pair) for pair in zip(self._border(), texel, strict=True)]
 
     def _border(self) -> Values:
@@ -228,7 +228,7 @@ class Sampling:
             self._wrapped(axis, [x, b(ops.ADD, x, 1)], level.extents[axis])
             for axis, x in enumerate(corner)
         )
-        indices = [level.index(b, (x, y)) for y in ys for x in xs]
+        indices = [level.texel_index(b, (x, y)) for y in ys for x in xs]
         rows, columns = ((b(ops.FSUB, 1, weight), weight) for weight in (down, across))
         weights = [b(ops.FMUL, row, column) for row in rows for column in columns]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from halbuild.lowering.ir import Value, ops
 from halbuild.lowering.ir.builder import Builder
-from halbuild.lowering.ir.constructs import Values, either, repeated
+from halbuild.lowering.read.constructs import Values, either, repeated
 from halbuild.lowering.read.image_descriptors import BoundImage
 from halbuild.model.image_descriptors import (
     AS_FRACTION,
@@ -31,7 +31,7 @@ class MipLevel(NamedTuple):
     """One for each coordinate, with the layers last."""
     row_texels: Value
 
-    def index(self, b: Builder, coordinates: Values) -> Value:
+    def texel_index(self, b: Builder, coordinates: Values) -> Value:
         x, y, z, *_ = *coordinates, b.i32(0), b.i32(0)
         row = b(ops.ADD, b(ops.MUL, z, self.extents[1]), y) if len(coordinates) > 2 else y
         return b(ops.ADD, b(ops.ADD, b(ops.MUL, row, self.row_texels), self.start), x)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from halbuild.lowering.ir import ops
+from halbuild.lowering.ir import Block, If, Jump, Value
 from halbuild.lowering.ir.builder import Builder
-from halbuild.lowering.ir.tree import Block, If, Jump, Loop, Value
+from halbuild.lowering.read.counted_loop import counted_loop
 
 Values = Sequence[Value]
 
@@ -30,17 +30,7 @@ def repeated(
     """`for i in range(count): values = step(i, values)`, which is not unrolled."""
     if count.bits is not None and count.bits < 2:
         return step(b.i32(0), initial) if count.bits else initial
-    outer, where = b.body, b.where
-    loop = Loop(initial=[b.i32(0), *initial], first_value=b.count, unroll=False, where=where)
-    outer.append(done := Block([loop], first_value=b.count, where=where))
-    counter, *values = loop.parameters = [b.value(value.type) for value in loop.initial]
-    b.body = loop.body
-    is_inside = b(ops.ICMP_ULT, counter, count)
-    b.body.append(more := Block(first_value=b.count, where=where))
-    more.body = [
-        If(is_inside, [Jump(more, [], where)], [Jump(done, values, where)], b.count, where)
-    ]
-    following = step(counter, values)
-    loop.following = [b(ops.ADD, counter, 1), *following]
-    b.body, done.results = outer, [b.value(value.type) for value in values]
-    return tuple(done.results)
+    values = [*initial]
+    with counted_loop(b, b.i32(0), count, carried=values, unroll=False) as counter:
+        values[:] = step(counter, [*values])
+    return values
