@@ -104,8 +104,11 @@ class Dispatch:
     """Once linked: the export's ordinal in each of the manifest's executables that has it."""
     specialize: dict[str, str] = field(default_factory=dict)
     """A specialisation constant's name or id -> its value in each call."""
-    samplers: dict[int, Sampler] = field(default_factory=dict)
-    """By the position in `bindings`."""
+    samplers: tuple[Sampler | None, ...] = ()
+    """One for each of `bindings`, unless none has a sampler."""
+
+    def sampler_at(self, position: int) -> Sampler | None:
+        return self.samplers[position] if self.samplers else None
 
     def __str__(self) -> str:
         pushed = (f"{name}={value}" for name, value in self.push.items())
@@ -113,8 +116,8 @@ class Dispatch:
         unit = "invocations" if self.workload else "workgroups"
         late = ", ".join(f"{key}={text}" for key, text in self.specialize.items())
         bound = [*self.bindings]
-        for position, sampler in self.samplers.items():
-            bound[position] = " with ".join(filter(None, [bound[position], str(sampler)]))
+        for position, sampler in enumerate(self.samplers):
+            bound[position] = " with ".join(str(x) for x in (bound[position], sampler) if x)
         arguments = ", ".join([*bound, *pushed])
         return f"{self.export}({arguments}) over {grid} {unit}" + (late and f", with {late}")
 

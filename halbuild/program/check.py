@@ -121,7 +121,7 @@ class FunctionChecker:
             )
         for position, (name, binding) in enumerate(zip(names, descriptors, strict=True)):
             where = self._here("bindings", position)
-            if problem := self._kind_mismatch(name, binding, dispatch.samplers.get(position)):
+            if problem := self._kind_mismatch(name, binding, dispatch.sampler_at(position)):
                 raise SpecError(f"{binding.label} of {export} {problem}", where)
             self._check_access(export, name, binding, where)
         return [not binding.read_only for binding in descriptors]

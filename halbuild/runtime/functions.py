@@ -78,7 +78,7 @@ class DispatchSite:
         self.kernel, layout = kernel, kernel.export.layout
         self.bindings = list(zip(dispatch.bindings, layout.descriptors, strict=True))
         self.images = {
-            position: ImageUse(name, layout, binding, dispatch.samplers.get(position))
+            position: ImageUse(name, layout, binding, dispatch.sampler_at(position))
             for position, (name, binding) in enumerate(self.bindings)
             if not binding.is_buffer
         }

@@ -238,7 +238,7 @@ class _FunctionReader:
             {str(name): self._push_value(name, value) for name, value in keys.push.items()},
             self._counts(keys.workload or ()),
             self._counts(keys.workgroups or ()),
-            samplers=samplers,
+            samplers=tuple(map(samplers.get, range(len(bindings)))) if samplers else (),
             specialize={
                 str(name): self._expression(text, whole=False).text
                 for name, text in keys.specialize.items()
