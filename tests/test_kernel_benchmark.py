@@ -36,7 +36,7 @@ def test_checked_code_is_timed_beside_unchecked_code(tmp_path):
 def test_the_benchmark_refuses_a_wrong_answer(name):
     case = CASES[name](128)
     wrong = case.expected.copy()
-    wrong.flat[:8] += 1
+    wrong.flat[:8] += 8 if name.startswith("image") else 1
     assert case.accepts(case.expected)
     assert not case.accepts(wrong)
 

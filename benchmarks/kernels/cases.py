@@ -31,7 +31,7 @@ class Case:
         return self
 
     def bindings(self, device: Device) -> list[Any]:
-        """Each has a `region` for the launch. The last has the result, as `numpy()`."""
+        """As for `dispatch`, but all on the device. The last has the result, as `numpy()`."""
         return [device.upload(array) for array in (*self.inputs, np.zeros_like(self.expected))]
 
     def accepts(self, result: Array) -> bool:
@@ -155,3 +155,39 @@ def mandelbrot(side: int) -> Case:
         inside = abs(z) < 2
         alive, z = alive[inside], z[inside]
     return Case((), {"n": n, "limit": limit}, _square(n), steps, chaotic=0.005)
+
+
+class _ImageCase(Case):
+    def bindings(self, device: Device) -> list[Any]:
+        result = device.empty_image(self.expected.shape[:-1], "rgba8")
+        return [device.image(self.inputs[0], "rgba8").sampled("linear", "clamp"), result]
+
+    def accepts(self, result: Array) -> bool:
+        """Texture units, and lavapipe, filter with weights of 8 bits."""
+        return bool((abs(result - self.expected) < 3).all())
+
+
+def _picture(side: int) -> Array:
+    return _random.integers(0, 256, (side, side, 4), np.uint8)
+
+
+@_case
+def image_blur(side: int) -> Case:
+    picture = _picture(side)
+    blurred = np.pad(picture, ((2, 2), (2, 2), (0, 0)), "edge").astype(np.float32)
+    for _ in range(4):
+        blurred = (blurred[1:, 1:] + blurred[1:, :-1] + blurred[:-1, 1:] + blurred[:-1, :-1]) / 4
+    return _ImageCase((picture,), {}, _square(side), blurred)
+
+
+@_case
+def image_rotate(side: int) -> Case:
+    picture, (y, x) = _picture(side), np.indices((side, side, 1), np.float32)[:2] + 0.5
+    u, v = (np.clip(at - 0.5, 0, side - 1) for at in (0.96 * x - 0.28 * y, 0.28 * x + 0.96 * y))
+    left, top = (np.minimum(at[..., 0].astype(int), side - 2) for at in (u, v))
+    turned = np.zeros(picture.shape, np.float32)
+    for row in (top, top + 1):
+        for column in (left, left + 1):
+            weight = (1 - abs(u - column[..., None])) * (1 - abs(v - row[..., None]))
+            turned += weight * picture[row, column]
+    return _ImageCase((picture,), {"cosine": 0.96, "sine": 0.28}, _square(side), turned)

@@ -9,4 +9,5 @@ executables:
     source: glsl/{name}.comp
     matrix:
       name: [saxpy, grid_stride, transcendental, dequantise, tree_reduce, subgroup_reduce,
-             layer_norm, matmul_naive, matmul_tiled, stencil, scan, histogram, mandelbrot]
+             layer_norm, matmul_naive, matmul_tiled, stencil, scan, histogram, mandelbrot,
+             image_blur, image_rotate]

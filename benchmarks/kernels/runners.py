@@ -10,7 +10,8 @@ from pathlib import Path
 from benchmarks.kernels.cases import Array, Case
 from halbuild.host.cpu import host_cpu
 from halbuild.runtime import Device, Module
-from halbuild.runtime.commands import Kernel, Launch
+from halbuild.runtime.bindings import bind
+from halbuild.runtime.commands import Kernel, Launch, Region
 from halbuild.runtime.push import pack_push_constants
 from halbuild.toolchain.tools import CLANG, LLD, CondaTool
 
@@ -45,7 +46,9 @@ Runner = Callable[[str, Case], Prepared | None]
 
 def _prepare(device: Device, kernel: Kernel, case: Case, launches: int) -> Prepared:
     buffers = case.bindings(device)
-    regions = tuple(buffer.region for buffer in buffers)
+    regions = tuple(
+        each for each in bind(device, kernel.export, buffers)[1] if isinstance(each, Region)
+    )
     launch = Launch(kernel, case.workgroups, regions, pack_push_constants(kernel.export, case.push))
     device.record([[launch]]).run([])
     recording = device.record([[launch]] * launches)

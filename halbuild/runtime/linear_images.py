@@ -136,25 +136,30 @@ def _binds_images(command: Command) -> bool:
 
 
 class _DescribedRecording(Recording):
-    """Images change between runs, so to the inner recording every launch's constants do."""
+    """If a launch's images change between runs, then to the inner recording its constants do."""
 
     def __init__(self, waves: Waves, record: Callable[[Waves], Recording]) -> None:
-        self._launches: list[Launch] = []
-        self._inner = record([[self._indirect(command) for command in wave] for wave in waves])
+        self._varying: list[Launch] = []
+        self._inner = record([[self._described(command) for command in wave] for wave in waves])
 
-    def _indirect(self, command: Command) -> Command:
+    def _described(self, command: Command) -> Command:
         if not isinstance(command, Launch):
             return command
-        indirect = command._replace(constants=len(self._launches))
+        images = command.bindings if _binds_images(command) else ()
+        if any(isinstance(each, int) for each in (*images, command.constants)):
+            described = command._replace(constants=len(self._varying))
+            self._varying.append(command)
+        else:
+            described = command._replace(constants=_words(command, (), ())) if images else command
         if hasattr(command, "__dict__"):  # as a checked launch has
-            vars(indirect).update(vars(command))
-        self._launches.append(command)
-        return indirect
+            vars(described).update(vars(command))
+        return described
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
-        def words(launch: Launch) -> bytes:
-            descriptors = (descriptor_of(resolve(each, arguments)) for each in launch.bindings)
-            own = resolve(launch.constants, constants)
-            return b"".join([own, *(each.words for each in descriptors if each)])
+        self._inner.run(arguments, [_words(each, arguments, constants) for each in self._varying])
 
-        self._inner.run(arguments, [words(launch) for launch in self._launches])
+
+def _words(launch: Launch, arguments: Sequence[Argument], constants: Sequence[bytes]) -> bytes:
+    descriptors = (descriptor_of(resolve(each, arguments)) for each in launch.bindings)
+    own = resolve(launch.constants, constants)
+    return b"".join([own, *(each.words for each in descriptors if each)])

@@ -100,7 +100,7 @@ def test_an_older_vulkan_gets_the_older_variant(package, lavapipe, monkeypatch):
 def test_a_kernel_over_a_limit_leaves_the_rest_of_its_bucket_usable(package, lavapipe):
     module = runtime.load(package, lavapipe)
     assert (tag(module, "roomy"), tag(module, "small")) == (4, 3)
-    assert module.exports == ["half", "roomy", "small"]
+    assert module.exports == ["half", "image", "roomy", "small"]
 
 
 def test_the_error_lists_what_each_variant_lacks(package, lavapipe, monkeypatch):
