@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from halbuild.backends.declared import checked_layout, exported
 from halbuild.errors import CompileError, Diagnostic
-from halbuild.frontends.spirv import taken_as_valid
+from halbuild.frontends.spirv import taken_as_valid, violation_beyond_rounding
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, Declared
 from halbuild.model.module import EntryPoint, Module, WorkgroupSize
@@ -15,7 +15,6 @@ from halbuild.spirv.binary import Binary
 from halbuild.spirv.enums import Decoration
 from halbuild.spirv.reflect import Reflection
 from halbuild.spirv.specialize import by_spec_id, folded, open_constants, specialize, with_defaults
-from halbuild.toolchain import spirv_tools
 
 
 def configure_spirv(
@@ -103,7 +102,7 @@ def _with_sizes(
 
 def _validate(source: Binary, settled: Binary, freeze: bool) -> None:
     def violation(binary: Binary) -> str | None:
-        return spirv_tools.violation(binary.encode(), Dialect(), any_bit_width=True)
+        return violation_beyond_rounding(binary.encode(), Dialect(), any_bit_width=True)
 
     if not (broken := violation(settled)):
         return

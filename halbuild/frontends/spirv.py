@@ -12,6 +12,7 @@ from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface, Module
 from halbuild.model.source import Dialect, Source
 from halbuild.spirv.binary import Binary
+from halbuild.spirv.enums import Decoration, Op
 from halbuild.spirv.grammar import capability_name
 from halbuild.spirv.reflect import Reflection
 from halbuild.spirv.specialize import with_one_default_per_id
@@ -37,6 +38,20 @@ def taken_as_valid(code: bytes) -> Iterator[None]:
             message = f"the kernel breaks a rule of Vulkan: {violation}"
             raise CompileError(message, about="source") from None
         raise
+
+
+def violation_beyond_rounding(
+    code: bytes, dialect: Dialect, *, any_bit_width: bool = False
+) -> str | None:
+    """Vulkan has FPRoundingMode only for stores of halves, and only to nearest or toward zero.
+    Lowered code has no such limit, and `vulkan-spirv` validates its own output."""
+    violation = spirv_tools.violation(code, dialect, any_bit_width=any_bit_width)
+    if not (violation and "FPRoundingMode" in violation):
+        return violation
+    binary, rounding = Binary.parse(code), (Op.Decorate, (Decoration.FPRoundingMode,))
+    kept = (each for each in binary.declarations if (each[0], each[1][1:2]) != rounding)
+    code = binary.with_declarations(kept).encode()
+    return spirv_tools.violation(code, dialect, any_bit_width=any_bit_width)
 
 
 def reflected(code: bytes) -> Module:
@@ -82,7 +97,7 @@ def _checked(job: Job, source: Source, dialect: Dialect, code: bytes) -> Module:
             Location(source.path),
             hint="give the target a newer `env`, or leave it out with `targets`",
         )
-    if violation := spirv_tools.violation(code, dialect):
+    if violation := violation_beyond_rounding(code, dialect):
         raise CompileError(f"invalid SPIR-V: {violation}", Location(source.path))
     module = reflected(code)
     job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))

@@ -57,17 +57,6 @@ def test_the_manual_lists_every_name_that_is_honoured_or_harmless():
         assert known <= set(names_of(kind).values())
 
 
-HALF_STORE = {
-    "body": """%x = OpLoad %float %y0  %h = OpFConvert %half %x
-        %to = OpAccessChain %to_half %z %u0  OpStore %to %h""",
-    "needs": "Float16 StorageBuffer16BitAccess",
-    "declarations": """%half = OpTypeFloat 16  %Z = OpTypeStruct %half
-        %to_Z = OpTypePointer StorageBuffer %Z  %z = OpVariable %to_Z StorageBuffer
-        %to_half = OpTypePointer StorageBuffer %half""",
-    "uses": "%z",
-}
-HALF_BLOCK = """OpDecorate %Z Block  OpMemberDecorate %Z 0 Offset 0
-    OpDecorate %z DescriptorSet 0  OpDecorate %z Binding 1 """
 PUSHED = {
     "body": "%from = OpAccessChain %to_pushed %p %u0  OpCopyMemory %y0 %from",
     "needs": "PushConstantBanksNV; SPV_NV_push_constant_bank",
@@ -85,12 +74,6 @@ REFUSED = {
     "the decoration BankNV": assembly(**PUSHED, decorations=PUSH_BLOCK + "OpDecorate %p BankNV 1"),
     "the decoration MemberOffsetNV": assembly(
         **PUSHED, decorations=PUSH_BLOCK + "OpDecorate %P MemberOffsetNV 16"
-    ),
-    "rounding modes other than to nearest even (FPRoundingMode RTZ)": assembly(
-        **HALF_STORE, decorations=HALF_BLOCK + "OpDecorate %h FPRoundingMode RTZ"
-    ),
-    "flushing denormals to zero (DenormFlushToZero)": assembly(
-        "", needs="DenormFlushToZero", modes="OpExecutionMode %main DenormFlushToZero 32"
     ),
     "the execution mode SubgroupSizeHalfQCOM": assembly(
         "",
@@ -151,15 +134,6 @@ def test_what_is_neither_honoured_nor_harmless_is_refused_by_its_name(project):
     said = project.error("-k")
     for line, feature in enumerate(REFUSED, 2):
         assert f"halbuild.yaml:{line}:8: error: the target 't' does not support {feature}\n" in said
-
-
-def test_quads_of_2_by_2_are_refused_only_where_a_subgroup_operation_would_show_them(project):
-    before = """#extension GL_KHR_compute_shader_derivatives : require
-        #extension GL_KHR_shader_subgroup_quad : require
-        layout(derivative_group_quadsKHR) in;"""
-    ptx_of(project, "k.comp", kernel(before=before, size="local_size_x = 8, local_size_y = 8"))
-    project.edit("k.comp", "2.0", "subgroupQuadSwapVertical(x[i])")
-    assert "(DerivativeGroupQuadsKHR)" in project.error()
 
 
 # A group gives `%pair`'s second member its offset, two buffers their set, and a constant its id.

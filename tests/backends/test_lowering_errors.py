@@ -4,7 +4,6 @@ import pytest
 from project import kernel
 
 BACKENDS = pytest.mark.parametrize("backend", ["llvm-cpu", "cuda"])
-INTRINSICS = "#extension GL_EXT_spirv_intrinsics : require\n"
 IMAGE = "layout(binding = 2, r32f) uniform image2D picture;"
 
 LEFT_OUT = {
@@ -14,18 +13,6 @@ LEFT_OUT = {
         "#extension GL_KHR_memory_scope_semantics : require",
         "coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> m; "
         "coopMatStore(m, y, 0, 16, gl_CooperativeMatrixLayoutRowMajor);",
-    ),
-    "shader clocks (OpReadClockKHR)": (
-        "#extension GL_EXT_shader_realtime_clock : require",
-        "y[i] = clockRealtime2x32EXT().x;",
-    ),
-    "partitioned subgroup operations (PartitionedReduceEXT)": (
-        "#extension GL_NV_shader_subgroup_partitioned : require",
-        "y[i] = subgroupPartitionedAddNV(x[i], uvec4(i));",
-    ),
-    "the instruction set SPV_AMD_shader_trinary_minmax (FMid3AMD)": (
-        "#extension GL_AMD_shader_trinary_minmax : require",
-        "y[i] = mid3(x[i], y[i], 1.0);",
     ),
     "microscaling formats (Float4E2M1EXT)": (
         "#extension GL_EXT_float_e2m1 : require\n"
@@ -69,14 +56,6 @@ def test_a_lowering_error_can_point_into_an_included_file(project):
     )
     prepare(project, "cuda", kernel("y[i] = read();", before='#include "read.glsl"'))
     assert "read.glsl:3: error: the target 't' does not support images" in project.error()
-
-
-@BACKENDS
-def test_a_rounding_mode_is_not_ignored(project, backend):
-    mode = INTRINSICS + "spirv_execution_mode(capabilities = [4468], 4463, 32);"
-    prepare(project, backend, kernel(before=mode))
-    assert "halbuild.yaml:1" in (said := project.error())
-    assert "does not support rounding toward zero" in said
 
 
 @BACKENDS

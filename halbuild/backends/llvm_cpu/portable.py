@@ -8,7 +8,8 @@ from halbuild.errors import UnsupportedError
 from halbuild.lowering.emit.cpu import cpu_function
 from halbuild.lowering.emit.cpu_checks import checked_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
-from halbuild.lowering.ir import ScalarKernel
+from halbuild.lowering.ir import ScalarKernel, ops
+from halbuild.lowering.read import Hardware
 from halbuild.model.checks import CHECKED, INVOCATION_BITS, MOST_SUBGROUPS
 from halbuild.model.job import Job
 from halbuild.model.layout import CPU_SUBGROUP_SIZES
@@ -58,6 +59,7 @@ def lower(
     simd = _vector_unit(module.interface)
     size = module.interface.entry_points[0].subgroup_size
     hardware = replace(CPU, subgroup_size=size, is_checked=CHECKED in module.interface.requires)
+    hardware = _with_instructions(hardware, module.interface)
     emit = checked_cpu_function if hardware.is_checked else cpu_function
     functions = {
         symbol: emit(kernel, symbol, simd, lines=debug_level >= 2)
@@ -68,6 +70,16 @@ def lower(
     ir = llvm.joined([function.text for function in functions.values()], machine)
     pairs = zip(module.interface.entry_points, functions.items(), strict=True)
     return ir, tuple(replace(e, name=symbol, stack_bytes=f.stack_bytes) for e, (symbol, f) in pairs)
+
+
+def _with_instructions(hardware: Hardware, interface: Interface) -> Hardware:
+    """LLVM has no steady counter for x86-64 or AArch64, whose cycle counters are steady in fact.
+    Linux keeps RISC-V's cycle counter from programs."""
+    architecture = architecture_of(interface.architecture)
+    has_fma = {"x86_64": "fma", "riscv64": "d"}.get(architecture, "") in ("", *interface.requires)
+    clock = ops.STEADY_COUNTER if architecture == "riscv64" else ops.CYCLE_COUNTER
+    fused_types = frozenset(("float", "double") if has_fma else ())
+    return replace(hardware, fused_types=fused_types, clocks=(clock, clock))
 
 
 def _vector_unit(interface: Interface) -> Simd:

@@ -281,6 +281,8 @@ class CpuEmitter(MaskedFlow):
                 self._accesses.store(instruction, mask)
             case ops.FENCE, _, _:
                 f.do("fence acq_rel")
+            case ops.CYCLE_COUNTER | ops.STEADY_COUNTER, _, _:
+                return [f.splat(f.call("i64", 1, f"llvm.{op}"), self._gang.lanes)]
             case ops.BALLOT, (flag,), _:
                 flags = operation(f, ops.AND, vector(flag), self.active())
                 return [self._gang.ballot(flags, instruction.results[0].type)]

@@ -256,6 +256,8 @@ class _GpuEmitter(MaskedFlow):
         match op:
             case ops.LOCAL_ID | ops.WORKGROUP_ID | ops.WORKGROUP_COUNT:
                 return [self._gpu.position(op, instruction.literal)]
+            case ops.CYCLE_COUNTER | ops.STEADY_COUNTER:
+                return [f.call("i64", 1, f"llvm.{op}")]
             case ops.BUFFER_ADDRESS:
                 buffer = Operand(GLOBAL, 1, f"%buffer{instruction.literal}")
                 return [f.cast("ptrtoint", buffer, "i64")]

@@ -7,10 +7,10 @@ from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.gpu import GLOBAL, SHARED, Gpu, Shuffle, gpu_function
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant
-from halbuild.lowering.ir import Operation, ScalarKernel, float_bits, float_value, ops
+from halbuild.lowering.ir import FLOATS, Operation, ScalarKernel, float_bits, float_value, ops
 from halbuild.lowering.read import Hardware
 
-CUDA = Hardware(subgroup_size=32, has_local_ids=True)
+CUDA = Hardware(subgroup_size=32, has_local_ids=True, fused_types=frozenset(FLOATS.values()))
 
 _SPECIAL_REGISTERS = {ops.LOCAL_ID: "tid", ops.WORKGROUP_ID: "ctaid", ops.WORKGROUP_COUNT: "nctaid"}
 _FENCES = {ops.FENCE: "gl", ops.WORKGROUP_FENCE: "cta", ops.SUBGROUP_FENCE: "cta"}

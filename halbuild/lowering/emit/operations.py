@@ -19,7 +19,7 @@ _CASTS = (
 _INTRINSICS = (
     *(ops.UMIN, ops.UMAX, ops.SMIN, ops.SMAX, ops.CTPOP, ops.BITREVERSE),
     *(ops.SADD_SAT, ops.UADD_SAT, ops.FABS, ops.COPYSIGN, ops.SQRT),
-    *(ops.FLOOR, ops.CEIL, ops.ROUNDEVEN, ops.MINNUM, ops.MAXNUM, ops.FMULADD),
+    *(ops.FLOOR, ops.CEIL, ops.ROUNDEVEN, ops.MINNUM, ops.MAXNUM, ops.FMULADD, ops.FMA),
 )
 
 # In a template, {0} is an operand with its type, {bare} is the last without, and {T} the result's.

@@ -32,6 +32,8 @@ class SideEffect(Flag):
     """The active invocations of a subgroup must run it together."""
     WORKGROUP = auto()
     """The invocations of a workgroup wait at it for one another."""
+    TIMED = auto()
+    """Its result depends on when it runs, so it stays where it is."""
     REPORTS = auto()
     """It tells the checker something. Only a checked kernel has such operations."""
 

@@ -62,6 +62,7 @@ MINNUM = Operation("minnum", "F F -> F", _PURE)
 MAXNUM = Operation("maxnum", "F F -> F", _PURE)
 COPYSIGN = Operation("copysign", "F F -> F", _PURE)
 FMULADD = Operation("fmuladd", "F F F -> F", _PURE)
+FMA = Operation("fma", "F F F -> F", _PURE)  # The reader expands it where the machine lacks it.
 FNEG = Operation("fneg", "F -> F", _PURE)
 FABS = Operation("fabs", "F -> F", _PURE)
 SQRT = Operation("sqrt", "F -> F", _PURE)
@@ -165,6 +166,10 @@ SCAN = Operation("scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=Tr
 EXCLUSIVE_SCAN = Operation(
     "exclusive_scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True
 )
+
+# Clocks. The cycles are one core's, and the steady counter is the whole device's.
+CYCLE_COUNTER = Operation("readcyclecounter", "-> i64", SideEffect.TIMED, varies=True)
+STEADY_COUNTER = Operation("readsteadycounter", "-> i64", SideEffect.TIMED, varies=True)
 
 # Checked kernels. `check_index(index, length)` stops the dispatch unless 0 <= index < length.
 # `exit` comes before each return after which the invocation has nothing left to do.

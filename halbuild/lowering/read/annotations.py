@@ -18,7 +18,10 @@ HONOURED = {
         *("NoContraction", "FPFastMathMode", "FPRoundingMode"),
         "SaturatedToLargestFloat8NormalConversionEXT",
     },
-    "ExecutionMode": {"LocalSize", "LocalSizeId", "FPFastMathDefault"},
+    "ExecutionMode": {
+        *("LocalSize", "LocalSizeId", "FPFastMathDefault"),
+        *("RoundingModeRTZ", "DenormFlushToZero", "DerivativeGroupQuadsKHR"),
+    },
     "MemoryAccess": {"Volatile", "MakePointerAvailable", "MakePointerVisible"},
 }
 HARMLESS = {
@@ -39,16 +42,10 @@ HARMLESS = {
     "MemoryAccess": {"Aligned", "Nontemporal", "NonPrivatePointer"},
 }
 
-_MODE_FEATURES: dict[int, str] = {
-    ExecutionMode.DenormFlushToZero: "flushing denormals to zero",
-    ExecutionMode.RoundingModeRTZ: "rounding toward zero",
-    ExecutionMode.DerivativeGroupQuadsKHR: "subgroups of 2 by 2 quads",
-}
 _DECORATION_AT: dict[int, int] = {
     **dict.fromkeys((Op.Decorate, Op.DecorateId, Op.DecorateString), 1),
     **dict.fromkeys((Op.MemberDecorate, Op.MemberDecorateIdEXT, Op.MemberDecorateString), 2),
 }
-_TO_NEAREST_EVEN = 0
 _MAY_FUSE = 0x10 | 0x10000  # FPFastMathMode's Fast and AllowContract
 _COHERENT = MemoryAccess.MakePointerAvailable | MemoryAccess.MakePointerVisible
 
@@ -62,25 +59,17 @@ def refused_ids(reflection: Reflection) -> dict[int, Unsupported]:
     refused = {}
     for opcode, operands in reflection.binary.declarations:
         if at := _DECORATION_AT.get(opcode):
-            decoration, *values = operands[at:]
+            decoration = operands[at]
             if not _is_known("Decoration", decoration):
                 name = name_of("Decoration", decoration)
                 refused[operands[0]] = Unsupported(f"the decoration {name}")
-            elif decoration == Decoration.FPRoundingMode and values != [_TO_NEAREST_EVEN]:
-                name = f"FPRoundingMode {name_of('FPRoundingMode', values[0])}"
-                feature = "rounding modes other than to nearest even"
-                refused[operands[0]] = Unsupported(f"{feature} ({name})")
     return refused
 
 
-def check_modes(reflection: Reflection, function: int, *, uses_subgroups: bool) -> None:
+def check_modes(reflection: Reflection, function: int) -> None:
     for owner, mode in reflection.module.modes:
-        if owner != function or _is_known("ExecutionMode", mode):
-            continue
-        if mode == ExecutionMode.DerivativeGroupQuadsKHR and not uses_subgroups:
-            continue  # Nothing else shows which invocations share a quad.
-        name, feature = name_of("ExecutionMode", mode), _MODE_FEATURES.get(mode)
-        raise Unsupported(f"{feature} ({name})" if feature else f"the execution mode {name}")
+        if owner == function and not _is_known("ExecutionMode", mode):
+            raise Unsupported(f"the execution mode {name_of('ExecutionMode', mode)}")
 
 
 def is_volatile_access(operands: Words) -> bool:

@@ -84,6 +84,7 @@ _PLAIN = {
     Op.FSub: ops.FSUB,
     Op.FMul: ops.FMUL,
     Op.FDiv: ops.FDIV,
+    Op.FmaKHR: ops.FMA,
     Op.FNegate: ops.FNEG,
     Op.VectorTimesScalar: ops.FMUL,
     Op.MatrixTimesScalar: ops.FMUL,

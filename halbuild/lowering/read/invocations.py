@@ -24,6 +24,10 @@ class Hardware:
     """Whether the machine gives an invocation's x, y and z, rather than its flat index."""
     is_checked: bool = False
     """Whether the kernel reports to a checker, and can print."""
+    fused_types: frozenset[Type] = frozenset()
+    """The floats for which the machine has a multiply-add that rounds once."""
+    clocks: tuple[Operation, Operation] = (ops.CYCLE_COUNTER, ops.STEADY_COUNTER)
+    """What gives a subgroup's time, and the device's."""
 
 
 def _signed_limit(type: Type) -> int:
@@ -65,6 +69,7 @@ class Invocation:
     local: Vector
     index: Value
     lane: Value
+    clocks: tuple[Operation, Operation]
 
     @classmethod
     def begin(cls, b: Builder, size: WorkgroupSize, hardware: Hardware) -> Self:
@@ -79,7 +84,7 @@ class Invocation:
                 id = b(ops.UDIV, index, stride) if extent > 1 else b.i32(0)
                 local.append(b(ops.UREM, id, extent) if extent * stride < count else id)
         lane = b(ops.UREM, index, hardware.subgroup_size)
-        return cls(b, size, hardware.subgroup_size, tuple(local), index, lane)
+        return cls(b, size, hardware.subgroup_size, tuple(local), index, lane, hardware.clocks)
 
     def built_in(self, number: int) -> Data | None:
         return _BUILT_INS[number](self) if number in _BUILT_INS else None

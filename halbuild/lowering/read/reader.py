@@ -1,14 +1,15 @@
 """Reading an entry point, instruction by instruction."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
 from halbuild.errors import UnsupportedError
 from halbuild.lowering.ir import ScalarKernel, SourceLine, Value, deep_stack, ops
-from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.ir.prune import prune
 from halbuild.lowering.read import (
+    amd,
     arithmetic,
     checks,
     glsl,
@@ -35,14 +36,23 @@ from halbuild.lowering.read.data import (
     leaves,
     parts,
 )
+from halbuild.lowering.read.float_modes import DEFAULT_MODES, FloatBuilder, FloatModes
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
-from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
+from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware
+from halbuild.lowering.read.lane_exchanges import (
+    AMD_FOLDS,
+    DERIVATIVES,
+    EXCHANGES,
+    PARTITIONED,
+    ExchangingInvocation,
+)
+from halbuild.lowering.read.rounding import Rounding
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words
-from halbuild.spirv.enums import Decoration, Op, StorageClass
+from halbuild.spirv.enums import Decoration, ExecutionMode, Op, Scope, StorageClass
 from halbuild.spirv.floats import SATURATED, FloatFormat
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
@@ -69,14 +79,18 @@ def read_kernel(
 
 
 class _KernelReader(ControlFlowReader):
+    b: FloatBuilder
+
     def __init__(self, reflection: Reflection, entry: EntryPoint, hardware: Hardware) -> None:
-        super().__init__(Functions(reflection.binary, reflection.module), Builder())
+        builder = FloatBuilder(hardware.fused_types)
+        super().__init__(Functions(reflection.binary, reflection.module), builder)
         assert entry.layout
         self._entry, self._layout, self._module = entry, entry.layout, reflection.module
         self._reflection, self._is_checked = reflection, hardware.is_checked
         self._unprinted: list[SourceLine | None] = []
         self._main = next(e.function for e in self._module.entries if e.name == entry.name)
         self._contraction = Contraction(reflection, self._main)
+        self._modes = FloatModes.of(reflection.binary, self._main)
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
         self.types = Types(reflection, self.b, self._unsupported)
@@ -84,7 +98,9 @@ class _KernelReader(ControlFlowReader):
             self, reflection, self.types, entry.layout, self._main, self._is_checked
         )
         self.enter(self.functions[self._main])
-        self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
+        self.invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
+        if (self._main, ExecutionMode.DerivativeGroupQuadsKHR) in self._module.modes:
+            self.invocation = self.invocation.in_square()
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
@@ -92,6 +108,7 @@ class _KernelReader(ControlFlowReader):
 
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
+        self._convert_constants()
         for id, variable in self._module.variables.items():
             if variable.storage == StorageClass.Private:
                 self._declare(id, variable.pointee, variable.initializer)
@@ -113,8 +130,28 @@ class _KernelReader(ControlFlowReader):
             body, size, self._layout, self.invocation.subgroup_size, begins, unprinted
         )
         self.b.where = None  # An execution mode has no line.
-        check_modes(self._reflection, self._main, uses_subgroups=kernel.uses_subgroups())
+        check_modes(self._reflection, self._main)
         return kernel
+
+    def _convert_constants(self) -> None:
+        """A constant that is converted under a mode is computed like any other value."""
+        computed: set[int] = set()
+        for id, (opcode, type_id, operands) in self._module.constants.items():
+            if opcode == Op.SpecConstantOp:
+                opcode, operands = operands[0], operands[1:]
+            opcode = _AS_INSTRUCTION.get(opcode, opcode)
+            has_mode = opcode == Op.FConvert and self._modes_of(opcode, id) is not DEFAULT_MODES
+            if has_mode or (opcode in _RESULTS and not computed.isdisjoint(operands)):
+                self.run(opcode, (type_id, id, *operands))
+                computed.add(id)
+
+    def _modes_of(self, opcode: int, id: int) -> FloatModes:
+        if own := self._module.decorations(id).get(Decoration.FPRoundingMode):
+            if opcode in arithmetic.CONVERSIONS:
+                return replace(self._modes, conversions=Rounding(own[0]))
+            if own[0] != Rounding.NEAREST or self._modes.toward_zero:
+                raise Unsupported(f"FPRoundingMode on {name_of('Op', opcode)}")
+        return self._modes if opcode in _FOLLOW_MODES else DEFAULT_MODES
 
     def _check(self, id: int) -> None:
         if id in self._unsupported:
@@ -142,7 +179,9 @@ class _KernelReader(ControlFlowReader):
             self.types.opcode(type_id)  # raises if the type is unsupported
             self._check(id)
             self.b.exact = not self._contraction.is_allowed(type_id, id)
+            self.b.modes = self._modes_of(opcode, id)
             self.define(id, handler(self, type_id, id, *operands[2:]))
+            self.b.modes = DEFAULT_MODES
         elif statement := _STATEMENTS.get(opcode):
             statement(self, *operands)
         else:
@@ -248,15 +287,20 @@ class _KernelReader(ControlFlowReader):
 
     def _encoded(self, form: FloatFormat, id: int, floats: Data) -> Data:
         saturate = SATURATED in self._module.decorations(id)
-        return leafwise(partial(small_floats.encode, self.b, form=form, saturate=saturate), floats)
+        mode = self.b.modes.conversions or Rounding.NEAREST
+        encode = partial(small_floats.encode, self.b, form=form, saturate=saturate, mode=mode)
+        with self.b.following(DEFAULT_MODES):
+            return leafwise(encode, floats)
 
     def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
         data = self._widened(operand)
         if form := self.types.small_float(type_id):
             to_float = partial(small_floats.rounded_to_odd, self.b, conversion=opcode)
-            return self._encoded(form, id, leafwise(to_float, data))
+            with self.b.following(DEFAULT_MODES):
+                data = leafwise(to_float, data)
+            return self._encoded(form, id, data)
         convert, to = arithmetic.CONVERSIONS[opcode], self.types.scalar(type_id)
-        return leafwise(lambda x: convert(self.b, x, to), data)
+        return leafwise(lambda x: self.b.flushed(convert(self.b, x, to)), data)
 
     def _float_dot(self, type_id: int, id: int, *operands: int) -> Data:
         """A dot product of floats, plus the third operand if there is one."""
@@ -278,6 +322,10 @@ class _KernelReader(ControlFlowReader):
             self._print(*operands)
         if name.startswith("NonSemantic."):
             return ()
+        if name.startswith("SPV_AMD_"):
+            types = type_id, *(self._type_ids.get(operand, 0) for operand in operands)
+            own = name_of(name, number)
+            return amd.instruction(self.invocation, self._module, own, types, self.all(operands))
         if name != "GLSL.std.450":
             raise Unsupported(f"the instruction set {name} ({name_of(name, number)})")
         data = self.all(operands)
@@ -316,18 +364,35 @@ class _KernelReader(ControlFlowReader):
         return self._subgroup(type_id, id, 0, *operands, opcode=WITHOUT_SCOPE[opcode])
 
     def _fold(
-        self, _type: int, _id: int, _scope: int, how: int, x: int, *size: int, opcode: int
+        self, type_id: int, _id: int, scope: int, how: int, x: int, *size: int, opcode: int
     ) -> Data:
-        unsupported.check_group_operation(how)
         self._refuse_small_floats(x)
-        return self.invocation.fold(opcode, how, self[x], *map(self.scalar, size))
+        if self.literal(scope) != Scope.Subgroup:
+            raise Unsupported(f"{name_of('Op', opcode)} over more than a subgroup")
+        invocation, opcode = self.invocation, AMD_FOLDS.get(opcode, opcode)
+        if how in PARTITIONED:
+            return invocation.fold_among(
+                opcode, PARTITIONED[how], self[x], components(self[size[0]])
+            )
+        if self.b.modes.affects(self.types.scalar(type_id)):  # An emitter's folds know no modes.
+            cluster = invocation.cluster(*map(self.scalar, size))
+            return invocation.fold_among(opcode, how, self[x], cluster)
+        return invocation.fold(opcode, how, self[x], *map(self.scalar, size))
+
+    def _exchange(self, _type: int, _id: int, operand: int, *, opcode: int) -> Data:
+        self._refuse_small_floats(operand)
+        return cast(Data, EXCHANGES[opcode](self.invocation, self[operand]))
+
+    def _clock(self, type_id: int, _id: int, scope: int) -> Data:
+        clock = self.invocation.clocks[self.literal(scope) != Scope.Subgroup]
+        (time,) = self.b.append(clock, (), ("i64",))
+        words = arithmetic.regroup(self.b, time, self.types.scalar(type_id))
+        return self.types.assembled(type_id, iter(words))
 
     def _bit_count(self, _type: int, _id: int, _scope: int, how: int, ballot: int) -> Data:
         return self.invocation.bit_count(how, components(self[ballot]))
 
     def _atomic(self, type_id: int, _id: int, pointer: int, *operands: int, opcode: int) -> Data:
-        if self.types.members(type_id):
-            raise Unsupported("atomics on vectors")
         semantics, values = self.literal(operands[1]), [*map(self.scalar, operands[2:])]
         if opcode == Op.AtomicCompareExchange:
             if_unequal, new, expected = values
@@ -338,7 +403,15 @@ class _KernelReader(ControlFlowReader):
         with synchronization.ordered(self.b, semantics):
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, is_atomic=True)
-            return self.variables.atomic(target, synchronization.ATOMICS[opcode], values)
+            update = synchronization.ATOMICS[opcode]
+            if not self.types.members(type_id):
+                return self.variables.atomic(target, update, values)
+            return tuple(  # Only each component of a vector is atomic.
+                self.variables.atomic(
+                    Pointer(target.root, (*target.path, self.b.i32(n))), update, [x]
+                )
+                for n, x in enumerate(components(values[0]))
+            )
 
     def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
         with synchronization.ordered(self.b, self.literal(semantics)):
@@ -364,7 +437,9 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     **_family(_KernelReader._convert, arithmetic.CONVERSIONS),
     **_family(_KernelReader._integer_dot, arithmetic.INTEGER_DOTS),
     **_family(_KernelReader._subgroup, SUBGROUP),
-    **_family(_KernelReader._fold, FOLDS),
+    **_family(_KernelReader._fold, [*FOLDS, *AMD_FOLDS]),
+    **_family(_KernelReader._exchange, EXCHANGES),
+    Op.ReadClockKHR: _KernelReader._clock,
     **_family(_KernelReader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
     **_family(_KernelReader._unscoped, WITHOUT_SCOPE),
     Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
@@ -388,6 +463,19 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.ExtInstWithForwardRefsKHR: _KernelReader._extended,
 }
 """Each handler takes the reader, the result's type and id, and the other operands."""
+
+_FOLLOW_MODES = frozenset(
+    (
+        *(*arithmetic.EACH_SCALAR, *arithmetic.WHOLE, *arithmetic.CONVERSIONS),
+        *(*FOLDS, *AMD_FOLDS, *DERIVATIVES, Op.Dot, Op.ExtInst),
+    )
+) - {Op.QuantizeToF16}
+"""The instructions to which an entry point's rounding and denormal modes apply."""
+
+_AS_INSTRUCTION: dict[int, int] = {
+    Op.SpecConstantComposite: Op.CompositeConstruct,
+    Op.SpecConstantCompositeReplicateEXT: Op.CompositeConstructReplicateEXT,
+}
 
 _STATEMENTS: dict[int, Callable[..., None]] = {
     **dict.fromkeys((Op.Nop, Op.NoLine, Op.AssumeTrueKHR), lambda *_: None),

@@ -1,13 +1,13 @@
 """bfloat16 and the 8-bit floats. They are held as bits, and only converted to and from float."""
 
+from math import inf
+
 from halbuild.lowering.ir import Value, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import CONVERSIONS
+from halbuild.lowering.read.rounding import Rounding, from_integer, narrowed, toward
 from halbuild.spirv.enums import Op
 from halbuild.spirv.floats import BFLOAT16, SINGLE, FloatFormat
-
-_BEYOND_DOUBLE = (1 << 11) - 1
-"""The low bits of a 64-bit integer, for which a double may have no room."""
 
 
 def decode(b: Builder, x: Value, form: FloatFormat) -> Value:
@@ -25,8 +25,20 @@ def decode(b: Builder, x: Value, form: FloatFormat) -> Value:
     return b.select(b(ops.ICMP_SLT, x, 0), b(ops.FNEG, value), value)
 
 
-def encode(b: Builder, x: Value, form: FloatFormat, *, saturate: bool) -> Value:
-    """Rounds a float to nearest, ties to even."""
+def encode(
+    b: Builder, x: Value, form: FloatFormat, *, saturate: bool, mode: Rounding = Rounding.NEAREST
+) -> Value:
+    nearest = _nearest(b, x, form, saturate=saturate)
+    if mode is Rounding.NEAREST:
+        return nearest
+    finite = _nearest(b, x, form, saturate=True)
+    directed = toward(b, finite, decode(b, finite, form), x, mode)
+    is_in_range = b(ops.FCMP_OLT, b(ops.FABS, x), form.decode(form.largest) if saturate else inf)
+    return b.select(is_in_range, directed, nearest)
+
+
+def _nearest(b: Builder, x: Value, form: FloatFormat, *, saturate: bool) -> Value:
+    """Ties go to even."""
     bits, is_nan = b.bitcast(x, "i32"), b(ops.FCMP_UNO, x, x)
     if form == BFLOAT16:
         return b.resize(b.select(is_nan, 0x7FC0, _rounded(b, bits, 16)), "i16")
@@ -53,17 +65,9 @@ def rounded_to_odd(b: Builder, x: Value, conversion: int) -> Value:
     The nearest float may be a tie for the small format, though `x` is none. So an inexact result
     is whichever neighbour of `x` has its last bit set, and that is never a tie.
     """
-    convert = CONVERSIONS[conversion]
     if x.type not in ("i32", "i64", "double"):
-        return convert(b, x, "float")
-    if x.type == "i64":
-        size = b(ops.ABS, x) if conversion == Op.ConvertSToF else x
-        sticky = b(ops.ADD, b(ops.AND, x, _BEYOND_DOUBLE), _BEYOND_DOUBLE)
-        odd = b(ops.AND, b(ops.OR, x, sticky), ~_BEYOND_DOUBLE)
-        x = b.select(b(ops.ICMP_ULT, size, 1 << 53), x, odd)
-    wide = convert(b, x, "double")
-    nearest = b(ops.FPTRUNC, wide, to="float")
-    back = b(ops.FPEXT, nearest, to="double")
-    is_beyond = b(ops.FCMP_OGT, b(ops.FABS, back), b(ops.FABS, wide))
-    truncated = b(ops.SUB, b.bitcast(nearest, "i32"), b.resize(is_beyond, "i32"))
-    return b.bitcast(b(ops.OR, truncated, b.resize(b(ops.FCMP_ONE, back, wide), "i32")), "float")
+        return CONVERSIONS[conversion](b, x, "float")
+    if x.type == "double":
+        return narrowed(b, x, "float", Rounding.TO_ODD)
+    convert = ops.SITOFP if conversion == Op.ConvertSToF else ops.UITOFP
+    return from_integer(b, convert, x, "float", Rounding.TO_ODD)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from halbuild.lowering.read.data import Unsupported
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.declarations import Declarations, Variable
-from halbuild.spirv.enums import Decoration, GroupOperation, Op
+from halbuild.spirv.enums import Decoration, Op
 from halbuild.spirv.grammar import name_of
 
 TYPES = frozenset(
@@ -21,17 +21,13 @@ TYPES = frozenset(
 _FEATURES = {
     "Image": "images",
     "Sampler": "samplers",
-    "DPd|Fwidth": "derivatives",
-    "Partition": "partitioned subgroup operations",
     "CooperativeMatrix|CoopMat": "cooperative matrices",
     "CooperativeVector": "cooperative vectors",
     "VectorId": "vectors whose length is a constant's value",
     "TensorLayout|TensorView": "tensor addressing",
     "Tensor": "tensors",
     "BitcastExtract": "microscaling formats",
-    "OpFma": "correctly rounded fused multiply-adds",
     "RayQuery|AccelerationStructure": "ray queries",
-    "Clock": "shader clocks",
 }
 
 # The validator does not look at the subgroup instructions from before Vulkan 1.1. Each pattern is
@@ -72,6 +68,10 @@ def variable(module: Declarations, declared: Variable) -> Unsupported:
 
 
 def check_signature(module: Declarations, opcode: int, type_ids: Sequence[int]) -> None:
+    check_types(module, name_of("Op", opcode), _SIGNATURES[opcode], type_ids)
+
+
+def check_types(module: Declarations, name: str, pattern: str, type_ids: Sequence[int]) -> None:
     def spelt(type_id: int) -> str:
         match module.types.get(type_id):
             case Op.TypeVector, (component, count):
@@ -80,11 +80,5 @@ def check_signature(module: Declarations, opcode: int, type_ids: Sequence[int]) 
                 return str(module.dtype(type_id))
         return "?"
 
-    if not re.fullmatch(_SIGNATURES[opcode], " ".join(map(spelt, type_ids))):
-        raise Unsupported(f"{name_of('Op', opcode)} with a result and operands of these types")
-
-
-def check_group_operation(operation: int) -> None:
-    if operation > GroupOperation.ClusteredReduce:
-        name = name_of("GroupOperation", operation)
-        raise Unsupported(f"partitioned subgroup operations ({name})")
+    if not re.fullmatch(pattern, " ".join(map(spelt, type_ids))):
+        raise Unsupported(f"{name} with a result and operands of these types")

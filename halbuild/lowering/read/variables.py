@@ -82,7 +82,7 @@ class Variables:
         pointer, name = Pointer(PointerRoot(type_id, id)), self._module.name(id)
         if self._types.longest_array(type_id) <= _LONGEST_IN_REGISTERS:
             self._flow.state[pointer.root] = self._types.zero(type_id)
-        elif constant := self._only_contents(id, initializer):
+        elif (constant := self._only_contents(id, initializer)) and self._is_known(constant):
             table = self._table(constant, type_id, name)
             self._stored[pointer.root] = _Stored((table,), fixed=self._flow[constant])
         else:
@@ -99,6 +99,10 @@ class Variables:
             return functions.constant_values.get(variable)
         is_fixed = variable not in functions.assigned and initializer in self._module.constants
         return initializer if is_fixed else None
+
+    def _is_known(self, constant: int) -> bool:
+        """A constant that is converted under a rounding mode is computed by the kernel."""
+        return all(scalar.bits is not None for scalar in leaves(self._flow[constant]))
 
     def _table(self, id: int, type_id: int, name: str) -> MemoryObject:
         if id not in self._tables:
