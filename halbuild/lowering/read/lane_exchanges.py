@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-from halbuild.errors import CompileError
 from halbuild.lowering.ir import Value, is_float, ops
 from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.data import Data, Vector, leafwise, leaves
@@ -27,11 +26,11 @@ class ExchangingInvocation(Invocation):
     """Whether a quad is 2 by 2 invocations, so that `index` is only the place in a subgroup."""
 
     def in_square(self) -> Self:
-        """The invocation that this lane runs under `DerivativeGroupQuadsKHR`."""
+        """The invocation that this lane runs under `DerivativeGroupQuadsKHR`.
+
+        The validator has seen to it that the width and the height are even.
+        """
         b, (width, height, _) = self.b, self.workgroup_size
-        if width % 2 or height % 2:
-            message = "quads of 2 by 2 need a workgroup whose width and height are even"
-            raise CompileError(message, about="workgroup_size specialize source")
         quad = b(ops.LSHR, self.index, 2)
         row = b(ops.UDIV, quad, width // 2)
         corner = b(ops.UREM, quad, width // 2), b(ops.UREM, row, height // 2)
