@@ -94,7 +94,7 @@ REFUSED = {
             %many = OpVariable %to_Many StorageBuffer""",
         uses="%many",
     ),
-    "the length of an array behind a buffer reference": assembly(
+    "the length of an array behind a buffer reference or a variable pointer": assembly(
         "%at = OpConvertUToPtr %to_Tail %address  %n = OpArrayLength %uint %at 0",
         needs="Int64 PhysicalStorageBufferAddresses",
         decorations="""OpDecorate %floats ArrayStride 4  OpDecorate %Tail Block

@@ -296,7 +296,9 @@ class Variables:
 
     def array_length(self, block: Pointer, struct: int, member: int) -> Value:
         if self._stored[block.root].is_view:
-            raise Unsupported("the length of an array behind a computed pointer")
+            raise Unsupported(
+                "the length of an array behind a buffer reference or a variable pointer"
+            )
         self._check_descriptor(block)
         b, place = self._b, MemoryLocation(struct, laid_out=True)
         place = self._types.step(place, b.i32(member))
