@@ -33,6 +33,8 @@ class SideEffect(Flag):
     """The active invocations of a subgroup must run it together."""
     WORKGROUP = auto()
     """The invocations of a workgroup wait at it for one another."""
+    TIMED = auto()
+    """Its result depends on when it runs, so it stays where it is."""
     SAMPLES = auto()
     """It reads memory through a handle, which must be valid."""
     REPORTS = auto()
