@@ -12,6 +12,7 @@ from pathlib import Path
 
 from halbuild.backends.llvm_cpu import elf, ir_text, library
 from halbuild.backends.llvm_cpu.options import CpuOptions, architecture_of, baseline
+from halbuild.backends.llvm_cpu.static_images import describing, image_declarations, image_parameter
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
 from halbuild.embed.push import PushStructs
@@ -19,6 +20,7 @@ from halbuild.embed.text import filled, mangled
 from halbuild.host import cpu_features
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Serialized
+from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.layout import Layout
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import EntryPoint, Interface
@@ -121,7 +123,7 @@ def _table(
 
 def _kernel(kernel: _Kernel, name: str, target_index: int) -> str:
     target = f"getelementptr (%target, ptr @targets, i32 {target_index})"
-    counts = len(kernel.layout.descriptors), 4 * kernel.layout.constant_count
+    counts = len(kernel.layout.descriptors), 4 * kernel_words(kernel.layout)
     numbers = ", ".join(f"i32 {n}" for n in (*kernel.entry.workgroup_size, *counts))
     return f"{{ ptr {target}, ptr {ir_text.symbol(name)}, {numbers} }}"
 
@@ -146,12 +148,18 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
     structs, functions = PushStructs(module), []
     for index, (name, kernels) in enumerate(exports.items()):
         pushes = {structs.name(name, each.bucket.target) for each in kernels}
-        bindings = {tuple((b.slot, b.read_only) for b in k.layout.descriptors) for k in kernels}
+        bindings = {
+            tuple((b.slot, b.read_only, b.has_sampler, b.image) for b in k.layout.descriptors)
+            for k in kernels
+        }
         if len(pushes) == len(bindings) == 1:  # One signature suits every target.
             word = module.identifiers[name]
             layouts = [kernel.layout for kernel in kernels]
             functions.append(_function(module.prefix, word, index, layouts, *pushes))
-    return filled(_HEADER, module.prefix, push=structs.text(), functions="".join(functions))
+    every = (b for kernels in exports.values() for each in kernels for b in each.layout.bindings)
+    images = "" if all(binding.is_buffer for binding in every) else image_declarations()
+    parts = {"push": structs.text(), "functions": "".join(functions), "images": images}
+    return filled(_HEADER, module.prefix, **parts)
 
 
 def _function(
@@ -161,15 +169,25 @@ def _function(
     parameters, pointers, sizes, checks = ["halbuild_grid grid"], [], [], ""
     for n, on_each_target in enumerate(zip(*(each.descriptors for each in layouts), strict=True)):
         binding = on_each_target[0]
+        comment = f"/* {mangled(binding.name) or binding} */"
+        if not binding.is_buffer:
+            parameter, pointer = image_parameter(binding, n)
+            parameters.append(f"{comment} {parameter}")
+            pointers.append(pointer)
+            sizes.append("0")
+            continue
         pointers.append(f"buffer_{n}")
         sizes.append(f"bytes_{n}")
         const = "const " if binding.read_only or binding.type == "uniform" else ""
-        comment = f"/* {mangled(binding.name) or binding} */"
         parameters.append(f"{comment} {const}void *{pointers[-1]}, size_t {sizes[-1]}")
         if least := min(each.min_bytes for each in on_each_target):
             checks += f"  if ({sizes[-1]} < {least}u) return HALBUILD_TOO_SMALL;\n"
     if push:
         parameters.append(f"{push} push")
+    constants = "&push" if push else "NULL"
+    if not all(binding.is_buffer for binding in layouts[0].bindings):
+        checks += "".join(f"  {line}\n" for line in describing(layouts[0], bool(push)))
+        constants = "words"
     table, separator = f"{prefix}_cpu_library", ",\n    "
     return f"""
 static inline halbuild_status {prefix}_run_{word}(
@@ -177,6 +195,6 @@ static inline halbuild_status {prefix}_run_{word}(
   const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
   const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
 {checks}  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
-                          grid, buffers, bytes, {"&push" if push else "NULL"});
+                          grid, buffers, bytes, {constants});
 }}
 """

@@ -62,6 +62,7 @@ MINNUM = Operation("minnum", "F F -> F", _PURE)
 MAXNUM = Operation("maxnum", "F F -> F", _PURE)
 COPYSIGN = Operation("copysign", "F F -> F", _PURE)
 FMULADD = Operation("fmuladd", "F F F -> F", _PURE)
+FMA = Operation("fma", "F F F -> F", _PURE)  # The reader expands it where the machine lacks it.
 FNEG = Operation("fneg", "F -> F", _PURE)
 FABS = Operation("fabs", "F -> F", _PURE)
 SQRT = Operation("sqrt", "F -> F", _PURE)
@@ -144,6 +145,10 @@ WORKGROUP_COUNT = Operation("workgroup_count", "axis -> i32", _PURE)
 BUFFER_ADDRESS = Operation("buffer_address", "slot -> i64", _PURE)
 BUFFER_BYTES = Operation("buffer_bytes", "slot -> i64", _PURE)
 
+# Images. model/image_descriptors.py has the words. Only a GPU has `texture(handle, x, y)`.
+DESCRIPTOR_WORD = Operation("descriptor_word", "word -> i32", _PURE)
+TEXTURE = Operation("texture", "i64 float float -> float...", SideEffect.SAMPLES, varies=True)
+
 # Memory. An atomic is relaxed. It stores `Access.update(old, operands...)`, and gives `old`.
 LOAD = Operation("load", "-> T...", SideEffect.READS)
 STORE = Operation("store", "T... ->", SideEffect.WRITES)
@@ -165,6 +170,10 @@ SCAN = Operation("scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=Tr
 EXCLUSIVE_SCAN = Operation(
     "exclusive_scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True
 )
+
+# Clocks. The cycles are one core's, and the steady counter is the whole device's.
+CYCLE_COUNTER = Operation("readcyclecounter", "-> i64", SideEffect.TIMED, varies=True)
+STEADY_COUNTER = Operation("readsteadycounter", "-> i64", SideEffect.TIMED, varies=True)
 
 # Checked kernels. `check_index(index, length)` stops the dispatch unless 0 <= index < length.
 # `exit` comes before each return after which the invocation has nothing left to do.

@@ -1,14 +1,15 @@
 """Reading an entry point, instruction by instruction."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
 from halbuild.errors import UnsupportedError
 from halbuild.lowering.ir import ScalarKernel, SourceLine, Value, deep_stack, ops
-from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.ir.prune import prune
 from halbuild.lowering.read import (
+    amd,
     arithmetic,
     checks,
     glsl,
@@ -35,14 +36,24 @@ from halbuild.lowering.read.data import (
     leaves,
     parts,
 )
+from halbuild.lowering.read.float_modes import DEFAULT_MODES, FloatBuilder, FloatModes
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
-from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
+from halbuild.lowering.read.images import IMAGE_RESULTS, Images
+from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware
+from halbuild.lowering.read.lane_exchanges import (
+    AMD_FOLDS,
+    DERIVATIVES,
+    EXCHANGES,
+    PARTITIONED,
+    ExchangingInvocation,
+)
+from halbuild.lowering.read.rounding import Rounding
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words
-from halbuild.spirv.enums import Decoration, Op, StorageClass
+from halbuild.spirv.enums import Decoration, ExecutionMode, Op, Scope, StorageClass
 from halbuild.spirv.floats import SATURATED, FloatFormat
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
@@ -69,14 +80,18 @@ def read_kernel(
 
 
 class _KernelReader(ControlFlowReader):
+    b: FloatBuilder
+
     def __init__(self, reflection: Reflection, entry: EntryPoint, hardware: Hardware) -> None:
-        super().__init__(Functions(reflection.binary, reflection.module), Builder())
+        builder = FloatBuilder(hardware.fused_types)
+        super().__init__(Functions(reflection.binary, reflection.module), builder)
         assert entry.layout
         self._entry, self._layout, self._module = entry, entry.layout, reflection.module
         self._reflection, self._is_checked = reflection, hardware.is_checked
         self._unprinted: list[SourceLine | None] = []
         self._main = next(e.function for e in self._module.entries if e.name == entry.name)
         self._contraction = Contraction(reflection, self._main)
+        self._modes = FloatModes.of(reflection.binary, self._main)
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
         self.types = Types(reflection, self.b, self._unsupported)
@@ -84,14 +99,18 @@ class _KernelReader(ControlFlowReader):
             self, reflection, self.types, entry.layout, self._main, self._is_checked
         )
         self.enter(self.functions[self._main])
-        self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
+        self.invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
+        if (self._main, ExecutionMode.DerivativeGroupQuadsKHR) in self._module.modes:
+            self.invocation = self.invocation.in_square()
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
         self._type_ids |= {id: each.pointer_type for id, each in self._module.variables.items()}
+        self.images = Images(self, reflection, self.types, self._type_ids, entry.layout, hardware)
 
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
+        self._convert_constants()
         for id, variable in self._module.variables.items():
             if variable.storage == StorageClass.Private:
                 self._declare(id, variable.pointee, variable.initializer)
@@ -100,11 +119,14 @@ class _KernelReader(ControlFlowReader):
                 if (value := self.invocation.built_in(number)) is not None:
                     self.ids[id] = pointer = Pointer(PointerRoot(variable.pointee, id))
                     self.state[pointer.root] = value
+            elif variable.storage == StorageClass.UniformConstant:
+                self._unsupported |= self.images.declare(variable)
             elif variable.storage == StorageClass.Workgroup and variable.initializer:
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
         synchronization.zero_fill(self.invocation, [*dict.fromkeys(zeroed)])
         self._check(self._main)
         self.inline(self.functions[self._main], [])
+        body[:0] = self.images.descriptors.prologue
         prune(body, keep_loads=self._is_checked)
         if self._is_checked:
             checks.keep_final_exits(body)
@@ -113,8 +135,28 @@ class _KernelReader(ControlFlowReader):
             body, size, self._layout, self.invocation.subgroup_size, begins, unprinted
         )
         self.b.where = None  # An execution mode has no line.
-        check_modes(self._reflection, self._main, uses_subgroups=kernel.uses_subgroups())
+        check_modes(self._reflection, self._main)
         return kernel
+
+    def _convert_constants(self) -> None:
+        """A constant that is converted under a mode is computed like any other value."""
+        computed: set[int] = set()
+        for id, (opcode, type_id, operands) in self._module.constants.items():
+            if opcode == Op.SpecConstantOp:
+                opcode, operands = operands[0], operands[1:]
+            opcode = _AS_INSTRUCTION.get(opcode, opcode)
+            has_mode = opcode == Op.FConvert and self._modes_of(opcode, id) is not DEFAULT_MODES
+            if has_mode or (opcode in _RESULTS and not computed.isdisjoint(operands)):
+                self.run(opcode, (type_id, id, *operands))
+                computed.add(id)
+
+    def _modes_of(self, opcode: int, id: int) -> FloatModes:
+        if own := self._module.decorations(id).get(Decoration.FPRoundingMode):
+            if opcode in arithmetic.CONVERSIONS:
+                return replace(self._modes, conversions=Rounding(own[0]))
+            if own[0] != Rounding.NEAREST or self._modes.toward_zero:
+                raise Unsupported(f"FPRoundingMode on {name_of('Op', opcode)}")
+        return self._modes if opcode in _FOLLOW_MODES else DEFAULT_MODES
 
     def _check(self, id: int) -> None:
         if id in self._unsupported:
@@ -142,7 +184,9 @@ class _KernelReader(ControlFlowReader):
             self.types.opcode(type_id)  # raises if the type is unsupported
             self._check(id)
             self.b.exact = not self._contraction.is_allowed(type_id, id)
+            self.b.modes = self._modes_of(opcode, id)
             self.define(id, handler(self, type_id, id, *operands[2:]))
+            self.b.modes = DEFAULT_MODES
         elif statement := _STATEMENTS.get(opcode):
             statement(self, *operands)
         else:
@@ -183,6 +227,10 @@ class _KernelReader(ControlFlowReader):
             self.ids[id] = self.variables.private(id, pointee, initializer)
         except Unsupported as missing:
             self._unsupported[id] = missing
+
+    def _texel_pointer(self, _type: int, id: int, image: int, at: int, _sample: int) -> Data:
+        type_id = self.types.pointee(self._type_ids[image])
+        return self.images.texel_pointer(id, self._load(type_id, id, image), type_id, at)
 
     def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
         return self.variables.load(self.pointer(pointer, type_id), is_volatile_access(access))
@@ -248,15 +296,20 @@ class _KernelReader(ControlFlowReader):
 
     def _encoded(self, form: FloatFormat, id: int, floats: Data) -> Data:
         saturate = SATURATED in self._module.decorations(id)
-        return leafwise(partial(small_floats.encode, self.b, form=form, saturate=saturate), floats)
+        mode = self.b.modes.conversions or Rounding.NEAREST
+        encode = partial(small_floats.encode, self.b, form=form, saturate=saturate, mode=mode)
+        with self.b.following(DEFAULT_MODES):
+            return leafwise(encode, floats)
 
     def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
         data = self._widened(operand)
         if form := self.types.small_float(type_id):
             to_float = partial(small_floats.rounded_to_odd, self.b, conversion=opcode)
-            return self._encoded(form, id, leafwise(to_float, data))
+            with self.b.following(DEFAULT_MODES):
+                data = leafwise(to_float, data)
+            return self._encoded(form, id, data)
         convert, to = arithmetic.CONVERSIONS[opcode], self.types.scalar(type_id)
-        return leafwise(lambda x: convert(self.b, x, to), data)
+        return leafwise(lambda x: self.b.flushed(convert(self.b, x, to)), data)
 
     def _float_dot(self, type_id: int, id: int, *operands: int) -> Data:
         """A dot product of floats, plus the third operand if there is one."""
@@ -278,6 +331,10 @@ class _KernelReader(ControlFlowReader):
             self._print(*operands)
         if name.startswith("NonSemantic."):
             return ()
+        if name.startswith("SPV_AMD_"):
+            types = type_id, *(self._type_ids.get(operand, 0) for operand in operands)
+            own = name_of(name, number)
+            return amd.instruction(self.invocation, self._module, own, types, self.all(operands))
         if name != "GLSL.std.450":
             raise Unsupported(f"the instruction set {name} ({name_of(name, number)})")
         data = self.all(operands)
@@ -316,34 +373,65 @@ class _KernelReader(ControlFlowReader):
         return self._subgroup(type_id, id, 0, *operands, opcode=WITHOUT_SCOPE[opcode])
 
     def _fold(
-        self, _type: int, _id: int, _scope: int, how: int, x: int, *size: int, opcode: int
+        self, type_id: int, _id: int, scope: int, how: int, x: int, *size: int, opcode: int
     ) -> Data:
-        unsupported.check_group_operation(how)
         self._refuse_small_floats(x)
-        return self.invocation.fold(opcode, how, self[x], *map(self.scalar, size))
+        if self.literal(scope) != Scope.Subgroup:
+            raise Unsupported(f"{name_of('Op', opcode)} over more than a subgroup")
+        invocation, opcode = self.invocation, AMD_FOLDS.get(opcode, opcode)
+        if how in PARTITIONED:
+            return invocation.fold_among(
+                opcode, PARTITIONED[how], self[x], components(self[size[0]])
+            )
+        if self.b.modes.affects(self.types.scalar(type_id)):  # An emitter's folds know no modes.
+            cluster = invocation.cluster(*map(self.scalar, size))
+            return invocation.fold_among(opcode, how, self[x], cluster)
+        return invocation.fold(opcode, how, self[x], *map(self.scalar, size))
+
+    def _exchange(self, _type: int, _id: int, operand: int, *, opcode: int) -> Data:
+        self._refuse_small_floats(operand)
+        return cast(Data, EXCHANGES[opcode](self.invocation, self[operand]))
+
+    def _clock(self, type_id: int, _id: int, scope: int) -> Data:
+        clock = self.invocation.clocks[self.literal(scope) != Scope.Subgroup]
+        (time,) = self.b.append(clock, (), ("i64",))
+        words = arithmetic.regroup(self.b, time, self.types.scalar(type_id))
+        return self.types.assembled(type_id, iter(words))
 
     def _bit_count(self, _type: int, _id: int, _scope: int, how: int, ballot: int) -> Data:
         return self.invocation.bit_count(how, components(self[ballot]))
 
     def _atomic(self, type_id: int, _id: int, pointer: int, *operands: int, opcode: int) -> Data:
-        if self.types.members(type_id):
-            raise Unsupported("atomics on vectors")
         semantics, values = self.literal(operands[1]), [*map(self.scalar, operands[2:])]
         if opcode == Op.AtomicCompareExchange:
             if_unequal, new, expected = values
             semantics, values = semantics | (if_unequal.bits or 0), [expected, new]
         elif opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement):
             values = [self.b.bits(self.types.scalar(type_id), 1)]
-        target = self.pointer(pointer, type_id)
         with synchronization.ordered(self.b, semantics):
+            if pointer in self.images.texel_pointers:
+                update = synchronization.ATOMICS.get(opcode)
+                return self.images.atomic(pointer, self.types.scalar(type_id), update, values)
+            target = self.pointer(pointer, type_id)
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, is_atomic=True)
-            return self.variables.atomic(target, synchronization.ATOMICS[opcode], values)
+            update = synchronization.ATOMICS[opcode]
+            if not self.types.members(type_id):
+                return self.variables.atomic(target, update, values)
+            return tuple(  # Only each component of a vector is atomic.
+                self.variables.atomic(
+                    Pointer(target.root, (*target.path, self.b.i32(n))), update, [x]
+                )
+                for n, x in enumerate(components(values[0]))
+            )
 
     def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
         with synchronization.ordered(self.b, self.literal(semantics)):
-            target = self.pointer(pointer, self._type_ids[value])
-            self.variables.store(target, self[value], is_atomic=True)
+            if pointer in self.images.texel_pointers:
+                self.images.atomic(pointer, self.scalar(value).type, None, [self.scalar(value)])
+            else:
+                target = self.pointer(pointer, self._type_ids[value])
+                self.variables.store(target, self[value], is_atomic=True)
 
 
 def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
@@ -352,6 +440,10 @@ def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
 
 def _whole(expansion: arithmetic.Expansion) -> Callable[..., Data]:
     return lambda r, _type, _id, *ids: expansion(r.b, *r.all(ids))
+
+
+def _on_images(handler: Callable[..., Data]) -> Callable[..., Data]:
+    return lambda r, *operands: handler(r.images, *operands)
 
 
 def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, Callable[..., Data]]:
@@ -364,10 +456,15 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     **_family(_KernelReader._convert, arithmetic.CONVERSIONS),
     **_family(_KernelReader._integer_dot, arithmetic.INTEGER_DOTS),
     **_family(_KernelReader._subgroup, SUBGROUP),
-    **_family(_KernelReader._fold, FOLDS),
+    **_family(_KernelReader._fold, [*FOLDS, *AMD_FOLDS]),
+    **_family(_KernelReader._exchange, EXCHANGES),
+    Op.ReadClockKHR: _KernelReader._clock,
     **_family(_KernelReader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
     **_family(_KernelReader._unscoped, WITHOUT_SCOPE),
     Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
+    **{opcode: _on_images(handler) for opcode, handler in IMAGE_RESULTS.items()},
+    Op.Image: lambda r, _type, _id, sampled: r[sampled],
+    Op.ImageTexelPointer: _KernelReader._texel_pointer,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
     **pointers.RESULTS,
@@ -389,12 +486,26 @@ _RESULTS: dict[int, Callable[..., Data]] = {
 }
 """Each handler takes the reader, the result's type and id, and the other operands."""
 
+_FOLLOW_MODES = frozenset(
+    (
+        *(*arithmetic.EACH_SCALAR, *arithmetic.WHOLE, *arithmetic.CONVERSIONS),
+        *(*FOLDS, *AMD_FOLDS, *DERIVATIVES, Op.Dot, Op.ExtInst),
+    )
+) - {Op.QuantizeToF16}
+"""The instructions to which an entry point's rounding and denormal modes apply."""
+
+_AS_INSTRUCTION: dict[int, int] = {
+    Op.SpecConstantComposite: Op.CompositeConstruct,
+    Op.SpecConstantCompositeReplicateEXT: Op.CompositeConstructReplicateEXT,
+}
+
 _STATEMENTS: dict[int, Callable[..., None]] = {
     **dict.fromkeys((Op.Nop, Op.NoLine, Op.AssumeTrueKHR), lambda *_: None),
     Op.Line: _KernelReader.move_to,
     Op.Variable: _KernelReader._variable,
     Op.Store: _KernelReader._store,
     **pointers.STATEMENTS,
+    Op.ImageWrite: lambda r, *operands: r.images.write(*operands),
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
     Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),

@@ -16,9 +16,11 @@ from halbuild.runtime.commands import (
     Region,
     Waves,
     Zero,
+    resolve,
 )
+from halbuild.runtime.linear_images import descriptor_of
 from halbuild.runtime.local.checker import AddressRange, Checker, Unwritten
-from halbuild.runtime.local.faults import kernel_error
+from halbuild.runtime.local.faults import Images, kernel_error
 from halbuild.runtime.local.memory import addressed_memories
 from halbuild.runtime.local.printf import messages
 from halbuild.runtime.local.recording import LocalKernel, LocalRecording, copy_back, placed
@@ -52,7 +54,8 @@ class CheckedRecording(Recording):
                     for slot in command.unwritten if isinstance(command, CheckedLaunch) else ():
                         unwritten.add(spans[slot])
                     if isinstance(command.kernel, CheckedKernel):
-                        self._check(command, spans, constants, unwritten)
+                        images = [descriptor_of(resolve(b, arguments)) for b in command.bindings]
+                        self._check(command, spans, images, constants, unwritten)
                         continue
                     # Native code may have written all that it can.
                     pairs = zip(spans, command.kernel.export.layout.descriptors, strict=True)
@@ -67,6 +70,7 @@ class CheckedRecording(Recording):
         self,
         launch: Launch,
         spans: list[AddressRange],
+        images: Images,
         constants: Sequence[bytes],
         unwritten: Unwritten,
     ) -> None:
@@ -87,4 +91,4 @@ class CheckedRecording(Recording):
             if lost := checker.state.prints_lost:
                 print(f"halbuild: no room for {counted(lost, 'more message')}", file=sys.stderr)
         if checker.state.fault.kind:
-            raise kernel_error(checker, checks, launch.kernel.export)
+            raise kernel_error(checker, checks, launch.kernel.export, images)

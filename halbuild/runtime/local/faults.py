@@ -1,6 +1,7 @@
 """A checker's fault, in the words of the kernel's source."""
 
 import math
+from collections.abc import Sequence
 from enum import IntEnum
 
 from halbuild.errors import KernelError, Location
@@ -13,7 +14,11 @@ from halbuild.model.checks import (
     CheckSite,
 )
 from halbuild.package.manifest import Export
+from halbuild.runtime.linear_images import LinearDescriptor
 from halbuild.runtime.local.checker import Checker
+
+Images = Sequence[LinearDescriptor | None]
+"""For each binding of a launch, its descriptor if it is an image."""
 
 
 class _FaultKind(IntEnum):
@@ -37,15 +42,22 @@ _VERBS = {
 class _Stamp:
     """Who did something, and where in the source."""
 
-    def __init__(self, bits: int, checker: Checker, checks: Checks, export: Export) -> None:
+    def __init__(
+        self, bits: int, checker: Checker, checks: Checks, export: Export, images: Images
+    ) -> None:
         self.site = checks.sites[(bits >> INVOCATION_BITS) % (1 << SITE_BITS)]
+        self._image = images[self.site.memory] if 0 <= self.site.memory < len(images) else None
         self.workgroup = checker.workgroup_at(bits)
         index, size = bits % (1 << INVOCATION_BITS), export.workgroup_size
         local = tuple(index // math.prod(size[:axis]) % size[axis] for axis in range(3))
         self.who = f"invocation {local} of workgroup {self.workgroup}"
 
     def access(self, at: int) -> str:
-        return f"{self.who} {_VERBS[self.site.mode]} {_place(self.site, at)}"
+        place = _place(self.site, at)
+        if self._image and (texel := self._image.texel_at(at)):
+            coordinates = ", ".join(map(str, texel))
+            place = f"the texel ({coordinates}) of {self.site.text.removesuffix('[]')}"
+        return f"{self.who} {_VERBS[self.site.mode]} {place}"
 
     @property
     def line(self) -> str:
@@ -53,9 +65,9 @@ class _Stamp:
         return f"{site.path}:{site.line}{_calls(site)}" if site.line else "a line that is not known"
 
 
-def kernel_error(checker: Checker, checks: Checks, export: Export) -> KernelError:
+def kernel_error(checker: Checker, checks: Checks, export: Export, images: Images) -> KernelError:
     fault, hint = checker.state.fault, ""
-    own = _Stamp(fault.stamp, checker, checks, export)
+    own = _Stamp(fault.stamp, checker, checks, export, images)
     site, name = own.site, f"'{export.name}'"
 
     def byte_for(site: CheckSite) -> int:
@@ -78,11 +90,11 @@ def kernel_error(checker: Checker, checks: Checks, export: Export) -> KernelErro
             message = f"uninitialised read in {name}: {own.access(byte_for(site))}"
             message += ", which nothing has written"
         case _FaultKind.DIVERGENT_BARRIER:
-            other = _Stamp(fault.other, checker, checks, export)
+            other = _Stamp(fault.other, checker, checks, export, images)
             message = f"divergent barrier in {name}: {own.who} waits here, and {other.who} "
             message += "has neither come nor returned"
         case _FaultKind.RACE:
-            other = _Stamp(fault.other, checker, checks, export)
+            other = _Stamp(fault.other, checker, checks, export, images)
             message = f"race in {name}: {own.access(byte_for(site))}, and "
             message += f"{other.access(byte_for(other.site))} at {other.line}"
             hint = (
