@@ -9,7 +9,7 @@ from halbuild.embed.catalogue import Catalogue, Offer
 from halbuild.embed.text import braced, string
 from halbuild.embed.vulkan import need_rows
 from halbuild.model.action import Digest
-from halbuild.model.layout import Layout, SpecConstant
+from halbuild.model.layout import ImageType, Layout, SpecConstant
 from halbuild.model.library import Cell
 from halbuild.package.manifest import Variant
 from halbuild.vulkan.requirements import subgroups_may_vary
@@ -123,6 +123,7 @@ class Tables:
                 binding.count,
                 f"HALBUILD_{binding.type.upper().replace('-', '_')}",
                 int(binding.read_only),
+                self._image_type(binding.image),
             )
             for binding in layout.bindings
         ]
@@ -136,6 +137,13 @@ class Tables:
             self._counted("halbuild_constant", constants),
         )
         return self._array("halbuild_layout", [row])
+
+    def _image_type(self, image: ImageType | None) -> str:
+        if image is None:
+            return "NULL"
+        flags = map(int, (image.arrayed, image.cube, image.multisampled, image.write_only))
+        row = braced(image.dimensions, *flags, string(image.format), string(image.sampled_type))
+        return self._array("halbuild_image_type", [row])
 
     def _strings(self, texts: Iterable[str]) -> str:
         return self._array("char *const", [", ".join([*map(string, texts), "NULL"])])

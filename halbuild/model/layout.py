@@ -1,7 +1,8 @@
 """An export's interface: what a host must bind and push to dispatch it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 BindingType = Literal[
     "storage",
@@ -25,6 +26,8 @@ Dtype = Literal[
 
 # Code for CPUs and CUDA is built to assume these, so their drivers must provide them.
 BINDING_ALIGNMENT = 16
+TABLE_ROW_BYTES = 16
+"""An array of descriptors with no size is passed as a table of addresses and sizes."""
 CPU_SUBGROUP_SIZE = 8
 """The default. A target or an executable may choose another of `CPU_SUBGROUP_SIZES`."""
 CPU_SUBGROUP_SIZES = (4, 8, 16, 32, 64)
@@ -33,6 +36,34 @@ CPU_SUBGROUP_SIZES = (4, 8, 16, 32, 64)
 def dtype_bytes(dtype: Dtype) -> int:
     """The size of a scalar. A boolean is a 32-bit word, as in Vulkan."""
     return 4 if dtype == "bool" else int(dtype.lstrip("biuf")) // 8
+
+
+@dataclass(frozen=True)
+class ImageType:
+    """What a kernel declares of an image or a texel buffer."""
+
+    dimensions: Literal[1, 2, 3] = 2
+    arrayed: bool = False
+    format: str = ""
+    """As GLSL spells it. It is empty if the kernel takes any, as it does of all that it samples."""
+    sampled_type: Dtype = "f32"
+    write_only: bool = False
+    cube: bool = False
+    multisampled: bool = False
+
+    @property
+    def axes(self) -> int:
+        return self.dimensions + self.arrayed
+
+    @property
+    def kind(self) -> str:
+        shape = "cube" if self.cube else f"{self.dimensions}D"
+        return (
+            f"{'multisampled ' * self.multisampled}{shape} {'array' if self.arrayed else 'image'}"
+        )
+
+    def __str__(self) -> str:
+        return f"{'write-only ' * self.write_only}{self.kind} of {self.format or self.sampled_type}"
 
 
 @dataclass(frozen=True)
@@ -48,6 +79,32 @@ class Binding:
     """For a buffer whose scalars are all of one type, that type."""
     min_bytes: int = 0
     """For a buffer that the kernel uses, the size of its block without any open-ended array."""
+    image: ImageType | None = None
+    """For an image or a texel buffer, its type, unless the kernel declares it as several."""
+
+    @property
+    def is_buffer(self) -> bool:
+        return self.type in ("storage", "uniform")
+
+    @property
+    def is_texel_buffer(self) -> bool:
+        return self.type.endswith("texel-buffer")
+
+    @property
+    def has_texels(self) -> bool:
+        return "image" in self.type or self.is_texel_buffer
+
+    @property
+    def has_sampler(self) -> bool:
+        return self.type.endswith("sampler")
+
+    @property
+    def unbindable(self) -> str:
+        """What it is, if the runtime cannot bind that; or else nothing."""
+        if self.image and (self.image.cube or self.image.multisampled):
+            return self.image.kind
+        is_known = self.is_buffer or self.type == "sampler" or self.image
+        return "" if is_known else self.type + " of no one type" * self.has_texels
 
     @property
     def slot(self) -> tuple[int, int]:
@@ -63,6 +120,11 @@ class Binding:
 
     def __str__(self) -> str:
         return f"binding {self.ordinal}" + (f" of set {self.set}" if self.set else "")
+
+
+@dataclass(frozen=True)
+class ChosenArray(Binding):
+    """An array of descriptors with no size, whose `count` a dispatch has chosen."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +156,19 @@ class Layout:
 
     @property
     def descriptors(self) -> list[Binding]:
-        """The bindings, with an array of descriptors repeated for each of its elements."""
-        return [binding for binding in self.bindings for _ in range(binding.count)]
+        """The bindings, with an array of descriptors repeated for each of its elements.
+
+        An array with no size counts once, since a kernel is given one table for it.
+        """
+        return [binding for binding in self.bindings for _ in range(binding.count or 1)]
+
+    def with_lengths(self, lengths: Sequence[int]) -> Self:
+        """The layout of a dispatch that binds so many descriptors at each binding."""
+        bindings = (
+            binding if binding.count else replace(ChosenArray(**vars(binding)), count=lengths[n])
+            for n, binding in enumerate(self.bindings)
+        )
+        return replace(self, bindings=tuple(bindings))
 
 
 def word_count(push_constants: tuple[PushConstant, ...]) -> int:

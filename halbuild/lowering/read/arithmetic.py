@@ -84,6 +84,7 @@ _PLAIN = {
     Op.FSub: ops.FSUB,
     Op.FMul: ops.FMUL,
     Op.FDiv: ops.FDIV,
+    Op.FmaKHR: ops.FMA,
     Op.FNegate: ops.FNEG,
     Op.VectorTimesScalar: ops.FMUL,
     Op.MatrixTimesScalar: ops.FMUL,
@@ -121,7 +122,6 @@ _PLAIN = {
 
 EACH_SCALAR: dict[int, Expansion] = {
     **{opcode: plain(op) for opcode, op in _PLAIN.items()},
-    Op.Select: Builder.select,
     Op.SNegate: lambda b, x: b(ops.SUB, 0, x),
     Op.Not: lambda b, x: b(ops.XOR, x, -1),
     Op.LogicalNot: lambda b, x: b(ops.XOR, x, -1),

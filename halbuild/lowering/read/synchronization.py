@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from halbuild.lowering.ir import Access, Block, Body, If, Jump, Loop, MemoryObject, Operation, ops
+from halbuild.lowering.ir import Access, MemoryObject, Operation, ops
 from halbuild.lowering.ir.builder import Builder
+from halbuild.lowering.read.counted_loop import counted_loop
 from halbuild.lowering.read.invocations import Invocation
 from halbuild.spirv.enums import MemorySemantics, Op, Scope
 
 _BOTH_WAYS = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
 _ACQUIRES, _RELEASES = MemorySemantics.Acquire | _BOTH_WAYS, MemorySemantics.Release | _BOTH_WAYS
+_DEVICE_MEMORY = MemorySemantics.UniformMemory | MemorySemantics.ImageMemory
 
 ATOMICS: dict[int, Operation] = {
     Op.AtomicExchange: ops.EXCHANGE,
@@ -36,7 +38,7 @@ ATOMICS: dict[int, Operation] = {
 def fence(b: Builder, scope: int, semantics: int) -> None:
     if scope in (Scope.Subgroup, Scope.Invocation):
         b.append(ops.SUBGROUP_FENCE)
-    elif scope != Scope.Workgroup and semantics & MemorySemantics.UniformMemory:
+    elif scope != Scope.Workgroup and semantics & _DEVICE_MEMORY:
         b.append(ops.FENCE)
     else:
         b.append(ops.WORKGROUP_FENCE)
@@ -60,20 +62,9 @@ def ordered(b: Builder, semantics: int, scope: int = Scope.Device) -> Iterator[N
 def zero_fill(invocation: Invocation, memories: Sequence[MemoryObject]) -> None:
     """`for (i = index; i < size; i += invocations) bytes[i] = 0;` for each, then a barrier."""
     b, invocations = invocation.b, math.prod(invocation.workgroup_size)
-    outer, where = b.body, b.where
     for memory in memories:
-        done, more = Block(first_value=b.count, where=where), Block(where=where)
-        done.body = [loop := Loop(initial=[invocation.index], first_value=b.count, where=where)]
-        loop.parameters, b.body = [byte := b.value("i32")], loop.body
-        is_inside = b(ops.ICMP_ULT, byte, memory.size)
-        more.first_value = b.count
-        arms: list[Body] = [[Jump(block, where=where)] for block in (more, done)]
-        more.body = [If(is_inside, arms[0], arms[1], b.count, where)]
-        b.body.append(more)
-        access = Access(memory, "i8", 0, (1,), name=memory.name)
-        b.append(ops.STORE, (byte, b.bits("i8", 0)), (), access)
-        loop.following = [b(ops.ADD, byte, invocations)]
-        b.body = outer
-        outer.append(done)
+        with counted_loop(b, invocation.index, memory.size, invocations) as byte:
+            access = Access(memory, "i8", 0, (1,), name=memory.name)
+            b.append(ops.STORE, (byte, b.bits("i8", 0)), (), access)
     if memories:
         b.append(ops.BARRIER)
