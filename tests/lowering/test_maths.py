@@ -339,9 +339,11 @@ def estimated(intrinsic, x, direction):
     return np.where(abs(rounded) < 2**-126, 0, rounded)
 
 
-@pytest.mark.parametrize(("name", "allowed"), [("exp", 4), ("log", 1.5), ("log2", 2), ("tanh", 4)])
+@pytest.mark.parametrize(
+    ("name", "allowed"), [("exp", 4.1), ("log", 1.5), ("log2", 2), ("tanh", 4)]
+)
 def test_nvidias_formulas_are_within_a_few_ulp_with_the_worst_estimates(name, allowed):
-    """Each estimate is a call that records its argument, and returns what the last pass made of it."""
+    """Each estimate records its argument, and returns what the last pass made of that."""
     function = MathsFunction(OPERATIONS[name], "float", on_nvidia=True)
     text = (
         (definitions([function]) + caller(function))

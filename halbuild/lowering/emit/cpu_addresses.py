@@ -34,7 +34,7 @@ class Address:
     offsets: Lanes
     terms: tuple[Term, ...] = ()
     misalignment: int = 0
-    """How many bytes `base` is past the start of a vector, if that is known. Only shared memory has one."""
+    """In shared memory, how many bytes `base` is past the start of a vector, if that is known."""
 
     @property
     def size(self) -> int:

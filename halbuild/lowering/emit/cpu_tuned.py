@@ -17,7 +17,7 @@ from halbuild.lowering.ir.verifier import verify
 from halbuild.lowering.rewrite.full_workgroups import for_full_workgroups
 
 _MOST_INVOCATIONS, _MOST_BYTES = 1024, 1 << 16
-"""Beyond what a GPU allows, the analysis of each invocation and a second stack would cost too much."""
+"""Beyond these, evaluating each invocation and keeping a second stack would cost too much."""
 _PREFETCHED_AHEAD = 2
 """In workgroups along x."""
 _MAX_REWRITTEN, _MAX_GUARDED = 400, 150

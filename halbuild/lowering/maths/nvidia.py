@@ -1,7 +1,7 @@
 """Shorter formulas for floats on NVIDIA's GPUs, from the estimates of their special function unit.
 
-The unit's 2ˣ is within 2 ULP, and its reciprocal within 1. Its logarithm has only a bounded absolute
-error, so it gives no more than an exponent. No estimate is asked for a denormal, which would cost
+The unit's 2ˣ is within 2 ULP, and its reciprocal within 1. Its logarithm bounds only the absolute
+error, so it gives no more than an exponent. The estimates flush denormals, since keeping them costs
 three more instructions. Every GPU has FMA.
 """
 
@@ -24,7 +24,7 @@ def _estimate(intrinsic: str, x: Real) -> Real:
 
 
 def exp(x: Real) -> Real:
-    """2ⁿ·2ʳ. n stays among the normal exponents, and r takes the rest, so nothing is a special case."""
+    """2ⁿ·2ʳ. n stays a normal exponent and r takes the rest, so there is no special case."""
     biased = _ROUNDER + FLOAT.bias
     shifted = mad(x, _LOG2_E_HEAD, biased)
     shifted = shifted.intrinsic("maxnum", biased - 126).intrinsic("minnum", biased + 127)
@@ -33,7 +33,7 @@ def exp(x: Real) -> Real:
 
 
 def _log_parts(x: Real) -> tuple[Real, Real, Real]:
-    """As the portable parts. Where x is not positive and finite, e is the answer, and outweighs f."""
+    """The portable formula's parts. Where x is not positive and finite, e is the answer."""
     is_denormal = x < 2.0**-126
     x = where(is_denormal, x * 2.0**24, x)
     shifted = _estimate(LOG2, x) + _ROUNDER

@@ -1,1 +1,1 @@
-"""Rewrites of a kernel that an emitter can make quicker code of. Each leaves the original as it is."""
+"""Rewrites of a kernel, from which an emitter makes quicker code. Each works on a copy."""

@@ -42,7 +42,7 @@ _GREATER = {ops.ICMP_UGT, ops.ICMP_UGE, ops.ICMP_SGT, ops.ICMP_SGE}
 class Rewritten:
     kernel: ScalarKernel
     guard: Value | None
-    """Whether the kernel is right for a workgroup. The first statements of its body compute this."""
+    """Whether the kernel is right for a workgroup. Its first statements compute this."""
 
 
 def for_full_workgroups(
