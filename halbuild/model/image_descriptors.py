@@ -12,7 +12,8 @@ from functools import cache
 from typing import Generic, NamedTuple, TypeVar, get_args
 
 from halbuild.model.images import FORMAT_NAMES, AddressMode, Border, Sampler, TexelFormat
-from halbuild.model.layout import Binding, Layout
+from halbuild.model.layout import TABLE_ROW_BYTES, Binding, Layout
+from halbuild.model.program import aligned
 
 Word = TypeVar("Word")
 """A number in the runtime, and a value of the IR in the reader."""
@@ -96,13 +97,29 @@ def descriptor_places(layout: Layout) -> Iterator[DescriptorPlace]:
     """One for each of `layout.descriptors`. Words are counted from the first push constant."""
     end = layout.constant_count
     for binding in layout.descriptors:
-        size = end
-        format = size + _SIZE_WORDS * binding.has_texels
-        sampler = format + FORMAT_WORDS * needs_format(binding)
-        end = sampler + _SAMPLER_WORDS * binding.has_sampler
-        spans = (size, format), (format, sampler), (sampler, end)
-        first, second, third = (start if start < stop else None for start, stop in spans)
-        yield DescriptorPlace(first, second, third, end)
+        if binding.is_open:  # Its descriptors are in its table.
+            yield DescriptorPlace(None, None, None, end)
+        else:
+            yield (place := _place_at(end, binding))
+            end = place.end
+
+
+def _place_at(size: int, binding: Binding) -> DescriptorPlace:
+    format = size + _SIZE_WORDS * binding.has_texels
+    sampler = format + FORMAT_WORDS * needs_format(binding)
+    end = sampler + _SAMPLER_WORDS * binding.has_sampler
+    spans = (size, format), (format, sampler), (sampler, end)
+    first, second, third = (start if start < stop else None for start, stop in spans)
+    return DescriptorPlace(first, second, third, end)
+
+
+def row_place(binding: Binding) -> DescriptorPlace:
+    """Where an element's descriptor is in its row, in the table of an array with no size."""
+    return _place_at(TABLE_ROW_BYTES // 4, binding)
+
+
+def table_row_bytes(binding: Binding) -> int:
+    return aligned(4 * row_place(binding).end, TABLE_ROW_BYTES)
 
 
 def kernel_words(layout: Layout) -> int:

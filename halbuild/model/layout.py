@@ -26,6 +26,7 @@ Dtype = Literal[
 
 # Code for CPUs and CUDA is built to assume these, so their drivers must provide them.
 BINDING_ALIGNMENT = 16
+MOST_DESCRIPTORS = 1 << 16
 TABLE_ROW_BYTES = 16
 """An array of descriptors with no size is passed as a table of addresses and sizes."""
 CPU_SUBGROUP_SIZE = 8
@@ -111,6 +112,11 @@ class Binding:
         return self.set, self.ordinal
 
     @property
+    def is_open(self) -> bool:
+        """Whether it is an array of descriptors with no size."""
+        return not self.count
+
+    @property
     def read_only(self) -> bool:
         return "read-only" in self.flags
 
@@ -125,6 +131,10 @@ class Binding:
 @dataclass(frozen=True)
 class ChosenArray(Binding):
     """An array of descriptors with no size, whose `count` a dispatch has chosen."""
+
+    @property
+    def is_open(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -163,12 +173,25 @@ class Layout:
         return [binding for binding in self.bindings for _ in range(binding.count or 1)]
 
     def with_lengths(self, lengths: Sequence[int]) -> Self:
-        """The layout of a dispatch that binds so many descriptors at each binding."""
+        """The layout of a dispatch that binds so many descriptors at each binding, or else one."""
+        lengths = lengths or [1] * len(self.bindings)
         bindings = (
             binding if binding.count else replace(ChosenArray(**vars(binding)), count=lengths[n])
             for n, binding in enumerate(self.bindings)
         )
         return replace(self, bindings=tuple(bindings))
+
+    def without_lengths(self) -> Self:
+        """The layout that the kernel was built for."""
+        bindings = (
+            replace(Binding(**vars(each)), count=0) if each.is_open else each
+            for each in self.bindings
+        )
+        return replace(self, bindings=tuple(bindings))
+
+    @property
+    def has_open_arrays(self) -> bool:
+        return any(binding.is_open for binding in self.bindings)
 
 
 def word_count(push_constants: tuple[PushConstant, ...]) -> int:

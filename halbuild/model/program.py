@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 
 from halbuild.errors import Location, SpecError, UsageError, suggest
 from halbuild.model.expression import Number, parse
@@ -106,6 +107,8 @@ class Dispatch:
     """A specialisation constant's name or id -> its value in each call."""
     samplers: tuple[Sampler | None, ...] = ()
     """One for each of `bindings`, unless none has a sampler."""
+    lengths: tuple[int, ...] = ()
+    """How many of `bindings` each item of the spec's list gave, unless each gave one."""
 
     def sampler_at(self, position: int) -> Sampler | None:
         return self.samplers[position] if self.samplers else None
@@ -118,6 +121,10 @@ class Dispatch:
         bound = [*self.bindings]
         for position, sampler in enumerate(self.samplers):
             bound[position] = " with ".join(str(x) for x in (bound[position], sampler) if x)
+        if self.lengths:
+            ends = [*accumulate(self.lengths, initial=0)]
+            groups = (bound[start:end] for start, end in pairwise(ends))
+            bound = [each[0] if len(each) == 1 else f"[{', '.join(each)}]" for each in groups]
         arguments = ", ".join([*bound, *pushed])
         return f"{self.export}({arguments}) over {grid} {unit}" + (late and f", with {late}")
 

@@ -52,6 +52,8 @@ def usage(by_export: Mapping[str, Usage]) -> Iterator[str]:
         yield f"export {export} is dispatched at"
         for site in used.sites:
             yield f"  {site.function}, dispatch {site.dispatch}: {', '.join(site.resources)}"
+        if len({site.lengths for site in used.sites}) > 1:
+            continue  # The sites may have different descriptors.
         by_descriptor = zip(*(site.resources for site in used.sites), strict=True)
         for position, resources in enumerate(by_descriptor):
             kind = "indirect" if position in used.indirect else "direct"

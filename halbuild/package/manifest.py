@@ -144,6 +144,9 @@ class Site:
     dispatch: int
     resources: tuple[str, ...]
     """The resource that the dispatch binds to each descriptor."""
+    lengths: tuple[int, ...] = ()
+    """As `Dispatch.lengths`. Where an array has no size, a descriptor's place differs by site."""
+    indirect: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

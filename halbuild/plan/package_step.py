@@ -147,7 +147,7 @@ def _export(
         entry.name,
         placed.binary,
         entry.workgroup_size,
-        _flagged(entry.layout, usage.indirect) if usage else entry.layout,
+        _flagged(entry.layout, usage.sites) if usage else entry.layout,
         entry.shared_bytes,
         entry.spec_constants,
         entry.subgroup_multiple,
@@ -156,9 +156,10 @@ def _export(
     )
 
 
-def _flagged(layout: Layout, indirect: Sequence[int]) -> Layout:
+def _flagged(layout: Layout, sites: Sequence[manifest.Site]) -> Layout:
     """The layout, with the flag `indirect` on each binding that has an indirect descriptor."""
-    slots = {layout.descriptors[position].slot for position in indirect}
+    places = {(site.lengths, position) for site in sites for position in site.indirect}
+    slots = {layout.with_lengths(lengths).descriptors[n].slot for lengths, n in places}
     bindings = (
         replace(binding, flags=(*binding.flags, "indirect"))
         if binding.slot in slots and "indirect" not in binding.flags

@@ -1,7 +1,7 @@
 """Checking a function's dispatches against their exports' layouts, and how each export is used."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -43,7 +43,8 @@ def uses(program: Program, function: FunctionSpec, layouts: Layouts) -> dict[Use
     found: dict[Use, Location] = {}
     for index, dispatch in enumerate(function.dispatches):
         for layout in layouts[dispatch.export].values():
-            pairs = zip(dispatch.bindings, layout.descriptors, strict=True)
+            descriptors = layout.with_lengths(dispatch.lengths).descriptors
+            pairs = zip(dispatch.bindings, descriptors, strict=True)
             for position, (name, binding) in enumerate(pairs):
                 origin = "functions", function.name, "dispatches", index, "bindings", position
                 if binding.is_buffer:
@@ -108,10 +109,11 @@ class FunctionChecker:
     def _check_bindings(self, export: str, dispatch: Dispatch, layout: Layout) -> list[bool]:
         names = dispatch.bindings
         for binding in layout.bindings:
-            if binding.unbindable or not binding.count:
-                kind = binding.unbindable or "descriptor array of no fixed length"
+            if kind := binding.unbindable:
                 message = f"{binding} of {export} is a {kind}, which a function cannot bind"
                 raise SpecError(message, self._here())
+        if layout.has_open_arrays:
+            layout = layout.with_lengths(self._checked_lengths(export, dispatch, layout))
         if len(names) != len(descriptors := layout.descriptors):
             labels = ", ".join(binding.label for binding in descriptors)
             raise SpecError(
@@ -125,6 +127,21 @@ class FunctionChecker:
                 raise SpecError(f"{binding.label} of {export} {problem}", where)
             self._check_access(export, name, binding, where)
         return [not binding.read_only for binding in descriptors]
+
+    def _checked_lengths(self, export: str, dispatch: Dispatch, layout: Layout) -> Sequence[int]:
+        lengths = dispatch.lengths or [1] * len(dispatch.bindings)
+        if len(lengths) != len(layout.bindings):
+            raise SpecError(
+                f"{export} takes {counted(len(layout.bindings), 'binding')}, not {len(lengths)}",
+                self._here("bindings"),
+                hint="give each array of descriptors a list of its own, as in `[[a, b], c]`",
+            )
+        for binding, length in zip(layout.bindings, lengths, strict=True):
+            if not length or binding.count not in (0, length):
+                wanted = binding.count or "one or more"
+                message = f"{binding.label} of {export} takes {wanted}, not {length}"
+                raise SpecError(message, self._here("bindings"))
+        return lengths
 
     def _kind_mismatch(self, name: str, binding: Binding, sampler: Sampler | None) -> str:
         """Why a binding cannot take a buffer, an image or a sampler; or else nothing."""
@@ -205,9 +222,10 @@ def analyse(functions: Iterable[FunctionSpec]) -> dict[str, Usage]:
     for function in functions:
         passed = {t.name for t in (*function.signature.inputs, *function.signature.outputs)}
         for index, dispatch in enumerate(function.dispatches):
-            sites[dispatch.export].append(Site(function.name, index, dispatch.bindings))
-            bound = enumerate(dispatch.bindings)
-            indirect[dispatch.export] |= {position for position, name in bound if name in passed}
+            own = tuple(n for n, name in enumerate(dispatch.bindings) if name in passed)
+            site = Site(function.name, index, dispatch.bindings, dispatch.lengths, own)
+            sites[dispatch.export].append(site)
+            indirect[dispatch.export].update(own)
     return {
         name: Usage(tuple(sites[name]), tuple(sorted(indirect[name]))) for name in sorted(sites)
     }

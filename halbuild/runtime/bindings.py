@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from halbuild.errors import UsageError, counted
 from halbuild.model.images import Sampler
-from halbuild.model.layout import Binding, dtype_bytes
+from halbuild.model.layout import Binding, Layout, dtype_bytes
 from halbuild.package.manifest import Export
 from halbuild.runtime.buffer import Buffer, dtype_problem
 from halbuild.runtime.commands import Argument, HostArray, Region, as_bytes
@@ -155,6 +155,13 @@ def _add(arguments: list[Argument], new: Argument) -> int:
     return len(arguments) - 1
 
 
+def list_lengths(layout: Layout, values: object) -> tuple[int, ...]:
+    """How many descriptors a dispatch gives each binding. `bind` reports any that do not fit."""
+    if not isinstance(values, list | tuple) or len(values) != len(layout.bindings):
+        return ()
+    return tuple(len(value) or 1 if isinstance(value, list | tuple) else 1 for value in values)
+
+
 def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Binding, Bindable]]:
     bindings = export.layout.bindings
     if not isinstance(values, list | tuple):
@@ -166,11 +173,12 @@ def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Bindin
             hint=labels and f"in order: {labels}",
         )
     for binding, value in zip(bindings, values, strict=True):
-        if binding.count == 1:
+        if binding.count == 1 and not binding.is_open:
             yield binding, value
         elif isinstance(value, list | tuple) and len(value) == binding.count:
             yield from ((binding, element) for element in value)
         else:
-            message = f"{binding.label} of '{export.name}' takes a list of {binding.count} "
+            message = f"{binding.label} of '{export.name}' takes a list of "
+            message += "one or more " if binding.is_open else f"{binding.count} "
             message += "buffers" if binding.is_buffer else f"{binding.type}s"
             raise UsageError(message)

@@ -130,5 +130,3 @@ def _unbindable(export: Export, device: Device) -> Iterator[str]:
             yield f"a {binding.type} at {binding} (this device binds only buffers)"
         elif binding.unbindable:
             yield f"a {binding.unbindable} at {binding} (this runtime cannot bind one)"
-        elif not binding.count:
-            yield f"a length for the array at {binding} (give it a `count` in `layout:`)"

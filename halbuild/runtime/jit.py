@@ -69,9 +69,8 @@ def compiled(package: Package, variant: Variant, export: Export, spirv: bytes) -
         message = f"{export.jit.settings} is damaged: {error}"
         raise PackageError(message, Location(package.path), hint="build it again") from None
     names = package.manifest.module, export.name
-    request = JitRequest(
-        variant.backend, settings, spirv, export.jit.entry_point, export.layout, *names
-    )
+    layout = export.layout.without_lengths()
+    request = JitRequest(variant.backend, settings, spirv, export.jit.entry_point, layout, *names)
 
     def memoize(key: object, compute: Callable[[], bytes]) -> bytes:
         return _cached(["jit", _compiler_identity(variant.backend), key], compute)

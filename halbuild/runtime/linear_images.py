@@ -160,6 +160,8 @@ class _DescribedRecording(Recording):
 
 
 def _words(launch: Launch, arguments: Sequence[Argument], constants: Sequence[bytes]) -> bytes:
-    descriptors = (descriptor_of(resolve(each, arguments)) for each in launch.bindings)
+    """The descriptors of an array with no size are not among them, but in its table."""
+    pairs = zip(launch.bindings, launch.kernel.export.layout.descriptors, strict=False)
+    descriptors = (descriptor_of(resolve(each, arguments)) for each, b in pairs if not b.is_open)
     own = resolve(launch.constants, constants)
     return b"".join([own, *(each.words for each in descriptors if each)])

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any, Self
 
 from halbuild.errors import DeviceError, Location, PackageError, UsageError, suggest
+from halbuild.model.layout import MOST_DESCRIPTORS, Layout
 from halbuild.model.program import Dispatch
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
-from halbuild.runtime.bindings import Resource, bind
+from halbuild.runtime.bindings import Resource, bind, list_lengths
 from halbuild.runtime.choice import Chooser
 from halbuild.runtime.commands import Kernel, Launch
 from halbuild.runtime.device import Device, Specialization
@@ -16,6 +17,7 @@ from halbuild.runtime.functions import LoadedFunction, Resources
 from halbuild.runtime.grid import Extent, workgroup_count
 from halbuild.runtime.image_bindings import ImageBinder
 from halbuild.runtime.push import Push, pack_push_constants
+from halbuild.runtime.subgroups import SizedExport
 
 
 class Module:
@@ -28,7 +30,9 @@ class Module:
         self._chooser = chooser
         self._closed = False
         self._loaded: dict[str, object] = {}
-        self._kernels: dict[tuple[str, frozenset[str]], Kernel] = {}
+        self._kernels: dict[tuple[str, frozenset[str], tuple[int, ...]], Kernel] = {}
+        self._open_layouts: dict[str, Layout | None] = {}
+        """The layout of each export that was dispatched, if it has an array with no size."""
         self._resources = Resources(package, device, self._forget_plans)
         self.functions = {
             declared.name: LoadedFunction(declared, device, self._resources, self._kernel_for)
@@ -73,7 +77,12 @@ class Module:
         ordinal. `push` has the push constants by name, or as bytes. `specialize` sets, by name or
         id, constants that the build left open.
         """
-        kernel = self.kernel(name, specialize)
+        if name not in self._open_layouts:
+            layout = self.export(name).layout
+            self._open_layouts[name] = layout if layout.has_open_arrays else None
+        open_layout = self._open_layouts[name]
+        lengths = list_lengths(open_layout, bindings) if open_layout else ()
+        kernel = self.kernel(name, specialize, lengths=lengths)
         grid = workgroup_count(self.device, kernel.export, workgroups, workload)
         images = ImageBinder(self.device)
         indices, arguments = bind(self.device, kernel.export, bindings, images)
@@ -83,20 +92,28 @@ class Module:
                 self.device.run_recording(self.device.record([[launch]]), arguments)
             images.download()
 
-    def kernel(self, name: str, specialize: Specialization | None = None) -> Kernel:
-        """Prepare an export now, so that its first dispatch does not wait for the driver."""
+    def kernel(
+        self, name: str, specialize: Specialization | None = None, *, lengths: Sequence[int] = ()
+    ) -> Kernel:
+        """Prepare an export now, so that its first dispatch does not wait for the driver.
+
+        If an array of descriptors has no size, `lengths` says how many there are at each binding.
+        """
         if not (specialize is None or isinstance(specialize, Mapping)):
             kind = type(specialize).__name__
             raise UsageError(
                 f"`specialize` must be a mapping of names or ids to values, not {kind}"
             )
         # 1 equals True, which is no integer here, and the `repr` of an array drops digits.
-        key = name, frozenset(f"{k} {type(v)} {v!s}" for k, v in (specialize or {}).items())
+        values = frozenset(f"{k} {type(v)} {v!s}" for k, v in (specialize or {}).items())
+        key = name, values, tuple(lengths)
         with self.device.lock:
             if key not in self._kernels:
                 if self._closed:
                     raise UsageError(f"the module '{self.manifest.module}' is closed")
                 export = self._chooser.choose(name).sized_export
+                if export.layout.has_open_arrays:
+                    export = self._with_lengths(export, lengths)
                 if specialize:
                     self._kernels[key] = self._specialized(export, specialize)
                 else:
@@ -105,11 +122,25 @@ class Module:
 
     def _kernel_for(self, dispatch: Dispatch, values: Specialization) -> Kernel:
         executable, ordinal = next(iter(dispatch.ordinals.items()))
-        return self.kernel(self.manifest.export_at(executable, ordinal).name, values)
+        return self.kernel(
+            self.manifest.export_at(executable, ordinal).name, values, lengths=dispatch.lengths
+        )
 
     def _forget_plans(self) -> None:
         for function in self.functions.values():
             function.forget_plans()
+
+    def _with_lengths(self, export: SizedExport, lengths: Sequence[int]) -> SizedExport:
+        count = len(export.layout.bindings)
+        if lengths and (len(lengths) != count or min(lengths) < 1):
+            message = f"`lengths` takes a positive number for each of the {count} bindings"
+            raise UsageError(f"{message} of '{export.name}'")
+        if max(lengths, default=0) > MOST_DESCRIPTORS:
+            raise UsageError(f"a list of descriptors may have {MOST_DESCRIPTORS:,} at most")
+        export = replace(export, layout=export.layout.with_lengths(lengths))
+        if excess := ", ".join(self.device.limits.exceeded_by(export)):
+            raise DeviceError(f"with these lists, '{export.name}' needs {excess} on {self.device}")
+        return export
 
     def _plain(self, export: Export) -> Kernel:
         if export.binary not in self._loaded:
@@ -129,7 +160,7 @@ class Module:
 
         changed, sized = specialized(spirv, export, values)
         if (changed := settled(changed)) == settled(spirv):
-            return self.kernel(export.name)
+            return self._plain(export)
         self._check_limits(sized)
         made = compiled(self._package, self.variant(export.name), sized, changed)
         export = replace(sized, entry_point=made.entry_point)

@@ -238,6 +238,7 @@ class _FunctionReader:
             {str(name): self._push_value(name, value) for name, value in keys.push.items()},
             self._counts(keys.workload or ()),
             self._counts(keys.workgroups or ()),
+            lengths=_lengths(keys.bindings),
             samplers=tuple(map(samplers.get, range(len(bindings)))) if samplers else (),
             specialize={
                 str(name): self._expression(text, whole=False).text
@@ -290,6 +291,11 @@ def _sampler(keys: SamplerKeys) -> Sampler:
     if problem := sampler.problem():
         raise SpecError(problem, keys.node.where)
     return sampler
+
+
+def _lengths(items: Sequence[object]) -> tuple[int, ...]:
+    lengths = tuple(len(item) if isinstance(item, tuple) else 1 for item in items)
+    return () if set(lengths) <= {1} else lengths
 
 
 def _flat(items: Sequence[Item | tuple[Item, ...]]) -> list[Item]:

@@ -138,8 +138,9 @@ def _pages(entry: EntryPoint) -> int:
 def _attributes(name: str, entry: EntryPoint) -> str:
     layout, (x, y, z) = entry.layout or Layout(), entry.workgroup_size
     for binding in layout.bindings:
-        if not binding.is_buffer:
-            message = f"'{name}' has a {binding.type} at {binding}, and IREE binds only buffers"
+        if binding.is_open or not binding.is_buffer:
+            kind = "descriptor array with no size" if binding.is_open else binding.type
+            message = f"'{name}' has a {kind} at {binding}, and IREE binds only buffers"
             raise CompileError(message, hint="leave it out of the targets that list `iree`")
     constants, bindings = layout.constant_count, len(layout.descriptors)
     for count, what in (constants, "words of push constants"), (bindings, "bindings"):

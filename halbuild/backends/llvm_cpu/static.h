@@ -205,6 +205,27 @@ static inline halbuild_status halbuild_cpu_run(
 
 #endif
 ${images}
+#ifndef HALBUILD_CPU_LISTS_1
+#define HALBUILD_CPU_LISTS_1
+
+/* An element of an array of buffers that has no size. The array's binding is a list of these. */
+typedef struct __attribute__((aligned(16))) halbuild_cpu_buffer {
+  const void *data;
+  uint64_t bytes;
+} halbuild_cpu_buffer;
+
+static inline halbuild_status halbuild_cpu_check_list(
+    const halbuild_cpu_buffer *list, size_t count, uint64_t least_bytes) {
+  if (!count) return HALBUILD_TOO_SMALL;
+  for (; count; --count, ++list) {
+    if ((uintptr_t)list->data % 16) return HALBUILD_MISALIGNED;
+    if (list->bytes < least_bytes) return HALBUILD_TOO_SMALL;
+  }
+  return HALBUILD_OK;
+}
+
+#endif
+
 extern halbuild_cpu_table ${m}_cpu_library;
 
 /* The best kernel for this CPU of the export of this name, or NULL. */

@@ -149,10 +149,16 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
     for index, (name, kernels) in enumerate(exports.items()):
         pushes = {structs.name(name, each.bucket.target) for each in kernels}
         bindings = {
-            tuple((b.slot, b.read_only, b.has_sampler, b.image) for b in k.layout.descriptors)
+            tuple(
+                (b.slot, b.read_only, b.has_sampler, b.image, b.is_open)
+                for b in k.layout.descriptors
+            )
             for k in kernels
         }
-        if len(pushes) == len(bindings) == 1:  # One signature suits every target.
+        # A table of images needs memory that only the caller can give.
+        lists_images = any(b.is_open and not b.is_buffer for b in kernels[0].layout.bindings)
+        # One signature must suit every target.
+        if len(pushes) == len(bindings) == 1 and not lists_images:
             word = module.identifiers[name]
             layouts = [kernel.layout for kernel in kernels]
             functions.append(_function(module.prefix, word, index, layouts, *pushes))
@@ -176,11 +182,20 @@ def _function(
             pointers.append(pointer)
             sizes.append("0")
             continue
+        least = min(each.min_bytes for each in on_each_target)
+        if binding.is_open:
+            parameters.append(f"{comment} const halbuild_cpu_buffer *list_{n}, size_t count_{n}")
+            pointers.append(f"list_{n}")
+            sizes.append(f"count_{n} * sizeof *list_{n}")
+            checks += f"  const halbuild_status list_{n}_status = "
+            checks += f"halbuild_cpu_check_list(list_{n}, count_{n}, {least}u);\n"
+            checks += f"  if (list_{n}_status) return list_{n}_status;\n"
+            continue
         pointers.append(f"buffer_{n}")
         sizes.append(f"bytes_{n}")
         const = "const " if binding.read_only or binding.type == "uniform" else ""
         parameters.append(f"{comment} {const}void *{pointers[-1]}, size_t {sizes[-1]}")
-        if least := min(each.min_bytes for each in on_each_target):
+        if least:
             checks += f"  if ({sizes[-1]} < {least}u) return HALBUILD_TOO_SMALL;\n"
     if push:
         parameters.append(f"{push} push")

@@ -23,6 +23,12 @@ typedef struct halbuild_dispatch {
   uint32_t workgroup_count[3];
 } halbuild_dispatch;
 
+/* An array of buffers with no size takes one binding, which points at a list of these. */
+typedef struct halbuild_buffer {
+  void *data;
+  uint64_t bytes;
+} halbuild_buffer;
+
 /* A kernel is called once for each workgroup, from several threads at once. */
 #define HALBUILD_KERNEL(name) \
   void name(const halbuild_dispatch *dispatch, uint32_t group_x, uint32_t group_y, uint32_t group_z)

@@ -2,11 +2,12 @@
 
 Such a value is an i64, with an image's slot in its lower half and a sampler's in its upper. It is
 a constant unless the kernel chooses between several, so it passes through calls and variables free.
+In an array with no size, the top 16 bits of each half say which element it is.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from halbuild.lowering.ir import Access, Body, MemoryObject, Type, Value, bytes_of, ops
 from halbuild.lowering.ir.builder import Builder
@@ -19,6 +20,8 @@ from halbuild.model.image_descriptors import (
     SizeWords,
     descriptor_places,
     format_words,
+    row_place,
+    table_row_bytes,
 )
 from halbuild.model.images import texel_format
 from halbuild.model.layout import Binding, ImageType, Layout
@@ -27,6 +30,20 @@ from halbuild.spirv.enums import Op
 from halbuild.spirv.reflect import Reflection
 
 _ANY_TEXELS = MemoryObject("address")
+_ELEMENT_SHIFT = 16
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A binding that an image or a sampler may be of."""
+
+    is_chosen: Value
+    element: Value
+    """The row of its table, if it is an array with no size. It is 0 unless it `is_chosen`."""
+
+
+Choice = dict[int, Candidate]
+"""By slot."""
 
 
 class ImageDescriptors:
@@ -37,6 +54,8 @@ class ImageDescriptors:
         self._words: dict[int, Value] = {}
         self._memories: dict[int, MemoryObject] = {}
         self.volatile_slots: set[int] = set()
+        self.open_arrays: dict[int, int] = {}
+        """Each variable that is an array with no size -> its slot."""
 
     @cached_property
     def bindings(self) -> list[Binding]:
@@ -55,8 +74,6 @@ class ImageDescriptors:
             return None
         if binding.unbindable:
             raise Unsupported(f"a {binding.unbindable}")
-        if not binding.count:
-            raise Unsupported("arrays of images or samplers with no size")
         if binding.image and binding.image.sampled_type not in ("f32", "i32", "u32"):
             raise Unsupported(f"images of {binding.image.sampled_type}")
         slots = [n for n, each in enumerate(self.bindings) if each is binding]
@@ -64,9 +81,26 @@ class ImageDescriptors:
             self.volatile_slots.update(slots)
         values = tuple(self.b.bits("i64", n << 32 | n) for n in slots)
         match module.types[variable.pointee]:
+            case Op.TypeRuntimeArray, _ if binding.is_open:
+                self.open_arrays[variable.id] = slots[0]
+            case Op.TypeArray, (_, length) if binding.is_open:
+                elements = map(self.b.i32, range(reflection.constants.scalar(length)))
+                return tuple(self.element(slots[0], n) for n in elements)
+            case Op.TypeRuntimeArray, _:  # The spec's layout gives it a length.
+                return values
             case Op.TypeArray, (_, length):
                 return values[: reflection.constants.scalar(length)]
         return values[0]
+
+    def element(self, slot: int, index: Value) -> Value:
+        b = self.b
+        half = b(ops.OR, b(ops.SHL, b.resize(index, "i32"), _ELEMENT_SHIFT), slot)
+        return b(ops.MUL, b.resize(half, "i64"), 1 << 32 | 1)
+
+    def length(self, slot: int) -> Value:
+        """The length of an array with no size."""
+        nbytes = self.b(ops.BUFFER_BYTES, self.b.i32(slot))
+        return self.b(ops.UDIV, nbytes, table_row_bytes(self.bindings[slot]))
 
     def combined(self, image: Value, sampler: Value) -> Value:
         b = self.b
@@ -83,23 +117,41 @@ class ImageDescriptors:
         choice = self._choice(slot, lambda binding: binding.has_sampler)
         return SamplerWords(*self.words(choice, "sampler", len(SamplerWords._fields)))
 
-    def _choice(self, slot: Value, fits: Callable[[Binding], bool]) -> dict[int, Value]:
-        """Each slot that it may be -> whether it is."""
-        fitting = [n for n, binding in enumerate(self.bindings) if fits(binding)]
-        return {n: self.b(ops.ICMP_EQ, slot, n) for n in fitting if slot.bits in (None, n)}
+    def _choice(self, half: Value, fits: Callable[[Binding], bool]) -> Choice:
+        b, slot, choice = self.b, half, {}
+        if self._layout.has_open_arrays:
+            slot = b(ops.AND, half, (1 << _ELEMENT_SHIFT) - 1)
+        for n, binding in enumerate(self.bindings):
+            if fits(binding) and slot.bits in (None, n):
+                is_chosen, element = b(ops.ICMP_EQ, slot, n), b.i32(0)
+                if binding.is_open:
+                    element = b.select(is_chosen, b(ops.LSHR, half, _ELEMENT_SHIFT), element)
+                choice[n] = Candidate(is_chosen, element)
+        return choice
 
-    def chosen(self, choice: dict[int, Value], of_slot: Callable[[int], Value]) -> Value:
+    def chosen(self, choice: Choice, of_slot: Callable[[int], Value]) -> Value:
         first, *others = choice
         value = of_slot(first)
         for slot in others:
-            value = self.b.select(choice[slot], of_slot(slot), value)
+            value = self.b.select(choice[slot].is_chosen, of_slot(slot), value)
         return value
 
-    def words(self, choice: dict[int, Value], part: str, count: int) -> list[Value]:
-        def word(n: int) -> Value:
-            return self.chosen(choice, lambda at: self._word(getattr(self._places[at], part) + n))
+    def words(self, choice: Choice, part: str, count: int) -> list[Value]:
+        def word(n: int, slot: int) -> Value:
+            if not (binding := self.bindings[slot]).is_open:
+                return self._word(getattr(self._places[slot], part) + n)
+            return self._in_row(choice, slot, "i32", 4 * (getattr(row_place(binding), part) + n))
 
-        return [word(n) for n in range(count)]
+        return [self.chosen(choice, partial(word, n)) for n in range(count)]
+
+    def address(self, choice: Choice, slot: int) -> Value:
+        if self.bindings[slot].is_open:
+            return self._in_row(choice, slot, "i64", 0)
+        return self.b(ops.BUFFER_ADDRESS, self.b.i32(slot))
+
+    def _in_row(self, choice: Choice, slot: int, type: Type, offset: int) -> Value:
+        access = Access(self.memory(slot), type, offset, (table_row_bytes(self.bindings[slot]),))
+        return self.b.append(ops.LOAD, (choice[slot].element,), (type,), access)[0]
 
     def _word(self, number: int) -> Value:
         if number not in self._words:
@@ -111,7 +163,9 @@ class ImageDescriptors:
 
     def memory(self, slot: int) -> MemoryObject:
         binding = self.bindings[slot]
-        memory = MemoryObject("buffer", binding.name or str(binding), slot)
+        memory = MemoryObject(
+            "buffer", binding.name or str(binding), slot, constant=binding.is_open
+        )
         return self._memories.setdefault(slot, memory)
 
 
@@ -121,7 +175,7 @@ class BoundImage:
 
     descriptors: ImageDescriptors
     type: ImageType
-    choice: dict[int, Value]
+    choice: Choice
 
     def __post_init__(self) -> None:
         descriptors, choice = self.descriptors, self.choice
@@ -138,8 +192,8 @@ class BoundImage:
         )
         """The words of `format_words`."""
         self._memory, self._address = descriptors.memory(next(iter(choice))), list[Value]()
-        if len(choice) > 1:
-            address = descriptors.chosen(choice, lambda n: b(ops.BUFFER_ADDRESS, b.i32(n)))
+        if len(choice) > 1 or binding.is_open:
+            address = descriptors.chosen(choice, partial(descriptors.address, choice))
             self._memory, self._address = _ANY_TEXELS, [address]
 
     def access(self, index: Value, type: Type, count: int = 1) -> tuple[list[Value], Access]:

@@ -63,6 +63,17 @@ class Images:
             return {variable.id: missing}
         return {}
 
+    def element_at(self, pointer: Pointer) -> Value | None:
+        """What a pointer into an array with no size points at. None for any other pointer."""
+        if (slot := self.descriptors.open_arrays.get(pointer.root.variable)) is None:
+            return None
+        if not pointer.path:
+            raise Unsupported("arrays of descriptors as values")
+        if self._hardware.is_checked:
+            name = self._reflection.module.name(pointer.root.variable)
+            check_index(self._b, pointer.path[0], self.descriptors.length(slot), name)
+        return self.descriptors.element(slot, pointer.path[0])
+
     def _bound(self, image: Value, type_id: int) -> BoundImage:
         type = self._reflection.image_type(type_id)
         assert type

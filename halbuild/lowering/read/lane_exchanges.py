@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from halbuild.lowering.ir import Value, is_float, ops
 from halbuild.lowering.read.arithmetic import total
+from halbuild.lowering.read.counted_loop import counted_loop
 from halbuild.lowering.read.data import Data, Vector, leafwise, leaves
 from halbuild.lowering.read.invocations import FOLDS, Invocation
 from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
@@ -52,17 +53,16 @@ class ExchangingInvocation(Invocation):
 
     def _partition(self, data: Data) -> Data:
         """A NaN equals nothing, and is in a partition of its own."""
-        b, bits = self.b, self._from_lane(1)
+        b, bits = self.b, [self._from_lane(1)]
 
         def equal(x: Value, y: Value) -> Value:
             return b(ops.FCMP_OEQ if is_float(x.type) else ops.ICMP_EQ, x, y)
 
-        for lane in range(self.subgroup_size):
-            same = total(
-                b, ops.AND, leaves(leafwise(equal, data, self._shuffle(data, b.i32(lane))))
-            )
-            bits = b(ops.OR, bits, b(ops.SHL, b.resize(same, bits.type), lane))
-        return self._as_ballot(b(ops.AND, bits, self._active()))
+        with counted_loop(b, b.i32(0), self.subgroup_size, carried=bits) as lane:
+            same = total(b, ops.AND, leaves(leafwise(equal, data, self._shuffle(data, lane))))
+            own = b(ops.SHL, *(b.resize(each, self._mask_type) for each in (same, lane)))
+            bits[0] = b(ops.OR, bits[0], own)
+        return self._as_ballot(b(ops.AND, bits[0], self._active()))
 
     def cluster(self, size: Value | None = None) -> Vector:
         """The ballot of this invocation's cluster, which without a size is the subgroup."""
@@ -79,11 +79,11 @@ class ExchangingInvocation(Invocation):
         ballot = self._as_ballot(members)
 
         def each(x: Value) -> Value:
-            result = b.constant(x.type, identity(x.type))
-            for lane in map(b.i32, range(self.subgroup_size)):
+            result = [b.constant(x.type, identity(x.type))]
+            with counted_loop(b, b.i32(0), self.subgroup_size, carried=result) as lane:
                 (other,) = leaves(self._shuffle(x, lane))
-                result = b.select(self._bit(ballot, lane), b(op, result, other), result)
-            return result
+                result[0] = b.select(self._bit(ballot, lane), b(op, result[0], other), result[0])
+            return result[0]
 
         return leafwise(each, data)
 

@@ -233,7 +233,10 @@ class _KernelReader(ControlFlowReader):
         return self.images.texel_pointer(id, self._load(type_id, id, image), type_id, at)
 
     def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
-        return self.variables.load(self.pointer(pointer, type_id), is_volatile_access(access))
+        source = self.pointer(pointer, type_id)
+        return self.images.element_at(source) or self.variables.load(
+            source, is_volatile_access(access)
+        )
 
     def _store(self, pointer: int, value: int, *access: int) -> None:
         data, target = self.value(value), self.pointer(pointer, self._type_ids[value])

@@ -24,7 +24,7 @@ from halbuild.lowering.read.flat_pointers import ANY_BUFFER, BY_STORAGE, FlatPoi
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.shared_memory import SharedMemory
 from halbuild.lowering.read.types import MemoryLocation, Types, is_volatile
-from halbuild.model.layout import TABLE_ROW_BYTES, Layout
+from halbuild.model.layout import MOST_DESCRIPTORS, TABLE_ROW_BYTES, Layout
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Op, StorageClass
 from halbuild.spirv.grammar import name_of
@@ -32,7 +32,6 @@ from halbuild.spirv.reflect import Reflection
 
 _LONGEST_IN_REGISTERS = 4
 """A computed index into a variable that is not in memory costs a `select` for each element."""
-_MOST_DESCRIPTORS = 1 << 16
 _TABLE_ROW = {ops.BUFFER_ADDRESS: 0, ops.BUFFER_BYTES: 8}
 """The fields of kernel.h's `halbuild_buffer`."""
 
@@ -136,8 +135,8 @@ class Variables:
     def _buffers(self, variable: Variable) -> _Stored:
         slot, first = self._reflection.slot(variable.id), 0
         for binding in self._layout.bindings:
-            if first + binding.count > _MOST_DESCRIPTORS:
-                raise Unsupported(f"more than {_MOST_DESCRIPTORS:,} descriptors")
+            if first + binding.count > MOST_DESCRIPTORS:
+                raise Unsupported(f"more than {MOST_DESCRIPTORS:,} descriptors")
             if binding.slot == slot:
                 break
             first += binding.count or 1

@@ -18,7 +18,8 @@ from halbuild.runtime.commands import (
     resolve,
 )
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.cuda.context import STREAM, CudaContext
+from halbuild.runtime.cuda.context import STREAM, CudaContext, CudaMemory
+from halbuild.runtime.tables import DescriptorTables
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +105,10 @@ class CudaRecording(Recording):
 
     def __init__(self, context: CudaContext, waves: Waves) -> None:
         self._context = context
+        self._tables = DescriptorTables(waves, lambda nbytes: CudaMemory(context, nbytes))
         self._waves = [
             [_CudaZero(c, context) if isinstance(c, Zero) else _CudaLaunch(c) for c in wave]
-            for wave in waves
+            for wave in self._tables.waves
         ]
         self._steps = [step for wave in self._waves for step in wave]
         self._indirect = [step for step in self._steps if step.indirect]
@@ -124,6 +126,9 @@ class CudaRecording(Recording):
         for host, region in arrays:
             if host.upload:
                 region.memory.write(region.offset, host.data)
+        if self._tables:
+            places = [(each.memory.address + each.offset, each.nbytes) for each in regions]
+            self._tables.fill(arguments, places)
         self._context.releases.busy = True
         with self._context:
             self._submit(regions, constants)

@@ -21,9 +21,10 @@ from halbuild.runtime.commands import (
 from halbuild.runtime.linear_images import descriptor_of
 from halbuild.runtime.local.checker import AddressRange, Checker, Unwritten
 from halbuild.runtime.local.faults import Images, kernel_error
-from halbuild.runtime.local.memory import addressed_memories
+from halbuild.runtime.local.memory import HostMemory, addressed_memories
 from halbuild.runtime.local.printf import messages
 from halbuild.runtime.local.recording import LocalKernel, LocalRecording, copy_back, placed
+from halbuild.runtime.tables import DescriptorTables
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +36,11 @@ class CheckedRecording(Recording):
     def __init__(self, pool: NativeThreadPool, waves: Waves) -> None:
         self._pool = pool
         self._commands = [command for wave in waves for command in wave]
+        self._tables = DescriptorTables([self._commands], HostMemory.allocate)
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         places, copies = placed(arguments)
+        self._tables.fill(arguments, places)
         unwritten = Unwritten()
 
         def span_of(binding: Region | int) -> AddressRange:
@@ -46,23 +49,25 @@ class CheckedRecording(Recording):
             return AddressRange(binding.memory.address + binding.offset, binding.nbytes)
 
         try:
-            for command in self._commands:
+            for command, tabled in zip(self._commands, *self._tables.waves, strict=True):
                 if isinstance(command, Zero):
                     written = [span_of(command.binding)]
                 else:
                     spans = [*map(span_of, command.bindings)]
                     for slot in command.unwritten if isinstance(command, CheckedLaunch) else ():
                         unwritten.add(spans[slot])
-                    if isinstance(command.kernel, CheckedKernel):
-                        images = [descriptor_of(resolve(b, arguments)) for b in command.bindings]
-                        self._check(command, spans, images, constants, unwritten)
+                    pairs = zip(spans, command.kernel.export.layout.descriptors, strict=True)
+                    if isinstance(tabled, Launch) and isinstance(tabled.kernel, CheckedKernel):
+                        images = [descriptor_of(resolve(b, arguments)) for b in tabled.bindings]
+                        listed = [span for span, binding in pairs if binding.is_open]
+                        spans = [*map(span_of, tabled.bindings)]
+                        self._check(tabled, spans, listed, images, constants, unwritten)
                         continue
                     # Native code may have written all that it can.
-                    pairs = zip(spans, command.kernel.export.layout.descriptors, strict=True)
                     written = [span for span, binding in pairs if not binding.read_only]
                 for span in written:
                     unwritten.remove(span)
-                LocalRecording(self._pool, [[command]]).run_at(places, constants)
+                LocalRecording(self._pool, [[tabled]]).run_at(places, constants)
         finally:
             copy_back(copies)
 
@@ -70,14 +75,16 @@ class CheckedRecording(Recording):
         self,
         launch: Launch,
         spans: list[AddressRange],
+        listed: list[AddressRange],
         images: Images,
         constants: Sequence[bytes],
         unwritten: Unwritten,
     ) -> None:
+        """`listed` are the elements of arrays with no size, which are reached by address."""
         assert isinstance(launch.kernel, CheckedKernel)
         checks = launch.kernel.checks
         addressed = addressed_memories() if checks.by_address.modes else []
-        others = [AddressRange(memory.address, memory.nbytes) for memory in addressed]
+        others = [*listed, *(AddressRange(memory.address, memory.nbytes) for memory in addressed)]
         checker = Checker(checks, launch.workgroups, spans, others, unwritten)
         places = [
             *spans,

@@ -23,6 +23,7 @@ from halbuild.runtime.commands import (
     Zero,
 )
 from halbuild.runtime.local.memory import HostMemory
+from halbuild.runtime.tables import DescriptorTables
 
 STEP = struct.Struct("3P3I4xP4Q")
 """`%step` in pool.ll."""
@@ -50,7 +51,8 @@ class _LocalStep(NamedTuple):
 class LocalRecording(Recording):
     def __init__(self, pool: NativeThreadPool, waves: Waves, *, is_serial: bool = False) -> None:
         self._pool = pool
-        self._waves = [[self._step(command) for command in wave] for wave in waves]
+        self._tables = DescriptorTables(waves, HostMemory.allocate)
+        self._waves = [[self._step(command) for command in wave] for wave in self._tables.waves]
         steps = [step for wave in self._waves for step in wave]
         bindings = [binding for step in steps for binding in step.bindings]
         self._indirect = [(i, b) for i, b in enumerate(bindings) if isinstance(b, int)]
@@ -103,6 +105,8 @@ class LocalRecording(Recording):
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         places, copies = placed(arguments)
+        if self._tables:
+            self._tables.fill(arguments, places)
         try:
             self.run_at(places, constants)
         finally:  # After Ctrl-C, these arrays too hold what was written so far.
