@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from halbuild import options as declarations
 from halbuild.engine.events import Listener, Result
-from halbuild.options import PathLike, several
+from halbuild.options import Specs, each_spec
 from halbuild.session import Session
 
 if TYPE_CHECKING:
     import networkx
 
 F = TypeVar("F", bound=Callable[..., Any])
-Specs = PathLike | Iterable[PathLike]
 
 
 def _takes_options(function: F) -> F:
@@ -31,6 +30,9 @@ def _takes_options(function: F) -> F:
 @_takes_options
 def build(specs: Specs = (), *, listener: Listener | None = None, **options: Any) -> Result:
     """Do what `halbuild build` does, silently. The options are that command's.
+
+    A spec is a path, a pattern, or a mapping that holds what its YAML would. The paths in a mapping
+    are relative to the working folder.
 
     Raises `BuildFailed`, which has the `result`, if a task fails, and another `HalbuildError` for
     a bad spec or a missing tool.
@@ -76,7 +78,7 @@ def doit_tasks(
         """Build the compute kernels"""
         from halbuild.dodo import create_tasks
 
-        paths = [spec for given in specs for spec in several(given)]
-        yield from create_tasks(paths, options, first, detail)
+        listed = [spec for given in specs for spec in each_spec(given)]
+        yield from create_tasks(listed, options, first, detail)
 
     return create

@@ -27,7 +27,7 @@ from halbuild.engine.events import Cancelled, Console, TaskStatus
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
 from halbuild.model import skipped
 from halbuild.model.stage import TaskId
-from halbuild.options import PathLike, Request, RunOptions, resolve
+from halbuild.options import Request, RunOptions, Spec, resolve
 from halbuild.plan.names import PACKAGE_SUFFIX, package_id, package_path
 from halbuild.session import Session
 
@@ -39,7 +39,7 @@ _IDLE_SECONDS = 0.25
 
 
 def create_tasks(
-    specs: Sequence[PathLike], options: Mapping[str, Any], first: list[str], detail: str
+    specs: Sequence[Spec], options: Mapping[str, Any], first: list[str], detail: str
 ) -> Iterator[Any]:
     """The group that the user named, and then its tasks, under the ids that they have anywhere."""
     with _as_doit_errors():

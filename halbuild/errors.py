@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 
@@ -17,10 +17,12 @@ class Location:
     line: int = 0
     column: int = 0
     width: int = 1
+    keys: str = ""
+    """In a spec that is Python data, the way to the value, as in `['targets'][0]`."""
 
     def __str__(self) -> str:
         path = redacted(display_path(self.path))  # A URL may have been given for a path.
-        return ":".join([path, *(str(n) for n in (self.line, self.column) if n)])
+        return ":".join([path + self.keys, *(str(n) for n in (self.line, self.column) if n)])
 
     def excerpt(self) -> list[str]:
         """The line itself and a caret under the place, if the file still has that line."""
@@ -64,15 +66,19 @@ class Diagnostic:
     hint: str = ""
     about: str = ""
     severity: Literal["error", "warning"] = "error"
+    generated: Location | None = field(default=None, compare=False)
+    """If `where` is in a template, the place in one of the texts that were made from it."""
 
     def __post_init__(self) -> None:
-        for field in ("message", "hint"):
-            object.__setattr__(self, field, redacted(getattr(self, field)))
+        for name in ("message", "hint"):
+            object.__setattr__(self, name, redacted(getattr(self, name)))
 
     def __str__(self) -> str:
         lines = [f"{self.where or 'halbuild'}: {self.severity}: {self.message}"]
         if self.where:
             lines += self.where.excerpt()
+        if self.generated:
+            lines += [f"  generated as {self.generated}", *self.generated.excerpt()]
         if self.hint:
             lines.append(f"  hint: {self.hint}")
         return "\n".join(lines)

@@ -11,6 +11,9 @@ from halbuild.host import machine
 from halbuild.model.stage import STAGES, Stage
 
 PathLike = str | os.PathLike[str]
+Spec = PathLike | Mapping[str, Any]
+"""A path, a pattern for paths, or the spec itself as Python data."""
+Specs = Spec | Iterable[Spec]
 
 
 class Option(NamedTuple):
@@ -127,6 +130,8 @@ class Request(NamedTuple):
             choices=range(4),
         ),
     ] = None
+    data: tuple[tuple[str, str], ...] = ()
+    """For each spec that is Python data: the path that stands for it in `specs`, and its text."""
 
     @property
     def partial(self) -> bool:
@@ -224,6 +229,26 @@ def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(os.path.abspath, found)))
 
 
+def each_spec(specs: Specs) -> list[Spec]:
+    return [specs] if isinstance(specs, str | os.PathLike | Mapping) else list(specs)
+
+
+def _paths_and_data(specs: Specs) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
+    paths: list[str] = []
+    data: dict[str, str] = {}
+    for spec in each_spec(specs):
+        if not isinstance(spec, Mapping):
+            paths += find_specs(spec)
+            continue
+        from halbuild.model.spec_data import frozen
+
+        path, text = frozen(spec)
+        if data.setdefault(path, text) != text:
+            _refuse(f"two specs are {os.path.basename(path)}: give each its own `module`")
+        paths.append(path)
+    return tuple(dict.fromkeys(paths)) or find_specs(()), tuple(data.items())
+
+
 def _glob(pattern: str) -> list[str]:
     import glob
 
@@ -240,16 +265,16 @@ def declared() -> Iterator[tuple[str, Any, Option]]:
     """Each option's name, default and declaration."""
     for kind in (Request, RunOptions):
         for name, default in kind._field_defaults.items():
-            yield name, default, kind.__annotations__[name].__metadata__[0]
+            for option in getattr(kind.__annotations__[name], "__metadata__", ()):
+                yield name, default, option
 
 
-def resolve(
-    specs: PathLike | Iterable[PathLike], given: Mapping[str, Any]
-) -> tuple[Request, RunOptions]:
+def resolve(specs: Specs, given: Mapping[str, Any]) -> tuple[Request, RunOptions]:
     """The options that keywords or flags give. None stands for an option's default."""
     values = _values(given)
-    own = {name: values[name] for name in Request._field_defaults}
-    return Request(find_specs(specs), **own), run_options(given)
+    own = {name: values[name] for name in Request._fields if name in values}
+    paths, data = _paths_and_data(specs)
+    return Request(paths, **own, data=data), run_options(given)
 
 
 def run_options(given: Mapping[str, Any]) -> RunOptions:

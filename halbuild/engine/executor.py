@@ -189,7 +189,7 @@ class Executor:
     def report(self, action: Action, status: TaskStatus, notes: Sequence[Diagnostic] = ()) -> None:
         if notes:
             if not self.options.dry_run:
-                notes = list(map(self.outputs.with_visible_source, notes))
+                notes = [self.outputs.in_template(_root(action), note) for note in notes]
             notes = self.graph.with_origins(action).located(notes)
         with self._listener_lock:
             self.statuses[action.id] = status

@@ -9,7 +9,7 @@ from halbuild.engine.stamps import UNKNOWN, Stamps
 from halbuild.engine.state import State
 from halbuild.host.files import Stamp, in_one_tick, stamp_of
 from halbuild.model.action import Digest
-from halbuild.model.views import Reads, observe, path_of
+from halbuild.model.views import Reads, observe
 
 
 class Files:
@@ -69,7 +69,7 @@ class Files:
     def look_again(self) -> None:
         """At the end of a build, most files that were recent are old enough for a stamp."""
         for name in self._recent:
-            now, stamp = time.time_ns(), stamp_of(path_of(name))
+            now, stamp = time.time_ns(), stamp_of(name)
             digest = self._digests[name]
             if stamp and not in_one_tick(stamp[1], now) and observe(name) == digest:
                 self.stamps[name] = stamp
@@ -77,7 +77,7 @@ class Files:
 
     def _look(self, name: str) -> Digest | None:
         # The stamp is taken first, so that it is outdated if the file changes while it is read.
-        now, stamp = time.time_ns(), stamp_of(path_of(name))
+        now, stamp = time.time_ns(), stamp_of(name)
         has_new_stamp = self._indexed.get(name, stamp) != stamp
         last_stamp, last = (stamp and self._state.file(name)) or (None, None)
         digest = last if stamp == last_stamp else observe(name)

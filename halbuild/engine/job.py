@@ -15,7 +15,7 @@ from halbuild.cache.store import LostBlob, Store
 from halbuild.errors import CompileError, Diagnostic, Location
 from halbuild.host.files import Stamp, stamp_of
 from halbuild.model.action import Digest, Record, Step, digest_of
-from halbuild.model.views import Reads, View, digest_in, name_of
+from halbuild.model.views import Reads, View, digest_in, name_of, observe
 
 T = TypeVar("T")
 
@@ -110,6 +110,10 @@ class StepJob:
             again = hashlib.file_digest(file, "sha256").hexdigest()
         if {again, self.reads.setdefault(path, digest)} != {digest}:
             raise CompileError("the file changed while it was read", Location(path))
+
+    def observe(self, path: str, view: View) -> None:
+        if (name := name_of(path, view)) not in self.reads:
+            self.reads[name] = observe(os.path.join(self.root, name))
 
     def store(self, data: bytes) -> Digest:
         return self._store.put(data)

@@ -19,7 +19,7 @@ from halbuild.engine.worker import Failure, Reply, WriteRequest
 from halbuild.errors import Diagnostic, HalbuildError, Location, display_path
 from halbuild.host.files import Stamp, free_in_background, stamp_of
 from halbuild.model.action import Action, Digest, Owner, Record
-from halbuild.model.source import stored_source
+from halbuild.model.source import stored_source, with_template_names
 
 Write = Callable[[WriteRequest], Iterable[Reply]]
 
@@ -83,19 +83,25 @@ class Outputs:
         for (path, digest), stamp in zip(wrong.items(), stamps, strict=True):
             self._files.wrote(path, stamp, digest, action.id)
 
-    def with_visible_source(self, diagnostic: Diagnostic) -> Diagnostic:
-        """If a diagnostic points into a generated source, write that where the user can open it."""
+    def in_template(self, root: str, diagnostic: Diagnostic) -> Diagnostic:
+        """If a diagnostic points into a generated source, point it into the template instead, and
+        write the source where the user can open it."""
+        diagnostic = replace(diagnostic, message=with_template_names(diagnostic.message))
         where = diagnostic.where
         if not (where and (stored := stored_source(where.path))):
             return diagnostic
-        digest, name = stored
-        path = os.path.join(self._folder.private, "generated", digest[:12], name)
+        from halbuild.engine.templates import place_in_template
+
+        name = os.path.basename(stored.template).partition(".")[0] + stored.suffix
+        copy = os.path.join(self._folder.private, "generated", stored.digest[:12], name)
         try:
-            self._private.write(path, self._store.chunks(digest))
+            self._private.write(copy, [text := self._store.load(stored.digest)])
+            with open(os.path.join(root, stored.template), "rb") as template:
+                place = place_in_template(stored.template, template.read(), text, where)
         except (LostBlob, OSError):
             message = f"in line {where.line} of the generated source: {diagnostic.message}"
-            return replace(diagnostic, message=message, where=None, about="generate")
-        return replace(diagnostic, where=replace(where, path=path))
+            return replace(diagnostic, message=message, where=Location(stored.template))
+        return replace(diagnostic, where=place, generated=replace(where, path=copy))
 
     def sweep(self, owners: Iterable[Owner], tasks: Collection[str]) -> None:
         """Remove what these owners made before and make no longer. Each of their `tasks` must be up

@@ -53,7 +53,7 @@ class StampFile(NamedTuple):
 
 
 def changed(stamps: Stamps) -> Iterator[str]:
-    return (name for name, stamp in stamps.items() if stamp_of(name.partition("\0")[0]) != stamp)
+    return (name for name, stamp in stamps.items() if stamp_of(name) != stamp)
 
 
 def _checksum(folder: BuildFolder, body: bytes) -> bytes:

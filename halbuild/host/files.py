@@ -12,15 +12,22 @@ Stamp = tuple[int, int, int, int]
 _SECOND = 10**9
 
 
-def stamp_of(path: str) -> Stamp | None:
-    """None if nothing is there. A folder keeps its stamp whatever is put into it."""
+def stamp_of(name: str) -> Stamp | None:
+    """None if nothing is there. The name is a path, perhaps with a view after a NUL. A folder keeps
+    its stamp whatever is put into it, unless the view is its listing."""
+    path, _, view = name.partition("\0")
     try:
         status = os.stat(path)
     except OSError:
         return None
-    if stat.S_ISDIR(status.st_mode):
+    if stat.S_ISDIR(status.st_mode) and view != "listing":
         return 0, 0, 0, status.st_ino
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def is_live(path: str) -> bool:
+    """Whether the system makes the contents of this absolute path up as they are read."""
+    return path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
 
 
 def in_one_tick(changed: int, moment: int) -> bool:

@@ -41,7 +41,8 @@ class VariantSources:
 
     def find(self, path: str) -> SourceFile | None:
         """`path` is that of a `FileLine`."""
-        if self._generated and (not path or stored_source(path)):
+        stored = stored_source(path)
+        if self._generated and (not path or (stored and stored.template == self._main)):
             return self._generated
         name = posixpath.normpath(path or self._main)
         digest = self._reads.get(name)

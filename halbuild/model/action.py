@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar
 
 from msgspec import Struct, field
 
@@ -13,6 +13,9 @@ from halbuild.errors import Diagnostic, Location
 from halbuild.model.job import Job
 from halbuild.model.skipped import Skipped
 from halbuild.model.tool import Tool
+
+if TYPE_CHECKING:
+    from halbuild.model.views import View
 
 T = TypeVar("T")
 
@@ -44,6 +47,9 @@ class Workspace(Job, Protocol):
 
     def reading(self, path: str) -> AbstractContextManager[IO[bytes]]:
         """Like `read`, for a file that need not fit in memory, and must exist."""
+
+    def observe(self, path: str, view: "View") -> None:
+        """Make an input of a file, or of a view of it, without loading it."""
 
     def store(self, data: bytes) -> Digest: ...
 

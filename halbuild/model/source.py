@@ -1,9 +1,8 @@
 """What a front end is given."""
 
-import posixpath
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Language = Literal["glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object"]
 
@@ -37,7 +36,8 @@ OUTPUT = "\0output\0"
 DEPFILE = "\0depfile\0"
 """These stand in an argument for the paths of scratch files. No real argument can hold a NUL."""
 
-_STORED = re.compile(r"([^/]*)@([0-9a-f]{64})(\.\w+)$")
+_STORED = re.compile(r"(.*)@([0-9a-f]{64})(\.\w+)", re.DOTALL)
+_STORED_MARK = re.compile(r"@[0-9a-f]{64}\.\w+")
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,38 @@ class RegisterShifts:
 
 
 @dataclass(frozen=True)
+class FunctionName:
+    """A function in one of the user's Python files."""
+
+    file: str
+    function: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.function}"
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function that is given a source's text, and returns the code."""
+
+    name: FunctionName
+    parameters: tuple[tuple[str, str], ...]
+    """Sorted pairs of a keyword and a Python literal."""
+    includes: tuple[str, ...]
+    """Patterns for the included files that go through the function too."""
+
+
+@dataclass(frozen=True)
 class Generator:
-    """A command that makes a source. It runs in the spec's folder, and its paths start there."""
+    """What makes a source. It runs in the spec's folder, and its paths start there."""
 
     arguments: tuple[str, ...]
-    """The first argument is the program."""
+    """Those of a command, of which the first is the program. A `call` has none."""
     inputs: tuple[str, ...]
     include_dirs: tuple[str, ...] = ()
     """Where it may look for the files that its depfile names."""
     environment: tuple[tuple[str, str], ...] = ()
+    call: Call | None = None
 
 
 @dataclass(frozen=True)
@@ -99,11 +122,21 @@ def stored_path(template: str, digest: str, suffix: str) -> str:
     The path is beside the template, as includes expect. It has the source's digest in it, so the
     engine can show the source when any stage's diagnostic points there.
     """
-    folder, name = posixpath.split(template)
-    return posixpath.join(folder, f"{name.partition('.')[0][:100]}@{digest}{suffix}")
+    return f"{template}@{digest}{suffix}"
 
 
-def stored_source(path: str) -> tuple[str, str] | None:
-    """The digest and a plain file name, if the path is a `stored_path`."""
-    found = _STORED.search(path)
-    return (found[2], found[1] + found[3]) if found else None
+class StoredSource(NamedTuple):
+    template: str
+    digest: str
+    suffix: str
+
+
+def stored_source(path: str) -> StoredSource | None:
+    """What a `stored_path` was made of, or None for any other path."""
+    found = _STORED.fullmatch(path)
+    return StoredSource(*found.groups()) if found else None
+
+
+def with_template_names(text: str) -> str:
+    """The text, with the template's path in place of each `stored_path`."""
+    return _STORED_MARK.sub("", text)

@@ -9,13 +9,14 @@ import hashlib
 import os
 import re
 from functools import lru_cache
+from pathlib import PurePosixPath
 from typing import Literal
 
 from halbuild.model.action import Digest, digest_of
 
-View = Literal["", "code", "program", "kind", "real"]
-"""All the bytes; GLSL without its comments; the bytes if they can be run; "file" or "folder"; or
-the path without links."""
+View = Literal["", "code", "program", "kind", "real", "listing"]
+"""All the bytes; GLSL without its comments; the bytes if they can be run; "file" or "folder"; the
+path without links; or the names in a folder."""
 
 Reads = dict[str, Digest | None]
 """What was found under each name. None means that there was no file."""
@@ -36,6 +37,20 @@ def path_of(name: str) -> str:
     return name.partition("\0")[0]
 
 
+def path_from(root: str, path: str) -> str:
+    """A path that a tool gave, as one from the spec's folder. An absolute path would make another
+    checkout's build look at this checkout's file."""
+    given = PurePosixPath(path)
+    if not os.path.isabs(path):
+        return str(given)
+    if given.is_relative_to(root):
+        return str(given.relative_to(root))
+    if given.is_relative_to(real := os.path.realpath(root)):
+        return str(given.relative_to(real))
+    folder, name = os.path.split(path)
+    return os.path.relpath(os.path.join(os.path.realpath(folder), name), real)
+
+
 def observe(name: str) -> Digest | None:
     """The digest that a file, or a view of it, has now."""
     path, _, view = name.partition("\0")
@@ -46,6 +61,8 @@ def observe(name: str) -> Digest | None:
     if view == "program" and not os.access(path, os.X_OK):
         return None
     try:
+        if view == "listing":
+            return digest_of(ascii(sorted({*os.listdir(path)} - {"__pycache__"})).encode())
         with open(path, "rb", buffering=0) as file:
             if view == "code":
                 return digest_in("code", file.readall())

@@ -14,6 +14,7 @@ from halbuild.model.bucket import Destination
 from halbuild.model.library import Library, Target
 from halbuild.model.module import Interface, decode_interface
 from halbuild.model.skipped import Skipped
+from halbuild.model.source import stored_source
 from halbuild.model.stage import VARIANT_STAGES, Stage, TaskId
 from halbuild.package import manifest
 from halbuild.plan import names
@@ -88,8 +89,10 @@ def _skipped(library: Library, each: Translated) -> Skipped:
     skipped = Skipped(library.module, variant.executable, variant.target.name, why.message)
     if not why.where:
         return skipped
-    path = os.path.normpath(os.path.join(library.root, why.where.path))
-    return skipped._replace(file=path, line=why.where.line or None)
+    stored = stored_source(why.where.path)  # Its lines are not those of the template.
+    file, line = (stored.template, 0) if stored else (why.where.path, why.where.line)
+    path = os.path.normpath(os.path.join(library.root, file))
+    return skipped._replace(file=path, line=line or None)
 
 
 def _dumps(actions: Sequence[Action], texts: str, binaries: str | None) -> Iterator[Action]:

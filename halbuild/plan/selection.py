@@ -46,7 +46,8 @@ class Selection:
 def select(request: Request) -> Selection:
     for name in request.target_backends:
         find_backend(name)
-    libraries = [read_library(s, request.target_backends) for s in request.specs]
+    data = dict(request.data)
+    libraries = [read_library(s, request.target_backends, data=data.get(s)) for s in request.specs]
     file_names = FileNames()
     for library in libraries:
         file_names.claim_module(library)

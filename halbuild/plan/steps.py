@@ -49,6 +49,11 @@ class Materialize(Struct, frozen=True):
         frontend.dump(job, self.source, self.dialect, self.debug_level, module)
         job.dump("layout.json", lambda: readable(module.interface))
 
+    @property
+    def crash_hint(self) -> str:
+        call = self.source.generator and self.source.generator.call
+        return f"{call.name} runs in the compiler's process, and may be the cause" if call else ""
+
 
 class Skip(Struct, frozen=True):
     """Stands for `Materialize` where the backend does not take the source's language."""

@@ -16,7 +16,7 @@ from halbuild.plan.names import task_id
 from halbuild.plan.selection import Selection
 from halbuild.plan.steps import Configure, Materialize, Portable, Skip, Translate
 from halbuild.toolchain.code import code_of
-from halbuild.toolchain.tools import ExternalProgram
+from halbuild.toolchain.tools import PYTHON, ExternalProgram
 
 
 def variant_actions(selection: Selection) -> Iterator[Action]:
@@ -64,8 +64,9 @@ def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Too
         portable = Portable(variant.portable, replace(variant.configuration, declared=(size,)))
         tools += frontend_tools(variant.portable.language)
     for each in (source, variant.portable):
-        if each and each.generator:
-            tools += (ExternalProgram(each.generator.arguments[0], library.root),)
+        if each and (generator := each.generator):
+            program = generator.arguments[:1]
+            tools += (ExternalProgram(program[0], library.root) if program else PYTHON,)
     return [
         (Materialize(source, dialect, debug_level, portable), tools),
         (configure, backend_tools(target.backend, "configure", frontend.format)),

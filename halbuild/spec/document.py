@@ -10,23 +10,24 @@ from halbuild.errors import Location, SpecError
 from halbuild.model.action import digest_of
 from halbuild.model.views import Reads, look
 from halbuild.spec import limits
+from halbuild.spec.data import nodes_of
 from halbuild.spec.decode import decode
 from halbuild.spec.names import Paths, check_name
-from halbuild.spec.nodes import Table, Text, parse
+from halbuild.spec.nodes import Node, Table, Text, parse
 from halbuild.spec.schema import FileKeys, Root
 
 T = TypeVar("T")
 
 
 class Document:
-    def __init__(self, path: str) -> None:
-        """`path` is absolute."""
+    def __init__(self, path: str, data: str | None = None) -> None:
+        """`path` is absolute. With frozen Python `data`, it only stands for that."""
         self.files: list[str] = []
         self.reads: Reads = {}
         self._folder = os.path.dirname(path)
         self.paths = Paths(self._folder, self.reads)
-        self._seen = {look(self.reads, path, "real")}
-        root = self._read(path, Root)
+        self._seen = set() if data else {look(self.reads, path, "real")}
+        root = _decoded(nodes_of(data, path), Root) if data else self._read(path, Root)
         parts = list(self._parts(root))
         self.root = replace(
             root,
@@ -48,10 +49,7 @@ class Document:
         data = _read_bytes(file)
         self.files.append(file)
         self.reads[file] = digest_of(data)
-        node = parse(data, file)
-        if isinstance(node, Table):  # A key that starts with `x-` is only a place for YAML anchors.
-            node = node.filtered(lambda key: not key.startswith("x-"))
-        return decode(node, kind)
+        return _decoded(parse(data, file), kind)
 
     def _parts(self, part: FileKeys, depth: int = 0) -> Iterator[FileKeys]:
         """The files that a file includes, and then the file itself."""
@@ -64,6 +62,12 @@ class Document:
             self._seen.add(real)
             yield from self._parts(self._read(file, FileKeys), depth + 1)
         yield part
+
+
+def _decoded(node: Node, kind: type[T]) -> T:
+    if isinstance(node, Table):  # A key that starts with `x-` is only a place for YAML anchors.
+        node = node.filtered(lambda key: not key.startswith("x-"))
+    return decode(node, kind)
 
 
 def _read_bytes(path: str) -> bytes:

@@ -23,8 +23,10 @@ _CONTEXT = ("executable", "target", "backend")
 """What a `match` may ask about, besides axes."""
 
 
-def read_library(path: str, target_backends: Sequence[str] = ()) -> Library:
-    document = Document(path := os.path.abspath(path))
+def read_library(
+    path: str, target_backends: Sequence[str] = (), *, data: str | None = None
+) -> Library:
+    document = Document(path := os.path.abspath(path), data)
     root, paths = document.root, document.paths
     assigned = assign_targets(root, target_backends)
     declared = tuple(_Expansion(root, assigned, paths).variants())

@@ -1,8 +1,10 @@
 """How large a spec may be. Each is checked before the work that it bounds; see docs/spec.md."""
 
+from halbuild.model import spec_data
+
 FILE_BYTES = 16 * 2**20
 INCLUDE_DEPTH = 32
-NESTING = 64
+NESTING = spec_data.NESTING
 ALIASED_NODES = 2_000_000
 AXIS_VALUES = 100_000
 ALL_AXIS_VALUES = 1_000_000

@@ -11,7 +11,7 @@ from yaml import AliasEvent, MappingEndEvent, ScalarEvent, SequenceEndEvent, Seq
 from halbuild.errors import Location, SpecError
 from halbuild.spec import limits
 
-Place = tuple[str, int, int, int]
+Place = tuple[str, int, int, int] | tuple[str, int, int, int, str]
 """The fields of a `Location`, as a tuple: of a large spec's million nodes, few are reported."""
 
 

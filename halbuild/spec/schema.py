@@ -55,12 +55,18 @@ class ExportKeys(Keyed):
 class GenerateKeys(Keyed):
     """The long form of `generate`."""
 
-    command: Texts
+    command: Texts = ()
     """A program and arguments, with {source}, {output}, {depfile}, {define} and {include_dir}."""
     inputs: Texts = ()
     """Files that it reads, but that no argument and no depfile names."""
     env: Values = field(default_factory=dict)
     """Variables to add to its environment."""
+    python: Text | None = None
+    """In place of a command, FILE.py:FUNCTION. It takes the source's text, and returns the code."""
+    parameters: Table | None = None
+    """The function's keyword arguments, with their types. By default, the axes."""
+    includes: Texts = ()
+    """Patterns for the included files that go through the function too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +76,7 @@ class Layer(ExportKeys):
     source: Text | dict[Text, Text] | None = None
     """A path, or target patterns and `default` -> paths."""
     generate: Texts | GenerateKeys | None = None
-    """A command that makes the code from the source."""
+    """A command or a Python function that makes the code from the source."""
     language: Language | None = None
     """By default, that of the source's suffix."""
     objects: Texts | dict[Text, Texts] | None = None

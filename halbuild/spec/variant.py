@@ -1,8 +1,7 @@
 """One executable on one target, with each of its keys resolved from its layers."""
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from os.path import splitext
@@ -13,21 +12,21 @@ from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, VariantSpec
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.needs import SUBGROUP_SIZES
-from halbuild.model.source import DEPFILE, LANGUAGE_BY_SUFFIX, OUTPUT, Generator, Source
+from halbuild.model.source import LANGUAGE_BY_SUFFIX, Source
 from halbuild.registry import FRONTENDS
 from halbuild.spec.decode import Template, decode_as
+from halbuild.spec.generators import generator_for
 from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
 from halbuild.spec.names import Paths, check_name, selects
 from halbuild.spec.nodes import Text
-from halbuild.spec.placeholders import fill, fill_in_place
-from halbuild.spec.schema import DefaultSizeKeys, ExportKeys, GenerateKeys, LayoutKeys
+from halbuild.spec.placeholders import fill_in_place
+from halbuild.spec.schema import DefaultSizeKeys, ExportKeys, LayoutKeys
 from halbuild.spec.targets import Assigned
 
 T = TypeVar("T")
 
 _ONE_EXPORT = ExportKeys()
 _NATIVE = ("c", "ll", "bc", "object")
-_COMMAND_PLACEHOLDERS = ("source", "output", "depfile", "define", "include_dir")
 _PASS = re.compile(r"-Os?|--[a-z][a-z0-9-]*(=[ -~]*)?")
 
 
@@ -102,22 +101,22 @@ class Settings:
         return VariantSpec(
             str(name),
             self._target,
-            self._generated(source, values) if self._generate else source,
+            self._generated(source, values, cell) if self._generate else source,
             configuration,
             self._optimize,
             self._export_names,
             self._objects,
             self._prebuilt,
             self._origins | layers[-1].origins if layers else self._origins,
-            portable and self._generated(portable, values),
+            portable and self._generated(portable, values, cell),
             cell,
         )
 
-    def _generated(self, source: Source, values: Mapping[str, str]) -> Source:
+    def _generated(self, source: Source, values: Mapping[str, str], cell: Cell) -> Source:
         if not (given := self._keys.get("generate")):
             return source
-        values = {"target": self._target.name, **values}
-        return replace(source, generator=_generator(given, source, values, self._paths))
+        values, axes = {"target": self._target.name, **values}, [name for name, _ in cell.axes]
+        return replace(source, generator=generator_for(given, source, values, axes, self._paths))
 
     def _shader(self) -> Source | None:
         """The first shader in a mapping of sources, read as the native source is."""
@@ -281,70 +280,3 @@ def _layout(keys: LayoutKeys) -> Layout:
         if binding.slot == following.slot:
             raise SpecError(f"{binding} stands twice", keys.node[Text("bindings")].where)
     return Layout(keys.constant_count or words, tuple(bindings), tuple(push))
-
-
-def _generator(
-    given: Sequence[Text] | GenerateKeys, source: Source, values: Mapping[str, str], paths: Paths
-) -> Generator | None:
-    """`values` has the axes, the variables and the target. An empty list means no command."""
-    keys = given if isinstance(given, GenerateKeys) else GenerateKeys(tuple(given))
-    if not keys.command:
-        return None
-    settings = {name: value for name, value in keys.env.items() if value is not None}
-    _check_command(keys.command, settings, values, paths)
-
-    first, *others = keys.command
-    arguments = [_program_path(fill_in_place(first, values), paths)]
-    inputs = [source.path, *(paths.existing(fill_in_place(each, values)) for each in keys.inputs)]
-    for typed in others:
-        for argument in _expanded_argument(typed, source, values):
-            # Forgetting to declare the script is the easiest way to a stale build.
-            own = "{source}" in typed or OUTPUT in argument or DEPFILE in argument
-            if not own and (file := paths.find(typed.changed(argument))):
-                argument = _as_argument(file)
-                inputs.append(argument)
-            arguments.append(argument)
-    return Generator(
-        tuple(map(str, arguments)),
-        tuple(dict.fromkeys(inputs)),
-        source.include_dirs if any(DEPFILE in argument for argument in arguments) else (),
-        tuple(sorted((str(k), fill(v, values, strict=False)) for k, v in settings.items())),
-    )
-
-
-def _check_command(
-    command: Sequence[Text], settings: Mapping[Text, Text], values: Mapping[str, str], paths: Paths
-) -> None:
-    first, *others = command
-    if not others and " " in first and not paths.find(first):
-        hint = "no shell is involved: write it as [program, argument, ...]"
-        raise SpecError("the command must be a list of arguments", first.where, hint=hint)
-    for text in (*command, *settings, *settings.values()):
-        if "\0" in text:
-            raise SpecError(f"a program cannot be given {text!r}", text.where)
-    for variable in settings:
-        if "=" in variable:
-            raise SpecError(f"a program cannot be given {variable!r}", variable.where)
-    for name in _COMMAND_PLACEHOLDERS:
-        if name in values and any(f"{{{name}}}" in argument for argument in others):
-            message = f"{{{name}}} has a meaning of its own in a command: rename the axis"
-            raise SpecError(message, first.where)
-
-
-def _program_path(typed: Text, paths: Paths) -> str:
-    """A bare name is looked for on the PATH, so a file must keep a slash in its path."""
-    return os.path.join(".", paths.existing(typed)) if "/" in typed else typed
-
-
-def _expanded_argument(typed: Text, source: Source, values: Mapping[str, str]) -> Iterator[str]:
-    """An argument with `{define}` or `{include_dir}` is repeated for each define or folder."""
-    own = {"source": _as_argument(source.path), "output": OUTPUT, "depfile": DEPFILE}
-    defines = [f"{name}={value}" for name, value in source.defines] if "{define}" in typed else [""]
-    for define in defines:
-        for folder in source.include_dirs if "{include_dir}" in typed else [""]:
-            each = {"define": define, "include_dir": folder}
-            yield fill(typed, {**values, **own, **each}, strict=False)
-
-
-def _as_argument(path: str) -> str:
-    return f"./{path}" if path.startswith(("-", "@")) else path

@@ -13,7 +13,7 @@ from typing import IO
 from msgspec import Struct
 
 from halbuild.errors import ToolchainError
-from halbuild.host import libraries, locks
+from halbuild.host import interpreter, libraries, locks
 from halbuild.host.background import run_holding
 from halbuild.host.libraries import library_file, program_file
 from halbuild.host.machine import architecture, user_cache
@@ -176,6 +176,17 @@ class ExternalProgram(_Preinstalled, frozen=True):
                 return
 
 
+class Interpreter(_Preinstalled, frozen=True):
+    """The Python that runs a user's functions. The name of an installed package's `.dist-info` has
+    its version, so listings stand for all of them, wherever they are installed."""
+
+    name: str = "Python"
+
+    def identity(self) -> Identity:
+        listings = (name_of(folder, "listing") for folder in interpreter.package_folders())
+        return Identity(".".join(map(str, sys.version_info[:3])), tuple(listings))
+
+
 SHADERC = CondaTool(
     "shaderc",
     pins=("shaderc==2026.3", "glslang==16.6.0", "spirv-tools==2026.4", "libjemalloc==5.3.1"),
@@ -192,6 +203,7 @@ CLANG = CondaTool(
 )
 LLVMLITE = PythonTool("llvmlite", "_version.py")
 HALBUILD = PythonTool("halbuild")
+PYTHON = Interpreter()
 
 CONDA_TOOLS = (SHADERC, LLD, CLANG)
 

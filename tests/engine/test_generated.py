@@ -199,11 +199,13 @@ def test_a_traceback_points_at_the_script(project, manual):
         ("k.ll.in", "\nBAD"),
     ],
 )
-def test_an_error_points_into_a_copy_of_the_generated_text(project, name, text):
+def test_an_error_points_into_the_template_and_a_copy_of_the_generated_text(project, name, text):
     project.write(name, text)
     command = "[sed, -e, s/BAD/worse/, -e, '1a\\\\', '{source}']"
     project.spec(f"executables: {{k: {{source: {name}, generate: {command}}}}}", CPU)
-    path, line = re.match(r"(build/.halbuild/generated/.*?):(\d+)", project.error()).groups()
+    error = project.error()
+    assert re.match(rf"{name}(:\d+)?: error:", error)
+    path, line = re.search(r"generated as (build/.halbuild/generated/.*?):(\d+)", error).groups()
     assert path.endswith(f"/{name.removesuffix('.in')}")
     assert "worse" in (project / path).read_text().split("\n")[int(line) - 1]
 

@@ -1,0 +1,116 @@
+"""A user's function, called so that whatever it does stays within one task."""
+
+import faulthandler
+import io
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+
+from halbuild.errors import CompileError, Diagnostic, Location, suggest
+from halbuild.model.action import Workspace
+from halbuild.model.source import FunctionName
+from halbuild.model.views import path_from
+from halbuild.user_code.imports import OwnModules
+from halbuild.user_code.reads import ReadWatcher, is_library
+
+_LOG = 2
+_LOG_LINES = 40
+_CALLERS_NAMED = 4
+
+
+class UserFunction:
+    """It serves one task, and calls in that task share the user's modules. Give the task the tool
+    `PYTHON`, which stands for the interpreter and the installed packages.
+
+    The function runs in the spec's folder. What it prints is a warning, and what it raises is an
+    error at the user's line. A mistake that has no such line is `about` this key of the spec.
+    """
+
+    def __init__(
+        self, job: Workspace, name: FunctionName, environment: Mapping[str, str], about: str
+    ) -> None:
+        self._job, self._name, self._environment, self._about = job, name, environment, about
+        self._file = os.path.join(job.root, name.file)
+        self._watcher = ReadWatcher(job)
+        self._modules = OwnModules(job, self._watcher, self._file)
+
+    def call(self, arguments: Sequence[object], keywords: Mapping[str, object]) -> object:
+        printed = _Printed()
+        try:
+            with self._isolated(printed), self._modules.installed(), self._watcher.watching():
+                known = vars(self._modules.main())
+                if callable(function := known.get(self._name.function)):
+                    result = function(*arguments, **keywords)
+        except BaseException as error:  # `sys.exit` must not end the worker.
+            raise self._error(error, printed.tail()) from None
+        if not callable(function):
+            names = [name for name, value in known.items() if callable(value) and name[0] != "_"]
+            raise CompileError(
+                f"{self._name.file} has no function '{self._name.function}'",
+                hint=suggest(self._name.function, names),
+                about=self._about,
+            )
+        self._watcher.confirm()
+        if said := printed.tail():
+            message = f"{self._name} said:\n{said}"
+            self._job.warn(Diagnostic(message, about=self._about, severity="warning"))
+        return result
+
+    @contextmanager
+    def _isolated(self, printed: "_Printed") -> Iterator[None]:
+        stream = io.TextIOWrapper(printed, "utf-8", "backslashreplace", write_through=True)
+        with ExitStack() as stack:
+            stack.enter_context(chdir(self._job.root))
+            stack.enter_context(redirect_stdout(stream))
+            stack.enter_context(redirect_stderr(stream))
+            stack.enter_context(warnings.catch_warnings())
+            stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+            stack.callback(setattr, sys, "argv", sys.argv)
+            stack.callback(_set_environment, dict(os.environ))
+            stack.callback(faulthandler.disable)
+            sys.argv = [self._name.file]
+            _set_environment(self._environment)
+            faulthandler.enable(_LOG, all_threads=False)  # A crash then names the user's line.
+            yield
+
+    def _error(self, error: BaseException, said: str) -> CompileError:
+        frames = traceback.walk_tb(error.__traceback__)
+        found = [(frame.f_code.co_filename, line, 0) for frame, line in frames]
+        what = "".join(traceback.format_exception_only(error)).strip()
+        if isinstance(error, SyntaxError):
+            found.append((error.filename or "", error.lineno or 0, error.offset or 0))
+            what = f"{type(error).__name__}: {error.msg}"
+        *callers, where = [None, *filter(None, (self._place(*each) for each in found))]
+        named = [f"{each.path}:{each.line}" for each in callers[::-1] if each][:_CALLERS_NAMED]
+        return CompileError(
+            f"{self._name} raised {what}\n{said}".strip(),
+            where,
+            hint=f"called from {', '.join(named)}" if named else "",
+            about=self._about,
+        )
+
+    def _place(self, file: str, line: int, column: int) -> Location | None:
+        """A template counts too, if code was compiled under its name."""
+        path = os.path.join(self._job.root, file)
+        if is_library(path) or not os.path.isfile(path):
+            return None
+        name = path_from(self._job.root, path)
+        return Location(name, line, column if name.endswith(".py") else 0)
+
+
+class _Printed(io.BytesIO):
+    def close(self) -> None:
+        """It stays readable, whoever closes the stream."""
+
+    def tail(self) -> str:
+        lines = self.getvalue().decode(errors="replace").strip().split("\n")
+        return "\n".join(lines[-_LOG_LINES:])
+
+
+def _set_environment(variables: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)

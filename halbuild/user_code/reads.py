@@ -1,0 +1,125 @@
+"""Making inputs of the files that a user's Python opens, lists or asks about."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from halbuild.errors import CompileError, Location
+from halbuild.host import interpreter
+from halbuild.host.files import Stamp, is_live, stamp_of
+from halbuild.model.action import Workspace
+from halbuild.model.views import View, name_of, path_from
+
+_WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+_stat = os.stat
+_watching: "ReadWatcher | None" = None
+
+
+@cache
+def _libraries() -> tuple[str, ...]:
+    halbuild = os.path.dirname(os.path.dirname(__file__))
+    folders = [halbuild, *interpreter.standard_folders(), *interpreter.package_folders()]
+    return tuple(os.path.join(folder, "") for folder in folders)
+
+
+def is_library(path: str) -> bool:
+    """Whether an absolute path belongs to one of the task's tools, and so is in its key."""
+    return os.path.join(path, "").startswith(_libraries())
+
+
+class ReadWatcher:
+    """Python opens the files itself, so what the job records must be shown to be what it saw."""
+
+    def __init__(self, job: Workspace) -> None:
+        self._job = job
+        self._seen: set[str] = set()
+        self._stamps: dict[str, Stamp | None] = {}
+        self._scratch: tuple[str, ...] = ()
+
+    def name(self, path: str) -> str:
+        """A path that the user's code gave, as one from the spec's folder."""
+        return path_from(self._job.root, os.path.join(os.getcwd(), path))
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        _add_hook()
+        with _watched_by(self):
+            vars(os)["stat"] = _watched_stat  # No audit event tells of `os.path.exists`.
+            try:
+                yield
+            finally:
+                vars(os)["stat"] = _stat
+
+    def confirm(self) -> None:
+        for path, stamp in self._stamps.items():
+            if stamp_of(os.path.join(self._job.root, path)) != stamp:
+                message = "the file changed while Python code was reading it"
+                raise CompileError(message, Location(path), hint="build again")
+
+    def record(self, given: object, view: View = "") -> None:
+        if not isinstance(given, str | bytes | os.PathLike):  # It is a descriptor.
+            return
+        path = os.path.join(os.getcwd(), os.fsdecode(given))
+        if name_of(path, view) in self._seen or "\0" in path:
+            return
+        self._seen.add(name_of(path, view))
+        if is_library(path) or is_live(path) or os.path.join(path, "").startswith(self._scratch):
+            return
+        with unwatched():
+            name = self.name(path)
+            if not view:
+                self._stamps[name] = stamp_of(path)
+            if view or os.path.isfile(path) or not os.path.exists(path):  # A pipe would be drained.
+                self._job.observe(name, view)
+
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("os.listdir", "os.scandir"):
+            self.record(arguments[0] or ".", "listing")
+        elif isinstance(arguments[0], int):
+            return
+        elif event == "tempfile.mkdtemp" or arguments[2] & _WRITES:
+            # What the code makes for itself, such as a log, is no input.
+            self._scratch += (os.path.join(os.getcwd(), os.fsdecode(arguments[0]), ""),)
+        elif (path := os.fsdecode(arguments[0])).endswith(".pyc") and not is_library(path):
+            # A loader then reads the source. Bytecode is trusted for an edit in the same second.
+            raise FileNotFoundError(path)
+        else:
+            self.record(path)
+
+
+@contextmanager
+def _watched_by(watcher: ReadWatcher | None) -> Iterator[None]:
+    global _watching
+    before, _watching = _watching, watcher
+    try:
+        yield
+    finally:
+        _watching = before
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """For halbuild's own work in the middle of the user's."""
+    with _watched_by(None):
+        yield
+
+
+def _watched_stat(path: Any, **options: Any) -> os.stat_result:
+    if _watching and options.get("dir_fd") is None:
+        _watching.record(path, "kind")
+    return _stat(path, **options)
+
+
+@cache
+def _add_hook() -> None:
+    """An audit hook cannot be removed, so a process gets one on its first use."""
+    events = {"open", "os.listdir", "os.scandir", "tempfile.mkdtemp"}
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in events and _watching:
+            _watching.on_event(event, arguments)
+
+    sys.addaudithook(hook)
