@@ -24,7 +24,7 @@ def generate(job: Workspace, source: Source) -> tuple[Job, Source]:
     assert generator
     suffixes = (s for s, language in LANGUAGE_BY_SUFFIX.items() if language == source.language)
     suffix = next(suffixes, f".{source.language}")
-    function = generator.call and _Function(job, generator, generator.call, suffix)
+    function = _Function(job, generator, generator.call, suffix) if generator.call else None
     made = function.output(source.path) if function else Command(job, generator, suffix).output()
     if source.language in _TEXT:
         job.dump(f"generated{suffix}", lambda: made.decode(errors="replace"))

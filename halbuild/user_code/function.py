@@ -83,11 +83,11 @@ class UserFunction:
         if isinstance(error, SyntaxError):
             found.append((error.filename or "", error.lineno or 0, error.offset or 0))
             what = f"{type(error).__name__}: {error.msg}"
-        *callers, where = [None, *filter(None, (self._place(*each) for each in found))]
-        named = [f"{each.path}:{each.line}" for each in callers[::-1] if each][:_CALLERS_NAMED]
+        places = [place for each in reversed(found) if (place := self._place(*each))]
+        named = [f"{each.path}:{each.line}" for each in places[1 : 1 + _CALLERS_NAMED]]
         return CompileError(
             f"{self._name} raised {what}\n{said}".strip(),
-            where,
+            places[0] if places else None,
             hint=f"called from {', '.join(named)}" if named else "",
             about=self._about,
         )
