@@ -20,6 +20,7 @@ KERNELS = Path(__file__).with_name("kernels")
 
 WORDS, LOG, SCRATCH, NUMBERS, UNIFORMS = range(5)
 LOG_LENGTH = 256
+OPEN_LENGTH = 5  # of an array of buffers with no size
 INTEGER, HALF, FLOAT, DOUBLE_LOW, DOUBLE_HIGH = 1, 2, 3, 4, 5
 
 # By type, for same(), near() and roughly(). Relative, or absolute for values below 1.
@@ -138,8 +139,9 @@ def run(module, kernel):
             written.extend([] if binding.read_only else own)
             return own if binding.count > 1 else own[0]
         # Every other binding, and each element of an array of them, starts at a different word.
-        others = [contents[None][4 * (binding.ordinal + i) :] for i in range(binding.count)]
-        return buffers.get(binding.ordinal, others if binding.count > 1 else others[0])
+        count = binding.count or OPEN_LENGTH
+        others = [contents[None][4 * (binding.ordinal + i) :] for i in range(count)]
+        return buffers.get(binding.ordinal, others if count > 1 else others[0])
 
     bindings = [bound(binding) for binding in export.layout.bindings]
     constants = push[: export.layout.constant_count].tobytes()
