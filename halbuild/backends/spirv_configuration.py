@@ -54,9 +54,9 @@ def warn_of_frozen_sizes(
     unsettled = open_constants(reflection.module)
     # A default that the spec gives is meant, even if it is 1.
     given = dict(configuration.specialize_defaults)
-    for id, spec_id in reflection.module.decorated(Decoration.SpecId).items():
-        if str(spec_id) in given or reflection.module.name(id) in given:
-            unsettled.discard(id)
+    module, spec_ids = reflection.module, reflection.module.decorated(Decoration.SpecId)
+    meant = {n for id, n in spec_ids.items() if str(n) in given or module.name(id) in given}
+    unsettled -= {id for id, n in spec_ids.items() if n in meant}
     for entry, declared in exported(entries, configuration):
         ids = reflection.workgroup_size_ids(entry.name)
         extents = zip("xyz", ids, entry.workgroup_size, strict=False)

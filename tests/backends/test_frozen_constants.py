@@ -34,6 +34,13 @@ def test_a_workgroup_size_that_is_frozen_at_1_gives_a_warning(project, backend, 
     assert f"warning: the workgroup size along {axes} is left" in said if axes else not said
 
 
+def test_a_default_of_1_for_the_named_constant_of_a_size_gives_no_warning(project):
+    source = kernel(before="layout(constant_id = 0) const uint N = 8;", size="local_size_x_id = 0")
+    prepare(project, source, "specialize_defaults: {N: 1}", "[cuda]")
+    assert not project.build().err
+    assert project.export("k")["workgroup_size"] == [1, 1, 1]
+
+
 def test_c_that_takes_a_frozen_size_from_its_shader_gives_the_warning_too(project):
     project.write("k.comp", kernel(size=OPEN_SIZE))
     project.write("k.c", "#include <halbuild/kernel.h>\nHALBUILD_KERNEL(k) {}")

@@ -32,6 +32,16 @@ void main() {
   for (int i = 0; i < COUNT; ++i) results[i] = inputs[i].value + terms[i];
 }
 """
+PAINT = """#version 450
+layout(local_size_x_id = 0, local_size_y_id = 1) in;
+layout(constant_id = 2) const int SHIFT = 0;
+layout(binding = 0, r32f) uniform writeonly image2D painted;
+layout(binding = 1) uniform sampler2D picture;
+void main() {
+  ivec2 at = ivec2(gl_GlobalInvocationID.xy);
+  imageStore(painted, at, texelFetch(picture, ivec2((at.x + SHIFT) % 16, at.y), 0));
+}
+"""
 SPEC = """
 module: late
 targets:
@@ -43,6 +53,7 @@ executables:
   wide: {source: sums.comp, workgroup_size: {default: [32]}, specialize_defaults: {GAIN: 3}}
   fixed: {source: sums.comp, workgroup_size: [16]}
   extents: extents.comp
+  paint: paint.comp
 functions:
   early:
     inputs: {x: {dtype: f32, shape: [n]}}
@@ -67,7 +78,7 @@ functions:
         workgroups: [1]
         specialize: {COUNT: count}
 """
-FILES = {"late.yaml": SPEC, "sums.comp": SUMS, "extents.comp": EXTENTS}
+FILES = {"late.yaml": SPEC, "sums.comp": SUMS, "extents.comp": EXTENTS, "paint.comp": PAINT}
 X = np.arange(192, dtype=np.float32)
 
 
@@ -105,6 +116,14 @@ def test_descriptors_blocks_and_push_constants_follow_a_constant(module):
     assert results.tolist() == [1, 12, 23]
     with pytest.raises(UsageError, match="12"):
         module.dispatch("extents", 1, [inputs, results[:2]], {"terms": [1] * 3}, specialize={7: 3})
+
+
+def test_a_kernel_with_images_is_specialised(module):
+    texels = X.reshape(12, 16, 1)
+    picture, painted = (module.device.image(each, format="r32f") for each in (texels, 0 * texels))
+    bindings, values = [painted, picture.sampled()], {0: 8, 1: 4, "SHIFT": 3}
+    module.dispatch("paint", workload=(16, 12), bindings=bindings, specialize=values)
+    np.testing.assert_array_equal(painted.numpy(), np.roll(texels, -3, axis=1))
 
 
 def test_a_default_from_the_spec_reaches_both_constants_of_an_id_and_leaves_them_open(module):
