@@ -263,12 +263,10 @@ class LoadedFunction:
             k: parse(t).evaluate(numbers) for k, t in dispatch.specialize.items()
         }
         kernel = self._kernel_for(dispatch, values)
-        layout, shapes = (
-            kernel.export.layout,
-            {n: value.shape for n, value in dispatch.push.items()},
-        )
+        layout = kernel.export.layout
+        given = len(dispatch.bindings), {name: each.shape for name, each in dispatch.push.items()}
         taken = len(layout.descriptors), {each.name: each.shape for each in layout.push_constants}
-        if values and taken != (len(dispatch.bindings), shapes):
+        if values and taken != given:
             raise UsageError(
                 f"specialised with {values}, '{dispatch.export}' takes other bindings or push "
                 "constants than its dispatch gives"

@@ -99,10 +99,17 @@ class LlvmCpu(Backend[CpuOptions]):
         debug_level: DebugLevel,
     ) -> Module:
         machine, code, format = machine_for(options), module.code, module.interface.format
+        requires = required_features(machine)
+        if options.checked and format == "spirv":
+            requires = tuple(sorted([*requires, CHECKED]))
+        elif options.checked:
+            message = "only shaders can be checked, so this kernel runs unchecked"
+            job.warn(Diagnostic(message, about="source", severity="warning"))
+        interface = Interface(format, (), machine.triple, requires, asdict(machine))
         size = configuration.subgroup_size or options.subgroup_size
         if format == "spirv":
             code, entry_points = portable.configure(
-                job, module, configuration, debug_level, options.checked, size, options.jit
+                job, module, configuration, debug_level, interface, size, options.jit
             )
         else:
             entry_points = native.declared_entry_points(module, configuration)
@@ -111,14 +118,7 @@ class LlvmCpu(Backend[CpuOptions]):
             native.check_object(code, machine, job.target)
         elif format == "llvm":
             code = native.configure_ir(job, module, configuration, machine)
-        requires = required_features(machine)
-        if options.checked and format == "spirv":
-            requires = tuple(sorted([*requires, CHECKED]))
-        elif options.checked:
-            message = "only shaders can be checked, so this kernel runs unchecked"
-            job.warn(Diagnostic(message, about="source", severity="warning"))
-        interface = Interface(format, entry_points, machine.triple, requires, asdict(machine))
-        return Module(code, interface)
+        return Module(code, replace(interface, entry_points=entry_points))
 
     def translate(
         self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel

@@ -34,14 +34,16 @@ def configure(
     module: Module,
     configuration: Configuration,
     debug_level: DebugLevel,
-    is_checked: bool,
+    interface: Interface,
     subgroup_size: int,
     jit: bool,
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
+    """`interface` is that of the result, but for its entry points."""
     # `configured` refuses an executable that needs a size beyond the nearest.
     subgroup_size = min(CPU_SUBGROUP_SIZES, key=lambda size: abs(size - subgroup_size))
     most_checked = min(1 << INVOCATION_BITS, MOST_SUBGROUPS * subgroup_size)
-    most = most_checked if is_checked else _MOST_INVOCATIONS
+    hardware = _hardware(interface, subgroup_size)
+    most = most_checked if hardware.is_checked else _MOST_INVOCATIONS
 
     def check(kernel: ScalarKernel) -> None:
         if kernel.invocations > most:
@@ -49,7 +51,6 @@ def configure(
             raise UnsupportedError.beyond(kernel.invocations, what, job.target, most, about)
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
-    hardware = replace(CPU, subgroup_size=subgroup_size, is_checked=is_checked)
     return lowered.configured(job, module, configuration, debug_level, hardware, check, jit=jit)
 
 
@@ -57,9 +58,7 @@ def lower(
     job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel, machine: llvm.Machine
 ) -> tuple[llvm.IrModule, tuple[EntryPoint, ...]]:
     simd = _vector_unit(module.interface)
-    size = module.interface.entry_points[0].subgroup_size
-    hardware = replace(CPU, subgroup_size=size, is_checked=CHECKED in module.interface.requires)
-    hardware = _with_instructions(hardware, module.interface)
+    hardware = _hardware(module.interface, module.interface.entry_points[0].subgroup_size)
     emit = checked_cpu_function if hardware.is_checked else cpu_function
     functions = {
         symbol: emit(kernel, symbol, simd, lines=debug_level >= 2)
@@ -72,13 +71,14 @@ def lower(
     return ir, tuple(replace(e, name=symbol, stack_bytes=f.stack_bytes) for e, (symbol, f) in pairs)
 
 
-def _with_instructions(hardware: Hardware, interface: Interface) -> Hardware:
+def _hardware(interface: Interface, subgroup_size: int) -> Hardware:
     """LLVM has no steady counter for x86-64 or AArch64, whose cycle counters are steady in fact.
     Linux keeps RISC-V's cycle counter from programs."""
     architecture = architecture_of(interface.architecture)
     has_fma = {"x86_64": "fma", "riscv64": "d"}.get(architecture, "") in ("", *interface.requires)
     clock = ops.STEADY_COUNTER if architecture == "riscv64" else ops.CYCLE_COUNTER
     fused_types = frozenset(("float", "double") if has_fma else ())
+    hardware = replace(CPU, subgroup_size=subgroup_size, is_checked=CHECKED in interface.requires)
     return replace(hardware, fused_types=fused_types, clocks=(clock, clock))
 
 
