@@ -188,21 +188,23 @@ def test_without_jit_the_error_says_how_to_get_it(project):
         result({"GAIN": 3})
 
 
-CLOCK = """#extension GL_ARB_shader_clock : require
-    layout(constant_id = 5) const bool TIMED = %s;"""
+def comparing_depths(by_default):
+    """Line 11 has what no CPU target supports."""
+    before = f"""layout(constant_id = 5) const bool SHADOWS = {by_default};
+        layout(binding = 2) uniform sampler2DShadow depths;"""
+    return kernel("if (SHADOWS) y[i] = textureLod(depths, vec3(0), 0);", before=before)
 
 
 def test_unsupported_code_that_a_constant_switches_on_is_named_with_its_line(project):
-    build(project, kernel("if (TIMED) y[i] = clock2x32ARB().x;", before=CLOCK % "false"))
-    with pytest.raises(DeviceError, match=r"k.comp:11: error: in 'k', specialised so, .* clocks"):
-        result({"TIMED": True})
+    build(project, comparing_depths("false"))
+    with pytest.raises(DeviceError, match=r"k.comp:11: error: in 'k', specialised so, .* depth"):
+        runtime.load("build/m.halpkg").kernel("k", {"SHADOWS": True})
 
 
 def test_a_kernel_whose_defaults_do_not_build_takes_others_from_the_spec(project):
-    source = kernel("y[i] = TIMED ? clock2x32ARB().x : 7;", before=CLOCK % "true")
-    build(project, source, keys="specialize_defaults: {TIMED: false}")
-    assert result(None) == 7
-    project.edit("halbuild.yaml", "specialize_defaults: {TIMED: false}", "")
+    build(project, comparing_depths("true"), keys="specialize_defaults: {SHADOWS: false}")
+    assert project.export("k")["spec_constants"][0]["default"] is False
+    project.edit("halbuild.yaml", "specialize_defaults: {SHADOWS: false}", "")
     assert "set `specialize_defaults`" in project.error()
 
 
