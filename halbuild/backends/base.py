@@ -185,6 +185,13 @@ class Backend(ABC, Generic[TargetOptions]):
         """What a device needs to run a translated module, and to keep to a condition as it does."""
         return interface.needs
 
+    def unserializable(self, interface: Interface, formats: Sequence[str]) -> str:
+        """Why one of these binary formats cannot hold a translated module, or else nothing.
+
+        It is asked for a target with `unsupported: skip`, which then leaves the module out.
+        """
+        return ""
+
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking
     ) -> Mapping[str, Sequence[str]]:

@@ -49,6 +49,7 @@ class ReportBuilder:
             for task in tasks:
                 self._diagnostics[task].append(diagnostic)
         self._runs = runs
+        self._skipped = {each[:3]: each.reason for each in built.result.skipped}
         records, nodes = self._executor.records, self._executor.graph.nodes
         self._work = {t: (records[t].key, records[t].products) for t in nodes if t in records}
         """Tasks that are equal in this did the same work, which was done once."""
@@ -97,7 +98,9 @@ class ReportBuilder:
             "source": variant.source.path,
             "defines": variant.source.defines,
             "bytes": size,  # The page takes null to mean that the variant failed.
-            "skipped": interface.skipped.message if interface.skipped else "",
+            "skipped": self._skipped.get(
+                (library.module, variant.executable, variant.target.name), ""
+            ),
             "architecture": interface.architecture,
             "requires": interface.requires,
             "workgroups": [entry.workgroup_size for entry in interface.entry_points],

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from halbuild.backends.base import find_backend
-from halbuild.errors import SpecError
+from halbuild.errors import Diagnostic, SpecError
 from halbuild.model.action import Action, Digest, Owner, PlanJob, Step
 from halbuild.model.bucket import Destination
 from halbuild.model.library import Library, Target
@@ -77,10 +77,18 @@ def _translated(job: PlanJob, library: Library) -> list[Translated]:
         if observed and (made := interfaces.get(observed[1])):
             configured = load(observed[:1]).values() if len(made.entry_points) > 1 else ()
             own = tuple(entry.name for each in configured for entry in each.entry_points)
-            found.append(Translated(variant, observed[2], made, own))
+            found.append(Translated(variant, observed[2], _judged(made, variant.target), own))
         elif job.guessing:
             found.append(Translated(variant, (variant.target.name,), Interface("")))
     return found
+
+
+def _judged(interface: Interface, target: Target) -> Interface:
+    """A variant's own tasks do not know its target's formats, which may have limits too."""
+    backend = find_backend(target.backend)
+    if target.skips_unsupported and (reason := backend.unserializable(interface, target.formats)):
+        return Interface("", interface.entry_points, skipped=Diagnostic(reason))
+    return interface
 
 
 def _skipped(library: Library, each: Translated) -> Skipped:

@@ -19,6 +19,7 @@ _DERIVES: dict[int, slice] = {
     Op.UntypedInBoundsAccessChainKHR: slice(3, 4),
     Op.UntypedPtrAccessChainKHR: slice(3, 4),
     Op.UntypedInBoundsPtrAccessChainKHR: slice(3, 4),
+    Op.RawAccessChainNV: slice(2, 3),
     Op.ImageTexelPointer: slice(2, 3),
     Op.Bitcast: slice(2, 3),
     Op.CopyObject: slice(2, 3),

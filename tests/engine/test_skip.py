@@ -19,6 +19,10 @@ TRACE = kernel(
     "rayQueryEXT query; rayQueryProceedEXT(query);", before="#extension GL_EXT_ray_query : require"
 ).replace("450", "460")
 
+CLUSTERS = """#extension GL_EXT_spirv_intrinsics : require
+spirv_instruction(id = 350, capabilities = [67]) float add(int, spirv_literal int, float, uint);
+#define fold(scope, x, size) add(scope, 3, x, size)"""
+
 
 def tile(floats):
     body = "tile[i] = x[i]; barrier(); y[i] = tile[n - 1 - i];"
@@ -137,8 +141,9 @@ def test_each_kind_of_limit_is_skipped(project, target, entry, reason):
     [
         (kernel("y[i] = missing;"), "", "undeclared identifier"),
         (TRACE, ", specialize: {absent: 1}, subgroup_size: 128", "absent"),
+        (kernel("y[i] = fold(3, x[i], 3);", before=CLUSTERS), "", "clusters of 3"),
     ],
-    ids=["source", "specialize"],
+    ids=["source", "specialize", "cluster"],
 )
 def test_a_mistake_still_fails_the_build(project, source, keys, message):
     project.write("k.comp", source)
@@ -166,6 +171,21 @@ def test_a_function_needs_one_device_that_has_its_exports(library, local):
     assert (
         f"no device can run 'f', since 'large' is skipped for the target 'sm80': {SHARED}" in said
     )
+
+
+def test_a_kernel_that_a_binary_format_cannot_hold_is_skipped(library):
+    library.write("wide.comp", kernel(before="layout(binding = 2) buffer Z { float z; } many[70];"))
+    target = "{cpu: {backend: llvm-cpu, formats: [iree], unsupported: skip}}"
+    library.spec("executables: {twice: twice.comp, wide: wide.comp}", target)
+    reason = "the kernel has 72 bindings, and IREE takes at most 64"
+    assert skipped(library.build()) == {reason: ["wide/cpu"]}
+    assert library.buckets() == {"twice": [(["cpu"], ["twice"])]}
+
+
+def test_a_target_with_jit_keeps_nothing_of_a_skipped_variant(library):
+    library.edit("halbuild.yaml", "unsupported: skip", "unsupported: skip, jit: true")
+    assert skipped(library.build()) == EXPECTED
+    assert runtime.load("build/m.halpkg", "local").exports == ["large", "larger", "twice"]
 
 
 def test_c_sees_only_the_kernels_that_were_built(library):

@@ -1,4 +1,4 @@
-"""Partitions, derivatives, clocks, atomics on vectors and AMD's instructions, against NumPy."""
+"""Partitions, derivatives, clocks, atomics on vectors and vendors' instructions, against NumPy."""
 
 import json
 
@@ -41,6 +41,34 @@ put(float(subgroupQuadAll(a > -3)) + 2 * float(subgroupQuadAny(a > 3)));
 put(gl_GlobalInvocationID.x + 8 * gl_LocalInvocationID.y + 64 * gl_LocalInvocationID.z);"""
 QUADS = """KHR_compute_shader_derivatives KHR_shader_subgroup_quad KHR_shader_subgroup_vote
 EXT_shader_quad_control"""
+
+
+def unsigned(x):
+    return x % 2**32
+
+
+# Each of Intel's integer functions, by its opcode.
+INTEL = dict(
+    enumerate(
+        [
+            lambda p, _: 32 - unsigned(p).bit_length(),
+            lambda p, _: (p & -p).bit_length() - 1 if p else 32,
+            lambda p, q: abs(p - q),
+            lambda p, q: abs(unsigned(p) - unsigned(q)),
+            lambda p, q: max(-(2**31), min(p + q, 2**31 - 1)),
+            lambda p, q: min(unsigned(p) + unsigned(q), 2**32 - 1),
+            lambda p, q: (p + q) >> 1,
+            lambda p, q: (unsigned(p) + unsigned(q)) >> 1,
+            lambda p, q: (p + q + 1) >> 1,
+            lambda p, q: (unsigned(p) + unsigned(q) + 1) >> 1,
+            lambda p, q: max(-(2**31), min(p - q, 2**31 - 1)),
+            lambda p, q: max(unsigned(p) - unsigned(q), 0),
+            lambda p, q: p * ((q + 2**15) % 2**16 - 2**15),
+            lambda p, q: p * (q % 2**16),
+        ],
+        5585,
+    )
+)
 KERNELS = {
     "linear": shader(QUADS, SLOPES, before="layout(derivative_group_linearKHR) in;"),
     "squares": shader(
@@ -74,6 +102,18 @@ KERNELS = {
         put(int(max3(uint(int(a)), uint(int(b)), uint(int(c)))));
         vec2 at = cubeFaceCoordAMD(vec3(a, b, c));
         put(cubeFaceIndexAMD(vec3(a, b, c))); put(at.x); put(at.y);""",
+    ),
+    "integers": shader(
+        "EXT_spirv_intrinsics",
+        "int p = int(a * 4) * 107000000, q = int(b * 4) * 107000003;\n"
+        + "\n".join(
+            f"put(intBitsToFloat(f{opcode}(p{', q' * (opcode > 5586)}))); " for opcode in INTEL
+        ),
+        before="\n".join(
+            'spirv_instruction(extensions = ["SPV_INTEL_shader_integer_functions2"], '
+            f"capabilities = [5584], id = {opcode}) int f{opcode}(int{', int' * (opcode > 5586)});"
+            for opcode in INTEL
+        ),
     ),
     "clocks": shader(
         "ARB_shader_clock EXT_shader_realtime_clock AMD_gcn_shader",
@@ -133,7 +173,7 @@ def run(request, package, target, tmp_path):
         )
 
     def rows(name):
-        y = np.zeros((9, 64), np.float32)
+        y = np.zeros((len(INTEL), 64), np.float32)
         runtime.load(package, device, target=target).dispatch(name, 1, [X, y])
         return y
 
@@ -155,7 +195,7 @@ def test_derivatives_are_differences_within_a_quad(run, name, down, target):
     rows += A[INDEX ^ down], (quads > -3).all(1) + 2 * (quads > 3).any(1)
     rows.append(INDEX + 32 * (INDEX // 32) * (name == "squares"))
     compared = [0, 1, 2, 6, 7, 8] if target == "vulkan" else ...  # Its coarse ones are fine.
-    np.testing.assert_array_equal(run(name)[compared], np.array(rows)[compared])
+    np.testing.assert_array_equal(run(name)[:9][compared], np.array(rows)[compared])
 
 
 def together(target):
@@ -196,6 +236,13 @@ def test_amd_trinary_and_cube_functions_follow_their_definitions(run):
     # Vulkan's table of cube map faces.
     across, down = np.choose(face, [-C, C, A, A, A, -A]), np.choose(face, [-B, -B, C, -C, -B, -B])
     np.testing.assert_allclose(got[6:8], [across, down] / (2 * abs(X).max(0)) + 0.5, atol=1e-7)
+
+
+@on_each_target
+def test_intel_integer_functions_follow_their_definitions(run):
+    pairs = [(int(4 * a) * 107000000, int(4 * b) * 107000003) for a, b in zip(A, B, strict=True)]
+    rows = [[unsigned(function(*pair)) for pair in pairs] for function in INTEL.values()]
+    np.testing.assert_array_equal(run("integers").view(np.uint32), rows)
 
 
 @pytest.mark.parametrize("target", ["host", "wide", "arm", CUDA])

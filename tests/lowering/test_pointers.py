@@ -95,6 +95,15 @@ same(%word)
 %other = OpLoad %uint %second Aligned 4
 same(%other)
 """,
+    "raw": """\
+OpCapability RawAccessChainsNV
+OpExtension "SPV_NV_raw_access_chains"
+---
+%offset = OpBitwiseAnd %uint %input %u4
+%at = OpRawAccessChainNV %BufferWord %words %u12 %id %offset
+%word = OpLoad %uint %at Aligned 4
+same(%word)
+""",
     "next_variable": SHARED + "%p = OpPtrAccessChain %SharedWord %cell %u1\nOpStore %p %id",
     "before_start": SHARED
     + "%p = OpPtrAccessChain %BufferWord %input_at %u4294967295\n%x = OpLoad %uint %p",
@@ -155,6 +164,11 @@ def test_physical_pointers_step_by_their_stride(module):
     word, other, *_ = logged(module, "physical", np.uint64([far.address]).view(np.uint32))
     np.testing.assert_array_equal(word, WORDS[3 * ID])
     np.testing.assert_array_equal(other, WORDS[3 * ID * IS_LOW + 4])
+
+
+def test_a_raw_access_chain_counts_in_bytes(module):
+    word, *_ = logged(module, "raw", np.zeros(4, np.uint32))
+    np.testing.assert_array_equal(word, WORDS[3 * ID + (WORDS[ID] >> 2 & 1)])
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,14 @@ class LlvmCpu(Backend[CpuOptions]):
 
         return substituted(job, made, edited, optimize)
 
+    def unserializable(self, interface: Interface, formats: Sequence[str]) -> str:
+        if "iree" not in formats:
+            return ""
+        from halbuild.backends.llvm_cpu.iree import excess
+
+        problem = next(filter(None, map(excess, interface.entry_points)), "")
+        return problem and f"the kernel has {problem}"
+
     def buckets(
         self, candidates: Sequence[Candidate], linking: Linking
     ) -> Mapping[str, Sequence[str]]:

@@ -135,18 +135,26 @@ def _pages(entry: EntryPoint) -> int:
     return math.ceil((entry.stack_bytes + _SPILL_BYTES) / _PAGE_BYTES)
 
 
-def _attributes(name: str, entry: EntryPoint) -> str:
-    layout, (x, y, z) = entry.layout or Layout(), entry.workgroup_size
+def excess(entry: EntryPoint) -> str:
+    """What a kernel has that IREE does not take, or nothing."""
+    layout = entry.layout or Layout()
     for binding in layout.bindings:
         if binding.is_open or not binding.is_buffer:
             kind = "descriptor array with no size" if binding.is_open else binding.type
-            message = f"'{name}' has a {kind} at {binding}, and IREE binds only buffers"
-            raise CompileError(message, hint="leave it out of the targets that list `iree`")
+            return f"a {kind} at {binding}, and IREE binds only buffers"
     constants, bindings = layout.constant_count, len(layout.descriptors)
     for count, what in (constants, "words of push constants"), (bindings, "bindings"):
         if count > _MAX_COUNT:
-            message = f"'{name}' has {count} {what}, and IREE takes at most {_MAX_COUNT}"
-            raise CompileError(message, hint="leave it out of the targets that list `iree`")
+            return f"{count} {what}, and IREE takes at most {_MAX_COUNT}"
+    return ""
+
+
+def _attributes(name: str, entry: EntryPoint) -> str:
+    if problem := excess(entry):
+        hint = "leave it out of the targets that list `iree`"
+        raise CompileError(f"'{name}' has {problem}", hint=hint)
+    layout, (x, y, z) = entry.layout or Layout(), entry.workgroup_size
+    constants, bindings = layout.constant_count, len(layout.descriptors)
     return (
         f"{{ i64 0, i16 {_pages(entry)}, i8 {constants}, i8 {bindings}, "
         f"i32 {x}, i32 {y}, i16 {z}, i16 0, [5 x i64] zeroinitializer }}"

@@ -75,7 +75,7 @@ def _hardware(interface: Interface, subgroup_size: int) -> Hardware:
     """LLVM has no steady counter for x86-64 or AArch64, whose cycle counters are steady in fact.
     Linux keeps RISC-V's cycle counter from programs."""
     architecture = architecture_of(interface.architecture)
-    has_fma = {"x86_64": "fma", "riscv64": "d"}.get(architecture, "") in ("", *interface.requires)
+    has_fma = architecture != "x86_64" or "fma" in interface.requires
     clock = ops.STEADY_COUNTER if architecture == "riscv64" else ops.CYCLE_COUNTER
     fused_types = frozenset(("float", "double") if has_fma else ())
     hardware = replace(CPU, subgroup_size=subgroup_size, is_checked=CHECKED in interface.requires)

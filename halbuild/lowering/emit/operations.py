@@ -18,7 +18,7 @@ _CASTS = (
 )
 _INTRINSICS = (
     *(ops.UMIN, ops.UMAX, ops.SMIN, ops.SMAX, ops.CTPOP, ops.BITREVERSE),
-    *(ops.SADD_SAT, ops.UADD_SAT, ops.FABS, ops.COPYSIGN, ops.SQRT),
+    *(ops.SADD_SAT, ops.SSUB_SAT, ops.UADD_SAT, ops.FABS, ops.COPYSIGN, ops.SQRT),
     *(ops.FLOOR, ops.CEIL, ops.ROUNDEVEN, ops.MINNUM, ops.MAXNUM, ops.FMULADD, ops.FMA),
 )
 

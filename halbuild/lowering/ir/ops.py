@@ -46,6 +46,7 @@ SMIN = Operation("smin", "I I -> I", _PURE, evaluator=min, is_signed=True, commu
 SMAX = Operation("smax", "I I -> I", _PURE, evaluator=max, is_signed=True, commutes=True)
 UADD_SAT = Operation("uadd.sat", "I I -> I", _PURE)
 SADD_SAT = Operation("sadd.sat", "I I -> I", _PURE)
+SSUB_SAT = Operation("ssub.sat", "I I -> I", _PURE)
 ABS = Operation("abs", "I -> I", _PURE)
 CTPOP = Operation("ctpop", "I -> I", _PURE)
 CTLZ = Operation("ctlz", "I -> I", _PURE)

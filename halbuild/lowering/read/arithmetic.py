@@ -76,6 +76,20 @@ def _signed_bits(b: Builder, base: Value, offset: Value, count: Value) -> Value:
     return b.select(b(ops.ICMP_EQ, count, 0), 0, _shift(ops.ASHR, b, at_top, unused))
 
 
+def _distance(low: Operation, high: Operation, b: Builder, x: Value, y: Value) -> Value:
+    return b(ops.SUB, b(high, x, y), b(low, x, y))
+
+
+def _average(shift: Operation, b: Builder, x: Value, y: Value, *, rounds_up: bool) -> Value:
+    """It never overflows, since the sum is the common bits twice and the others once."""
+    half = b(shift, b(ops.XOR, x, y), 1)
+    return b(ops.SUB, b(ops.OR, x, y), half) if rounds_up else b(ops.ADD, b(ops.AND, x, y), half)
+
+
+def _times_low_half(extend: Operation, b: Builder, x: Value, y: Value) -> Value:
+    return b(ops.MUL, x, b.resize(b.resize(y, "i16"), x.type, extend))
+
+
 _PLAIN = {
     Op.IAdd: ops.ADD,
     Op.ISub: ops.SUB,
@@ -92,6 +106,11 @@ _PLAIN = {
     Op.BitwiseOr: ops.OR,
     Op.BitwiseXor: ops.XOR,
     Op.BitReverse: ops.BITREVERSE,
+    Op.UCountLeadingZerosINTEL: ops.CTLZ,
+    Op.UCountTrailingZerosINTEL: ops.CTTZ,
+    Op.IAddSatINTEL: ops.SADD_SAT,
+    Op.UAddSatINTEL: ops.UADD_SAT,
+    Op.ISubSatINTEL: ops.SSUB_SAT,
     Op.LogicalAnd: ops.AND,
     Op.LogicalOr: ops.OR,
     Op.LogicalEqual: ops.ICMP_EQ,
@@ -141,6 +160,15 @@ EACH_SCALAR: dict[int, Expansion] = {
     Op.BitFieldInsert: _insert_bits,
     Op.BitFieldUExtract: _unsigned_bits,
     Op.BitFieldSExtract: _signed_bits,
+    Op.USubSatINTEL: lambda b, x, y: b(ops.SUB, b(ops.UMAX, x, y), y),
+    Op.AbsISubINTEL: partial(_distance, ops.SMIN, ops.SMAX),
+    Op.AbsUSubINTEL: partial(_distance, ops.UMIN, ops.UMAX),
+    Op.IAverageINTEL: partial(_average, ops.ASHR, rounds_up=False),
+    Op.UAverageINTEL: partial(_average, ops.LSHR, rounds_up=False),
+    Op.IAverageRoundedINTEL: partial(_average, ops.ASHR, rounds_up=True),
+    Op.UAverageRoundedINTEL: partial(_average, ops.LSHR, rounds_up=True),
+    Op.IMul32x16INTEL: partial(_times_low_half, ops.SEXT),
+    Op.UMul32x16INTEL: partial(_times_low_half, ops.ZEXT),
     Op.ExpectKHR: lambda b, x, _expected: x,
 }
 

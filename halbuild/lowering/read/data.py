@@ -12,6 +12,10 @@ class Unsupported(Exception):
     """The code uses something that is not lowered. The message names it."""
 
 
+class Meaningless(Unsupported):
+    """The code passed the validator, and yet no target could give it a meaning."""
+
+
 @dataclass(frozen=True, eq=False)
 class PointerRoot:
     """What a pointer points into: a variable, or, if `variable` is 0, wherever a number says."""

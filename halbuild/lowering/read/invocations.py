@@ -9,7 +9,7 @@ from typing import Any, Self
 from halbuild.lowering.ir import WIDTHS, Fold, Operation, Type, Value, is_float, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import total
-from halbuild.lowering.read.data import Data, Unsupported, Vector, leafwise, leaves
+from halbuild.lowering.read.data import Data, Meaningless, Vector, leafwise, leaves
 from halbuild.lowering.read.glsl import highest_bit
 from halbuild.model.module import WorkgroupSize
 from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
@@ -173,7 +173,7 @@ class Invocation:
         """The validator lets any constant pass, though only powers of two have a meaning."""
         size = min(cluster.bits or 1, self.subgroup_size) if cluster else self.subgroup_size
         if size.bit_count() != 1:
-            raise Unsupported(f"clusters of {size} invocations, which is not a power of two")
+            raise Meaningless(f"clusters of {size} invocations, which is not a power of two")
         return size
 
     def _bit(self, ballot: Vector, index: Value) -> Value:

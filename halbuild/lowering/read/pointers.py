@@ -7,7 +7,7 @@ from typing import Protocol, cast
 from halbuild.lowering.ir import Operation, Value, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.annotations import is_volatile_access
-from halbuild.lowering.read.data import Data, Pointer, leafwise
+from halbuild.lowering.read.data import Data, Pointer, Unsupported, leafwise
 from halbuild.lowering.read.types import Types
 from halbuild.lowering.read.variables import Variables
 from halbuild.spirv.enums import Op
@@ -40,6 +40,18 @@ def _stepped(r: PointerReader, _type: int, _id: int, pointee: int, base: int, *p
     stride = r.variables.pointer_stride(r.type_of(base), pointee)
     pointer = r.variables.stepped(pointer, element, stride)
     return Pointer(pointer.root, (*pointer.path, *rest))
+
+
+def _raw_chain(
+    r: PointerReader, type_id: int, _id: int, base: int, stride: int, *operands: int
+) -> Data:
+    index, offset = _indices(r, operands[:2])
+    if any(operands[2:]):
+        raise Unsupported("robust raw access chains")
+    pointer = r.variables.stepped(r.pointer(base), index, r.scalar(stride).bits or 0)
+    return r.variables.reinterpreted(
+        r.variables.stepped(pointer, offset, 1), r.types.pointee(type_id)
+    )
 
 
 def _typed(handler: Callable[..., Data]) -> Callable[..., Data]:
@@ -92,6 +104,7 @@ RESULTS: dict[int, Callable[..., Data]] = {
     Op.PtrAccessChain: _typed(_stepped),
     Op.UntypedPtrAccessChainKHR: _stepped,
     Op.UntypedInBoundsPtrAccessChainKHR: _stepped,
+    Op.RawAccessChainNV: _raw_chain,
     Op.ArrayLength: _typed(_array_length),
     Op.UntypedArrayLengthKHR: _array_length,
     Op.PtrEqual: partial(_compare, ops.ICMP_EQ),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from halbuild.errors import UnsupportedError
+from halbuild.errors import CompileError, UnsupportedError
 from halbuild.lowering.ir import ScalarKernel, SourceLine, Value, deep_stack, ops
 from halbuild.lowering.ir.prune import prune
 from halbuild.lowering.read import (
@@ -26,6 +26,7 @@ from halbuild.lowering.read.annotations import (
 )
 from halbuild.lowering.read.data import (
     Data,
+    Meaningless,
     Pointer,
     PointerRoot,
     Unsupported,
@@ -71,7 +72,7 @@ def read_kernel(
     try:
         return reader.kernel()
     except Unsupported as missing:
-        raise UnsupportedError(
+        raise (CompileError if isinstance(missing, Meaningless) else UnsupportedError)(
             f"the target '{target}' does not support {missing}",
             reader.b.where.location if reader.b.where else None,
             hint="leave the target out with `targets`, or give it its own `source`",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from halbuild.lowering.read.data import Unsupported
+from halbuild.lowering.read.data import Meaningless, Unsupported
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.declarations import Declarations, Variable
 from halbuild.spirv.enums import Decoration, Op
@@ -56,7 +56,7 @@ def declaration(binary: Binary, id: int) -> Unsupported:
         result = operands[:1] if name.startswith("OpType") else operands[1:2] if has_type else ()
         if result == (id,) and opcode != Op.TypeForwardPointer:
             return instruction(opcode)
-    return Unsupported(f"the use of %{id} as a value")
+    return Meaningless(f"the use of %{id} as a value")
 
 
 def variable(module: Declarations, declared: Variable) -> Unsupported:
@@ -79,4 +79,4 @@ def check_types(module: Declarations, name: str, pattern: str, type_ids: Sequenc
         return "?"
 
     if not re.fullmatch(pattern, " ".join(map(spelt, type_ids))):
-        raise Unsupported(f"{name} with a result and operands of these types")
+        raise Meaningless(f"{name} with a result and operands of these types")
