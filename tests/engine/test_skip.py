@@ -20,7 +20,7 @@ TRACE = kernel(
 ).replace("450", "460")
 
 CLUSTERS = """#extension GL_EXT_spirv_intrinsics : require
-spirv_instruction(id = 350, capabilities = [67]) float add(int, spirv_literal int, float, uint);
+spirv_instruction(capabilities = [67], id = 350) float add(int, spirv_literal int, float, uint);
 #define fold(scope, x, size) add(scope, 3, x, size)"""
 
 
