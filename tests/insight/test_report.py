@@ -317,6 +317,22 @@ def test_the_report_holds_no_file_that_an_error_only_names(project, report):
     expect(pane(page, 0).get_by_label("Listing").locator("option")).to_have_text(["k.comp"])
 
 
+def test_the_report_tells_a_skipped_variant_from_a_failed_one(project, report):
+    project.write(
+        "large.comp", kernel("s[i] = x[i]; y[i] = s[n];", before="shared float s[20000];")
+    )
+    project.write("bad.comp", kernel("y[i] = oops;"))
+    target = "{gpu: {backend: cuda, unsupported: skip}}"
+    project.spec("executables: {large: large.comp, bad: bad.comp}", target)
+    page = report("--no-lines", status=1)
+    expect(page.get_by_title("m/bad/gpu")).to_have_text("failed")
+    expect(page.get_by_title("m/large/gpu")).to_contain_text("skippedthe kernel needs more than")
+    page.get_by_title("m/large/gpu").click()
+    expect(page.locator("h2")).to_have_text("large / gpu")
+    page.get_by_role("button", name="1 skipped").click()
+    expect(names(page)).to_have_text(["large"])
+
+
 def test_shards_say_that_max_exports_keeps_them_apart(everywhere, report):
     everywhere.edit("halbuild.yaml", "module: m", "module: m\nlink: {max_exports: 1}")
     page = report("--target", "gpu", "--no-listings")
