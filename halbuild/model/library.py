@@ -131,6 +131,7 @@ class Library:
     """Every file that the library depends on, including the YAML files. See `views`."""
     program: Program = field(default_factory=Program)
     embed: Embedding | None = None
+    compress: bool = False
 
     @property
     def root(self) -> str:

@@ -1,1 +1,2 @@
-"""The `.halpkg` format: a reproducible zip of `manifest.json` and `binaries/`."""
+"""The `.halpkg` format: a reproducible zip of `manifest.json` and `binaries/`, or of
+the `blocks` that hold them."""

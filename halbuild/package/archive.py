@@ -9,25 +9,19 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 
 import msgspec
 
 from halbuild.errors import Location, PackageError
 from halbuild.host.fork import PerProcess
 from halbuild.host.positional_file import PositionalFile
-from halbuild.package.manifest import FORMAT_VERSION, MANIFEST, Manifest
+from halbuild.package import blocks
+from halbuild.package.manifest import FORMAT_VERSION, MANIFEST, Header, Manifest
 
 _CHUNK_BYTES = 1 << 20
+_BLOCKS_KEPT = 8
 _LOCAL_HEADER = struct.Struct("<26xHH")
 """A member's header ends with the lengths of the name and extra fields that follow."""
-
-
-@dataclass(frozen=True)
-class _Header:
-    """The one field that every version of the format has."""
-
-    format_version: int
 
 
 class Package(AbstractContextManager["Package"]):
@@ -35,6 +29,10 @@ class Package(AbstractContextManager["Package"]):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
+        self._packed: dict[str, tuple[str, int]] = {}
+        """Each compressed file's block, and its position there."""
+        self._unpacked: tuple[tuple[str, list[bytes]], ...] = ()
+        """The blocks that were used last. Threads replace this whole, and so need no lock."""
         with self._reading():
             self._file = file = io.FileIO(self.path)
             weakref.finalize(self, file.close).atexit = False
@@ -53,26 +51,44 @@ class Package(AbstractContextManager["Package"]):
 
     def _read_manifest(self) -> Manifest:
         text = self.read(MANIFEST)
-        version = msgspec.json.decode(text, type=_Header).format_version
-        if version > FORMAT_VERSION:
+        header = msgspec.json.decode(text, type=Header)
+        if (version := header.format_version) > FORMAT_VERSION:
             raise PackageError(
                 f"the package has format version {version}, and this halbuild reads up to "
                 f"{FORMAT_VERSION}",
                 Location(self.path),
                 hint="upgrade halbuild",
             )
+        if header.compressed:
+            self._read_index()
+            text, self._unpacked = self.read(MANIFEST), ()
         manifest = msgspec.json.decode(text, type=Manifest)
         for binary in manifest.binaries():
-            self._archive.getinfo(binary)
+            self._archive.getinfo(self._packed[binary][0] if binary in self._packed else binary)
         return manifest
 
+    def _read_index(self) -> None:
+        (text,) = self._block(blocks.INDEX)
+        for block, files in msgspec.json.decode(text, type=blocks.Index).items():
+            self._packed |= {path: (block, n) for n, paths in enumerate(files) for path in paths}
+
+    def _block(self, member: str) -> list[bytes]:
+        if (files := dict(self._unpacked).get(member)) is None:
+            files = blocks.unpack(self._archive.read(member))
+            self._unpacked = (member, files), *self._unpacked[: _BLOCKS_KEPT - 1]
+        return files
+
     def read(self, member: str) -> bytes:
-        """A member's contents, checked against its CRC."""
+        """A member's contents, checked against its CRC. One that is compressed is unpacked now."""
         with self._reading():
+            if place := self._packed.get(member):
+                return self._block(place[0])[place[1]]
             return self._archive.read(member)
 
     def map(self, member: str) -> memoryview:
         """Like `read`, but the contents are memory-mapped instead of copied."""
+        if member in self._packed:
+            return memoryview(self.read(member))
         with self._reading():
             info = self._archive.getinfo(member)
             if info.compress_type != zipfile.ZIP_STORED:  # Another tool has compressed it.
@@ -109,7 +125,7 @@ class Package(AbstractContextManager["Package"]):
 # zipfile has no one exception for a bad file: each damaged field raises its own.
 _DAMAGE = (
     EOFError,
-    KeyError,
+    LookupError,
     OSError,
     RuntimeError,
     ValueError,

@@ -16,6 +16,14 @@ MANIFEST = "manifest.json"
 
 
 @dataclass(frozen=True)
+class Header:
+    """What is read first. The `manifest.json` of a compressed package's zip has nothing else."""
+
+    format_version: int
+    compressed: bool = False
+
+
+@dataclass(frozen=True)
 class Jit:
     """What a target with `jit` keeps, so that the runtime can compile an export again."""
 
@@ -189,9 +197,11 @@ class Manifest:
         return sorted(code.union(pool.binary for pool in self.constant_pools))
 
 
-def oldest_version(functions: Sequence[Function]) -> int:
-    """A reader of version 1 would pass over a dispatch's `specialize`, and run the defaults."""
-    return 2 if any(d.specialize for function in functions for d in function.dispatches) else 1
+def oldest_version(functions: Sequence[Function], *, compressed: bool) -> int:
+    """A reader of version 1 would pass over a dispatch's `specialize`, and run the defaults. It
+    would take a compressed package for a damaged one."""
+    specializes = any(d.specialize for function in functions for d in function.dispatches)
+    return 2 if specializes or compressed else 1
 
 
 def place(transients: Sequence[Transient], sizes: Mapping[str, int]) -> tuple[dict[str, int], int]:

@@ -200,7 +200,15 @@ class _Buckets:
         yield Action(
             names.package_id(library.module),
             self._owner,
-            WritePackage(library.module, path, tuple(rank), outlines, len(needs), absent),
+            WritePackage(
+                library.module,
+                path,
+                tuple(rank),
+                outlines,
+                len(needs),
+                absent,
+                compress=library.compress,
+            ),
             step_code(WritePackage),
             (*needs, *program_needs),
             cached=False,

@@ -1,10 +1,10 @@
 """The last step: the manifest, and the zip."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +12,7 @@ from msgspec import Struct
 from halbuild.model.action import Digest, Workspace, digest_of
 from halbuild.model.layout import Layout
 from halbuild.model.module import Interface
-from halbuild.package import manifest
+from halbuild.package import blocks, manifest
 from halbuild.package.manifest import MANIFEST, ConstantPool, Jit, PooledConstant, Usage
 from halbuild.package.zip_writer import Contents, ZipWriter, by_digest
 from halbuild.plan.bucket_steps import Placement, files_of, placed_by
@@ -52,6 +52,7 @@ class WritePackage(Struct, frozen=True):
     outlines: tuple[Outline, ...]
     serializations: int
     skipped: tuple[manifest.SkippedExport, ...] = ()
+    compress: bool = False
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         """Members that the last package has too, usually nearly all, are copied from there."""
@@ -60,10 +61,13 @@ class WritePackage(Struct, frozen=True):
         digest = job.memoize(key, lambda: digest_of(text()).encode()).decode()
         with job.revising(self.path) as (last, file):
             archive, earlier = ZipWriter(file), by_digest(last) if last else {}
-            archive.add(MANIFEST, earlier.get(digest) or Contents.of(text()), digest=digest)
-            for path, digest in sorted(self._binaries(job).items()):
-                contents = earlier.get(digest) or Contents.of(job.load(digest))
-                archive.add(path, contents, digest=digest)
+            members = [_Member(MANIFEST, digest, text)]
+            members += (
+                _Member(path, each, partial(job.load, each))
+                for path, each in sorted(self._binaries(job).items())
+            )
+            for path, digest, load in _compressed(members) if self.compress else members:
+                archive.add(path, earlier.get(digest) or Contents.of(load()), digest=digest)
             for path, contents in self._pools(job):
                 archive.add(path, contents, alignment=_PAGE_BYTES)
             archive.finish()
@@ -88,7 +92,7 @@ class WritePackage(Struct, frozen=True):
 
         functions = tuple(job.decoded(function, manifest.Function) for function in program[2:])
         whole = manifest.Manifest(
-            manifest.oldest_version(functions),
+            manifest.oldest_version(functions, compressed=self.compress),
             self.module,
             tuple(map(encoded, self.outlines)),
             pooled.pools,
@@ -117,6 +121,39 @@ class WritePackage(Struct, frozen=True):
             pooled = job.decoded(description, Pooled)
             for pool, blob, crc in zip(pooled.pools, blobs, pooled.checksums, strict=True):
                 yield pool.binary, Contents(job.chunks(blob), pool.bytes, crc)
+
+
+class _Member(NamedTuple):
+    path: str
+    digest: Digest
+    """Members with equal digests have equal contents."""
+    load: Callable[[], bytes]
+
+    @staticmethod
+    def of(path: str, value: object) -> "_Member":
+        return _Member(path, digest_of(data := _encode(value)), lambda: data)
+
+
+def _compressed(members: Sequence[_Member]) -> Iterator[_Member]:
+    """The members of a compressed package, which has equal files once."""
+    alike: dict[Digest, list[_Member]] = {}
+    for member in members:
+        alike.setdefault(member.digest, []).append(member)
+    by_first = {each[0].path: each for each in alike.values()}
+    groups = {f"blocks/{n}.xz": group for n, group in enumerate(blocks.grouped(by_first))}
+    index: blocks.Index = {
+        block: [[member.path for member in by_first[path]] for path in group]
+        for block, group in groups.items()
+    }
+    version = manifest.oldest_version((), compressed=True)
+    yield _Member.of(MANIFEST, manifest.Header(version, compressed=True))
+    yield _block(blocks.INDEX, [_Member.of("", index)])
+    yield from (_block(name, [by_first[p][0] for p in group]) for name, group in groups.items())
+
+
+def _block(path: str, files: Sequence[_Member]) -> _Member:
+    digest = digest_of(_encode(["block", *(each.digest for each in files)]))
+    return _Member(path, digest, lambda: blocks.pack([each.load() for each in files]))
 
 
 def _executable(

@@ -43,6 +43,7 @@ def read_library(
         document.reads,
         program,
         root.embed,
+        compress=root.compress,
     )
 
 

@@ -260,6 +260,8 @@ class Root(FileKeys):
     """Write each stage's output as text."""
     embed: Embedding | None = None
     """Also write the package as source code."""
+    compress: bool = False
+    """Make the package small: equal binaries are stored once, and all are packed with xz."""
     strip_unused: bool = False
     """Leave out what no function uses."""
     max_pool_bytes: int = MAX_POOL_BYTES

@@ -38,6 +38,14 @@ def test_format_version_1(package, device):
     np.testing.assert_array_equal(module.twice(np.float32(x)), 9 * x + 4 * (1 + x % 4))
 
 
+def test_a_compressed_package_of_format_version_2(device):
+    module = runtime.load(HERE / "v2/compressed.halpkg", device)
+    for export in ("scale_a", "scale_b"):
+        x, bias, y = np.arange(64, dtype=np.int32), np.int32([5, 6, 7, 8]), np.zeros(64, np.int32)
+        module.dispatch(export, workgroups=(1, 1, 1), bindings=[x, bias, y], push={"n": 64})
+        np.testing.assert_array_equal(y, 3 * x + bias[x % 4])
+
+
 def public_names():
     (commands,) = (a for a in parser_for("")._actions if isinstance(a, argparse._SubParsersAction))
     for name, command in commands.choices.items():
