@@ -36,6 +36,20 @@ def test_the_manuals_kernel_is_specialised_at_run_time(project):
     assert (ran.status, ran.err) == (0, "")
 
 
+def test_the_manuals_python_generator_builds(project):
+    for _, text in blocks("docs/generated-sources.md"):
+        if re.match(r"(#|//) \S+\n", text):
+            project.write(text.split()[1], text)
+    assert project.build("fir.yaml").stage("translate") == ["fir_f32/vk", "fir_i32/vk"]
+
+
+def test_the_manuals_spec_as_data_builds(project):
+    (text,) = (text for _, text in blocks("docs/commands.md", "python") if "executables" in text)
+    project.write("gemm.comp", kernel("y[i] = M * N;"))
+    exec(text, {})
+    assert len(project.files("build/binaries")) == 6
+
+
 def test_the_readmes_spec_builds(project):
     project.write("halbuild.yaml", blocks("README.md", "yaml")[0][1])
     project.write("scale.comp", kernel("y[i] = T(x[i]);", size="local_size_x = TILE"))

@@ -129,7 +129,7 @@ class _CauseFinder:
         read = reason.kind == "read"
         folder = os.path.dirname(action.owner.spec) if read else self._folder.path
         path = os.path.join(folder, path_of(reason.name))
-        if self._executor.files.digest(path) is None:
+        if self._executor.files.digest(os.path.join(folder, reason.name)) is None:
             change = "is missing"
         elif read and record.reads[reason.name] is None:
             change = "has appeared where an include is looked for"

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,8 @@ from halbuild.model.views import View, name_of, path_from
 _WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _stat = os.stat
 _watching: "ReadWatcher | None" = None
+_paused = ContextVar("paused", default=False)
+"""It is each thread's own, since the user's code may read files in several."""
 
 
 @cache
@@ -38,20 +41,22 @@ class ReadWatcher:
         self._seen: set[str] = set()
         self._stamps: dict[str, Stamp | None] = {}
         self._scratch: tuple[str, ...] = ()
+        """The temporary folders that the code has made."""
 
     def name(self, path: str) -> str:
         """A path that the user's code gave, as one from the spec's folder."""
-        return path_from(self._job.root, os.path.join(os.getcwd(), path))
+        return path_from(self._job.root, _absolute(path))
 
     @contextmanager
     def watching(self) -> Iterator[None]:
+        global _watching
         _add_hook()
-        with _watched_by(self):
-            vars(os)["stat"] = _watched_stat  # No audit event tells of `os.path.exists`.
-            try:
-                yield
-            finally:
-                vars(os)["stat"] = _stat
+        # No audit event tells of `os.path.exists`.
+        _watching, vars(os)["stat"] = self, _watched_stat
+        try:
+            yield
+        finally:
+            _watching, vars(os)["stat"] = None, _stat
 
     def confirm(self) -> None:
         for path, stamp in self._stamps.items():
@@ -62,7 +67,7 @@ class ReadWatcher:
     def record(self, given: object, view: View = "") -> None:
         if not isinstance(given, str | bytes | os.PathLike):  # It is a descriptor.
             return
-        path = os.path.join(os.getcwd(), os.fsdecode(given))
+        path = _absolute(given)
         if name_of(path, view) in self._seen or "\0" in path:
             return
         self._seen.add(name_of(path, view))
@@ -80,9 +85,10 @@ class ReadWatcher:
             self.record(arguments[0] or ".", "listing")
         elif isinstance(arguments[0], int):
             return
-        elif event == "tempfile.mkdtemp" or arguments[2] & _WRITES:
-            # What the code makes for itself, such as a log, is no input.
-            self._scratch += (os.path.join(os.getcwd(), os.fsdecode(arguments[0]), ""),)
+        elif event == "tempfile.mkdtemp":
+            self._scratch += (os.path.join(_absolute(arguments[0]), ""),)
+        elif arguments[2] & _WRITES:  # What the code makes for itself, such as a log, is no input.
+            self._seen.add(_absolute(arguments[0]))
         elif (path := os.fsdecode(arguments[0])).endswith(".pyc") and not is_library(path):
             # A loader then reads the source. Bytecode is trusted for an edit in the same second.
             raise FileNotFoundError(path)
@@ -91,24 +97,22 @@ class ReadWatcher:
 
 
 @contextmanager
-def _watched_by(watcher: ReadWatcher | None) -> Iterator[None]:
-    global _watching
-    before, _watching = _watching, watcher
+def unwatched() -> Iterator[None]:
+    """For halbuild's own work in the middle of the user's."""
+    token = _paused.set(True)
     try:
         yield
     finally:
-        _watching = before
+        _paused.reset(token)
 
 
-@contextmanager
-def unwatched() -> Iterator[None]:
-    """For halbuild's own work in the middle of the user's."""
-    with _watched_by(None):
-        yield
+def _absolute(path: Any) -> str:
+    """`..` stays as it is: past a symbolic link it does not undo the step before."""
+    return os.path.join(os.getcwd(), os.fsdecode(path))
 
 
 def _watched_stat(path: Any, **options: Any) -> os.stat_result:
-    if _watching and options.get("dir_fd") is None:
+    if _watching and not _paused.get() and options.get("dir_fd") is None:
         _watching.record(path, "kind")
     return _stat(path, **options)
 
@@ -119,7 +123,7 @@ def _add_hook() -> None:
     events = {"open", "os.listdir", "os.scandir", "tempfile.mkdtemp"}
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in events and _watching:
+        if event in events and _watching and not _paused.get():
             _watching.on_event(event, arguments)
 
     sys.addaudithook(hook)

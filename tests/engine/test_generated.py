@@ -26,7 +26,7 @@ RWStructuredBuffer<float> y : register(u0);
 [numthreads(WIDTH, 1, 1)] void main(uint3 i : SV_DispatchThreadID) { y[i.x] += STEP; }
 """
 CPU = "{cpu: {backend: llvm-cpu}}"
-SHORT_FORM, LONG_FORM = re.findall(
+SHORT_FORM, LONG_FORM, *_ = re.findall(
     r"```yaml\n(.*?)```",
     (Path(__file__).parents[2] / "docs/generated-sources.md").read_text(),
     re.S,

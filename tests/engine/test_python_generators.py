@@ -11,6 +11,7 @@ import pytest
 from project import kernel
 
 GENERATE = "source: k.comp.in, generate: {python: gen.py:expand}"
+CLOCK = "#extension GL_ARB_shader_clock : require\n#extension GL_ARB_gpu_shader_int64 : require"
 
 
 @pytest.fixture
@@ -94,6 +95,16 @@ def test_every_variant_runs_in_one_process_and_starts_from_fresh_state(project, 
         ("import msgspec", "msgspec.W", "msgspec.py"),
         ("import runpy", "runpy.run_path('w.py')['W']", "w.py"),
         ("TABLE = open('table').read()", "TABLE[4:]", "table"),
+        (
+            "import tempfile; tempfile.NamedTemporaryFile(dir='..')",
+            "open('../t').read()[4:]",
+            "../t",
+        ),
+        (
+            "from concurrent.futures import ThreadPoolExecutor as Pool",
+            "Pool().submit(open, 't').result().read()[4:]",
+            "t",
+        ),
         ("from pathlib import Path", "Path(__file__).with_name('t').read_text()[4:]", "t"),
     ],
 )
@@ -137,6 +148,14 @@ def test_a_new_file_that_it_would_find_is_noticed(project, generator, before, va
     assert factors_are(project, 7, 14, 21)
     (project / path).unlink()
     assert factors_are(project, 3, 6, 9)
+
+
+def test_explain_names_a_folder_whose_listing_changed(project, generator):
+    generator("len(os.listdir('tables'))")
+    project.write("tables/a", "")
+    project.build()
+    project.write("tables/b", "")
+    assert "tables changed" in project.run("explain").out
 
 
 def test_a_file_that_it_neither_imports_nor_reads_is_no_input(project, generator):
@@ -310,9 +329,6 @@ def test_a_later_stage_points_into_the_template_too(project, generator):
     project.edit("halbuild.yaml", "vulkan-spirv", "cuda, arch: sm_80")
     error = project.error("-k")
     assert error.startswith("k.comp.in:11: error:") and error.count("error:") == 1
-
-
-CLOCK = "#extension GL_ARB_shader_clock : require\n#extension GL_ARB_gpu_shader_int64 : require"
 
 
 def test_the_generated_text_is_dumped(project, generator):
