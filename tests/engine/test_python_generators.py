@@ -1,8 +1,8 @@
 """Sources that a Python function makes, in the workers."""
 
 import os
+import py_compile
 import re
-import shutil
 import site
 from importlib.machinery import EXTENSION_SUFFIXES
 
@@ -121,13 +121,13 @@ def test_an_edit_to_what_it_imports_or_reads_reaches_every_variant(
 
 
 def test_a_module_that_it_loads_by_path_is_read_from_its_source(project, generator):
-    load = "s = u.spec_from_file_location('w', 'w.py'); s.loader.exec_module(w := u.module_from_spec(s))"  # noqa: E501
-    generator("w.W", before=f"import importlib.util as u; {load}")
+    spec = "import importlib.util as u; s = u.spec_from_file_location('w', 'w.py')"
+    generator("w.W", before=f"{spec}; s.loader.exec_module(w := u.module_from_spec(s))")
     for weight in (10, 20):
         project.write("w.py", f"W = {weight}")
         os.utime(project / "w.py", (1, 1))
         if weight == 10:
-            __import__("py_compile").compile(project / "w.py")
+            py_compile.compile(project / "w.py")
         assert factors_are(project, weight)
 
 
@@ -176,19 +176,6 @@ def test_two_specs_each_have_their_own_modules(project, generator):
     project.build("a/a.yaml", "b/b.yaml")
     a, b = project.files("build/binaries").values()
     assert np.float32(3).tobytes() in a and np.float32(5).tobytes() in b
-
-
-def test_another_checkout_takes_the_results_unless_a_module_differs(
-    project, generator, monkeypatch
-):
-    generator("weights.W * given['n']", before="import weights, yaml")
-    project.write("weights.py", "W = 3")
-    project.build()
-    project.root = shutil.copytree(project.root, project / "../x/y", ignore=lambda *_: ["build"])
-    monkeypatch.chdir(project.root)
-    assert project.build().stage("materialize") == []
-    project.write("weights.py", "W = 5")
-    assert factors_are(project, 5, 10, 15)
 
 
 def test_installing_a_package_generates_again(project, generator, monkeypatch):

@@ -19,6 +19,13 @@ class Team:
               "k{n}": {source: k.comp, defines: {N: "{n}"}, matrix: {n: 1..3}}
             """)
 
+    def generate_with_python(self):
+        """The gain then comes from a module that a Python generator imports."""
+        function = "def f(text, n): return text.replace('GAIN *', f'{weights.W} *')"
+        self._project.write("gen.py", f"import os, weights, yaml\nos.listdir('inc')\n{function}")
+        self._project.write("weights.py", "W = 7.0")
+        self._project.edit("halbuild.yaml", "k.comp,", "k.comp, generate: {python: gen.py:f},")
+
     def check_out(self):
         """From here on, `project` is a copy of its sources at another path."""
         project = self._project

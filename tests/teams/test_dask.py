@@ -141,6 +141,12 @@ def test_an_include_that_the_client_overlooks_is_not_silently_another(project, t
     assert sorted(places.here()) == [f"materialize:m/k{n}/vk" for n in (1, 2, 3)]
 
 
+def test_a_python_generator_runs_here_and_the_later_stages_there(project, team, cluster):
+    team.generate_with_python()
+    places = on_cluster(project, cluster)
+    assert sorted(places.here()) == [f"materialize:m/k{n}/vk" for n in (1, 2, 3)]
+
+
 def test_host_means_the_clients_cpu(project, team, cluster, monkeypatch):
     older = "nehalem" if os.uname().machine == "x86_64" else "cortex-a53"
     monkeypatch.setattr(binding, "get_host_cpu_name", lambda: older)

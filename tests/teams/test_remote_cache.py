@@ -391,3 +391,14 @@ def test_python_and_doit_take_the_same_options(project, team, nginx, shared, mon
     outcome = project.shell(sys.executable, "-m", "doit")
     assert (outcome.status, project.files()) == (0, shared), outcome.err
     assert {(method, status) for _, method, _, status in nginx.requests()} == {("GET", "200")}
+
+
+def test_a_python_generators_results_are_shared_while_its_modules_are_equal(project, team, nginx):
+    team.generate_with_python()
+    project.build()
+    team.check_out()
+    assert project.build().ran == PACKAGE_ONLY
+    team.check_out()
+    project.write("weights.py", "W = 9.0")
+    project.build()
+    assert np.float32(9).tobytes() in project.binary("k1")
