@@ -6,12 +6,12 @@ names follow, so that a server which checks and evicts can keep them together.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, get_args
 
 import msgspec
 
 from halbuild.model.action import Digest, Record, digest_of
-from halbuild.model.views import name_of
+from halbuild.model.views import View
 
 HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
 """bazel-remote compares both with exactly this text, and otherwise speaks protobuf."""
@@ -70,7 +70,7 @@ def decode(data: bytes) -> tuple[RemoteEntry, dict[Digest, int]]:
         raise Damaged from None
     sizes = {blob.digest.hash: blob.digest.size_bytes for blob in blobs}
     names = (name for names in (entry.record.reads, *entry.read_sets) for name in names)
-    paths = (name.removesuffix(name_of("", "code")) for name in names)
-    if sizes.keys() != set(entry.record.blobs()) or "\0" in "".join(paths):
+    views = {name.partition("\0")[2] for name in names}
+    if sizes.keys() != set(entry.record.blobs()) or not views <= {*get_args(View)}:
         raise Damaged
     return entry, sizes

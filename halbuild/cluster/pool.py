@@ -54,7 +54,9 @@ class DaskPool(WorkerPool):
     ) -> Generator[tuple[int, Reply], None, None]:
         self.check()
         futures = [isinstance(r, WorkRequest) and self._submit(r, timeout) for r in requests]
-        if not any(futures):
+        # A chain that must start here, as with a generator, still goes on in the cluster.
+        later = (item for r in requests if isinstance(r, WorkRequest) for item in r.items[1:])
+        if not (any(futures) or (self._dispatcher and any(travels(each.step) for each in later))):
             yield from super().run(requests, timeout)
             return
         for index, (request, future) in enumerate(zip(requests, futures, strict=True)):
