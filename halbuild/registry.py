@@ -69,7 +69,7 @@ FRONTENDS = Registry(
     "halbuild.frontends",
     {
         language: f"halbuild.frontends:{language.upper()}"
-        for language in ("glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object")
+        for language in ("glsl", "hlsl", "slang", "spv", "spvasm", "c", "ll", "bc", "object")
     },
 )
 

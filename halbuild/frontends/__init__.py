@@ -15,7 +15,7 @@ from halbuild.model.module import Module
 from halbuild.model.source import Dialect, Source
 from halbuild.model.tool import Tool
 from halbuild.registry import FRONTENDS
-from halbuild.toolchain.tools import CLANG, LLVMLITE, SHADERC
+from halbuild.toolchain.tools import CLANG, LLVMLITE, SHADERC, SLANGPY
 
 
 class Frontend(Struct, frozen=True):
@@ -71,6 +71,7 @@ class Frontend(Struct, frozen=True):
 
 GLSL = Frontend(f"{__name__}.shader", "read_glsl", "spirv", (SHADERC,), True, "dump")
 HLSL = Frontend(f"{__name__}.hlsl", "read_hlsl", "spirv", (SHADERC,), True, "dump")
+SLANG = Frontend(f"{__name__}.slang", "read_slang", "spirv", (SLANGPY, SHADERC), True, "dump")
 SPV = Frontend(f"{__name__}.spirv", "read_binary", "spirv", (SHADERC,))
 SPVASM = Frontend(f"{__name__}.spirv", "read_assembly", "spirv", (SHADERC,))
 C = Frontend(f"{__name__}.c", "read_c", "llvm", (CLANG, LLVMLITE), True, data=("halbuild.include",))

@@ -33,7 +33,7 @@ from halbuild.toolchain.tools import ExternalProgram
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "TMPDIR")
 # Python would order sets anew in each run, and trust a .pyc for an edit within the same second.
 _FIXED = {"LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0"}
-_TEXT = ("glsl", "hlsl", "spvasm", "c", "ll")
+_TEXT = ("glsl", "hlsl", "slang", "spvasm", "c", "ll")
 _PLACE = re.compile(r'(?m)^(.+?)[:(](\d+)[:,)]|^ *File "(.+)", line (\d+)|^ *--> (.+?):(\d+)')
 _LOG_LINES = 40
 # The parts of an argument that may be paths, as in `FILE`, `--a=FILE,FILE`, `-aFILE` and `@FILE`.

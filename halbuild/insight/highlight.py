@@ -10,7 +10,7 @@ from pygments.formatters.terminal import TerminalFormatter
 from pygments.lexer import RegexLexer
 from pygments.lexers import get_lexer_by_name
 
-_LEXERS = {"ll": "llvm", "s": "gas"} | {
+_LEXERS = {"ll": "llvm", "s": "gas", "slang": "hlsl"} | {
     name: name for name in ("c", "diff", "glsl", "hlsl", "json", "ptx")
 }
 

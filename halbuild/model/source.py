@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-Language = Literal["glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object"]
+Language = Literal["glsl", "hlsl", "slang", "spv", "spvasm", "c", "ll", "bc", "object"]
 
 LANGUAGE_BY_SUFFIX: dict[str, Language] = {
     ".comp": "glsl",
     ".glsl": "glsl",
     ".hlsl": "hlsl",
+    ".slang": "slang",
     ".spv": "spv",
     ".spvasm": "spvasm",
     ".c": "c",
@@ -22,14 +23,30 @@ LANGUAGE_BY_SUFFIX: dict[str, Language] = {
 
 CompilerFlag = Literal[
     "auto-bind-uniforms",
+    "c-layout",
+    "dx-layout",
     "hlsl-16bit-types",
     "hlsl-iomap",
     "hlsl-offsets",
     "nan-clamp",
     "no-warnings",
     "preserve-bindings",
+    "precise",
+    "row-major",
+    "scalar-layout",
     "warnings-as-errors",
+    "zero-initialize",
 ]
+
+SLANG_OPTIONS: dict[CompilerFlag, tuple[str, ...]] = {
+    "c-layout": ("-fvk-use-c-layout",),
+    "dx-layout": ("-fvk-use-dx-layout",),
+    "precise": ("-fp-mode", "precise"),
+    "row-major": ("-matrix-layout-row-major",),
+    "scalar-layout": ("-fvk-use-scalar-layout",),
+    "zero-initialize": ("-zero-initialize",),
+}
+"""The flags that only Slang has, with the options of slangc that they stand for."""
 
 Version = tuple[int, int]
 
@@ -56,7 +73,7 @@ class Dialect:
 
 @dataclass(frozen=True)
 class RegisterShifts:
-    """In HLSL, `register(u1)` is binding 1 + `u`, as with DXC's `-fvk-u-shift`."""
+    """In HLSL and Slang, `register(u1)` is binding 1 + `u`, as with DXC's `-fvk-u-shift`."""
 
     b: int = 0
     s: int = 0

@@ -75,11 +75,12 @@ class Settings:
         size = None if language in _NATIVE else self._subgroup_size(name)
         self._configuration = Configuration(declared, passes=passes, subgroup_size=size)
         first = self._configuration.declared[0]
+        takes_all = first.or_only or len(declared) > 1 or language == "object"
         self._source = Source(
             path,
             language,
             include_dirs=self._folders(stack.include_dirs(assigned.layer)),
-            entry_point=None if first.or_only or language == "object" else first.entry_point,
+            entry_point=None if takes_all else first.entry_point,
             flags=tuple(sorted(set(self._keys.get("flags") or ()))),
             register_shifts=self._keys.get("register_shifts"),
         )
@@ -124,7 +125,7 @@ class Settings:
         sources = self._keys.get("source")
         for typed in map(self._path, sources.values()) if isinstance(sources, dict) else ():
             if (language := self._language_by_name(typed)) and language not in _NATIVE:
-                entry_point = self._source.entry_point if language == "hlsl" else None
+                entry_point = self._source.entry_point if language in ("hlsl", "slang") else None
                 path = self._paths.existing(typed)
                 return replace(self._source, path=path, language=language, entry_point=entry_point)
         return None

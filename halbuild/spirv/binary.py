@@ -90,6 +90,11 @@ def decode_string(words: Sequence[int]) -> tuple[str, int]:
     return text.decode(errors="replace"), len(text) // 4 + 1
 
 
+def encode_string(text: str) -> Words:
+    data = text.encode()
+    return _words(data + bytes(4 - len(data) % 4))
+
+
 def without_source_text(binary: Binary) -> Binary:
     """Keep names, files and lines, but not the text of the files."""
     return binary.with_declarations(

@@ -41,6 +41,7 @@ _OPAQUE: dict[int, BindingType] = {
 }
 _WRITABLE = ("storage", "storage-image", "storage-texel-buffer", "tensor")
 _MAX_PUSH_BYTES = 1 << 16  # devices take 4,096 at most
+_SLANG_WRAPPERS = ("_Array_", "_MatrixStorage_")  # structs that are not in the source
 _STORAGE_IMAGE = 2  # in the `Sampled` operand of OpTypeImage
 
 
@@ -190,6 +191,8 @@ class Reflection:
             yield PushConstant(name, dtype, offset)
             return
         match self.module.types.get(type_id):
+            case Op.TypeStruct, (only,) if self.module.name(type_id).startswith(_SLANG_WRAPPERS):
+                yield from self._push_constants(name, only, offset, member)
             case Op.TypeStruct, members:
                 for index, member_type in enumerate(members):
                     decorations = self.module.member_decorations(type_id, index)

@@ -184,7 +184,7 @@ def _native_options(options: Options) -> int:
     library.shaderc_compile_options_set_source_language(handle, options.hlsl)
     if options.debug_info:
         library.shaderc_compile_options_set_generate_debug_info(handle)
-    for flag in options.flags:
+    for flag in _FLAGS.keys() & options.flags:
         setter, *values = _FLAGS[flag]
         getattr(library, f"shaderc_compile_options_set_{setter}")(handle, *values)
     for define in options.defines:

@@ -153,6 +153,25 @@ class PythonTool(_Preinstalled, frozen=True):
         )
 
 
+class SlangTool(_Preinstalled, frozen=True):
+    """The Slang compiler, a library in the wheel of slangpy. That package is never imported."""
+
+    name: str
+
+    def identity(self) -> Identity:
+        return Identity(files=(str(self.library()),))
+
+    def library(self) -> Path:
+        found = importlib.util.find_spec(self.name)
+        folders = (found and found.submodule_search_locations) or ()
+        for path in (path for folder in folders for path in Path(folder).glob("*slang-compiler*")):
+            return path
+        raise ToolchainError(
+            "Slang sources need the Slang compiler, which is not installed",
+            hint="pip install 'halbuild[slang]'",
+        )
+
+
 class ExternalProgram(_Preinstalled, frozen=True):
     """A program that a spec names."""
 
@@ -191,6 +210,7 @@ CLANG = CondaTool(
     "clang", pins=("clang-22==22.1.5",), parts=((program_file("clang-22"), program_file("clang")),)
 )
 LLVMLITE = PythonTool("llvmlite", "_version.py")
+SLANGPY = SlangTool("slangpy")
 HALBUILD = PythonTool("halbuild")
 
 CONDA_TOOLS = (SHADERC, LLD, CLANG)

@@ -1,0 +1,168 @@
+"""Slang, compiled as slangc would, but for the optimiser, which `translate` runs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from halbuild.errors import CompileError, Diagnostic, suggest
+from halbuild.frontends.files import read_text
+from halbuild.frontends.shader import as_module
+from halbuild.frontends.slang_log import parse_slang_log
+from halbuild.model.job import Job
+from halbuild.model.library import DebugLevel
+from halbuild.model.module import Module
+from halbuild.model.source import SLANG_OPTIONS, Dialect, Source
+from halbuild.spirv.binary import Binary, Instruction, decode_string, encode_string
+from halbuild.spirv.declarations import Declarations, EntryPointDeclaration
+from halbuild.spirv.enums import ExecutionModel, Op
+from halbuild.toolchain import spirv_tools
+from halbuild.toolchain.slang import SlangRequest, compile_slang
+
+_ALWAYS = (
+    *("-target", "spirv", "-O0", "-enable-machine-readable-diagnostics"),
+    "-fvk-use-entrypoint-name",
+    # An unused buffer keeps its place in the layout, as in GLSL.
+    "-preserve-params",
+    # These warn of SPIR-V before 1.3, and of capabilities beyond the profile. Targets check both.
+    *("-warnings-disable", "50011,41012"),
+)
+_PARAMETERS = "entryPointParams."
+_SOURCE_SLANG = 11
+_CHARACTERS = 60_000
+"""Of UTF-8, this many fit into one instruction."""
+
+
+def read_slang(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
+    compiler = _SlangCompiler(job, source, dialect, debug_level)
+    binary = compiler.kernels()
+    if binary.version > dialect.spirv:
+        raise CompileError(
+            "the kernel needs SPIR-V {}.{}, and the target '{}' takes {}.{} at most".format(
+                *binary.version, job.target, *dialect.spirv
+            ),
+            hint="give the target a newer `env`, or leave it out with `targets`",
+            about="source",
+        )
+    for warning in compiler.warnings:
+        job.warn(warning)
+    declarations = list(map(_with_users_name, binary.declarations))
+    if debug_level == 3:
+        declarations = _with_texts(declarations, compiler.texts)
+    return as_module(binary.with_declarations(declarations).encode(), source)
+
+
+def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
+    job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
+
+
+class _SlangCompiler:
+    def __init__(self, job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> None:
+        self._job, self._source = job, source
+        self.texts: dict[str, str] = {}
+        self.warnings: list[Diagnostic] = []
+        arguments = [*_ALWAYS, "-profile", "spirv_{}_{}".format(*dialect.spirv)]
+        if debug_level >= 2 or dialect.line_info:
+            arguments.append("-g1")
+        if "row-major" not in source.flags:  # The library's default is not slangc's.
+            arguments.append("-matrix-layout-column-major")
+        for flag in source.flags:
+            arguments += SLANG_OPTIONS.get(flag, ())
+        for letter, shift in vars(source.register_shifts).items() if source.register_shifts else ():
+            arguments += [f"-fvk-{letter}-shift", str(shift), "all"] if shift else []
+        self._arguments = tuple(arguments)
+
+    def kernels(self) -> Binary:
+        """The module, with the entry point that the spec names, or else with all compute ones."""
+        if wanted := self._source.entry_point:
+            return self._named(wanted)
+        binary = self._compile(())
+        entries = Declarations(binary).entries if binary else []
+        if not (names := _compute(entries)):
+            raise CompileError(
+                "the source has no compute entry point",
+                hint='put `[shader("compute")]` and `[numthreads(X, Y, Z)]` before a function',
+                about="source",
+            )
+        binary = binary if len(names) == len(entries) else self._compile(names)
+        assert binary
+        return binary
+
+    def _named(self, name: str) -> Binary:
+        try:
+            binary = self._compile((name,))
+        except CompileError as error:
+            if error.diagnostics[0].where:
+                raise
+            # Slang takes a misspelt entry point for an undefined identifier that is in no file.
+            found = self._compile(())
+            if name in (names := _compute(Declarations(found).entries if found else [])):
+                raise
+            message = f"the source has no entry point '{name}'"
+            hint = suggest(name, names) or error.message
+            raise CompileError(message, hint=hint, about="entry_point exports") from None
+        assert binary
+        return binary
+
+    def _compile(self, entry_points: tuple[str, ...]) -> Binary | None:
+        """None if there is no code to generate."""
+        source = self._source
+        defines = tuple((name, value) for name, value in source.defines if "(" not in name)
+        request = SlangRequest(
+            source.path, self._arguments, defines, source.include_dirs, entry_points
+        )
+        code, log = compile_slang(request, self._read)
+        diagnostics = parse_slang_log(log, self.texts)
+        if "no-warnings" in source.flags:
+            diagnostics = [each for each in diagnostics if each.severity == "error"]
+        if "warnings-as-errors" in source.flags:
+            diagnostics = [replace(each, severity="error") for each in diagnostics]
+        if any(each.severity == "error" for each in diagnostics):
+            raise CompileError.of(diagnostics)
+        self.warnings = diagnostics
+        return Binary.parse(code) if code else None
+
+    def _read(self, path: str) -> bytes | None:
+        """A place with no file is an input too, so a new file there is noticed."""
+        if path.endswith(".slang-module"):
+            # Slang would prefer a precompiled module to its source, however old it is.
+            has_source = self._job.read(path.removesuffix("-module")) is not None
+            return None if has_source else self._job.read(path)
+        if self._job.read(path) is None:
+            return None
+        self.texts[path] = read_text(self._job, path).decode(errors="replace")
+        return (self._macros() + self.texts[path]).encode()
+
+    def _macros(self) -> str:
+        """Slang's defines take no parameters, and a module sees no macro of its importer."""
+        macros = "".join(
+            f"#ifndef {name.partition('(')[0]}\n#define {name} {value}\n#endif\n"
+            for name, value in self._source.defines
+            if "(" in name
+        )
+        return macros and f"{macros}#line 1\n"
+
+
+def _compute(entries: list[EntryPointDeclaration]) -> tuple[str, ...]:
+    return tuple(entry.name for entry in entries if entry.model == ExecutionModel.GLCompute)
+
+
+def _with_users_name(instruction: Instruction) -> Instruction:
+    """Slang puts a prefix before the resources that are parameters of an entry point."""
+    opcode, operands = instruction
+    if opcode == Op.Name and (name := decode_string(operands[1:])[0]).startswith(_PARAMETERS):
+        return opcode, (operands[0], *encode_string(name.removeprefix(_PARAMETERS)))
+    return instruction
+
+
+def _with_texts(declarations: list[Instruction], texts: Mapping[str, str]) -> list[Instruction]:
+    """Slang itself embeds them only along with debug information that needs a device extension."""
+    strings = [i for i, (opcode, _) in enumerate(declarations) if opcode == Op.String]
+    files = {decode_string(declarations[i][1][1:])[0]: declarations[i][1][0] for i in strings}
+    sources = (_source(id, texts[path]) for path, id in files.items() if path in texts)
+    end = max(strings, default=0) + 1
+    return [*declarations[:end], *(i for each in sources for i in each), *declarations[end:]]
+
+
+def _source(file: int, text: str) -> Iterator[Instruction]:
+    yield Op.Source, (_SOURCE_SLANG, 1, file, *encode_string(text[:_CHARACTERS]))
+    for start in range(_CHARACTERS, len(text), _CHARACTERS):
+        yield Op.SourceContinued, encode_string(text[start : start + _CHARACTERS])
