@@ -24,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-k", "--keep-going", action="store_true", help=help)
     help = "drop a compiler flag that a spec has no equivalent of, as in --ignore=-flimit"
     add("--ignore", metavar="FLAG", action="append", default=[], help=help)
+    help = "have the spec run dxc and slangc, even where halbuild can compile the source itself"
+    add("--keep-compilers", action="store_true", help=help)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -42,6 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         ran_in=arguments.directory,
         ignored_flags=arguments.ignore,
         keep_going=arguments.keep_going,
+        keep_compilers=arguments.keep_compilers,
     )
     for warning in imported.warnings:
         print(warning, file=sys.stderr)

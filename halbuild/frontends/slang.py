@@ -1,19 +1,22 @@
 """Slang, compiled as slangc would, but for the optimiser, which `translate` runs."""
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from halbuild.errors import CompileError, Diagnostic, suggest
-from halbuild.frontends.files import read_text
+from halbuild.frontends.files import read_bytes, read_text
 from halbuild.frontends.shader import as_module
 from halbuild.frontends.slang_log import parse_slang_log
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
-from halbuild.model.module import Module
+from halbuild.model.module import WRITTEN_FOR, Module
 from halbuild.model.source import SLANG_OPTIONS, Dialect, Source
 from halbuild.spirv.binary import Binary, Instruction, decode_string, encode_string
-from halbuild.spirv.declarations import Declarations, EntryPointDeclaration
-from halbuild.spirv.enums import ExecutionModel, Op
+from halbuild.spirv.declarations import Declarations
+from halbuild.spirv.enums import ExecutionModel, Op, StorageClass
+from halbuild.spirv.usage import variable_usage
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.slang import SlangRequest, compile_slang
 
@@ -26,6 +29,7 @@ _ALWAYS = (
     *("-warnings-disable", "50011,41012"),
 )
 _PARAMETERS = "entryPointParams."
+_TARGET_OPERAND: dict[int, int] = {Op.Name: 0, Op.Decorate: 0, Op.Variable: 1}
 _SOURCE_SLANG = 11
 _CHARACTERS = 60_000
 """Of UTF-8, this many fit into one instruction."""
@@ -33,7 +37,7 @@ _CHARACTERS = 60_000
 
 def read_slang(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
     compiler = _SlangCompiler(job, source, dialect, debug_level)
-    binary = compiler.kernels()
+    binary = _with_one_push_block(compiler.kernels())
     if binary.version > dialect.spirv:
         raise CompileError(
             "the kernel needs SPIR-V {}.{}, and the target '{}' takes {}.{} at most".format(
@@ -47,7 +51,10 @@ def read_slang(job: Job, source: Source, dialect: Dialect, debug_level: DebugLev
     declarations = list(map(_with_users_name, binary.declarations))
     if debug_level == 3:
         declarations = _with_texts(declarations, compiler.texts)
-    return as_module(binary.with_declarations(declarations).encode(), source)
+    module = as_module(binary.with_declarations(declarations).encode(), source)
+    sizes = {f"{WRITTEN_FOR}{name}": str(size) for name, size in compiler.wave_sizes.items()}
+    attributes = module.interface.attributes | sizes
+    return Module(module.code, replace(module.interface, attributes=attributes))
 
 
 def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
@@ -59,6 +66,7 @@ class _SlangCompiler:
         self._job, self._source = job, source
         self.texts: dict[str, str] = {}
         self.warnings: list[Diagnostic] = []
+        self.wave_sizes: dict[str, int] = {}
         arguments = [*_ALWAYS, "-profile", "spirv_{}_{}".format(*dialect.spirv)]
         if debug_level >= 2 or dialect.line_info:
             arguments.append("-g1")
@@ -71,54 +79,64 @@ class _SlangCompiler:
         self._arguments = tuple(arguments)
 
     def kernels(self) -> Binary:
-        """The module, with the entry point that the spec names, or else with all compute ones."""
-        if wanted := self._source.entry_point:
-            return self._named(wanted)
-        binary = self._compile(())
-        entries = Declarations(binary).entries if binary else []
-        if not (names := _compute(entries)):
+        """The module, with the entry points that the spec names, or else with all compute ones."""
+        if first := self._source.entry_point:
+            return self._named(tuple(dict.fromkeys([first, *self._source.more_entry_points])))
+        binary, kernels = self._found()
+        if not binary or not kernels:
             raise CompileError(
                 "the source has no compute entry point",
                 hint='put `[shader("compute")]` and `[numthreads(X, Y, Z)]` before a function',
                 about="source",
             )
-        binary = binary if len(names) == len(entries) else self._compile(names)
-        assert binary
-        return binary
+        has_other_stages = len(kernels) < len(Declarations(binary).entries)
+        return self._compile(kernels) if has_other_stages else binary
 
-    def _named(self, name: str) -> Binary:
+    def _found(self) -> tuple[Binary | None, tuple[str, ...]]:
+        """The module with the entry points of all stages, and the names of the compute ones."""
         try:
-            binary = self._compile((name,))
+            binary = self._compile(())
         except CompileError as error:
-            if error.diagnostics[0].where:
-                raise
-            # Slang takes a misspelt entry point for an undefined identifier that is in no file.
-            found = self._compile(())
-            if name in (names := _compute(Declarations(found).entries if found else [])):
-                raise
-            message = f"the source has no entry point '{name}'"
-            hint = suggest(name, names) or error.message
-            raise CompileError(message, hint=hint, about="entry_point exports") from None
-        assert binary
-        return binary
+            if "contains no exported symbols" in error.message:
+                return None, ()
+            raise
+        entries = Declarations(binary).entries
+        return binary, tuple(e.name for e in entries if e.model == ExecutionModel.GLCompute)
 
-    def _compile(self, entry_points: tuple[str, ...]) -> Binary | None:
-        """None if there is no code to generate."""
+    def _named(self, names: tuple[str, ...]) -> Binary:
+        try:
+            return self._compile(names)
+        except CompileError as error:
+            # Slang takes a misspelt entry point for an undefined identifier that is in no file.
+            errors = [each for each in error.diagnostics if each.severity == "error"]
+            found = re.fullmatch("undefined identifier '(.*)'", errors[0].message)
+            if not found or errors[0].where or found[1] not in names:
+                raise
+        known: tuple[str, ...] = ()
+        with suppress(CompileError):
+            known = self._found()[1]
+        message = f"the source has no entry point '{found[1]}'"
+        raise CompileError(message, hint=suggest(found[1], known), about="entry_point exports")
+
+    def _compile(self, entry_points: tuple[str, ...]) -> Binary:
         source = self._source
+        read_bytes(self._job, source.path)
         defines = tuple((name, value) for name, value in source.defines if "(" not in name)
         request = SlangRequest(
             source.path, self._arguments, defines, source.include_dirs, entry_points
         )
-        code, log = compile_slang(request, self._read)
-        diagnostics = parse_slang_log(log, self.texts)
+        result = compile_slang(request, self._read)
+        diagnostics = parse_slang_log(result.log, self.texts)
         if "no-warnings" in source.flags:
             diagnostics = [each for each in diagnostics if each.severity == "error"]
         if "warnings-as-errors" in source.flags:
             diagnostics = [replace(each, severity="error") for each in diagnostics]
         if any(each.severity == "error" for each in diagnostics):
             raise CompileError.of(diagnostics)
-        self.warnings = diagnostics
-        return Binary.parse(code) if code else None
+        if not result.code:
+            raise CompileError(f"Slang made no code\n{result.log}".strip(), about="source")
+        self.warnings, self.wave_sizes = diagnostics, result.wave_sizes
+        return Binary.parse(result.code)
 
     def _read(self, path: str) -> bytes | None:
         """A place with no file is an input too, so a new file there is noticed."""
@@ -141,8 +159,29 @@ class _SlangCompiler:
         return macros and f"{macros}#line 1\n"
 
 
-def _compute(entries: list[EntryPointDeclaration]) -> tuple[str, ...]:
-    return tuple(entry.name for entry in entries if entry.model == ExecutionModel.GLCompute)
+def _with_one_push_block(binary: Binary) -> Binary:
+    """Without the blocks of push constants that were preserved beside an entry point's own."""
+    module = Declarations(binary)
+    blocks = {id for id, v in module.variables.items() if v.storage == StorageClass.PushConstant}
+    if len(blocks) < 2:
+        return binary
+    used = {e.function: variable_usage(binary, module, e.function).used for e in module.entries}
+    for entry in module.entries:
+        if len(own := blocks & used[entry.function]) > 1:
+            names = " and ".join(sorted(f"'{module.name(id)}'" for id in own))
+            raise CompileError(
+                f"'{entry.name}' uses the push constants {names}, and a kernel can have one block",
+                hint="an entry point's `uniform` parameters are a block too; put all in one",
+                about="source",
+            )
+    unused, kept = blocks.difference(*used.values()), []
+    for opcode, operands in binary.declarations:
+        if opcode == Op.EntryPoint:
+            start, others = 2 + decode_string(operands[2:])[1], blocks - used[operands[1]]
+            kept.append((opcode, (*operands[:start], *(v for v in operands[start:] if v not in others))))
+        elif opcode not in _TARGET_OPERAND or operands[_TARGET_OPERAND[opcode]] not in unused:
+            kept.append((opcode, operands))
+    return binary.with_declarations(kept)
 
 
 def _with_users_name(instruction: Instruction) -> Instruction:

@@ -11,6 +11,13 @@ _RECORD = re.compile(r"E(\d*)\t([a-z ]+)\t(.*?)\t(\d+)\t(\d+)\t\d+\t\d+\t(.*)")
 _TOKEN = re.compile(r'"[^"]*"|<[\w./]+>|\d[\w.]*|\w+')
 # These only say that an earlier error has stopped the compiler.
 _NOISE = re.compile(r"compilation ceased|import failed due to compilation error|abort compilation")
+# With no place, these warn of an entry point that takes both buffers and numbers, which is usual.
+_MIXED_PARAMETERS = ("31106", "31107")
+_HINTS = {
+    "00001": "modules are looked for beside the file that imports them, then in `include_dirs`",
+    "15300": "headers are looked for beside the file that includes them, then in `include_dirs`",
+    "38014": 'give the arguments in the spec, as in `entry_point: "reduce<float, 64>"`',
+}
 
 
 def parse_slang_log(log: str, texts: Mapping[str, str]) -> list[Diagnostic]:
@@ -22,29 +29,27 @@ def parse_slang_log(log: str, texts: Mapping[str, str]) -> list[Diagnostic]:
             if not _NOISE.search(line):
                 diagnostics.append(Diagnostic(line, about="source"))
             continue
-        _, kind, path, number, column, text = found.groups()
+        code, kind, path, number, column, text = found.groups()
         where = _place(path, int(number), int(column), texts)
-        if _NOISE.search(text) and diagnostics:
-            kind = "noise"
-        elif kind.endswith(("error", "warning")):
-            diagnostic = Diagnostic(text, where, about="" if where else "entry_point source")
-            severity = "warning" if kind == "warning" else "error"
-            diagnostics.append(replace(diagnostic, severity=severity))  # type: ignore[arg-type]
-        elif diagnostics and text and previous != "noise":
-            diagnostics[-1] = _amended(diagnostics[-1], text, where, previous + " " + kind)
+        if (diagnostics and _NOISE.search(text)) or (code in _MIXED_PARAMETERS and not where):
+            continue
+        if kind.endswith(("error", "warning")):
+            about = "" if where else "defines source" if int(number) else "entry_point source"
+            diagnostic = Diagnostic(text, where, _HINTS.get(code, ""), about)
+            diagnostics.append(replace(diagnostic, severity="warning" if kind == "warning" else "error"))
+        elif diagnostics and text:
+            last, text = diagnostics.pop(), text.removesuffix(".")
+            # The span right after a title says the same in full. Notes and other spans are hints.
+            if kind == "span" and previous.endswith(("error", "warning")):
+                diagnostics.append(replace(last, message=text))
+            else:
+                text += f" ({where.path}:{where.line})" if where and where != last.where else ""
+                hint = "\n        ".join(filter(None, [last.hint, text]))
+                diagnostics.append(replace(last, hint=hint))
         previous = kind
     # After a syntax error, the parser's other complaints about the same token mislead.
     first = {(each.where or each, each.severity): each for each in reversed(diagnostics)}
     return [each for each in dict.fromkeys(diagnostics) if each in first.values()]
-
-
-def _amended(last: Diagnostic, text: str, where: Location | None, kinds: str) -> Diagnostic:
-    """The span right after a title says the same in full. Notes and other spans become hints."""
-    text = text.removesuffix(".")
-    if kinds.endswith(("error span", "warning span")):
-        return replace(last, message=text)
-    note = text if where in (None, last.where) else f"{text} ({where.path}:{where.line})"  # type: ignore[union-attr]
-    return replace(last, hint="\n        ".join(filter(None, [last.hint, note])))
 
 
 def _place(path: str, number: int, column: int, texts: Mapping[str, str]) -> Location | None:

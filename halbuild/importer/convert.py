@@ -17,6 +17,7 @@ from halbuild.importer.glslc import read_glslc
 from halbuild.importer.grouping import EntryGrouper, share_axes
 from halbuild.importer.headers import Headers
 from halbuild.importer.logs import BuildLog, Command, ImportMessages, decode
+from halbuild.importer.native import without_compiler
 from halbuild.importer.spirv_opt import CompilerOutputs
 from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
 from halbuild.model.source import LANGUAGE_BY_SUFFIX
@@ -55,18 +56,20 @@ def import_commands(
     ran_in: str | None = None,
     ignored_flags: Collection[str] = (),
     keep_going: bool = False,
+    keep_compilers: bool = False,
 ) -> ImportResult:
     """`data` was read from `path`. The spec's paths will be relative to `spec_folder`.
 
     Without `ran_in`, the commands ran in the working folder, or in the log's own if more of the
-    sources are there. With `keep_going`, a command that a spec cannot express is left out.
+    sources are there. With `keep_going`, a command that a spec cannot express is left out. With
+    `keep_compilers`, the spec runs dxc and slangc even where halbuild could do their work.
     """
     attempts = []
     folders = [ran_in] if ran_in else [".", os.path.dirname(path)]
     for folder in dict.fromkeys(map(os.path.abspath, folders)):
         messages = ImportMessages()
         commands = BuildLog(path, messages).commands(decode(data), folder)
-        found = _compilations(commands, ignored_flags, spec_folder, messages)
+        found = _compilations(commands, ignored_flags, keep_compilers, spec_folder, messages)
         missing = sum(not os.path.isfile(each.source) for each in found)
         attempts.append(_Attempt(found, messages, problems=len(messages.errors()) + missing))
         if not attempts[-1].problems:
@@ -94,6 +97,7 @@ def _as_warning(diagnostic: Diagnostic) -> Diagnostic:
 def _compilations(
     commands: Iterable[Command],
     ignored: Collection[str],
+    keep_compilers: bool,
     spec_folder: str,
     messages: ImportMessages,
 ) -> list[Compilation]:
@@ -107,6 +111,8 @@ def _compilations(
             _READERS[command.program](line)
             outputs.add(line, [])  # Even a command that is left out overwrites its output.
             found = line.compilations(ignored)
+            if line.generate and not keep_compilers:
+                found = [without_compiler(each, line) for each in found]
             for each in found:
                 _check_no_placeholder(each, spec_folder)
         except UsageError as error:
@@ -122,16 +128,16 @@ def _compilations(
 def _warn_of_differences(line: CommandLine, each: Compilation) -> None:
     if line.program == "glslang":
         line.warn("halbuild compiles as glslc does, so its bytes differ from glslang's")
-    if each.language == "hlsl":
+    if each.language == "hlsl" and line.program != "dxc":
         message = f"halbuild gives HLSL the meaning that it has to DXC, not to {line.program}"
         line.warn(message, "check the bindings and offsets that `halbuild inspect` shows")
-    if line.program == "dxc":
+    if line.program == "dxc" and each.generate:
         hint = "keep `inputs` complete, or a build will miss an edit to a header"
         line.warn("dxc cannot list its headers while it compiles, so the spec does", hint)
 
 
 def _check_no_placeholder(each: Compilation, spec_folder: str) -> None:
-    for word in each.generate[1:]:
+    for word in (*each.generate[1:], each.entry_point):
         if (braces := PLACEHOLDER.search(word)) and word not in OWN_WORDS:
             raise UsageError(f"a spec would take '{braces[0]}' for a placeholder", each.where)
     for path in (each.source, *each.include_dirs, *each.inputs, *each.generate[:1]):
@@ -267,7 +273,7 @@ def _keys(each: Compilation, source: str, include_dirs: Sequence[str]) -> Keys:
     keys: Keys = {SOURCE: source, Key("optimize"): each.optimize, Key("flags"): each.flags}
     if LANGUAGE_BY_SUFFIX.get(os.path.splitext(source)[1].lower()) != each.language:
         keys[Key("language")] = each.language
-    if each.entry_point != "main":
+    if each.entry_point != ("" if each.language == "slang" else "main"):
         keys[Key("entry_point")] = each.entry_point
     if each.register_shifts:
         shifts = asdict(each.register_shifts).items()

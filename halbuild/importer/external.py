@@ -1,6 +1,7 @@
-"""The flags of dxc and slangc. The spec runs these compilers itself, through `generate`.
+"""The flags of dxc and slangc, as a command for `generate`.
 
-Only the flags for files, defines, the stage and the target are read. The others stay as typed.
+Only the flags for files, defines, the stage and the target are read. The others stay as typed, for
+`native` to read.
 """
 
 import os
@@ -91,8 +92,7 @@ def read_slangc(line: CommandLine) -> None:
             line.warn("left out: this run of slangc writes something other than SPIR-V")
         line.inputs.clear()
         return
-    # Unless it is told another, slangc writes SPIR-V 1.5.
-    minor = max(re.findall(r"spirv_1_([0-6])", " ".join(words)), default="5")
+    minor = _spirv_minor(" ".join(words))
     line.target({"6": "vulkan1.3", "5": "vulkan1.2"}.get(minor, "vulkan1.1"))
     line.target(f"spirv1.{max(minor, '3')}")
     if not stages and line.inputs:  # The source's attributes then say what its entry points are.
@@ -100,6 +100,13 @@ def read_slangc(line: CommandLine) -> None:
         stages.add("compute" if "numthreads" in code.lower() or not code else "other")
     words += [] if line.output else ["-o", "{output}"]
     _finish(line, "compute" if "compute" in stages else "other", words)
+
+
+def _spirv_minor(options: str) -> str:
+    """slangc writes the newest SPIR-V that its profile or a capability asks for."""
+    is_recent = re.search(r"-profile (?:sm|cs)_6_(?![012]\b)", options)
+    least = "4" if is_recent else "0" if "-profile " in options else "5"
+    return max([least, *re.findall(r"spirv_1_([0-6])", options)])
 
 
 def _finish(line: CommandLine, stage: str, words: list[str]) -> None:

@@ -10,6 +10,9 @@ from halbuild.model.needs import Needs
 
 WorkgroupSize = tuple[int, int, int]
 
+WRITTEN_FOR = "subgroup size of "
+"""With an entry point's name, the attribute for the subgroup size that its source asks for."""
+
 
 @dataclass(frozen=True)
 class EntryPoint:

@@ -25,6 +25,7 @@ CompilerFlag = Literal[
     "auto-bind-uniforms",
     "c-layout",
     "dx-layout",
+    "experimental",
     "hlsl-16bit-types",
     "hlsl-iomap",
     "hlsl-offsets",
@@ -41,6 +42,7 @@ CompilerFlag = Literal[
 SLANG_OPTIONS: dict[CompilerFlag, tuple[str, ...]] = {
     "c-layout": ("-fvk-use-c-layout",),
     "dx-layout": ("-fvk-use-dx-layout",),
+    "experimental": ("-experimental-feature",),
     "precise": ("-fp-mode", "precise"),
     "row-major": ("-matrix-layout-row-major",),
     "scalar-layout": ("-fvk-use-scalar-layout",),
@@ -108,6 +110,8 @@ class Source:
     generator: Generator | None = None
     """If there is one, `path` is its input, and `language` is that of its output."""
     register_shifts: RegisterShifts | None = None
+    more_entry_points: tuple[str, ...] = ()
+    """Those of the exports after the first, for a compiler that takes several."""
 
 
 def stored_path(template: str, digest: str, suffix: str) -> str:

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from halbuild.backends.base import find_backend
-from halbuild.errors import Diagnostic, UnsupportedError
+from halbuild.errors import CompileError, Diagnostic, UnsupportedError
 from halbuild.frontends import find_frontend
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Configuration, DebugLevel, Optimize
-from halbuild.model.module import EntryPoint, Interface, Module, encode_interface
+from halbuild.model.module import WRITTEN_FOR, EntryPoint, Interface, Module, encode_interface
 from halbuild.model.source import Dialect, Source
 
 
@@ -71,6 +71,7 @@ class Configure(Struct, frozen=True):
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         def configured(module: Module) -> Module:
+            _check_subgroup_size(module.interface, self.configuration)
             return find_backend(self.backend).configure(
                 job, module, self.configuration, self.options, self.debug_level
             )
@@ -108,6 +109,18 @@ class Translate(Struct, frozen=True):
     @property
     def crash_hint(self) -> str:
         return "" if self.optimize == "none" else "`optimize: none` skips the optimiser"
+
+
+def _check_subgroup_size(interface: Interface, configuration: Configuration) -> None:
+    """Variants are planned before any source is read, so the spec must have the size too."""
+    for entry in interface.entry_points:
+        size = interface.attributes.get(WRITTEN_FOR + entry.name)
+        if size and int(size) != configuration.subgroup_size:
+            raise CompileError(
+                f"'{entry.name}' is written for subgroups of {size}",
+                hint=f"set `subgroup_size: {size}` on the executable",
+                about="subgroup_size source",
+            )
 
 
 def _unless_skipped(

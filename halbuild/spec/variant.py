@@ -73,16 +73,19 @@ class Settings:
         self._optimize, passes = self._optimization("none" if given is None else "performance")
         declared = self._all_declared(name, exports, language)
         size = None if language in _NATIVE else self._subgroup_size(name)
+        first, *others = declared
+        more = tuple(str(each.entry_point) for each in others if language == "slang")
+        if language == "slang":
+            declared = self._without_generic_arguments(declared)
         self._configuration = Configuration(declared, passes=passes, subgroup_size=size)
-        first = self._configuration.declared[0]
-        takes_all = first.or_only or len(declared) > 1 or language == "object"
         self._source = Source(
             path,
             language,
             include_dirs=self._folders(stack.include_dirs(assigned.layer)),
-            entry_point=None if takes_all else first.entry_point,
+            entry_point=None if first.or_only or language == "object" else first.entry_point,
             flags=tuple(sorted(set(self._keys.get("flags") or ()))),
             register_shifts=self._keys.get("register_shifts"),
+            more_entry_points=more,
         )
         self._objects = tuple(map(paths.existing, objects))
         self._portable = self._shader() if language in _NATIVE and not first.layout else None
@@ -212,6 +215,15 @@ class Settings:
             self.reusable = False
         return tuple(declared)
 
+    def _without_generic_arguments(self, declared: tuple[Declared, ...]) -> tuple[Declared, ...]:
+        """Slang compiles `sum<float>` to an entry point named `sum`."""
+        names = {d.entry_point: d.entry_point and d.entry_point.partition("<")[0] for d in declared}
+        if len(set(names.values())) < len(names):
+            message = "an executable can have a generic entry point only once"
+            hint = 'make each an executable: `entry_point: "sum<{type}>"` with an axis `type`'
+            raise SpecError(message, self._origins["exports"], hint=hint)
+        return tuple(replace(each, entry_point=names[each.entry_point]) for each in declared)
+
     def _declared(self, keys: ExportKeys) -> Declared:
         entry_point = keys.entry_point or self._keys.get("entry_point")
         layout = keys.layout or self._keys.get("layout")
@@ -259,6 +271,7 @@ def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
         source.entry_point,
         source.flags,
         register_shifts=source.register_shifts,
+        more_entry_points=source.more_entry_points,
     )
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_void_p
 from functools import cache
 from pathlib import Path
@@ -29,11 +29,18 @@ class SlangRequest(Struct, frozen=True):
     """Compute kernels. Without any, Slang finds the entry points of all stages itself."""
 
 
-def compile_slang(request: SlangRequest, read: Reader) -> tuple[bytes | None, str]:
-    """The module, unless there were errors, and the log.
+class SlangResult(Struct, frozen=True):
+    code: bytes | None
+    """None if there were errors."""
+    log: str
+    wave_sizes: dict[str, int]
+    """For each entry point with `[WaveSize]`, which leaves no trace in the code."""
 
-    Slang keeps the modules that it has loaded with the request, and not with the session. So
-    nothing of one compilation outlives it, and an edited module is always read again.
+
+def compile_slang(request: SlangRequest, read: Reader) -> SlangResult:
+    """Slang keeps the modules that it has loaded with the request, and not with the session.
+
+    So nothing of one compilation outlives it, and an edited module is always read again.
     """
     library, files = _library(), _FileSystem(read)
     handle = library.spCreateCompileRequest(_session())
@@ -55,7 +62,8 @@ def compile_slang(request: SlangRequest, read: Reader) -> tuple[bytes | None, st
         code = _taken(blob) if blob else None
         if files.raised:
             raise files.raised[0]
-        return code, library.spGetDiagnosticOutput(handle).decode(errors="replace")
+        log = library.spGetDiagnosticOutput(handle).decode(errors="replace")
+        return SlangResult(code, log, dict(_wave_sizes(handle)) if code else {})
     finally:
         library.spDestroyCompileRequest(handle)
 
@@ -85,8 +93,13 @@ def _library() -> ctypes.CDLL:
             "spCreateSession": (handle, c_char_p),
             "spDestroyCompileRequest": (None, handle),
             "spGetDiagnosticOutput": (c_char_p, handle),
+            "spGetReflection": (handle, handle),
             "spGetTargetCodeBlob": (c_int32, handle, c_int, _Out),
             "spProcessCommandLineArguments": (c_int32, handle, POINTER(c_char_p), c_int),
+            "spReflection_getEntryPointByIndex": (handle, handle, c_size_t),
+            "spReflection_getEntryPointCount": (c_size_t, handle),
+            "spReflectionEntryPoint_getComputeWaveSize": (None, handle, POINTER(c_size_t)),
+            "spReflectionEntryPoint_getName": (c_char_p, handle),
             "spSetFileSystem": (None, handle, c_void_p),
         },
     )
@@ -97,6 +110,16 @@ def _library() -> ctypes.CDLL:
 def _session() -> int:
     """The process has one, because loading Slang's core module takes as long as ten kernels."""
     return int(_library().spCreateSession(None))
+
+
+def _wave_sizes(request: int) -> Iterator[tuple[str, int]]:
+    library = _library()
+    program = library.spGetReflection(request)
+    for index in range(library.spReflection_getEntryPointCount(program)):
+        entry, size = library.spReflection_getEntryPointByIndex(program, index), c_size_t()
+        library.spReflectionEntryPoint_getComputeWaveSize(entry, ctypes.byref(size))
+        if size.value:
+            yield library.spReflectionEntryPoint_getName(entry).decode(), size.value
 
 
 def _taken(blob: c_void_p) -> bytes:

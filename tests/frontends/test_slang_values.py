@@ -192,9 +192,9 @@ def test_a_feature_of_slang_gives_the_right_values(module, name):
 
 
 @pytest.mark.parametrize(("name", "times"), [("blocks", 2), ("tripled", 3)])
-def test_a_parameter_block_is_bound_by_its_members_names(module, name, times):
+def test_a_parameter_block_is_a_set_with_its_numbers_first(module, name, times):
     y, scale = np.zeros(N, "f4"), np.array([0, 4, 1, 0], "f4")
-    module.dispatch(name, workload=(N,), bindings={"scale": scale, "scale.x": X, "y": y})
+    module.dispatch(name, workload=(N,), bindings=[y, scale, X])
     np.testing.assert_array_equal(y, (4 * X + 1) * times)
 
 
@@ -202,12 +202,12 @@ def test_uniform_parameters_are_push_constants_with_their_names_and_shapes(modul
     y = np.zeros(N, "f4")
     push = {"n": 3, "m": [[1, 2, 3], [4, 5, 6]], "t": [[1, 2], [3, 4], [5, 6]]}
     push |= {"row.weights": [7, 8], "row.on": 1}
-    module.dispatch("uniforms", workload=(N,), bindings={"y": y}, push=push)
+    module.dispatch("uniforms", workload=(N,), bindings=[y], push=push)
     assert y[:4].tolist() == [853, 853, 853, 0]
 
 
 def test_pointers_are_device_addresses(module):
-    x, y, nodes = map(module.device.buffer, (X, np.zeros(N, "f4"), np.zeros(2 * N, "u8")))
+    x, y, nodes = map(module.device.upload, (X, np.zeros(N, "f4"), np.zeros(2 * N, "u8")))
     module.dispatch("pointers", workload=(N,), push={"x": x.address, "y": y.address, "nodes": nodes.address})
     expected = X.reshape(-1, 4)[:, ::-1].cumsum(axis=1)[:, ::-1]
     np.testing.assert_array_equal(y.numpy(), expected.ravel())

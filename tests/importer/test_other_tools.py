@@ -67,7 +67,7 @@ def test_dxc_and_slangc_run_through_generate_with_their_own_flags(importer, proj
         {dxc} -D SCALE k.hlsl -Fo one.spv -Fre one.json
         {dxc} -D SCALE k.hlsl -MD -MF one.d
         cd sub && ../bin/slangc ../k.slang -DSCALE=3 -entry main -stage compute -O2 -o ../three.spv
-    """)
+    """, "--keep-compilers")
     envs = {v.executable: v.target.options.env for v in variants}
     assert envs == {"a": "vulkan1.0", "one": "vulkan1.3", "three": "vulkan1.2"}
     assert re.findall(r"warning: (.{20})", importer.warnings) == [
@@ -113,13 +113,14 @@ def test_spirv_opt_on_a_shader_that_is_left_out_takes_no_other_in_its_place(impo
 
 
 def test_preserving_bindings_in_another_compilers_output_is_warned_of(importer, hlsl):
-    importer.sources("slangc k.slang -o k.spv && spirv-opt --preserve-bindings -O k.spv -o k.spv")
+    script = "slangc k.slang -o k.spv && spirv-opt --preserve-bindings -O k.spv -o k.spv"
+    importer.sources(script, "--keep-compilers")
     assert "'--preserve-bindings' is dropped" in importer.warnings
 
 
 def test_a_matrix_of_dxc_commands_avoids_the_names_of_generates_placeholders(importer, hlsl):
     line = "dxc -spirv -T cs_6_0 -DOUTPUT={0} k.hlsl -Fo k_{0}.spv\n"
-    variants = importer.variants("".join(map(line.format, range(4))))
+    variants = importer.variants("".join(map(line.format, range(4))), "--keep-compilers")
     assert [v.source.generator.arguments[1] for v in variants] == [
         f"-DOUTPUT={n}" for n in range(4)
     ]
