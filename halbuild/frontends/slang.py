@@ -178,7 +178,9 @@ def _with_one_push_block(binary: Binary) -> Binary:
     for opcode, operands in binary.declarations:
         if opcode == Op.EntryPoint:
             start, others = 2 + decode_string(operands[2:])[1], blocks - used[operands[1]]
-            kept.append((opcode, (*operands[:start], *(v for v in operands[start:] if v not in others))))
+            kept.append(
+                (opcode, (*operands[:start], *(v for v in operands[start:] if v not in others)))
+            )
         elif opcode not in _TARGET_OPERAND or operands[_TARGET_OPERAND[opcode]] not in unused:
             kept.append((opcode, operands))
     return binary.with_declarations(kept)

@@ -36,7 +36,9 @@ def parse_slang_log(log: str, texts: Mapping[str, str]) -> list[Diagnostic]:
         if kind.endswith(("error", "warning")):
             about = "" if where else "defines source" if int(number) else "entry_point source"
             diagnostic = Diagnostic(text, where, _HINTS.get(code, ""), about)
-            diagnostics.append(replace(diagnostic, severity="warning" if kind == "warning" else "error"))
+            diagnostics.append(
+                replace(diagnostic, severity="warning" if kind == "warning" else "error")
+            )
         elif diagnostics and text:
             last, text = diagnostics.pop(), text.removesuffix(".")
             # The span right after a title says the same in full. Notes and other spans are hints.

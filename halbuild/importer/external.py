@@ -104,8 +104,9 @@ def read_slangc(line: CommandLine) -> None:
 
 def _spirv_minor(options: str) -> str:
     """slangc writes the newest SPIR-V that its profile or a capability asks for."""
-    is_recent = re.search(r"-profile (?:sm|cs)_6_(?![012]\b)", options)
-    least = "4" if is_recent else "0" if "-profile " in options else "5"
+    least = "0" if "-profile " in options else "5"
+    if model := re.search(r"-profile (?:sm|cs)_6_(\d+)", options):
+        least = "3" if int(model[1]) < 3 else "4" if int(model[1]) < 8 else "5"
     return max([least, *re.findall(r"spirv_1_([0-6])", options)])
 
 

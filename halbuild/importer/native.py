@@ -111,7 +111,9 @@ def _with_options(each: Compilation, known: dict[str, _Setting], line: CommandLi
             code = line.headers.all_code(each.source, each.include_dirs)
             # An import may bring in resources of other sets, too.
             if words[2] != "all" and re.search(r"\bspace[1-9]|\bimport\b|ParameterBlock", code):
-                raise _NeedsCompiler(f"'{words[0]}' is for one set, and a spec's shifts are for all")
+                raise _NeedsCompiler(
+                    f"'{words[0]}' is for one set, and a spec's shifts are for all"
+                )
             shift = {words[0].split("-")[2]: int(words[1])}
             shifts = replace(native.register_shifts or RegisterShifts(), **shift)
             native = replace(native, register_shifts=shifts)

@@ -191,8 +191,8 @@ class Reflection:
             yield PushConstant(name, dtype, offset)
             return
         match self.module.types.get(type_id):
-            case Op.TypeStruct, (only,) if self.module.name(type_id).startswith(_SLANG_WRAPPERS):
-                yield from self._push_constants(name, only, offset, member)
+            case Op.TypeStruct, (inner,) if self.module.name(type_id).startswith(_SLANG_WRAPPERS):
+                yield from self._push_constants(name, inner, offset, member)
             case Op.TypeStruct, members:
                 for index, member_type in enumerate(members):
                     decorations = self.module.member_decorations(type_id, index)

@@ -181,13 +181,15 @@ def test_a_generic_entry_point_takes_its_arguments_from_a_matrix(project):
     project.write(
         "k.slang",
         "RWStructuredBuffer<float> y;\n"
-        '[shader("compute")] [numthreads(N, 1, 1)] void put<T, let N : int>() { y[0] = sizeof(T); }',
+        '[shader("compute")] [numthreads(N, 1, 1)] void put<T, int N>() { y[0] = sizeof(T); }',
     )
     project.build()
     assert [project.export(f"k{n}")["workgroup_size"][0] for n in (3, 5)] == [3, 5]
     project.spec("executables: {k: k.slang}")
     assert 'as in `entry_point: "' in project.error()
-    project.spec('executables: {k: {source: k.slang, exports: {a: "put<int, 1>", b: "put<int, 2>"}}}')
+    project.spec(
+        'executables: {k: {source: k.slang, exports: {a: "put<int, 1>", b: "put<int, 2>"}}}'
+    )
     assert "a generic entry point only once" in project.error(status=2)
 
 
@@ -256,7 +258,9 @@ def test_layouts_are_slangcs_unless_a_flag_changes_them(project, flags, stride, 
 
 
 def test_hlsl_compiled_as_slang_has_registers_shifts_and_unused_buffers(project):
-    project.spec("executables: {k: {source: k.hlsl, language: slang, register_shifts: {t: 4, u: 8}}}")
+    project.spec(
+        "executables: {k: {source: k.hlsl, language: slang, register_shifts: {t: 4, u: 8}}}"
+    )
     project.write(
         "k.hlsl",
         """
@@ -297,7 +301,8 @@ def test_a_checked_target_points_at_the_line_of_an_imported_module(project):
     project.spec("executables: {k: k.slang}", "{cpu: {backend: llvm-cpu, checked: true}}")
     project.write("k.slang", slang("put(y, i);", "import lib.inner;"))
     project.write(
-        "lib/inner.slang", "public void put(RWStructuredBuffer<float> b, uint i) {\n b[i + 1] = 1;\n}"
+        "lib/inner.slang",
+        "public void put(RWStructuredBuffer<float> b, uint i) {\n b[i + 1] = 1;\n}",
     )
     project.build()
     module = runtime.load(project / "build/m.halpkg", "local")
@@ -325,7 +330,9 @@ def test_another_release_of_slang_compiles_again(project, monkeypatch):
     project.write("g.comp", "#version 450\nvoid main() {}")
     project.write("k.slang", slang())
     project.write("library", "one release")
-    monkeypatch.setattr(SlangTool, "identity", lambda _: Identity(files=(str(project / "library"),)))
+    monkeypatch.setattr(
+        SlangTool, "identity", lambda _: Identity(files=(str(project / "library"),))
+    )
     project.build()
     project.write("library", "the next release")
     assert project.build().stage("materialize") == ["k/vk"]

@@ -56,13 +56,15 @@ CASES = {
         "enum Fault { Negative }\n"
         "float checked(float v) throws Fault { if (v < 0) throw Fault.Negative; return v; }\n"
         "float apply(IFunc<float, float> f, float v) { return f(v); }",
-        "defer y[i] += 1; do { y[i] = try checked(v); } catch { y[i] = apply((float a) => a * v, 2); }",
+        "defer y[i] += 1; do { y[i] = try checked(v); } catch {"
+        " y[i] = apply((float a) => a * v, 2); }",
         np.where(X < 0, 2 * X, X) + 1,
     ),
     "derivatives": (
         "[Differentiable] float f(float a) { float p = 1;"
         " [MaxIters(3)] for (int k = 0; k < 3; k++) p *= a; return p + sin(a); }",
-        "var d = diffPair(v, 0.0); bwd_diff(f)(d, 1.0); y[i] = d.d + fwd_diff(f)(diffPair(v, 1.0)).d;",
+        "var d = diffPair(v, 0.0); bwd_diff(f)(d, 1.0);"
+        " y[i] = d.d + fwd_diff(f)(diffPair(v, 1.0)).d;",
         2 * (3 * X * X + np.cos(X)),
     ),
     "matrices": (
@@ -208,7 +210,9 @@ def test_uniform_parameters_are_push_constants_with_their_names_and_shapes(modul
 
 def test_pointers_are_device_addresses(module):
     x, y, nodes = map(module.device.upload, (X, np.zeros(N, "f4"), np.zeros(2 * N, "u8")))
-    module.dispatch("pointers", workload=(N,), push={"x": x.address, "y": y.address, "nodes": nodes.address})
+    module.dispatch(
+        "pointers", workload=(N,), push={"x": x.address, "y": y.address, "nodes": nodes.address}
+    )
     expected = X.reshape(-1, 4)[:, ::-1].cumsum(axis=1)[:, ::-1]
     np.testing.assert_array_equal(y.numpy(), expected.ravel())
 

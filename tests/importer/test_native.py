@@ -73,8 +73,14 @@ def test_slangcs_commands_share_a_matrix_and_warn_of_the_entry_points_name(impor
         "",
         "-capability spirv_1_3",
         "-capability spirv_1_6",
-        *(f"-profile {name}" for name in ("glsl_450", "glsl_460+spirv_1_4", "sm_6_2", "cs_6_3")),
-        "-profile sm_6_8",
+        *(
+            f"-profile {name}"
+            for name in (
+                "glsl_450",
+                "glsl_460+spirv_1_4",
+            )
+        ),
+        *(f"-profile sm_6_{minor}" for minor in (2, 3, 7, 8)),
     ],
 )
 def test_the_target_has_the_version_of_spirv_that_slangc_writes(importer, options):

@@ -62,12 +62,15 @@ def calls(project):
 
 def test_dxc_and_slangc_run_through_generate_with_their_own_flags(importer, project, hlsl):
     dxc = "dxc -spirv -T cs_6_6 -Emain -fspv-target-env=vulkan1.3 -fvk-t-shift 1 0 -I sub"
-    variants = importer.variants(f"""
+    variants = importer.variants(
+        f"""
         glslc a.comp -o a.spv
         {dxc} -D SCALE k.hlsl -Fo one.spv -Fre one.json
         {dxc} -D SCALE k.hlsl -MD -MF one.d
         cd sub && ../bin/slangc ../k.slang -DSCALE=3 -entry main -stage compute -O2 -o ../three.spv
-    """, "--keep-compilers")
+    """,
+        "--keep-compilers",
+    )
     envs = {v.executable: v.target.options.env for v in variants}
     assert envs == {"a": "vulkan1.0", "one": "vulkan1.3", "three": "vulkan1.2"}
     assert re.findall(r"warning: (.{20})", importer.warnings) == [
