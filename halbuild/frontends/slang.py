@@ -1,5 +1,6 @@
 """Slang, compiled as slangc would, but for the optimiser, which `translate` runs."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -198,7 +199,9 @@ def _with_texts(declarations: list[Instruction], texts: Mapping[str, str]) -> li
     """Slang itself embeds them only along with debug information that needs a device extension."""
     strings = [i for i, (opcode, _) in enumerate(declarations) if opcode == Op.String]
     files = {decode_string(declarations[i][1][1:])[0]: declarations[i][1][0] for i in strings}
-    sources = (_source(id, texts[path]) for path, id in files.items() if path in texts)
+    ids = {posixpath.normpath(path): id for path, id in files.items()}
+    used = {ids.get(posixpath.normpath(path)): text for path, text in texts.items()}
+    sources = (_source(id, text) for id, text in used.items() if id)
     end = max(strings, default=0) + 1
     return [*declarations[:end], *(i for each in sources for i in each), *declarations[end:]]
 

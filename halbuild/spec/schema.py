@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from halbuild.model.images import AddressMode, Border, Filter
 from halbuild.model.layout import Binding, Dtype
 from halbuild.model.library import Condition, DebugLevel, Embedding, Linking, Optimize
 from halbuild.model.program import MAX_POOL_BYTES
@@ -55,12 +56,18 @@ class ExportKeys(Keyed):
 class GenerateKeys(Keyed):
     """The long form of `generate`."""
 
-    command: Texts
+    command: Texts = ()
     """A program and arguments, with {source}, {output}, {depfile}, {define} and {include_dir}."""
     inputs: Texts = ()
     """Files that it reads, but that no argument and no depfile names."""
     env: Values = field(default_factory=dict)
     """Variables to add to its environment."""
+    python: Text | None = None
+    """In place of a command, FILE.py:FUNCTION. It takes the source's text, and returns the code."""
+    parameters: Table | None = None
+    """The function's keyword arguments, with their types. By default, the axes."""
+    includes: Texts = ()
+    """Patterns for the included files that go through the function too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +77,7 @@ class Layer(ExportKeys):
     source: Text | dict[Text, Text] | None = None
     """A path, or target patterns and `default` -> paths."""
     generate: Texts | GenerateKeys | None = None
-    """A command that makes the code from the source."""
+    """A command or a Python function that makes the code from the source."""
     language: Language | None = None
     """By default, that of the source's suffix."""
     objects: Texts | dict[Text, Texts] | None = None
@@ -161,18 +168,34 @@ class ConstantKeys(Keyed):
 class InputKeys(Keyed):
     """A tensor, or without a shape a scalar."""
 
-    dtype: Dtype
+    dtype: Dtype | None = None
     shape: Texts = ()
     default: Text | None = None
+    format: Text | None = None
+    """Instead of `dtype`, it makes the tensor an image."""
 
 
 @dataclass(frozen=True, eq=False)
 class WrittenKeys(Keyed):
     """An output or a transient."""
 
-    dtype: Dtype
+    dtype: Dtype | None = None
     shape: Texts = ()
     zeroed: bool | None = None
+    format: Text | None = None
+    """Instead of `dtype`, it makes the tensor an image."""
+
+
+@dataclass(frozen=True, eq=False)
+class SamplerKeys(Keyed):
+    """An image with a sampler, or without `image` a sampler by itself."""
+
+    image: Text | None = None
+    filter: Filter = "nearest"
+    address: tuple[AddressMode, ...] = ("clamp",)
+    mip_filter: Filter = "nearest"
+    border: Border = "transparent"
+    normalized: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +203,7 @@ class DispatchKeys(Keyed):
     """One run of an export."""
 
     export: Text
-    bindings: tuple[Text | Texts, ...] = ()
+    bindings: tuple[Text | SamplerKeys | tuple[Text | SamplerKeys, ...], ...] = ()
     push: dict[Text, Text | tuple[Text | Texts, ...]] = field(default_factory=dict)
     workload: Texts | None = None
     workgroups: Texts | None = None

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_void_p
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from msgspec import Struct
@@ -190,7 +190,7 @@ class _FileSystem:
         return _NOT_FOUND if (data := self._contents(path)) is None else _give(data or b"\n", out)
 
     def _unique_identity(self, path: bytes, out: Any) -> int:
-        return _give(_simplified(path), out)
+        return _give(posixpath.normpath(_simplified(path)), out)
 
     def _combined_path(self, kind: int, start: bytes, path: bytes, out: Any) -> int:
         folder = posixpath.dirname(start) if kind == _PATH_TYPE_FILE else start
@@ -202,7 +202,8 @@ class _FileSystem:
 
 
 def _simplified(path: bytes) -> bytes:
-    return posixpath.normpath(path.replace(b"\\", b"/"))
+    """`..` stays as it is: past a symbolic link it does not undo the step before."""
+    return os.fsencode(PurePosixPath(os.fsdecode(path).replace("\\", "/")))
 
 
 def _give(data: bytes, out: Any) -> int:

@@ -44,6 +44,13 @@ _RULE_FEATURES = (
 
 _RULE_EXTENSIONS = ("VK_KHR_relaxed_block_layout", "VK_KHR_spirv_1_4")
 
+_IMAGE_FEATURES = ("robustImageAccess", "robustImageAccess2", "samplerMirrorClampToEdge")
+_IMAGE_EXTENSIONS = ("VK_KHR_sampler_mirror_clamp_to_edge",)
+"""No kernel needs these. The runtime enables them, so that images behave alike on every device."""
+
+_RENAMINGS = ("VK_KHR_robustness2",)
+"""Extensions that fewer drivers and layers know than the one which they repeat."""
+
 _NUMBERS = (
     "subgroupSize",
     "minSubgroupSize",
@@ -64,6 +71,7 @@ class VulkanRegistry:
             each.attrib["name"]: each
             for each in root.iterfind("extensions/extension[@type='device']")
             if "vulkan" in each.attrib["supported"].split(",")
+            and each.get("name") not in _RENAMINGS
         }
         self._enums = dict(self._enum_definitions())
         self._providers: dict[str, list[Element]] = {}
@@ -80,7 +88,7 @@ class VulkanRegistry:
             capability_names[name]: each for name, each in self._enablers("spirvcapability")
         }
         spirv_extensions = dict(self._enablers("spirvextension"))
-        for name in _RULE_FEATURES:
+        for name in (*_RULE_FEATURES, *_IMAGE_FEATURES):
             self._add_feature(name)
         for name in _NUMBERS:
             self._add(name, "Properties", name, _ALL_BITS)
@@ -90,7 +98,8 @@ class VulkanRegistry:
             self._add(f"{member}:32_BIT_ONLY", "Properties", member, none, flip=none)
             self._add(f"{member}:ALL", "Properties", member, every)
 
-        named = [*_RULE_EXTENSIONS, *(each["extension"] for each in self._members.values())]
+        named = [*_RULE_EXTENSIONS, *_IMAGE_EXTENSIONS]
+        named += (each["extension"] for each in self._members.values())
         named += (n for each in (capabilities | spirv_extensions).values() for n in each)
         extensions: dict[str, Entry] = {}
         for name in named:

@@ -86,6 +86,15 @@ def test_a_precompiled_module_never_stands_in_for_its_source(project, modules):
     assert stored(project) == 12
 
 
+def test_a_header_above_a_linked_folder_is_the_one_above_its_target(project, modules):
+    (project / "elsewhere").mkdir()
+    (project / "lib/maths").rename(project / "elsewhere/maths")
+    (project / "lib/maths").symlink_to("../elsewhere/maths")
+    project.write("elsewhere/number.h", "#define NUMBER 7")
+    project.build()
+    assert stored(project) == 17
+
+
 def test_a_missing_module_is_an_error_until_it_is_written(project):
     project.spec("executables: {k: k.slang}")
     project.write("k.slang", slang("y[i] = value();", "import later;"))

@@ -124,6 +124,12 @@ CASES = {
         " y[i] = bytes.Load<Pair>(8 * (63 - i)).a + bytes.Load2(8 * i).y + size + old;",
         X[::-1] + 2 * I + 5 + 8 * N,
     ),
+    "pointers_to_groupshared": (
+        "groupshared float tile[64];",
+        "let p = __getAddress(tile[0]); p[i] = v; GroupMemoryBarrierWithGroupSync();"
+        " y[i] = *(p + (63 - i));",
+        X[::-1],
+    ),
     "inout_parameters": (
         "groupshared float tile[64]; void put(RWStructuredBuffer<float> b, uint i, inout float v,"
         " out float w) { v += 1; w = v; b[i] = v; }",
@@ -167,12 +173,27 @@ void main(uint i : SV_DispatchThreadID, uniform float* x, uniform float* y, unif
     *(y + i) = sum;
 }
 """
+TEXTURES = """
+Texture2D<float4> picture;
+SamplerState filter;
+Sampler2D<float4> combined;
+[format("rgba32f")] RWTexture2D<float4> result;
+[shader("compute")] [numthreads(4, 4, 1)]
+void main(uint2 at : SV_DispatchThreadID) {
+    uint2 size;
+    picture.GetDimensions(size.x, size.y);
+    float2 middle = (at + 0.5) / size;
+    result[at] = picture[at.yx] + picture.SampleLevel(filter, middle, 0);
+    result[at] += combined.SampleLevel(middle, 0).wzyx;
+}
+"""
 
 
 @pytest.fixture(scope="module")
 def package(build_package):
     sources = {f"{name}.slang": KERNEL.format(*case[:2]) for name, case in CASES.items()}
     sources |= {"parameters.slang": PARAMETERS, "pointers.slang": POINTERS}
+    sources["textures.slang"] = TEXTURES
     entries = "".join(f"  {path.partition('.')[0]}: {path}\n" for path in sources)
     entries += (
         "  tripled: {source: parameters.slang, entry_point: blocks, specialize: {TIMES: 3, 7: 32}}"
@@ -217,9 +238,18 @@ def test_pointers_are_device_addresses(module):
     np.testing.assert_array_equal(y.numpy(), expected.ravel())
 
 
+def test_textures_are_loaded_sampled_and_stored(module):
+    texels = X.reshape(4, 4, 4)
+    picture, result = (module.device.image(a, format="rgba32f") for a in (texels, 0 * texels))
+    bindings = [picture, module.device.sampler(), picture.sampled(), result]
+    module.dispatch("textures", workload=(4, 4), bindings=bindings)
+    expected = texels.transpose(1, 0, 2) + texels + texels[..., ::-1]
+    np.testing.assert_allclose(result.numpy(), expected, atol=1e-3)
+
+
 def test_the_ptx_of_every_case_assembles(package, ptxas):
     with zipfile.ZipFile(package) as archive:
         modules = [archive.read(name) for name in archive.namelist() if name.endswith(".ptx")]
-    assert sum(ptx.count(b".entry ") for ptx in modules) == len(CASES) + 4
+    assert sum(ptx.count(b".entry ") for ptx in modules) == len(CASES) + 5
     for ptx in modules:
         ptxas(ptx, "sm_80")

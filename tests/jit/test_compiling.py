@@ -1,6 +1,7 @@
 """What the runtime needs, keeps and says when it compiles a kernel for a target with `jit`."""
 
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -187,21 +188,23 @@ def test_without_jit_the_error_says_how_to_get_it(project):
         result({"GAIN": 3})
 
 
-CLOCK = """#extension GL_ARB_shader_clock : require
-    layout(constant_id = 5) const bool TIMED = %s;"""
+def comparing_depths(by_default):
+    """Line 11 has what no CPU target supports."""
+    before = f"""layout(constant_id = 5) const bool SHADOWS = {by_default};
+        layout(binding = 2) uniform sampler2DShadow depths;"""
+    return kernel("if (SHADOWS) y[i] = textureLod(depths, vec3(0), 0);", before=before)
 
 
 def test_unsupported_code_that_a_constant_switches_on_is_named_with_its_line(project):
-    build(project, kernel("if (TIMED) y[i] = clock2x32ARB().x;", before=CLOCK % "false"))
-    with pytest.raises(DeviceError, match=r"k.comp:11: error: in 'k', specialised so, .* clocks"):
-        result({"TIMED": True})
+    build(project, comparing_depths("false"))
+    with pytest.raises(DeviceError, match=r"k.comp:11: error: in 'k', specialised so, .* depth"):
+        runtime.load("build/m.halpkg").kernel("k", {"SHADOWS": True})
 
 
 def test_a_kernel_whose_defaults_do_not_build_takes_others_from_the_spec(project):
-    source = kernel("y[i] = TIMED ? clock2x32ARB().x : 7;", before=CLOCK % "true")
-    build(project, source, keys="specialize_defaults: {TIMED: false}")
-    assert result(None) == 7
-    project.edit("halbuild.yaml", "specialize_defaults: {TIMED: false}", "")
+    build(project, comparing_depths("true"), keys="specialize_defaults: {SHADOWS: false}")
+    assert project.export("k")["spec_constants"][0]["default"] is False
+    project.edit("halbuild.yaml", "specialize_defaults: {SHADOWS: false}", "")
     assert "set `specialize_defaults`" in project.error()
 
 
@@ -219,6 +222,32 @@ def test_a_specialised_kernel_keeps_its_subgroup_size(project, keys, size):
     source = kernel("y[i] = GAIN * gl_SubgroupSize;", before=before)
     build(project, source, "backend: llvm-cpu, jit: true, subgroup_size: 16", keys)
     assert result({"GAIN": 3}) == 3 * size
+
+
+def test_each_entry_point_of_a_module_is_specialised_by_itself(project):
+    build(project, kernel("y[i] = GAIN + x[i];", before=GAIN))
+    listing = spirv_tools.disassemble((project / "build/binaries/m_k_t.jit.spv").read_bytes())
+    entry = re.search(r'.*OpEntryPoint GLCompute %main "main".*\n', listing)[0]
+    idle = "%idle = OpFunction %void None {}\n%start = OpLabel\nOpReturn\nOpFunctionEnd\n"
+    idle = idle.format(re.search(r"%main = OpFunction %void None (\S+)", listing)[1])
+    both = 'OpEntryPoint GLCompute %idle "idle"\n' + entry.replace('"main"', '"k"')
+    both += "OpExecutionMode %idle LocalSize 1 1 1\n"
+    project.write("two.spvasm", listing.replace(entry, both) + idle)
+    project.edit("halbuild.yaml", "{k: {source: k.comp", "{two: {source: two.spvasm")
+    project.build()
+    assert result({"GAIN": 3}) == 3
+    assert runtime.load("build/m.halpkg").kernel("idle", {"GAIN": 3}).export.layout.bindings == ()
+
+
+def test_a_native_kernel_on_a_target_with_jit_keeps_no_spirv(project):
+    project.write("k.c", "#include <halbuild/kernel.h>\nHALBUILD_KERNEL(k) {}")
+    build(project)
+    sources = "{t: k.c, default: k.comp}"
+    project.edit("halbuild.yaml", "source: k.comp", f"source: {sources}")
+    project.build()
+    assert project.export("k")["jit"] is None
+    with pytest.raises(UsageError, match="were fixed when it was built"):
+        result({"GAIN": 3})
 
 
 def test_debug_level_0_keeps_no_names_but_constants_still_go_by_theirs(project):

@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 /* What all modules share. Each list of strings ends with NULL. */
-#ifndef HALBUILD_TYPES_2
-#define HALBUILD_TYPES_2
+#ifndef HALBUILD_TYPES_3
+#define HALBUILD_TYPES_3
 
 /* The values are VkDescriptorType's. */
 typedef enum halbuild_binding_type {
@@ -27,12 +27,21 @@ typedef enum halbuild_binding_type {
   HALBUILD_TENSOR = 1000460000
 } halbuild_binding_type;
 
+/* What a kernel declares of an image or a texel buffer. */
+typedef struct halbuild_image_type {
+  uint32_t dimensions;
+  int arrayed, cube, multisampled, write_only;
+  const char *format;       /* As GLSL spells it, or "" if the kernel takes any. */
+  const char *sampled_type; /* Such as "f32", "i32" or "u32". */
+} halbuild_image_type;
+
 typedef struct halbuild_binding {
   const char *name;
   uint32_t set, ordinal;
   uint32_t count; /* Of descriptors. 0 if the host chooses. */
   halbuild_binding_type type;
   int read_only;
+  const halbuild_image_type *image; /* NULL for a buffer or a sampler. */
 } halbuild_binding;
 
 typedef struct halbuild_constant {
