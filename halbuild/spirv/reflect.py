@@ -43,6 +43,7 @@ _OPAQUE: dict[int, BindingType] = {
 }
 _WRITABLE = ("storage", "storage-image", "storage-texel-buffer", "tensor")
 _MAX_PUSH_BYTES = 1 << 16  # devices take 4,096 at most
+_SLANG_WRAPPERS = ("_Array_", "_MatrixStorage_")  # structs that are not in the source
 _STORAGE_IMAGE = 2  # in the `Sampled` operand of OpTypeImage
 _DIMENSIONS: dict[int, Literal[1, 3]] = {0: 1, 2: 3, Dim.Buffer: 1}
 """SPIR-V's `Dim` -> the dimensions. Any other has two."""
@@ -214,6 +215,8 @@ class Reflection:
             yield PushConstant(name, dtype, offset)
             return
         match self.module.types.get(type_id):
+            case Op.TypeStruct, (inner,) if self.module.name(type_id).startswith(_SLANG_WRAPPERS):
+                yield from self._push_constants(name, inner, offset, member)
             case Op.TypeStruct, members:
                 for index, member_type in enumerate(members):
                     decorations = self.module.member_decorations(type_id, index)
