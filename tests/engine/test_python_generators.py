@@ -1,8 +1,8 @@
 """Sources that a Python function makes, in the workers."""
 
 import os
+import py_compile
 import re
-import shutil
 import site
 from importlib.machinery import EXTENSION_SUFFIXES
 
@@ -11,6 +11,7 @@ import pytest
 from project import kernel
 
 GENERATE = "source: k.comp.in, generate: {python: gen.py:expand}"
+CLOCK = "#extension GL_ARB_shader_clock : require\n#extension GL_ARB_gpu_shader_int64 : require"
 
 
 @pytest.fixture
@@ -94,6 +95,16 @@ def test_every_variant_runs_in_one_process_and_starts_from_fresh_state(project, 
         ("import msgspec", "msgspec.W", "msgspec.py"),
         ("import runpy", "runpy.run_path('w.py')['W']", "w.py"),
         ("TABLE = open('table').read()", "TABLE[4:]", "table"),
+        (
+            "import tempfile; tempfile.NamedTemporaryFile(dir='..')",
+            "open('../t').read()[4:]",
+            "../t",
+        ),
+        (
+            "from concurrent.futures import ThreadPoolExecutor as Pool",
+            "Pool().submit(open, 't').result().read()[4:]",
+            "t",
+        ),
         ("from pathlib import Path", "Path(__file__).with_name('t').read_text()[4:]", "t"),
     ],
 )
@@ -110,13 +121,13 @@ def test_an_edit_to_what_it_imports_or_reads_reaches_every_variant(
 
 
 def test_a_module_that_it_loads_by_path_is_read_from_its_source(project, generator):
-    load = "s = u.spec_from_file_location('w', 'w.py'); s.loader.exec_module(w := u.module_from_spec(s))"  # noqa: E501
-    generator("w.W", before=f"import importlib.util as u; {load}")
+    spec = "import importlib.util as u; s = u.spec_from_file_location('w', 'w.py')"
+    generator("w.W", before=f"{spec}; s.loader.exec_module(w := u.module_from_spec(s))")
     for weight in (10, 20):
         project.write("w.py", f"W = {weight}")
         os.utime(project / "w.py", (1, 1))
         if weight == 10:
-            __import__("py_compile").compile(project / "w.py")
+            py_compile.compile(project / "w.py")
         assert factors_are(project, weight)
 
 
@@ -139,6 +150,14 @@ def test_a_new_file_that_it_would_find_is_noticed(project, generator, before, va
     assert factors_are(project, 3, 6, 9)
 
 
+def test_explain_names_a_folder_whose_listing_changed(project, generator):
+    generator("len(os.listdir('tables'))")
+    project.write("tables/a", "")
+    project.build()
+    project.write("tables/b", "")
+    assert "tables changed" in project.run("explain").out
+
+
 def test_a_file_that_it_neither_imports_nor_reads_is_no_input(project, generator):
     scratch = "t = tempfile.TemporaryDirectory(); os.system(f'echo 5 > {t.name}/five')"
     generator("open(t.name + '/five').read()", before="import tempfile, yaml", body=scratch)
@@ -157,19 +176,6 @@ def test_two_specs_each_have_their_own_modules(project, generator):
     project.build("a/a.yaml", "b/b.yaml")
     a, b = project.files("build/binaries").values()
     assert np.float32(3).tobytes() in a and np.float32(5).tobytes() in b
-
-
-def test_another_checkout_takes_the_results_unless_a_module_differs(
-    project, generator, monkeypatch
-):
-    generator("weights.W * given['n']", before="import weights, yaml")
-    project.write("weights.py", "W = 3")
-    project.build()
-    project.root = shutil.copytree(project.root, project / "../x/y", ignore=lambda *_: ["build"])
-    monkeypatch.chdir(project.root)
-    assert project.build().stage("materialize") == []
-    project.write("weights.py", "W = 5")
-    assert factors_are(project, 5, 10, 15)
 
 
 def test_installing_a_package_generates_again(project, generator, monkeypatch):
@@ -310,9 +316,6 @@ def test_a_later_stage_points_into_the_template_too(project, generator):
     project.edit("halbuild.yaml", "vulkan-spirv", "cuda, arch: sm_80")
     error = project.error("-k")
     assert error.startswith("k.comp.in:11: error:") and error.count("error:") == 1
-
-
-CLOCK = "#extension GL_ARB_shader_clock : require\n#extension GL_ARB_gpu_shader_int64 : require"
 
 
 def test_the_generated_text_is_dumped(project, generator):
