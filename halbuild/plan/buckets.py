@@ -8,12 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from halbuild.backends.base import find_backend
-from halbuild.errors import SpecError
+from halbuild.errors import Diagnostic, SpecError
 from halbuild.model.action import Action, Digest, Owner, PlanJob, Step
 from halbuild.model.bucket import Destination
 from halbuild.model.library import Library, Target
 from halbuild.model.module import Interface, decode_interface
 from halbuild.model.skipped import Skipped
+from halbuild.model.source import stored_source
 from halbuild.model.stage import VARIANT_STAGES, Stage, TaskId
 from halbuild.package import manifest
 from halbuild.plan import names
@@ -76,10 +77,18 @@ def _translated(job: PlanJob, library: Library) -> list[Translated]:
         if observed and (made := interfaces.get(observed[1])):
             configured = load(observed[:1]).values() if len(made.entry_points) > 1 else ()
             own = tuple(entry.name for each in configured for entry in each.entry_points)
-            found.append(Translated(variant, observed[2], made, own))
+            found.append(Translated(variant, observed[2], _judged(made, variant.target), own))
         elif job.guessing:
             found.append(Translated(variant, (variant.target.name,), Interface("")))
     return found
+
+
+def _judged(interface: Interface, target: Target) -> Interface:
+    """A variant's own tasks do not know its target's formats, which may have limits too."""
+    backend = find_backend(target.backend)
+    if target.skips_unsupported and (reason := backend.unserializable(interface, target.formats)):
+        return Interface("", interface.entry_points, skipped=Diagnostic(reason))
+    return interface
 
 
 def _skipped(library: Library, each: Translated) -> Skipped:
@@ -88,8 +97,10 @@ def _skipped(library: Library, each: Translated) -> Skipped:
     skipped = Skipped(library.module, variant.executable, variant.target.name, why.message)
     if not why.where:
         return skipped
-    path = os.path.normpath(os.path.join(library.root, why.where.path))
-    return skipped._replace(file=path, line=why.where.line or None)
+    stored = stored_source(why.where.path)  # Its lines are not those of the template.
+    file, line = (stored.template, 0) if stored else (why.where.path, why.where.line)
+    path = os.path.normpath(os.path.join(library.root, file))
+    return skipped._replace(file=path, line=line or None)
 
 
 def _dumps(actions: Sequence[Action], texts: str, binaries: str | None) -> Iterator[Action]:
@@ -197,7 +208,15 @@ class _Buckets:
         yield Action(
             names.package_id(library.module),
             self._owner,
-            WritePackage(library.module, path, tuple(rank), outlines, len(needs), absent),
+            WritePackage(
+                library.module,
+                path,
+                tuple(rank),
+                outlines,
+                len(needs),
+                absent,
+                compress=library.compress,
+            ),
             step_code(WritePackage),
             (*needs, *program_needs),
             cached=False,

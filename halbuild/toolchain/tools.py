@@ -13,7 +13,7 @@ from typing import IO
 from msgspec import Struct
 
 from halbuild.errors import ToolchainError
-from halbuild.host import libraries, locks
+from halbuild.host import interpreter, libraries, locks
 from halbuild.host.background import run_holding
 from halbuild.host.libraries import library_file, program_file
 from halbuild.host.machine import architecture, user_cache
@@ -153,6 +153,25 @@ class PythonTool(_Preinstalled, frozen=True):
         )
 
 
+class SlangTool(_Preinstalled, frozen=True):
+    """The Slang compiler, a library in the wheel of slangpy. That package is never imported."""
+
+    name: str
+
+    def identity(self) -> Identity:
+        return Identity(files=(str(self.library()),))
+
+    def library(self) -> Path:
+        found = importlib.util.find_spec(self.name)
+        folders = (found and found.submodule_search_locations) or ()
+        for path in (path for folder in folders for path in Path(folder).glob("*slang-compiler*")):
+            return path
+        raise ToolchainError(
+            "Slang sources need the Slang compiler, which is not installed",
+            hint="pip install 'halbuild[slang]'",
+        )
+
+
 class ExternalProgram(_Preinstalled, frozen=True):
     """A program that a spec names."""
 
@@ -176,6 +195,17 @@ class ExternalProgram(_Preinstalled, frozen=True):
                 return
 
 
+class Interpreter(_Preinstalled, frozen=True):
+    """The Python that runs a user's functions. The name of an installed package's `.dist-info` has
+    its version, so listings stand for all of them, wherever they are installed."""
+
+    name: str = "Python"
+
+    def identity(self) -> Identity:
+        listings = (name_of(folder, "listing") for folder in interpreter.package_folders())
+        return Identity(".".join(map(str, sys.version_info[:3])), tuple(listings))
+
+
 SHADERC = CondaTool(
     "shaderc",
     pins=("shaderc==2026.3", "glslang==16.6.0", "spirv-tools==2026.4", "libjemalloc==5.3.1"),
@@ -191,7 +221,9 @@ CLANG = CondaTool(
     "clang", pins=("clang-22==22.1.5",), parts=((program_file("clang-22"), program_file("clang")),)
 )
 LLVMLITE = PythonTool("llvmlite", "_version.py")
+SLANGPY = SlangTool("slangpy")
 HALBUILD = PythonTool("halbuild")
+PYTHON = Interpreter()
 
 CONDA_TOOLS = (SHADERC, LLD, CLANG)
 

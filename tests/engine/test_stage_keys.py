@@ -62,6 +62,7 @@ def test_no_stage_imports_a_module_that_its_key_lacks(project):
           a: k.comp
           b: {source: k.comp, generate: [cat, "{source}"], optimize: size}
           h: {source: h.hlsl, targets: [vk]}
+          s: {source: h.hlsl, language: slang, targets: [vk]}
           c:
             source: axpy.c
             targets: [cpu]

@@ -325,7 +325,7 @@ define float @estimate(float %x) {
 
 
 def estimated(intrinsic, x, direction):
-    """The furthest float, in one direction, that the PTX manual lets the estimate be."""
+    """The furthest float, in one direction, that the estimate is taken to be."""
     x = np.where(abs(x) < 2**-126, np.copysign(0, x), x).astype(float)
     exact = {nvidia.EXP2: np.exp2, nvidia.LOG2: np.log2, nvidia.RECIPROCAL: np.reciprocal}[
         intrinsic

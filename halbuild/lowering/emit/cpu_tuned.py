@@ -31,7 +31,10 @@ def tuned_cpu_function(
     kernel: ScalarKernel, symbol: str, simd: Simd, *, lines: bool = False
 ) -> CpuFunction:
     lanes, size = simd.lanes_for(kernel), size_of(kernel.body)
-    memory = sum(each.size for each in kernel.memories())
+    memory = sum(
+        each.size * (kernel.invocations if each.kind == "private" else 1)
+        for each in kernel.memories()
+    )
     if not lanes < kernel.invocations <= _MOST_INVOCATIONS or memory > _MOST_BYTES:
         return cpu_function(kernel, symbol, simd, lines=lines)
     f = FunctionBuilder(symbol, kernel.where, Emission.DWARF if lines else None)
