@@ -177,12 +177,13 @@ class _EveryTask(_PackageTasks):
         with self._dry_run() as build:
             build.plan()
             graph = self._foreseen = build.graph
-        own = [node for node in graph.nodes.values() if graph.planners[node.id] == graph.root]
+        early = {task for task in graph.planning_tasks if graph.nodes[task].early}
+        own = [node for node in graph.nodes.values() if graph.planners[node.id] in early]
         names: dict[str, list[str]] = {owner.module: [] for owner in graph.owners}
         for node in (node for node in own if not node.plans):
             yield (task := self._task(node.id, node.needs))
             names[TaskId.parse(node.id).module].append(task.name)
-        for planner in (node.id for node in own if node.plans):
+        for planner in (node.id for node in own if node.plans and not node.early):
             module, group = TaskId.parse(planner).module, _group_name(planner)
             yield self._package_task(module, [group])
             asked = [name for name in _asked_for(module) if name not in names[module]]
@@ -339,6 +340,6 @@ def _group_name(planner: str) -> str:
 def _asked_for(module: str) -> list[str]:
     """The planned tasks that the command line names. doit checks names before any task has run."""
     own = re.escape(doit_name(module))
-    pattern = rf"(link|serialize|combine|schedule|pack|resolve|dump|copy):{own}/.+"
+    pattern = rf"(link|serialize|combine|schedule|pack|resolve|dump|copy|render):{own}/.+"
     pattern += rf"|(analyse|pool|embed):{own}"
     return [word for word in dict.fromkeys(sys.argv[1:]) if re.fullmatch(pattern, word)]

@@ -51,6 +51,26 @@ def _substitutes(pairs: Iterable[tuple[str, PathLike]]) -> tuple[tuple[str, str]
     return tuple((variant, os.path.abspath(path)) for variant, path in pairs)
 
 
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ValueError(f"expected NAME=VALUE, found '{text}'")
+    return name, value
+
+
+def _settings(given: Any) -> tuple[tuple[str, str], ...]:
+    """From a mapping, or pairs. The last value of a name holds, and the order changes nothing."""
+    try:
+        values = dict(given)
+    except (TypeError, ValueError):
+        _refuse(f"`set` maps the names of options to values, unlike {given!r}")
+    for name, value in values.items():
+        if not isinstance(value, str | int | float | os.PathLike):
+            _refuse(f"the option '{name}' takes text, a number or a bool, not {value!r}")
+        values[name] = ("no", "yes")[value] if isinstance(value, bool) else value
+    return tuple(sorted((str(name), str(value)) for name, value in values.items()))
+
+
 def several(given: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
     if isinstance(given, str | os.PathLike):
         return (os.fspath(given),)
@@ -127,6 +147,10 @@ class Request(NamedTuple):
             choices=range(4),
         ),
     ] = None
+    set: Annotated[
+        tuple[tuple[str, str], ...],
+        Option(COMPILE, "set one of the spec's options", "NAME=VALUE", "", _setting, _settings),
+    ] = ()
 
     @property
     def partial(self) -> bool:

@@ -105,7 +105,7 @@ class Session:
             yield build
 
     def run(self, build: Build, module: str | None = None) -> Result:
-        """Run a build that `open` gave. Failures are in the result."""
+        """Run a build that `open` gave. Failures are in the result, but for an early task's."""
         from halbuild.doit.tasks import run_chains
 
         build.run(run_chains, module)
@@ -129,10 +129,13 @@ class Session:
         self, request: Request, listener: Listener, index: StampFile | None, module: str | None
     ) -> Result:
         with self._opened(request, listener, index) as build:
-            result = self.run(build, module)
-        if not result.ok:
             from halbuild.engine.diagnostics import BuildFailed
 
+            try:
+                result = self.run(build, module)
+            except BuildFailed as failure:
+                result = failure.result
+        if not result.ok:
             result = result._replace(packages=())
             self._failure = BuildFailed(result, build.executor.diagnostics)
         return result

@@ -9,9 +9,9 @@ import os
 
 from halbuild.cli import options
 from halbuild.embed.catalogue import prefix_of
-from halbuild.plan.c_files import c_files
+from halbuild.insight.survey import selected
+from halbuild.plan.c_files import c_files, rendered_files
 from halbuild.plan.names import package_path
-from halbuild.plan.selection import select
 
 EXAMPLE = "halbuild c-files imaging.yaml -o out"
 
@@ -23,16 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     modules, (request, run_options) = [], options.resolve(arguments)
-    for library in select(request).libraries:
+    for library in (selection := selected(request, run_options)).libraries:
         files = [os.path.join(run_options.output, path) for path in c_files(library)]
         if files and not arguments.json:
             print(*files, sep="\n")
         modules.append(
             {
                 "prefix": prefix_of(library.module),
-                "specs": list(library.files),
+                "specs": [*library.files, *selection.probed_files],
                 "package": os.path.join(run_options.output, package_path(library.module)),
                 "files": files,
+                "rendered": [os.path.join(run_options.output, p) for p in rendered_files(library)],
+                "options": dict(library.options),
             }
         )
     if arguments.json:

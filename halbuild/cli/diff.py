@@ -15,8 +15,8 @@ from halbuild.insight import highlight
 from halbuild.insight.compare import unified
 from halbuild.insight.listings import build_listings, choose, locate
 from halbuild.insight.previous import Change, LastBuild
+from halbuild.insight.survey import selected
 from halbuild.model.stage import STAGES, VARIANT_STAGES
-from halbuild.plan.selection import select
 
 EXAMPLE = """halbuild diff imaging.yaml blur --target avx512 --target baseline
   halbuild diff imaging.yaml blur --target vk-mobile --stage configure --stage translate
@@ -46,11 +46,13 @@ def run(arguments: argparse.Namespace) -> int:
     if name is None:
         if not arguments.previous:
             raise UsageError("name the executable to compare")
-        chosen = select(request._replace(targets=tuple(arguments.target or ()))).libraries
+        chosen = selected(
+            request._replace(targets=tuple(arguments.target or ())), run_options
+        ).libraries
         _print_changes(LastBuild(run_options).changes(chosen, stages[0]))
         return 0
 
-    libraries = select(request).libraries
+    libraries = selected(request, run_options).libraries
     places = [locate(libraries, name, targets[end], stages[end]) for end in (0, -1)]
     if arguments.previous:
         listings = LastBuild(run_options).listings(places[0])

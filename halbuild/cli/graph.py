@@ -9,8 +9,7 @@ import argparse
 from halbuild.cli import options
 from halbuild.engine.events import Console
 from halbuild.insight.graphs import FORMATS, GraphView, sources_of
-from halbuild.insight.survey import dry_run
-from halbuild.plan.selection import select
+from halbuild.insight.survey import dry_run, selected
 
 EXAMPLE = "halbuild graph imaging.yaml --collapse | dot -Tsvg -o graph.svg"
 
@@ -46,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.stale:
         view.stale()
     if arguments.by_source:
-        view.collapse(sources_of(select(request).libraries))
+        view.collapse(sources_of(selected(request, run_options).libraries))
     elif arguments.collapse:
         view.collapse({})
     elif len(view.nodes) > _MOST_TO_DRAW and arguments.format != "json":

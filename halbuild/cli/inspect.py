@@ -1,7 +1,7 @@
 """Show a package's executables, layouts, functions and constants."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -30,6 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _lines(manifest: Manifest) -> Iterator[str]:
     yield f"module {manifest.module}, format version {manifest.format_version}"
+    if manifest.options:
+        yield f"options {', '.join(_pairs(manifest.options))}"
     for executable in manifest.executables:
         yield f"\nexecutable {executable.name}"
         for variant in executable.variants:
@@ -71,12 +73,18 @@ def _export_lines(export: Export) -> Iterator[str]:
     if layout.constant_count and not push:
         push = [counted(layout.constant_count, "word")]
     rows = {
+        "axes": _pairs(export.axes),
+        "metadata": _pairs(export.metadata),
         "bindings": [_binding(binding) for binding in layout.bindings],
         "push": push,
         "open": [f"{c.name or c.id} = {c.default}" for c in export.spec_constants],
         "jit": [f"{export.jit.entry_point} in {export.jit.spirv}"] if export.jit else [],
     }
     yield from (f"    {label:<8} {', '.join(items)}" for label, items in rows.items() if items)
+
+
+def _pairs(values: Mapping[str, str]) -> list[str]:
+    return [f"{name} = {value}" for name, value in values.items()]
 
 
 def _binding(binding: Binding) -> str:

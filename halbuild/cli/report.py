@@ -15,8 +15,7 @@ from halbuild.errors import UsageError, display_path
 from halbuild.insight.origins import LINES
 from halbuild.insight.page_listings import PageListings
 from halbuild.insight.report import ReportBuilder, write_page
-from halbuild.insight.survey import WithoutDiagnostics, history, scratch_build
-from halbuild.plan.selection import select
+from halbuild.insight.survey import WithoutDiagnostics, history, scratch_build, selected
 
 EXAMPLE = "halbuild report imaging.yaml --file imaging.html"
 
@@ -37,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     listings, folder = not arguments.no_listings, BuildFolder(run_options.output)
     path = Path(arguments.file or folder / "report.html")
     request = request._replace(compile_to="serialize", dump_intermediates=listings)
-    selection, run_options = select(request), run_options._replace(keep_going=True)
+    selection, run_options = selected(request, run_options), run_options._replace(keep_going=True)
     with ExitStack() as stack:
         with ProgressDisplay(quiet=False) as display:
             built = stack.enter_context(scratch_build(request, run_options, display))

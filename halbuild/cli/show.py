@@ -13,8 +13,8 @@ from halbuild.insight import highlight
 from halbuild.insight.listings import build_listings, choose, locate
 from halbuild.insight.origins import LINES, FileLine, borrowed, can_borrow, origins
 from halbuild.insight.sources import interleaved
+from halbuild.insight.survey import selected
 from halbuild.model.stage import STAGES, VARIANT_STAGES
-from halbuild.plan.selection import select
 
 EXAMPLE = "halbuild show imaging.yaml blur --target avx512 --stage translate --as s"
 
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     if name is None:
         raise UsageError("name the executable to show")
     request, run_options = options.resolve(arguments, specs)
-    libraries = select(request).libraries
+    libraries = selected(request, run_options).libraries
     place = locate(libraries, name, arguments.target, arguments.stage)
     if arguments.source and place.stage not in VARIANT_STAGES:
         raise UsageError(f"--source takes the stages {', '.join(VARIANT_STAGES)}")

@@ -87,8 +87,9 @@ class Sources:
 
 
 def travels(step: Step) -> bool:
-    """Links and packages are quick, and read every variant. A generator is the user's program."""
-    generated = any(source.generator for source in _sources_of(step))
+    """Links and packages are quick, and read every variant. A generator is the user's program, and
+    what a template includes is not known until it is rendered."""
+    generated = any(source.generator or source.is_template for source in _sources_of(step))
     return isinstance(step, Materialize | Configure | Translate) and not generated
 
 

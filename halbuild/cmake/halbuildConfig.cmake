@@ -1,10 +1,13 @@
 #[[
-halbuild_add_library(<name> SPEC <file> [OPTIONS <flag>...] [DEPENDS <file or target>...])
+halbuild_add_library(<name> SPEC <file> [SET <option>=<value>...] [OPTIONS <flag>...]
+                     [DEPENDS <file or target>...])
 
-Adds the library target <name>, which has what the spec's `embed` and `formats: [static]` write.
+Adds the library target <name>, which has what the spec's `embed`, `render` and `formats: [static]`
+write. SET gives values to the spec's options.
 OPTIONS go to `halbuild build`, and may have generator expressions. DEPENDS are made first, such as
 a header that a kernel includes.
-The target's property HALBUILD_PACKAGE is the path of the .halpkg.
+The target's property HALBUILD_PACKAGE is the path of the .halpkg, and HALBUILD_OPTION_<option>
+is an option's value, be it set or probed.
 
 Set HALBUILD_EXECUTABLE to use another halbuild than the one that this file came with.
 #]]
@@ -21,11 +24,13 @@ find_program(HALBUILD_EXECUTABLE halbuild HINTS "${CMAKE_CURRENT_LIST_DIR}/../..
   NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 function(halbuild_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" SPEC "OPTIONS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" SPEC "SET;OPTIONS;DEPENDS")
   if(NOT arg_SPEC OR DEFINED arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR
-      "usage: halbuild_add_library(<name> SPEC <file> [OPTIONS <flag>...] [DEPENDS <item>...])")
+    message(FATAL_ERROR "usage: halbuild_add_library(<name> SPEC <file> "
+      "[SET <option>=<value>...] [OPTIONS <flag>...] [DEPENDS <item>...])")
   endif()
+  list(TRANSFORM arg_SET PREPEND "--set=")
+  list(APPEND arg_OPTIONS ${arg_SET})
   cmake_path(ABSOLUTE_PATH arg_SPEC NORMALIZE OUTPUT_VARIABLE spec)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/halbuild/${name}")
   set(request "${spec}" --output "${folder}" ${arg_OPTIONS})
@@ -41,24 +46,34 @@ function(halbuild_add_library name)
   string(JSON package GET "${json}" 0 package)
   _halbuild_json_list(specs "${json}" specs)
   _halbuild_json_list(files "${json}" files)
+  _halbuild_json_list(rendered "${json}" rendered)
   if(NOT files)
-    message(FATAL_ERROR "${spec} makes nothing for C: add `embed: c`, "
+    message(FATAL_ERROR "${spec} makes nothing for C: add `embed: c` or `render`, "
       "or give an llvm-cpu target `formats: [static]`")
   endif()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${specs})
 
   _halbuild_add_build(${name}_halbuild "${folder}" "${request}" "${files};${package}" "${arg_DEPENDS}")
 
-  set(source "${folder}/c/${prefix}_embed.c")
-  if(source IN_LIST files)
-    add_library(${name} STATIC "${source}")
-    set(scope PUBLIC)
-    # The source would find its data by __FILE__, which -ffile-prefix-map changes.
-    target_compile_definitions(${name} PRIVATE "${prefix}_BLOB_PATH=\"${source}.bin\"")
-    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
-    if(NOT CMAKE_C_COMPILER_LOADED)
-      set_source_files_properties("${source}" PROPERTIES LANGUAGE CXX)
+  set(sources "${files}")
+  list(FILTER sources INCLUDE REGEX "\\.(c|cc|cpp|cxx)$")
+  foreach(source IN LISTS sources)
+    set(macro "${prefix}_BLOB_PATH")
+    if(source IN_LIST rendered)
+      set(macro HALBUILD_BLOB_PATH)
     endif()
+    # The source would find its data by __FILE__, which -ffile-prefix-map changes.
+    set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "${macro}=\"${source}.bin\"")
+    if(NOT CMAKE_C_COMPILER_LOADED)
+      set_property(SOURCE "${source}" PROPERTY LANGUAGE CXX)
+    elseif(NOT CMAKE_CXX_COMPILER_LOADED AND NOT source MATCHES "\\.c$")
+      message(FATAL_ERROR "${spec} renders C++: add CXX to the project's languages")
+    endif()
+  endforeach()
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    set(scope PUBLIC)
+    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
   else()
     add_library(${name} INTERFACE)
     set(scope INTERFACE)
@@ -66,6 +81,7 @@ function(halbuild_add_library name)
   add_dependencies(${name} ${name}_halbuild)
   target_include_directories(${name} ${scope} "$<BUILD_INTERFACE:${folder}/c>")
   set_target_properties(${name} PROPERTIES HALBUILD_PACKAGE "${package}")
+  _halbuild_set_options(${name} "${json}")
 
   if("${folder}/c/${prefix}_cpu.h" IN_LIST files)
     _halbuild_architecture(architecture)
@@ -124,6 +140,17 @@ function(_halbuild_json_list result json key)
     math(EXPR index "${index} + 1")
   endwhile()
   set(${result} "${items}" PARENT_SCOPE)
+endfunction()
+
+function(_halbuild_set_options target json)
+  set(index 0)
+  string(JSON count LENGTH "${json}" 0 options)
+  while(index LESS count)
+    string(JSON option MEMBER "${json}" 0 options ${index})
+    string(JSON value GET "${json}" 0 options ${option})
+    set_property(TARGET ${target} PROPERTY HALBUILD_OPTION_${option} "${value}")
+    math(EXPR index "${index} + 1")
+  endwhile()
 endfunction()
 
 function(_halbuild_architecture result)

@@ -1,14 +1,19 @@
 """A module's exports by name, as C programs see them, whichever bucket each is linked into."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from halbuild.embed.text import distinct, identifier
+from halbuild.embed.text import distinct, identifier, string
 from halbuild.model.checks import CHECKED
+from halbuild.model.library import Pairs
 from halbuild.package.manifest import Executable, Export, Variant
+
+_SWITCHES = {"yes": "1", "true": "1", "on": "1", "no": "0", "false": "0", "off": "0"}
+_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
@@ -27,21 +32,38 @@ class Catalogue:
     """
     offers: dict[str, list[Offer]]
     """Export -> its variants in order of preference. Exports are in `strcmp`'s order."""
+    module: str = ""
+    options: Pairs = ()
 
     @classmethod
-    def of(cls, module: str, executables: Iterable[Executable], targets: Sequence[str]) -> Self:
+    def of(
+        cls,
+        module: str,
+        executables: Iterable[Executable],
+        targets: Sequence[str],
+        options: Pairs = (),
+    ) -> Self:
         variants = [variant for executable in executables for variant in executable.variants]
         variants = [each for each in variants if CHECKED not in each.requires]  # C has no checker.
         offers = defaultdict(list)
         for variant in sorted(variants, key=lambda variant: targets.index(variant.targets[0])):
             for export in variant.exports:
                 offers[export.name].append(Offer(variant, export))
-        return cls(prefix_of(module), dict(sorted(offers.items())))
+        return cls(prefix_of(module), dict(sorted(offers.items())), module, options)
 
     @cached_property
     def identifiers(self) -> dict[str, str]:
         """Export -> the suffix of its C identifiers."""
         return distinct(self.offers)
+
+    def option_macros(self) -> str:
+        """Each option as a value that `#if` can test if it is a switch or a number, and as text."""
+        macros = []
+        for name, text in self.options:
+            value = _SWITCHES.get(text) or (text if _NUMBER.fullmatch(text) else string(text))
+            macros.append(f"#define {self.prefix}_option_{name} {value}\n")
+            macros.append(f"#define {self.prefix}_text_of_{name} {string(text)}\n")
+        return "".join(macros)
 
 
 def prefix_of(module: str) -> str:

@@ -24,6 +24,11 @@ class Extent:
     bytes: int
 
 
+def padded(binary: bytes) -> bytes:
+    """With at least one zero after it, since CUDA takes PTX as a C string."""
+    return binary + bytes(_ALIGNMENT - len(binary) % _ALIGNMENT)
+
+
 class Blob:
     def __init__(self, binaries: Mapping[str, Digest], load: Callable[[Digest], bytes]) -> None:
         self._binaries = binaries
@@ -31,12 +36,12 @@ class Blob:
         self._extents: dict[Digest, Extent] = {}
 
     def chunks(self) -> Iterator[bytes]:
-        """Each distinct binary, then at least one zero, since CUDA takes PTX as a C string."""
+        """Each distinct binary."""
         offset = 0
         for digest in dict.fromkeys(self._binaries.values()):
             data = self._load(digest)
             self._extents[digest] = Extent(offset, len(data))
-            chunk = data + bytes(_ALIGNMENT - len(data) % _ALIGNMENT)
+            chunk = padded(data)
             yield chunk
             offset += len(chunk)
 

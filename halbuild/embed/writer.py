@@ -51,6 +51,7 @@ def _header(catalogue: Catalogue) -> str:
         _TEMPLATES / "embed.h",
         prefix,
         indices="".join(f"  {prefix}_export_{word},\n" for word in catalogue.identifiers.values()),
+        options=catalogue.option_macros(),
         push=PushStructs(catalogue).text(),
         vulkan=_vulkan(catalogue),
     )

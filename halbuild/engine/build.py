@@ -10,13 +10,15 @@ anew become dirty too.
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec.structs import replace
 
 from halbuild.engine import stamps
-from halbuild.engine.events import Listener, Result
+from halbuild.engine.diagnostics import BuildFailed
+from halbuild.engine.events import Cancelled, Listener, Result
 from halbuild.engine.executor import Executor
 from halbuild.engine.files import Files
 from halbuild.engine.folder import BuildFolder
@@ -98,13 +100,10 @@ class Build:
                 runner(_chains(stale), executor)
 
     def plan(self, is_wanted: Callable[[str], bool] = lambda planner: True) -> None:
-        """Bring up to date the root, and each wanted planning task whose needs have all ended."""
+        """Bring up to date the early tasks, and each wanted planner whose needs have all ended.
+        Raises BuildFailed if an early task fails."""
         with self._planning:
-            while ready := [
-                task
-                for task in self.pending(planning=True)
-                if (task == self.graph.root or is_wanted(task)) and self._can_plan(task)
-            ]:
+            while ready := self._ready_planners(is_wanted):
                 new: list[list[str] | None] = []
                 try:
                     new.extend(map(self._plan, self._load(ready)))
@@ -192,6 +191,23 @@ class Build:
             index.save(state.folder)
         return index
 
+    def _ready_planners(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        graph, executor = self.graph, self.executor
+        due = [t for t in graph.early_tasks if not self._has_ended(t) and self._is_defined(t)]
+        if due and (stale := self._reuse(self._load(due))):
+            self._listener.scheduled(stale)
+            with suppress(Cancelled):  # The first failure stops the others.
+                executor.run([action] for action in stale)
+            if not any(executor.statuses.get(task) == "failed" for task in due):
+                executor.pool.check()
+        if any(executor.statuses.get(task) == "failed" for task in graph.early_tasks):
+            raise BuildFailed(self.result(), executor.diagnostics)
+        return [
+            task
+            for task in self.pending(planning=True)
+            if (graph.nodes[task].early or is_wanted(task)) and self._can_plan(task)
+        ]
+
     def _unfinished(self) -> set[str]:
         return (self.graph.dirty - self.executor.records.keys()) & self.graph.nodes.keys()
 
@@ -264,7 +280,7 @@ class Build:
             self._finished = {}
         new = graph.set_plan(action.id, actions, tools)
         self.state.put_all("tools", tools.descriptions.items())
-        if action.id == graph.root:
+        if graph.nodes[action.id].early:
             executor.pool.expect(tools.versions)
         record = Record(key, job.reads, (), {}, {}, (), skipped=tuple(job.skipped))
         executor.accept(action, record, None)

@@ -6,10 +6,11 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import chain
 from shutil import copyfileobj
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from halbuild.cache.store import LostBlob, Store
@@ -220,8 +221,12 @@ class Executor:
     ) -> list[tuple[deque[Action], Busy | LostBlob]]:
         """Have a worker run the chains, and return those that it could not go on with."""
         interrupted: list[tuple[deque[Action], Busy | LostBlob]] = []
-        requests = [self._request(actions, again) for actions in chains]
-        with closing(self.pool.run(requests, self.options.timeout)) as stream:
+        with ExitStack() as stack:
+            requests = [self._request(actions, again) for actions in chains]
+            if self.options.dry_run:  # Its early tasks run, but must leave nothing behind.
+                scratch = stack.enter_context(TemporaryDirectory(prefix="halbuild-"))
+                requests = [request.within(scratch) for request in requests]
+            stream = stack.enter_context(closing(self.pool.run(requests, self.options.timeout)))
             replies: Iterator[tuple[int, Reply]] = stream
             while answer := next(replies, None):
                 actions, (outcome, span) = chains[answer[0]], answer[1]

@@ -33,6 +33,7 @@ class Node(Struct, frozen=True, array_like=True, gc=False):
     plans: bool
     definition: bytes
     """A hash of the action, by which a new plan is compared with the last one."""
+    early: bool = False
 
 
 class Plan(Struct, frozen=True, array_like=True):
@@ -54,11 +55,13 @@ class TaskGraph:
         self.planners: dict[str, str] = {}
         """The planning task that gave each task."""
         self.planning_tasks: list[str] = []
+        self.early_tasks: list[str] = []
+        """Those that are early, and no planners."""
         self.dirty: set[str] = set()
         """The tasks that must be looked at. Other roots' tasks may be among them."""
         self.indexed = indexed
         self._state = state
-        self._root_node = Node(root.id, (), "", True, b"")
+        self._root_node = Node(root.id, (), "", True, b"", early=True)
         self._actions = {root.id: root}
         self._plans: dict[str, Plan | None] = {}
         self._origins: dict[str, dict[str, Mapping[str, Location]]] = {}
@@ -182,6 +185,7 @@ class TaskGraph:
         self.nodes = {node.id: node for _, node in walked}
         self.planners = {node.id: planner for planner, node in walked}
         self.planning_tasks = [node.id for _, node in walked if node.plans]
+        self.early_tasks = [node.id for _, node in walked if node.early and not node.plans]
         assert len(self.nodes) == len(walked), "two tasks have one id"
 
     def _check(self) -> networkx.DiGraph[str]:
@@ -199,4 +203,4 @@ class TaskGraph:
 def _node(action: Action, tools: Digest) -> Node:
     step, place = action.step, (action.owner, action.target, action.dump_prefix, action.cached)
     definition = hashlib.sha256(encode((type(step).__name__, step, place))).digest()[:16]
-    return Node(action.id, action.needs, tools, hasattr(step, "plan"), definition)
+    return Node(action.id, action.needs, tools, hasattr(step, "plan"), definition, action.early)

@@ -94,6 +94,9 @@ class StepJob:
     def load(self, digest: Digest) -> bytes:
         return self._store.load(digest)
 
+    def size(self, digest: Digest) -> int:
+        return self._store.size(digest)
+
     def decoded(self, digest: Digest, kind: type[T]) -> T:
         return cast(T, _decoded(self._store.folder, digest, cast(Hashable, kind)))
 

@@ -83,6 +83,11 @@ class WorkRequest(Struct, frozen=True):
     build: float = 0.0
     """When the build began."""
 
+    def within(self, folder: str) -> "WorkRequest":
+        """The same request, but all that it writes goes into this folder."""
+        places = Places(self.places.root, folder, folder, {})
+        return replace(self, places=places, locks=os.path.join(folder, "locks"))
+
     def replies(self) -> Iterator[Reply]:
         inputs = self.inputs
         key = self.items[0].key(inputs)

@@ -66,6 +66,10 @@ class Frontend(Struct, frozen=True):
             from halbuild.frontends.generated import generate
 
             return function(*generate(job, source), *others)
+        if source.is_template:
+            from halbuild.frontends.rendered import RenderedJob
+
+            return RenderedJob(job, source).call(function, *others)
         return function(job, source, *others)
 
 

@@ -11,7 +11,7 @@ from halbuild.frontends.llvm import module_of
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Module
-from halbuild.model.source import Dialect, Source
+from halbuild.model.source import Dialect, Source, stored_source
 from halbuild.toolchain import clang
 from halbuild.toolchain.depfile import included_names
 from halbuild.toolchain.tools import CLANG
@@ -36,7 +36,7 @@ _STRINGIFIES = re.compile(r"(?m)^\s*#\s*define\s+\w+\(.*[^#\n]# *\w")
 def read_c(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
     """clang opens files itself, so it runs twice: to find them, then once the job has read them."""
     text = read_text(job, source.path)
-    made = text if source.generator else None
+    made = text if stored_source(source.path) else None
     (builtin_headers,) = CLANG.files()[0].resolve().parents[1].glob("lib/clang/*/include")
     system = [PurePosixPath(_OWN_HEADERS), PurePosixPath(builtin_headers)]
     flags = [*_flags(source, dialect, system), *_DEBUG.get(debug_level, [])]

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import structs
 
 from halbuild.errors import CompileError, Diagnostic
+from halbuild.frontends import preamble
 from halbuild.frontends.files import MAX_INCLUDE_DEPTH, include_places, read_text
 from halbuild.frontends.glslang_log import parse_log
 from halbuild.frontends.spirv import reflected
@@ -98,12 +99,16 @@ class _Includes:
         self._view = view
         self._too_deep = False
         self.texts = {source.path: self._read(source.path)}
+        self._preamble = preamble.path_for(source)
 
     def __call__(self, include: shaderc.Include) -> tuple[str, bytes]:
         # Once too deep, refuse all: a header that includes itself twice would never end.
         self._too_deep |= include.depth > MAX_INCLUDE_DEPTH
         if self._too_deep:
             return "", b"includes are nested more than %d deep" % MAX_INCLUDE_DEPTH
+        if self._source.preamble and include.name == preamble.NAME:
+            self.texts[self._preamble] = preamble.text_of(self._source)
+            return self._preamble, self.texts[self._preamble]
         includer = include.includer if include.quoted else None
         for path in include_places(self._source.include_dirs, include.name, includer):
             # A place with no file is an input too, so a new file there is noticed.
@@ -153,7 +158,10 @@ class Shader:
     def compile_without_comments(self) -> bytes | None:
         """Then the task does not depend on comments or indentation. None if the compiler has
         anything to say, since its message must have the right line."""
-        if self._options.debug_info or "__LINE__" in repr(self._source.defines):
+        if (
+            self._options.debug_info
+            or "__LINE__" in repr(self._source.defines) + self._source.preamble
+        ):
             return None
         try:
             result = self._run(shaderc.compile_shader, "code")
@@ -164,7 +172,7 @@ class Shader:
     def compile(self, text: bytes | None = None) -> bytes:
         """A `text` that has been preprocessed is compiled in place of the source's."""
         result = self._run(shaderc.compile_shader, "", text)
-        diagnostics = parse_log(result.log, self.texts)
+        diagnostics = [preamble.located(d, self._source) for d in parse_log(result.log, self.texts)]
         if not (code := result.output):
             raise CompileError.of(diagnostics or [Diagnostic(result.log.strip(), about="source")])
         for warning in diagnostics:
@@ -189,13 +197,24 @@ class Shader:
     ) -> shaderc.CompileResult:
         includes, path = _Includes(self._job, self._source, view), self._source.path
         options = structs.replace(self._options, defines=()) if text else self._options
-        text = text or _with_version_first(includes.texts[path])
+        text = text or _with_preamble(_with_version_first(includes.texts[path]), self._source)
         found = _VERSION.match(text)
         version = b"#version %b %b" % found.group(3, 4) if found else b""
         _parse_built_ins(version, options.hlsl)
         result = function(text, path, options, includes)
         self.texts |= includes.texts
         return result
+
+
+def _with_preamble(text: bytes, source: Source) -> bytes:
+    """The preamble is included, so that its lines are counted apart from the source's."""
+    if not source.preamble:
+        return text
+    found = _VERSION.match(text)
+    end = found.end() if found else 0
+    head = text[:end] if found else preamble.version_of(source)
+    line = 1 + text.count(b"\n", 0, end)
+    return b'%b\n#include "%b"\n#line %d\n%b' % (head, preamble.NAME.encode(), line, text[end:])
 
 
 def _with_version_first(text: bytes) -> bytes:

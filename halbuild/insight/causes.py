@@ -58,6 +58,7 @@ _PLANNED = {
     "signature": "the functions",
     "ordinals": "the executables of a package",
     "cells": "the executables of a package",
+    "steps": "what a probe compiles",
     "used": "the constants",
 }
 # A spec has other names for these fields.
@@ -69,6 +70,7 @@ _SPEC_KEYS = {
     "embedding": "embed",
     "limit": "max_pool_bytes",
 }
+_PAIRS = ("defines", "specialize", "specialize_defaults", "settings", "axes", "vars")
 _LONGEST_VALUE = 60
 
 
@@ -180,7 +182,7 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
         return
     if name in _PLANNED:
         yield Cause("plan", _PLANNED[name], "changed")
-    elif name in ("defines", "specialize", "specialize_defaults"):
+    elif name in _PAIRS:
         before, after = dict(old or ()), dict(new or ())  # An older step may lack the field.
         for key in sorted(before.keys() | after.keys()):
             if before.get(key) == after.get(key):
@@ -189,7 +191,7 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[Cause]:
             if name == "defines":
                 yield Cause("define", key, change)
             else:
-                yield Cause("option", f"{name}.{key}", change)
+                yield Cause("option", key if name == "settings" else f"{name}.{key}", change)
     elif isinstance(old, dict) and isinstance(new, dict) and name != "generator":
         for key in old | new:
             yield from _differences((*path, key), old.get(key), new.get(key))

@@ -79,8 +79,9 @@ def build_listings(
 ) -> list[Listings]:
     """All places are of one executable. After `translate`, the whole module must be built."""
     last = max((place.stage for place in places), key=STAGES.index)
+    library = places[0].library  # Other specs may have had options that this one lacks.
     request = request._replace(
-        specs=(places[0].library.spec,), compile_to=last, dump_intermediates=True
+        specs=(library.spec,), compile_to=last, dump_intermediates=True, set=library.options
     )
     if last in VARIANT_STAGES:
         request = request._replace(

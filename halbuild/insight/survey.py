@@ -1,12 +1,13 @@
 """Dry runs and scratch builds, whose tasks and records can be examined afterwards."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from halbuild.engine.diagnostics import BuildFailed
-from halbuild.engine.events import Listener, Result, TaskStatus
+from halbuild.engine.events import Console, Listener, Result, TaskStatus
 from halbuild.engine.executor import Executor
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.keys import Run
@@ -14,7 +15,10 @@ from halbuild.engine.state import State
 from halbuild.errors import Diagnostic
 from halbuild.model.action import Action, Digest
 from halbuild.model.stage import TaskId
+from halbuild.model.views import path_of
 from halbuild.options import Request, RunOptions
+from halbuild.plan.planners import answer_in
+from halbuild.plan.selection import ParsedSpecs, Selection, select
 from halbuild.session import Session
 
 
@@ -70,6 +74,25 @@ def scratch_build(request: Request, options: RunOptions, listener: Listener) -> 
         if survey.failure and not options.keep_going:
             raise survey.failure
         yield survey
+
+
+def selected(request: Request, options: RunOptions) -> Selection:
+    """What a build would be of. Any probes are answered as in a dry run."""
+    if not (specs := ParsedSpecs(request)).probes:
+        return select(specs, {})
+    dry = options._replace(dry_run=True)
+    with Session(dry) as session, session.open(request, Console()) as build:
+        build.plan(lambda planner: False)
+        build.executor.load((), build.graph.early_tasks)
+        records = [(probe, build.executor.records[probe.id]) for probe in specs.probes]
+    files = (
+        os.path.join(os.path.dirname(probe.owner.spec), path_of(name))
+        for probe, record in records
+        for name, digest in record.reads.items()
+        if digest
+    )
+    answers = {probe.id: answer_in(record.products) for probe, record in records}
+    return replace(select(specs, answers), probed_files=tuple(dict.fromkeys(files)))
 
 
 def history(folder: BuildFolder, *, earlier: bool = False) -> dict[str, Run]:

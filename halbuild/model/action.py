@@ -36,6 +36,9 @@ class Workspace(Job, Protocol):
 
     def load(self, digest: Digest) -> bytes: ...
 
+    def size(self, digest: Digest) -> int:
+        """A blob's length in bytes, without reading it."""
+
     def decoded(self, digest: Digest, kind: type[T]) -> T:
         """Stored JSON as a value, which other tasks share and so must not be changed."""
 
@@ -126,6 +129,9 @@ class Action(Struct, frozen=True):
     """False for a result that is large, and quick to make again."""
     origins: Mapping[str, Location] = field(default_factory=dict)
     """Where to point for a diagnostic's `about`."""
+    early: bool = False
+    """Whether the first tasks cannot be known without it. Like the root, it is brought up to date
+    before all else, even in a dry run. Such a task is quick, and has no outputs."""
 
     def located(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """Make a step's diagnostics absolute, and point those without a place into the spec."""

@@ -18,6 +18,11 @@ DebugLevel = Literal[0, 1, 2, 3]
 
 Embedding = Literal["c", "portable-c"]
 
+Pairs = tuple[tuple[str, str], ...]
+
+YES, NO = "yes", "no"
+"""What a probe answers."""
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -99,6 +104,9 @@ class VariantSpec:
     portable: Source | None = None
     """The shader that a native source stands in for, and takes its layout from."""
     cell: Cell = Cell()
+    metadata: Pairs = ()
+    vars: Pairs = ()
+    """They are kept only for a source that is a template."""
 
     @property
     def condition(self) -> Condition:
@@ -112,6 +120,24 @@ class VariantSpec:
 @dataclass(frozen=True)
 class Linking:
     max_exports: int | None = None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """An option is `yes` if this source compiles: for the target, if there is one."""
+
+    option: str
+    source: Source
+    target: Target | None
+    where: Location
+
+
+@dataclass(frozen=True)
+class RenderedFile:
+    name: str
+    template: str
+    include_dirs: tuple[str, ...]
+    where: Location
 
 
 @dataclass(frozen=True)
@@ -131,6 +157,8 @@ class Library:
     """Every file that the library depends on, including the YAML files. See `views`."""
     program: Program = field(default_factory=Program)
     embed: Embedding | None = None
+    options: Pairs = ()
+    rendered: tuple[RenderedFile, ...] = ()
 
     @property
     def root(self) -> str:

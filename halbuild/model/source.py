@@ -33,6 +33,8 @@ CompilerFlag = Literal[
 
 Version = tuple[int, int]
 
+TEMPLATE_SUFFIX = ".j2"
+
 OUTPUT = "\0output\0"
 DEPFILE = "\0depfile\0"
 """These stand in an argument for the paths of scratch files. No real argument can hold a NUL."""
@@ -91,6 +93,23 @@ class Source:
     generator: Generator | None = None
     """If there is one, `path` is its input, and `language` is that of its output."""
     register_shifts: RegisterShifts | None = None
+    preamble: str = ""
+    """Lines that go after `#version`."""
+
+    @property
+    def is_template(self) -> bool:
+        """Whether halbuild renders it. A generator's input is the generator's own business."""
+        return self.path.endswith(TEMPLATE_SUFFIX) and not self.generator
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """What a template gave."""
+
+    text: bytes
+    files: tuple[str, ...]
+    lines: tuple[tuple[int, int], ...]
+    """For each line of the text, the index of the file that wrote it, and the line there."""
 
 
 def stored_path(template: str, digest: str, suffix: str) -> str:

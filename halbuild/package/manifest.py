@@ -53,6 +53,9 @@ class Export:
     subgroup_multiple: int = 0
     subgroup_size: int = 0
     jit: Jit | None = None
+    axes: dict[str, str] = field(default_factory=dict, hash=False)
+    """Its executable's place in the spec's matrix."""
+    metadata: dict[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -177,6 +180,7 @@ class Manifest:
     constants: tuple[PooledConstant, ...] = ()
     usage: dict[str, Usage] = field(default_factory=dict)
     skipped: tuple[SkippedExport, ...] = ()
+    options: dict[str, str] = field(default_factory=dict)
 
     def export_at(self, executable: str, ordinal: int) -> Export:
         found = next(each for each in self.executables if each.name == executable)

@@ -20,7 +20,7 @@ from halbuild.plan import names
 from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize
 from halbuild.plan.dumps import dump_action
 from halbuild.plan.executables import ExecutableVariants, Translated, by_backend, check_exports
-from halbuild.plan.package_step import Outline, WritePackage
+from halbuild.plan.package_step import ExportLabels, Outline, WritePackage
 from halbuild.plan.retain_step import Retain
 from halbuild.plan.selection import Selection
 from halbuild.plan.variants import backend_tools, step_code
@@ -56,7 +56,9 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
     packaged = whole and request.compile_to == "package" and (translated or not request.partial)
     actions += buckets.package(program, skipped) if packaged else ()
     yield from actions
-    if packaged and (library.embed or any(target.formats for target in library.targets)):
+    if packaged and (
+        library.embed or library.rendered or any(target.formats for target in library.targets)
+    ):
         from halbuild.plan.c_files import c_actions, check_skipped
 
         if skipped and not (job.guessing or request.partial):
@@ -175,7 +177,12 @@ class _Buckets:
                     own = [self._retain(e.merged[index][0]) for e in executables]
                     yield from (retains := list(filter(None, own)))
                     inputs = tuple(needs.setdefault(each.id, len(needs)) for each in retains)
-                    row = variant, exports, needs.setdefault(need, len(needs)), inputs
+                    labels = tuple(
+                        ExportLabels(each.variant.cell.axes, each.variant.metadata)
+                        for each in (e.merged[index][0] for e in executables)
+                        for _ in each.exports
+                    )
+                    row = variant, exports, needs.setdefault(need, len(needs)), inputs, labels
                     found[name].append(row)
             # A merged variant adds no binary, but the package must change if it stops being equal.
             for each in (each for executable in unit.executables for each in executable.variants):
@@ -197,7 +204,9 @@ class _Buckets:
         yield Action(
             names.package_id(library.module),
             self._owner,
-            WritePackage(library.module, path, tuple(rank), outlines, len(needs), absent),
+            WritePackage(
+                library.module, path, tuple(rank), outlines, len(needs), absent, library.options
+            ),
             step_code(WritePackage),
             (*needs, *program_needs),
             cached=False,

@@ -1,4 +1,4 @@
-"""The tasks that write files for C programs, if a spec asks for them: `embed` and `combine`."""
+"""The tasks that write files for C programs, if a spec asks for them: embed, combine and render."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,11 +18,20 @@ from halbuild.plan.c_steps import Combine, Embed
 from halbuild.plan.executables import Translated
 from halbuild.plan.names import C_FILES, FileNames
 from halbuild.plan.package_step import WritePackage
-from halbuild.plan.variants import backend_tools, step_code
+from halbuild.plan.render_steps import RenderFile
+from halbuild.plan.variants import backend_tools, render_tools, step_code
 
 
 def c_files(library: Library) -> list[str]:
     """What a whole build will write for C programs, by path under the build folder."""
+    return _own_files(library) + rendered_files(library)
+
+
+def rendered_files(library: Library) -> list[str]:
+    return [f"{C_FILES}/{file.name}" for file in library.rendered]
+
+
+def _own_files(library: Library) -> list[str]:
     prefix = prefix_of(library.module)
     names = [*writer.file_names(prefix, library.embed)] if library.embed else []
     for backend, targets in _combined(library).items():
@@ -34,7 +43,7 @@ def c_actions(
     library: Library, translated: Sequence[Translated], earlier: Sequence[Action], names: FileNames
 ) -> Iterator[Action]:
     """`earlier` has the module's other tasks after translation. Its last task is the package."""
-    for path in c_files(library):
+    for path in _own_files(library):
         names.claim_c_file(library, path)
     action, package = earlier[-1], earlier[-1].step
     assert isinstance(package, WritePackage)
@@ -45,6 +54,14 @@ def c_actions(
         step = Embed(package, library.embed, cells, wanted)
         yield replace(
             base, id=str(TaskId("embed", library.module)), step=step, tools=step_code(Embed)
+        )
+    for file, path in zip(library.rendered, rendered_files(library), strict=True):
+        yield replace(
+            base,
+            id=str(TaskId("render", library.module, file.name)),
+            step=RenderFile(package, path, file.template, file.include_dirs),
+            tools=render_tools(),
+            origins={"": file.where},
         )
     serializations = [each for each in earlier if isinstance(each.step, Serialize)]
     for backend, targets in _combined(library).items():

@@ -27,8 +27,8 @@ class Embed(Struct, frozen=True):
     """The targets whose binaries are embedded."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        catalogue = _catalogue(job, self.package)
-        digests = {path: d for each in job.inputs for path, d in files_of(job, each).items()}
+        catalogue = catalogue_of(job, self.package)
+        digests = binaries_of(job)
         binaries = {
             offer.export.binary: digests[offer.export.binary]
             for offers in catalogue.offers.values()
@@ -56,9 +56,14 @@ class Combine(Struct, frozen=True):
                 for name, placed in placed_by(job, products).items()
             }
             buckets.append(Serialized(target, condition, exports, files_of(job, products)))
-        find_backend(self.backend).combine(job, _catalogue(job, self.package), buckets, C_FILES)
+        find_backend(self.backend).combine(job, catalogue_of(job, self.package), buckets, C_FILES)
         return ()
 
 
-def _catalogue(job: Workspace, package: WritePackage) -> Catalogue:
-    return Catalogue.of(package.module, package.executables(job), package.targets)
+def binaries_of(job: Workspace) -> dict[str, Digest]:
+    """The files of the serializations that are the job's inputs."""
+    return {path: digest for each in job.inputs for path, digest in files_of(job, each).items()}
+
+
+def catalogue_of(job: Workspace, package: WritePackage) -> Catalogue:
+    return Catalogue.of(package.module, package.executables(job), package.targets, package.settings)

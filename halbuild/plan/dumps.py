@@ -44,7 +44,8 @@ def dump_action(action: Action, prefix: str, replay: Sequence[Action] = ()) -> A
     """The task that dumps `action`. `prefix` is its files' path up to the stage's name."""
     task = TaskId.parse(action.id)
     steps = tuple(each.step for each in replay)
-    inputs = replay[0].needs if replay else action.needs if task.stage == "package" else ()
+    shows_inputs = task.stage in ("materialize", "package")
+    inputs = replay[0].needs if replay else action.needs if shows_inputs else ()
     return Action(
         str(task.dump),
         action.owner,

@@ -45,7 +45,8 @@ class ExecutableVariants(Struct, frozen=True, dict=True):
         alike: dict[object, list[Translated]] = defaultdict(list)
         for each in self.variants:
             variant = each.variant
-            key = each.code, each.exports, variant.objects, variant.target.device, variant.condition
+            named = each.exports, variant.metadata
+            key = each.code, named, variant.objects, variant.target.device, variant.condition
             # Code that is equal with the default constants may differ with others.
             alike[variant.target.name if each.is_jit else key].append(each)
         return [(same[0], _flavour(same)) for same in alike.values()]

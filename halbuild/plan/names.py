@@ -36,9 +36,16 @@ class FileNames:
     def __init__(self) -> None:
         self._taken: dict[str, tuple[str, Location | None]] = {}
 
-    def claim_module(self, library: Library) -> None:
-        what = f"the module '{library.module}' of {display_path(library.spec)}"
-        self._claim(package_path(library.module), what, Location(library.spec))
+    def claim_module(self, module: str, spec: str) -> None:
+        what = f"the module '{module}' of {display_path(spec)}"
+        self._claim(package_path(module), what, Location(spec))
+
+    def claim_rendered(self, library: Library, name: str, where: Location) -> None:
+        """The binaries that the file embeds lie beside it."""
+        for suffix in "", ".bin":
+            self._claim(
+                f"{C_FILES}/{name}{suffix}", f"a file that '{library.module}' renders", where
+            )
 
     def claim_c_file(self, library: Library, path: str) -> None:
         self._claim(path, f"the C for the module '{library.module}'", Location(library.spec))

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from halbuild.model.action import Digest, Workspace, digest_of
 from halbuild.model.layout import Layout
+from halbuild.model.library import Pairs
 from halbuild.model.module import Interface
 from halbuild.package import manifest
 from halbuild.package.manifest import MANIFEST, ConstantPool, Jit, PooledConstant, Usage
@@ -20,6 +21,11 @@ from halbuild.plan.steps import readable
 
 _PAGE_BYTES = 4096
 _encode = msgspec.json.encode
+
+
+class ExportLabels(Struct, frozen=True, array_like=True):
+    axes: Pairs
+    metadata: Pairs
 
 
 class Outline(Struct, frozen=True):
@@ -33,6 +39,8 @@ class Outline(Struct, frozen=True):
     """For each variant, the input that serialized it."""
     retained: tuple[tuple[int, ...], ...]
     """For each variant, the inputs that retained its exports' SPIR-V, if its target has `jit`."""
+    labels: tuple[tuple[ExportLabels, ...], ...]
+    """For each variant, what the spec says of each of its exports."""
 
 
 class Pooled(Struct, frozen=True):
@@ -52,6 +60,8 @@ class WritePackage(Struct, frozen=True):
     outlines: tuple[Outline, ...]
     serializations: int
     skipped: tuple[manifest.SkippedExport, ...] = ()
+    settings: Pairs = ()
+    """The options."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         """Members that the last package has too, usually nearly all, are copied from there."""
@@ -83,7 +93,8 @@ class WritePackage(Struct, frozen=True):
 
         def encoded(outline: Outline) -> Any:
             placed = [job.inputs[n][0] for n in chain(outline.inputs, *outline.retained)]
-            key = "executable", outline.name, outline.variants, outline.exports, placed, program[:1]
+            described = outline.name, outline.variants, outline.exports, outline.labels
+            key = "executable", described, placed, program[:1]
             return msgspec.Raw(job.memoize(key, lambda: _encode(_executable(job, outline, usage))))
 
         functions = tuple(job.decoded(function, manifest.Function) for function in program[2:])
@@ -97,6 +108,7 @@ class WritePackage(Struct, frozen=True):
             pooled.constants,
             usage,
             self.skipped,
+            options=dict(self.settings),
         )
         return _encode(whole)
 
@@ -124,20 +136,26 @@ def _executable(
 ) -> manifest.Executable:
     variants = []
     rows = zip(outline.variants, outline.exports, outline.inputs, outline.retained, strict=True)
-    for variant, names, n, retained in rows:
+    for (variant, names, n, retained), labels in zip(rows, outline.labels, strict=True):
         placed, kept = placed_by(job, job.inputs[n]), dict[str, Jit]()
         for each in retained:
             kept |= job.decoded(job.inputs[each][0], dict[str, Jit])
         exports = (
-            _export(job, name, i, placed[name], usage.get(name), kept.get(name))
-            for i, name in enumerate(sorted(names))
+            _export(job, name, i, placed[name], usage.get(name), kept.get(name), own)
+            for i, (name, own) in enumerate(sorted(dict(zip(names, labels, strict=True)).items()))
         )
         variants.append(replace(variant, exports=tuple(exports)))
     return manifest.Executable(outline.name, tuple(variants))
 
 
 def _export(
-    job: Workspace, name: str, ordinal: int, placed: Placement, usage: Usage | None, jit: Jit | None
+    job: Workspace,
+    name: str,
+    ordinal: int,
+    placed: Placement,
+    usage: Usage | None,
+    jit: Jit | None,
+    labels: ExportLabels,
 ) -> manifest.Export:
     entry = job.decoded(placed.interface, Interface).entry_points[placed.index]
     assert entry.layout
@@ -153,6 +171,8 @@ def _export(
         entry.subgroup_multiple,
         entry.subgroup_size,
         jit=jit,
+        axes=dict(labels.axes),
+        metadata=dict(labels.metadata),
     )
 
 

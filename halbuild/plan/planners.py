@@ -1,4 +1,4 @@
-"""The two planning tasks: reading the specs, and choosing a module's buckets.
+"""The planning tasks: reading the specs, expanding them, and choosing a module's buckets.
 
 Every rebuild checks their keys, so this module imports the code that plans only when it must run.
 """
@@ -15,7 +15,12 @@ from halbuild.model.stage import STAGES, VARIANT_STAGES, TaskId
 from halbuild.options import Request
 
 if TYPE_CHECKING:
-    from halbuild.plan.selection import Selection
+    from halbuild.plan.selection import ParsedSpecs, Selection
+
+Answers = tuple[tuple[str, str], ...]
+"""The id of each probe's task, and what it answered."""
+
+_ANSWERS = {digest_of(answer.encode()): answer for answer in ("yes", "no")}
 
 
 def root_action(id: str, request: Request, surroundings: str) -> Action:
@@ -23,7 +28,8 @@ def root_action(id: str, request: Request, surroundings: str) -> Action:
 
 
 class ReadSpecs(Struct, frozen=True):
-    """Gives each variant's tasks, and then a `ChooseBuckets` for each module."""
+    """Gives each variant's tasks, and then a `ChooseBuckets` for each module. If there are
+    probes, it gives those instead, and leaves the rest to an `ExpandSpec` for each module."""
 
     request: Request
     surroundings: str
@@ -32,16 +38,31 @@ class ReadSpecs(Struct, frozen=True):
         return ()
 
     def plan(self, job: PlanJob) -> Iterator[Action]:
+        from halbuild.toolchain.tools import HALBUILD
+
+        specs = _parsed(job, self.request)
+        job.reads.update(specs.reads)
+        if not specs.probes:
+            yield from self.expansion(job, (), self.request.specs)
+            return
+        yield from specs.probes
+        needs = tuple(probe.id for probe in specs.probes)
+        for owner in specs.owners:
+            id, step = str(TaskId("expand", owner.module)), ExpandSpec(self, owner.spec, needs)
+            yield Action(id, owner, step, (HALBUILD,), needs, early=True)
+
+    def expansion(self, job: PlanJob, answers: Answers, specs: Sequence[str]) -> Iterator[Action]:
         from halbuild.plan.names import task_id
         from halbuild.plan.variants import variant_actions
         from halbuild.toolchain.tools import HALBUILD, PythonTool
 
-        selection = _selection(job, self.request)
+        selection = _selection(job, self.request, answers)
         job.reads.update(selection.reads)
-        yield from variant_actions(selection)
+        libraries = [library for library in selection.libraries if library.spec in specs]
+        yield from variant_actions(selection, libraries)
         last = STAGES.index(self.request.compile_to)
         links = last > STAGES.index("translate")
-        for library in selection.libraries:
+        for library in libraries:
             # A build that stops early has no buckets, but must still say what it skips.
             skips = last > 0 and any(target.skips_unsupported for target in library.targets)
             variants = library.variants if links or skips else ()
@@ -51,10 +72,31 @@ class ReadSpecs(Struct, frozen=True):
                 for stage in ("configure", "translate" if links else self.request.compile_to)
             )
             executables = tuple(variant.executable for variant in variants)
-            step = ChooseBuckets(self, library.spec, _digest(selection), executables)
+            step = ChooseBuckets(self, library.spec, _digest(selection), executables, answers)
             tools = HALBUILD, *map(PythonTool, selection.plug_ins)
             owner = Owner(library.module, library.spec)
             yield Action(str(TaskId("bucket", library.module)), owner, step, tools, needs)
+
+
+class ExpandSpec(Struct, frozen=True):
+    """Gives what `ReadSpecs` would for one module. Its inputs are the probes of all the specs,
+    since `--only` and the names of files are checked across them."""
+
+    root: ReadSpecs
+    spec: str
+    probes: tuple[str, ...]
+
+    def observe(self, inputs: Sequence[Sequence[Digest]]) -> Sequence[Sequence[Digest]]:
+        return inputs
+
+    def plan(self, job: PlanJob) -> Iterator[Action]:
+        answers = tuple(zip(self.probes, map(answer_in, job.inputs), strict=True))
+        return self.root.expansion(job, answers, [self.spec])
+
+
+def answer_in(products: Sequence[Digest]) -> str:
+    """A probe's answer is known by its digest, so no blob need be kept or fetched."""
+    return _ANSWERS[products[0]]
 
 
 class ChooseBuckets(Struct, frozen=True):
@@ -70,6 +112,7 @@ class ChooseBuckets(Struct, frozen=True):
     """A digest of the specs' contents, and of the CPU that `cpu: host` means."""
     executables: tuple[str, ...]
     """The executable of each variant."""
+    answers: Answers = ()
 
     def observe(self, inputs: Sequence[Sequence[Digest]]) -> Sequence[Sequence[Digest]]:
         """For each variant: its two interfaces, and the first variant of its executable that has
@@ -85,19 +128,31 @@ class ChooseBuckets(Struct, frozen=True):
     def plan(self, job: PlanJob) -> Iterator[Action]:
         from halbuild.plan.buckets import module_actions
 
-        selection = _selection(job, self.root.request)
+        selection = _selection(job, self.root.request, self.answers)
         if _digest(selection) != self.selection:
-            message = "the spec changed during the build"
-            raise SpecError(message, Location(self.spec), hint="build again")
+            raise _changed_meanwhile(self.spec)
         if self.executables or selection.request.compile_to not in VARIANT_STAGES:
             (library,) = (each for each in selection.libraries if each.spec == self.spec)
             yield from module_actions(job, selection, library)
 
 
-def _selection(job: PlanJob, request: Request) -> "Selection":
+def _parsed(job: PlanJob, request: Request) -> "ParsedSpecs":
+    from halbuild.plan.selection import ParsedSpecs
+
+    return job.shared(request, lambda: ParsedSpecs(request))
+
+
+def _selection(job: PlanJob, request: Request, answers: Answers) -> "Selection":
     from halbuild.plan.selection import select
 
-    return job.shared(request, lambda: select(request))
+    specs = _parsed(job, request)
+    if [probe.id for probe in specs.probes] != [task for task, _ in answers]:
+        raise _changed_meanwhile(request.specs[0])
+    return job.shared((request, answers), lambda: select(specs, dict(answers)))
+
+
+def _changed_meanwhile(spec: str) -> SpecError:
+    return SpecError("the spec changed during the build", Location(spec), hint="build again")
 
 
 def _digest(selection: "Selection") -> Digest:

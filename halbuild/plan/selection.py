@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import UsageError, suggest
+from halbuild.model.action import Action, Owner
 from halbuild.model.library import Library
+from halbuild.model.stage import TaskId
 from halbuild.model.views import Reads
 from halbuild.options import Request
 from halbuild.plan.dumps import INTERMEDIATES
 from halbuild.plan.names import FileNames
-from halbuild.spec.library import read_library
+from halbuild.plan.probes import probe_action
+from halbuild.spec.document import Document
+from halbuild.spec.library import expand
 from halbuild.spec.names import selects
+from halbuild.spec.options import SpecOptions, check_settings
 
 if TYPE_CHECKING:
     from halbuild.plan.substitutes import Substitution
@@ -27,6 +32,8 @@ class Selection:
     substitutes: Mapping[str, "Substitution"]
     """The edited dumps, by the id of the task that each replaces."""
     reads: Reads
+    probed_files: tuple[str, ...] = ()
+    """What the probes read, for a caller outside a build."""
 
     @property
     def plug_ins(self) -> list[str]:
@@ -43,13 +50,37 @@ class Selection:
         return request.dump_intermediates_to or (INTERMEDIATES if wanted else "")
 
 
-def select(request: Request) -> Selection:
-    for name in request.target_backends:
-        find_backend(name)
-    libraries = [read_library(s, request.target_backends) for s in request.specs]
-    file_names = FileNames()
-    for library in libraries:
-        file_names.claim_module(library)
+class ParsedSpecs:
+    """A request's specs, read as far as they can be before their probes have answered."""
+
+    def __init__(self, request: Request) -> None:
+        for name in request.target_backends:
+            find_backend(name)
+        documents = [Document(spec) for spec in request.specs]
+        self.request = request
+        self.owners = [Owner(document.module, document.path) for document in documents]
+        self.file_names = FileNames()
+        for owner in self.owners:
+            self.file_names.claim_module(owner.module, owner.spec)
+        check_settings(dict(request.set), documents)
+        self.options = [SpecOptions(document, dict(request.set)) for document in documents]
+        self.probes: list[Action] = [
+            probe_action(owner, probe)
+            for owner, options in zip(self.owners, self.options, strict=True)
+            for probe in options.probes(request.target_backends)
+        ]
+        self.reads: Reads = {name: d for each in documents for name, d in each.reads.items()}
+
+
+def select(specs: ParsedSpecs, answers: Mapping[str, str]) -> Selection:
+    """`answers` has each probe's, by the id of its task."""
+    request, file_names, libraries = specs.request, specs.file_names, []
+    probed = [(TaskId.parse(task), answer) for task, answer in answers.items()]
+    for spec in specs.options:
+        own = {task.name: answer for task, answer in probed if task.module == spec.document.module}
+        libraries.append(library := expand(spec, request.target_backends, own))
+        for file in library.rendered:
+            file_names.claim_rendered(library, file.name, file.where)
         for variant in library.variants:
             file_names.claim(library, variant.executable, variant.target, variant.origins[""])
     variants = [variant for library in libraries for variant in library.variants]

@@ -56,15 +56,17 @@ class Substitute(Struct, frozen=True):
         step: object = self.step
         if isinstance(step, Skip):
             return step.reason
-        why = input_of(job).interface.skipped if job.inputs else None
+        why = input_of(job).interface.skipped if not isinstance(step, Materialize) else None
         return why.message if why else ""
 
     def _step(self) -> Materialize | Configure | Translate:
         if not isinstance(self.step, Materialize):
             return self.step
-        # The dump is the result of the defines and of any generator.
+        # The dump is the result of the defines, the preamble and any generator.
         source = replace(self.step.source, path=self.path, language=self.extension)
-        return structs.replace(self.step, source=replace(source, defines=(), generator=None))
+        return structs.replace(
+            self.step, source=replace(source, defines=(), generator=None, preamble="")
+        )
 
     def _text(self, job: Workspace) -> str:
         return read_text(job, self.path).decode(errors="replace")

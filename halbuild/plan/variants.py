@@ -1,8 +1,9 @@
 """The tasks of each variant: materialize, configure and translate, and their dumps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
@@ -13,21 +14,26 @@ from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.dumps import Dump, dump_action
 from halbuild.plan.names import task_id
-from halbuild.plan.selection import Selection
+from halbuild.plan.render_steps import RenderSource
 from halbuild.plan.steps import Configure, Materialize, Portable, Skip, Translate
 from halbuild.toolchain.code import code_of
-from halbuild.toolchain.tools import ExternalProgram
+from halbuild.toolchain.tools import JINJA, ExternalProgram
+
+if TYPE_CHECKING:
+    from halbuild.plan.selection import Selection
 
 
-def variant_actions(selection: Selection) -> Iterator[Action]:
+def variant_actions(selection: "Selection", libraries: Iterable[Library]) -> Iterator[Action]:
     stages = VARIANT_STAGES[: STAGES.index(selection.request.compile_to) + 1]
-    for library in selection.libraries:
+    for library in libraries:
         owner, dumps = Owner(library.module, library.spec), selection.dump_folder(library)
         for variant in library.variants:
             name, target = variant.executable, variant.target
             chain: list[Action] = []
+            yield from (first := _render_actions(library, variant, owner))
             for stage, (step, tools) in zip(stages, _steps(library, variant), strict=False):
-                id, needs = task_id(stage, library, name, target), (chain[-1].id,) if chain else ()
+                id = task_id(stage, library, name, target)
+                needs = (chain[-1].id,) if chain else tuple(each.id for each in first)
                 action = Action(id, owner, step, tools, needs, target.name, origins=variant.origins)
                 substitute = selection.substitutes.get(id)
                 chain.append(substitute.apply(action) if substitute else action)
@@ -36,6 +42,24 @@ def variant_actions(selection: Selection) -> Iterator[Action]:
                 is_shown = index == 0 or find_backend(target.backend).renders(stages[index])
                 prefix = f"{dumps}/{library.base_name(name, target)}"
                 yield dump_action(action, prefix, () if is_shown else chain[1 : index + 1])
+
+
+def _render_actions(library: Library, variant: VariantSpec, owner: Owner) -> list[Action]:
+    """The task that renders a variant's templates, if it has any."""
+    source, target = variant.source, variant.target
+    paths = tuple(each.path for each in (source, variant.portable) if each and each.is_template)
+    if not paths:
+        return []
+    names = ("executable", variant.executable), ("target", target.name), ("backend", target.backend)
+    seen = variant.cell.axes, variant.vars, library.options, source.defines
+    step = RenderSource(paths, source.include_dirs, names, *seen)
+    id = task_id("render", library, variant.executable, target)
+    return [Action(id, owner, step, render_tools(), (), target.name, origins=variant.origins)]
+
+
+@cache
+def render_tools() -> tuple[Tool, ...]:
+    return *code_of(RenderSource.__module__), JINJA
 
 
 def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Tool, ...]]]:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 class Document:
     def __init__(self, path: str) -> None:
         """`path` is absolute."""
+        self.path = path
         self.files: list[str] = []
         self.reads: Reads = {}
         self._folder = os.path.dirname(path)
@@ -33,6 +34,8 @@ class Document:
             include_dirs=tuple(folder for part in reversed(parts) for folder in part.include_dirs),
             defines={name: value for part in parts for name, value in part.defines.items()},
             targets=_joined_targets(parts),
+            options=_joined([part.options for part in parts], "option"),
+            render=_joined([part.render for part in parts], "rendered file"),
             axes=_joined([part.axes for part in parts], "axis"),
             executables=_joined([part.executables for part in parts], "executable"),
             constants=_joined([part.constants for part in parts], "constant"),

@@ -67,6 +67,8 @@ class Stack:
         self.origins: dict[str, Location] = {}
         self.specialize: list[Pairs] = []
         self.specialize_defaults: list[Pairs] = []
+        self.metadata: Values = {}
+        self.preamble: Texts = ()
         self._vars: Values = {}
         for layer in (*below, *above):
             for key in layer.node:
@@ -76,6 +78,9 @@ class Stack:
                 self.specialize.append(Pairs(layer.specialize, macros=False))
             if layer.specialize_defaults:
                 self.specialize_defaults.append(Pairs(layer.specialize_defaults, macros=False))
+            if "preamble" in layer.node:
+                self.preamble = () if layer.preamble is None else self.preamble + layer.preamble
+            self.metadata |= layer.metadata
             self._vars |= layer.vars
 
     def include_dirs(self, target: Layer) -> list[Text]:
@@ -83,17 +88,22 @@ class Stack:
         layers = (*self._below, target, *self._above)
         return [folder for layer in reversed(layers) for folder in layer.include_dirs]
 
-    def values(self, axes: Mapping[str, str]) -> Mapping[str, str]:
-        """The values of placeholders: the axes, then `vars`, each of which may use earlier ones."""
-        if not self._vars:
+    def values(self, axes: Mapping[str, str], options: Mapping[str, str]) -> Mapping[str, str]:
+        """The values of placeholders. Each of `vars` may use the others before it."""
+        if not (self._vars or options):
             return axes
-        values = dict(axes)
+        values = {**options, **axes}
         for name, text in self._vars.items():
-            if name in axes:
-                raise SpecError(f"'{name}' is already an axis", name.where)
+            if name in axes or name in options:
+                kind = "axis" if name in axes else "option"
+                raise SpecError(f"'{name}' is already an {kind}", name.where)
             if text is not None:
                 values[name] = fill(text, values, strict=False)
         return values
+
+    def variables(self, values: Mapping[str, str]) -> tuple[Pair, ...]:
+        """Those of `values` that are `vars`."""
+        return tuple((str(name), values[name]) for name in self._vars if name in values)
 
     def target_patterns(self, values: Mapping[str, str]) -> Texts | None:
         patterns: Texts | None = self.keys.get("targets")

@@ -1,37 +1,42 @@
 """Reading a whole spec, and expanding it into variants."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from halbuild.errors import SpecError, suggest
-from halbuild.model.library import Cell, Library, Linking, VariantSpec
+from halbuild.model.library import Cell, Library, Linking, RenderedFile, VariantSpec
 from halbuild.spec import limits
 from halbuild.spec.document import Document
 from halbuild.spec.layers import Layers, Stack, Stacker
 from halbuild.spec.matrix import Combination, Labels, Matrices
 from halbuild.spec.names import Paths, check_name, check_patterns, selects
 from halbuild.spec.nodes import Table, Text, Texts
-from halbuild.spec.placeholders import fill_in_place
+from halbuild.spec.options import SpecOptions
+from halbuild.spec.placeholders import fill, fill_in_place
 from halbuild.spec.program import needed_variants, read_program
-from halbuild.spec.schema import Defaults, Entry, Layer, Root
+from halbuild.spec.schema import CONTEXT, Defaults, Entry, Layer, Root
 from halbuild.spec.specialized import with_specialized
 from halbuild.spec.targets import Assigned, assign_targets
 from halbuild.spec.variant import Settings, per_target_patterns
 
-_CONTEXT = ("executable", "target", "backend")
-"""What a `match` may ask about, besides axes."""
-
 
 def read_library(path: str, target_backends: Sequence[str] = ()) -> Library:
-    document = Document(path := os.path.abspath(path))
+    """For a spec whose options all have defaults."""
+    return expand(SpecOptions(Document(os.path.abspath(path)), {}), target_backends, {})
+
+
+def expand(spec: SpecOptions, backends: Sequence[str], answers: Mapping[str, str]) -> Library:
+    """`answers` has the value of each option that has been probed."""
+    document, options = spec.document, spec.values(answers)
     root, paths = document.root, document.paths
-    assigned = assign_targets(root, target_backends)
-    declared = tuple(_Expansion(root, assigned, paths).variants())
+    assigned = assign_targets(root, backends, options)
+    declared = tuple(_Expansion(root, assigned, paths, options, spec.choices()).variants())
+    rendered = tuple(_rendered_files(root, paths, options))
     program, variants = with_specialized(read_program(root, paths), declared)
     return Library(
         document.module,
-        path,
+        document.path,
         tuple(each.target for each in assigned),
         needed_variants(program, variants),
         _linking(root),
@@ -41,7 +46,19 @@ def read_library(path: str, target_backends: Sequence[str] = ()) -> Library:
         document.reads,
         program,
         root.embed,
+        tuple(options.items()),
+        rendered,
     )
+
+
+def _rendered_files(root: Root, paths: Paths, options: Mapping[str, str]) -> Iterator[RenderedFile]:
+    for typed, template in root.render.items():
+        check_name(name := fill_in_place(typed, options), "a rendered file", name)
+        # A folder that depends on an axis or a target is only for the executables.
+        folders = (each.changed(fill(each, options, strict=False)) for each in root.include_dirs)
+        found = tuple(paths.existing(each, folder=True) for each in folders if "{" not in each)
+        path = paths.existing(fill_in_place(template, options))
+        yield RenderedFile(str(name), path, found, name.where)
 
 
 def _linking(root: Root) -> Linking | None:
@@ -60,8 +77,17 @@ class _Stacked(NamedTuple):
 
 
 class _Expansion:
-    def __init__(self, root: Root, assigned: Sequence[Assigned], paths: Paths) -> None:
+    def __init__(
+        self,
+        root: Root,
+        assigned: Sequence[Assigned],
+        paths: Paths,
+        options: Mapping[str, str],
+        choices: Mapping[str, Sequence[str]],
+    ) -> None:
         self._root = root
+        self._options = options
+        self._choices = choices
         self._assigned = assigned
         self._paths = paths
         self._matrices = Matrices(root.axes, root.defaults)
@@ -88,7 +114,7 @@ class _Expansion:
         named: dict[str, tuple[Text, Combination]] = {}
         for typed, entry in entries.items():
             for combination in self._matrices.combinations(entry):
-                if (layers := combination.layers({})) is None:
+                if (layers := combination.layers(self._options)) is None:
                     continue
                 stacked = self._stacked(layers, combination)
                 name = fill_in_place(typed, stacked.values)
@@ -102,7 +128,26 @@ class _Expansion:
                 else:
                     for each in self._selected(stacked):
                         yield self._variant(name, cell, each, stacked)
-        check_patterns(self._name_patterns, named, "executable")
+        self._check_name_patterns(entries, named)
+
+    def _check_name_patterns(self, entries: Mapping[Text, Entry], named: Collection[str]) -> None:
+        """A rule may be about executables that only other values of the options give."""
+        patterns = self._name_patterns
+        if self._options:
+            patterns = [p for p in patterns if not any(selects([p.lstrip("!")], n) for n in named)]
+        if patterns and self._options:
+            named = set(named)
+            for typed, entry in entries.items():
+                for combination in self._matrices.combinations(entry):
+                    if layers := combination.layers({}):
+                        stack = self._stacker.stack(layers)
+                        unset = dict.fromkeys(self._options, "\0")
+                        named.add(
+                            fill(typed, stack.values(combination.values, unset), strict=False)
+                        )
+            if any("\0" in name for name in named):  # An option is part of a name.
+                return
+        check_patterns(patterns, named, "executable")
 
     def _target_by_target(
         self, name: Text, cell: Cell, combination: Combination
@@ -110,14 +155,14 @@ class _Expansion:
         for each in self._assigned:
             target = each.target
             context = {"executable": name, "target": target.name, "backend": target.backend}
-            if layers := combination.layers(context):
+            if layers := combination.layers(context | dict(self._options)):
                 stacked = self._stacked(layers, combination)
                 if each in self._selected(stacked):
                     yield self._variant(name, cell, each, stacked)
 
     def _stacked(self, layers: Layers, combination: Combination) -> _Stacked:
         stack = self._stacker.stack(layers)
-        return _Stacked(layers, stack, stack.values(combination.values))
+        return _Stacked(layers, stack, stack.values(combination.values, self._options))
 
     def _selected(self, stacked: _Stacked) -> Sequence[Assigned]:
         patterns = stacked.stack.target_patterns(stacked.values)
@@ -161,6 +206,8 @@ class _Expansion:
         for entry in entries:
             axes: dict[str, Labels] = {}
             for name, labels in self._matrices.axes(entry):
+                if name in self._options:
+                    raise SpecError(f"'{name}' is already an option", name.where)
                 axes.setdefault(name, {}).update(labels)
                 everywhere.setdefault(name, {}).update(labels)
                 shared |= {label: None for label in labels.values() if label}
@@ -173,14 +220,21 @@ class _Expansion:
             for key, patterns in match.items():
                 if key in axes:
                     check_patterns(patterns, axes[key], f"value of '{key}'")
+                elif key in self._choices:
+                    if choices := self._choices[key]:
+                        check_patterns(patterns, choices, f"value of '{key}'")
                 elif key == "executable":
                     self._name_patterns += patterns
                 elif key not in self._contexts:
-                    hint = suggest(key, [*axes, *_CONTEXT])
-                    raise SpecError(f"there is no axis '{key}'", key.where, hint=hint)
+                    hint = suggest(key, [*axes, *self._choices, *CONTEXT])
+                    raise SpecError(
+                        f"there is no axis{' or option' * bool(self._options)} '{key}'",
+                        key.where,
+                        hint=hint,
+                    )
                 elif self._root.targets:
                     check_patterns(patterns, self._contexts[key], key)
-                self._asks_about_context |= key in _CONTEXT
+                self._asks_about_context |= key in CONTEXT
 
 
 def _short_form(name: Text, source: Text) -> Entry:

@@ -118,8 +118,8 @@ class Combination:
     def layers(self, context: Mapping[str, str]) -> Layers | None:
         """The layers that apply, or None if the combination is excluded.
 
-        `context` gives the names of the executable, target and backend. If it is empty, no rule
-        that tests those names matches.
+        `context` has the options, and the names of the executable, target and backend.
+        A rule that tests what it lacks does not match.
         """
         facts = {**context, **self.values} if context else self.values
         for entry in (self.defaults, *self.entries):

@@ -17,7 +17,9 @@ from halbuild.spec.nodes import Table, Text, Texts
 Values = dict[Text, Text | None]
 """Each layer adds to those below it, and `null` takes a name away."""
 Match = dict[Text, Texts]
-"""An axis, `executable`, `target` or `backend` -> patterns for its value."""
+"""An axis, an option, `executable`, `target` or `backend` -> patterns for its value."""
+CONTEXT = ("executable", "target", "backend")
+"""What a `match` may ask about, besides axes and options."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,10 @@ class Layer(ExportKeys):
     """Macros, exactly as typed. `null` leaves one undefined."""
     include_dirs: Texts = ()
     """Searched before those of the target and the module."""
+    preamble: Texts | None = None
+    """Lines to put after a shader's `#version`, below those of lower layers. `null` drops those."""
+    metadata: Values = field(default_factory=dict)
+    """Name -> text, for the manifest and for rendered files."""
     flags: tuple[CompilerFlag, ...] | None = None
     """Compiler flags, as glslc has them."""
     register_shifts: RegisterShifts | None = None
@@ -200,6 +206,22 @@ class FunctionKeys(Keyed):
 
 
 @dataclass(frozen=True, eq=False)
+class OptionKeys(Keyed):
+    """The long form of an option."""
+
+    default: Text | None = None
+    """Its value unless `--set` gives one."""
+    values: Texts = ()
+    """The values that it may have. By default, any."""
+    probe: Text | None = None
+    """A source. The option is `yes` if that compiles, and otherwise `no`."""
+    target: Text | None = None
+    """The target that the probe must compile for."""
+    defines: Values = field(default_factory=dict)
+    """Macros for the probe."""
+
+
+@dataclass(frozen=True, eq=False)
 class FileKeys(Keyed):
     """What an included file may hold."""
 
@@ -211,6 +233,10 @@ class FileKeys(Keyed):
     """Macros for every executable."""
     targets: dict[Text, Table] | Texts | None = None
     """Name -> configuration, in order of preference; or backends, for their default targets."""
+    options: dict[Text, Text | OptionKeys] = field(default_factory=dict)
+    """Name -> a default, or keys. `--set` sets them, and placeholders and rules use them."""
+    render: dict[Text, Text] = field(default_factory=dict)
+    """The name of a file to write in c/ -> its Jinja template."""
     axes: dict[Text, Axis] = field(default_factory=dict)
     """Axes that matrices can share by name."""
     executables: dict[Text, Text | Entry] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Assigning targets: from the spec, else from the command line, else the host."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,8 @@ from halbuild.model.library import Target
 from halbuild.registry import DEVICES, HOST_BACKEND
 from halbuild.spec.decode import check_keys, decode, keys_of
 from halbuild.spec.names import check_name
-from halbuild.spec.nodes import Table, Text
+from halbuild.spec.nodes import Items, Table, Text
+from halbuild.spec.placeholders import fill
 from halbuild.spec.schema import Layer, Root, TargetKeys
 
 
@@ -23,9 +24,11 @@ class Assigned:
     """What the target adds to each of its executables."""
 
 
-def assign_targets(root: Root, backends: Sequence[str]) -> list[Assigned]:
+def assign_targets(
+    root: Root, backends: Sequence[str], options: Mapping[str, str]
+) -> list[Assigned]:
     if isinstance(root.targets, dict):
-        return [_configured(name, table) for name, table in root.targets.items()]
+        return [_configured(name, _filled(table, options)) for name, table in root.targets.items()]
     assigned: dict[str, Assigned] = {}
     names = root.targets or backends
     for name in dict.fromkeys(names or [HOST_BACKEND]):
@@ -40,6 +43,18 @@ def assign_targets(root: Root, backends: Sequence[str]) -> list[Assigned]:
                 raise SpecError(f"two backends have a default target named '{target_name}'", where)
             assigned[target_name] = Assigned(target, Layer())
     return list(assigned.values())
+
+
+def _filled(node: Any, options: Mapping[str, str]) -> Any:
+    """Defines and include folders are left for later, since they may use axes too."""
+    if isinstance(node, Table):
+        later = "defines", "include_dirs"
+        return Table({k: v if k in later else _filled(v, options) for k, v in node.items()}).at(
+            node
+        )
+    if isinstance(node, Items):
+        return Items(_filled(item, options) for item in node).at(node)
+    return node.changed(fill(node, options, strict=False)) if "{" in node else node
 
 
 def _configured(name: Text, table: Table) -> Assigned:

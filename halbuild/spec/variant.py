@@ -13,7 +13,14 @@ from halbuild.model.layout import Layout, PushConstant, dtype_bytes, word_count
 from halbuild.model.library import Cell, Configuration, Declared, Optimize, VariantSpec
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.needs import SUBGROUP_SIZES
-from halbuild.model.source import DEPFILE, LANGUAGE_BY_SUFFIX, OUTPUT, Generator, Source
+from halbuild.model.source import (
+    DEPFILE,
+    LANGUAGE_BY_SUFFIX,
+    OUTPUT,
+    TEMPLATE_SUFFIX,
+    Generator,
+    Source,
+)
 from halbuild.registry import FRONTENDS
 from halbuild.spec.decode import Template, decode_as
 from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
@@ -27,6 +34,7 @@ T = TypeVar("T")
 
 _ONE_EXPORT = ExportKeys()
 _NATIVE = ("c", "ll", "bc", "object")
+_TAKE_PREAMBLES = ("glsl", "hlsl")
 _COMMAND_PLACEHOLDERS = ("source", "output", "depfile", "define", "include_dir")
 _PASS = re.compile(r"-Os?|--[a-z][a-z0-9-]*(=[ -~]*)?")
 
@@ -50,6 +58,7 @@ class Settings:
         self.reusable = True
         """False if a setting depends on that first executable's name or axis values."""
         self._target = assigned.target
+        self._stack = stack
         self._keys = stack.keys
         self._values = values
         self._paths = paths
@@ -85,6 +94,9 @@ class Settings:
         )
         self._objects = tuple(map(paths.existing, objects))
         self._portable = self._shader() if language in _NATIVE and not first.layout else None
+        self._has_template = any(
+            each and each.is_template for each in (self._source, self._portable)
+        )
 
     def variant(
         self, name: str, layers: Sequence[Defines], values: Mapping[str, str], cell: Cell
@@ -97,8 +109,10 @@ class Settings:
                 specialize=merged_pairs(self._specialize, values),
                 specialize_defaults=merged_pairs(self._specialize_defaults, values),
             )
-        source = _with_defines(self._source, defines)
-        portable = self._portable and _with_defines(self._portable, defines)
+        preamble = "\n".join(fill(each, values, strict=False) for each in self._stack.preamble)
+        source = _with_defines(self._source, defines, preamble)
+        portable = self._portable and _with_defines(self._portable, defines, preamble)
+        metadata = self._stack.metadata.items()
         return VariantSpec(
             str(name),
             self._target,
@@ -111,6 +125,8 @@ class Settings:
             self._origins | layers[-1].origins if layers else self._origins,
             portable and self._generated(portable, values),
             cell,
+            tuple((fill(key, values), fill(v, values)) for key, v in metadata if v is not None),
+            self._stack.variables(values) if self._has_template else (),
         )
 
     def _generated(self, source: Source, values: Mapping[str, str]) -> Source:
@@ -171,10 +187,11 @@ class Settings:
         return language
 
     def _language_by_name(self, path: str) -> str | None:
-        """The input of a generator may have an extra suffix, as in blur.comp.in."""
-        if (language := _language_by_suffix(path)) or not self._keys.get("generate"):
+        """A template has an extra suffix, and a generator's input may, as in blur.comp.in."""
+        has_extra = self._keys.get("generate") or path.endswith(TEMPLATE_SUFFIX)
+        if (language := language_by_suffix(path)) or not has_extra:
             return language
-        return _language_by_suffix(splitext(path)[0])
+        return language_by_suffix(splitext(path)[0])
 
     def _folders(self, typed: Sequence[Text]) -> tuple[str, ...]:
         found = (self._paths.existing(self._path(folder), folder=True) for folder in typed)
@@ -248,7 +265,7 @@ class Settings:
         return cast(WorkgroupSize, (*size, 1, 1)[:3])
 
 
-def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
+def _with_defines(source: Source, defines: tuple[Pair, ...], preamble: str) -> Source:
     """`dataclasses.replace` takes three times as long, and this runs for every variant."""
     return Source(
         source.path,
@@ -258,10 +275,11 @@ def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
         source.entry_point,
         source.flags,
         register_shifts=source.register_shifts,
+        preamble=preamble if source.language in _TAKE_PREAMBLES else "",
     )
 
 
-def _language_by_suffix(path: str) -> str | None:
+def language_by_suffix(path: str) -> str | None:
     """A plug-in's front end is named for its files' suffix."""
     suffix = splitext(path)[1].lower()
     return LANGUAGE_BY_SUFFIX.get(suffix) or (suffix[1:] if FRONTENDS.adds(suffix[1:]) else None)

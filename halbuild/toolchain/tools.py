@@ -191,6 +191,7 @@ CLANG = CondaTool(
     "clang", pins=("clang-22==22.1.5",), parts=((program_file("clang-22"), program_file("clang")),)
 )
 LLVMLITE = PythonTool("llvmlite", "_version.py")
+JINJA = PythonTool("jinja2", "__init__.py")
 HALBUILD = PythonTool("halbuild")
 
 CONDA_TOOLS = (SHADERC, LLD, CLANG)

@@ -226,7 +226,7 @@ static inline halbuild_status ${m}_cpu_force(const char *name) {
   return HALBUILD_OK;
 }
 
-${push}
+${options}${push}
 ${functions}
 #ifdef __cplusplus
 }

@@ -151,7 +151,13 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
             word = module.identifiers[name]
             layouts = [kernel.layout for kernel in kernels]
             functions.append(_function(module.prefix, word, index, layouts, *pushes))
-    return filled(_HEADER, module.prefix, push=structs.text(), functions="".join(functions))
+    return filled(
+        _HEADER,
+        module.prefix,
+        options=module.option_macros(),
+        push=structs.text(),
+        functions="".join(functions),
+    )
 
 
 def _function(

@@ -148,7 +148,7 @@ const char *${m}_lacks(const halbuild_variant *variant, const halbuild_device *d
 /* The subgroup size to require of the pipeline, or 0 if none need be. */
 uint32_t ${m}_subgroup_size(const halbuild_variant *variant, const halbuild_device *device);
 
-${push}
+${options}${push}
 ${vulkan}
 #ifdef __cplusplus
 }

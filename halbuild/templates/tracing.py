@@ -1,0 +1,64 @@
+"""Text that knows which line of which template wrote each part of it.
+
+Jinja joins the output of a macro or a block before it passes that on. The marks travel beside the
+text, not in it, so a template that measures or compares such output sees nothing of them.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+
+class Mark(NamedTuple):
+    length: int
+    path: str
+    line: int
+    is_literal: bool
+    """Whether the text stands in the template, so that its lines count on from `line`."""
+
+
+class Traced(str):
+    """Any operation on it gives a plain string, which is then marked where it is printed."""
+
+    __slots__ = ("_marks",)
+    _marks: list[Mark]
+
+    def __str__(self) -> str:
+        return self
+
+
+def marked(text: str, path: str, line: int, is_literal: bool) -> Traced:
+    if isinstance(text, Traced):
+        return text
+    traced = Traced(text)
+    traced._marks = [Mark(len(text), path, line, is_literal)]
+    return traced
+
+
+def joined(parts: list[str]) -> Traced:
+    traced = Traced("".join(parts))
+    traced._marks = []
+    for part in parts:  # Only a block's filter gives a part without marks.
+        traced._marks += (
+            part._marks if isinstance(part, Traced) else [Mark(len(part), "", 0, False)]
+        )
+    return traced
+
+
+def line_origins(text: Traced) -> Iterable[tuple[str, int]]:
+    """For each line, the place that wrote its first word."""
+    origins, has_word = [("", 0)], False
+    for begins_line, piece, origin in _pieces(text):
+        if begins_line:
+            origins.append(origin)
+            has_word = False
+        if not has_word:
+            origins[-1], has_word = origin, bool(piece.strip())
+    return origins
+
+
+def _pieces(text: Traced) -> Iterator[tuple[bool, str, tuple[str, int]]]:
+    start = 0
+    for length, path, line, is_literal in text._marks:
+        for index, piece in enumerate(text[start : start + length].split("\n")):
+            yield index > 0, piece, (path, line + index * is_literal)
+        start += length
