@@ -52,7 +52,7 @@ class Module:
         return self._chooser.choose(name).variant
 
     def export(self, name: str) -> Export:
-        """An export's layout, sizes, open constants, axes and metadata, in the variant that runs it."""
+        """An export's layout, sizes, constants, axes and metadata, in the variant that runs it."""
         return self._chooser.choose(name).export
 
     def dispatch(

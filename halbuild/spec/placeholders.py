@@ -21,9 +21,7 @@ def fill(text: Text, values: Mapping[str, str], *, strict: bool = True) -> str:
         if value is None:
             if strict:
                 hint = suggest(name, values) or "this executable has no `matrix`"
-                raise SpecError(
-                    f"there is no axis, option or variable '{name}'", text.where, hint=hint
-                )
+                raise SpecError(f"there is no axis or variable '{name}'", text.where, hint=hint)
             value = typed
         elif case:
             value = value.upper() if case == "upper" else value.lower()

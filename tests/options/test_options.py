@@ -16,6 +16,7 @@ SPEC = """
 options:
   gain: 2
   half: {probe: probe.comp}
+link: false
 defaults:
   when: [{match: {executable: "*_f16"}, optimize: none}]
 executables:
@@ -86,7 +87,8 @@ def test_a_probe_with_a_target_asks_whether_that_target_can_build_it(project):
           env: vulkan1.1
         executables: {k: k.comp}
         """,
-        "{big: {backend: vulkan-spirv, env: '{env}'}, small: {backend: vulkan-spirv, features: []}}",
+        "{big: {backend: vulkan-spirv, env: '{env}'},"
+        " small: {backend: vulkan-spirv, features: []}}",
     )
     project.write("k.comp", kernel())
     project.build("--set", "env=vulkan1.3")
@@ -182,7 +184,7 @@ def test_axes_and_metadata_reach_the_manifest_the_runtime_and_inspect(library):
         ('half: "no"', 'half: "off"', [], "no value of 'half' matches 'off'"),
         ('half: "no"', 'hlaf: "no"', [], "did you mean 'half'?"),
         ('"*_f16"', '"*_f64"', [], "no executable matches '*_f64'"),
-        ("op: scale", 'op: "{tpye}"', [], "no axis, option or variable 'tpye'"),
+        ("op: scale", 'op: "{tpye}"', [], "no axis or variable 'tpye'"),
     ],
 )
 def test_a_mistake_with_an_option_is_a_usage_error(library, old, new, flags, message):
