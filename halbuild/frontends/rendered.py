@@ -93,7 +93,7 @@ class RenderedJob:
 
     def _in_template(self, diagnostic: Diagnostic) -> Diagnostic:
         where = diagnostic.where
-        if not (where and where.path == self.source.path):
+        if not (where and posixpath.normpath(where.path) == posixpath.normpath(self.source.path)):
             return diagnostic
         index, line = self._origin(where.line)
         file = self._rendered.files[index]

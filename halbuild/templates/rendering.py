@@ -37,9 +37,10 @@ def render(
     environment.filters |= filters or {}
     try:
         text = environment.get_template(path).render()
-    except (HalbuildError, OSError):
-        raise
     except Exception as error:  # A template can divide by zero, or add a number to a string.
+        is_missing = isinstance(error, jinja2.TemplateNotFound)  # That is an OSError too.
+        if isinstance(error, HalbuildError | OSError) and not is_missing:
+            raise
         raise environment.explained(error, names) from None
     assert isinstance(text, Traced)
     origins = [(file or path, line) for file, line in line_origins(text)]

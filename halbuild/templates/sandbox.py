@@ -46,7 +46,7 @@ class Sandbox(SandboxedEnvironment):
         self.filters |= {name: _padding(f) for name, f in self.filters.items() if name in _PADDING}
         self.filters["format"] = _format
         self.filters |= {"_printed": _printed, "_bounded": _bounded, "_counted": _counted}
-        self._steps = 0
+        self._steps = self._characters = 0
 
     def instrumented(self, source: str, path: str) -> nodes.Template:
         tree = _Instrumenter(path).visit(self.parse(source, path, path))
@@ -58,6 +58,10 @@ class Sandbox(SandboxedEnvironment):
         self._steps += 1
         if self._steps > MOST_STEPS:
             raise TemplateRefusal(f"the template takes over {MOST_STEPS:,} loop turns and calls")
+
+    def count_printed(self, text: str) -> None:
+        self._characters += len(text)
+        _check_widths([self._characters])
 
     def concat(self, parts: Iterable[str]) -> Traced:  # type: ignore[override]
         kept, length = [], 0
@@ -130,9 +134,10 @@ def _filtered(node: nodes.Expr, name: str, *arguments: object) -> nodes.Filter:
 # Jinja would run a filter that takes no context while it compiles, if its arguments are constant.
 @pass_context
 def _printed(context: Context, value: object, path: str, line: int, is_literal: bool) -> Traced:
-    if isinstance(value, str):
-        return marked(value, path, line, is_literal)
+    if isinstance(value, Traced):
+        return value
     text = str(value)  # This raises for an undefined name.
+    _sandbox(context).count_printed(text)
     if callable(value) or isinstance(value, Iterator):  # Its text would have an address.
         hint = "call it with ()" if callable(value) else "end the filters with `join` or `list`"
         raise TemplateRefusal(f"a {type(value).__name__} cannot be printed", hint)
@@ -150,11 +155,15 @@ def _bounded(context: Context, value: object) -> object:
 
 @pass_context
 def _counted(context: Context, items: Iterable[object]) -> Iterator[object]:
-    sandbox = context.environment
-    assert isinstance(sandbox, Sandbox)
+    sandbox = _sandbox(context)
     for item in items:
         sandbox.step()
         yield item
+
+
+def _sandbox(context: Context) -> Sandbox:
+    assert isinstance(context.environment, Sandbox)
+    return context.environment
 
 
 def _padding(function: Callable[..., object]) -> Callable[..., object]:

@@ -27,8 +27,6 @@ class Traced(str):
 
 
 def marked(text: str, path: str, line: int, is_literal: bool) -> Traced:
-    if isinstance(text, Traced):
-        return text
     traced = Traced(text)
     traced._marks = [Mark(len(text), path, line, is_literal)]
     return traced

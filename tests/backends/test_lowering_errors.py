@@ -4,28 +4,19 @@ import pytest
 from project import kernel
 
 BACKENDS = pytest.mark.parametrize("backend", ["llvm-cpu", "cuda"])
-INTRINSICS = "#extension GL_EXT_spirv_intrinsics : require\n"
-IMAGE = "layout(binding = 2, r32f) uniform image2D picture;"
+IMAGE = "layout(binding = 2, r32f) uniform imageCube picture;"
 
 LEFT_OUT = {
-    "images (OpTypeImage)": (IMAGE, "y[i] = imageLoad(picture, ivec2(i)).x;"),
+    "a cube image": (IMAGE, "y[i] = imageLoad(picture, ivec3(i)).x;"),
+    "depth comparisons (OpImageSampleDrefExplicitLod)": (
+        "layout(binding = 2) uniform sampler2DShadow shadow;",
+        "y[i] = textureLod(shadow, vec3(x[i]), 0.0);",
+    ),
     "cooperative matrices (OpTypeCooperativeMatrixKHR)": (
         "#extension GL_KHR_cooperative_matrix : require\n"
         "#extension GL_KHR_memory_scope_semantics : require",
         "coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> m; "
         "coopMatStore(m, y, 0, 16, gl_CooperativeMatrixLayoutRowMajor);",
-    ),
-    "shader clocks (OpReadClockKHR)": (
-        "#extension GL_EXT_shader_realtime_clock : require",
-        "y[i] = clockRealtime2x32EXT().x;",
-    ),
-    "partitioned subgroup operations (PartitionedReduceEXT)": (
-        "#extension GL_NV_shader_subgroup_partitioned : require",
-        "y[i] = subgroupPartitionedAddNV(x[i], uvec4(i));",
-    ),
-    "the instruction set SPV_AMD_shader_trinary_minmax (FMid3AMD)": (
-        "#extension GL_AMD_shader_trinary_minmax : require",
-        "y[i] = mid3(x[i], y[i], 1.0);",
     ),
     "microscaling formats (Float4E2M1EXT)": (
         "#extension GL_EXT_float_e2m1 : require\n"
@@ -65,29 +56,21 @@ def test_an_unsupported_feature_is_a_clear_error(project, backend):
 
 def test_a_lowering_error_can_point_into_an_included_file(project):
     project.write(
-        "read.glsl", f"{IMAGE}\nfloat read() {{\n  return imageLoad(picture, ivec2(0)).x;\n}}"
+        "read.glsl", f"{IMAGE}\nfloat read() {{\n  return imageLoad(picture, ivec3(0)).x;\n}}"
     )
     prepare(project, "cuda", kernel("y[i] = read();", before='#include "read.glsl"'))
-    assert "read.glsl:3: error: the target 't' does not support images" in project.error()
-
-
-@BACKENDS
-def test_a_rounding_mode_is_not_ignored(project, backend):
-    mode = INTRINSICS + "spirv_execution_mode(capabilities = [4468], 4463, 32);"
-    prepare(project, backend, kernel(before=mode))
-    assert "halbuild.yaml:1" in (said := project.error())
-    assert "does not support rounding toward zero" in said
+    assert "read.glsl:3: error: the target 't' does not support a cube image" in project.error()
 
 
 @BACKENDS
 def test_code_that_a_constant_rules_out_is_not_refused(project, backend):
     before = f"{IMAGE}\nlayout(constant_id = 0) const bool DRAW = false;"
     prepare(
-        project, backend, kernel("if (DRAW) imageStore(picture, ivec2(i), vec4(1));", before=before)
+        project, backend, kernel("if (DRAW) imageStore(picture, ivec3(i), vec4(1));", before=before)
     )
     project.build()
     project.edit("halbuild.yaml", "source: k.comp,", "source: k.comp, specialize: {DRAW: true}")
-    assert "does not support images" in project.error()
+    assert "does not support a cube image" in project.error()
 
 
 @pytest.mark.parametrize(

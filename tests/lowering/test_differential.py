@@ -14,6 +14,7 @@ from functools import cache
 import pytest
 from lowering.differential import assert_same, checked_lines, differences, project, run
 from lowering.features import FAMILIES
+from lowering.random_images import random_image_kernel
 from lowering.random_pointers import random_pointer_kernel
 from lowering.random_programs import random_kernel
 
@@ -23,8 +24,13 @@ from halbuild.package.archive import Package
 SEEDS = range(*map(int, os.environ.get("HALBUILD_SEEDS", "0:8").split(":")))
 PACKAGES = {**FAMILIES, "random": [random_kernel(seed) for seed in SEEDS]}
 PACKAGES["pointers"] = [*FAMILIES["pointers"], *map(random_pointer_kernel, SEEDS[::2])]
+for seed in SEEDS[: max(2, len(SEEDS) // 4)]:
+    family = "beyond_images" if seed % 2 else "images"
+    PACKAGES[family] = [*PACKAGES[family], random_image_kernel(seed)]
 PACKAGE_OF = {kernel: name for name, kernels in PACKAGES.items() for kernel in kernels}
-CHECKED = PACKAGES if "HALBUILD_SEEDS" in os.environ else ["memory", "pointers", "workgroup"]
+CHECKED = ["images", "memory", "pointers", "workgroup"]
+if "HALBUILD_SEEDS" in os.environ:
+    CHECKED = [name for name in PACKAGES if name != "beyond_images"]
 
 TARGETS = {
     "vulkan": {"backend": "vulkan-spirv", "env": "vulkan1.2", "defines": {"REFERENCE": 1}},

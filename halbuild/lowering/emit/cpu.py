@@ -281,6 +281,8 @@ class CpuEmitter(MaskedFlow):
                 self._accesses.store(instruction, mask)
             case ops.FENCE, _, _:
                 f.do("fence acq_rel")
+            case ops.CYCLE_COUNTER | ops.STEADY_COUNTER, _, _:
+                return [f.splat(f.call("i64", 1, f"llvm.{op}"), self._gang.lanes)]
             case ops.BALLOT, (flag,), _:
                 flags = operation(f, ops.AND, vector(flag), self.active())
                 return [self._gang.ballot(flags, instruction.results[0].type)]
@@ -308,6 +310,11 @@ class CpuEmitter(MaskedFlow):
             case ops.BUFFER_ADDRESS:
                 pointer = self._from_dispatch("ptr", BINDINGS, instruction.literal)
                 return self.f.cast("ptrtoint", pointer, "i64")
+            case ops.DESCRIPTOR_WORD:
+                words = self._from_dispatch("ptr", _CONSTANTS)
+                return self.f.load(
+                    "i32", 1, self.f.offset_by(words, 4 * instruction.literal), INVARIANT
+                )
             case ops.BUFFER_BYTES:
                 return self._from_dispatch("i64", _BINDING_BYTES, instruction.literal)
         if self.forms.offsets(result) is not None:
