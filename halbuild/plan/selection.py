@@ -56,7 +56,8 @@ class ParsedSpecs:
     def __init__(self, request: Request) -> None:
         for name in request.target_backends:
             find_backend(name)
-        documents = [Document(spec) for spec in request.specs]
+        data = dict(request.data)
+        documents = [Document(spec, data.get(spec)) for spec in request.specs]
         self.request = request
         self.owners = [Owner(document.module, document.path) for document in documents]
         self.file_names = FileNames()

@@ -21,9 +21,12 @@ from halbuild.spec.targets import Assigned, assign_targets
 from halbuild.spec.variant import Settings, per_target_patterns
 
 
-def read_library(path: str, target_backends: Sequence[str] = ()) -> Library:
+def read_library(
+    path: str, target_backends: Sequence[str] = (), *, data: str | None = None
+) -> Library:
     """For a spec whose options all have defaults."""
-    return expand(SpecOptions(Document(os.path.abspath(path)), {}), target_backends, {})
+    document = Document(os.path.abspath(path), data)
+    return expand(SpecOptions(document, {}), target_backends, {})
 
 
 def expand(spec: SpecOptions, backends: Sequence[str], answers: Mapping[str, str]) -> Library:
