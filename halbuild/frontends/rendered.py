@@ -1,6 +1,7 @@
 """Compiling what a template gave, with every place pointing back into the template."""
 
 import posixpath
+import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -98,11 +99,11 @@ class RenderedJob:
         index, line = self._origin(where.line)
         file = self._rendered.files[index]
         lines = self._rendered.text.decode(errors="replace").split("\n")
-        token = "".join(lines[where.line - 1 : where.line])[where.column - 1 :][: where.width]
+        token = re.match(r"\w+|\S", "".join(lines[where.line - 1 : where.line])[where.column - 1 :])
         if not (where.column and token):
             return replace(diagnostic, where=replace(where, path=file, line=line, column=0))
         text = as_plain(self._job.read(file) or b"")
-        return replace(diagnostic, where=token_place(file, line, token, text))
+        return replace(diagnostic, where=token_place(file, line, token[0], text))
 
 
 def _string_words(text: str) -> tuple[int, ...]:

@@ -19,7 +19,7 @@ from halbuild.spec.generators import generator_for
 from halbuild.spec.layers import Defines, Pair, Stack, merged_pairs
 from halbuild.spec.names import Paths, check_name, selects
 from halbuild.spec.nodes import Text
-from halbuild.spec.placeholders import fill_in_place
+from halbuild.spec.placeholders import fill, fill_in_place
 from halbuild.spec.schema import DefaultSizeKeys, ExportKeys, LayoutKeys
 from halbuild.spec.targets import Assigned
 

@@ -63,7 +63,7 @@ class Sandbox(SandboxedEnvironment):
         self._characters += len(text)
         _check_widths([self._characters])
 
-    def concat(self, parts: Iterable[str]) -> Traced:  # type: ignore[override]
+    def concat(self, parts: Iterable[str]) -> Traced:
         kept, length = [], 0
         for part in parts:
             kept.append(part)
@@ -126,7 +126,7 @@ class _Instrumenter(NodeTransformer):
         return _filtered(node, "_printed", self._path, node.lineno, is_literal)
 
 
-def _filtered(node: nodes.Expr, name: str, *arguments: object) -> nodes.Filter:
+def _filtered(node: nodes.Node, name: str, *arguments: object) -> nodes.Filter:
     constants = [nodes.Const(each) for each in arguments]
     return nodes.Filter(node, name, constants, [], None, None, lineno=node.lineno)
 
