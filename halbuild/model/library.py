@@ -159,6 +159,7 @@ class Library:
     embed: Embedding | None = None
     options: Pairs = ()
     rendered: tuple[RenderedFile, ...] = ()
+    compress: bool = False
 
     @property
     def root(self) -> str:

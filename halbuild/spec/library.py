@@ -51,6 +51,7 @@ def expand(spec: SpecOptions, backends: Sequence[str], answers: Mapping[str, str
         root.embed,
         tuple(options.items()),
         rendered,
+        compress=root.compress,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from halbuild.errors import UnsupportedError
+from halbuild.errors import CompileError, UnsupportedError
 from halbuild.lowering.ir import ScalarKernel, SourceLine, Value, deep_stack, ops
 from halbuild.lowering.ir.prune import prune
 from halbuild.lowering.read import (
@@ -26,6 +26,7 @@ from halbuild.lowering.read.annotations import (
 )
 from halbuild.lowering.read.data import (
     Data,
+    Meaningless,
     Pointer,
     PointerRoot,
     Unsupported,
@@ -71,7 +72,7 @@ def read_kernel(
     try:
         return reader.kernel()
     except Unsupported as missing:
-        raise UnsupportedError(
+        raise (CompileError if isinstance(missing, Meaningless) else UnsupportedError)(
             f"the target '{target}' does not support {missing}",
             reader.b.where.location if reader.b.where else None,
             hint="leave the target out with `targets`, or give it its own `source`",
@@ -233,7 +234,10 @@ class _KernelReader(ControlFlowReader):
         return self.images.texel_pointer(id, self._load(type_id, id, image), type_id, at)
 
     def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
-        return self.variables.load(self.pointer(pointer, type_id), is_volatile_access(access))
+        source = self.pointer(pointer, type_id)
+        return self.images.element_at(source) or self.variables.load(
+            source, is_volatile_access(access)
+        )
 
     def _store(self, pointer: int, value: int, *access: int) -> None:
         data, target = self.value(value), self.pointer(pointer, self._type_ids[value])
