@@ -48,6 +48,8 @@ class CheckSite:
     line: int = 0
     calls: tuple[str, ...] = ()
     """The `file:line` of each call that led here, from the innermost."""
+    is_complaint: bool = False
+    """Whether the text is the whole of an error, but for `{kernel}` and `{who}`."""
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from halbuild.errors import CompileError
 from halbuild.spirv.binary import Words
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Op
-from halbuild.spirv.floats import FORMATS, HALF, SATURATED, FloatFormat
+from halbuild.spirv.floats import FORMATS, HALF, MICROSCALING, SATURATED, FloatFormat
 from halbuild.spirv.grammar import name_of
 
 Bits = int | tuple["Bits", ...]
 """A scalar's bit pattern as an unsigned integer (0 or 1 for a boolean), or a composite's parts."""
+_OF_SCALARS = Op.TypeVector, Op.TypeCooperativeMatrixKHR
 
 
 def _truncating_divide(a: int, b: int) -> int:
@@ -62,8 +63,11 @@ _SIGNED: dict[int, Callable[..., int]] = {
 class Constants:
     """Evaluates a module's constants on demand, `OpSpecConstantOp` included."""
 
-    def __init__(self, declarations: Declarations) -> None:
-        self._module = declarations
+    def __init__(
+        self, declarations: Declarations, matrix_length: Callable[[int], int] | None = None
+    ) -> None:
+        """Only a device knows how many elements of a cooperative matrix an invocation holds."""
+        self._module, self._matrix_length = declarations, matrix_length
         self._values: dict[int, Bits] = {}
 
     def __getitem__(self, id: int) -> Bits:
@@ -108,8 +112,8 @@ class Constants:
                 return 0
             case Op.Constant | Op.SpecConstant, type_id, words:
                 return self._wrap(sum(word << 32 * i for i, word in enumerate(words)), type_id)
-            case Op.ConstantComposite | Op.SpecConstantComposite, _, parts:
-                return tuple(self[part] for part in parts)
+            case Op.ConstantComposite | Op.SpecConstantComposite, type_id, parts:
+                return tuple(self[part] for part in parts) * (self._fragment_length(type_id) or 1)
             case Op.ConstantCompositeReplicateEXT | Op.SpecConstantCompositeReplicateEXT, type_id, (
                 part,
             ):
@@ -121,6 +125,11 @@ class Constants:
                 return self._operation(id, words[0], type_id, words[1:])
         raise CompileError(f"cannot evaluate the constant %{id}", about="source")
 
+    def _fragment_length(self, type_id: int) -> int:
+        """0 for any type but a cooperative matrix, and where the device is not known."""
+        is_matrix = self._module.types.get(type_id, (0,))[0] == Op.TypeCooperativeMatrixKHR
+        return self._matrix_length(type_id) if is_matrix and self._matrix_length else 0
+
     def _zero(self, type_id: int) -> Bits:
         match self._module.types.get(type_id):
             case Op.TypeVector | Op.TypeMatrix, (element, count):
@@ -129,7 +138,7 @@ class Constants:
                 return (self._zero(element),) * self.scalar(length)
             case Op.TypeStruct, members:
                 return tuple(map(self._zero, members))
-        return 0
+        return (0,) * self._fragment_length(type_id) or 0
 
     def _operation(self, id: int, opcode: int, type_id: int, operands: Words) -> Bits:
         match opcode:
@@ -140,10 +149,12 @@ class Constants:
             case Op.VectorShuffle:
                 both = self.parts(operands[0]) + self.parts(operands[1])
                 return tuple(both[i] if i < len(both) else 0 for i in operands[2:])
+            case Op.CooperativeMatrixLengthKHR if self._matrix_length:
+                return self._matrix_length(operands[0])
             case Op.Select if isinstance(self[operands[0]], int):
                 return self[operands[1] if self[operands[0]] else operands[2]]
         apply = self._scalar_operation(id, opcode, type_id, operands)
-        if self._module.types[type_id][0] != Op.TypeVector:
+        if self._module.types[type_id][0] not in _OF_SCALARS:
             return self._wrap(apply(*map(self.scalar, operands)), type_id)
         lanes = zip(*map(self.parts, operands), strict=True)
         return tuple(self._wrap(apply(*lane), type_id) for lane in lanes)
@@ -157,7 +168,8 @@ class Constants:
             widths = [self._width(self._module.constants[x][1]) for x in operands]
             return lambda *lane: _SIGNED[opcode](*map(_signed, lane, widths))
         if opcode in (Op.FConvert, Op.QuantizeToF16):
-            old = self.float_format(self._module.constants[operands[0]][1])
+            source = self._module.constants[operands[0]][1]
+            old = self.float_format(source) or MICROSCALING.get(self._component(source)[1])
             if old and (new := self.float_format(type_id)):
                 if opcode == Op.QuantizeToF16:
                     return lambda bits: new.encode(_quantized(old.decode(bits)))
@@ -168,7 +180,7 @@ class Constants:
     def _component(self, type_id: int) -> tuple[int, Words]:
         """The declaration of a scalar type, or of a vector's components."""
         opcode, operands = self._module.types[type_id]
-        return self._module.types[operands[0]] if opcode == Op.TypeVector else (opcode, operands)
+        return self._module.types[operands[0]] if opcode in _OF_SCALARS else (opcode, operands)
 
     def _width(self, type_id: int) -> int:
         opcode, operands = self._component(type_id)

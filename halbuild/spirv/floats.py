@@ -53,6 +53,34 @@ class FloatFormat(Struct, frozen=True):
         return magnitude | (math.copysign(1, number) < 0) << self.width - 1
 
 
+class ScaledFormat(Struct, frozen=True):
+    """A format of the Open Compute Project's microscaling standard. None has an infinity."""
+
+    width: int
+    mantissa: int
+    bias: int
+
+    def decode(self, bits: int) -> float:
+        if self is MXINT8:
+            return math.ldexp((bits ^ 0x80) - 0x80, -self.mantissa)
+        if self is E8M0:
+            return math.nan if bits == 0xFF else math.ldexp(1, bits - self.bias)
+        sign, magnitude = divmod(bits, 1 << self.width - 1)
+        # A format with one more bit of exponent holds the same numbers, all below its NaN.
+        wider = FloatFormat(self.width + 1, self.mantissa)
+        return math.ldexp(wider.decode(magnitude), wider.bias - self.bias) * (-1 if sign else 1)
+
+
+E8M0, MXINT8 = ScaledFormat(8, 0, 127), ScaledFormat(8, 6, 0)
+MICROSCALING: dict[Words, ScaledFormat] = {
+    (6, 4223): ScaledFormat(6, 3, 1),
+    (6, 4224): ScaledFormat(6, 2, 3),
+    (4, 4225): ScaledFormat(4, 1, 1),
+    (8, 4226): E8M0,
+    (8, 4227): MXINT8,
+}
+"""By the operands of OpTypeFloat. Vulkan converts from these, and never to them."""
+
 HALF, SINGLE, BFLOAT16 = FloatFormat(16, 10), FloatFormat(32, 23), FloatFormat(16, 7)
 
 FORMATS: dict[Words, FloatFormat] = {

@@ -18,7 +18,7 @@ from halbuild.backends.cuda.options import (
 from halbuild.backends.edited import Edited
 from halbuild.backends.shards import shards
 from halbuild.backends.symbols import symbol_name
-from halbuild.lowering.emit.nvptx import CUDA, nvptx_function
+from halbuild.lowering.emit.nvptx import cuda_hardware, nvptx_function
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Part
 from halbuild.model.job import Job
@@ -64,7 +64,7 @@ class Cuda(Backend[CudaOptions]):
     ) -> Module:
         check = partial(check_limits, target=job.target)
         code, entry_points = lowered.configured(
-            job, module, configuration, debug_level, CUDA, check
+            job, module, configuration, debug_level, cuda_hardware(options.arch), check
         )
         needs = needs_of(options.arch)
         return Module(code, Interface("spirv", entry_points, options.arch, needs=needs))
@@ -73,7 +73,8 @@ class Cuda(Backend[CudaOptions]):
         self, job: Job, module: Module, optimize: Optimize, debug_level: DebugLevel
     ) -> Module:
         interface, machine = module.interface, machine_for(module.interface.architecture)
-        kernels = lowered.kernels(job, module, optimize, debug_level, CUDA)
+        hardware = cuda_hardware(interface.architecture)
+        kernels = lowered.kernels(job, module, optimize, debug_level, hardware)
         texts, listings = [], []
         for symbol, kernel in kernels.items():
             ir = llvm.joined([nvptx_function(kernel, symbol, lines=debug_level >= 2)], machine)

@@ -94,10 +94,11 @@ def _step(loop: Loop, shapes: Shapes) -> float:
     return max((change(i) for i in indices if (shape := shapes[i]) and shape.offsets), default=0)
 
 
-def loops_to_unroll(body: Body, budget: int) -> set[Loop]:
+def loops_to_unroll(body: Body, budget: int, for_arrays: int = 0) -> set[Loop]:
     """The loops with a constant trip count that index a private array or are marked `unroll`.
 
-    Inner loops come first, and no loop grows beyond `budget` instructions.
+    Inner loops come first, and no loop grows beyond `budget` instructions. One that indexes a
+    private array may grow to `for_arrays`, if that is more.
     """
     chosen: set[Loop] = set()
 
@@ -114,7 +115,8 @@ def loops_to_unroll(body: Body, budget: int) -> set[Loop]:
                 if isinstance(statement, Loop):
                     wanted = own_indexed if statement.unroll is None else statement.unroll
                     trips = trip_count(statement) if wanted else None
-                    if trips is not None and trips * own_size <= budget:
+                    most = max(budget, for_arrays) if own_indexed else budget
+                    if trips is not None and trips * own_size <= most:
                         chosen.add(statement)
                         own_size *= trips
                 size, indexed = size + own_size, indexed or own_indexed

@@ -8,7 +8,7 @@ What differs between makers is in a subclass of `Gpu`, such as that of `nvptx`.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, Literal
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
@@ -26,8 +26,10 @@ from halbuild.lowering.ir import (
     Construct,
     Fold,
     Instruction,
+    MatrixAccess,
     MemoryObject,
     Operation,
+    Product,
     ScalarKernel,
     Type,
     Value,
@@ -46,6 +48,8 @@ ALIGNMENT = BINDING_ALIGNMENT
 _GLOBAL_SPACE, _SHARED_SPACE = "addrspace(1)", "addrspace(3)"
 GLOBAL, SHARED = f"ptr {_GLOBAL_SPACE}", f"ptr {_SHARED_SPACE}"
 _UNROLLED_SIZE = 2000
+_UNROLLED_SIZE_WITH_MATRICES = 16_000
+"""For the loops that index a private array. An array of accumulators must stay in registers."""
 
 Shuffle = Literal["from", "across", "below"]
 """What a shuffle's operand is: the other lane, the bits in which it differs, or its distance."""
@@ -94,6 +98,13 @@ class Gpu(ABC):
     @abstractmethod
     def shuffle(self, how: Shuffle, word: Operand, operand: Operand) -> Operand:
         """Another lane's i32."""
+
+    @abstractmethod
+    def matrix_load(self, access: MatrixAccess, first: Operand, stride: Operand) -> list[Operand]:
+        """This and `matrix_multiply` are called only as the hardware's `MatrixUnit` allows."""
+
+    @abstractmethod
+    def matrix_multiply(self, product: Product, operands: Sequence[Operand]) -> list[Operand]: ...
 
 
 @deep_stack()
@@ -168,7 +179,10 @@ class _GpuEmitter(MaskedFlow):
             sync_points |= set(kernel.barriers())
         collective = collective_constructs(kernel.body, sync_points)
         forms = ValueForms(_WarpUniformity(kernel.body, collective))
-        super().__init__(f, forms, collective, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
+        has_matrices = any(i.op.is_on_matrices for i in kernel.instructions())
+        for_arrays = _UNROLLED_SIZE_WITH_MATRICES if has_matrices else 0
+        unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE, for_arrays)
+        super().__init__(f, forms, collective, unrolled)
         self._kernel, self._gpu = kernel, maker(f, kernel)
         self._warp = _Warp(self._gpu)
         self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
@@ -250,6 +264,8 @@ class _GpuEmitter(MaskedFlow):
         operands = [self.registers[x] for x in instruction.operands]
         if op.is_access:
             return self._access(instruction, operands)
+        if isinstance(instruction.detail, Product):
+            return self._gpu.matrix_multiply(instruction.detail, operands)
         if op.synchronizes:
             self._gpu.synchronize(op)
             return []
@@ -270,6 +286,8 @@ class _GpuEmitter(MaskedFlow):
         f, access = self.f, instruction.access
         count = len(instruction.indices)
         pointer, data = self._pointer(access, operands[:count]), operands[count:]
+        if isinstance(access, MatrixAccess):
+            return self._gpu.matrix_load(access, pointer, *data)
         if access.update:
             return [self._gpu.atomic(access.update, pointer, *data)]
         volatile = " volatile" if access.volatile else ""
@@ -300,4 +318,5 @@ class _GpuEmitter(MaskedFlow):
             align = size
         else:
             align = math.gcd(ALIGNMENT, access.offset, *access.strides, k * size)
+        align = max(align, math.gcd(access.alignment, k * size))
         return f"{self.f.offset_by(pointer, k * size)}, align {align}"

@@ -1,13 +1,16 @@
 """NVIDIA's instructions for the GPU emitter, as LLVM's NVVM intrinsics."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.gpu import GLOBAL, SHARED, Gpu, Shuffle, gpu_function
+from halbuild.lowering.emit.nvptx_matrices import TensorCores, ldmatrix, mma
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant
-from halbuild.lowering.ir import Operation, ScalarKernel, float_bits, float_value, ops
+from halbuild.lowering.ir import MatrixAccess, Operation, Product, ScalarKernel, float_bits, float_value, ops
 from halbuild.lowering.read import Hardware
 
 CUDA = Hardware(subgroup_size=32, has_local_ids=True)
@@ -24,6 +27,11 @@ _LOG2_E = 1 / math.log(2)
 _LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
 _ABSORBS_DENORMALS = 2.0**-101
 """A float of this size or more is unchanged by adding a denormal, and no sum with it is one."""
+
+
+def cuda_hardware(architecture: str) -> Hardware:
+    """`CUDA`, with the tensor cores of an architecture such as `sm_80`."""
+    return replace(CUDA, matrices=TensorCores(int(architecture.removeprefix("sm_"))))
 
 
 def nvptx_function(kernel: ScalarKernel, symbol: str, *, lines: bool = False) -> str:
@@ -119,3 +127,9 @@ class _Nvptx(Gpu):
         mode, last = _SHUFFLES[how]
         intrinsic = f"llvm.nvvm.shfl.sync.{mode}.i32"
         return self.f.call("i32", 1, intrinsic, self.members, word, operand, constant("i32", last))
+
+    def matrix_load(self, access: MatrixAccess, first: Operand, stride: Operand) -> list[Operand]:
+        return ldmatrix(self.f, access, first, stride, self.lane)
+
+    def matrix_multiply(self, product: Product, operands: Sequence[Operand]) -> list[Operand]:
+        return mma(self.f, product, operands)

@@ -2,6 +2,7 @@
 
 scalars.py    the types, and their constants as bit patterns
 ops.py        the table of operations, whose rows `operation.py` defines
+fragments.py  how cooperative matrices lie in a subgroup, and their products
 tree.py       values, instructions and control flow
 builder.py    appends instructions, and folds constants
 prune.py      removes dead code
@@ -9,6 +10,7 @@ verifier.py   checks every rule of the IR
 printer.py    writes it as text
 """
 
+from halbuild.lowering.ir.fragments import FragmentLayout, Position, Product
 from halbuild.lowering.ir.operation import Operation
 from halbuild.lowering.ir.scalars import (
     FLOATS,
@@ -32,6 +34,7 @@ from halbuild.lowering.ir.tree import (
     Instruction,
     Jump,
     Loop,
+    MatrixAccess,
     MemoryObject,
     Note,
     ScalarKernel,
@@ -52,14 +55,18 @@ __all__ = [
     "Body",
     "Construct",
     "Fold",
+    "FragmentLayout",
     "If",
     "InlinedFunction",
     "Instruction",
     "Jump",
     "Loop",
+    "MatrixAccess",
     "MemoryObject",
     "Note",
     "Operation",
+    "Position",
+    "Product",
     "ScalarKernel",
     "SourceLine",
     "Statement",

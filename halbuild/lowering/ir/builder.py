@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from halbuild.lowering.ir import ops
+from halbuild.lowering.ir.fragments import Product
 from halbuild.lowering.ir.operation import Operation
 from halbuild.lowering.ir.scalars import WIDTHS, Type, float_bits, is_float, wrapped
 from halbuild.lowering.ir.tree import Access, Body, Fold, Instruction, Note, SourceLine, Value
@@ -41,7 +42,7 @@ class Builder:
         op: Operation,
         operands: Sequence[Value] = (),
         results: Sequence[Type] = (),
-        detail: Access | Fold | Note | None = None,
+        detail: Access | Fold | Note | Product | None = None,
     ) -> tuple[Value, ...]:
         values = tuple(map(self.value, results))
         instruction = Instruction(op, tuple(operands), values, detail, self.exact, self.where)

@@ -30,6 +30,8 @@ class SideEffect(Flag):
     """No access to memory may be moved across it."""
     SUBGROUP = auto()
     """The active invocations of a subgroup must run it together."""
+    WHOLE_SUBGROUP = auto()
+    """The source promises that all the invocations of a subgroup run it, or none."""
     WORKGROUP = auto()
     """The invocations of a workgroup wait at it for one another."""
     REPORTS = auto()
@@ -91,7 +93,8 @@ class Operation:
     @cached_property
     def is_observable(self) -> bool:
         """Whether it must run even if nothing uses its results."""
-        return bool(self.effects & ~(SideEffect.READS | SideEffect.SUBGROUP))
+        unseen = SideEffect.READS | SideEffect.SUBGROUP | SideEffect.WHOLE_SUBGROUP
+        return bool(self.effects & ~unseen)
 
     @cached_property
     def reports(self) -> bool:
@@ -104,6 +107,10 @@ class Operation:
     @cached_property
     def needs_subgroup(self) -> bool:
         return SideEffect.SUBGROUP in self.effects
+
+    @cached_property
+    def is_on_matrices(self) -> bool:
+        return SideEffect.WHOLE_SUBGROUP in self.effects
 
     @cached_property
     def needs_workgroup(self) -> bool:

@@ -166,8 +166,17 @@ EXCLUSIVE_SCAN = Operation(
     "exclusive_scan", "T -> T", SideEffect.SUBGROUP, varies=True, has_fold=True
 )
 
+# Cooperative matrices, as each invocation's fragments. A load or a store has a `MatrixAccess`, and
+# takes the stride between the matrix's lines. A product has a `Product`, and takes A, B and C.
+_WHOLE = SideEffect.WHOLE_SUBGROUP
+MATRIX_LOAD = Operation("matrix_load", "I -> T...", SideEffect.READS | _WHOLE, varies=True)
+MATRIX_STORE = Operation("matrix_store", "I T... ->", SideEffect.WRITES | _WHOLE)
+MATRIX_MULTIPLY = Operation("matrix_multiply", "T... U... -> U...", _WHOLE, varies=True)
+
 # Checked kernels. `check_index(index, length)` stops the dispatch unless 0 <= index < length.
 # `exit` comes before each return after which the invocation has nothing left to do.
+# `check(condition)` stops it with the note, in which `{kernel}` and `{who}` are filled in.
+CHECK = Operation("check", "i1 ->", SideEffect.REPORTS, has_note=True)
 CHECK_INDEX = Operation("check_index", "I I ->", SideEffect.REPORTS, has_note=True)
 PRINT = Operation("print", "i64... ->", SideEffect.REPORTS, has_note=True)
 EXIT = Operation("exit", "->", SideEffect.REPORTS)

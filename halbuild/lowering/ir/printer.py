@@ -16,6 +16,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from halbuild.lowering.ir.fragments import Product
 from halbuild.lowering.ir.scalars import float_bits, float_value, is_float, signed
 from halbuild.lowering.ir.tree import (
     Access,
@@ -26,6 +27,7 @@ from halbuild.lowering.ir.tree import (
     Instruction,
     Jump,
     Loop,
+    MatrixAccess,
     MemoryObject,
     Note,
     ScalarKernel,
@@ -111,10 +113,14 @@ class Printer:
         if isinstance(detail, Access):
             words += [detail.update.name] if detail.update else []
             words += ["volatile"] if detail.volatile else []
+            words += [f"align {detail.alignment}"] if detail.alignment > 1 else []
+            words += [_matrix(detail)] if isinstance(detail, MatrixAccess) else []
             place = self._place(detail, instruction.indices)
             return ", ".join([" ".join([*words, place]), *map(self._value, instruction.data)])
         if isinstance(detail, Fold):
             words.append(f"{detail.op} of {detail.cluster}")
+        if isinstance(detail, Product):
+            words.append(str(detail))
         if isinstance(detail, Note):
             words.append(_quoted(detail.text))
         if instruction.exact and any(is_float(x.type) for x in instruction.results):
@@ -154,6 +160,11 @@ class Printer:
                 if float_bits(rounded, value.type) == value.bits:
                     break
         return repr(rounded)
+
+
+def _matrix(access: MatrixAccess) -> str:
+    lines = "columns" if access.by_columns else "rows"
+    return f"({access.layout.rows} x {access.layout.columns}, {lines} {access.unit} * stride apart)"
 
 
 def _declared(memory: MemoryObject) -> str:

@@ -20,6 +20,7 @@ from typing import Literal
 
 from halbuild.errors import CompileError, Location
 from halbuild.lowering.ir import ops
+from halbuild.lowering.ir.fragments import FragmentLayout, Product
 from halbuild.lowering.ir.operation import Operation
 from halbuild.lowering.ir.scalars import Type
 from halbuild.model.layout import Layout
@@ -100,6 +101,19 @@ class Access:
     """The source's name for the place, with `[]` for each computed index: `lights[].colour`."""
     is_atomic: bool = False
     """Whether a load or a store is an atomic one, which cannot race with other atomics."""
+    alignment: int = field(default=1, kw_only=True)
+    """What the source promises of the address, beyond what the offset and the strides show."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixAccess(Access):
+    """A whole matrix, from its first element on. `alignment` holds for each of its lines."""
+
+    layout: FragmentLayout
+    by_columns: bool
+    """Whether the lines in memory are columns."""
+    unit: int
+    """The bytes that a stride of 1 puts from one line to the next."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +128,7 @@ class Fold:
 @dataclass(frozen=True)
 class Note:
     text: str
-    """The name of the array whose index is checked, or a message's format."""
+    """The name of the array whose index is checked, a message's format, or a `check`'s complaint."""
     widths: tuple[int, ...] = ()
     """The bits that each value of a message had. A float has 0, and is a double's bits."""
 
@@ -124,7 +138,7 @@ class Instruction:
     op: Operation
     operands: tuple[Value, ...]
     results: tuple[Value, ...] = ()
-    detail: Access | Fold | Note | None = None
+    detail: Access | Fold | Note | Product | None = None
     exact: bool = False
     """Whether the operation must not be fused with another."""
     where: SourceLine | None = None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from halbuild.lowering.ir import ops
+from halbuild.lowering.ir.fragments import Product
 from halbuild.lowering.ir.operation import LITERALS, TYPE_VARIABLES, Operation, SideEffect
 from halbuild.lowering.ir.printer import Printer
 from halbuild.lowering.ir.scalars import WIDTHS, Type
@@ -20,6 +21,7 @@ from halbuild.lowering.ir.tree import (
     Instruction,
     Jump,
     Loop,
+    MatrixAccess,
     Note,
     ScalarKernel,
     Statement,
@@ -150,6 +152,10 @@ class _Verifier:
         """The rule that the instruction breaks, or nothing."""
         op, detail = instruction.op, instruction.detail
         operands, results = _types(instruction.operands), _types(instruction.results)
+        if op is ops.MATRIX_MULTIPLY and isinstance(detail, Product):
+            return _product(detail, self._kernel.subgroup_size, operands, results)
+        if op.is_on_matrices != isinstance(detail, MatrixAccess) or isinstance(detail, Product):
+            return "its detail is not the kind that the operation takes"
         has = [isinstance(detail, kind) for kind in (Access, Fold, Note)]
         if has != [op.is_access, op.has_fold, op.has_note]:
             return "its detail is not the kind that the operation takes"
@@ -169,12 +175,25 @@ class _Verifier:
         return ""
 
 
+def _product(
+    product: Product, lanes: int, operands: tuple[Type, ...], results: tuple[Type, ...]
+) -> str:
+    a, b, c = product.lengths(lanes)
+    sums = (product.accumulator,) * c
+    is_right = (operands, results) == ((product.factor,) * (a + b) + sums, sums)
+    return "" if is_right else "the fragments are not those of the product"
+
+
 def _access(instruction: Instruction, data: tuple[Type, ...], results: tuple[Type, ...]) -> str:
     op, access, indices = instruction.op, instruction.access, _types(instruction.indices)
     if len(indices) != len(access.strides) or not {*indices} <= {"i32", "i64"}:
         return "each stride needs an index, which is an i32 or an i64"
     if access.memory.kind == "address" and (indices[:1], access.strides[:1]) != (("i64",), (1,)):
         return "the first index must be the address"
+    if isinstance(access, MatrixAccess):
+        data = data[1:]  # the stride
+        if len(data + results) != access.layout.length:
+            return f"the fragment has {access.layout.length} elements"
     if {*data, *results} != {access.type} or access.type == "i1":
         return f"the memory holds {access.type}"
     if access.memory.kind in ("push", "table") and SideEffect.WRITES in op.effects:

@@ -83,8 +83,11 @@ def check_modes(reflection: Reflection, function: int, *, uses_subgroups: bool) 
         raise Unsupported(f"{feature} ({name})" if feature else f"the execution mode {name}")
 
 
-def is_volatile_access(operands: Words) -> bool:
-    """Whether the memory operands of a load, a store or a copy forbid caching the location."""
+def is_volatile_access(operands: Words, *, is_shared: bool = False) -> bool:
+    """Whether the memory operands of a load, a store or a copy forbid caching the location.
+
+    Shared memory is always coherent. Under Vulkan's memory model, glslang says so at each access.
+    """
     union = 0
     while operands:  # A copy may have two masks. Some of their bits bring a word of their own.
         mask = operands[0]
@@ -93,7 +96,7 @@ def is_volatile_access(operands: Words) -> bool:
                 raise Unsupported(f"the memory operand {name_of('MemoryAccess', bit)}")
         union |= mask
         operands = operands[1 + (mask & (MemoryAccess.Aligned | _COHERENT)).bit_count() :]
-    return bool(union & (MemoryAccess.Volatile | _COHERENT))
+    return bool(union & (MemoryAccess.Volatile | (0 if is_shared else _COHERENT)))
 
 
 class Contraction:
@@ -118,6 +121,6 @@ class Contraction:
 
     def _default(self, type_id: int) -> int:
         opcode, operands = self._module.types[type_id]
-        if opcode in (Op.TypeVector, Op.TypeMatrix):
+        if opcode in (Op.TypeVector, Op.TypeMatrix, Op.TypeCooperativeMatrixKHR):
             return self._default(operands[0])
         return self._defaults.get(type_id, 0)

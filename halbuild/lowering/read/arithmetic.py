@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from halbuild.lowering.ir import WIDTHS, Operation, Type, Value, ops
+from halbuild.lowering.ir import WIDTHS, Operation, Type, Value, is_float, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.data import Data, Matrix, Vector, components, leafwise, leaves
 from halbuild.spirv.enums import Op
@@ -86,7 +86,6 @@ _PLAIN = {
     Op.FDiv: ops.FDIV,
     Op.FNegate: ops.FNEG,
     Op.VectorTimesScalar: ops.FMUL,
-    Op.MatrixTimesScalar: ops.FMUL,
     Op.BitwiseAnd: ops.AND,
     Op.BitwiseOr: ops.OR,
     Op.BitwiseXor: ops.XOR,
@@ -121,6 +120,7 @@ _PLAIN = {
 
 EACH_SCALAR: dict[int, Expansion] = {
     **{opcode: plain(op) for opcode, op in _PLAIN.items()},
+    Op.MatrixTimesScalar: lambda b, x, y: b(ops.FMUL if is_float(x.type) else ops.MUL, x, y),
     Op.Select: Builder.select,
     Op.SNegate: lambda b, x: b(ops.SUB, 0, x),
     Op.Not: lambda b, x: b(ops.XOR, x, -1),

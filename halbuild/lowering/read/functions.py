@@ -69,6 +69,8 @@ class Functions:
         self._written: dict[SpirvFunction, set[int]] = {}
         self.cross_block_ids: set[int] = set()
         """The ids that may be used in another block than their own."""
+        self.indexed: set[int] = set()
+        """The variables and parameters into which some index is computed."""
         self.input_types: dict[int, int] = {}
         """The type of each parameter and phi."""
         self.strings = {
@@ -143,6 +145,8 @@ class Functions:
                 block.instructions.append(instruction)
                 if opcode in _DERIVED_POINTERS:
                     self._variables[operands[1]] = self._variables.get(operands[2], operands[2])
+                    if not all(index in module.constants for index in operands[3:]):
+                        self.indexed.add(self._variables[operands[1]])
             elif opcode == Op.Function:
                 # glslang puts the parameters' types after the name, as in `scale(f1;`.
                 name = module.name(operands[1]).partition("(")[0]

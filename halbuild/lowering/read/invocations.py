@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.data import Data, Unsupported, Vector, leafwise, leaves
 from halbuild.lowering.read.glsl import highest_bit
+from halbuild.lowering.read.matrix_unit import MatrixUnit
 from halbuild.model.module import WorkgroupSize
 from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
 
@@ -24,6 +25,7 @@ class Hardware:
     """Whether the machine gives an invocation's x, y and z, rather than its flat index."""
     is_checked: bool = False
     """Whether the kernel reports to a checker, and can print."""
+    matrices: MatrixUnit = field(default_factory=MatrixUnit, kw_only=True)
 
 
 def _signed_limit(type: Type) -> int:
@@ -121,7 +123,7 @@ class Invocation:
     def _all(self, flag: Value) -> Value:
         return self.b(ops.ICMP_EQ, self._ballot(self.b(ops.XOR, flag, 1)), 0)
 
-    def _all_equal(self, data: Data) -> Value:
+    def all_equal(self, data: Data) -> Value:
         def equal(x: Value, y: Value) -> Value:
             return self.b(ops.FCMP_OEQ if is_float(x.type) else ops.ICMP_EQ, x, y)
 
@@ -195,7 +197,7 @@ SUBGROUP: dict[int, Callable[..., Any]] = {
     Op.GroupNonUniformElect: Invocation._is_first,
     Op.GroupNonUniformAll: Invocation._all,
     Op.GroupNonUniformAny: lambda i, flag: i.b(ops.ICMP_NE, i._ballot(flag), 0),
-    Op.GroupNonUniformAllEqual: Invocation._all_equal,
+    Op.GroupNonUniformAllEqual: Invocation.all_equal,
     Op.GroupNonUniformBroadcast: Invocation._shuffle,
     Op.GroupNonUniformBroadcastFirst: lambda i, x: i._shuffle(x, i._first_lane()),
     Op.GroupNonUniformBallot: lambda i, flag: i._as_ballot(i._ballot(flag)),

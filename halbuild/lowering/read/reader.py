@@ -12,6 +12,7 @@ from halbuild.lowering.read import (
     arithmetic,
     checks,
     glsl,
+    microscaling,
     small_floats,
     synchronization,
     unsupported,
@@ -37,6 +38,7 @@ from halbuild.lowering.read.data import (
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
+from halbuild.lowering.read.matrices import Matrices, MatrixPlace, TypedData
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
@@ -78,10 +80,11 @@ class _KernelReader(ControlFlowReader):
         self._contraction = Contraction(reflection, self._main)
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
-        self.types = Types(reflection, self.b, self._unsupported)
+        self.types = Types(reflection, self.b, self._unsupported, hardware)
         self.variables = Variables(self, reflection, self.types, entry.layout, self._is_checked)
         self.enter(self.functions[self._main])
         self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
+        self.matrices = Matrices(self.types, self.variables, self.invocation, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
@@ -176,10 +179,21 @@ class _KernelReader(ControlFlowReader):
             self._unsupported[id] = missing
 
     def _load(self, _type: int, _id: int, pointer: int, *access: int) -> Data:
-        return self.variables.load(self.pointer(pointer), is_volatile_access(access))
+        return self.variables.load(self.pointer(pointer), self._is_volatile(pointer, access))
 
     def _store(self, pointer: int, value: int, *access: int) -> None:
-        self.variables.store(self.pointer(pointer), self._value(value), is_volatile_access(access))
+        volatile = self._is_volatile(pointer, access)
+        self.variables.store(self.pointer(pointer), self._value(value), volatile)
+
+    def _is_volatile(self, pointer: int, access: Words) -> bool:
+        return is_volatile_access(access, is_shared=self.variables.is_shared(self.pointer(pointer)))
+
+    def _typed(self, id: int) -> TypedData:
+        return self._type_ids[id], self[id]
+
+    def _matrix_place(self, pointer: int, order: int, stride: int, *access: int) -> MatrixPlace:
+        volatile = self._is_volatile(pointer, access)
+        return MatrixPlace(self.pointer(pointer), self.literal(order), self.scalar(stride), volatile)
 
     def _copy_memory(self, target: int, source: int, *access: int) -> None:
         volatile = is_volatile_access(access)
@@ -206,6 +220,8 @@ class _KernelReader(ControlFlowReader):
         return self.call(callee, given, undefined)
 
     def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
+        if self.types.opcode(type_id) == Op.TypeCooperativeMatrixKHR:
+            return self._replicate(type_id, _id, *constituents)
         data = tuple(map(self._value, constituents))
         return tuple(leaves(data)) if self.types.opcode(type_id) == Op.TypeVector else data
 
@@ -235,11 +251,23 @@ class _KernelReader(ControlFlowReader):
         return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
 
     def _bitcast(self, type_id: int, _id: int, operand: int) -> Data:
-        scalars = arithmetic.regroup(self.b, self._value(operand), self.types.scalar(type_id))
+        data, to, source = self._value(operand), self.types.scalar(type_id), self._type_ids[operand]
+        if self.types.microscaled(type_id) or self.types.microscaled(source):
+            widths = self.types.bits(source), self.types.bits(type_id)
+            scalars = microscaling.repacked(self.b, components(data), *widths, to)
+        else:
+            scalars = arithmetic.regroup(self.b, data, to)
         return self.types.assembled(type_id, iter(scalars))
+
+    def _bit_field(self, type_id: int, _id: int, *operands: int) -> Data:
+        width, to = self.types.bits(type_id), self.types.scalar(type_id)
+        field = partial(microscaling.bit_field, self.b, width=width, to=to)
+        return leafwise(field, *self.all(operands))
 
     def _widened(self, id: int) -> Data:
         """A value, with small floats widened."""
+        if scaled := self.types.microscaled(self._type_ids[id]):
+            return leafwise(partial(microscaling.decode, self.b, form=scaled), self[id])
         if (form := self.types.small_float(self._type_ids[id])) is None:
             return self._value(id)
         return leafwise(partial(small_floats.decode, self.b, form=form), self[id])
@@ -253,7 +281,9 @@ class _KernelReader(ControlFlowReader):
         return leafwise(partial(small_floats.encode, self.b, form=form, saturate=saturate), floats)
 
     def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
-        data = self._widened(operand)
+        if self.types.microscaled(type_id):
+            raise Unsupported("conversions to microscaling formats")
+        data = self.matrices.converted(type_id, (self._type_ids[operand], self._widened(operand)))
         if form := self.types.small_float(type_id):
             to_float = partial(small_floats.rounded_to_odd, self.b, conversion=opcode)
             return self._encoded(form, id, leafwise(to_float, data))
@@ -383,6 +413,14 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.VectorInsertDynamic: _KernelReader._insert_component,
     Op.VectorShuffle: _KernelReader._shuffle,
     Op.Bitcast: _KernelReader._bitcast,
+    Op.BitcastExtractEXT: _KernelReader._bit_field,
+    Op.CooperativeMatrixLengthKHR: lambda r, _type, _id, matrix: r.b.i32(r.types.length(matrix)),
+    Op.CooperativeMatrixLoadKHR: lambda r, type_id, _id, *place: r.matrices.load(
+        type_id, r._matrix_place(*place)
+    ),
+    Op.CooperativeMatrixMulAddKHR: lambda r, type_id, _id, *operands: r.matrices.multiply(
+        type_id, [*map(r._typed, operands[:3])], sum(operands[3:])
+    ),
     Op.Dot: _KernelReader._float_dot,
     Op.FDot2MixAcc32VALVE: _KernelReader._float_dot,
     Op.FDot2MixAcc16VALVE: _KernelReader._float_dot,
@@ -398,6 +436,9 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     Op.Variable: _KernelReader._variable,
     Op.Store: _KernelReader._store,
     Op.CopyMemory: _KernelReader._copy_memory,
+    Op.CooperativeMatrixStoreKHR: lambda r, pointer, matrix, *place: r.matrices.store(
+        r._typed(matrix), r._matrix_place(pointer, *place)
+    ),
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
     Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),

@@ -2,23 +2,28 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
-from halbuild.lowering.ir import FLOATS, WIDTHS, Type, Value, bytes_of, signed
+from halbuild.lowering.ir import FLOATS, WIDTHS, FragmentLayout, Type, Value, bytes_of, signed
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.data import Data, Unsupported
+from halbuild.lowering.read.invocations import Hardware
+from halbuild.lowering.read.matrix_unit import MatrixUse
 from halbuild.model.program import aligned
 from halbuild.spirv.binary import Words
-from halbuild.spirv.constants import Bits
+from halbuild.spirv.constants import Bits, Constants
 from halbuild.spirv.declarations import Decorations
-from halbuild.spirv.enums import Decoration, Op
-from halbuild.spirv.floats import FORMATS, FloatFormat
+from halbuild.spirv.enums import Decoration, Op, Scope
+from halbuild.spirv.floats import FORMATS, MICROSCALING, FloatFormat, ScaledFormat
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
 
 _BOOL_IN_MEMORY = "i32"
 _LONGEST_RUN = 4
+_OF_SCALARS = (Op.TypeVector, Op.TypeMatrix, Op.TypeCooperativeMatrixKHR)
+_LARGEST_MATRIX = 1 << 14
 _MOST_SCALARS = 1 << 20
 """Each scalar of a value that is loaded, stored or passed whole takes its own instructions."""
 
@@ -52,9 +57,14 @@ class _Packing:
 
 class Types:
     def __init__(
-        self, reflection: Reflection, builder: Builder, refused: Mapping[int, Unsupported]
+        self,
+        reflection: Reflection,
+        builder: Builder,
+        refused: Mapping[int, Unsupported],
+        hardware: Hardware,
     ) -> None:
-        self._module, self._constants = reflection.module, reflection.constants
+        self._module, self._hardware = reflection.module, hardware
+        self._constants = Constants(reflection.module, matrix_length=self.length)
         self._binary, self._b, self._refused = reflection.binary, builder, refused
         self._counts: dict[int, int] = {}
         self._zeros: dict[int, Data] = {}
@@ -70,8 +80,8 @@ class Types:
             raise unsupported.instruction(opcode)
         if type_id in self._refused:
             raise self._refused[type_id]
-        if opcode == Op.TypeFloat and operands not in FORMATS:
-            raise Unsupported(f"microscaling formats ({name_of('FPEncoding', operands[-1])})")
+        if opcode == Op.TypeFloat and operands not in FORMATS and operands not in MICROSCALING:
+            raise Unsupported(f"the encoding {name_of('FPEncoding', operands[-1])}")
         return found
 
     def opcode(self, type_id: int) -> int:
@@ -89,14 +99,14 @@ class Types:
     def scalar(self, type_id: int) -> Type:
         """The type of a scalar, or of the components of a vector or a matrix."""
         opcode, operands = self[type_id]
-        if opcode in (Op.TypeVector, Op.TypeMatrix):
+        if opcode in _OF_SCALARS:
             return self.scalar(operands[0])
         if opcode == Op.TypeFloat and len(operands) == 1:
             return FLOATS[operands[0]]
         if opcode == Op.TypeInt and f"i{operands[0]}" not in WIDTHS:
             raise Unsupported(f"{operands[0]}-bit integers")
         if opcode in (Op.TypeInt, Op.TypeFloat):  # a float that LLVM lacks is its bits
-            return f"i{operands[0]}"
+            return f"i{max(8, operands[0])}"
         if opcode == Op.TypeRuntimeArray:
             self.opcode(operands[0])  # raises first if the elements are unsupported
             raise Unsupported("arrays with no size as values or variables")
@@ -108,9 +118,30 @@ class Types:
     def small_float(self, type_id: int) -> FloatFormat | None:
         """The format of a float that LLVM lacks, or of a vector or a matrix of them."""
         opcode, operands = self[type_id]
-        if opcode in (Op.TypeVector, Op.TypeMatrix):
+        if opcode in _OF_SCALARS:
             return self.small_float(operands[0])
-        return FORMATS[operands] if opcode == Op.TypeFloat and len(operands) > 1 else None
+        return FORMATS.get(operands) if opcode == Op.TypeFloat and len(operands) > 1 else None
+
+    def microscaled(self, type_id: int) -> ScaledFormat | None:
+        """The microscaling format of a scalar, or of a vector's components."""
+        opcode, operands = self[type_id]
+        if opcode in _OF_SCALARS:
+            return self.microscaled(operands[0])
+        return MICROSCALING.get(operands) if opcode == Op.TypeFloat else None
+
+    def bits(self, type_id: int) -> int:
+        """The width of a scalar, or of a vector's components, which may be less than a byte."""
+        return form.width if (form := self.microscaled(type_id)) else WIDTHS[self.scalar(type_id)]
+
+    def fragment_layout(self, type_id: int) -> FragmentLayout:
+        _, (_component, *ids) = self[type_id]
+        scope, rows, columns, use = map(self._constants.scalar, ids)
+        if scope != Scope.Subgroup:
+            raise Unsupported(f"cooperative matrices of {name_of('Scope', scope)} scope")
+        if not 0 < rows * columns <= _LARGEST_MATRIX or use > MatrixUse.ACCUMULATOR:
+            raise Unsupported(f"cooperative matrices of {rows} by {columns} with the use {use}")
+        unit, lanes = self._hardware.matrices, self._hardware.subgroup_size
+        return unit.layout(rows, columns, MatrixUse(use), self.bits(type_id), lanes)
 
     def members(self, type_id: int) -> tuple[int, ...] | None:
         """The type of each part of a composite; None for a scalar."""
@@ -133,21 +164,24 @@ class Types:
         return self._counts[type_id]
 
     def length(self, type_id: int) -> int:
-        """The length of a vector, a matrix or an array, and 0 for any other type.
+        """The length of a vector, a matrix, an array or a fragment, and 0 for any other type.
 
         An array counts at least 1, since a specialisation constant may default to 0.
         """
         opcode, operands = self[type_id]
         if opcode == Op.TypeArray:
             return max(1, self._constants.scalar(operands[1]))
+        if opcode == Op.TypeCooperativeMatrixKHR:
+            return self.fragment_layout(type_id).length
         return operands[1] if opcode in (Op.TypeVector, Op.TypeMatrix) else 0
 
-    def longest_array(self, type_id: int) -> int:
+    def longest_array(self, type_id: int, *, with_fragments: bool) -> int:
         """The largest number of elements that a chain of array indices can choose from."""
         opcode, operands = self[type_id]
-        if opcode == Op.TypeArray:
-            return self.length(type_id) * self.longest_array(operands[0])
-        return max(map(self.longest_array, operands), default=1) if opcode == Op.TypeStruct else 1
+        longest = partial(self.longest_array, with_fragments=with_fragments)
+        if opcode == Op.TypeArray or (with_fragments and opcode == Op.TypeCooperativeMatrixKHR):
+            return self.length(type_id) * longest(operands[0])
+        return max(map(longest, operands), default=1) if opcode == Op.TypeStruct else 1
 
     def zero(self, type_id: int) -> Data:
         if type_id not in self._zeros:
@@ -217,7 +251,7 @@ class Types:
         members = self.members(place.type)
         if members is None:
             yield place, 1
-        elif (
+        elif self.opcode(place.type) == Op.TypeCooperativeMatrixKHR or (
             self.opcode(place.type) == Op.TypeVector
             and len(members) <= _LONGEST_RUN
             and not place.row_major

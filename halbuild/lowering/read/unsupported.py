@@ -12,7 +12,7 @@ from halbuild.spirv.grammar import name_of
 TYPES = frozenset(
     (
         *(Op.TypeImage, Op.TypeSampler, Op.TypeSampledImage),
-        *(Op.TypeCooperativeMatrixKHR, Op.TypeAccelerationStructureKHR, Op.TypeTensorARM),
+        *(Op.TypeAccelerationStructureKHR, Op.TypeTensorARM),
     )
 )
 """The types that `Declarations` knows, and that are not lowered."""
@@ -26,12 +26,11 @@ _FEATURES = {
     "OpPtr": "comparisons of pointers",
     "DPd|Fwidth": "derivatives",
     "Partition": "partitioned subgroup operations",
-    "CooperativeMatrix|CoopMat": "cooperative matrices",
+    "CooperativeMatrix|CoopMat": "a vendor's own cooperative matrices",
     "CooperativeVector": "cooperative vectors",
     "VectorId": "vectors whose length is a constant's value",
     "TensorLayout|TensorView": "tensor addressing",
     "Tensor": "tensors",
-    "BitcastExtract": "microscaling formats",
     "OpFma": "correctly rounded fused multiply-adds",
     "RayQuery|AccelerationStructure": "ray queries",
     "Clock": "shader clocks",

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import cast
 
-from halbuild.lowering.ir import Access, MemoryObject, Operation, Value, bytes_of, ops
+from halbuild.lowering.ir import Access, MemoryObject, Operation, Type, Value, bytes_of, ops
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.checks import check_index, check_path
 from halbuild.lowering.read.data import (
@@ -66,7 +66,8 @@ class Variables:
     def private(self, id: int, type_id: int, initializer: int | None) -> Pointer:
         """Declare a variable of which each invocation has its own copy."""
         pointer, name = Pointer(PointerRoot(type_id, id)), self._module.name(id)
-        if self._types.longest_array(type_id) <= _LONGEST_IN_REGISTERS:
+        is_indexed = id in self._flow.functions.indexed
+        if self._types.longest_array(type_id, with_fragments=is_indexed) <= _LONGEST_IN_REGISTERS:
             self._flow.state[pointer.root] = self._types.zero(type_id)
         elif constant := self._only_contents(id, initializer):
             table = self._table(constant, type_id, name)
@@ -272,6 +273,25 @@ class Variables:
                 access = self._access(memory, place, volatile, is_atomic)
                 values = [self._b.resize(value, access.type) for value in islice(scalars, count)]
                 self._b.append(ops.STORE, (*place.indices, *values), (), access)
+
+    def is_shared(self, pointer: Pointer) -> bool:
+        return pointer.root in self._stored and self.memory_of(pointer).kind == "shared"
+
+    def first_of(self, pointer: Pointer, type: Type, volatile: bool) -> tuple[Access, MemoryLocation]:
+        """The first scalar of a matrix that lies at a pointer, whatever the pointer's own type."""
+        self._check(pointer)
+        memory, place = self._locate(pointer)
+        return replace(self._access(memory, place, volatile, False), type=type), place
+
+    def check_reach(self, pointer: Pointer, last_byte: Value) -> None:
+        """Check that the array which a pointer points into has a later byte too."""
+        if len(pointer.path) > (0 if pointer.root.variable else 1):
+            b, (*outer, index) = self._b, pointer.path
+            _, array = self._locate(replace(pointer, path=tuple(outer)))
+            if self._types.opcode(array.type) != Op.TypeStruct:
+                more = b(ops.UDIV, last_byte, self._types.stride(array))
+                last = b(ops.ADD, b.resize(index, "i64", ops.SEXT), more)
+                self._check(replace(pointer, path=(*outer, last)))
 
     def atomic(self, pointer: Pointer, update: Operation, operands: Sequence[Value]) -> Value:
         self._check(pointer)

@@ -64,6 +64,8 @@ def kernel_error(checker: Checker, checks: Checks, export: Export) -> KernelErro
         return int(checker.address_of(fault.memory) + fault.at - start)
 
     match _FaultKind(fault.kind):
+        case _FaultKind.BAD_INDEX if site.is_complaint:
+            message = site.text.format(kernel=name, who=own.who)
         case _FaultKind.BAD_INDEX:
             array = site.text or "an array or a vector"
             message = f"out of bounds in {name}: {own.who} uses index {fault.at} of {array}"
