@@ -9,6 +9,7 @@ from halbuild.lowering.analysis.guesses import Guesses
 from halbuild.lowering.analysis.loops import InterleavedLoop, loops_to_interleave, loops_to_unroll
 from halbuild.lowering.analysis.shapes import Shapes
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Addresses
+from halbuild.lowering.emit.cpu_matrices import CpuMatrices
 from halbuild.lowering.emit.cpu_memory import Accesses
 from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.flow import MaskedFlow
@@ -32,8 +33,10 @@ from halbuild.lowering.ir import (
     Fold,
     Instruction,
     Loop,
+    MatrixAccess,
     MemoryObject,
     Operation,
+    Product,
     ScalarKernel,
     Statement,
     Value,
@@ -122,6 +125,7 @@ class CpuEmitter(MaskedFlow):
         guesses = Guesses(kernel.body, schedule.shapes)
         self._addresses = Addresses(f, forms, self.registers, guesses, bases, copies > 1)
         self._accesses = Accesses(self._gang, simd, self._addresses)
+        self._matrices = CpuMatrices(f, kernel.subgroup_size)
 
     def emitted(self) -> CpuFunction:
         f, lanes, invocations = self.f, self._gang.lanes, self._kernel.invocations
@@ -286,11 +290,28 @@ class CpuEmitter(MaskedFlow):
                 return [self._gang.ballot(flags, instruction.results[0].type)]
             case ops.SHUFFLE, (x, source), _:
                 return [self._gang.shuffle(vector(x), vector(source))]
+            case _, operands, Product() as product:
+                return self._matrices.multiply(product, [*map(vector, operands)])
+            case _, _, MatrixAccess() as access:
+                return self._matrix_access(instruction, access)
             case _, (x,), Fold() as fold:
                 fold = replace(fold, cluster=min(fold.cluster, self._gang.lanes))
                 return [folded(f, self._gang, op, fold, vector(x), self.active())]
             case _:
                 raise NotImplementedError(f"the CPU's emitter has no `{op}`")
+        return []
+
+    def _matrix_access(self, instruction: Instruction, access: MatrixAccess) -> list[Operand]:
+        """All lanes are active and have one address, whatever the analyses could prove."""
+        f, lane, (address,) = self.f, constant("i32", 0), self._addresses.of(instruction, 1)
+        first = f.element(address.base, lane)
+        for term in address.terms:
+            first = f.step(first, f.element(term.index, lane), term.stride)
+        stride, *elements = instruction.data
+        place = access, first, f.element(self.registers[stride], lane)
+        if instruction.op is ops.MATRIX_LOAD:
+            return self._matrices.load(*place)
+        self._matrices.store(*place, [*map(self.registers.vector, elements)])
         return []
 
     def _first_index(self) -> Operand:

@@ -131,6 +131,8 @@ class _CheckingEmitter(CpuEmitter):
             self._barrier(instruction)
         elif op is ops.CHECK_INDEX:
             self._check_index(instruction)
+        elif op is ops.CHECK:
+            self._check(instruction)
         elif op is ops.PRINT:
             self._print(instruction)
         elif op.is_access and instruction.access.memory.kind in ("buffer", "address", "shared"):
@@ -183,16 +185,29 @@ class _CheckingEmitter(CpuEmitter):
         return [self.registers.vector(value) for value in values]
 
     def _check_index(self, instruction: Instruction) -> None:
-        f, active, lanes = self.f, self._lanes_here(), self._gang.lanes
+        self._lanes_here()
         index, length = self._vectors(instruction.operands)
+        self._check_below(instruction, index, length, CheckSite(instruction.note.text))
+
+    def _check(self, instruction: Instruction) -> None:
+        """A condition holds if 0 is an index into that many elements."""
+        self._lanes_here()
+        length = self.f.cast("zext", self.registers.vector(instruction.operands[0]), "i32")
+        site = CheckSite(instruction.note.text, is_complaint=True)
+        self._check_below(instruction, constant("i32", 0, length.lanes), length, site)
+
+    def _check_below(
+        self, instruction: Instruction, index: Operand, length: Operand, site: CheckSite
+    ) -> None:
+        f, active, lanes = self.f, self.active(), self._gang.lanes
         beyond = f.select(active, operation(f, ops.ICMP_UGE, index, length), self._no_lanes)
         bad, good = f.name("bad"), f.name("good")
         f.branch(self._gang.any(beyond), bad, good)
         f.start(bad)
         if index.element != "i64":
             index, length = f.cast("sext", index, "i64"), f.cast("zext", length, "i64")
-        site = self._site(instruction, CheckSite(instruction.note.text))
-        arguments = f"i32 {site}", self._in_memory([index, length]), f"i32 {lanes}"
+        number = self._site(instruction, site)
+        arguments = f"i32 {number}", self._in_memory([index, length]), f"i32 {lanes}"
         f.call_void("halbuild_check_bad_index", *self._caller(beyond), *arguments)
         f.jump(self._stop)
         f.start(good)

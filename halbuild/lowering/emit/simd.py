@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from halbuild.lowering.emit.cpu_matrices import VectorUnit
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, Unrolling, constant, numbers
-from halbuild.lowering.ir import ScalarKernel, Type, ops
+from halbuild.lowering.ir import MatrixAccess, ScalarKernel, Type, ops
 from halbuild.lowering.read import Hardware
 from halbuild.model.layout import CPU_SUBGROUP_SIZE
 
-CPU = Hardware(subgroup_size=CPU_SUBGROUP_SIZE, has_local_ids=False)
+CPU = Hardware(subgroup_size=CPU_SUBGROUP_SIZE, has_local_ids=False, matrices=VectorUnit())
 _FEWEST_LANES = 8
 
 
@@ -25,6 +26,8 @@ class Simd:
 
     def lanes_for(self, kernel: ScalarKernel) -> int:
         """A gang should neither be half empty nor span two rows of the workgroup."""
+        if any(isinstance(each.detail, MatrixAccess) for each in kernel.instructions()):
+            return kernel.subgroup_size  # so that a gang has one matrix to load or store
         together = kernel.subgroup_size if kernel.uses_subgroups() else 1
         lanes, row = max(self.lanes, together), next((n for n in kernel.workgroup_size if n > 1), 1)
         while lanes > _FEWEST_LANES:

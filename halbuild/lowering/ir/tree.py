@@ -243,7 +243,7 @@ class ScalarKernel:
         ]
 
     def uses_subgroups(self) -> bool:
-        return any(instruction.op.needs_subgroup for instruction in self.instructions())
+        return any(i.op.needs_subgroup or i.op.is_on_matrices for i in self.instructions())
 
     def memories(self) -> list[MemoryObject]:
         details = (instruction.detail for instruction in self.instructions())
