@@ -64,7 +64,8 @@ class Backend(ABC, Generic[TargetOptions]):
 
     Each of the four stages is a task that runs in a worker process, and is cached under its
     arguments, its `tools` and the backend's own source. It must depend on nothing else, and reads
-    and writes files only through its `job`. It fails by raising `CompileError`.
+    and writes files only through its `job`. It fails by raising `CompileError`. For a
+    kernel that the target cannot do, `configure` or `translate` raises `UnsupportedError`.
     """
 
     device: ClassVar[str]
@@ -102,6 +103,27 @@ class Backend(ABC, Generic[TargetOptions]):
     def needs_runtime(self, options: TargetOptions) -> str:
         """The key, if any, because of which only `halbuild.runtime` can run a target's code."""
         return ""
+
+    def has_jit(self, options: TargetOptions) -> bool:
+        """Whether the runtime may run this backend's stages, to specialise a target's shaders.
+
+        If so, `configure` must list the constants that are open, and `retain` is needed.
+        """
+        return False
+
+    def retain(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: TargetOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        """The SPIR-V for the package to keep, with the spec's constants set and the others open.
+
+        It has an entry point for each export. It runs with the tools of `configure`.
+        """
+        raise NotImplementedError
 
     def dialect(self, options: TargetOptions) -> Dialect:
         return Dialect()

@@ -1,17 +1,19 @@
 """What the backends that lower SPIR-V through LLVM have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from halbuild.backends.spirv_configuration import configure_spirv, warn_of_frozen_sizes
 from halbuild.backends.symbols import symbol_hash
-from halbuild.errors import CompileError, Diagnostic
+from halbuild.errors import Diagnostic, UnsupportedError
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import verify
 from halbuild.lowering.read import Hardware, read_kernel
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
-from halbuild.model.module import EntryPoint, Module
+from halbuild.model.module import EntryPoint, Interface, Module
 from halbuild.model.source import Dialect
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.reflect import Reflection
@@ -27,37 +29,61 @@ def configured(
     debug_level: DebugLevel,
     hardware: Hardware,
     check: Callable[[ScalarKernel], None],
+    *,
+    jit: bool,
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
     """Refuse what cannot be lowered while its line is known, then forget the lines.
 
     Without them, an edit to a comment translates nothing. A dump keeps them, for its reader,
     and so does a checked kernel, for its errors.
     """
-    if (size := configuration.subgroup_size) and size != hardware.subgroup_size:
-        raise unmet_subgroup_size(job, size, str(hardware.subgroup_size))
-    reflection, entry_points = configure_spirv(module, configuration, freeze=True)
-    warn_of_frozen_sizes(job, reflection, entry_points)
+    reflection, entry_points = configure_spirv(module, configuration, freeze=True, jit=jit)
+    if configuration.subgroup_size not in (None, hardware.subgroup_size):
+        raise UnsupportedError(
+            f"the kernel needs subgroups of {configuration.subgroup_size}, and the nearest size "
+            f"that the target '{job.target}' has is {hardware.subgroup_size}",
+            hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
+            about="subgroup_size",
+        )
+    if not jit:
+        warn_of_frozen_sizes(job, reflection, entry_points, configuration)
     for entry in entry_points:
-        check(kernel := read_kernel(reflection, entry, hardware, job.target))
+        with _naming_defaults(entry, configuration):
+            check(kernel := read_kernel(reflection, entry, hardware, job.target))
         for where in kernel.unprinted[:1]:
             message = "debugPrintfEXT prints nothing on this target"
             hint = "it prints on an `llvm-cpu` target with `checked: true`"
             location = where.location if where else None
             job.warn(Diagnostic(message, location, hint, severity="warning"))
     code = reflection.binary.encode()
-    if debug_level < 2 and not job.dumping and not hardware.is_checked:
+    keeps_lines = debug_level >= 2 or job.dumping or hardware.is_checked
+    if not keeps_lines and not configuration.is_retained:
         code = spirv_tools.optimize(code, Dialect(), _STRIP)
     job.dump("spvasm", lambda: spirv_tools.disassemble(code))
     return code, entry_points
 
 
-def unmet_subgroup_size(job: Job, size: int, offered: str) -> CompileError:
-    return CompileError(
-        f"the kernel needs subgroups of {size}, and those of the target '{job.target}' have "
-        f"{offered}",
-        hint=f'leave the target out for this executable with `targets: ["!{job.target}"]`',
-        about="subgroup_size",
-    )
+@contextmanager
+def _naming_defaults(entry: EntryPoint, configuration: Configuration) -> Iterator[None]:
+    """With `jit`, a kernel may be refused for default values that no program will use."""
+    try:
+        yield
+    except UnsupportedError as error:
+        if entry.spec_constants and not configuration.is_retained:
+            hint = "if the defaults of its constants are at fault, set `specialize_defaults`"
+            error.diagnostics = tuple(
+                replace(each, hint="; or, ".join(filter(None, [each.hint, hint])))
+                for each in error.diagnostics
+            )
+        raise
+
+
+def retained(module: Module, configuration: Configuration, *, strip: bool) -> Module:
+    """Without `strip` it keeps its lines, so that an error at run time can name one."""
+    reflection, entry_points = configure_spirv(module, configuration)
+    code = reflection.binary.encode()
+    code = spirv_tools.optimize(code, Dialect(), _STRIP) if strip else code
+    return Module(code, Interface("spirv", entry_points))
 
 
 def kernels(

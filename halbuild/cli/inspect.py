@@ -39,6 +39,7 @@ def _lines(manifest: Manifest) -> Iterator[str]:
     sections = [
         *map(listing.function, manifest.functions),
         listing.usage(manifest.usage),
+        (f"skipped {e.name} for {e.target}: {e.reason}" for e in manifest.skipped),
         listing.pools(manifest.constant_pools, manifest.constants),
     ]
     yield from (f"\n{text}" for lines in sections if (text := "\n".join(lines)))
@@ -73,6 +74,7 @@ def _export_lines(export: Export) -> Iterator[str]:
         "bindings": [_binding(binding) for binding in layout.bindings],
         "push": push,
         "open": [f"{c.name or c.id} = {c.default}" for c in export.spec_constants],
+        "jit": [f"{export.jit.entry_point} in {export.jit.spirv}"] if export.jit else [],
     }
     yield from (f"    {label:<8} {', '.join(items)}" for label, items in rows.items() if items)
 

@@ -1,5 +1,6 @@
 """A module's tasks after translation: link and serialize for each bucket, then the package."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -12,13 +13,15 @@ from halbuild.model.action import Action, Digest, Owner, PlanJob, Step
 from halbuild.model.bucket import Destination
 from halbuild.model.library import Library, Target
 from halbuild.model.module import Interface, decode_interface
-from halbuild.model.stage import Stage, TaskId
+from halbuild.model.skipped import Skipped
+from halbuild.model.stage import VARIANT_STAGES, Stage, TaskId
 from halbuild.package import manifest
 from halbuild.plan import names
 from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize
 from halbuild.plan.dumps import dump_action
 from halbuild.plan.executables import ExecutableVariants, Translated, by_backend, check_exports
 from halbuild.plan.package_step import Outline, WritePackage
+from halbuild.plan.retain_step import Retain
 from halbuild.plan.selection import Selection
 from halbuild.plan.variants import backend_tools, step_code
 
@@ -31,6 +34,11 @@ ProgramActions = Callable[[Ordinals], tuple[list[Action], list[str]]]
 def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iterator[Action]:
     request, translated = selection.request, _translated(job, library)
     whole = len(translated) == len(library.variants)
+    skipped = [each for each in translated if each.interface.skipped]
+    translated = [each for each in translated if not each.interface.skipped]
+    job.skipped += (_skipped(library, each) for each in skipped)
+    if request.compile_to in VARIANT_STAGES:
+        return
     if not whole:  # After a failure there is no package, and no library with a kernel missing.
         backends = {t.backend for t in library.targets if find_backend(t.backend).separate_binaries}
         translated = [each for each in translated if each.variant.target.backend in backends]
@@ -38,18 +46,21 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
     if whole and library.program.functions:
         from halbuild.plan.programs import Programs  # It imports NumPy.
 
-        program = Programs(library, translated, partial=request.partial, guess=job.guessing).actions
+        partial, guess = request.partial, job.guessing
+        program = Programs(library, translated, skipped, partial=partial, guess=guess).actions
     if library.program.strip_unused:
         used = library.program.exports()
         translated = [each for each in translated if used.intersection(each.exports)]
     buckets = _Buckets(library, translated, selection.file_names)
     actions = list(buckets.actions(request.compile_to))
     packaged = whole and request.compile_to == "package" and (translated or not request.partial)
-    actions += buckets.package(program) if packaged else ()
+    actions += buckets.package(program, skipped) if packaged else ()
     yield from actions
     if packaged and (library.embed or any(target.formats for target in library.targets)):
-        from halbuild.plan.c_files import c_actions
+        from halbuild.plan.c_files import c_actions, check_skipped
 
+        if skipped and not (job.guessing or request.partial):
+            check_skipped(library, translated, skipped)
         yield from c_actions(library, translated, actions, selection.file_names)
     yield from _dumps(actions, selection.dump_folder(library), request.dump_binaries_to)
 
@@ -71,12 +82,22 @@ def _translated(job: PlanJob, library: Library) -> list[Translated]:
     return found
 
 
+def _skipped(library: Library, each: Translated) -> Skipped:
+    variant, why = each.variant, each.interface.skipped
+    assert why
+    skipped = Skipped(library.module, variant.executable, variant.target.name, why.message)
+    if not why.where:
+        return skipped
+    path = os.path.normpath(os.path.join(library.root, why.where.path))
+    return skipped._replace(file=path, line=why.where.line or None)
+
+
 def _dumps(actions: Sequence[Action], texts: str, binaries: str | None) -> Iterator[Action]:
     for action in actions:
         task, step = TaskId.parse(action.id), action.step
         name = step.bucket if isinstance(step, Link | Serialize) else task.name
         base_name = "_".join(filter(None, [task.module, name, task.target]))
-        if texts:
+        if texts and not isinstance(step, Retain):  # It would repeat the dump of `materialize`.
             replay = () if hasattr(step, "dump") else [action]
             yield dump_action(action, f"{texts}/{base_name}", replay)
         if binaries and isinstance(step, Serialize):
@@ -128,7 +149,9 @@ class _Buckets:
             for members in by_target.values():
                 yield from self._actions_for_target(unit, members, last)
 
-    def package(self, program: ProgramActions | None = None) -> Iterator[Action]:
+    def package(
+        self, program: ProgramActions | None, skipped: Sequence[Translated]
+    ) -> Iterator[Action]:
         """The tasks of the library's functions, and then the task that writes the package."""
         library, needs = self._library, dict[str, int]()
         rank = {target.name: index for index, target in enumerate(library.targets)}
@@ -149,7 +172,11 @@ class _Buckets:
                     )
                     exports = tuple(n for e in executables for n in e.merged[index][0].exports)
                     need = names.task_id("serialize", library, unit.name, target)
-                    found[name].append((variant, exports, needs.setdefault(need, len(needs))))
+                    own = [self._retain(e.merged[index][0]) for e in executables]
+                    yield from (retains := list(filter(None, own)))
+                    inputs = tuple(needs.setdefault(each.id, len(needs)) for each in retains)
+                    row = variant, exports, needs.setdefault(need, len(needs)), inputs
+                    found[name].append(row)
             # A merged variant adds no binary, but the package must change if it stops being equal.
             for each in (each for executable in unit.executables for each in executable.variants):
                 need = names.task_id("serialize", library, unit.name, each.variant.target)
@@ -161,13 +188,42 @@ class _Buckets:
         actions, program_needs = program(_ordinals(outlines)) if program else ([], [])
         yield from actions
         path = names.package_path(library.module)
+        absent = tuple(
+            manifest.SkippedExport(name, target.name, target.device, why.message)
+            for each in skipped
+            if (target := each.variant.target) and (why := each.interface.skipped)
+            for name in each.exports
+        )
         yield Action(
             names.package_id(library.module),
             self._owner,
-            WritePackage(library.module, path, tuple(rank), outlines, len(needs)),
+            WritePackage(library.module, path, tuple(rank), outlines, len(needs), absent),
             step_code(WritePackage),
             (*needs, *program_needs),
             cached=False,
+        )
+
+    def _retain(self, translated: Translated) -> Action | None:
+        if not translated.is_jit:
+            return None
+        library, variant, target = self._library, translated.variant, translated.variant.target
+        step = Retain(
+            target.backend,
+            variant.configuration,
+            target.options,
+            variant.optimize,
+            library.debug_level,
+            translated.exports,
+            f"{names.BINARIES}/{library.base_name(variant.executable, target)}",
+        )
+        return Action(
+            names.task_id("retain", library, variant.executable, target),
+            self._owner,
+            step,
+            backend_tools(target.backend, "configure", "spirv", Retain),
+            (names.task_id("materialize", library, variant.executable, target),),
+            target.name,
+            origins=variant.origins,
         )
 
     def _split(self, backend: str, executables: Sequence[ExecutableVariants]) -> Iterator[_Unit]:

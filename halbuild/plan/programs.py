@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from halbuild.errors import Location, SpecError
 from halbuild.model.action import Action, Owner, Step
-from halbuild.model.layout import Layout
+from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.library import Library
 from halbuild.model.program import FunctionSpec
 from halbuild.model.stage import TaskId
@@ -19,6 +19,7 @@ from halbuild.plan import program_steps as steps
 from halbuild.plan.executables import Translated
 from halbuild.plan.variants import step_code
 from halbuild.program.check import Checked, FunctionChecker, unchecked, uses
+from halbuild.program.specializations import check_specializations
 from halbuild.program.uses import Use
 from halbuild.toolchain.tools import PythonTool
 
@@ -27,7 +28,13 @@ _NUMPY = PythonTool("numpy", "version.py")
 
 class Programs:
     def __init__(
-        self, library: Library, translated: Sequence[Translated], *, partial: bool, guess: bool
+        self,
+        library: Library,
+        translated: Sequence[Translated],
+        skipped: Sequence[Translated],
+        *,
+        partial: bool,
+        guess: bool,
     ) -> None:
         """A `partial` build leaves out each function whose exports it lacks. In a dry run the
         layouts are a `guess`, so a dispatch that does not fit one is no error."""
@@ -35,13 +42,16 @@ class Programs:
         self._layouts: dict[str, dict[str, Layout]] = defaultdict(dict)
         self._exports: dict[str, set[str]] = defaultdict(set)
         """The exports that each device has."""
+        self._constants: dict[str, dict[str, tuple[SpecConstant, ...]]] = defaultdict(dict)
         for each in translated:
             target = each.variant.target
             self._exports[target.device].update(each.exports)
             for name, entry in zip(each.exports, each.interface.entry_points, strict=False):
                 self._layouts[name][target.name] = entry.layout or Layout()
+                self._constants[name][target.name] = entry.spec_constants
+        self._skipped = [(name, each) for each in skipped for name in each.exports]
         if not (partial or guess):
-            self._program.check_exports(self._layouts)
+            self._program.check_exports({*self._layouts, *(name for name, _ in self._skipped)})
         self._constant_uses: dict[Use, Location] = {}
         self._warnings: list[tuple[str, Location]] = []
         functions = [f for f in self._program.functions if not partial or self._runs_somewhere(f)]
@@ -58,6 +68,7 @@ class Programs:
             if not self._runs_somewhere(function):
                 raise self._scattered(function)
             checked = FunctionChecker(self._program, function).check(self._layouts)
+            check_specializations(self._program, function, self._constants)
         except SpecError:
             if guess:
                 return unchecked(function)
@@ -72,6 +83,16 @@ class Programs:
 
     def _scattered(self, function: FunctionSpec) -> SpecError:
         needed = {dispatch.export for dispatch in function.dispatches}
+        for name, each in self._skipped:
+            target, why = each.variant.target, each.interface.skipped
+            if why and name in needed and name not in self._exports.get(target.device, ()):
+                index = [dispatch.export for dispatch in function.dispatches].index(name)
+                return SpecError(
+                    f"no device can run '{function.name}', since '{name}' is skipped for the "
+                    f"target '{target.name}': {why.message}",
+                    self._program.origins["functions", function.name, "dispatches", index],
+                    hint="add a target that can do all of the function's kernels",
+                )
         lacks = (f"{d} lacks {', '.join(sorted(needed - has))}" for d, has in self._exports.items())
         return SpecError(
             f"no one device has all the exports of '{function.name}': {'; '.join(lacks)}",

@@ -8,13 +8,13 @@ from halbuild.backends.base import find_backend
 from halbuild.errors import SpecError
 from halbuild.frontends import find_frontend, languages_for
 from halbuild.model.action import Action, Owner, Step
-from halbuild.model.library import Declared, Library, VariantSpec
+from halbuild.model.library import Library, VariantSpec
 from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.dumps import Dump, dump_action
 from halbuild.plan.names import task_id
 from halbuild.plan.selection import Selection
-from halbuild.plan.steps import Configure, Materialize, Portable, Translate
+from halbuild.plan.steps import Configure, Materialize, Portable, Skip, Translate
 from halbuild.toolchain.code import code_of
 from halbuild.toolchain.tools import ExternalProgram
 
@@ -41,7 +41,14 @@ def variant_actions(selection: Selection) -> Iterator[Action]:
 def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Tool, ...]]]:
     target, debug_level = variant.target, library.debug_level
     backend, frontend = find_backend(target.backend), find_frontend(variant.source.language)
+    skips = target.skips_unsupported
+    configure = Configure(target.backend, variant.configuration, target.options, debug_level, skips)
+    translate = Translate(target.backend, variant.optimize, debug_level, skips)
     if frontend.format not in backend.formats:
+        if skips:
+            skip = Skip(f"{target.backend} does not take {variant.source.language} sources")
+            tools = step_code(Skip, type(backend).__module__)
+            return [(skip, tools), (configure, tools), (translate, tools)]
         raise SpecError(
             f"the target '{target.name}' cannot build '{variant.source.path}': {target.backend} "
             f"takes {', '.join(languages_for(backend.formats))}",
@@ -52,7 +59,8 @@ def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Too
     source, dialect = frontend.relevant(variant.source, backend.dialect(target.options))
     portable, tools = None, frontend_tools(source.language)
     if variant.portable:
-        size = Declared(workgroup_size=variant.configuration.declared[0].workgroup_size)
+        first = variant.configuration.declared[0]
+        size = replace(first, entry_point=None, layout=None, or_only=False)
         portable = Portable(variant.portable, replace(variant.configuration, declared=(size,)))
         tools += frontend_tools(variant.portable.language)
     for each in (source, variant.portable):
@@ -60,14 +68,8 @@ def _steps(library: Library, variant: VariantSpec) -> list[tuple[Step, tuple[Too
             tools += (ExternalProgram(each.generator.arguments[0], library.root),)
     return [
         (Materialize(source, dialect, debug_level, portable), tools),
-        (
-            Configure(target.backend, variant.configuration, target.options, debug_level),
-            backend_tools(target.backend, "configure", frontend.format),
-        ),
-        (
-            Translate(target.backend, variant.optimize, debug_level),
-            backend_tools(target.backend, "translate", frontend.format),
-        ),
+        (configure, backend_tools(target.backend, "configure", frontend.format)),
+        (translate, backend_tools(target.backend, "translate", frontend.format)),
     ]
 
 

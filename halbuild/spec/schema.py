@@ -5,6 +5,7 @@ docs/spec.md and docs/programs.md explain them. `halbuild schema` gives editors 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from halbuild.model.layout import Binding, Dtype
 from halbuild.model.library import Condition, DebugLevel, Embedding, Linking, Optimize
@@ -31,6 +32,14 @@ class LayoutKeys(Keyed):
 
 
 @dataclass(frozen=True, eq=False)
+class DefaultSizeKeys(Keyed):
+    """A workgroup size that `specialize` can still change at run time."""
+
+    default: tuple[int | Template, ...]
+    """One to three numbers."""
+
+
+@dataclass(frozen=True, eq=False)
 class ExportKeys(Keyed):
     """Keys of an executable that each export can override."""
 
@@ -38,7 +47,7 @@ class ExportKeys(Keyed):
     """The function to export."""
     layout: LayoutKeys | None = None
     """Push constants and bindings. By default they are read from the code."""
-    workgroup_size: tuple[int | Template, ...] | None = None
+    workgroup_size: tuple[int | Template, ...] | DefaultSizeKeys | None = None
     """One to three numbers. By default it is read from the code."""
 
 
@@ -76,6 +85,8 @@ class Layer(ExportKeys):
     """What to add to HLSL's b, s, t and u registers to get their bindings."""
     specialize: Values = field(default_factory=dict)
     """A specialisation constant's id or name -> its value."""
+    specialize_defaults: Values = field(default_factory=dict)
+    """Like `specialize`, but each constant stays open, with this value as its default."""
     subgroup_size: int | Template | None = None
     """The subgroup size that the shader is written for, and that every device must give it."""
     optimize: Optimize | Template | Sequence[Text] | None = None
@@ -133,6 +144,8 @@ class TargetKeys(Keyed):
     """What a device must also be for this target to be chosen."""
     formats: Texts | None = None
     """The kinds of binary to write."""
+    unsupported: Literal["error", "skip"] = "error"
+    """Whether a variant that the target cannot do fails the build, or is left out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +184,8 @@ class DispatchKeys(Keyed):
     push: dict[Text, Text | tuple[Text | Texts, ...]] = field(default_factory=dict)
     workload: Texts | None = None
     workgroups: Texts | None = None
+    specialize: dict[Text, Text] = field(default_factory=dict)
+    """A specialisation constant's id or name -> an expression."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -94,7 +94,11 @@ class _Generator:
     def __init__(self, shape, seed):
         self.shape, self.random = shape, random.Random(f"{shape} {seed}")
         self.pick = self.random.choice
-        self.names = {"A": ["a", "a2"], "B": ["b"], "C": ["c", *(f"sums[{n}]" for n in range(SUMS))]}
+        self.names = {
+            "A": ["a", "a2"],
+            "B": ["b"],
+            "C": ["c", *(f"sums[{n}]" for n in range(SUMS))],
+        }
         self.values = {
             name: np.ones((TASKS, *shape.extents(use)), int)
             for use, names in self.names.items()
@@ -145,7 +149,9 @@ class _Generator:
         value = numbers(type)[firsts // size + np.arange(line_bytes // size)]
         target = self.assign(use, value.swapaxes(1, 2) if by_columns else value)
         array = f"{'addends' if use == 'C' else 'factors'}_{view}"
-        place = f"{start // unit} + {48 // unit} * task, {stride // unit}{self.pick(['', ' * one'])}"
+        place = (
+            f"{start // unit} + {48 // unit} * task, {stride // unit}{self.pick(['', ' * one'])}"
+        )
         return [f"coopMatLoad({target}, {array}, {place}, {order});"]
 
     def through_shared_memory(self):

@@ -69,7 +69,10 @@ CPU_TARGETS = {
 if "HALBUILD_SEEDS" in os.environ:
     every = [name for name, target in TARGETS.items() if target["backend"] == "llvm-cpu"]
     CPU_TARGETS = dict.fromkeys(SHAPES, every)
-CUDA_TARGETS = [(family, "sm_80") for family in SHAPES] + [("nvidia", "sm_75"), ("lavapipe", "sm_70")]
+CUDA_TARGETS = [(family, "sm_80") for family in SHAPES] + [
+    ("nvidia", "sm_75"),
+    ("lavapipe", "sm_70"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -96,7 +96,9 @@ def _with_callbacks(text, callback):
                 for n, type in enumerate(types)
             ),
             f"call void inttoptr (i64 {callback} to ptr)(i32 {number}, ptr %in, ptr %out)",
-            "ret void }" if result == "void" else f"%r = load {result}, ptr %out\nret {result} %r }}",
+            "ret void }"
+            if result == "void"
+            else f"%r = load {result}, ptr %out\nret {result} %r }}",
         ]
     return "\n".join(lines), list(calls)
 
@@ -164,4 +166,6 @@ def emulate(kernel, bindings, words, workgroup=(0, 0, 0)):
         with ThreadPoolExecutor(count) as pool:
             list(pool.map(thread, range(count)))
     if errors:
-        raise next((e for e in errors if not isinstance(e, threading.BrokenBarrierError)), errors[0])
+        raise next(
+            (e for e in errors if not isinstance(e, threading.BrokenBarrierError)), errors[0]
+        )

@@ -48,6 +48,19 @@ class Cuda(Backend[CudaOptions]):
     def resolve(self, options: CudaOptions) -> CudaOptions:
         return resolved(options)
 
+    def has_jit(self, options: CudaOptions) -> bool:
+        return options.jit
+
+    def retain(
+        self,
+        job: Job,
+        module: Module,
+        configuration: Configuration,
+        options: CudaOptions,
+        debug_level: DebugLevel,
+    ) -> Module:
+        return lowered.retained(module, configuration, strip=not debug_level)
+
     def dialect(self, options: CudaOptions) -> Dialect:
         return Dialect(line_info=True)
 
@@ -62,9 +75,9 @@ class Cuda(Backend[CudaOptions]):
         options: CudaOptions,
         debug_level: DebugLevel,
     ) -> Module:
-        check = partial(check_limits, target=job.target)
+        check, hardware = partial(check_limits, target=job.target), cuda_hardware(options.arch)
         code, entry_points = lowered.configured(
-            job, module, configuration, debug_level, cuda_hardware(options.arch), check
+            job, module, configuration, debug_level, hardware, check, jit=options.jit
         )
         needs = needs_of(options.arch)
         return Module(code, Interface("spirv", entry_points, options.arch, needs=needs))

@@ -31,6 +31,8 @@ class CpuOptions:
     """Whether a shader stops at its mistakes."""
     subgroup_size: int = CPU_SUBGROUP_SIZE
     """That of the executables which name none."""
+    jit: bool = False
+    """Whether the package keeps the SPIR-V, so that `specialize` works at run time."""
 
 
 @dataclass(frozen=True)

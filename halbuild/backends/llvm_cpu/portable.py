@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from halbuild.backends import lowered
 from halbuild.backends.llvm_cpu.options import architecture_of
-from halbuild.errors import CompileError
+from halbuild.errors import UnsupportedError
 from halbuild.lowering.emit.cpu import cpu_function
 from halbuild.lowering.emit.cpu_checks import checked_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
@@ -35,23 +35,21 @@ def configure(
     debug_level: DebugLevel,
     is_checked: bool,
     subgroup_size: int,
+    jit: bool,
 ) -> tuple[bytes, tuple[EntryPoint, ...]]:
-    if subgroup_size not in CPU_SUBGROUP_SIZES:
-        raise lowered.unmet_subgroup_size(job, subgroup_size, "from 4 to 64")
+    # `configured` refuses an executable that needs a size beyond the nearest.
+    subgroup_size = min(CPU_SUBGROUP_SIZES, key=lambda size: abs(size - subgroup_size))
     most_checked = min(1 << INVOCATION_BITS, MOST_SUBGROUPS * subgroup_size)
     most = most_checked if is_checked else _MOST_INVOCATIONS
 
     def check(kernel: ScalarKernel) -> None:
         if kernel.invocations > most:
-            raise CompileError(
-                f"the kernel needs {kernel.invocations:,} invocations in a workgroup, and the "
-                f"target '{job.target}' allows {most:,}",
-                about="specialize workgroup_size source",
-            )
+            what, about = "invocations in a workgroup", "specialize workgroup_size source"
+            raise UnsupportedError.beyond(kernel.invocations, what, job.target, most, about)
         _check_stack(job, sum(memory.size for memory in kernel.memories()))
 
     hardware = replace(CPU, subgroup_size=subgroup_size, is_checked=is_checked)
-    return lowered.configured(job, module, configuration, debug_level, hardware, check)
+    return lowered.configured(job, module, configuration, debug_level, hardware, check, jit=jit)
 
 
 def lower(
@@ -80,9 +78,10 @@ def _vector_unit(interface: Interface) -> Simd:
 
 def _check_stack(job: Job, needed: int) -> None:
     if needed > _STACK_BYTES:
-        raise CompileError(
+        raise UnsupportedError(
             f"a workgroup's shared and local variables take {needed:,} bytes or more, and the "
             f"target '{job.target}' has room for {_STACK_BYTES:,}",
             hint="use smaller arrays or smaller workgroups, or keep the data in a buffer",
             about="source",
+            reason=f"a workgroup's variables take more than {_STACK_BYTES:,} bytes",
         )

@@ -105,7 +105,9 @@ class CpuMatrices:
                 for n, vector in enumerate(islice(vectors, length)):
                     f.store(vector, f.offset_by(array, n * step), align)
             f.call_void(self._functions[product], *arrays)
-            sums = [f.load(type, lanes, f.offset_by(arrays[2], n * step)) for n in range(lengths[2])]
+            sums = [
+                f.load(type, lanes, f.offset_by(arrays[2], n * step)) for n in range(lengths[2])
+            ]
             by_subgroup.append(self._cut(sums, [n % size for n in range(len(sums) * lanes)]))
         return [f.concatenated(parts) for parts in zip(*by_subgroup, strict=True)]
 
@@ -113,7 +115,9 @@ class CpuMatrices:
         """Define the function that adds A times B to C, a few rows at a time."""
         m, n, k, type = product.m, product.n, product.k, product.accumulator
         size = bytes_of(type)
-        rows = max(d for d in range(1, m + 1) if m % d == 0 and (d == 1 or d * n * size <= _SUMS_BYTES))
+        rows = max(
+            d for d in range(1, m + 1) if m % d == 0 and (d == 1 or d * n * size <= _SUMS_BYTES)
+        )
         f = FunctionBuilder(f"{self._f.symbol}_product{len(self._functions)}", None, None)
         a, b, c = (Operand("ptr", 1, name) for name in ("%a", "%b", "%c"))
         align, counter = f", align {size}", f.stored(constant("i32", 0))
@@ -139,5 +143,7 @@ class CpuMatrices:
         f.do("ret void")
         parameters = "ptr noalias %a, ptr noalias %b, ptr noalias %c"
         attributes = f'noinline nounwind "min-legal-vector-width"="{n * WIDTHS[type]}"'
-        self._f.globals.append(f.definition(f"internal void @{f.symbol}({parameters}) {attributes}"))
+        self._f.globals.append(
+            f.definition(f"internal void @{f.symbol}({parameters}) {attributes}")
+        )
         return f.symbol

@@ -36,6 +36,7 @@ from halbuild.lowering.ir import (
     bytes_of,
     deep_stack,
     ops,
+    signed,
     walk,
 )
 from halbuild.lowering.read import Hardware
@@ -47,6 +48,8 @@ ALIGNMENT = BINDING_ALIGNMENT
 # LLVM numbers these address spaces alike for every GPU.
 _GLOBAL_SPACE, _SHARED_SPACE = "addrspace(1)", "addrspace(3)"
 GLOBAL, SHARED = f"ptr {_GLOBAL_SPACE}", f"ptr {_SHARED_SPACE}"
+_SMALL = 1 << 20
+"""An index into shared memory cannot overflow if less than this is taken from it."""
 _UNROLLED_SIZE = 2000
 _UNROLLED_SIZE_WITH_MATRICES = 16_000
 """For the loops that index a private array. An array of accumulators must stay in registers."""
@@ -285,7 +288,7 @@ class _GpuEmitter(MaskedFlow):
     def _access(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
         f, access = self.f, instruction.access
         count = len(instruction.indices)
-        pointer, data = self._pointer(access, operands[:count]), operands[count:]
+        pointer, data = self._pointer(access, instruction.indices), operands[count:]
         if isinstance(access, MatrixAccess):
             return self._gpu.matrix_load(access, pointer, *data)
         if access.update:
@@ -300,8 +303,13 @@ class _GpuEmitter(MaskedFlow):
         places = (self._place(access, pointer, k) for k in range(len(instruction.results)))
         return [f.let(access.type, 1, f"{load}, {place}{invariant}") for place in places]
 
-    def _pointer(self, access: Access, indices: list[Operand]) -> Operand:
-        terms = list(zip(indices, access.strides, strict=True))
+    def _pointer(self, access: Access, indices: Sequence[Value]) -> Operand:
+        terms, offset = [], access.offset
+        for index, stride in zip(indices, access.strides, strict=True):
+            is_small = access.memory.kind == "shared"
+            held, constant_part = self._split(index) if is_small else (self.registers[index], 0)
+            terms.append((held, stride))
+            offset += constant_part * stride
         if access.memory.kind == "address":
             address, _ = terms.pop(0)
             pointer = self.f.cast("inttoptr", address, GLOBAL)
@@ -309,7 +317,17 @@ class _GpuEmitter(MaskedFlow):
             pointer = self._bases[access.memory]
         for index, stride in terms:
             pointer = self.f.step(pointer, index, stride)
-        return self.f.offset_by(pointer, access.offset)
+        return self.f.offset_by(pointer, offset)
+
+    def _split(self, index: Value, depth: int = 3) -> tuple[Operand, int]:
+        """An index as a sum with a constant. LLVM merges only accesses that differ in just that."""
+        if index.bits is not None and abs(number := signed(index.bits, index.type)) < _SMALL:
+            return constant(index.type, 0), number
+        if depth and index.source and index.source.op is ops.ADD:
+            (x, a), (y, b) = (self._split(each, depth - 1) for each in index.source.operands)
+            if a or b:
+                return operation(self.f, ops.ADD, x, y), a + b
+        return self.registers[index], 0
 
     def _place(self, access: Access, pointer: Operand, k: int) -> str:
         """The address of the `k`th scalar. Its alignment lets LLVM merge adjacent accesses."""
@@ -317,6 +335,7 @@ class _GpuEmitter(MaskedFlow):
         if access.memory.kind == "address":
             align = size
         else:
-            align = math.gcd(ALIGNMENT, access.offset, *access.strides, k * size)
+            # A flat pointer has a stride of 1, and yet every scalar is aligned.
+            align = max(size, math.gcd(ALIGNMENT, access.offset, *access.strides, k * size))
         align = max(align, math.gcd(access.alignment, k * size))
         return f"{self.f.offset_by(pointer, k * size)}, align {align}"

@@ -10,7 +10,15 @@ from halbuild.lowering.emit.gpu import GLOBAL, SHARED, Gpu, Shuffle, gpu_functio
 from halbuild.lowering.emit.nvptx_matrices import TensorCores, ldmatrix, mma
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant
-from halbuild.lowering.ir import MatrixAccess, Operation, Product, ScalarKernel, float_bits, float_value, ops
+from halbuild.lowering.ir import (
+    MatrixAccess,
+    Operation,
+    Product,
+    ScalarKernel,
+    float_bits,
+    float_value,
+    ops,
+)
 from halbuild.lowering.read import Hardware
 
 CUDA = Hardware(subgroup_size=32, has_local_ids=True)

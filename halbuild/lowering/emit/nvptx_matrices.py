@@ -1,5 +1,6 @@
 """NVIDIA's tensor cores: how their operands lie in a warp, and their instructions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -50,7 +51,10 @@ class TensorCores(MatrixUnit):
         lines, along = (columns, rows) if use is MatrixUse.B else (rows, columns)
         if lines % _TILE_LINES or along % (_LANES_IN_LINE * run):
             return super().layout(rows, columns, use, bits, lanes)
-        return FragmentLayout(rows, columns, lanes, _LANES_IN_LINE * run, run, use is MatrixUse.B)
+        # An instruction's registers must be consecutive, or else ptxas copies them.
+        height = _TILE_LINES if use is MatrixUse.B else math.gcd(lines, 2 * _TILE_LINES)
+        width = _LANES_IN_LINE * run
+        return FragmentLayout(rows, columns, lanes, height, width, run, use is MatrixUse.B)
 
     def has_access(self, op: Operation, access: MatrixAccess) -> bool:
         """`ldmatrix` reads tiles from shared memory. It transposes only 16-bit elements."""

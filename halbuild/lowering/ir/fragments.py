@@ -13,9 +13,9 @@ Position = tuple[int, int]
 class FragmentLayout:
     """Says which elements of a matrix each lane holds. They are that lane's *fragment*.
 
-    A *line* is a row, or a column if `by_columns`. The lines are cut into strips of `width`, each
-    strip is read line by line, and the elements are dealt to the lanes `run` at a time. Two rows of
-    eight, with a width of 4 and a run of 2, go to four lanes like this:
+    A *line* is a row, or a column if `by_columns`. The matrix is cut into tiles of `height` lines
+    by `width`. The tiles are read along the lines, and each tile line by line, and the elements are
+    dealt to the lanes `run` at a time. Two tiles of 2 by 4, with a run of 2, go to four lanes so:
 
         lane      0 0 1 1   0 0 1 1        element   0 1 0 1   2 3 2 3
                   2 2 3 3   2 2 3 3                  0 1 0 1   2 3 2 3
@@ -26,6 +26,7 @@ class FragmentLayout:
     rows: int
     columns: int
     lanes: int
+    height: int
     width: int
     run: int = 1
     by_columns: bool = False
@@ -46,13 +47,15 @@ class FragmentLayout:
 
 @cache
 def _positions(layout: FragmentLayout) -> list[tuple[Position, ...]]:
-    lines, size = layout.columns if layout.by_columns else layout.rows, layout.rows * layout.columns
+    size, height, width = layout.rows * layout.columns, layout.height, layout.width
+    tiles_along = (layout.rows if layout.by_columns else layout.columns) // width
 
     def position(lane: int, element: int) -> Position:
         turn, within = divmod(element, layout.run)
         dealt = ((turn * layout.lanes + lane) * layout.run + within) % size
-        strip, rest = divmod(dealt, lines * layout.width)
-        line, along = rest // layout.width, strip * layout.width + rest % layout.width
+        tile, rest = divmod(dealt, height * width)
+        line = tile // tiles_along * height + rest // width
+        along = tile % tiles_along * width + rest % width
         return (along, line) if layout.by_columns else (line, along)
 
     lanes = range(layout.lanes)

@@ -5,10 +5,9 @@ So the instructions that work on each element need nothing from this file.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Protocol, cast
 
 from halbuild.lowering.ir import (
     WIDTHS,
@@ -30,6 +29,7 @@ from halbuild.lowering.read.data import Data, Pointer, Unsupported, Vector, comp
 from halbuild.lowering.read.fragments import Fragment, LaneArithmetic
 from halbuild.lowering.read.invocations import Hardware, Invocation
 from halbuild.lowering.read.matrix_unit import MatrixUse
+from halbuild.lowering.read.pointers import PointerReader
 from halbuild.lowering.read.types import Types
 from halbuild.lowering.read.variables import Variables
 from halbuild.spirv.enums import GroupOperation, Op
@@ -97,7 +97,7 @@ class Matrices:
         lines, along = (layout.rows, layout.columns)[:: -1 if order == _COLUMN_MAJOR else 1]
         stride = stride if stride.type == "i64" else self._b.resize(stride, "i32")
         first, place = self._variables.first_of(pointer, type, given.volatile)
-        unit, line_bytes = self._types.extent(place.type), along * bytes_of(type)
+        unit, line_bytes = self._types.packed_bytes(place.type), along * bytes_of(type)
         alignment = math.gcd(_ALIGNMENT, line_bytes)
         # The validator accepts a constant that breaks the rule, and so does lavapipe.
         known = math.gcd(alignment, (stride.bits or 0) * unit, 0 if place.indices else first.offset)
@@ -259,3 +259,40 @@ class Matrices:
     def _check(self, holds: Value, text: str) -> None:
         if not holds.bits:
             self._b.append(ops.CHECK, (holds,), (), Note(text))
+
+
+class MatrixReader(PointerReader, Protocol):
+    matrices: Matrices
+
+
+def _typed(r: MatrixReader, id: int) -> TypedData:
+    return r.type_of(id), r.value(id)
+
+
+def _place(
+    r: MatrixReader, type_id: int, pointer: int, order: int, stride: int, *access: int
+) -> MatrixPlace:
+    """The stride from an untyped pointer counts the matrix's own elements."""
+    at = r.pointer(pointer, r.types.element(type_id))
+    volatile = r.variables.is_volatile(at, access)
+    return MatrixPlace(at, r.scalar(order).bits or 0, r.scalar(stride), volatile)
+
+
+def _load(r: MatrixReader, type_id: int, _id: int, *place: int) -> Data:
+    return r.matrices.load(type_id, _place(r, type_id, *place))
+
+
+def _store(r: MatrixReader, pointer: int, matrix: int, *place: int) -> None:
+    r.matrices.store(_typed(r, matrix), _place(r, r.type_of(matrix), pointer, *place))
+
+
+def _multiply(r: MatrixReader, type_id: int, _id: int, *operands: int) -> Data:
+    return r.matrices.multiply(type_id, [_typed(r, id) for id in operands[:3]], sum(operands[3:]))
+
+
+RESULTS: dict[int, Callable[..., Data]] = {
+    Op.CooperativeMatrixLengthKHR: lambda r, _type, _id, matrix: r.b.i32(r.types.length(matrix)),
+    Op.CooperativeMatrixLoadKHR: _load,
+    Op.CooperativeMatrixMulAddKHR: _multiply,
+}
+STATEMENTS: dict[int, Callable[..., None]] = {Op.CooperativeMatrixStoreKHR: _store}

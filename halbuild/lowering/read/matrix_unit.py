@@ -18,7 +18,7 @@ class MatrixUnit:
         self, rows: int, columns: int, use: MatrixUse, bits: int, lanes: int
     ) -> FragmentLayout:
         """The layout of a matrix whose elements have `bits`."""
-        return FragmentLayout(rows, columns, lanes, width=columns)
+        return FragmentLayout(rows, columns, lanes, height=1, width=columns)
 
     def has_access(self, op: Operation, access: MatrixAccess) -> bool:
         """Whether the emitter takes this `matrix_load` or `matrix_store`."""

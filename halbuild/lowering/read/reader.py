@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import cast
 
-from halbuild.errors import CompileError
+from halbuild.errors import UnsupportedError
 from halbuild.lowering.ir import ScalarKernel, SourceLine, Value, deep_stack, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.ir.prune import prune
@@ -12,7 +12,9 @@ from halbuild.lowering.read import (
     arithmetic,
     checks,
     glsl,
+    matrices,
     microscaling,
+    pointers,
     small_floats,
     synchronization,
     unsupported,
@@ -20,7 +22,6 @@ from halbuild.lowering.read import (
 from halbuild.lowering.read.annotations import (
     Contraction,
     check_modes,
-    is_volatile_access,
     refused_ids,
 )
 from halbuild.lowering.read.data import (
@@ -38,7 +39,6 @@ from halbuild.lowering.read.data import (
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
 from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware, Invocation
-from halbuild.lowering.read.matrices import Matrices, MatrixPlace, TypedData
 from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
@@ -61,7 +61,7 @@ def read_kernel(
     try:
         return reader.kernel()
     except Unsupported as missing:
-        raise CompileError(
+        raise UnsupportedError(
             f"the target '{target}' does not support {missing}",
             reader.b.where.location if reader.b.where else None,
             hint="leave the target out with `targets`, or give it its own `source`",
@@ -81,13 +81,16 @@ class _KernelReader(ControlFlowReader):
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
         self.types = Types(reflection, self.b, self._unsupported, hardware)
-        self.variables = Variables(self, reflection, self.types, entry.layout, self._is_checked)
+        self.variables = Variables(
+            self, reflection, self.types, entry.layout, self._main, self._is_checked
+        )
         self.enter(self.functions[self._main])
         self.invocation = Invocation.begin(self.b, entry.workgroup_size, hardware)
-        self.matrices = Matrices(self.types, self.variables, self.invocation, hardware)
+        self.matrices = matrices.Matrices(self.types, self.variables, self.invocation, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
+        self._type_ids |= {id: each.pointer_type for id, each in self._module.variables.items()}
 
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
@@ -101,7 +104,7 @@ class _KernelReader(ControlFlowReader):
                     self.state[pointer.root] = value
             elif variable.storage == StorageClass.Workgroup and variable.initializer:
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
-        synchronization.zero_fill(self.invocation, zeroed)
+        synchronization.zero_fill(self.invocation, [*dict.fromkeys(zeroed)])
         self._check(self._main)
         self.inline(self.functions[self._main], [])
         prune(body, keep_loads=self._is_checked)
@@ -153,24 +156,28 @@ class _KernelReader(ControlFlowReader):
     def literal(self, id: int) -> int:
         return self.scalar(id).bits or 0
 
-    def pointer(self, id: int) -> Pointer:
-        """A device address is a plain integer until it is dereferenced."""
+    def type_of(self, id: int) -> int:
+        return self._type_ids[id]
+
+    def pointer(self, id: int, pointee: int = 0) -> Pointer:
+        """A flat pointer is a plain integer until it is dereferenced. An untyped pointer is taken
+        to point at a `pointee`, if one is given."""
         if not isinstance(found := self[id], Pointer):
-            pointee = self.types.pointee(self._type_ids[id])
-            found = self.variables.at_address(cast(Value, found), pointee)
+            found = self.variables.at_address(cast(Value, found), self._type_ids[id])
+        if pointee and id in self._type_ids and not self.types.pointee(self._type_ids[id]):
+            found = self.variables.reinterpreted(found, pointee)
         if is_volatile(self._module.decorations(id)):  # as a function's parameter may be
             self.variables.make_volatile(found.root)
         return found
 
-    def _value(self, id: int) -> Data:
+    def value(self, id: int) -> Data:
         found = self[id]
-        if isinstance(found, Pointer) and not found.root.variable:
-            return self.variables.address_of(found)
-        return found
+        return self.variables.flattened(found) if isinstance(found, Pointer) else found
 
     def _variable(
         self, type_id: int, id: int, _storage: int, initializer: int | None = None
     ) -> None:
+        self._type_ids[id] = type_id
         self._declare(id, self.types.pointee(type_id), initializer)
 
     def _declare(self, id: int, pointee: int, initializer: int | None) -> None:
@@ -179,37 +186,13 @@ class _KernelReader(ControlFlowReader):
         except Unsupported as missing:
             self._unsupported[id] = missing
 
-    def _load(self, _type: int, _id: int, pointer: int, *access: int) -> Data:
-        return self.variables.load(self.pointer(pointer), self._is_volatile(pointer, access))
+    def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
+        source = self.pointer(pointer, type_id)
+        return self.variables.load(source, self.variables.is_volatile(source, access))
 
     def _store(self, pointer: int, value: int, *access: int) -> None:
-        volatile = self._is_volatile(pointer, access)
-        self.variables.store(self.pointer(pointer), self._value(value), volatile)
-
-    def _is_volatile(self, pointer: int, access: Words) -> bool:
-        return is_volatile_access(access, is_shared=self.variables.is_shared(self.pointer(pointer)))
-
-    def _typed(self, id: int) -> TypedData:
-        return self._type_ids[id], self[id]
-
-    def _matrix_place(self, pointer: int, order: int, stride: int, *access: int) -> MatrixPlace:
-        volatile = self._is_volatile(pointer, access)
-        return MatrixPlace(self.pointer(pointer), self.literal(order), self.scalar(stride), volatile)
-
-    def _copy_memory(self, target: int, source: int, *access: int) -> None:
-        volatile = is_volatile_access(access)
-        data = self.variables.load(self.pointer(source), volatile)
-        self.variables.store(self.pointer(target), data, volatile)
-
-    def _access_chain(self, _type: int, _id: int, base: int, *indices: int) -> Data:
-        pointer = self.pointer(base)
-        path = (self.scalar(index) for index in indices)
-        wide = (x if x.type == "i64" else self.b.resize(x, "i32", ops.SEXT) for x in path)
-        return Pointer(pointer.root, (*pointer.path, *wide))
-
-    def _array_length(self, type_id: int, _id: int, block: int, member: int) -> Data:
-        length = self.variables.array_length(self.pointer(block), member)
-        return self.b.resize(length, self.types.scalar(type_id))
+        data, target = self.value(value), self.pointer(pointer, self._type_ids[value])
+        self.variables.store(target, data, self.variables.is_volatile(target, access))
 
     def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
         is_void = self.types.opcode(type_id) == Op.TypeVoid
@@ -223,17 +206,17 @@ class _KernelReader(ControlFlowReader):
     def _construct(self, type_id: int, _id: int, *constituents: int) -> Data:
         if self.types.opcode(type_id) == Op.TypeCooperativeMatrixKHR:
             return self._replicate(type_id, _id, *constituents)
-        data = tuple(map(self._value, constituents))
+        data = tuple(map(self.value, constituents))
         return tuple(leaves(data)) if self.types.opcode(type_id) == Op.TypeVector else data
 
     def _replicate(self, type_id: int, _id: int, part: int) -> Data:
-        return (self._value(part),) * len(self.types.members(type_id) or ())
+        return (self.value(part),) * len(self.types.members(type_id) or ())
 
     def _extract(self, _type: int, _id: int, composite: int, *path: int) -> Data:
         return extract(self.b, self[composite], [*map(self.b.i32, path)])
 
     def _insert(self, _type: int, _id: int, part: int, composite: int, *path: int) -> Data:
-        return insert(self.b, self[composite], [*map(self.b.i32, path)], self._value(part))
+        return insert(self.b, self[composite], [*map(self.b.i32, path)], self.value(part))
 
     def _extract_component(self, _type: int, _id: int, vector: int, index: int) -> Data:
         return extract(self.b, self[vector], [self._component(vector, index)])
@@ -252,25 +235,20 @@ class _KernelReader(ControlFlowReader):
         return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
 
     def _bitcast(self, type_id: int, _id: int, operand: int) -> Data:
-        data, to, source = self._value(operand), self.types.scalar(type_id), self._type_ids[operand]
-        if self.types.microscaled(type_id) or self.types.microscaled(source):
-            widths = self.types.bits(source), self.types.bits(type_id)
-            scalars = microscaling.repacked(self.b, components(data), *widths, to)
-        else:
-            scalars = arithmetic.regroup(self.b, data, to)
+        if isinstance(pointer := self[operand], Pointer) and self.types.is_pointer(type_id):
+            pointee = self.types.pointee(type_id)
+            return self.variables.reinterpreted(pointer, pointee) if pointee else pointer
+        if self.types.microscaled(type_id) or self.types.microscaled(self._type_ids[operand]):
+            return microscaling.bitcast(self, type_id, operand)
+        scalars = arithmetic.regroup(self.b, self.value(operand), self.types.scalar(type_id))
         return self.types.assembled(type_id, iter(scalars))
-
-    def _bit_field(self, type_id: int, _id: int, *operands: int) -> Data:
-        width, to = self.types.bits(type_id), self.types.scalar(type_id)
-        field = partial(microscaling.bit_field, self.b, width=width, to=to)
-        return leafwise(field, *self.all(operands))
 
     def _widened(self, id: int) -> Data:
         """A value, with small floats widened."""
         if scaled := self.types.microscaled(self._type_ids[id]):
             return leafwise(partial(microscaling.decode, self.b, form=scaled), self[id])
         if (form := self.types.small_float(self._type_ids[id])) is None:
-            return self._value(id)
+            return self.value(id)
         return leafwise(partial(small_floats.decode, self.b, form=form), self[id])
 
     def _refuse_small_floats(self, id: int) -> None:
@@ -317,7 +295,7 @@ class _KernelReader(ControlFlowReader):
         self._refuse_small_floats(operands[0])
         if number in glsl.THROUGH_POINTER:
             first, second = glsl.WHOLE[glsl.THROUGH_POINTER[number]](self.b, data[0])
-            pointer = self.pointer(operands[1])
+            pointer = self.pointer(operands[1], self._type_ids[operands[0]])
             self.variables.store(pointer, self._resized(second, self.variables.load(pointer)))
             return cast(Data, first)
         if number in glsl.WHOLE:
@@ -367,7 +345,7 @@ class _KernelReader(ControlFlowReader):
             semantics, values = semantics | (if_unequal.bits or 0), [expected, new]
         elif opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement):
             values = [self.b.bits(self.types.scalar(type_id), 1)]
-        target = self.pointer(pointer)
+        target = self.pointer(pointer, type_id)
         with synchronization.ordered(self.b, semantics):
             if opcode == Op.AtomicLoad:
                 return self.variables.load(target, is_atomic=True)
@@ -375,7 +353,8 @@ class _KernelReader(ControlFlowReader):
 
     def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
         with synchronization.ordered(self.b, self.literal(semantics)):
-            self.variables.store(self.pointer(pointer), self[value], is_atomic=True)
+            target = self.pointer(pointer, self._type_ids[value])
+            self.variables.store(target, self[value], is_atomic=True)
 
 
 def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
@@ -402,9 +381,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
-    Op.AccessChain: _KernelReader._access_chain,
-    Op.InBoundsAccessChain: _KernelReader._access_chain,
-    Op.ArrayLength: _KernelReader._array_length,
+    **pointers.RESULTS,
     Op.FunctionCall: _KernelReader._call,
     Op.CompositeConstruct: _KernelReader._construct,
     Op.CompositeConstructReplicateEXT: _KernelReader._replicate,
@@ -414,14 +391,8 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.VectorInsertDynamic: _KernelReader._insert_component,
     Op.VectorShuffle: _KernelReader._shuffle,
     Op.Bitcast: _KernelReader._bitcast,
-    Op.BitcastExtractEXT: _KernelReader._bit_field,
-    Op.CooperativeMatrixLengthKHR: lambda r, _type, _id, matrix: r.b.i32(r.types.length(matrix)),
-    Op.CooperativeMatrixLoadKHR: lambda r, type_id, _id, *place: r.matrices.load(
-        type_id, r._matrix_place(*place)
-    ),
-    Op.CooperativeMatrixMulAddKHR: lambda r, type_id, _id, *operands: r.matrices.multiply(
-        type_id, [*map(r._typed, operands[:3])], sum(operands[3:])
-    ),
+    Op.BitcastExtractEXT: microscaling.extract,
+    **matrices.RESULTS,
     Op.Dot: _KernelReader._float_dot,
     Op.FDot2MixAcc32VALVE: _KernelReader._float_dot,
     Op.FDot2MixAcc16VALVE: _KernelReader._float_dot,
@@ -436,10 +407,8 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     Op.Line: _KernelReader.move_to,
     Op.Variable: _KernelReader._variable,
     Op.Store: _KernelReader._store,
-    Op.CopyMemory: _KernelReader._copy_memory,
-    Op.CooperativeMatrixStoreKHR: lambda r, pointer, matrix, *place: r.matrices.store(
-        r._typed(matrix), r._matrix_place(pointer, *place)
-    ),
+    **pointers.STATEMENTS,
+    **matrices.STATEMENTS,
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
     Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),
