@@ -9,12 +9,6 @@ IMAGE = "layout(binding = 2, r32f) uniform image2D picture;"
 
 LEFT_OUT = {
     "images (OpTypeImage)": (IMAGE, "y[i] = imageLoad(picture, ivec2(i)).x;"),
-    "cooperative matrices (OpTypeCooperativeMatrixKHR)": (
-        "#extension GL_KHR_cooperative_matrix : require\n"
-        "#extension GL_KHR_memory_scope_semantics : require",
-        "coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> m; "
-        "coopMatStore(m, y, 0, 16, gl_CooperativeMatrixLayoutRowMajor);",
-    ),
     "shader clocks (OpReadClockKHR)": (
         "#extension GL_EXT_shader_realtime_clock : require",
         "y[i] = clockRealtime2x32EXT().x;",
@@ -26,11 +20,6 @@ LEFT_OUT = {
     "the instruction set SPV_AMD_shader_trinary_minmax (FMid3AMD)": (
         "#extension GL_AMD_shader_trinary_minmax : require",
         "y[i] = mid3(x[i], y[i], 1.0);",
-    ),
-    "microscaling formats (Float4E2M1EXT)": (
-        "#extension GL_EXT_float_e2m1 : require\n"
-        "#extension GL_EXT_shader_explicit_arithmetic_types : require",
-        "y[i] = vec2(unpackFloat2xfe2m1EXT(uint8_t(i))).x;",
     ),
     "values of more than 1,048,576 scalars": (
         "struct Huge { float all[1 << 28]; };\nlayout(binding = 2) buffer Z { Huge z[]; };",

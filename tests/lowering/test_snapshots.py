@@ -10,11 +10,12 @@ import pytest
 from lowering.reading import read
 
 from halbuild.lowering.emit.cpu import cpu_function
-from halbuild.lowering.emit.nvptx import CUDA, nvptx_function
+from halbuild.lowering.emit.nvptx import cuda_hardware, nvptx_function
 from halbuild.lowering.emit.simd import CPU, Simd
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import verify
 
+CUDA = cuda_hardware("sm_80")
 SOURCES = sorted(Path(__file__).with_name("snapshots").glob("*.comp"))
 WRITERS = {
     "cpu.ir": (CPU, printed),

@@ -114,7 +114,7 @@ class _Warp:
 
 
 def emulate(kernel, bindings, words, workgroup=(0, 0, 0)):
-    """Run one workgroup, of whole warps along x. `bindings` are arrays, `words` the push constants."""
+    """Run one workgroup, of whole warps along x, on arrays and the words of the push constants."""
     count, own, errors = kernel.invocations, threading.local(), []
     warps, barrier = [_Warp() for _ in range(count // 32)], threading.Barrier(count)
 

@@ -17,7 +17,7 @@ from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import folded, operation
 from halbuild.lowering.emit.registers import ValueForms
-from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
+from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant, type_name
 from halbuild.lowering.ir import (
     WIDTHS,
     Access,
@@ -294,14 +294,18 @@ class _GpuEmitter(MaskedFlow):
         if access.update:
             return [self._gpu.atomic(access.update, pointer, *data)]
         volatile = " volatile" if access.volatile else ""
+        # Narrow elements of matrices move in whole registers, so that they stay packed.
+        each = max(1, min(access.alignment, 4) // bytes_of(access.type))
         if instruction.op is ops.STORE:
-            for k, scalar in enumerate(data):
-                f.do(f"store{volatile} {scalar}, {self._place(access, pointer, k)}")
+            for k in range(0, len(data), each):
+                register = f.concatenated(data[k : k + each])
+                f.do(f"store{volatile} {register}, {self._place(access, pointer, k)}")
             return []
-        load = f"load{volatile} {access.type}"
+        load = f"load{volatile} {type_name(access.type, each)}"
         invariant = INVARIANT if access.memory.constant and pointer.element == GLOBAL else ""
-        places = (self._place(access, pointer, k) for k in range(len(instruction.results)))
-        return [f.let(access.type, 1, f"{load}, {place}{invariant}") for place in places]
+        places = (self._place(access, pointer, k) for k in range(0, len(instruction.results), each))
+        loaded = (f.let(access.type, each, f"{load}, {place}{invariant}") for place in places)
+        return [scalar for register in loaded for scalar in f.elements(register)]
 
     def _pointer(self, access: Access, indices: Sequence[Value]) -> Operand:
         terms, offset = [], access.offset

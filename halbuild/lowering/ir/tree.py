@@ -128,7 +128,7 @@ class Fold:
 @dataclass(frozen=True)
 class Note:
     text: str
-    """The name of the array whose index is checked, a message's format, or a `check`'s complaint."""
+    """The array whose index is checked, a message's format, or a `check`'s complaint."""
     widths: tuple[int, ...] = ()
     """The bits that each value of a message had. A float has 0, and is a double's bits."""
 

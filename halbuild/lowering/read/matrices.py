@@ -39,7 +39,7 @@ _ROW_MAJOR, _COLUMN_MAJOR = 0, 1
 _RESULT_IS_SIGNED, _SATURATES = 1 << 3, 1 << 4
 """The three bits below these in a product's operands say whether A, B and C are signed."""
 _ALIGNMENT = 16
-"""Vulkan has each line of a matrix in memory aligned to this, or to its own size if that is less."""
+"""Vulkan aligns each line of a matrix in memory to this, or to its own size if that is less."""
 _LONGEST_RUN = 4
 
 TypedData = tuple[int, Data]
@@ -113,7 +113,7 @@ class Matrices:
     def _runs(
         self, access: MatrixAccess, operands: Vector
     ) -> Iterator[tuple[Access, Vector, range]]:
-        """Plain accesses, with their indices, each for some elements that are adjacent in memory."""
+        """Plain accesses, with their indices, each for elements that are adjacent in memory."""
         b, layout, size = self._b, access.layout, bytes_of(access.type)
         *indices, stride = operands
         lanes, starts = LaneArithmetic(self._invocation), dict[Sequence[int], Value]()

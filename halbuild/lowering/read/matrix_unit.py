@@ -27,6 +27,6 @@ class MatrixUnit:
     def instruction_for(self, product: Product, wide: Product) -> Product | None:
         """A `matrix_multiply` with which to tile a product, if the emitter has one.
 
-        `product` has the source's types, and `wide` has the one type in which a sum is exact enough.
+        `product` has the source's types. `wide` has one type of at least 32 bits for all three.
         """
         return None

@@ -1,5 +1,6 @@
 """SPIR-V's types and constants as trees of scalars, and where those scalars lie in memory."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -287,6 +288,11 @@ class Types:
             return self._end(replace(place, type=operands[0], offset=last))
         return place.offset + self._packing(place.type).size
 
+    def promised_alignment(self, type_id: int) -> int:
+        """As `Access.alignment`, for a whole value. A fragment is aligned to a GPU's register."""
+        is_matrix = self.opcode(type_id) == Op.TypeCooperativeMatrixKHR
+        return self._packing(type_id).alignment if is_matrix else 1
+
     def _packing(self, type_id: int) -> _Packing:
         if type_id not in self._packings:
             self._packings[type_id] = self._packed(type_id)
@@ -297,6 +303,8 @@ class Types:
         if length := self.length(type_id):
             element = self._packing(members[0])
             size = element.size * length
+            if opcode == Op.TypeCooperativeMatrixKHR:
+                return _Packing(size, math.gcd(size, max(4, element.size)))
             whole = opcode == Op.TypeVector and length in (2, 4)  # so that it is one wide load
             return _Packing(size, size if whole else element.alignment)
         if opcode != Op.TypeStruct:

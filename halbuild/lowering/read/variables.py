@@ -434,6 +434,5 @@ class Variables:
         type = type or self._types.in_memory(place.type)
         volatile = volatile or is_atomic or place.volatile
         volatile &= memory.kind in ("buffer", "address", "shared")
-        return Access(
-            memory, type, place.offset, place.strides, volatile, None, place.name, is_atomic
-        )
+        fields = memory, type, place.offset, place.strides, volatile, None, place.name, is_atomic
+        return Access(*fields, alignment=self._types.promised_alignment(place.type))
