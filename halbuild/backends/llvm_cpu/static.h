@@ -204,7 +204,7 @@ static inline halbuild_status halbuild_cpu_run(
 }
 
 #endif
-
+${images}
 extern halbuild_cpu_table ${m}_cpu_library;
 
 /* The best kernel for this CPU of the export of this name, or NULL. */

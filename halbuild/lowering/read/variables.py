@@ -85,7 +85,7 @@ class Variables:
         is_indexed = id in self._flow.functions.indexed
         if self._types.longest_array(type_id, with_fragments=is_indexed) <= _LONGEST_IN_REGISTERS:
             self._flow.state[pointer.root] = self._types.zero(type_id)
-        elif constant := self._only_contents(id, initializer):
+        elif (constant := self._only_contents(id, initializer)) and self._is_known(constant):
             table = self._table(constant, type_id, name)
             self._stored[pointer.root] = _Stored((table,), fixed=self._flow[constant])
         else:
@@ -102,6 +102,10 @@ class Variables:
             return functions.constant_values.get(variable)
         is_fixed = variable not in functions.assigned and initializer in self._module.constants
         return initializer if is_fixed else None
+
+    def _is_known(self, constant: int) -> bool:
+        """A constant that is converted under a rounding mode is computed by the kernel."""
+        return all(scalar.bits is not None for scalar in leaves(self._flow[constant]))
 
     def _table(self, id: int, type_id: int, name: str) -> MemoryObject:
         if id not in self._tables:
@@ -295,7 +299,9 @@ class Variables:
 
     def array_length(self, block: Pointer, struct: int, member: int) -> Value:
         if self._stored[block.root].is_view:
-            raise Unsupported("the length of an array behind a computed pointer")
+            raise Unsupported(
+                "the length of an array behind a buffer reference or a variable pointer"
+            )
         self._check_descriptor(block)
         b, place = self._b, MemoryLocation(struct, laid_out=True)
         place = self._types.step(place, b.i32(member))
