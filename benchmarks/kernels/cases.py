@@ -1,7 +1,7 @@
 """Each kernel's data, grid and right answer. `side` is the edge of a square of elements."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -119,6 +119,19 @@ def matmul_naive(side: int) -> Case:
 
 
 CASES["matmul_tiled"] = matmul_naive
+
+
+class _MatrixCase(Case):
+    def on(self, device: Device) -> Case:
+        """lavapipe has only matrices of 8 by 8, and NVIDIA's driver has none of that size."""
+        return replace(self, export=f"matmul_matrices_{16 if 'NVIDIA' in device.name else 8}")
+
+
+@_case
+def matmul_matrices(side: int) -> Case:
+    n = max(64, side // 256 * 64)
+    a, b = _normal(2, n, n).astype(np.float16)
+    return _MatrixCase((a, b), {"n": n}, (n // 64, n // 64, 1), a.astype("f4") @ b.astype("f4"))
 
 
 @_case

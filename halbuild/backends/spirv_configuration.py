@@ -14,7 +14,13 @@ from halbuild.model.source import Dialect
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.enums import Decoration
 from halbuild.spirv.reflect import Reflection
-from halbuild.spirv.specialize import by_spec_id, folded, open_constants, specialize, with_defaults
+from halbuild.spirv.specialize import (
+    by_spec_id,
+    folded,
+    open_constants,
+    specialize,
+    with_defaults,
+)
 
 
 def configure_spirv(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from halbuild.errors import CompileError, suggest
+from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Binary, Instruction
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Decoration, Op
@@ -64,6 +65,15 @@ def open_constants(module: Declarations) -> set[int]:
         if opcode not in (Op.Constant, Op.SpecConstant) and not ids.isdisjoint(operands):
             ids.add(id)
     return ids
+
+
+def axes_left_at_one(reflection: Reflection, entry: EntryPoint) -> list[str]:
+    """The axes along which the workgroup's size is 1 only because nothing has set it."""
+    ids = reflection.workgroup_size_ids(entry.name)
+    extents = zip("xyz", ids, entry.workgroup_size, strict=False)
+    ones = {axis: id for axis, id, extent in extents if extent == 1}
+    unsettled = open_constants(reflection.module) if ones else ()
+    return [axis for axis, id in ones.items() if id in unsettled]
 
 
 def folded(reflection: Reflection, *, at_defaults: bool) -> Binary:

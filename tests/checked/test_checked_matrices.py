@@ -29,7 +29,7 @@ RIGHT = {
     "one_subgroup": "if (own == 0) { LOAD(x, 64, 8); STORE(x, 0, Row); }",
 }
 WRONG = {
-    "past_the_buffer": ("LOAD(x, own + 4, 8);", "out of bounds.* index 131 of x, whose length is 128"),
+    "past_the_buffer": ("LOAD(x, own + 4, 8);", "out of bounds.* index 131 of x, .* is 128"),
     "past_the_array": ("STORE(s, own + 8, Column);", "out of bounds.* index 135 of s"),
     "huge_stride": ("LOAD(s, 0, 1u << 31);", "out of bounds.* of s"),
     "same_place": ("c = C(own); STORE(x, 0, Row);", "race"),

@@ -91,7 +91,8 @@ KERNELS = {
         source(
             """for (uint i = gl_SubgroupInvocationID; i < 80; i += gl_SubgroupSize) s[i] = x[i];
             subgroupBarrier();
-            A(float16_t, 16, 8) a; coopMatLoad(a, s, 0, 5, ROWS); coopMatStore(a, y, 0, 4, ROWS);""",
+            A(float16_t, 16, 8) a; coopMatLoad(a, s, 0, 5, ROWS);
+            coopMatStore(a, y, 0, 4, ROWS);""",
             "shared uint s[80];",
         ),
         WORDS[:80].reshape(16, 5)[:, :4],
@@ -181,11 +182,17 @@ def test_shared_memory_is_not_volatile_under_the_memory_model_that_matrices_brin
 @pytest.mark.parametrize(
     ("size", "matrix", "message"),
     [
-        (12, "C(uint, 8, 8)", "in a workgroup of 12, which is not a whole number of its subgroups of 8"),
+        (12, "C(uint, 8, 8)", "workgroup of 12, which is not a whole number of its subgroups of 8"),
         (8, "C(uint, 512, 512)", "cooperative matrices of 512 by 512"),
     ],
-)  # fmt: skip
+)
 def test_a_matrix_that_cannot_be_spread_is_an_error_at_its_line(size, matrix, message):
     text = source(f"coopMatStore({matrix}(1), y, 0, 8, ROWS);")
     with pytest.raises(CompileError, match=rf"k\.comp:18.*{message}"):
         read(text.replace("local_size_x = 32", f"local_size_x = {size}"))
+
+
+def test_a_workgroup_size_that_is_left_to_the_host_does_not_stop_the_build():
+    text = source("coopMatStore(C(uint, 8, 8)(1), y, 0, 8, ROWS);")
+    kernel = read(text.replace("local_size_x = 32", "local_size_x_id = 0"))
+    assert (kernel.invocations, kernel.uses_subgroups()) == (1, True)

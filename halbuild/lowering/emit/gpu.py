@@ -330,8 +330,8 @@ class _GpuEmitter(MaskedFlow):
             pointer = self.f.cast("inttoptr", address, GLOBAL)
         else:
             pointer = self._bases[access.memory]
-        for index, stride in terms:
-            pointer = self.f.step(pointer, index, stride)
+        for held, stride in terms:
+            pointer = self.f.step(pointer, held, stride)
         return self.f.offset_by(pointer, offset)
 
     def _split(self, index: Value, depth: int = 3) -> tuple[Operand, int]:

@@ -5,7 +5,7 @@ So the instructions that work on each element need nothing from this file.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, cast
 
@@ -26,6 +26,7 @@ from halbuild.lowering.ir import (
 from halbuild.lowering.read import small_floats
 from halbuild.lowering.read.arithmetic import CONVERSIONS, resize_float
 from halbuild.lowering.read.data import Data, Pointer, Unsupported, Vector, components
+from halbuild.lowering.read.float_modes import DEFAULT_MODES
 from halbuild.lowering.read.fragments import Fragment, LaneArithmetic
 from halbuild.lowering.read.invocations import Hardware, Invocation
 from halbuild.lowering.read.matrix_unit import MatrixUse
@@ -58,8 +59,15 @@ class MatrixPlace:
 
 class Matrices:
     def __init__(
-        self, types: Types, variables: Variables, invocation: Invocation, hardware: Hardware
+        self,
+        types: Types,
+        variables: Variables,
+        invocation: Invocation,
+        hardware: Hardware,
+        has_default_size: bool,
     ) -> None:
+        """A workgroup size that is 1 only by default is not refused. The build warns of it."""
+        self._has_default_size = has_default_size
         self._types, self._variables, self._invocation = types, variables, invocation
         self._b, self._unit, self._is_checked = invocation.b, hardware.matrices, hardware.is_checked
 
@@ -101,7 +109,7 @@ class Matrices:
         alignment = math.gcd(_ALIGNMENT, line_bytes)
         # The validator accepts a constant that breaks the rule, and so does lavapipe.
         known = math.gcd(alignment, (stride.bits or 0) * unit, 0 if place.indices else first.offset)
-        fields = vars(first) | {"alignment": known}
+        fields = vars(replace(first, alignment=known))
         access = MatrixAccess(**fields, layout=layout, by_columns=order == _COLUMN_MAJOR, unit=unit)
         if self._is_checked:
             last = self._b(ops.MUL, self._b.resize(stride, "i64"), lines - 1)
@@ -224,7 +232,7 @@ class Matrices:
     def _require_subgroup(self) -> None:
         invocation, b = self._invocation, self._b
         count, size = math.prod(invocation.workgroup_size), invocation.subgroup_size
-        if count % size:
+        if count % size and not self._has_default_size:
             raise Unsupported(
                 f"cooperative matrices in a workgroup of {count}, "
                 f"which is not a whole number of its subgroups of {size}"
@@ -287,7 +295,10 @@ def _store(r: MatrixReader, pointer: int, matrix: int, *place: int) -> None:
 
 
 def _multiply(r: MatrixReader, type_id: int, _id: int, *operands: int) -> Data:
-    return r.matrices.multiply(type_id, [_typed(r, id) for id in operands[:3]], sum(operands[3:]))
+    """Vulkan leaves a product's rounding to the device, whatever the execution modes say."""
+    factors = [_typed(r, id) for id in operands[:3]]
+    with r.b.following(DEFAULT_MODES):
+        return r.matrices.multiply(type_id, factors, sum(operands[3:]))
 
 
 RESULTS: dict[int, Callable[..., Data]] = {

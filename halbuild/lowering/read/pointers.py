@@ -5,16 +5,16 @@ from functools import partial
 from typing import Protocol, cast
 
 from halbuild.lowering.ir import Operation, Value, ops
-from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.annotations import is_volatile_access
 from halbuild.lowering.read.data import Data, Pointer, leafwise
+from halbuild.lowering.read.float_modes import FloatBuilder
 from halbuild.lowering.read.types import Types
 from halbuild.lowering.read.variables import Variables
 from halbuild.spirv.enums import Op
 
 
 class PointerReader(Protocol):
-    b: Builder
+    b: FloatBuilder
     types: Types
     variables: Variables
 

@@ -12,11 +12,10 @@ from halbuild.lowering.read import (
     amd,
     arithmetic,
     checks,
+    conversions,
     glsl,
     matrices,
-    microscaling,
     pointers,
-    small_floats,
     synchronization,
     unsupported,
 )
@@ -54,10 +53,11 @@ from halbuild.lowering.read.types import Types, is_volatile
 from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words
+from halbuild.spirv.declarations import Decorations
 from halbuild.spirv.enums import Decoration, ExecutionMode, Op, Scope, StorageClass
-from halbuild.spirv.floats import SATURATED, FloatFormat
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
+from halbuild.spirv.specialize import axes_left_at_one
 
 _NO_COMPONENT = 0xFFFFFFFF
 
@@ -103,7 +103,10 @@ class _KernelReader(ControlFlowReader):
         self.invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
         if (self._main, ExecutionMode.DerivativeGroupQuadsKHR) in self._module.modes:
             self.invocation = self.invocation.in_square()
-        self.matrices = matrices.Matrices(self.types, self.variables, self.invocation, hardware)
+        has_default_size = "x" in axes_left_at_one(reflection, entry)
+        self.matrices = matrices.Matrices(
+            self.types, self.variables, self.invocation, hardware, has_default_size
+        )
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
@@ -200,6 +203,9 @@ class _KernelReader(ControlFlowReader):
     def literal(self, id: int) -> int:
         return self.scalar(id).bits or 0
 
+    def decorations(self, id: int) -> Decorations:
+        return self._module.decorations(id)
+
     def type_of(self, id: int) -> int:
         return self._type_ids[id]
 
@@ -282,55 +288,9 @@ class _KernelReader(ControlFlowReader):
         both = parts(self[first]) + parts(self[second])
         return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
 
-    def _bitcast(self, type_id: int, _id: int, operand: int) -> Data:
-        if isinstance(pointer := self[operand], Pointer) and self.types.is_pointer(type_id):
-            pointee = self.types.pointee(type_id)
-            return self.variables.reinterpreted(pointer, pointee) if pointee else pointer
-        if self.types.microscaled(type_id) or self.types.microscaled(self._type_ids[operand]):
-            return microscaling.bitcast(self, type_id, operand)
-        scalars = arithmetic.regroup(self.b, self.value(operand), self.types.scalar(type_id))
-        return self.types.assembled(type_id, iter(scalars))
-
-    def _widened(self, id: int) -> Data:
-        """A value, with small floats widened."""
-        if scaled := self.types.microscaled(self._type_ids[id]):
-            return leafwise(partial(microscaling.decode, self.b, form=scaled), self[id])
-        if (form := self.types.small_float(self._type_ids[id])) is None:
-            return self.value(id)
-        return leafwise(partial(small_floats.decode, self.b, form=form), self[id])
-
     def _refuse_small_floats(self, id: int) -> None:
         if id in self._type_ids and self.types.small_float(self._type_ids[id]):
             raise Unsupported("arithmetic and comparisons on bfloat16 or 8-bit floats")
-
-    def _encoded(self, form: FloatFormat, id: int, floats: Data) -> Data:
-        saturate = SATURATED in self._module.decorations(id)
-        mode = self.b.modes.conversions or Rounding.NEAREST
-        encode = partial(small_floats.encode, self.b, form=form, saturate=saturate, mode=mode)
-        with self.b.following(DEFAULT_MODES):
-            return leafwise(encode, floats)
-
-    def _convert(self, type_id: int, id: int, operand: int, *, opcode: int) -> Data:
-        if self.types.microscaled(type_id):
-            raise Unsupported("conversions to microscaling formats")
-        data = self.matrices.converted(type_id, (self._type_ids[operand], self._widened(operand)))
-        if form := self.types.small_float(type_id):
-            to_float = partial(small_floats.rounded_to_odd, self.b, conversion=opcode)
-            with self.b.following(DEFAULT_MODES):
-                data = leafwise(to_float, data)
-            return self._encoded(form, id, data)
-        convert, to = arithmetic.CONVERSIONS[opcode], self.types.scalar(type_id)
-        return leafwise(lambda x: self.b.flushed(convert(self.b, x, to)), data)
-
-    def _float_dot(self, type_id: int, id: int, *operands: int) -> Data:
-        """A dot product of floats, plus the third operand if there is one."""
-        form = self.types.small_float(type_id)
-        to = "float" if form else self.types.scalar(type_id)
-        resize = partial(arithmetic.resize_float, self.b, to=to)
-        x, y, *addend = (leafwise(resize, self._widened(operand)) for operand in operands)
-        dot = arithmetic.dot(self.b, x, y)
-        dot = self.b(ops.FADD, dot, cast(Value, addend[0])) if addend else dot
-        return self._encoded(form, id, dot) if form else dot
 
     def _integer_dot(self, type_id: int, _id: int, *operands: int, opcode: int) -> Data:
         form, to = arithmetic.INTEGER_DOTS[opcode], self.types.scalar(type_id)
@@ -366,7 +326,7 @@ class _KernelReader(ControlFlowReader):
         if not self._is_checked:
             self._unprinted.append(self.b.where)
         elif format in self.functions.strings:  # No validator looks into non-semantic operands.
-            scalars = leaves(tuple(map(self._widened, values)))
+            scalars = leaves(tuple(conversions.widened(self, id) for id in values))
             checks.print_message(self.b, self.functions.strings[format], scalars)
 
     def _resized(self, data: Data, like: Data) -> Data:
@@ -464,7 +424,7 @@ def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, C
 _RESULTS: dict[int, Callable[..., Data]] = {
     **{opcode: _each_scalar(expansion) for opcode, expansion in arithmetic.EACH_SCALAR.items()},
     **{opcode: _whole(expansion) for opcode, expansion in arithmetic.WHOLE.items()},
-    **_family(_KernelReader._convert, arithmetic.CONVERSIONS),
+    **conversions.RESULTS,
     **_family(_KernelReader._integer_dot, arithmetic.INTEGER_DOTS),
     **_family(_KernelReader._subgroup, SUBGROUP),
     **_family(_KernelReader._fold, [*FOLDS, *AMD_FOLDS]),
@@ -487,13 +447,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.VectorExtractDynamic: _KernelReader._extract_component,
     Op.VectorInsertDynamic: _KernelReader._insert_component,
     Op.VectorShuffle: _KernelReader._shuffle,
-    Op.Bitcast: _KernelReader._bitcast,
-    Op.BitcastExtractEXT: microscaling.extract,
     **matrices.RESULTS,
-    Op.Dot: _KernelReader._float_dot,
-    Op.FDot2MixAcc32VALVE: _KernelReader._float_dot,
-    Op.FDot2MixAcc16VALVE: _KernelReader._float_dot,
-    Op.FDot4MixAcc32VALVE: _KernelReader._float_dot,
     Op.ExtInst: _KernelReader._extended,
     Op.ExtInstWithForwardRefsKHR: _KernelReader._extended,
 }
