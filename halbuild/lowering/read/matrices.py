@@ -33,8 +33,11 @@ from halbuild.lowering.read.matrix_unit import MatrixUse
 from halbuild.lowering.read.pointers import PointerReader
 from halbuild.lowering.read.types import Types
 from halbuild.lowering.read.variables import Variables
+from halbuild.model.module import EntryPoint
 from halbuild.spirv.enums import GroupOperation, Op
 from halbuild.spirv.floats import BFLOAT16
+from halbuild.spirv.reflect import Reflection
+from halbuild.spirv.specialize import open_constants
 
 _ROW_MAJOR, _COLUMN_MAJOR = 0, 1
 _RESULT_IS_SIGNED, _SATURATES = 1 << 3, 1 << 4
@@ -57,6 +60,12 @@ class MatrixPlace:
     volatile: bool
 
 
+def has_default_size(reflection: Reflection, entry: EntryPoint) -> bool:
+    """Whether a workgroup is 1 wide only because the host has yet to set its size."""
+    ids = reflection.workgroup_size_ids(entry.name)[:1] if entry.workgroup_size[0] == 1 else ()
+    return any(id in open_constants(reflection.module) for id in ids)
+
+
 class Matrices:
     def __init__(
         self,
@@ -66,7 +75,7 @@ class Matrices:
         hardware: Hardware,
         has_default_size: bool,
     ) -> None:
-        """A workgroup size that is 1 only by default is not refused. The build warns of it."""
+        """A default size is not refused: the build warns of it, or leaves it to `jit`."""
         self._has_default_size = has_default_size
         self._types, self._variables, self._invocation = types, variables, invocation
         self._b, self._unit, self._is_checked = invocation.b, hardware.matrices, hardware.is_checked

@@ -57,7 +57,6 @@ from halbuild.spirv.declarations import Decorations
 from halbuild.spirv.enums import Decoration, ExecutionMode, Op, Scope, StorageClass
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
-from halbuild.spirv.specialize import axes_left_at_one
 
 _NO_COMPONENT = 0xFFFFFFFF
 
@@ -103,7 +102,7 @@ class _KernelReader(ControlFlowReader):
         self.invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
         if (self._main, ExecutionMode.DerivativeGroupQuadsKHR) in self._module.modes:
             self.invocation = self.invocation.in_square()
-        has_default_size = "x" in axes_left_at_one(reflection, entry)
+        has_default_size = matrices.has_default_size(reflection, entry)
         self.matrices = matrices.Matrices(
             self.types, self.variables, self.invocation, hardware, has_default_size
         )
@@ -242,7 +241,8 @@ class _KernelReader(ControlFlowReader):
 
     def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
         source = self.pointer(pointer, type_id)
-        return self.variables.load(source, self.variables.is_volatile(source, access))
+        volatile = self.variables.is_volatile(source, access)
+        return self.images.element_at(source) or self.variables.load(source, volatile)
 
     def _store(self, pointer: int, value: int, *access: int) -> None:
         data, target = self.value(value), self.pointer(pointer, self._type_ids[value])
