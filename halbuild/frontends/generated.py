@@ -15,7 +15,7 @@ from halbuild.model.job import Job
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Call, Generator, Source, stored_path
 from halbuild.user_code.function import UserFunction
 
-_TEXT = ("glsl", "hlsl", "spvasm", "c", "ll")
+_TEXT = ("glsl", "hlsl", "slang", "spvasm", "c", "ll")
 
 
 def generate(job: Workspace, source: Source) -> tuple[Job, Source]:

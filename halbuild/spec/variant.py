@@ -72,8 +72,11 @@ class Settings:
         self._optimize, passes = self._optimization("none" if given is None else "performance")
         declared = self._all_declared(name, exports, language)
         size = None if language in _NATIVE else self._subgroup_size(name)
+        first, *others = declared
+        more = tuple(str(each.entry_point) for each in others if language == "slang")
+        if language == "slang":
+            declared = self._without_generic_arguments(declared)
         self._configuration = Configuration(declared, passes=passes, subgroup_size=size)
-        first = self._configuration.declared[0]
         self._source = Source(
             path,
             language,
@@ -81,6 +84,7 @@ class Settings:
             entry_point=None if first.or_only or language == "object" else first.entry_point,
             flags=tuple(sorted(set(self._keys.get("flags") or ()))),
             register_shifts=self._keys.get("register_shifts"),
+            more_entry_points=more,
         )
         self._objects = tuple(map(paths.existing, objects))
         self._portable = self._shader() if language in _NATIVE and not first.layout else None
@@ -123,7 +127,7 @@ class Settings:
         sources = self._keys.get("source")
         for typed in map(self._path, sources.values()) if isinstance(sources, dict) else ():
             if (language := self._language_by_name(typed)) and language not in _NATIVE:
-                entry_point = self._source.entry_point if language == "hlsl" else None
+                entry_point = self._source.entry_point if language in ("hlsl", "slang") else None
                 path = self._paths.existing(typed)
                 return replace(self._source, path=path, language=language, entry_point=entry_point)
         return None
@@ -210,6 +214,15 @@ class Settings:
             self.reusable = False
         return tuple(declared)
 
+    def _without_generic_arguments(self, declared: tuple[Declared, ...]) -> tuple[Declared, ...]:
+        """Slang compiles `sum<float>` to an entry point named `sum`."""
+        names = {d.entry_point: d.entry_point and d.entry_point.partition("<")[0] for d in declared}
+        if len(set(names.values())) < len(names):
+            message = "an executable can have a generic entry point only once"
+            hint = 'make each an executable: `entry_point: "sum<{type}>"` with an axis `type`'
+            raise SpecError(message, self._origins["exports"], hint=hint)
+        return tuple(replace(each, entry_point=names[each.entry_point]) for each in declared)
+
     def _declared(self, keys: ExportKeys) -> Declared:
         entry_point = keys.entry_point or self._keys.get("entry_point")
         layout = keys.layout or self._keys.get("layout")
@@ -257,6 +270,7 @@ def _with_defines(source: Source, defines: tuple[Pair, ...]) -> Source:
         source.entry_point,
         source.flags,
         register_shifts=source.register_shifts,
+        more_entry_points=source.more_entry_points,
     )
 
 
