@@ -13,6 +13,8 @@ from halbuild.lowering.read import MatrixUnit
 
 _SUMS_BYTES = 256
 """The sums that a product holds at once. They fill half of AVX2's registers."""
+_MOST_INLINED = 512
+"""A product of more multiplications is a call, so that a kernel of many stays quick to compile."""
 
 
 class VectorUnit(MatrixUnit):
@@ -142,7 +144,9 @@ class CpuMatrices:
         f.start(done)
         f.do("ret void")
         parameters = "ptr noalias %a, ptr noalias %b, ptr noalias %c"
-        attributes = f'noinline nounwind "min-legal-vector-width"="{n * WIDTHS[type]}"'
+        is_small = m * n * k <= _MOST_INLINED and n % self._lanes == 0
+        inlining = "alwaysinline" if is_small else "noinline"
+        attributes = f'{inlining} nounwind "min-legal-vector-width"="{n * WIDTHS[type]}"'
         self._f.globals.append(
             f.definition(f"internal void @{f.symbol}({parameters}) {attributes}")
         )

@@ -206,7 +206,7 @@ stranded1:
   ret void
 }
 !0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}
-define internal void @product_product0(ptr noalias %a, ptr noalias %b, ptr noalias %c) noinline nounwind "min-legal-vector-width"="256" {
+define internal void @product_product0(ptr noalias %a, ptr noalias %b, ptr noalias %c) alwaysinline nounwind "min-legal-vector-width"="256" {
   %slot1 = alloca i32
   store i32 0, ptr %slot1
   br label %rows2
