@@ -9,9 +9,7 @@ from halbuild.spirv.declarations import Declarations, Variable
 from halbuild.spirv.enums import Decoration, Op
 from halbuild.spirv.grammar import name_of
 
-TYPES = frozenset(
-    (*(Op.TypeCooperativeMatrixKHR, Op.TypeAccelerationStructureKHR, Op.TypeTensorARM),)
-)
+TYPES = frozenset((Op.TypeAccelerationStructureKHR, Op.TypeTensorARM))
 """The types that `Declarations` knows, and that are not lowered."""
 
 # A pattern in an instruction's name -> the feature. The first that fits is taken.
@@ -19,12 +17,11 @@ _FEATURES = {
     "ImageSparse": "sparse images",
     "Dref": "depth comparisons",
     "ImplicitLod|QueryLod": "mip levels that follow from derivatives",
-    "CooperativeMatrix|CoopMat": "cooperative matrices",
+    "CooperativeMatrix|CoopMat": "a vendor's own cooperative matrices",
     "CooperativeVector": "cooperative vectors",
     "VectorId": "vectors whose length is a constant's value",
     "TensorLayout|TensorView": "tensor addressing",
     "Tensor": "tensors",
-    "BitcastExtract": "microscaling formats",
     "RayQuery|AccelerationStructure": "ray queries",
 }
 
