@@ -165,7 +165,7 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
     every = (b for kernels in exports.values() for each in kernels for b in each.layout.bindings)
     images = "" if all(binding.is_buffer for binding in every) else image_declarations()
     parts = {"push": structs.text(), "functions": "".join(functions), "images": images}
-    return filled(_HEADER, module.prefix, **parts)
+    return filled(_HEADER, module.prefix, options=module.option_macros(), **parts)
 
 
 def _function(

@@ -8,7 +8,7 @@ What differs between makers is in a subclass of `Gpu`, such as that of `nvptx`.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, Literal
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
@@ -17,7 +17,7 @@ from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import folded, operation
 from halbuild.lowering.emit.registers import ValueForms
-from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
+from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant, type_name
 from halbuild.lowering.ir import (
     WIDTHS,
     Access,
@@ -26,14 +26,17 @@ from halbuild.lowering.ir import (
     Construct,
     Fold,
     Instruction,
+    MatrixAccess,
     MemoryObject,
     Operation,
+    Product,
     ScalarKernel,
     Type,
     Value,
     bytes_of,
     deep_stack,
     ops,
+    signed,
     walk,
 )
 from halbuild.lowering.read import Hardware
@@ -46,7 +49,11 @@ ALIGNMENT = BINDING_ALIGNMENT
 # LLVM numbers these address spaces alike for every GPU.
 _GLOBAL_SPACE, _SHARED_SPACE = "addrspace(1)", "addrspace(3)"
 GLOBAL, SHARED = f"ptr {_GLOBAL_SPACE}", f"ptr {_SHARED_SPACE}"
+_SMALL = 1 << 20
+"""An index into shared memory cannot overflow if less than this is taken from it."""
 _UNROLLED_SIZE = 2000
+_UNROLLED_SIZE_WITH_MATRICES = 16_000
+"""For the loops that index a private array. An array of accumulators must stay in registers."""
 
 Shuffle = Literal["from", "across", "below"]
 """What a shuffle's operand is: the other lane, the bits in which it differs, or its distance."""
@@ -99,6 +106,13 @@ class Gpu(ABC):
     @abstractmethod
     def shuffle(self, how: Shuffle, word: Operand, operand: Operand) -> Operand:
         """Another lane's i32."""
+
+    @abstractmethod
+    def matrix_load(self, access: MatrixAccess, first: Operand, stride: Operand) -> list[Operand]:
+        """This and `matrix_multiply` are called only as the hardware's `MatrixUnit` allows."""
+
+    @abstractmethod
+    def matrix_multiply(self, product: Product, operands: Sequence[Operand]) -> list[Operand]: ...
 
 
 @deep_stack()
@@ -173,7 +187,10 @@ class _GpuEmitter(MaskedFlow):
             sync_points |= set(kernel.barriers())
         collective = collective_constructs(kernel.body, sync_points)
         forms = ValueForms(_WarpUniformity(kernel.body, collective))
-        super().__init__(f, forms, collective, loops_to_unroll(kernel.body, _UNROLLED_SIZE))
+        has_matrices = any(i.op.is_on_matrices for i in kernel.instructions())
+        for_arrays = _UNROLLED_SIZE_WITH_MATRICES if has_matrices else 0
+        unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE, for_arrays)
+        super().__init__(f, forms, collective, unrolled)
         self._kernel, self._gpu = kernel, maker(f, kernel)
         self._warp = _Warp(self._gpu)
         self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
@@ -255,6 +272,8 @@ class _GpuEmitter(MaskedFlow):
         operands = [self.registers[x] for x in instruction.operands]
         if op.is_access:
             return self._access(instruction, operands)
+        if isinstance(instruction.detail, Product):
+            return self._gpu.matrix_multiply(instruction.detail, operands)
         if op.synchronizes:
             self._gpu.synchronize(op)
             return []
@@ -280,29 +299,50 @@ class _GpuEmitter(MaskedFlow):
     def _access(self, instruction: Instruction, operands: list[Operand]) -> list[Operand]:
         f, access = self.f, instruction.access
         count = len(instruction.indices)
-        pointer, data = self._pointer(access, operands[:count]), operands[count:]
+        pointer, data = self._pointer(access, instruction.indices), operands[count:]
+        if isinstance(access, MatrixAccess):
+            return self._gpu.matrix_load(access, pointer, *data)
         if access.update:
             return [self._gpu.atomic(access.update, pointer, *data)]
         volatile = " volatile" if access.volatile else ""
+        # Narrow elements of matrices move in whole registers, so that they stay packed.
+        each = max(1, min(access.alignment, 4) // bytes_of(access.type))
         if instruction.op is ops.STORE:
-            for k, scalar in enumerate(data):
-                f.do(f"store{volatile} {scalar}, {self._place(access, pointer, k)}")
+            for k in range(0, len(data), each):
+                register = f.concatenated(data[k : k + each])
+                f.do(f"store{volatile} {register}, {self._place(access, pointer, k)}")
             return []
-        load = f"load{volatile} {access.type}"
+        load = f"load{volatile} {type_name(access.type, each)}"
         invariant = INVARIANT if access.memory.constant and pointer.element == GLOBAL else ""
-        places = (self._place(access, pointer, k) for k in range(len(instruction.results)))
-        return [f.let(access.type, 1, f"{load}, {place}{invariant}") for place in places]
+        places = (self._place(access, pointer, k) for k in range(0, len(instruction.results), each))
+        loaded = (f.let(access.type, each, f"{load}, {place}{invariant}") for place in places)
+        return [scalar for register in loaded for scalar in f.elements(register)]
 
-    def _pointer(self, access: Access, indices: list[Operand]) -> Operand:
-        terms = list(zip(indices, access.strides, strict=True))
+    def _pointer(self, access: Access, indices: Sequence[Value]) -> Operand:
+        terms, offset = [], access.offset
+        for index, stride in zip(indices, access.strides, strict=True):
+            is_small = access.memory.kind == "shared"
+            held, constant_part = self._split(index) if is_small else (self.registers[index], 0)
+            terms.append((held, stride))
+            offset += constant_part * stride
         if access.memory.kind == "address":
             address, _ = terms.pop(0)
             pointer = self.f.cast("inttoptr", address, GLOBAL)
         else:
             pointer = self._bases[access.memory]
-        for index, stride in terms:
-            pointer = self.f.step(pointer, index, stride)
-        return self.f.offset_by(pointer, access.offset)
+        for held, stride in terms:
+            pointer = self.f.step(pointer, held, stride)
+        return self.f.offset_by(pointer, offset)
+
+    def _split(self, index: Value, depth: int = 3) -> tuple[Operand, int]:
+        """An index as a sum with a constant. LLVM merges only accesses that differ in just that."""
+        if index.bits is not None and abs(number := signed(index.bits, index.type)) < _SMALL:
+            return constant(index.type, 0), number
+        if depth and index.source and index.source.op is ops.ADD:
+            (x, a), (y, b) = (self._split(each, depth - 1) for each in index.source.operands)
+            if a or b:
+                return operation(self.f, ops.ADD, x, y), a + b
+        return self.registers[index], 0
 
     def _place(self, access: Access, pointer: Operand, k: int) -> str:
         """The address of the `k`th scalar. Its alignment lets LLVM merge adjacent accesses."""
@@ -312,4 +352,5 @@ class _GpuEmitter(MaskedFlow):
         else:
             # A flat pointer has a stride of 1, and yet every scalar is aligned.
             align = max(size, math.gcd(ALIGNMENT, access.offset, *access.strides, k * size))
+        align = max(align, math.gcd(access.alignment, k * size))
         return f"{self.f.offset_by(pointer, k * size)}, align {align}"
