@@ -45,7 +45,7 @@ def tuned_cpu_function(
     emitter, stack_bytes = _TunedEmitter(full.kernel, f, simd, _MAX_UNROLLED), 0
     if full.guard:
         body, original = full.kernel.body, f.name("original")
-        guard_length = 1 + body.index(full.guard.source)
+        guard_length = next(n for n, s in enumerate(body, 1) if s is full.guard.source)
         emitter.body(body[:guard_length])
         f.continue_if(emitter.registers[full.guard], original)
         emitter.emit(body[guard_length:])
