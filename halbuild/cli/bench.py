@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import zip_longest
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from halbuild import runtime
 from halbuild.cli.values import SEVERAL, assign, made_up, read_array, read_input, read_number
 from halbuild.errors import DeviceError, UsageError, suggest
 from halbuild.model.expression import Number
+from halbuild.model.layout import Binding, Layout
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Function, Manifest
 from halbuild.runtime.bindings import Resource, bind
@@ -72,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=float, default=0.5, metavar="S", help="for each timing (default: 0.5)")
     add("--json", action="store_true", help="print the timings as JSON")
 
-    alone = parser.add_argument_group("an export alone, with an --input for each binding")
+    alone = parser.add_argument_group("an export alone, with an --input for each descriptor")
     add = alone.add_argument
     add("--workgroups", type=int, nargs="+", metavar="N")
     add("--workload", type=int, nargs="+", metavar="N", help="in invocations")
@@ -214,17 +215,16 @@ def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace
     # If nothing is open, the runtime's error says why.
     keys = keys or [word.partition("=")[0] for word in options.specialize]
     words = assign("--specialize", options.specialize, keys)
-    kernel = module.kernel(name, {key: read_number(word) for key, word in words.items()})
+    values = {key: read_number(word) for key, word in words.items()}
+    lengths = _list_lengths(module.export(name).layout, len(options.input))
+    kernel = module.kernel(name, values, lengths=lengths)
     device = module.device
     export = kernel.export
-    # An array stands for an image, and `bind` uploads it.
-    bindings, buffers = export.layout.bindings, list[Resource]()
-    for binding, word in zip_longest(bindings, options.input):
-        if binding and binding.type == "sampler" and word:
-            buffers.append(device.sampler(*word.split(",")[:2]))
-        elif word:
-            is_image = binding and binding.has_texels
-            buffers.append(read_array(word) if is_image else device.upload(read_array(word)))
+    inputs, buffers = iter(options.input), list[Resource | list[Resource]]()
+    for binding, length in zip(export.layout.bindings, lengths, strict=True):
+        own = [_resource(device, binding, word) for word in islice(inputs, length)]
+        buffers += [own] if own and (binding.is_open or length > 1) else own
+    buffers += map(read_array, inputs)  # `bind` says that they are too many.
     constants = {constant.name: constant for constant in export.layout.push_constants}
     push: dict[str, Any] = {}
     for key, word in assign("--push", options.push, list(constants)).items():
@@ -235,6 +235,20 @@ def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace
         raise UsageError("there are no workgroups to time")
     indices, arguments = bind(device, export, buffers)
     return _Work([[Launch(kernel, grid, indices, pack_push_constants(export, push))]], arguments)
+
+
+def _list_lengths(layout: Layout, inputs: int) -> list[int]:
+    """Arrays with no size share the inputs that the other bindings leave."""
+    counts = [binding.count for binding in layout.bindings]
+    share = max(1, (inputs - sum(counts)) // (counts.count(0) or 1))
+    return [count or share for count in counts]
+
+
+def _resource(device: runtime.Device, binding: Binding, word: str) -> Resource:
+    if binding.type == "sampler":
+        return device.sampler(*word.split(",")[:2])
+    # An array stands for an image, and `bind` uploads it.
+    return read_array(word) if binding.has_texels else device.upload(read_array(word))
 
 
 def _measure(device: runtime.Device, work: _Work, repeat: int, seconds: float) -> list[float]:

@@ -73,3 +73,5 @@ class Checks:
     """One for each descriptor, and then one for each shared variable."""
     by_address: MemoryUse
     prints: bool
+    in_squares: bool = False
+    """As `ScalarKernel.in_squares`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 from halbuild.errors import DeviceError, Location, PackageError, UsageError, suggest
@@ -133,7 +134,8 @@ class Module:
 
     def _with_lengths(self, export: SizedExport, lengths: Sequence[int]) -> SizedExport:
         count = len(export.layout.bindings)
-        if lengths and (len(lengths) != count or min(lengths) < 1):
+        are_counts = all(isinstance(each, Integral) and int(each) > 0 for each in lengths)
+        if lengths and not (len(lengths) == count and are_counts):
             message = f"`lengths` takes a positive number for each of the {count} bindings"
             raise UsageError(f"{message} of '{export.name}'")
         if max(lengths, default=0) > MOST_DESCRIPTORS:

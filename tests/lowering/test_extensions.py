@@ -7,6 +7,7 @@ import pytest
 from emulated import Aarch64
 
 from halbuild import runtime
+from halbuild.errors import DeviceError, KernelError
 from halbuild.package.archive import Package
 
 
@@ -196,6 +197,19 @@ def test_derivatives_are_differences_within_a_quad(run, name, down, target):
     rows.append(INDEX + 32 * (INDEX // 32) * (name == "squares"))
     compared = [0, 1, 2, 6, 7, 8] if target == "vulkan" else ...  # Its coarse ones are fine.
     np.testing.assert_array_equal(run(name)[:9][compared], np.array(rows)[compared])
+
+
+def test_quads_are_checked_for_a_late_size_and_named_by_their_own_ids(project, local):
+    size = "local_size_x = 4, local_size_y = 2, local_size_x_id = 0"
+    body = "put(dFdx(a)); if (i == 2) y[999] = 0;"
+    project.write("k.comp", shader(QUADS, body, size, "layout(derivative_group_quadsKHR) in;"))
+    project.spec("executables: {k: k.comp}", "{t: {backend: llvm-cpu, jit: true, checked: true}}")
+    project.build()
+    module, bindings = runtime.load("build/m.halpkg", local), [X, np.zeros(64, np.float32)]
+    with pytest.raises(KernelError, match=r"invocation \(2, 0, 0\) .* index 999"):
+        module.dispatch("k", 1, bindings)
+    with pytest.raises(DeviceError, match="workgroup of 3 by 2 by 1, which is not whole quads"):
+        module.dispatch("k", 1, bindings, specialize={0: 3})
 
 
 def together(target):

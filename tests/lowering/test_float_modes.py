@@ -39,6 +39,7 @@ ARITHMETIC = {
     "OpExtInst {T} %glsl Sqrt {x}": lambda x, _, __: exact.root(x),
     "OpExtInst {T} %glsl Ldexp {x} %down": lambda x, _, __: exact.product(x, exact.number(2**-9)),
     "OpFNegate {T} {x}": lambda x, _, __: -x,
+    "OpExtInst {T} %glsl FaceForward {x} %one_{type} %minus_one_{type}": lambda x, _, __: x,
 }
 OPCODES = {"int": "OpConvertSToF", "long": "OpConvertSToF", "ulong": "OpConvertUToF"}
 SOURCES = [*DTYPES, *INTEGERS]
@@ -117,6 +118,9 @@ def module_text(rows, toward_zero=(), flushed=()):
             f"%tenth_{type} = OpSpecConstantOp %{type} FConvert %tenth"
             for type in ("half", "float")
         ),
+        *(f"%one_{type} = OpConstant %{type} 1" for type in WIDTHS),
+        *(f"%minus_one_{type} = OpConstant %{type} -1" for type in WIDTHS),
+        "%Halves = OpTypeVector %u32 2",
         "%Pair = OpTypeVector %float 2",
         "%pair = OpSpecConstantComposite %Pair %tenth_float %tenth_float",
     )
@@ -136,6 +140,8 @@ def module_text(rows, toward_zero=(), flushed=()):
         for n, letter in enumerate("xyz"):
             lines.append(f"%p{letter}{type} = OpAccessChain %E{type} %b_{type} %at0 %i{n}")
             lines.append(f"%{letter}{type} = OpLoad %{type} %p{letter}{type}")
+    lines.append("%unpacked = OpExtInst %Halves %glsl UnpackDouble2x32 %xdouble")
+    lines.append("%halves = OpBitcast %Halves %xdouble")
     for n, (type, instruction, _) in enumerate(rows):
         width = {**WIDTHS, "bfloat": 16, "e5m2": 8}[type]
         bits = f"%w{n} = OpBitcast %u{width} %r{n} %l{n} = OpUConvert %ulong %w{n}"
@@ -175,7 +181,10 @@ def cases(name):
         ids, given = {letter: f"%{letter}{type}" for letter in "xyz"}, operands(type)
         for instruction, function in ARITHMETIC.items():
             values = [function(*each) for each in given]
-            rows.append((type, instruction.format(T=f"%{type}", **ids), "", values))
+            rows.append((type, instruction.format(T=f"%{type}", type=type, **ids), "", values))
+    doubles = [x for x, _, _ in operands("double")]
+    rows.append(("double", "OpBitcast %double %unpacked", "", doubles))
+    rows.append(("double", "OpExtInst %double %glsl PackDouble2x32 %halves", "", doubles))
     tenths = [exact.number(0.1)] * COUNT
     rows.append(("half", "OpCopyObject %half %tenth_half", "", tenths))
     return [*rows, ("float", "OpCompositeExtract %float %pair 1", "", tenths)]
@@ -268,11 +277,13 @@ def test_the_inputs_tell_a_fused_multiply_add_from_one_in_a_wider_type():
         )
 
 
-def test_ptxas_accepts_the_modes_and_cuda_fuses_in_hardware(package, ptxas):
+def test_ptxas_accepts_the_modes_and_cuda_fuses_and_rounds_in_hardware(package, ptxas):
     archive = Package(package)
     (ptx,) = (archive.read(path) for path in archive.manifest.binaries() if path.endswith(".ptx"))
     assert b"decorated" in ptxas(ptx, "sm_75")
     assert all(f"fma.rn.f{width}".encode() in ptx for width in WIDTHS.values())
+    for name in ("add", "mul", "div", "sqrt", "fma"):
+        assert all(f"{name}.rz.f{width}".encode() in ptx for width in (32, 64))
 
 
 def test_vulkan_still_refuses_a_rounding_mode_that_it_lacks(project):

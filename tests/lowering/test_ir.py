@@ -29,7 +29,8 @@ from halbuild.lowering.ir.operation import LITERALS, TYPE_VARIABLES
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import InvalidIr, fits, verify
 
-ARITHMETIC = [op for op in ops.ALL if op.is_pure and op.operands and op.operands[0] not in LITERALS]
+PORTABLE = [op for op in ops.ALL if op not in ops.TOWARD_ZERO.values()]
+ARITHMETIC = [x for x in PORTABLE if x.is_pure and x.operands and x.operands[0] not in LITERALS]
 
 EVERYTHING = """#version 450
 #extension GL_KHR_shader_subgroup_arithmetic : require

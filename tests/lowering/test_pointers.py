@@ -95,6 +95,34 @@ same(%word)
 %other = OpLoad %uint %second Aligned 4
 same(%other)
 """,
+    "retyped": UNTYPED
+    + """\
+%at_long = OpUntypedAccessChainKHR %Any %Longs %words %id
+%low = OpLoad %uint %at_long
+same(%low)
+%in_row = OpUntypedAccessChainKHR %Any %Row %input_at %u2
+%later = OpLoad %uint %in_row
+same(%later)
+""",
+    "listed": """\
+OpCapability RuntimeDescriptorArray
+OpDecorate %first DescriptorSet 1
+OpDecorate %first Binding 0
+OpDecorate %second DescriptorSet 1
+OpDecorate %second Binding 1
+%List = OpTypeRuntimeArray %Buffer
+%ListBlock = OpTypePointer StorageBuffer %List
+%first = OpVariable %ListBlock StorageBuffer
+%second = OpVariable %ListBlock StorageBuffer
+---
+%is_low = OpULessThan %bool %local %u7
+%in_first = OpAccessChain %BufferWord %first %u2 %u0 %u0
+%in_second = OpAccessChain %BufferWord %second %u1 %u0 %u0
+%chosen = OpSelect %BufferWord %is_low %in_first %in_second
+%own = OpPtrAccessChain %BufferWord %chosen %id
+%word = OpLoad %uint %own
+same(%word)
+""",
     "raw": """\
 OpCapability RawAccessChainsNV
 OpExtension "SPV_NV_raw_access_chains"
@@ -140,9 +168,9 @@ def module(request, package):
     return runtime.load(package, device, target=request.param)
 
 
-def logged(module, name, scratch):
+def logged(module, name, *scratch):
     log = np.zeros((8, 2, COUNT), np.uint32)
-    module.dispatch(name, 3, [WORDS, log, scratch])
+    module.dispatch(name, 3, [WORDS, log, *scratch])
     return log[:, 1]
 
 
@@ -157,6 +185,26 @@ def test_untyped_pointers_read_memory_as_any_type(module):
     np.testing.assert_array_equal(distance.view(np.int32), -3 * IS_LOW)
     is_copied = 4 * np.arange(4) < (WORDS[ID, None] & 12)
     np.testing.assert_array_equal(out, WORDS[2 * ID[:, None] + np.arange(4)] * is_copied)
+
+
+def test_an_untyped_chain_gives_a_typed_base_another_type(module):
+    low, later, *_ = logged(module, "retyped", np.zeros(4, np.uint32))
+    np.testing.assert_array_equal([low, later], [WORDS[2 * ID], WORDS[ID + 2]])
+
+
+def test_a_pointer_chooses_between_the_elements_of_arrays_with_no_size(module):
+    rows = list(WORDS.reshape(8, 64))
+    word, *_ = logged(module, "listed", np.zeros(4, np.uint32), rows[:3], rows[3:])
+    np.testing.assert_array_equal(word, np.where(IS_LOW, rows[2][ID], rows[4][ID]))
+
+
+@pytest.mark.parametrize("short", ["first", "second"])
+def test_a_checked_pointer_may_not_stray_into_the_next_element_of_a_list(package, local, short):
+    module, whole = runtime.load(package, local, target="checked"), WORDS.copy()
+    lists = {"first": [whole] * 3, "second": [whole] * 2}
+    lists[short][-1] = whole[:16]
+    with pytest.raises(KernelError, match=rf"of the bytes of {short}\[\], whose length is 64"):
+        logged(module, "listed", np.zeros(4, np.uint32), *lists.values())
 
 
 def test_physical_pointers_step_by_their_stride(module):

@@ -19,7 +19,7 @@ targets:
   cpu: {backend: llvm-cpu, jit: true}
   checked: {backend: llvm-cpu, checked: true}
   cuda: {backend: cuda, arch: sm_75, jit: true}
-executables: {deal: deal.comp, pictures: pictures.comp}
+executables: {deal: deal.comp, pictures: pictures.comp, apart: apart.comp}
 functions:
   twice:
     inputs: {a: &row {dtype: u32, shape: [n]}, b: *row, gain: {dtype: u32, shape: [4]}}
@@ -54,6 +54,16 @@ void main() {
   y[i].x = textureLod(picture[nonuniformEXT(n)], vec2(1.1, 0.1), 0).x;
   y[i].y = textureSize(picture[nonuniformEXT(n)], 0).x + texelFetch(fixed_picture, ivec2(0), 0).x;
   imageStore(canvas[nonuniformEXT(i % 2)], ivec2(i / 2, 0), vec4(i));
+}
+""",
+    "apart.comp": HEAD
+    + """layout(binding = 0) uniform texture2D picture[];
+layout(binding = 1) uniform sampler how[];
+layout(binding = 2) buffer Y { float y[]; };
+void main() {
+  uint i = gl_GlobalInvocationID.x;
+  nonuniformEXT uint n = i % 3, m = i % 2;
+  y[i] = textureLod(nonuniformEXT(sampler2D(picture[n], how[m])), vec2(1.1, 0.1), 0).x;
 }
 """,
 }
@@ -128,6 +138,38 @@ def test_each_image_of_a_list_has_its_own_size_format_and_sampler(module):
     module.dispatch("pictures", 1, bindings, {"count": 3})
     np.testing.assert_array_equal(y, np.float32([[0.5, 14], [0.125, 12], [0.375, 13]])[INDEX % 3])
     np.testing.assert_array_equal(canvases.reshape(2, 16).T.ravel(), INDEX)
+
+
+def test_any_sampler_of_a_list_samples_any_image_of_another(module):
+    device, y = module.device, np.zeros(32, np.float32)
+    pictures = [device.image(np.float32([[[1], [2]]]) * 10**n) for n in range(3)]
+    samplers = [device.sampler(address="repeat"), device.sampler(address="clamp")]
+    module.dispatch("apart", 1, [pictures, samplers, y])
+    np.testing.assert_array_equal(y, (1 + INDEX % 2) * 10 ** (INDEX % 3))
+
+
+def test_a_count_in_the_layout_bounds_a_checked_array_of_images(project, local):
+    project.write("k.comp", FILES["apart.comp"])
+    bindings = "{ordinal: 0, type: sampled-image, count: 2}, {ordinal: 1, type: sampler, count: 2}"
+    entry = f"{{source: k.comp, layout: {{bindings: [{bindings}, {{ordinal: 2}}]}}}}"
+    project.spec(f"executables: {{k: {entry}}}", "{t: {backend: llvm-cpu, checked: true}}")
+    project.build()
+    given = [[local.image(np.float32([[[1]]]))] * 2, [local.sampler()] * 2, np.zeros(32, "f4")]
+    with pytest.raises(KernelError, match="index 2 of picture, whose length is 2"):
+        runtime.load("build/m.halpkg", local).dispatch("k", 1, given)
+
+
+@pytest.mark.parametrize("lengths", [[1, 1], [0, 1, 1], ["2", 1, 1], [1.5, 1, 1]])
+def test_lengths_are_a_positive_whole_number_for_each_binding(package, local, lengths):
+    with pytest.raises(UsageError, match="a positive number for each of the 3 bindings"):
+        runtime.load(package, local).kernel("deal", lengths=lengths)
+
+
+def test_bench_shares_its_inputs_among_the_lists(package, project):
+    flags = "--target checked --workgroups 1 --seconds 0 --push sources=2 sinks=2 --input"
+    outcome = project.run("bench", package, "deal", *flags.split(), *["u32[16]"] * 5)
+    assert outcome.status == 0, outcome.err
+    assert "µs" in outcome.out
 
 
 @pytest.mark.parametrize("given", [[], GAIN], ids=["empty", "no list"])

@@ -155,10 +155,7 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
             )
             for k in kernels
         }
-        # A table of images needs memory that only the caller can give.
-        lists_images = any(b.is_open and not b.is_buffer for b in kernels[0].layout.bindings)
-        # One signature must suit every target.
-        if len(pushes) == len(bindings) == 1 and not lists_images:
+        if len(pushes) == len(bindings) == 1:  # One signature must suit every target.
             word = module.identifiers[name]
             layouts = [kernel.layout for kernel in kernels]
             functions.append(_function(module.prefix, word, index, layouts, *pushes))
@@ -177,10 +174,10 @@ def _function(
         binding = on_each_target[0]
         comment = f"/* {mangled(binding.name) or binding} */"
         if not binding.is_buffer:
-            parameter, pointer = image_parameter(binding, n)
+            parameter, pointer, size = image_parameter(binding, n)
             parameters.append(f"{comment} {parameter}")
             pointers.append(pointer)
-            sizes.append("0")
+            sizes.append(size)
             continue
         least = min(each.min_bytes for each in on_each_target)
         if binding.is_open:
@@ -207,9 +204,9 @@ def _function(
     return f"""
 static inline halbuild_status {prefix}_run_{word}(
     {separator.join(parameters)}) {{
-  const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
+{checks}  const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
   const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
-{checks}  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
+  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
                           grid, buffers, bytes, {constants});
 }}
 """

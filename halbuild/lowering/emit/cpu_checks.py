@@ -104,7 +104,8 @@ class _CheckingEmitter(CpuEmitter):
         function = super().emitted()
         by_address, *memories = self._uses.values()
         prints = any(each.op is ops.PRINT for each in self._kernel.instructions())
-        checks = Checks(tuple(self._sites), tuple(memories), by_address, prints)
+        in_squares = self._kernel.in_squares
+        checks = Checks(tuple(self._sites), tuple(memories), by_address, prints, in_squares)
         text = self.f.table(msgspec.json.encode(checks, order="deterministic") + b"\0")
         getter = (
             f"define hidden ptr @{self.f.symbol}{CHECKS_SUFFIX}() nounwind {{ ret ptr {text} }}"

@@ -23,7 +23,11 @@ from halbuild.lowering.ir import (
 from halbuild.lowering.read import Hardware
 
 CUDA = Hardware(
-    subgroup_size=32, has_local_ids=True, fused_types=frozenset(FLOATS.values()), has_textures=True
+    subgroup_size=32,
+    has_local_ids=True,
+    fused_types=frozenset(FLOATS.values()),
+    truncating_types=frozenset(("float", "double")),
+    has_textures=True,
 )
 
 _SPECIAL_REGISTERS = {ops.LOCAL_ID: "tid", ops.WORKGROUP_ID: "ctaid", ops.WORKGROUP_COUNT: "nctaid"}
@@ -60,6 +64,12 @@ def _with_estimates(op: Operation, f: FunctionBuilder, x: Operand) -> Operand:
     return f.call("float", 1, function.symbol, x)
 
 
+def _toward_zero(op: Operation, f: FunctionBuilder, *operands: Operand) -> Operand:
+    """The intrinsics have names such as `add.rz.f` and `fma.rz.d`."""
+    name, type = op.name if op is ops.FMA_RZ else op.name.removeprefix("f"), operands[0].element
+    return f.call(type, 1, f"llvm.nvvm.{name}.{type[0]}", *operands)
+
+
 def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> Operand:
     """On global memory, `atom.add.f32` flushes denormals. Only a tiny addend can tell."""
 
@@ -91,6 +101,11 @@ class _Nvptx(Gpu):
     special_functions: ClassVar = {
         **{(op, "float"): partial(_with_estimates, op) for op in maths.ON_NVIDIA},
         (ops.RSQRT, "float"): lambda f, x: f.call("float", 1, "llvm.nvvm.rsqrt.approx.f", x),
+        **{
+            (op, type): partial(_toward_zero, op)
+            for op in ops.TOWARD_ZERO.values()
+            for type in CUDA.truncating_types
+        },
     }
 
     def __init__(self, f: FunctionBuilder, kernel: ScalarKernel) -> None:

@@ -94,6 +94,14 @@ ATANH = Operation("atanh", "H -> H", _PURE)
 POW = Operation("pow", "H H -> H", _PURE)
 ATAN2 = Operation("atan2", "H H -> H", _PURE)
 
+# These round toward zero. Only a machine that has instructions for them is given them.
+FADD_RZ = Operation("fadd.rz", "F F -> F", _PURE)
+FMUL_RZ = Operation("fmul.rz", "F F -> F", _PURE)
+FDIV_RZ = Operation("fdiv.rz", "F F -> F", _PURE)
+FMA_RZ = Operation("fma.rz", "F F F -> F", _PURE)
+SQRT_RZ = Operation("sqrt.rz", "F -> F", _PURE)
+TOWARD_ZERO = {FADD: FADD_RZ, FMUL: FMUL_RZ, FDIV: FDIV_RZ, FMA: FMA_RZ, SQRT: SQRT_RZ}
+
 # Comparisons. Of floats, those with `o` are false for a NaN, and those with `u` are true.
 ICMP_EQ = Operation("icmp eq", "I I -> i1", _PURE, evaluator=eq)
 ICMP_NE = Operation("icmp ne", "I I -> i1", _PURE, evaluator=ne)

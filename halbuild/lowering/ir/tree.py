@@ -229,6 +229,8 @@ class ScalarKernel:
     """The line at which the entry point begins."""
     unprinted: tuple[SourceLine | None, ...] = ()
     """The line of each message that was left out, because the kernel is not checked."""
+    in_squares: bool = False
+    """Whether each four of `local_index` run a square of 2 by 2 invocations, and not a row."""
 
     @property
     def invocations(self) -> int:

@@ -44,11 +44,11 @@ class FloatBuilder(Builder):
     """Its modes are the defaults except while an instruction that must follow them is read. So the
     reader's own tricks with floats can count on rounding to nearest."""
 
-    def __init__(self, fused_types: frozenset[Type]) -> None:
-        """`fused_types` are those for which the machine has a fused multiply-add."""
+    def __init__(self, fused_types: frozenset[Type], truncating_types: frozenset[Type]) -> None:
+        """The arguments are those of `Hardware`."""
         super().__init__()
         self.modes = DEFAULT_MODES
-        self._fused_types = fused_types
+        self._fused_types, self._truncating_types = fused_types, truncating_types
         self._flushed: set[Value] = set()
 
     @contextmanager
@@ -89,6 +89,10 @@ class FloatBuilder(Builder):
         mode = Rounding.TOWARD_ZERO if to in modes.toward_zero else Rounding.NEAREST
         conversion = mode if modes.conversions is None else modes.conversions
         match op, values:
+            case ops.FSUB, (x, y) if mode:
+                return self._rounded(ops.FADD, [x, self(ops.FNEG, y)], to, modes)
+            case _ if mode and op in ops.TOWARD_ZERO and to in self._truncating_types:
+                return self(ops.TOWARD_ZERO[op], *values)
             case ops.FMA, (x, y, z) if mode or to not in self._fused_types:
                 return soft_fma(self, x, y, z, mode)
             case ops.FPTRUNC, (x,):
@@ -97,8 +101,8 @@ class FloatBuilder(Builder):
                 return rounding.from_integer(self, op, x, to, conversion)
             case ops.FPTOSI | ops.FPTOUI, (x,) if modes.conversions in _TO_WHOLE:
                 return self(op, self(_TO_WHOLE[conversion], x), to=to)
-            case ops.FADD | ops.FSUB, (x, y) if mode:
-                return rounding.added(self, x, y if op is ops.FADD else self(ops.FNEG, y), mode)
+            case ops.FADD, (x, y) if mode:
+                return rounding.added(self, x, y, mode)
         nearest = super().__call__(op, *values, to=to)
         if mode and (is_beyond := self._is_beyond(op, values, nearest)):
             return rounding.corrected(self, nearest, is_beyond, is_beyond, mode)

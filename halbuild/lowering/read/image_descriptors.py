@@ -54,8 +54,8 @@ class ImageDescriptors:
         self._words: dict[int, Value] = {}
         self._memories: dict[int, MemoryObject] = {}
         self.volatile_slots: set[int] = set()
-        self.open_arrays: dict[int, int] = {}
-        """Each variable that is an array with no size -> its slot."""
+        self.unsized_arrays: dict[int, int] = {}
+        """Each variable that the source declares as an array with no size -> its first slot."""
 
     @cached_property
     def bindings(self) -> list[Binding]:
@@ -81,24 +81,28 @@ class ImageDescriptors:
             self.volatile_slots.update(slots)
         values = tuple(self.b.bits("i64", n << 32 | n) for n in slots)
         match module.types[variable.pointee]:
-            case Op.TypeRuntimeArray, _ if binding.is_open:
-                self.open_arrays[variable.id] = slots[0]
+            case Op.TypeRuntimeArray, _:
+                self.unsized_arrays[variable.id] = slots[0]
             case Op.TypeArray, (_, length) if binding.is_open:
                 elements = map(self.b.i32, range(reflection.constants.scalar(length)))
                 return tuple(self.element(slots[0], n) for n in elements)
-            case Op.TypeRuntimeArray, _:  # The spec's layout gives it a length.
-                return values
             case Op.TypeArray, (_, length):
                 return values[: reflection.constants.scalar(length)]
         return values[0]
 
     def element(self, slot: int, index: Value) -> Value:
-        b = self.b
-        half = b(ops.OR, b(ops.SHL, b.resize(index, "i32"), _ELEMENT_SHIFT), slot)
+        """An element of the array whose first slot this is."""
+        b, index = self.b, self.b.resize(index, "i32")
+        if (binding := self.bindings[slot]).is_open:
+            half = b(ops.OR, b(ops.SHL, index, _ELEMENT_SHIFT), slot)
+        else:
+            half = b(ops.ADD, b(ops.UMIN, index, binding.count - 1), slot)
         return b(ops.MUL, b.resize(half, "i64"), 1 << 32 | 1)
 
     def length(self, slot: int) -> Value:
-        """The length of an array with no size."""
+        """The length that the spec's layout, or else the dispatch, gives an array with no size."""
+        if count := self.bindings[slot].count:
+            return self.b.bits("i64", count)
         nbytes = self.b(ops.BUFFER_BYTES, self.b.i32(slot))
         return self.b(ops.UDIV, nbytes, table_row_bytes(self.bindings[slot]))
 

@@ -65,7 +65,7 @@ class Images:
 
     def element_at(self, pointer: Pointer) -> Value | None:
         """What a pointer into an array with no size points at. None for any other pointer."""
-        if (slot := self.descriptors.open_arrays.get(pointer.root.variable)) is None:
+        if (slot := self.descriptors.unsized_arrays.get(pointer.root.variable)) is None:
             return None
         if not pointer.path:
             raise Unsupported("arrays of descriptors as values")

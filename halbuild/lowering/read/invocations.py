@@ -27,6 +27,8 @@ class Hardware:
     """Whether the kernel reports to a checker, and can print."""
     fused_types: frozenset[Type] = frozenset()
     """The floats for which the machine has a multiply-add that rounds once."""
+    truncating_types: frozenset[Type] = frozenset()
+    """The floats for which the machine has the operations of `ops.TOWARD_ZERO`."""
     clocks: tuple[Operation, Operation] = (ops.CYCLE_COUNTER, ops.STEADY_COUNTER)
     """What gives a subgroup's time, and the device's."""
     has_textures: bool = False

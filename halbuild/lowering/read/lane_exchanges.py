@@ -1,6 +1,6 @@
 """The instructions that are made of shuffles: partitions, derivatives and AMD's swizzles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -8,9 +8,9 @@ from typing import Any, Self
 from halbuild.lowering.ir import Value, is_float, ops
 from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.counted_loop import counted_loop
-from halbuild.lowering.read.data import Data, Vector, leafwise, leaves
+from halbuild.lowering.read.data import Data, Meaningless, Vector, leafwise, leaves
 from halbuild.lowering.read.invocations import FOLDS, Invocation
-from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
+from halbuild.spirv.enums import BuiltIn, ExecutionMode, GroupOperation, Op
 
 PARTITIONED: dict[int, int] = {
     GroupOperation.PartitionedReduceEXT: GroupOperation.Reduce,
@@ -26,11 +26,20 @@ class ExchangingInvocation(Invocation):
     is_in_square: bool = False
     """Whether a quad is 2 by 2 invocations, so that `index` is only the place in a subgroup."""
 
-    def in_square(self) -> Self:
-        """The invocation that this lane runs under `DerivativeGroupQuadsKHR`.
+    def in_quads(self, modes: Container[int]) -> Self:
+        """The invocation that this lane runs, given its entry point's execution modes.
 
-        The validator has seen to it that the width and the height are even.
+        No validator sees a size that is specialised at run time.
         """
+        width, height, depth = self.workgroup_size
+        is_square = ExecutionMode.DerivativeGroupQuadsKHR in modes
+        is_linear = ExecutionMode.DerivativeGroupLinearKHR in modes
+        if (is_square and (width | height) % 2) or (is_linear and width * height * depth % 4):
+            size = f"{width} by {height} by {depth}"
+            raise Meaningless(f"derivatives in a workgroup of {size}, which is not whole quads")
+        return self._in_square() if is_square else self
+
+    def _in_square(self) -> Self:
         b, (width, height, _) = self.b, self.workgroup_size
         quad = b(ops.LSHR, self.index, 2)
         row = b(ops.UDIV, quad, width // 2)

@@ -28,15 +28,20 @@ def _indices(r: PointerReader, ids: Iterable[int]) -> list[Value]:
     return [x if x.type == "i64" else r.b.resize(x, "i32", ops.SEXT) for x in map(r.scalar, ids)]
 
 
+def _base(r: PointerReader, id: int, pointee: int) -> Pointer:
+    """An untyped chain takes its base to point at `pointee`, even if the base has another type."""
+    return r.variables.reinterpreted(r.pointer(id), pointee) if pointee else r.pointer(id)
+
+
 def _chain(r: PointerReader, _type: int, _id: int, pointee: int, base: int, *path: int) -> Data:
-    """`pointee` is the type that an untyped base is taken to point at, and otherwise 0."""
-    pointer = r.pointer(base, pointee)
+    """`pointee` is 0 unless the chain is untyped."""
+    pointer = _base(r, base, pointee)
     return Pointer(pointer.root, (*pointer.path, *_indices(r, path)))
 
 
 def _stepped(r: PointerReader, _type: int, _id: int, pointee: int, base: int, *path: int) -> Data:
     element, *rest = _indices(r, path)
-    pointer = r.pointer(base, pointee)
+    pointer = _base(r, base, pointee)
     stride = r.variables.pointer_stride(r.type_of(base), pointee)
     pointer = r.variables.stepped(pointer, element, stride)
     return Pointer(pointer.root, (*pointer.path, *rest))

@@ -55,7 +55,7 @@ from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words
 from halbuild.spirv.declarations import Decorations
-from halbuild.spirv.enums import Decoration, ExecutionMode, Op, Scope, StorageClass
+from halbuild.spirv.enums import Decoration, Op, Scope, StorageClass
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
 
@@ -68,24 +68,25 @@ def read_kernel(
 ) -> ScalarKernel:
     """The module must be valid. Specialisation constants take their defaults, and code that they
     rule out is not read."""
-    reader = _KernelReader(reflection, entry, hardware)
+    b = FloatBuilder(hardware.fused_types, hardware.truncating_types)
     try:
-        return reader.kernel()
+        return _KernelReader(b, reflection, entry, hardware).kernel()
     except Unsupported as missing:
         raise (CompileError if isinstance(missing, Meaningless) else UnsupportedError)(
             f"the target '{target}' does not support {missing}",
-            reader.b.where.location if reader.b.where else None,
+            b.where.location if b.where else None,
             hint="leave the target out with `targets`, or give it its own `source`",
-            about="" if reader.b.where else "source",
+            about="" if b.where else "source",
         ) from None
 
 
 class _KernelReader(ControlFlowReader):
     b: FloatBuilder
 
-    def __init__(self, reflection: Reflection, entry: EntryPoint, hardware: Hardware) -> None:
-        builder = FloatBuilder(hardware.fused_types)
-        super().__init__(Functions(reflection.binary, reflection.module), builder)
+    def __init__(
+        self, b: FloatBuilder, reflection: Reflection, entry: EntryPoint, hardware: Hardware
+    ) -> None:
+        super().__init__(Functions(reflection.binary, reflection.module), b)
         assert entry.layout
         self._entry, self._layout, self._module = entry, entry.layout, reflection.module
         self._reflection, self._is_checked = reflection, hardware.is_checked
@@ -100,9 +101,8 @@ class _KernelReader(ControlFlowReader):
             self, reflection, self.types, entry.layout, self._main, self._is_checked
         )
         self.enter(self.functions[self._main])
-        self.invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
-        if (self._main, ExecutionMode.DerivativeGroupQuadsKHR) in self._module.modes:
-            self.invocation = self.invocation.in_square()
+        invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
+        self.invocation = invocation.in_quads({n for f, n in self._module.modes if f == self._main})
         has_default_size = matrices.has_default_size(reflection, entry)
         self.matrices = matrices.Matrices(
             self.types, self.variables, self.invocation, hardware, has_default_size
@@ -136,9 +136,8 @@ class _KernelReader(ControlFlowReader):
         if self._is_checked:
             checks.keep_final_exits(body)
         size, unprinted = self._entry.workgroup_size, tuple(self._unprinted)
-        kernel = ScalarKernel(
-            body, size, self._layout, self.invocation.subgroup_size, begins, unprinted
-        )
+        lanes, in_squares = self.invocation.subgroup_size, self.invocation.is_in_square
+        kernel = ScalarKernel(body, size, self._layout, lanes, begins, unprinted, in_squares)
         self.b.where = None  # An execution mode has no line.
         check_modes(self._reflection, self._main)
         return kernel
@@ -309,7 +308,8 @@ class _KernelReader(ControlFlowReader):
             return amd.instruction(self.invocation, self._module, own, types, self.all(operands))
         if name != "GLSL.std.450":
             raise Unsupported(f"the instruction set {name} ({name_of(name, number)})")
-        data = self.all(operands)
+        # An expansion may pass an operand on as it is, or only move its bits.
+        data = [leafwise(self.b.flushed, each) for each in self.all(operands)]
         self._refuse_small_floats(operands[0])
         if number in glsl.THROUGH_POINTER:
             first, second = glsl.WHOLE[glsl.THROUGH_POINTER[number]](self.b, data[0])
@@ -317,7 +317,7 @@ class _KernelReader(ControlFlowReader):
             self.variables.store(pointer, self._resized(second, self.variables.load(pointer)))
             return cast(Data, first)
         if number in glsl.WHOLE:
-            result = glsl.WHOLE[number](self.b, *data)
+            result = leafwise(self.b.flushed, glsl.WHOLE[number](self.b, *data))
             return self._resized(result, self.types.zero(type_id))
         if number not in glsl.EACH_SCALAR:
             raise Unsupported(f"{name_of(name, number)} of {name}")

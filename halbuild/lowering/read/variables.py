@@ -34,8 +34,6 @@ from halbuild.spirv.reflect import Reflection
 
 _LONGEST_IN_REGISTERS = 4
 """A computed index into a variable that is not in memory costs a `select` for each element."""
-_TABLE_ROW = {ops.BUFFER_ADDRESS: 0, ops.BUFFER_BYTES: 8}
-"""The fields of kernel.h's `halbuild_buffer`."""
 
 
 @dataclass(frozen=True)
@@ -153,9 +151,7 @@ class Variables:
         name = binding.name or str(binding)
         is_array = self._types.opcode(variable.pointee) != Op.TypeStruct
         if not binding.count:
-            table = MemoryObject("buffer", name, first, constant=True)
-            memory = self._by_slot.setdefault(first, table)
-            return _Stored((memory,), is_array, laid_out=True, is_table=True)
+            return _Stored((self._flat.tables[first],), is_array, laid_out=True, is_table=True)
         memories = []
         for n in range(first, first + binding.count):
             memory = MemoryObject("buffer", name, n, constant=constant, restrict=restrict)
@@ -267,9 +263,8 @@ class Variables:
             if element.bits is not None and not stored.is_table:
                 memory = stored.memories[min(element.bits, len(stored.memories) - 1)]
             else:
-                slot = self._b.bits(element.type, memory.slot)
-                slot = slot if stored.is_table else self._b(ops.ADD, slot, element)
-                address = self._flat.tagged(self._of_buffer(ops.BUFFER_ADDRESS, pointer), slot)
+                number = self._flat.number_of(memory.slot, element)
+                address = self._flat.tagged(self._of_buffer(ops.BUFFER_ADDRESS, pointer), number)
                 memory, strides, path = ANY_BUFFER, (1,), (address, *path)
         place = replace(place, indices=path[: len(strides)], strides=strides)
         for index in path[len(strides) :]:
@@ -291,8 +286,7 @@ class Variables:
     def _of_buffer(self, op: Operation, pointer: Pointer) -> Value:
         b, stored, element = self._b, self._stored[pointer.root], self._element(pointer)
         if stored.is_table:
-            row = Access(stored.memories[0], "i64", _TABLE_ROW[op], (TABLE_ROW_BYTES,))
-            return b.append(ops.LOAD, (element,), ("i64",), row)[0]
+            return self._flat.in_table(op, stored.memories[0].slot, element)
         each = tuple(b(op, b.i32(memory.slot)) for memory in stored.memories)
         return cast(Value, extract(b, each, [element]))
 

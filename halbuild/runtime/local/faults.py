@@ -49,6 +49,9 @@ class _Stamp:
         self._image = images[self.site.memory] if 0 <= self.site.memory < len(images) else None
         self.workgroup = checker.workgroup_at(bits)
         index, size = bits % (1 << INVOCATION_BITS), export.workgroup_size
+        if checks.in_squares:
+            rows, column = divmod(index // 4, size[0] // 2)
+            index = (2 * rows + index // 2 % 2) * size[0] + 2 * column + index % 2
         local = tuple(index // math.prod(size[:axis]) % size[axis] for axis in range(3))
         self.who = f"invocation {local} of workgroup {self.workgroup}"
 
