@@ -8,7 +8,6 @@ Unpacked, a block has the number of its files, the length of each, and then thei
 numbers are 32 bits wide and little-endian.
 """
 
-import lzma
 import os
 import struct
 import zlib
@@ -44,6 +43,8 @@ def grouped(paths: Iterable[str]) -> Iterator[list[str]]:
 
 
 def pack(files: Sequence[bytes]) -> bytes:
+    import lzma  # A Python that was built without it can still make and open plain packages.
+
     if (total := sum(map(len, files))) > MAX_BYTES:
         message = f"{total:,} bytes of binaries fall into one block, which holds {MAX_BYTES:,}"
         raise CompileError(message, hint="leave `compress` out")
@@ -53,6 +54,8 @@ def pack(files: Sequence[bytes]) -> bytes:
 
 def unpack(block: bytes) -> list[bytes]:
     """Raises ValueError for a damaged block, having unpacked no more than it declares."""
+    import lzma
+
     stream, pending = lzma.LZMADecompressor(lzma.FORMAT_XZ, _MEMORY_BYTES), [block]
 
     def take(size: int) -> bytes:

@@ -7,7 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 
 from halbuild.errors import CompileError, Diagnostic, Location, suggest
 from halbuild.model.action import Workspace
@@ -63,7 +63,9 @@ class UserFunction:
     def _isolated(self, printed: "_Printed") -> Iterator[None]:
         stream = io.TextIOWrapper(printed, "utf-8", "backslashreplace", write_through=True)
         with ExitStack() as stack:
-            stack.enter_context(chdir(self._job.root))
+            with suppress(FileNotFoundError):  # A worker can outlive the folder that it began in.
+                stack.callback(os.chdir, os.getcwd())
+            os.chdir(self._job.root)
             stack.enter_context(redirect_stdout(stream))
             stack.enter_context(redirect_stderr(stream))
             stack.enter_context(warnings.catch_warnings())
