@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
 from halbuild.lowering.ir import WIDTHS, Fold, Operation, Type, Value, is_float, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import total
-from halbuild.lowering.read.data import Data, Unsupported, Vector, leafwise, leaves
+from halbuild.lowering.read.data import Data, Meaningless, Vector, leafwise, leaves
 from halbuild.lowering.read.glsl import highest_bit
+from halbuild.lowering.read.matrix_unit import MatrixUnit
 from halbuild.model.module import WorkgroupSize
 from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
 
@@ -30,6 +31,7 @@ class Hardware:
     """What gives a subgroup's time, and the device's."""
     has_textures: bool = False
     """Whether the machine can sample an image by itself."""
+    matrices: MatrixUnit = field(default_factory=MatrixUnit, kw_only=True)
 
 
 def _signed_limit(type: Type) -> int:
@@ -146,7 +148,7 @@ class Invocation:
     def _all(self, flag: Value) -> Value:
         return self.b(ops.ICMP_EQ, self._ballot(self.b(ops.XOR, flag, 1)), 0)
 
-    def _all_equal(self, data: Data) -> Value:
+    def all_equal(self, data: Data) -> Value:
         def equal(x: Value, y: Value) -> Value:
             return self.b(ops.FCMP_OEQ if is_float(x.type) else ops.ICMP_EQ, x, y)
 
@@ -173,7 +175,7 @@ class Invocation:
         """The validator lets any constant pass, though only powers of two have a meaning."""
         size = min(cluster.bits or 1, self.subgroup_size) if cluster else self.subgroup_size
         if size.bit_count() != 1:
-            raise Unsupported(f"clusters of {size} invocations, which is not a power of two")
+            raise Meaningless(f"clusters of {size} invocations, which is not a power of two")
         return size
 
     def _bit(self, ballot: Vector, index: Value) -> Value:
@@ -221,7 +223,7 @@ SUBGROUP: dict[int, Callable[..., Any]] = {
     Op.GroupNonUniformElect: Invocation._is_first,
     Op.GroupNonUniformAll: Invocation._all,
     Op.GroupNonUniformAny: lambda i, flag: i.b(ops.ICMP_NE, i._ballot(flag), 0),
-    Op.GroupNonUniformAllEqual: Invocation._all_equal,
+    Op.GroupNonUniformAllEqual: Invocation.all_equal,
     Op.GroupNonUniformBroadcast: Invocation._shuffle,
     Op.GroupNonUniformBroadcastFirst: lambda i, x: i._shuffle(x, i._first_lane()),
     Op.GroupNonUniformBallot: lambda i, flag: i._as_ballot(i._ballot(flag)),

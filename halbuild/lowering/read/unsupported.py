@@ -3,15 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from halbuild.lowering.read.data import Unsupported
+from halbuild.lowering.read.data import Meaningless, Unsupported
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.declarations import Declarations, Variable
 from halbuild.spirv.enums import Decoration, Op
 from halbuild.spirv.grammar import name_of
 
-TYPES = frozenset(
-    (*(Op.TypeCooperativeMatrixKHR, Op.TypeAccelerationStructureKHR, Op.TypeTensorARM),)
-)
+TYPES = frozenset((Op.TypeAccelerationStructureKHR, Op.TypeTensorARM))
 """The types that `Declarations` knows, and that are not lowered."""
 
 # A pattern in an instruction's name -> the feature. The first that fits is taken.
@@ -19,12 +17,11 @@ _FEATURES = {
     "ImageSparse": "sparse images",
     "Dref": "depth comparisons",
     "ImplicitLod|QueryLod": "mip levels that follow from derivatives",
-    "CooperativeMatrix|CoopMat": "cooperative matrices",
+    "CooperativeMatrix|CoopMat": "a vendor's own cooperative matrices",
     "CooperativeVector": "cooperative vectors",
     "VectorId": "vectors whose length is a constant's value",
     "TensorLayout|TensorView": "tensor addressing",
     "Tensor": "tensors",
-    "BitcastExtract": "microscaling formats",
     "RayQuery|AccelerationStructure": "ray queries",
 }
 
@@ -56,7 +53,7 @@ def declaration(binary: Binary, id: int) -> Unsupported:
         result = operands[:1] if name.startswith("OpType") else operands[1:2] if has_type else ()
         if result == (id,) and opcode != Op.TypeForwardPointer:
             return instruction(opcode)
-    return Unsupported(f"the use of %{id} as a value")
+    return Meaningless(f"the use of %{id} as a value")
 
 
 def variable(module: Declarations, declared: Variable) -> Unsupported:
@@ -79,4 +76,4 @@ def check_types(module: Declarations, name: str, pattern: str, type_ids: Sequenc
         return "?"
 
     if not re.fullmatch(pattern, " ".join(map(spelt, type_ids))):
-        raise Unsupported(f"{name} with a result and operands of these types")
+        raise Meaningless(f"{name} with a result and operands of these types")

@@ -1,0 +1,4 @@
+#version 450
+#extension GL_EXT_integer_dot_product : require
+
+void main() {}
