@@ -7,13 +7,14 @@ import ctypes
 import os
 import struct
 from functools import cache
+from itertools import product
 
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 from halbuild.lowering.ir import ops
-from halbuild.lowering.maths import MathsFunction, definitions
+from halbuild.lowering.maths import MathsFunction, definitions, nvidia
 
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
@@ -308,6 +309,69 @@ def test_cuda_needs_no_libdevice():
     ptx = machine.emit_assembly(every_function(machine, (1,)))
     assert "fma.rn.f32" in ptx
     assert ".extern" not in ptx
+
+
+STAND_IN = """
+@cursor = global ptr null
+define float @estimate(float %x) {
+  %argument = load ptr, ptr @cursor
+  %result = getelementptr float, ptr %argument, i32 1
+  %next = getelementptr float, ptr %argument, i32 2
+  store float %x, ptr %argument
+  store ptr %next, ptr @cursor
+  %y = load float, ptr %result
+  ret float %y
+}"""
+
+
+def estimated(intrinsic, x, direction):
+    """The furthest float, in one direction, that the estimate is taken to be."""
+    x = np.where(abs(x) < 2**-126, np.copysign(0, x), x).astype(float)
+    exact = {nvidia.EXP2: np.exp2, nvidia.LOG2: np.log2, nvidia.RECIPROCAL: np.reciprocal}[
+        intrinsic
+    ](x)
+    error = np.spacing(np.float32(exact)) * (1 if intrinsic == nvidia.RECIPROCAL else 2)
+    error = np.maximum(abs(error), 2**-22 if intrinsic == nvidia.LOG2 else 0)
+    limit = np.where(np.isfinite(error) & (exact != 0), exact + direction * error, exact)
+    rounded = np.float32(limit)
+    is_beyond = np.isfinite(rounded) & ((rounded - limit) * direction > 0)
+    rounded = np.where(is_beyond, np.nextafter(rounded, np.float32(-direction * np.inf)), rounded)
+    return np.where(abs(rounded) < 2**-126, 0, rounded)
+
+
+@pytest.mark.parametrize(
+    ("name", "allowed"), [("exp", 4.1), ("log", 1.5), ("log2", 2), ("tanh", 4)]
+)
+def test_nvidias_formulas_are_within_a_few_ulp_with_the_worst_estimates(name, allowed):
+    """Each estimate records its argument, and returns what the last pass made of that."""
+    function = MathsFunction(OPERATIONS[name], "float", on_nvidia=True)
+    text = (
+        (definitions([function]) + caller(function))
+        .replace("speculatable", "")
+        .replace("memory(none)", "")
+    )
+    used = [each for each in (nvidia.EXP2, nvidia.LOG2, nvidia.RECIPROCAL) if each in text]
+    reference, interval, _ = UNARY[name]
+    x = np.concatenate([edges(np.float32), any_bits(np.float32, 0), between(*interval)])
+    for intrinsic in used:
+        text = text.replace(intrinsic, "estimate")
+    table, out = np.zeros((len(x), len(used), 2), np.float32), np.empty_like(x)
+    text = text.replace("llvm.fmuladd", "llvm.fma") + STAND_IN
+    machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine)
+    engine.finalize_object()
+    cursor = ctypes.c_void_p.from_address(engine.get_global_value_address("cursor"))
+    address = engine.get_function_address(f"call_{function.symbol}")
+    call = ctypes.CFUNCTYPE(None, *3 * [ctypes.c_void_p], ctypes.c_int64)(address)
+    worst = np.zeros(len(x))
+    for directions in product((-1, 1), repeat=len(used)):
+        for _ in range(len(used) + 1):
+            cursor.value = table.ctypes.data
+            call(out.ctypes.data, x.ctypes.data, None, len(x))
+            for n, intrinsic in enumerate(used):
+                table[:, n, 1] = estimated(intrinsic, table[:, n, 0], directions[n])
+        worst = np.maximum(worst, ulp_errors(out, reference(x.astype(np.float64))))
+    assert_within(worst, allowed, f"{name} on NVIDIA", x)
 
 
 def test_doubles_have_no_transcendental_functions():

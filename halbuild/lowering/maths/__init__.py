@@ -10,7 +10,7 @@ from functools import cache
 
 from halbuild.lowering.ir import ops
 from halbuild.lowering.ir.operation import TYPE_VARIABLES, Operation
-from halbuild.lowering.maths import basic, circular, exponential
+from halbuild.lowering.maths import basic, circular, exponential, nvidia
 from halbuild.lowering.maths.expression import FLOAT, HALF, FormulaBody, Integer, Real
 
 _Formula = Callable[..., Real | Integer]
@@ -39,6 +39,13 @@ _FORMULAS: dict[Operation, _Formula] = {
     ops.FREXP_EXPONENT: basic.frexp_exponent,
 }
 
+ON_NVIDIA: dict[Operation, _Formula] = {
+    ops.EXP: nvidia.exp,
+    ops.LOG: nvidia.log,
+    ops.LOG2: nvidia.log2,
+    ops.TANH: nvidia.tanh,
+}
+
 _ATTRIBUTES = "alwaysinline nounwind speculatable willreturn memory(none)"
 
 
@@ -49,6 +56,8 @@ class MathsFunction:
     op: Operation
     type: str
     lanes: int = 1
+    on_nvidia: bool = False
+    """Whether it is one of `ON_NVIDIA`, which are of one float."""
 
     def __post_init__(self) -> None:
         if self.op not in _FORMULAS or self.type not in TYPE_VARIABLES[self.op.operands[0]]:
@@ -56,19 +65,23 @@ class MathsFunction:
 
     @property
     def symbol(self) -> str:
-        return f"halbuild_{self.op}_{self.type}_x{self.lanes}"
+        return f"halbuild_{self.op}_{self.type}_x{self.lanes}" + "_nvidia" * self.on_nvidia
 
 
 def definitions(wanted: Iterable[MathsFunction]) -> str:
     """The IR that defines the functions. It has no declarations, so it fits in any module."""
     return "".join(
-        map(_definition, sorted(set(wanted), key=lambda f: (f.op.name, f.type, f.lanes)))
+        map(
+            _definition,
+            sorted(set(wanted), key=lambda f: (f.op.name, f.type, f.lanes, f.on_nvidia)),
+        )
     )
 
 
 @cache
 def _definition(function: MathsFunction) -> str:
-    formula, body = _FORMULAS[function.op], FormulaBody(function.lanes)
+    formula = (ON_NVIDIA if function.on_nvidia else _FORMULAS)[function.op]
+    body = FormulaBody(function.lanes)
     parameters: list[Real | Integer] = [
         Real(body, function.type, name) if word in TYPE_VARIABLES else Integer(body, word, name)
         for name, word in zip(("%x", "%y"), function.op.operands, strict=False)
