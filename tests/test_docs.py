@@ -52,8 +52,10 @@ def test_the_manuals_spec_as_data_builds(project):
 
 def test_the_migration_guide_quotes_its_examples_as_they_are():
     quoted = [text.partition("\n") for _, text in blocks("docs/migrating.md")]
-    files = {head.split()[1]: rest for head, _, rest in quoted if " examples/cmake/" in head}
-    assert len(files) == 5
+    files = {
+        head.split()[1]: rest for head, _, rest in quoted if re.search(r" examples/.*\.", head)
+    }
+    assert len(files) == 8
     assert [path for path, text in files.items() if text not in (ROOT / path).read_text()] == []
 
 

@@ -17,7 +17,7 @@ def example(project):
     shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True)
 
 
-def test_its_registry_compiles_and_its_kernels_are_right(project):
+def test_its_registry_compiles_and_its_kernels_are_right(project, lavapipe):
     runpy.run_path("build.py")
     compiled = project.shell("cc", "-Wall", "-Werror", "-I.", "main.c", "build/c/registry.c")
     assert compiled.status == 0, compiled.err
@@ -27,7 +27,7 @@ def test_its_registry_compiles_and_its_kernels_are_right(project):
         "sigmoid_f32: sigmoid, unrolled by 1",
     ]
     x = np.linspace(-2, 2, 63)
-    with runtime.load("build/activations.halpkg", "vulkan") as module:
+    with runtime.load("build/activations.halpkg", lavapipe) as module:
         for export, dtype, expected in [
             ("relu_f16", np.float16, np.maximum(x, 0)),
             ("sigmoid_f32", np.float32, 1 / (1 + np.exp(-x))),
@@ -48,4 +48,4 @@ def test_a_typo_in_its_template_is_shown_at_its_line(project, old, new, expected
     project.edit("activation.comp.in", old, new)
     with pytest.raises(SystemExit) as stop:
         runpy.run_path("build.py")
-    assert stop.value.code.startswith(expected)
+    assert stop.value.code.startswith(expected) and stop.value.code.count("error:") == 1

@@ -190,7 +190,7 @@ class Executor:
     def report(self, action: Action, status: TaskStatus, notes: Sequence[Diagnostic] = ()) -> None:
         if notes:
             if not self.options.dry_run:
-                notes = [self.outputs.in_template(_root(action), note) for note in notes]
+                notes = list(self.outputs.in_templates(_root(action), notes))
             notes = self.graph.with_origins(action).located(notes)
         with self._listener_lock:
             self.statuses[action.id] = status

@@ -7,7 +7,7 @@ like any other, but never removed.
 import filecmp
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -83,9 +83,23 @@ class Outputs:
         for (path, digest), stamp in zip(wrong.items(), stamps, strict=True):
             self._files.wrote(path, stamp, digest, action.id)
 
-    def in_template(self, root: str, diagnostic: Diagnostic) -> Diagnostic:
-        """If a diagnostic points into a generated source, point it into the template instead, and
-        write the source where the user can open it."""
+    def in_templates(self, root: str, diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+        """Point those of a task's diagnostics that are in generated text into its template.
+
+        Of the errors in one such line, only the first is kept. The others follow from it, and name
+        types that differ between variants, so each would be shown for itself.
+        """
+        lines = set()
+        for diagnostic in diagnostics:
+            where = diagnostic.where
+            if where and diagnostic.severity == "error" and stored_source(where.path):
+                if (where.path, where.line) in lines:
+                    continue
+                lines.add((where.path, where.line))
+            yield self._in_template(root, diagnostic)
+
+    def _in_template(self, root: str, diagnostic: Diagnostic) -> Diagnostic:
+        """The generated text is also written where the user can open it."""
         diagnostic = replace(diagnostic, message=with_template_names(diagnostic.message))
         where = diagnostic.where
         if not (where and (stored := stored_source(where.path))):

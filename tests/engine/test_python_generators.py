@@ -289,7 +289,7 @@ def test_an_error_in_a_generated_include_is_shown_once_at_its_line(project, with
     "generate", ["{python: gen.py:expand}", "[sed, -e, 's/@/{n}.0/', -e, '2a\\\\', '{source}']"]
 )
 @pytest.mark.parametrize(
-    ("body", "column"), [("y[i] = typo * @;", ""), ("typo++;\ny[i] = @;", ":3")]
+    ("body", "column"), [("y[i] = typo[i] * @;", ""), ("typo++;\ny[i] = @;", ":3")]
 )
 def test_an_error_in_generated_text_is_shown_once_in_its_template(
     project, generator, generate, body, column
@@ -299,7 +299,7 @@ def test_an_error_in_generated_text_is_shown_once_in_its_template(
     project.write("k.comp.in", kernel(body))
     error = project.error("-k")
     assert error.startswith(f"k.comp.in:10{column}: error: 'typo' : undeclared")
-    assert error.count("'typo'") == 1 and "in 3 variants" in error
+    assert error.count("error:") == 1 and "in 3 variants" in error
     path, line = re.search(r"generated as (.*?):(\d+)", error).groups()
     assert "typo" in (project / path).read_text().split("\n")[int(line) - 1]
 
