@@ -30,20 +30,21 @@ from halbuild.runtime.commands import (
 )
 from halbuild.runtime.image_driver import ImageDriver, ImageRegion, ImageView, Texels
 
+_CACHE_LINE, _ALIASED_BYTES = 64, 2048
+"""Rows that lie a multiple of this apart would compete for a few sets of a CPU's cache."""
+
 
 class LinearDescriptor(NamedTuple):
     words: bytes
     """As `model/image_descriptors.py` lays them out."""
-    shape: ImageShape | None = None
-    """The levels that are bound, for the checker's messages."""
+    first_level: tuple[int, ...] = ()
+    """For the checker's messages: the extents with the gaps between rows, and a texel's bytes."""
 
-    def texel_at(self, byte: int) -> tuple[int, ...] | None:
-        """The coordinates of a byte of the first level, whose rows must have no gaps."""
-        if not self.shape or (index := byte // self.shape.format.nbytes) >= math.prod(
-            self.shape.extents
-        ):
-            return None
-        return tuple(map(int, np.unravel_index(index, self.shape.extents)))[::-1]
+    def texel_at(self, byte: int) -> tuple[int, ...]:
+        """The coordinates of a byte of the first level, or else nothing."""
+        if not self.first_level or byte >= math.prod(self.first_level):
+            return ()
+        return tuple(map(int, np.unravel_index(byte, self.first_level)))[-2::-1]
 
 
 class LinearTexels(Texels):
@@ -78,14 +79,15 @@ class LinearTexels(Texels):
         shape, first, last = self.shape, view.first_level, view.first_level + view.levels - 1
         extents = shape.extents_of(first)
         width, height, depth, *_ = *reversed(extents), 1, 1
-        words = [*SizeWords(width, height, depth, width if first else self.row_texels, view.levels)]
+        row_texels = width if first else self.row_texels
+        words = [*SizeWords(width, height, depth, row_texels, view.levels)]
         if needs_format(view.binding):
             words += format_words(shape.format)
         if view.sampler:
             words += sampler_words(view.sampler, self.texture(view))
         rows, _, pitch = self._rows(last)
         start, end = self._starts[first], self._starts[last] + rows * pitch
-        bound = ImageShape(shape.format, extents, view.levels, shape.layered)
+        bound = *extents[:-1], row_texels, shape.format.nbytes
         region = ImageRegion(self.base.memory, self.base.offset + start, end - start)
         return region.described(LinearDescriptor(array("I", words).tobytes(), bound), self)
 
@@ -108,7 +110,10 @@ class LinearImages(ImageDriver):
         return Region(self._allocate(nbytes), 0, nbytes)
 
     def allocate(self, shape: ImageShape) -> Texels:
-        return self.over(self.memory_for(shape, shape.extents[-1]), shape)
+        row_texels, size = shape.extents[-1], shape.format.nbytes
+        if len(shape.extents) > 1 and row_texels * size % _ALIASED_BYTES == 0:
+            row_texels += _CACHE_LINE // size
+        return LinearTexels(shape, self.memory_for(shape, row_texels), row_texels)
 
     def over(self, region: Region, shape: ImageShape) -> Texels:
         return LinearTexels(shape, region, shape.extents[-1])

@@ -8,7 +8,7 @@ it runs, so a wrong one costs only time.
 from functools import cached_property
 
 from halbuild.lowering.analysis.shapes import Shapes
-from halbuild.lowering.ir import Body, Jump, Loop, Value, ops, signed, walk, wrapped
+from halbuild.lowering.ir import Body, Jump, Loop, Value, is_float, ops, signed, walk, wrapped
 
 Lanes = tuple[int, ...]
 
@@ -58,6 +58,10 @@ class Guesses:
             return self._sample(b if self._is_uniform(a) and not self._is_uniform(b) else a)
         if not value.source.is_pure:
             return None
+        if is_float(value.type) or op in (ops.FPTOSI, ops.FPTOUI):
+            # A coordinate is scaled to a texture and back, so take it to step as its source does.
+            sources = {self._sample(x) for x in operands if not self._is_uniform(x)}
+            return sources.pop() if len(sources) == 1 else None
         if op.commutes:
             operands.sort(key=self._is_uniform)  # so that a uniform one is on the right
         samples = [lanes for operand in operands if (lanes := self._sample(operand))]

@@ -443,7 +443,11 @@ def _whole(expansion: arithmetic.Expansion) -> Callable[..., Data]:
 
 
 def _on_images(handler: Callable[..., Data]) -> Callable[..., Data]:
-    return lambda r, *operands: handler(r.images, *operands)
+    def read(reader: _KernelReader, *operands: int) -> Data:
+        with reader.b.following(DEFAULT_MODES):  # A kernel's float modes do not govern sampling.
+            return handler(reader.images, *operands)
+
+    return read
 
 
 def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, Callable[..., Data]]:

@@ -2,7 +2,7 @@
 
 The sampler and the format are known only at run time, so the general code is a loop around one
 load. The commonest case, one level of a 2D image, has a faster way beside it: a GPU's texture unit,
-or on a CPU four loads for each of a few formats.
+or on a CPU two loads for each of a few formats.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ from halbuild.lowering.read.texels import MipLevel, TexelCodec, mip_level
 from halbuild.model.image_descriptors import ADDRESS_MODES, BORDERS, SamplerWords, format_words
 from halbuild.model.images import FORMAT_NAMES, AddressMode, texel_format
 
-_FAST_FORMATS = ("rgba8", "rgba16f", "rgba32f", "r32f")
+_FAST_FORMATS = ("rgba8", "rgba16f", "rgba32f", "r32f", "r8")
 _FARTHEST = 2.0**30
 """A coordinate is brought within this many texels, so that it fits an integer."""
 _GATHERED = ((0, 1), (1, 1), (1, 0), (0, 0))
@@ -35,6 +35,7 @@ class Sampling:
         self._at, self._layer = at[:dimensions], list[Value]()
         self._modes = sampler.address_x, sampler.address_y, sampler.address_z
         self._is_linear = b(ops.ICMP_NE, sampler.is_linear, 0)
+        self._is_unnormalized = b(ops.ICMP_NE, sampler.is_unnormalized, 0)
         self._is_float = image.type.sampled_type == "f32"
         if image.type.arrayed:
             layer = self._whole(b(ops.ROUNDEVEN, at[dimensions]))
@@ -62,16 +63,7 @@ class Sampling:
             return either(b, has_texture, partial(self._by_texture, texture), general)
         if self._hardware.is_checked:
             return general()
-        is_fast = b(
-            ops.AND,
-            self._is_linear,
-            reduce(partial(b, ops.OR), map(self._has_format, _FAST_FORMATS)),
-        )
-        if lod.bits != 0:
-            is_fast = b(ops.AND, is_fast, b(ops.ICMP_EQ, self._image.size.levels, 1))
-        for axis in range(2):
-            is_fast = b(ops.AND, is_fast, b(ops.XOR, self._has_mode(axis, "border"), 1))
-        return either(b, is_fast, partial(self._bilinear, offset), general)
+        return self._within_edges(lod, offset, general)
 
     def gather(self, channel: Value, offsets: Sequence[Values]) -> Values:
         """`offsets` has one for all four texels, or one for each."""
@@ -103,10 +95,14 @@ class Sampling:
     def _bits(self, floats: Values) -> Values:
         return [self._b.bitcast(x, "i32") for x in floats]
 
+    def _between(self, x: Value, low: Value, high: Value) -> Value:
+        """A NaN becomes `low`. On x86 these selects are one instruction each, unlike `minnum`."""
+        x = self._b.select(self._b(ops.FCMP_OGT, x, low), x, low)
+        return self._b.select(self._b(ops.FCMP_OLT, x, high), x, high)
+
     def _whole(self, x: Value) -> Value:
-        b = self._b
-        x = b.select(b(ops.FCMP_OGT, x, -_FARTHEST), x, -_FARTHEST)
-        return b(ops.FPTOSI, b.select(b(ops.FCMP_OLT, x, _FARTHEST), x, _FARTHEST), to="i32")
+        low, high = (self._b.constant("float", sign * _FARTHEST) for sign in (-1, 1))
+        return self._b(ops.FPTOSI, self._between(x, low, high), to="i32")
 
     def _clamped(self, coordinate: Value, extent: Value) -> Value:
         b = self._b
@@ -115,42 +111,35 @@ class Sampling:
     def _split(self, level: MipLevel, is_linear: Value, offset: Values) -> tuple[Values, Values]:
         """The first texel of the footprint, and the weight of the next one along each axis."""
         b, corner, weights = self._b, [], []
-        is_unnormalized = b(ops.ICMP_NE, self._sampler.is_unnormalized, 0)
         for axis, x in enumerate(self._at):
-            scale = b.select(is_unnormalized, 1, b(ops.SITOFP, level.extents[axis], to="float"))
+            scale = b.select(
+                self._is_unnormalized, 1, b(ops.SITOFP, level.extents[axis], to="float")
+            )
             x = b(ops.FMULADD, x, scale, b.select(is_linear, -0.5, 0, to="float"))
             whole = self._whole(floor := b(ops.FLOOR, x))
             corner.append(b(ops.ADD, whole, offset[axis]) if offset else whole)
             weights.append(b.select(is_linear, b(ops.FSUB, x, floor), 0))
         return corner, weights
 
-    def _wrapped(self, axis: int, coordinates: Values, extent: Value) -> Values:
+    def _wrapped(self, axis: int, x: Value, extent: Value) -> Value:
         """Beyond a border, this gives the texel at the edge."""
-        b, is_repeated = self._b, self._has_mode(axis, "repeat")
-        last = b(ops.SUB, extent, 1)
+        b = self._b
 
-        def periodic(x: Value) -> Value:
+        def periodic() -> Values:
+            is_repeated, last = self._has_mode(axis, "repeat"), b(ops.SUB, extent, 1)
             folded = b(ops.XOR, x, b(ops.ASHR, x, 31))  # -1 becomes 0, -2 becomes 1, and so on
             period = b.select(is_repeated, extent, b(ops.SHL, extent, 1))
             rest = b(ops.UREM, folded, period)
-            back = b(ops.SUB, b(ops.SUB, period, 1), rest)
             is_back = b.select(is_repeated, b(ops.ICMP_SLT, x, 0), b(ops.ICMP_UGT, rest, last))
-            once = b(ops.UMIN, folded, last)
-            return b.select(
-                self._has_mode(axis, "mirror-clamp"), once, b.select(is_back, back, rest)
-            )
+            rest = b.select(is_back, b(ops.SUB, b(ops.SUB, period, 1), rest), rest)
+            return [b.select(self._has_mode(axis, "mirror-clamp"), b(ops.UMIN, folded, last), rest)]
 
         is_clamped = b(ops.OR, self._has_mode(axis, "clamp"), self._has_mode(axis, "border"))
-        return either(
-            b,
-            b(ops.XOR, is_clamped, 1),
-            lambda: [*map(periodic, coordinates)],
-            lambda: [self._clamped(x, extent) for x in coordinates],
-        )
+        return either(b, is_clamped, lambda: [self._clamped(x, extent)], periodic)[0]
 
     def _texel(self, level: MipLevel, at: Values) -> Values:
         b, codec, is_outside = self._b, self._codec, self._b.bits("i1", 0)
-        inside = [self._wrapped(n, [x], level.extents[n])[0] for n, x in enumerate(at)]
+        inside = [self._wrapped(n, x, level.extents[n]) for n, x in enumerate(at)]
         for axis, x in enumerate(at):
             is_beyond = b(ops.ICMP_UGE, x, level.extents[axis])
             is_outside = b(
@@ -221,16 +210,37 @@ class Sampling:
         floats = self._b.append(ops.TEXTURE, (texture, *self._at), ("float",) * 4)
         return self._with_absent_channels(self._bits(floats), self._codec)
 
-    def _bilinear(self, offset: Values) -> Values:
-        b, level = self._b, mip_level(self._image, self._b.i32(0))
-        corner, (across, down) = self._split(level, b.bits("i1", 1), offset)
-        xs, ys = (
-            self._wrapped(axis, [x, b(ops.ADD, x, 1)], level.extents[axis])
-            for axis, x in enumerate(corner)
+    def _within_edges(self, lod: Value, offset: Values, otherwise: Callable[[], Values]) -> Values:
+        """Bilinear filtering for the invocations whose four texels are neighbours in the image."""
+        b, size, places = self._b, self._image.size, []
+        needs = [self._is_linear, reduce(partial(b, ops.OR), map(self._has_format, _FAST_FORMATS))]
+        needs += [] if lod.bits == 0 else [b(ops.ICMP_EQ, size.levels, 1)]
+        for axis, (x, extent) in enumerate(zip(self._at, size, strict=False)):
+            length = b(ops.SITOFP, extent, to="float")
+            x = b.select(self._has_mode(axis, "repeat"), b(ops.FSUB, x, b(ops.FLOOR, x)), x)
+            x = b(ops.FMULADD, x, b.select(self._is_unnormalized, 1, length), -0.5)
+            x = b(ops.FADD, x, b(ops.SITOFP, offset[axis], to="float")) if offset else x
+            last = b(ops.FSUB, length, 1)
+            places.append(place := self._between(x, b.constant("float", 0), last))
+            is_kept = b(ops.OR, self._has_mode(axis, "clamp"), b(ops.FCMP_OEQ, place, x))
+            needs += b(ops.ICMP_UGT, extent, 1), is_kept
+        is_fast = reduce(partial(b, ops.AND), needs)
+        return either(b, is_fast, partial(self._bilinear, places), otherwise)
+
+    def _bilinear(self, places: Values) -> Values:
+        b, size = self._b, self._image.size
+        corner = [
+            b(ops.SMIN, b(ops.FPTOSI, x, to="i32"), b(ops.SUB, extent, 2))
+            for x, extent in zip(places, size, strict=False)
+        ]
+        after = (
+            b(ops.FSUB, x, b(ops.SITOFP, n, to="float"))
+            for x, n in zip(places, corner, strict=True)
         )
-        indices = [level.texel_index(b, (x, y)) for y in ys for x in xs]
-        rows, columns = ((b(ops.FSUB, 1, weight), weight) for weight in (down, across))
+        columns, rows = ((b(ops.FSUB, 1, weight), weight) for weight in after)
         weights = [b(ops.FMUL, row, column) for row in rows for column in columns]
+        top = mip_level(self._image, b.i32(0)).texel_index(b, corner)
+        starts = top, b(ops.ADD, top, size.row_texels)
 
         def filtered(name: str, *others: str) -> Values:
             if others:
@@ -239,7 +249,7 @@ class Sampling:
             image = copy(self._image)
             image.format = [*map(b.i32, format_words(texel_format(name)))]
             codec = TexelCodec(image, is_exact=True)
-            first, *texels = (self._floats(codec.load(index)) for index in indices)
+            first, *texels = (self._floats(each) for at in starts for each in codec.load_pair(at))
             totals: Values = [b(ops.FMUL, weights[0], x) for x in first]
             for weight, texel in zip(weights[1:], texels, strict=True):
                 totals = [*map(partial(b, ops.FMULADD, weight), texel, totals)]

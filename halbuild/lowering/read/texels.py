@@ -83,6 +83,14 @@ class TexelCodec:
             b, is_wide, partial(self._run, index, 4), lambda: self._decoded(*narrow(index))
         )
 
+    def load_pair(self, index: Value) -> list[Values]:
+        """A texel and the next, in one load. The format must be a constant."""
+        size_shift = self.format.size_shift.bits or 0
+        if size_shift == 4:
+            return [self._run(at, 4) for at in (index, self._b(ops.ADD, index, 1))]
+        words, count = self._run(index, size_shift, texels=2), _RUNS[size_shift][1]
+        return [self._decoded(words[n], words[n + count - 1]) for n in (0, count)]
+
     def store(self, index: Value, texel: Values) -> None:
         b = self._b
 
@@ -97,10 +105,10 @@ class TexelCodec:
 
         either(b, b(ops.ICMP_EQ, self.format.size_shift, 4), partial(stored, texel, 4), narrow)
 
-    def _run(self, index: Value, size_shift: int) -> Values:
+    def _run(self, index: Value, size_shift: int, texels: int = 1) -> Values:
         type, count = _RUNS[size_shift]
         indices, access = self._image.access(index, type, count)
-        loaded = self._b.append(ops.LOAD, indices, (type,) * count, access)
+        loaded = self._b.append(ops.LOAD, indices, (type,) * count * texels, access)
         return [self._b.resize(word, "i32") for word in loaded]
 
     def _by_size(self, act: Callable[[int], Values], size_shift: int = 3) -> Values:
