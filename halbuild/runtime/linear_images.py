@@ -30,9 +30,6 @@ from halbuild.runtime.commands import (
 )
 from halbuild.runtime.image_driver import ImageDriver, ImageRegion, ImageView, Texels
 
-_CACHE_LINE, _ALIASED_BYTES = 64, 2048
-"""Rows that lie a multiple of this apart would compete for a few sets of a CPU's cache."""
-
 
 class LinearDescriptor(NamedTuple):
     words: bytes
@@ -110,10 +107,7 @@ class LinearImages(ImageDriver):
         return Region(self._allocate(nbytes), 0, nbytes)
 
     def allocate(self, shape: ImageShape) -> Texels:
-        row_texels, size = shape.extents[-1], shape.format.nbytes
-        if len(shape.extents) > 1 and row_texels * size % _ALIASED_BYTES == 0:
-            row_texels += _CACHE_LINE // size
-        return LinearTexels(shape, self.memory_for(shape, row_texels), row_texels)
+        return self.over(self.memory_for(shape, shape.extents[-1]), shape)
 
     def over(self, region: Region, shape: ImageShape) -> Texels:
         return LinearTexels(shape, region, shape.extents[-1])

@@ -118,6 +118,12 @@ class Accesses:
                 self._f.call_void("llvm.prefetch", ahead, "i32 0", "i32 3", "i32 1")
 
     def _load_whole(self, address: Address) -> Vectors:
+        if address.count > 1 and (first := replace(address, count=1)).is_contiguous:
+            # The lanes' runs overlap, so each scalar is a vector load that needs no shuffle.
+            bases = (
+                self._f.offset_by(address.base, k * address.size) for k in range(address.count)
+            )
+            return [self._load_whole(replace(first, base=base))[0] for base in bases]
         windows, lowest = windows_over(address.cells(), self._lanes), address.lowest(self._f)
         pointers = [self._f.offset_by(lowest, start * address.size) for start in windows.starts]
         return self._assemble(address, pointers, windows.width, windows.picks)

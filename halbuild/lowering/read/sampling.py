@@ -9,12 +9,18 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial, reduce
 
-from halbuild.lowering.ir import Value, ops
+from halbuild.lowering.ir import Value, float_bits, ops
 from halbuild.lowering.read.constructs import Values, either, repeated
 from halbuild.lowering.read.image_descriptors import BoundImage
 from halbuild.lowering.read.invocations import Hardware
 from halbuild.lowering.read.texels import MipLevel, TexelCodec, mip_level
-from halbuild.model.image_descriptors import ADDRESS_MODES, BORDERS, SamplerWords, format_words
+from halbuild.model.image_descriptors import (
+    ADDRESS_MODES,
+    AS_FRACTION,
+    BORDERS,
+    SamplerWords,
+    format_words,
+)
 from halbuild.model.images import FORMAT_NAMES, AddressMode, texel_format
 
 _FAST_FORMATS = ("rgba8", "rgba16f", "rgba32f", "r32f", "r8")
@@ -217,7 +223,7 @@ class Sampling:
         needs += [] if lod.bits == 0 else [b(ops.ICMP_EQ, size.levels, 1)]
         for axis, (x, extent) in enumerate(zip(self._at, size, strict=False)):
             length = b(ops.SITOFP, extent, to="float")
-            x = b.select(self._has_mode(axis, "repeat"), b(ops.FSUB, x, b(ops.FLOOR, x)), x)
+            x = self._in_first_period(axis, x)
             x = b(ops.FMULADD, x, b.select(self._is_unnormalized, 1, length), -0.5)
             x = b(ops.FADD, x, b(ops.SITOFP, offset[axis], to="float")) if offset else x
             last = b(ops.FSUB, length, 1)
@@ -226,6 +232,16 @@ class Sampling:
             needs += b(ops.ICMP_UGT, extent, 1), is_kept
         is_fast = reduce(partial(b, ops.AND), needs)
         return either(b, is_fast, partial(self._bilinear, places), otherwise)
+
+    def _in_first_period(self, axis: int, x: Value) -> Value:
+        """It is a branch, since a select would make every other address mode wait for it."""
+        b = self._b
+        return either(
+            b,
+            self._has_mode(axis, "repeat"),
+            lambda: [b(ops.FSUB, x, b(ops.FLOOR, x))],
+            lambda: [x],
+        )[0]
 
     def _bilinear(self, places: Values) -> Values:
         b, size = self._b, self._image.size
@@ -249,10 +265,15 @@ class Sampling:
             image = copy(self._image)
             image.format = [*map(b.i32, format_words(texel_format(name)))]
             codec = TexelCodec(image, is_exact=True)
+            # Fractions are scaled once, after they are filtered.
+            scale, one = b.bitcast(codec.channels[0].scale, "float"), b.i32(float_bits(1, "float"))
+            codec.channels = [channel._replace(scale=one) for channel in codec.channels]
             first, *texels = (self._floats(each) for at in starts for each in codec.load_pair(at))
             totals: Values = [b(ops.FMUL, weights[0], x) for x in first]
             for weight, texel in zip(weights[1:], texels, strict=True):
                 totals = [*map(partial(b, ops.FMULADD, weight), texel, totals)]
+            if codec.format.meaning.bits == AS_FRACTION:
+                totals = [b(ops.FMUL, total, scale) for total in totals]
             return self._with_absent_channels(self._bits(totals), codec)
 
         return filtered(*_FAST_FORMATS)
