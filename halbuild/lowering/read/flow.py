@@ -124,6 +124,17 @@ class ControlFlowReader(ABC):
         result, self.state[_RETURN] = self.state[_RETURN], callers_result
         return result
 
+    def read_twice(self, condition: Value, read: Callable[[bool], object]) -> None:
+        """Read the rest of the kernel once for each value of a condition, which `read` is given."""
+
+        def arm(is_true: bool) -> None:
+            read(is_true)
+            if falls_through(self.b.body):
+                self._jump(end)
+
+        with self._merge_point(visible=set()) as end:
+            self._if(condition, partial(arm, True), partial(arm, False))
+
     def _read_from(self, block: BasicBlock | None) -> None:
         while block:
             opcode, operands = block.merge

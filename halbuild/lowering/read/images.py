@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import cast
+from typing import Protocol, cast
 
 from halbuild.lowering.ir import Operation, Value, ops
 from halbuild.lowering.read.checks import check_index
 from halbuild.lowering.read.constructs import Values, either
 from halbuild.lowering.read.data import Data, Pointer, PointerRoot, Unsupported, components, parts
+from halbuild.lowering.read.float_modes import DEFAULT_MODES, FloatBuilder
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.image_descriptors import BoundImage, ImageDescriptors
 from halbuild.lowering.read.invocations import Hardware
-from halbuild.lowering.read.sampling import Sampling
+from halbuild.lowering.read.sampling import Sampling, is_flat_float, texture_of
 from halbuild.lowering.read.texels import TexelCodec, level_extents, mip_level
 from halbuild.lowering.read.types import Types
 from halbuild.model.layout import Layout
@@ -21,6 +22,7 @@ from halbuild.spirv.enums import ImageOperands, Op
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
 
+_SAMPLES = Op.ImageSampleExplicitLod, Op.ImageSampleProjExplicitLod
 _OFFSET = ImageOperands.ConstOffset, ImageOperands.Offset
 _OFFSETS = ImageOperands.ConstOffsets, ImageOperands.Offsets
 _COHERENT = ImageOperands.MakeTexelAvailable, ImageOperands.MakeTexelVisible
@@ -46,10 +48,13 @@ class Images:
         type_ids: Mapping[int, int],
         layout: Layout,
         hardware: Hardware,
+        load: Callable[[int], Data],
     ) -> None:
+        """`load` gives what the pointer with an id points at."""
         self._flow, self._b, self._types, self._type_ids = flow, flow.b, types, type_ids
-        self._reflection, self._hardware = reflection, hardware
+        self._reflection, self._hardware, self._load = reflection, hardware, load
         self.descriptors = ImageDescriptors(flow.b, reflection, layout)
+        self._has_textures = False
         self.texel_pointers: dict[int, int] = {}
         """Each pointer to a texel -> its image's type. Its data is the image and coordinates."""
 
@@ -73,6 +78,33 @@ class Images:
             name = self._reflection.module.name(pointer.root.variable)
             check_index(self._b, pointer.path[0], self.descriptors.length(slot), name)
         return self.descriptors.element(slot, pointer.path[0])
+
+    def read_kernel(self, read_body: Callable[[], object]) -> None:
+        """On a GPU, a kernel that filters has a second body, for when all its 2D images have
+        texture objects. Each sample there is one instruction, so loops can be unrolled."""
+        b, body, slots = self._b, self._b.body, self._texture_slots()
+
+        def read(has_textures: bool) -> None:
+            self._has_textures = has_textures
+            read_body()
+
+        if slots:
+            handles = (
+                texture_of(b, self.descriptors.sampler(b.bits("i64", n << 32))) for n in slots
+            )
+            exist = [b(ops.ICMP_NE, handle, 0) for handle in handles]
+            self._flow.read_twice(reduce(partial(b, ops.AND), exist), read)
+        else:
+            read(False)
+        body[:0] = self.descriptors.prologue
+
+    def _texture_slots(self) -> list[int]:
+        if not self._hardware.has_textures:
+            return []
+        bindings = enumerate(self.descriptors.bindings)
+        slots = [n for n, b in bindings if b.has_sampler and b.image and is_flat_float(b.image)]
+        opcodes = (opcode for opcode, _ in self._reflection.binary.body_instructions())
+        return slots if slots and any(opcode in _SAMPLES for opcode in opcodes) else []
 
     def _bound(self, image: Value, type_id: int) -> BoundImage:
         type = self._reflection.image_type(type_id)
@@ -152,9 +184,9 @@ class Images:
 
         self._at_texel(image, self._flow[at], operands, store, ())
 
-    def texel_pointer(self, id: int, image: Data, type_id: int, at: int) -> Data:
-        self.texel_pointers[id] = type_id
-        return image, self._flow[at]
+    def texel_pointer(self, _type: int, id: int, variable: int, at: int, _sample: int) -> Data:
+        self.texel_pointers[id] = self._types.pointee(self._type_ids[variable])
+        return self._load(variable), self._flow[at]
 
     def atomic(self, pointer: int, type: str, update: Operation | None, values: Values) -> Value:
         """Without an `update`, it is an atomic load, or with a value an atomic store."""
@@ -171,11 +203,7 @@ class Images:
         return self._at_texel(image, at, {}, access, [b.bits(type, 0)])[0]
 
     def _sampling(self, id: int, at: Values) -> Sampling:
-        value, hardware = self._flow.scalar(id), self._hardware
-        # A texture object is of one image with one sampler.
-        is_combined = value.bits is not None and len({*divmod(value.bits, 2**32)}) == 1
-        hardware = hardware if is_combined else replace(hardware, has_textures=False)
-        return Sampling(self._image(id), self.descriptors.sampler(value), hardware, at)
+        return Sampling(self._image(id), self._flow.scalar(id), self._hardware, at)
 
     def sample(
         self, type_id: int, _id: int, image: int, at: int, *rest: int, projective: bool = False
@@ -191,7 +219,9 @@ class Images:
             lod = cast(Value, operands[ImageOperands.Lod][0])
         for least in operands.get(ImageOperands.MinLod, ()):
             lod = b(ops.MAXNUM, lod, cast(Value, least))
-        return self._result(type_id, sampling.sample(lod, self._offset(operands)))
+        return self._result(
+            type_id, sampling.sample(lod, self._offset(operands), has_texture=self._has_textures)
+        )
 
     def gather(self, type_id: int, _id: int, image: int, at: int, channel: int, *rest: int) -> Data:
         operands = self._operands(*rest)
@@ -210,11 +240,16 @@ class Images:
     def levels(self, type_id: int, _id: int, image: int) -> Data:
         return self._result(type_id, [self._image(image).size.levels])
 
+    def without_sampler(self, _type: int, _id: int, image: int) -> Data:
+        return self._flow[image]
+
     def with_sampler(self, _type: int, _id: int, image: int, sampler: int) -> Data:
         return self.descriptors.combined(self._flow.scalar(image), self._flow.scalar(sampler))
 
 
-IMAGE_RESULTS: dict[int, Callable[..., Data]] = {
+_HANDLERS: dict[int, Callable[..., Data]] = {
+    Op.Image: Images.without_sampler,
+    Op.ImageTexelPointer: Images.texel_pointer,
     Op.SampledImage: Images.with_sampler,
     Op.ImageFetch: Images.read,
     Op.ImageRead: Images.read,
@@ -225,4 +260,17 @@ IMAGE_RESULTS: dict[int, Callable[..., Data]] = {
     Op.ImageQuerySizeLod: Images.size,
     Op.ImageQueryLevels: Images.levels,
 }
-"""Each handler takes the `Images`, the result's type and id, and the other operands."""
+
+
+class ImageReader(Protocol):
+    b: FloatBuilder
+    images: Images
+
+
+def _read(handler: Callable[..., Data], reader: ImageReader, *operands: int) -> Data:
+    with reader.b.following(DEFAULT_MODES):  # A kernel's float modes do not govern its texels.
+        return handler(reader.images, *operands)
+
+
+IMAGE_RESULTS = {opcode: partial(_read, handler) for opcode, handler in _HANDLERS.items()}
+"""Each takes the reader, the result's type and id, and the other operands."""

@@ -106,7 +106,10 @@ class _KernelReader(ControlFlowReader):
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
         self._type_ids |= {id: each.pointer_type for id, each in self._module.variables.items()}
-        self.images = Images(self, reflection, self.types, self._type_ids, entry.layout, hardware)
+        load = partial(self._load, 0, 0)
+        self.images = Images(
+            self, reflection, self.types, self._type_ids, entry.layout, hardware, load
+        )
 
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
@@ -125,8 +128,7 @@ class _KernelReader(ControlFlowReader):
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
         synchronization.zero_fill(self.invocation, [*dict.fromkeys(zeroed)])
         self._check(self._main)
-        self.inline(self.functions[self._main], [])
-        body[:0] = self.images.descriptors.prologue
+        self.images.read_kernel(partial(self.inline, self.functions[self._main], []))
         prune(body, keep_loads=self._is_checked)
         if self._is_checked:
             checks.keep_final_exits(body)
@@ -227,10 +229,6 @@ class _KernelReader(ControlFlowReader):
             self.ids[id] = self.variables.private(id, pointee, initializer)
         except Unsupported as missing:
             self._unsupported[id] = missing
-
-    def _texel_pointer(self, _type: int, id: int, image: int, at: int, _sample: int) -> Data:
-        type_id = self.types.pointee(self._type_ids[image])
-        return self.images.texel_pointer(id, self._load(type_id, id, image), type_id, at)
 
     def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
         source = self.pointer(pointer, type_id)
@@ -445,14 +443,6 @@ def _whole(expansion: arithmetic.Expansion) -> Callable[..., Data]:
     return lambda r, _type, _id, *ids: expansion(r.b, *r.all(ids))
 
 
-def _on_images(handler: Callable[..., Data]) -> Callable[..., Data]:
-    def read(reader: _KernelReader, *operands: int) -> Data:
-        with reader.b.following(DEFAULT_MODES):  # A kernel's float modes do not govern sampling.
-            return handler(reader.images, *operands)
-
-    return read
-
-
 def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, Callable[..., Data]]:
     return {opcode: partial(handler, opcode=opcode) for opcode in opcodes}
 
@@ -469,9 +459,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     **_family(_KernelReader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
     **_family(_KernelReader._unscoped, WITHOUT_SCOPE),
     Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
-    **{opcode: _on_images(handler) for opcode, handler in IMAGE_RESULTS.items()},
-    Op.Image: lambda r, _type, _id, sampled: r[sampled],
-    Op.ImageTexelPointer: _KernelReader._texel_pointer,
+    **IMAGE_RESULTS,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
     **pointers.RESULTS,

@@ -10,6 +10,7 @@ from copy import copy
 from functools import partial, reduce
 
 from halbuild.lowering.ir import Value, float_bits, ops
+from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.constructs import Values, either, repeated
 from halbuild.lowering.read.image_descriptors import BoundImage
 from halbuild.lowering.read.invocations import Hardware
@@ -22,6 +23,7 @@ from halbuild.model.image_descriptors import (
     format_words,
 )
 from halbuild.model.images import FORMAT_NAMES, AddressMode, texel_format
+from halbuild.model.layout import ImageType
 
 _FAST_FORMATS = ("rgba8", "rgba16f", "rgba32f", "r32f", "r8")
 _FARTHEST = 2.0**30
@@ -29,12 +31,24 @@ _FARTHEST = 2.0**30
 _GATHERED = ((0, 1), (1, 1), (1, 0), (0, 0))
 
 
+def is_flat_float(type: ImageType) -> bool:
+    """Whether images of this type have a faster way to be sampled."""
+    return (type.dimensions, type.arrayed, type.sampled_type) == (2, False, "f32")
+
+
+def texture_of(b: Builder, sampler: SamplerWords[Value]) -> Value:
+    low, high = (b.resize(x, "i64") for x in (sampler.texture_low, sampler.texture_high))
+    return b(ops.OR, low, b(ops.SHL, high, 32))
+
+
 class Sampling:
     """One instruction. Its results are the bits of four channels."""
 
-    def __init__(
-        self, image: BoundImage, sampler: SamplerWords[Value], hardware: Hardware, at: Values
-    ) -> None:
+    def __init__(self, image: BoundImage, both: Value, hardware: Hardware, at: Values) -> None:
+        """`both` is the value that stands for the image with its sampler."""
+        sampler = image.descriptors.sampler(both)
+        # A texture object is of one binding's image with that binding's sampler.
+        self._is_combined = both.bits is not None and len({*divmod(both.bits, 2**32)}) == 1
         self._image, self._sampler, self._hardware, self._b = image, sampler, hardware, image.b
         b, dimensions = image.b, image.type.dimensions
         self._codec = TexelCodec(image, is_exact=hardware.is_checked)
@@ -57,19 +71,18 @@ class Sampling:
 
         return b(ops.FMUL, b(ops.LOG2, b(ops.MAXNUM, squared(along_x), squared(along_y))), 0.5)
 
-    def sample(self, lod: Value, offset: Values) -> Values:
-        b, type, sampler = self._b, self._image.type, self._sampler
-        general = partial(self._between_levels, lod, offset)
-        if (type.dimensions, type.arrayed) != (2, False) or not self._is_float:
+    def sample(self, lod: Value, offset: Values, *, has_texture: bool) -> Values:
+        """`has_texture` says that a texture object is known to be there, if one may be."""
+        b, general = self._b, partial(self._between_levels, lod, offset)
+        if not is_flat_float(self._image.type) or self._hardware.is_checked:
             return general()
-        if self._hardware.has_textures:
-            low, high = (b.resize(x, "i64") for x in (sampler.texture_low, sampler.texture_high))
-            texture = b(ops.OR, low, b(ops.SHL, high, 32))
-            has_texture = b.bits("i1", 0) if offset else b(ops.ICMP_NE, texture, 0)
-            return either(b, has_texture, partial(self._by_texture, texture), general)
-        if self._hardware.is_checked:
+        if not self._hardware.has_textures:
+            return self._within_edges(lod, offset, general)
+        if offset or not self._is_combined:
             return general()
-        return self._within_edges(lod, offset, general)
+        texture = texture_of(b, self._sampler)
+        exists = b.bits("i1", 1) if has_texture else b(ops.ICMP_NE, texture, 0)
+        return either(b, exists, partial(self._by_texture, texture), general)
 
     def gather(self, channel: Value, offsets: Sequence[Values]) -> Values:
         """`offsets` has one for all four texels, or one for each."""

@@ -22,6 +22,8 @@ from halbuild.model.image_descriptors import (
 
 _RUNS = {4: ("i32", 4), 3: ("i32", 2), 2: ("i32", 1), 1: ("i16", 1), 0: ("i8", 1)}
 """A format's `size_shift` -> the scalars as which a texel is accessed."""
+_ROUNDER = 1.5 * 2**23
+"""The sum of this and a small float has that float's nearest integer in its low bits."""
 
 
 class MipLevel(NamedTuple):
@@ -179,9 +181,11 @@ class TexelCodec:
 
         def fraction(bits: Value, channel: ChannelWords[Value]) -> Value:
             x = b.bitcast(bits, "float")
-            x = b.select(b(ops.FCMP_UNO, x, x), 0, b(ops.MINNUM, b(ops.MAXNUM, x, least), 1))
+            if self.format.least.bits != 0:  # A NaN must become 0.
+                x = b.select(b(ops.FCMP_UNO, x, x), 0, x)
+            x = b(ops.MINNUM, b(ops.MAXNUM, x, least), 1)
             most = b(ops.ROUNDEVEN, b(ops.FDIV, 1, b.bitcast(channel.scale, "float")))
-            return b(ops.FPTOSI, b(ops.ROUNDEVEN, b(ops.FMUL, x, most)), to="i32")
+            return b.bitcast(b(ops.FMULADD, x, most, _ROUNDER), "i32")
 
         def half(bits: Value, _: ChannelWords[Value]) -> Value:
             x = b.bitcast(bits, "float")
