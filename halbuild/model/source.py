@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Language = Literal["glsl", "hlsl", "spv", "spvasm", "c", "ll", "bc", "object"]
+Language = Literal["glsl", "hlsl", "slang", "spv", "spvasm", "c", "ll", "bc", "object"]
 
 LANGUAGE_BY_SUFFIX: dict[str, Language] = {
     ".comp": "glsl",
     ".glsl": "glsl",
     ".hlsl": "hlsl",
+    ".slang": "slang",
     ".spv": "spv",
     ".spvasm": "spvasm",
     ".c": "c",
@@ -21,14 +22,32 @@ LANGUAGE_BY_SUFFIX: dict[str, Language] = {
 
 CompilerFlag = Literal[
     "auto-bind-uniforms",
+    "c-layout",
+    "dx-layout",
+    "experimental",
     "hlsl-16bit-types",
     "hlsl-iomap",
     "hlsl-offsets",
     "nan-clamp",
     "no-warnings",
     "preserve-bindings",
+    "precise",
+    "row-major",
+    "scalar-layout",
     "warnings-as-errors",
+    "zero-initialize",
 ]
+
+SLANG_OPTIONS: dict[CompilerFlag, tuple[str, ...]] = {
+    "c-layout": ("-fvk-use-c-layout",),
+    "dx-layout": ("-fvk-use-dx-layout",),
+    "experimental": ("-experimental-feature",),
+    "precise": ("-fp-mode", "precise"),
+    "row-major": ("-matrix-layout-row-major",),
+    "scalar-layout": ("-fvk-use-scalar-layout",),
+    "zero-initialize": ("-zero-initialize",),
+}
+"""The flags that only Slang has, with the options of slangc that they stand for."""
 
 Version = tuple[int, int]
 
@@ -56,7 +75,7 @@ class Dialect:
 
 @dataclass(frozen=True)
 class RegisterShifts:
-    """In HLSL, `register(u1)` is binding 1 + `u`, as with DXC's `-fvk-u-shift`."""
+    """In HLSL and Slang, `register(u1)` is binding 1 + `u`, as with DXC's `-fvk-u-shift`."""
 
     b: int = 0
     s: int = 0
@@ -114,6 +133,8 @@ class Source:
     generator: Generator | None = None
     """If there is one, `path` is its input, and `language` is that of its output."""
     register_shifts: RegisterShifts | None = None
+    more_entry_points: tuple[str, ...] = ()
+    """Those of the exports after the first, for a compiler that takes several."""
 
 
 def stored_path(template: str, digest: str, suffix: str) -> str:
