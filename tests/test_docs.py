@@ -36,6 +36,15 @@ def test_the_manuals_kernel_is_specialised_at_run_time(project):
     assert (ran.status, ran.err) == (0, "")
 
 
+def test_the_manuals_image_filter_runs_as_written(project):
+    for language, text in blocks("docs/images.md"):
+        if language != "c":
+            project.write(text.split()[1], text)
+    project.build("photos.yaml")
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.status, ran.err) == (0, "")
+
+
 def test_the_readmes_spec_builds(project):
     project.write("halbuild.yaml", blocks("README.md", "yaml")[0][1])
     project.write("scale.comp", kernel("y[i] = T(x[i]);", size="local_size_x = TILE"))

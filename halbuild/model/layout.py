@@ -105,7 +105,7 @@ class Binding:
         if self.image and (self.image.cube or self.image.multisampled):
             return self.image.kind
         is_known = self.is_buffer or self.type == "sampler" or self.image
-        return "" if is_known else self.type + " of no one type" * self.has_texels
+        return "" if is_known else self.type + " of unknown or mixed type" * self.has_texels
 
     @property
     def slot(self) -> tuple[int, int]:

@@ -143,7 +143,9 @@ class LoadedFunction:
         self._constants = sorted(bound.difference(tensor.name for tensor in self._tensors))
         self._sites: list[DispatchSite] = []
         self.images = FunctionImages(declared, device)
-        self._has_images = any(tensor.format for tensor in self._tensors)
+        self._has_images = any(t.format for t in self._tensors) or any(
+            d.samplers for d in declared.dispatches
+        )
         shaping = [t.dimensions for t in self._tensors] + [
             parse(text).names
             for d in declared.dispatches

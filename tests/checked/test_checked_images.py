@@ -61,7 +61,7 @@ def module(build_package, local):
     return runtime.load(build_package({"spec.yaml": json.dumps(SPEC), **sources}), local)
 
 
-@pytest.mark.parametrize(("number", "message"), enumerate(MISTAKES.values()))
+@pytest.mark.parametrize(("number", "message"), [*enumerate(MISTAKES.values())])
 def test_a_mistake_with_an_image_is_reported_at_its_line(module, local, number, message):
     made = [local.empty_image((3, 8), "r32ui") for _ in range(2)]
     with pytest.raises(KernelError, match=f"k{number}.comp:8: error: {message}"):

@@ -1,6 +1,7 @@
 """What only the CUDA driver does."""
 
-from unittest.mock import Mock
+import importlib
+from unittest.mock import MagicMock, Mock
 
 import numpy as np
 import pytest
@@ -8,10 +9,13 @@ from project import kernel
 
 from halbuild import runtime
 from halbuild.errors import DeviceError
+from halbuild.model.images import ImageShape, Sampler, texel_format
+from halbuild.model.layout import Binding
 from halbuild.runtime import cuda as cuda_runtime
 from halbuild.runtime import loading
-from halbuild.runtime.cuda import runs
+from halbuild.runtime.cuda import images, runs
 from halbuild.runtime.cuda.api import cu
+from halbuild.runtime.image_driver import ImageView
 
 
 @pytest.mark.parametrize(
@@ -104,3 +108,27 @@ def test_the_device_still_works_after_running_out_of_memory(cuda):
 def test_no_context_is_left_current(package, cuda):
     runtime.load(package, cuda).dispatch("idle", 1)
     assert int(cu.CtxGetCurrent()) == 0
+
+
+def test_a_2d_image_gets_a_texture_object_over_its_padded_rows(monkeypatch):
+    """The structs are those of `cuda-bindings`, which needs no driver for them."""
+    driver = importlib.import_module("cuda.bindings.driver")
+    api = Mock(**{name: value for name, value in vars(driver).items() if name.startswith("CU")})
+    api.TexObjectCreate.return_value = 7
+    monkeypatch.setattr(images, "cu", api)
+    monkeypatch.setattr(images, "CudaMemory", lambda _, nbytes: Mock(address=512))
+    made = images.CudaImages(MagicMock(), lambda name: 32 if "ALIGNMENT" in name else 1 << 16)
+    texels = made.allocate(ImageShape(texel_format("rg16f"), (5, 11), levels=2))
+
+    def texture(levels, **sampler):
+        return texels.texture(ImageView(Binding(0), 0, levels, Sampler(**sampler)))
+
+    assert (texture(2), texture(1, address=("mirror-clamp",))) == (0, 0)
+    assert texture(1, filter="linear", address=("repeat", "border"), border="black") == 7
+    ((resource, how, _),) = (call.args for call in api.TexObjectCreate.call_args_list)
+    rows = resource.res.pitch2D
+    assert (int(rows.devPtr), rows.width, rows.height, rows.pitchInBytes) == (512, 11, 5, 64)
+    assert (rows.format.name, rows.numChannels) == ("CU_AD_FORMAT_HALF", 2)
+    assert [mode.name.rpartition("_")[2] for mode in how.addressMode[:2]] == ["WRAP", "BORDER"]
+    assert (how.filterMode.name, how.flags) == ("CU_TR_FILTER_MODE_LINEAR", 2)
+    assert list(how.borderColor) == [0, 0, 0, 1]

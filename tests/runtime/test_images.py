@@ -52,6 +52,16 @@ SHADERS = {
     ),
     "cube": shader([") uniform samplerCube sky"], ""),
 }
+HLSL = """
+[[vk::binding(0)]] Texture2D<float4> picture;
+[[vk::binding(1)]] SamplerState how;
+[[vk::binding(2)]] RWTexture2D<float4> result;
+[numthreads(8, 4, 1)] void main(uint3 id : SV_DispatchThreadID) {
+  float2 size;
+  picture.GetDimensions(size.x, size.y);
+  result[id.xy] = picture.SampleLevel(how, (id.xy + float2(1, 0.5)) / size, 0) - picture[id.xy];
+}
+"""
 SPEC = (
     """
 targets: {cpu: {backend: llvm-cpu}, vk: {backend: vulkan-spirv}, gpu: {backend: cuda}}
@@ -75,7 +85,7 @@ functions:
     outputs: {bins: {format: r32ui, shape: [5]}}
     dispatches: [{export: count, bindings: [picture, bins], workload: [w, h]}]
 """
-    + f"executables: {json.dumps({name: f'{name}.comp' for name in SHADERS})}"
+    + f"executables: {json.dumps({name: f'{name}.comp' for name in SHADERS} | {'slope': 'slope.hlsl'})}"
 )
 
 PICTURE = np.random.default_rng(0).integers(0, 16, (7, 13, 4)).astype(np.float32)
@@ -83,7 +93,8 @@ PICTURE = np.random.default_rng(0).integers(0, 16, (7, 13, 4)).astype(np.float32
 
 @pytest.fixture(scope="module")
 def package(build_package):
-    return build_package({"images.yaml": SPEC, **{f"{k}.comp": v for k, v in SHADERS.items()}})
+    sources = {f"{name}.comp": text for name, text in SHADERS.items()}
+    return build_package({"images.yaml": SPEC, "slope.hlsl": HLSL, **sources})
 
 
 def shifted(array, mode):
@@ -107,6 +118,11 @@ def test_a_sampled_image_is_filtered(module, address, mode):
     assert_near(filtered(module, "shift", sampled), shifted(PICTURE, mode))
     sampler = module.device.sampler("linear", address)
     assert_near(filtered(module, "apart", picture, sampler), shifted(PICTURE, mode))
+
+
+def test_hlsl_textures_are_images_too(module):
+    slope = filtered(module, "slope", PICTURE, module.device.sampler("linear"))
+    assert_near(slope, shifted(PICTURE, "edge") - PICTURE)
 
 
 def test_the_manifest_has_the_type_of_each_image(module):

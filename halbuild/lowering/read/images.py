@@ -16,7 +16,7 @@ from halbuild.lowering.read.invocations import Hardware
 from halbuild.lowering.read.sampling import Sampling, is_flat_float, texture_of
 from halbuild.lowering.read.texels import TexelCodec, level_extents, mip_level
 from halbuild.lowering.read.types import Types
-from halbuild.model.layout import Layout
+from halbuild.model.layout import Binding, Layout
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import ImageOperands, Op
 from halbuild.spirv.grammar import name_of
@@ -102,7 +102,7 @@ class Images:
         if not self._hardware.has_textures:
             return []
         bindings = enumerate(self.descriptors.bindings)
-        slots = [n for n, b in bindings if b.has_sampler and b.image and is_flat_float(b.image)]
+        slots = [n for n, b in bindings if _may_have_texture(b)]
         opcodes = (opcode for opcode, _ in self._reflection.binary.body_instructions())
         return slots if slots and any(opcode in _SAMPLES for opcode in opcodes) else []
 
@@ -260,6 +260,11 @@ _HANDLERS: dict[int, Callable[..., Data]] = {
     Op.ImageQuerySizeLod: Images.size,
     Op.ImageQueryLevels: Images.levels,
 }
+
+
+def _may_have_texture(binding: Binding) -> bool:
+    is_combined = binding.has_sampler and not binding.is_open
+    return bool(is_combined and binding.image and is_flat_float(binding.image))
 
 
 class ImageReader(Protocol):

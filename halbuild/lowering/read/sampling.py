@@ -49,6 +49,7 @@ class Sampling:
         sampler = image.descriptors.sampler(both)
         # A texture object is of one binding's image with that binding's sampler.
         self._is_combined = both.bits is not None and len({*divmod(both.bits, 2**32)}) == 1
+        self._is_listed = any(image.descriptors.bindings[n].is_open for n in image.choice)
         self._image, self._sampler, self._hardware, self._b = image, sampler, hardware, image.b
         b, dimensions = image.b, image.type.dimensions
         self._codec = TexelCodec(image, is_exact=hardware.is_checked)
@@ -81,7 +82,9 @@ class Sampling:
         if offset or not self._is_combined:
             return general()
         texture = texture_of(b, self._sampler)
-        exists = b.bits("i1", 1) if has_texture else b(ops.ICMP_NE, texture, 0)
+        exists = (
+            b.bits("i1", 1) if has_texture and not self._is_listed else b(ops.ICMP_NE, texture, 0)
+        )
         return either(b, exists, partial(self._by_texture, texture), general)
 
     def gather(self, channel: Value, offsets: Sequence[Values]) -> Values:
