@@ -62,8 +62,9 @@ HLSL = """
   result[id.xy] = picture.SampleLevel(how, (id.xy + float2(1, 0.5)) / size, 0) - picture[id.xy];
 }
 """
-SPEC = (
-    """
+EXECUTABLES = {name: f"{name}.comp" for name in SHADERS} | {"slope": "slope.hlsl"}
+SPEC = f"executables: {json.dumps(EXECUTABLES)}"
+SPEC += """
 targets: {cpu: {backend: llvm-cpu}, vk: {backend: vulkan-spirv}, gpu: {backend: cuda}}
 functions:
   thrice:
@@ -85,8 +86,6 @@ functions:
     outputs: {bins: {format: r32ui, shape: [5]}}
     dispatches: [{export: count, bindings: [picture, bins], workload: [w, h]}]
 """
-    + f"executables: {json.dumps({name: f'{name}.comp' for name in SHADERS} | {'slope': 'slope.hlsl'})}"
-)
 
 PICTURE = np.random.default_rng(0).integers(0, 16, (7, 13, 4)).astype(np.float32)
 
