@@ -59,6 +59,13 @@ def test_the_manuals_spec_as_data_builds(project):
     assert len(project.files("build/binaries")) == 6
 
 
+def test_the_migration_guide_quotes_its_examples_as_they_are():
+    quoted = [text.partition("\n") for _, text in blocks("docs/migrating.md")]
+    files = {head.split()[1]: rest for head, _, rest in quoted if " examples/cmake/" in head}
+    assert len(files) == 5
+    assert [path for path, text in files.items() if text not in (ROOT / path).read_text()] == []
+
+
 def test_the_readmes_spec_builds(project):
     project.write("halbuild.yaml", blocks("README.md", "yaml")[0][1])
     project.write("scale.comp", kernel("y[i] = T(x[i]);", size="local_size_x = TILE"))

@@ -12,17 +12,6 @@ LEFT_OUT = {
         "layout(binding = 2) uniform sampler2DShadow shadow;",
         "y[i] = textureLod(shadow, vec3(x[i]), 0.0);",
     ),
-    "cooperative matrices (OpTypeCooperativeMatrixKHR)": (
-        "#extension GL_KHR_cooperative_matrix : require\n"
-        "#extension GL_KHR_memory_scope_semantics : require",
-        "coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> m; "
-        "coopMatStore(m, y, 0, 16, gl_CooperativeMatrixLayoutRowMajor);",
-    ),
-    "microscaling formats (Float4E2M1EXT)": (
-        "#extension GL_EXT_float_e2m1 : require\n"
-        "#extension GL_EXT_shader_explicit_arithmetic_types : require",
-        "y[i] = vec2(unpackFloat2xfe2m1EXT(uint8_t(i))).x;",
-    ),
     "values of more than 1,048,576 scalars": (
         "struct Huge { float all[1 << 28]; };\nlayout(binding = 2) buffer Z { Huge z[]; };",
         "z[0] = z[1];",

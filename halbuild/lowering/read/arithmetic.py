@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from halbuild.lowering.ir import WIDTHS, Operation, Type, Value, ops
+from halbuild.lowering.ir import WIDTHS, Operation, Type, Value, is_float, ops
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.data import Data, Matrix, Vector, components, leafwise, leaves
 from halbuild.spirv.enums import Op
@@ -76,6 +76,20 @@ def _signed_bits(b: Builder, base: Value, offset: Value, count: Value) -> Value:
     return b.select(b(ops.ICMP_EQ, count, 0), 0, _shift(ops.ASHR, b, at_top, unused))
 
 
+def _distance(low: Operation, high: Operation, b: Builder, x: Value, y: Value) -> Value:
+    return b(ops.SUB, b(high, x, y), b(low, x, y))
+
+
+def _average(shift: Operation, b: Builder, x: Value, y: Value, *, rounds_up: bool) -> Value:
+    """It never overflows, since the sum is the common bits twice and the others once."""
+    half = b(shift, b(ops.XOR, x, y), 1)
+    return b(ops.SUB, b(ops.OR, x, y), half) if rounds_up else b(ops.ADD, b(ops.AND, x, y), half)
+
+
+def _times_low_half(extend: Operation, b: Builder, x: Value, y: Value) -> Value:
+    return b(ops.MUL, x, b.resize(b.resize(y, "i16"), x.type, extend))
+
+
 _PLAIN = {
     Op.IAdd: ops.ADD,
     Op.ISub: ops.SUB,
@@ -87,11 +101,15 @@ _PLAIN = {
     Op.FmaKHR: ops.FMA,
     Op.FNegate: ops.FNEG,
     Op.VectorTimesScalar: ops.FMUL,
-    Op.MatrixTimesScalar: ops.FMUL,
     Op.BitwiseAnd: ops.AND,
     Op.BitwiseOr: ops.OR,
     Op.BitwiseXor: ops.XOR,
     Op.BitReverse: ops.BITREVERSE,
+    Op.UCountLeadingZerosINTEL: ops.CTLZ,
+    Op.UCountTrailingZerosINTEL: ops.CTTZ,
+    Op.IAddSatINTEL: ops.SADD_SAT,
+    Op.UAddSatINTEL: ops.UADD_SAT,
+    Op.ISubSatINTEL: ops.SSUB_SAT,
     Op.LogicalAnd: ops.AND,
     Op.LogicalOr: ops.OR,
     Op.LogicalEqual: ops.ICMP_EQ,
@@ -122,6 +140,7 @@ _PLAIN = {
 
 EACH_SCALAR: dict[int, Expansion] = {
     **{opcode: plain(op) for opcode, op in _PLAIN.items()},
+    Op.MatrixTimesScalar: lambda b, x, y: b(ops.FMUL if is_float(x.type) else ops.MUL, x, y),
     Op.SNegate: lambda b, x: b(ops.SUB, 0, x),
     Op.Not: lambda b, x: b(ops.XOR, x, -1),
     Op.LogicalNot: lambda b, x: b(ops.XOR, x, -1),
@@ -141,6 +160,15 @@ EACH_SCALAR: dict[int, Expansion] = {
     Op.BitFieldInsert: _insert_bits,
     Op.BitFieldUExtract: _unsigned_bits,
     Op.BitFieldSExtract: _signed_bits,
+    Op.USubSatINTEL: lambda b, x, y: b(ops.SUB, b(ops.UMAX, x, y), y),
+    Op.AbsISubINTEL: partial(_distance, ops.SMIN, ops.SMAX),
+    Op.AbsUSubINTEL: partial(_distance, ops.UMIN, ops.UMAX),
+    Op.IAverageINTEL: partial(_average, ops.ASHR, rounds_up=False),
+    Op.UAverageINTEL: partial(_average, ops.LSHR, rounds_up=False),
+    Op.IAverageRoundedINTEL: partial(_average, ops.ASHR, rounds_up=True),
+    Op.UAverageRoundedINTEL: partial(_average, ops.LSHR, rounds_up=True),
+    Op.IMul32x16INTEL: partial(_times_low_half, ops.SEXT),
+    Op.UMul32x16INTEL: partial(_times_low_half, ops.ZEXT),
     Op.ExpectKHR: lambda b, x, _expected: x,
 }
 

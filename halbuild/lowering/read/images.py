@@ -196,7 +196,7 @@ class Images:
         results = () if op is ops.STORE else (type,)
 
         def access(index: Value) -> Values:
-            indices, plain = image.access(index, type)
+            indices, plain = image.access([index], type)
             detail = replace(plain, volatile=True, update=update, is_atomic=True)
             return b.append(op, (*indices, *values), results, detail) or [b.bits(type, 0)]
 

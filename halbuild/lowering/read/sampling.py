@@ -247,7 +247,7 @@ class Sampling:
             is_kept = b(ops.OR, self._has_mode(axis, "clamp"), b(ops.FCMP_OEQ, place, x))
             needs += b(ops.ICMP_UGT, extent, 1), is_kept
         is_fast = reduce(partial(b, ops.AND), needs)
-        return either(b, is_fast, partial(self._bilinear, places), otherwise)
+        return either(b, is_fast, partial(self._bilinear, places), otherwise, is_likely=True)
 
     def _in_first_period(self, axis: int, x: Value) -> Value:
         """It is a branch, since a select would make every other address mode wait for it."""
@@ -270,9 +270,7 @@ class Sampling:
             for x, n in zip(places, corner, strict=True)
         )
         columns, rows = ((b(ops.FSUB, 1, weight), weight) for weight in after)
-        weights = [b(ops.FMUL, row, column) for row in rows for column in columns]
         top = mip_level(self._image, b.i32(0)).texel_index(b, corner)
-        starts = top, b(ops.ADD, top, size.row_texels)
 
         def filtered(name: str, *others: str) -> Values:
             if others:
@@ -281,15 +279,16 @@ class Sampling:
             image = copy(self._image)
             image.format = [*map(b.i32, format_words(texel_format(name)))]
             codec = TexelCodec(image, is_exact=True)
-            # Fractions are scaled once, after they are filtered.
+            # The weights of the two rows scale fractions, which spares a product for each channel.
             scale, one = b.bitcast(codec.channels[0].scale, "float"), b.i32(float_bits(1, "float"))
             codec.channels = [channel._replace(scale=one) for channel in codec.channels]
-            first, *texels = (self._floats(each) for at in starts for each in codec.load_pair(at))
+            is_fraction = codec.format.meaning.bits == AS_FRACTION
+            scaled = [b(ops.FMUL, row, scale) for row in rows] if is_fraction else rows
+            weights = [b(ops.FMUL, row, column) for row in scaled for column in columns]
+            first, *texels = map(self._floats, codec.load_square(top))
             totals: Values = [b(ops.FMUL, weights[0], x) for x in first]
             for weight, texel in zip(weights[1:], texels, strict=True):
                 totals = [*map(partial(b, ops.FMULADD, weight), texel, totals)]
-            if codec.format.meaning.bits == AS_FRACTION:
-                totals = [b(ops.FMUL, total, scale) for total in totals]
             return self._with_absent_channels(self._bits(totals), codec)
 
         return filtered(*_FAST_FORMATS)

@@ -4,7 +4,7 @@ A format is the words of its descriptor. Where the kernel declares one they are 
 same expansions fold to that format's own code.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -85,20 +85,26 @@ class TexelCodec:
             b, is_wide, partial(self._run, index, 4), lambda: self._decoded(*narrow(index))
         )
 
-    def load_pair(self, index: Value) -> list[Values]:
-        """A texel and the next, in one load. The format must be a constant."""
-        size_shift = self.format.size_shift.bits or 0
-        if size_shift == 4:
-            return [self._run(at, 4) for at in (index, self._b(ops.ADD, index, 1))]
-        words, count = self._run(index, size_shift, texels=2), _RUNS[size_shift][1]
-        return [self._decoded(words[n], words[n + count - 1]) for n in (0, count)]
+    def load_square(self, index: Value) -> Iterator[Values]:
+        """A texel, the next, and the two below them. The format must be a constant.
+
+        Each load has the same varying index, so a CPU checks its pattern once.
+        """
+        b, size_shift = self._b, self.format.size_shift.bits or 0
+        count = _RUNS[size_shift][1]
+        for row in (b.i32(0), self._image.size.row_texels):
+            if size_shift == 4:
+                yield from (self._run(index, 4, b(ops.ADD, row, step)) for step in range(2))
+            else:
+                words = self._run(index, size_shift, row, texels=2)
+                yield from (self._decoded(words[n], words[n + count - 1]) for n in (0, count))
 
     def store(self, index: Value, texel: Values) -> None:
         b = self._b
 
         def stored(words: Values, size_shift: int) -> Values:
             type, count = _RUNS[size_shift]
-            indices, access = self._image.access(index, type, count)
+            indices, access = self._image.access([index], type, count)
             b.append(ops.STORE, (*indices, *(b.resize(x, type) for x in words[:count])), (), access)
             return ()
 
@@ -107,9 +113,9 @@ class TexelCodec:
 
         either(b, b(ops.ICMP_EQ, self.format.size_shift, 4), partial(stored, texel, 4), narrow)
 
-    def _run(self, index: Value, size_shift: int, texels: int = 1) -> Values:
+    def _run(self, index: Value, size_shift: int, *further: Value, texels: int = 1) -> Values:
         type, count = _RUNS[size_shift]
-        indices, access = self._image.access(index, type, count)
+        indices, access = self._image.access([index, *further], type, count)
         loaded = self._b.append(ops.LOAD, indices, (type,) * count * texels, access)
         return [self._b.resize(word, "i32") for word in loaded]
 

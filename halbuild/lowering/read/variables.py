@@ -8,6 +8,7 @@ from typing import cast
 
 from halbuild.lowering.ir import Access, MemoryObject, Operation, Type, Value, bytes_of, ops
 from halbuild.lowering.read import unsupported
+from halbuild.lowering.read.annotations import is_volatile_access
 from halbuild.lowering.read.checks import check_index, check_path
 from halbuild.lowering.read.counted_loop import counted_loop
 from halbuild.lowering.read.data import (
@@ -25,6 +26,7 @@ from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.shared_memory import SharedMemory
 from halbuild.lowering.read.types import MemoryLocation, Types, is_volatile
 from halbuild.model.layout import MOST_DESCRIPTORS, TABLE_ROW_BYTES, Layout
+from halbuild.spirv.binary import Words
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Op, StorageClass
 from halbuild.spirv.grammar import name_of
@@ -79,7 +81,8 @@ class Variables:
     def private(self, id: int, type_id: int, initializer: int | None) -> Pointer:
         """Declare a variable of which each invocation has its own copy."""
         pointer, name = Pointer(PointerRoot(type_id, id)), self._module.name(id)
-        if self._types.longest_array(type_id) <= _LONGEST_IN_REGISTERS:
+        is_indexed = id in self._flow.functions.indexed
+        if self._types.longest_array(type_id, with_fragments=is_indexed) <= _LONGEST_IN_REGISTERS:
             self._flow.state[pointer.root] = self._types.zero(type_id)
         elif (constant := self._only_contents(id, initializer)) and self._is_known(constant):
             table = self._table(constant, type_id, name)
@@ -392,6 +395,33 @@ class Variables:
                 values = [self._b.resize(value, access.type) for value in islice(scalars, count)]
                 self._b.append(ops.STORE, (*place.indices, *values), (), access)
 
+    def is_volatile(self, pointer: Pointer, operands: Words) -> bool:
+        """Whether an access with these memory operands is."""
+        is_shared = pointer.root in self._stored and self.memory_of(pointer).kind == "shared"
+        return is_volatile_access(operands, is_shared=is_shared)
+
+    def first_of(
+        self, pointer: Pointer, type: Type, volatile: bool
+    ) -> tuple[Access, MemoryLocation]:
+        """The first scalar of a matrix that lies at a pointer, whatever the pointer's own type."""
+        self._check(pointer)
+        memory, place = self._locate(pointer)
+        return self._access(memory, place, volatile, False, type), place
+
+    def check_reach(self, pointer: Pointer, last_byte: Value) -> None:
+        """Check that the array which a pointer points into has a later byte too."""
+        stored = self._stored[pointer.root]
+        if stored.is_view:
+            memory, place = self._place(pointer)
+            self._flat.check(memory, place.plus(last_byte, 1), pointer.root.variable, 1)
+        if len(pointer.path) > len(stored.strides):
+            b, (*outer, index) = self._b, pointer.path
+            _, array = self._place(replace(pointer, path=tuple(outer)))
+            if self._types.opcode(array.type) != Op.TypeStruct:
+                more = b(ops.UDIV, last_byte, self._types.stride(array))
+                last = b(ops.ADD, b.resize(index, "i64", ops.SEXT), more)
+                self._check(replace(pointer, path=(*outer, last)))
+
     def atomic(self, pointer: Pointer, update: Operation, operands: Sequence[Value]) -> Value:
         self._check(pointer)
         memory, place = self._locate(pointer)
@@ -409,6 +439,5 @@ class Variables:
         type = type or self._types.in_memory(place.type)
         volatile = volatile or is_atomic or place.volatile
         volatile &= memory.kind in ("buffer", "address", "shared")
-        return Access(
-            memory, type, place.offset, place.strides, volatile, None, place.name, is_atomic
-        )
+        fields = memory, type, place.offset, place.strides, volatile, None, place.name, is_atomic
+        return Access(*fields, alignment=self._types.promised_alignment(place.type))
