@@ -22,6 +22,7 @@ from halbuild.lowering.ir import (
     Instruction,
     Jump,
     Loop,
+    Statement,
     Value,
     bodies,
     falls_through,
@@ -95,7 +96,7 @@ def _step(loop: Loop, shapes: Shapes) -> float:
 
 
 def loops_to_unroll(body: Body, budget: int, for_arrays: int = 0) -> set[Loop]:
-    """The loops with a constant trip count that index a private array or are marked `unroll`.
+    """The loops with a constant trip count that index a private array, filter or say `unroll`.
 
     Inner loops come first, and no loop grows beyond `budget` instructions. One that indexes a
     private array may grow to `for_arrays`, if that is more.
@@ -111,9 +112,13 @@ def loops_to_unroll(body: Body, budget: int, for_arrays: int = 0) -> set[Loop]:
                 if statement.op in (ops.LOAD, ops.STORE) and statement.indices:
                     indexed |= statement.access.memory.kind == "private"
                 continue
+            if _is_filter(statement):
+                size += 1
+                continue
             for own_size, own_indexed in map(measure, bodies(statement)):
                 if isinstance(statement, Loop):
-                    wanted = own_indexed if statement.unroll is None else statement.unroll
+                    gains = own_indexed or _filters(statement)
+                    wanted = gains if statement.unroll is None else statement.unroll
                     trips = trip_count(statement) if wanted else None
                     most = max(budget, for_arrays) if own_indexed else budget
                     if trips is not None and trips * own_size <= most:
@@ -124,6 +129,16 @@ def loops_to_unroll(body: Body, budget: int, for_arrays: int = 0) -> set[Loop]:
 
     measure(body)
     return chosen
+
+
+def _is_filter(statement: Statement) -> bool:
+    """Only the fast way of filtering an image is marked as likely. Most of its code never runs."""
+    return isinstance(statement, If) and statement.is_likely
+
+
+def _filters(loop: Loop) -> bool:
+    """Once such a loop is unrolled, each sample's x can be worked out ahead of the outer loops."""
+    return any(map(_is_filter, walk(loop.body)))
 
 
 def trip_count(loop: Loop) -> int | None:

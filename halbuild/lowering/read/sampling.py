@@ -239,8 +239,9 @@ class Sampling:
         needs += [] if lod.bits == 0 else [b(ops.ICMP_EQ, size.levels, 1)]
         for axis, (x, extent) in enumerate(zip(self._at, size, strict=False)):
             length = b(ops.SITOFP, extent, to="float")
-            x = self._in_first_period(axis, x)
-            x = b(ops.FMULADD, x, b.select(self._is_unnormalized, 1, length), -0.5)
+            period = b.select(self._has_mode(axis, "repeat"), b(ops.FNEG, length), 0)
+            scaled = b(ops.FMULADD, x, b.select(self._is_unnormalized, 1, length), -0.5)
+            x = b(ops.FMULADD, b(ops.FLOOR, x), period, scaled)
             x = b(ops.FADD, x, b(ops.SITOFP, offset[axis], to="float")) if offset else x
             last = b(ops.FSUB, length, 1)
             places.append(place := self._between(x, b.constant("float", 0), last))
@@ -248,16 +249,6 @@ class Sampling:
             needs += b(ops.ICMP_UGT, extent, 1), is_kept
         is_fast = reduce(partial(b, ops.AND), needs)
         return either(b, is_fast, partial(self._bilinear, places), otherwise, is_likely=True)
-
-    def _in_first_period(self, axis: int, x: Value) -> Value:
-        """It is a branch, since a select would make every other address mode wait for it."""
-        b = self._b
-        return either(
-            b,
-            self._has_mode(axis, "repeat"),
-            lambda: [b(ops.FSUB, x, b(ops.FLOOR, x))],
-            lambda: [x],
-        )[0]
 
     def _bilinear(self, places: Values) -> Values:
         b, size = self._b, self._image.size
