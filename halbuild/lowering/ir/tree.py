@@ -205,6 +205,8 @@ class If:
     otherwise: "Body" = field(default_factory=list)
     first_value: int = 0
     where: SourceLine | None = None
+    is_likely: bool = False
+    """Whether `otherwise` is so rare that it should take no registers from the code around it."""
 
 
 @dataclass(eq=False, slots=True)
