@@ -30,7 +30,7 @@ class Variable(Struct, frozen=True):
 _TYPES = frozenset(
     (
         *range(Op.TypeVoid, Op.TypeFunction + 1),
-        int(Op.TypeUntypedPointerKHR),
+        *map(int, (Op.TypeUntypedPointerKHR, Op.TypeTensorLayoutNV, Op.TypeTensorViewNV)),
         *map(int, (Op.TypeCooperativeMatrixKHR, Op.TypeTensorARM, Op.TypeAccelerationStructureKHR)),
     )
 )

@@ -35,6 +35,7 @@ _READS: dict[int, slice] = {
     Op.CopyMemory: slice(1, 2),
     Op.CopyMemorySized: slice(1, 2),
     Op.CooperativeMatrixLoadKHR: slice(2, 3),
+    Op.CooperativeMatrixLoadTensorNV: slice(2, 3),
 }
 _WRITES: dict[int, slice] = {
     Op.Store: slice(0, 2),  # a pointer that is itself stored may be written through later
@@ -51,6 +52,12 @@ _WRITES: dict[int, slice] = {
     Op.ExtInst: slice(4, None),  # modf and frexp
     **{op: slice(2, 3) for op in _READ_MODIFY_WRITE if op != Op.AtomicLoad},
 }
+_CALLBACKS: dict[int, slice] = {
+    Op.CooperativeMatrixPerElementOpNV: slice(3, 4),
+    Op.CooperativeMatrixReduceNV: slice(4, 5),
+    Op.CooperativeMatrixLoadTensorNV: slice(7, None),
+}
+"""The operands that may be functions, which the instruction calls."""
 _NONE = slice(0)
 
 
@@ -75,6 +82,8 @@ def variable_usage(binary: Binary, module: Declarations, entry_function: int) ->
         for opcode, operands in functions[function]:
             touched += operands[_READS.get(opcode, _NONE)]
             written += operands[_WRITES.get(opcode, _NONE)]
+            callbacks = operands[_CALLBACKS.get(opcode, _NONE)]
+            reached += [id for id in callbacks if id in functions and id not in reached]
             if opcode in _DERIVES:
                 sources[operands[1]] += operands[_DERIVES[opcode]]
                 touched.append(operands[1])

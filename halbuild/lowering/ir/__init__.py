@@ -10,7 +10,7 @@ verifier.py   checks every rule of the IR
 printer.py    writes it as text
 """
 
-from halbuild.lowering.ir.fragments import FragmentLayout, Position, Product
+from halbuild.lowering.ir.fragments import FragmentLayout, Position, Product, WorkgroupLayout
 from halbuild.lowering.ir.operation import Operation
 from halbuild.lowering.ir.scalars import (
     FLOATS,
@@ -72,6 +72,7 @@ __all__ = [
     "Statement",
     "Type",
     "Value",
+    "WorkgroupLayout",
     "bodies",
     "bytes_of",
     "deep_stack",

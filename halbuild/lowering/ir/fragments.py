@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 from halbuild.lowering.ir.scalars import Type
 
@@ -44,22 +45,49 @@ class FragmentLayout:
         """The first lane that holds a position, and its element there."""
         return _holders(self)[position]
 
+    def position(self, lane: int, element: int) -> Position:
+        turn, within = divmod(element, self.run)
+        dealt = ((turn * self.lanes + lane) * self.run + within) % (self.rows * self.columns)
+        tile, rest = divmod(dealt, self.height * self.width)
+        down, across = divmod(tile, (self.rows if self.by_columns else self.columns) // self.width)
+        line = down * self.height + rest // self.width
+        along = across * self.width + rest % self.width
+        return (along, line) if self.by_columns else (line, along)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkgroupLayout(FragmentLayout):
+    """The lanes are a workgroup's invocations. Its subgroups take turns to hold whole tiles."""
+
+    part: FragmentLayout
+    """The layout of one tile in its subgroup."""
+
+    @classmethod
+    def of(cls, rows: int, columns: int, invocations: int, part: FragmentLayout) -> Self:
+        tiling = part.rows, part.columns, part.run, part.by_columns
+        return cls(rows, columns, invocations, *tiling, part=part)
+
+    @property
+    def length(self) -> int:
+        tiles = self.rows * self.columns // (self.height * self.width)
+        return -(-tiles * self.part.lanes // self.lanes) * self.part.length
+
+    def corner(self, lane: int, element: int) -> Position:
+        """Where the tile begins that an element is in."""
+        tile = (element // self.part.length * self.lanes + lane) // self.part.lanes
+        down, across = divmod(tile, self.columns // self.width)
+        return down * self.height % self.rows, across * self.width
+
+    def position(self, lane: int, element: int) -> Position:
+        top, left = self.corner(lane, element)
+        row, column = self.part.positions(element % self.part.length)[lane % self.part.lanes]
+        return top + row, left + column
+
 
 @cache
 def _positions(layout: FragmentLayout) -> list[tuple[Position, ...]]:
-    size, height, width = layout.rows * layout.columns, layout.height, layout.width
-    tiles_along = (layout.rows if layout.by_columns else layout.columns) // width
-
-    def position(lane: int, element: int) -> Position:
-        turn, within = divmod(element, layout.run)
-        dealt = ((turn * layout.lanes + lane) * layout.run + within) % size
-        tile, rest = divmod(dealt, height * width)
-        line = tile // tiles_along * height + rest // width
-        along = tile % tiles_along * width + rest % width
-        return (along, line) if layout.by_columns else (line, along)
-
-    lanes = range(layout.lanes)
-    return [tuple(position(lane, element) for lane in lanes) for element in range(layout.length)]
+    lanes, elements = range(layout.lanes), range(layout.length)
+    return [tuple(layout.position(lane, element) for lane in lanes) for element in elements]
 
 
 @cache

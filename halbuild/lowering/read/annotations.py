@@ -72,19 +72,24 @@ def check_modes(reflection: Reflection, function: int) -> None:
             raise Unsupported(f"the execution mode {name_of('ExecutionMode', mode)}")
 
 
+def after_memory_operands(operands: Words) -> Words:
+    """The words after the first mask and its own. Some of its bits bring a word each."""
+    return operands[1 + (operands[0] & (MemoryAccess.Aligned | _COHERENT)).bit_count() :]
+
+
 def is_volatile_access(operands: Words, *, is_shared: bool = False) -> bool:
     """Whether the memory operands of a load, a store or a copy forbid caching the location.
 
     Shared memory is always coherent. Under Vulkan's memory model, glslang says so at each access.
     """
     union = 0
-    while operands:  # A copy may have two masks. Some of their bits bring a word of their own.
+    while operands:  # A copy may have two masks.
         mask = operands[0]
         for bit in (1 << n for n in range(mask.bit_length()) if mask >> n & 1):
             if not _is_known("MemoryAccess", bit):
                 raise Unsupported(f"the memory operand {name_of('MemoryAccess', bit)}")
         union |= mask
-        operands = operands[1 + (mask & (MemoryAccess.Aligned | _COHERENT)).bit_count() :]
+        operands = after_memory_operands(operands)
     return bool(union & (MemoryAccess.Volatile | (0 if is_shared else _COHERENT)))
 
 

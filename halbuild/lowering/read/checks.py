@@ -23,6 +23,11 @@ from halbuild.lowering.read.types import MemoryLocation, Types
 from halbuild.spirv.enums import Op
 
 
+def check(b: Builder, holds: Value, complaint: str) -> None:
+    if not holds.bits:
+        b.append(ops.CHECK, (holds,), (), Note(complaint))
+
+
 def check_index(b: Builder, index: Value, length: Value, array: str) -> None:
     """`length` is an i64."""
     if index.type != "i64":

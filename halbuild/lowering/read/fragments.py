@@ -12,9 +12,11 @@ from halbuild.lowering.ir import (
     Position,
     Product,
     Value,
+    WorkgroupLayout,
     is_float,
     ops,
 )
+from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.data import Vector
 from halbuild.lowering.read.invocations import Invocation
@@ -45,19 +47,31 @@ class Fragment:
         ]
 
 
+def number_from_table(b: Builder, numbers: Sequence[int], index: Value) -> Value:
+    contents = b"".join(number.to_bytes(4, "little", signed=True) for number in numbers)
+    access = Access(MemoryObject("table", contents=contents, constant=True), "i32", 0, (4,))
+    return b.append(ops.LOAD, (index,), ("i32",), access)[0]
+
+
 class LaneArithmetic:
     """Expands one instruction. It reuses its values, which the next instruction may not see."""
 
-    def __init__(self, invocation: Invocation) -> None:
-        self._b, self._lane = invocation.b, invocation.lane
+    def __init__(self, b: Builder, lane: Value) -> None:
+        self._b, self.lane = b, lane
         self._numbers: dict[tuple[int, ...], Value] = {}
         self._fetched: dict[tuple[Fragment, tuple[Position, ...]], Value] = {}
+
+    @classmethod
+    def of(cls, invocation: Invocation, layout: FragmentLayout) -> Self:
+        is_wide = isinstance(layout, WorkgroupLayout)
+        return cls(invocation.b, invocation.index if is_wide else invocation.lane)
 
     def by_lane(self, numbers: Sequence[int]) -> Value:
         """The i32 that is `numbers[lane]`."""
         rises = tuple(number - numbers[0] for number in numbers)
         if rises not in self._numbers:
-            self._numbers[rises] = self._from_bit_fields(rises) or self._from_table(rises)
+            computed = self._from_bit_fields(rises)
+            self._numbers[rises] = computed or number_from_table(self._b, rises, self.lane)
         return self._b(ops.ADD, self._numbers[rises], numbers[0])
 
     def _from_bit_fields(self, numbers: tuple[int, ...]) -> Value | None:
@@ -70,14 +84,9 @@ class LaneArithmetic:
         starts = [bit for bit in bits if not bit or steps[bit] != 2 * steps[bit - 1]]
         terms = [b.i32(0)]
         for start, end in zip(starts, [*starts[1:], len(bits)], strict=True):
-            field = b(ops.AND, b(ops.LSHR, self._lane, start), (1 << end - start) - 1)
+            field = b(ops.AND, b(ops.LSHR, self.lane, start), (1 << end - start) - 1)
             terms.append(b(ops.MUL, field, steps[start]))
         return total(b, ops.ADD, terms)
-
-    def _from_table(self, numbers: tuple[int, ...]) -> Value:
-        contents = b"".join(number.to_bytes(4, "little", signed=True) for number in numbers)
-        access = Access(MemoryObject("table", contents=contents, constant=True), "i32", 0, (4,))
-        return self._b.append(ops.LOAD, (self._lane,), ("i32",), access)[0]
 
     def fetched(self, matrix: Fragment, positions: tuple[Position, ...]) -> Value:
         """For each lane, the element at that lane's position, from whichever lane holds it."""
@@ -99,13 +108,6 @@ class LaneArithmetic:
             result = b.select(b(ops.ICMP_EQ, self.by_lane(elements), other), moved(other), result)
         self._fetched[matrix, positions] = result
         return result
-
-    def rearranged(
-        self, matrix: Fragment, layout: FragmentLayout, source: Callable[[int, int], Position]
-    ) -> Vector:
-        """A matrix in which each element comes from the position that `source` gives."""
-        each = map(layout.positions, range(layout.length))
-        return tuple(self.fetched(matrix, tuple(source(*at) for at in own)) for own in each)
 
     def multiplied(self, a: Fragment, b: Fragment, c: Fragment) -> Vector:
         """A product by shuffles. The three matrices must have one type."""

@@ -15,8 +15,10 @@ from halbuild.lowering.read import (
     conversions,
     glsl,
     matrices,
+    matrix_elements,
     pointers,
     synchronization,
+    tensors,
     unsupported,
 )
 from halbuild.lowering.read.annotations import (
@@ -95,7 +97,8 @@ class _KernelReader(ControlFlowReader):
         self._modes = FloatModes.of(reflection.binary, self._main)
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
-        self.types = Types(reflection, self.b, self._unsupported, hardware)
+        invocations = matrices.invocations_for_matrices(reflection, entry)
+        self.types = Types(reflection, self.b, self._unsupported, hardware, invocations)
         self.variables = Variables(
             self, reflection, self.types, entry.layout, self._main, self._is_checked
         )
@@ -103,10 +106,7 @@ class _KernelReader(ControlFlowReader):
         self.invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
         if (self._main, ExecutionMode.DerivativeGroupQuadsKHR) in self._module.modes:
             self.invocation = self.invocation.in_square()
-        has_default_size = matrices.has_default_size(reflection, entry)
-        self.matrices = matrices.Matrices(
-            self.types, self.variables, self.invocation, hardware, has_default_size
-        )
+        self.matrices = matrices.Matrices(self.types, self.variables, self.invocation, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
@@ -132,6 +132,7 @@ class _KernelReader(ControlFlowReader):
         self._check(self._main)
         self.inline(self.functions[self._main], [])
         body[:0] = self.images.descriptors.prologue
+        self.matrices.scratch.give_size(body)
         prune(body, keep_loads=self._is_checked)
         if self._is_checked:
             checks.keep_final_exits(body)
@@ -250,10 +251,16 @@ class _KernelReader(ControlFlowReader):
         self.variables.store(target, data, self.variables.is_volatile(target, access))
 
     def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
+        return self.invoke(type_id, function, self.all(arguments))
+
+    def parameter_type(self, function: int, index: int) -> int:
+        return self._type_ids[self.functions[function].parameters[index]]
+
+    def invoke(self, type_id: int, function: int, given: list[Data]) -> Data:
         is_void = self.types.opcode(type_id) == Op.TypeVoid
         undefined = () if is_void else self.types.zero(type_id)
         self._check(function)
-        callee, given = self.functions[function], self.all(arguments)
+        callee = self.functions[function]
         for argument, parameter in zip(given, callee.parameters, strict=True):
             self.variables.pass_as(argument, parameter)
         return self.call(callee, given, undefined)
@@ -449,6 +456,8 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.VectorInsertDynamic: _KernelReader._insert_component,
     Op.VectorShuffle: _KernelReader._shuffle,
     **matrices.RESULTS,
+    **matrix_elements.RESULTS,
+    **tensors.RESULTS,
     Op.ExtInst: _KernelReader._extended,
     Op.ExtInstWithForwardRefsKHR: _KernelReader._extended,
 }
@@ -474,6 +483,7 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     Op.Store: _KernelReader._store,
     **pointers.STATEMENTS,
     **matrices.STATEMENTS,
+    **matrix_elements.STATEMENTS,
     Op.ImageWrite: lambda r, *operands: r.images.write(*operands),
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),

@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, cast
 
-from halbuild.lowering.ir import FLOATS, WIDTHS, FragmentLayout, Type, Value, bytes_of, signed
+from halbuild.lowering.ir import (
+    FLOATS,
+    WIDTHS,
+    FragmentLayout,
+    Type,
+    Value,
+    WorkgroupLayout,
+    bytes_of,
+    signed,
+)
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.data import Data, Unsupported
@@ -24,7 +33,12 @@ from halbuild.spirv.reflect import Reflection
 _BOOL_IN_MEMORY = "i32"
 _LONGEST_RUN = 4
 _OF_SCALARS = (Op.TypeVector, Op.TypeMatrix, Op.TypeCooperativeMatrixKHR)
-_LARGEST_MATRIX = 1 << 14
+_LONGEST_FRAGMENT, _TILE_SIDE = 2048, 16
+# The words of `tensors.TensorLayout` and `TensorView`: for each dimension, and in addition.
+_TENSOR_WORDS: dict[int, tuple[int, int]] = {
+    Op.TypeTensorLayoutNV: (5, 1),
+    Op.TypeTensorViewNV: (2, 4),
+}
 _MOST_SCALARS = 1 << 20
 """Each scalar of a value that is loaded, stored or passed whole takes its own instructions."""
 
@@ -66,7 +80,9 @@ class Types:
         builder: Builder,
         refused: Mapping[int, Unsupported],
         hardware: Hardware,
+        invocations: int,
     ) -> None:
+        self.invocations = invocations
         self._module, self._hardware = reflection.module, hardware
         self._constants = Constants(reflection.module, matrix_length=self.length)
         self._binary, self._b, self._refused = reflection.binary, builder, refused
@@ -86,6 +102,9 @@ class Types:
             raise self._refused[type_id]
         if opcode == Op.TypeFloat and operands not in FORMATS and operands not in MICROSCALING:
             raise Unsupported(f"the encoding {name_of('FPEncoding', operands[-1])}")
+        if opcode in _TENSOR_WORDS:
+            (each, more), (_, word, _) = _TENSOR_WORDS[opcode], self._module.constants[operands[0]]
+            return Op.TypeVector, (word, each * self._constants.scalar(operands[0]) + more)
         return found
 
     def opcode(self, type_id: int) -> int:
@@ -151,12 +170,26 @@ class Types:
     def fragment_layout(self, type_id: int) -> FragmentLayout:
         _, (_component, *ids) = self[type_id]
         scope, rows, columns, use = map(self._constants.scalar, ids)
-        if scope != Scope.Subgroup:
-            raise Unsupported(f"cooperative matrices of {name_of('Scope', scope)} scope")
-        if not 0 < rows * columns <= _LARGEST_MATRIX or use > MatrixUse.ACCUMULATOR:
-            raise Unsupported(f"cooperative matrices of {rows} by {columns} with the use {use}")
         unit, lanes = self._hardware.matrices, self._hardware.subgroup_size
-        return unit.layout(rows, columns, MatrixUse(use), self.bits(type_id), lanes)
+        if scope not in (Scope.Subgroup, Scope.Workgroup):
+            raise Unsupported(f"cooperative matrices of {name_of('Scope', scope)} scope")
+        if self.invocations % lanes:
+            raise Unsupported(
+                f"cooperative matrices in a workgroup of {self.invocations}, "
+                f"which is not a whole number of its subgroups of {lanes}"
+            )
+        holders = lanes if scope == Scope.Subgroup else self.invocations
+        if not 0 < rows * columns <= _LONGEST_FRAGMENT * holders or use > MatrixUse.ACCUMULATOR:
+            raise Unsupported(f"cooperative matrices of {rows} by {columns} with the use {use}")
+        if scope == Scope.Subgroup:
+            return unit.layout(rows, columns, MatrixUse(use), self.bits(type_id), lanes)
+        tile = math.gcd(rows, _TILE_SIDE), math.gcd(columns, _TILE_SIDE)
+        part = unit.layout(*tile, MatrixUse(use), self.bits(type_id), lanes)
+        return WorkgroupLayout.of(rows, columns, self.invocations, part)
+
+    def tensor_settings(self, type_id: int) -> list[int]:
+        """A tensor layout's clamp mode; or whether a view has extents, and its permutation."""
+        return [*map(self._constants.scalar, self._module.types[type_id][1][1:])]
 
     def members(self, type_id: int) -> tuple[int, ...] | None:
         """The type of each part of a composite; None for a scalar."""
@@ -286,6 +319,8 @@ class Types:
         if length := self.length(place.type):
             last = place.offset + (length - 1) * self.stride(place)
             return self._end(replace(place, type=operands[0], offset=last))
+        if opcode == Op.TypeRuntimeArray and place.laid_out:
+            return place.offset
         return place.offset + self._packing(place.type).size
 
     def promised_alignment(self, type_id: int) -> int:

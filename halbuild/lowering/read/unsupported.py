@@ -17,10 +17,9 @@ _FEATURES = {
     "ImageSparse": "sparse images",
     "Dref": "depth comparisons",
     "ImplicitLod|QueryLod": "mip levels that follow from derivatives",
-    "CooperativeMatrix|CoopMat": "a vendor's own cooperative matrices",
+    "CooperativeMatrix|CoopMat": "other kinds of cooperative matrix",
     "CooperativeVector": "cooperative vectors",
     "VectorId": "vectors whose length is a constant's value",
-    "TensorLayout|TensorView": "tensor addressing",
     "Tensor": "tensors",
     "RayQuery|AccelerationStructure": "ray queries",
 }

@@ -409,7 +409,9 @@ class Variables:
         return self._access(memory, place, volatile, False, type), place
 
     def check_reach(self, pointer: Pointer, last_byte: Value) -> None:
-        """Check that the array which a pointer points into has a later byte too."""
+        """In a checked kernel, check that a pointer's array has a later byte too."""
+        if not self._is_checked:
+            return
         stored = self._stored[pointer.root]
         if stored.is_view:
             memory, place = self._place(pointer)
