@@ -51,6 +51,8 @@ SLANG_OPTIONS: dict[CompilerFlag, tuple[str, ...]] = {
 
 Version = tuple[int, int]
 
+TEMPLATE_SUFFIX = ".j2"
+
 OUTPUT = "\0output\0"
 DEPFILE = "\0depfile\0"
 """These stand in an argument for the paths of scratch files. No real argument can hold a NUL."""
@@ -135,6 +137,23 @@ class Source:
     register_shifts: RegisterShifts | None = None
     more_entry_points: tuple[str, ...] = ()
     """Those of the exports after the first, for a compiler that takes several."""
+    preamble: str = ""
+    """Lines that go after `#version`."""
+
+    @property
+    def is_template(self) -> bool:
+        """Whether halbuild renders it. A generator's input is the generator's own business."""
+        return self.path.endswith(TEMPLATE_SUFFIX) and not self.generator
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """What a template gave."""
+
+    text: bytes
+    files: tuple[str, ...]
+    lines: tuple[tuple[int, int], ...]
+    """For each line of the text, the index of the file that wrote it, and the line there."""
 
 
 def stored_path(template: str, digest: str, suffix: str) -> str:
