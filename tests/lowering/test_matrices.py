@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -196,3 +197,12 @@ def test_a_workgroup_size_that_is_left_to_the_host_does_not_stop_the_build():
     text = source("coopMatStore(C(uint, 8, 8)(1), y, 0, 8, ROWS);")
     kernel = read(text.replace("local_size_x = 32", "local_size_x_id = 0"))
     assert (kernel.invocations, kernel.uses_subgroups()) == (1, True)
+
+
+def test_the_manuals_product_multiplies(build_package, local):
+    page = (Path(__file__).parents[2] / "docs/matrices.md").read_text("utf-8")
+    shader, spec = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    module = runtime.load(build_package({"m.yaml": spec, "product.comp": shader}), local)
+    a, b = (WORDS.view("u1") % 8).astype("f2").reshape(2, 32, 32)
+    module.dispatch("product", (2, 2, 1), [a, b, c := np.zeros((32, 32), "f4")], {"n": 32})
+    np.testing.assert_array_equal(c, a @ b)

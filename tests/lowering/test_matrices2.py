@@ -29,7 +29,8 @@ layout(binding = 1) buffer Y { float y[]; };
 #define ROWS gl_CooperativeMatrixLayoutRowMajor
 #define LOAD(c) H(16, 16) h; coopMatLoad(h, x, 0, 16, ROWS); C(16, 16) c = C(16, 16)(h)
 #define TENSOR(mode) tensorLayoutNV<2, gl_CooperativeMatrixClampMode##mode##NV> t = \\
-    setTensorLayoutDimensionNV(createTensorLayoutNV(2, gl_CooperativeMatrixClampMode##mode##NV), 6, 9)
+    createTensorLayoutNV(2, gl_CooperativeMatrixClampMode##mode##NV); \\
+    t = setTensorLayoutDimensionNV(t, 6, 9)
 #define SHOW(h, at) coopMatStore(C(16, 16)(h), y, at, 16, ROWS)
 """
 X = np.random.default_rng(0).integers(-3, 4, 2048).astype(np.float16)
@@ -56,7 +57,8 @@ KERNELS = {
     "new_uses": (
         "",
         """LOAD(c); B(16, 16) b; coopMatTransposeNV(b, h);
-        c = coopMatMulAdd(A(16, 16)(c), b, c); SHOW(coopMatMulAdd(A(16, 16)(h), B(16, 16)(c), c), 0);""",
+        c = coopMatMulAdd(A(16, 16)(c), b, c);
+        SHOW(coopMatMulAdd(A(16, 16)(h), B(16, 16)(c), c), 0);""",
         (SQUARE + np.eye(16)) @ (SQUARE @ SQUARE.T + SQUARE),
     ),
     "reductions": (
@@ -75,8 +77,9 @@ KERNELS = {
         ),
     ),
     "each_element": (
-        """float f(const in uint row, const in uint column, const in float own, const in float other,
-            const in uint n) { if (row > column) return own; return other + n * row + column; }""",
+        """float f(const in uint row, const in uint column, const in float own,
+            const in float other, const in uint n) {
+            if (row > column) return own; return other + n * row + column; }""",
         "LOAD(c); coopMatPerElementNV(c, c, f, c * c, 100u); SHOW(c, 0);",
         np.where(ROW > COLUMN, SQUARE, SQUARE**2 + 100 * ROW + COLUMN),
     ),
@@ -99,7 +102,8 @@ KERNELS = {
     "views": (
         "",
         """tensorLayoutNV<2> t = setTensorLayoutDimensionNV(createTensorLayoutNV(2), 16, 16);
-        H(16, 16) h; coopMatLoadTensorNV(h, x, 0, t, createTensorViewNV(2, false, 1, 0)); SHOW(h, 0);
+        H(16, 16) h; coopMatLoadTensorNV(h, x, 0, t, createTensorViewNV(2, false, 1, 0));
+        SHOW(h, 0);
         tensorViewNV<3, true, 1, 0, 2> v = createTensorViewNV(3, true, 1, 0, 2);
         v = setTensorViewClipNV(setTensorViewDimensionsNV(v, 2, 3, 4), 1, 4, 2, 6);
         h = H(16, 16)(9); coopMatLoadTensorNV(h, x, 0, t, v); SHOW(h, 256);""",
@@ -129,6 +133,7 @@ TARGETS = {
     "local": {"backend": "llvm-cpu", "cpu": "host", "subgroup_size": 16},
     "checked": {"backend": "llvm-cpu", "cpu": "host", "subgroup_size": 32, "checked": True},
     "cuda": {"backend": "cuda", "arch": "sm_80"},
+    "lavapipe": {"backend": "vulkan-spirv", "env": "vulkan1.3"},
 }
 
 
@@ -168,8 +173,20 @@ def test_the_second_extension_gives_numpys_results(name, scope, where, package, 
     np.testing.assert_array_equal(y, expected.ravel())
 
 
+@pytest.mark.parametrize("name", ["new_uses", "each_element", "only_a_callback_writes"])
+def test_lavapipe_agrees_as_far_as_it_has_the_second_extension(name, build_package, lavapipe):
+    """It has no tensors and no workgroup scope, and its sums of rows of 16 are wrong."""
+    before, body, expected = KERNELS[name]
+    spec = json.dumps({"targets": {"t": TARGETS["lavapipe"]}, "executables": {"k": "k.comp"}})
+    package = build_package({"m.yaml": spec, "k.comp": source(before, body, "Subgroup")})
+    y = np.zeros(expected.size, np.float32)
+    runtime.load(package, lavapipe).dispatch("k", (1, 1, 1), [X, y])
+    np.testing.assert_array_equal(y, expected.ravel())
+
+
 def test_a_callback_that_writes_a_private_variable_is_refused():
     before = """float total = 0;
-        float f(const in uint row, const in uint column, const in float own) { return total += own; }"""
+        float f(const in uint row, const in uint column, const in float own) {
+            return total += own; }"""
     with pytest.raises(CompileError, match="elements that writes a private variable"):
         read(source(before, "LOAD(c); coopMatPerElementNV(c, c, f); y[0] = total;", "Subgroup"))
