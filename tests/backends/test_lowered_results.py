@@ -69,6 +69,12 @@ KERNELS = {
             w[3 * i + 1] = floatBitsToUint(exp2(x));
             w[3 * i + 2] = floatBitsToUint(inversesqrt(x));
         }""",
+    "estimated_functions": """void main() {
+            float x = uintBitsToFloat(w[3 * i]);
+            w[3 * i] = floatBitsToUint(log(x));
+            w[3 * i + 1] = floatBitsToUint(log2(x));
+            w[3 * i + 2] = floatBitsToUint(tanh(x));
+        }""",
     "grid_stride": """void main() {
             uint sum = 0, k = 256 + i;
             if (t % 7 != 3) for (; k < w.length(); k += 64 * gl_NumWorkGroups.x) {
@@ -217,22 +223,33 @@ def test_undefined_arithmetic_does_not_trap(run):
     assert list(run("undefined_arithmetic", words)[:64]) == [1] * 64
 
 
-def test_maths_functions_with_cuda_instructions_give_the_right_results(run):
+@pytest.mark.parametrize(
+    ("name", "references", "allowed"),
+    [
+        # Vulkan allows 3 + 2|x|, 3 + 2|x| and 2.
+        ("special_functions", (np.exp, np.exp2, lambda x: 1 / np.sqrt(x)), [4, 2, 2]),
+        ("estimated_functions", (np.log, np.log2, np.tanh), [1.5, 2, 4]),
+    ],
+)
+def test_maths_functions_with_cuda_instructions_give_the_right_results(
+    run, name, references, allowed
+):
     """The instruction for exp2 would fail this: it misses some powers of two."""
     random = np.random.default_rng(0)
     edges = [0, np.inf, -np.inf, np.nan, 3e38, -3e38, 1e-40, *range(-149, 128)]
     x = np.float32([*edges, *random.uniform(-110, 88, (1 << 20) - len(edges))])
+    x[1 << 18 : 1 << 19] /= 32
     x[-(1 << 18) :] = random.integers(0, 1 << 32, 1 << 18, np.uint32).view(np.float32)
-    got = run("special_functions", np.repeat(x, 3).view(np.uint32), len(x) // 64).view(np.float32)
+    got = run(name, np.repeat(x, 3).view(np.uint32), len(x) // 64).view(np.float32)
     with np.errstate(all="ignore"):
-        wide = x.astype(float)
-        exact = np.c_[np.exp(wide), np.exp2(wide), 1 / np.sqrt(wide)].ravel()
+        exact = np.stack([each(x.astype(float)) for each in references], 1).ravel()
         rounded = np.float32(exact)
         ulps = np.where(np.isfinite(rounded), abs(got - exact) / np.spacing(abs(rounded)), 0)
     np.testing.assert_array_equal(got[~np.isfinite(rounded)], rounded[~np.isfinite(rounded)])
     print("largest errors in ULP:", worst := ulps.reshape(-1, 3).max(axis=0))
-    assert (worst <= [4, 2, 2]).all()  # Vulkan allows 3 + 2|x|, 3 + 2|x| and 2
-    assert (got[1 : 3 * len(edges) : 3] == rounded[1 : 3 * len(edges) : 3])[7:].all()
+    assert (worst <= allowed).all()
+    if np.exp2 in references:
+        assert (got[1 : 3 * len(edges) : 3] == rounded[1 : 3 * len(edges) : 3])[7:].all()
 
 
 def test_invocations_can_leave_a_strided_loop_at_different_times(run):

@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
+from lowering.bounded_programs import bounded_kernel
 from lowering.differential import assert_same, checked_lines, differences, project, run
 from lowering.features import FAMILIES
 from lowering.random_images import random_image_kernel
@@ -27,6 +28,7 @@ PACKAGES["pointers"] = [*FAMILIES["pointers"], *map(random_pointer_kernel, SEEDS
 for seed in SEEDS[: max(2, len(SEEDS) // 4)]:
     family = "beyond_images" if seed % 2 else "images"
     PACKAGES[family] = [*PACKAGES[family], random_image_kernel(seed)]
+PACKAGES["bounded"] = [bounded_kernel(seed) for seed in range(2 * SEEDS.start, 2 * SEEDS.stop)]
 PACKAGE_OF = {kernel: name for name, kernels in PACKAGES.items() for kernel in kernels}
 CHECKED = ["images", "memory", "pointers", "workgroup"]
 if "HALBUILD_SEEDS" in os.environ:

@@ -127,7 +127,7 @@ def emulate(kernel, bindings, words, workgroup=(0, 0, 0)):
                 return [own.index]
             case ["read", "ptx", "sreg", "ctaid", axis]:
                 return [workgroup["xyz".index(axis)]]
-            case ["ex2", "approx", "f32"]:
+            case ["ex2", "approx", *_]:
                 return np.exp2(arguments[:1].astype("u4").view("f4")).view("u4")
             case ["membar", _]:
                 return []

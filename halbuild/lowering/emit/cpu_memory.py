@@ -4,7 +4,7 @@ Most masks are full, and a masked access streams at half the speed on AMD's Zen.
 `whole` form, for when all lanes are active and in a pattern, and another for when they are not.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,12 +13,13 @@ from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Address, Addresse
 from halbuild.lowering.emit.operations import atomic, operation
 from halbuild.lowering.emit.report import AccessKind
 from halbuild.lowering.emit.simd import Gang, Simd
-from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant
-from halbuild.lowering.ir import Instruction, Operation, Value
+from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant, numbers
+from halbuild.lowering.ir import Instruction, Operation, Value, ops
 
 Vectors = list[Operand]
 
 _CACHE_LINE = 64
+_FEW_PLACES = 2
 
 
 class Accesses:
@@ -29,12 +30,18 @@ class Accesses:
         self._addresses, self._registers = addresses, addresses.registers
         self._all_lanes = constant("i1", 1, gang.lanes)
         self._scratch = gang.f.alloca("[128 x i8]", 16)
-        self.prefetching = False
+        self.streaming: Collection[Instruction] = ()
+        self.prefetch_distance = 0
+        """How many invocations ahead the streaming accesses prefetch."""
+        self.realigning = False
+        """Whether to read shared memory in whole vectors, as it was probably just written. A load
+        across two recent stores waits for both, and keeps LLVM from holding them in registers."""
         self.access_kinds: dict[Instruction, AccessKind] = {}
 
     def load(self, instruction: Instruction, mask: Operand | None) -> Vectors:
         loaded: Vectors = []
         for address in self._addresses.of(instruction, len(instruction.results)):
+            self._prefetch(instruction, address)
             kind, values = self._load(address, mask)
             loaded += values
             if address.access.memory.kind != "push":
@@ -53,6 +60,7 @@ class Accesses:
     def store(self, instruction: Instruction, mask: Operand | None) -> None:
         values = iter(instruction.data)
         for address in self._addresses.of(instruction, len(instruction.data)):
+            self._prefetch(instruction, address)
             own = list(islice(values, address.count))
             self.access_kinds[instruction] = self._store(address, own, mask)
 
@@ -78,7 +86,13 @@ class Accesses:
         assert access.update
         update = partial(atomic if address.is_volatile else _unlocked, self._f, access.update)
         self.access_kinds[instruction] = "atomic"
-        return self._lane_by_lane(address, mask, operands, 1, lambda at, own: [update(at, *own)])[0]
+        if mask or address.is_volatile:
+            return self._lane_by_lane(
+                address, mask, operands, 1, lambda at, own: [update(at, *own)]
+            )[0]
+        # Without a lock, an update costs less than a loop's own instructions.
+        lanes = zip(address.each_pointer(self._f), *map(self._f.elements, operands), strict=True)
+        return self._f.concatenated([update(*lane) for lane in lanes])
 
     def _choose(
         self,
@@ -90,7 +104,6 @@ class Accesses:
     ) -> tuple[AccessKind, Vectors]:
         f, otherwise = self._f, partial(partly, address, mask)
         if address.has_pattern:
-            self._prefetch(address)
             usual = partial(whole, address)
             results = f.if_likely(self._gang.all(mask), usual, otherwise) if mask else usual()
             return self._kind_of(address), results
@@ -109,18 +122,28 @@ class Accesses:
             return "contiguous"
         return "shuffled" if self._is_compact(address) else "scattered"
 
-    def _prefetch(self, address: Address) -> None:
-        """Prefetch the next workgroup's data, in a loop whose step defeats the hardware."""
-        if self.prefetching and address.access.memory.kind == "buffer" and _is_dense(address):
-            length = address.count * address.size * self._lanes
-            for line in range(0, length, _CACHE_LINE):
-                ahead = self._f.offset_by(address.base, self._addresses.forms.gangs * length + line)
-                self._f.call_void("llvm.prefetch", ahead, "i32 0", "i32 3", "i32 1")
+    def _prefetch(self, instruction: Instruction, address: Address) -> None:
+        if instruction in self.streaming and address.has_pattern and _is_dense(address):
+            each = address.count * address.size
+            for line in range(0, each * self._lanes, _CACHE_LINE):
+                ahead = self._f.offset_by(address.base, self.prefetch_distance * each + line)
+                self._f.call_void("llvm.prefetch", ahead, "i32 0", "i32 2", "i32 1")
 
     def _load_whole(self, address: Address) -> Vectors:
+        if self.realigning and address.misalignment and _is_dense(address) and address.count <= 2:
+            return self._load_realigned(address)
         windows, lowest = windows_over(address.cells(), self._lanes), address.lowest(self._f)
         pointers = [self._f.offset_by(lowest, start * address.size) for start in windows.starts]
         return self._assemble(address, pointers, windows.width, windows.picks)
+
+    def _load_realigned(self, address: Address) -> Vectors:
+        f, size, lanes = self._f, address.size, self._lanes
+        skipped = (address.misalignment + min(address.offsets)) // size % lanes
+        picks, lowest = [skipped + cell for cell in address.cells()], address.lowest(f)
+        starts = range(-skipped, max(picks) - skipped + 1, lanes)
+        return self._assemble(
+            address, [f.offset_by(lowest, n * size) for n in starts], lanes, picks
+        )
 
     def _assemble(
         self, address: Address, pointers: Vectors, width: int, picks: Sequence[int]
@@ -169,6 +192,8 @@ class Accesses:
         f = self._f
         if address.is_contiguous and address.size in self._simd.masked:
             f.call_void("llvm.masked.store", vectors[0], _aligned(address, address.base), mask)
+        elif address.has_pattern and len(set(address.offsets)) <= _FEW_PLACES:
+            self._store_to_few(address, mask or self._all_lanes, vectors)
         elif address.has_pattern:
             self._store_each(address, mask, vectors)
         else:
@@ -178,6 +203,17 @@ class Accesses:
             else:
                 self._scatter(address, f.elements(pointers), vectors)
         return []
+
+    def _store_to_few(self, address: Address, mask: Operand, vectors: Vectors) -> None:
+        """For each place, such as a subgroup's, the last active lane that has it stores."""
+        f = self._f
+        for place in sorted(set(address.offsets)):
+            own = operation(f, ops.AND, mask, numbers("i1", (n == place for n in address.offsets)))
+            f.continue_if(self._gang.any(own), done := f.name("stored"))
+            lane = self._gang.last_active(own)
+            scalars = [f.element(vector, lane) for vector in vectors]
+            self._store_scalars(address, f.offset_by(address.base, place), scalars)
+            f.fall_through_to(done)
 
     def _safe_pointers(self, address: Address, mask: Operand | None) -> tuple[Operand, Operand]:
         """Each lane's pointer, and the mask under which to use them.
