@@ -81,6 +81,15 @@ KERNELS = {
         ),
         np.array([8] * 128 + [128]),
     ),
+    "behind_a_bounds_check": (
+        source(
+            """if (gl_GlobalInvocationID.x < 32 + gl_WorkGroupID.y) {
+                C(int, 8, 8) c = C(int, 8, 8)(1);
+                c = coopMatMulAdd(A(int8_t, 8, 8)(2), B(int8_t, 8, 8)(3), c);
+                coopMatStore(c, y, 0, 8, ROWS); }""",
+        ),
+        np.full(64, 49),
+    ),
     "coherent_memory": (
         source(
             "C(uint, 16, 8) c; coopMatLoad(c, z, 0, 16, COLUMNS); coopMatStore(c, y, 0, 8, ROWS);",

@@ -20,7 +20,7 @@ from typing import Any
 from halbuild.lowering.analysis.divergence import Divergence
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Registers, Slot, ValueForms
-from halbuild.lowering.emit.text import FunctionBuilder, Lines, Operand, Unrolling, constant
+from halbuild.lowering.emit.text import FunctionBuilder, Lines, Operand, Unrolling, constant, odds
 from halbuild.lowering.ir import (
     Block,
     Body,
@@ -34,6 +34,7 @@ from halbuild.lowering.ir import (
     ops,
 )
 
+_LIKELY = 1000
 _MAX_SPECULATED = 12
 """Up to this many pure instructions cost less than a branch around them."""
 
@@ -259,7 +260,7 @@ class MaskedFlow(ABC):
             self._rejoin_group()
             condition = self.registers[branch.condition]
             labels = f.name("then"), f.name("else")
-            f.branch(condition, *labels)
+            f.branch(condition, *labels, odds(_LIKELY, 1) if branch.is_likely else "")
             for label, arm in zip(labels, (branch.then, branch.otherwise), strict=True):
                 f.start(label)
                 self.mask = entered
@@ -272,7 +273,8 @@ class MaskedFlow(ABC):
         then, otherwise = Value("i1"), Value("i1")
         self.registers.define(then, f.select(self.active(), condition, self._no_lanes))
         self.registers.define(otherwise, operation(f, ops.XOR, self.active(), self.registers[then]))
-        arms = [(then, branch.then), (otherwise, branch.otherwise)]
+        usual, rare = (odds(_LIKELY, 1), odds(1, _LIKELY)) if branch.is_likely else ("", "")
+        arms = [(then, branch.then, usual), (otherwise, branch.otherwise, rare)]
         if self.runs_else_first(branch):
             arms.reverse()
         between = f.name("else")
@@ -280,9 +282,9 @@ class MaskedFlow(ABC):
         f.start(between)
         self._arm(*arms[1], self._resume)
 
-    def _arm(self, mask: Value, arm: Body, resume: str) -> None:
+    def _arm(self, mask: Value, arm: Body, metadata: str, resume: str) -> None:
         if not self._can_speculate(arm):
-            self.f.continue_if(self._any(mask), resume)
+            self.f.continue_if(self._any(mask), resume, metadata)
         self.mask = mask
         with self._nested(resume):
             self.body(arm)

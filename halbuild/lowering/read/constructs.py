@@ -10,12 +10,17 @@ Values = Sequence[Value]
 
 
 def either(
-    b: Builder, condition: Value, then: Callable[[], Values], otherwise: Callable[[], Values]
+    b: Builder,
+    condition: Value,
+    then: Callable[[], Values],
+    otherwise: Callable[[], Values],
+    *,
+    is_likely: bool = False,
 ) -> Values:
     """The results of whichever side the condition chooses."""
     if condition.bits is not None:
         return then() if condition.bits else otherwise()
-    outer, branch = b.body, If(condition, first_value=b.count, where=b.where)
+    outer, branch = b.body, If(condition, first_value=b.count, where=b.where, is_likely=is_likely)
     outer.append(block := Block([branch], first_value=b.count, where=b.where))
     for b.body, side in ((branch.then, then), (branch.otherwise, otherwise)):
         values = [*side()]
