@@ -58,6 +58,11 @@ def numbers(type: Type, values: Iterable[int]) -> Operand:
     return Operand(type, len(elements), f"<{', '.join(elements)}>")
 
 
+def odds(then: int, otherwise: int) -> str:
+    """The metadata that says how often a branch goes each way."""
+    return f', !prof !{{!"branch_weights", i32 {then}, i32 {otherwise}}}'
+
+
 class FunctionBuilder:
     def __init__(self, symbol: str, where: SourceLine | None, lines: Emission | None) -> None:
         self.symbol = symbol
@@ -123,8 +128,8 @@ class FunctionBuilder:
     def branch(self, condition: Operand, then: str, otherwise: str, metadata: str = "") -> None:
         self.do(f"br {condition}, label {then}, label {otherwise}{metadata}")
 
-    def continue_if(self, condition: Operand, otherwise: str) -> None:
-        self.branch(condition, then := self.name("then"), otherwise)
+    def continue_if(self, condition: Operand, otherwise: str, metadata: str = "") -> None:
+        self.branch(condition, then := self.name("then"), otherwise, metadata)
         self.start(then)
 
     def fall_through_to(self, label: str) -> None:
@@ -221,7 +226,7 @@ class FunctionBuilder:
         """The results of the first arm if a condition holds, or else those of the second."""
         labels = self.name("usual"), self.name("rare")
         merge, outcomes = self.name("merge"), []
-        self.branch(likely, *labels, ', !prof !{!"branch_weights", i32 15, i32 1}')
+        self.branch(likely, *labels, odds(15, 1))
         for label, arm in zip(labels, arms, strict=True):
             self.start(label)
             results = arm()

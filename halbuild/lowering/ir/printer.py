@@ -99,7 +99,7 @@ class Printer:
             case Block():
                 return f"{self._assigned(statement.results)}block {self._label(statement)}"
             case If():
-                return f"if {self._value(statement.condition)}"
+                return f"if {self._value(statement.condition)}{' likely' * statement.is_likely}"
             case Jump():
                 label, values = self._label(statement.target), self._listed(statement.values)
                 return f"jump {label} with {values}" if values else f"jump {label}"
