@@ -215,9 +215,10 @@ def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace
     # If nothing is open, the runtime's error says why.
     keys = keys or [word.partition("=")[0] for word in options.specialize]
     words = assign("--specialize", options.specialize, keys)
-    values = {key: read_number(word) for key, word in words.items()}
     lengths = _list_lengths(module.export(name).layout, len(options.input))
-    kernel = module.kernel(name, values, lengths=lengths)
+    kernel = module.kernel(
+        name, {key: read_number(word) for key, word in words.items()}, lengths=lengths
+    )
     device = module.device
     export = kernel.export
     inputs, buffers = iter(options.input), list[Resource | list[Resource]]()

@@ -193,14 +193,14 @@ def test_an_untyped_chain_gives_a_typed_base_another_type(module):
 
 
 def test_a_pointer_chooses_between_the_elements_of_arrays_with_no_size(module):
-    rows = list(WORDS.reshape(8, 64))
+    rows = list(WORDS.reshape(8, 64).copy())
     word, *_ = logged(module, "listed", np.zeros(4, np.uint32), rows[:3], rows[3:])
     np.testing.assert_array_equal(word, np.where(IS_LOW, rows[2][ID], rows[4][ID]))
 
 
 @pytest.mark.parametrize("short", ["first", "second"])
 def test_a_checked_pointer_may_not_stray_into_the_next_element_of_a_list(package, local, short):
-    module, whole = runtime.load(package, local, target="checked"), WORDS.copy()
+    module, whole = runtime.load(package, local, target="checked"), local.upload(WORDS)
     lists = {"first": [whole] * 3, "second": [whole] * 2}
     lists[short][-1] = whole[:16]
     with pytest.raises(KernelError, match=rf"of the bytes of {short}\[\], whose length is 64"):

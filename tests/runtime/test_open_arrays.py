@@ -199,10 +199,10 @@ def test_ptxas_accepts_a_kernel_with_tables(package, ptxas):
     assert b"pictures" in ptxas(archive.read(path), "sm_75")
 
 
-def test_inspect_shows_a_function_whose_lists_differ(package, project):
+def test_inspect_shows_a_function_whose_lists_differ(package, project, local):
     said = project.run("inspect", package).out
     assert "deal([a, b, a], gain, [even, odd], " in said
-    layout = Package(package).manifest.executables[0].variants[0].exports[0].layout
+    layout = runtime.load(package, local).export("deal").layout
     assert all("indirect" in binding.flags for binding in layout.bindings)
 
 
