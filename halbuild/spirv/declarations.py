@@ -133,6 +133,8 @@ class Declarations:
                 return "bool"
             case Op.TypeInt, (width, signed):
                 return cast(Dtype, f"{'i' if signed else 'u'}{width}")
+            case Op.TypeFloat, (4 | 6, _):  # A host gives such a constant as a byte of its bits.
+                return "u8"
             case Op.TypeFloat, (width, *encoding):
                 return _FLOAT_ENCODINGS.get(tuple(encoding)) or cast(Dtype, f"f{width}")
             case Op.TypePointer | Op.TypeUntypedPointerKHR, _:

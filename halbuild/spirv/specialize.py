@@ -8,7 +8,7 @@ from halbuild.errors import CompileError, suggest
 from halbuild.spirv.binary import Binary, Instruction
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Decoration, Op
-from halbuild.spirv.floats import FORMATS
+from halbuild.spirv.floats import FORMATS, MICROSCALING
 from halbuild.spirv.reflect import Reflection
 
 _SCALARS = frozenset(
@@ -156,6 +156,9 @@ def _parse(module: Declarations, id: int, text: str, name: str) -> int:
                 least = -(is_signed << width - 1)
                 if least <= (whole := int(text, 0)) < least + (1 << width):
                     return whole
+            case Op.TypeFloat, operands if operands in MICROSCALING:
+                if 0 <= (bits := int(text, 0)) < 1 << operands[0]:
+                    return bits
             case Op.TypeFloat, operands:
                 form, number = FORMATS[operands], float(text)
                 rounded = form.decode(bits := form.encode(number))

@@ -37,6 +37,7 @@ EXPRESSIONS = {
     "scales[i]": E8M0,
     "uintBitsToFloatmxint8EXT(b)": MXINT8,
     "floatmxint8BitsToUintEXT(uintBitsToFloatmxint8EXT(b))": BYTES,
+    "float(GAIN) + AS_FLOAT": np.full(256, 2 * E2M1[13]),
     "nibbles[i % 6]": E2M1[(BYTES >> BYTES % 6 % 5) % 16],
 }
 FORMATS = "float_e2m1 float_e2m3 float_e3m2 float_ue8m0 float_mxint8 float_e4m3 bfloat16"
@@ -48,6 +49,8 @@ SOURCE = "\n".join(
         "layout(local_size_x = 256) in;",
         "layout(binding = 0) buffer Scales { floatue8m0_t scales[]; };",
         "layout(binding = 1) buffer Y { float y[]; };",
+        "layout(constant_id = 0) const floate2m1_t GAIN = floate2m1_t(3.0);",
+        "const float AS_FLOAT = float(GAIN);",
         "void main() {",
         "uint i = gl_LocalInvocationIndex; uint8_t b = uint8_t(i);",
         "u8vec3 triple = u8vec3(i, i * 7, i * 29);",
@@ -62,7 +65,8 @@ SOURCE = "\n".join(
 @pytest.mark.parametrize("where", ["local", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_microscaled_values_are_those_of_the_standard(where, build_package, request):
     targets = {"cpu": {"backend": "llvm-cpu"}, "cuda": {"backend": "cuda"}}
-    spec = json.dumps({"targets": targets, "executables": {"k": "k.comp"}})
+    kernel = {"source": "k.comp", "specialize": {"GAIN": 13}}
+    spec = json.dumps({"targets": targets, "executables": {"k": kernel}})
     package = build_package({"scaled.yaml": spec, "k.comp": SOURCE})
     results = np.zeros((len(EXPRESSIONS), 256), np.float32)
     module = runtime.load(package, request.getfixturevalue(where))

@@ -128,10 +128,14 @@ def ldmatrix(
 def _call(
     f: FunctionBuilder, name: str, like: Operand, count: int, arguments: Sequence[Operand]
 ) -> list[Operand]:
-    """Call an intrinsic that returns `count` registers."""
+    """Call an intrinsic that returns `count` registers.
+
+    LLVM does not declare `mma` convergent, so it could copy one into each side of a branch.
+    """
+    type = like.type if count == 1 else f"{{{', '.join([like.type] * count)}}}"
+    whole = f.let(type, 1, f"call {type} @{name}({', '.join(map(str, arguments))}) convergent")
     if count == 1:
-        return [f.call(like.element, like.lanes, name, *arguments)]
-    whole = f.call(f"{{{', '.join([like.type] * count)}}}", 1, name, *arguments)
+        return [like._replace(text=whole.text)]
     return [f.like(like, f"extractvalue {whole}, {n}") for n in range(count)]
 
 

@@ -22,7 +22,7 @@ define ptx_kernel void @product(ptr addrspace(1) align 16 %buffer0, i64 %bytes0)
   %v19 = select i1 %v18, i32 0, i32 0
   %v20 = getelementptr [2 x i8], ptr addrspace(3) %v17, i32 %v19
   %v21 = getelementptr [0 x i8], ptr addrspace(3) %v20, i32 4
-  %v22 = call i32 @llvm.nvvm.ldmatrix.sync.aligned.m8n8.x1.trans.b16(ptr addrspace(3) %v21)
+  %v22 = call i32 @llvm.nvvm.ldmatrix.sync.aligned.m8n8.x1.trans.b16(ptr addrspace(3) %v21) convergent
   %v23 = bitcast i32 %v22 to <2 x half>
   %v24 = extractelement <2 x half> %v23, i32 0
   %v25 = extractelement <2 x half> %v23, i32 1
@@ -32,7 +32,7 @@ define ptx_kernel void @product(ptr addrspace(1) align 16 %buffer0, i64 %bytes0)
   %v29 = insertelement <2 x half> %v28, half 0.00000000000000000e+00, i32 1
   %v30 = insertelement <2 x half> poison, half 2.00000000000000000e+00, i32 0
   %v31 = insertelement <2 x half> %v30, half 2.00000000000000000e+00, i32 1
-  %v32 = call {float, float, float, float} @llvm.nvvm.mma.m16n8k8.row.col.f32.f32(<2 x half> %v27, <2 x half> %v29, <2 x half> %v31, float 1.00000000000000000e+00, float 1.00000000000000000e+00, float 0.00000000000000000e+00, float 0.00000000000000000e+00)
+  %v32 = call {float, float, float, float} @llvm.nvvm.mma.m16n8k8.row.col.f32.f32(<2 x half> %v27, <2 x half> %v29, <2 x half> %v31, float 1.00000000000000000e+00, float 1.00000000000000000e+00, float 0.00000000000000000e+00, float 0.00000000000000000e+00) convergent
   %v33 = extractvalue {float, float, float, float} %v32, 0
   %v34 = extractvalue {float, float, float, float} %v32, 1
   %v35 = extractvalue {float, float, float, float} %v32, 2
