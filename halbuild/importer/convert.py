@@ -5,21 +5,29 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import takewhile
 from typing import NamedTuple
 
 from halbuild.errors import Diagnostic, Location, UsageError, display_path
 from halbuild.importer.compilation import CommandLine, Compilation, Environment
-from halbuild.importer.entries import SOURCE, Key, Keys, Value, unused_name
+from halbuild.importer.entries import SOURCE, Key, Keys, Value, common_start, unused_name
 from halbuild.importer.external import OWN_WORDS, read_dxc, read_slangc
 from halbuild.importer.glslang import read_glslang
 from halbuild.importer.glslc import read_glslc
-from halbuild.importer.grouping import EntryGrouper, share_axes
+from halbuild.importer.grouping import EntryGrouper
 from halbuild.importer.headers import Headers
 from halbuild.importer.logs import BuildLog, Command, ImportMessages, decode
 from halbuild.importer.native import without_compiler
+from halbuild.importer.sharing import lift_rules, share_axes, share_defines
 from halbuild.importer.spirv_opt import CompilerOutputs
-from halbuild.importer.writer import Tree, axis_tree, document, entry_tree, keys_tree
+from halbuild.importer.writer import (
+    ANCHORS,
+    Tree,
+    axis_tree,
+    document,
+    entry_tree,
+    keys_tree,
+    rules_tree,
+)
 from halbuild.model.source import LANGUAGE_BY_SUFFIX
 from halbuild.spec.placeholders import PLACEHOLDER
 
@@ -217,14 +225,14 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
     relative = {path: _relative(path, folder) for path in paths}
     # Braces in a define stay literal only if no axis or variable has the name between them.
     braced = (PLACEHOLDER.finditer(value) for each in firsts for _, value in each.defines)
-    reserved = {"target", "backend", *(found[1] for each in braced for found in each)}
+    reserved = {"executable", "target", "backend", *(found[1] for each in braced for found in each)}
     if any(each.generate for each in firsts):
         reserved.update(found[1] for found in PLACEHOLDER.finditer(" ".join(OWN_WORDS)))
     sources, variables = _abbreviated({c.source: relative[c.source] for c in firsts}, reserved)
     reserved.update(variables)
 
     # An executable's include folders come before the module's, so only a common tail can move up.
-    tail = _common_start([each.include_dirs[::-1] for each in firsts])[::-1]
+    tail = common_start([each.include_dirs[::-1] for each in firsts])[::-1]
     rows = {}
     for name, (first, *others) in named.items():
         own_folders = first.include_dirs[: len(first.include_dirs) - len(tail)]
@@ -235,17 +243,20 @@ def _spec(named: dict[str, list[Compilation]], folder: str, debug_level: int) ->
             used = {each.environment for each in (first, *others)}
             rows[name][Key("targets")] = tuple(target_name(e) for e in environments if e in used)
     inherited = _inherited(list(rows.values()))
+    rules = lift_rules(rows, inherited)
     entries = EntryGrouper(rows, inherited, reserved).shortest()
-    axes = share_axes(entries)
+    axes, anchors = share_axes(entries), share_defines(entries)
 
     implicit: Keys = {Key("optimize"): "performance", Key("flags"): ()}
     defaults = keys_tree({k: v for k, v in inherited.items() if implicit.get(k) != v})
+    defaults |= {"vars": variables, "when": rules_tree(rules)}
     sections: dict[str, Tree] = {
         "debug_level": str(debug_level) if debug_level != 1 else None,
         "include_dirs": [relative[path] for path in tail],
         "defines": defaults.pop("defines", None),
         "targets": {target_name(each): _target(each) for each in environments},
-        "defaults": defaults | ({"vars": variables} if variables else {}),
+        "defaults": {key: value for key, value in defaults.items() if value},
+        ANCHORS: {name: keys_tree(keys)["defines"] for name, keys in anchors.items()},
         "axes": {name: axis_tree(labels) for name, labels in axes.items()},
         "executables": {entry.name: entry_tree(entry) for entry in entries},
     }
@@ -256,17 +267,12 @@ def _abbreviated(
     sources: dict[str, str], reserved: Collection[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Replace the sources' common folder by a variable. Returns the sources and the `vars`."""
-    common = "/".join(_common_start([path.split("/")[:-1] for path in sources.values()]))
+    common = "/".join(common_start([path.split("/")[:-1] for path in sources.values()]))
     if len(common) < _LONG_FOLDER or len(sources) <= 2:
         return sources, {}
     variable = unused_name("src", reserved)
     short = {key: f"{{{variable}}}{path.removeprefix(common)}" for key, path in sources.items()}
     return short, {variable: common}
-
-
-def _common_start(lists: Iterable[Sequence[str]]) -> list[str]:
-    columns = zip(*lists, strict=False)
-    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def _keys(each: Compilation, source: str, include_dirs: Sequence[str]) -> Keys:

@@ -1,8 +1,9 @@
-"""The entries of the spec that is being written, and helpers for their names and patterns."""
+"""The entries of the spec that is being written, and helpers for their names."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 
@@ -14,6 +15,12 @@ class Key(NamedTuple):
 
 
 SOURCE = Key("source")
+MERGED = Key("defines", "<<")
+
+
+class Alias(str):
+    """The name of an anchor."""
+
 
 Fields = frozenset[tuple[str, str | tuple[str, ...]]]
 """A mapping that is set as a whole."""
@@ -51,10 +58,9 @@ def with_placeholder(text: str, word: str, axis: str) -> str:
     return re.sub(pattern, lambda m: f"{{{axis}}}" if m[0] == word else f"{{{axis}:upper}}", text)
 
 
-def patterns(chosen: Collection[str], values: Collection[str]) -> tuple[str, ...]:
-    """Patterns that select `chosen`: its values, or the others negated if they are far fewer."""
-    others = tuple(f"!{value}" for value in values if value not in chosen)
-    return others if 0 < 2 * len(others) < len(chosen) else tuple(chosen)
+def common_start(lists: Iterable[Sequence[str]]) -> list[str]:
+    columns = zip(*lists, strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

@@ -5,7 +5,6 @@ the key sets it in its labels, and `when` rules correct the remaining combinatio
 combinations are bit masks.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import reduce
@@ -13,22 +12,24 @@ from itertools import islice
 from operator import and_, or_
 
 from halbuild.importer.entries import (
-    SOURCE,
     Key,
     Keys,
     Labels,
     Match,
     SpecEntry,
     Value,
-    patterns,
     unused_name,
     with_placeholder,
 )
 from halbuild.importer.grids import Grid
+from halbuild.importer.naming import axis_names
+from halbuild.importer.patterns import patterns
 
 _TEMPLATED = ("defines", "source", "entry_point")
 _SAMPLE = 32
 """If a key has more values than this, only those of this many combinations are tried."""
+_LONG_AXIS, _LABELS_PER_RULE = 10, 4
+"""A key with few values along a long axis is set by rules, so that the axis stays a plain list."""
 
 
 class Factoring:
@@ -46,8 +47,13 @@ class Factoring:
             masks = dict.fromkeys(values, 0)
             for i, cell in enumerate(cells):
                 masks[cell[index]] |= 1 << i
-            topic = _axis_name([(cell[index], self._rows[i]) for i, cell in present.items()])
-            self._axes[unused_name(topic, [*reserved, *self._axes])] = masks
+            by_value = {
+                v: [self._rows[i] for i in _members(m & self._present)] for v, m in masks.items()
+            }
+            names = axis_names(by_value, starts_name=not (index or grid.fixed[0]))
+            taken = [*reserved, *self._axes]
+            free = (name for name in names if name not in taken)
+            self._axes[next(free, unused_name(names[0], taken))] = masks
         self._cells = [dict(zip(self._axes, cell, strict=True)) for cell in cells]
 
     def entry(self, inherited: Keys) -> SpecEntry:
@@ -63,7 +69,7 @@ class Factoring:
 
     def _generalise_macro_names(self, inherited: Keys) -> None:
         """TYPE_F16, TYPE_F32 and TYPE_I8 become one key, `TYPE_{type:upper}`."""
-        for axis in self._axes:
+        for axis in (axis for axis, masks in self._axes.items() if "" not in masks):
             uses: dict[str, dict[int, Key]] = defaultdict(dict)
             for i, row in self._rows.items():
                 for key in row:
@@ -101,6 +107,10 @@ class Factoring:
                     for word in dict.fromkeys(self._cells[i][axis] for i in _members(mask)):
                         if (template := _with_word(text, word, axis)) != text:
                             found[template].append(mask & masks[word])
+        for axis, masks in self._axes.items():  # An empty value leaves no word to find.
+            for template in map(str, found if "" in masks else ()):
+                if mask := literals.get(_filled(template, axis, ""), 0) & masks[""]:
+                    found[template].append(mask)
         return {template: reduce(or_, masks) for template, masks in found.items() if len(masks) > 1}
 
     def _assign_key(
@@ -119,7 +129,8 @@ class Factoring:
         def best(among: int, preferred: Value) -> Value:
             sample = islice(_members(among & self._present), _SAMPLE)
             options = [v for i in sample for v in right_for[i]] if right_for else right
-            return max([preferred, *options], key=lambda v: (right[v] & among).bit_count())
+            widest = sorted(options, key=lambda value: -right[value].bit_count())
+            return max([preferred, *widest], key=lambda v: (right[v] & among).bit_count())
 
         base = best(self._present, inherited)
         wrong = self._present & ~right[base]
@@ -133,6 +144,8 @@ class Factoring:
         # Self-contained labels read better and can be shared, so a base value must save at least
         # three of them.
         counts = Counter(chosen.values())
+        if len(chosen) >= _LONG_AXIS and _LABELS_PER_RULE * (len(counts) - 1) <= len(chosen):
+            chosen, wrong = {}, self._present & ~right[base]
         if chosen and counts[base] - counts[inherited] < 3:
             base = inherited
         if base != inherited:
@@ -149,8 +162,9 @@ class Factoring:
 
     def _cover(self, wanted: int, allowed: int) -> Iterator[Match]:
         """Matches that together select all of `wanted`, and nothing outside `allowed`."""
-        while wanted:
-            seed = self._cells[next(_members(wanted))]
+        boxes, left = [], wanted
+        while left:
+            seed = self._cells[next(_members(left))]
             box = {axis: self._axes[axis][value] for axis, value in seed.items()}
             for axis in sorted(box, key=lambda axis: -len(self._axes[axis])):
                 if not self._others(box, axis) & ~allowed:
@@ -158,10 +172,17 @@ class Factoring:
             for axis in box:
                 others = self._others(box, axis)
                 for mask in self._axes[axis].values():
-                    if others & mask & wanted and not others & mask & ~allowed:
+                    if others & mask & left and not others & mask & ~allowed:
                         box[axis] |= mask
-            yield tuple((axis, self._patterns(axis, mask)) for axis, mask in box.items())
-            wanted &= ~self._others(box, "")
+            boxes.append(box)
+            left &= ~self._others(box, "")
+        while boxes:  # Each gives up the values that the later ones have taken over.
+            box = boxes.pop(0)
+            own = wanted & ~reduce(or_, (self._others(later, "") for later in boxes), 0)
+            own &= self._others(box, "")
+            wanted &= ~own
+            if own:
+                yield tuple((axis, self._patterns(axis, own)) for axis in box)
 
     def _others(self, box: Mapping[str, int], but: str) -> int:
         return reduce(and_, (mask for axis, mask in box.items() if axis != but), self._everything)
@@ -186,23 +207,3 @@ def _with_word(text: str, word: str, axis: str) -> str:
     """As `with_placeholder`, but only in the last part of a path."""
     folder, slash, name = text.rpartition("/")
     return folder + slash + with_placeholder(name, word, axis)
-
-
-def _axis_name(rows: list[tuple[str, Keys]]) -> str:
-    """Name an axis after the key that varies most with it. Each row is a value and its keys."""
-    shared: dict[str, set[tuple[Key, Value]]] = {}
-    for value, keys in rows:
-        shared[value] = shared[value] & keys.items() if value in shared else set(keys.items())
-    constant = set.intersection(*shared.values())
-    forms: dict[str, set[tuple[Key, Value]]] = defaultdict(set)
-    for value, items in shared.items():
-        for key, setting in items - constant:
-            if key == SOURCE:
-                forms["kernel"].add((key, setting))
-            elif key.name in ("defines", "entry_point"):
-                macro = (key.macro or key.name).partition("(")[0]
-                template = with_placeholder(macro, value.lstrip("_.-"), "")
-                topic = re.sub(r"_?\{.*\}", "", template).strip("_").lower()
-                forms[topic or "kind"].add((key, setting))
-    topic = min(forms, key=lambda name: (-len(forms[name]), len(name), name), default="")
-    return topic if 3 * len(forms[topic]) >= len(shared) else "variant"

@@ -4,10 +4,12 @@ A generator makes each name by joining one word from each of its loops. So a set
 the product of shorter sets, `{add, mul} x {_f16, _f32}`, gives the loops back.
 """
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from itertools import groupby, islice, pairwise, product
 from math import prod
 
@@ -20,6 +22,8 @@ _MIN_DENSITY = 0.1
 """A grid must cover this share of the names, and this share of its cells must be names."""
 _SHARES = (0.9, 0.5)
 """An axis is split if a product covers this share of its values. Each share is tried."""
+_REGULAR = 0.8
+_OPTIONAL_WORDS = 6
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,17 @@ class Grid:
 
     def cells(self) -> Iterator[tuple[str, ...]]:
         return product(*self.axes)
+
+    def names(self) -> set[str]:
+        return set(map(self.name, self.cells()))
+
+    def joined(self, other: "Grid") -> "Grid | None":
+        """One grid with the values of both, if there is one."""
+        if self.fixed != other.fixed:
+            return None
+        pairs = zip(self.axes, other.axes, strict=True)
+        grid = Grid(self.fixed, tuple(tuple(sorted({*a, *b}, key=natural_key)) for a, b in pairs))
+        return grid if len(grid.names()) == prod(map(len, grid.axes)) else None
 
     def with_numbers(self, index: int) -> "Grid | None":
         """Move an axis's common prefix into the fixed text: t8 and t16 become `t{tile}`."""
@@ -53,7 +68,7 @@ def listing(names: Collection[str]) -> Grid:
 
 
 def largest_grids(names: Collection[str]) -> list[Grid]:
-    """The largest products among the names, each also extended by values that only some have."""
+    """The largest products among the names, as they are, extended, split further and trimmed."""
     found: list[Columns] = []
     for halves in islice(_products(names), _PRODUCTS_TRIED):
         if prod(map(len, halves)) < _MIN_DENSITY * len(names):
@@ -61,8 +76,14 @@ def largest_grids(names: Collection[str]) -> list[Grid]:
         for share in _SHARES:
             columns = [column for half in halves for column in _factors(half, share)]
             if columns not in found:
-                found += columns, _grown(columns, set(names))
-    return list(dict.fromkeys(map(_grid, [*found, *_by_position(names)])))
+                grown = _grown(columns, set(names))
+                again = [part for column in grown for part in _factors(column, 1)]
+                found += columns, grown, again, list(map(_regular, again))
+    start = os.path.commonprefix(list(names))
+    bases = [*found, [[start], sorted(name.removeprefix(start) for name in names)]]
+    found += [[part for column in columns for part in _optional(column)] for columns in bases]
+    grids = dict.fromkeys(map(_grid, filter(_unambiguous, [*found, *_by_position(names)])))
+    return [grid for grid in grids if len(grid.axes) > 1 and not grid.names().isdisjoint(names)]
 
 
 def natural_key(name: str) -> list[tuple[int, str]]:
@@ -74,9 +95,13 @@ def _cuts(name: str) -> list[int]:
     return [boundary.start() for boundary in _BOUNDARY.finditer(name)]
 
 
+def _split(name: str) -> list[str]:
+    return [name[start:end] for start, end in pairwise(_cuts(name))]
+
+
 def _by_position(names: Collection[str]) -> Iterator[Columns]:
     """If all names have the same number of words, make an axis of each word, even with holes."""
-    split = [[name[start:end] for start, end in pairwise(_cuts(name))] for name in sorted(names)]
+    split = list(map(_split, sorted(names)))
     if len(set(map(len, split))) == 1:
         columns = [sorted(set(words)) for words in zip(*split, strict=True)]
         dense = _MIN_DENSITY * prod(map(len, columns)) <= len(names)
@@ -145,6 +170,38 @@ def _grown(columns: Columns, names: set[str]) -> Columns:
                 if not _unambiguous(columns):
                     column.pop()
     return columns
+
+
+def _optional(words: list[str]) -> Columns:
+    """A column for each optional word, as for "", `_a`, `_b` and `_a_b`, even if some are missing.
+
+    Neighbours that never stand together are alternatives, and share a column.
+    """
+    split = [_split(word) for word in words]
+    if "" not in words or len({part for parts in split for part in parts}) > _OPTIONAL_WORDS:
+        return [words]
+    order = TopologicalSorter({part: () for parts in split for part in parts})
+    for parts in split:
+        for before, after in pairwise(parts):
+            order.add(after, before)
+    columns: Columns = []
+    try:
+        for part in order.static_order():
+            if not columns or any(part in p and not set(p).isdisjoint(columns[-1]) for p in split):
+                columns.append([""])
+            columns[-1].append(part)
+    except CycleError:
+        return [words]
+    return columns or [words]
+
+
+def _regular(words: list[str]) -> list[str]:
+    """Without the few words that lack the start or the end that the others have."""
+    for affix in (lambda word: word[:1], lambda word: "".join(_split(word)[1:][-1:])):
+        ((usual, count),) = Counter(map(affix, words)).most_common(1)
+        if usual and count >= _REGULAR * len(words):
+            words = [word for word in words if affix(word) == usual]
+    return words
 
 
 def _grid(columns: Columns) -> Grid:

@@ -1,4 +1,4 @@
-"""Grouping executables into the entries that make the shortest spec, and sharing their axes."""
+"""Grouping the executables of each source into the entries that make the shortest spec."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,27 +10,24 @@ from halbuild.importer.entries import (
     SOURCE,
     Key,
     Keys,
-    Labels,
     SpecEntry,
-    patterns,
     plain_entry,
-    unused_name,
     with_placeholder,
 )
 from halbuild.importer.factor import Factoring
 from halbuild.importer.grids import Grid, largest_grids, listing, natural_key
+from halbuild.importer.patterns import SAFE_NAME
 from halbuild.importer.writer import entry_tree, flow
 
 Rows = Mapping[str, Keys]
 """Executables by name."""
 
-# Any other character might mean something in a pattern or an axis expression.
-_SAFE_NAME = re.compile(r"[\w.-]+", re.ASCII)
 # A label cannot remove an include folder, so every executable of a matrix has the same ones.
 _NOT_OVERRIDABLE = (Key("include_dirs"), Key("language"))
 _LOOK_AHEAD = 200
 """With more names left than this, a grid is judged without planning the rest."""
-_MIN_SHARED_WEIGHT = 5
+_MIN_FAMILY = 3
+_ENTRY_SIZE, _RULE_SIZE, _NULL_SIZE = 40, 60, 40
 
 
 @dataclass(frozen=True)
@@ -53,17 +50,38 @@ class EntryGrouper:
 
     def shortest(self) -> list[SpecEntry]:
         by_source: dict[object, dict[str, Keys]] = defaultdict(dict)
-        entries: dict[str, SpecEntry] = {}
-        for name in sorted(self._rows, key=natural_key):
-            keys = self._rows[name]
-            if _SAFE_NAME.fullmatch(name):
+        choices: list[_Choice] = []
+        for name, keys in self._rows.items():
+            if SAFE_NAME.fullmatch(name):
                 by_source[tuple(map(keys.get, (SOURCE, *_NOT_OVERRIDABLE)))][name] = keys
             else:
-                entries[name] = plain_entry(name, keys, self._inherited)
+                choices.append(self._choice(None, frozenset([name])))
         for family in _families(list(by_source.values())):
-            for choice in self._plan(frozenset(family), look_ahead=True):
-                entries |= {entry.name: entry for entry in self._uniquely_named(choice, entries)}
+            choices += self._plan(frozenset(family), look_ahead=True)
+        entries: dict[str, SpecEntry] = {}
+        for choice in sorted(self._merged(choices), key=self._place):
+            entries |= {entry.name: entry for entry in self._uniquely_named(choice, entries)}
         return list(entries.values())
+
+    def _place(self, choice: _Choice) -> tuple[object, ...]:
+        """Entries stand in the order of their sources, and a source's largest comes first."""
+        stems = (str(self._rows[name][SOURCE]).rpartition(".")[0] for name in choice.names)
+        return min(stems), -len(choice.names), natural_key(min(choice.names))
+
+    def _merged(self, choices: list[_Choice]) -> Iterable[_Choice]:
+        """Matrices of one name become one, in which a rule or a label picks the source."""
+        by_name: dict[object, _Choice] = {}
+        for choice in choices:
+            (entry, *_) = self._entries(choice.grid, choice.names, self._reserved)
+            key: object = entry.name, *map(self._rows[min(choice.names)].get, _NOT_OVERRIDABLE)
+            if other := by_name.get(key):
+                assert choice.grid and other.grid
+                if grid := choice.grid.joined(other.grid):
+                    choice = self._choice(grid, choice.names | other.names)
+                else:
+                    key = choice
+            by_name[key] = choice
+        return by_name.values()
 
     def _uniquely_named(self, choice: _Choice, taken: Collection[str]) -> list[SpecEntry]:
         """Entry names must be unique, so the axes are renamed until the name is free."""
@@ -86,7 +104,7 @@ class EntryGrouper:
         plan = []
         while names:
             grids = self._grids(names)
-            choices = [self._choice(g, names.intersection(map(g.name, g.cells()))) for g in grids]
+            choices = [self._choice(g, names & g.names()) for g in grids]
             plan.append(min([self._listed(names), *choices], key=size))
             names -= plan[-1].names
         return plan
@@ -97,7 +115,7 @@ class EntryGrouper:
 
     def _measured(self, grid: Grid | None, names: frozenset[str]) -> _Choice:
         entries = self._entries(grid, names, self._reserved)
-        return _Choice(grid, names, sum(len(e.name + flow(entry_tree(e))) for e in entries))
+        return _Choice(grid, names, sum(map(_size, entries)))
 
     def _entries(
         self, grid: Grid | None, names: frozenset[str], reserved: Collection[str]
@@ -111,6 +129,14 @@ class EntryGrouper:
         return [Factoring(grid, rows, reserved).entry(self._inherited)]
 
 
+def _size(entry: SpecEntry) -> int:
+    """Its length, and more for what a reader must keep in mind: rules, and defines taken back."""
+    text = entry.name + flow(entry_tree(entry))
+    return (
+        len(text) + _ENTRY_SIZE + _RULE_SIZE * len(entry.when) + _NULL_SIZE * text.count(": null")
+    )
+
+
 def _is_defined(grid: Grid, index: int, rows: Rows) -> bool:
     """Whether the values of an axis are also those of some key."""
     cells = (cell for cell in grid.cells() if grid.name(cell) in rows)
@@ -118,12 +144,13 @@ def _is_defined(grid: Grid, index: int, rows: Rows) -> bool:
 
 
 def _families(groups: list[dict[str, Keys]]) -> Iterable[Rows]:
-    """Join the groups whose sources are built alike, except for a suffix of each file's stem."""
+    """Join the groups whose sources are built alike, and named alike but for the stem's end."""
     shapes = [_shapes(group) for group in groups]
     counts = Counter(shape for each in shapes for shape in each)
     families: dict[object, dict[str, Keys]] = defaultdict(dict)
     for index, group in enumerate(groups):
-        families[max(shapes[index], key=counts.__getitem__, default=index)] |= group
+        common = (shape for shape in shapes[index] if counts[shape] >= _MIN_FAMILY)
+        families[max(common, key=counts.__getitem__, default=index)] |= group
     return families.values()
 
 
@@ -141,48 +168,7 @@ def _shapes(group: Rows) -> list[object]:
             (general(name), key.name, general(key.macro), general(value))
             for name, keys in group.items()
             for key, value in keys.items()
-            # A source that is built once fits on a label's line, whatever its keys.
-            if len(group) > 1 or key in (SOURCE, *_NOT_OVERRIDABLE)
         )
 
-    words = [stem[start.end() :] for start in re.finditer("^|_", stem)]
+    words = [stem[start.end() :] for start in re.finditer("_", stem)]
     return [shape(w) for w in words if all(with_placeholder(n, w, "") != n for n in group)]
-
-
-def share_axes(entries: list[SpecEntry]) -> dict[str, Labels]:
-    """Replace each axis that is all or most of another by a reference. Returns the shared axes."""
-    uses = [
-        (entry, name, labels)
-        for entry in entries
-        for name, labels in entry.matrix.items()
-        if isinstance(labels, dict) and _weight(labels) >= _MIN_SHARED_WEIGHT
-    ]
-    uses.sort(key=lambda use: -len(use[2]))
-    shared: dict[str, Labels] = {}
-    while uses:
-        _, topic, whole = uses[0]
-        parts = [(use, _selection(use[2], whole)) for use in uses]
-        uses = [use for use, selection in parts if selection is None]
-        if len(parts) - len(uses) > 1:
-            name = unused_name(f"{topic}_values", shared)
-            shared[name] = whole
-            for (entry, axis, _), selection in parts:
-                if selection is not None:
-                    entry.matrix[axis] = name + selection
-    return shared
-
-
-def _weight(labels: Labels) -> int:
-    return sum(1 + len(keys) for keys in labels.values())
-
-
-def _selection(part: Labels, whole: Labels) -> str | None:
-    """The selector that picks `part` from `whole`, if that is shorter than writing `part` out."""
-    if part == whole:
-        return ""
-    if not all(whole.get(label) == keys for label, keys in part.items()):
-        return None
-    chosen = patterns(part, whole)
-    if "" in chosen or "!" in chosen or len(chosen) >= _weight(part):
-        return None
-    return f"[{', '.join(chosen)}]"

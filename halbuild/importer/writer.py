@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from halbuild.importer.entries import Key, Keys, Labels, Match, SpecEntry, Value
+from halbuild.importer.entries import Alias, Key, Keys, Labels, Match, SpecEntry, Value
 
 _WIDTH = 100
+ANCHORS = "x-defines"
+"""The section whose items are written as anchors."""
 
 Tree = str | Sequence["Tree"] | Mapping[str, "Tree"] | None
 
@@ -28,7 +30,7 @@ _PLAIN = re.compile(r"(?!null$)(-?[\w./])([\w./()+*-]| (?=\S))*")
 def keys_tree(keys: Keys) -> dict[str, Tree]:
     tree = {name: _tree(keys[Key(name)]) for name in _KEY_ORDER if Key(name) in keys}
     if defines := {key.macro: _tree(keys[key]) for key in sorted(keys) if key.name == "defines"}:
-        tree["defines"] = defines
+        tree["defines"] = defines["<<"] if list(defines) == ["<<"] else defines
     return tree
 
 
@@ -51,8 +53,12 @@ def entry_tree(entry: SpecEntry) -> Tree:
     if entry.exclude:
         tree["exclude"] = [_match_tree(match) for match in entry.exclude]
     if entry.when:
-        tree["when"] = [{"match": _match_tree(m), **keys_tree(k)} for m, k in entry.when.items()]
+        tree["when"] = rules_tree(entry.when)
     return tree["source"] if list(tree) == ["source"] else tree
+
+
+def rules_tree(rules: Mapping[Match, Keys]) -> Tree:
+    return [{"match": _match_tree(match), **keys_tree(keys)} for match, keys in rules.items()]
 
 
 def _match_tree(match: Match) -> Tree:
@@ -63,7 +69,10 @@ def document(sections: Mapping[str, Tree]) -> str:
     """Each section is a block, and a blank line sets off whatever takes several lines."""
     paragraphs = []
     for key, value in sections.items():
-        if isinstance(value, Mapping) and key != "defines":
+        if isinstance(value, Mapping) and key == ANCHORS:
+            lines = (_item(f"- &{name}", tree, "  ") for name, tree in value.items())
+            paragraphs.append("\n".join([f"{key}:", *chain(*lines)]))
+        elif isinstance(value, Mapping) and key != "defines":
             paragraphs.append(f"{key}:\n{_block(value, spaced=key in ('axes', 'executables'))}")
         else:
             paragraphs.append("\n".join(_item(f"{key}:", value, "")))
@@ -90,7 +99,7 @@ def flow(tree: Tree) -> str:
 
 def _flow_items(tree: Sequence[Tree] | Mapping[str, Tree]) -> list[str]:
     if isinstance(tree, Mapping):
-        return [f"{_scalar(key)}: {flow(value)}" for key, value in tree.items()]
+        return [f"{_key(key, value)} {flow(value)}" for key, value in tree.items()]
     return [flow(item) for item in tree]
 
 
@@ -126,7 +135,13 @@ def _wrapped(start: str, items: list[str], end: str) -> Iterator[str]:
     yield line if items else line + end
 
 
+def _key(text: str, value: Tree) -> str:
+    return "<<:" if text == "<<" and isinstance(value, Alias) else f"{_scalar(text)}:"
+
+
 def _scalar(text: str) -> str:
+    if isinstance(text, Alias):
+        return f"*{text}"
     if _PLAIN.fullmatch(text):
         return text
     # A JSON string is a YAML one, except that YAML has more characters that must be escaped.

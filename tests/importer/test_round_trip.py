@@ -5,6 +5,8 @@ import random
 import shlex
 from itertools import combinations, product
 
+import pytest
+
 ROUNDS = int(os.environ.get("HALBUILD_FUZZ_ROUNDS", "80"))
 
 VALUES = ["", "[[unroll]]", "clamp(X, A, B)", "null", "~", "010", "1.10", "no", "{1, 2}", "-", "é"]
@@ -106,18 +108,67 @@ def as_keys(variant):
     }
 
 
-def test_random_libraries_survive_a_round_trip(importer, project):
+def family_library(rng):
+    """Many sources that repeat parts of a few axes, sets of defines and rules about names."""
+    types = [
+        "f16",
+        "f32",
+        "bf16",
+        "q4_0",
+        "q4_1",
+        "q4_k",
+        "q5_0",
+        "q5_k",
+        "q8_0",
+        "iq2_s",
+        "iq2_xs",
+    ]
+    types += ["iq3_s", "q6_k"]
+    slow, new = rng.sample(["bf16", "_cm", "_k", "norm", "q4"], 2)
+    base = dict(zip("CDEFG", rng.sample(VALUES, 5), strict=True))
+    library = {}
+    for op in rng.sample(["add", "mul", "mul_mat", "norm", "rms_norm", "rope", "copy", "sum"], 6):
+        own = rng.sample(types, rng.choice([1, 2, 4, 9, 13]))
+        special = {t: f"_{t}" for t in rng.sample(own, rng.choice([0, len(own) // 2]))}
+        words = rng.sample(["_id", "_cm", "_acc16"], rng.randint(0, 3))
+        wide, holes = rng.sample(types, 4), rng.choice([0, 0.1])
+        shared = base if rng.random() < 0.8 else {}
+        for kind, *suffixes in product(own, *(["", word] for word in words)):
+            name = f"k_{op}_{kind}{''.join(suffixes)}"
+            if library and rng.random() < holes:
+                continue
+            keys = {key: next(iter(choices)) for key, choices in SETTINGS.items()} | shared
+            keys |= {f"IS_{kind.upper()}": "1", "WIDTH": "8" if kind in wide else "4"}
+            keys |= {word[1:].upper(): "1" for word in suffixes if word}
+            keys["optimize"] = "none" if slow in name or rng.random() < 0.003 else "performance"
+            keys["env"] = "vulkan1.3" if new in name else "vulkan1.2"
+            library[name] = keys | {"source": f"{op}{special.get(kind, '')}.comp"}
+    return library
+
+
+@pytest.mark.parametrize(
+    ("generate", "rounds", "forms"),
+    [
+        (
+            generated_library,
+            ROUNDS,
+            ["\naxes:", "exclude:", "when:", ':upper}": 1', ": null", '"!', "vars:"],
+        ),
+        (family_library, ROUNDS // 5, ["{executable: ", "<<: *", "_types[", "q4_*", "}.comp"]),
+    ],
+    ids=["loops", "families"],
+)
+def test_random_libraries_survive_a_round_trip(importer, project, generate, rounds, forms):
     specs = ""
-    for seed in range(ROUNDS):
-        library = generated_library(random.Random(seed))
+    for seed in range(rounds):
+        library = generate(random.Random(seed))
         for source in {keys["source"] for keys in library.values()}:
             project.write(source, "")
         variants = importer.variants("\n".join(map(command, library, library.values())).encode())
         assert len(variants) == len(library), f"seed {seed}"
         assert {v.executable: as_keys(v) for v in variants} == library, f"seed {seed}"
         specs += (project / "m.yaml").read_text()
-    for form in ("\naxes:", "exclude:", "when:", ':upper}": 1', ": null", '"!', "vars:"):
-        assert form in specs
+    assert [form for form in forms if form not in specs] == []
 
 
 def test_irregular_names_and_a_triangular_matrix_survive_a_round_trip(importer):
@@ -139,7 +190,7 @@ targets:
   vk10: {backend: vulkan-spirv, env: vulkan1.0}
 
 axes:
-  a_type_values:
+  a_types:
     f16: {defines: {A_TYPE: float16_t}}
     f32: {defines: {A_TYPE: float}}
     i8: {defines: {A_TYPE: int8_t}}
@@ -149,7 +200,7 @@ executables:
     source: gemm.comp
     defines: {"B_{b:upper}": 1}
     matrix:
-      a_type: a_type_values
+      a_type: a_types
       b: [q4, q5, q8]
       acc: {"": {}, _acc16: {defines: {ACC: half}}}
     exclude: [{a_type: f32, acc: _acc16}]
@@ -158,7 +209,7 @@ executables:
     source: gemv.comp
     defines: {"B_{b:upper}": 1}
     matrix:
-      a_type: a_type_values
+      a_type: a_types
       b: [q4, q5, q8]
       acc: {"": {}, _acc16: {defines: {ACC: half}}}
     when: [{match: {a_type: i8, b: q8}, defines: {DOT4: ""}}]
@@ -175,3 +226,30 @@ def test_a_generators_loops_are_recovered_as_a_matrix(importer, project):
         if not (a == "f32" and acc and op == "gemm"):
             lines.append(f"glslc -O {flags} {op}.comp -o {op}_{a}_{b}{acc}.spv")
     assert importer.run("\n".join(lines)).out == GEMM
+
+
+LIBRARY = """\
+"""
+
+
+def test_a_library_gets_an_entry_for_each_source_shared_axes_and_rules(importer, project):
+    types = ["bf16", "f16", "f32", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0", "q8_0"]
+    lines = []
+
+    def compile_(name, source, flags):
+        project.write(f"{source}.comp", "")
+        optimize = "" if "bf16" in name else "-O"
+        lines.append(f"glslc {optimize} {flags} {source}.comp -o {name}.spv")
+
+    for op in ("norm", "pad", "roll", "scale", "sum"):
+        compile_(f"{op}_f32", op, "-DIN=float -DOUT=float -DACC=float -DVEC=vec4")
+    for kind in types:
+        weights = f"-DWEIGHTS_{kind.upper()}=1"
+        for suffix, flags in {"": "", "_subgroup": "-DUSE_SUBGROUP_ADD=1"}.items():
+            source = f"gemv_{kind}" if kind.endswith("_k") else "gemv"
+            compile_(f"gemv_{kind}{suffix}", source, f"{weights} {flags}")
+        if kind.startswith("q"):
+            compile_(f"unpack_{kind}", f"unpack_{kind}", weights)
+        if not kind.endswith("_k"):
+            compile_(f"copy_{kind}", "copy", weights)
+    assert importer.run("\n".join(lines)).out == LIBRARY
