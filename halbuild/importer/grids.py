@@ -15,7 +15,8 @@ from math import prod
 
 Columns = list[list[str]]
 
-_BOUNDARY = re.compile(r"(?=[_.-])|(?<=[a-z0-9])(?=[A-Z])|^|$")
+# A quantised type such as q4_0 or q6_k is one word.
+_BOUNDARY = re.compile(r"(?=[_.-])(?!(?<=q\d)_[a-z0-9](?![a-z0-9]))|(?<=[a-z0-9])(?=[A-Z])|^|$")
 _CANDIDATES = 200
 _PRODUCTS_TRIED = 3
 _MIN_DENSITY = 0.1

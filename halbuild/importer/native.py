@@ -62,6 +62,8 @@ def _as_slang(each: Compilation, line: CommandLine) -> Compilation:
     if native.register_shifts and (idle := re.search(r"(\S+-shift) 0 ", " ".join(each.generate))):
         # Even a shift by nothing makes Slang number the resources that have no register anew.
         raise _NeedsCompiler(f"a spec has no equivalent of '{idle[1]} 0'")
+    message = "halbuild compiles this with the Slang of `halbuild[slang]`, in place of slangc"
+    line.warn(message, "with --keep-compilers, the spec runs slangc")
     code = line.headers.all_code(each.source, each.include_dirs)
     is_main = native.entry_point == "main" if native.entry_point else re.search(r"\bmain\b", code)
     if not is_main and "-fvk-use-entrypoint-name" not in each.generate:

@@ -47,7 +47,9 @@ def test_the_spec_of_a_slangc_command_builds_the_kernel_that_its_options_give(
 ):
     options = f"-target spirv -O0 -fvk-use-entrypoint-name -preserve-params {options}"
     (variant,) = importer.variants(f"{SLANGC} {options}")
-    assert (variant.source.generator, importer.warnings) == (None, "")
+    assert variant.source.generator is None
+    assert "halbuild[slang]" in importer.warnings
+    assert importer.warnings.count("warning:") == 1
     project.build("m.yaml")
     request = SlangRequest(
         "k.slang", tuple(shlex.split(options)), (("SCALE", "3"),), ("lib",), ("run<8>",)

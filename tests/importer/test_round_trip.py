@@ -196,22 +196,22 @@ axes:
     i8: {defines: {A_TYPE: int8_t}}
 
 executables:
-  "gemm_{a_type}_{b}{acc}":
+  "gemm_{a_type}_{b}{acc16}":
     source: gemm.comp
     defines: {"B_{b:upper}": 1}
     matrix:
       a_type: a_types
       b: [q4, q5, q8]
-      acc: {"": {}, _acc16: {defines: {ACC: half}}}
-    exclude: [{a_type: f32, acc: _acc16}]
+      acc16: {"": {}, _acc16: {defines: {ACC: half}}}
+    exclude: [{a_type: f32, acc16: _acc16}]
 
-  "gemv_{a_type}_{b}{acc}":
+  "gemv_{a_type}_{b}{acc16}":
     source: gemv.comp
     defines: {"B_{b:upper}": 1}
     matrix:
       a_type: a_types
       b: [q4, q5, q8]
-      acc: {"": {}, _acc16: {defines: {ACC: half}}}
+      acc16: {"": {}, _acc16: {defines: {ACC: half}}}
     when: [{match: {a_type: i8, b: q8}, defines: {DOT4: ""}}]
 """
 
@@ -229,6 +229,42 @@ def test_a_generators_loops_are_recovered_as_a_matrix(importer, project):
 
 
 LIBRARY = """\
+targets:
+  vk10: {backend: vulkan-spirv, env: vulkan1.0}
+
+defaults:
+  when: [{match: {executable: "*_bf16*"}, optimize: none}]
+
+x-defines:
+  - &f32 {ACC: float, IN: float, OUT: float, VEC: vec4}
+
+axes:
+  weights_types: [bf16, f16, f32, q2_k, q3_k, q4_0, q4_1, q4_k, q5_0, q8_0]
+
+executables:
+  "copy_{weights}":
+    source: copy.comp
+    defines: {"WEIGHTS_{weights:upper}": 1}
+    matrix: {weights: "weights_types[!*_k]"}
+
+  "gemv_{weights}{subgroup}":
+    source: gemv.comp
+    defines: {"WEIGHTS_{weights:upper}": 1}
+    matrix:
+      weights: weights_types
+      subgroup: {"": {}, _subgroup: {defines: {USE_SUBGROUP_ADD: 1}}}
+    when: [{match: {weights: "*_k"}, source: "gemv_{weights}.comp"}]
+
+  norm_f32: {source: norm.comp, defines: *f32}
+  pad_f32: {source: pad.comp, defines: *f32}
+  roll_f32: {source: roll.comp, defines: *f32}
+  scale_f32: {source: scale.comp, defines: *f32}
+  sum_f32: {source: sum.comp, defines: *f32}
+
+  "unpack_{weights}":
+    source: "unpack_{weights}.comp"
+    defines: {"WEIGHTS_{weights:upper}": 1}
+    matrix: {weights: "weights_types[q*]"}
 """
 
 
