@@ -67,6 +67,44 @@ def test_the_c_example_builds_with_cmake_and_runs_on_the_cpu(tree):
         tree.run("normalise")
 
 
+def test_the_example_with_named_arrays_follows_its_options_and_shaders(tree):
+    shutil.copytree(EXAMPLES / "named", tree.root, dirs_exist_ok=True)
+    flags = f"-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror '-ffile-prefix-map={tree.root}=.'"
+    tree.configure("Ninja", flags)
+    tree.build()
+    rows = ["scale f32: 64 wide", "scale f16: 64 wide", "shift f32: 64 wide", "shift f16: 64 wide"]
+    assert tree.run("report").splitlines() == [*rows, "dot_i8: 64 wide"]
+    tree.assert_at_rest()
+
+    tree.write("dot.comp", (tree.root / "dot.comp").read_text().replace("WIDTH", "2 * WIDTH"))
+    log = tree.build()
+    assert translated(log) == ["dot_i8/vk"]
+    assert "main.cpp" not in log
+    assert tree.run("report").endswith("dot_i8: 128 wide\n")
+
+    tree.write("probes/integer_dot.comp", "#version 450\n#extension GL_EXT_none : require\n")
+    assert "integer dot products: no" in tree.build()
+    assert tree.run("report").splitlines() == rows
+
+    tree.configure("Ninja", "-DWIDTH=32")
+    tree.build()
+    assert tree.run("report").splitlines() == [row.replace("64", "32") for row in rows]
+    tree.assert_at_rest()
+
+
+def test_the_example_with_preambles_runs_on_lavapipe(tree, vulkan_include, vulkan_environment):
+    shutil.copytree(EXAMPLES, tree.root, dirs_exist_ok=True)
+    tree.root /= "preamble"
+    loader, _ = VULKAN.files()
+    tree.configure("Ninja", f"-DVulkan_INCLUDE_DIR={vulkan_include}", f"-DVulkan_LIBRARY={loader}")
+    tree.build()
+    environment = os.environ | vulkan_environment
+    environment["VK_DRIVER_FILES"] = vulkan_environment["VK_ADD_DRIVER_FILES"]
+    names = [f"average_{word}_{width}" for word in ("u32", "u64") for width in (32, 64)]
+    said = tree.run("averages", env=environment)
+    assert said.splitlines() == [f"{name}: 0 of 256 wrong" for name in names]
+
+
 def test_the_vulkan_example_runs_on_lavapipe(tree, vulkan_include, vulkan_environment):
     shutil.copytree(EXAMPLES / "vulkan", tree.root, dirs_exist_ok=True)
     loader, layer = VULKAN.files()
