@@ -4,7 +4,6 @@ A generator makes each name by joining one word from each of its loops. So a set
 the product of shorter sets, `{add, mul} x {_f16, _f32}`, gives the loops back.
 """
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +11,8 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import groupby, islice, pairwise, product
 from math import prod
+
+from halbuild.importer.entries import common_start
 
 Columns = list[list[str]]
 
@@ -80,7 +81,7 @@ def largest_grids(names: Collection[str]) -> list[Grid]:
                 grown = _grown(columns, set(names))
                 again = [part for column in grown for part in _factors(column, 1)]
                 found += columns, grown, again, list(map(_regular, again))
-    start = os.path.commonprefix(list(names))
+    start = "".join(common_start(map(_split, names)))
     bases = [*found, [[start], sorted(name.removeprefix(start) for name in names)]]
     found += [[part for column in columns for part in _optional(column)] for columns in bases]
     grids = dict.fromkeys(map(_grid, filter(_unambiguous, [*found, *_by_position(names)])))

@@ -92,8 +92,8 @@ def qualifier(entries: Sequence[SpecEntry]) -> str:
     common = (word for word in first if all(word in words for words in others))
     if shared := "_".join(dict.fromkeys(word for word in common if not _TYPE.match(word))):
         return shared
-    start = os.path.commonprefix([os.path.basename(str(e.keys.get(SOURCE, ""))) for e in entries])
-    return "".join(re.findall(r"^[a-z]{3,}", start.lower()))
+    start = common_start(os.path.basename(str(each.keys.get(SOURCE, ""))) for each in entries)
+    return "".join(re.findall(r"^[a-z]{3,}", "".join(start).lower()))
 
 
 def by_word(entries: Sequence[SpecEntry]) -> dict[str, list[SpecEntry]]:

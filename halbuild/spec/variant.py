@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 _ONE_EXPORT = ExportKeys()
 _NATIVE = ("c", "ll", "bc", "object")
-_TAKE_PREAMBLES = ("glsl", "hlsl")
+_TAKE_PREAMBLES = ("glsl", "hlsl", "slang")
 _PASS = re.compile(r"-Os?|--[a-z][a-z0-9-]*(=[ -~]*)?")
 
 

@@ -130,6 +130,18 @@ def test_defines_reach_modules_and_may_be_empty_or_have_parameters(project):
     assert "inner.slang:2:27: error: undefined identifier 'unknown'" in project.error()
 
 
+def test_a_preamble_can_import_and_moves_no_line(project):
+    project.spec("executables: {k: {source: src/k.slang, preamble: [import four;, '#define N 2']}}")
+    project.write("src/k.slang", slang("y[i] = N * value();"))
+    project.write("src/four.slang", "public float value() { return 4; }")
+    project.build()
+    assert stored(project) == 8
+    project.edit("src/k.slang", "N *", "M *")
+    assert "src/k.slang:4:12: error: undefined identifier 'M'" in project.error()
+    project.edit("halbuild.yaml", "four", "five")
+    assert "error: in the preamble's line `import five;`: cannot open" in project.error()
+
+
 def test_files_as_editors_save_them_compile(project):
     project.spec('include_dirs: ["my lib"]\nexecutables: {k: "mes noyaux/flöu 1.slang"}')
     text = slang("y[i] = value();", 'import inner; /* caf\xe9 */\n#include "empty.h"')
@@ -296,6 +308,28 @@ def test_each_debug_level_keeps_more_of_the_source(project, level):
     assert ("y[i] = value();" in text) == ("The end." in text) == (level == 3)
 
 
+def test_an_open_workgroup_size_is_set_at_run_time_on_vulkan_1_1(project, lavapipe):
+    project.spec("executables: {k: k.slang}")
+    project.write(
+        "k.slang",
+        "RWStructuredBuffer<float> y; [SpecializationConstant] const uint WIDTH = 2;\n"
+        "[numthreads(WIDTH, 2, 1)] void k(uint i : SV_GroupIndex) { y[i] = WIDTH; }\n",
+    )
+    project.build()
+    assert project.export("k")["workgroup_size"] == [2, 2, 1]
+    y, module = np.zeros(8, "f4"), runtime.load(project / "build/m.halpkg", lavapipe)
+    module.dispatch("k", workload=(3, 2), bindings=[y], specialize={"WIDTH": 3})
+    assert y.tolist() == [3] * 6 + [0] * 2
+    project.edit("k.slang", "[numthreads", "[numthreads(1, 1, 1)] void other() {} [numthreads")
+    assert "`env: vulkan1.3`" in project.error()
+
+
+def test_a_listing_quotes_the_lines_of_slang(project):
+    project.spec("executables: {k: k.slang}")
+    project.write("k.slang", slang("y[i] = 5;"))
+    assert "; k.slang:4: y[i] = 5;" in project.run("show", "k", "--source").out
+
+
 def test_dumps_show_the_module_and_its_layout(project):
     project.spec("executables: {k: k.slang}")
     project.write("k.slang", slang())
@@ -315,7 +349,9 @@ def test_a_checked_target_points_at_the_line_of_an_imported_module(project):
     )
     project.build()
     module = runtime.load(project / "build/m.halpkg", "local")
-    with pytest.raises(KernelError, match=r"(?s)lib/inner\.slang:2.*out of bounds"):
+    with pytest.raises(
+        KernelError, match=r"(?s)lib/inner\.slang:2.*out of bounds.* index 8 of y, "
+    ):
         module.dispatch("k", workload=(8,), bindings=[np.zeros(8, "f4")])
 
 
@@ -325,6 +361,15 @@ def test_a_generated_slang_source_imports_from_beside_its_template(project):
     project.write("inner.slang", "public float value() { return 4; }")
     project.build()
     assert stored(project) == 8
+
+
+def test_an_error_in_a_template_points_into_the_template(project):
+    project.spec('executables: {"k{n}": {source: k.slang.j2, matrix: {n: [3]}}}')
+    project.write("k.slang.j2", slang("y[i] = {{ n }};", "{% for _ in range(3) %}\n{% endfor %}"))
+    project.build()
+    assert "OpConstant %float 3" in assembly(project, "k3")
+    project.edit("k.slang.j2", "y[i] =", "z[i] =")
+    assert re.search(r"k\.slang\.j2:5\S* error: undefined identifier 'z'", project.error())
 
 
 def test_a_standard_module_can_be_imported(project):

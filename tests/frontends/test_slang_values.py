@@ -173,6 +173,18 @@ void main(uint i : SV_DispatchThreadID, uniform float* x, uniform float* y, unif
     *(y + i) = sum;
 }
 """
+MATRICES = """
+using namespace linalg;
+typealias Tile<T : __BuiltinArithmeticType, CoopMatMatrixUse use> =
+    CoopMat<T, MemoryScope.Subgroup, SIZE, SIZE, use>;
+[shader("compute")] [numthreads(32, 1, 1)]
+void main(StructuredBuffer<half> x, RWStructuredBuffer<float> y) {
+    let a = Tile<half, CoopMatMatrixUse.MatrixA>.Load<CoopMatMatrixLayout.RowMajor>(x, 0, SIZE);
+    let b = Tile<half, CoopMatMatrixUse.MatrixB>.Load<CoopMatMatrixLayout.ColumnMajor>(x, 0, SIZE);
+    let c = Tile<float, CoopMatMatrixUse.MatrixAccumulator>(1.0);
+    coopMatMulAdd<float, false>(a, b, c).Store<CoopMatMatrixLayout.RowMajor>(y, 0, SIZE);
+}
+"""
 TEXTURES = """
 Texture2D<float4> picture;
 SamplerState filter;
@@ -245,6 +257,15 @@ def test_textures_are_loaded_sampled_and_stored(module):
     module.dispatch("textures", workload=(4, 4), bindings=bindings)
     expected = texels.transpose(1, 0, 2) + texels + texels[..., ::-1]
     np.testing.assert_allclose(result.numpy(), expected, atol=1e-3)
+
+
+def test_cooperative_matrices_are_multiplied(build_package, device):
+    size = 8 if "llvmpipe" in device.name else 16  # as the devices offer
+    spec = f"{TARGETS}executables: {{k: {{source: k.slang, defines: {{SIZE: {size}}}}}}}"
+    module = runtime.load(build_package({"m.yaml": spec, "k.slang": MATRICES}), device)
+    x, y = np.resize(X, (size, size)).astype("f2"), np.zeros((size, size), "f4")
+    module.dispatch("k", workload=(32,), bindings=[x, y])
+    np.testing.assert_array_equal(y, x.astype("f4") @ x.T + 1)
 
 
 def test_the_ptx_of_every_case_assembles(package, ptxas):

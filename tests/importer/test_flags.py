@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from project import kernel
 
-from halbuild.model.source import CompilerFlag
+from halbuild.model.source import SLANG_OPTIONS, CompilerFlag
 from halbuild.toolchain.tools import SHADERC
 
 GLSL = kernel(
@@ -85,7 +85,12 @@ def test_an_imported_debug_build_has_the_same_bytes_as_glslc(importer, project):
 def test_every_compiler_flag_of_a_spec_can_be_imported(importer):
     flags = "-fauto-bind-uniforms -fhlsl-16bit-types -fhlsl-iomap -fhlsl-offsets -fnan-clamp"
     (variant,) = importer.variants(f"glslc {flags} -fpreserve-bindings -w -Werror a.comp")
-    assert variant.source.flags == get_args(CompilerFlag)
+    lines = (
+        f"slangc h.hlsl -stage compute {' '.join(words)} -o {flag}.spv"
+        for flag, words in SLANG_OPTIONS.items()
+    )
+    of_slang = [flag for each in importer.variants("\n".join(lines)) for flag in each.source.flags]
+    assert sorted([*variant.source.flags, *of_slang]) == sorted(get_args(CompilerFlag))
 
 
 def test_positional_glslc_flags_apply_to_the_sources_that_follow(importer, project):
@@ -99,7 +104,7 @@ def test_positional_glslc_flags_apply_to_the_sources_that_follow(importer, proje
 
 
 def test_glslang_commands_are_imported(importer):
-    first, second = importer.variants("""
+    second, first = importer.variants("""
         glslangValidator plain.glsl -D -V -S comp -e f --amb --hlsl-enable-16bit-types -Isub -Os -g0
         glslang --target-env spirv1.4 --target-env vulkan1.1 -Od -O --quiet --vn k -g0 a.comp -o z.h
     """)

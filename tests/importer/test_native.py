@@ -4,9 +4,10 @@ import shlex
 
 import pytest
 
+from halbuild.frontends.slang.rewrite import with_users_names
 from halbuild.frontends.spirv import reflected
 from halbuild.model.source import RegisterShifts
-from halbuild.spirv.binary import version_of
+from halbuild.spirv.binary import Binary, version_of
 from halbuild.toolchain.slang import SlangRequest, compile_slang
 
 SLANG = """
@@ -57,7 +58,7 @@ def test_the_spec_of_a_slangc_command_builds_the_kernel_that_its_options_give(
     files = {path: (project / path).read_bytes() for path in ("k.slang", "lib/scale.slang")}
     theirs, ours = compile_slang(request, files.get).code, project.binary("k")
     assert reflected(ours).interface == reflected(theirs).interface
-    assert ours == theirs
+    assert ours == with_users_names(Binary.parse(theirs)).encode()
 
 
 def test_slangcs_commands_share_a_matrix_and_warn_of_the_entry_points_name(importer, project):

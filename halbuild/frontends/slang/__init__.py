@@ -1,23 +1,28 @@
 """Slang, compiled as slangc would, but for the optimiser, which `translate` runs."""
 
-import posixpath
 import re
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from halbuild.errors import CompileError, Diagnostic, suggest
+from halbuild.frontends import preamble
 from halbuild.frontends.files import read_bytes, read_text
 from halbuild.frontends.shader import as_module
-from halbuild.frontends.slang_log import parse_slang_log
+from halbuild.frontends.slang.log import parse_slang_log
+from halbuild.frontends.slang.rewrite import (
+    with_one_push_block,
+    with_size_as_built_in,
+    with_texts,
+    with_users_names,
+)
 from halbuild.model.job import Job
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import WRITTEN_FOR, Module
 from halbuild.model.source import SLANG_OPTIONS, Dialect, Source
-from halbuild.spirv.binary import Binary, Instruction, decode_string, encode_string
+from halbuild.spirv.binary import Binary
 from halbuild.spirv.declarations import Declarations
-from halbuild.spirv.enums import ExecutionModel, Op, StorageClass
-from halbuild.spirv.usage import variable_usage
+from halbuild.spirv.enums import ExecutionModel
 from halbuild.toolchain import spirv_tools
 from halbuild.toolchain.slang import SlangRequest, compile_slang
 
@@ -29,37 +34,22 @@ _ALWAYS = (
     # These warn of SPIR-V before 1.3, and of capabilities beyond the profile. Targets check both.
     *("-warnings-disable", "50011,41012"),
 )
-_PARAMETERS = "entryPointParams."
-_TARGET_OPERAND: dict[int, int] = {Op.Name: 0, Op.Decorate: 0, Op.Variable: 1}
-_SOURCE_SLANG = 11
-_CHARACTERS = 60_000
-"""Of UTF-8, this many fit into one instruction."""
 
 
 def read_slang(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
     compiler = _SlangCompiler(job, source, dialect, debug_level)
-    binary = _with_one_push_block(compiler.kernels())
-    if binary.version > dialect.spirv:
-        raise CompileError(
-            "the kernel needs SPIR-V {}.{}, and the target '{}' takes {}.{} at most".format(
-                *binary.version, job.target, *dialect.spirv
-            ),
-            hint="give the target a newer `env`, or leave it out with `targets`",
-            about="source",
-        )
+    binary = with_users_names(with_one_push_block(compiler.kernels()))
     for warning in compiler.warnings:
         job.warn(warning)
-    declarations = list(map(_with_users_name, binary.declarations))
+    if dialect.vulkan < (1, 3):
+        binary = with_size_as_built_in(binary)
     if debug_level == 3:
-        declarations = _with_texts(declarations, compiler.texts)
-    module = as_module(binary.with_declarations(declarations).encode(), source)
+        binary = with_texts(binary, compiler.texts)
+    module = as_module(binary.encode(), source)
+    job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
     sizes = {f"{WRITTEN_FOR}{name}": str(size) for name, size in compiler.wave_sizes.items()}
     attributes = module.interface.attributes | sizes
     return Module(module.code, replace(module.interface, attributes=attributes))
-
-
-def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
-    job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
 
 
 class _SlangCompiler:
@@ -127,7 +117,7 @@ class _SlangCompiler:
             source.path, self._arguments, defines, source.include_dirs, entry_points
         )
         result = compile_slang(request, self._read)
-        diagnostics = parse_slang_log(result.log, self.texts)
+        diagnostics = [preamble.located(d, source) for d in parse_slang_log(result.log, self.texts)]
         if "no-warnings" in source.flags:
             diagnostics = [each for each in diagnostics if each.severity == "error"]
         if "warnings-as-errors" in source.flags:
@@ -141,6 +131,10 @@ class _SlangCompiler:
 
     def _read(self, path: str) -> bytes | None:
         """A place with no file is an input too, so a new file there is noticed."""
+        source, wanted = self._source, PurePosixPath(path)
+        if source.preamble and wanted == PurePosixPath(preamble.path_for(source)):
+            self.texts[preamble.path_for(source)] = source.preamble
+            return preamble.text_of(source)
         if path.endswith(".slang-module"):
             # Slang would prefer a precompiled module to its source, however old it is.
             has_source = self._job.read(path.removesuffix("-module")) is not None
@@ -148,65 +142,15 @@ class _SlangCompiler:
         if self._job.read(path) is None:
             return None
         self.texts[path] = read_text(self._job, path).decode(errors="replace")
-        return (self._macros() + self.texts[path]).encode()
+        added = self._macros()
+        if source.preamble and wanted == PurePosixPath(source.path):
+            added += f'#include "{preamble.NAME}"\n'
+        return ((added and f"{added}#line 1\n") + self.texts[path]).encode()
 
     def _macros(self) -> str:
         """Slang's defines take no parameters, and a module sees no macro of its importer."""
-        macros = "".join(
+        return "".join(
             f"#ifndef {name.partition('(')[0]}\n#define {name} {value}\n#endif\n"
             for name, value in self._source.defines
             if "(" in name
         )
-        return macros and f"{macros}#line 1\n"
-
-
-def _with_one_push_block(binary: Binary) -> Binary:
-    """Without the blocks of push constants that were preserved beside an entry point's own."""
-    module = Declarations(binary)
-    blocks = {id for id, v in module.variables.items() if v.storage == StorageClass.PushConstant}
-    if len(blocks) < 2:
-        return binary
-    used = {e.function: variable_usage(binary, module, e.function).used for e in module.entries}
-    for entry in module.entries:
-        if len(own := blocks & used[entry.function]) > 1:
-            names = " and ".join(sorted(f"'{module.name(id)}'" for id in own))
-            raise CompileError(
-                f"'{entry.name}' uses the push constants {names}, and a kernel can have one block",
-                hint="an entry point's `uniform` parameters are a block too; put all in one",
-                about="source",
-            )
-    unused, kept = blocks.difference(*used.values()), []
-    for opcode, operands in binary.declarations:
-        if opcode == Op.EntryPoint:
-            start, others = 2 + decode_string(operands[2:])[1], blocks - used[operands[1]]
-            kept.append(
-                (opcode, (*operands[:start], *(v for v in operands[start:] if v not in others)))
-            )
-        elif opcode not in _TARGET_OPERAND or operands[_TARGET_OPERAND[opcode]] not in unused:
-            kept.append((opcode, operands))
-    return binary.with_declarations(kept)
-
-
-def _with_users_name(instruction: Instruction) -> Instruction:
-    """Slang puts a prefix before the resources that are parameters of an entry point."""
-    opcode, operands = instruction
-    if opcode == Op.Name and (name := decode_string(operands[1:])[0]).startswith(_PARAMETERS):
-        return opcode, (operands[0], *encode_string(name.removeprefix(_PARAMETERS)))
-    return instruction
-
-
-def _with_texts(declarations: list[Instruction], texts: Mapping[str, str]) -> list[Instruction]:
-    """Slang itself embeds them only along with debug information that needs a device extension."""
-    strings = [i for i, (opcode, _) in enumerate(declarations) if opcode == Op.String]
-    files = {decode_string(declarations[i][1][1:])[0]: declarations[i][1][0] for i in strings}
-    ids = {posixpath.normpath(path): id for path, id in files.items()}
-    used = {ids.get(posixpath.normpath(path)): text for path, text in texts.items()}
-    sources = (_source(id, text) for id, text in used.items() if id)
-    end = max(strings, default=0) + 1
-    return [*declarations[:end], *(i for each in sources for i in each), *declarations[end:]]
-
-
-def _source(file: int, text: str) -> Iterator[Instruction]:
-    yield Op.Source, (_SOURCE_SLANG, 1, file, *encode_string(text[:_CHARACTERS]))
-    for start in range(_CHARACTERS, len(text), _CHARACTERS):
-        yield Op.SourceContinued, encode_string(text[start : start + _CHARACTERS])

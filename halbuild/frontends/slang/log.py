@@ -26,8 +26,9 @@ def parse_slang_log(log: str, texts: Mapping[str, str]) -> list[Diagnostic]:
     previous = ""
     for line in filter(str.strip, log.split("\n")):
         if not (found := _RECORD.fullmatch(line)):
-            if not _NOISE.search(line):
-                diagnostics.append(Diagnostic(line, about="source"))
+            if diagnostics and not _NOISE.search(line):  # A message may have several lines.
+                last = diagnostics.pop()
+                diagnostics.append(replace(last, message=f"{last.message}\n{line}"))
             continue
         code, kind, path, number, column, text = found.groups()
         where = _place(path, int(number), int(column), texts)
