@@ -1,10 +1,11 @@
 """NVIDIA's instructions for the GPU emitter, as LLVM's NVVM intrinsics."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
+from halbuild.lowering import maths
 from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.gpu import GLOBAL, SHARED, Gpu, Shuffle, gpu_function
 from halbuild.lowering.emit.nvptx_matrices import TensorCores, ldmatrix, mma
@@ -17,7 +18,6 @@ from halbuild.lowering.ir import (
     Product,
     ScalarKernel,
     float_bits,
-    float_value,
     ops,
 )
 from halbuild.lowering.read import Hardware
@@ -34,8 +34,6 @@ _SHUFFLES: dict[Shuffle, tuple[str, int]] = {
     "across": ("bfly", 31),
     "below": ("up", 0),
 }
-_LOG2_E = 1 / math.log(2)
-_LOG2_E_HEAD = float_value(float_bits(_LOG2_E, "float"), "float")
 _ABSORBS_DENORMALS = 2.0**-101
 """A float of this size or more is unchanged by adding a denormal, and no sum with it is one."""
 
@@ -57,15 +55,9 @@ def _float(number: float) -> Operand:
     return constant("float", float_bits(number, "float"))
 
 
-def _exp(f: FunctionBuilder, x: Operand) -> Operand:
-    """2 to the power x·log₂e, corrected for the rounding error of that product."""
-    power = operation(f, ops.FMUL, x, _float(_LOG2_E_HEAD))
-    lost = f.call("float", 1, "llvm.fma", x, _float(_LOG2_E_HEAD), operation(f, ops.FNEG, power))
-    lost = operation(f, ops.FMULADD, x, _float(_LOG2_E - _LOG2_E_HEAD), lost)
-    # Where the answer is 0 or infinite, the correction must not make it NaN.
-    lost = operation(f, ops.MINNUM, operation(f, ops.MAXNUM, lost, _float(-1)), _float(1))
-    correction = operation(f, ops.FMULADD, lost, _float(math.log(2)), _float(1))
-    return operation(f, ops.FMUL, f.call("float", 1, "llvm.nvvm.ex2.approx.f32", power), correction)
+def _with_estimates(op: Operation, f: FunctionBuilder, x: Operand) -> Operand:
+    f.maths.add(function := maths.MathsFunction(op, "float", on_nvidia=True))
+    return f.call("float", 1, function.symbol, x)
 
 
 def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> Operand:
@@ -94,10 +86,10 @@ def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> Opera
 class _Nvptx(Gpu):
     hardware = CUDA
     calling_convention = "ptx_kernel"
-    # The special function unit computes these to within a few ULP. Its logarithm and sine bound
-    # only the absolute error, and its `exp2` is not exact for every whole number.
+    # The special function unit's sine bounds only the absolute error, and its `exp2` is not exact
+    # for every whole number. So those two are the portable ones.
     special_functions: ClassVar = {
-        (ops.EXP, "float"): _exp,
+        **{(op, "float"): partial(_with_estimates, op) for op in maths.ON_NVIDIA},
         (ops.RSQRT, "float"): lambda f, x: f.call("float", 1, "llvm.nvvm.rsqrt.approx.f", x),
     }
 
