@@ -51,10 +51,10 @@ class BoundedGenerator:
         return f"barrier(); if ({test}) scratch[4096u + ID] += a;"
 
     def count(self):
-        return (
-            "cells[LOCAL] = 0u; barrier(); atomicAdd(cells[word(2) % 32u], a); barrier(); "
-            "a += cells[LOCAL];"
-        )
+        """The index may be overwritten in memory before it is used."""
+        key = f"uint key = scratch[ID]; {self.pick(['', 'scratch[ID] = a;'])}"
+        add = f"{{ {key} atomicAdd(cells[key % 32u], a); }}"
+        return f"cells[LOCAL] = 0u; barrier(); {add} barrier(); a += cells[LOCAL];"
 
     def program(self):
         kinds = [self.bounds_check, self.strided_loop, self.tree, self.few, self.count]
@@ -69,7 +69,7 @@ class BoundedGenerator:
             "void main() {",
             "    uint a = word(0);",
             f"    {self.bounds_check()}",
-            *(f"    {kind()}" for kind in self.random.choices(kinds, [1, 4, 2, 1, 1], k=2)),
+            *(f"    {kind()}" for kind in self.random.choices(kinds, [1, 4, 2, 1, 2], k=2)),
             "    scratch[ID] = a;",
             "}",
         ]

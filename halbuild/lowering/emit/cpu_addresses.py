@@ -1,6 +1,6 @@
 """Where each lane of a gang reads or writes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
@@ -9,10 +9,11 @@ from halbuild.lowering.analysis.guesses import Guesses, Lanes
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Registers, ValueForms
 from halbuild.lowering.emit.text import FunctionBuilder, Operand, constant, numbers
-from halbuild.lowering.ir import Access, Instruction, MemoryObject, bytes_of, ops
+from halbuild.lowering.ir import Access, Instruction, MemoryObject, Value, bytes_of, ops
 
 LONGEST_SPAN = 4
 """The largest number of vectors that one load reads."""
+_CHEAP = (ops.ADD, ops.AND, ops.LSHR, ops.ZEXT)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Term:
     index: Operand
     stride: int
     guess: Lanes | None
+    value: Value
 
 
 @dataclass(frozen=True)
@@ -87,17 +89,6 @@ class Address:
         pointers = self.base
         for index, stride in terms:
             pointers = f.step(pointers, index, stride)
-        return pointers
-
-    def each_pointer(self, f: FunctionBuilder) -> list[Operand]:
-        """`pointers` as scalars, which a CPU computes as part of each access."""
-        pointers = []
-        for lane, offset in enumerate(self.offsets):
-            number = constant("i32", lane)
-            pointer = f.offset_by(f.element(self.base, number), offset)
-            for term in self.terms:
-                pointer = f.step(pointer, f.element(term.index, number), term.stride)
-            pointers.append(pointer)
         return pointers
 
     def guessed(self) -> Self | None:
@@ -186,7 +177,7 @@ class Addresses:
         for index, stride in indices:
             held, own = self.registers[index], self.forms.offsets(index)
             if own is None:
-                terms.append(Term(held, stride * scale, self.guesses.offsets(index)))
+                terms.append(Term(held, stride * scale, self.guesses.offsets(index), index))
             else:
                 base = f.step(base, held, stride * scale)
                 offsets = _added(offsets, own, stride * scale)
@@ -197,6 +188,25 @@ class Addresses:
             return [Address(access, count, base, offsets, tuple(terms), misalignment)]
         bases = (f.offset_by(base, k * size * lanes) for k in range(count))
         return [Address(access, 1, each, offsets, tuple(terms)) for each in bases]
+
+    def each_pointer(self, address: Address) -> Iterator[Operand]:
+        """`address.pointers` as scalars, which a CPU computes as part of each access."""
+        f = self.f
+        for lane, offset in enumerate(address.offsets):
+            pointer = f.offset_by(f.element(address.base, constant("i32", lane)), offset)
+            for term in address.terms:
+                pointer = f.step(pointer, self._in_lane(term.value, lane), term.stride)
+            yield pointer
+
+    def _in_lane(self, value: Value, lane: int, depth: int = 3) -> Operand:
+        """Repeat the last few operations on scalars. If that reaches a load, LLVM makes it scalar
+        too, which is quicker than moving each lane out of a vector."""
+        if depth and (source := value.source) and source.op in _CHEAP:
+            x, *rest = source.operands
+            if all(self.forms.offsets(y) == () for y in rest):
+                operands = self._in_lane(x, lane, depth - 1), *(self.registers[y] for y in rest)
+                return operation(self.f, source.op, *operands, to=value.type)
+        return self.f.element(self.registers.vector(value), constant("i32", lane))
 
     def _misalignment(self, instruction: Instruction) -> int:
         access, shapes = instruction.access, self.forms.shapes

@@ -86,13 +86,17 @@ class Accesses:
         assert access.update
         update = partial(atomic if address.is_volatile else _unlocked, self._f, access.update)
         self.access_kinds[instruction] = "atomic"
+        f = self._f
+        if address.is_volatile and address.is_contiguous:
+            # A locked update waits for its cache line, so ask for a later gang's meanwhile.
+            ahead = f.offset_by(address.base, 2 * self._lanes * address.size)
+            f.call_void("llvm.prefetch", ahead, "i32 1", "i32 3", "i32 1")
         if mask or address.is_volatile:
-            return self._lane_by_lane(
-                address, mask, operands, 1, lambda at, own: [update(at, *own)]
-            )[0]
+            (old,) = self._lane_by_lane(address, mask, operands, 1, lambda p, x: [update(p, *x)])
+            return old
         # Without a lock, an update costs less than a loop's own instructions.
-        lanes = zip(address.each_pointer(self._f), *map(self._f.elements, operands), strict=True)
-        return self._f.concatenated([update(*lane) for lane in lanes])
+        lanes = zip(self._addresses.each_pointer(address), *map(f.elements, operands), strict=True)
+        return f.concatenated([update(*lane) for lane in lanes])
 
     def _choose(
         self,

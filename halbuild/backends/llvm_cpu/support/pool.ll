@@ -47,10 +47,13 @@
   [16 x i64]  ; 8 the timer's semaphore
 }
 
-; The start routine of a worker thread.
+; The start routine of a worker thread. Waking takes longer than a small dispatch, and one run often
+; follows another, so after each it spins for some tens of microseconds before it sleeps.
 define ptr @halbuild_pool_serve(ptr %pool) nounwind {
 entry:
   %sem_wait = load ptr, ptr %pool
+  %sem_trywait.at = getelementptr %pool, ptr %pool, i32 0, i32 1
+  %sem_trywait = load ptr, ptr %sem_trywait.at
   %semaphore = getelementptr %pool, ptr %pool, i32 0, i32 5
   %gone = getelementptr %pool, ptr %pool, i32 0, i32 10
   br label %sleep
@@ -63,7 +66,18 @@ sleep:
 help:
   call void @halbuild.pool.work(ptr %pool)
   atomicrmw add ptr %gone, i64 1 release
-  br label %sleep
+  br label %spin
+
+spin:
+  %tries = phi i32 [ 0, %help ], [ %tries.next, %again ]
+  %tried = call i32 %sem_trywait(ptr %semaphore)
+  %invited = icmp eq i32 %tried, 0
+  br i1 %invited, label %help, label %again
+
+again:
+  %tries.next = add i32 %tries, 1
+  %early = icmp ult i32 %tries.next, 20000
+  br i1 %early, label %spin, label %sleep
 }
 
 ; Runs the steps on this thread and on up to %helpers workers. When it returns, no worker will look
