@@ -136,6 +136,11 @@ class Accesses:
     def _load_whole(self, address: Address) -> Vectors:
         if self.realigning and address.misalignment and _is_dense(address) and address.count <= 2:
             return self._load_realigned(address)
+        if address.count > 1 and replace(address, count=1).is_contiguous:
+            # The lanes' runs overlap, so each scalar is a vector load that needs no shuffle.
+            f, type = self._f, address.access.type
+            starts = (f.offset_by(address.base, k * address.size) for k in range(address.count))
+            return [f.load(type, self._lanes, start, _alignment(address)) for start in starts]
         windows, lowest = windows_over(address.cells(), self._lanes), address.lowest(self._f)
         pointers = [self._f.offset_by(lowest, start * address.size) for start in windows.starts]
         return self._assemble(address, pointers, windows.width, windows.picks)

@@ -4,7 +4,7 @@ A format is the words of its descriptor. Where the kernel declares one they are 
 same expansions fold to that format's own code.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ from halbuild.model.image_descriptors import (
 
 _RUNS = {4: ("i32", 4), 3: ("i32", 2), 2: ("i32", 1), 1: ("i16", 1), 0: ("i8", 1)}
 """A format's `size_shift` -> the scalars as which a texel is accessed."""
+_ROUNDER = 1.5 * 2**23
+"""The sum of this and a small float has that float's nearest integer in its low bits."""
 
 
 class MipLevel(NamedTuple):
@@ -83,12 +85,26 @@ class TexelCodec:
             b, is_wide, partial(self._run, index, 4), lambda: self._decoded(*narrow(index))
         )
 
+    def load_square(self, index: Value) -> Iterator[Values]:
+        """A texel, the next, and the two below them. The format must be a constant.
+
+        Each load has the same varying index, so a CPU checks its pattern once.
+        """
+        b, size_shift = self._b, self.format.size_shift.bits or 0
+        count = _RUNS[size_shift][1]
+        for row in (b.i32(0), self._image.size.row_texels):
+            if size_shift == 4:
+                yield from (self._run(index, 4, b(ops.ADD, row, step)) for step in range(2))
+            else:
+                words = self._run(index, size_shift, row, texels=2)
+                yield from (self._decoded(words[n], words[n + count - 1]) for n in (0, count))
+
     def store(self, index: Value, texel: Values) -> None:
         b = self._b
 
         def stored(words: Values, size_shift: int) -> Values:
             type, count = _RUNS[size_shift]
-            indices, access = self._image.access(index, type, count)
+            indices, access = self._image.access([index], type, count)
             b.append(ops.STORE, (*indices, *(b.resize(x, type) for x in words[:count])), (), access)
             return ()
 
@@ -97,10 +113,10 @@ class TexelCodec:
 
         either(b, b(ops.ICMP_EQ, self.format.size_shift, 4), partial(stored, texel, 4), narrow)
 
-    def _run(self, index: Value, size_shift: int) -> Values:
+    def _run(self, index: Value, size_shift: int, *further: Value, texels: int = 1) -> Values:
         type, count = _RUNS[size_shift]
-        indices, access = self._image.access(index, type, count)
-        loaded = self._b.append(ops.LOAD, indices, (type,) * count, access)
+        indices, access = self._image.access([index, *further], type, count)
+        loaded = self._b.append(ops.LOAD, indices, (type,) * count * texels, access)
         return [self._b.resize(word, "i32") for word in loaded]
 
     def _by_size(self, act: Callable[[int], Values], size_shift: int = 3) -> Values:
@@ -171,9 +187,11 @@ class TexelCodec:
 
         def fraction(bits: Value, channel: ChannelWords[Value]) -> Value:
             x = b.bitcast(bits, "float")
-            x = b.select(b(ops.FCMP_UNO, x, x), 0, b(ops.MINNUM, b(ops.MAXNUM, x, least), 1))
+            if self.format.least.bits != 0:  # A NaN must become 0.
+                x = b.select(b(ops.FCMP_UNO, x, x), 0, x)
+            x = b(ops.MINNUM, b(ops.MAXNUM, x, least), 1)
             most = b(ops.ROUNDEVEN, b(ops.FDIV, 1, b.bitcast(channel.scale, "float")))
-            return b(ops.FPTOSI, b(ops.ROUNDEVEN, b(ops.FMUL, x, most)), to="i32")
+            return b.bitcast(b(ops.FMULADD, x, most, _ROUNDER), "i32")
 
         def half(bits: Value, _: ChannelWords[Value]) -> Value:
             x = b.bitcast(bits, "float")
