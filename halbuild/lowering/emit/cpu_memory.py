@@ -87,16 +87,43 @@ class Accesses:
         update = partial(atomic if address.is_volatile else _unlocked, self._f, access.update)
         self.access_kinds[instruction] = "atomic"
         f = self._f
-        if address.is_volatile and address.is_contiguous:
-            # A locked update waits for its cache line, so ask for a later gang's meanwhile.
-            ahead = f.offset_by(address.base, 2 * self._lanes * address.size)
-            f.call_void("llvm.prefetch", ahead, "i32 1", "i32 3", "i32 1")
+
+        def each_lane() -> Vectors:
+            return self._lane_by_lane(address, mask, operands, 1, lambda p, x: [update(p, *x)])
+
+        if address.is_volatile and address.is_contiguous and address.size == 4:
+            low_bits = operation(
+                f, ops.AND, f.cast("ptrtoint", address.base, "i32"), constant("i32", 7)
+            )
+            is_aligned = operation(f, ops.ICMP_EQ, low_bits, constant("i32", 0))
+            fits = operation(f, ops.AND, is_aligned, self._gang.all(mask or self._all_lanes))
+            return f.if_likely(fits, partial(self._update_pairs, address, operands), each_lane)[0]
         if mask or address.is_volatile:
-            (old,) = self._lane_by_lane(address, mask, operands, 1, lambda p, x: [update(p, *x)])
-            return old
+            return each_lane()[0]
         # Without a lock, an update costs less than a loop's own instructions.
         lanes = zip(self._addresses.each_pointer(address), *map(f.elements, operands), strict=True)
         return f.concatenated([update(*lane) for lane in lanes])
+
+    def _update_pairs(self, address: Address, operands: Vectors) -> Vectors:
+        """A locked instruction is the cost of an atomic, so one exchange serves two neighbours."""
+        f, type, update = self._f, address.access.type, address.access.update
+        assert update
+        # It also waits for its cache line, so ask for a later gang's meanwhile.
+        ahead = f.offset_by(address.base, 2 * _CACHE_LINE)
+        f.call_void("llvm.prefetch", ahead, "i32 1", "i32 3", "i32 1")
+        inputs, output = [*map(f.stored, operands)], f.alloca(operands[0].type)
+        with self._gang.each_active(numbers("i1", (1 - n % 2 for n in range(self._lanes)))) as lane:
+            own = [f.load(type, 2, f.step(array, lane, 4)) for array in inputs]
+            pointer = f.step(address.base, lane, 4)
+            f.fall_through_to(retry := f.name("retry"))
+            old = f.let("i64", 1, f"load atomic i64, {pointer} monotonic, align 8")
+            new = operation(f, update, f.like(own[0], f"bitcast {old} to {own[0].type}"), *own)
+            found = atomic(
+                f, ops.COMPARE_EXCHANGE, pointer, old, f.like(old, f"bitcast {new} to i64")
+            )
+            f.continue_if(operation(f, ops.ICMP_EQ, found, old), retry)
+            f.store(old, f.step(output, lane, 4))
+        return [f.load(type, self._lanes, output)]
 
     def _choose(
         self,
