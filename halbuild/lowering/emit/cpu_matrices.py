@@ -120,7 +120,7 @@ class CpuMatrices:
         rows = max(
             d for d in range(1, m + 1) if m % d == 0 and (d == 1 or d * n * size <= _SUMS_BYTES)
         )
-        f = FunctionBuilder(f"{self._f.symbol}_product{len(self._functions)}", None, None)
+        f = FunctionBuilder(f"{self._f.symbol}_product{len(self._f.globals)}", None, None)
         a, b, c = (Operand("ptr", 1, name) for name in ("%a", "%b", "%c"))
         align, counter = f", align {size}", f.stored(constant("i32", 0))
         f.fall_through_to(loop := f.name("rows"))
