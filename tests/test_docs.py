@@ -36,6 +36,15 @@ def test_the_manuals_kernel_is_specialised_at_run_time(project):
     assert (ran.status, ran.err) == (0, "")
 
 
+def test_the_manuals_image_filter_runs_as_written(project):
+    for language, text in blocks("docs/images.md"):
+        if language != "c":
+            project.write(text.split()[1], text)
+    project.build("photos.yaml")
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.status, ran.err) == (0, "")
+
+
 def test_the_manuals_python_generator_builds(project):
     for _, text in blocks("docs/generated-sources.md"):
         if re.match(r"(#|//) \S+\n", text):
@@ -52,8 +61,10 @@ def test_the_manuals_spec_as_data_builds(project):
 
 def test_the_migration_guide_quotes_its_examples_as_they_are():
     quoted = [text.partition("\n") for _, text in blocks("docs/migrating.md")]
-    files = {head.split()[1]: rest for head, _, rest in quoted if " examples/cmake/" in head}
-    assert len(files) == 5
+    files = {
+        head.split()[1]: rest for head, _, rest in quoted if re.search(r" examples/.*\.", head)
+    }
+    assert len(files) == 8
     assert [path for path, text in files.items() if text not in (ROOT / path).read_text()] == []
 
 

@@ -196,9 +196,12 @@ class BoundImage:
             address = descriptors.chosen(choice, partial(descriptors.address, choice))
             self._memory, self._address = _ANY_TEXELS, [address]
 
-    def access(self, index: Value, type: Type, count: int = 1) -> tuple[list[Value], Access]:
-        """The indices and the access for the memory as an array of runs of `count` scalars."""
-        strides = *[1] * len(self._address), count * bytes_of(type)
+    def access(
+        self, terms: Sequence[Value], type: Type, count: int = 1
+    ) -> tuple[list[Value], Access]:
+        """The indices and the access for the memory as an array of runs of `count` scalars.
+        The sum of the `terms` says which run."""
+        strides = *[1] * len(self._address), *[count * bytes_of(type)] * len(terms)
         name = self.name + "[]" * (not self._address)
         access = Access(self._memory, type, 0, strides, self.is_volatile, name=name)
-        return [*self._address, index], access
+        return [*self._address, *terms], access

@@ -15,8 +15,10 @@ from halbuild.lowering.read import (
     conversions,
     glsl,
     matrices,
+    matrix_elements,
     pointers,
     synchronization,
+    tensors,
     unsupported,
 )
 from halbuild.lowering.read.annotations import (
@@ -95,7 +97,8 @@ class _KernelReader(ControlFlowReader):
         self._modes = FloatModes.of(reflection.binary, self._main)
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
-        self.types = Types(reflection, self.b, self._unsupported, hardware)
+        invocations = matrices.invocations_for_matrices(reflection, entry)
+        self.types = Types(reflection, self.b, self._unsupported, hardware, invocations)
         self.variables = Variables(
             self, reflection, self.types, entry.layout, self._main, self._is_checked
         )
@@ -103,15 +106,15 @@ class _KernelReader(ControlFlowReader):
         self.invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
         if (self._main, ExecutionMode.DerivativeGroupQuadsKHR) in self._module.modes:
             self.invocation = self.invocation.in_square()
-        has_default_size = matrices.has_default_size(reflection, entry)
-        self.matrices = matrices.Matrices(
-            self.types, self.variables, self.invocation, hardware, has_default_size
-        )
+        self.matrices = matrices.Matrices(self.types, self.variables, self.invocation, hardware)
         self._type_ids = self.functions.input_types | {
             id: type_id for id, (_, type_id, _) in self._module.constants.items()
         }
         self._type_ids |= {id: each.pointer_type for id, each in self._module.variables.items()}
-        self.images = Images(self, reflection, self.types, self._type_ids, entry.layout, hardware)
+        load = partial(self._load, 0, 0)
+        self.images = Images(
+            self, reflection, self.types, self._type_ids, entry.layout, hardware, load
+        )
 
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
@@ -130,8 +133,8 @@ class _KernelReader(ControlFlowReader):
                 zeroed.append(self.variables.memory_of(self.pointer(id)))
         synchronization.zero_fill(self.invocation, [*dict.fromkeys(zeroed)])
         self._check(self._main)
-        self.inline(self.functions[self._main], [])
-        body[:0] = self.images.descriptors.prologue
+        self.images.read_kernel(partial(self.inline, self.functions[self._main], []))
+        self.matrices.scratch.give_size(body)
         prune(body, keep_loads=self._is_checked)
         if self._is_checked:
             checks.keep_final_exits(body)
@@ -236,10 +239,6 @@ class _KernelReader(ControlFlowReader):
         except Unsupported as missing:
             self._unsupported[id] = missing
 
-    def _texel_pointer(self, _type: int, id: int, image: int, at: int, _sample: int) -> Data:
-        type_id = self.types.pointee(self._type_ids[image])
-        return self.images.texel_pointer(id, self._load(type_id, id, image), type_id, at)
-
     def _load(self, type_id: int, _id: int, pointer: int, *access: int) -> Data:
         source = self.pointer(pointer, type_id)
         volatile = self.variables.is_volatile(source, access)
@@ -250,10 +249,16 @@ class _KernelReader(ControlFlowReader):
         self.variables.store(target, data, self.variables.is_volatile(target, access))
 
     def _call(self, type_id: int, _id: int, function: int, *arguments: int) -> Data:
+        return self.invoke(type_id, function, self.all(arguments))
+
+    def parameter_type(self, function: int, index: int) -> int:
+        return self._type_ids[self.functions[function].parameters[index]]
+
+    def invoke(self, type_id: int, function: int, given: list[Data]) -> Data:
         is_void = self.types.opcode(type_id) == Op.TypeVoid
         undefined = () if is_void else self.types.zero(type_id)
         self._check(function)
-        callee, given = self.functions[function], self.all(arguments)
+        callee = self.functions[function]
         for argument, parameter in zip(given, callee.parameters, strict=True):
             self.variables.pass_as(argument, parameter)
         return self.call(callee, given, undefined)
@@ -414,10 +419,6 @@ def _whole(expansion: arithmetic.Expansion) -> Callable[..., Data]:
     return lambda r, _type, _id, *ids: expansion(r.b, *r.all(ids))
 
 
-def _on_images(handler: Callable[..., Data]) -> Callable[..., Data]:
-    return lambda r, *operands: handler(r.images, *operands)
-
-
 def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, Callable[..., Data]]:
     return {opcode: partial(handler, opcode=opcode) for opcode in opcodes}
 
@@ -434,9 +435,7 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     **_family(_KernelReader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
     **_family(_KernelReader._unscoped, WITHOUT_SCOPE),
     Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
-    **{opcode: _on_images(handler) for opcode, handler in IMAGE_RESULTS.items()},
-    Op.Image: lambda r, _type, _id, sampled: r[sampled],
-    Op.ImageTexelPointer: _KernelReader._texel_pointer,
+    **IMAGE_RESULTS,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
     **pointers.RESULTS,
@@ -449,6 +448,8 @@ _RESULTS: dict[int, Callable[..., Data]] = {
     Op.VectorInsertDynamic: _KernelReader._insert_component,
     Op.VectorShuffle: _KernelReader._shuffle,
     **matrices.RESULTS,
+    **matrix_elements.RESULTS,
+    **tensors.RESULTS,
     Op.ExtInst: _KernelReader._extended,
     Op.ExtInstWithForwardRefsKHR: _KernelReader._extended,
 }
@@ -474,6 +475,7 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     Op.Store: _KernelReader._store,
     **pointers.STATEMENTS,
     **matrices.STATEMENTS,
+    **matrix_elements.STATEMENTS,
     Op.ImageWrite: lambda r, *operands: r.images.write(*operands),
     Op.AtomicStore: _KernelReader._atomic_store,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),

@@ -156,7 +156,7 @@ sweep22:
   store <8 x float> splat (float 1.00000000000000000e+00), ptr %v126, align 4
   %v127 = getelementptr i8, ptr %slot106, i64 224
   store <8 x float> splat (float 1.00000000000000000e+00), ptr %v127, align 4
-  call void @product_product0(ptr %slot104, ptr %slot105, ptr %slot106)
+  call void @product_product1(ptr %slot104, ptr %slot105, ptr %slot106)
   %v128 = load <8 x float>, ptr %slot106
   %v129 = getelementptr i8, ptr %slot106, i64 32
   %v130 = load <8 x float>, ptr %v129
@@ -206,7 +206,7 @@ stranded1:
   ret void
 }
 !0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}
-define internal void @product_product0(ptr noalias %a, ptr noalias %b, ptr noalias %c) alwaysinline nounwind "min-legal-vector-width"="256" {
+define internal void @product_product1(ptr noalias %a, ptr noalias %b, ptr noalias %c) alwaysinline nounwind "min-legal-vector-width"="256" {
   %slot1 = alloca i32
   store i32 0, ptr %slot1
   br label %rows2
