@@ -4,9 +4,10 @@ import shlex
 
 import pytest
 
+from halbuild.frontends.slang.rewrite import with_users_names
 from halbuild.frontends.spirv import reflected
 from halbuild.model.source import RegisterShifts
-from halbuild.spirv.binary import version_of
+from halbuild.spirv.binary import Binary, version_of
 from halbuild.toolchain.slang import SlangRequest, compile_slang
 
 SLANG = """
@@ -47,7 +48,9 @@ def test_the_spec_of_a_slangc_command_builds_the_kernel_that_its_options_give(
 ):
     options = f"-target spirv -O0 -fvk-use-entrypoint-name -preserve-params {options}"
     (variant,) = importer.variants(f"{SLANGC} {options}")
-    assert (variant.source.generator, importer.warnings) == (None, "")
+    assert variant.source.generator is None
+    assert "halbuild[slang]" in importer.warnings
+    assert importer.warnings.count("warning:") == 1
     project.build("m.yaml")
     request = SlangRequest(
         "k.slang", tuple(shlex.split(options)), (("SCALE", "3"),), ("lib",), ("run<8>",)
@@ -55,7 +58,7 @@ def test_the_spec_of_a_slangc_command_builds_the_kernel_that_its_options_give(
     files = {path: (project / path).read_bytes() for path in ("k.slang", "lib/scale.slang")}
     theirs, ours = compile_slang(request, files.get).code, project.binary("k")
     assert reflected(ours).interface == reflected(theirs).interface
-    assert ours == theirs
+    assert ours == with_users_names(Binary.parse(theirs)).encode()
 
 
 def test_slangcs_commands_share_a_matrix_and_warn_of_the_entry_points_name(importer, project):
