@@ -1,9 +1,10 @@
 #[[
-halbuild_add_library(<name> SPEC <file> [SET <option>=<value>...] [OPTIONS <flag>...]
+halbuild_add_library(<name> [OBJECT] SPEC <file> [SET <option>=<value>...] [OPTIONS <flag>...]
                      [DEPENDS <file or target>...])
 
 Adds the library target <name>, which has what the spec's `embed`, `render` and `formats: [static]`
-write. SET gives values to the spec's options.
+write. With OBJECT, the sources make an object library and not a static one.
+SET gives values to the spec's options.
 OPTIONS go to `halbuild build`, and may have generator expressions. DEPENDS are made first, such as
 a header that a kernel includes.
 The target's property HALBUILD_PACKAGE is the path of the .halpkg, and HALBUILD_OPTION_<option>
@@ -24,9 +25,9 @@ find_program(HALBUILD_EXECUTABLE halbuild HINTS "${CMAKE_CURRENT_LIST_DIR}/../..
   NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 function(halbuild_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" SPEC "SET;OPTIONS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg OBJECT SPEC "SET;OPTIONS;DEPENDS")
   if(NOT arg_SPEC OR DEFINED arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "usage: halbuild_add_library(<name> SPEC <file> "
+    message(FATAL_ERROR "usage: halbuild_add_library(<name> [OBJECT] SPEC <file> "
       "[SET <option>=<value>...] [OPTIONS <flag>...] [DEPENDS <item>...])")
   endif()
   list(TRANSFORM arg_SET PREPEND "--set=")
@@ -71,7 +72,11 @@ function(halbuild_add_library name)
     endif()
   endforeach()
   if(sources)
-    add_library(${name} STATIC ${sources})
+    set(kind STATIC)
+    if(arg_OBJECT)
+      set(kind OBJECT)
+    endif()
+    add_library(${name} ${kind} ${sources})
     set(scope PUBLIC)
     set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
   else()

@@ -14,12 +14,12 @@ from halbuild.model.action import Action
 from halbuild.model.library import Library, Target
 from halbuild.model.stage import TaskId
 from halbuild.plan.bucket_steps import Serialize
-from halbuild.plan.c_steps import Combine, Embed
+from halbuild.plan.c_steps import Combine, Embed, RenderFile
 from halbuild.plan.executables import Translated
 from halbuild.plan.names import C_FILES, FileNames
 from halbuild.plan.package_step import WritePackage
-from halbuild.plan.render_steps import RenderFile
-from halbuild.plan.variants import backend_tools, render_tools, step_code
+from halbuild.plan.variants import backend_tools, step_code
+from halbuild.toolchain.tools import JINJA
 
 
 def c_files(library: Library) -> list[str]:
@@ -60,7 +60,7 @@ def c_actions(
             base,
             id=str(TaskId("render", library.module, file.name)),
             step=RenderFile(package, path, file.template, file.include_dirs),
-            tools=render_tools(),
+            tools=(*step_code(RenderFile), JINJA),
             origins={"": file.where},
         )
     serializations = [each for each in earlier if isinstance(each.step, Serialize)]

@@ -27,8 +27,8 @@ class Embed(Struct, frozen=True):
     """The targets whose binaries are embedded."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        catalogue = catalogue_of(job, self.package)
-        digests = binaries_of(job)
+        catalogue = _catalogue(job, self.package)
+        digests = _binaries(job)
         binaries = {
             offer.export.binary: digests[offer.export.binary]
             for offers in catalogue.offers.values()
@@ -56,14 +56,31 @@ class Combine(Struct, frozen=True):
                 for name, placed in placed_by(job, products).items()
             }
             buckets.append(Serialized(target, condition, exports, files_of(job, products)))
-        find_backend(self.backend).combine(job, catalogue_of(job, self.package), buckets, C_FILES)
+        find_backend(self.backend).combine(job, _catalogue(job, self.package), buckets, C_FILES)
         return ()
 
 
-def binaries_of(job: Workspace) -> dict[str, Digest]:
+class RenderFile(Struct, frozen=True):
+    """Its inputs are the package's serializations."""
+
+    package: WritePackage
+    path: str
+    """Under the build folder."""
+    template: str
+    include_dirs: tuple[str, ...]
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        from halbuild.templates.c_file import write
+
+        catalogue = _catalogue(job, self.package)
+        write(job, self.path, self.template, self.include_dirs, catalogue, _binaries(job))
+        return ()
+
+
+def _binaries(job: Workspace) -> dict[str, Digest]:
     """The files of the serializations that are the job's inputs."""
     return {path: digest for each in job.inputs for path, digest in files_of(job, each).items()}
 
 
-def catalogue_of(job: Workspace, package: WritePackage) -> Catalogue:
+def _catalogue(job: Workspace, package: WritePackage) -> Catalogue:
     return Catalogue.of(package.module, package.executables(job), package.targets, package.settings)

@@ -53,6 +53,7 @@ class ReadSpecs(Struct, frozen=True):
 
     def expansion(self, job: PlanJob, answers: Answers, specs: Sequence[str]) -> Iterator[Action]:
         from halbuild.plan.names import task_id
+        from halbuild.plan.probes import probe_dumps
         from halbuild.plan.variants import variant_actions
         from halbuild.toolchain.tools import HALBUILD, PythonTool
 
@@ -60,6 +61,7 @@ class ReadSpecs(Struct, frozen=True):
         job.reads.update(selection.reads)
         libraries = [library for library in selection.libraries if library.spec in specs]
         yield from variant_actions(selection, libraries)
+        yield from probe_dumps(selection, libraries, _parsed(job, self.request).probes)
         last = STAGES.index(self.request.compile_to)
         links = last > STAGES.index("translate")
         for library in libraries:

@@ -1,19 +1,24 @@
 """Probes: the tasks that decide an option by whether a source compiles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from halbuild.backends.base import find_backend
-from halbuild.errors import CompileError, SpecError
+from halbuild.errors import CompileError, Diagnostic, SpecError
 from halbuild.frontends import find_frontend
 from halbuild.model.action import Action, Digest, Owner, Step, Workspace
-from halbuild.model.library import NO, YES, Configuration, Probe
+from halbuild.model.library import NO, YES, Configuration, Library, Probe
 from halbuild.model.source import Dialect
 from halbuild.model.stage import TaskId
+from halbuild.plan.dumps import dump_action
 from halbuild.plan.steps import Configure, Materialize, Translate
 from halbuild.plan.variants import backend_tools, frontend_tools
 from halbuild.toolchain.code import code_of
+
+if TYPE_CHECKING:
+    from halbuild.plan.selection import Selection
 
 
 class TryCompiling(Struct, frozen=True):
@@ -25,9 +30,18 @@ class TryCompiling(Struct, frozen=True):
         try:
             for step in self.steps:
                 job.inputs = [step.run(job)]
-        except CompileError:
+        except CompileError as error:
+            said = [_as_line(each) for each in error.diagnostics]
+            job.dump("log", lambda: "".join(said))
             return (job.store(NO.encode()),)
+        job.dump("log", lambda: "")
         return (job.store(YES.encode()),)
+
+
+def _as_line(diagnostic: Diagnostic) -> str:
+    """The path stays as it is from the spec's folder, so that the log is the same anywhere."""
+    where = diagnostic.where
+    return (f"{where.path}:{where.line}: " if where else "") + f"{diagnostic.message}\n"
 
 
 def probe_action(owner: Owner, probe: Probe) -> Action:
@@ -54,3 +68,14 @@ def probe_action(owner: Owner, probe: Probe) -> Action:
         origins={"": probe.where},
         early=True,
     )
+
+
+def probe_dumps(
+    selection: "Selection", libraries: Iterable[Library], probes: Sequence[Action]
+) -> Iterator[Action]:
+    """A probe's intermediate is what the compiler said."""
+    for library in libraries:
+        for probe in probes if (folder := selection.dump_folder(library)) else ():
+            if probe.owner.spec == library.spec:
+                prefix = f"{folder}/{library.module}_{TaskId.parse(probe.id).name}"
+                yield dump_action(probe, prefix, [probe])

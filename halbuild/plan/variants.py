@@ -14,7 +14,7 @@ from halbuild.model.stage import STAGES, VARIANT_STAGES, Stage
 from halbuild.model.tool import Tool
 from halbuild.plan.dumps import Dump, dump_action
 from halbuild.plan.names import task_id
-from halbuild.plan.render_steps import RenderSource
+from halbuild.plan.render_step import RenderSource
 from halbuild.plan.steps import Configure, Materialize, Portable, Skip, Translate
 from halbuild.toolchain.code import code_of
 from halbuild.toolchain.tools import JINJA, PYTHON, ExternalProgram
@@ -54,11 +54,11 @@ def _render_actions(library: Library, variant: VariantSpec, owner: Owner) -> lis
     seen = variant.cell.axes, variant.vars, library.options, source.defines
     step = RenderSource(paths, source.include_dirs, names, *seen)
     id = task_id("render", library, variant.executable, target)
-    return [Action(id, owner, step, render_tools(), (), target.name, origins=variant.origins)]
+    return [Action(id, owner, step, _render_tools(), (), target.name, origins=variant.origins)]
 
 
 @cache
-def render_tools() -> tuple[Tool, ...]:
+def _render_tools() -> tuple[Tool, ...]:
     return *code_of(RenderSource.__module__), JINJA
 
 

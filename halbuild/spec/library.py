@@ -144,12 +144,9 @@ class _Expansion:
             for typed, entry in entries.items():
                 for combination in self._matrices.combinations(entry):
                     if layers := combination.layers({}):
-                        stack = self._stacker.stack(layers)
-                        unset = dict.fromkeys(self._options, "\0")
-                        named.add(
-                            fill(typed, stack.values(combination.values, unset), strict=False)
-                        )
-            if any("\0" in name for name in named):  # An option is part of a name.
+                        values = self._stacker.stack(layers).values(combination.values, {})
+                        named.add(fill(typed, values, strict=False))
+            if any("{" in name for name in named):  # An option is part of a name.
                 return
         check_patterns(patterns, named, "executable")
 

@@ -113,6 +113,8 @@ class _Instrumenter(NodeTransformer):
         match node:
             case nodes.Output():
                 node.nodes = [self._printed(child) for child in node.nodes]
+            case nodes.FilterBlock():
+                node.filter = self._printed(node.filter)
             case nodes.For():
                 node.iter = _filtered(node.iter, "_counted")
             case nodes.Add() | nodes.Mul() | nodes.Concat():
@@ -121,7 +123,7 @@ class _Instrumenter(NodeTransformer):
                 node.node = _filtered(node.node, "_bounded")
         return node
 
-    def _printed(self, node: nodes.Expr) -> nodes.Expr:
+    def _printed(self, node: nodes.Expr) -> nodes.Filter:
         is_literal = isinstance(node, nodes.TemplateData)
         return _filtered(node, "_printed", self._path, node.lineno, is_literal)
 

@@ -35,7 +35,7 @@ def marked(text: str, path: str, line: int, is_literal: bool) -> Traced:
 def joined(parts: list[str]) -> Traced:
     traced = Traced("".join(parts))
     traced._marks = []
-    for part in parts:  # Only a block's filter gives a part without marks.
+    for part in parts:  # Only `call` on something other than a macro gives no marks.
         traced._marks += (
             part._marks if isinstance(part, Traced) else [Mark(len(part), "", 0, False)]
         )

@@ -92,6 +92,26 @@ def test_the_example_with_named_arrays_follows_its_options_and_shaders(tree):
     tree.assert_at_rest()
 
 
+def test_an_object_library_keeps_a_rendered_registry_that_nothing_refers_to(tree):
+    head = (EXAMPLES / "named/CMakeLists.txt").read_text().partition("set(WIDTH")[0]
+    rest = "halbuild_add_library(k OBJECT SPEC m.yaml)\nadd_executable(app main.cpp)\n"
+    tree.write("CMakeLists.txt", f"{head}{rest}target_link_libraries(app k)\n")
+    tree.write("m.yaml", "targets: [vulkan-spirv]\nexecutables: {a: a.comp}\nrender: {r.cc: r.j2}")
+    tree.write("a.comp", kernel())
+    tree.write("main.cpp", "int main() {}")
+    registers = 'int n = printf("%s %x", {{ exports[0].name | c_string }}, code[0]);'
+    tree.write(
+        "r.j2", "#include <stdio.h>\n{{ embed(exports[0].variants[0], 'code') }}" + registers
+    )
+    tree.configure("Unix Makefiles")
+    tree.build()
+    assert tree.run("app") == "a 3"  # SPIR-V's first byte
+    tree.write("r.j2", (tree.root / "r.j2").read_text().replace("code[0]", "code[1]"))
+    tree.build()
+    assert tree.run("app") == "a 2"
+    tree.assert_at_rest()
+
+
 def test_the_example_with_preambles_runs_on_lavapipe(tree, vulkan_include, vulkan_environment):
     shutil.copytree(EXAMPLES, tree.root, dirs_exist_ok=True)
     tree.root /= "preamble"

@@ -67,6 +67,9 @@ def test_a_probe_is_a_cached_task_that_follows_its_files(library):
     assert library.build().err == ""
     assert len(library.files("build/binaries")) == 2
     assert library.build("--verify").did_nothing
+    library.build("--dump-intermediates")
+    log = (library / "build/intermediates/m_half.probe.log").read_text()
+    assert "syntax error" in log
 
 
 def test_setting_a_probed_option_runs_no_probe(library):

@@ -6,9 +6,9 @@ execute_process(COMMAND halbuild cmake-dir
 find_package(halbuild REQUIRED)
 find_package(Vulkan REQUIRED)
 
-halbuild_add_library(kernels SPEC kernels.yaml)
+halbuild_add_library(maps SPEC maps.yaml)
 
 add_executable(averages main.cpp)
 target_compile_features(averages PRIVATE cxx_std_17)
-target_link_libraries(averages PRIVATE kernels Vulkan::Vulkan)
+target_link_libraries(averages PRIVATE maps Vulkan::Vulkan)
 target_include_directories(averages PRIVATE ../vulkan)

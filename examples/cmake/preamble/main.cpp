@@ -3,14 +3,14 @@
 #include <string_view>
 
 #include "compute.h"
-#include "kernels_embed.h"
+#include "maps_embed.h"
 
 int main() {
   constexpr uint32_t count = 256, other = 0xF0000000;
   Compute compute(true);
   int failures = 0;
-  for (const halbuild_export *kernel = kernels_exports; kernel->name; ++kernel) {
-    const halbuild_variant *variant = kernels_select(kernel, compute.description);
+  for (const halbuild_export *kernel = maps_exports; kernel->name; ++kernel) {
+    const halbuild_variant *variant = maps_select(kernel, compute.description);
     if (!variant) continue;
     Buffer x = compute.buffer(count), y = compute.buffer(count);
     for (uint32_t i = 0; i < count; ++i) x.words[i] = i << 24;

@@ -1,4 +1,4 @@
-"""The steps that render templates: a variant's source, or one of a module's files for C."""
+"""The step that renders a variant's source, if that is a template."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,6 @@ from msgspec import Struct, msgpack
 
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.library import Pairs
-from halbuild.plan.c_steps import binaries_of, catalogue_of
-from halbuild.plan.package_step import WritePackage
 
 
 class RenderSource(Struct, frozen=True):
@@ -34,20 +32,3 @@ class RenderSource(Struct, frozen=True):
         seen |= values_of(self.settings + self.axes + self.vars)
         rendered = {path: render(job, path, self.include_dirs, seen) for path in self.paths}
         return (job.store(msgpack.encode(rendered)),)
-
-
-class RenderFile(Struct, frozen=True):
-    """Its inputs are the package's serializations."""
-
-    package: WritePackage
-    path: str
-    """Under the build folder."""
-    template: str
-    include_dirs: tuple[str, ...]
-
-    def run(self, job: Workspace) -> Sequence[Digest]:
-        from halbuild.templates.c_file import write
-
-        catalogue = catalogue_of(job, self.package)
-        write(job, self.path, self.template, self.include_dirs, catalogue, binaries_of(job))
-        return ()
