@@ -10,7 +10,6 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import chain
 from shutil import copyfileobj
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from halbuild.cache.store import LostBlob, Store
@@ -224,6 +223,8 @@ class Executor:
         with ExitStack() as stack:
             requests = [self._request(actions, again) for actions in chains]
             if self.options.dry_run:  # Its early tasks run, but must leave nothing behind.
+                from tempfile import TemporaryDirectory
+
                 scratch = stack.enter_context(TemporaryDirectory(prefix="halbuild-"))
                 requests = [request.within(scratch) for request in requests]
             stream = stack.enter_context(closing(self.pool.run(requests, self.options.timeout)))

@@ -6,6 +6,7 @@ from project import kernel
 
 from halbuild import runtime
 from halbuild.errors import KernelError
+from halbuild.toolchain.tools import CLANG
 
 SPEC = """
 options: {fast: "no", unused: a}
@@ -98,6 +99,17 @@ def test_a_checked_kernels_mistake_and_a_listing_name_the_templates_line(templat
         run(templated, "k2")
     shown = templated.run("show", "k2", "--stage", "materialize", "--source")
     assert "lib/ops.j2:3: y[i] += {{ what }};" in shown.out
+
+
+def test_slang_can_be_a_template(project):
+    project.spec("executables: {k: {source: k.slang.j2, vars: {v: 4}}}")
+    head = "{% for _ in range(v) %}\n{% endfor %}RWStructuredBuffer<float> y;\n"
+    body = '[shader("compute")] [numthreads({{ v }}, 1, 1)]\nvoid main() { y[0] = 1; }\n'
+    project.write("k.slang.j2", head + body)
+    project.build()
+    assert project.export("k")["workgroup_size"] == [4, 1, 1]
+    project.edit("k.slang.j2", "= 1", "= oops")
+    assert "k.slang.j2:4:22: error" in project.error()
 
 
 def test_c_can_be_a_template_that_stands_in_for_another(project):
@@ -213,3 +225,15 @@ def test_c_gets_the_options_and_each_binary_under_its_own_name(templated, compil
     assert templated.shell("./a.out").out == 'yes é"\\'
     for name in "k2", "k3":
         assert (templated / name).read_bytes() == templated.binary(name) + b"\0"
+
+
+def test_embedded_binaries_compile_for_other_systems(templated):
+    templated.spec(SPEC + "render: {a.c: t.j2}")
+    templated.write("t.j2", "{{ embed(exports[0].variants[0], 'code') }}\n")
+    templated.build()
+    for triple, symbol in ("arm64-apple-macos", b"\0_code\0"), ("x86_64-windows-gnu", b"code\0"):
+        flags = "-Wall", "-Werror", f"--target={triple}", "-c", "build/c/a.c"
+        assert templated.shell(*CLANG.files(), *flags).err == ""
+        made = (templated / "a.o").read_bytes()
+        assert templated.binary("k2") in made
+        assert symbol in made
