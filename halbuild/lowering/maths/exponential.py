@@ -61,14 +61,20 @@ def _with_special_cases(x: Real, logarithm: Real) -> Real:
     return where((x > 0) & (x < inf), logarithm, beyond)
 
 
+def natural_log(e: Real, f: Real, c: Real) -> Real:
+    return mad(e, LN2_HEAD, f + mad(e, LN2_TAIL, c))
+
+
+def binary_log(e: Real, f: Real, c: Real) -> Real:
+    return e + (f + mad(f, LOG2_E - 1, c * LOG2_E))
+
+
 def log(x: Real) -> Real:
-    e, f, c = _log_parts(x)
-    return _with_special_cases(x, mad(e, LN2_HEAD, f + mad(e, LN2_TAIL, c)))
+    return _with_special_cases(x, natural_log(*_log_parts(x)))
 
 
 def log2(x: Real) -> Real:
-    e, f, c = _log_parts(x)
-    return _with_special_cases(x, e + (f + mad(f, LOG2_E - 1, c * LOG2_E)))
+    return _with_special_cases(x, binary_log(*_log_parts(x)))
 
 
 def pow(x: Real, y: Real) -> Real:
