@@ -156,7 +156,7 @@ class _Expansion:
         for each in self._assigned:
             target = each.target
             context = {"executable": name, "target": target.name, "backend": target.backend}
-            if layers := combination.layers(context | dict(self._options)):
+            if layers := combination.layers({**context, **self._options}):
                 stacked = self._stacked(layers, combination)
                 if each in self._selected(stacked):
                     yield self._variant(name, cell, each, stacked)
