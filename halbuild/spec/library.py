@@ -144,12 +144,9 @@ class _Expansion:
             for typed, entry in entries.items():
                 for combination in self._matrices.combinations(entry):
                     if layers := combination.layers({}):
-                        stack = self._stacker.stack(layers)
-                        unset = dict.fromkeys(self._options, "\0")
-                        named.add(
-                            fill(typed, stack.values(combination.values, unset), strict=False)
-                        )
-            if any("\0" in name for name in named):  # An option is part of a name.
+                        values = self._stacker.stack(layers).values(combination.values, {})
+                        named.add(fill(typed, values, strict=False))
+            if any("{" in name for name in named):  # An option is part of a name.
                 return
         check_patterns(patterns, named, "executable")
 
@@ -159,7 +156,7 @@ class _Expansion:
         for each in self._assigned:
             target = each.target
             context = {"executable": name, "target": target.name, "backend": target.backend}
-            if layers := combination.layers(context | dict(self._options)):
+            if layers := combination.layers({**context, **self._options}):
                 stacked = self._stacked(layers, combination)
                 if each in self._selected(stacked):
                     yield self._variant(name, cell, each, stacked)
