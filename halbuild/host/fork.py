@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 fork_lock = threading.RLock()
-"""`os.fork` waits while another thread holds this. It is for short work that takes locks which
-cannot be replaced in a child, as imports do."""
+"""`os.fork` waits while another thread holds this. It is for work that takes locks which cannot
+be replaced in a child, as imports and LLVM do."""
 
 if sys.platform != "win32":
     os.register_at_fork(

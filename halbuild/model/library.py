@@ -107,6 +107,8 @@ class VariantSpec:
     metadata: Pairs = ()
     vars: Pairs = ()
     """They are kept only for a source that is a template."""
+    original: "VariantSpec | None" = None
+    """The variant that this one specialises, if it was made for a function's dispatch."""
 
     @property
     def condition(self) -> Condition:

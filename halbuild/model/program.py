@@ -110,6 +110,11 @@ class Dispatch:
     lengths: tuple[int, ...] = ()
     """How many of `bindings` each item of the spec's list gave, unless each gave one."""
 
+    @property
+    def is_late(self) -> bool:
+        """Whether `specialize` has a value that only a call knows."""
+        return any(parse(text).names for text in self.specialize.values())
+
     def sampler_at(self, position: int) -> Sampler | None:
         return self.samplers[position] if self.samplers else None
 

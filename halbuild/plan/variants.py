@@ -50,8 +50,9 @@ def _render_actions(library: Library, variant: VariantSpec, owner: Owner) -> lis
     paths = tuple(each.path for each in (source, variant.portable) if each and each.is_template)
     if not paths:
         return []
-    names = ("executable", variant.executable), ("target", target.name), ("backend", target.backend)
-    seen = variant.cell.axes, variant.vars, library.options, source.defines
+    named = variant.original or variant  # Specialising must not change the source.
+    names = ("executable", named.executable), ("target", target.name), ("backend", target.backend)
+    seen = named.cell.axes, variant.vars, library.options, source.defines
     step = RenderSource(paths, source.include_dirs, names, *seen)
     id = task_id("render", library, variant.executable, target)
     return [Action(id, owner, step, _render_tools(), (), target.name, origins=variant.origins)]

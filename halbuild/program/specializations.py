@@ -18,6 +18,13 @@ def check_specializations(program: Program, function: FunctionSpec, known: OpenC
         origin = "functions", function.name, "dispatches", index, "specialize"
         places = {key: program.origins[*origin, key] for key in dispatch.specialize}
         for target, constants in known[dispatch.export].items() if places else ():
+            if not constants and not dispatch.is_late:
+                raise SpecError(
+                    f"to build '{dispatch.export}' with these values, the spec must say which "
+                    "executable has it",
+                    program.origins[origin],
+                    hint="list the source's entry points under that executable's `exports`",
+                )
             if not constants:
                 raise SpecError(
                     f"these values are set in each call, and '{dispatch.export}' has no open "

@@ -173,9 +173,11 @@ def _descriptors(export: Export, values: Sequence[Any]) -> Iterator[tuple[Bindin
             hint=labels and f"in order: {labels}",
         )
     for binding, value in zip(bindings, values, strict=True):
+        is_list = isinstance(value, list | tuple) and len(value) == binding.count
         if binding.count == 1 and not binding.is_open:
-            yield binding, value
-        elif isinstance(value, list | tuple) and len(value) == binding.count:
+            # A specialisation constant may have given an array of descriptors this length.
+            yield binding, value[0] if is_list and not np.isscalar(value[0]) else value
+        elif is_list:
             yield from ((binding, element) for element in value)
         else:
             message = f"{binding.label} of '{export.name}' takes a list of "

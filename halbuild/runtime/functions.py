@@ -153,7 +153,7 @@ class LoadedFunction:
         ]
         self._shape_names = sorted(frozenset().union(*shaping))
         """The names that a size, a count or a kernel depends on. Their values are a plan's key."""
-        self._plans: OrderedDict[tuple[Number | str, ...], CallPlan] = OrderedDict()
+        self._plans: OrderedDict[tuple[object, ...], CallPlan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         call = self.abi.call(*positional, **named)
@@ -200,7 +200,8 @@ class LoadedFunction:
 
     def plan(self, call: BoundCall, arguments: Sequence[Argument] = ()) -> CallPlan:
         images = [each.nbytes for each in arguments if isinstance(each, ImageRegion)]
-        key = *(call.numbers[name] for name in self._shape_names), *call.unwritten, *images
+        # As numbers, 0.0 would equal -0.0, and a NaN would not equal itself.
+        key = *(repr(call.numbers[name]) for name in self._shape_names), *call.unwritten, *images
         if key not in self._plans:
             self._plans[key] = self._make_plan(call.numbers, call.unwritten, images)
             if len(self._plans) > _PLANS_KEPT:

@@ -7,7 +7,7 @@ import hashlib
 import importlib.util
 import os
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -111,18 +111,25 @@ def _compiler_identity(backend: str) -> Digest:
     """halbuild's files have the lowering and the pins of the tools, and llvmlite's version names
     its LLVM. Finding out which files a backend imports would take longer than hashing them all."""
     seen = hashlib.sha256(os.fsencode(os.environ.get("HALBUILD_TOOLCHAIN", "")))
-    seen.update((_folder_of("llvmlite") / "_version.py").read_bytes())
+    seen.update(_origin_of("llvmlite").with_name("_version.py").read_bytes())
     owner = BACKENDS.reference(backend).partition(":")[0].partition(".")[0]
-    for folder in map(_folder_of, sorted({"halbuild", owner})):
-        for parent, _, names in sorted(os.walk(folder)):
-            for name in sorted(names) if not parent.endswith("__pycache__") else ():
-                seen.update(hashlib.sha256(Path(parent, name).read_bytes()).digest())
+    for origin in map(_origin_of, sorted({"halbuild", owner})):
+        # A plug-in that is one file lies among all the other installed packages.
+        for path in _files_below(origin.parent) if origin.stem == "__init__" else [origin]:
+            seen.update(hashlib.sha256(path.read_bytes()).digest())
     return seen.hexdigest()
 
 
-def _folder_of(package: str) -> Path:
+def _files_below(folder: Path) -> Iterator[Path]:
+    """Hidden files are left out: an editor's swap file changes, and its lock is a broken link."""
+    for parent, _, names in sorted(os.walk(folder)):
+        if not parent.endswith("__pycache__"):
+            yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _origin_of(package: str) -> Path:
     found = importlib.util.find_spec(package)
     if not found or not found.origin:
         message = f"specialising a kernel at run time needs {package}, which is not installed"
         raise ToolchainError(message, hint=f"pip install {package}")
-    return Path(found.origin).parent
+    return Path(found.origin)

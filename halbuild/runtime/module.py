@@ -115,8 +115,8 @@ class Module:
                 export = self._chooser.choose(name).sized_export
                 if export.layout.has_open_arrays:
                     export = self._with_lengths(export, lengths)
-                if specialize:
-                    self._kernels[key] = self._specialized(export, specialize)
+                if specialize or self._has_doubtful_default(export):
+                    self._kernels[key] = self._specialized(export, specialize or {})
                 else:
                     self._kernels[key] = self._plain(export)
             return self._kernels[key]
@@ -143,6 +143,13 @@ class Module:
             raise DeviceError(f"with these lists, '{export.name}' needs {excess} on {self.device}")
         return export
 
+    def _has_doubtful_default(self, export: Export) -> bool:
+        """Cooperative matrices need whole subgroups, yet a build accepts the width of 1 that an
+        unset `local_size_x_id` gives. Such code must not run, so the compiler judges it again."""
+        if not (export.jit and export.spec_constants and export.workgroup_size[0] == 1):
+            return False
+        return b"SPV_KHR_cooperative_matrix\0" in self._package.read(export.jit.spirv)
+
     def _plain(self, export: Export) -> Kernel:
         if export.binary not in self._loaded:
             self._loaded[export.binary] = self._load(export, self._package.read(export.binary))
@@ -161,7 +168,8 @@ class Module:
             from halbuild.runtime.specialization import settled, specialized
 
         changed, sized = specialized(spirv, export, values)
-        if (changed := settled(changed)) == settled(spirv):
+        changed = settled(changed)
+        if changed == settled(spirv) and not self._has_doubtful_default(export):
             return self._plain(export)
         # The compiler checks shared memory, since it knows which variables the code still uses.
         self._check_limits(replace(sized, shared_bytes=0))

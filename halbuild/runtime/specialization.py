@@ -11,8 +11,9 @@ from halbuild.model.module import EntryPoint
 from halbuild.package.manifest import Export
 from halbuild.runtime.device import Specialization
 from halbuild.spirv.binary import Binary
+from halbuild.spirv.enums import Decoration
 from halbuild.spirv.reflect import Reflection
-from halbuild.spirv.specialize import frozen, parsed_values, specialize
+from halbuild.spirv.specialize import constants_behind, frozen, parsed_values, specialize
 
 _INDEX = re.compile(r"\[\d+\]")
 
@@ -28,7 +29,8 @@ def specialized(binary: bytes, export: Export, values: Specialization) -> tuple[
         raise UsageError(f"in '{export.name}', specialised so, {error.message}") from None
     size = after.workgroup_size
     if fault := changed.extents.fault() if all(size) else f"a workgroup size of {size}":
-        raise UsageError(f"specialised so, '{export.name}' would have {fault}")
+        hint = _causes_of_bad_length(original, changed, export) if all(size) else ""
+        raise UsageError(f"specialised so, '{export.name}' would have {fault}", hint=hint)
     assert before.layout and after.layout
     layout = _resized(export.layout, before.layout, after.layout)
     return changed.binary.encode(), replace(
@@ -60,6 +62,23 @@ def _with_values(reflection: Reflection, export: Export, values: Specialization)
             message = f"{subject} is of type {constant.dtype} and cannot be {value!r}"
             raise UsageError(message) from None
     return Reflection(specialize(reflection, texts))
+
+
+def _causes_of_bad_length(original: Reflection, changed: Reflection, export: Export) -> str:
+    """The fault may lie with the defaults of constants that the caller has never heard of."""
+    if not (length := changed.extents.bad_length()):
+        return ""
+    names = {constant.id: constant.name for constant in export.spec_constants}
+    behind = constants_behind(original.module, length)
+    still_open = changed.module.decorated(Decoration.SpecId)
+    causes = {
+        spec_id: f"{names.get(spec_id) or spec_id} = {changed.constants.number(id)}"
+        + " (its default)" * (id in still_open)
+        for id, spec_id in original.module.decorated(Decoration.SpecId).items()
+        if id in behind
+    }
+    listed = ", ".join(causes[spec_id] for spec_id in sorted(causes))
+    return listed and f"that length follows from {listed}"
 
 
 def _text(value: object) -> str:

@@ -31,8 +31,7 @@ def with_specialized(
     added: dict[str, list[VariantSpec]] = {}
 
     def resolved(dispatch: Dispatch, origin: Origin) -> Dispatch:
-        is_late = any(parse(text).names for text in dispatch.specialize.values())
-        if is_late or not dispatch.specialize or dispatch.export not in by_export:
+        if dispatch.is_late or not dispatch.specialize or dispatch.export not in by_export:
             return dispatch
         places = {key: program.origins[*origin, "specialize", key] for key in dispatch.specialize}
         values = sorted((k, _value(text, places[k])) for k, text in dispatch.specialize.items())
@@ -95,5 +94,8 @@ def _variant(
             specialize=tuple(sorted([*configuration.specialize, *values])),
         ),
         origins={**base.origins, "": where, "specialize": where, "workgroup_size": where},
+        # A program that looks for a kernel by its axes or metadata must find only the original.
         cell=Cell(name),
+        metadata=(),
+        original=base,
     )

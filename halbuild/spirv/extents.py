@@ -42,9 +42,9 @@ class Extents:
     def fault(self) -> str | None:
         """What specialising the lengths of arrays has broken. The compiler chose every offset and
         stride for their defaults."""
+        if self.bad_length():
+            return "an array whose length is not positive"
         for id, (opcode, operands) in self._module.types.items():
-            if opcode == Op.TypeArray and not 0 < self._constants.scalar(operands[1]) < 2**31:
-                return "an array whose length is not positive"
             stride = self._module.decorations(id).get(Decoration.ArrayStride)
             is_array = opcode in (Op.TypeArray, Op.TypeRuntimeArray)
             if is_array and stride and self.fixed_bytes(operands[0]) > stride[0]:
@@ -55,6 +55,12 @@ class Extents:
                         name = self._module.member_name(id, index)
                         return f"a member{name and f' {name!r}'} that overlaps the next one"
         return None
+
+    def bad_length(self) -> int | None:
+        """The id of the first constant that gives an array a length which is not positive."""
+        types = self._module.types.values()
+        lengths = (operands[1] for opcode, operands in types if opcode == Op.TypeArray)
+        return next((id for id in lengths if not 0 < self._constants.scalar(id) < 2**31), None)
 
     def _members(self, struct: int) -> list[tuple[int, int, int]]:
         """The start, the end and the index of each member that has an offset, in that order."""

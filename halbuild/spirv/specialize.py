@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from halbuild.errors import CompileError, suggest
-from halbuild.spirv.binary import Binary, Instruction
+from halbuild.spirv.binary import Binary, Instruction, Words
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import Decoration, Op
 from halbuild.spirv.floats import FORMATS, MICROSCALING
@@ -58,12 +58,26 @@ def parsed_values(module: Declarations, values: Mapping[str, str]) -> dict[int, 
 def open_constants(module: Declarations) -> set[int]:
     """The ids of the constants that a host can still set, and of those that follow from them."""
     ids = set(module.decorated(Decoration.SpecId))
-    for id, (opcode, _, operands) in module.constants.items():
-        if opcode == Op.SpecConstantOp:
-            operands = operands[1 : 1 + _IDS_BEFORE_LITERALS.get(operands[0], len(operands))]
-        if opcode not in (Op.Constant, Op.SpecConstant) and not ids.isdisjoint(operands):
+    for id in module.constants:
+        if not ids.isdisjoint(_operand_ids(module, id)):
             ids.add(id)
     return ids
+
+
+def constants_behind(module: Declarations, constant: int) -> set[int]:
+    """The ids of a constant and of all those from which it follows."""
+    ids = {constant}
+    for id in reversed(module.constants):
+        if id in ids:
+            ids.update(_operand_ids(module, id))
+    return ids
+
+
+def _operand_ids(module: Declarations, constant: int) -> Words:
+    opcode, _, operands = module.constants[constant]
+    if opcode == Op.SpecConstantOp:
+        return operands[1 : 1 + _IDS_BEFORE_LITERALS.get(operands[0], len(operands))]
+    return () if opcode in (Op.Constant, Op.SpecConstant) else operands
 
 
 def folded(reflection: Reflection, *, at_defaults: bool) -> Binary:

@@ -32,6 +32,29 @@ runtime.load("build/m.halpkg").dispatch("k", 1, [x, y], {"n": 1}, specialize=eva
 compilers = "llvmlite", "halbuild.backends", "halbuild.lowering", "halbuild.toolchain"
 print(y[0], "compiled" if sys.modules.keys() & compilers else "no compiler")
 """
+FORKING = """
+import os, signal, threading
+import numpy as np
+from halbuild import runtime
+from halbuild.backends import jit
+module, compiling = runtime.load("build/m.halpkg"), threading.Event()
+compile_kernel, results = jit.compile_kernel, {}
+jit.compile_kernel = lambda *given: compiling.set() or compile_kernel(*given)
+def run(gain):
+    x, y = np.zeros((2, 4), np.float32)
+    module.dispatch("k", 1, [x, y], {"n": 1}, specialize={"GAIN": gain})
+    results[gain] = y[0]
+(thread := threading.Thread(target=run, args=[3])).start()
+compiling.wait()
+if not os.fork():
+    signal.alarm(120)
+    run(4)
+    print(results[4], flush=True)
+    os._exit(0)
+os.wait()
+thread.join()
+print(results[3])
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -103,6 +126,13 @@ def test_processes_may_fill_a_new_cache_at_once(project, cache):
     assert everything and not damaged
 
 
+def test_a_child_that_is_forked_during_a_compilation_can_compile(project, cache):
+    build(project)
+    cache()
+    done = project.shell(sys.executable, "-W", "ignore", "-c", FORKING)
+    assert (done.out.split(), done.err) == (["4.0", "3.0"], "")
+
+
 def test_a_damaged_entry_is_compiled_again_and_replaced(project, cache, compiles):
     build(project)
     folder = cache()
@@ -142,12 +172,25 @@ def test_the_compiler_is_in_the_key(tmp_path, monkeypatch, changed):
     own = Path(halbuild.__file__).parent
     shutil.copytree(own / "lowering/emit", tmp_path / "halbuild/lowering/emit")
     (tmp_path / "llvmlite").mkdir()
-    shutil.copy(jit._folder_of("llvmlite") / "_version.py", tmp_path / "llvmlite")
-    monkeypatch.setattr(jit, "_folder_of", tmp_path.joinpath)
+    (tmp_path / "llvmlite/_version.py").write_text("version = '0.50.0'")
+    monkeypatch.setattr(jit, "_origin_of", lambda name: tmp_path / name / "__init__.py")
     before = jit._compiler_identity.__wrapped__("llvm-cpu")
+    (tmp_path / "halbuild/lowering/emit/.#cpu.py").symlink_to("an editor's lock")
+    assert jit._compiler_identity.__wrapped__("llvm-cpu") == before
     with open(tmp_path / changed, "a") as file:
         file.write("\n")
     assert jit._compiler_identity.__wrapped__("llvm-cpu") != before
+
+
+def test_a_plug_in_of_one_file_is_in_the_key_and_its_neighbours_are_not(tmp_path, monkeypatch):
+    def identity_with(name, text):
+        (tmp_path / name).write_text(text)
+        return jit._compiler_identity.__wrapped__("mine")
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(jit.BACKENDS, "reference", lambda name: "my_backend:Mine")
+    before = identity_with("my_backend.py", "a = 1")
+    assert identity_with("neighbour.py", "") == before != identity_with("my_backend.py", "a = 2")
 
 
 def test_ptx_is_compiled_with_no_tool_but_llvmlite(project, monkeypatch, ptxas):
@@ -206,6 +249,20 @@ def test_a_kernel_whose_defaults_do_not_build_takes_others_from_the_spec(project
     assert project.export("k")["spec_constants"][0]["default"] is False
     project.edit("halbuild.yaml", "specialize_defaults: {SHADOWS: false}", "")
     assert "set `specialize_defaults`" in project.error()
+
+
+def test_matrices_are_refused_until_the_workgroup_has_a_whole_subgroup(project):
+    before = """#extension GL_KHR_cooperative_matrix : require
+        #extension GL_KHR_memory_scope_semantics : require
+        #define TILE coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>"""
+    body = "TILE tile = TILE(3); coopMatStore(tile, y, 0, 8, 0);"
+    build(project, kernel(body, before=before, size="local_size_x_id = 0"))
+    module, (x, y) = runtime.load("build/m.halpkg"), np.zeros((2, 64), np.float32)
+    for values in (None, {0: 1}):
+        with pytest.raises(DeviceError, match="matrices in a workgroup of 1,"):
+            module.dispatch("k", 1, [x, y], {"n": 8}, specialize=values)
+    module.dispatch("k", 1, [x, y], {"n": 8}, specialize={0: 8})
+    assert y.tolist() == [3] * 64
 
 
 def test_a_checked_kernel_is_checked_once_specialised_at_any_debug_level(project):

@@ -42,6 +42,18 @@ void main() {
   imageStore(painted, at, texelFetch(picture, ivec2((at.x + SHIFT) % 16, at.y), 0));
 }
 """
+SPLIT = """#version 450
+layout(constant_id = 0) const uint HEAD = 32;
+layout(constant_id = 1) const uint SPLIT = 8;
+layout(constant_id = 2) const uint LAST = 0;
+layout(constant_id = 3) const float DIVISOR = 1;
+layout(binding = 0) buffer Y { float y[]; };
+shared float parts[HEAD / SPLIT / 4];
+void main() {
+  parts[LAST] = 1 / DIVISOR;
+  y[0] = parts[0];
+}
+"""
 SPEC = """
 module: late
 targets:
@@ -54,7 +66,12 @@ executables:
   fixed: {source: sums.comp, workgroup_size: [16]}
   extents: extents.comp
   paint: paint.comp
+  split: split.comp
 functions:
+  inverse:
+    inputs: {x: f32}
+    outputs: {y: {dtype: f32, shape: [1]}}
+    dispatches: [{export: split, bindings: [y], workgroups: [1], specialize: {DIVISOR: x}}]
   early:
     inputs: {x: {dtype: f32, shape: [n]}}
     outputs: {y: {dtype: f32, shape: [n]}}
@@ -79,6 +96,7 @@ functions:
         specialize: {COUNT: count}
 """
 FILES = {"late.yaml": SPEC, "sums.comp": SUMS, "extents.comp": EXTENTS, "paint.comp": PAINT}
+FILES |= {"split.comp": SPLIT}
 X = np.arange(192, dtype=np.float32)
 
 
@@ -116,6 +134,17 @@ def test_descriptors_blocks_and_push_constants_follow_a_constant(module):
     assert results.tolist() == [1, 12, 23]
     with pytest.raises(UsageError, match="12"):
         module.dispatch("extents", 1, [inputs, results[:2]], {"terms": [1] * 3}, specialize={7: 3})
+
+
+def test_an_array_of_descriptors_takes_a_list_even_if_its_constant_is_1(module):
+    inputs, results = [np.uint32([10])], np.zeros(1, np.uint32)
+    module.dispatch("extents", 1, [inputs, results], {"terms": [1]}, specialize={"COUNT": 1})
+    assert results.tolist() == [11]
+
+
+def test_an_empty_array_is_traced_to_its_constants_and_their_defaults(module):
+    with pytest.raises(UsageError, match=r"follows from HEAD = 16, SPLIT = 8 \(its default\)$"):
+        module.kernel("split", {"HEAD": 16, "LAST": 0})
 
 
 def test_a_kernel_with_images_is_specialised(module):
@@ -168,6 +197,10 @@ def test_a_function_specialises_in_each_call(module):
     for width, gain, negate in [(4, 2, False), (12, 2, False), (4, 0.5, True), (4, 2, False)]:
         y = module.late(X.reshape(-1, width), gain, negate)
         np.testing.assert_array_equal(y.ravel(), sums(width) * (-gain if negate else gain) - 2)
+
+
+def test_calls_with_zeros_of_either_sign_get_kernels_of_their_own(module):
+    assert [module.inverse(x)[0] for x in (0.0, -0.0)] == [np.inf, -np.inf]
 
 
 def test_a_call_whose_values_change_the_layout_is_refused(module):

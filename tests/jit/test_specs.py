@@ -11,6 +11,12 @@ SOURCE = kernel(
     before="layout(constant_id = 5) const float GAIN = 2;",
     size="local_size_x_id = 0, local_size_x = 8",
 )
+TWO_ENTRY_POINTS = """
+[vk::constant_id(5)] const float GAIN = 2;
+RWStructuredBuffer<float> y;
+[shader("compute")] [numthreads(1, 1, 1)] void k() { y[0] = GAIN; }
+[shader("compute")] [numthreads(1, 1, 1)] void other() { y[0] = 0; }
+"""
 CPU, JIT = "{cpu: {backend: llvm-cpu}}", "{cpu: {backend: llvm-cpu, jit: true}}"
 
 
@@ -52,6 +58,30 @@ def test_strip_unused_keeps_only_the_specialised_variant_of_a_renamed_export(pro
     project.edit("halbuild.yaml", "{k: {source: k.comp,", "{other: {source: k.comp, exports: [k],")
     project.build()
     assert runtime.load("build/m.halpkg").exports == ["k@GAIN=3"]
+
+
+def test_a_specialised_template_sees_its_original_whose_labels_stay_unique(project):
+    keys = "matrix: {offset: [7]}, metadata: {op: scale}"
+    write(project, "{GAIN: 3}", keys=keys)
+    project.edit("halbuild.yaml", "k.comp", "k.comp.j2")
+    added = "{{ offset }} + {{ executable | length }}"
+    project.write("k.comp.j2", SOURCE.replace("gl_WorkGroupSize.x", added))
+    project.build()
+    module = runtime.load("build/m.halpkg")
+    assert module.f0(np.float32([10])).tolist() == [38]
+    labels = [(each.axes, each.metadata) for each in map(module.export, module.exports)]
+    assert labels == [({"offset": "7"}, {"op": "scale"}), ({}, {})]
+
+
+def test_an_entry_point_that_only_the_source_names_must_be_listed_to_be_specialised(project):
+    write(project, "{GAIN: 3}")
+    project.edit("halbuild.yaml", "{k: {source: k.comp", "{both: {source: both.slang")
+    project.write("both.slang", TWO_ENTRY_POINTS)
+    project.edit("halbuild.yaml", "[x, y]\n        push: {n: n}", "[y]")
+    assert "entry points under that executable's `exports`" in project.error(status=2)
+    project.edit("halbuild.yaml", "both.slang,", "both.slang, exports: [k, other],")
+    project.build()
+    assert runtime.load("build/m.halpkg").f0(np.float32([0])).tolist() == [3]
 
 
 def test_long_lists_of_values_get_short_names_that_differ(project):
