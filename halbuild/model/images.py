@@ -130,7 +130,8 @@ def image_mismatch(binding: Binding, shape: ImageShape, sampler: Sampler | None)
         return f"is a {binding.type}, which takes an image without a sampler"
     assert wanted
     takes = f"takes a {'texel buffer' if binding.is_texel_buffer else wanted.kind}"
-    if axes != wanted.axes and (wanted.axes, shape.extents[:-1]) != (1, (1,)):
+    is_one_row = shape.extents[:-1] == (1,) and shape.levels == 1
+    if axes != wanted.axes and not (is_one_row and wanted.axes == 1):
         needed = counted(wanted.axes, "extent")
         return f"{takes}, with {needed} besides the channels, and the image has {axes}"
     if shape.levels > 1 and (shape.layered != wanted.arrayed or binding.is_texel_buffer):

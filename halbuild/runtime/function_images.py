@@ -35,7 +35,7 @@ class FunctionImages:
         self._images: dict[str, Image] = {}
 
     def release(self) -> None:
-        self._kept = {}
+        self._kept, self._images = {}, {}
 
     def regions(self, call: BoundCall, uses: Sequence[ImageUse]) -> list[ImageRegion]:
         """Gives each tensor an image, and uploads the arrays."""

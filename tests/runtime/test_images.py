@@ -204,6 +204,8 @@ MISMATCHES = {
     "coordinates must be normalised": lambda d: [
         "volume", d.empty_image((4, 4, 4), "r32f").sampled(normalized=False), PICTURE.copy()
     ],
+    "takes a 1D image, with 1 extent besides the channels, and the image has 2":
+        lambda d: ["count", PICTURE, d.empty_image((1, 8), "r32ui", levels=2)],
     "cannot be the texels of a buffer":
         lambda d: ["count", PICTURE, d.zeros(5, np.uint32).texels("r32ui")],
 }  # fmt: skip
