@@ -8,6 +8,8 @@ CHECKED = "checked"
 
 A change to what checker.c and the runtime agree on needs another word here.
 """
+ROBUST_IMAGES = "robust-images"
+"""A checked variant `requires` this too if its kernels may go outside an image."""
 
 KERNEL_SUFFIX = ".checked"
 """It ends a checked kernel's symbol. Such a kernel takes the checker's state as a last binding."""
@@ -15,6 +17,10 @@ CHECKS_SUFFIX = ".checks"
 """After a checked kernel's symbol, it names the function that returns the JSON."""
 
 BY_ADDRESS = -1
+
+IMAGE_AXES = "the x axis", "the y axis", "the z axis"
+IMAGE_LAYERS, IMAGE_LEVELS = "the layers", "the levels"
+"""The text of a check on an image's coordinate starts with one of these five."""
 
 INVOCATION_BITS, SITE_BITS = 12, 16
 """The lower fields of a stamp in checker.c."""

@@ -129,7 +129,7 @@ def image_mismatch(binding: Binding, shape: ImageShape, sampler: Sampler | None)
     if sampler and binding.type != "combined-image-sampler":
         return f"is a {binding.type}, which takes an image without a sampler"
     assert wanted
-    takes = f"takes a {'texel buffer' if binding.is_texel_buffer else wanted.kind}"
+    takes = f"takes a {binding.image_kind}"
     is_one_row = shape.extents[:-1] == (1,) and shape.levels == 1
     if axes != wanted.axes and not (is_one_row and wanted.axes == 1):
         needed = counted(wanted.axes, "extent")

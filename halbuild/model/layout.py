@@ -100,12 +100,17 @@ class Binding:
         return self.type.endswith("sampler")
 
     @property
+    def image_kind(self) -> str:
+        """Vulkan has an image as one kind at a time. It is empty if the type is not known."""
+        return "texel buffer" if self.is_texel_buffer else self.image.kind if self.image else ""
+
+    @property
     def unbindable(self) -> str:
         """What it is, if the runtime cannot bind that; or else nothing."""
         if self.image and (self.image.cube or self.image.multisampled):
             return self.image.kind
         is_known = self.is_buffer or self.type == "sampler" or self.image
-        return "" if is_known else self.type + " of unknown or mixed type" * self.has_texels
+        return "" if is_known else self.type + " of no single type" * self.has_texels
 
     @property
     def slot(self) -> tuple[int, int]:

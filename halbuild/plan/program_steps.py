@@ -123,6 +123,9 @@ class PoolConstants(Struct, frozen=True):
             array, about = arrays[use.resource], f"use{index}"
             if message := use.size_error(array.nbytes):
                 raise CompileError(message, about=about)
+            if message := use.image_error(array.type_name, array.shape):
+                hint = f"the constant is {array.type_name}{list(array.shape)}"
+                raise CompileError(message, hint=hint, about=about)
             if message := use.type_warning(array.type_name):
                 hint = f"`dtype: {use.dtype}` in the constant's entry converts it"
                 hint = "" if "f8" in (use.dtype, array.type_name) else hint

@@ -49,6 +49,9 @@ def uses(program: Program, function: FunctionSpec, layouts: Layouts) -> dict[Use
                 origin = "functions", function.name, "dispatches", index, "bindings", position
                 if binding.is_buffer:
                     found.setdefault(Use.of(name, binding), program.origins[origin])
+                elif binding.image:
+                    use = Use.of_image(name, binding, dispatch.sampler_at(position))
+                    found.setdefault(use, program.origins[origin])
     return found
 
 
@@ -59,8 +62,8 @@ class FunctionChecker:
         self._inputs = {tensor.name for tensor in function.signature.inputs}
         self._unwritten = {t.name for t in function.transients if not t.zeroed}
         self._fractional = function.signature.fractional
-        self._kinds: dict[str, tuple[str, bool]] = {}
-        """The kind as which each image was first bound, and whether that is a texel buffer."""
+        self._kinds: dict[str, str] = {}
+        """The kind as which each image was first bound."""
         self._index = 0
         """The index of the dispatch that is being checked."""
 
@@ -146,6 +149,8 @@ class FunctionChecker:
     def _kind_mismatch(self, name: str, binding: Binding, sampler: Sampler | None) -> str:
         """Why a binding cannot take a buffer, an image or a sampler; or else nothing."""
         tensor = self._tensors.get(name)
+        if binding.image and name and not tensor:
+            return ""  # The pool's task checks a constant.
         if not (binding.image and tensor and tensor.format):
             if binding.image:
                 return f"is a {binding.type}, and takes a tensor that has a `format`"
@@ -153,8 +158,7 @@ class FunctionChecker:
                 return "is a sampler, and takes one such as {filter: linear}" if name else ""
             is_image = sampler or (tensor and tensor.format)
             return "is a buffer, and takes neither an image nor a sampler" if is_image else ""
-        kind = binding.image.kind, binding.is_texel_buffer
-        if self._kinds.setdefault(name, kind) != kind:
+        if self._kinds.setdefault(name, binding.image_kind) != binding.image_kind:
             return f"takes '{name}' as another kind of image than an earlier binding does"
         extents = tuple(1 if length == "1" else 2 for length in tensor.shape[:-1])
         return image_mismatch(binding, ImageShape(texel_format(tensor.format), extents), sampler)

@@ -11,6 +11,12 @@ from halbuild.runtime.device import Device
 from halbuild.runtime.subgroups import SizedExport
 from halbuild.vulkan.requirements import subgroups_may_vary
 
+_UNBOUND = "this runtime cannot bind one"
+_UNTYPED = (
+    "if a halbuild without images built the package, build it again; otherwise give each type of "
+    "image its own binding"
+)
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -129,4 +135,5 @@ def _unbindable(export: Export, device: Device) -> Iterator[str]:
         if not (binding.is_buffer or device.images):
             yield f"a {binding.type} at {binding} (this device binds only buffers)"
         elif binding.unbindable:
-            yield f"a {binding.unbindable} at {binding} (this runtime cannot bind one)"
+            why = _UNTYPED if binding.has_texels and not binding.image else _UNBOUND
+            yield f"a {binding.unbindable} at {binding} ({why})"

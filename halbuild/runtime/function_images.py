@@ -1,6 +1,6 @@
 """The images of a function's calls."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +29,10 @@ class FunctionImages:
     """Images are not in the arena, since a Vulkan image is not plain memory. The transients of the
     last call, and its copies of arrays, are kept for the next. Callers hold the device's lock."""
 
-    def __init__(self, function: manifest.Function, device: Device) -> None:
-        self._function, self._device = function, device
+    def __init__(
+        self, function: manifest.Function, device: Device, constant: Callable[[str, Binding], Image]
+    ) -> None:
+        self._function, self._device, self._constant = function, device, constant
         self._kept: dict[tuple[ImageShape, str, int], Image] = {}
         self._images: dict[str, Image] = {}
 
@@ -39,7 +41,7 @@ class FunctionImages:
 
     def regions(self, call: BoundCall, uses: Sequence[ImageUse]) -> list[ImageRegion]:
         """Gives each tensor an image, and uploads the arrays."""
-        kinds = {use.name: use.binding.image.kind for use in uses if use.binding.image}
+        kinds = {use.name: use.binding.image_kind for use in uses}
         given = {name: value for name, value in call.images.items() if isinstance(value, Image)}
         self._images = given | dict(self._lent(call, kinds, given))
         for tensor in (*self._function.inputs, *self._function.outputs):
@@ -56,10 +58,11 @@ class FunctionImages:
                 array[...] = images[tensor.name].numpy()
 
     def _region(self, binder: ImageBinder, use: ImageUse) -> ImageRegion:
-        value: object = self._images[use.name] if use.name else use.sampler
-        if isinstance(value, Image) and use.sampler:
-            value = SampledImage(value, use.sampler)
         try:
+            value: object = use.sampler
+            if use.name:
+                image = self._images.get(use.name) or self._constant(use.name, use.binding)
+                value = SampledImage(image, use.sampler) if use.sampler else image
             return binder.region(use.layout, use.binding, value)
         except UsageError as error:
             raise UsageError(f"{use.binding.label}, with '{use.name}', {error.message}") from None

@@ -4,13 +4,14 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from halbuild.errors import UsageError
 from halbuild.model.checks import KERNEL_SUFFIX
 from halbuild.model.expression import Number, parse
+from halbuild.model.layout import Binding, Dtype
 from halbuild.model.program import Dispatch, byte_sizes
 from halbuild.package import manifest
 from halbuild.package.archive import Package
@@ -18,6 +19,7 @@ from halbuild.runtime.abi import Abi, BoundCall
 from halbuild.runtime.bindings import check_fixed_part, check_size
 from halbuild.runtime.commands import (
     Argument,
+    Bytes,
     CheckedLaunch,
     Command,
     Grid,
@@ -29,8 +31,11 @@ from halbuild.runtime.commands import (
     Zero,
 )
 from halbuild.runtime.device import Device, Specialization
+from halbuild.runtime.dtypes import NUMPY
 from halbuild.runtime.function_images import FunctionImages, ImageUse
 from halbuild.runtime.grid import checked_grid, covering
+from halbuild.runtime.image import Image
+from halbuild.runtime.image_bindings import copied_for
 from halbuild.runtime.image_driver import ImageRegion
 from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
 
@@ -39,22 +44,40 @@ _PLANS_KEPT = 32
 
 
 class Resources:
-    """The memory that a module's functions share: its constant pools and one arena."""
+    """The memory that a module's functions share: its constants and one arena."""
 
     def __init__(self, package: Package, device: Device, on_move: Callable[[], None]) -> None:
         """`on_move` must drop every reference to the arena."""
         self._package, self._device, self._on_move = package, device, on_move
         self._constants = {constant.name: constant for constant in package.manifest.constants}
+        self._mappings: dict[int, Bytes] = {}
         self._pools: dict[int, Memory] = {}
+        self._images: dict[tuple[object, ...], Image] = {}
         self._arena: Memory | None = None
 
     def constant(self, name: str) -> Region:
         """A pool reaches the device once, when the first of its constants is needed."""
         constant = self._constants[name]
         if constant.pool not in self._pools:
-            mapped = self._package.map(self._package.manifest.constant_pools[constant.pool].binary)
-            self._pools[constant.pool] = self._device.hold(np.frombuffer(mapped, np.uint8))
+            self._pools[constant.pool] = self._device.hold(self._mapped(constant.pool))
+            del self._mappings[constant.pool]  # A GPU has its own copy now.
         return Region(self._pools[constant.pool], constant.offset, constant.bytes)
+
+    def constant_image(self, name: str, binding: Binding) -> Image:
+        """A constant is copied once for each type of image as which it is bound."""
+        if (key := (name, binding.image, binding.image_kind)) not in self._images:
+            constant = self._constants[name]
+            data = self._mapped(constant.pool)[constant.offset :][: constant.bytes]
+            array = data.view(NUMPY[cast(Dtype, constant.dtype)]).reshape(constant.shape)
+            self._images[key] = copied_for(self._device, binding, array)
+        return self._images[key]
+
+    def _mapped(self, pool: int) -> Bytes:
+        """Mapping a pool reads all of it, to check its CRC."""
+        if pool not in self._mappings:
+            binary = self._package.manifest.constant_pools[pool].binary
+            self._mappings[pool] = np.frombuffer(self._package.map(binary), np.uint8)
+        return self._mappings[pool]
 
     def arena(self, nbytes: int) -> Memory:
         """Calls take turns, so one arena serves them all. It grows to the largest."""
@@ -66,7 +89,7 @@ class Resources:
         return self._arena
 
     def release(self) -> None:
-        self._pools.clear()
+        self._mappings, self._pools, self._images = {}, {}, {}
         self._arena = None
         self._on_move()
 
@@ -139,13 +162,9 @@ class LoadedFunction:
         self._device, self._resources, self._kernel_for = device, resources, kernel_for
         transients = [transient.tensor for transient in declared.transients]
         self._tensors = [*declared.inputs, *declared.outputs, *transients]
-        bound = {name for dispatch in declared.dispatches for name in dispatch.bindings if name}
-        self._constants = sorted(bound.difference(tensor.name for tensor in self._tensors))
         self._sites: list[DispatchSite] = []
-        self.images = FunctionImages(declared, device)
-        self._has_images = any(t.format for t in self._tensors) or any(
-            d.samplers for d in declared.dispatches
-        )
+        self._image_uses: list[ImageUse] | None = None
+        self.images = FunctionImages(declared, device, resources.constant_image)
         shaping = [t.dimensions for t in self._tensors] + [
             parse(text).names
             for d in declared.dispatches
@@ -169,7 +188,7 @@ class LoadedFunction:
             if plan.recording is None:
                 plan.recording = self._device.record(plan.waves)
             self._device.run_recording(plan.recording, arguments, constants)
-            if self._has_images:
+            if call.images:
                 self.images.download(call)
         return call.results[0] if len(call.results) == 1 else call.results
 
@@ -186,11 +205,12 @@ class LoadedFunction:
 
     def arguments(self, call: BoundCall) -> list[Argument]:
         """The call's buffers, and then an image or a sampler for each descriptor that takes one."""
-        if not self._has_images:
+        if self._image_uses is None:
+            self._sites = self._sites_for(call.numbers)
+            self._image_uses = [use for site in self._sites for use in site.images.values()]
+        if not self._image_uses:
             return call.arguments
-        self._sites = self._sites or self._sites_for(call.numbers)
-        uses = [use for site in self._sites for use in site.images.values()]
-        return [*call.arguments, *self.images.regions(call, uses)]
+        return [*call.arguments, *self.images.regions(call, self._image_uses)]
 
     def _sites_for(self, numbers: Mapping[str, Number]) -> list[DispatchSite]:
         return [
@@ -211,7 +231,7 @@ class LoadedFunction:
 
     def forget_plans(self) -> None:
         self._plans.clear()
-        self._sites = []
+        self._sites, self._image_uses = [], None
 
     def _make_plan(
         self, numbers: Mapping[str, Number], outputs: tuple[str, ...], image_bytes: list[int]
@@ -224,14 +244,16 @@ class LoadedFunction:
         places: dict[str, Region | int] = dict(self.abi.slots)
         for name, offset in offsets.items():
             places[name] = Region(self._resources.arena(arena_bytes), offset, sizes[name])
-        for name in self._constants:
+        buffers = {name for site in sites for name, binding in site.bindings if binding.is_buffer}
+        for name in sorted(buffers.difference(sizes)):
             places[name] = region = self._resources.constant(name)
             sizes[name] = region.nbytes
         uses = [(site, n) for site in sites for n in site.images]
         image_places = {use: index for index, use in enumerate(uses, len(self.abi.slots))}
         for (site, n), nbytes in reversed([*zip(uses, image_bytes, strict=True)]):
-            name = site.images[n].name  # An image is zeroed through the first binding that has it.
-            places[name], sizes[name] = image_places[site, n], nbytes
+            # An image is zeroed through the first binding that has it.
+            if (name := site.images[n].name) not in buffers:
+                places[name], sizes[name] = image_places[site, n], nbytes
         self._sites = sites  # This comes last, because growing the arena resets `_sites`.
 
         plan, unplanned = CallPlan([], []), iter(sites)

@@ -1,13 +1,15 @@
 """NumPy arrays as texels."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from halbuild.errors import UsageError
-from halbuild.model.images import FORMAT_NAMES, TexelFormat, texel_format
-from halbuild.model.layout import Dtype
+from halbuild.model.images import FORMAT_NAMES, ImageShape, TexelFormat, texel_format
+from halbuild.model.layout import Binding, Dtype
 from halbuild.runtime.dtypes import NUMPY
 
 
@@ -36,6 +38,46 @@ def extents_of(shape: tuple[int, ...], format: TexelFormat) -> tuple[int, ...]:
             hint=f"its shape is [[depth,] height,] width, {format.channels}",
         )
     return extents
+
+
+def format_at(binding: Binding, dtype: np.dtype[Any], shape: tuple[int, ...]) -> TexelFormat:
+    """The format as which a binding takes an array or a buffer, whose bits stay as they are.
+
+    An error's message follows the name of the binding.
+    """
+    wanted = binding.image
+    assert wanted
+    if wanted.format:
+        if dtype != (stored := NUMPY[(format := texel_format(wanted.format)).dtype]):
+            raise UsageError(
+                f"is declared as {wanted.format}, which is stored as {stored}, not {dtype}",
+                hint=f'`module.device.image(array, format="{wanted.format}")` converts an array',
+            )
+        return format
+    with _at_a_binding():
+        channels = shape[-1] if len(shape) > wanted.axes else 1
+        return natural_format(dtype, channels, wanted.sampled_type)
+
+
+def shape_at(binding: Binding, dtype: np.dtype[Any], shape: tuple[int, ...]) -> ImageShape:
+    """The binding tells a width of 1 from a single channel, and layers from a volume."""
+    assert binding.image
+    format, axes = format_at(binding, dtype, shape), binding.image.axes
+    with _at_a_binding():
+        lacks_channels = format.channels == 1 and len(shape) == axes
+        extents = extents_of((*shape, 1) if lacks_channels else shape, format)
+        if 0 in extents:
+            raise UsageError("the array is empty")
+    return ImageShape(format, extents, layered=binding.image.arrayed and len(extents) == axes)
+
+
+@contextmanager
+def _at_a_binding() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        (fault,) = error.diagnostics
+        raise UsageError(f"takes an image, and {fault.message}", hint=fault.hint) from None
 
 
 def as_texels(array: NDArray[Any], format: TexelFormat) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from typing import Literal, cast
 
 from halbuild.errors import CompileError
@@ -129,7 +129,7 @@ class Reflection:
     def _bindings(
         self, entry: EntryPointDeclaration, variables: Iterable[Variable]
     ) -> tuple[Binding, ...]:
-        by_slot: dict[tuple[int, int], Binding] = {}
+        declared: dict[tuple[int, int], dict[int, Binding]] = {}
         # This reads every instruction, and most kernels have no block that needs it.
         used = cache(lambda: variable_usage(self.binary, self.module, entry.function).used)
         for variable in variables:
@@ -137,8 +137,18 @@ class Reflection:
                 binding = self._binding(variable, *slot)
                 if binding.min_bytes and variable.id not in used():
                     binding = replace(binding, min_bytes=0)
-                by_slot[slot] = _aliased(by_slot[slot], binding) if slot in by_slot else binding
-        return tuple(by_slot[slot] for slot in sorted(by_slot))
+                declared.setdefault(slot, {})[variable.id] = binding
+
+        def merged(aliases: dict[int, Binding]) -> Binding:
+            binding = reduce(_aliased, aliases.values())
+            if binding.has_texels and not binding.image:
+                # A shared header often declares a binding as every type, and a kernel uses one.
+                images = {id: each for id, each in aliases.items() if each.image}
+                in_use = [images[id] for id in images if id in used()] or [*images.values()][:1]
+                return replace(binding, image=reduce(_aliased, in_use).image)
+            return binding
+
+        return tuple(merged(declared[slot]) for slot in sorted(declared))
 
     def _binding(self, variable: Variable, descriptor_set: int, ordinal: int) -> Binding:
         type_id, count = variable.pointee, 1

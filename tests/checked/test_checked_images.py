@@ -30,7 +30,10 @@ MISTAKES = {
         "race.*the texel(.|\n)*workgroups run in any order",
 }  # fmt: skip
 SPEC = {
-    "targets": {"debug": {"backend": "llvm-cpu", "checked": True}},
+    "targets": {
+        "debug": {"backend": "llvm-cpu", "checked": True},
+        "robust": {"backend": "llvm-cpu", "checked": True, "robust_images": True},
+    },
     "executables": {f"k{n}": f"k{n}.comp" for n in range(len(MISTAKES) + 2)},
     "functions": {
         "half_written": {
@@ -55,10 +58,15 @@ IN_THE_FUNCTION = [
 
 
 @pytest.fixture(scope="module")
-def module(build_package, local):
+def package(build_package):
     bodies = enumerate([*MISTAKES, *IN_THE_FUNCTION])
     sources = {f"k{n}.comp": f"{HEAD}{body}\n}}\n" for n, body in bodies}
-    return runtime.load(build_package({"spec.yaml": json.dumps(SPEC), **sources}), local)
+    return build_package({"spec.yaml": json.dumps(SPEC), **sources})
+
+
+@pytest.fixture(scope="module")
+def module(package, local):
+    return runtime.load(package, local)
 
 
 @pytest.mark.parametrize(("number", "message"), [*enumerate(MISTAKES.values())])
@@ -66,6 +74,17 @@ def test_a_mistake_with_an_image_is_reported_at_its_line(module, local, number, 
     made = [local.empty_image((3, 8), "r32ui") for _ in range(2)]
     with pytest.raises(KernelError, match=f"k{number}.comp:8: error: {message}"):
         module.dispatch(f"k{number}", 2, [local.empty_image((3, 8), "r8", levels=2), made])
+
+
+def test_with_robust_images_only_going_outside_an_image_is_no_mistake(package, local):
+    module = runtime.load(package, local, target="robust")
+    made = [local.empty_image((3, 8), "r32ui") for _ in range(2)]
+    bindings = [local.empty_image((3, 8), "r8"), made]
+    module.dispatch("k0", 2, bindings)
+    assert made[0].numpy()[..., 0].tolist() == [[0] + [1] * 7] * 3
+    for name, message in (("k4", "index 2 of made"), ("k5", "race")):
+        with pytest.raises(KernelError, match=message):
+            module.dispatch(name, 2, bindings)
 
 
 def test_reading_a_texel_of_a_transient_that_nothing_wrote_is_reported(module, local):

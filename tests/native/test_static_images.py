@@ -64,3 +64,9 @@ def test_the_embedded_tables_have_the_type_of_each_image(build, program, vulkan_
     assert(!b[3].image && !*b[0].image->format && b[1].image->write_only);
     printf("%u %s %s\\n", b[1].image->dimensions, b[1].image->format, b[1].image->sampled_type);"""
     assert program(build, body, flags=["-I", vulkan_include]) == ["1 rg32f f32"]
+
+
+@pytest.mark.parametrize("guard", ["HALBUILD_TYPES_1", "HALBUILD_TYPES_2"])
+def test_a_header_says_so_if_it_follows_one_of_an_older_halbuild(build, program, guard):
+    with pytest.raises(AssertionError, match="an older halbuild wrote a header"):
+        program(build, "", before=f"#define {guard}")

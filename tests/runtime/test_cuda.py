@@ -124,6 +124,7 @@ def test_a_2d_image_gets_a_texture_object_over_its_padded_rows(monkeypatch):
         return texels.texture(ImageView(Binding(0), 0, levels, Sampler(**sampler)))
 
     assert (texture(2), texture(1, address=("mirror-clamp",))) == (0, 0)
+    assert texture(1, address=("border",), normalized=False) == 0
     assert texture(1, filter="linear", address=("repeat", "border"), border="black") == 7
     ((resource, how, _),) = (call.args for call in api.TexObjectCreate.call_args_list)
     rows = resource.res.pitch2D

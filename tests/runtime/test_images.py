@@ -2,6 +2,7 @@
 
 import gc
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -51,7 +52,24 @@ SHADERS = {
         "if (p.y == 0 && p.x < imageSize(line)) imageStore(line, p.x, imageLoad(line, p.x).wzyx);",
     ),
     "cube": shader([") uniform samplerCube sky"], ""),
+    "column": shader([", r32f) uniform image2D column"], "imageStore(column, p, vec4(p.y));"),
+    **{
+        f"tally_{name}": shader(
+            [f", r32ui) uniform {type} texels", ", r32ui) uniform uimage1D total"],
+            "imageAtomicAdd(total, 0, imageSize(texels));",
+        )
+        for name, type in (("row", "uimage1D"), ("line", "uimageBuffer"))
+    },
+    "look_up": shader(
+        [") uniform sampler2D t", ") readonly buffer X { float x[]; }", ") buffer Y { vec4 y; }"],
+        "if (p == ivec2(0)) y = x[1] + texture(t, vec2(1.0 / 13, 0));",
+    ),
+    "one_alias": shader(
+        [") uniform usampler3D a; layout(binding = 0) uniform sampler2D b", RESULT],
+        "imageStore(result, p, texelFetch(b, p, 0));",
+    ),
 }
+TWO_ALIASES = SHADERS["one_alias"].replace("p, 0)", "p, 0) + texelFetch(a, ivec3(0), 0)")
 HLSL = """
 [[vk::binding(0)]] Texture2D<float4> picture;
 [[vk::binding(1)]] SamplerState how;
@@ -63,10 +81,22 @@ HLSL = """
 }
 """
 EXECUTABLES = {name: f"{name}.comp" for name in SHADERS} | {"slope": "slope.hlsl"}
+EXECUTABLES["two_aliases"] = {"source": "two_aliases.comp", "targets": ["vk"]}
 SPEC = f"executables: {json.dumps(EXECUTABLES)}"
 SPEC += """
 targets: {cpu: {backend: llvm-cpu}, vk: {backend: vulkan-spirv}, gpu: {backend: cuda}}
+constants: {table: table.npy}
 functions:
+  looked_up:
+    outputs: {y: {dtype: f32, shape: [4]}}
+    dispatches:
+      - {export: look_up, bindings: [{image: table, filter: linear}, table, y], workgroups: [1]}
+  row_and_line:
+    outputs: {total: {format: r32ui, shape: [1]}}
+    transients: {row: {format: r32ui, shape: [5]}, line: {format: r32ui, shape: [5]}}
+    dispatches:
+      - {export: tally_row, bindings: [row, total], workgroups: [1]}
+      - {export: tally_line, bindings: [line, total], workgroups: [1]}
   thrice:
     inputs: {picture: {format: rgba16f, shape: [h, w]}}
     outputs: {result: {format: rgba32f, shape: [h, w]}}
@@ -91,8 +121,10 @@ PICTURE = np.random.default_rng(0).integers(0, 16, (7, 13, 4)).astype(np.float32
 
 
 @pytest.fixture(scope="module")
-def package(build_package):
+def package(build_package, tmp_path_factory):
+    np.save(table := tmp_path_factory.mktemp("images") / "table.npy", PICTURE)
     sources = {f"{name}.comp": text for name, text in SHADERS.items()}
+    sources |= {"two_aliases.comp": TWO_ALIASES, "table.npy": table}
     return build_package({"images.yaml": SPEC, "slope.hlsl": HLSL, **sources})
 
 
@@ -173,6 +205,38 @@ def test_an_array_at_an_image_binding_is_updated_in_place(module):
     result = np.zeros_like(PICTURE)
     module.dispatch("volume", workload=(13, 7), bindings=[np.stack([result, PICTURE]), result])
     np.testing.assert_array_equal(result, PICTURE)
+
+
+def test_an_array_of_one_column_is_not_taken_for_a_row_with_one_channel(module):
+    module.dispatch("column", 1, [column := np.zeros((3, 1), np.float32)])
+    assert column.tolist() == [[0], [1], [2]]
+
+
+def test_layers_may_be_wider_than_a_vulkan_devices_volumes(module):
+    wide = np.pad(np.stack([PICTURE] * 3), ((0, 0), (0, 0), (0, 4096), (0, 0)))
+    for layers in (wide, module.device.image(wide)):
+        np.testing.assert_array_equal(filtered(module, "layers", layers), PICTURE)
+
+
+def test_a_binding_that_is_declared_as_two_types_has_the_one_in_use(module):
+    np.testing.assert_array_equal(filtered(module, "one_alias", PICTURE), PICTURE)
+
+
+def test_a_binding_that_is_used_as_two_types_is_refused(package, lavapipe):
+    with pytest.raises(DeviceError, match=r"at binding 0 .*give each type of image its own"):
+        runtime.load(package, lavapipe).export("two_aliases")
+
+
+def test_a_package_from_before_images_is_to_be_built_again(package, lavapipe, tmp_path):
+    def without_images(fields):
+        return {key: value for key, value in fields.items() if key != "image"}
+
+    with zipfile.ZipFile(package) as new, zipfile.ZipFile(tmp_path / "old.halpkg", "w") as old:
+        manifest = json.loads(new.read("manifest.json"), object_hook=without_images)
+        for name in new.namelist():
+            old.writestr(name, json.dumps(manifest) if name == "manifest.json" else new.read(name))
+    with pytest.raises(DeviceError, match=r"storage-image of no single type.*build it again"):
+        runtime.load(tmp_path / "old.halpkg", lavapipe).export("shift")
 
 
 def test_a_texel_buffer_is_a_buffer_or_an_image_of_one_row(module):
@@ -281,12 +345,40 @@ def test_an_output_image_starts_each_call_as_zeros(module):
         np.testing.assert_array_equal(bins.numpy(), expected)
 
 
+def test_a_constant_can_be_an_image_and_a_buffer_at_once(module):
+    for _ in range(2):
+        assert_near(module.looked_up(), PICTURE[0, 0, 1] + PICTURE[0, :2].mean(0))
+
+
+def test_a_transient_row_and_a_transient_texel_buffer_do_not_share_an_image(module):
+    assert module.row_and_line().item() == 2 * 32 * 5
+
+
 def test_a_function_refuses_an_image_of_another_format(package, local):
     module = runtime.load(package, local)
     with pytest.raises(UsageError, match=r"must be an image or an array of rgba16f\[h, w\]"):
         module.thrice(local.image(PICTURE))
     with pytest.raises(UsageError, match=r"as an array, that is f16\[h, w, 4\]"):
         module.thrice(PICTURE)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (PICTURE.astype(np.int32), "takes an image, and no image format has texels of int32[4]"),
+        (PICTURE[None], "takes a 2D image, with 2 extents besides the channels"),
+    ],
+)
+def test_a_constant_that_does_not_suit_its_binding_fails_the_build(project, capfd, table, message):
+    np.save("table.npy", table)
+    project.write("look_up.comp", SHADERS["look_up"])
+    project.write(
+        "tables.yaml",
+        "targets: {vk: {backend: vulkan-spirv}}\nexecutables: {look_up: look_up.comp}\n"
+        + SPEC[SPEC.index("constants:") : SPEC.index("  row_and_line:")],
+    )
+    assert main(["build", "tables.yaml"]) == 1
+    assert f"tables.yaml:8:46: error: the binding of 'table' {message}" in capfd.readouterr().err
 
 
 def test_the_commands_take_images_as_arrays(package, tmp_path, capsys):

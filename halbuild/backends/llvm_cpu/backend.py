@@ -20,7 +20,7 @@ from halbuild.errors import Diagnostic
 from halbuild.host.machine import architecture
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Serialized
-from halbuild.model.checks import CHECKED
+from halbuild.model.checks import CHECKED, ROBUST_IMAGES
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Linking, Optimize
 from halbuild.model.module import Interface, Module
@@ -101,7 +101,7 @@ class LlvmCpu(Backend[CpuOptions]):
         machine, code, format = machine_for(options), module.code, module.interface.format
         requires = required_features(machine)
         if options.checked and format == "spirv":
-            requires = tuple(sorted([*requires, CHECKED]))
+            requires = tuple(sorted([*requires, CHECKED, *[ROBUST_IMAGES] * options.robust_images]))
         elif options.checked:
             message = "only shaders can be checked, so this kernel runs unchecked"
             job.warn(Diagnostic(message, about="source", severity="warning"))

@@ -33,6 +33,8 @@ class CpuOptions:
     """That of the executables which name none."""
     jit: bool = False
     """Whether the package keeps the SPIR-V, so that `specialize` works at run time."""
+    robust_images: bool = False
+    """Whether a checked shader may go outside an image, as an unchecked one always may."""
 
 
 @dataclass(frozen=True)

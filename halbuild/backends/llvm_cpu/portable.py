@@ -11,7 +11,7 @@ from halbuild.lowering.emit.cpu_tuned import tuned_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
 from halbuild.lowering.ir import ScalarKernel, ops
 from halbuild.lowering.read import Hardware
-from halbuild.model.checks import CHECKED, INVOCATION_BITS, MOST_SUBGROUPS
+from halbuild.model.checks import CHECKED, INVOCATION_BITS, MOST_SUBGROUPS, ROBUST_IMAGES
 from halbuild.model.job import Job
 from halbuild.model.layout import CPU_SUBGROUP_SIZES
 from halbuild.model.library import Configuration, DebugLevel, Optimize
@@ -81,6 +81,7 @@ def _hardware(interface: Interface, subgroup_size: int) -> Hardware:
     clock = ops.STEADY_COUNTER if architecture == "riscv64" else ops.CYCLE_COUNTER
     fused_types = frozenset(("float", "double") if has_fma else ())
     hardware = replace(CPU, subgroup_size=subgroup_size, is_checked=CHECKED in interface.requires)
+    hardware = replace(hardware, has_robust_images=ROBUST_IMAGES in interface.requires)
     return replace(hardware, fused_types=fused_types, clocks=(clock, clock))
 
 

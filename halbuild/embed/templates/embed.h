@@ -10,7 +10,9 @@ extern "C" {
 #endif
 
 /* What all modules share. Each list of strings ends with NULL. */
-#ifndef HALBUILD_TYPES_3
+#if defined(HALBUILD_TYPES_1) || defined(HALBUILD_TYPES_2)
+#error "an older halbuild wrote a header that this file includes: build that module again"
+#elif !defined(HALBUILD_TYPES_3)
 #define HALBUILD_TYPES_3
 
 /* The values are VkDescriptorType's. */

@@ -16,6 +16,7 @@ from halbuild.lowering.read.invocations import Hardware
 from halbuild.lowering.read.sampling import Sampling, is_flat_float, texture_of
 from halbuild.lowering.read.texels import TexelCodec, level_extents, mip_level
 from halbuild.lowering.read.types import Types
+from halbuild.model.checks import IMAGE_AXES, IMAGE_LAYERS, IMAGE_LEVELS
 from halbuild.model.layout import Binding, Layout
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import ImageOperands, Op
@@ -150,11 +151,11 @@ class Images:
         for axis, step in enumerate(self._offset(operands)):
             coordinates[axis] = b(ops.ADD, coordinates[axis], step)
         (number,) = self._integers(operands.get(ImageOperands.Lod, [b.i32(0)])[0])
-        names = [*(f"the {axis} axis" for axis in "xyz"[: image.type.dimensions]), "the layers"]
+        names = *IMAGE_AXES[: image.type.dimensions], IMAGE_LAYERS
         bounds = [*zip(coordinates, level_extents(image, number), names, strict=False)]
         if number.bits != 0:
-            bounds.insert(0, (number, image.size.levels, "the levels"))
-        if self._hardware.is_checked:
+            bounds.insert(0, (number, image.size.levels, IMAGE_LEVELS))
+        if self._hardware.is_checked and not self._hardware.has_robust_images:
             for index, length, name in bounds:
                 check_index(b, index, b.resize(length, "i64"), f"{name} of {image.name}")
         is_inside = reduce(partial(b, ops.AND), [b(ops.ICMP_ULT, x, n) for x, n, _ in bounds])

@@ -33,6 +33,8 @@ class Hardware:
     """What gives a subgroup's time, and the device's."""
     has_textures: bool = False
     """Whether the machine can sample an image by itself."""
+    has_robust_images: bool = field(default=False, kw_only=True)
+    """Whether even a checked kernel may go outside an image."""
     matrices: MatrixUnit = field(default_factory=MatrixUnit, kw_only=True)
 
 

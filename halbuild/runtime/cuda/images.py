@@ -57,6 +57,9 @@ class _TextureTexels(LinearTexels):
         sampler = view.sampler
         if not sampler or view.first_level or view.levels > 1 or "mirror-clamp" in sampler.address:
             return 0
+        # For coordinates in texels, the driver's manual promises no other mode than clamp.
+        if not sampler.normalized and "border" in sampler.address:
+            return 0
         if sampler not in self._textures:
             self._textures[sampler] = self._new_texture(sampler)
         return self._textures[sampler]

@@ -11,7 +11,7 @@ from halbuild.host.cpu import Cpu, host_cpu
 from halbuild.host.loader import load_library
 from halbuild.host.machine import cores
 from halbuild.host.thread_pool import NativeThreadPool
-from halbuild.model.checks import CHECKED, CHECKS_SUFFIX, KERNEL_SUFFIX, Checks
+from halbuild.model.checks import CHECKED, CHECKS_SUFFIX, KERNEL_SUFFIX, ROBUST_IMAGES, Checks
 from halbuild.model.layout import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Bytes, Kernel, Launch, Memory, Recording, Waves
@@ -41,7 +41,8 @@ class LocalDevice(Device):
         machine = variant.architecture.partition("-")[0]
         if machine != self.cpu.machine:
             return [f"{machine} (this is {self.cpu.machine})"]
-        return [name for name in variant.requires if name != CHECKED and not self.cpu.has(name)]
+        features = (name for name in variant.requires if name not in (CHECKED, ROBUST_IMAGES))
+        return [name for name in features if not self.cpu.has(name)]
 
     def allocate(self, nbytes: int) -> Memory:
         return HostMemory.allocate(nbytes)

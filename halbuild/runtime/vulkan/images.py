@@ -67,8 +67,14 @@ class VulkanImages(ImageDriver):
         self.features = cache(self._features)
 
     def allocate(self, shape: ImageShape) -> Texels:
-        kind = _ImageKind(len(shape.extents) - shape.layered, shape.layered)
-        return _VulkanTexels(self, shape, kind, None)
+        """The image starts as the first kind that the device can have, of those it may become."""
+        axes = len(shape.extents)
+        kinds = [likeliest := _ImageKind(axes - shape.layered, shape.layered)]
+        if shape.levels == 1:
+            kinds += [_ImageKind(axes), _ImageKind(axes - 1, True)] if axes > 1 else []
+            kinds += [_ImageKind(0)] if shape.extents[:-1] in ((), (1,)) else []
+        fitting = (kind for kind in kinds if not _excess(self, shape, kind))
+        return _VulkanTexels(self, shape, next(fitting, likeliest), None)
 
     def over(self, region: Region, shape: ImageShape) -> Texels:
         return _VulkanTexels(self, shape, _ImageKind(0), region)
@@ -128,17 +134,13 @@ class _VulkanTexels(Texels):
     def _place(self, kind: _ImageKind, region: Region | None) -> None:
         shape = self.shape
         nbytes = math.prod(shape.extents) * shape.format.nbytes
-        # A row that is too long for an image may still be a texel buffer.
-        if region is None and kind.dimensions and (len(shape.extents) > 1 or self._fits(kind)):
+        if kind.dimensions:
             region = Region(VulkanImage(self._images, shape, kind), 0, nbytes)
         self._region = region or Region(self._context.allocate(nbytes), 0, nbytes)
-        self._kind = kind if isinstance(self._region.memory, VulkanImage) else _ImageKind(0)
+        self._kind = kind
         self._owned = OwnedObjects(self._context.device)
         self._views: dict[tuple[int, int], Handle] = {}
         self._serial = next(_serials)
-
-    def _fits(self, kind: _ImageKind) -> bool:
-        return self.shape.levels > 1 or not _excess(self._images, self.shape, kind)
 
     def write(self, level: int, data: Bytes) -> None:
         self._region.memory.write(level or self._region.offset, data)
@@ -165,8 +167,6 @@ class _VulkanTexels(Texels):
     def _become(self, kind: _ImageKind) -> None:
         if kind == self._kind:
             return
-        if kind.dimensions and (excess := _excess(self._images, self.shape, kind)):
-            raise DeviceError(excess)
         self.read(0, contents := np.empty(self._region.nbytes, np.uint8))
         self._place(kind, None)
         self.write(0, contents)
@@ -213,7 +213,9 @@ def _described(images: VulkanImages, shape: ImageShape, kind: _ImageKind) -> dic
 
 
 def _excess(images: VulkanImages, shape: ImageShape, kind: _ImageKind) -> str:
-    """Why the device cannot have such an image, or nothing."""
+    """Why the device cannot have such an image, or nothing. A texel buffer is checked later."""
+    if not kind.dimensions:
+        return ""
     most, physical = vk.struct("ImageFormatProperties"), images.physical
     arguments = _described(images, shape, kind).values()
     try:
