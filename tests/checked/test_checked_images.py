@@ -17,7 +17,7 @@ void main() {
 """
 MISTAKES = {
     "imageStore(made[0], p + ivec2(1, 0), uvec4(1));":
-        "out of bounds.*uses index 8 of the x axis of made, whose length is 8",
+        "out of bounds.*uses index 8 of the x axis of made, whose length is 8(.|\n)*robust_images",
     "imageStore(made[0], p, FETCH(p - ivec2(0, 1), 0));":
         "out of bounds.*uses index -1 of the y axis of given, whose length is 3",
     "imageStore(made[0], p, FETCH(ivec2(0), 2));":

@@ -11,6 +11,7 @@ from halbuild import runtime
 from halbuild.cli import main
 from halbuild.errors import DeviceError, UsageError
 from halbuild.model.layout import ImageType
+from halbuild.runtime.linear_images import LinearTexels
 
 
 def shader(declarations, body):
@@ -191,6 +192,20 @@ def test_a_kernel_can_write_one_mip_level_from_another(module):
     module.dispatch("shift", workload=(6, 3), bindings=[image.level(0), image.level(2)])
     assert (image.level(2).numpy() == 3).all()
     np.testing.assert_array_equal(image.level(1).numpy(), PICTURE)
+
+
+def test_rows_with_gaps_as_cuda_has_them_are_written_read_and_sampled(package, local, monkeypatch):
+    def with_gaps(shape):
+        return LinearTexels(shape, local.images.memory_for(shape, 32), 32)
+
+    monkeypatch.setattr(local.images, "allocate", with_gaps)
+    module, image = (
+        runtime.load(package, local),
+        local.image(PICTURE.repeat(2, 0).repeat(2, 1), levels=2),
+    )
+    np.testing.assert_array_equal(image.numpy()[::2, ::2], PICTURE)
+    for each in (image.level(1), local.image(PICTURE)):
+        assert_near(filtered(module, "shift", each.sampled("linear")), shifted(PICTURE, "edge"))
 
 
 def test_the_binding_says_whether_an_image_is_a_volume_or_layers(module):

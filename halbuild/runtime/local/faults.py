@@ -7,6 +7,9 @@ from enum import IntEnum
 from halbuild.errors import KernelError, Location
 from halbuild.model.checks import (
     BY_ADDRESS,
+    IMAGE_AXES,
+    IMAGE_LAYERS,
+    IMAGE_LEVELS,
     INVOCATION_BITS,
     SITE_BITS,
     AccessMode,
@@ -85,6 +88,8 @@ def kernel_error(checker: Checker, checks: Checks, export: Export, images: Image
             array = site.text or "an array or a vector"
             message = f"out of bounds in {name}: {own.who} uses index {fault.at} of {array}"
             message += f", whose length is {fault.limit}"
+            if array.startswith((*IMAGE_AXES, IMAGE_LAYERS, IMAGE_LEVELS)):
+                hint = "if it relies on robust image access, give the target `robust_images: true`"
         case _FaultKind.BAD_ADDRESS if site.memory == BY_ADDRESS:
             message = f"out of bounds in {name}: {own.access(fault.at)}"
             message += ", which is in no buffer of the device"
