@@ -75,7 +75,7 @@ class Frontend(Struct, frozen=True):
 
 GLSL = Frontend(f"{__name__}.shader", "read_glsl", "spirv", (SHADERC,), True, "dump")
 HLSL = Frontend(f"{__name__}.hlsl", "read_hlsl", "spirv", (SHADERC,), True, "dump")
-SLANG = Frontend(f"{__name__}.slang", "read_slang", "spirv", (SLANGPY, SHADERC), True)
+SLANG = Frontend(f"{__name__}.slang", "read_slang", "spirv", (SLANGPY, SHADERC), True, "dump")
 SPV = Frontend(f"{__name__}.spirv", "read_binary", "spirv", (SHADERC,))
 SPVASM = Frontend(f"{__name__}.spirv", "read_assembly", "spirv", (SHADERC,))
 C = Frontend(f"{__name__}.c", "read_c", "llvm", (CLANG, LLVMLITE), True, data=("halbuild.include",))

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from halbuild.errors import CompileError, Diagnostic
-from halbuild.frontends.hlsl import read_hlsl
+from halbuild.errors import CompileError, Diagnostic, display_path
+from halbuild.frontends.hlsl import check_same_as_dxc
 from halbuild.importer.compilation import CommandLine, Compilation
 from halbuild.importer.external import OWN_WORDS
 from halbuild.model.source import SLANG_OPTIONS, CompilerFlag, Dialect, RegisterShifts, Source
@@ -59,6 +60,9 @@ def _as_slang(each: Compilation, line: CommandLine) -> Compilation:
     if not each.source.endswith((".slang", ".hlsl")):
         raise _NeedsCompiler("the source is not Slang or HLSL")
     native = _with_options(replace(each, language="slang", entry_point=""), _SLANGC, line)
+    for option, value in pairwise(each.generate):
+        if option == "-lang" and not each.source.endswith(f".{value}"):
+            raise _NeedsCompiler(f"a spec has no equivalent of '-lang {value}' for this file")
     if native.register_shifts and (idle := re.search(r"(\S+-shift) 0 ", " ".join(each.generate))):
         # Even a shift by nothing makes Slang number the resources that have no register anew.
         raise _NeedsCompiler(f"a spec has no equivalent of '{idle[1]} 0'")
@@ -76,6 +80,9 @@ def _as_hlsl(each: Compilation, line: CommandLine) -> Compilation:
     native = _with_options(replace(each, language="hlsl"), _DXC, line)
     if found := _ONLY_IN_DXC.search(line.headers.all_code(each.source, each.include_dirs)):
         raise _NeedsCompiler(f"the source tests {found[0]}")
+    for header in line.headers.inclusions(each.source, each.include_dirs):
+        if not header.is_same_with(each.include_dirs):
+            raise _NeedsCompiler(f"halbuild would not find the same '{header.name}'")
     source = Source(
         native.source,
         "hlsl",
@@ -87,11 +94,14 @@ def _as_hlsl(each: Compilation, line: CommandLine) -> Compilation:
     )
     versions = each.environment.vulkan, each.environment.spirv
     vulkan, spirv = ((1, int(version[-1])) for version in versions)
+    is_2021 = ("-HV", "2018") not in pairwise(each.generate)
     try:
-        read_hlsl(_TrialJob(), source, Dialect(vulkan, spirv), 1)
+        check_same_as_dxc(_TrialJob(), source, Dialect(vulkan, spirv), short_circuits=is_2021)
     except CompileError as error:
-        raise _NeedsCompiler(f"halbuild's own HLSL refuses the source: {error.message}") from None
-    message = "halbuild compiles this HLSL itself; `&&`, `||` and `?:` then evaluate every operand"
+        where = error.diagnostics[0].where
+        place = f"{display_path(where.path)}:{where.line}" if where else "the source"
+        raise _NeedsCompiler(f"halbuild's own HLSL refuses {place}: {error.message}") from None
+    message = "halbuild compiles this HLSL itself, in place of dxc"
     line.warn(message, "with --keep-compilers, the spec runs dxc")
     return native
 
@@ -121,6 +131,8 @@ def _with_options(each: Compilation, known: dict[str, _Setting], line: CommandLi
             native = replace(native, register_shifts=shifts)
     if len(entries) > 1:
         raise _NeedsCompiler("the command names several entry points")
+    if arguments and not entries:
+        raise _NeedsCompiler("'-specialize' is not for an entry point")
     generics = f"<{', '.join(arguments)}>" if arguments else ""
     return replace(native, entry_point=entries[0] + generics) if entries else native
 

@@ -3,9 +3,11 @@
 import ctypes
 import os
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_void_p
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -38,41 +40,70 @@ class SlangResult(Struct, frozen=True):
 
 
 def compile_slang(request: SlangRequest, read: Reader) -> SlangResult:
-    """Slang keeps the modules that it has loaded with the request, and not with the session.
+    """Slang stops before it makes code, and starts again only if the parameters call for that."""
+    arguments = request.arguments
+    with _compiled(request, (*arguments, "-no-codegen"), read) as (handle, succeeded):
+        if succeeded and _PRESERVE in arguments and _takes_pointer_to_struct(handle):
+            # Slang 2026.12 crashes if the first type that it writes is such a pointer. That needs
+            # this option, with which it writes the parameters before anything else.
+            arguments = tuple(word for word in arguments if word != _PRESERVE)
+        elif not succeeded or not _needs_specialising(handle):
+            return _result(handle, succeeded)
+    with _compiled(request, arguments, read) as (handle, succeeded):
+        return _result(handle, succeeded)
 
-    So nothing of one compilation outlives it, and an edited module is always read again.
+
+def preprocess_slang(request: SlangRequest, read: Reader) -> str:
+    """The tokens of the source and its headers, on one line. Imported modules are not read."""
+    output = _Writer()
+    with _compiled(request, (*request.arguments, "-E"), read, output):
+        return output.data.decode(errors="replace")
+
+
+@contextmanager
+def _compiled(
+    request: SlangRequest, arguments: Sequence[str], read: Reader, output: "_Writer | None" = None
+) -> Iterator[tuple[int, bool]]:
+    """Slang's own request after it has run with these arguments, and whether it succeeded.
+
+    Slang keeps the modules that it has loaded with the request, and not with the session. So
+    nothing of one compilation outlives it, and an edited module is always read again.
     """
     library, files = _library(), _FileSystem(read)
     handle = library.spCreateCompileRequest(_session())
     try:
-        words = (c_char_p * len(request.arguments))(*map(str.encode, request.arguments))
+        words = (c_char_p * len(arguments))(*map(str.encode, arguments))
         status = library.spProcessCommandLineArguments(handle, words, len(words))
         library.spSetFileSystem(handle, files.pointer)
+        if output:
+            library.spSetWriter(handle, _STANDARD_OUTPUT, output.pointer)
         for name, value in request.defines:
             library.spAddPreprocessorDefine(handle, name.encode(), value.encode())
         for folder in request.include_dirs:
             library.spAddSearchPath(handle, os.fsencode(folder))
-        unit = library.spAddTranslationUnit(handle, _LANGUAGE_SLANG, None)
+        # As in slangc. In HLSL, `__HLSL__` is 1 and the variable of a `for` outlives its loop.
+        language = _LANGUAGE_HLSL if request.path.endswith(".hlsl") else _LANGUAGE_SLANG
+        unit = library.spAddTranslationUnit(handle, language, None)
         library.spAddTranslationUnitSourceFile(handle, unit, os.fsencode(request.path))
         for name in request.entry_points:
             library.spAddEntryPoint(handle, unit, name.encode(), _STAGE_COMPUTE)
-        blob = c_void_p()
-        if status >= 0 and library.spCompile(handle) >= 0:
-            library.spGetTargetCodeBlob(handle, 0, ctypes.byref(blob))
-        code = _taken(blob) if blob else None
+        succeeded = status >= 0 and library.spCompile(handle) >= 0
         if files.raised:
             raise files.raised[0]
-        log = library.spGetDiagnosticOutput(handle).decode(errors="replace")
-        return SlangResult(code, log, dict(_wave_sizes(handle)) if code else {})
+        yield handle, succeeded
     finally:
         library.spDestroyCompileRequest(handle)
 
 
-_LANGUAGE_SLANG, _STAGE_COMPUTE = 1, 6
+_PRESERVE = "-preserve-params"
+_POINTER_TO_STRUCT = re.compile(
+    rb'"kind": "pointer",\s*"valueType": "(?!(u?int(\d+_t)?|half|float|double|vector)")'
+)
+_LANGUAGE_SLANG, _LANGUAGE_HLSL, _STAGE_COMPUTE, _STANDARD_OUTPUT = 1, 2, 6, 1
+# Places in the method tables of ISlangUnknown, ISlangBlob and IComponentType.
+_RELEASE, _BUFFER_POINTER, _BUFFER_SIZE, _OPEN_PARAMETERS, _TARGET_CODE = 2, 3, 4, 5, 14
 _PATH_TYPE_FILE = 1
 _NOT_IMPLEMENTED, _NO_INTERFACE, _NOT_FOUND = 0x80004001, 0x80004002, 0x82000005
-# The first fields of the ids of ISlangUnknown, ISlangCastable, ISlangFileSystem and its extension.
-_INTERFACES = (0, 0x87EDE0E1, 0x003A09FC, 0x5FB632D2)
 _Out = POINTER(c_void_p)
 
 
@@ -89,18 +120,20 @@ def _library() -> ctypes.CDLL:
             "spAddTranslationUnit": (c_int, handle, c_int, c_char_p),
             "spAddTranslationUnitSourceFile": (None, handle, c_int, c_char_p),
             "spCompile": (c_int32, handle),
+            "spCompileRequest_getProgramWithEntryPoints": (c_int32, handle, _Out),
             "spCreateCompileRequest": (handle, handle),
             "spCreateSession": (handle, c_char_p),
             "spDestroyCompileRequest": (None, handle),
             "spGetDiagnosticOutput": (c_char_p, handle),
             "spGetReflection": (handle, handle),
-            "spGetTargetCodeBlob": (c_int32, handle, c_int, _Out),
             "spProcessCommandLineArguments": (c_int32, handle, POINTER(c_char_p), c_int),
             "spReflection_getEntryPointByIndex": (handle, handle, c_size_t),
             "spReflection_getEntryPointCount": (c_size_t, handle),
+            "spReflection_ToJson": (c_int32, handle, handle, _Out),
             "spReflectionEntryPoint_getComputeWaveSize": (None, handle, POINTER(c_size_t)),
             "spReflectionEntryPoint_getName": (c_char_p, handle),
             "spSetFileSystem": (None, handle, c_void_p),
+            "spSetWriter": (None, handle, c_int, c_void_p),
         },
     )
 
@@ -122,42 +155,72 @@ def _wave_sizes(request: int) -> Iterator[tuple[str, int]]:
             yield library.spReflectionEntryPoint_getName(entry).decode(), size.value
 
 
+def _takes_pointer_to_struct(request: int) -> bool:
+    library, blob = _library(), c_void_p()
+    library.spReflection_ToJson(library.spGetReflection(request), None, ctypes.byref(blob))
+    return bool(_POINTER_TO_STRUCT.search(_taken(blob)))
+
+
+def _needs_specialising(request: int) -> bool:
+    """Whether a parameter is generic or an interface. `-no-codegen` skips the step for those."""
+    with _program(request) as program:
+        return bool(_method(program, _OPEN_PARAMETERS, c_size_t)())
+
+
+def _result(request: int, succeeded: bool) -> SlangResult:
+    """The code is made now, if it has not been yet."""
+    code, later_log = c_void_p(), c_void_p()
+    if succeeded:
+        with _program(request) as program:
+            target_code = _method(program, _TARGET_CODE, c_int32, c_size_t, _Out, _Out)
+            target_code(0, ctypes.byref(code), ctypes.byref(later_log))
+    log = (_library().spGetDiagnosticOutput(request) + _taken(later_log)).decode(errors="replace")
+    return SlangResult(_taken(code) or None, log, dict(_wave_sizes(request)) if code else {})
+
+
+@contextmanager
+def _program(request: int) -> Iterator[c_void_p]:
+    """The IComponentType of the source with its entry points."""
+    program = c_void_p()
+    _library().spCompileRequest_getProgramWithEntryPoints(request, ctypes.byref(program))
+    try:
+        yield program
+    finally:
+        _method(program, _RELEASE, c_uint32)()
+
+
+def _method(instance: c_void_p, index: int, result: Any, *arguments: Any) -> Callable[..., Any]:
+    address = ctypes.cast(instance, POINTER(_Out))[0][index]
+    return partial(CFUNCTYPE(result, c_void_p, *arguments)(address), instance)
+
+
 def _taken(blob: c_void_p) -> bytes:
-    """The contents of an ISlangBlob, which is then released."""
-    release, start, size = ctypes.cast(blob, POINTER(_Out))[0][2:5]
-    data = ctypes.string_at(
-        CFUNCTYPE(c_void_p, c_void_p)(start)(blob), CFUNCTYPE(c_size_t, c_void_p)(size)(blob)
-    )
-    CFUNCTYPE(c_uint32, c_void_p)(release)(blob)
+    """The contents of an ISlangBlob, which is then released. A null pointer has none."""
+    if not blob:
+        return b""
+    start, size = _method(blob, _BUFFER_POINTER, c_void_p), _method(blob, _BUFFER_SIZE, c_size_t)
+    data = ctypes.string_at(start(), size())
+    _method(blob, _RELEASE, c_uint32)()
     return data
 
 
-class _FileSystem:
-    """An ISlangFileSystemExt, so that Slang opens no file itself and learns no absolute path."""
+class _ComObject:
+    """An ISlangUnknown whose methods are in Python. It must outlive the request that has it."""
 
-    def __init__(self, read: Reader) -> None:
-        self._read = cache(read)
+    def __init__(self, interfaces: Sequence[int], *methods: tuple[Any, ...]) -> None:
+        """`interfaces` has the first field of each id. The methods are in the order of slang.h,
+        each with its result's type and then those of its arguments."""
+        self._interfaces = (0, *interfaces)
         self.raised: list[BaseException] = []
         """ctypes would print and drop these exceptions."""
-        status, text = c_uint32, c_char_p
-        # In the order of slang.h. Each has its result's type, then those of its arguments.
-        methods: Sequence[tuple[Any, ...]] = (
-            (self._query_interface, status, POINTER(c_uint32), _Out),
-            (lambda: 1, c_uint32),  # addRef
-            (lambda: 1, c_uint32),  # release
-            (self._cast_as, c_void_p, POINTER(c_uint32)),
-            (self._load_file, status, text, _Out),
-            (self._unique_identity, status, text, _Out),
-            (self._combined_path, status, c_uint32, text, text, _Out),
-            (self._path_type, status, text, POINTER(c_uint32)),
-            (lambda _kind, path, out: _give(_simplified(path), out), status, c_int, text, _Out),
-            (lambda: None, None),  # clearCache
-            (lambda *_: _NOT_IMPLEMENTED, status, text, c_void_p, c_void_p),  # enumerate
-            (lambda: 0, ctypes.c_uint8),  # getOSPathKind: the paths are not the system's
-        )
-        self._callbacks = [self._callback(*method) for method in methods]
-        addresses = (ctypes.cast(each, c_void_p) for each in self._callbacks)
-        self._table = (c_void_p * len(methods))(*addresses)
+        self._callbacks = [
+            self._callback(self._query_interface, c_uint32, POINTER(c_uint32), _Out),
+            self._callback(lambda: 1, c_uint32),  # addRef
+            self._callback(lambda: 1, c_uint32),  # release
+            *(self._callback(*method) for method in methods),
+        ]
+        addresses = [ctypes.cast(each, c_void_p) for each in self._callbacks]
+        self._table = (c_void_p * len(addresses))(*addresses)
         self._object = c_void_p(ctypes.addressof(self._table))
         self.pointer = ctypes.addressof(self._object)
 
@@ -172,11 +235,51 @@ class _FileSystem:
         return CFUNCTYPE(result, c_void_p, *arguments)(call)
 
     def _cast_as(self, interface: Any) -> int | None:
-        return self.pointer if interface[0] in _INTERFACES else None
+        return self.pointer if interface[0] in self._interfaces else None
 
     def _query_interface(self, interface: Any, out: Any) -> int:
         out[0] = self._cast_as(interface)
         return 0 if out[0] else _NO_INTERFACE
+
+
+class _Writer(_ComObject):
+    """An ISlangWriter, of which the preprocessor calls only `write`."""
+
+    def __init__(self) -> None:
+        self.data = b""
+        super().__init__(
+            (0xEC457F0E,),
+            (lambda _size: None, c_void_p, c_size_t),  # beginAppendBuffer
+            (lambda *_: _NOT_IMPLEMENTED, c_uint32, c_void_p, c_size_t),  # endAppendBuffer
+            (self._write, c_uint32, c_void_p, c_size_t),
+            (lambda: None, None),  # flush
+            (lambda: 0, ctypes.c_bool),  # isConsole
+            (lambda _mode: 0, c_uint32, c_int),  # setMode
+        )
+
+    def _write(self, start: int, size: int) -> int:
+        self.data += ctypes.string_at(start, size)
+        return 0
+
+
+class _FileSystem(_ComObject):
+    """An ISlangFileSystemExt, so that Slang opens no file itself and learns no absolute path."""
+
+    def __init__(self, read: Reader) -> None:
+        self._read = cache(read)
+        status, text = c_uint32, c_char_p
+        super().__init__(
+            (0x87EDE0E1, 0x003A09FC, 0x5FB632D2),  # ISlangCastable, ISlangFileSystem and this
+            (self._cast_as, c_void_p, POINTER(c_uint32)),
+            (self._load_file, status, text, _Out),
+            (self._unique_identity, status, text, _Out),
+            (self._combined_path, status, c_uint32, text, text, _Out),
+            (self._path_type, status, text, POINTER(c_uint32)),
+            (lambda _kind, path, out: _give(_simplified(path), out), status, c_int, text, _Out),
+            (lambda: None, None),  # clearCache
+            (lambda *_: _NOT_IMPLEMENTED, status, text, c_void_p, c_void_p),  # enumerate
+            (lambda: 0, ctypes.c_uint8),  # getOSPathKind: the paths are not the system's
+        )
 
     def _contents(self, path: bytes) -> bytes | None:
         """The standard modules lie beside the library, and are part of the tool."""

@@ -295,6 +295,29 @@ def test_hlsl_compiled_as_slang_has_registers_shifts_and_unused_buffers(project)
     assert bindings(project, "k") == [("x", 5), ("unused", 6), ("y", 9)]
 
 
+def test_a_file_called_hlsl_has_hlsls_macro_and_loop_scopes_as_in_slangc(project):
+    project.spec("executables: {k: {source: k.hlsl, language: slang}}")
+    body = "int n = 1; { for (int n = 4; false;) {} y[i] = n + 10 * __HLSL__; }"
+    project.write("k.hlsl", slang(body))
+    project.build()
+    assert stored(project) == 14
+
+
+def test_a_pointer_to_a_struct_may_be_the_first_parameter(project):
+    """The option that keeps unused resources makes Slang crash on this."""
+    keys = "{source: k.slang, defines: {T: %s}}"
+    project.spec(f"executables: {{k: {keys % 'Node'}, numbers: {keys % 'float4'}}}", VK13)
+    project.write(
+        "k.slang",
+        "struct Node { float x; Node* next; }; struct Push { T* items; };\n"
+        "[vk::push_constant] ConstantBuffer<Push> push; StructuredBuffer<int> unused;\n"
+        f"{COMPUTE} void main(uint i : SV_DispatchThreadID) {{ push.items[i].x = 1; }}",
+    )
+    project.build()
+    assert push_constants(project, "k") == [("items", 0)]
+    assert (bindings(project, "k"), bindings(project, "numbers")) == ([], [("unused", 0)])
+
+
 @pytest.mark.parametrize("level", range(4))
 def test_each_debug_level_keeps_more_of_the_source(project, level):
     project.spec(f"debug_level: {level}\nexecutables: {{k: {{source: k.slang, optimize: none}}}}")
@@ -330,11 +353,26 @@ def test_a_listing_quotes_the_lines_of_slang(project):
     assert "; k.slang:4: y[i] = 5;" in project.run("show", "k", "--source").out
 
 
-def test_dumps_show_the_module_and_its_layout(project):
-    project.spec("executables: {k: k.slang}")
-    project.write("k.slang", slang())
+def test_dumps_show_the_preprocessed_text_the_module_and_its_layout(project):
+    project.spec("executables: {k: {source: k.slang, defines: {N: 3, 'TWICE(a)': 2 * a}}}")
+    body = 'for (int n = 0; n < N; n++) { y[n] = TWICE(HALF); printf("a ; { b"); }'
+    project.write("k.slang", slang(body, '#include "half.h"'))
+    project.write("half.h", "#define HALF 0.5\nstruct S { int a; };")
     project.build("--dump-intermediates")
     dumps = project.files("build/intermediates")
+    (expanded,) = (text for name, text in dumps.items() if name.endswith("materialize.slang"))
+    assert expanded.decode().splitlines() == [
+        "struct S {",
+        "    int a;",
+        "};",
+        "RWStructuredBuffer < float > y;",
+        '[shader("compute")][numthreads(8, 1, 1)] void main(uint i : SV_DispatchThreadID) {',
+        "    for (int n = 0; n < 3; n ++) {",
+        "        y[n] = 2 * 0.5;",
+        '        printf("a ; { b");',
+        "    }",
+        "}",
+    ]
     (first,) = (text for name, text in dumps.items() if name.endswith("materialize.spvasm"))
     assert b"OpSource Slang" in first
     assert any(b'"name": "y"' in text for name, text in dumps.items() if name.endswith(".json"))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from halbuild import runtime
+from halbuild.errors import DeviceError
 
 N = 64
 X = np.arange(N, dtype="f4") / 4 - 3
@@ -144,6 +145,13 @@ RWStructuredBuffer<float> y;
 [shader("compute")] [numthreads(64, 1, 1)]
 void main(uint i : SV_DispatchThreadID) {{ float v = x[i]; {} }}
 """
+PARTITIONS = """
+uint n = WaveGetLaneCount(), lane = WaveGetLaneIndex(), before = lane / 2;
+uint4 same = WaveMatch(i % 2);
+y[i] = (countbits(same.x) == n / 2) + (WaveMultiPrefixSum(3, same) == 3 * before)
+     + (WaveMultiPrefixProduct(2u, same) == 1u << before)
+     + (WaveMultiPrefixBitOr(1u << lane, same) == (same.x & (1u << lane) - 1));
+"""
 PARAMETERS = """
 struct Scale { float2 by; float offset; StructuredBuffer<float> x; };
 struct Row { float weights[2]; bool on; };
@@ -164,7 +172,7 @@ void uniforms(uint i : SV_DispatchThreadID, RWStructuredBuffer<float> y, uniform
 POINTERS = """
 struct Node { float value; Node* next; };
 [shader("compute")] [numthreads(64, 1, 1)]
-void main(uint i : SV_DispatchThreadID, uniform float* x, uniform float* y, uniform Node* nodes) {
+void main(uint i : SV_DispatchThreadID, uniform Node* nodes, uniform float* x, uniform float* y) {
     nodes[i] = {x[i], nullptr};
     if (i % 4 < 3) nodes[i].next = nodes + i + 1;
     AllMemoryBarrierWithGroupSync();
@@ -205,7 +213,7 @@ void main(uint2 at : SV_DispatchThreadID) {
 def package(build_package):
     sources = {f"{name}.slang": KERNEL.format(*case[:2]) for name, case in CASES.items()}
     sources |= {"parameters.slang": PARAMETERS, "pointers.slang": POINTERS}
-    sources["textures.slang"] = TEXTURES
+    sources |= {"textures.slang": TEXTURES, "partitions.slang": KERNEL.format("", PARTITIONS)}
     entries = "".join(f"  {path.partition('.')[0]}: {path}\n" for path in sources)
     entries += (
         "  tripled: {source: parameters.slang, entry_point: blocks, specialize: {TIMES: 3, 7: 32}}"
@@ -224,6 +232,16 @@ def test_a_feature_of_slang_gives_the_right_values(module, name):
     y, scratch = np.zeros(N, "f4"), [np.zeros(2 * N, "u4")] * ("RW" in CASES[name][0][-40:])
     module.dispatch(name, workload=(N,), bindings=[X, y, *scratch])
     np.testing.assert_allclose(y, CASES[name][2], rtol=1e-4, atol=2e-3)
+
+
+def test_a_wave_is_partitioned_on_every_device_that_can(module):
+    y = np.zeros(N, "f4")
+    if "llvmpipe" in module.device.name:
+        with pytest.raises(DeviceError, match="needs GroupNonUniformPartitioned"):
+            module.export("partitions")
+    else:
+        module.dispatch("partitions", workload=(N,), bindings=[X, y])
+        assert y.tolist() == [4] * N
 
 
 @pytest.mark.parametrize(("name", "times"), [("blocks", 2), ("tripled", 3)])
@@ -271,6 +289,6 @@ def test_cooperative_matrices_are_multiplied(build_package, device):
 def test_the_ptx_of_every_case_assembles(package, ptxas):
     with zipfile.ZipFile(package) as archive:
         modules = [archive.read(name) for name in archive.namelist() if name.endswith(".ptx")]
-    assert sum(ptx.count(b".entry ") for ptx in modules) == len(CASES) + 5
+    assert sum(ptx.count(b".entry ") for ptx in modules) == len(CASES) + 6
     for ptx in modules:
         ptxas(ptx, "sm_80")

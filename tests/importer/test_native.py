@@ -118,7 +118,10 @@ def test_the_spec_of_a_dxc_command_builds_without_dxc(importer, project):
         (f"{SLANGC} -fvk-t-shift 0 all", "", "no equivalent of '-fvk-t-shift 0'"),
         (f"{DXC} -fvk-use-dx-layout", "", "no equivalent of '-fvk-use-dx-layout'"),
         (f"{DXC} -fvk-u-shift 1 0", "RWBuffer<int> z : register(u0, space1);", "for one set"),
-        (DXC, "template<typename T> T same(T v) { return v; }", "own HLSL refuses the source"),
+        (DXC, "template<typename T> T same(T v) { return v; }", "HLSL refuses k.hlsl:4"),
+        (DXC, "const float SCALE = 2;", "DXC would take it for a uniform"),
+        (f"{SLANGC} -lang hlsl", "", "no equivalent of '-lang hlsl'"),
+        ("slangc k.slang -specialize float -o k.spv", "", "'-specialize' is not for an entry"),
         (DXC, "#if __HLSL_VERSION >= 2021\n#endif", "the source tests __HLSL_VERSION"),
     ],
 )
@@ -129,3 +132,37 @@ def test_a_command_keeps_its_compiler_where_halbuild_would_differ(
     (variant,) = importer.variants(line)
     assert variant.source.generator.arguments[0] == line.split()[0]
     assert reason in importer.warnings
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "needs_dxc"),
+    [
+        ("n < 4 && x[n] > 0", "", True),
+        ("n > 3 || load(n) > 0", "", True),
+        ("n ? 8 / n : 0", "", True),
+        ("n < 4 ? 0 : x.Load(n)", "", True),
+        ("n < 4 ? WaveActiveSum(n) : 0", "-HV 2021", True),
+        ("n < 4 && x[n] > 0", "-HV 2018", False),
+        ("x[n] > 0 && n % 2 == 0 ? max(float(n), 1) / v : -v", "", False),
+    ],
+)
+def test_dxc_stays_where_an_operator_guards_its_later_operand(
+    importer, project, value, options, needs_dxc
+):
+    text = HLSL.replace("y[i.x] = x[i.x];", f"uint n = i.x; float v = x[0]; y[n] = {value};")
+    load = "float load(uint n) { return x[n]; } [numthreads"
+    project.write("k.hlsl", text.replace("[numthreads", load))
+    (variant,) = importer.variants(f"{DXC} {options}")
+    assert bool(variant.source.generator) == needs_dxc
+    assert ("k.hlsl:3: glslang evaluates every operand" in importer.warnings) == needs_dxc
+
+
+def test_dxc_stays_where_halbuild_would_include_another_header(importer, project):
+    """DXC looks beside every enclosing file before it tries -I."""
+    project.write("k.hlsl", f'#include "sub/outer.h"\n{HLSL}')
+    project.write("sub/outer.h", '#include "inner.h"')
+    project.write("inner.h", "#define WIDTH 1")
+    project.write("lib/inner.h", "#define WIDTH 2")
+    (variant,) = importer.variants(f"{DXC} -Ilib")
+    assert variant.source.generator
+    assert "would not find the same 'inner.h'" in importer.warnings

@@ -8,6 +8,7 @@ glslang's output, `bindings` and `layout` then place the resources and their mem
 The reference is DXC's docs/SPIR-V.rst, and its source where that page is silent.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from halbuild.errors import CompileError, Diagnostic
@@ -34,12 +35,34 @@ _INVALID_OUTPUT = "compilation succeeded but failed to optimize: "
 
 
 def read_hlsl(job: Job, source: Source, dialect: Dialect, debug_level: DebugLevel) -> Module:
-    compiler = Shader(job, _as_for_dxc(source, dialect), dialect, debug_level)
+    return _read(Shader(job, _as_for_dxc(source, dialect), dialect, debug_level), source)
+
+
+def check_same_as_dxc(job: Job, source: Source, dialect: Dialect, *, short_circuits: bool) -> None:
+    """Raises CompileError also for what a build takes, but may not give the kernel that DXC does.
+
+    DXC `short_circuits` its operators from HLSL 2021 on.
+    """
+    compiler = Shader(job, _as_for_dxc(source, dialect), dialect, 1)
+    _read(compiler, source, on_difference=_refuse, must_short_circuit=short_circuits)
+
+
+def _refuse(difference: Diagnostic) -> None:
+    raise CompileError.of([difference])
+
+
+def _read(
+    compiler: Shader,
+    source: Source,
+    *,
+    on_difference: Callable[[Diagnostic], None] | None = None,
+    must_short_circuit: bool = False,
+) -> Module:
     # If the preprocessor fails, the compiler says why.
     tokens = Tokens(compiler.preprocessed() or b"", source.path, compiler.texts)
     program = ShaderProgram(tokens, source.entry_point or "main")
-    respell_declarations(program, compiler.warn)
-    operations = Respelling(program)
+    respell_declarations(program, on_difference or compiler.warn)
+    operations = Respelling(program, must_short_circuit=must_short_circuit)
 
     def compiled() -> tuple[Binary, dict[ShaderType, int]]:
         binary = Binary.parse(_compile(compiler, tokens.edited_text()))

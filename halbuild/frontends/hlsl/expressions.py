@@ -30,6 +30,7 @@ _ELEMENTWISE |= dict.fromkeys(
     saturate sin smoothstep sqrt step tan tanh trunc""".split(),  # noqa: SIM905
     "float",
 )
+_REDUCTIONS = ("all", "any", "distance", "dot", "length", "mul")
 
 
 def integer_literal(text: str) -> int | None:
@@ -156,6 +157,24 @@ class Expressions:
             elif tokens[at + 1] == "(" and self._call_has_effect(at, on_locals, within):
                 return at
         return 0
+
+    def hazard(self, span: range) -> int:
+        """The first token that may do harm or give another value if it is evaluated needlessly,
+        or 0: an index, a division of integers, or a call of anything but plain arithmetic."""
+        tokens = self._tokens
+        for at in span:
+            text = tokens[at]
+            if text == "[" or (text in ("/", "%") and not self._is_safe_divisor(self.right(at))):
+                return at
+            is_call = is_name(text) and tokens[at + 1] == "(" and not self._program.type_named(text)
+            if is_call and (self.callees(at) or text not in (*_ELEMENTWISE, *_REDUCTIONS)):
+                return at
+        return 0
+
+    def _is_safe_divisor(self, span: range) -> bool:
+        literal = len(span) == 1 and integer_literal(self._tokens[span.start])
+        type = self.type(span)
+        return bool(literal or (type and type.name == "float"))
 
     def _is_private(self, at: int) -> bool:
         """Whether a write to a name stays in the function. One to an `out` parameter does, since

@@ -37,8 +37,9 @@ _PREFIX_OPERATIONS = frozenset(
 class Respelling:
     """Edits the code that the entry point reaches. Each rule takes the place of its token."""
 
-    def __init__(self, program: ShaderProgram) -> None:
+    def __init__(self, program: ShaderProgram, *, must_short_circuit: bool = False) -> None:
         self._program = program
+        self._must_short_circuit = must_short_circuit
         self._tokens = program.tokens
         self._helpers: dict[str, str] = {}
         self._strides: list[tuple[ShaderType, range, range]] = []
@@ -142,7 +143,10 @@ class Respelling:
             self._tokens.wrap(count, "((", f") & {self._shift_mask})")
 
     def _short_circuit(self, at: int) -> None:
-        if effect := self._in.effect(self._in.right(at)):
+        later = self._in.right(at)
+        if effect := self._in.effect(later) or (
+            self._must_short_circuit and self._in.hazard(later)
+        ):
             operator = self._tokens[at].replace("?", "?:")
             raise self._tokens.error(
                 effect,

@@ -9,6 +9,7 @@ from halbuild.errors import CompileError, Diagnostic, suggest
 from halbuild.frontends import preamble
 from halbuild.frontends.files import read_bytes, read_text
 from halbuild.frontends.shader import as_module
+from halbuild.frontends.slang.listing import as_lines
 from halbuild.frontends.slang.log import parse_slang_log
 from halbuild.frontends.slang.rewrite import (
     with_one_push_block,
@@ -24,7 +25,7 @@ from halbuild.spirv.binary import Binary
 from halbuild.spirv.declarations import Declarations
 from halbuild.spirv.enums import ExecutionModel
 from halbuild.toolchain import spirv_tools
-from halbuild.toolchain.slang import SlangRequest, compile_slang
+from halbuild.toolchain.slang import SlangRequest, compile_slang, preprocess_slang
 
 _ALWAYS = (
     *("-target", "spirv", "-O0", "-enable-machine-readable-diagnostics"),
@@ -46,10 +47,14 @@ def read_slang(job: Job, source: Source, dialect: Dialect, debug_level: DebugLev
     if debug_level == 3:
         binary = with_texts(binary, compiler.texts)
     module = as_module(binary.encode(), source)
-    job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
     sizes = {f"{WRITTEN_FOR}{name}": str(size) for name, size in compiler.wave_sizes.items()}
     attributes = module.interface.attributes | sizes
     return Module(module.code, replace(module.interface, attributes=attributes))
+
+
+def dump(job: Job, source: Source, dialect: Dialect, level: DebugLevel, module: Module) -> None:
+    job.dump("slang", _SlangCompiler(job, source, dialect, level).preprocessed)
+    job.dump("spvasm", lambda: spirv_tools.disassemble(module.code))
 
 
 class _SlangCompiler:
@@ -83,6 +88,9 @@ class _SlangCompiler:
         has_other_stages = len(kernels) < len(Declarations(binary).entries)
         return self._compile(kernels) if has_other_stages else binary
 
+    def preprocessed(self) -> str:
+        return as_lines(preprocess_slang(self._request(()), self._read))
+
     def _found(self) -> tuple[Binary | None, tuple[str, ...]]:
         """The module with the entry points of all stages, and the names of the compute ones."""
         try:
@@ -109,14 +117,15 @@ class _SlangCompiler:
         message = f"the source has no entry point '{found[1]}'"
         raise CompileError(message, hint=suggest(found[1], known), about="entry_point exports")
 
+    def _request(self, entry_points: tuple[str, ...]) -> SlangRequest:
+        path, folders = self._source.path, self._source.include_dirs
+        defines = tuple((name, value) for name, value in self._source.defines if "(" not in name)
+        return SlangRequest(path, self._arguments, defines, folders, entry_points)
+
     def _compile(self, entry_points: tuple[str, ...]) -> Binary:
         source = self._source
         read_bytes(self._job, source.path)
-        defines = tuple((name, value) for name, value in source.defines if "(" not in name)
-        request = SlangRequest(
-            source.path, self._arguments, defines, source.include_dirs, entry_points
-        )
-        result = compile_slang(request, self._read)
+        result = compile_slang(self._request(entry_points), self._read)
         diagnostics = [preamble.located(d, source) for d in parse_slang_log(result.log, self.texts)]
         if "no-warnings" in source.flags:
             diagnostics = [each for each in diagnostics if each.severity == "error"]
