@@ -6,9 +6,9 @@ combinations are bit masks.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 from operator import and_, or_
 
 from halbuild.importer.entries import (
@@ -71,12 +71,12 @@ class Factoring:
         """TYPE_F16, TYPE_F32 and TYPE_I8 become one key, `TYPE_{type:upper}`."""
         for axis in (axis for axis, masks in self._axes.items() if "" not in masks):
             uses: dict[str, dict[int, Key]] = defaultdict(dict)
-            for i, row in self._rows.items():
-                for key in row:
-                    template = with_placeholder(key.macro, self._cells[i][axis], axis)
-                    if template != key.macro:
-                        uses[template][i] = key
-            counts = Counter(key for row in [*self._rows.values(), inherited] for key in row)
+            for value, mask in self._axes[axis].items():
+                rows = {i: self._rows[i] for i in _members(mask & self._present)}
+                for key in dict.fromkeys(chain(*rows.values())):
+                    if (template := with_placeholder(key.macro, value, axis)) != key.macro:
+                        uses[template] |= {i: key for i, row in rows.items() if key in row}
+            counts = Counter(chain(inherited, *self._rows.values()))
             for template, used in uses.items():
                 # If any row had one of these names in another way, the two keys would collide.
                 names = {Key("defines", _filled(template, axis, v)) for v in self._axes[axis]}
@@ -121,16 +121,22 @@ class Factoring:
         entry: SpecEntry,
         labels: dict[str, Labels],
     ) -> None:
+        def widest_first(values: Iterable[Value]) -> list[Value]:
+            return sorted(values, key=lambda value: -right[value].bit_count())
+
+        everything = widest_first(right)
         right_for: dict[int, list[Value]] = defaultdict(list)
         for value, mask in right.items() if len(right) > _SAMPLE else ():
             for i in _members(mask):
                 right_for[i].append(value)
 
         def best(among: int, preferred: Value) -> Value:
-            sample = islice(_members(among & self._present), _SAMPLE)
-            options = [v for i in sample for v in right_for[i]] if right_for else right
-            widest = sorted(options, key=lambda value: -right[value].bit_count())
-            return max([preferred, *widest], key=lambda v: (right[v] & among).bit_count())
+            among &= self._present
+            if not among & ~right[preferred]:
+                return preferred
+            sample = (v for i in islice(_members(among), _SAMPLE) for v in right_for[i])
+            options = widest_first(sample) if right_for else everything
+            return max([preferred, *options], key=lambda v: (right[v] & among).bit_count())
 
         base = best(self._present, inherited)
         wrong = self._present & ~right[base]

@@ -36,6 +36,7 @@ class _Choice:
 
     grid: Grid | None
     names: frozenset[str]
+    entries: list[SpecEntry]
     size: int
 
 
@@ -72,25 +73,24 @@ class EntryGrouper:
         """Matrices of one name become one, in which a rule or a label picks the source."""
         by_name: dict[object, _Choice] = {}
         for choice in choices:
-            (entry, *_) = self._entries(choice.grid, choice.names, self._reserved)
-            key: object = entry.name, *map(self._rows[min(choice.names)].get, _NOT_OVERRIDABLE)
+            keys = self._rows[min(choice.names)]
+            key: object = choice.entries[0].name, *map(keys.get, _NOT_OVERRIDABLE)
             if other := by_name.get(key):
                 assert choice.grid and other.grid
                 if grid := choice.grid.joined(other.grid):
                     choice = self._choice(grid, choice.names | other.names)
                 else:
-                    key = choice
+                    key = choice.names
             by_name[key] = choice
         return by_name.values()
 
     def _uniquely_named(self, choice: _Choice, taken: Collection[str]) -> list[SpecEntry]:
         """Entry names must be unique, so the axes are renamed until the name is free."""
-        reserved = list(self._reserved)
-        while True:
-            entries = self._entries(choice.grid, choice.names, reserved)
-            if entries[0].name not in taken:
-                return entries
+        reserved, entries = list(self._reserved), choice.entries
+        while entries[0].name in taken:
             reserved.append(next(iter(entries[0].matrix)))
+            entries = self._entries(choice.grid, choice.names, reserved)
+        return entries
 
     def _plan(self, names: frozenset[str], *, look_ahead: bool) -> list[_Choice]:
         """Extract one grid after another, for as long as that is shorter than listing the names."""
@@ -115,7 +115,7 @@ class EntryGrouper:
 
     def _measured(self, grid: Grid | None, names: frozenset[str]) -> _Choice:
         entries = self._entries(grid, names, self._reserved)
-        return _Choice(grid, names, sum(map(_size, entries)))
+        return _Choice(grid, names, entries, sum(map(_size, entries)))
 
     def _entries(
         self, grid: Grid | None, names: frozenset[str], reserved: Collection[str]

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 from halbuild.importer.entries import (
     SOURCE,
@@ -27,9 +28,7 @@ def axis_names(rows: Mapping[str, Sequence[Keys]], *, starts_name: bool) -> list
     for value, keys in rows.items():
         for key, setting in sorted(_usual(keys), key=lambda item: item[0]):
             if key.name in ("defines", "entry_point", "source"):
-                macro = "kernel" if key == SOURCE else (key.macro or key.name).partition("(")[0]
-                template = with_placeholder(macro, value.lstrip("_.-"), "")
-                topics[re.sub(r"_?\{.*\}", "", template).strip("_").lower()][value] = key, setting
+                topics[_topic(key, value)][value] = key, setting
 
     scores = {topic: _score(settings, len(rows)) for topic, settings in topics.items() if topic}
     best = max(scores.values(), default=0)
@@ -42,17 +41,21 @@ def axis_names(rows: Mapping[str, Sequence[Keys]], *, starts_name: bool) -> list
     return [*(name for name in names if name[0].isalpha()), *VAGUE]
 
 
+@cache
+def _topic(key: Key, value: str) -> str:
+    """What a key is about, apart from an axis's value: `data_a` for DATA_A_F16 and f16."""
+    macro = "kernel" if key == SOURCE else (key.macro or key.name).partition("(")[0]
+    template = with_placeholder(macro, value.lstrip("_.-"), "")
+    return re.sub(r"_?\{.*\}", "", template).strip("_").lower()
+
+
 def _score(settings: Mapping[str, tuple[Key, Value]], values: int) -> int:
     """How well a key's setting for each value tells an axis's values apart, or 0 if it does not."""
     if all(settings[value][1] == value for value in settings) and len(settings) == values:
         return values + 1
     distinct = set(settings.values())
     # A define that is on or off only marks some values, and is not what the axis is about.
-    is_switch = len({key for key, _ in distinct}) == 1 and {v for _, v in distinct} <= {
-        "",
-        "0",
-        "1",
-    }
+    is_switch = len(dict(distinct)) == 1 and all(v in ("", "0", "1") for _, v in distinct)
     is_usual = 4 * len(settings) > 3 * values and 2 * len(distinct) > values
     return len(distinct) if is_usual and len(distinct) > 1 and not is_switch else 0
 

@@ -63,6 +63,8 @@ def _as_slang(each: Compilation, line: CommandLine) -> Compilation:
     for option, value in pairwise(each.generate):
         if option == "-lang" and not each.source.endswith(f".{value}"):
             raise _NeedsCompiler(f"a spec has no equivalent of '-lang {value}' for this file")
+    if "row-major" in native.flags and "-matrix-layout-column-major" in each.generate:
+        raise _NeedsCompiler("the command names both matrix layouts")
     if native.register_shifts and (idle := re.search(r"(\S+-shift) 0 ", " ".join(each.generate))):
         # Even a shift by nothing makes Slang number the resources that have no register anew.
         raise _NeedsCompiler(f"a spec has no equivalent of '{idle[1]} 0'")

@@ -25,26 +25,26 @@ def covering(chosen: Collection[str], values: Collection[str], *, least: int) ->
     left = set(chosen)
     if len(left) < least:
         return tuple(chosen)
-    fitting = {p: found for p, found in _wildcards(tuple(values)).items() if found <= left}
+    fitting = [each for each in _wildcards(tuple(values)) if each[1] <= left]
     used = []
-    while fitting:
-        # Of equals, the best has its fixed text in one piece, has one star, and says the most.
-        best = max(
-            fitting,
-            key=lambda p: (len(fitting[p] & left), "*" not in p[1:-1], -p.count("*"), len(p)),
-        )
-        if len(fitting[best] & left) < least:
-            break
-        used.append(best)
-        left -= fitting[best]
+    while fitting := [
+        (pattern, new) for pattern, found in fitting if len(new := found & left) >= least
+    ]:
+        pattern, found = max(fitting, key=lambda each: len(each[1]))
+        used.append(pattern)
+        left -= found
     return *sorted(used), *(value for value in chosen if value in left)
 
 
 @lru_cache(maxsize=256)
-def _wildcards(values: tuple[str, ...]) -> dict[str, frozenset[str]]:
-    """The patterns that several of the values suggest, with all that they match."""
+def _wildcards(values: tuple[str, ...]) -> list[tuple[str, frozenset[str]]]:
+    """The patterns that several of the values suggest, with all that they match.
+
+    Those come first that have their fixed text in one piece, have one star, and say the most.
+    """
     counts = Counter(pattern for value in values for pattern in dict.fromkeys(_suggested(value)))
-    return {p: frozenset(matching(values, p)) for p, count in counts.items() if count > 1}
+    ranked = sorted(counts, key=lambda p: ("*" in p[1:-1], p.count("*"), -len(p)))
+    return [(p, frozenset(matching(values, p))) for p in ranked if counts[p] > 1]
 
 
 def _suggested(value: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, pairwise
 
 from halbuild.importer.entries import Alias, Key, Keys, Labels, Match, SpecEntry, Value
@@ -139,6 +140,7 @@ def _key(text: str, value: Tree) -> str:
     return "<<:" if text == "<<" and isinstance(value, Alias) else f"{_scalar(text)}:"
 
 
+@lru_cache(maxsize=None, typed=True)  # An alias equals the string of its name.
 def _scalar(text: str) -> str:
     if isinstance(text, Alias):
         return f"*{text}"

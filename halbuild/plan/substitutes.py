@@ -63,7 +63,10 @@ class Substitute(Struct, frozen=True):
         if not isinstance(self.step, Materialize):
             return self.step
         # The dump is the result of the defines, the preamble and any generator.
-        source = replace(self.step.source, path=self.path, language=self.extension)
+        source = self.step.source
+        # A dump of Slang still imports the modules that are beside its source.
+        folders = (os.path.dirname(source.path) or ".", *source.include_dirs)
+        source = replace(source, path=self.path, language=self.extension, include_dirs=folders)
         return structs.replace(
             self.step, source=replace(source, defines=(), generator=None, preamble="")
         )

@@ -378,6 +378,16 @@ def test_dumps_show_the_preprocessed_text_the_module_and_its_layout(project):
     assert any(b'"name": "y"' in text for name, text in dumps.items() if name.endswith(".json"))
 
 
+def test_an_edited_dump_is_substituted_and_finds_the_modules_beside_its_source(project):
+    project.spec("executables: {k: {source: src/k.slang, defines: {N: 3}}}")
+    project.write("src/k.slang", slang("y[i] = N * value();", "import inner;"))
+    project.write("src/inner.slang", "public float value() { return 4; }")
+    text = project.run("show", "k", "--stage", "materialize", "--as", "slang").out
+    project.write("edited.slang", text.replace("3 *", "5 *"))
+    project.build("--substitute", "k/vk=edited.slang")
+    assert stored(project) == 20
+
+
 def test_a_checked_target_points_at_the_line_of_an_imported_module(project):
     project.spec("executables: {k: k.slang}", "{cpu: {backend: llvm-cpu, checked: true}}")
     project.write("k.slang", slang("put(y, i);", "import lib.inner;"))

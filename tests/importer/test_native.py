@@ -76,13 +76,8 @@ def test_slangcs_commands_share_a_matrix_and_warn_of_the_entry_points_name(impor
         "",
         "-capability spirv_1_3",
         "-capability spirv_1_6",
-        *(
-            f"-profile {name}"
-            for name in (
-                "glsl_450",
-                "glsl_460+spirv_1_4",
-            )
-        ),
+        "-profile glsl_450",
+        "-profile glsl_460+spirv_1_4",
         *(f"-profile sm_6_{minor}" for minor in (2, 3, 7, 8)),
     ],
 )
@@ -120,6 +115,7 @@ def test_the_spec_of_a_dxc_command_builds_without_dxc(importer, project):
         (f"{DXC} -fvk-u-shift 1 0", "RWBuffer<int> z : register(u0, space1);", "for one set"),
         (DXC, "template<typename T> T same(T v) { return v; }", "HLSL refuses k.hlsl:4"),
         (DXC, "const float SCALE = 2;", "DXC would take it for a uniform"),
+        (f"{SLANGC} -matrix-layout-row-major -matrix-layout-column-major", "", "both matrix"),
         (f"{SLANGC} -lang hlsl", "", "no equivalent of '-lang hlsl'"),
         ("slangc k.slang -specialize float -o k.spv", "", "'-specialize' is not for an entry"),
         (DXC, "#if __HLSL_VERSION >= 2021\n#endif", "the source tests __HLSL_VERSION"),
