@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from project import Project
 
-pytest_plugins = ["devices", "warm_workers"]
+pytest_plugins = ["devices", "python_generator", "warm_workers"]
 
 
 def pytest_addoption(parser):

@@ -63,9 +63,9 @@ class Frontend(Struct, frozen=True):
         with starting_up():
             function = getattr(importlib.import_module(self.module), name)
         if source.generator:
-            from halbuild.frontends.generated import generate
+            from halbuild.frontends.generated import GeneratedJob
 
-            return function(*generate(job, source), *others)
+            return GeneratedJob(job, source).call(function, *others)
         if source.is_template:
             from halbuild.frontends.rendered import RenderedJob
 

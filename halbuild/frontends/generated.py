@@ -1,35 +1,38 @@
 """Sources that a command or a Python function makes."""
 
 import ast
-from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Literal
 
-from halbuild.errors import CompileError, Diagnostic
+from halbuild.errors import CompileError
 from halbuild.frontends.command import Command, environment_of
 from halbuild.frontends.files import read_bytes, read_text
+from halbuild.frontends.stored import StoredSourceJob
 from halbuild.model.action import Workspace
-from halbuild.model.job import Job
 from halbuild.model.source import LANGUAGE_BY_SUFFIX, Call, Generator, Source, stored_path
 from halbuild.user_code.function import UserFunction
 
-_TEXT = ("glsl", "hlsl", "slang", "spvasm", "c", "ll")
 
+class GeneratedJob(StoredSourceJob):
+    """It runs the source's generator at once, and again for each include that a function takes."""
 
-def generate(job: Workspace, source: Source) -> tuple[Job, Source]:
-    """Run the generator. The job that is returned can read the source that is."""
-    generator = source.generator
-    assert generator
-    suffixes = (s for s, language in LANGUAGE_BY_SUFFIX.items() if language == source.language)
-    suffix = next(suffixes, f".{source.language}")
-    function = _Function(job, generator, generator.call, suffix) if generator.call else None
-    made = function.output(source.path) if function else Command(job, generator, suffix).output()
-    if source.language in _TEXT:
-        job.dump(f"generated{suffix}", lambda: made.decode(errors="replace"))
-    path = stored_path(source.path, job.store(made), suffix)
-    return _WithSource(job, path, made, function), replace(source, path=path)
+    def __init__(self, job: Workspace, source: Source) -> None:
+        generator = source.generator
+        assert generator
+        suffixes = (s for s, language in LANGUAGE_BY_SUFFIX.items() if language == source.language)
+        suffix = next(suffixes, f".{source.language}")
+        self._function = generator.call and _Function(job, generator, generator.call, suffix)
+        if self._function:
+            made = self._function.output(source.path)
+        else:
+            made = Command(job, generator, suffix).output()
+        super().__init__(job, source, made, suffix)
+
+    def read(self, path: str, view: Literal["", "code"] = "") -> bytes | None:
+        if self._function and path != self.source.path and self._function.expands(path):
+            return self._function.included(path)
+        return super().read(path, view)
 
 
 class SourceText(str):
@@ -55,7 +58,11 @@ class _Function:
         parameters = {name: ast.literal_eval(_parsed(v)) for name, v in self._call.parameters}
         made = self._function.call([text], parameters)
         if isinstance(made, str):
-            made = made.encode(errors="surrogateescape")
+            try:
+                made = made.encode(errors="surrogateescape")
+            except UnicodeEncodeError as error:
+                message = f"{self._call.name} returned text that is not Unicode: {error}"
+                raise CompileError(message, about="generate") from None
         if not isinstance(made, bytes):
             found = "None" if made is None else f"a value of type {type(made).__name__}"
             message = f"{self._call.name} returned {found}"
@@ -63,7 +70,8 @@ class _Function:
         return made
 
     def expands(self, path: str) -> bool:
-        return any(map(PurePosixPath(path).match, filter(None, self._call.includes)))
+        matches = any(map(PurePosixPath(path).match, filter(None, self._call.includes)))
+        return matches and self._job.read(path) is not None
 
     def included(self, path: str) -> bytes:
         """The compiler is told the text's own name, so that its messages have the right lines."""
@@ -79,27 +87,3 @@ class _Function:
 @lru_cache(maxsize=1024)
 def _parsed(literal: str) -> ast.Expression:
     return ast.parse(literal, mode="eval")
-
-
-class _WithSource:
-    """A job for which one more file exists, and the includes that a function expands differ."""
-
-    def __init__(self, job: Job, path: str, data: bytes, function: _Function | None) -> None:
-        self.target, self.root, self.dumping = job.target, job.root, job.dumping
-        self._job, self._path, self._data, self._function = job, path, data, function
-
-    def read(self, path: str, view: Literal["", "code"] = "") -> bytes | None:
-        if path == self._path:
-            return self._data
-        if self._function and self._function.expands(path) and self._job.read(path) is not None:
-            return self._function.included(path)
-        return self._job.read(path, view)
-
-    def dump(self, extension: str, render: Callable[[], str]) -> None:
-        self._job.dump(extension, render)
-
-    def warn(self, warning: Diagnostic) -> None:
-        self._job.warn(warning)
-
-    def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
-        return self._job.memoize(key, compute)

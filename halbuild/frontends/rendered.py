@@ -5,15 +5,16 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import msgpack
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.frontends.glslang_log import token_place
+from halbuild.frontends.stored import StoredSourceJob
 from halbuild.model.action import Workspace
 from halbuild.model.module import Module
-from halbuild.model.source import TEMPLATE_SUFFIX, Rendered, Source, stored_path
+from halbuild.model.source import TEMPLATE_SUFFIX, Rendered, Source
 from halbuild.model.views import as_plain
 from halbuild.spirv.binary import Binary, Instruction, decode_string, without_source_text
 from halbuild.spirv.enums import Op
@@ -21,26 +22,20 @@ from halbuild.spirv.enums import Op
 _BOUND = slice(12, 16)  # The header's word that is above every id.
 
 
-class RenderedJob:
+class RenderedJob(StoredSourceJob):
     """A job that can read the text which the task before it rendered, at `source`."""
 
     def __init__(self, job: Workspace, source: Source) -> None:
-        self.target, self.root, self.dumping = job.target, job.root, job.dumping
-        self._job = job
         product = job.load(job.inputs[0][0])
         self._rendered = msgpack.decode(product, type=dict[str, Rendered])[source.path]
-        text = self._rendered.text
         suffix = posixpath.splitext(source.path.removesuffix(TEMPLATE_SUFFIX))[1]
-        suffix = suffix or f".{source.language}"
-        self.source = replace(source, path=stored_path(source.path, job.store(text), suffix))
-        job.dump(f"generated{suffix}", lambda: text.decode(errors="replace"))
+        super().__init__(job, source, self._rendered.text, suffix or f".{source.language}")
         for file in self._rendered.files if job.dumping else ():
             job.read(file)  # Listings show only the files that their task has read.
 
     def call(self, function: Callable[..., Any], *others: object) -> Any:
-        """Call a front end's reader or its dumper."""
         try:
-            made = function(self, self.source, *others)
+            made = super().call(function, *others)
         except CompileError as error:
             error.diagnostics = tuple(dict.fromkeys(map(self._in_template, error.diagnostics)))
             raise
@@ -63,17 +58,8 @@ class RenderedJob:
         instructions = self._moved([*binary.declarations, *binary.body_instructions()], ids)
         return replace(module, code=Binary(bytes(header), tuple(instructions), b"").encode())
 
-    def read(self, path: str, view: Literal["", "code"] = "") -> bytes | None:
-        return self._rendered.text if path == self.source.path else self._job.read(path, view)
-
-    def dump(self, extension: str, render: Callable[[], str]) -> None:
-        self._job.dump(extension, render)
-
     def warn(self, warning: Diagnostic) -> None:
         self._job.warn(self._in_template(warning))
-
-    def memoize(self, key: object, compute: Callable[[], bytes]) -> bytes:
-        return self._job.memoize(key, compute)
 
     def _moved(self, instructions: Iterable[Instruction], ids: list[int]) -> Iterator[Instruction]:
         """`ids` has an id for each file. The first is that of the rendered text's name."""

@@ -12,8 +12,8 @@ from typing import IO
 # return that memory each time, and keep the pieces in bins that scatter the next kernel's data.
 _MALLOC = {"trim_threshold": 1 << 28, "mmap_threshold": 1 << 25, "mxfast": 0, "hugetlb": 1}
 _TUNING = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{k}={v}" for k, v in _MALLOC.items())}
-# Python would order the sets of a user's generator anew in each worker.
-_FIXED = {"PYTHONHASHSEED": "0"}
+# Python would order the sets of a user's generator anew in each worker, or drop its `assert`s.
+_FIXED = {"PYTHONHASHSEED": "0", "PYTHONOPTIMIZE": ""}
 
 
 def start(command: Sequence[str], log: IO[bytes], allocator: str) -> "subprocess.Popen[bytes]":

@@ -177,6 +177,6 @@ def stored_source(path: str) -> StoredSource | None:
     return StoredSource(*found.groups()) if found else None
 
 
-def with_template_names(text: str) -> str:
-    """The text, with the template's path in place of each `stored_path`."""
-    return _STORED_MARK.sub("", text)
+def with_template_names(text: str, remark: str = "") -> str:
+    """The text, with the template's path and the remark in place of each `stored_path`."""
+    return _STORED_MARK.sub(remark, text)

@@ -14,9 +14,9 @@ from typing import Literal
 
 from halbuild.model.action import Digest, digest_of
 
-View = Literal["", "code", "program", "kind", "real", "listing"]
+View = Literal["", "code", "program", "kind", "real", "listing", "link"]
 """All the bytes; GLSL without its comments; the bytes if they can be run; "file" or "folder"; the
-path without links; or the names in a folder."""
+path without links; the names in a folder; or what a symbolic link says."""
 
 Reads = dict[str, Digest | None]
 """What was found under each name. None means that there was no file."""
@@ -61,6 +61,8 @@ def observe(name: str) -> Digest | None:
     if view == "program" and not os.access(path, os.X_OK):
         return None
     try:
+        if view == "link":
+            return digest_of(os.fsencode(os.readlink(path)))
         if view == "listing":
             return digest_of(ascii(sorted({*os.listdir(path)} - {"__pycache__"})).encode())
         with open(path, "rb", buffering=0) as file:

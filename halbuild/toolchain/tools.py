@@ -197,13 +197,34 @@ class ExternalProgram(_Preinstalled, frozen=True):
 
 class Interpreter(_Preinstalled, frozen=True):
     """The Python that runs a user's functions. The name of an installed package's `.dist-info` has
-    its version, so listings stand for all of them, wherever they are installed."""
+    its version, so listings stand for all of them, wherever they are installed. A package that was
+    installed from a folder or a URL can change and keep its version, so its files count."""
 
     name: str = "Python"
 
     def identity(self) -> Identity:
-        listings = (name_of(folder, "listing") for folder in interpreter.package_folders())
-        return Identity(".".join(map(str, sys.version_info[:3])), tuple(listings))
+        files = []
+        for folder in interpreter.package_folders():
+            files.append(name_of(folder, "listing"))
+            for metadata in sorted(Path(folder).glob("*.dist-info")):
+                files += _directly_installed(metadata)
+        return Identity(".".join(map(str, sys.version_info[:3])), tuple(files))
+
+
+def _directly_installed(metadata: Path) -> Iterator[str]:
+    """The files of a package that came from no index. Those that hold a path of this machine, which
+    are its scripts and its metadata, are left out. An editable install's modules are inputs."""
+    yield name_of(str(origin := metadata / "direct_url.json"), "kind")
+    if origin.is_file():
+        from importlib.metadata import Distribution
+
+        package = Distribution.at(metadata)
+        is_editable = re.search(rb'"editable"\s*:\s*true', origin.read_bytes())
+        # conda builds each of its packages from a folder.
+        if not is_editable and "conda" not in (package.read_text("INSTALLER") or ""):
+            for file in package.files or ():
+                if file.hash and file.parts[0] not in ("..", metadata.name):
+                    yield str(metadata.parent / file)
 
 
 SHADERC = CondaTool(

@@ -1,21 +1,29 @@
 """Making inputs of the files that a user's Python opens, lists or asks about."""
 
+import linecache
 import os
+import re
 import sys
-from collections.abc import Iterator
+import zipimport
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from pathlib import PurePath
+from types import FrameType
 from typing import Any
 
 from halbuild.errors import CompileError, Location
 from halbuild.host import interpreter
 from halbuild.host.files import Stamp, is_live, stamp_of
 from halbuild.model.action import Workspace
-from halbuild.model.views import View, name_of, path_from
+from halbuild.model.views import View, path_from
 
 _WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-_stat = os.stat
+_UNAUDITED = {name: vars(os)[name] for name in ("access", "lstat", "readlink", "stat")}
+"""No audit event tells of these, so they are replaced while the user's code runs."""
+_WANTS_ONLY_THE_KIND = re.compile(r"exists|is_?(file|dir|link|symlink)|realpath|resolve|samefile")
+"""The names of the functions that ask for a file's status, and use neither its size nor a time."""
 _watching: "ReadWatcher | None" = None
 _paused = ContextVar("paused", default=False)
 """It is each thread's own, since the user's code may read files in several."""
@@ -38,7 +46,8 @@ class ReadWatcher:
 
     def __init__(self, job: Workspace) -> None:
         self._job = job
-        self._seen: set[str] = set()
+        self._seen: set[tuple[str, View, bool]] = set()
+        self._written: set[str] = set()
         self._stamps: dict[str, Stamp | None] = {}
         self._scratch: tuple[str, ...] = ()
         """The temporary folders that the code has made."""
@@ -51,12 +60,16 @@ class ReadWatcher:
     def watching(self) -> Iterator[None]:
         global _watching
         _add_hook()
-        # No audit event tells of `os.path.exists`.
-        _watching, vars(os)["stat"] = self, _watched_stat
+        # What these caches have from an earlier task would be used without being read.
+        linecache.clearcache()
+        vars(zipimport)["_zip_directory_cache"].clear()
+        _watching = self
+        vars(os).update({name: _watched(name) for name in _UNAUDITED})
         try:
             yield
         finally:
-            _watching, vars(os)["stat"] = None, _stat
+            _watching = None
+            vars(os).update(_UNAUDITED)
 
     def confirm(self) -> None:
         for path, stamp in self._stamps.items():
@@ -64,21 +77,36 @@ class ReadWatcher:
                 message = "the file changed while Python code was reading it"
                 raise CompileError(message, Location(path), hint="build again")
 
-    def record(self, given: object, view: View = "") -> None:
+    def record(self, given: object, view: View, *, opens: bool = False) -> None:
+        """A file that the code `opens` must stay as it is until the call ends."""
         if not isinstance(given, str | bytes | os.PathLike):  # It is a descriptor.
             return
         path = _absolute(given)
-        if name_of(path, view) in self._seen or "\0" in path:
+        if (
+            (path, view, opens) in self._seen
+            or "\0" in path
+            or (not view and path in self._written)
+        ):
             return
-        self._seen.add(name_of(path, view))
+        self._seen.add((path, view, opens))
         if is_library(path) or is_live(path) or os.path.join(path, "").startswith(self._scratch):
             return
         with unwatched():
             name = self.name(path)
-            if not view:
+            if opens:
                 self._stamps[name] = stamp_of(path)
             if view or os.path.isfile(path) or not os.path.exists(path):  # A pipe would be drained.
                 self._job.observe(name, view)
+            if name.startswith(".."):
+                self._record_links(path)
+
+    def on_call(self, function: str, path: object, caller: FrameType) -> None:
+        """A file's contents stand for its size and its times, which no cache could share."""
+        self.record(path, "link" if function == "readlink" else "kind")
+        while caller.f_code.co_name in _UNAUDITED and caller.f_back:  # These are pathlib's.
+            caller = caller.f_back
+        if function.endswith("stat") and not _WANTS_ONLY_THE_KIND.search(caller.f_code.co_name):
+            self.record(path, "")
 
     def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("os.listdir", "os.scandir"):
@@ -88,12 +116,18 @@ class ReadWatcher:
         elif event == "tempfile.mkdtemp":
             self._scratch += (os.path.join(_absolute(arguments[0]), ""),)
         elif arguments[2] & _WRITES:  # What the code makes for itself, such as a log, is no input.
-            self._seen.add(_absolute(arguments[0]))
+            self._written.add(_absolute(arguments[0]))
         elif (path := os.fsdecode(arguments[0])).endswith(".pyc") and not is_library(path):
             # A loader then reads the source. Bytecode is trusted for an edit in the same second.
             raise FileNotFoundError(path)
         else:
-            self.record(path)
+            self.record(path, "", opens=True)
+
+    def _record_links(self, path: str) -> None:
+        """The name of a file outside the spec's folder has lost the links that led there."""
+        for folder in PurePath(path).parents:
+            if not PurePath(self._job.root).is_relative_to(folder) and os.path.islink(folder):
+                self._job.observe(self.name(str(folder)), "link")
 
 
 @contextmanager
@@ -111,10 +145,14 @@ def _absolute(path: Any) -> str:
     return os.path.join(os.getcwd(), os.fsdecode(path))
 
 
-def _watched_stat(path: Any, **options: Any) -> os.stat_result:
-    if _watching and not _paused.get() and options.get("dir_fd") is None:
-        _watching.record(path, "kind")
-    return _stat(path, **options)
+@cache
+def _watched(function: str) -> Callable[..., Any]:
+    def watched(path: Any, *others: Any, **options: Any) -> Any:
+        if _watching and not _paused.get() and options.get("dir_fd") is None:
+            _watching.on_call(function, path, sys._getframe(1))
+        return _UNAUDITED[function](path, *others, **options)
+
+    return watched
 
 
 @cache

@@ -1,38 +1,20 @@
 """Sources that a Python function makes, in the workers."""
 
-import os
-import py_compile
 import re
-import site
 from importlib.machinery import EXTENSION_SUFFIXES
 
 import numpy as np
 import pytest
 from project import kernel
+from python_generator import GENERATE, factors_are
 
-GENERATE = "source: k.comp.in, generate: {python: gen.py:expand}"
-CLOCK = "#extension GL_ARB_shader_clock : require\n#extension GL_ARB_gpu_shader_int64 : require"
+from halbuild import runtime
+from halbuild.errors import KernelError
 
-
-@pytest.fixture
-def generator(project):
-    """Writes a gen.py whose function puts the value of an expression into the template."""
-
-    def write(value, *, before="", body="pass", folder="."):
-        function = f"def expand(text, **given):\n    {body}\n"
-        result = f"    return text.replace('@', str(float({value})))\n"
-        project.write(f"{folder}/gen.py", f"import os, sys\n{before}\n{function}{result}")
-
-    project.write("k.comp.in", kernel("y[i] *= @;"))
-    project.spec(f"executables: {{'k{{n}}': {{{GENERATE}, matrix: {{n: 1..3}}}}}}")
-    return write
-
-
-def factors_are(project, *factors):
-    project.build()
-    return all(
-        np.float32(f).tobytes() in project.binary(f"k{n + 1}") for n, f in enumerate(factors)
-    )
+TRACE = kernel(
+    "rayQueryEXT query; y[i] = @ + float(rayQueryProceedEXT(query));",
+    before="#extension GL_EXT_ray_query : require",
+).replace("450", "460")
 
 
 def test_the_axes_are_the_parameters_unless_others_are_given(project, generator):
@@ -83,116 +65,11 @@ def test_every_variant_runs_in_one_process_and_starts_from_fresh_state(project, 
     assert project.build().did_nothing
 
 
-@pytest.mark.parametrize(
-    ("before", "value", "path"),
-    [
-        ("import weights", "weights.W", "weights.py"),
-        ("", "__import__('weights').W", "weights.py"),
-        ("from importlib import import_module", "import_module('weights').W", "weights.py"),
-        ("from lib.weights import W", "W", "lib/weights.py"),
-        ("from weights import W", "W", "weights/__init__.py"),
-        ("sys.path.append('my lib'); import weights", "weights.W", "my lib/weights.py"),
-        ("import msgspec", "msgspec.W", "msgspec.py"),
-        ("import runpy", "runpy.run_path('w.py')['W']", "w.py"),
-        ("TABLE = open('table').read()", "TABLE[4:]", "table"),
-        (
-            "import tempfile; tempfile.NamedTemporaryFile(dir='..')",
-            "open('../t').read()[4:]",
-            "../t",
-        ),
-        (
-            "from concurrent.futures import ThreadPoolExecutor as Pool",
-            "Pool().submit(open, 't').result().read()[4:]",
-            "t",
-        ),
-        ("from pathlib import Path", "Path(__file__).with_name('t').read_text()[4:]", "t"),
-    ],
-)
-def test_an_edit_to_what_it_imports_or_reads_reaches_every_variant(
-    project, generator, before, value, path
-):
-    generator(f"float({value}) + given['n']", before=before)
-    for weight in (10, 20, 10):
-        project.write(path, f"W = {weight}")
-        os.utime(project / path, (1, 1))  # Python's own bytecode cache would be fooled.
-        assert factors_are(project, weight + 1, weight + 2, weight + 3)
-    assert project.build().did_nothing
-    assert not list(project.root.rglob("__pycache__"))
-
-
-def test_a_module_that_it_loads_by_path_is_read_from_its_source(project, generator):
-    spec = "import importlib.util as u; s = u.spec_from_file_location('w', 'w.py')"
-    generator("w.W", before=f"{spec}; s.loader.exec_module(w := u.module_from_spec(s))")
-    for weight in (10, 20):
-        project.write("w.py", f"W = {weight}")
-        os.utime(project / "w.py", (1, 1))
-        if weight == 10:
-            py_compile.compile(project / "w.py")
-        assert factors_are(project, weight)
-
-
-@pytest.mark.parametrize(
-    ("before", "value", "path"),
-    [
-        ("try: from extra import W\nexcept ImportError: W = 3", "W", "extra.py"),
-        ("import msgspec", "getattr(msgspec, 'W', 3)", "msgspec.py"),
-        ("", "7 if os.path.exists('flag') else 3", "flag"),
-        ("import glob", "3 + 4 * len(glob.glob('tables/*.txt'))", "tables/new.txt"),
-    ],
-)
-def test_a_new_file_that_it_would_find_is_noticed(project, generator, before, value, path):
-    generator(f"({value}) * given['n']", before=before)
-    project.write("tables/other", "")
-    assert factors_are(project, 3, 6, 9)
-    project.write(path, "W = 7")
-    assert factors_are(project, 7, 14, 21)
-    (project / path).unlink()
-    assert factors_are(project, 3, 6, 9)
-
-
-def test_explain_names_a_folder_whose_listing_changed(project, generator):
-    generator("len(os.listdir('tables'))")
-    project.write("tables/a", "")
-    project.build()
-    project.write("tables/b", "")
-    assert "tables changed" in project.run("explain").out
-
-
-def test_a_file_that_it_neither_imports_nor_reads_is_no_input(project, generator):
-    scratch = "t = tempfile.TemporaryDirectory(); os.system(f'echo 5 > {t.name}/five')"
-    generator("open(t.name + '/five').read()", before="import tempfile, yaml", body=scratch)
-    assert factors_are(project, 5)
-    project.write("unrelated.py", "")
-    assert project.build().did_nothing
-
-
-def test_two_specs_each_have_their_own_modules(project, generator):
-    for folder, weight in [("a", 3), ("b", 5)]:
-        generator("weights.W", before="import weights", folder=folder)
-        project.write(f"{folder}/weights.py", f"W = {weight}")
-        project.write(f"{folder}/k.comp.in", kernel("y[i] *= @;"))
-        spec = f"targets: [vulkan-spirv]\nexecutables: {{k: {{{GENERATE}}}}}"
-        project.write(f"{folder}/{folder}.yaml", spec)
-    project.build("a/a.yaml", "b/b.yaml")
-    a, b = project.files("build/binaries").values()
-    assert np.float32(3).tobytes() in a and np.float32(5).tobytes() in b
-
-
-def test_installing_a_package_generates_again(project, generator, monkeypatch):
-    packages, usual = project / "site", site.getsitepackages()
-    monkeypatch.setattr(site, "getsitepackages", lambda: [*usual, str(packages)])
-    generator("given['n']")
-    project.write("site/mako-1.0.dist-info/METADATA", "")
-    project.build()
-    (packages / "mako-1.0.dist-info").rename(packages / "mako-1.1.dist-info")
-    outcome = project.build()
-    assert (len(outcome.stage("materialize")), outcome.stage("translate")) == (3, [])
-
-
 def test_its_environment_and_the_order_of_sets_are_fixed(project, generator, monkeypatch):
     monkeypatch.setenv("SECRET", "1")
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
     check = "assert 'SECRET' not in os.environ and not sys.flags.hash_randomization"
-    generator("os.environ['GAIN']", body=check)
+    generator("int(os.environ['GAIN']) * __debug__", body=check)
     project.edit("halbuild.yaml", "gen.py:expand", "gen.py:expand, env: {GAIN: '{n}5'}")
     assert factors_are(project, 15, 25, 35)
 
@@ -210,6 +87,7 @@ def test_what_it_prints_is_one_warning_and_what_it_changes_is_undone(project, ge
         ("sys.exit('no')", "gen.py:4: error: gen.py:expand raised SystemExit: no"),
         ("print('so far'); 1 / 0", "ZeroDivisionError: division by zero\nso far"),
         ("return", "gen.py:expand returned None"),
+        ("return chr(0xD800)", "gen.py:expand returned text that is not Unicode"),
         ("os._exit(3)", "gen.py:expand runs in the compiler's process"),
         ("__import__('ctypes').string_at(0)", 'gen.py", line 4 in expand'),
         ("open('t').read(); open('t', 'a').write('x')", "t: error: the file changed while"),
@@ -310,12 +188,25 @@ def test_an_error_in_a_line_that_no_template_has_names_the_template(project, gen
     assert error.startswith("k.comp.in: error: 'qq'") and error.count("'qq' : undeclared") == 1
 
 
-def test_a_later_stage_points_into_the_template_too(project, generator):
+def test_a_later_stages_error_and_a_skipped_variant_name_the_template(project, generator):
     generator("given['n']", body="text = '\\n' * given['n'] + text")
-    project.write("k.comp.in", kernel("y[i] = @ + float(clockARB());", before=CLOCK))
+    project.write("k.comp.in", TRACE)
     project.edit("halbuild.yaml", "vulkan-spirv", "cuda, arch: sm_80")
     error = project.error("-k")
-    assert error.startswith("k.comp.in:11: error:") and error.count("error:") == 1
+    assert error.startswith("k.comp.in:10: error:") and error.count("error:") == 1
+    project.edit("halbuild.yaml", "sm_80", "sm_80, unsupported: skip")
+    (group,) = project.build().skipped
+    assert [(each["file"], each["line"]) for each in group["variants"]] == [("k.comp.in", None)] * 3
+
+
+def test_a_checked_kernels_error_names_the_template(project, generator):
+    generator("3", body="text = '\\n' + text")
+    project.write("k.comp.in", kernel("y[i + 9] = @;"))
+    project.spec(f"executables: {{k: {{{GENERATE}}}}}", "{cpu: {backend: llvm-cpu, checked: true}}")
+    project.build()
+    with runtime.load("build/m.halpkg", "local") as module, pytest.raises(KernelError) as raised:
+        module.dispatch("k", workload=[1], bindings=[np.zeros(1, "f4")] * 2, push={"n": 1})
+    assert str(raised.value).startswith("k.comp.in (generated):11: error: out of bounds")
 
 
 def test_the_generated_text_is_dumped(project, generator):

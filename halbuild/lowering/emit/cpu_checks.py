@@ -42,6 +42,7 @@ from halbuild.model.checks import (
     CheckSite,
     MemoryUse,
 )
+from halbuild.model.source import with_template_names
 
 _SITE = struct.Struct("<4Ii3I2q")
 _MEMORY_BYTES, _UNWATCHED_BYTES, _IS_DEFINED = 120, 32, 40
@@ -164,7 +165,7 @@ class _CheckingEmitter(CpuEmitter):
 
     def _site(self, instruction: Instruction, site: CheckSite) -> int:
         if where := instruction.where:
-            site = replace(site, path=where.path, line=where.line, calls=tuple(_calls(where)))
+            site = replace(site, path=_file(where), line=where.line, calls=tuple(_calls(where)))
         if (number := self._sites.setdefault(site, len(self._sites))) >> SITE_BITS:
             message = f"a checked kernel may have {1 << SITE_BITS:,} different accesses"
             raise UnsupportedError(message, where.location if where else None, about="source")
@@ -312,7 +313,12 @@ def _shape(address: Address) -> int:
     return _SINGLE if address.is_single else _PATTERN
 
 
+def _file(where: SourceLine) -> str:
+    """The lines of a generator's output are not those of its source, so the name says so."""
+    return with_template_names(where.path, " (generated)")
+
+
 def _calls(where: SourceLine) -> Iterator[str]:
     while caller := where.function.called_at:
-        yield f"{caller.path}:{caller.line}"
+        yield f"{_file(caller)}:{caller.line}"
         where = caller
