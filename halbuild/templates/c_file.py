@@ -8,7 +8,7 @@ from halbuild.embed.catalogue import Catalogue, Offer
 from halbuild.embed.tables import padded
 from halbuild.embed.text import distinct, filled, identifier, string
 from halbuild.model.action import Digest, Workspace
-from halbuild.templates.rendering import render
+from halbuild.templates.rendering import render_text
 from halbuild.templates.sandbox import TemplateRefusal
 from halbuild.templates.values import values_of
 
@@ -36,7 +36,9 @@ def write(
         "embed": embedded.definition,
     }
     names = values_of(catalogue.options) | names
-    text = render(job, template, include_dirs, names, _FILTERS).text
+    text = render_text(job, template, include_dirs, names, _FILTERS).encode(
+        errors="surrogateescape"
+    )
     if embedded.chunks:
         with job.emitting(data := f"{path}.bin") as file:
             file.writelines(embedded.chunks)

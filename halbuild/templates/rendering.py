@@ -26,15 +26,26 @@ _compiled: dict[tuple[str, bytes], CodeType] = {}
 
 
 def render(
+    job: Job, path: str, include_dirs: tuple[str, ...], names: Mapping[str, object]
+) -> Rendered:
+    """The text, and where each of its lines is from."""
+    text = render_text(job, path, include_dirs, names, {})
+    origins = [(file or path, line) for file, line in line_origins(text)]
+    files = {file: index for index, file in enumerate(dict(origins))}
+    lines = tuple((files[file], line) for file, line in origins)
+    return Rendered(text.encode(errors="surrogateescape"), tuple(files), lines)
+
+
+def render_text(
     job: Job,
     path: str,
     include_dirs: tuple[str, ...],
     names: Mapping[str, object],
-    filters: Mapping[str, Callable[..., object]] | None = None,
-) -> Rendered:
+    filters: Mapping[str, Callable[..., object]],
+) -> Traced:
     environment = _JobEnvironment(job, path, include_dirs)
     environment.globals |= names  # Unlike a context, these reach imported macros.
-    environment.filters |= filters or {}
+    environment.filters |= filters
     try:
         text = environment.get_template(path).render()
     except Exception as error:  # A template can divide by zero, or add a number to a string.
@@ -43,10 +54,7 @@ def render(
             raise
         raise environment.explained(error, names) from None
     assert isinstance(text, Traced)
-    origins = [(file or path, line) for file, line in line_origins(text)]
-    files = {file: index for index, file in enumerate(dict(origins))}
-    lines = tuple((files[file], line) for file, line in origins)
-    return Rendered(text.encode(errors="surrogateescape"), tuple(files), lines)
+    return text
 
 
 class _JobLoader(jinja2.BaseLoader):

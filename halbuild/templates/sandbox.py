@@ -61,7 +61,8 @@ class Sandbox(SandboxedEnvironment):
 
     def count_printed(self, text: str) -> None:
         self._characters += len(text)
-        _check_widths([self._characters])
+        if self._characters > MOST_CHARACTERS:
+            raise _too_large()
 
     def concat(self, parts: Iterable[str]) -> Traced:
         kept, length = [], 0
