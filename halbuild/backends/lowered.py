@@ -53,7 +53,7 @@ def configured(
     code = with_lines = reflection.binary.encode()
     keeps_lines = debug_level >= 2 or job.dumping or hardware.is_checked
     if not keeps_lines and not configuration.is_retained:
-        code = spirv_tools.optimize(code, Dialect(), _STRIP)
+        code = _stripped(code)
     # Stripping removes the calls of printf too, and those get a warning.
     source = with_lines if b"NonSemantic.DebugPrintf" in with_lines else code
     _read_ahead.clear()
@@ -73,6 +73,14 @@ def configured(
             job.warn(Diagnostic(message, location, hint, severity="warning"))
     job.dump("spvasm", lambda: spirv_tools.disassemble(code))
     return code, entry_points
+
+
+def _stripped(code: bytes) -> bytes:
+    """The optimiser cannot parse every valid module. The reader must still get to judge one."""
+    try:
+        return spirv_tools.optimize(code, Dialect(), _STRIP)
+    except CompileError:
+        return code
 
 
 def _reading(code: bytes, entry: EntryPoint, hardware: Hardware) -> Hashable:
@@ -105,7 +113,7 @@ def retained(module: Module, configuration: Configuration, *, strip: bool) -> Mo
     """Without `strip` it keeps its lines, so that an error at run time can name one."""
     reflection, entry_points = configure_spirv(module, configuration)
     code = reflection.binary.encode()
-    code = spirv_tools.optimize(code, Dialect(), _STRIP) if strip else code
+    code = _stripped(code) if strip else code
     return Module(code, Interface("spirv", entry_points))
 
 
@@ -116,7 +124,7 @@ def kernels(
     built = module
     # The dump must have the symbols that the binary has.
     if debug_level < 2 and job.dumping and not hardware.is_checked:
-        built = Module(spirv_tools.optimize(module.code, Dialect(), _STRIP), module.interface)
+        built = Module(_stripped(module.code), module.interface)
     unique = symbol_hash(built, optimize)
     entries = module.interface.entry_points
     read = [_read(module.code, entry, hardware, job.target) for entry in entries]
