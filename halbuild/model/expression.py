@@ -1,4 +1,4 @@
-"""The arithmetic in shapes, workloads and push constants, such as `ceil_div(h * w, 4)`.
+"""The arithmetic in shapes, workloads, push constants and conditions, as in `ceil_div(h * w, 4)`.
 
 The build checks it and the runtime evaluates it, so a manifest keeps it as text.
 """
@@ -7,6 +7,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 from halbuild.errors import UsageError, suggest
 
 Number = int | float
-_Tree = Number | str | tuple[Any, ...]
+Tree = Number | str | tuple[Any, ...]
 """A number, a name, or an operation followed by its operands."""
 _Evaluator = Callable[[Mapping[str, Number]], Number]
 
@@ -24,7 +25,7 @@ def _divide(a: Number, b: Number) -> Number:
     return a // b if isinstance(a, int) and isinstance(b, int) else a / b
 
 
-_OPERATIONS: dict[str, Callable[..., Number]] = {
+OPERATIONS: dict[str, Callable[..., Number]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -35,12 +36,20 @@ _OPERATIONS: dict[str, Callable[..., Number]] = {
     "min": min,
     "max": max,
     "sqrt": math.sqrt,
+    "<": lambda a, b: int(a < b),
+    "<=": lambda a, b: int(a <= b),
+    ">": lambda a, b: int(a > b),
+    ">=": lambda a, b: int(a >= b),
+    "==": lambda a, b: int(a == b),
+    "!=": lambda a, b: int(a != b),
 }
-_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "//": 2, "%": 2}
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_LEVELS = ("or",), ("and",), _COMPARISONS, ("+", "-"), ("*", "/", "//", "%")
+_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for symbol in symbols}
 _ARITY = {"ceil_div": 2, "min": 2, "max": 2, "sqrt": 1}
 LITERALS = {"true": 1, "false": 0}
 
-_TOKEN = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|//|\S")
+_TOKEN = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|//|[<>=!]=|\S")
 _MAX_TOKENS = 200  # This bounds the recursion, and the size of the numbers.
 _MAX_DIGITS = 40
 
@@ -49,7 +58,7 @@ _MAX_DIGITS = 40
 class Expression:
     text: str
     names: frozenset[str]
-    _tree: _Tree
+    tree: Tree
     _value: _Evaluator
 
     def evaluate(self, values: Mapping[str, Number]) -> Number:
@@ -73,12 +82,29 @@ class Expression:
 
     def is_whole(self, fractional: Collection[str]) -> bool:
         """Whether it is an integer, if only these names are not."""
-        return _is_whole(self._tree, fractional)
+        return _is_whole(self.tree, fractional)
 
     def truncates(self, fractional: Collection[str]) -> bool:
         """Whether a `/` in it drops a remainder."""
-        divisions = (t for t in _walk(self._tree) if isinstance(t, tuple) and t[0] == "/")
+        divisions = (t for t in _walk(self.tree) if isinstance(t, tuple) and t[0] == "/")
         return any(_is_whole(division, fractional) for division in divisions)
+
+    def substituted(self, texts: Mapping[str, str]) -> str:
+        """The text, with other expressions in place of some names."""
+
+        def replaced(token: re.Match[str]) -> str:
+            if token[0] not in texts or self.text[token.end() :].lstrip().startswith("("):
+                return token[0]
+            text = texts[token[0]]
+            return text if token[0] == self.text or _TOKEN.fullmatch(text) else f"({text})"
+
+        return _TOKEN.sub(replaced, self.text)
+
+    def known_parts(self, values: Mapping[str, Number]) -> Iterator[Number]:
+        """The value of each part that needs no other names than these."""
+        for part in _walk(self.tree):
+            with suppress(ArithmeticError, KeyError, ValueError):
+                yield _evaluator(part)(values)
 
 
 @lru_cache(maxsize=4096)
@@ -89,27 +115,31 @@ def parse(text: str) -> Expression:
     return Expression(text, names, tree, _evaluator(tree))
 
 
-def _evaluator(tree: _Tree) -> _Evaluator:
+def _evaluator(tree: Tree) -> _Evaluator:
     """Closures are quicker than the tree, and a call may evaluate one for each dispatch."""
     if isinstance(tree, str):
         return operator.itemgetter(tree)
     if not isinstance(tree, tuple):
         return lambda _: tree
-    operation, first = _OPERATIONS[tree[0]], _evaluator(tree[1])
+    first, second = _evaluator(tree[1]), _evaluator(tree[2] if len(tree) > 2 else 0)
+    if tree[0] == "and":
+        return lambda values: int(bool(first(values) and second(values)))
+    if tree[0] == "or":
+        return lambda values: int(bool(first(values) or second(values)))
+    operation = OPERATIONS[tree[0]]
     if len(tree) == 2:
         return lambda values: operation(first(values))
-    second = _evaluator(tree[2])
     return lambda values: operation(first(values), second(values))
 
 
-def _walk(tree: _Tree) -> Iterator[_Tree]:
+def _walk(tree: Tree) -> Iterator[Tree]:
     yield tree
     if isinstance(tree, tuple):
         for operand in tree[1:]:
             yield from _walk(operand)
 
 
-def _is_whole(tree: _Tree, fractional: Collection[str]) -> bool:
+def _is_whole(tree: Tree, fractional: Collection[str]) -> bool:
     return not any(
         part[0] == "sqrt" if isinstance(part, tuple) else type(part) is float or part in fractional
         for part in _walk(tree)
@@ -124,18 +154,22 @@ class _Parser:
         if len(self._tokens) > _MAX_TOKENS:
             raise UsageError(f"an expression may have at most {_MAX_TOKENS} parts")
 
-    def whole(self) -> _Tree:
+    def whole(self) -> Tree:
         tree = self._operation(0)
         self._expect("", "an operator")
         return tree
 
-    def _operation(self, weaker: int) -> _Tree:
-        tree = self._operand()
+    def _operation(self, weaker: int) -> Tree:
+        tree, compared = self._operand(), False
         while (precedence := _PRECEDENCE.get(self._tokens[-1], 0)) > weaker:
-            tree = self._tokens.pop(), tree, self._operation(precedence)
+            symbol = self._tokens.pop()
+            if compared and symbol in _COMPARISONS:
+                hint = "join them with `and`, as in `0 < n and n < 9`"
+                raise UsageError(f"`{self._text}` has a chain of comparisons", hint=hint)
+            tree, compared = (symbol, tree, self._operation(precedence)), symbol in _COMPARISONS
         return tree
 
-    def _operand(self) -> _Tree:
+    def _operand(self) -> Tree:
         token = self._tokens.pop()
         if token == "-":
             return "*", -1, self._operand()
@@ -143,7 +177,7 @@ class _Parser:
             tree = self._operation(0)
             self._expect(")", "')'")
             return tree
-        if token.isidentifier():
+        if token.isidentifier() and token not in _PRECEDENCE:
             return self._call(token) if self._tokens[-1] == "(" else LITERALS.get(token, token)
         if re.match(r"\.?[0-9]", token) and token.isascii() and len(token) <= _MAX_DIGITS:
             if token[:2] in ("0x", "0X"):
@@ -151,7 +185,7 @@ class _Parser:
             return int(token) if token.isdigit() else float(token)
         raise self._unexpected(token, "a number or a name")
 
-    def _call(self, name: str) -> _Tree:
+    def _call(self, name: str) -> Tree:
         if name not in _ARITY:
             raise UsageError(f"there is no function '{name}'", hint=suggest(name, _ARITY))
         operands = []

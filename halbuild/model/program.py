@@ -1,4 +1,8 @@
-"""Functions and constants, as a spec declares them. Expressions are text."""
+"""Functions, constants and parameters. Expressions are text.
+
+Reading a spec unrolls its loops, inlines its calls and fills in its named sizes. So a function here
+is a flat list of dispatches, whose expressions name only its dimensions and its scalar inputs.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -34,7 +38,7 @@ def is_floating(dtype: Dtype) -> bool:
 
 @dataclass(frozen=True)
 class Tensor:
-    """An input, an output or a transient. An input without a shape is a scalar."""
+    """An input, an inout, an output or a transient. An input without a shape is a scalar."""
 
     name: str
     dtype: Dtype
@@ -70,6 +74,59 @@ class Tensor:
         return f"{self.dtype}[{', '.join(self.shape)}]" if self.shape else self.dtype
 
 
+@dataclass(frozen=True)
+class ParameterTensor(Tensor):
+    """Weights that come from a file when a package is loaded. Every length is a number."""
+
+    key: str = ""
+    """Its name in that file."""
+    encoding: str = ""
+    """One of GGUF's block types, such as `q8_0`. The tensor is then `u8`, with rows in bytes."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A contiguous part of a tensor. The function's `require` keeps it inside that tensor."""
+
+    ranges: tuple[tuple[str, str], ...]
+    """The start and the stop on each of the first axes. All but the last have a length of 1."""
+    offset: str
+    """In bytes. A call must check it against the device's alignment."""
+    nbytes: str
+
+    def __str__(self) -> str:
+        return f"[{', '.join(map(':'.join, self.ranges))}]"
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Zeros for what a call to another function passes as an output that is `zeroed`."""
+
+    tensor: str
+    slice: Slice | None = None
+
+    def __str__(self) -> str:
+        return f"{self.tensor}{self.slice or ''}"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A condition that a call checks before anything runs. It holds unless its value is 0."""
+
+    condition: str
+    reason: str = ""
+    """Where it comes from, unless it stands in the function's own `require` just so."""
+
+    def __str__(self) -> str:
+        return f"`{self.condition}`" + (self.reason and f" ({self.reason})")
+
+    def check(self, function: str, numbers: Mapping[str, Number]) -> None:
+        if not (condition := parse(self.condition)).evaluate(numbers):
+            raise UsageError(
+                f"{function} requires {self}, which is false{condition.given(numbers)}"
+            )
+
+
 def byte_sizes(tensors: Iterable[Tensor], numbers: Mapping[str, Number]) -> dict[str, int]:
     """Each tensor's size, by name. A long function has many tensors, but few distinct types."""
     by_type: dict[tuple[str, tuple[str, ...]], int] = {}
@@ -96,8 +153,8 @@ class PushValue:
 class Dispatch:
     export: str
     bindings: tuple[str, ...]
-    """A resource for each descriptor: an input, an output, a transient or a constant. It is
-    empty for a sampler by itself."""
+    """A resource for each descriptor: a tensor, a parameter or a constant. It is empty for a
+    sampler by itself."""
     push: dict[str, PushValue]
     workload: tuple[str, ...] = ()
     workgroups: tuple[str, ...] = ()
@@ -109,6 +166,8 @@ class Dispatch:
     """One for each of `bindings`, unless none has a sampler."""
     lengths: tuple[int, ...] = ()
     """How many of `bindings` each item of the spec's list gave, unless each gave one."""
+    slices: tuple[Slice | None, ...] = ()
+    """One for each of `bindings`, unless each is bound whole."""
 
     @property
     def is_late(self) -> bool:
@@ -118,12 +177,15 @@ class Dispatch:
     def sampler_at(self, position: int) -> Sampler | None:
         return self.samplers[position] if self.samplers else None
 
+    def slice_at(self, position: int) -> Slice | None:
+        return self.slices[position] if self.slices else None
+
     def __str__(self) -> str:
         pushed = (f"{name}={value}" for name, value in self.push.items())
         grid = f"[{', '.join(self.workload or self.workgroups)}]"
         unit = "invocations" if self.workload else "workgroups"
         late = ", ".join(f"{key}={text}" for key, text in self.specialize.items())
-        bound = [*self.bindings]
+        bound = [f"{name}{self.slice_at(n) or ''}" for n, name in enumerate(self.bindings)]
         for position, sampler in enumerate(self.samplers):
             bound[position] = " with ".join(str(x) for x in (bound[position], sampler) if x)
         if self.lengths:
@@ -139,12 +201,20 @@ class Signature:
     inputs: tuple[Tensor, ...] = ()
     outputs: tuple[Tensor, ...] = ()
     doc: str = ""
+    inouts: tuple[Tensor, ...] = ()
+    """They follow the inputs, and are updated in place."""
 
     def __str__(self) -> str:
         def declared(tensors: tuple[Tensor, ...]) -> Iterator[str]:
             return (f"{t.name}: {t}" + f" = {t.default}" * bool(t.default) for t in tensors)
 
-        return f"({', '.join(declared(self.inputs))}) -> ({', '.join(declared(self.outputs))})"
+        taken = *declared(self.inputs), *(f"inout {each}" for each in declared(self.inouts))
+        return f"({', '.join(taken)}) -> ({', '.join(declared(self.outputs))})"
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """All that a caller passes or gets back, in order."""
+        return *self.inputs, *self.inouts, *self.outputs
 
     @property
     def fractional(self) -> set[str]:
@@ -158,10 +228,15 @@ class FunctionSpec:
     signature: Signature
     transients: tuple[Tensor, ...]
     dispatches: tuple[Dispatch, ...]
+    require: tuple[Requirement, ...] = ()
+    parameters: tuple[ParameterTensor, ...] = ()
+    """Those that it binds."""
+    fills: tuple[tuple[int, Fill], ...] = ()
+    """Each comes before the dispatch with that index."""
 
     def tensors(self) -> dict[str, Tensor]:
-        """The tensors, by name. Any other resource is a constant."""
-        every = *self.signature.inputs, *self.signature.outputs, *self.transients
+        """The tensors and parameters, by name. Any other resource is a constant."""
+        every = *self.signature.tensors, *self.transients, *self.parameters
         return {tensor.name: tensor for tensor in every}
 
     def constants(self) -> set[str]:
@@ -193,6 +268,8 @@ class Program:
     strip_unused: bool = False
     origins: Mapping[Origin, Location] = field(default_factory=dict)
     """Locations are kept apart from the functions, so that no key has a line number in it."""
+    inlined_inputs: Mapping[Origin, str] = field(default_factory=dict)
+    """The bindings that a called function has as an input, with its name there."""
 
     def exports(self) -> set[str]:
         return {dispatch.export for function in self.functions for dispatch in function.dispatches}

@@ -15,6 +15,10 @@ from halbuild.package.manifest import (
 def function(function: Function, *, ordinals: bool = False) -> Iterator[str]:
     yield f"function {function.name}{function.signature}"
     yield from _indented(function.doc.splitlines())
+    yield from (f"  requires {each}" for each in function.require)
+    for each in function.parameters:
+        key = f", from '{each.key}'" * (each.key != each.name)
+        yield f"  parameter {each.name}: {each}{each.encoding and f' of {each.encoding}'}{key}"
     if function.transients:
         size = function.arena_bytes
         yield f"  arena: {'sized in each call' if size is None else f'{size:,} bytes'}"
@@ -29,7 +33,7 @@ def waves(waves: Sequence[Wave], *, ordinals: bool = False) -> Iterator[str]:
             yield f"  {dispatch}"
             if ordinals:
                 yield from (f"    export {n} of {name}" for name, n in dispatch.ordinals.items())
-        yield from (f"  zero {name}" for name in wave.zero)
+        yield from (f"  zero {each}" for each in (*wave.zero, *wave.fills))
 
 
 def arena(transients: Iterable[Transient]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The fields of `manifest.json`. Readers ignore fields that they do not know."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,15 @@ from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.library import Condition, DebugLevel, Optimize
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.needs import MatrixShape
-from halbuild.model.program import Dispatch, Signature, Tensor, aligned
+from halbuild.model.program import (
+    Dispatch,
+    Fill,
+    ParameterTensor,
+    Requirement,
+    Signature,
+    Tensor,
+    aligned,
+)
 
 FORMAT_VERSION = 2
 """The newest that is read. A package is written in the oldest that no reader would misread."""
@@ -127,7 +136,9 @@ class Wave:
 
     dispatches: tuple[Dispatch, ...]
     zero: tuple[str, ...] = ()
-    """The tensors to fill with zeros."""
+    """The tensors to fill with zeros, before their first use."""
+    fills: tuple[Fill, ...] = ()
+    """More to fill with zeros, which may be slices, and may have been used before."""
 
 
 @dataclass(frozen=True)
@@ -139,10 +150,14 @@ class Function:
     outputs: tuple[Tensor, ...] = ()
     transients: tuple[Transient, ...] = ()
     waves: tuple[Wave, ...] = ()
+    inouts: tuple[Tensor, ...] = ()
+    require: tuple[Requirement, ...] = ()
+    """In the order in which to check them. Slices' bounds are among them."""
+    parameters: tuple[ParameterTensor, ...] = ()
 
     @property
     def signature(self) -> Signature:
-        return Signature(self.inputs, self.outputs, self.doc)
+        return Signature(self.inputs, self.outputs, self.doc, self.inouts)
 
     @property
     def dispatches(self) -> list[Dispatch]:
@@ -193,6 +208,11 @@ class Manifest:
     skipped: tuple[SkippedExport, ...] = ()
     options: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def parameters(self) -> list[ParameterTensor]:
+        """Those of all the functions, each once."""
+        return list(dict.fromkeys(p for function in self.functions for p in function.parameters))
+
     def export_at(self, executable: str, ordinal: int) -> Export:
         found = next(each for each in self.executables if each.name == executable)
         return found.variants[0].exports[ordinal]
@@ -205,10 +225,24 @@ class Manifest:
 
 
 def oldest_version(functions: Sequence[Function], *, compressed: bool) -> int:
-    """A reader of version 1 would pass over a dispatch's `specialize`, and run the defaults. It
-    would take a compressed package for a damaged one."""
-    specializes = any(d.specialize for function in functions for d in function.dispatches)
-    return 2 if specializes or compressed else 1
+    """A reader of version 1 would take a compressed package for a damaged one."""
+    return 2 if compressed or any(map(_needs_version_2, functions)) else 1
+
+
+def _needs_version_2(function: Function) -> bool:
+    """A reader of version 1 would pass over these fields, and cannot parse a comparison."""
+    texts = [length for each in function.transients for length in each.tensor.shape]
+    texts += (length for tensor in function.signature.tensors for length in tensor.shape)
+    texts += (tensor.default or "" for tensor in function.inputs)
+    for dispatch in function.dispatches:
+        texts += *dispatch.workload, *dispatch.workgroups
+        texts += (element for value in dispatch.push.values() for element in value.elements)
+    return (
+        bool(function.inouts or function.require or function.parameters)
+        or any(wave.fills for wave in function.waves)
+        or any(dispatch.specialize or dispatch.slices for dispatch in function.dispatches)
+        or re.search(r"[<>=]|\b(and|or)\b", " ".join(texts)) is not None
+    )
 
 
 def place(transients: Sequence[Transient], sizes: Mapping[str, int]) -> tuple[dict[str, int], int]:

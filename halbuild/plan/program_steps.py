@@ -10,7 +10,15 @@ from msgspec import Struct
 
 from halbuild.errors import CompileError, Diagnostic
 from halbuild.model.action import Digest, Workspace
-from halbuild.model.program import Constant, FunctionSpec, Signature, Tensor, byte_sizes
+from halbuild.model.program import (
+    Constant,
+    FunctionSpec,
+    ParameterTensor,
+    Requirement,
+    Signature,
+    Tensor,
+    byte_sizes,
+)
 from halbuild.package import listing, manifest
 from halbuild.package.manifest import ConstantPool, Transient, Wave
 from halbuild.plan.package_step import Pooled
@@ -47,6 +55,8 @@ class Resolve(Struct, frozen=True):
     signature: Signature
     ordinals: dict[str, dict[str, int]]
     """Export -> the manifest's executables that have it -> its ordinal there."""
+    require: tuple[Requirement, ...]
+    parameters: tuple[ParameterTensor, ...]
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         (scheduled, *_), (packed, *_) = job.inputs
@@ -62,6 +72,9 @@ class Resolve(Struct, frozen=True):
             self.signature.outputs,
             transients,
             waves,
+            self.signature.inouts,
+            self.require,
+            self.parameters,
         )
         return _product(job, function, listing.function(function, ordinals=True))
 

@@ -115,7 +115,9 @@ class Programs:
             own = {d.export: ordinals.get(d.export, {}) for d in function.dispatches}
             scheduled = self._action("schedule", name, steps.Schedule(checked))
             packed = self._action("pack", name, steps.Pack(function.transients), scheduled)
-            step = steps.Resolve(name, function.signature, own)
+            step = steps.Resolve(
+                name, function.signature, own, function.require, function.parameters
+            )
             actions += scheduled, packed, self._action("resolve", name, step, scheduled, packed)
             needed.append(actions[-1].id)
         return actions, needed
