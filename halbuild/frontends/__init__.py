@@ -63,9 +63,9 @@ class Frontend(Struct, frozen=True):
         with starting_up():
             function = getattr(importlib.import_module(self.module), name)
         if source.generator:
-            from halbuild.frontends.generated import generate
+            from halbuild.frontends.generated import GeneratedJob
 
-            return function(*generate(job, source), *others)
+            return GeneratedJob(job, source).call(function, *others)
         if source.is_template:
             from halbuild.frontends.rendered import RenderedJob
 
@@ -75,7 +75,7 @@ class Frontend(Struct, frozen=True):
 
 GLSL = Frontend(f"{__name__}.shader", "read_glsl", "spirv", (SHADERC,), True, "dump")
 HLSL = Frontend(f"{__name__}.hlsl", "read_hlsl", "spirv", (SHADERC,), True, "dump")
-SLANG = Frontend(f"{__name__}.slang", "read_slang", "spirv", (SLANGPY, SHADERC), True)
+SLANG = Frontend(f"{__name__}.slang", "read_slang", "spirv", (SLANGPY, SHADERC), True, "dump")
 SPV = Frontend(f"{__name__}.spirv", "read_binary", "spirv", (SHADERC,))
 SPVASM = Frontend(f"{__name__}.spirv", "read_assembly", "spirv", (SHADERC,))
 C = Frontend(f"{__name__}.c", "read_c", "llvm", (CLANG, LLVMLITE), True, data=("halbuild.include",))
