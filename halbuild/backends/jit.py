@@ -34,7 +34,8 @@ def compile_kernel(request: JitRequest, target: str, memoize: Memoize) -> Compil
     part = Part(name, job.store(module.code), module.interface, (name,))
     bucket = backend.link(job, Bucket(request.module, name, (part,)))
     paths = backend.serialize(job, bucket, Destination(level, "", "", "", None))
-    return CompiledKernel(job.load(job.emitted[paths[name]]), dict(bucket.exports())[name].name)
+    entry = dict(bucket.exports())[name]
+    return CompiledKernel(job.load(job.emitted[paths[name]]), entry.name, entry.shared_bytes)
 
 
 def _options(backend: Backend[Any], given: dict[str, Any]) -> Any:

@@ -29,6 +29,8 @@ BINDING_ALIGNMENT = 16
 MOST_DESCRIPTORS = 1 << 16
 TABLE_ROW_BYTES = 16
 """An array of descriptors with no size is passed as a table of addresses and sizes."""
+CUDA_STATIC_SHARED_BYTES = 48 << 10
+"""A CUDA kernel that needs more has only dynamic shared memory, whose size each launch gives."""
 CPU_SUBGROUP_SIZE = 8
 """The default. A target or an executable may choose another of `CPU_SUBGROUP_SIZES`."""
 CPU_SUBGROUP_SIZES = (4, 8, 16, 32, 64)

@@ -55,6 +55,7 @@ class JitRequest(Struct, frozen=True):
 class CompiledKernel(Struct, frozen=True):
     binary: bytes
     entry_point: str
+    shared_bytes: int
 
 
 _results: dict[Digest, bytes] = {}

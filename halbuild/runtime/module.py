@@ -173,10 +173,11 @@ class Module:
         changed = settled(changed)
         if changed == settled(spirv) and not self._has_doubtful_default(export):
             return self._plain(export)
-        # The compiler checks shared memory, since it knows which variables the code still uses.
+        # Only the compiler knows how much shared memory the code still uses.
         self._check_limits(replace(sized, shared_bytes=0))
         made = compiled(self._package, self.variant(export.name), sized, changed)
-        export = replace(sized, entry_point=made.entry_point)
+        export = replace(sized, entry_point=made.entry_point, shared_bytes=made.shared_bytes)
+        self._check_limits(export)
         return self.device.kernel(self._load(export, made.binary), export)
 
     def _check_limits(self, export: Export) -> None:

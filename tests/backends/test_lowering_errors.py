@@ -79,8 +79,8 @@ def test_code_that_a_constant_rules_out_is_not_refused(project, backend):
         ),
         (
             "cuda",
-            kernel("s[i] = x[i]; y[i] = s[n];", before="shared float s[12289];"),
-            "needs 49,168 bytes of shared memory, and the target 't' allows 49,152",
+            kernel("s[i] = x[i]; y[i] = s[n];", before="shared float s[58113];"),
+            "needs 232,464 bytes of shared memory, and the target 't' allows 232,448",
         ),
         (
             "llvm-cpu",

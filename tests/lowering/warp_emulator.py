@@ -13,11 +13,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from llvmlite import binding
 
+from halbuild.lowering.emit.gpu import shared_bytes
 from halbuild.lowering.emit.nvptx import nvptx_function
 from halbuild.toolchain import llvm
 
 _CALL = re.compile(r"call (?P<result>.+?) @llvm\.nvvm\.(?P<name>[\w.]+)\((?P<arguments>.*)\)")
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+_DYNAMIC_SHARED_MEMORY = "external addrspace(3) global [0 x i8]"
 _MOST_WORDS = 16
 _DTYPES = {"f16": "f2", "f32": "f4", "bf16": "u2", "s8": "i1", "u8": "u1", "s32": "i4"}
 _LANES = np.arange(32)[:, None]
@@ -149,7 +151,9 @@ def emulate(kernel, bindings, words, workgroup=(0, 0, 0)):
             errors.append(error)
 
     address = ctypes.cast(intrinsic, ctypes.c_void_p).value
-    text, names = _with_callbacks(nvptx_function(kernel, "kernel"), address)
+    launched = f"addrspace(3) global [{shared_bytes(kernel)} x i8] undef"
+    text = nvptx_function(kernel, "kernel").replace(_DYNAMIC_SHARED_MEMORY, launched)
+    text, names = _with_callbacks(text, address)
     host = binding.get_process_triple(), binding.get_host_cpu_name()
     machine = llvm.Machine(*host, binding.get_host_cpu_features().flatten())
     module = llvm.joined([text], machine)

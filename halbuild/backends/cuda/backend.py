@@ -18,6 +18,7 @@ from halbuild.backends.cuda.options import (
 from halbuild.backends.edited import Edited
 from halbuild.backends.shards import shards
 from halbuild.backends.symbols import symbol_name
+from halbuild.lowering.emit.gpu import shared_bytes
 from halbuild.lowering.emit.nvptx import cuda_hardware, nvptx_function
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Candidate, Destination, Part
@@ -96,8 +97,10 @@ class Cuda(Backend[CudaOptions]):
             texts.append(llvm.assembly(ir, machine, optimize))
         code = ptx.with_explicit_truncations(ptx.joined(texts))
         job.dump("ll", lambda: "\n".join(listings))
-        pairs = zip(interface.entry_points, kernels, strict=True)
-        entry_points = tuple(replace(entry, name=symbol) for entry, symbol in pairs)
+        entry_points = tuple(
+            replace(entry, name=symbol, shared_bytes=shared_bytes(kernels[symbol]))
+            for entry, symbol in zip(interface.entry_points, kernels, strict=True)
+        )
         return Module(code.encode(), replace(interface, format="ptx", entry_points=entry_points))
 
     def substitute(self, job: Job, made: Module, edited: Edited, optimize: Optimize) -> Module:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 from halbuild.errors import SpecError, UnsupportedError, suggest
-from halbuild.lowering.emit.gpu import ALIGNMENT
+from halbuild.lowering.emit.gpu import shared_bytes
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.needs import Needs
-from halbuild.model.program import aligned
 from halbuild.toolchain import llvm
 
 # Architecture -> the version of PTX to write.
@@ -21,6 +20,8 @@ _PTX_VERSIONS = {
 }
 # A version of PTX -> the first driver that reads it, as cuDriverGetVersion counts them.
 _DRIVER_VERSIONS = {78: 11080, 86: 12070, 87: 12080, 88: 12090, 90: 13000}
+_MOST_SHARED_BYTES = 227 << 10
+"""No GPU has more for a workgroup. PTX runs on later GPUs too, so the runtime checks the rest."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,11 @@ def needs_of(arch: str) -> Needs:
 
 def check_limits(kernel: ScalarKernel, target: str) -> None:
     memories, layout = kernel.memories(), kernel.layout
-    shared = sum(aligned(memory.size, ALIGNMENT) for memory in memories if memory.kind == "shared")
     private = sum(memory.size for memory in memories if memory.kind == "private")
     limits = {
         "invocations in a workgroup": (kernel.invocations, 1024),
         "invocations along a workgroup's z": (kernel.workgroup_size[2], 64),
-        "bytes of shared memory": (shared, 48 << 10),
+        "bytes of shared memory": (shared_bytes(kernel), _MOST_SHARED_BYTES),
         "bytes of local arrays": (private, 512 << 10),
         "bytes of parameters": (16 * len(layout.descriptors) + 4 * kernel_words(layout), 4096),
     }

@@ -9,6 +9,7 @@ What differs between makers is in a subclass of `Gpu`, such as that of `nvptx`.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import ClassVar, Literal
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
@@ -42,6 +43,7 @@ from halbuild.lowering.ir import (
 from halbuild.lowering.read import Hardware
 from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.layout import BINDING_ALIGNMENT
+from halbuild.model.program import aligned
 
 ALIGNMENT = BINDING_ALIGNMENT
 """The alignment of every binding and variable."""
@@ -67,6 +69,8 @@ class Gpu(ABC):
 
     hardware: ClassVar[Hardware]
     calling_convention: ClassVar[str]
+    static_shared_bytes: ClassVar[int]
+    """A kernel that needs more shared memory gets all of it from its launch."""
     special_functions: ClassVar[Mapping[tuple[Operation, Type], Expansion]]
     """The pure operations, with the type of their first operand, that it has instructions for."""
 
@@ -121,6 +125,10 @@ def gpu_function(
 ) -> str:
     """Every name that the IR defines begins with `symbol`, except those of maths functions."""
     return _GpuEmitter(kernel, FunctionBuilder(symbol, kernel.where, lines), maker).emitted()
+
+
+def shared_bytes(kernel: ScalarKernel) -> int:
+    return sum(aligned(m.size, ALIGNMENT) for m in kernel.memories() if m.kind == "shared")
 
 
 class _WarpUniformity(Uniformity):
@@ -193,7 +201,9 @@ class _GpuEmitter(MaskedFlow):
         super().__init__(f, forms, collective, unrolled)
         self._kernel, self._gpu = kernel, maker(f, kernel)
         self._warp = _Warp(self._gpu)
-        self._bases = {m: self._base(m) for m in kernel.memories() if m.kind != "address"}
+        self._bases = self._shared_bases()
+        others = (m for m in kernel.memories() if m.kind not in ("address", "shared"))
+        self._bases |= {m: self._base(m) for m in others}
 
     def emitted(self) -> str:
         f, layout = self.f, self._kernel.layout
@@ -209,17 +219,28 @@ class _GpuEmitter(MaskedFlow):
         header = f"{self._gpu.calling_convention} void @{f.symbol}({', '.join(parameters)})"
         return f.definition(f"{header} convergent nounwind {self._gpu.attributes()}")
 
+    def _shared_bases(self) -> dict[MemoryObject, Operand]:
+        f, memories = self.f, [m for m in self._kernel.memories() if m.kind == "shared"]
+
+        def declared(linkage: str, array: str) -> Operand:
+            name = f"@{f.symbol}_shared{len(f.globals)}"
+            f.globals.append(
+                f"{name} = {linkage} {_SHARED_SPACE} global {array}, align {ALIGNMENT}"
+            )
+            return Operand(SHARED, 1, name)
+
+        if shared_bytes(self._kernel) <= self._gpu.static_shared_bytes:
+            return {m: declared("internal", f"[{m.size} x i8] undef") for m in memories}
+        whole = declared("external", "[0 x i8]")
+        starts = accumulate((aligned(m.size, ALIGNMENT) for m in memories), initial=0)
+        return {m: f.offset_by(whole, start) for m, start in zip(memories, starts, strict=False)}
+
     def _base(self, memory: MemoryObject) -> Operand:
         f = self.f
         if memory.kind == "buffer":
             return Operand(GLOBAL, 1, f"%buffer{memory.slot}")
         if memory.kind == "table":
             return Operand(GLOBAL, 1, f.table(memory.contents, _GLOBAL_SPACE))
-        if memory.kind == "shared":
-            name = f"@{f.symbol}_shared{len(f.globals)}"
-            array = f"[{memory.size} x i8] undef, align {ALIGNMENT}"
-            f.globals.append(f"{name} = internal {_SHARED_SPACE} global {array}")
-            return Operand(SHARED, 1, name)
         if memory.kind == "private":
             return f.alloca(f"[{memory.size} x i8]", ALIGNMENT)
         # Push constants are parameters, and may be indexed. LLVM removes the copy if they are not.

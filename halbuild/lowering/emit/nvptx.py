@@ -21,6 +21,7 @@ from halbuild.lowering.ir import (
     ops,
 )
 from halbuild.lowering.read import Hardware
+from halbuild.model.layout import CUDA_STATIC_SHARED_BYTES
 
 CUDA = Hardware(
     subgroup_size=32,
@@ -96,6 +97,7 @@ def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> Opera
 class _Nvptx(Gpu):
     hardware = CUDA
     calling_convention = "ptx_kernel"
+    static_shared_bytes = CUDA_STATIC_SHARED_BYTES
     # The special function unit's sine bounds only the absolute error, and its `exp2` is not exact
     # for every whole number. So those two are the portable ones.
     special_functions: ClassVar = {

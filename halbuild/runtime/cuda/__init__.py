@@ -45,7 +45,7 @@ class CudaDevice(Device):
             workgroup_count=grid("MAX_GRID_DIM"),
             workgroup_size=grid("MAX_BLOCK_DIM"),
             invocations=query("MAX_THREADS_PER_BLOCK"),
-            shared_bytes=query("MAX_SHARED_MEMORY_PER_BLOCK"),
+            shared_bytes=query("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         )
         super().__init__(names[index], query("WARP_SIZE"), limits)
         self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
@@ -89,7 +89,11 @@ class CudaDevice(Device):
                 reason = error.message
                 message = f"cannot load '{export.entry_point}' from {export.binary}: {reason}"
                 raise PackageError(message) from None
-        return CudaKernel(export, function, loaded)
+            kernel = CudaKernel(export, function, loaded)
+            if kernel.dynamic_shared_bytes:
+                most = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                cu.FuncSetAttribute(function, most, kernel.dynamic_shared_bytes)
+        return kernel
 
     def record(self, waves: Waves) -> Recording:
         return with_descriptors(waves, partial(CudaRecording, self._context))

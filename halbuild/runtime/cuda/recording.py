@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from halbuild.model.image_descriptors import kernel_words
+from halbuild.model.layout import CUDA_STATIC_SHARED_BYTES
 from halbuild.runtime.commands import (
     Argument,
     HostArray,
@@ -27,6 +28,11 @@ class CudaKernel(Kernel):
     function: Handle
     module: object
 
+    @property
+    def dynamic_shared_bytes(self) -> int:
+        needed = self.export.shared_bytes
+        return needed if needed > CUDA_STATIC_SHARED_BYTES else 0
+
 
 class _CudaLaunch:
     """A launch and its parameters: a pointer and a size for each binding, then each push word."""
@@ -34,6 +40,7 @@ class _CudaLaunch:
     def __init__(self, launch: Launch) -> None:
         assert isinstance(launch.kernel, CudaKernel)
         self._launch, self._function = launch, launch.kernel.function
+        self._shared_bytes = launch.kernel.dynamic_shared_bytes
         self._bindings = array("Q", bytes(16 * len(launch.bindings)))
         self._words = array("I", bytes(4 * kernel_words(launch.kernel.export.layout)))
         self._parameters = array("Q", [*_addresses(self._bindings), *_addresses(self._words)])
@@ -54,7 +61,8 @@ class _CudaLaunch:
 
     def launch(self) -> None:
         shape = *self._launch.workgroups, *self._launch.kernel.export.workgroup_size
-        cu.LaunchKernel(self._function, *shape, 0, STREAM, self._parameters.buffer_info()[0], 0)
+        parameters = self._parameters.buffer_info()[0]
+        cu.LaunchKernel(self._function, *shape, self._shared_bytes, STREAM, parameters, 0)
 
     def add(self, template: Handle, after: list[Handle]) -> None:
         self._described = self._describe()  # It holds pointers, so it never goes stale.
@@ -68,6 +76,7 @@ class _CudaLaunch:
         node.func, node.kernelParams = self._function, self._parameters.buffer_info()[0]
         node.gridDimX, node.gridDimY, node.gridDimZ = self._launch.workgroups
         node.blockDimX, node.blockDimY, node.blockDimZ = self._launch.kernel.export.workgroup_size
+        node.sharedMemBytes = self._shared_bytes
         return node
 
 
