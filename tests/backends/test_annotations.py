@@ -119,9 +119,9 @@ REFUSED = {
         declarations="%to_input = OpTypePointer Input %uint  %sm = OpVariable %to_input Input",
         uses="%sm",
     ),
-    "the instruction OpUCountLeadingZerosINTEL": assembly(
-        "%n = OpUCountLeadingZerosINTEL %uint %u1",
-        needs="IntegerFunctions2INTEL; SPV_INTEL_shader_integer_functions2",
+    "the instruction OpArithmeticFenceEXT": assembly(
+        "%n = OpArithmeticFenceEXT %float %f1",
+        needs="ArithmeticFenceEXT; SPV_EXT_arithmetic_fence",
     ),
 }
 
