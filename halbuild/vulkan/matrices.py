@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from halbuild.model.needs import MatrixShape
-from halbuild.spirv.enums import Decoration, Op
+from halbuild.spirv.enums import Op
 from halbuild.spirv.reflect import Reflection
+from halbuild.spirv.specialize import open_constants
 from halbuild.spirv.values import ValueTypes
 
 _USE_A, _USE_B = 0, 1
 _SATURATING = 1 << 4
 """The lower bits of a product's operands say whether A, B, C and the result are signed."""
-_COMPUTED = Op.SpecConstantOp, Op.SpecConstantComposite
 _ENCODINGS = {0: "BFLOAT16", 4214: "FLOAT8_E4M3", 4215: "FLOAT8_E5M2"}
 
 
@@ -45,19 +45,10 @@ def matrix_types(reflection: Reflection) -> dict[int, tuple[int, ...]]:
     }
 
 
-def open_constants(reflection: Reflection) -> set[int]:
-    """Those that the host may still specialise, and those that are computed from them."""
-    found = set(reflection.module.decorated(Decoration.SpecId))
-    for id, (opcode, _, operands) in reflection.module.constants.items():
-        if opcode in _COMPUTED and found.intersection(operands[opcode == Op.SpecConstantOp :]):
-            found.add(id)
-    return found
-
-
 def matrix_shapes(reflection: Reflection, *, only_fixed: bool) -> tuple[MatrixShape, ...]:
     """Each product, and each matrix that is part of none."""
     declared = matrix_types(reflection)
-    left_out = open_constants(reflection) if declared and only_fixed else set()
+    left_out = open_constants(reflection.module) if declared and only_fixed else set()
     types = {
         id: (component, *map(reflection.constants.scalar, constants))
         for id, (component, *constants) in declared.items()

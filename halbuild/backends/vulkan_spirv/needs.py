@@ -10,8 +10,9 @@ from halbuild.model.source import Dialect, Version
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.grammar import capability_name, with_implied
 from halbuild.spirv.reflect import Reflection
+from halbuild.spirv.specialize import open_constants
 from halbuild.toolchain import spirv_tools
-from halbuild.vulkan.matrices import matrix_shapes, matrix_types, open_constants
+from halbuild.vulkan.matrices import matrix_shapes, matrix_types
 from halbuild.vulkan.registry import vulkan_tables
 
 _LAYOUTS = {
@@ -77,7 +78,7 @@ def _enablers(capabilities: list[str], extensions: list[str]) -> Iterator[tuple[
 
 def _with_whole_subgroups(reflection: Reflection, entry: EntryPoint) -> EntryPoint:
     """A size that the host may still change is checked when the pipeline is made."""
-    is_fixed = matrix_types(reflection) and open_constants(reflection).isdisjoint(
+    is_fixed = matrix_types(reflection) and open_constants(reflection.module).isdisjoint(
         reflection.workgroup_size_ids(entry.name)[:1]
     )
     return replace(entry, subgroup_multiple=entry.workgroup_size[0] if is_fixed else 0)
