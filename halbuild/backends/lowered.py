@@ -10,7 +10,7 @@ from halbuild.errors import CompileError, Diagnostic, UnsupportedError
 from halbuild.lowering.ir import ScalarKernel
 from halbuild.lowering.ir.printer import printed
 from halbuild.lowering.ir.verifier import verify
-from halbuild.lowering.read import Hardware, read_kernel
+from halbuild.lowering.read import Hardware, awaits_whole_subgroups, read_kernel
 from halbuild.model.job import Job
 from halbuild.model.library import Configuration, DebugLevel, Optimize
 from halbuild.model.module import EntryPoint, Interface, Module
@@ -50,6 +50,12 @@ def configured(
         )
     if not jit:
         warn_of_frozen_sizes(job, reflection, entry_points, configuration)
+    entry_points = tuple(
+        replace(entry, subgroup_multiple=entry.workgroup_size[0])
+        if awaits_whole_subgroups(reflection, entry, hardware.subgroup_size)
+        else entry
+        for entry in entry_points
+    )
     code = with_lines = reflection.binary.encode()
     keeps_lines = debug_level >= 2 or job.dumping or hardware.is_checked
     if not keeps_lines and not configuration.is_retained:

@@ -116,7 +116,7 @@ class Module:
                 export = self._chooser.choose(name).sized_export
                 if export.layout.has_open_arrays:
                     export = self._with_lengths(export, lengths)
-                if specialize or self._has_doubtful_default(export):
+                if specialize or export.awaits_whole_subgroups:
                     self._kernels[key] = self._specialized(export, specialize or {})
                 else:
                     self._kernels[key] = self._plain(export)
@@ -145,40 +145,33 @@ class Module:
             raise DeviceError(f"with these lists, '{export.name}' needs {excess} on {self.device}")
         return export
 
-    def _has_doubtful_default(self, export: Export) -> bool:
-        """Cooperative matrices need whole subgroups, yet a build accepts the width of 1 that an
-        unset `local_size_x_id` gives. Such code must not run, so the compiler judges it again."""
-        if not (export.jit and export.spec_constants and export.workgroup_size[0] == 1):
-            return False
-        return b"SPV_KHR_cooperative_matrix\0" in self._package.read(export.jit.spirv)
-
     def _plain(self, export: Export) -> Kernel:
         if export.binary not in self._loaded:
             self._loaded[export.binary] = self._load(export, self._package.read(export.binary))
         return self.device.kernel(self._loaded[export.binary], export)
 
-    def _specialized(self, export: Export, values: Specialization) -> Kernel:
+    def _specialized(self, export: SizedExport, values: Specialization) -> Kernel:
         if export.jit:
             return self._compiled(export, self._package.read(export.jit.spirv), values)
-        binary, export = self.device.specialize(self._package.read(export.binary), export, values)
-        self._check_limits(export)
-        return self.device.kernel(self._load(export, binary), export)
+        binary, sized = self.device.specialize(self._package.read(export.binary), export, values)
+        self._check_limits(sized)
+        return self.device.kernel(self._load(sized, binary), sized)
 
-    def _compiled(self, export: Export, spirv: bytes, values: Specialization) -> Kernel:
+    def _compiled(self, export: SizedExport, spirv: bytes, values: Specialization) -> Kernel:
         with fork_lock:
             from halbuild.runtime.jit import compiled
             from halbuild.runtime.specialization import settled, specialized
 
         changed, sized = specialized(spirv, export, values)
         changed = settled(changed)
-        if changed == settled(spirv) and not self._has_doubtful_default(export):
+        if changed == settled(spirv) and not export.awaits_whole_subgroups:
             return self._plain(export)
         # Only the compiler knows how much shared memory the code still uses.
         self._check_limits(replace(sized, shared_bytes=0))
         made = compiled(self._package, self.variant(export.name), sized, changed)
-        export = replace(sized, entry_point=made.entry_point, shared_bytes=made.shared_bytes)
-        self._check_limits(export)
-        return self.device.kernel(self._load(export, made.binary), export)
+        built = replace(sized, entry_point=made.entry_point, shared_bytes=made.shared_bytes)
+        self._check_limits(built)
+        return self.device.kernel(self._load(built, made.binary), built)
 
     def _check_limits(self, export: Export) -> None:
         if excess := ", ".join(self.device.limits.exceeded_by(export)):

@@ -15,9 +15,15 @@ class SizedExport(Export):
     """Empty if any will do."""
     subgroups_may_vary: bool = False
 
+    @property
+    def awaits_whole_subgroups(self) -> bool:
+        """Whether the package's own code must not run, although a specialised kernel may."""
+        return bool(self.jit and self.subgroup_multiple)
+
     def suits(self, size: int) -> bool:
         is_allowed = not self.subgroup_sizes or size in self.subgroup_sizes
-        return is_allowed and not self.subgroup_multiple % (size or 1)
+        is_whole = self.awaits_whole_subgroups or not self.subgroup_multiple % (size or 1)
+        return is_allowed and is_whole
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from lowering.reading import read
 from lowering.warp_emulator import emulate
 
 from halbuild import runtime
-from halbuild.errors import CompileError
+from halbuild.errors import CompileError, DeviceError
 from halbuild.lowering.emit.nvptx import cuda_hardware, nvptx_function
+from halbuild.package.archive import Package
+from halbuild.runtime.choice import variants_of
 
 HEAD = """#version 460
 #extension GL_KHR_cooperative_matrix : require
@@ -48,6 +50,15 @@ def integer_product(a, b, c, operands):
         coopMatStore(coopMatMulAdd(a, b, C({2}, 16, 8)({3}u), {4}), y, 0, 8, ROWS);"""
     expected = exact.clip(None, np.iinfo(c).max) if operands else exact
     return source(text.format(*types, limit, operands)), expected.astype("u4")
+
+
+def through_shared(declarations, words):
+    body = f"""for (uint i = gl_SubgroupInvocationID; i < 64; i += gl_SubgroupSize)
+            {words}[i] = x[i];
+        subgroupBarrier();
+        A(float16_t, 16, 8) a; coopMatLoad(a, {words}, 4 * gl_WorkGroupID.y, 4, ROWS);
+        coopMatStore(a, y, 0, 4, ROWS);"""
+    return source(body, declarations), WORDS[:64]
 
 
 SATURATING = "gl_MatrixOperandsSaturatingAccumulation"
@@ -106,6 +117,12 @@ KERNELS = {
             "shared uint s[80];",
         ),
         WORDS[:80].reshape(16, 5)[:, :4],
+    ),
+    "a_member_of_a_shared_struct_may_be_misaligned": through_shared(
+        "struct S { uint before, words[64]; }; shared S s;", "s.words"
+    ),
+    "an_element_of_shared_structs_may_be_misaligned": through_shared(
+        "struct S { uint words[64], after; }; shared S s[2];", "s[gl_WorkGroupID.y + 1].words"
     ),
 }
 BY_REFERENCE = source(
@@ -183,10 +200,13 @@ def test_a_product_uses_the_tensor_cores_that_the_gpu_has(arch, shape, factor, s
     assert text.count("ldmatrix") == (0 if arch == "sm_70" else 2)
 
 
-def test_shared_memory_is_not_volatile_under_the_memory_model_that_matrices_bring():
-    body = "s[x[0]] = 1; barrier(); coopMatStore(C(uint, 16, 8)(s[0]), y, 0, 8, ROWS);"
-    kernel = read(source(body, "shared uint s[8];"), cuda_hardware("sm_80"))
-    assert "volatile" not in nvptx_function(kernel, "k")
+def test_under_vulkans_memory_model_coherent_buffers_are_volatile_and_shared_memory_is_not():
+    before = """#pragma use_vulkan_memory_model
+        shared uint s[8]; layout(binding = 2) coherent buffer Z { uint z[]; };"""
+    kernel = read(source("s[x[0]] = z[0]; barrier(); y[0] = s[0];", before), cuda_hardware("sm_80"))
+    accesses = [each.access for each in kernel.instructions() if each.op.is_access]
+    assert [each.volatile for each in accesses if each.memory.kind == "shared"] == [False, False]
+    assert [each.memory.slot for each in accesses if each.volatile] == [2]
 
 
 @pytest.mark.parametrize(
@@ -202,10 +222,31 @@ def test_a_matrix_that_cannot_be_spread_is_an_error_at_its_line(size, matrix, me
         read(text.replace("local_size_x = 32", f"local_size_x = {size}"))
 
 
-def test_a_workgroup_size_that_is_left_to_the_host_does_not_stop_the_build():
-    text = source("coopMatStore(C(uint, 8, 8)(1), y, 0, 8, ROWS);")
-    kernel = read(text.replace("local_size_x = 32", "local_size_x_id = 0"))
-    assert (kernel.invocations, kernel.uses_subgroups()) == (1, True)
+def test_a_width_that_is_left_to_the_host_builds_but_never_runs(build_package, local):
+    text = source("C(uint, 8, 8) c = C(uint, 8, 8)(1); coopMatStore(c, y, 0, 8, ROWS);")
+    spec = """
+    targets: {cpu: {backend: llvm-cpu}, gpu: {backend: cuda}}
+    executables: {unset: k.comp, set: {source: k.comp, workgroup_size: [32]}}
+    """
+    files = {"m.yaml": spec, "k.comp": text.replace("local_size_x = 32", "local_size_x_id = 0")}
+    module = runtime.load(build_package(files), local)
+    for variant in variants_of(module.manifest):
+        assert {e.name: e.subgroup_multiple for e in variant.exports} == {"set": 0, "unset": 1}
+    with pytest.raises(DeviceError, match=r"cpu needs subgroups that fill the workgroup's 1 along"):
+        module.kernel("unset")
+    module.kernel("set")
+
+
+def test_cudas_warp_instructions_stay_out_of_a_branch_that_has_their_only_use(build_package):
+    body = """s[gl_LocalInvocationID.x] = x[0]; subgroupBarrier();
+        A(float16_t, 16, 8) a; coopMatLoad(a, s, 0, 4, ROWS);
+        C(float, 16, 8) c = coopMatMulAdd(a, B(float16_t, 8, 8)(1), C(float, 16, 8)(0));
+        if (gl_SubgroupInvocationID == 3) y[0] = uint(c[0]);"""
+    spec = "{targets: {gpu: {backend: cuda}}, executables: {k: k.comp}}"
+    text = f"{HEAD}shared uint s[64];\nvoid main() {{ {body} }}\n"
+    package = Package(build_package({"m.yaml": spec, "k.comp": text}))
+    ptx = package.read(*package.manifest.binaries())
+    assert re.findall(rb"\b(ldmatrix|mma|bra)\b", ptx) == [b"ldmatrix", b"mma", b"bra"]
 
 
 def test_the_manuals_product_multiplies(build_package, local):

@@ -54,6 +54,16 @@ KERNELS = {
         coopMatStore(coopMatMulAdd(a, b, C(32, 16)(1)), y, 0, 16, ROWS);""",
         X[:1024].reshape(32, 32) @ X[1024:1536].reshape(16, 32).T + 1,
     ),
+    "only_the_whole_sum_saturates": (
+        """#define INTS(T, m, n, use) coopmat<T, SCOPE, m, n, gl_MatrixUse##use>
+        int8_t signs(const in uint row, const in uint column, const in int8_t own) {
+            return column < 32 ? own : -own; }""",
+        """INTS(int8_t, 16, 64, A) a = INTS(int8_t, 16, 64, A)(1); coopMatPerElementNV(a, a, signs);
+        INTS(int, 16, 16, Accumulator) most = INTS(int, 16, 16, Accumulator)(0x7fffffff);
+        SHOW(most - coopMatMulAdd(a, INTS(int8_t, 64, 16, B)(1), most,
+            gl_MatrixOperandsSaturatingAccumulation) + INTS(int, 16, 16, Accumulator)(1), 0);""",
+        np.ones(256),
+    ),
     "new_uses": (
         "",
         """LOAD(c); B(16, 16) b; coopMatTransposeNV(b, h);
@@ -138,8 +148,8 @@ TARGETS = {
 
 
 def source(before, body, scope):
-    head = HEAD.replace("SCOPE", f"gl_Scope{scope}")
-    return f"{head}{before}\nvoid main() {{ if ({SCOPES[scope]}) {{\n{body}\n}} }}\n"
+    head = (HEAD + before).replace("SCOPE", f"gl_Scope{scope}")
+    return f"{head}\nvoid main() {{ if ({SCOPES[scope]}) {{\n{body}\n}} }}\n"
 
 
 @pytest.fixture(scope="module")
@@ -182,6 +192,13 @@ def test_lavapipe_agrees_as_far_as_it_has_the_second_extension(name, build_packa
     y = np.zeros(expected.size, np.float32)
     runtime.load(package, lavapipe).dispatch("k", (1, 1, 1), [X, y])
     np.testing.assert_array_equal(y, expected.ravel())
+
+
+def test_a_width_of_1_is_taken_as_it_is_if_the_workgroup_has_whole_subgroups():
+    text = source("", "y[0] = C(64, 96)(0).length();", "Workgroup")
+    text = text.replace("local_size_x = 96", "local_size_x_id = 0, local_size_y = 96")
+    emulate(read(text, cuda_hardware("sm_80")), [X, y := np.zeros(1, np.float32)], [])
+    assert y[0] == 64
 
 
 def test_a_callback_that_writes_a_private_variable_is_refused():

@@ -27,7 +27,7 @@ from halbuild.lowering.read.float_modes import DEFAULT_MODES
 from halbuild.lowering.read.fragments import Fragment, LaneArithmetic
 from halbuild.lowering.read.invocations import Hardware, Invocation
 from halbuild.lowering.read.matrix_accesses import LINE_ALIGNMENT, MatrixAccesses, MatrixPlace
-from halbuild.lowering.read.matrix_products import Products
+from halbuild.lowering.read.matrix_products import SATURATES, Products
 from halbuild.lowering.read.matrix_scratch import Scratch
 from halbuild.lowering.read.matrix_unit import MatrixUse
 from halbuild.lowering.read.pointers import PointerReader
@@ -47,13 +47,22 @@ TypedData = tuple[int, Data]
 """A value, after the id of its type."""
 
 
-def invocations_for_matrices(reflection: Reflection, entry: EntryPoint) -> int:
-    """A workgroup that is 1 wide only because the host has yet to set its size must still build.
+def awaits_whole_subgroups(reflection: Reflection, entry: EntryPoint, subgroup_size: int) -> bool:
+    """Whether a kernel's matrices lack whole subgroups only because nobody has set its width.
 
-    The build warns of such a size, or leaves it to `jit`.
+    Such a kernel must build, since libraries leave the width to the host, but it must never run.
     """
-    ids = reflection.workgroup_size_ids(entry.name)[:1] if entry.workgroup_size[0] == 1 else ()
-    is_unset = any(id in open_constants(reflection.module) for id in ids)
+    module, size = reflection.module, entry.workgroup_size
+    return (
+        size[0] == 1
+        and math.prod(size) % subgroup_size != 0
+        and any(opcode == Op.TypeCooperativeMatrixKHR for opcode, _ in module.types.values())
+        and not open_constants(module).isdisjoint(reflection.workgroup_size_ids(entry.name)[:1])
+    )
+
+
+def invocations_for_matrices(reflection: Reflection, entry: EntryPoint, subgroup_size: int) -> int:
+    is_unset = awaits_whole_subgroups(reflection, entry, subgroup_size)
     return _USUAL_WORKGROUP if is_unset else math.prod(entry.workgroup_size)
 
 
@@ -129,6 +138,7 @@ class Matrices:
         self.meet(ids[3])
         depth = self._types.fragment_layout(ids[0]).columns
         step = math.gcd(depth, _STEP_BYTES // bytes_of(left.array.type))
+        step = depth if flags & SATURATES else step  # Only the whole sum may saturate.
 
         def tile(staged: StagedMatrix, use: MatrixUse, shape: Position, at: Value) -> Fragment:
             bits = WIDTHS[staged.array.type]

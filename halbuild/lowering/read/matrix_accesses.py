@@ -77,8 +77,10 @@ class MatrixAccesses:
         first, place = self._variables.first_of(pointer, type, given.volatile)
         unit, line_bytes = self._types.packed_bytes(place.type), along * bytes_of(type)
         alignment = math.gcd(LINE_ALIGNMENT, line_bytes)
-        # The validator accepts a constant that breaks the rule, and so does lavapipe.
-        known = math.gcd(alignment, (stride.bits or 0) * unit, 0 if place.indices else first.offset)
+        # Only an index into the innermost array is trusted. A shader cannot align a member of a
+        # shared struct, and the validator accepts a constant that breaks the rule.
+        outer = (step for step in first.strides if step > unit)
+        known = math.gcd(alignment, (stride.bits or 0) * unit, first.offset, *outer)
         fields = vars(replace(first, alignment=known))
         access = MatrixAccess(**fields, layout=layout, by_columns=order == _COLUMN_MAJOR, unit=unit)
         if self._is_checked:

@@ -22,7 +22,7 @@ from halbuild.lowering.read.types import Types
 from halbuild.spirv.enums import Op
 from halbuild.spirv.floats import BFLOAT16
 
-_RESULT_IS_SIGNED, _SATURATES = 1 << 3, 1 << 4
+_RESULT_IS_SIGNED, SATURATES = 1 << 3, 1 << 4
 """The three bits below these in a product's operands say whether A, B and C are signed."""
 
 
@@ -42,7 +42,7 @@ class Products:
             matrix.map(partial(self._widened, id, to=to, signed=signed))
             for matrix, id, to, signed in zip(matrices, ids, types, signs, strict=False)
         )
-        saturates = flags & _SATURATES and not is_float(wide.accumulator)
+        saturates = flags & SATURATES and not is_float(wide.accumulator)
         start = addend.map(lambda x: b.bits(x.type, 0)) if saturates else addend
         lanes = LaneArithmetic(b, self._invocation.lane)
         if tile:

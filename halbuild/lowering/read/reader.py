@@ -98,7 +98,7 @@ class _KernelReader(ControlFlowReader):
         self._modes = FloatModes.of(reflection.binary, self._main)
         self._unsupported = refused_ids(reflection)
         """The error for each id that cannot be used. It points at the first use."""
-        invocations = matrices.invocations_for_matrices(reflection, entry)
+        invocations = matrices.invocations_for_matrices(reflection, entry, hardware.subgroup_size)
         self.types = Types(reflection, self.b, self._unsupported, hardware, invocations)
         self.variables = Variables(
             self, reflection, self.types, entry.layout, self._main, self._is_checked
