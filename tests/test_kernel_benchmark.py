@@ -25,6 +25,16 @@ def test_every_kernel_and_peer_gives_numpys_answer(tmp_path):
     assert set(CASES) < set(ElementTree.parse(chart).getroot().itertext())
 
 
+def test_cpu_time_is_that_of_one_thread(tmp_path):
+    times = tmp_path / "times.json"
+    command = ["-m", "benchmarks.kernels", "scan", "--cpu-time", "--side", "64", "--json", times]
+    subprocess.run(
+        [sys.executable, *command, "--rounds=1"], cwd=Path(__file__).parents[1], check=True
+    )
+    measured = json.loads(times.read_text())
+    assert measured["hardware"].endswith(", 1 thread") and measured["ms"]["scan"]["halbuild"] > 0
+
+
 def test_checked_code_is_timed_beside_unchecked_code(tmp_path):
     times = tmp_path / "times.json"
     command = ["-m", "benchmarks.kernels", "scan", "--checked", "--side", "64", "--json", times]

@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -17,6 +17,7 @@ from benchmarks.kernels.results import chart, table
 from halbuild import runtime
 from halbuild.engine.events import Listener
 from halbuild.engine.keys import Span
+from halbuild.errors import counted
 from halbuild.model.action import Action
 from halbuild.runtime.local import LocalDevice
 from tests.devices import LAVAPIPE, VULKAN
@@ -53,7 +54,7 @@ def on_cpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
     os.environ["VK_DRIVER_FILES"] = str(driver)
     ctypes.CDLL(str(loader))
     ours = runtime.load(package, "local")
-    return f"{ours.device.name}, {threads} threads", {
+    return f"{ours.device.name}, {counted(int(threads), 'thread')}", {
         "halbuild": runners.packaged(ours, 1),
         "lavapipe": runners.packaged(runtime.load(package, "vulkan"), 1),
         "C": runners.openmp(ours.device, folder),
@@ -80,7 +81,13 @@ def on_gpu(package: str, folder: Path) -> tuple[str, dict[str, runners.Runner]]:
     }
 
 
-def measure(name: str, side: int, peers: Mapping[str, runners.Runner]) -> dict[str, float]:
+def measure(
+    name: str,
+    side: int,
+    peers: Mapping[str, runners.Runner],
+    rounds: int,
+    clock: Callable[[], float],
+) -> dict[str, float]:
     """The median time of each. They take turns, so that a busy moment harms all alike."""
     case = CASES[name](side)
     prepared = {peer: each for peer, prepare in peers.items() if (each := prepare(name, case))}
@@ -88,13 +95,13 @@ def measure(name: str, side: int, peers: Mapping[str, runners.Runner]) -> dict[s
         if not case.accepts(each.result):
             raise SystemExit(f"{name} gives a wrong result with {peer}")
     times: dict[str, list[float]] = {peer: [] for peer in prepared}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for peer, each in prepared.items():
             each.run()
             for _ in range(RUNS):
-                start = time.perf_counter()
+                start = clock()
                 each.run()
-                times[peer].append(1000 * (time.perf_counter() - start) / each.launches)
+                times[peer].append(1000 * (clock() - start) / each.launches)
             time.sleep(SETTLE_SECONDS)
     return {peer: median(samples) for peer, samples in times.items()}
 
@@ -105,6 +112,12 @@ def main() -> None:
     against = parser.add_mutually_exclusive_group()
     against.add_argument("--checked", action="store_true", help="compare with a checked target")
     against.add_argument("--gpu", action="store_true", help="compare with nvcc and NVIDIA's Vulkan")
+    against.add_argument(
+        "--cpu-time", action="store_true", help="give each runner one thread, and time its CPU use"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=ROUNDS, help="the turns that each runner takes"
+    )
     parser.add_argument("--package", help="kernels.yaml as built elsewhere")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the times here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw them, as SVG")
@@ -112,6 +125,9 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.kernels) - set(CASES):
         parser.error(f"there is no kernel {', '.join(sorted(unknown))}")
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    if options.cpu_time:
+        os.environ["HALBUILD_THREADS"] = "1"
 
     with tempfile.TemporaryDirectory() as scratch:
         folder, targets, prepare = Path(scratch), ["cpu", "vulkan"], on_cpu
@@ -122,7 +138,10 @@ def main() -> None:
         package, translations = (options.package, []) if options.package else build(folder, targets)
         hardware, peers = prepare(package, folder)
         side = options.side or (GPU_SIDE if options.gpu else CPU_SIDE)
-        times = {name: measure(name, side, peers) for name in options.kernels or CASES}
+        times = {
+            name: measure(name, side, peers, options.rounds, clock)
+            for name in options.kernels or CASES
+        }
 
     print(hardware, table(times), sep="\n\n")
     if translations:
