@@ -66,7 +66,7 @@ def checked_and_not(package: str, folder: Path) -> tuple[str, dict[str, runners.
     """The speed-up on `checked` is what checking costs. A checked dispatch has one thread."""
     ours = runtime.load(package, "local", target="cpu")
     assert isinstance(ours.device, LocalDevice)
-    return f"{ours.device.name}, {ours.device.threads} threads", {
+    return f"{ours.device.name}, {counted(ours.device.threads, 'thread')}", {
         "halbuild": runners.packaged(ours, 1),
         "checked": runners.packaged(runtime.load(package, "local", target="checked"), 1),
     }
@@ -112,7 +112,7 @@ def main() -> None:
     against = parser.add_mutually_exclusive_group()
     against.add_argument("--checked", action="store_true", help="compare with a checked target")
     against.add_argument("--gpu", action="store_true", help="compare with nvcc and NVIDIA's Vulkan")
-    against.add_argument(
+    parser.add_argument(
         "--cpu-time", action="store_true", help="give each runner one thread, and time its CPU use"
     )
     parser.add_argument(
@@ -125,6 +125,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.kernels) - set(CASES):
         parser.error(f"there is no kernel {', '.join(sorted(unknown))}")
+    if options.cpu_time and options.gpu:
+        parser.error("--cpu-time is not for a GPU")
     clock = time.process_time if options.cpu_time else time.perf_counter
     if options.cpu_time:
         os.environ["HALBUILD_THREADS"] = "1"
