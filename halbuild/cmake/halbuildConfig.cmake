@@ -96,6 +96,9 @@ function(halbuild_add_library name)
         "add one with `triple: ${architecture}-linux-gnu`")
     endif()
     target_link_libraries(${name} ${scope} "$<BUILD_INTERFACE:${archive}>")
+    if(CMAKE_SYSTEM_NAME STREQUAL Linux) # Before glibc 2.34, threads were a library of their own.
+      target_link_libraries(${name} ${scope} pthread)
+    endif()
   endif()
 endfunction()
 

@@ -1,4 +1,4 @@
-"""POSIX threads that run CPU kernels. Every library has their code: llvm_cpu/support/pool.ll."""
+"""POSIX threads that run CPU kernels. Every library has their code: llvm_cpu/support/pool.c."""
 
 import ctypes
 import os
@@ -25,7 +25,7 @@ _Opaque = c_uint64 * 16
 
 
 class _State(ctypes.Structure):
-    """`%pool` in pool.ll. Libraries link no libc, so they are given these of its functions."""
+    """`halbuild_scheduler`. Libraries link no libc, so they are given these of its functions."""
 
     _fields_ = (
         *((name, c_void_p) for name in _LIBC_CALLS),
@@ -35,7 +35,7 @@ class _State(ctypes.Structure):
 
 
 class _Signals(ctypes.Structure):
-    """`%signals` in pool.ll."""
+    """`signals` in pool.c."""
 
     _fields_ = (
         *((name, c_void_p) for name in (*_PYTHON_CALLS, "pthread_self")),

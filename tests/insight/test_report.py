@@ -1,14 +1,13 @@
 """`halbuild report`, with real keys and clicks in headless Chromium and Firefox."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import pytest
 from marionette import firefox
 from playwright.sync_api import expect, sync_playwright
 from project import COMMAND, kernel
+from system_packages import installed
 
 MARKUP = "<img src=x onerror=document.title=1><!--<script>$x&amp;é"
 HEADER = "/* A comment\n   of two lines. */\nfloat twice(float v) {\n  return v * 7.0;\n}\n"
@@ -34,19 +33,9 @@ executables:
 expect.set_options(timeout=30_000)
 
 
-def installed(program):
-    """Debian's, since conda-forge has no Chromium."""
-    if not shutil.which(program):
-        apt = [*["sudo", "--non-interactive"] * bool(os.getuid()), "apt-get", "--yes", "-qq"]
-        subprocess.run([*apt, "update"], check=True)
-        packages = program, "fonts-dejavu-core"
-        subprocess.run([*apt, "install", "--no-install-recommends", *packages], check=True)
-    return shutil.which(program)
-
-
 @pytest.fixture(scope="module")
 def browser():
-    program = installed("chromium")
+    program = installed("chromium", "chromium", "fonts-dejavu-core")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
@@ -379,7 +368,7 @@ def test_firefox_follows_the_keys_from_the_search_to_a_lit_line(sample, tmp_path
     def texts(selector):
         return f"[...document.querySelectorAll('{selector}')].map(e => e.textContent.trim())"
 
-    with firefox(installed("firefox-esr"), tmp_path) as browser:
+    with firefox(installed("firefox-esr", "firefox-esr", "fonts-dejavu-core"), tmp_path) as browser:
         browser.call("WebDriver:Navigate", url=f"{sample}#?pane1=source&pane2=translate.spvasm")
         browser.press("Tab")
         browser.expect("document.activeElement.id", "order")

@@ -178,7 +178,9 @@ def test_a_change_of_formats_compiles_nothing(project):
         "combine:m/llvm-cpu",
     ]
     listed = project.run("c-files").out.split()
-    assert listed == ["build/c/m_cpu.h", f"build/c/libm_{os.uname().machine}.a"]
+    assert listed == [
+        f"build/c/{name}" for name in ("m_cpu.h", "m_threads.h", f"libm_{os.uname().machine}.a")
+    ]
     added = {f"build/{path}" for path in project.files().keys() - before.keys()}
     assert added == {*listed, "build/binaries/m_a_cpu.o", "build/binaries/m_a_cpu.iree.so"}
     project.edit("halbuild.yaml", ", formats: [iree, static, shared]", "")

@@ -27,6 +27,8 @@ from halbuild.model.module import EntryPoint, Interface
 from halbuild.toolchain import lld
 
 _HEADER = Path(__file__).with_name("static.h")
+_THREADS = Path(__file__).with_name("threads.h")
+_SCHEDULER = Path(__file__).with_name("support") / "scheduler.h"
 _TYPES = f"""
 %target = type {{ ptr, [{cpu_features.WORDS} x i32], i32 }}
 %kernel = type {{ ptr, ptr, i32, i32, i32, i32, i32 }}
@@ -54,7 +56,8 @@ def relocatable(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLev
 
 def file_names(prefix: str, targets: Sequence[CpuOptions]) -> list[str]:
     architectures = dict.fromkeys(architecture_of(options.triple) for options in targets)
-    return [f"{prefix}_cpu.h", *(_archive_name(prefix, each) for each in architectures)]
+    headers = f"{prefix}_cpu.h", f"{prefix}_threads.h"
+    return [*headers, *(_archive_name(prefix, each) for each in architectures)]
 
 
 def combine(job: Workspace, module: Catalogue, buckets: Sequence[Serialized], folder: str) -> None:
@@ -66,6 +69,8 @@ def combine(job: Workspace, module: Catalogue, buckets: Sequence[Serialized], fo
         architectures[architecture_of(_interface(bucket).architecture)].append(bucket)
     kernels, prefix = dict(sorted(exports.items())), module.prefix
     job.emit(f"{folder}/{prefix}_cpu.h", job.store(_header(module, kernels).encode()))
+    threads = filled(_THREADS, prefix, scheduler=_SCHEDULER.read_text())
+    job.emit(f"{folder}/{prefix}_threads.h", job.store(threads.encode()))
     for architecture, own in architectures.items():
         table = "\n".join(_table(prefix, own, kernels))
         objects = {f"{n}.o": job.load(each.files[_object(each)]) for n, each in enumerate(own)}

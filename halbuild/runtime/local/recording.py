@@ -1,4 +1,4 @@
-"""Waves as the tables that pool.ll walks."""
+"""Waves as the tables that the thread pool walks."""
 
 import math
 import struct
@@ -26,7 +26,7 @@ from halbuild.runtime.local.memory import HostMemory
 from halbuild.runtime.tables import DescriptorTables
 
 STEP = struct.Struct("3P3I4xP4Q")
-"""`%step` in pool.ll."""
+"""`halbuild_scheduled` in llvm_cpu/support/scheduler.h."""
 
 _TICKETS_PER_THREAD = 16
 """This is enough to balance workgroups of unequal cost, and claiming so few costs little."""

@@ -1,422 +1,513 @@
-; Spreads workgroups over threads. halbuild/runtime/local/ makes the threads and fills the tables.
-;
-; A run is a list of steps, one for each dispatch. Its workgroups are cut into tickets, which are
-; numbered through the whole run, and threads claim tickets in order from one counter. A barrier is
-; only a number: a step's tickets may start once that many tickets are done. So no barrier waits for
-; a thread as such, and a worker that wakes late, or never, holds up nobody.
+; Generated from pool.c by `python -m scripts.pool`. Do not edit.
 
-%dispatch = type { ptr, ptr, ptr, [3 x i32] }
+%struct.halbuild_watch = type { ptr, ptr, ptr }
 
-%step = type {
-  %dispatch,
-  ptr,        ; 1 the kernel
-  i64,        ; 2 workgroups per ticket
-  i64,        ; 3 its first ticket
-  i64,        ; 4 the first ticket of the next step
-  i64         ; 5 how many tickets must be done before it starts
-}
-
-%pool = type {
-  ptr,        ; 0 sem_wait
-  ptr,        ; 1 sem_trywait
-  ptr,        ; 2 sem_post
-  ptr,        ; 3 sched_yield
-  ptr,        ; 4 usleep
-  [16 x i64], ; 5 a semaphore, with a token for each worker that is asked to help
-  ptr,        ; 6 the steps of the current run
-  i64,        ; 7 how many tickets it has
-  i64,        ; 8 how many are claimed
-  i64,        ; 9 how many are done
-  i64,        ; 10 how many workers have come and gone
-  i32,        ; 11 whether the run is to stop
-  ptr         ; 12 the %signals of a run that handles them, or null
-}
-
-; Python handles signals on its main thread, and only when that thread asks. A timer thread tells it
-; when to ask, so that between workgroups each thread has only a flag to look at. The timer rings
-; once for each token, and so sleeps for good when nothing runs.
-%signals = type {
-  ptr,        ; 0 PyEval_SaveThread
-  ptr,        ; 1 PyEval_RestoreThread
-  ptr,        ; 2 PyErr_CheckSignals
-  ptr,        ; 3 pthread_self
-  ptr,        ; 4 the pool
-  ptr,        ; 5 the main thread, as pthread_self gives it
-  ptr,        ; 6 and as Python does
-  i32,        ; 7 whether the timer has rung
-  [16 x i64]  ; 8 the timer's semaphore
-}
-
-; The start routine of a worker thread. Waking takes longer than a small dispatch, and one run often
-; follows another, so after each it spins for some tens of microseconds before it sleeps.
-define ptr @halbuild_pool_serve(ptr %pool) nounwind {
+define noalias noundef ptr @halbuild_pool_serve(ptr noundef %scheduler) local_unnamed_addr #0 {
 entry:
-  %sem_wait = load ptr, ptr %pool
-  %sem_trywait.at = getelementptr %pool, ptr %pool, i32 0, i32 1
-  %sem_trywait = load ptr, ptr %sem_trywait.at
-  %semaphore = getelementptr %pool, ptr %pool, i32 0, i32 5
-  %gone = getelementptr %pool, ptr %pool, i32 0, i32 10
-  br label %sleep
+  %watch.i = alloca %struct.halbuild_watch, align 8
+  %call = tail call i64 @halbuild.float_mode.reset() #8
+  call void @llvm.lifetime.start.p0(ptr nonnull %watch.i) #9
+  %stopping.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 208
+  store ptr %stopping.i, ptr %watch.i, align 8
+  %should_stop.i = getelementptr inbounds nuw i8, ptr %watch.i, i64 8
+  store ptr null, ptr %should_stop.i, align 8
+  %context.i = getelementptr inbounds nuw i8, ptr %watch.i, i64 16
+  store ptr null, ptr %context.i, align 8
+  %try_wait.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 8
+  %semaphore.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 40
+  %closing.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 212
+  %workers_gone.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 200
+  br label %land.rhs4.i
 
-sleep:
-  %status = call i32 %sem_wait(ptr %semaphore)
-  %interrupted = icmp ne i32 %status, 0
-  br i1 %interrupted, label %sleep, label %help
+while.cond.i:
+  %dec.i = add nsw i32 %spins.125.i, -1
+  %tobool.not.i = icmp eq i32 %dec.i, 0
+  br i1 %tobool.not.i, label %land.rhs4.i.backedge, label %land.rhs.i
 
-help:
-  call void @halbuild.pool.work(ptr %pool)
-  atomicrmw add ptr %gone, i64 1 release
-  br label %spin
+land.rhs.i:
+  %spins.125.i = phi i32 [ %dec.i, %while.cond.i ], [ 20000, %if.end.i ]
+  %0 = load ptr, ptr %try_wait.i, align 8
+  %call.i = tail call signext i32 %0(ptr noundef nonnull %semaphore.i) #8
+  %tobool1.not.i = icmp eq i32 %call.i, 0
+  br i1 %tobool1.not.i, label %while.end11.i, label %while.cond.i
 
-spin:
-  %tries = phi i32 [ 0, %help ], [ %tries.next, %again ]
-  %tried = call i32 %sem_trywait(ptr %semaphore)
-  %invited = icmp eq i32 %tried, 0
-  br i1 %invited, label %help, label %again
+land.rhs4.i:
+  %1 = load ptr, ptr %scheduler, align 8
+  %call7.i = tail call signext i32 %1(ptr noundef nonnull %semaphore.i) #8
+  %tobool8.i = icmp eq i32 %call7.i, 0
+  br i1 %tobool8.i, label %while.end11.i, label %land.rhs4.i.backedge
 
-again:
-  %tries.next = add i32 %tries, 1
-  %early = icmp ult i32 %tries.next, 20000
-  br i1 %early, label %spin, label %sleep
+land.rhs4.i.backedge:
+  br label %land.rhs4.i
+
+while.end11.i:
+  %2 = load i32, ptr %closing.i, align 4
+  %tobool12.not.i = icmp eq i32 %2, 0
+  br i1 %tobool12.not.i, label %if.end.i, label %halbuild_serve.exit
+
+if.end.i:
+  call fastcc void @halbuild_work(ptr noundef nonnull %scheduler, ptr noundef nonnull %watch.i) #10
+  %3 = atomicrmw add ptr %workers_gone.i, i64 1 release, align 8
+  br label %land.rhs.i
+
+halbuild_serve.exit:
+  call void @llvm.lifetime.end.p0(ptr nonnull %watch.i) #9
+  ret ptr null
 }
 
-; Runs the steps on this thread and on up to %helpers workers. When it returns, no worker will look
-; at them again.
-define void @halbuild_pool_run(ptr %pool, ptr %steps, i64 %tickets, i64 %helpers) nounwind {
+declare hidden i64 @halbuild.float_mode.reset() local_unnamed_addr #0
+
+define noalias noundef nonnull ptr @halbuild_pool_timer(ptr noundef %self) local_unnamed_addr #1 {
 entry:
-  %sem_trywait.at = getelementptr %pool, ptr %pool, i32 0, i32 1
-  %sem_post.at = getelementptr %pool, ptr %pool, i32 0, i32 2
-  %semaphore = getelementptr %pool, ptr %pool, i32 0, i32 5
-  %steps.at = getelementptr %pool, ptr %pool, i32 0, i32 6
-  %tickets.at = getelementptr %pool, ptr %pool, i32 0, i32 7
-  %claimed = getelementptr %pool, ptr %pool, i32 0, i32 8
-  %done = getelementptr %pool, ptr %pool, i32 0, i32 9
-  %gone = getelementptr %pool, ptr %pool, i32 0, i32 10
-  %sem_trywait = load ptr, ptr %sem_trywait.at
-  %sem_post = load ptr, ptr %sem_post.at
-  store ptr %steps, ptr %steps.at
-  store i64 %tickets, ptr %tickets.at
-  store i64 0, ptr %claimed
-  store i64 0, ptr %done
-  store i64 0, ptr %gone
-  br label %invite
+  %rung = getelementptr inbounds nuw i8, ptr %self, i64 56
+  %scheduler = getelementptr inbounds nuw i8, ptr %self, i64 32
+  %semaphore = getelementptr inbounds nuw i8, ptr %self, i64 64
+  br label %for.cond
 
-invite:
-  %invited = phi i64 [ 0, %entry ], [ %invited.next, %post ]
-  %enough = icmp eq i64 %invited, %helpers
-  br i1 %enough, label %work, label %post
+for.cond:
+  store atomic i32 1, ptr %rung monotonic, align 8
+  %0 = load ptr, ptr %scheduler, align 8
+  %1 = load ptr, ptr %0, align 8
+  %call = tail call signext i32 %1(ptr noundef nonnull %semaphore) #8
+  %2 = load ptr, ptr %scheduler, align 8
+  %nap = getelementptr inbounds nuw i8, ptr %2, i64 32
+  %3 = load ptr, ptr %nap, align 8
+  %call2 = tail call signext i32 %3(i32 noundef signext 50000) #8
+  br label %for.cond
+}
 
-post:
-  call i32 %sem_post(ptr %semaphore)
-  %invited.next = add i64 %invited, 1
-  br label %invite
-
-work:
-  call void @halbuild.pool.work(ptr %pool)
-  br label %revoke
-
-; Every ticket is claimed, so take back the tokens of workers that have yet to wake.
-revoke:
-  %came = phi i64 [ %helpers, %work ], [ %came.next, %revoke ]
-  %came.next = sub i64 %came, 1
-  %status = call i32 %sem_trywait(ptr %semaphore)
-  %revoked = icmp eq i32 %status, 0
-  br i1 %revoked, label %revoke, label %finish
-
-finish:
-  call void @halbuild.pool.await(ptr %pool, ptr %gone, i64 %came)
+define void @halbuild_pool_run(ptr noundef %scheduler, ptr noundef %steps, i64 noundef %tickets, i64 noundef %helpers) local_unnamed_addr #0 {
+entry:
+  tail call fastcc void @run(ptr noundef %scheduler, ptr noundef %steps, i64 noundef %tickets, i64 noundef %helpers, ptr noundef null) #10
   ret void
 }
 
-; The same for Python's main thread, which holds the GIL. If a signal's handler raises an exception,
-; no further workgroup starts, and this returns with the exception set.
-define void @halbuild_pool_run_interruptibly(ptr %pool, ptr %steps, i64 %tickets, i64 %helpers,
-                                             ptr %signals) nounwind {
-  %stop = getelementptr %pool, ptr %pool, i32 0, i32 11
-  %signals.at = getelementptr %pool, ptr %pool, i32 0, i32 12
-  %restore.at = getelementptr %signals, ptr %signals, i32 0, i32 1
-  %python.at = getelementptr %signals, ptr %signals, i32 0, i32 6
-  %save = load ptr, ptr %signals
-  %restore = load ptr, ptr %restore.at
-  store ptr %signals, ptr %signals.at
-  %python = call ptr %save()
-  store ptr %python, ptr %python.at
-  call void @halbuild.pool.set_timer(ptr %signals)
-  call void @halbuild_pool_run(ptr %pool, ptr %steps, i64 %tickets, i64 %helpers)
-  store ptr null, ptr %signals.at
-  store i32 0, ptr %stop
-  call void %restore(ptr %python)
+define internal fastcc void @run(ptr noundef %scheduler, ptr noundef %steps, i64 noundef %tickets, i64 noundef %helpers, ptr noundef readonly captures(address_is_null) %watch) unnamed_addr #2 {
+entry:
+  %never.i = alloca %struct.halbuild_watch, align 8
+  %call = tail call i64 @halbuild.float_mode.reset() #8
+  call void @llvm.lifetime.start.p0(ptr nonnull %never.i) #9
+  %stopping.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 208
+  store ptr %stopping.i, ptr %never.i, align 8
+  %should_stop.i = getelementptr inbounds nuw i8, ptr %never.i, i64 8
+  store ptr null, ptr %should_stop.i, align 8
+  %context.i = getelementptr inbounds nuw i8, ptr %never.i, i64 16
+  store ptr null, ptr %context.i, align 8
+  %tobool.not.i = icmp eq ptr %watch, null
+  %spec.store.select.i = select i1 %tobool.not.i, ptr %never.i, ptr %watch
+  %steps1.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 168
+  store ptr %steps, ptr %steps1.i, align 8
+  %tickets2.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 176
+  store i64 %tickets, ptr %tickets2.i, align 8
+  store i32 0, ptr %stopping.i, align 8
+  %workers_gone.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 200
+  store i64 0, ptr %workers_gone.i, align 8
+  %done.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 192
+  store i64 0, ptr %done.i, align 8
+  %claimed.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 184
+  store i64 0, ptr %claimed.i, align 8
+  %cmp32.not.i = icmp eq i64 %helpers, 0
+  br i1 %cmp32.not.i, label %for.end.thread.i, label %for.body.lr.ph.i
+
+for.end.thread.i:
+  call fastcc void @halbuild_work(ptr noundef nonnull %scheduler, ptr noundef nonnull %spec.store.select.i) #10
+  br label %while.end.thread.i
+
+for.body.lr.ph.i:
+  %post.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 16
+  %semaphore.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 40
+  br label %for.body.i
+
+for.body.i:
+  %i.033.i = phi i64 [ 0, %for.body.lr.ph.i ], [ %inc.i, %for.body.i ]
+  %0 = load ptr, ptr %post.i, align 8
+  %call.i = tail call signext i32 %0(ptr noundef nonnull %semaphore.i) #8
+  %inc.i = add nuw i64 %i.033.i, 1
+  %exitcond.not.i = icmp eq i64 %inc.i, %helpers
+  br i1 %exitcond.not.i, label %land.rhs.lr.ph.i, label %for.body.i
+
+land.rhs.lr.ph.i:
+  call fastcc void @halbuild_work(ptr noundef nonnull %scheduler, ptr noundef nonnull %spec.store.select.i) #10
+  %try_wait.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 8
+  br label %land.rhs.i
+
+land.rhs.i:
+  %helpers.addr.035.i = phi i64 [ %helpers, %land.rhs.lr.ph.i ], [ %dec.i, %while.body.i ]
+  %1 = load ptr, ptr %try_wait.i, align 8
+  %call7.i = tail call signext i32 %1(ptr noundef nonnull %semaphore.i) #8
+  %tobool8.not.i = icmp eq i32 %call7.i, 0
+  br i1 %tobool8.not.i, label %while.body.i, label %while.end.i
+
+while.body.i:
+  %dec.i = add i64 %helpers.addr.035.i, -1
+  %tobool4.not.i = icmp eq i64 %dec.i, 0
+  br i1 %tobool4.not.i, label %while.end.thread.i, label %land.rhs.i
+
+while.end.thread.i:
+  %2 = load atomic i64, ptr %workers_gone.i acquire, align 8
+  br label %halbuild_schedule.exit
+
+while.end.i:
+  %3 = load atomic i64, ptr %workers_gone.i acquire, align 8
+  %cmp11.i.i = icmp ult i64 %3, %helpers.addr.035.i
+  br i1 %cmp11.i.i, label %for.body.lr.ph.i.i, label %halbuild_schedule.exit
+
+for.body.lr.ph.i.i:
+  %nap.i.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 32
+  %watch.sroa.gep.i = getelementptr inbounds nuw i8, ptr %watch, i64 8
+  %spec.store.select.sroa.sel.i = select i1 %tobool.not.i, ptr %should_stop.i, ptr %watch.sroa.gep.i
+  %watch.sroa.gep30.i = getelementptr inbounds nuw i8, ptr %watch, i64 16
+  %spec.store.select.sroa.sel31.i = select i1 %tobool.not.i, ptr %context.i, ptr %watch.sroa.gep30.i
+  %yield.i.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 24
+  br label %for.body.i.i
+
+for.body.i.i:
+  %tries.012.i.i = phi i64 [ 0, %for.body.lr.ph.i.i ], [ %inc.i.i, %for.inc.i.i ]
+  %cmp1.i.i = icmp ult i64 %tries.012.i.i, 4000
+  br i1 %cmp1.i.i, label %for.inc.i.i, label %if.end.i.i
+
+if.end.i.i:
+  %cmp2.i.i = icmp ult i64 %tries.012.i.i, 6000
+  br i1 %cmp2.i.i, label %if.then3.i.i, label %if.else.i.i
+
+if.then3.i.i:
+  %4 = load ptr, ptr %yield.i.i, align 8
+  %call.i.i = tail call signext i32 %4() #8
+  br label %for.inc.i.i
+
+if.else.i.i:
+  %5 = load ptr, ptr %nap.i.i, align 8
+  %call4.i.i = tail call signext i32 %5(i32 noundef signext 50) #8
+  %6 = load ptr, ptr %spec.store.select.i, align 8
+  %7 = load atomic i32, ptr %6 monotonic, align 4
+  %tobool.not.i.i.i = icmp eq i32 %7, 0
+  br i1 %tobool.not.i.i.i, label %for.inc.i.i, label %if.end.i.i.i
+
+if.end.i.i.i:
+  %8 = load atomic i32, ptr %stopping.i monotonic, align 8
+  %tobool3.not.i.i.i = icmp eq i32 %8, 0
+  br i1 %tobool3.not.i.i.i, label %if.end5.i.i.i, label %for.inc.i.i
+
+if.end5.i.i.i:
+  %9 = load ptr, ptr %spec.store.select.sroa.sel.i, align 8
+  %tobool6.not.i.i.i = icmp eq ptr %9, null
+  br i1 %tobool6.not.i.i.i, label %if.end10.i.i.i, label %land.lhs.true.i.i.i
+
+land.lhs.true.i.i.i:
+  %10 = load ptr, ptr %spec.store.select.sroa.sel31.i, align 8
+  %call.i.i.i = tail call signext i32 %9(ptr noundef %10) #8
+  %tobool8.not.i.i.i = icmp eq i32 %call.i.i.i, 0
+  br i1 %tobool8.not.i.i.i, label %for.inc.i.i, label %if.end10.i.i.i
+
+if.end10.i.i.i:
+  store atomic i32 1, ptr %stopping.i monotonic, align 8
+  br label %for.inc.i.i
+
+for.inc.i.i:
+  %inc.i.i = add i64 %tries.012.i.i, 1
+  %11 = load atomic i64, ptr %workers_gone.i acquire, align 8
+  %cmp.i.i = icmp ult i64 %11, %helpers.addr.035.i
+  br i1 %cmp.i.i, label %for.body.i.i, label %halbuild_schedule.exit
+
+halbuild_schedule.exit:
+  call void @llvm.lifetime.end.p0(ptr nonnull %never.i) #9
+  tail call void @halbuild.float_mode.restore(i64 noundef %call) #8
   ret void
 }
 
-; The start routine of the timer thread.
-define ptr @halbuild_pool_timer(ptr %signals) nounwind {
+define void @halbuild_pool_run_interruptibly(ptr noundef %scheduler, ptr noundef %steps, i64 noundef %tickets, i64 noundef %helpers, ptr noundef %self) local_unnamed_addr #0 {
 entry:
-  %pool.at = getelementptr %signals, ptr %signals, i32 0, i32 4
-  %rung = getelementptr %signals, ptr %signals, i32 0, i32 7
-  %semaphore = getelementptr %signals, ptr %signals, i32 0, i32 8
-  %pool = load ptr, ptr %pool.at
-  %usleep.at = getelementptr %pool, ptr %pool, i32 0, i32 4
-  %sem_wait = load ptr, ptr %pool
-  %usleep = load ptr, ptr %usleep.at
-  br label %ring
+  %watch = alloca %struct.halbuild_watch, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %watch) #9
+  %rung = getelementptr inbounds nuw i8, ptr %self, i64 56
+  store ptr %rung, ptr %watch, align 8
+  %should_stop = getelementptr inbounds nuw i8, ptr %watch, i64 8
+  store ptr @handler_raises, ptr %should_stop, align 8
+  %context = getelementptr inbounds nuw i8, ptr %watch, i64 16
+  store ptr %self, ptr %context, align 8
+  %0 = load ptr, ptr %self, align 8
+  %call = tail call ptr %0() #8
+  %python_thread = getelementptr inbounds nuw i8, ptr %self, i64 48
+  store ptr %call, ptr %python_thread, align 8
+  %1 = atomicrmw xchg ptr %rung, i32 0 monotonic, align 8
+  %tobool.not.i = icmp eq i32 %1, 0
+  br i1 %tobool.not.i, label %set_timer.exit, label %if.then.i
 
-ring:
-  store atomic i32 1, ptr %rung monotonic, align 4
-  call i32 %sem_wait(ptr %semaphore)
-  call i32 %usleep(i32 50000)
-  br label %ring
-}
+if.then.i:
+  %scheduler.i = getelementptr inbounds nuw i8, ptr %self, i64 32
+  %2 = load ptr, ptr %scheduler.i, align 8
+  %post.i = getelementptr inbounds nuw i8, ptr %2, i64 16
+  %3 = load ptr, ptr %post.i, align 8
+  %semaphore.i = getelementptr inbounds nuw i8, ptr %self, i64 64
+  %call.i = tail call signext i32 %3(ptr noundef nonnull %semaphore.i) #8
+  br label %set_timer.exit
 
-; Has the timer ring again, unless it is about to.
-define internal void @halbuild.pool.set_timer(ptr %signals) nounwind {
-entry:
-  %rung = getelementptr %signals, ptr %signals, i32 0, i32 7
-  %was = atomicrmw xchg ptr %rung, i32 0 monotonic
-  %is_set = icmp eq i32 %was, 0
-  br i1 %is_set, label %exit, label %post
-
-post:
-  %pool.at = getelementptr %signals, ptr %signals, i32 0, i32 4
-  %semaphore = getelementptr %signals, ptr %signals, i32 0, i32 8
-  %pool = load ptr, ptr %pool.at
-  %sem_post.at = getelementptr %pool, ptr %pool, i32 0, i32 2
-  %sem_post = load ptr, ptr %sem_post.at
-  call i32 %sem_post(ptr %semaphore)
-  br label %exit
-
-exit:
+set_timer.exit:
+  call fastcc void @run(ptr noundef %scheduler, ptr noundef %steps, i64 noundef %tickets, i64 noundef %helpers, ptr noundef nonnull %watch) #10
+  %PyEval_RestoreThread = getelementptr inbounds nuw i8, ptr %self, i64 8
+  %4 = load ptr, ptr %PyEval_RestoreThread, align 8
+  %5 = load ptr, ptr %python_thread, align 8
+  call void %4(ptr noundef %5) #8
+  call void @llvm.lifetime.end.p0(ptr nonnull %watch) #9
   ret void
 }
 
-; The flag that this thread watches: the timer's on the main thread, and elsewhere the run's.
-define internal ptr @halbuild.pool.flag(ptr %pool) nounwind {
+declare void @llvm.lifetime.start.p0(ptr captures(none)) #3
+
+define internal signext i32 @handler_raises(ptr noundef %context) #0 {
 entry:
-  %stop = getelementptr %pool, ptr %pool, i32 0, i32 11
-  %signals.at = getelementptr %pool, ptr %pool, i32 0, i32 12
-  %signals = load ptr, ptr %signals.at
-  %deaf = icmp eq ptr %signals, null
-  br i1 %deaf, label %other, label %compare
+  %PyEval_RestoreThread = getelementptr inbounds nuw i8, ptr %context, i64 8
+  %0 = load ptr, ptr %PyEval_RestoreThread, align 8
+  %python_thread = getelementptr inbounds nuw i8, ptr %context, i64 48
+  %1 = load ptr, ptr %python_thread, align 8
+  tail call void %0(ptr noundef %1) #8
+  %PyErr_CheckSignals = getelementptr inbounds nuw i8, ptr %context, i64 16
+  %2 = load ptr, ptr %PyErr_CheckSignals, align 8
+  %call = tail call signext i32 %2() #8
+  %3 = load ptr, ptr %context, align 8
+  %call1 = tail call ptr %3() #8
+  %tobool.not = icmp eq i32 %call, 0
+  br i1 %tobool.not, label %if.then, label %if.end
 
-compare:
-  %pthread_self.at = getelementptr %signals, ptr %signals, i32 0, i32 3
-  %main.at = getelementptr %signals, ptr %signals, i32 0, i32 5
-  %rung = getelementptr %signals, ptr %signals, i32 0, i32 7
-  %pthread_self = load ptr, ptr %pthread_self.at
-  %main = load ptr, ptr %main.at
-  %self = call ptr %pthread_self()
-  %is_main = icmp eq ptr %self, %main
-  %flag = select i1 %is_main, ptr %rung, ptr %stop
-  ret ptr %flag
+if.then:
+  %rung.i = getelementptr inbounds nuw i8, ptr %context, i64 56
+  %4 = atomicrmw xchg ptr %rung.i, i32 0 monotonic, align 8
+  %tobool.not.i = icmp eq i32 %4, 0
+  br i1 %tobool.not.i, label %if.end, label %if.then.i
 
-other:
-  ret ptr %stop
+if.then.i:
+  %scheduler.i = getelementptr inbounds nuw i8, ptr %context, i64 32
+  %5 = load ptr, ptr %scheduler.i, align 8
+  %post.i = getelementptr inbounds nuw i8, ptr %5, i64 16
+  %6 = load ptr, ptr %post.i, align 8
+  %semaphore.i = getelementptr inbounds nuw i8, ptr %context, i64 64
+  %call.i = tail call signext i32 %6(ptr noundef nonnull %semaphore.i) #8
+  br label %if.end
+
+if.end:
+  ret i32 %call
 }
 
-; Returns whether the run is to stop, for a thread that has found its flag set. Unless the run was
-; stopping already, that is the main thread. Its flag stays set if a handler raises an exception.
-define internal i1 @halbuild.pool.attend(ptr %pool) nounwind {
+declare void @llvm.lifetime.end.p0(ptr captures(none)) #3
+
+define void @halbuild_pool_zero(ptr noundef readonly captures(none) %dispatch, i32 noundef signext %group_x, i32 noundef signext %group_y, i32 noundef signext %group_z) local_unnamed_addr #4 {
 entry:
-  %stop = getelementptr %pool, ptr %pool, i32 0, i32 11
-  %stop.value = load atomic i32, ptr %stop monotonic, align 4
-  %stopping = icmp ne i32 %stop.value, 0
-  br i1 %stopping, label %exit, label %handle
-
-handle:
-  %signals.at = getelementptr %pool, ptr %pool, i32 0, i32 12
-  %signals = load ptr, ptr %signals.at
-  %restore.at = getelementptr %signals, ptr %signals, i32 0, i32 1
-  %check.at = getelementptr %signals, ptr %signals, i32 0, i32 2
-  %python.at = getelementptr %signals, ptr %signals, i32 0, i32 6
-  %save = load ptr, ptr %signals
-  %restore = load ptr, ptr %restore.at
-  %check = load ptr, ptr %check.at
-  %python = load ptr, ptr %python.at
-  call void %restore(ptr %python)
-  %status = call i32 %check()
-  call ptr %save()
-  %raised = icmp ne i32 %status, 0
-  br i1 %raised, label %halt, label %resume
-
-halt:
-  store atomic i32 1, ptr %stop monotonic, align 4
-  br label %exit
-
-resume:
-  call void @halbuild.pool.set_timer(ptr %signals)
-  ret i1 false
-
-exit:
-  ret i1 true
-}
-
-; A kernel that fills its one binding with zeros, 64 KiB in each workgroup.
-define void @halbuild_pool_zero(ptr %dispatch, i32 %x, i32 %y, i32 %z) nounwind {
-  %sizes.at = getelementptr %dispatch, ptr %dispatch, i32 0, i32 1
-  %bindings = load ptr, ptr %dispatch
-  %sizes = load ptr, ptr %sizes.at
-  %memory = load ptr, ptr %bindings
-  %size = load i64, ptr %sizes
-  %workgroup = zext i32 %x to i64
-  %start = mul i64 %workgroup, 65536
-  %left = sub i64 %size, %start
-  %count = call i64 @llvm.umin.i64(i64 %left, i64 65536)
-  %at = getelementptr i8, ptr %memory, i64 %start
-  call void @llvm.memset.p0.i64(ptr %at, i8 0, i64 %count, i1 false)
+  %conv = zext i32 %group_x to i64
+  %mul = shl nuw nsw i64 %conv, 16
+  %binding_bytes = getelementptr inbounds nuw i8, ptr %dispatch, i64 8
+  %0 = load ptr, ptr %binding_bytes, align 8
+  %1 = load i64, ptr %0, align 8
+  %sub = sub i64 %1, %mul
+  %2 = load ptr, ptr %dispatch, align 8
+  %3 = load ptr, ptr %2, align 8
+  %add.ptr = getelementptr inbounds nuw i8, ptr %3, i64 %mul
+  %cond = tail call i64 @llvm.umin.i64(i64 %sub, i64 65536)
+  tail call void @llvm.memset.p0.i64(ptr align 1 %add.ptr, i8 0, i64 %cond, i1 false)
   ret void
 }
 
-declare hidden i64 @halbuild.float_mode.reset()
-declare hidden void @halbuild.float_mode.restore(i64)
+declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #5
 
-; Claims tickets and runs them until none is left. The caller may flush denormals or round another
-; way, and a worker inherits the mode of the thread that made it, so each sets the default mode.
-define internal void @halbuild.pool.work(ptr %pool) nounwind {
+define internal fastcc void @halbuild_work(ptr noundef captures(none) %self, ptr noundef readonly captures(none) %watch) unnamed_addr #6 {
 entry:
-  %steps.at = getelementptr %pool, ptr %pool, i32 0, i32 6
-  %tickets.at = getelementptr %pool, ptr %pool, i32 0, i32 7
-  %claimed = getelementptr %pool, ptr %pool, i32 0, i32 8
-  %done = getelementptr %pool, ptr %pool, i32 0, i32 9
-  %steps = load ptr, ptr %steps.at
-  %tickets = load i64, ptr %tickets.at
-  %float_mode = call i64 @halbuild.float_mode.reset()
-  br label %claim
+  %steps = getelementptr inbounds nuw i8, ptr %self, i64 168
+  %0 = load ptr, ptr %steps, align 8
+  %tickets1 = getelementptr inbounds nuw i8, ptr %self, i64 176
+  %1 = load i64, ptr %tickets1, align 8
+  %claimed = getelementptr inbounds nuw i8, ptr %self, i64 184
+  %2 = atomicrmw add ptr %claimed, i64 1 monotonic, align 8
+  %cmp37 = icmp ult i64 %2, %1
+  br i1 %cmp37, label %while.cond2.preheader.lr.ph, label %while.end8
 
-claim:
-  %last = phi ptr [ %steps, %entry ], [ %step, %run ]
-  %ticket = atomicrmw add ptr %claimed, i64 1 monotonic
-  %valid = icmp ult i64 %ticket, %tickets
-  br i1 %valid, label %seek, label %exit
+while.cond2.preheader.lr.ph:
+  %done = getelementptr inbounds nuw i8, ptr %self, i64 192
+  %nap.i = getelementptr inbounds nuw i8, ptr %self, i64 32
+  %stopping.i.i = getelementptr inbounds nuw i8, ptr %self, i64 208
+  %should_stop.i.i = getelementptr inbounds nuw i8, ptr %watch, i64 8
+  %context.i.i = getelementptr inbounds nuw i8, ptr %watch, i64 16
+  %yield.i = getelementptr inbounds nuw i8, ptr %self, i64 24
+  br label %while.cond2.preheader
 
-seek:
-  %step = phi ptr [ %last, %claim ], [ %step.next, %seek ]
-  %step.next = getelementptr %step, ptr %step, i32 1
-  %end.at = getelementptr %step, ptr %step, i32 0, i32 4
-  %end = load i64, ptr %end.at
-  %found = icmp ult i64 %ticket, %end
-  br i1 %found, label %run, label %seek
+while.cond2.preheader:
+  %3 = phi i64 [ %2, %while.cond2.preheader.lr.ph ], [ %29, %halbuild_run_ticket.exit ]
+  %step.038 = phi ptr [ %0, %while.cond2.preheader.lr.ph ], [ %step.1, %halbuild_run_ticket.exit ]
+  br label %while.cond2
 
-run:
-  %barrier.at = getelementptr %step, ptr %step, i32 0, i32 5
-  %barrier = load i64, ptr %barrier.at
-  call void @halbuild.pool.await(ptr %pool, ptr %done, i64 %barrier)
-  call void @halbuild.pool.ticket(ptr %pool, ptr %step, i64 %ticket)
-  atomicrmw add ptr %done, i64 1 release
-  br label %claim
+while.cond2:
+  %step.1 = phi ptr [ %incdec.ptr, %while.cond2 ], [ %step.038, %while.cond2.preheader ]
+  %end_ticket = getelementptr inbounds nuw i8, ptr %step.1, i64 64
+  %4 = load i64, ptr %end_ticket, align 8
+  %cmp3.not = icmp ult i64 %3, %4
+  %incdec.ptr = getelementptr inbounds nuw i8, ptr %step.1, i64 80
+  br i1 %cmp3.not, label %while.end, label %while.cond2
 
-exit:
-  call void @halbuild.float_mode.restore(i64 %float_mode)
+while.end:
+  %barrier = getelementptr inbounds nuw i8, ptr %step.1, i64 72
+  %5 = load i64, ptr %barrier, align 8
+  %6 = load atomic i64, ptr %done acquire, align 8
+  %cmp11.i = icmp ult i64 %6, %5
+  br i1 %cmp11.i, label %for.body.i, label %halbuild_await.exit
+
+for.body.i:
+  %tries.012.i = phi i64 [ %inc.i, %for.inc.i ], [ 0, %while.end ]
+  %cmp1.i = icmp ult i64 %tries.012.i, 4000
+  br i1 %cmp1.i, label %for.inc.i, label %if.end.i
+
+if.end.i:
+  %cmp2.i = icmp ult i64 %tries.012.i, 6000
+  br i1 %cmp2.i, label %if.then3.i, label %if.else.i
+
+if.then3.i:
+  %7 = load ptr, ptr %yield.i, align 8
+  %call.i = tail call signext i32 %7() #8
+  br label %for.inc.i
+
+if.else.i:
+  %8 = load ptr, ptr %nap.i, align 8
+  %call4.i = tail call signext i32 %8(i32 noundef signext 50) #8
+  %9 = load ptr, ptr %watch, align 8
+  %10 = load atomic i32, ptr %9 monotonic, align 4
+  %tobool.not.i.i = icmp eq i32 %10, 0
+  br i1 %tobool.not.i.i, label %for.inc.i, label %if.end.i.i
+
+if.end.i.i:
+  %11 = load atomic i32, ptr %stopping.i.i monotonic, align 8
+  %tobool3.not.i.i = icmp eq i32 %11, 0
+  br i1 %tobool3.not.i.i, label %if.end5.i.i, label %for.inc.i
+
+if.end5.i.i:
+  %12 = load ptr, ptr %should_stop.i.i, align 8
+  %tobool6.not.i.i = icmp eq ptr %12, null
+  br i1 %tobool6.not.i.i, label %if.end10.i.i, label %land.lhs.true.i.i
+
+land.lhs.true.i.i:
+  %13 = load ptr, ptr %context.i.i, align 8
+  %call.i.i = tail call signext i32 %12(ptr noundef %13) #8
+  %tobool8.not.i.i = icmp eq i32 %call.i.i, 0
+  br i1 %tobool8.not.i.i, label %for.inc.i, label %if.end10.i.i
+
+if.end10.i.i:
+  store atomic i32 1, ptr %stopping.i.i monotonic, align 8
+  br label %for.inc.i
+
+for.inc.i:
+  %inc.i = add i64 %tries.012.i, 1
+  %14 = load atomic i64, ptr %done acquire, align 8
+  %cmp.i = icmp ult i64 %14, %5
+  br i1 %cmp.i, label %for.body.i, label %halbuild_await.exit
+
+halbuild_await.exit:
+  %workgroup_count.i = getelementptr inbounds nuw i8, ptr %step.1, i64 24
+  %15 = load i32, ptr %workgroup_count.i, align 8
+  %arrayidx2.i = getelementptr inbounds nuw i8, ptr %step.1, i64 28
+  %16 = load i32, ptr %arrayidx2.i, align 4
+  %arrayidx4.i = getelementptr inbounds nuw i8, ptr %step.1, i64 32
+  %17 = load i32, ptr %arrayidx4.i, align 8
+  %workgroups_per_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 48
+  %18 = load i64, ptr %workgroups_per_ticket.i, align 8
+  %tobool.not52.i = icmp eq i64 %18, 0
+  br i1 %tobool.not52.i, label %halbuild_run_ticket.exit, label %land.rhs.lr.ph.i
+
+land.rhs.lr.ph.i:
+  %first_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 56
+  %19 = load i64, ptr %first_ticket.i, align 8
+  %sub.i = sub i64 %3, %19
+  %mul.i = mul i64 %sub.i, %18
+  %conv.i = zext i32 %15 to i64
+  %mul.i.frozen = freeze i64 %mul.i
+  %conv.i.frozen = freeze i64 %conv.i
+  %div.i = udiv i64 %mul.i.frozen, %conv.i.frozen
+  %conv7.i = zext i32 %16 to i64
+  %div.i.frozen = freeze i64 %div.i
+  %conv7.i.frozen = freeze i64 %conv7.i
+  %div11.i = udiv i64 %div.i.frozen, %conv7.i.frozen
+  %conv12.i = trunc i64 %div11.i to i32
+  %20 = mul i64 %div11.i, %conv7.i.frozen
+  %rem8.i.decomposed = sub i64 %div.i.frozen, %20
+  %conv9.i = trunc nuw i64 %rem8.i.decomposed to i32
+  %21 = mul i64 %div.i, %conv.i.frozen
+  %rem.i.decomposed = sub i64 %mul.i.frozen, %21
+  %conv6.i = trunc nuw i64 %rem.i.decomposed to i32
+  %kernel.i = getelementptr inbounds nuw i8, ptr %step.1, i64 40
+  br label %land.rhs.i
+
+land.rhs.i:
+  %z.056.i = phi i32 [ %conv12.i, %land.rhs.lr.ph.i ], [ %z.1.i, %for.inc.i36 ]
+  %y.055.i = phi i32 [ %conv9.i, %land.rhs.lr.ph.i ], [ %y.1.i, %for.inc.i36 ]
+  %x.054.i = phi i32 [ %conv6.i, %land.rhs.lr.ph.i ], [ %x.1.i, %for.inc.i36 ]
+  %left.053.i = phi i64 [ %18, %land.rhs.lr.ph.i ], [ %dec.i, %for.inc.i36 ]
+  %22 = load ptr, ptr %watch, align 8
+  %23 = load atomic i32, ptr %22 monotonic, align 4
+  %tobool.not.i.i23 = icmp eq i32 %23, 0
+  br i1 %tobool.not.i.i23, label %for.body.i32, label %if.end.i.i24
+
+if.end.i.i24:
+  %24 = load atomic i32, ptr %stopping.i.i monotonic, align 8
+  %tobool3.not.i.i25 = icmp eq i32 %24, 0
+  br i1 %tobool3.not.i.i25, label %if.end5.i.i26, label %halbuild_run_ticket.exit
+
+if.end5.i.i26:
+  %25 = load ptr, ptr %should_stop.i.i, align 8
+  %tobool6.not.i.i27 = icmp eq ptr %25, null
+  br i1 %tobool6.not.i.i27, label %if.end10.i.i31, label %land.lhs.true.i.i28
+
+land.lhs.true.i.i28:
+  %26 = load ptr, ptr %context.i.i, align 8
+  %call.i.i29 = tail call signext i32 %25(ptr noundef %26) #8
+  %tobool8.not.i.i30 = icmp eq i32 %call.i.i29, 0
+  br i1 %tobool8.not.i.i30, label %for.body.i32, label %if.end10.i.i31
+
+if.end10.i.i31:
+  store atomic i32 1, ptr %stopping.i.i monotonic, align 8
+  br label %halbuild_run_ticket.exit
+
+for.body.i32:
+  %27 = load ptr, ptr %kernel.i, align 8
+  tail call void %27(ptr noundef nonnull %step.1, i32 noundef signext %x.054.i, i32 noundef signext %y.055.i, i32 noundef signext %z.056.i) #8
+  %inc.i33 = add i32 %x.054.i, 1
+  %cmp.i34 = icmp ult i32 %inc.i33, %15
+  br i1 %cmp.i34, label %for.inc.i36, label %if.end.i35
+
+if.end.i35:
+  %inc15.i = add i32 %y.055.i, 1
+  %cmp16.i = icmp ult i32 %inc15.i, %16
+  br i1 %cmp16.i, label %for.inc.i36, label %if.end19.i
+
+if.end19.i:
+  %inc20.i = add i32 %z.056.i, 1
+  %cmp21.i = icmp eq i32 %inc20.i, %17
+  br i1 %cmp21.i, label %halbuild_run_ticket.exit, label %for.inc.i36
+
+for.inc.i36:
+  %x.1.i = phi i32 [ %inc.i33, %for.body.i32 ], [ 0, %if.end.i35 ], [ 0, %if.end19.i ]
+  %y.1.i = phi i32 [ %y.055.i, %for.body.i32 ], [ %inc15.i, %if.end.i35 ], [ 0, %if.end19.i ]
+  %z.1.i = phi i32 [ %z.056.i, %for.body.i32 ], [ %z.056.i, %if.end.i35 ], [ %inc20.i, %if.end19.i ]
+  %dec.i = add i64 %left.053.i, -1
+  %tobool.not.i = icmp eq i64 %dec.i, 0
+  br i1 %tobool.not.i, label %halbuild_run_ticket.exit, label %land.rhs.i
+
+halbuild_run_ticket.exit:
+  %28 = atomicrmw add ptr %done, i64 1 release, align 8
+  %29 = atomicrmw add ptr %claimed, i64 1 monotonic, align 8
+  %cmp = icmp ult i64 %29, %1
+  br i1 %cmp, label %while.cond2.preheader, label %while.end8
+
+while.end8:
   ret void
 }
 
-; Calls the kernel for each workgroup of a ticket, with x counting fastest. In a run that is to stop,
-; each ticket that is left ends at once, and counts as done.
-define internal void @halbuild.pool.ticket(ptr %pool, ptr %step, i64 %ticket) nounwind {
-entry:
-  %width.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 0
-  %height.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 1
-  %depth.at = getelementptr %dispatch, ptr %step, i32 0, i32 3, i32 2
-  %kernel.at = getelementptr %step, ptr %step, i32 0, i32 1
-  %share.at = getelementptr %step, ptr %step, i32 0, i32 2
-  %first.at = getelementptr %step, ptr %step, i32 0, i32 3
-  %width = load i32, ptr %width.at
-  %height = load i32, ptr %height.at
-  %depth = load i32, ptr %depth.at
-  %kernel = load ptr, ptr %kernel.at
-  %share = load i64, ptr %share.at
-  %first = load i64, ptr %first.at
+declare hidden void @halbuild.float_mode.restore(i64 noundef) local_unnamed_addr #0
 
-  %index = sub i64 %ticket, %first
-  %start = mul i64 %index, %share
-  %width.wide = zext i32 %width to i64
-  %height.wide = zext i32 %height to i64
-  %row = udiv i64 %start, %width.wide
-  %x.wide = urem i64 %start, %width.wide
-  %y.wide = urem i64 %row, %height.wide
-  %z.wide = udiv i64 %row, %height.wide
-  %x.start = trunc i64 %x.wide to i32
-  %y.start = trunc i64 %y.wide to i32
-  %z.start = trunc i64 %z.wide to i32
-  %flag = call ptr @halbuild.pool.flag(ptr %pool)
-  br label %look
+declare i64 @llvm.umin.i64(i64, i64) #7
 
-look:
-  %left = phi i64 [ %share, %entry ], [ %left.next, %workgroup ]
-  %x = phi i32 [ %x.start, %entry ], [ %x.next, %workgroup ]
-  %y = phi i32 [ %y.start, %entry ], [ %y.next, %workgroup ]
-  %z = phi i32 [ %z.start, %entry ], [ %z.next, %workgroup ]
-  %flag.value = load atomic i32, ptr %flag monotonic, align 4
-  %quiet = icmp eq i32 %flag.value, 0
-  br i1 %quiet, label %workgroup, label %attend
-
-attend:
-  %stops = call i1 @halbuild.pool.attend(ptr %pool)
-  br i1 %stops, label %exit, label %workgroup
-
-workgroup:
-  call void %kernel(ptr %step, i32 signext %x, i32 signext %y, i32 signext %z)
-
-  %x.more = add i32 %x, 1
-  %x.wraps = icmp eq i32 %x.more, %width
-  %x.next = select i1 %x.wraps, i32 0, i32 %x.more
-  %x.carry = zext i1 %x.wraps to i32
-  %y.more = add i32 %y, %x.carry
-  %y.wraps = icmp eq i32 %y.more, %height
-  %y.next = select i1 %y.wraps, i32 0, i32 %y.more
-  %y.carry = zext i1 %y.wraps to i32
-  %z.next = add i32 %z, %y.carry
-
-  %left.next = sub i64 %left, 1
-  %ticket.ends = icmp eq i64 %left.next, 0
-  %grid.ends = icmp eq i32 %z.next, %depth
-  %ends = or i1 %ticket.ends, %grid.ends
-  br i1 %ends, label %exit, label %look
-
-exit:
-  ret void
-}
-
-; Waits until a counter reaches %goal. Most waits are over in microseconds, so it spins at first.
-; Then it yields, in case the thread that it waits for needs this core, and at last it naps.
-define internal void @halbuild.pool.await(ptr %pool, ptr %counter, i64 %goal) nounwind {
-entry:
-  %sched_yield.at = getelementptr %pool, ptr %pool, i32 0, i32 3
-  %usleep.at = getelementptr %pool, ptr %pool, i32 0, i32 4
-  br label %look
-
-look:
-  %tries = phi i64 [ 0, %entry ], [ %tries.next, %wait ], [ %tries.next, %yield ],
-                   [ %tries.next, %nap ], [ %tries.next, %attend ]
-  %tries.next = add i64 %tries, 1
-  %count = load atomic i64, ptr %counter acquire, align 8
-  %reached = icmp uge i64 %count, %goal
-  br i1 %reached, label %exit, label %wait
-
-wait:
-  %early = icmp ult i64 %tries, 4000
-  br i1 %early, label %look, label %back_off
-
-back_off:
-  %late = icmp ugt i64 %tries, 6000
-  br i1 %late, label %nap, label %yield
-
-yield:
-  %sched_yield = load ptr, ptr %sched_yield.at
-  call i32 %sched_yield()
-  br label %look
-
-nap:
-  %usleep = load ptr, ptr %usleep.at
-  call i32 %usleep(i32 50)
-  %flag = call ptr @halbuild.pool.flag(ptr %pool)
-  %flag.value = load atomic i32, ptr %flag monotonic, align 4
-  %quiet = icmp eq i32 %flag.value, 0
-  br i1 %quiet, label %look, label %attend
-
-attend:
-  call i1 @halbuild.pool.attend(ptr %pool)
-  br label %look
-
-exit:
-  ret void
-}
+attributes #0 = { nounwind }
+attributes #1 = { noreturn nounwind }
+attributes #2 = { noinline nounwind }
+attributes #3 = { mustprogress nocallback nofree nosync nounwind willreturn memory(argmem: readwrite) }
+attributes #4 = { mustprogress nofree norecurse nosync nounwind willreturn memory(readwrite, inaccessiblemem: none, target_mem0: none, target_mem1: none) }
+attributes #5 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
+attributes #6 = { inlinehint nounwind }
+attributes #7 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #8 = { nobuiltin nounwind }
+attributes #9 = { nounwind }
+attributes #10 = { nobuiltin }

@@ -1,0 +1,35 @@
+"""Generates the CPU thread pool's LLVM IR from its C: python -m scripts.pool
+
+The IR is committed, so that a build of shaders needs no C compiler. One text serves every target,
+since the C has only pointers and integers of fixed sizes, and passes no struct by value.
+"""
+
+import re
+from pathlib import Path
+
+from halbuild.toolchain import clang
+
+PACKAGE = Path(__file__).parents[1] / "halbuild"
+SUPPORT = PACKAGE / "backends/llvm_cpu/support"
+GENERATED = SUPPORT / "pool.ll"
+NOTICE = "; Generated from pool.c by `python -m scripts.pool`. Do not edit.\n"
+
+# Only RISC-V needs 32-bit arguments marked `signext`, and the mark means nothing to the others.
+_TARGET = "--target=riscv64-linux-gnu"
+_FLAGS = ("-S", "-emit-llvm", "-O2", "-fPIC", "-ffreestanding", "-nostdlibinc", "-Wall", "-Werror")
+_PLAIN = ("-fno-unroll-loops", "-fno-strict-aliasing", "-fno-discard-value-names")
+_OF_THE_TARGET = re.compile(
+    r'^(?:; |source_filename|target |!).*\n| "[\w-]+"(?:="[^"]*")?(?=.* }$)|, ![\w.]+ !\d+| +; .*',
+    re.MULTILINE,
+)
+"""Comments, metadata, and the attributes that name a CPU."""
+
+
+def generated() -> str:
+    flags = ["--no-default-config", _TARGET, *_FLAGS, *_PLAIN, f"-I{PACKAGE / 'include'}"]
+    text = clang.run(str(SUPPORT), flags, "pool.c").output.decode()
+    return NOTICE + _OF_THE_TARGET.sub("", text).rstrip() + "\n"
+
+
+if __name__ == "__main__":
+    GENERATED.write_text(generated())
