@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, NamedTuple, NoReturn
 from halbuild.host import machine
 from halbuild.model.stage import STAGES, Stage
 
+TUNED_SUFFIX = ".tuned.yaml"
+
 PathLike = str | os.PathLike[str]
 Spec = PathLike | Mapping[str, Any]
 """A path, a pattern for paths, or the spec itself as Python data."""
@@ -156,10 +158,12 @@ class Request(NamedTuple):
     ] = ()
     data: tuple[tuple[str, str], ...] = ()
     """For each spec that is Python data: the path that stands for it in `specs`, and its text."""
+    trials: tuple[tuple[str, tuple[tuple[str, str], ...]], ...] = ()
+    """For `halbuild tune`: the only exports to build, each with the constants to fix in it."""
 
     @property
     def partial(self) -> bool:
-        return bool(self.only or self.targets)
+        return bool(self.only or self.targets or self.trials)
 
     @property
     def whole(self) -> bool:
@@ -250,7 +254,10 @@ def find_specs(specs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
         many = os.path.isdir("pipelines") and not os.path.exists("halbuild.yaml")
         given = ("pipelines/*.yaml" if many else "halbuild.yaml",)
     found = (path for each in given for path in ([each] if os.path.isfile(each) else _glob(each)))
-    return tuple(dict.fromkeys(map(os.path.abspath, found)))
+    paths = tuple(dict.fromkeys(map(os.path.abspath, found)))
+    # A pattern such as *.yaml finds the tuned files too, which are no specs.
+    specs = tuple(path for path in paths if not path.endswith(TUNED_SUFFIX))
+    return specs or _refuse(f"{given[0]} is a tuned file, and not a spec")
 
 
 def each_spec(specs: Specs) -> list[Spec]:

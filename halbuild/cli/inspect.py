@@ -40,6 +40,7 @@ def _lines(manifest: Manifest) -> Iterator[str]:
                 yield from (f"    {line}" for line in _export_lines(export))
     sections = [
         *map(listing.function, manifest.functions),
+        listing.tuned(manifest.tuned),
         listing.usage(manifest.usage),
         (f"skipped {e.name} for {e.target}: {e.reason}" for e in manifest.skipped),
         listing.pools(manifest.constant_pools, manifest.constants),

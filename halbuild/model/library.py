@@ -10,6 +10,7 @@ from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Program
 from halbuild.model.source import Source
+from halbuild.model.tuning import Tuning
 
 Optimize = Literal["performance", "size", "none"]
 
@@ -162,6 +163,7 @@ class Library:
     options: Pairs = ()
     rendered: tuple[RenderedFile, ...] = ()
     compress: bool = False
+    tunings: tuple[Tuning, ...] = ()
 
     @property
     def root(self) -> str:

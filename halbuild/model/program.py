@@ -168,6 +168,8 @@ class Dispatch:
     """How many of `bindings` each item of the spec's list gave, unless each gave one."""
     slices: tuple[Slice | None, ...] = ()
     """One for each of `bindings`, unless each is bound whole."""
+    tuned: bool = False
+    """Whether `export` is a tuned name, which has no `ordinals`."""
 
     @property
     def is_late(self) -> bool:
@@ -270,16 +272,19 @@ class Program:
     """Locations are kept apart from the functions, so that no key has a line number in it."""
     inlined_inputs: Mapping[Origin, str] = field(default_factory=dict)
     """The bindings that a called function has as an input, with its name there."""
+    tuned: Mapping[str, set[str]] = field(default_factory=dict)
+    """Each tuned name, and the exports that it may stand for."""
 
     def exports(self) -> set[str]:
-        return {dispatch.export for function in self.functions for dispatch in function.dispatches}
+        named = {dispatch.export for function in self.functions for dispatch in function.dispatches}
+        return named.union(*(self.tuned.get(name, ()) for name in named))
 
     def check_exports(self, known: Collection[str]) -> None:
         for function in self.functions:
             for index, dispatch in enumerate(function.dispatches):
-                if dispatch.export not in known:
+                if not (dispatch.export in known or dispatch.tuned):
                     raise SpecError(
                         f"there is no export '{dispatch.export}'",
                         self.origins["functions", function.name, "dispatches", index],
-                        hint=suggest(dispatch.export, sorted(known)),
+                        hint=suggest(dispatch.export, sorted([*known, *self.tuned])),
                     )

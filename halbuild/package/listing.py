@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from halbuild.model.tuning import Pick
 from halbuild.package.manifest import (
     ConstantPool,
     Function,
@@ -34,6 +35,15 @@ def waves(waves: Sequence[Wave], *, ordinals: bool = False) -> Iterator[str]:
             if ordinals:
                 yield from (f"    export {n} of {name}" for name, n in dispatch.ordinals.items())
         yield from (f"  zero {each}" for each in (*wave.zero, *wave.fills))
+
+
+def tuned(names: Mapping[str, Sequence[Pick]]) -> Iterator[str]:
+    for name, picks in names.items():
+        yield f"tuned {name}"
+        for pick in picks:
+            sizes = f", up to {pick.up_to:,}" if pick.up_to else ""
+            tile = f", in tiles of {'x'.join(map(str, pick.tile))}" if pick.tile else ""
+            yield f"  {pick.device} ({pick.device_name or 'default'}){sizes}: {pick.export}{tile}"
 
 
 def arena(transients: Iterable[Transient]) -> Iterator[str]:

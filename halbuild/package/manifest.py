@@ -18,6 +18,7 @@ from halbuild.model.program import (
     Tensor,
     aligned,
 )
+from halbuild.model.tuning import Pick
 
 FORMAT_VERSION = 2
 """The newest that is read. A package is written in the oldest that no reader would misread."""
@@ -207,6 +208,8 @@ class Manifest:
     usage: dict[str, Usage] = field(default_factory=dict)
     skipped: tuple[SkippedExport, ...] = ()
     options: dict[str, str] = field(default_factory=dict)
+    tuned: dict[str, tuple[Pick, ...]] = field(default_factory=dict)
+    """A tuned name -> what it may stand for: each device's winners, and then the defaults."""
 
     @property
     def parameters(self) -> list[ParameterTensor]:
@@ -240,7 +243,7 @@ def _needs_version_2(function: Function) -> bool:
     return (
         bool(function.inouts or function.require or function.parameters)
         or any(wave.fills for wave in function.waves)
-        or any(dispatch.specialize or dispatch.slices for dispatch in function.dispatches)
+        or any(each.specialize or each.slices or each.tuned for each in function.dispatches)
         or re.search(r"[<>=]|\b(and|or)\b", " ".join(texts)) is not None
     )
 

@@ -24,6 +24,7 @@ from halbuild.plan.executables import ExecutableVariants, Translated, by_backend
 from halbuild.plan.package_step import ExportLabels, Outline, WritePackage
 from halbuild.plan.retain_step import Retain
 from halbuild.plan.selection import Selection
+from halbuild.plan.tuning import built_picks, tuned_actions
 from halbuild.plan.variants import backend_tools, step_code
 
 Ordinals = dict[str, dict[str, int]]
@@ -57,6 +58,8 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
     packaged = whole and request.compile_to == "package" and (translated or not request.partial)
     actions += buckets.package(program, skipped) if packaged else ()
     yield from actions
+    if packaged:  # Another debug level than the spec's gives other code.
+        yield from tuned_actions(library, translated, compares_code=request.debug_level is None)
     if packaged and (
         library.embed or library.rendered or any(target.formats for target in library.targets)
     ):
@@ -144,6 +147,7 @@ class _Buckets:
         check_exports(translated)
         self._library = library
         self._file_names = file_names
+        self._picks = built_picks(library, translated)
         self._owner = Owner(library.module, library.spec)
         self._by_name = {variant.executable: variant for variant in library.variants}
         self._units = [
@@ -224,6 +228,7 @@ class _Buckets:
                 absent,
                 library.options,
                 compress=library.compress,
+                tuned=tuple(self._picks.items()),
             ),
             step_code(WritePackage),
             (*needs, *program_needs),

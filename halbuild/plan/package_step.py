@@ -13,6 +13,7 @@ from halbuild.model.action import Digest, Workspace, digest_of
 from halbuild.model.layout import Layout
 from halbuild.model.library import Pairs
 from halbuild.model.module import Interface
+from halbuild.model.tuning import Pick
 from halbuild.package import blocks, manifest
 from halbuild.package.manifest import MANIFEST, ConstantPool, Jit, PooledConstant, Usage
 from halbuild.package.zip_writer import Contents, ZipWriter, by_digest
@@ -63,6 +64,7 @@ class WritePackage(Struct, frozen=True):
     settings: Pairs = ()
     """The options."""
     compress: bool = False
+    tuned: tuple[tuple[str, tuple[Pick, ...]], ...] = ()
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         """Members that the last package has too, usually nearly all, are copied from there."""
@@ -113,6 +115,7 @@ class WritePackage(Struct, frozen=True):
             usage,
             self.skipped,
             options=dict(self.settings),
+            tuned=dict(self.tuned),
         )
         return _encode(whole)
 

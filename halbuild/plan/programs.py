@@ -14,9 +14,11 @@ from halbuild.model.layout import Layout, SpecConstant
 from halbuild.model.library import Library
 from halbuild.model.program import FunctionSpec
 from halbuild.model.stage import TaskId
+from halbuild.model.tuning import Pick
 from halbuild.plan import names
 from halbuild.plan import program_steps as steps
 from halbuild.plan.executables import Translated
+from halbuild.plan.tuning import built_picks
 from halbuild.plan.variants import step_code
 from halbuild.program.check import Checked, FunctionChecker, unchecked, uses
 from halbuild.program.specializations import check_specializations
@@ -49,6 +51,8 @@ class Programs:
             for name, entry in zip(each.exports, each.interface.entry_points, strict=False):
                 self._layouts[name][target.name] = entry.layout or Layout()
                 self._constants[name][target.name] = entry.spec_constants
+        for name, picks in built_picks(library, translated).items():
+            self._add_tuned(name, picks)
         self._skipped = [(name, each) for each in skipped for name in each.exports]
         if not (partial or guess):
             self._program.check_exports({*self._layouts, *(name for name, _ in self._skipped)})
@@ -56,6 +60,14 @@ class Programs:
         self._warnings: list[tuple[str, Location]] = []
         functions = [f for f in self._program.functions if not partial or self._runs_somewhere(f)]
         self._checked = [self._check(function, guess) for function in functions]
+
+    def _add_tuned(self, name: str, picks: Sequence[Pick]) -> None:
+        """A dispatch of a tuned name must fit each export that the name may stand for."""
+        for pick in picks:
+            self._exports[pick.device].add(name)
+            for target, layout in self._layouts[pick.export].items():
+                self._layouts[name][label := f"{pick.export}/{target}"] = layout
+                self._constants[name][label] = self._constants[pick.export][target]
 
     def _runs_somewhere(self, function: FunctionSpec) -> bool:
         needed = {dispatch.export for dispatch in function.dispatches}

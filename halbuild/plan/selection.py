@@ -79,13 +79,14 @@ def select(specs: ParsedSpecs, answers: Mapping[str, str]) -> Selection:
     probed = [(TaskId.parse(task), answer) for task, answer in answers.items()]
     for spec in specs.options:
         own = {task.name: answer for task, answer in probed if task.module == spec.document.module}
-        libraries.append(library := expand(spec, request.target_backends, own))
+        libraries.append(library := expand(spec, request.target_backends, own, request.trials))
         for file in library.rendered:
             file_names.claim_rendered(library, file.name, file.where)
         for variant in library.variants:
             file_names.claim(library, variant.executable, variant.target, variant.origins[""])
     variants = [variant for library in libraries for variant in library.variants]
-    _check("--only", request.only, [variant.executable for variant in variants], "executable")
+    tuned = [tuning.name for library in libraries for tuning in library.tunings]
+    _check("--only", request.only, [*(each.executable for each in variants), *tuned], "executable")
     targets = [target for library in libraries for target in library.targets]
     _check("--target", request.targets, [n for t in targets for n in (t.name, t.backend)], "target")
     libraries = [_as_requested(library, request) for library in libraries]
@@ -110,7 +111,13 @@ def _check(flag: str, patterns: Sequence[str], names: Sequence[str], kind: str) 
 def _as_requested(library: Library, request: Request) -> Library:
     variants = library.variants
     if request.only:
-        variants = tuple(v for v in variants if selects(request.only, v.executable))
+        tunings = (each for each in library.tunings if selects(request.only, each.name))
+        picked = {pick.export for tuning in tunings for pick in tuning.picks}
+        variants = tuple(
+            v
+            for v in variants
+            if selects(request.only, v.executable) or picked & {v.executable, *v.exports}
+        )
     if wanted := request.targets:
         variants = tuple(v for v in variants if selects(wanted, v.target.name, v.target.backend))
     return replace(

@@ -1,11 +1,12 @@
 """Choosing the variant of each export that a device will run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from halbuild.errors import DeviceError, UsageError, suggest
+from halbuild.model.tuning import Pick
 from halbuild.package.manifest import Export, Manifest, Variant
 from halbuild.runtime.device import Device
 from halbuild.runtime.subgroups import SizedExport
@@ -22,6 +23,8 @@ _UNTYPED = (
 class Choice:
     variant: Variant
     export: Export
+    pick: Pick | None = None
+    """The entry that led to it, if it was chosen under a tuned name."""
 
     @cached_property
     def sized_export(self) -> SizedExport:
@@ -30,6 +33,7 @@ class Choice:
             **vars(self.export),
             subgroup_sizes=condition.subgroup_size,
             subgroups_may_vary=subgroups_may_vary(architecture, condition),
+            tile=self.pick.tile if self.pick else (),
         )
 
 
@@ -64,13 +68,26 @@ class Chooser:
                 for export in variant.exports:
                     candidate = Choice(variant, export), lacks
                     self._candidates.setdefault(export.name, []).append(candidate)
+        for name, picks in manifest.tuned.items():
+            if own := [each for pick in picks for each in self._picked(pick)]:
+                self._candidates[name] = own
+
+    def _picked(self, pick: Pick) -> Iterator[tuple[Choice, list[str]]]:
+        if pick.device == self._device.kind and pick.device_name in ("", self._device.name):
+            for choice, lacks in self._candidates.get(pick.export, ()):
+                yield Choice(choice.variant, replace(choice.export, axes=pick.values), pick), lacks
+
+    def range_of(self, name: str, size: int | None) -> int:
+        """Equal for the sizes at which a tuned name stands for the same export, and else 0."""
+        choices = self._candidates.get(name, ()) if name in self._manifest.tuned else ()
+        return next((c.pick.up_to for c, _ in choices if c.pick and c.pick.serves(size)), 0)
 
     def usable(self) -> list[str]:
         """The exports that have a variant which fits, sorted."""
         return sorted(name for name in self._candidates if self._first_fit(name))
 
-    def choose(self, name: str) -> Choice:
-        if choice := self._first_fit(name):
+    def choose(self, name: str, size: int | None = None) -> Choice:
+        if choice := self._first_fit(name, size):
             return choice
         if name in self._candidates:
             message = f"no variant of '{name}' runs on {self._device}:"
@@ -81,6 +98,8 @@ class Chooser:
         for variant in variants_of(self._manifest):
             for export in variant.exports:
                 built_for.setdefault(export.name, []).extend(variant.targets)
+        for tuned, picks in self._manifest.tuned.items():
+            built_for[tuned] = list({t: t for p in picks for t in built_for.get(p.export, ())})
         if skipped := list(self._skipped(name, is_built=name in built_for)):
             message = f"'{name}' was left out of the package:"
             raise DeviceError("\n  ".join([message, *skipped]))
@@ -106,8 +125,9 @@ class Chooser:
             if each.name == name and (is_wanted or not is_built):
                 yield f"{each.target} was skipped: {each.reason}"
 
-    def _first_fit(self, name: str) -> Choice | None:
-        return next((choice for choice, lacks in self._with_unmet_needs(name) if not lacks), None)
+    def _first_fit(self, name: str, size: int | None = None) -> Choice | None:
+        fitting = (choice for choice, lacks in self._with_unmet_needs(name) if not lacks)
+        return next((each for each in fitting if not each.pick or each.pick.serves(size)), None)
 
     def _with_unmet_needs(self, name: str) -> Iterator[tuple[Choice, list[str]]]:
         for choice, lacks in self._candidates.get(name, ()):

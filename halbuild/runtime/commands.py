@@ -4,6 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from time import perf_counter
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -109,6 +110,13 @@ class Recording(ABC):
     @abstractmethod
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         """Make one submission and wait for it. The caller holds the device's lock."""
+
+    def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
+        """As `run`, and gives the seconds that it took. A device with a clock of its own leaves out
+        the submission, the wait, and the copies of host arrays."""
+        start = perf_counter()
+        self.run(arguments, constants)
+        return perf_counter() - start
 
 
 class Scratch:

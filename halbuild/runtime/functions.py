@@ -1,5 +1,6 @@
 """Calling a package's functions."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -155,7 +156,7 @@ class LoadedFunction:
         declared: manifest.Function,
         device: Device,
         resources: Resources,
-        kernel_for: Callable[[Dispatch, Specialization], Kernel],
+        kernel_for: Callable[[Dispatch, Specialization, int | None], Kernel],
     ) -> None:
         self.declared = declared
         self.abi = Abi(declared, device)
@@ -214,8 +215,8 @@ class LoadedFunction:
 
     def _sites_for(self, numbers: Mapping[str, Number]) -> list[DispatchSite]:
         return [
-            known if known and not dispatch.specialize else self._site(dispatch, numbers)
-            for dispatch, known in zip_longest(self.declared.dispatches, self._sites)
+            known if known and not (each.specialize or each.tuned) else self._site(each, numbers)
+            for each, known in zip_longest(self.declared.dispatches, self._sites)
         ]
 
     def plan(self, call: BoundCall, arguments: Sequence[Argument] = ()) -> CallPlan:
@@ -287,7 +288,8 @@ class LoadedFunction:
         values: Specialization = {
             k: parse(t).evaluate(numbers) for k, t in dispatch.specialize.items()
         }
-        kernel = self._kernel_for(dispatch, values)
+        counts = (parse(text).count(numbers) for text in dispatch.workload or dispatch.workgroups)
+        kernel = self._kernel_for(dispatch, values, math.prod(counts) if dispatch.tuned else None)
         layout = kernel.export.layout
         given = len(dispatch.bindings), {name: each.shape for name, each in dispatch.push.items()}
         taken = len(layout.descriptors), {each.name: each.shape for each in layout.push_constants}

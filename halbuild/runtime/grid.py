@@ -1,5 +1,6 @@
 """How many workgroups a dispatch has."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from halbuild.errors import UsageError
 from halbuild.package.manifest import Export
 from halbuild.runtime.commands import Grid
 from halbuild.runtime.device import Device
+from halbuild.runtime.subgroups import SizedExport
 
 Extent = int | Sequence[int]
 
@@ -23,9 +25,17 @@ def workgroup_count(
     raise UsageError(f"a dispatch of '{export.name}' takes either `workgroups` or `workload`")
 
 
+def size_of(workgroups: Extent | None, workload: Extent | None) -> int:
+    """A dispatch's size, by which a tuned name chooses among its winners."""
+    if workgroups is not None:
+        return math.prod(_grid("workgroups", workgroups))
+    return math.prod(_grid("workload", 0 if workload is None else workload))
+
+
 def covering(export: Export, invocations: Sequence[int]) -> Grid:
     """The smallest grid of this variant's workgroups that covers these invocations."""
-    (x, y, z), (width, height, depth) = invocations, export.workgroup_size
+    tile = export.tile if isinstance(export, SizedExport) else ()
+    (x, y, z), (width, height, depth) = invocations, tile or export.workgroup_size
     return -(-x // width), -(-y // height), -(-z // depth)
 
 

@@ -16,7 +16,7 @@ from halbuild.runtime.choice import Chooser
 from halbuild.runtime.commands import Kernel, Launch
 from halbuild.runtime.device import Device, Specialization
 from halbuild.runtime.functions import LoadedFunction, Resources
-from halbuild.runtime.grid import Extent, workgroup_count
+from halbuild.runtime.grid import Extent, size_of, workgroup_count
 from halbuild.runtime.image_bindings import ImageBinder
 from halbuild.runtime.push import Push, pack_push_constants
 from halbuild.runtime.subgroups import SizedExport
@@ -32,7 +32,7 @@ class Module:
         self._chooser = chooser
         self._closed = False
         self._loaded: dict[str, object] = {}
-        self._kernels: dict[tuple[str, frozenset[str], tuple[int, ...]], Kernel] = {}
+        self._kernels: dict[tuple[str, frozenset[str], tuple[int, ...], int], Kernel] = {}
         self._open_layouts: dict[str, Layout | None] = {}
         """The layout of each export that was dispatched, if it has an array with no size."""
         self._resources = Resources(package, device, self._forget_plans)
@@ -54,13 +54,16 @@ class Module:
         """The names of the exports that run on this device."""
         return self._chooser.usable()
 
-    def variant(self, name: str) -> Variant:
+    def variant(self, name: str, *, size: int | None = None) -> Variant:
         """The variant that runs an export. Its `targets` say which of the spec's it serves."""
-        return self._chooser.choose(name).variant
+        return self._chooser.choose(name, size).variant
 
-    def export(self, name: str) -> Export:
-        """An export's layout, sizes, constants, axes and metadata, in the variant that runs it."""
-        return self._chooser.choose(name).export
+    def export(self, name: str, *, size: int | None = None) -> Export:
+        """An export's layout, sizes, constants, axes and metadata, in the variant that runs it.
+
+        A tuned name gives the winner for a dispatch of this `size`, or else for the largest.
+        """
+        return self._chooser.choose(name, size).export
 
     def dispatch(
         self,
@@ -84,7 +87,8 @@ class Module:
             self._open_layouts[name] = layout if layout.has_open_arrays else None
         open_layout = self._open_layouts[name]
         lengths = list_lengths(open_layout, bindings) if open_layout else ()
-        kernel = self.kernel(name, specialize, lengths=lengths)
+        size = size_of(workgroups, workload) if name in self.manifest.tuned else None
+        kernel = self.kernel(name, specialize, lengths=lengths, size=size)
         grid = workgroup_count(self.device, kernel.export, workgroups, workload)
         images = ImageBinder(self.device)
         indices, arguments = bind(self.device, kernel.export, bindings, images)
@@ -95,7 +99,12 @@ class Module:
             images.download()
 
     def kernel(
-        self, name: str, specialize: Specialization | None = None, *, lengths: Sequence[int] = ()
+        self,
+        name: str,
+        specialize: Specialization | None = None,
+        *,
+        lengths: Sequence[int] = (),
+        size: int | None = None,
     ) -> Kernel:
         """Prepare an export now, so that its first dispatch does not wait for the driver.
 
@@ -108,12 +117,12 @@ class Module:
             )
         # 1 equals True, which is no integer here, and the `repr` of an array drops digits.
         values = frozenset(f"{k} {type(v)} {v!s}" for k, v in (specialize or {}).items())
-        key = name, values, tuple(lengths)
+        key = name, values, tuple(lengths), self._chooser.range_of(name, size)
         with self.device.lock:
             if key not in self._kernels:
                 if self._closed:
                     raise UsageError(f"the module '{self.manifest.module}' is closed")
-                export = self._chooser.choose(name).sized_export
+                export = self._chooser.choose(name, size).sized_export
                 if export.layout.has_open_arrays:
                     export = self._with_lengths(export, lengths)
                 if specialize or export.awaits_whole_subgroups:
@@ -122,7 +131,9 @@ class Module:
                     self._kernels[key] = self._plain(export)
             return self._kernels[key]
 
-    def _kernel_for(self, dispatch: Dispatch, values: Specialization) -> Kernel:
+    def _kernel_for(self, dispatch: Dispatch, values: Specialization, size: int | None) -> Kernel:
+        if dispatch.tuned:
+            return self.kernel(dispatch.export, values, lengths=dispatch.lengths, size=size)
         executable, ordinal = next(iter(dispatch.ordinals.items()))
         return self.kernel(
             self.manifest.export_at(executable, ordinal).name, values, lengths=dispatch.lengths

@@ -14,6 +14,8 @@ class SizedExport(Export):
     subgroup_sizes: tuple[int, ...] = ()
     """Empty if any will do."""
     subgroups_may_vary: bool = False
+    tile: tuple[int, ...] = ()
+    """If it was chosen under a tuned name, that name's `Pick.tile`."""
 
     @property
     def awaits_whole_subgroups(self) -> bool:

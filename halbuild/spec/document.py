@@ -41,6 +41,7 @@ class Document:
             executables=_joined([part.executables for part in parts], "executable"),
             constants=_joined([part.constants for part in parts], "constant"),
             functions=_joined([part.functions for part in parts], "function"),
+            tune=_joined([part.tune for part in parts], "tuned name"),
         )
         if not self.root.executables:
             hint = "add one, such as `executables: {saxpy: saxpy.comp}`"

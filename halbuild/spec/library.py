@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from halbuild.errors import SpecError, suggest
-from halbuild.model.library import Cell, Library, Linking, RenderedFile, VariantSpec
+from halbuild.model.library import Cell, Library, Linking, Pairs, RenderedFile, VariantSpec
 from halbuild.spec import limits
 from halbuild.spec.document import Document
 from halbuild.spec.layers import Layers, Stack, Stacker
@@ -18,6 +18,7 @@ from halbuild.spec.program import needed_variants, read_program
 from halbuild.spec.schema import CONTEXT, Defaults, Entry, Layer, Root
 from halbuild.spec.specialized import with_specialized
 from halbuild.spec.targets import Assigned, assign_targets
+from halbuild.spec.tuning import Tunings
 from halbuild.spec.variant import Settings, per_target_patterns
 
 
@@ -29,15 +30,23 @@ def read_library(
     return expand(SpecOptions(document, {}), target_backends, {})
 
 
-def expand(spec: SpecOptions, backends: Sequence[str], answers: Mapping[str, str]) -> Library:
-    """`answers` has the value of each option that has been probed."""
+def expand(
+    spec: SpecOptions,
+    backends: Sequence[str],
+    answers: Mapping[str, str],
+    trials: Sequence[tuple[str, Pairs]] = (),
+) -> Library:
+    """`answers` has the value of each option that has been probed. `trials` are a `Request`'s."""
     document, options = spec.document, spec.values(answers)
     root, paths = document.root, document.paths
     assigned = assign_targets(root, backends, options)
     declared = tuple(_Expansion(root, assigned, paths, options, spec.choices()).variants())
     rendered = tuple(_rendered_files(root, paths, options))
     program, variants = with_specialized(read_program(root, paths), declared)
-    return Library(
+    tunings = Tunings(document, declared, options) if root.tune else None
+    if tunings:
+        program, variants = tunings.program(program), tunings.variants(variants, program)
+    library = Library(
         document.module,
         document.path,
         tuple(each.target for each in assigned),
@@ -52,7 +61,9 @@ def expand(spec: SpecOptions, backends: Sequence[str], answers: Mapping[str, str
         tuple(options.items()),
         rendered,
         compress=root.compress,
+        tunings=tuple(tunings.by_name.values()) if tunings else (),
     )
+    return tunings.on_trial(library, trials) if tunings and trials else library
 
 
 def _rendered_files(root: Root, paths: Paths, options: Mapping[str, str]) -> Iterator[RenderedFile]:

@@ -13,3 +13,9 @@ AXES = 32
 VARIANTS = 1_000_000
 """Combinations times targets, before any is excluded."""
 FILLED_LENGTH = 16_384
+TUNINGS = 1_000
+CANDIDATES = 100_000
+"""Those of one tuned name, before `require` rules any out."""
+ALL_CANDIDATES = 1_000_000
+TUNED_BYTES = 4 * 2**20
+TUNED_SIZES = 64

@@ -228,6 +228,30 @@ class FunctionKeys(Keyed):
     dispatches: tuple[DispatchKeys, ...]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TuneKeys(Keyed):
+    """A name for the fastest of several exports, and of the values of their open constants."""
+
+    among: Texts
+    """Patterns for the exports to choose from."""
+    case: Text
+    """FILE.py:FUNCTION. A candidate must pass it, and its dispatches are timed."""
+    constants: dict[Text, Axis] = field(default_factory=dict)
+    """An open specialisation constant's name or id -> the values to try."""
+    require: Texts = ()
+    """Conditions on a candidate's axes and constants."""
+    tile: Texts = ()
+    """How much of a workload one workgroup covers. By default, the workgroup's size."""
+    default: Text | dict[Text, Text] = field(default_factory=dict)
+    """The export, or the values, for a device that was not tuned. By default, the first."""
+    budget: int | None = None
+    """The most candidates to try. By default, all."""
+    strip_losers: bool = False
+    """Build only the winners and the default."""
+    matrix: dict[Text, Axis] = field(default_factory=dict)
+    """Axis -> values. Each combination is tuned apart, and fills in the {placeholders}."""
+
+
 @dataclass(frozen=True, eq=False)
 class OptionKeys(Keyed):
     """The long form of an option."""
@@ -268,6 +292,8 @@ class FileKeys(Keyed):
     """Name -> an array to keep in the package."""
     functions: dict[Text, FunctionKeys] = field(default_factory=dict)
     """Name -> a sequence of dispatches that the runtime can call."""
+    tune: dict[Text, TuneKeys] = field(default_factory=dict)
+    """Name -> candidates. The name becomes an export: the fastest of them on each device."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from halbuild.errors import Location, SpecError
-from halbuild.model.action import digest_of
 from halbuild.model.expression import parse
 from halbuild.model.library import Cell, VariantSpec
 from halbuild.model.program import Dispatch, Origin, Program
+from halbuild.model.tuning import specialized_name
 from halbuild.spec.layers import Pair
-
-_LONGEST_SUFFIX = 80
-"""The name becomes that of a file, so a longer list of values is cut, and ends in its hash."""
 
 
 def with_specialized(
@@ -35,12 +32,12 @@ def with_specialized(
             return dispatch
         places = {key: program.origins[*origin, "specialize", key] for key in dispatch.specialize}
         values = sorted((k, _value(text, places[k])) for k, text in dispatch.specialize.items())
-        if (name := _name(dispatch.export, values)) not in added:
+        if (name := specialized_name(dispatch.export, tuple(values))) not in added:
             for variant in by_export[dispatch.export]:
-                _check_open(variant, places)
+                check_open(variant, places)
             where = program.origins[*origin, "specialize"]
             added[name] = [
-                _variant(variant, dispatch.export, name, values, where)
+                specialized_variant(variant, dispatch.export, values, where)
                 for variant in by_export[dispatch.export]
             ]
         return replace(dispatch, export=name, specialize={})
@@ -64,14 +61,7 @@ def _value(text: str, where: Location) -> str:
     return str(expression.evaluate({}))
 
 
-def _name(export: str, values: Sequence[Pair]) -> str:
-    suffix = ",".join(map("=".join, values))
-    if len(suffix) > _LONGEST_SUFFIX:
-        suffix = f"{suffix[: _LONGEST_SUFFIX - 16]}~{digest_of(suffix.encode())[:15]}"
-    return f"{export}@{suffix}"
-
-
-def _check_open(variant: VariantSpec, places: dict[str, Location]) -> None:
+def check_open(variant: VariantSpec, places: dict[str, Location]) -> None:
     for key, text in variant.configuration.specialize:
         if key in places:
             message = f"'{variant.executable}' has fixed the constant '{key}' at {text}"
@@ -79,10 +69,10 @@ def _check_open(variant: VariantSpec, places: dict[str, Location]) -> None:
             raise SpecError(message, places[key], hint=hint)
 
 
-def _variant(
-    base: VariantSpec, export: str, name: str, values: Sequence[Pair], where: Location
+def specialized_variant(
+    base: VariantSpec, export: str, values: Sequence[Pair], where: Location
 ) -> VariantSpec:
-    configuration = base.configuration
+    name, configuration = specialized_name(export, tuple(values)), base.configuration
     index = base.exports.index(export) if base.exports else 0
     return replace(
         base,

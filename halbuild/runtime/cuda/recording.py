@@ -123,6 +123,16 @@ class CudaRecording(Recording):
         self._indirect = [step for step in self._steps if step.indirect]
         self._graph: Handle = None
         self._updating = False
+        self._events: list[Handle] = []
+        """A start and an end, once the recording has been timed."""
+
+    def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
+        with self._context:
+            while len(self._events) < 2:
+                self._events.append(event := cu.EventCreate(0))
+                self._context.release_with(self, cu.EventDestroy, event)
+            self.run(arguments, constants)
+            return float(cu.EventElapsedTime(*self._events)) / 1000
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         self._context.finish()
@@ -140,7 +150,11 @@ class CudaRecording(Recording):
             self._tables.fill(arguments, places)
         self._context.releases.busy = True
         with self._context:
+            for start in self._events[:1]:
+                cu.EventRecord(start, STREAM)
             self._submit(regions, constants)
+            for end in self._events[1:]:
+                cu.EventRecord(end, STREAM)
         self._context.finish()
         for host, region in arrays:
             if host.download:

@@ -48,6 +48,8 @@ class VulkanContext:
         self.addressable = "bufferDeviceAddress" in supported.offered
         self._memory_types = physical.memory_types()
         self._family = physical.queue_family
+        self.timestamp_bits = physical.timestamp_bits
+        self.timestamp_seconds = physical.timestamp_seconds
         queue = vk.struct(
             "DeviceQueueCreateInfo",
             queueFamilyIndex=self._family,

@@ -60,9 +60,11 @@ class PhysicalDevice:
         version = self._properties.apiVersion
         self.version: Version = min(NEWEST, (version >> 22 & 0x7F, version >> 12 & 0x3FF))
         query = vk.GetPhysicalDeviceQueueFamilyProperties
-        families = enumerate(vk.listed(query, "QueueFamilyProperties", handle))
-        computing = (i for i, family in families if family.queueFlags & vk.QUEUE_COMPUTE_BIT)
-        self.queue_family = next(computing, None)
+        families = vk.listed(query, "QueueFamilyProperties", handle)
+        computing = (i for i, each in enumerate(families) if each.queueFlags & vk.QUEUE_COMPUTE_BIT)
+        self.queue_family = family = next(computing, None)
+        self.timestamp_bits: int = 0 if family is None else families[family].timestampValidBits
+        self.timestamp_seconds: float = self._properties.limits.timestampPeriod * 1e-9
 
     def extensions(self) -> set[str]:
         return _extensions(vk.EnumerateDeviceExtensionProperties, self.handle)

@@ -21,6 +21,7 @@ from halbuild.runtime.vulkan.api import OwnedObjects, vk
 from halbuild.runtime.vulkan.context import CommandBuffer, VulkanContext, buffer_of
 from halbuild.runtime.vulkan.images import ImageHandles, VulkanImage
 from halbuild.runtime.vulkan.pipeline import PipelineLayout, VulkanKernel
+from halbuild.runtime.vulkan.timestamps import Timestamps
 
 
 class _VulkanLaunch:
@@ -98,6 +99,7 @@ class VulkanRecording(Recording):
         self._commands = context.commands()
         weakref.finalize(self, context.idle.append, self._commands)
         self._recorded: object = None
+        self._timestamps: Timestamps | None = None
 
     def _descriptor_sets(self, layouts: Sequence[PipelineLayout]) -> Any:
         set_layouts = [each for layout in layouts for each in layout.sets]
@@ -146,6 +148,14 @@ class VulkanRecording(Recording):
             if array.download:
                 on_host.memory.read(on_host.offset, array.data)
 
+    def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
+        if not self._context.timestamp_bits:
+            return super().time(arguments, constants)
+        if not self._timestamps:
+            self._recorded, self._timestamps = None, Timestamps(self._context)
+        self.run(arguments, constants)
+        return self._timestamps.seconds()
+
     def _record(
         self,
         regions: Sequence[Region],
@@ -160,6 +170,8 @@ class VulkanRecording(Recording):
         commands.begin()
         for source, target in uploads:
             commands.copy(source, target)
+        if self._timestamps:
+            self._timestamps.start(commands.handle)
         for index, wave in enumerate(self._waves):
             # Zeros never go where an upload does, so a first wave of nothing else need not wait.
             if index or (uploads and any(isinstance(step, _VulkanLaunch) for step in wave)):
@@ -169,6 +181,8 @@ class VulkanRecording(Recording):
                     self._zero(commands, resolve(command.binding, regions))
                 else:
                     command.record(commands.handle, constants)
+        if self._timestamps:
+            self._timestamps.end(commands.handle)
         if downloads:
             commands.barrier()
         for source, target in downloads:

@@ -1,0 +1,233 @@
+"""Builds, the runtime and functions follow a tuned file."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+import halbuild
+from halbuild import runtime
+from halbuild.errors import DeviceError, SpecError
+from halbuild.spec.library import read_library
+from halbuild.spec.tuned_file import read_tuned, tuned_text
+
+MARK = """#version 450
+layout(local_size_x = 4) in;
+layout(constant_id = 0) const uint PER = 1;
+layout(binding = 0) buffer Y { uint y[]; };
+void main() {
+  for (uint i = 0; i < PER; ++i) y[gl_GlobalInvocationID.x * PER + i] = 10 * WAY + PER;
+}
+"""
+SPEC = """
+executables:
+  "mark_{way}": {source: mark.comp, matrix: {way: 1..3}, defines: {WAY: "{way}"}}
+tune:
+  mark:
+    among: "mark_*"
+    case: checks.py:mark
+    constants: {PER: [1, 2, 4]}
+    require: [way + PER < 7]
+    tile: [4 * PER]
+    default: {way: 2}
+"""
+FUNCTION = """
+functions:
+  marked:
+    inputs: {n: u32}
+    outputs: {y: {dtype: u32, shape: [n + 16], zeroed: true}}
+    dispatches: [{export: mark, bindings: [y], workload: [n]}]
+"""
+TUNED = """
+mark:
+  {device}:
+    winners:
+      - {{up_to: 32, export: mark_1, constants: {{PER: 4}}}}
+      - {{export: mark_3, constants: {{PER: 2}}}}
+"""
+CPU = "{cpu: {backend: llvm-cpu}}"
+
+
+@pytest.fixture
+def marks(project):
+    project.write("mark.comp", MARK)
+    project.write("checks.py", "")
+    project.spec(SPEC)
+    return project
+
+
+def ran(module, size):
+    """The mark that a dispatch leaves. It must cover the workload, and no more."""
+    module.dispatch("mark", workload=size, bindings=[y := np.zeros(4 * size, np.uint32)])
+    assert (y[:size] == y[0]).all() and not y[size:].any()
+    return y[0]
+
+
+def test_a_dispatch_and_a_function_take_the_winner_for_their_device_and_size(marks, device):
+    backend = {"local": "llvm-cpu", "vulkan": "vulkan-spirv", "cuda": "cuda"}[device.kind]
+    marks.spec(SPEC + FUNCTION, f"{{t: {{backend: {backend}}}}}")
+    marks.write("halbuild.tuned.yaml", TUNED.format(device=f"{device.kind}/another"))
+    marks.build()
+    with runtime.load("build/m.halpkg", device) as module:
+        assert [ran(module, 16), ran(module, 64), module.marked(16)[0]] == [21, 21, 21]
+
+    marks.edit("halbuild.tuned.yaml", "another", device.name)
+    assert marks.build().stage("translate") == []
+    with runtime.load("build/m.halpkg", device, target="t") as module:
+        assert [ran(module, size) for size in (16, 48, 32, 64)] == [14, 32, 14, 32]
+        for size, mark in (32, 14), (48, 32), (16, 14):
+            assert module.marked(size).tolist() == [mark] * size + [0] * 16
+        assert "mark" in module.exports
+        assert module.export("mark").axes == {"way": "3", "PER": "2"}
+        assert module.export("mark", size=1).name == "mark_1@PER=4"
+    assert marks.manifest()["format_version"] == 2
+
+
+def test_a_package_whose_functions_name_no_tuned_export_keeps_format_1(marks):
+    marks.build()
+    assert marks.manifest()["format_version"] == 1
+    assert "vulkan (default): mark_2@PER=1" in marks.run("inspect", "build/m.halpkg").out
+
+
+def test_strip_losers_builds_each_pick_only_for_its_kind_of_device(marks):
+    marks.spec(
+        SPEC + "    strip_losers: true", "{vk: {backend: vulkan-spirv}, cu: {backend: cuda}}"
+    )
+    marks.write("halbuild.tuned.yaml", TUNED.format(device="vulkan/V"))
+    built = {f"{v.executable}/{v.target.name}" for v in read_library("halbuild.yaml").variants}
+    assert built == {"mark_1@PER=4/vk", "mark_3@PER=2/vk", "mark_2@PER=1/vk", "mark_2@PER=1/cu"}
+
+
+def test_only_and_strip_unused_keep_what_a_tuned_name_stands_for(marks):
+    assert marks.build("--only", "mark").stage("translate") == ["mark_2@PER=1/vk"]
+    marks.spec(SPEC + FUNCTION + "strip_unused: true")
+    marks.build()
+    assert list(marks.buckets()) == ["mark_2@PER=1"]
+
+
+def test_a_matrix_tunes_several_names(marks):
+    tune = 'tune: {"best_{w}": {among: "mark_{w}", case: "checks.py:f", matrix: {w: 1..2}}}'
+    marks.spec(SPEC.partition("tune:")[0] + tune)
+    tunings = read_library("halbuild.yaml").tunings
+    assert [(t.name, t.picks[0].export) for t in tunings] == [
+        ("best_1", "mark_1"),
+        ("best_2", "mark_2"),
+    ]
+
+
+def test_a_winner_that_is_no_candidate_any_more_gives_way_to_the_default(marks, local):
+    marks.spec(SPEC.replace("[1, 2, 4]", "[1, 2]"), CPU)
+    marks.write("halbuild.tuned.yaml", TUNED.format(device=f"local/{local.name}"))
+    (warning,) = marks.build().diagnostics
+    assert (warning["file"], warning["line"]) == ("halbuild.tuned.yaml", 4)
+    assert "no longer a candidate" in warning["message"]
+    with runtime.load("build/m.halpkg", local) as module:
+        assert [ran(module, 16), ran(module, 64)] == [21, 32]
+
+
+def test_a_tuned_name_says_which_devices_it_was_built_for(marks, local):
+    marks.edit("halbuild.yaml", "source: mark.comp,", "source: mark.comp, targets: [vk],")
+    marks.edit("halbuild.yaml", "executables:", "executables:\n  other: {source: o.comp}")
+    marks.edit("halbuild.yaml", "targets: {", "targets: {cpu: {backend: llvm-cpu}, ")
+    marks.write("o.comp", MARK.replace("WAY", "1"))
+    marks.build()
+    with pytest.raises(DeviceError, match="'mark' was not built for local, only vk"):
+        runtime.load("build/m.halpkg", local).export("mark")
+
+
+def test_a_pattern_for_specs_passes_over_tuned_files(marks):
+    marks.write("halbuild.tuned.yaml", "")
+    assert halbuild.build("*.yaml", jobs=1).ok
+    assert "is a tuned file" in marks.error("halbuild.tuned.yaml", status=2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "message"),
+    [
+        ('"mark_*"', '"marc_*"', 5, "no export matches 'marc_*'"),
+        ("  mark:", "  mark_1:", 4, "there is already an export 'mark_1'"),
+        ("checks.py:mark", "checks.py", 6, "expected FILE.py:FUNCTION"),
+        ("[1, 2, 4]", "[1, two]", 7, "'PER' has the value 'two', which is no number"),
+        ("{PER: [1, 2, 4]}", "{way: [1]}", 7, "'way' is already an axis"),
+        ("[1, 2, 4]", "1..40000", 4, "a name may have 100,000 candidates"),
+        ("way + PER < 7", "wya < 7", 8, "there is no axis or constant 'wya'"),
+        ("way + PER < 7", "way +", 8, "expected a number or a name"),
+        ("way + PER < 7", "way > 7", 4, "has no candidate that meets `require`"),
+        ("way + PER < 7", "1 / (way - 1)", 4, "divides by zero for way = 1"),
+        ("4 * PER", "PER - 1", 4, "must be whole and above 0"),
+        ("{way: 2}", "{way: 3, PER: 4}", 10, "no candidate is this default"),
+        ("{way: 2}", "mark_9", 10, "no candidate matches 'mark_9'"),
+        ("default: {way: 2}", "budget: 0", 10, "`budget` must be at least 1"),
+        ("default: {way: 2}", "matrix: {a: 1..2000}", 4, "may tune 1,000 names at most"),
+        ("source:", "specialize: {PER: 2}, source:", 7, "has fixed the constant 'PER' at 2"),
+    ],
+)
+def test_a_mistake_in_tune_names_its_line(marks, old, new, line, message):
+    marks.edit("halbuild.yaml", old, new)
+    with pytest.raises(SpecError) as caught:
+        read_library("halbuild.yaml")
+    assert message in caught.value.message
+    assert caught.value.diagnostics[0].where.line == line
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "message"),
+    [
+        ("vulkan/V", "V", 2, "does not name a device"),
+        ("up_to: 32, ", "", 5, "no size is left for this winner"),
+        ("up_to: 32", "up_to: -1", 4, "expected a whole number"),
+        ("export: mark_3", "exprot: mark_3", 5, "unknown key 'exprot'"),
+        ("    winners:", "<<<<<<< HEAD\n    winners:", 3, "conflict in a merge"),
+        ("mark:", "#" * 2**22, 0, "may have 4 MiB at most"),
+    ],
+    ids=range(6),
+)
+def test_a_mistake_in_a_tuned_file_names_its_line(marks, old, new, line, message):
+    marks.write("halbuild.tuned.yaml", TUNED.format(device="vulkan/V").replace(old, new))
+    with pytest.raises(SpecError) as caught:
+        read_library("halbuild.yaml")
+    where = caught.value.diagnostics[0].where
+    assert message in caught.value.message
+    assert (where.path, where.line) == (str(marks / "halbuild.tuned.yaml"), line)
+
+
+@pytest.mark.parametrize("name", ["Intel(R) Xeon(R) @ 2.20GHz", 'a: "b" # é, {c} \\', "x  y/ "])
+def test_a_tuned_file_keeps_any_name_however_it_is_saved(marks, name):
+    text = TUNED.format(device=json.dumps(f"vulkan/{name}"))
+    marks.write("halbuild.tuned.yaml", text.replace("\n", "\r\n").encode("utf-8-sig"))
+    marks.write("halbuild.tuned.yaml", tuned_text(read_tuned("halbuild.tuned.yaml", {})))
+    (tuning,) = read_library("halbuild.yaml").tunings
+    assert [pick.device_name for pick in tuning.picks] == [name, name, ""]
+
+
+def test_a_damaged_tuned_file_is_read_or_cleanly_refused(marks):
+    rng, whole, outcomes = random.Random(19), TUNED.format(device="vulkan/V").encode(), set()
+    pieces = [
+        b"",
+        b"0",
+        b"9" * 30,
+        b"null",
+        b"[]",
+        b"{}",
+        b"\xff",
+        b"\0",
+        b": ",
+        b"\n",
+        b"*a",
+        b"/",
+    ]
+    for _ in range(300):
+        start = rng.randrange(len(whole))
+        data = whole[:start] + rng.choice(pieces) + whole[start + rng.randrange(8) :]
+        marks.write("halbuild.tuned.yaml", data)
+        try:
+            picks = read_library("halbuild.yaml").tunings[0].picks
+        except SpecError as error:
+            assert error.diagnostics[0].where.path.endswith("halbuild.tuned.yaml"), data
+            outcomes.add("refused")
+        else:
+            marks.write("halbuild.tuned.yaml", tuned_text(read_tuned("halbuild.tuned.yaml", {})))
+            assert read_library("halbuild.yaml").tunings[0].picks == picks, data
+            outcomes.add("read")
+    assert outcomes == {"read", "refused"}
