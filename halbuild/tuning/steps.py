@@ -1,0 +1,152 @@
+"""What a worker does for `halbuild tune`. These are steps like a test's, and are cached like them:
+by their keys, and by the files that the user's case has read."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, ClassVar
+
+import msgspec
+from msgspec import Struct
+
+from halbuild.errors import CompileError, DeviceError, KernelError, WorkerSpoilt
+from halbuild.model.action import Digest, Workspace
+from halbuild.model.library import Pairs
+from halbuild.model.source import FunctionName
+from halbuild.plan.verdicts import StoredResult
+
+if TYPE_CHECKING:
+    from halbuild.tuning.timing import TimedCase
+
+
+class Entrant(Struct, frozen=True):
+    """A candidate that has been built."""
+
+    name: str
+    values: Pairs
+    tile: tuple[int, ...]
+    code: Digest
+    """Of all its variants for the device."""
+
+
+class Circumstances(Struct, frozen=True):
+    """What a step is told, and that its result is taken not to depend on."""
+
+    package: str
+    to_beat: dict[int, float] = {}
+    """The shortest time so far for each size."""
+    reference: tuple[str, tuple[StoredResult, ...]] | None = None
+    """The first candidate that passed, and what it gave to `case.agree`."""
+
+
+class Trial(Struct, frozen=True):
+    seconds: dict[int, float] = {}
+    """By size. It is empty if the candidate was skipped."""
+    skipped: str = ""
+    target: str = ""
+    shared: tuple[StoredResult, ...] = ()
+
+
+class _Unfit(Exception):
+    """The candidate does not count, for the reason that this carries."""
+
+
+class TryCandidate(Struct, frozen=True):
+    """Its keyed input describes the device and the reference's results, and the other is the
+    `Circumstances`. Its product is a `Trial`."""
+
+    entrant: Entrant
+    case: FunctionName
+    device: str
+
+    runs_kernels: ClassVar = True
+    keyed_inputs: ClassVar = 1
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        from halbuild.tuning.timing import fastest_time
+
+        given = job.decoded(job.inputs[1][0], Circumstances)
+        with ExitStack() as stack:
+            try:
+                case = _passed(job, self.entrant, self.case, self.device, given, stack)
+            except _Unfit as unfit:
+                return _stored(job, Trial(skipped=str(unfit)))
+            with WorkerSpoilt.amending():
+                seconds = {
+                    size: fastest_time(kept, given.to_beat.get(size))
+                    for size, kept in sorted(case.kept.items())
+                }
+        shared = () if given.reference else [StoredResult.of(job, e, "") for e in case.shared]
+        trial = Trial(seconds, target=case.target, shared=tuple(shared))
+        return *_stored(job, trial), *(each.data for each in shared)
+
+
+class RunFinal(Struct, frozen=True):
+    """Its inputs are as those of `TryCandidate`. Its product has a time for each entrant."""
+
+    entrants: tuple[Entrant, ...]
+    case: FunctionName
+    device: str
+    size: int
+    """0 stands for all of the case's dispatches together."""
+
+    runs_kernels: ClassVar = True
+    keyed_inputs: ClassVar = 1
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        from halbuild.tuning.timing import race
+
+        given, finalists = job.decoded(job.inputs[1][0], Circumstances), []
+        with ExitStack() as stack:
+            for entrant in self.entrants:
+                try:
+                    kept = _passed(job, entrant, self.case, self.device, given, stack).kept
+                except _Unfit as unfit:
+                    message = f"'{entrant.name}' passed its case once, and now {unfit}"
+                    hint = "a `checked` target finds races; `require` can rule the candidate out"
+                    raise CompileError(message, hint=hint) from None
+                wanted = (own for size, own in kept.items() if self.size in (0, size))
+                finalists.append([dispatch for own in wanted for dispatch in own])
+            with WorkerSpoilt.amending():
+                return _stored(job, race(finalists))
+
+
+def _passed(
+    job: Workspace,
+    entrant: Entrant,
+    function: FunctionName,
+    device: str,
+    given: Circumstances,
+    stack: ExitStack,
+) -> "TimedCase":
+    """Runs the case. Raises `_Unfit`, or `WorkerSpoilt` if the device has failed."""
+    from halbuild import runtime
+    from halbuild.testing.agreement import disagreements
+    from halbuild.testing.running import run_case
+    from halbuild.tuning.timing import TimedCase
+
+    try:
+        module = stack.enter_context(runtime.load(given.package, device))
+        module.kernel(entrant.name)
+    except DeviceError as error:
+        raise _Unfit(f"does not fit: {error.message.splitlines()[-1].strip()}") from None
+    case = TimedCase(module, entrant.name, dict(entrant.values), entrant.tile)
+    try:
+        outcome = run_case(job, function, case)
+    except WorkerSpoilt:
+        raise
+    except (CompileError, KernelError) as error:
+        raise _Unfit(f"fails its case: {error.message}") from None
+    if outcome.skipped:
+        raise _Unfit(f"is skipped by its case: {outcome.skipped}")
+    if not case.kept:
+        raise _Unfit("is not dispatched by its case")
+    if given.reference:
+        name, stored = given.reference
+        results = {name: [each.loaded(job) for each in stored], entrant.name: case.shared}
+        if difference := next(disagreements(results), None):
+            raise _Unfit(f"disagrees: {difference}")
+    return case
+
+
+def _stored(job: Workspace, value: object) -> tuple[Digest]:
+    return (job.store(msgspec.json.encode(value)),)

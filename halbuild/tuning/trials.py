@@ -1,0 +1,159 @@
+"""Building candidates, and having them run, one at a time, in a worker that may crash or hang."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from halbuild.cache.store import Store
+from halbuild.engine.events import Listener, TaskStatus
+from halbuild.engine.folder import BuildFolder
+from halbuild.engine.job import Places
+from halbuild.engine.keys import ToolVersions
+from halbuild.engine.worker import Failure, WorkItem, WorkRequest
+from halbuild.engine.workers import WorkerDied
+from halbuild.errors import CompileError, Diagnostic, HalbuildError
+from halbuild.model.action import Action, Digest, Record, Step, digest_of
+from halbuild.model.library import Library, Target
+from halbuild.model.stage import TaskId
+from halbuild.model.tuning import Candidate, Space, source_digest
+from halbuild.model.views import observe
+from halbuild.options import Request
+from halbuild.package.archive import Package
+from halbuild.plan.case_steps import IdentifyDevice
+from halbuild.plan.cases import device_tools
+from halbuild.runtime.choice import variants_of
+from halbuild.session import Session
+from halbuild.testing.devices import DeviceIdentity
+from halbuild.tuning.steps import Circumstances, Entrant, TryCandidate
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Built:
+    package: str
+    entrants: dict[Candidate, Entrant]
+    skipped: dict[Candidate, str]
+
+
+class _Errors(Listener):
+    """A candidate's warnings are left to the build of the winners."""
+
+    def __init__(self) -> None:
+        self.by_executable: dict[str, Diagnostic] = {}
+
+    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
+        for diagnostic in diagnostics if ending == "failed" else ():
+            if diagnostic.severity == "error":
+                self.by_executable.setdefault(TaskId.parse(action.id).name, diagnostic)
+
+
+class Builder:
+    """Builds candidates for one kind of device, in the session's folder."""
+
+    def __init__(
+        self, session: Session, request: Request, library: Library, targets: Sequence[Target]
+    ) -> None:
+        self._session, self._module = session, library.module
+        names = tuple(target.name for target in targets)
+        self._request = request._replace(targets=names, link=False)
+
+    def build(self, space: Space, candidates: Sequence[Candidate]) -> Built:
+        """One failure leaves no package, so the others are then built again, from their records."""
+        skipped: dict[Candidate, str] = {}
+        while left := [each for each in candidates if each not in skipped]:
+            errors = _Errors()
+            result = self._session.try_build(self._asking_for(left), errors)
+            reasons = {each.executable: each.reason for each in result.skipped}
+            if result.ok:
+                entrants = _entrants(result.packages, space, left)
+                for each in (each for each in left if each not in entrants):
+                    why = reasons.get(space.executable_of(each), "it is built for no target here")
+                    skipped[each] = f"is unsupported: {why}"
+                return Built("".join(result.packages), entrants, skipped)
+            failed = {c: e for c in left if (e := errors.by_executable.get(space.executable_of(c)))}
+            if not failed:
+                raise CompileError.of(errors.by_executable.values())
+            for candidate, error in failed.items():
+                place = f"{error.where}: " if error.where else ""
+                skipped[candidate] = f"does not build: {place}{error.message}"
+        return Built("", {}, skipped)
+
+    def source_of(self, space: Space, candidate: Candidate, target: str) -> str:
+        """The digest by which later builds notice an edit to a candidate."""
+        task = str(TaskId("materialize", self._module, space.executable_of(candidate), target))
+        with self._session.open(self._asking_for([candidate]), Listener()) as build:
+            self._session.run(build)
+            build.executor.load((), [task])
+            return source_digest(build.executor.records[task].products)
+
+    def _asking_for(self, candidates: Sequence[Candidate]) -> Request:
+        return self._request._replace(trials=tuple((c.export, c.constants) for c in candidates))
+
+
+def _entrants(
+    packages: Sequence[str], space: Space, candidates: Sequence[Candidate]
+) -> dict[Candidate, Entrant]:
+    described: dict[str, list[object]] = {}
+    for path in packages:
+        with Package(path) as package:
+            for variant in variants_of(package.manifest):
+                needs = variant.targets, variant.requires, variant.condition
+                for export in variant.exports:
+                    code = digest_of(package.read(export.binary))
+                    described.setdefault(export.name, []).append((needs, export, code))
+    return {
+        each: Entrant(
+            each.name,
+            tuple(each.values.items()),
+            space.tile_of(each),
+            digest_of(msgspec.json.encode(described[each.name])),
+        )
+        for each in candidates
+        if each.name in described
+    }
+
+
+class Runner:
+    """Runs steps on one device. Their results stay in the folder, and not in a cache that other
+    machines may share."""
+
+    def __init__(self, session: Session, root: str, device: str, *, again: bool) -> None:
+        self.device = device
+        self._session, self._reuse = session, not again
+        folder = BuildFolder(session.options.output)
+        self._store, self._locks = Store(folder / "timings"), folder / "timings.lock"
+        self._places = Places(root, self._store.folder, self._store.folder, {})
+        tools = device_tools(device.partition(":")[0], TryCandidate.__module__)
+        self._tools = ToolVersions(observe).digest(tools)
+        os.makedirs(folder.path, exist_ok=True)
+        (product, *_), _ = self._run(IdentifyDevice(device, ""), [], cached=False)
+        self.identity = msgspec.json.decode(self._store.load(product), type=DeviceIdentity)
+
+    def run(self, step: Step, given: Circumstances, kind: type[T]) -> tuple[T, bool]:
+        """The product, and whether it was measured now. Raises HalbuildError if the step fails."""
+        agreed = [each.data for each in given.reference[1]] if given.reference else None
+        keyed = self.identity, os.environ.get("HALBUILD_THREADS"), agreed
+        inputs = [[self._store.put(msgspec.json.encode(each))] for each in (keyed, given)]
+        (product, *_), ran = self._run(step, inputs, cached=True)
+        return msgspec.json.decode(self._store.load(product), type=kind), ran
+
+    def _run(
+        self, step: Step, inputs: Sequence[Sequence[Digest]], *, cached: bool
+    ) -> tuple[Sequence[Digest], bool]:
+        item = WorkItem(step, self._tools, dumping=False, cached=cached, last_key="")
+        request = WorkRequest([item], inputs, "", self._places, self._locks, self._reuse)
+        pool = self._session.pool
+        pool.open(warm=False)
+        try:
+            ((_, reply),) = pool.run([request], self._session.options.timeout)
+        except WorkerDied as death:
+            raise death.error(step) from None
+        if isinstance(reply.outcome, Failure):
+            error = reply.outcome.error
+            raise error if isinstance(error, HalbuildError) else CompileError(str(error))
+        assert isinstance(reply.outcome, Record)
+        return reply.outcome.products, reply.span is not None

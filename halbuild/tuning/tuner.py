@@ -1,0 +1,136 @@
+"""Tuning one name on one device: build a batch, try each in turn, and end with a final."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from halbuild.errors import CompileError, HalbuildError, ToolchainError
+from halbuild.model.tuning import Candidate, Tuning
+from halbuild.spec import limits
+from halbuild.tuning.outcome import Final, Outcome, Tried
+from halbuild.tuning.search import Search
+from halbuild.tuning.steps import Circumstances, Entrant, RunFinal, Trial, TryCandidate
+from halbuild.tuning.trials import Builder, Runner
+
+_FINALISTS = 6
+_WITHIN_REACH = 1.5
+"""A candidate whose time is more than this many times the best is no finalist."""
+
+Progress = Callable[[int, int, str], None]
+"""It is given how many candidates have been tried, how many will be, and a word on the last."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    candidates: int | None = None
+    seconds: float | None = None
+    seed: int = 0
+
+
+class Tuner:
+    def __init__(self, module: str, tuning: Tuning, builder: Builder, runner: Runner) -> None:
+        self._module, self._tuning, self._builder, self._runner = module, tuning, builder, runner
+        self._kind = runner.device.partition(":")[0]
+        self._default = tuning.defaults[self._kind]
+        self._trials: dict[Candidate, Trial] = {}
+        self._given = Circumstances("")
+        self._measured = 0
+
+    def run(self, budget: Budget, progress: Progress) -> Outcome:
+        start, space = time.monotonic(), self._tuning.space
+        built_here = (each for each in space.candidates() if self._kind in space.kinds[each.export])
+        candidates = list(dict.fromkeys([self._default, *built_here]))
+        most = budget.candidates or self._tuning.budget
+        search = Search(candidates, most, budget.seed, is_timed=bool(budget.seconds))
+
+        def is_late() -> bool:
+            return bool(budget.seconds and time.monotonic() - start > budget.seconds)
+
+        while not (self._trials and is_late()) and (batch := search.next_batch(self._times())):
+            progress(len(self._trials), search.budget, "building")
+            built = self._builder.build(space, batch)
+            self._given = replace(self._given, package=built.package)
+            for candidate in batch:
+                if entrant := built.entrants.get(candidate):
+                    self._trials[candidate] = self._try(entrant)
+                else:
+                    self._trials[candidate] = Trial(skipped=built.skipped[candidate])
+                progress(len(self._trials), search.budget, candidate.name)
+                if is_late():
+                    break
+        times = self._times()
+        finals = [self.final(self._finalists(n), size) for n, size in enumerate(self._sizes())]
+        device_name = self._runner.identity.name.removeprefix(f"{self._kind} (").removesuffix(")")
+        return Outcome(
+            self._module,
+            self._tuning.name,
+            f"{self._kind}/{device_name}",
+            space.digest,
+            len(candidates),
+            self._default.name,
+            tuple(Tried(c.name, c.values, times[c], t.skipped) for c, t in self._trials.items()),
+            tuple(finals),
+            self._measured,
+            time.monotonic() - start,
+        )
+
+    def final(self, finalists: Sequence[Candidate], size: int) -> Final:
+        """Time these in turns. Each has passed its case, and the first wins a tie."""
+        space = self._tuning.space
+        built = self._builder.build(space, finalists)
+        for candidate, reason in built.skipped.items():  # A file was edited during the search.
+            raise CompileError(f"'{candidate.name}' was built once, and now {reason}")
+        entrants = tuple(built.entrants[each] for each in finalists)
+        step = RunFinal(entrants, self._tuning.case, self._runner.device, size)
+        times, _ = self._runner.run(step, replace(self._given, package=built.package), list[float])
+        ranked = sorted(zip(finalists, times, strict=True), key=lambda pair: pair[1])
+        winner, target = ranked[0][0], self._trials[ranked[0][0]].target
+        return Final(
+            size,
+            {candidate.name: seconds for candidate, seconds in ranked},
+            winner.export,
+            dict(winner.constants),
+            target,
+            self._builder.source_of(space, winner, target),
+        )
+
+    def _try(self, entrant: Entrant) -> Trial:
+        given = self._given
+        step = TryCandidate(entrant, self._tuning.case, self._runner.device)
+        try:
+            trial, ran = self._runner.run(step, given, Trial)
+        except ToolchainError:
+            raise
+        except HalbuildError as error:  # A crash may not happen again, so it is not stored.
+            trial, ran = Trial(skipped=f"does not run: {error.message}"), True
+        self._measured += ran
+        if trial.seconds:
+            best = {n: min(s, given.to_beat.get(n, s)) for n, s in trial.seconds.items()}
+            reference = given.reference or (entrant.name, trial.shared)
+            self._given = replace(given, to_beat=given.to_beat | best, reference=reference)
+        return trial
+
+    def _sizes(self) -> list[int]:
+        """The sizes that get a winner each. If the case gives each candidate other sizes, as when
+        it counts their workgroups itself, no caller could choose by them, and there is just 0."""
+        found = {tuple(trial.seconds) for trial in self._trials.values() if trial.seconds}
+        if len(found) > 1 or any(len(sizes) > limits.TUNED_SIZES for sizes in found):
+            return [0]
+        return list(*found)
+
+    def _times(self) -> dict[Candidate, tuple[float, ...]]:
+        is_summed = self._sizes() == [0]
+        return {
+            candidate: (sum(own),) if own and is_summed else own
+            for candidate, trial in self._trials.items()
+            for own in [tuple(trial.seconds.values())]
+        }
+
+    def _finalists(self, index: int) -> list[Candidate]:
+        """The fastest few for one size, after the default, against which a gain is measured."""
+        times = {candidate: own[index] for candidate, own in self._times().items() if own}
+        fastest = sorted(times, key=times.__getitem__)[:_FINALISTS]
+        near = [each for each in fastest if times[each] <= times[fastest[0]] * _WITHIN_REACH]
+        return list(dict.fromkeys([self._default] * (self._default in times) + near))
