@@ -250,7 +250,7 @@ class _EveryTask(_PackageTasks):
     def _sweep(self, build: Build, module: str) -> None:
         """A user's task that follows the package must not see the files of removed variants."""
         if self._request.whole:
-            build.sweep(module)
+            build.sweep(module, self._request.spared_stages)
 
     def _run(self, task: str) -> str | None:
         id, options = TaskId.parse(task), self._session.options

@@ -171,6 +171,10 @@ class UnsupportedError(CompileError):
         )
 
 
+class WorkerSpoilt(CompileError):
+    """A task has failed and left its process unfit for another, as by losing a device."""
+
+
 class ToolchainError(HalbuildError):
     """A native tool is missing and cannot be installed."""
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, NoReturn
 
 from halbuild.host import machine
-from halbuild.model.stage import STAGES, Stage
+from halbuild.model.stage import STAGES, TESTING_STAGES, Stage
 
 PathLike = str | os.PathLike[str]
 Spec = PathLike | Mapping[str, Any]
@@ -38,6 +38,12 @@ class Option(NamedTuple):
 def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ValueError(f"expected a number above 0, found '{text}'")
+    return int(text)
+
+
+def natural(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**63:
+        raise ValueError(f"expected a whole number from 0 to 2^63 - 1, found '{text}'")
     return int(text)
 
 
@@ -89,7 +95,7 @@ def _absolute(path: PathLike | bool) -> str | bool:
 
 
 WHAT, RUN, COMPILE = "what to build", "how to run", "how to compile"
-CACHE, CLUSTER = "cache", "cluster"
+CACHE, CLUSTER, TESTS = "cache", "cluster", "tests"
 
 
 class Request(NamedTuple):
@@ -156,6 +162,19 @@ class Request(NamedTuple):
     ] = ()
     data: tuple[tuple[str, str], ...] = ()
     """For each spec that is Python data: the path that stands for it in `specs`, and its text."""
+    test: Annotated[bool, Option(TESTS, "run the spec's tests too")] = False
+    filter: Annotated[
+        tuple[str, ...],
+        Option(TESTS, "only these tests: NAME, or NAME/TARGET", "GLOB", convert=several),
+    ] = ()
+    seed: Annotated[
+        int,
+        Option(TESTS, "for case.rng (default: 0)", "N", "", natural, lambda n: natural(str(n))),
+    ] = 0
+    devices: Annotated[
+        tuple[str, ...],
+        Option(TESTS, "such as vulkan:1; it must exist", "NAME", "--device", convert=_distinct),
+    ] = ()
 
     @property
     def partial(self) -> bool:
@@ -165,6 +184,11 @@ class Request(NamedTuple):
     def whole(self) -> bool:
         """Whether the outputs that it does not make may be removed. Edited dumps must stay."""
         return not (self.partial or self.substitutes) and self.compile_to == "package"
+
+    @property
+    def spared_stages(self) -> tuple[str, ...]:
+        """The stages whose tasks keep their records even if this request does not have them."""
+        return () if self.test and not self.filter else TESTING_STAGES
 
 
 class RunOptions(NamedTuple):
@@ -298,12 +322,19 @@ def resolve(specs: Specs, given: Mapping[str, Any]) -> tuple[Request, RunOptions
     values = _values(given)
     own = {name: values[name] for name in Request._fields if name in values}
     paths, data = _paths_and_data(specs)
-    return Request(paths, **own, data=data), run_options(given)
+    request = Request(paths, **own, data=data)
+    if not request.test and (request.filter or request.seed or request.devices):
+        _refuse("--filter, --seed and --device are for tests: add --test")
+    if request.test and request.compile_to != "package":
+        _refuse(f"tests cannot run if the build stops after {request.compile_to}")
+    return request, run_options(given)
 
 
 def run_options(given: Mapping[str, Any]) -> RunOptions:
     values = _values(given)
     options = RunOptions(**{name: values[name] for name in RunOptions._fields})
+    if values["test"]:  # One test's failure says nothing about the others.
+        options = options._replace(keep_going=True)
     if given.get("remote_cache") and not options.cache:
         _refuse("a remote cache fills the local one, which is turned off")
     if options.scheduler and options.executor == "local":

@@ -17,6 +17,7 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.stamps import StampFile, Stamps
 from halbuild.host import machine
 from halbuild.model.skipped import Skipped
+from halbuild.model.verdicts import TestResult
 from halbuild.options import Request, RunOptions
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class Session:
         from halbuild.doit.tasks import run_chains
 
         build.run(run_chains, module)
-        return build.result(self._packages(build))
+        return build.result(self._packages(build))._replace(tests=_test_results(build))
 
     def verify(self, request: Request, listener: Listener) -> None:
         """Raises an error that names each file in which a build from nothing differs."""
@@ -147,7 +148,8 @@ class Session:
         self.stamps = index.files
         if any(stamps.changed(index.files)):
             return None
-        return Result(packages=finished[1], skipped=tuple(map(Skipped._make, finished[2])))
+        skipped, tests = map(Skipped._make, finished[2]), map(TestResult._make, finished[3])
+        return Result(packages=finished[1], skipped=tuple(skipped), tests=tuple(tests))
 
     @contextmanager
     def _locked(self, listener: Listener) -> Iterator[None]:
@@ -166,7 +168,7 @@ class Session:
         from halbuild.errors import HalbuildError
         from halbuild.plan.planners import root_action
 
-        root = root_action(_root_id(request), request, _surroundings())
+        root = root_action(_root_id(request), request, _surroundings(request))
         with ExitStack() as stack:
             remote = self._open_caches(listener, stack)
             build = Build(root, self.folder, index, self.options, listener, self.pool, remote)
@@ -183,12 +185,13 @@ class Session:
             return
         finished = None
         if request.whole:  # Only then is it known which outputs are no longer wanted.
-            build.sweep()
+            build.sweep(spared=request.spared_stages)
         if build.is_done():
             if request.whole:
                 build.executor.outputs.trim_store()
             skipped = [tuple(each) for each in build.skipped()]  # marshal takes no subclass.
-            finished = _description(request), self._packages(build), skipped
+            tests = [tuple(each) for each in _test_results(build)]
+            finished = _description(request), self._packages(build), skipped, tests
         self.stamps = build.close(finished).files
 
     def _packages(self, build: Build) -> tuple[str, ...]:
@@ -231,13 +234,25 @@ def _root_id(request: Request) -> str:
 
 
 def _description(request: Request) -> str:
-    return ascii((request, _surroundings()))
+    return ascii((request, _surroundings(request)))
 
 
-def _surroundings() -> str:
-    """What a plan depends on that is neither an option nor a file: where tools and plug-ins are
-    looked for, and the CPU that `cpu: host` means."""
-    variables = map(os.environ.get, ("HALBUILD_TOOLCHAIN", "PATH"))
+def _test_results(build: Build) -> tuple[TestResult, ...]:
+    if not any(task.startswith("test:") for task in build.graph.nodes):
+        return ()
+    from halbuild.tally import test_results
+
+    return test_results(build)
+
+
+def _surroundings(request: Request) -> str:
+    """What a plan depends on that is neither an option nor a file: where tools, plug-ins and
+    drivers are looked for, and the CPU that `cpu: host` means."""
+    variables: list[object] = [os.environ.get(name) for name in ("HALBUILD_TOOLCHAIN", "PATH")]
+    if request.test:
+        from halbuild.host import drivers
+
+        variables += drivers.settings()
     # The folder of the script that is running differs between the command and doit.
     path = [p for p in sys.path[1:] if p not in (os.getcwd(), os.path.dirname(sys.argv[0]))]
     return ascii((path, *variables, machine.boot_id()))

@@ -41,3 +41,7 @@ functions:
         bindings: [light, blurred, sharp]
         push: {size: [w, h], amount: amount}
         workload: [w, h]
+
+tests:
+  sharpen: ../examples/imaging/checks.py:sharpen # the function, on every target
+  "blur_*": ../examples/imaging/checks.py:blur

@@ -1,4 +1,4 @@
-# A small kernel library. examples/run_kernels.py runs all of it against NumPy.
+# A small kernel library. `halbuild test` checks every variant of it against NumPy.
 include: [shared/targets.yaml]
 
 axes:
@@ -60,3 +60,14 @@ executables:
         - {ordinal: 0, name: query, flags: [read-only]}
         - {ordinal: 1, name: codes, flags: [read-only]}
         - {ordinal: 2, name: distances}
+
+tests:
+  saxpy: ../examples/kernels/checks.py:saxpy
+  "add_*": ../examples/kernels/checks.py:elementwise
+  "mul_*": ../examples/kernels/checks.py:elementwise
+  "max_*": ../examples/kernels/checks.py:elementwise
+  "row_*": ../examples/kernels/checks.py:reduce_rows
+  "matmul_*": ../examples/kernels/checks.py:matmul
+  softmax: ../examples/kernels/checks.py:softmax
+  "conv*": ../examples/kernels/checks.py:convolve
+  hamming: ../examples/kernels/checks.py:hamming

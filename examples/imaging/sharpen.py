@@ -8,32 +8,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from checks import matches_numpy
 from PIL import Image
 
 from halbuild import runtime
 from halbuild.errors import HalbuildError
-
-
-def with_numpy(image, amount):
-    tables = np.load(Path(__file__).with_name("tables.npz"))
-    light = blurred = tables["linear"][image[..., :3]]
-    taps = tables["taps"]
-    for axis in (1, 0):
-        edges = [(taps.size // 2 * (each == axis),) * 2 for each in range(3)]
-        blurred = sliding_window_view(np.pad(blurred, edges, "edge"), taps.size, axis) @ taps
-    c = np.clip(light + amount * (light - blurred), 0, 1)
-    encoded = np.where(c < 0.0031308, 12.92 * c, 1.055 * c ** (1 / 2.4) - 0.055)
-    brightness = image[..., :3] @ np.array([54, 183, 19]) // 256
-    sharp = np.dstack([np.rint(255 * encoded), image[..., 3]])
-    return sharp, np.bincount(brightness.ravel(), minlength=256)
-
-
-def matches_numpy(image, amount, sharp, histogram):
-    """Rounding may go either way for a channel that falls half-way between two bytes."""
-    expected, counts = with_numpy(image, amount)
-    error = np.abs(sharp - expected)
-    return error.max() <= 1 and error.mean() < 0.05 and np.array_equal(histogram, counts)
 
 
 def sample_photo(path):

@@ -10,13 +10,19 @@ from halbuild.cli import options
 from halbuild.cli.progress import ProgressDisplay
 from halbuild.engine.events import Result
 from halbuild.model import skipped
-from halbuild.options import Request
+from halbuild.options import Request, RunOptions
 from halbuild.session import Session
 
 EXAMPLE = "halbuild build imaging.yaml --only 'blur_*' --target 'vk-*' --dump-intermediates"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_build_arguments(parser)
+    parser.set_defaults(test=False, junit=None)
+
+
+def add_build_arguments(parser: argparse.ArgumentParser) -> None:
+    """`halbuild test` has these too."""
     options.add_build_options(parser)
     add = parser.add_argument
     add("--json", action="store_true", help="print task ids and diagnostics, as one object")
@@ -32,10 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     display, result, ok = ProgressDisplay(quiet=arguments.json), Result(), False
+    request, run_options = Request(()), RunOptions()
     try:
         request, run_options = options.resolve(arguments)
         with Session(run_options) as session:
             result = _build(arguments, session, request, display)
+            if request.test and not run_options.dry_run:
+                display.show_tests(result, request, run_options)
             if result.ok and not run_options.dry_run:
                 _follow_up(arguments, session, request, result)
         ok = result.ok
@@ -44,8 +53,11 @@ def run(arguments: argparse.Namespace) -> int:
             display.diagnostics.add("", diagnostics)
         raise
     finally:
+        tests = {}
+        if arguments.test:
+            tests["tests"] = _report_tests(arguments, result, display, request, run_options)
         if arguments.json:
-            print(_as_json(result, display, ok=ok))
+            print(_as_json(result, display, tests, ok=ok))
     return 0 if ok else 1
 
 
@@ -95,7 +107,29 @@ def _follow_up(
         write_depfile(depfile, targets, session.inputs(request), session.folder)
 
 
-def _as_json(result: Result, display: ProgressDisplay, *, ok: bool) -> str:
+def _report_tests(
+    arguments: argparse.Namespace,
+    result: Result,
+    display: ProgressDisplay,
+    request: Request,
+    run_options: RunOptions,
+) -> object:
+    """Write any JUnit file, and return the tests as JSON."""
+    from halbuild.cli import verdicts
+
+    def command(task: str) -> str:
+        return verdicts.command(task, request, run_options)
+
+    if arguments.junit and not run_options.dry_run:
+        from halbuild.cli.junit import write_junit
+
+        write_junit(arguments.junit, result, display.diagnostics, command)
+    return verdicts.as_json(result, command) if arguments.json else None
+
+
+def _as_json(
+    result: Result, display: ProgressDisplay, tests: dict[str, object], *, ok: bool
+) -> str:
     import json
 
     tasks = {"ran": result.ran, "cached": result.cached, "failed": result.failed}
@@ -103,4 +137,4 @@ def _as_json(result: Result, display: ProgressDisplay, *, ok: bool) -> str:
         "skipped": skipped.as_json(result.skipped),
         "diagnostics": display.diagnostics.as_json(),
     }
-    return json.dumps({"ok": ok, **tasks, **notes})
+    return json.dumps({"ok": ok, **tasks, **notes, **tests})

@@ -23,6 +23,7 @@ _CAUSES_SHOWN = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_build_options(parser)
+    options.add_test_options(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add("-a", "--all", action="store_true", help="list every cause and every task")
     add("--json", action="store_true", help="print them all as one object")

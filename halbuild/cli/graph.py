@@ -18,6 +18,7 @@ _MOST_TO_DRAW = 500
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_build_options(parser)
+    options.add_test_options(parser)
     add = parser.add_argument_group("what to show").add_argument
     add("--format", choices=FORMATS, default="dot", help="default: dot")
     add(

@@ -18,6 +18,15 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     _add_groups(parser, (options.WHAT, *_COMMON))
 
 
+def add_test_options(parser: argparse.ArgumentParser, *, always: bool = False) -> None:
+    """A command that `always` runs the tests has no --test."""
+    names = [name for name, _, option in options.declared() if option.group == options.TESTS]
+    if always:
+        names.remove("test")
+        parser.set_defaults(test=True)
+    add_flags(parser.add_argument_group(options.TESTS), *names)
+
+
 def add_listing_options(parser: argparse.ArgumentParser) -> None:
     """Add the flags of a command that prints intermediates, and chooses what to build."""
     add = parser.add_argument

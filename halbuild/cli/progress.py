@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # A build with nothing to do needs none of these.
     from halbuild.engine.diagnostics import Diagnostics
     from halbuild.errors import Diagnostic
     from halbuild.model.action import Action
+    from halbuild.options import Request, RunOptions
 
 _MAX_PLAIN_LINES = 100
 
@@ -88,6 +89,14 @@ class ProgressDisplay(Console, AbstractContextManager["ProgressDisplay"]):
         if partial and names:
             names += " (the selection only)"
         self.say(": ".join(filter(None, [names, summary or "up to date"])))
+
+    def show_tests(self, result: Result, request: Request, options: RunOptions) -> None:
+        """Raises UsageError if there were none."""
+        from halbuild.cli import verdicts
+
+        verdicts.check_any(result, request)
+        for line in verdicts.summary(result, request, options):
+            self.say(line)
 
     def say(self, line: str) -> None:
         if not self._quiet:

@@ -30,6 +30,7 @@ _RETRY_SECONDS = 0.5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_build_options(parser)
+    options.add_test_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> NoReturn:
@@ -51,6 +52,8 @@ def _build_and_wait(arguments: argparse.Namespace, session: Session) -> None:
     with ProgressDisplay(quiet=False) as display:
         result = session.try_build(request, display)
     display.show_summary(result, partial=request.partial)
+    if request.test:
+        display.show_tests(result, request, session.options)
     _wait(session.stamps, session.folder, lambda: options.resolve(arguments)[0] != request)
 
 

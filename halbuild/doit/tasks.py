@@ -112,13 +112,18 @@ def _groups(chains: Sequence[Sequence[Action]], workers: int) -> list[list[Seque
     """Chains that are ready now share a doit task, and a message to a worker. The groups shrink
     towards the end, so that the workers finish together."""
     stale = {action.id for chain in chains for action in chain}
-    ready = [chain for chain in chains if stale.isdisjoint(chain[0].needs)]
+
+    def can_share(chain: Sequence[Action]) -> bool:
+        """After a crash or a hang, all of a group is sent again, so no kernel runs in one."""
+        return stale.isdisjoint(chain[0].needs) and not chain[0].runs_kernels
+
+    ready = list(filter(can_share, chains))
     groups = []
     while ready:
         size = max(1, min(len(ready) // (_GROUPS_PER_WORKER * workers), _LARGEST_GROUP))
         groups.append(ready[:size])
         del ready[:size]
-    return groups + [[chain] for chain in chains if not stale.isdisjoint(chain[0].needs)]
+    return groups + [[chain] for chain in chains if not can_share(chain)]
 
 
 def _run_on_threads(tasks: list[Task], threads: int) -> None:

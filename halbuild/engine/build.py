@@ -163,13 +163,18 @@ class Build:
     def is_done(self) -> bool:
         return not self._unfinished()
 
-    def sweep(self, module: str | None = None) -> None:
-        """Remove the old outputs of this module, or of each one, if its tasks are up to date."""
+    def sweep(self, module: str | None = None, spared: Collection[str] = ()) -> None:
+        """Remove the old outputs of this module, or of each one, if its tasks are up to date. The
+        tasks of the `spared` stages keep their records."""
+
+        def is_kept(task: str) -> bool:
+            return task in self.graph.nodes or TaskId.parse(task).stage in spared
+
         if self.graph.root not in (unfinished := self._unfinished()):
             busy = {TaskId.parse(task).module for task in unfinished}
             owners = [each for each in self.graph.owners if each.module not in busy]
             owners = [each for each in owners if module in (None, each.module)]
-            self.executor.outputs.sweep(owners, self.graph.nodes)
+            self.executor.outputs.sweep(owners, is_kept)
 
     def close(self, finished: Finished | None) -> StampFile:
         """Complete the index. If the build `is_done`, `finished` goes into the file of stamps."""
@@ -253,8 +258,8 @@ class Build:
         when a task before them gives the same products as last time."""
         executor = self.executor
         while True:
-            actions = [a for a in actions if not (executor.is_ready(a) and executor.try_reuse(a))]
-            if not executor.query_remote(filter(executor.is_ready, actions)):
+            actions = [a for a in actions if not (executor.has_key(a) and executor.try_reuse(a))]
+            if not executor.query_remote(filter(executor.has_key, actions)):
                 return actions
 
     def _plan_key(self, action: Action) -> tuple[Digest, Sequence[Sequence[Digest]]]:
@@ -308,7 +313,7 @@ def _chains(actions: Sequence[Action]) -> list[list[Action]]:
     chains: list[list[Action]] = []
     by_last: dict[tuple[str, ...], list[Action]] = {}
     for action in actions:
-        joins = action.cached and not action.dump_prefix
+        joins = action.cached and not (action.dump_prefix or action.runs_kernels)
         chain = by_last.pop(action.needs, []) if joins else []
         if not chain:
             chains.append(chain)

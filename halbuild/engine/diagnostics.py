@@ -18,6 +18,13 @@ class Diagnostics:
         for diagnostic in diagnostics:
             self.tasks.setdefault(diagnostic, []).append(task)
 
+    def errors_by_task(self) -> dict[str, list[Diagnostic]]:
+        found: dict[str, list[Diagnostic]] = {}
+        for diagnostic, tasks in self.tasks.items():
+            for task in tasks if diagnostic.severity == "error" else ():
+                found.setdefault(task, []).append(diagnostic)
+        return found
+
     def as_json(self) -> list[dict[str, object]]:
         """Every diagnostic, however many there are."""
         return [

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from halbuild.model.skipped import Skipped
+from halbuild.model.verdicts import TestResult
 
 if TYPE_CHECKING:  # A build with nothing to do needs none of these.
     from halbuild.engine.keys import Span
@@ -31,6 +32,8 @@ class Result(NamedTuple):
     """The absolute paths of the packages that are now up to date."""
     skipped: tuple[Skipped, ...] = ()
     """All the variants that `unsupported: skip` leaves out, whichever build found that out."""
+    tests: tuple[TestResult, ...] = ()
+    """Every test that was asked for, including those whose results were still valid."""
 
     @property
     def ok(self) -> bool:

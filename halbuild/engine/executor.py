@@ -84,12 +84,18 @@ class Executor:
     def is_ready(self, action: Action) -> bool:
         return all(map(self.records.__contains__, action.needs))
 
-    def key_inputs(self, action: Action) -> KeyInputs:
+    def has_key(self, action: Action) -> bool:
+        """Such a task can be reused, even if it is not ready to run."""
+        keyed = action.needs[: getattr(action.step, "keyed_inputs", None)]
+        return all(map(self.records.__contains__, keyed))
+
+    def inputs(self, action: Action) -> list[Sequence[Digest]]:
         """A task that is not up to date counts as having no products."""
-        records = map(self.records.get, action.needs)
-        inputs = [record.products if record else () for record in records]
+        return [record.products if record else () for record in map(self.records.get, action.needs)]
+
+    def key_inputs(self, action: Action) -> KeyInputs:
         tools = self.graph.nodes[action.id].tools
-        return KeyInputs.of(action.step, tools, bool(action.dump_prefix), inputs)
+        return KeyInputs.of(action.step, tools, bool(action.dump_prefix), self.inputs(action))
 
     def stale_reasons(self, action: Action, key: Digest) -> Iterator[StaleReason]:
         """A task is fresh if there is none. A build asks for the first, and `explain` for all."""
@@ -227,7 +233,8 @@ class Executor:
 
                 scratch = stack.enter_context(TemporaryDirectory(prefix="halbuild-"))
                 requests = [request.within(scratch) for request in requests]
-            stream = stack.enter_context(closing(self.pool.run(requests, self.options.timeout)))
+            timeout = getattr(chains[0][0].step, "timeout", None) or self.options.timeout
+            stream = stack.enter_context(closing(self.pool.run(requests, timeout)))
             replies: Iterator[tuple[int, Reply]] = stream
             while answer := next(replies, None):
                 actions, (outcome, span) = chains[answer[0]], answer[1]
@@ -255,7 +262,7 @@ class Executor:
             self._fail(actions.popleft(), CompileError(message, Location(self.store.folder)))
         else:
             remade.add((action.id, cause.digest))
-            self.ensure_blobs(chain(*self.key_inputs(action).inputs), holders=action.needs)
+            self.ensure_blobs(chain(*self.inputs(action)), holders=action.needs)
 
     def _request(self, actions: Sequence[Action], again: bool) -> WorkRequest:
         first = actions[0]
@@ -267,7 +274,7 @@ class Executor:
             tools, last = self.graph.nodes[action.id].tools, self.last.get(action.id)
             dumping, last_key = bool(action.dump_prefix), last.key if last else ""
             items.append(WorkItem(action.step, tools, dumping, action.cached, last_key))
-        inputs = self.key_inputs(first).inputs
+        inputs = self.inputs(first)
         self._prefetch(chain(*inputs))
         folder, store = self.state.folder, self.store.folder
         if first.cached or first.dump_prefix:

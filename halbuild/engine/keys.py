@@ -27,7 +27,8 @@ class KeyInputs(Struct, frozen=True, array_like=True):
     def of(
         cls, step: Step, tools: Digest, dumping: bool, inputs: Sequence[Sequence[Digest]]
     ) -> Self:
-        return cls(type(step).__name__, step, tools, dumping, inputs)
+        keyed = inputs[: getattr(step, "keyed_inputs", None)]
+        return cls(type(step).__name__, step, tools, dumping, keyed)
 
     @classmethod
     def decode(cls, data: bytes) -> Self:

@@ -117,14 +117,14 @@ class Outputs:
             return replace(diagnostic, message=message, where=Location(stored.template))
         return replace(diagnostic, where=place, generated=replace(where, path=copy))
 
-    def sweep(self, owners: Iterable[Owner], tasks: Collection[str]) -> None:
-        """Remove what these owners made before and make no longer. Each of their `tasks` must be up
-        to date."""
+    def sweep(self, owners: Iterable[Owner], is_kept: Callable[[str], bool]) -> None:
+        """Remove what these owners made before and make no longer, and forget the tasks that are
+        not kept. Each of their tasks in the graph must be up to date."""
         state = self._state
         used = state.used_files()
         for owner in owners:
             _remove(state, [p for p in state.outputs(owner) if self._folder / p not in used])
-            state.forget_tasks([task for task in state.tasks(owner) if task not in tasks])
+            state.forget_tasks([task for task in state.tasks(owner) if not is_kept(task)])
             state.set_spec(owner)
         state.commit()
 

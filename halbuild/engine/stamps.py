@@ -23,8 +23,8 @@ Stamps = dict[str, Stamp | None]
 UNKNOWN: Stamp = (-1, -1, -1, -1)
 """No file has this stamp, so the next build looks at the file's contents."""
 
-Finished = tuple[str, tuple[str, ...], list[tuple[Any, ...]]]
-"""A request's description, the packages that it gave, and the variants that it skipped."""
+Finished = tuple[str, tuple[str, ...], list[tuple[Any, ...]], list[tuple[Any, ...]]]
+"""A request's description, its packages, the variants that it skipped, and its tests."""
 
 HALBUILD_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 

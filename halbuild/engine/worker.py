@@ -13,7 +13,7 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import IO, NamedTuple
+from typing import IO, ClassVar, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from halbuild.cache.store import LostBlob, Store, write_whole
 from halbuild.engine.job import Places, StepJob
 from halbuild.engine.keys import KeyInputs, Span
-from halbuild.errors import CompileError, Diagnostic, HalbuildError
+from halbuild.errors import CompileError, Diagnostic, HalbuildError, WorkerSpoilt
 from halbuild.host import machine, processes
 from halbuild.host.files import Stamp, lock_byte, stamp_of
 from halbuild.host.start_up import seconds_starting_up
@@ -47,6 +47,10 @@ class Reply(NamedTuple):
     outcome: Record | Failure | Busy | list[Stamp | None]
     span: Span | None = None
     """None if nothing ran."""
+
+    @property
+    def spoils_worker(self) -> bool:
+        return isinstance(self.outcome, Failure) and isinstance(self.outcome.error, WorkerSpoilt)
 
 
 Message = tuple[list[tuple[int, Reply]], bool]
@@ -82,6 +86,10 @@ class WorkRequest(Struct, frozen=True):
     reuse: bool = True
     build: float = 0.0
     """When the build began."""
+
+    @property
+    def runs_kernels(self) -> bool:
+        return getattr(self.items[0].step, "runs_kernels", False)
 
     def within(self, folder: str) -> "WorkRequest":
         """The same request, but all that it writes goes into this folder."""
@@ -143,6 +151,7 @@ class WriteRequest(Struct, frozen=True):
     store: str
     scratch: str
     """The folder for unfinished files, on their own file system. If empty, they lie beside."""
+    runs_kernels: ClassVar = False
 
     def replies(self) -> Iterator[Reply]:
         try:

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from halbuild.engine.events import Cancelled
@@ -38,6 +38,9 @@ _WATCH_SECONDS = 0.25
 class WorkerDied(Exception):
     """The worker crashed, or hung and was killed."""
 
+    may_be_inherited = False
+    """Whether an earlier task may have done the harm."""
+
     def error(self, step: object) -> CompileError:
         """What to tell the user, with any way out that the running step knows of."""
         from halbuild.errors import CompileError
@@ -48,7 +51,8 @@ class WorkerDied(Exception):
 class WorkerPool:
     """Lends each calling thread a process of its own, so that a crash spoils no other task.
 
-    A pool can serve one build after another.
+    A pool can serve one build after another. A kernel can overwrite any of its process's memory,
+    so a process that has run one never compiles again.
     """
 
     def __init__(self, size: int, preload: Sequence[str] = ()) -> None:
@@ -69,7 +73,7 @@ class WorkerPool:
         """Begin a build. If `warm`, one worker starts now, to be ready when it is needed."""
         with self._lock:
             self._stopping = False
-            if warm and not self._idle:
+            if warm and all(each.runs_kernels for each in self._idle):
                 self._idle.append(self._new_process())
 
     def expect(self, versions: Mapping[Tool, object]) -> None:
@@ -97,24 +101,14 @@ class WorkerPool:
         unanswered. `timeout` is for each task. Raises Cancelled or WorkerDied."""
         # The worker's reading thread gets plain bytes, and so imports nothing.
         message = pickle.dumps(pickle.dumps(requests))
-        with self._slots:
-            worker = self._borrow()
-            try:
-                replies, more = worker.exchange(message, timeout)
-                while more:
-                    yield from replies
-                    replies, more = worker.exchange(b"", timeout)
-            except BaseException as error:
-                with self._lock:
-                    killed = worker not in self._busy
-                    self._busy.discard(worker)
-                worker.close()
-                if killed and isinstance(error, WorkerDied):
-                    raise Cancelled from None
-                raise
-            with self._lock:
-                self._busy.discard(worker)
-                self._idle.append(worker)
+        if requests[0].runs_kernels:
+            yield from self._run_kernels(message, timeout)
+            return
+        with self._lent(runs_kernels=False) as worker:
+            replies, more = worker.exchange(message, timeout)
+            while more:
+                yield from replies
+                replies, more = worker.exchange(b"", timeout)
         yield from replies
 
     def check(self) -> None:
@@ -133,12 +127,57 @@ class WorkerPool:
                 self._busy.pop().kill()  # Its thread closes it.
             self._close_idle()
 
-    def _borrow(self) -> _Process:
+    def _run_kernels(
+        self, message: bytes, timeout: float, *, new: bool = False
+    ) -> list[tuple[int, Reply]]:
+        """A crash counts against a task only if it happens in a new process too."""
+        try:
+            with self._lent(runs_kernels=True, new=new) as worker:
+                replies, more = worker.exchange(message, timeout)
+                while more:
+                    later, more = worker.exchange(b"", timeout)
+                    replies += later
+                if any(reply.spoils_worker for _, reply in replies):
+                    worker.close()
+                return replies
+        except WorkerDied as death:
+            if not death.may_be_inherited:
+                raise
+        return self._run_kernels(message, timeout, new=True)
+
+    @contextmanager
+    def _lent(self, *, runs_kernels: bool, new: bool = False) -> Iterator[_Process]:
+        with self._slots:
+            worker = self._borrow(runs_kernels, new)
+            try:
+                yield worker
+            except BaseException as error:
+                with self._lock:
+                    killed = worker not in self._busy
+                    self._busy.discard(worker)
+                worker.close()
+                if killed and isinstance(error, WorkerDied):
+                    raise Cancelled from None
+                raise
+            with self._lock:
+                self._busy.discard(worker)
+                self._idle.append(worker)
+
+    def _take_idle(self, runs_kernels: bool) -> _Process | None:
+        """The one that worked last. For kernels, one that has run some is better still."""
+        fitting = [each for each in self._idle if runs_kernels or not each.runs_kernels]
+        for worker in sorted(fitting[::-1], key=lambda each: not each.runs_kernels):
+            self._idle.remove(worker)
+            if worker.alive():
+                return worker
+            worker.close()
+        return None
+
+    def _borrow(self, runs_kernels: bool, new: bool) -> _Process:
         with self._lock:
             self.check()
-            while self._idle and not self._idle[-1].alive():
-                self._idle.pop().close()
-            worker = self._idle.pop() if self._idle else self._new_process()
+            worker = (None if new else self._take_idle(runs_kernels)) or self._new_process()
+            worker.runs_kernels = runs_kernels
             self._busy.add(worker)
             self._has_worked = True
             if not self._watchdog:
@@ -182,6 +221,8 @@ class _Process:
             self._resources = stack.pop_all()
         self._deadline = float("inf")
         self._late = False
+        self._has_worked = False
+        self.runs_kernels = False
 
     def exchange(self, message: bytes, timeout: float) -> Message:
         """Send a message, which may be empty, and wait for the next one from the worker."""
@@ -192,9 +233,12 @@ class _Process:
             requests.write(message)
             requests.flush()
             answer: Message = pickle.load(replies)
+            self._has_worked = True
             return answer
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            raise WorkerDied(self._cause_of_death(timeout)) from None
+            death = WorkerDied(self._cause_of_death(timeout))
+            death.may_be_inherited = self._has_worked and not self._late
+            raise death from None
         finally:
             self._deadline = float("inf")
 
@@ -217,12 +261,13 @@ class _Process:
         self._process.wait()
 
     def _cause_of_death(self, timeout: float) -> str:
+        what = "the test" if self.runs_kernels else "the compiler"
         if self._late:
-            return f"the compiler was stopped after {timeout:g} s (--timeout sets the limit)"
+            return f"{what} was stopped after {timeout:g} s (--timeout sets the limit)"
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)  # A process closes its pipes a moment before it has a status.
         self.kill()
         cause = processes.describe_exit(self._process.wait())
         self._log.seek(0)
         printed = self._log.readall().decode(errors="replace").strip()
-        return f"the compiler crashed ({cause})\n{printed}".strip()
+        return f"{what} crashed ({cause})\n{printed}".strip()

@@ -14,13 +14,13 @@ _SECOND = 10**9
 
 def stamp_of(name: str) -> Stamp | None:
     """None if nothing is there. The name is a path, perhaps with a view after a NUL. A folder keeps
-    its stamp whatever is put into it, unless the view is its listing."""
+    its stamp whatever is put into it, unless the view is its listing or its stamp."""
     path, _, view = name.partition("\0")
     try:
         status = os.stat(path)
     except OSError:
         return None
-    if stat.S_ISDIR(status.st_mode) and view != "listing":
+    if stat.S_ISDIR(status.st_mode) and view not in ("listing", "stamp"):
         return 0, 0, 0, status.st_ino
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 

@@ -76,6 +76,10 @@ class Step(Protocol):
     A step that emits files also has `may_emit(path) -> bool`, or its results are not shared. A
     step that is quicker with another `malloc` has `allocator() -> str`, which names the library. A
     step's `crash_hint`, if it has one, is shown when it crashes or hangs.
+
+    A step with `runs_kernels` gets a worker that compiles nothing afterwards, and may have a
+    `timeout` of its own. With `keyed_inputs`, only that many of its first inputs are in its key.
+    The step vouches that the others only carry what those determine.
     """
 
     def run(self, job: Workspace) -> Sequence[Digest]:
@@ -138,6 +142,10 @@ class Action(Struct, frozen=True):
     early: bool = False
     """Whether the first tasks cannot be known without it. Like the root, it is brought up to date
     before all else, even in a dry run. Such a task is quick, and has no outputs."""
+
+    @property
+    def runs_kernels(self) -> bool:
+        return getattr(self.step, "runs_kernels", False)
 
     def located(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """Make a step's diagnostics absolute, and point those without a place into the spec."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from halbuild.errors import Location
+from halbuild.model.cases import CaseSpec
 from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Program
@@ -162,6 +163,7 @@ class Library:
     options: Pairs = ()
     rendered: tuple[RenderedFile, ...] = ()
     compress: bool = False
+    cases: tuple[CaseSpec, ...] = ()
 
     @property
     def root(self) -> str:

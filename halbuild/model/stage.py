@@ -6,6 +6,10 @@ Stage = Literal["materialize", "configure", "translate", "link", "serialize", "p
 STAGES: tuple[Stage, ...] = get_args(Stage)
 VARIANT_STAGES = STAGES[:3]
 """These run once for each variant. The later ones run for a bucket, or for a module."""
+TEST_STAGES = ("test", "agree")
+"""The tasks that `halbuild test` counts as tests."""
+TESTING_STAGES = ("device", "bundle", "compare", *TEST_STAGES)
+"""All the tasks that a build has only when it runs tests."""
 
 
 class TaskId(NamedTuple):

@@ -12,11 +12,13 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Literal
 
+from halbuild.host.files import stamp_of
 from halbuild.model.action import Digest, digest_of
 
-View = Literal["", "code", "program", "kind", "real", "listing", "link"]
+View = Literal["", "code", "program", "kind", "real", "listing", "link", "stamp"]
 """All the bytes; GLSL without its comments; the bytes if they can be run; "file" or "folder"; the
-path without links; the names in a folder; or what a symbolic link says."""
+path without links; the names in a folder; what a symbolic link says; or the stamp, which spares
+reading a large file that no other machine's task depends on."""
 
 Reads = dict[str, Digest | None]
 """What was found under each name. None means that there was no file."""
@@ -58,6 +60,8 @@ def observe(name: str) -> Digest | None:
         return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else None
     if view == "real":
         return digest_of(os.fsencode(os.path.realpath(path)))
+    if view == "stamp":
+        return digest_of(ascii(stamp).encode()) if (stamp := stamp_of(name)) else None
     if view == "program" and not os.access(path, os.X_OK):
         return None
     try:

@@ -107,6 +107,18 @@ class Serialize(Struct, frozen=True):
         return replace(self.destination, intermediates=INTERMEDIATES)
 
 
+class Bundle(Struct, frozen=True):
+    """A serialization that writes no file. With a kernel missing it must not replace the last good
+    library, but the other kernels' tests can run it."""
+
+    serialize: Serialize
+
+    def run(self, job: Workspace) -> Sequence[Digest]:
+        products = self.serialize.run(job)
+        job.emitted = {}
+        return products
+
+
 class CopyBinaries(Struct, frozen=True):
     """Copies a serialization's files, for `--dump-binaries-to`."""
 

@@ -18,10 +18,10 @@ from halbuild.model.source import stored_source
 from halbuild.model.stage import VARIANT_STAGES, Stage, TaskId
 from halbuild.package import manifest
 from halbuild.plan import names
-from halbuild.plan.bucket_steps import CopyBinaries, Link, Member, Serialize
+from halbuild.plan.bucket_steps import Bundle, CopyBinaries, Link, Member, Serialize
 from halbuild.plan.dumps import dump_action
 from halbuild.plan.executables import ExecutableVariants, Translated, by_backend, check_exports
-from halbuild.plan.package_step import ExportLabels, Outline, WritePackage
+from halbuild.plan.package_step import ExportLabels, Outline, WritePackage, manifest_variant
 from halbuild.plan.retain_step import Retain
 from halbuild.plan.selection import Selection
 from halbuild.plan.variants import backend_tools, step_code
@@ -40,8 +40,10 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
     job.skipped += (_skipped(library, each) for each in skipped)
     if request.compile_to in VARIANT_STAGES:
         return
+    withheld = []
     if not whole:  # After a failure there is no package, and no library with a kernel missing.
         backends = {t.backend for t in library.targets if find_backend(t.backend).separate_binaries}
+        withheld = [each for each in translated if each.variant.target.backend not in backends]
         translated = [each for each in translated if each.variant.target.backend in backends]
     program = None
     if whole and library.program.functions:
@@ -66,6 +68,18 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
             check_skipped(library, translated, skipped)
         yield from c_actions(library, translated, actions, selection.file_names)
     yield from _dumps(actions, selection.dump_folder(library), request.dump_binaries_to)
+    if request.test and library.cases:
+        from halbuild.plan.cases import Tests
+
+        spare = _Buckets(library, withheld, selection.file_names)
+        yield from spare.bundles()
+        if not packaged:
+            yield from filter(None, map(buckets.retain, [*translated, *withheld]))
+        binaries = buckets.serializations("serialize") | spare.serializations("bundle")
+        tests = Tests(library, request, [*translated, *withheld, *skipped], binaries, actions)
+        if whole and not (request.partial or job.guessing):
+            tests.check_patterns()
+        yield from tests.actions(complete=whole and not request.only)
 
 
 def _translated(job: PlanJob, library: Library) -> list[Translated]:
@@ -162,6 +176,24 @@ class _Buckets:
             for members in by_target.values():
                 yield from self._actions_for_target(unit, members, last)
 
+    def bundles(self) -> Iterator[Action]:
+        """Like `actions`, but they write no file."""
+        for action in self.actions("serialize"):
+            if isinstance(action.step, Serialize):
+                id = str(TaskId.parse(action.id)._replace(stage="bundle"))
+                yield replace(action, id=id, step=Bundle(action.step))
+            else:
+                yield action
+
+    def serializations(self, stage: str) -> dict[tuple[str, str], str]:
+        """An executable and a target -> the task of this stage that has the variant's binary."""
+        return {
+            (executable.name, target.name): names.task_id(stage, self._library, unit.name, target)
+            for unit in self._units
+            for executable in unit.executables
+            for target in (each.variant.target for each in executable.variants)
+        }
+
     def package(
         self, program: ProgramActions | None, skipped: Sequence[Translated]
     ) -> Iterator[Action]:
@@ -173,19 +205,10 @@ class _Buckets:
             for name, executables in self._manifest_executables(unit):
                 for index, (first, flavour) in enumerate(executables[0].merged):
                     target = first.variant.target
-                    variant = manifest.Variant(
-                        target.backend,
-                        target.device,
-                        flavour.targets,
-                        flavour.architecture,
-                        flavour.requires,
-                        flavour.condition,
-                        exports=(),
-                        **vars(flavour.needs),
-                    )
+                    variant = manifest_variant(target, flavour)
                     exports = tuple(n for e in executables for n in e.merged[index][0].exports)
                     need = names.task_id("serialize", library, unit.name, target)
-                    own = [self._retain(e.merged[index][0]) for e in executables]
+                    own = [self.retain(e.merged[index][0]) for e in executables]
                     yield from (retains := list(filter(None, own)))
                     inputs = tuple(needs.setdefault(each.id, len(needs)) for each in retains)
                     labels = tuple(
@@ -230,7 +253,7 @@ class _Buckets:
             cached=False,
         )
 
-    def _retain(self, translated: Translated) -> Action | None:
+    def retain(self, translated: Translated) -> Action | None:
         if not translated.is_jit:
             return None
         library, variant, target = self._library, translated.variant, translated.variant.target

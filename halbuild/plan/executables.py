@@ -49,7 +49,7 @@ class ExecutableVariants(Struct, frozen=True, dict=True):
             key = each.code, named, variant.objects, variant.target.device, variant.condition
             # Code that is equal with the default constants may differ with others.
             alike[variant.target.name if each.is_jit else key].append(each)
-        return [(same[0], _flavour(same)) for same in alike.values()]
+        return [(same[0], flavour_of(same)) for same in alike.values()]
 
     @property
     def prebuilt(self) -> bool:
@@ -60,7 +60,7 @@ class ExecutableVariants(Struct, frozen=True, dict=True):
         return Candidate(self.name, count, tuple(flavour for _, flavour in self.merged))
 
 
-def _flavour(same: Sequence[Translated]) -> Flavour:
+def flavour_of(same: Sequence[Translated]) -> Flavour:
     targets = tuple(each.variant.target.name for each in same)
     interface, variant = same[0].interface, same[0].variant
     needs = find_backend(variant.target.backend).needs(interface, variant.condition)

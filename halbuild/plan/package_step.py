@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from halbuild.model.action import Digest, Workspace, digest_of
+from halbuild.model.bucket import Flavour
 from halbuild.model.layout import Layout
-from halbuild.model.library import Pairs
+from halbuild.model.library import Pairs, Target
 from halbuild.model.module import Interface
 from halbuild.package import blocks, manifest
 from halbuild.package.manifest import MANIFEST, ConstantPool, Jit, PooledConstant, Usage
@@ -41,6 +42,20 @@ class Outline(Struct, frozen=True):
     """For each variant, the inputs that retained its exports' SPIR-V, if its target has `jit`."""
     labels: tuple[tuple[ExportLabels, ...], ...]
     """For each variant, what the spec says of each of its exports."""
+
+
+def manifest_variant(target: Target, flavour: Flavour) -> manifest.Variant:
+    """An outline's variant, which has no exports yet."""
+    return manifest.Variant(
+        target.backend,
+        target.device,
+        flavour.targets,
+        flavour.architecture,
+        flavour.requires,
+        flavour.condition,
+        exports=(),
+        **vars(flavour.needs),
+    )
 
 
 class Pooled(Struct, frozen=True):
@@ -87,7 +102,7 @@ class WritePackage(Struct, frozen=True):
         job.dump("manifest.json", lambda: readable(msgspec.Raw(self._manifest(job))))
 
     def executables(self, job: Workspace) -> tuple[manifest.Executable, ...]:
-        return tuple(_executable(job, outline, {}) for outline in self.outlines)
+        return tuple(executable_of(job, outline, {}) for outline in self.outlines)
 
     def _manifest(self, job: Workspace) -> bytes:
         """The manifest depends only on each input's first product. Each executable is memoized."""
@@ -99,7 +114,9 @@ class WritePackage(Struct, frozen=True):
             placed = [job.inputs[n][0] for n in chain(outline.inputs, *outline.retained)]
             described = outline.name, outline.variants, outline.exports, outline.labels
             key = "executable", described, placed, program[:1]
-            return msgspec.Raw(job.memoize(key, lambda: _encode(_executable(job, outline, usage))))
+            return msgspec.Raw(
+                job.memoize(key, lambda: _encode(executable_of(job, outline, usage)))
+            )
 
         functions = tuple(job.decoded(function, manifest.Function) for function in program[2:])
         whole = manifest.Manifest(
@@ -168,7 +185,7 @@ def _block(path: str, files: Sequence[_Member]) -> _Member:
     return _Member(path, digest, lambda: blocks.pack([each.load() for each in files]))
 
 
-def _executable(
+def executable_of(
     job: Workspace, outline: Outline, usage: Mapping[str, Usage]
 ) -> manifest.Executable:
     variants = []

@@ -62,6 +62,12 @@ class ReadSpecs(Struct, frozen=True):
         libraries = [library for library in selection.libraries if library.spec in specs]
         yield from variant_actions(selection, libraries)
         yield from probe_dumps(selection, libraries, _parsed(job, self.request).probes)
+        if self.request.test:
+            from halbuild.plan.cases import check_devices, device_actions
+
+            check_devices(self.request, selection.libraries)
+            for library in (library for library in libraries if library.cases):
+                yield from device_actions(library, self.request, self.surroundings)
         last = STAGES.index(self.request.compile_to)
         links = last > STAGES.index("translate")
         for library in libraries:

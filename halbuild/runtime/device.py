@@ -98,6 +98,8 @@ class Device(ABC):
     """The name under which it is registered."""
     images: ImageDriver | None = None
     """A device without one runs only the kernels that bind nothing but buffers."""
+    driver = ""
+    """A text that changes with the driver. Tests run again when it or the device's name does."""
 
     def __init__(self, name: str, subgroup_size: int, limits: Limits) -> None:
         self.name = name

@@ -41,6 +41,7 @@ class Document:
             executables=_joined([part.executables for part in parts], "executable"),
             constants=_joined([part.constants for part in parts], "constant"),
             functions=_joined([part.functions for part in parts], "function"),
+            tests=_joined([part.tests for part in parts], "test"),
         )
         if not self.root.executables:
             hint = "add one, such as `executables: {saxpy: saxpy.comp}`"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from halbuild.errors import SpecError, suggest
 from halbuild.model.library import Cell, Library, Linking, RenderedFile, VariantSpec
 from halbuild.spec import limits
+from halbuild.spec.cases import read_cases
 from halbuild.spec.document import Document
 from halbuild.spec.layers import Layers, Stack, Stacker
 from halbuild.spec.matrix import Combination, Labels, Matrices
@@ -52,6 +53,7 @@ def expand(spec: SpecOptions, backends: Sequence[str], answers: Mapping[str, str
         tuple(options.items()),
         rendered,
         compress=root.compress,
+        cases=tuple(read_cases(root, paths, options, declared)),
     )
 
 

@@ -245,6 +245,20 @@ class OptionKeys(Keyed):
 
 
 @dataclass(frozen=True, eq=False)
+class CaseKeys(Keyed):
+    """The long form of a test."""
+
+    case: Texts
+    """FILE.py:FUNCTION, or several."""
+    targets: Texts = ()
+    """Patterns for the names of targets or backends. By default, all."""
+    uses: Texts = ()
+    """Other exports that the case dispatches."""
+    timeout: int | None = None
+    """The seconds that one test may take. By default, those of `--timeout`."""
+
+
+@dataclass(frozen=True, eq=False)
 class FileKeys(Keyed):
     """What an included file may hold."""
 
@@ -268,6 +282,8 @@ class FileKeys(Keyed):
     """Name -> an array to keep in the package."""
     functions: dict[Text, FunctionKeys] = field(default_factory=dict)
     """Name -> a sequence of dispatches that the runtime can call."""
+    tests: dict[Text, CaseKeys | Texts] = field(default_factory=dict)
+    """A pattern for exports or functions -> the FILE.py:FUNCTION that checks each of them."""
 
 
 @dataclass(frozen=True, eq=False)

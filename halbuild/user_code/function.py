@@ -30,14 +30,25 @@ class UserFunction:
     """
 
     def __init__(
-        self, job: Workspace, name: FunctionName, environment: Mapping[str, str], about: str
+        self, job: Workspace, name: FunctionName, environment: Mapping[str, str] | None, about: str
     ) -> None:
+        """With no `environment`, the function has the worker's."""
         self._job, self._name, self._environment, self._about = job, name, environment, about
         self._file = os.path.join(job.root, name.file)
         self._watcher = ReadWatcher(job)
         self._modules = OwnModules(job, self._watcher, self._file)
 
     def call(self, arguments: Sequence[object], keywords: Mapping[str, object]) -> object:
+        result, said = self.call_quietly(arguments, keywords)
+        if said:
+            message = f"{self._name} said:\n{said}"
+            self._job.warn(Diagnostic(message, about=self._about, severity="warning"))
+        return result
+
+    def call_quietly(
+        self, arguments: Sequence[object], keywords: Mapping[str, object]
+    ) -> tuple[object, str]:
+        """The result, and the end of what was printed. An error's cause is what was raised."""
         printed = _Printed()
         try:
             with self._isolated(printed), self._modules.installed(), self._watcher.watching():
@@ -45,7 +56,7 @@ class UserFunction:
                 if callable(function := known.get(self._name.function)):
                     result = function(*arguments, **keywords)
         except BaseException as error:  # `sys.exit` must not end the worker.
-            raise self._error(error, printed.tail()) from None
+            raise self._error(error, printed.tail()) from error
         if not callable(function):
             names = [name for name, value in known.items() if callable(value) and name[0] != "_"]
             raise CompileError(
@@ -54,10 +65,7 @@ class UserFunction:
                 about=self._about,
             )
         self._watcher.confirm()
-        if said := printed.tail():
-            message = f"{self._name} said:\n{said}"
-            self._job.warn(Diagnostic(message, about=self._about, severity="warning"))
-        return result
+        return result, printed.tail()
 
     @contextmanager
     def _isolated(self, printed: "_Printed") -> Iterator[None]:
@@ -74,7 +82,8 @@ class UserFunction:
             stack.callback(_set_environment, dict(os.environ))
             stack.callback(faulthandler.disable)
             sys.argv = [self._name.file]
-            _set_environment(self._environment)
+            if self._environment is not None:
+                _set_environment(self._environment)
             faulthandler.enable(_LOG, all_threads=False)  # A crash then names the user's line.
             yield
 
@@ -115,4 +124,4 @@ class _Printed(io.BytesIO):
 def _set_environment(variables: Mapping[str, str]) -> None:
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
-    os.environ.update(variables)
+    os.environ.update(variables.items() - os.environ.items())

@@ -1,10 +1,12 @@
 """The `cuda` device: an NVIDIA GPU, running the PTX that the `cuda` backend builds."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import partial
 
 from halbuild.errors import DeviceError, PackageError
+from halbuild.host.drivers import loaded_libraries
 from halbuild.model.layout import BINDING_ALIGNMENT
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
@@ -50,6 +52,10 @@ class CudaDevice(Device):
         super().__init__(names[index], query("WARP_SIZE"), limits)
         self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
         self.driver_version = int(cu.DriverGetVersion())
+        # Many releases of the driver have one version of CUDA. Its file's name has the release.
+        files = map(os.path.basename, loaded_libraries())
+        release = [name for name in files if name.startswith("libcuda.so")]
+        self.driver = " ".join([f"CUDA {_release(self.driver_version)}", *release])
         self._context = CudaContext(devices[index])
         self.images = CudaImages(self._context, query)
 

@@ -33,6 +33,7 @@ class LocalDevice(Device):
         self.cpu = cpu or host_cpu()
         select(self.kind, [self.cpu.name], selector)
         super().__init__(self.cpu.name, CPU_SUBGROUP_SIZE, Limits(alignment=BINDING_ALIGNMENT))
+        self.driver = " ".join(sorted(self.cpu.flags))
         self.threads = threads or _default_threads()
         self._pool = NativeThreadPool(self.threads)
         self.images = LinearImages(HostMemory.allocate)

@@ -36,7 +36,7 @@ class VulkanDevice(Device):
         supported = DeviceFeatures(physical)
         super().__init__(physical.name, supported.offered["subgroupSize"], physical.limits())
         self.subgroup_range = subgroup_range(supported.offered)
-        self.version = physical.version
+        self.version, self.driver = physical.version, physical.driver
         self.capabilities = frozenset(supported.offered.keys() & vulkan_tables().capabilities)
         self.offered = frozenset(supported.offered.keys() - self.capabilities)
         """The extensions and features that are enabled, and the properties, by Vulkan's names."""

@@ -56,6 +56,9 @@ class PhysicalDevice:
         vk.GetPhysicalDeviceProperties(handle, self._properties)
         self.name: str = vk.ffi.string(self._properties.deviceName).decode(errors="replace")
         self.type: int = self._properties.deviceType
+        # The UUID changes with each build of a driver, even where its version does not.
+        build = bytes(self._properties.pipelineCacheUUID).hex()
+        self.driver = f"{self._properties.driverVersion:#x} {build}"
         self.most_buffer_texels: int = self._properties.limits.maxTexelBufferElements
         version = self._properties.apiVersion
         self.version: Version = min(NEWEST, (version >> 22 & 0x7F, version >> 12 & 0x3FF))
