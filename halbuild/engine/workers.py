@@ -166,7 +166,7 @@ class WorkerPool:
     def _take_idle(self, runs_kernels: bool) -> _Process | None:
         """The one that worked last. For kernels, one that has run some is better still."""
         fitting = [each for each in self._idle if runs_kernels or not each.runs_kernels]
-        for worker in sorted(fitting[::-1], key=lambda each: not each.runs_kernels):
+        for worker in sorted(fitting, key=lambda each: each.runs_kernels)[::-1]:
             self._idle.remove(worker)
             if worker.alive():
                 return worker

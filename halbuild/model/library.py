@@ -11,6 +11,7 @@ from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Program
 from halbuild.model.source import Source
+from halbuild.model.tuning import Tuning
 
 Optimize = Literal["performance", "size", "none"]
 
@@ -164,6 +165,7 @@ class Library:
     rendered: tuple[RenderedFile, ...] = ()
     compress: bool = False
     cases: tuple[CaseSpec, ...] = ()
+    tunings: tuple[Tuning, ...] = ()
 
     @property
     def root(self) -> str:
