@@ -27,7 +27,7 @@ def sources(spec, *patterns):
 
 @pytest.fixture(scope="session")
 def imaging(build_package):
-    patterns = (f"examples/imaging/*.{suffix}" for suffix in ("comp", "glsl", "npz", "py"))
+    patterns = (f"examples/imaging/*.{suffix}" for suffix in ("comp", "glsl", "npz"))
     return build_package(sources("pipelines/imaging.yaml", *patterns))
 
 

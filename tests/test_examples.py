@@ -33,7 +33,7 @@ def package(build_package):
     files = [
         spec,
         *sorted(ROOT.glob("pipelines/shared/*")),
-        *sorted(ROOT.glob("examples/kernels/*")),
+        *sorted(ROOT.glob("examples/kernels/*.*")),
     ]
     return build_package({str(file.relative_to(ROOT)): file for file in files})
 

@@ -4,15 +4,17 @@ python examples/imaging/sharpen.py [IN.png] [-o OUT.png] [--device local|vulkan|
 """
 
 import argparse
+import runpy
 import sys
 from pathlib import Path
 
 import numpy as np
-from checks import matches_numpy
 from PIL import Image
 
 from halbuild import runtime
 from halbuild.errors import HalbuildError
+
+matches_numpy = runpy.run_path(str(Path(__file__).with_name("checks.py")))["matches_numpy"]
 
 
 def sample_photo(path):

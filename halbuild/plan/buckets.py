@@ -71,7 +71,7 @@ def module_actions(job: PlanJob, selection: Selection, library: Library) -> Iter
             check_skipped(library, translated, skipped)
         yield from c_actions(library, translated, actions, selection.file_names)
     yield from _dumps(actions, selection.dump_folder(library), request.dump_binaries_to)
-    if request.test and library.cases:
+    if library.cases:
         from halbuild.plan.cases import Tests
 
         spare = _Buckets(library, withheld, selection.file_names)

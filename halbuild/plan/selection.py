@@ -79,7 +79,8 @@ def select(specs: ParsedSpecs, answers: Mapping[str, str]) -> Selection:
     probed = [(TaskId.parse(task), answer) for task, answer in answers.items()]
     for spec in specs.options:
         own = {task.name: answer for task, answer in probed if task.module == spec.document.module}
-        libraries.append(library := expand(spec, request.target_backends, own, request.trials))
+        library = expand(spec, request.target_backends, own, request.trials, testing=request.test)
+        libraries.append(library)
         for file in library.rendered:
             file_names.claim_rendered(library, file.name, file.where)
         for variant in library.variants:

@@ -36,8 +36,12 @@ def expand(
     backends: Sequence[str],
     answers: Mapping[str, str],
     trials: Sequence[tuple[str, Pairs]] = (),
+    *,
+    testing: bool = False,
 ) -> Library:
-    """`answers` has the value of each option that has been probed. `trials` are a `Request`'s."""
+    """`answers` has the value of each option that has been probed. `trials` are a `Request`'s.
+
+    Only `testing` looks for the tests' scripts, so a copy of the sources builds without them."""
     document, options = spec.document, spec.values(answers)
     root, paths = document.root, document.paths
     assigned = assign_targets(root, backends, options)
@@ -62,7 +66,7 @@ def expand(
         tuple(options.items()),
         rendered,
         compress=root.compress,
-        cases=tuple(read_cases(root, paths, options, declared)),
+        cases=tuple(read_cases(root, paths, options, declared)) if testing else (),
         tunings=tuple(tunings.by_name.values()) if tunings else (),
     )
     return tunings.on_trial(library, trials) if tunings and trials else library
