@@ -45,7 +45,7 @@ def add_flags(parser: "argparse._ActionsContainer", *names: str, off: bool = Tru
         keys: dict[str, Any] = {"action": "store_true"}
         if default is not False:
             keys = {
-                "type": _flag_type(option.parse, default),
+                "type": flag_type(option.parse, default),
                 "metavar": option.metavar or None,
                 "choices": option.choices or None,
                 "action": "extend" if default == () else None,
@@ -89,7 +89,7 @@ def _add_groups(parser: argparse.ArgumentParser, groups: Collection[str]) -> Non
         add_flags(parser.add_argument_group(group), *names)
 
 
-def _flag_type(parse: Callable[[str], Any], default: object) -> Callable[[str], Any]:
+def flag_type(parse: Callable[[str], Any], default: object = None) -> Callable[[str], Any]:
     def read(text: str) -> Any:
         try:
             value = parse(text)

@@ -14,7 +14,7 @@ import halbuild
 _COMMANDS = (
     *("bench", "build", "c-files", "cache", "clean", "cmake-dir", "diff", "explain", "graph"),
     *("import", "init", "inspect", "report", "run", "schema", "show", "targets", "test"),
-    *("toolchain", "watch"),
+    *("toolchain", "tune", "watch"),
 )
 
 # Without a width, argparse would import shutil to find the terminal's, even if it prints no help.

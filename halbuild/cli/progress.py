@@ -53,7 +53,7 @@ class ProgressDisplay(Console, AbstractContextManager["ProgressDisplay"]):
         self._waiting.update(action.id for action in actions)
         self._total += len(actions)
         if not (self._quiet or self._bar) and sys.stdout.isatty():
-            self._bar = _start_bar()
+            self._bar = start_bar()
 
     def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
         if diagnostics:
@@ -103,7 +103,7 @@ class ProgressDisplay(Console, AbstractContextManager["ProgressDisplay"]):
             print(line, flush=True)
 
 
-def _start_bar() -> Progress:
+def start_bar(*, auto_refresh: bool = True) -> Progress:
     from rich import progress
     from rich.table import Column
 
@@ -116,6 +116,7 @@ def _start_bar() -> Progress:
         progress.TextColumn("{task.fields[id]}", "dim", markup=False, table_column=last_task),
         transient=True,
         expand=True,
+        auto_refresh=auto_refresh,
         refresh_per_second=5,
     )
     bar.add_task("", total=None, id="")

@@ -12,7 +12,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -20,6 +20,7 @@ from halbuild.cli import options
 from halbuild.cli.progress import start_bar
 from halbuild.errors import DeviceError, UsageError, counted, display_path, some
 from halbuild.insight.survey import selected
+from halbuild.options import natural, positive
 from halbuild.spec.tuned_file import read_tuned, tuned_path
 from halbuild.tuning.command import Choices, Tunings, update
 from halbuild.tuning.outcome import Outcome, duration
@@ -36,14 +37,16 @@ _REASONS_SHOWN = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, number = parser.add_argument, options.POSITIVE
+    add, number = parser.add_argument, options.flag_type(positive)
     add("specs", nargs="*", metavar="SPEC", help="default: halbuild.yaml, else pipelines/*.yaml")
-    several = {"action": "append", "default": []}
+    several: dict[str, Any] = {"action": "append", "default": []}
     add("--only", dest="names", **several, metavar="GLOB", help="only these tuned names")
     help = "such as cuda:1 (default: the first of each kind)"
     add("--device", dest="on", **several, metavar="NAME", help=help)
     add("--budget", type=number, metavar="N", help="the most candidates to try for each name")
     add("--seconds", type=number, metavar="S", help="end each search after about this long")
+    help = "for the search's first guesses (default: 0)"
+    add("--seed", dest="start", type=options.flag_type(natural), default=0, metavar="N", help=help)
     add("--again", action="store_true", help="measure even what has not changed")
     help = "tune nothing, and add the entries of another machine's tuned file"
     add("--merge", **several, metavar="FILE", help=help)
@@ -60,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         return _merge(request.specs, arguments.merge)
     libraries = selected(request, run_options).libraries
     tunings = Tunings(request, run_options, Choices(arguments.names, arguments.on, arguments.again))
-    budget, outcomes = Budget(arguments.budget, arguments.seconds), []
+    budget, outcomes = Budget(arguments.budget, arguments.seconds, arguments.start), []
     with _Display(quiet=arguments.json) as display:
         for library, outcome in tunings.outcomes(libraries, budget, display.show):
             display.clear()
@@ -106,7 +109,9 @@ def _table(outcome: Outcome) -> Iterator[str]:
             size = "" if place else f"{final.size:,}" if final.size else "all"
             gain = outcome.gain(final, name)
             notes = ["winner"] * (not place) + ["default"] * (name == outcome.default)
-            rows.append((size, name, duration(seconds), f"{gain:.2f}" if gain else "", ", ".join(notes)))
+            rows.append(
+                (size, name, duration(seconds), f"{gain:.2f}" if gain else "", ", ".join(notes))
+            )
     a, b, c, d, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     for size, name, time, factor, note in rows if outcome.finals else ():
         yield f"  {size:>{a}}  {name:<{b}}  {time:>{c}}  {factor:>{d}}  {note}".rstrip()

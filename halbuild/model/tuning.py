@@ -56,9 +56,17 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Member:
+    """An export that `among` matches."""
+
+    executable: str
+    axes: Pairs
+    targets: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Space:
-    exports: Mapping[str, Pairs]
-    """Each export that `among` matches, with its axes."""
+    exports: Mapping[str, Member]
     constants: tuple[tuple[str, tuple[str, ...]], ...] = ()
     require: tuple[str, ...] = ()
     tile: tuple[str, ...] = ()
@@ -68,16 +76,20 @@ class Space:
         """Those that meet `require`, in the spec's order."""
         columns = [[(name, value) for value in values] for name, values in self.constants]
         for name in self.exports if export is None else [export]:
-            every = (Candidate(name, self.exports[name], each) for each in product(*columns))
+            every = (Candidate(name, self.exports[name].axes, each) for each in product(*columns))
             yield from filter(self._is_allowed, every)
 
     def find(self, export: str, constants: Mapping[str, str]) -> Candidate | None:
         known = dict(self.constants)
         if export not in self.exports or constants.keys() != known.keys():
             return None
-        candidate = Candidate(export, self.exports[export], tuple((n, constants[n]) for n in known))
+        values = tuple((name, constants[name]) for name in known)
+        candidate = Candidate(export, self.exports[export].axes, values)
         is_listed = all(value in known[name] for name, value in candidate.constants)
         return candidate if is_listed and self._is_allowed(candidate) else None
+
+    def executable_of(self, candidate: Candidate) -> str:
+        return candidate.name if candidate.constants else self.exports[candidate.export].executable
 
     def tile_of(self, candidate: Candidate) -> tuple[int, ...]:
         """Empty if a workgroup covers its own size, as when the candidate lacks one of the axes."""

@@ -39,7 +39,7 @@ def device_actions(library: Library, request: Request, surroundings: str) -> Ite
     for kind in dict.fromkeys(variant.target.device for variant in library.variants):
         name = _device_name(kind, request)
         step = IdentifyDevice(name, digest, required=name in request.devices)
-        yield Action(_device_id(library, kind), owner, step, _tools(kind), cached=False)
+        yield Action(_device_id(library, kind), owner, step, device_tools(kind), cached=False)
 
 
 def check_devices(request: Request, libraries: Iterable[Library]) -> None:
@@ -249,7 +249,7 @@ def _device_id(library: Library, kind: str) -> str:
 
 
 @cache
-def _tools(device: str, *modules: str) -> tuple[Tool, ...]:
+def device_tools(device: str, *modules: str) -> tuple[Tool, ...]:
     try:
         driver = [DEVICES.reference(device).partition(":")[0]]
     except UsageError:  # A target may name a device that only its user's program has.
@@ -260,6 +260,6 @@ def _tools(device: str, *modules: str) -> tuple[Tool, ...]:
 @cache
 def _test_tools(device: str, backend: str, *, jit: bool) -> tuple[Tool, ...]:
     """The binary is not in a test's key, so the tools that make it from the kernel are."""
-    own = _tools(device, *[JIT_COMPILER.partition(":")[0]] * jit)
+    own = device_tools(device, *[JIT_COMPILER.partition(":")[0]] * jit)
     linking = (backend_tools(backend, stage, step=Link) for stage in ("link", "serialize"))
     return tuple(dict.fromkeys([*own, *(tool for tools in linking for tool in tools)]))

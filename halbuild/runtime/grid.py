@@ -35,7 +35,16 @@ def size_of(workgroups: Extent | None, workload: Extent | None) -> int:
 def covering(export: Export, invocations: Sequence[int]) -> Grid:
     """The smallest grid of this variant's workgroups that covers these invocations."""
     tile = export.tile if isinstance(export, SizedExport) else ()
-    (x, y, z), (width, height, depth) = invocations, tile or export.workgroup_size
+    return _tiles(tile or export.workgroup_size, invocations)
+
+
+def tiled(tile: Sequence[int], workload: Extent) -> Grid:
+    """The workgroups for a workload, if each covers a tile of it."""
+    return _tiles(tile, _grid("workload", workload))
+
+
+def _tiles(tile: Sequence[int], counts: Sequence[int]) -> Grid:
+    (x, y, z), (width, height, depth) = counts, tile
     return -(-x // width), -(-y // height), -(-z // depth)
 
 

@@ -14,6 +14,7 @@ from halbuild.model.program import FunctionSpec, Program
 from halbuild.model.tuning import (
     Candidate,
     Measured,
+    Member,
     Pairs,
     Pick,
     Space,
@@ -83,11 +84,12 @@ class Tunings:
     def on_trial(self, library: Library, trials: Sequence[tuple[str, Pairs]]) -> Library:
         """The library that `halbuild tune` builds: these candidates, and nothing else."""
         where = Location(library.spec)
-        variants = {
-            (variant.executable, variant.target.name): variant
-            for export, constants in trials
-            for variant in self._built(Candidate(export, (), constants), where)
-        }
+        variants = {}
+        for export, constants in trials:
+            built = self._built(Candidate(export, (), constants), where)
+            for variant, base in zip(built, self._by_export[export], strict=True):
+                labelled = replace(variant, cell=base.cell, metadata=base.metadata)  # for the case
+                variants[variant.executable, variant.target.name] = labelled
         return Library(
             library.module,
             library.spec,
@@ -165,7 +167,7 @@ class Tunings:
         check_patterns(patterns, self._by_export, "export")
         is_simple = len(patterns) == 1 and patterns[0][:1] != "!" and "[" not in patterns[0]
         likely = fnmatch.filter(self._by_export, patterns[0]) if is_simple else self._by_export
-        exports = {e: self._by_export[e][0].cell.axes for e in likely if selects(patterns, e)}
+        exports = {e: _member(self._by_export[e]) for e in likely if selects(patterns, e)}
         constants = self._columns(keys.constants)
         count = len(exports) * math.prod(map(len, constants.values()))
         self._candidates += count
@@ -174,7 +176,7 @@ class Tunings:
             message += f" {limits.ALL_CANDIDATES:,}"
             raise SpecError(message, name.where, hint="those that `require` rules out count too")
         known: dict[str, set[str]] = defaultdict(set)
-        for axis, value in chain(*exports.values()):
+        for axis, value in chain(*(member.axes for member in exports.values())):
             known[axis].add(value)
         for constant in keys.constants:
             if constant in known:
@@ -220,6 +222,11 @@ class Tunings:
                 "no candidate is this default", keys.node.key("default").where, hint=hint
             )
         return others | described
+
+
+def _member(variants: Sequence[VariantSpec]) -> Member:
+    targets = frozenset(variant.target.name for variant in variants)
+    return Member(variants[0].executable, variants[0].cell.axes, targets)
 
 
 def _faults(

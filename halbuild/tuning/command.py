@@ -1,7 +1,7 @@
 """Tuning all that a request names, on each device that is here, and writing the tuned files."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from halbuild.cache.store import write_whole
@@ -94,8 +94,10 @@ class Tunings:
         return [target.name for target in own if selects(patterns, target.name, target.backend)]
 
     def _kinds(self, library: Library, tuning: Tuning) -> list[str]:
-        kinds = dict.fromkeys(target.device for target in library.targets)
-        return [kind for kind in kinds if kind in tuning.defaults and self._targets(library, kind)]
+        kinds: Iterable[str] = dict.fromkeys(target.device for target in library.targets)
+        built = set[str]().union(*(member.targets for member in tuning.space.exports.values()))
+        kinds = (kind for kind in kinds if kind in tuning.defaults)
+        return [kind for kind in kinds if built.intersection(self._targets(library, kind))]
 
     def _devices(self, library: Library, tuning: Tuning) -> list[str]:
         kinds, named = self._kinds(library, tuning), self._choices.devices

@@ -33,12 +33,17 @@ _MOST_LABELS = 32
 
 
 class Search:
-    def __init__(self, candidates: Sequence[Candidate], budget: int | None, seed: int = 0) -> None:
-        """The first candidate is the default, which is tried first."""
+    def __init__(
+        self, candidates: Sequence[Candidate], budget: int | None, seed: int, *, is_timed: bool
+    ) -> None:
+        """The first candidate is tried first. A search that `is_timed` may end at any moment, so it
+        takes the most promising candidates first, whatever its budget."""
         self._candidates = candidates
         self.budget = min(budget or len(candidates), len(candidates))
         self._rng = np.random.default_rng(seed)
-        self._features = None if self.budget == len(candidates) else _features(candidates)
+        self._is_timed = is_timed
+        is_exhaustive = self.budget == len(candidates) and not is_timed
+        self._features = None if is_exhaustive else _features(candidates)
 
     def next_batch(self, times: Times) -> list[Candidate]:
         """The candidates to build together and then try. There are none when the search is over."""
@@ -46,7 +51,8 @@ class Search:
         count = min(self.budget - len(times), _EXHAUSTIVE_BATCH)
         if self._features is None or not count:
             return [self._candidates[index] for index in untried[:count]]
-        count = min(count, max(_SMALLEST_BATCH, math.ceil(self.budget / _ROUNDS)))
+        horizon = min(self.budget, 2 * len(times)) if self._is_timed else self.budget
+        count = min(count, max(_SMALLEST_BATCH, math.ceil(horizon / _ROUNDS)))
         if sum(map(bool, times.values())) < _SMALLEST_BATCH:
             chosen = [*untried[: not times], *self._rng.permutation(untried[not times :])]
         else:
@@ -90,7 +96,7 @@ def _features(candidates: Sequence[Candidate]) -> NDArray[np.float64]:
     """A row of numbers from 0 to 1 for each candidate. A number stands for its rank among its
     axis's values, which makes 8, 16, 32 evenly spaced. Any other label gets a column of its own."""
     rows = [each.values if each.axes else {"": each.export, **each.values} for each in candidates]
-    columns = []
+    columns: list[list[float]] = []
     for name in dict.fromkeys(name for row in rows for name in row):
         texts = [row.get(name, "") for row in rows]
         labels = list(dict.fromkeys(texts))

@@ -42,7 +42,6 @@ class Trial(Struct, frozen=True):
     seconds: dict[int, float] = {}
     """By size. It is empty if the candidate was skipped."""
     skipped: str = ""
-    target: str = ""
     shared: tuple[StoredResult, ...] = ()
 
 
@@ -76,12 +75,12 @@ class TryCandidate(Struct, frozen=True):
                     for size, kept in sorted(case.kept.items())
                 }
         shared = () if given.reference else [StoredResult.of(job, e, "") for e in case.shared]
-        trial = Trial(seconds, target=case.target, shared=tuple(shared))
+        trial = Trial(seconds, shared=tuple(shared))
         return *_stored(job, trial), *(each.data for each in shared)
 
 
 class RunFinal(Struct, frozen=True):
-    """Its inputs are as those of `TryCandidate`. Its product has a time for each entrant."""
+    """Its inputs are as those of `TryCandidate`. Its product has each one's time and target."""
 
     entrants: tuple[Entrant, ...]
     case: FunctionName
@@ -95,19 +94,20 @@ class RunFinal(Struct, frozen=True):
     def run(self, job: Workspace) -> Sequence[Digest]:
         from halbuild.tuning.timing import race
 
-        given, finalists = job.decoded(job.inputs[1][0], Circumstances), []
+        given, finalists, targets = job.decoded(job.inputs[1][0], Circumstances), [], []
         with ExitStack() as stack:
             for entrant in self.entrants:
                 try:
-                    kept = _passed(job, entrant, self.case, self.device, given, stack).kept
+                    case = _passed(job, entrant, self.case, self.device, given, stack)
                 except _Unfit as unfit:
                     message = f"'{entrant.name}' passed its case once, and now {unfit}"
                     hint = "a `checked` target finds races; `require` can rule the candidate out"
                     raise CompileError(message, hint=hint) from None
-                wanted = (own for size, own in kept.items() if self.size in (0, size))
+                wanted = (own for size, own in case.kept.items() if self.size in (0, size))
                 finalists.append([dispatch for own in wanted for dispatch in own])
+                targets.append(case.target)
             with WorkerSpoilt.amending():
-                return _stored(job, race(finalists))
+                return _stored(job, list(zip(race(finalists), targets, strict=True)))
 
 
 def _passed(

@@ -11,7 +11,7 @@ from halbuild.runtime import Device, Module
 from halbuild.runtime.bindings import Resource, bind, list_lengths
 from halbuild.runtime.commands import Argument, Bytes, HostArray, Launch, Recording, Region
 from halbuild.runtime.device import Specialization
-from halbuild.runtime.grid import Extent, covering, size_of, workgroup_count
+from halbuild.runtime.grid import Extent, size_of, tiled, workgroup_count
 from halbuild.runtime.push import Push, pack_push_constants
 from halbuild.testing.case import Case
 from halbuild.user_code.reads import unwatched
@@ -72,7 +72,7 @@ class TimedCase(Case):
                 lengths = list_lengths(layout, bindings) if layout.has_open_arrays else ()
                 kernel = self._module.kernel(self.name, specialize, lengths=lengths)
                 if self._tile and workgroups is None and workload is not None:
-                    workgroups, workload = covering(self._tile, workload), None
+                    workgroups, workload = tiled(self._tile, workload), None
                 if all(grid := workgroup_count(self.device, kernel.export, workgroups, workload)):
                     indices, arguments = bind(self.device, kernel.export, bindings)
                     launch = Launch(kernel, grid, indices, pack_push_constants(kernel.export, push))

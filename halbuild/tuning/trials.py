@@ -16,7 +16,6 @@ from halbuild.engine.worker import Failure, WorkItem, WorkRequest
 from halbuild.engine.workers import WorkerDied
 from halbuild.errors import CompileError, Diagnostic, HalbuildError
 from halbuild.model.action import Action, Digest, Record, Step, digest_of
-from halbuild.model.library import Library, Target
 from halbuild.model.stage import TaskId
 from halbuild.model.tuning import Candidate, Space, source_digest
 from halbuild.model.views import observe
@@ -55,11 +54,13 @@ class Builder:
     """Builds candidates for one kind of device, in the session's folder."""
 
     def __init__(
-        self, session: Session, request: Request, library: Library, targets: Sequence[Target]
+        self, session: Session, request: Request, module: str, targets: Sequence[str]
     ) -> None:
-        self._session, self._module = session, library.module
-        names = tuple(target.name for target in targets)
-        self._request = request._replace(targets=names, link=False)
+        self._session, self._module = session, module
+        self._request = request._replace(targets=tuple(targets), link=False)
+
+    def has_target_for(self, space: Space, candidate: Candidate) -> bool:
+        return not space.exports[candidate.export].targets.isdisjoint(self._request.targets)
 
     def build(self, space: Space, candidates: Sequence[Candidate]) -> Built:
         """One failure leaves no package, so the others are then built again, from their records."""
@@ -71,7 +72,7 @@ class Builder:
             if result.ok:
                 entrants = _entrants(result.packages, space, left)
                 for each in (each for each in left if each not in entrants):
-                    why = reasons.get(space.executable_of(each), "it is built for no target here")
+                    why = reasons.get(space.executable_of(each), f"there is no '{each.name}'")
                     skipped[each] = f"is unsupported: {why}"
                 return Built("".join(result.packages), entrants, skipped)
             failed = {c: e for c in left if (e := errors.by_executable.get(space.executable_of(c)))}

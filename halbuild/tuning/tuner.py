@@ -40,8 +40,8 @@ class Tuner:
 
     def run(self, budget: Budget, progress: Progress) -> Outcome:
         start, space = time.monotonic(), self._tuning.space
-        built_here = (each for each in space.candidates() if self._kind in space.kinds[each.export])
-        candidates = list(dict.fromkeys([self._default, *built_here]))
+        every = dict.fromkeys([self._default, *space.candidates()])
+        candidates = [each for each in every if self._builder.has_target_for(space, each)]
         most = budget.candidates or self._tuning.budget
         search = Search(candidates, most, budget.seed, is_timed=bool(budget.seconds))
 
@@ -84,12 +84,13 @@ class Tuner:
             raise CompileError(f"'{candidate.name}' was built once, and now {reason}")
         entrants = tuple(built.entrants[each] for each in finalists)
         step = RunFinal(entrants, self._tuning.case, self._runner.device, size)
-        times, _ = self._runner.run(step, replace(self._given, package=built.package), list[float])
-        ranked = sorted(zip(finalists, times, strict=True), key=lambda pair: pair[1])
-        winner, target = ranked[0][0], self._trials[ranked[0][0]].target
+        given = replace(self._given, package=built.package)
+        results, _ = self._runner.run(step, given, list[tuple[float, str]])
+        ranked = sorted(zip(finalists, results, strict=True), key=lambda pair: pair[1][0])
+        winner, (_, target) = ranked[0]
         return Final(
             size,
-            {candidate.name: seconds for candidate, seconds in ranked},
+            {candidate.name: seconds for candidate, (seconds, _) in ranked},
             winner.export,
             dict(winner.constants),
             target,

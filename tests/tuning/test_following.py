@@ -2,13 +2,16 @@
 
 import json
 import random
+import time
 
 import numpy as np
 import pytest
+from project import kernel
 
 import halbuild
 from halbuild import runtime
 from halbuild.errors import DeviceError, SpecError
+from halbuild.runtime.commands import Launch
 from halbuild.spec.library import read_library
 from halbuild.spec.tuned_file import read_tuned, tuned_text
 
@@ -231,3 +234,23 @@ def test_a_damaged_tuned_file_is_read_or_cleanly_refused(marks):
             assert read_library("halbuild.yaml").tunings[0].picks == picks, data
             outcomes.add("read")
     assert outcomes == {"read", "refused"}
+
+
+def test_a_recording_is_timed_in_proportion_to_its_work(project, device):
+    """The least of several times is compared, with a wide margin, so load cannot fail it."""
+    backend = {"local": "llvm-cpu", "vulkan": "vulkan-spirv", "cuda": "cuda"}[device.kind]
+    project.write("k.comp", kernel("for (uint k = 0; k < n; ++k) y[i] = sin(y[i]);"))
+    project.spec("executables: {k: k.comp}", f"{{t: {{backend: {backend}}}}}")
+    project.build()
+    module, y = runtime.load("build/m.halpkg", device), device.zeros(64)
+
+    def least(n):
+        launch = Launch(module.kernel("k"), (1, 1, 1), (0, 0), np.uint32(n).tobytes())
+        recording = device.record([[launch]])
+        recording.run([y.region])
+        start = time.perf_counter()
+        times = [recording.time([y.region]) for _ in range(5)]
+        assert 0 < sum(times) <= time.perf_counter() - start
+        return min(times)
+
+    assert least(60_000) > 3 * least(1)

@@ -124,11 +124,13 @@ class CudaRecording(Recording):
         self._graph: Handle = None
         self._updating = False
         self._events: list[Handle] = []
-        """A start and an end, once the recording has been timed."""
+        """A start and an end, once the recording has been timed. They are nodes of the graph, so
+        that the time between them has none of the host's."""
 
     def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
         with self._context:
             while len(self._events) < 2:
+                self._graph = None
                 self._events.append(event := cu.EventCreate(0))
                 self._context.release_with(self, cu.EventDestroy, event)
             self.run(arguments, constants)
@@ -150,18 +152,14 @@ class CudaRecording(Recording):
             self._tables.fill(arguments, places)
         self._context.releases.busy = True
         with self._context:
-            for start in self._events[:1]:
-                cu.EventRecord(start, STREAM)
             self._submit(regions, constants)
-            for end in self._events[1:]:
-                cu.EventRecord(end, STREAM)
         self._context.finish()
         for host, region in arrays:
             if host.download:
                 region.memory.read(region.offset, host.data)
 
     def _submit(self, regions: Sequence[Region], constants: Sequence[bytes]) -> None:
-        if len(self._steps) < 2:  # A graph would be slower.
+        if len(self._steps) < 2 and not self._events:  # A graph would be slower.
             for step in self._steps:
                 step.bind(regions, constants)
                 step.launch()
@@ -180,7 +178,7 @@ class CudaRecording(Recording):
         template = cu.GraphCreate(0)
         # The template must outlive the graph, because updates name its nodes.
         self._context.release_with(self, cu.GraphDestroy, template)
-        before: list[Handle] = []
+        before = [cu.GraphAddEventRecordNode(template, [], 0, e) for e in self._events[:1]]
         for wave in self._waves:
             if len(before) > 1 and len(wave) > 1:  # An empty node saves an edge for each pair.
                 before = [cu.GraphAddEmptyNode(template, before, len(before))]
@@ -188,6 +186,8 @@ class CudaRecording(Recording):
                 step.bind(regions, constants)
                 step.add(template, before)
             before = [step.node for step in wave]
+        for end in self._events[1:]:
+            cu.GraphAddEventRecordNode(template, before, len(before), end)
         graph = cu.GraphInstantiate(template, 0)
         self._context.release_with(self, cu.GraphExecDestroy, graph)
         return graph

@@ -1,0 +1,1 @@
+"""How well `halbuild tune` searches: against the exhaustive search, and against Kernel Tuner."""
