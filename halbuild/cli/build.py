@@ -18,7 +18,8 @@ EXAMPLE = "halbuild build imaging.yaml --only 'blur_*' --target 'vk-*' --dump-in
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_build_arguments(parser)
-    parser.set_defaults(test=False, junit=None)
+    options.add_test_options(parser)
+    parser.set_defaults(junit=None)
 
 
 def add_build_arguments(parser: argparse.ArgumentParser) -> None:
