@@ -49,7 +49,10 @@ _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for sym
 _ARITY = {"ceil_div": 2, "min": 2, "max": 2, "sqrt": 1}
 LITERALS = {"true": 1, "false": 0}
 
-_TOKEN = re.compile(r"0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|//|[<>=!]=|\S")
+_NUMBER = r"0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_LENGTH = re.compile(r"[A-Za-z][\w.]{0,255}\.shape\[-?[0-9]{1,9}\]")
+"""This is one name, which reading the spec replaces."""
+_TOKEN = re.compile(rf"{_NUMBER}|{_LENGTH.pattern}|\w+|//|[<>=!]=|\S")
 _MAX_TOKENS = 200  # This bounds the recursion, and the size of the numbers.
 _MAX_DIGITS = 40
 
@@ -177,6 +180,8 @@ class _Parser:
             tree = self._operation(0)
             self._expect(")", "')'")
             return tree
+        if _LENGTH.fullmatch(token):
+            return token
         if token.isidentifier() and token not in _PRECEDENCE:
             return self._call(token) if self._tokens[-1] == "(" else LITERALS.get(token, token)
         if re.match(r"\.?[0-9]", token) and token.isascii() and len(token) <= _MAX_DIGITS:

@@ -241,6 +241,12 @@ class FunctionSpec:
         every = *self.signature.tensors, *self.transients, *self.parameters
         return {tensor.name: tensor for tensor in every}
 
+    def fills_by_dispatch(self) -> dict[int, list[Fill]]:
+        found: dict[int, list[Fill]] = {}
+        for index, fill in self.fills:
+            found.setdefault(index, []).append(fill)
+        return found
+
     def constants(self) -> set[str]:
         return {
             name for d in self.dispatches for name in d.bindings if name

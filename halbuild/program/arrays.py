@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, cast
 
-import msgspec
 import numpy as np
 from numpy.lib import format as npy
 
@@ -20,20 +19,12 @@ from halbuild.errors import CompileError, Location
 from halbuild.model.layout import Dtype
 from halbuild.model.program import is_floating
 from halbuild.runtime.dtypes import NUMPY, from_bfloat16, name_of, to_bfloat16
+from halbuild.runtime.weights import safetensors
 
 _CHUNK_BYTES = 1 << 22
-_MAX_HEADER_BYTES = 100 << 20
-
-# Types that NumPy lacks are carried as their bits.
-_SAFETENSORS: dict[str, Dtype] = {
-    **{name.upper(): name for name in NUMPY if name not in ("bool", "f8")},
-    "BOOL": "u8",
-    "F8_E4M3": "f8",
-    "F8_E5M2": "f8",
-}
 _PARSE_ERRORS = (
     *(EOFError, KeyError, RuntimeError, SyntaxError, TypeError, ValueError),
-    *(msgspec.DecodeError, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
+    *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
 )
 
 
@@ -158,32 +149,16 @@ def _npy(path: str, open: Callable[[], AbstractContextManager[IO[bytes]]]) -> Ar
     return Array(path, open, start, shape, dtype, column_major, native, name_of(native))
 
 
-@dataclass(frozen=True)
-class _SafetensorsEntry:
-    dtype: str
-    shape: tuple[int, ...]
-    data_offsets: tuple[int, int]
-
-
 def _safetensors(path: str, file: IO[bytes]) -> Contents:
-    length = int.from_bytes(file.read(8), "little")
-    if length > _MAX_HEADER_BYTES:
-        raise ValueError(f"its header would have {length} bytes")
-    header = msgspec.json.decode(file.read(length), type=dict[str, msgspec.Raw])
+    index = safetensors.read_index(file)
 
     def array(key: str) -> Array:
         with _reading(path):
-            entry = msgspec.json.decode(header[key], type=_SafetensorsEntry)
-            if entry.dtype not in _SAFETENSORS:
-                raise CompileError(f"'{key}' in {path} is of the unknown type {entry.dtype}")
-            name, (start, end) = _SAFETENSORS[entry.dtype], entry.data_offsets
-            dtype = np.dtype(NUMPY[name])
-            nbytes = math.prod(entry.shape) * dtype.itemsize
-            if any(n < 0 for n in (start, *entry.shape)) or end - start != nbytes:
-                raise ValueError(f"the offsets of '{key}' do not fit its shape")
-        offset, shape, is_bf16 = 8 + length + start, entry.shape, name == "bf16"
+            stored = index[key]()
+        name, start, shape = cast(Dtype, stored.dtype), stored.start, stored.shape
+        dtype = np.dtype(NUMPY[name])
         return Array(
-            path, lambda: nullcontext(file), offset, shape, dtype, False, dtype, name, is_bf16
+            path, lambda: nullcontext(file), start, shape, dtype, False, dtype, name, name == "bf16"
         )
 
-    return {key: partial(array, key) for key in header if key != "__metadata__"}
+    return {key: partial(array, key) for key in index}

@@ -7,7 +7,7 @@ from itertools import compress
 
 from halbuild.errors import Location, SpecError, counted, suggest
 from halbuild.model.expression import Expression, parse
-from halbuild.model.images import ImageShape, Sampler, image_mismatch, texel_format
+from halbuild.model.images import ImageShape, image_mismatch, texel_format
 from halbuild.model.layout import Binding, Dtype, Layout, PushConstant
 from halbuild.model.program import (
     Dispatch,
@@ -15,6 +15,7 @@ from halbuild.model.program import (
     Origin,
     Program,
     PushValue,
+    Slice,
     Tensor,
     is_floating,
 )
@@ -58,8 +59,9 @@ def uses(program: Program, function: FunctionSpec, layouts: Layouts) -> dict[Use
 class FunctionChecker:
     def __init__(self, program: Program, function: FunctionSpec) -> None:
         self._origins, self._function = program.origins, function
-        self._tensors = function.tensors()
-        self._inputs = {tensor.name for tensor in function.signature.inputs}
+        self._tensors, self._inlined_inputs = function.tensors(), program.inlined_inputs
+        self._read_only = {tensor.name: "input" for tensor in function.signature.inputs}
+        self._read_only |= {tensor.name: "parameter" for tensor in function.parameters}
         self._unwritten = {t.name for t in function.transients if not t.zeroed}
         self._fractional = function.signature.fractional
         self._kinds: dict[str, str] = {}
@@ -72,8 +74,10 @@ class FunctionChecker:
         function, writes, written = self._function, [], set[str]()
         for tensor in function.signature.inputs:
             self._check_default(tensor)
+        fills = function.fills_by_dispatch()
         for index, dispatch in enumerate(function.dispatches):
             self._index = index
+            self._unwritten -= {fill.tensor for fill in fills.get(index, ())}
             writes.append(self._check_dispatch(dispatch, layouts[dispatch.export]))
             written |= (now := set(compress(dispatch.bindings, writes[-1])))
             self._unwritten -= now
@@ -126,9 +130,10 @@ class FunctionChecker:
             )
         for position, (name, binding) in enumerate(zip(names, descriptors, strict=True)):
             where = self._here("bindings", position)
-            if problem := self._kind_mismatch(name, binding, dispatch.sampler_at(position)):
+            if problem := self._kind_mismatch(dispatch, position, binding):
                 raise SpecError(f"{binding.label} of {export} {problem}", where)
-            self._check_access(export, name, binding, where)
+            self._check_access(export, name, binding, position)
+            self._check_size(name, dispatch.slice_at(position), binding, where)
         return [not binding.read_only for binding in descriptors]
 
     def _checked_lengths(self, export: str, dispatch: Dispatch, layout: Layout) -> Sequence[int]:
@@ -146,9 +151,12 @@ class FunctionChecker:
                 raise SpecError(message, self._here("bindings"))
         return lengths
 
-    def _kind_mismatch(self, name: str, binding: Binding, sampler: Sampler | None) -> str:
+    def _kind_mismatch(self, dispatch: Dispatch, position: int, binding: Binding) -> str:
         """Why a binding cannot take a buffer, an image or a sampler; or else nothing."""
-        tensor = self._tensors.get(name)
+        name, sampler = dispatch.bindings[position], dispatch.sampler_at(position)
+        tensor, part = self._tensors.get(name), dispatch.slice_at(position)
+        if binding.image and name and not tensor and part:
+            return f"is a {binding.type}, and takes a constant whole"
         if binding.image and name and not tensor:
             return ""  # The pool's task checks a constant.
         if not (binding.image and tensor and tensor.format):
@@ -163,21 +171,36 @@ class FunctionChecker:
         extents = tuple(1 if length == "1" else 2 for length in tensor.shape[:-1])
         return image_mismatch(binding, ImageShape(texel_format(tensor.format), extents), sampler)
 
-    def _check_access(self, export: str, name: str, binding: Binding, where: Location) -> None:
-        if binding.read_only and name in self._unwritten:
-            message = f"{export} reads the transient '{name}', which no earlier dispatch writes"
-            raise SpecError(message, where, hint="if it should start as zeros, add `zeroed: true`")
-        if not binding.read_only and (name in self._inputs or name not in self._tensors):
+    def _check_access(self, export: str, name: str, binding: Binding, position: int) -> None:
+        where = self._here("bindings", position)
+        if binding.read_only:
+            if name in self._unwritten:
+                message = f"{export} reads the transient '{name}', which no earlier dispatch writes"
+                hint = "if it should start as zeros, add `zeroed: true`"
+                raise SpecError(message, where, hint=hint)
+            return
+        kind = self._read_only.get(name) if name in self._tensors else "constant"
+        origin = "functions", self._function.name, "dispatches", self._index, "bindings", position
+        if origin in self._inlined_inputs:
+            kind, name = "input", self._inlined_inputs[origin]
+        if kind:
             held = "buffer" if binding.is_buffer else "image"
-            kind = "input" if name in self._inputs else "constant"
+            hint = f"if the kernel only reads it, declare the {held} `readonly`"
             raise SpecError(
                 f"{export} may write the {kind} '{name}' through {binding.label}",
                 where,
-                hint=f"if the kernel only reads it, declare the {held} `readonly`",
+                hint=hint + "; or else move it to `inouts`" * (kind == "input"),
             )
-        if not (tensor := self._tensors.get(name)) or tensor.dimensions:
-            return  # The pool's task checks a constant, and each call a size that varies.
-        if too_small := Use.of(name, binding).size_error(tensor.nbytes({})):
+
+    def _check_size(self, name: str, part: Slice | None, binding: Binding, where: Location) -> None:
+        """The pool's task checks a whole constant, and each call a size that varies."""
+        if part and not (size := parse(part.nbytes)).names:
+            name, nbytes = f"{name}{part}", size.count({})
+        elif not part and (tensor := self._tensors.get(name)) and not tensor.dimensions:
+            nbytes = tensor.nbytes({})
+        else:
+            return
+        if too_small := Use.of(name, binding).size_error(nbytes):
             raise SpecError(too_small, where)
 
     def _check_push(self, export: str, push: Mapping[str, PushValue], layout: Layout) -> None:
@@ -224,7 +247,7 @@ def analyse(functions: Iterable[FunctionSpec]) -> dict[str, Usage]:
     sites: dict[str, list[Site]] = defaultdict(list)
     indirect: dict[str, set[int]] = defaultdict(set)
     for function in functions:
-        passed = {t.name for t in (*function.signature.inputs, *function.signature.outputs)}
+        passed = {tensor.name for tensor in function.signature.tensors}
         for index, dispatch in enumerate(function.dispatches):
             own = tuple(n for n, name in enumerate(dispatch.bindings) if name in passed)
             site = Site(function.name, index, dispatch.bindings, dispatch.lengths, own)

@@ -7,19 +7,20 @@ be. The order comes from a first-fit packing, largest first, for typical dimensi
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from itertools import compress
-
-import numpy as np
+from itertools import repeat
+from typing import NamedTuple
 
 from halbuild.errors import UsageError
-from halbuild.model.program import Dispatch, Tensor, aligned
+from halbuild.model.algebra import is_at_most
+from halbuild.model.program import Dispatch, Fill, Slice, Tensor, aligned
 from halbuild.package.manifest import Transient, Wave
 from halbuild.program.check import Checked
+from halbuild.program.first_fit import Lifetime, first_fit
 
-Lifetime = tuple[int, int]
-"""The first and the last wave that use a tensor."""
+_SLICES_COMPARED = 64
+"""A wave with more slices of one tensor is closed, or scheduling would take quadratic time."""
 _TYPICAL_DIMENSION = 1024
-_LARGEST_TYPICAL_BYTES = 1 << 42  # Millions of these still add up within 64 bits.
+_LARGEST_TYPICAL_BYTES = 1 << 42
 
 
 def schedule(checked: Checked) -> tuple[Wave, ...]:
@@ -28,33 +29,76 @@ def schedule(checked: Checked) -> tuple[Wave, ...]:
     Dispatches keep their order. Moving each as early as it could go would save a few barriers, but
     could make every transient of a long function live at once.
     """
-    function, waves = checked.function, list[list[Dispatch]]()
-    wave_uses, wave_writes = set[str](), set[str]()
-    for dispatch, writes in zip(function.dispatches, checked.writes, strict=True):
-        used, written = set(dispatch.bindings), set(compress(dispatch.bindings, writes))
-        if not waves or used & wave_writes or written & wave_uses:
-            waves.append([])
-            wave_uses, wave_writes = set(), set()
-        waves[-1].append(dispatch)
-        wave_uses |= used
-        wave_writes |= written
+    function, waves = checked.function, list[_OpenWave]()
+
+    def add(step: Dispatch | Fill, accesses: list[_Access]) -> None:
+        if not waves or any(map(waves[-1].conflicts_with, accesses)):
+            waves.append(_OpenWave())
+        waves[-1].add(step, accesses)
+
+    fills = function.fills_by_dispatch()
+    for index, dispatch in enumerate((*function.dispatches, None)):
+        for fill in fills.get(index, ()):
+            add(fill, [_Access(fill.tensor, fill.slice, True)])
+        if dispatch:
+            slices = dispatch.slices or repeat(None)
+            add(dispatch, list(map(_Access, dispatch.bindings, slices, checked.writes[index])))
 
     # A tensor is zeroed during the wave before its first use, so zeroing needs no extra barrier.
     waiting = {name for name, tensor in function.tensors().items() if tensor.zeroed}
     zeroed = []
     for wave in waves:
-        due = waiting.intersection(name for dispatch in wave for name in dispatch.bindings)
+        due = {name for name in wave.used if name in waiting}
         zeroed.append(tuple(sorted(due)))
         waiting -= due
-    pairs = zip([(), *map(tuple, waves)], [*zeroed, ()], strict=True)
-    return tuple(Wave(dispatches, zero) for dispatches, zero in pairs if dispatches or zero)
+    return tuple(
+        Wave(tuple(wave.dispatches), zero, tuple(wave.fills))
+        for wave, zero in zip([_OpenWave(), *waves], [*zeroed, ()], strict=True)
+        if wave.dispatches or wave.fills or zero
+    )
+
+
+class _Access(NamedTuple):
+    resource: str
+    slice: Slice | None
+    writes: bool
+
+
+class _OpenWave:
+    def __init__(self) -> None:
+        self.dispatches: list[Dispatch] = []
+        self.fills: list[Fill] = []
+        self.used: dict[str, set[Slice | None]] = {}
+        self._written: dict[str, set[Slice | None]] = {}
+
+    def conflicts_with(self, access: _Access) -> bool:
+        others = (self.used if access.writes else self._written).get(access.resource, ())
+        if len(others) > _SLICES_COMPARED:
+            return True
+        return not all(_are_apart(access.slice, other) for other in others)
+
+    def add(self, step: Dispatch | Fill, accesses: Sequence[_Access]) -> None:
+        if isinstance(step, Fill):
+            self.fills.append(step)
+        else:
+            self.dispatches.append(step)
+        for resource, part, writes in accesses:
+            for parts in (self.used, self._written) if writes else (self.used,):
+                parts.setdefault(resource, set()).add(part)
+
+
+def _are_apart(a: Slice | None, b: Slice | None) -> bool:
+    """Whether, on some axis, one range is sure to stop before the other starts."""
+    ranges = zip(a.ranges, b.ranges, strict=False) if a and b else ()
+    return any(is_at_most(x[1], y[0], ()) or is_at_most(y[1], x[0], ()) for x, y in ranges)
 
 
 def lifetimes(waves: tuple[Wave, ...]) -> dict[str, Lifetime]:
     """Lifetimes count waves, since the dispatches of a wave run at once and cannot share memory."""
     found: dict[str, Lifetime] = {}
     for index, wave in enumerate(waves):
-        for name in (*wave.zero, *(name for d in wave.dispatches for name in d.bindings)):
+        bound = (name for dispatch in wave.dispatches for name in dispatch.bindings)
+        for name in (*wave.zero, *(fill.tensor for fill in wave.fills), *bound):
             found[name] = found.get(name, (index, index))[0], index
     return found
 
@@ -62,7 +106,7 @@ def lifetimes(waves: tuple[Wave, ...]) -> dict[str, Lifetime]:
 def pack(tensors: Sequence[Tensor], lifetimes: Mapping[str, Lifetime]) -> tuple[Transient, ...]:
     """Each transient is listed after those below it in the arena. Unused ones are left out."""
     used = [tensor for tensor in tensors if tensor.name in lifetimes]
-    offsets = _first_fit({tensor.name: _typical_bytes(tensor) for tensor in used}, lifetimes)
+    offsets = first_fit({tensor.name: _typical_bytes(tensor) for tensor in used}, lifetimes)
     packed: dict[str, Transient] = {}
     skyline = _Skyline()
     for tensor in sorted(used, key=lambda tensor: offsets[tensor.name]):
@@ -97,21 +141,6 @@ class _Skyline:
             self._starts.insert(index, wave)
             self._tops.insert(index, self._tops[index - 1])
         return index
-
-
-def _first_fit(sizes: Mapping[str, int], lifetimes: Mapping[str, Lifetime]) -> dict[str, int]:
-    """Largest first, each at the lowest offset that is free during its whole life."""
-    offsets: dict[str, int] = {}
-    placed = np.zeros((4, 0), np.int64)  # Starts, ends, first and last waves, sorted by start.
-    for name in sorted(sizes, key=lambda name: (-sizes[name], lifetimes[name])):
-        first, last = lifetimes[name]
-        live = (placed[2] <= last) & (first <= placed[3])
-        gap_starts = np.maximum.accumulate(np.append(0, placed[1][live]))
-        fits = np.append(gap_starts[:-1] + sizes[name] <= placed[0][live], True)
-        offsets[name] = offset = int(gap_starts[fits.argmax()])
-        column = offset, offset + sizes[name], first, last
-        placed = np.insert(placed, placed[0].searchsorted(offset), column, axis=1)
-    return offsets
 
 
 def _fixed_offset(below: Sequence[Transient]) -> int | None:

@@ -40,9 +40,11 @@ class Abi:
         self._function, self._device = function, device
         bound = {name for wave in function.waves for d in wave.dispatches for name in d.bindings}
         self._passed = [t for t in function.inputs if t.name in bound and not t.format]
-        buffers = [*self._passed, *(t for t in function.outputs if not t.format)]
+        self._written = *function.inouts, *function.outputs
+        self._taken = *function.inputs, *function.inouts
+        buffers = [*self._passed, *(t for t in self._written if not t.format)]
         self.slots = {t.name: i for i, t in enumerate(buffers)}
-        """The index among a call's arguments of each input and output that is bound as a buffer."""
+        """The index among a call's arguments of each tensor that is bound as a buffer."""
         self.signature = _signature(function)
 
     def docstring(self) -> str:
@@ -51,7 +53,7 @@ class Abi:
             function.doc,
             f"{function.name}{function.signature}",
             "Results are NumPy arrays, or stay on the device if any input is there. Pass an\n"
-            "output by its name to have it written in place.",
+            "output by its name to have it written in place." * bool(function.outputs),
         )
         return "\n\n".join(filter(None, paragraphs))
 
@@ -71,7 +73,11 @@ class Abi:
                 given[tensor.name] = self._image(tensor, given[tensor.name])
             elif not isinstance(given[tensor.name], Buffer | Image):
                 given[tensor.name] = self._array(tensor, given[tensor.name])
+        for tensor in function.inouts:
+            given[tensor.name] = self._inout(tensor, given[tensor.name])
         self._bind_dimensions(given, numbers)
+        for requirement in function.require:
+            requirement.check(function.name, numbers)
 
         arguments = []
         for tensor in self._passed:
@@ -79,10 +85,10 @@ class Abi:
                 packed = pack_scalar(tensor.dtype, numbers[tensor.name])
                 given[tensor.name] = np.frombuffer(packed, np.uint8)
             arguments.append(self._argument(tensor, given[tensor.name]))
-        on_device = any(isinstance(given[t.name], Buffer | Image) for t in function.inputs)
+        on_device = any(isinstance(given[t.name], Buffer | Image) for t in self._taken)
         unwritten = [t.name for t in function.outputs if not t.zeroed and given[t.name] is None]
         images = {tensor.name: given[tensor.name] for tensor in function.inputs if tensor.format}
-        for tensor in function.outputs:
+        for tensor in self._written:
             if tensor.format:
                 image = self._output_image(tensor, given[tensor.name], numbers, images, on_device)
                 images[tensor.name] = given[tensor.name] = image
@@ -107,6 +113,16 @@ class Abi:
             return np.asarray(value)
         except (TypeError, ValueError):
             raise self._error(tensor, f"must be an array, not a {type(value).__name__}") from None
+
+    def _inout(self, tensor: Tensor, value: Any) -> Any:
+        """Nothing is converted, since the caller would not see what is written to a copy."""
+        if value is None:
+            signature = f"{self._function.name}{self._function.signature}"
+            raise TypeError(f"{signature}: missing a required argument: '{tensor.name}'")
+        if not isinstance(value, np.ndarray | Buffer | Image):
+            problem = f"is updated in place, and cannot be a {type(value).__name__}"
+            raise self._error(tensor, problem, "pass a NumPy array or a device buffer")
+        return self._image(tensor, value) if tensor.format else value
 
     def _image(self, tensor: Tensor, value: Any) -> Any:
         """The image or the array, with an axis for its channels even if there is only one."""
@@ -145,7 +161,7 @@ class Abi:
 
     def _bind_dimensions(self, given: Mapping[str, Any], numbers: dict[str, Number]) -> None:
         """Bind each named dimension to its length in the first input with it, then check all."""
-        tensors = [tensor for tensor in self._function.inputs if tensor.shape]
+        tensors = [tensor for tensor in self._taken if tensor.shape]
         for tensor in tensors:
             self._check_type(tensor, given[tensor.name])
             for text, length in zip(tensor.shape, given[tensor.name].shape, strict=True):
@@ -226,13 +242,19 @@ def _type_hint(wanted: Dtype) -> str:
 def _signature(function: manifest.Function) -> Signature:
     parameters = []
     for tensor in function.inputs:
-        default = parse(tensor.default).evaluate({}) if tensor.default else Parameter.empty
+        default: object = parse(tensor.default).evaluate({}) if tensor.default else Parameter.empty
         kind = Parameter.POSITIONAL_OR_KEYWORD
         parameters.append(Parameter(tensor.name, kind, default=default, annotation=str(tensor)))
+    # Python wants a default after a default, so `call` looks for an inout that is missing.
+    default = None if any(tensor.default for tensor in function.inputs) else Parameter.empty
+    parameters += (
+        Parameter(t.name, Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=str(t))
+        for t in function.inouts
+    )
     parameters += (
         Parameter(tensor.name, Parameter.KEYWORD_ONLY, default=None, annotation=str(tensor))
         for tensor in function.outputs
     )
     results = ", ".join(map(str, function.outputs))
-    returned = f"tuple[{results}]" if len(function.outputs) > 1 else results
+    returned = f"tuple[{results}]" if len(function.outputs) > 1 else results or None
     return Signature(parameters, return_annotation=returned)

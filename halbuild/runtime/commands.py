@@ -86,8 +86,8 @@ class Launch(NamedTuple):
 class CheckedLaunch(Launch):
     """A checked kernel's launch in a function. Plug-in devices rely on `Launch`'s four fields."""
 
-    unwritten: tuple[int, ...] = ()
-    """The descriptors whose contents nothing has written yet."""
+    unwritten: tuple[Region | int, ...] = ()
+    """The whole tensors that it is the first to bind, and that nothing has written yet."""
 
 
 class Zero(NamedTuple):

@@ -163,7 +163,7 @@ class Device(ABC):
     def record(self, waves: Waves) -> Recording: ...
 
     def hold(self, data: Bytes) -> Memory:
-        """Memory with these contents, which nothing will write."""
+        """Memory with these contents. It may be the array's own, and so read-only."""
         memory = self.allocate(data.size)
         memory.write(0, data)
         return memory

@@ -44,7 +44,7 @@ class FunctionImages:
         kinds = {use.name: use.binding.image_kind for use in uses}
         given = {name: value for name, value in call.images.items() if isinstance(value, Image)}
         self._images = given | dict(self._lent(call, kinds, given))
-        for tensor in (*self._function.inputs, *self._function.outputs):
+        for tensor in self._function.signature.tensors:
             is_empty = tensor.zeroed or tensor.name in call.unwritten
             if tensor.name in self._images.keys() - given.keys() and not is_empty:
                 self._images[tensor.name].write(call.images[tensor.name])
@@ -53,7 +53,7 @@ class FunctionImages:
 
     def download(self, call: BoundCall) -> None:
         images, self._images = self._images, {}
-        for tensor in self._function.outputs:
+        for tensor in (*self._function.inouts, *self._function.outputs):
             if isinstance(array := call.images.get(tensor.name), np.ndarray):
                 array[...] = images[tensor.name].numpy()
 
@@ -72,7 +72,7 @@ class FunctionImages:
     ) -> Iterator[tuple[str, Image]]:
         """Transients of one shape share an image if their lifetimes do not meet."""
         function, whole_call = self._function, (0, len(self._function.waves))
-        lives = [(tensor, whole_call) for tensor in (*function.inputs, *function.outputs)]
+        lives = [(tensor, whole_call) for tensor in function.signature.tensors]
         lives += sorted(((t.tensor, t.waves) for t in function.transients), key=lambda t: t[1])
         earlier, self._kept = self._kept, {}
         busy_until: dict[tuple[ImageShape, str, int], int] = {}

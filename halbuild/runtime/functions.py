@@ -2,97 +2,39 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
-from typing import Any, cast
-
-import numpy as np
+from itertools import compress, islice, zip_longest
+from typing import Any
 
 from halbuild.errors import UsageError
 from halbuild.model.checks import KERNEL_SUFFIX
 from halbuild.model.expression import Number, parse
-from halbuild.model.layout import Binding, Dtype
-from halbuild.model.program import Dispatch, byte_sizes
+from halbuild.model.program import Dispatch, Slice, byte_sizes
 from halbuild.package import manifest
-from halbuild.package.archive import Package
 from halbuild.runtime.abi import Abi, BoundCall
 from halbuild.runtime.bindings import check_fixed_part, check_size
 from halbuild.runtime.commands import (
     Argument,
-    Bytes,
     CheckedLaunch,
     Command,
     Grid,
     Kernel,
     Launch,
-    Memory,
     Recording,
     Region,
     Zero,
 )
 from halbuild.runtime.device import Device, Specialization
-from halbuild.runtime.dtypes import NUMPY
 from halbuild.runtime.function_images import FunctionImages, ImageUse
 from halbuild.runtime.grid import checked_grid, covering
-from halbuild.runtime.image import Image
-from halbuild.runtime.image_bindings import copied_for
 from halbuild.runtime.image_driver import ImageRegion
 from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
+from halbuild.runtime.resources import Resources
+from halbuild.runtime.slices import PlannedSlices, SliceUse, staged
 
 _PLANS_KEPT = 32
 """Each function caches this many. A plan holds no buffers, only the driver's commands."""
-
-
-class Resources:
-    """The memory that a module's functions share: its constants and one arena."""
-
-    def __init__(self, package: Package, device: Device, on_move: Callable[[], None]) -> None:
-        """`on_move` must drop every reference to the arena."""
-        self._package, self._device, self._on_move = package, device, on_move
-        self._constants = {constant.name: constant for constant in package.manifest.constants}
-        self._mappings: dict[int, Bytes] = {}
-        self._pools: dict[int, Memory] = {}
-        self._images: dict[tuple[object, ...], Image] = {}
-        self._arena: Memory | None = None
-
-    def constant(self, name: str) -> Region:
-        """A pool reaches the device once, when the first of its constants is needed."""
-        constant = self._constants[name]
-        if constant.pool not in self._pools:
-            self._pools[constant.pool] = self._device.hold(self._mapped(constant.pool))
-            del self._mappings[constant.pool]  # A GPU has its own copy now.
-        return Region(self._pools[constant.pool], constant.offset, constant.bytes)
-
-    def constant_image(self, name: str, binding: Binding) -> Image:
-        """A constant is copied once for each type of image as which it is bound."""
-        if (key := (name, binding.image, binding.image_kind)) not in self._images:
-            constant = self._constants[name]
-            data = self._mapped(constant.pool)[constant.offset :][: constant.bytes]
-            array = data.view(NUMPY[cast(Dtype, constant.dtype)]).reshape(constant.shape)
-            self._images[key] = copied_for(self._device, binding, array)
-        return self._images[key]
-
-    def _mapped(self, pool: int) -> Bytes:
-        """Mapping a pool reads all of it, to check its CRC."""
-        if pool not in self._mappings:
-            binary = self._package.manifest.constant_pools[pool].binary
-            self._mappings[pool] = np.frombuffer(self._package.map(binary), np.uint8)
-        return self._mappings[pool]
-
-    def arena(self, nbytes: int) -> Memory:
-        """Calls take turns, so one arena serves them all. It grows to the largest."""
-        # An empty transient at the very end still needs an address inside.
-        if self._arena is None or self._arena.nbytes <= nbytes:
-            self._arena = None
-            self._on_move()
-            self._arena = self._device.allocate(nbytes + 1)
-        return self._arena
-
-    def release(self) -> None:
-        self._mappings, self._pools, self._images = {}, {}, {}
-        self._arena = None
-        self._on_move()
 
 
 class DispatchSite:
@@ -101,6 +43,7 @@ class DispatchSite:
     def __init__(self, dispatch: Dispatch, kernel: Kernel) -> None:
         self.kernel, layout = kernel, kernel.export.layout
         self.bindings = list(zip(dispatch.bindings, layout.descriptors, strict=True))
+        self.slices = dispatch.slices or (None,) * len(self.bindings)
         self.images = {
             position: ImageUse(name, layout, binding, dispatch.sampler_at(position))
             for position, (name, binding) in enumerate(self.bindings)
@@ -142,6 +85,7 @@ class CallPlan:
     waves: list[list[Command]]
     varying: list[DispatchSite]
     """The dispatches whose push constants depend on scalars outside the plan's key."""
+    slices: PlannedSlices
     recording: Recording | None = None
 
     def constants(self, numbers: Mapping[str, Number]) -> list[bytes]:
@@ -162,7 +106,7 @@ class LoadedFunction:
         self.abi = Abi(declared, device)
         self._device, self._resources, self._kernel_for = device, resources, kernel_for
         transients = [transient.tensor for transient in declared.transients]
-        self._tensors = [*declared.inputs, *declared.outputs, *transients]
+        self._tensors = [*declared.signature.tensors, *transients]
         self._sites: list[DispatchSite] = []
         self._image_uses: list[ImageUse] | None = None
         self.images = FunctionImages(declared, device, resources.constant_image)
@@ -171,16 +115,23 @@ class LoadedFunction:
             for d in declared.dispatches
             for text in (*d.workload, *d.workgroups, *d.specialize.values())
         ]
+        fills = [fill for wave in declared.waves for fill in wave.fills]
+        shaping += (parse(fill.slice.nbytes).names for fill in fills if fill.slice)
+        sliced = {fill.tensor for fill in fills if fill.slice}
+        for dispatch in declared.dispatches:
+            sliced.update(compress(dispatch.bindings, dispatch.slices))
+        self._sliced_slots = [slot for name, slot in self.abi.slots.items() if name in sliced]
         self._shape_names = sorted(frozenset().union(*shaping))
         """The names that a size, a count or a kernel depends on. Their values are a plan's key."""
         self._plans: OrderedDict[tuple[object, ...], CallPlan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         call = self.abi.call(*positional, **named)
-        with self._device.lock:
+        with self._device.lock, staged(self._device, call.arguments, self._sliced_slots):
             try:
                 arguments = self.arguments(call)
                 plan = self.plan(call, arguments)
+                arguments = plan.slices.after(arguments, call.numbers)
                 constants = plan.constants(call.numbers)
             except UsageError as error:
                 (fault,) = error.diagnostics
@@ -191,7 +142,7 @@ class LoadedFunction:
             self._device.run_recording(plan.recording, arguments, constants)
             if call.images:
                 self.images.download(call)
-        return call.results[0] if len(call.results) == 1 else call.results
+        return call.results[0] if len(call.results) == 1 else call.results or None
 
     def as_python(self) -> Callable[..., Any]:
         """A plain function with the right docstring and `inspect.signature`."""
@@ -246,8 +197,10 @@ class LoadedFunction:
         for name, offset in offsets.items():
             places[name] = Region(self._resources.arena(arena_bytes), offset, sizes[name])
         buffers = {name for site in sites for name, binding in site.bindings if binding.is_buffer}
+        parameters = {parameter.name for parameter in self.declared.parameters}
         for name in sorted(buffers.difference(sizes)):
-            places[name] = region = self._resources.constant(name)
+            find = self._resources.parameter if name in parameters else self._resources.constant
+            places[name] = region = find(name)
             sizes[name] = region.nbytes
         uses = [(site, n) for site in sites for n in site.images]
         image_places = {use: index for index, use in enumerate(uses, len(self.abi.slots))}
@@ -257,27 +210,41 @@ class LoadedFunction:
                 places[name], sizes[name] = image_places[site, n], nbytes
         self._sites = sites  # This comes last, because growing the arena resets `_sites`.
 
-        plan, unplanned = CallPlan([], []), iter(sites)
+        fixed = {name: numbers[name] for name in self._shape_names}
+        slices = PlannedSlices(self._device, len(self.abi.slots) + len(uses), fixed)
+        plan, unplanned = CallPlan([], [], slices), iter(sites)
         untouched = {*offsets, *outputs}
+
+        def zero(name: str, part: Slice | None = None) -> Iterator[Zero]:
+            untouched.discard(name)
+            if nbytes := parse(part.nbytes).count(numbers) if part else sizes[name]:
+                whole = places[name]
+                yield Zero(
+                    slices.place(SliceUse(name, part, whole, None)) if part else whole, nbytes
+                )
+
+        def bound(site: DispatchSite, position: int) -> Region | int:
+            name, binding = site.bindings[position]
+            if part := site.slices[position]:
+                return slices.place(SliceUse(name, part, places[name], binding))
+            check_fixed_part(binding, sizes[name], name)
+            return image_places.get((site, position), places[name])
+
         for wave in self.declared.waves:
-            untouched.difference_update(wave.zero)
-            commands: list[Command] = [Zero(places[n], sizes[n]) for n in wave.zero if sizes[n]]
+            commands: list[Command] = [each for name in wave.zero for each in zero(name)]
+            commands += (each for fill in wave.fills for each in zero(fill.tensor, fill.slice))
             for site in islice(unplanned, len(wave.dispatches)):
-                for name, binding in site.bindings:
-                    if binding.is_buffer:
+                for (name, binding), part in zip(site.bindings, site.slices, strict=True):
+                    if binding.is_buffer and not part:
                         check_size(self._device, binding, sizes[name], name)
                 if all(grid := site.workgroups(self._device, numbers)):
-                    for name, binding in site.bindings:
-                        check_fixed_part(binding, sizes[name], name)
                     names = [name for name, _ in site.bindings]
-                    bindings = tuple(
-                        image_places.get((site, n), places[name]) for n, name in enumerate(names)
-                    )
+                    bindings = tuple(bound(site, position) for position in range(len(names)))
                     constants = self._push_constants(site, plan, numbers)
                     launch = Launch(site.kernel, grid, bindings, constants)
                     if site.kernel.export.entry_point.endswith(KERNEL_SUFFIX):
                         launch = CheckedLaunch(*launch)
-                        launch.unwritten = tuple(n for n, b in enumerate(names) if b in untouched)
+                        launch.unwritten = tuple(places[n] for n in names if n in untouched)
                     untouched.difference_update(names)
                     commands.append(launch)
             if commands:

@@ -11,6 +11,7 @@ from halbuild.registry import DEVICES
 from halbuild.runtime.choice import Chooser, variants_of
 from halbuild.runtime.device import Device
 from halbuild.runtime.module import Module
+from halbuild.runtime.weights.parameters import ParameterFiles, map_parameters
 
 
 def open_device(name: str) -> Device:
@@ -29,17 +30,24 @@ def _opened(name: str) -> Device:
 
 
 def load(
-    path: str | os.PathLike[str], device: str | Device | None = None, *, target: str | None = None
+    path: str | os.PathLike[str],
+    device: str | Device | None = None,
+    *,
+    target: str | None = None,
+    parameters: ParameterFiles | None = None,
 ) -> Module:
     """Open a package on a device.
 
     Without `device`, the package's devices are tried in the order of its targets. The first that
     runs every export is taken, or else the one that runs the most. `target` forces a target.
+    `parameters` is the safetensors or GGUF file that has the functions' weights, or a list of them.
     """
     with fork_lock:
         package = Package(path)
     try:
-        return Module(package, *_find_device(package, device, target))
+        wanted = package.manifest.parameters
+        mapped = None if parameters is None else map_parameters(wanted, parameters)
+        return Module(package, *_find_device(package, device, target), mapped)
     except BaseException:
         package.close()
         raise

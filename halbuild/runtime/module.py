@@ -13,19 +13,26 @@ from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.bindings import Resource, bind, list_lengths
 from halbuild.runtime.choice import Chooser
-from halbuild.runtime.commands import Kernel, Launch
+from halbuild.runtime.commands import Bytes, Kernel, Launch
 from halbuild.runtime.device import Device, Specialization
-from halbuild.runtime.functions import LoadedFunction, Resources
+from halbuild.runtime.functions import LoadedFunction
 from halbuild.runtime.grid import Extent, size_of, workgroup_count
 from halbuild.runtime.image_bindings import ImageBinder
 from halbuild.runtime.push import Push, pack_push_constants
+from halbuild.runtime.resources import Resources
 from halbuild.runtime.subgroups import SizedExport
 
 
 class Module:
     """What `load` returns. Each binary is loaded, and each kernel prepared, on its first use."""
 
-    def __init__(self, package: Package, device: Device, chooser: Chooser) -> None:
+    def __init__(
+        self,
+        package: Package,
+        device: Device,
+        chooser: Chooser,
+        parameters: Mapping[str, Bytes] | None = None,
+    ) -> None:
         self.manifest = package.manifest
         self.device = device
         self._package = package
@@ -35,7 +42,7 @@ class Module:
         self._kernels: dict[tuple[str, frozenset[str], tuple[int, ...], int], Kernel] = {}
         self._open_layouts: dict[str, Layout | None] = {}
         """The layout of each export that was dispatched, if it has an array with no size."""
-        self._resources = Resources(package, device, self._forget_plans)
+        self._resources = Resources(package, device, parameters or {}, self._forget_plans)
         self.functions = {
             declared.name: LoadedFunction(declared, device, self._resources, self._kernel_for)
             for declared in self.manifest.functions

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import keyword
 import re
 import types
 import typing
@@ -61,19 +62,21 @@ def _read(node: Node, choices: list[_Alternative]) -> Any:
     raise SpecError(f"expected {wanted}, found {found}", node.where, hint=hint)
 
 
+def key_of(field: dataclasses.Field[Any]) -> str:
+    """A key that is one of Python's keywords, such as `for`, has a field that ends in `_`."""
+    return field.name.removesuffix("_")
+
+
 def keys_of(kind: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind) if field.name != "node"]
+    return [key_of(field) for field in dataclasses.fields(kind) if field.name != "node"]
 
 
 def fields_of(kind: type) -> tuple[dict[str, Any], list[str]]:
     """Each key's type, and the keys that are required."""
     hints = typing.get_type_hints(kind)
-    required = [
-        field.name
-        for field in dataclasses.fields(kind)
-        if field.default is field.default_factory is dataclasses.MISSING
-    ]
-    return {name: hints[name] for name in keys_of(kind)}, required
+    fields = [field for field in dataclasses.fields(kind) if field.name != "node"]
+    required = [key_of(f) for f in fields if f.default is f.default_factory is dataclasses.MISSING]
+    return {key_of(field): hints[field.name] for field in fields}, required
 
 
 def alternatives_of(hint: Any) -> tuple[Any, ...]:
@@ -165,7 +168,10 @@ def _alternatives(hint: Any) -> list[_Alternative]:
     """A type's alternatives, narrowest first, which is the order in which they are tried."""
     alternatives = alternatives_of(hint)
     scalars = [choice for kind, choice in _SCALARS.items() if kind in alternatives]
-    others = [_alternative(kind) for kind in alternatives if kind not in _SCALARS]
+    # Of several dataclasses, each but the last is known by its first key.
+    marked = [kind for kind in alternatives if dataclasses.is_dataclass(kind)][:-1]
+    kinds = (kind for kind in alternatives if kind not in _SCALARS)
+    others = [_marked(kind) if kind in marked else _alternative(kind) for kind in kinds]
     # Where only a list is wanted, one item may stand without its brackets.
     lists = [kind for kind in alternatives if typing.get_origin(kind) is tuple]
     return scalars + others + [_lone_item(kind) for kind in lists]
@@ -204,6 +210,13 @@ def _alternative(hint: Any) -> _Alternative:
     )
 
 
+def _marked(kind: type) -> _Alternative:
+    key = keys_of(kind)[0]
+    return dataclasses.replace(
+        _alternative(kind), fits=lambda node: isinstance(node, Table) and key in node
+    )
+
+
 def _lone_item(hint: Any) -> _Alternative:
     item = typing.get_args(hint)[0]
     return _Alternative("a list", lambda node: not _is_blank(node), lambda n: (decode_as(n, item),))
@@ -215,7 +228,10 @@ def _read_dataclass(table: Table, kind: type) -> Any:
     for name in required:
         if name not in table:
             raise SpecError(f"the key '{name}' is missing", table.where)
-    values = {str(key): _read(value, choices[key]) for key, value in table.items()}
+    values = {
+        key + "_" * keyword.iskeyword(key): _read(value, choices[key])
+        for key, value in table.items()
+    }
     return kind(**values, node=table) if issubclass(kind, Keyed) else kind(**values)
 
 

@@ -40,6 +40,8 @@ class Document:
             axes=_joined([part.axes for part in parts], "axis"),
             executables=_joined([part.executables for part in parts], "executable"),
             constants=_joined([part.constants for part in parts], "constant"),
+            sizes=_joined([part.sizes for part in parts], "size"),
+            parameters=_joined([part.parameters for part in parts], "parameter"),
             functions=_joined([part.functions for part in parts], "function"),
             tests=_joined([part.tests for part in parts], "test"),
             tune=_joined([part.tune for part in parts], "tuned name"),

@@ -15,7 +15,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any, Literal
 
-from halbuild.spec.decode import Template, alternatives_of, fields_of
+from halbuild.spec.decode import Template, alternatives_of, fields_of, key_of
 from halbuild.spec.nodes import Table, Text
 from halbuild.spec.schema import Root, TargetKeys
 
@@ -72,9 +72,9 @@ class _Builder:
         properties = {name: self._of(hint) for name, hint in hints.items()}
         for field in dataclasses.fields(kind):
             if field.name in descriptions:
-                properties[field.name]["description"] = descriptions[field.name]
+                properties[key_of(field)]["description"] = descriptions[field.name]
             if isinstance(field.default, str | int) and field.default != "":
-                properties[field.name]["default"] = field.default
+                properties[key_of(field)]["default"] = field.default
         return {
             "type": "object" if required else ["object", "null"],
             "properties": properties,

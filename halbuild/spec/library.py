@@ -47,7 +47,7 @@ def expand(
     assigned = assign_targets(root, backends, options)
     declared = tuple(_Expansion(root, assigned, paths, options, spec.choices()).variants())
     rendered = tuple(_rendered_files(root, paths, options))
-    program, variants = with_specialized(read_program(root, paths), declared)
+    program, variants = with_specialized(read_program(root, paths, options), declared)
     tunings = Tunings(document, declared, options) if root.tune else None
     if tunings:
         program, variants = tunings.program(program), tunings.variants(variants, program)

@@ -13,6 +13,11 @@ AXES = 32
 VARIANTS = 1_000_000
 """Combinations times targets, before any is excluded."""
 FILLED_LENGTH = 16_384
+RANK = 32
+UNROLLED_STEPS = 100_000
+"""The calls and the turns of loops in all functions, and the dispatches in those."""
+CALL_DEPTH = 32
+"""Calls and loops within one another."""
 TUNINGS = 1_000
 CANDIDATES = 100_000
 """Those of one tuned name, before `require` rules any out."""

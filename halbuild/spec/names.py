@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePosixPath
+from typing import IO
 
 from halbuild.errors import Location, SpecError, display_path, nearest, suggest
 from halbuild.model.views import Reads, look
@@ -76,6 +77,14 @@ class Paths:
             _check_kind(found, "folder" if folder else "file", typed)
             self._found[key] = path
         return self._found[key]
+
+    def open(self, path: str) -> IO[bytes]:
+        """Open a file that `existing` gave, for a spec that depends on its contents."""
+        look(self._reads, whole := os.path.join(self._root, path), "")
+        try:
+            return open(whole, "rb")
+        except OSError as error:
+            raise SpecError(f"cannot read {path}: {error.strerror}") from None
 
     def find(self, typed: Text) -> str | None:
         """As `existing`, for text that may not be meant as a path."""

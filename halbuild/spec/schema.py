@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from halbuild.model.gguf import Encoding
 from halbuild.model.images import AddressMode, Border, Filter
 from halbuild.model.layout import Binding, Dtype
 from halbuild.model.library import Condition, DebugLevel, Embedding, Linking, Optimize
@@ -171,25 +172,37 @@ class ConstantKeys(Keyed):
 
 
 @dataclass(frozen=True, eq=False)
-class InputKeys(Keyed):
-    """A tensor, or without a shape a scalar."""
+class ParameterKeys(Keyed):
+    """Weights that come from a file when the package is loaded."""
+
+    dtype: Dtype | Encoding
+    shape: Texts = ()
+    key: Text | None = None
+    """Its name in the file, if that is another."""
+
+
+@dataclass(frozen=True, eq=False)
+class TensorKeys(Keyed):
+    """A tensor."""
 
     dtype: Dtype | None = None
     shape: Texts = ()
-    default: Text | None = None
     format: Text | None = None
     """Instead of `dtype`, it makes the tensor an image."""
 
 
 @dataclass(frozen=True, eq=False)
-class WrittenKeys(Keyed):
+class InputKeys(TensorKeys):
+    """A tensor, or without a shape a scalar."""
+
+    default: Text | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class WrittenKeys(TensorKeys):
     """An output or a transient."""
 
-    dtype: Dtype | None = None
-    shape: Texts = ()
     zeroed: bool | None = None
-    format: Text | None = None
-    """Instead of `dtype`, it makes the tensor an image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,15 +230,44 @@ class DispatchKeys(Keyed):
     """A specialisation constant's id or name -> an expression."""
 
 
+@dataclass(frozen=True, eq=False)
+class CallKeys(Keyed):
+    """A call to another function, which the build inlines."""
+
+    call: Text
+    arguments: dict[Text, Text] | Texts
+    """Its inputs, inouts and outputs, by name or in that order."""
+
+
+@dataclass(frozen=True, eq=False)
+class LoopKeys(Keyed):
+    """A loop, which the build unrolls."""
+
+    for_: dict[Text, Text | Texts]
+    """A variable -> a range such as 0..3, which includes its end, or a list."""
+    dispatches: "tuple[Step, ...]"
+
+
+Step = LoopKeys | CallKeys | DispatchKeys
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FunctionKeys(Keyed):
     """Dispatches, and the tensors that they bind."""
 
     doc: str = ""
+    private: bool = False
+    """Whether it is only for other functions to call, and not in the package."""
     inputs: dict[Text, Dtype | InputKeys] = field(default_factory=dict)
-    outputs: dict[Text, WrittenKeys]
+    inouts: dict[Text, TensorKeys] = field(default_factory=dict)
+    """Tensors that the caller passes, and that are updated in place."""
+    sizes: dict[Text, Text] = field(default_factory=dict)
+    """Name -> an expression, which may use the dimensions and the scalars."""
+    outputs: dict[Text, WrittenKeys] = field(default_factory=dict)
     transients: dict[Text, WrittenKeys] = field(default_factory=dict)
-    dispatches: tuple[DispatchKeys, ...]
+    require: Texts = ()
+    """Conditions that a call checks before anything runs."""
+    dispatches: tuple[Step, ...]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -304,6 +346,10 @@ class FileKeys(Keyed):
     """Name -> a source, or keys. With a `matrix`, the name has a {placeholder} for each axis."""
     constants: dict[Text, Text | ConstantKeys] = field(default_factory=dict)
     """Name -> an array to keep in the package."""
+    parameters: dict[Text, ParameterKeys] = field(default_factory=dict)
+    """Name -> the type and shape of weights that come at load time."""
+    sizes: dict[Text, Text] = field(default_factory=dict)
+    """Name -> a number that every function's expressions may use."""
     functions: dict[Text, FunctionKeys] = field(default_factory=dict)
     """Name -> a sequence of dispatches that the runtime can call."""
     tests: dict[Text, CaseKeys | Texts] = field(default_factory=dict)

@@ -54,8 +54,8 @@ class CheckedRecording(Recording):
                     written = [span_of(command.binding)]
                 else:
                     spans = [*map(span_of, command.bindings)]
-                    for slot in command.unwritten if isinstance(command, CheckedLaunch) else ():
-                        unwritten.add(spans[slot])
+                    for whole in command.unwritten if isinstance(command, CheckedLaunch) else ():
+                        unwritten.add(span_of(whole))
                     pairs = zip(spans, command.kernel.export.layout.descriptors, strict=True)
                     if isinstance(tabled, Launch) and isinstance(tabled.kernel, CheckedKernel):
                         images = [descriptor_of(resolve(b, arguments)) for b in tabled.bindings]
