@@ -43,7 +43,7 @@ def tune(device: str, *flags: str) -> dict:
         printed = subprocess.check_output(command, env=os.environ | NO_DRIVER_CACHES)
         seconds = time.perf_counter() - start
     (outcome,) = json.loads(printed)["tuned"]
-    return outcome | {"seconds": seconds, "winner": next(iter(outcome["finals"][0]["times"]))}
+    return outcome | {"seconds": seconds, "winner": outcome["finals"][0]["winner"]}
 
 
 def in_turns(device: str, names: list[str]) -> dict[str, float]:

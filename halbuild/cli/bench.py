@@ -1,4 +1,4 @@
-"""Time a package's functions, or one function or export, on each variant that can run here.
+"""Time a package's functions, or some functions and exports, on each variant that can run here.
 
 Data is on the device before the clock starts. Inputs that are not given are made up. An export is
 timed as a function dispatches it, unless --workgroups or --workload says how to dispatch it alone.
@@ -10,6 +10,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -25,8 +26,9 @@ from halbuild.package.archive import Package
 from halbuild.package.manifest import Function, Manifest
 from halbuild.runtime.bindings import Resource, bind
 from halbuild.runtime.choice import variants_of
-from halbuild.runtime.commands import Argument, HostArray, Launch, Waves
-from halbuild.runtime.grid import workgroup_count
+from halbuild.runtime.commands import Argument, HostArray, Launch, Recording, Waves
+from halbuild.runtime.device import Specialization
+from halbuild.runtime.grid import size_of, workgroup_count
 from halbuild.runtime.push import pack_push_constants
 
 EXAMPLE = "halbuild bench build/imaging.halpkg sharpen --dim h=1080 w=1920 --repeat 10"
@@ -64,13 +66,15 @@ class _Timing:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("package", metavar="PKG")
-    add("name", nargs="?", metavar="NAME", help="a function or an export (default: every function)")
+    help = "functions and exports, or shell patterns for them (default: every function)"
+    add("names", nargs="*", metavar="NAME", help=help)
     add("--device", help="only the variants for this device")
     add("--target", help="only this target")
     add("--input", **SEVERAL, metavar="VALUE", help="a .npy file, a number, or a type: f32[64,32]")
     add("--dim", **SEVERAL, metavar="NAME=N", help=f"a dimension (default: {_DEFAULT_DIMENSION})")
     add("--repeat", type=int, default=1, metavar="N", help="run each dispatch N times in a row")
     add("--seconds", type=float, default=0.5, metavar="S", help="for each timing (default: 0.5)")
+    add("--on-device", action="store_true", help="use a GPU's own clock, as `tune` does")
     add("--json", action="store_true", help="print the timings as JSON")
 
     alone = parser.add_argument_group("an export alone, with an --input for each descriptor")
@@ -86,9 +90,9 @@ def run(options: argparse.Namespace) -> int:
         raise UsageError("--repeat must be at least 1")
     with Package(options.package) as package:
         manifest = package.manifest
-    subjects = _subjects(manifest, options)
-    timings: list[_Timing] = []
     skipped: dict[str, str] = {}
+    subjects = _subjects(manifest, options, skipped)
+    timings: list[_Timing] = []
     for target, module in _modules(manifest, options, skipped):
         for subject in subjects:
             try:
@@ -100,7 +104,7 @@ def run(options: argparse.Namespace) -> int:
             targets = tuple(t for t in variants[0].targets if all(t in v.targets for v in variants))
             if not any((each.name, each.targets) == (subject.name, targets) for each in timings):
                 work = subject.prepare(module)
-                times = _measure(module.device, work, options.repeat, options.seconds)
+                times = _measure(module.device, work, options)
                 figures = statistics.median(times), min(times), len(times)
                 timings.append(_Timing(subject.name, targets, str(module.device), *figures))
     reasons = [f"{what}: {why.splitlines()[-1].strip()}" for what, why in skipped.items()]
@@ -131,45 +135,68 @@ def _modules(
             yield target, module
 
 
-def _subjects(manifest: Manifest, options: argparse.Namespace) -> list[_Subject]:
-    name, functions = options.name, {function.name: function for function in manifest.functions}
-    exports = {export.name for variant in variants_of(manifest) for export in variant.exports}
-    alone = options.workgroups or options.workload
-    if name is None and not functions:
+def _subjects(
+    manifest: Manifest, options: argparse.Namespace, skipped: dict[str, str]
+) -> list[_Subject]:
+    functions = {function.name: function for function in manifest.functions}
+    built = {export.name for variant in variants_of(manifest) for export in variant.exports}
+    exports = sorted(built.union(manifest.tuned))
+    if not (options.names or functions):
         raise UsageError("the package has no functions, so name an export", hint=_HOW_TO_DISPATCH)
-    if name is not None and name not in exports | functions.keys():
-        hint = suggest(name, [*functions, *sorted(exports)])
-        raise UsageError(f"the package has no function or export '{name}'", hint=hint)
-    if alone and name in exports:
-        return [_Subject(name, [name], partial(_export_alone, name=name, options=options))]
-    if alone or options.push or options.specialize:
+    names = _matching(options.names, [*functions, *exports]) if options.names else list(functions)
+    if (options.workgroups or options.workload) and options.names:
+        alone = [name for name in names if name in exports]
+        if alone:
+            return [
+                _Subject(n, [n], partial(_export_alone, name=n, options=options)) for n in alone
+            ]
+    if options.workgroups or options.workload or options.push or options.specialize:
         raise UsageError("these flags are for dispatching an export alone", hint=_HOW_TO_DISPATCH)
-    if name is None:
-        return _calls(list(functions.values()), options)
-    if name in functions:
-        return _calls([functions[name]], options)
-    if name not in manifest.usage:
-        raise UsageError(f"no function dispatches '{name}', so say how", hint=_HOW_TO_DISPATCH)
-    return _calls([functions[manifest.usage[name].sites[0].function]], options, only=name)
+    calls: list[tuple[Function, str | None]] = []
+    for name in names:
+        if name in functions:
+            calls.append((functions[name], None))
+        elif name in manifest.usage:
+            calls.append((functions[manifest.usage[name].sites[0].function], name))
+        else:
+            skipped[name] = "no function dispatches it"
+    if unused := [name for name in skipped if name in options.names or not calls]:
+        raise UsageError(f"no function dispatches '{unused[0]}', so say how", hint=_HOW_TO_DISPATCH)
+    return _calls(calls, options)
+
+
+def _matching(patterns: Sequence[str], known: Sequence[str]) -> list[str]:
+    """An export whose constants the build fixed, such as `gemm@K=4`, is matched only by a pattern
+    that has the `@`."""
+    names: list[str] = []
+    for pattern in patterns:
+        plain = known if "@" in pattern else [name for name in known if "@" not in name]
+        found = [pattern] if pattern in known else [n for n in plain if fnmatchcase(n, pattern)]
+        if not found:
+            hint = suggest(pattern, known)
+            raise UsageError(f"the package has no function or export '{pattern}'", hint=hint)
+        names += found
+    return list(dict.fromkeys(names))
 
 
 def _calls(
-    functions: Sequence[Function], options: argparse.Namespace, only: str | None = None
+    calls: Sequence[tuple[Function, str | None]], options: argparse.Namespace
 ) -> list[_Subject]:
-    """A subject is a whole function, or `only` the function's first dispatch of that export."""
+    """A subject is a whole function, or only the function's first dispatch of an export."""
+    functions = list({function.name: function for function, _ in calls}.values())
     known = sorted({name for f in functions for tensor in f.inputs for name in tensor.dimensions})
     dimensions = {n: read_number(word) for n, word in assign("--dim", options.dim, known).items()}
     if options.input and len(functions) > 1:
         names = ", ".join(function.name for function in functions)
         raise UsageError("name the function that --input is for", hint=names)
 
-    def subject(function: Function) -> _Subject:
+    def subject(function: Function, only: str | None) -> _Subject:
         inputs = _inputs(function, options.input, dimensions)
         exports = [dispatch.export for dispatch in function.dispatches]
         prepare = partial(_call, name=function.name, inputs=inputs, only=only)
         return _Subject(only or function.name, exports, prepare)
 
-    return list(map(subject, functions))
+    return [subject(function, only) for function, only in calls]
 
 
 def _inputs(function: Function, words: list[str], dimensions: dict[str, Number]) -> dict[str, Any]:
@@ -200,9 +227,10 @@ def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str |
     constants = plan.constants(call.numbers)
     if only is None:
         return _Work(plan.waves, arguments, constants)
+    names = {only, *(pick.export for pick in module.manifest.tuned.get(only, ()))}
     for index, wave in enumerate(plan.waves):
         for launch in wave:
-            if isinstance(launch, Launch) and launch.kernel.export.name == only:
+            if isinstance(launch, Launch) and launch.kernel.export.name in names:
                 # The earlier waves run once, so that this dispatch reads what it would in a call.
                 device.record(plan.waves[:index]).run(arguments, constants)
                 return _Work([[launch]], arguments, constants)
@@ -216,9 +244,9 @@ def _export_alone(module: runtime.Module, name: str, options: argparse.Namespace
     keys = keys or [word.partition("=")[0] for word in options.specialize]
     words = assign("--specialize", options.specialize, keys)
     lengths = _list_lengths(module.export(name).layout, len(options.input))
-    kernel = module.kernel(
-        name, {key: read_number(word) for key, word in words.items()}, lengths=lengths
-    )
+    values: Specialization = {key: read_number(word) for key, word in words.items()}
+    size = size_of(options.workgroups, options.workload)
+    kernel = module.kernel(name, values, lengths=lengths, size=size)
     device = module.device
     export = kernel.export
     inputs, buffers = iter(options.input), list[Resource | list[Resource]]()
@@ -252,15 +280,15 @@ def _resource(device: runtime.Device, binding: Binding, word: str) -> Resource:
     return read_array(word) if binding.has_texels else device.upload(read_array(word))
 
 
-def _measure(device: runtime.Device, work: _Work, repeat: int, seconds: float) -> list[float]:
+def _measure(device: runtime.Device, work: _Work, options: argparse.Namespace) -> list[float]:
     """Microseconds for each repetition. Repeating inside one submission hides its fixed cost."""
-    recording = device.record([wave for wave in work.waves for _ in range(repeat)])
+    recording = device.record([wave for wave in work.waves for _ in range(options.repeat)])
+    timed = recording.time if options.on_device else partial(Recording.time, recording)
     recording.run(work.arguments, work.constants)  # The first run compiles, and faults pages in.
     times: list[float] = []
-    end = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end or len(times) < _MIN_RUNS:
-        recording.run(work.arguments, work.constants)
-        times.append((time.perf_counter() - start) * 1e6 / repeat)
+    end = time.perf_counter() + options.seconds
+    while time.perf_counter() < end or len(times) < _MIN_RUNS:
+        times.append(timed(work.arguments, work.constants) * 1e6 / options.repeat)
     return times
 
 

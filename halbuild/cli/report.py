@@ -16,6 +16,7 @@ from halbuild.insight.origins import LINES
 from halbuild.insight.page_listings import PageListings
 from halbuild.insight.report import ReportBuilder, write_page
 from halbuild.insight.survey import WithoutDiagnostics, history, scratch_build, selected
+from halbuild.tuning.outcome import saved_outcomes
 
 EXAMPLE = "halbuild report imaging.yaml --file imaging.html"
 
@@ -50,7 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
                     scratch_build(again, run_options, WithoutDiagnostics(display))
                 )
         texts = PageListings(built, lender) if listings else None
-        report = ReportBuilder(built, history(folder), texts).report(selection)
+        report = ReportBuilder(built, history(folder), texts).report(
+            selection, saved_outcomes(folder)
+        )
         write_page(path, report, texts.packer.packs() if texts else [])
     print(f"{display_path(str(path))}: {path.stat().st_size / 1e6:.1f} MB")
     return 0 if built.result.ok else 1

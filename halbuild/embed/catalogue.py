@@ -10,6 +10,7 @@ from typing import Self
 from halbuild.embed.text import distinct, identifier, string
 from halbuild.model.checks import CHECKED
 from halbuild.model.library import Pairs
+from halbuild.model.tuning import Pick
 from halbuild.package.manifest import Executable, Export, Variant
 
 _SWITCHES = {"yes": "1", "true": "1", "on": "1", "no": "0", "false": "0", "off": "0"}
@@ -20,6 +21,8 @@ _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 class Offer:
     variant: Variant
     export: Export
+    pick: Pick | None = None
+    """The entry that led to it, if it is offered under a tuned name."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Catalogue:
         executables: Iterable[Executable],
         targets: Sequence[str],
         options: Pairs = (),
+        tuned: Iterable[tuple[str, Sequence[Pick]]] = (),
     ) -> Self:
         variants = [variant for executable in executables for variant in executable.variants]
         variants = [each for each in variants if CHECKED not in each.requires]  # C has no checker.
@@ -49,6 +53,11 @@ class Catalogue:
         for variant in sorted(variants, key=lambda variant: targets.index(variant.targets[0])):
             for export in variant.exports:
                 offers[export.name].append(Offer(variant, export))
+        for name, picks in tuned:
+            for pick in picks:
+                for each in offers.get(pick.export, ()):
+                    if each.variant.device == pick.device:
+                        offers[name].append(Offer(each.variant, each.export, pick))
         return cls(prefix_of(module), dict(sorted(offers.items())), module, options)
 
     @cached_property

@@ -87,7 +87,7 @@ class Tables:
         )
 
     def _variant(self, offer: Offer) -> str:
-        variant, export = offer.variant, offer.export
+        variant, export, pick = offer.variant, offer.export, offer.pick
         extent = self._extents[export.binary]
         return braced(
             string(variant.device),
@@ -108,6 +108,9 @@ class Tables:
             int(subgroups_may_vary(variant.architecture, variant.condition)),
             int("computeFullSubgroups" in variant.device_features),
             variant.driver_version,
+            braced(*(pick and pick.tile) or export.workgroup_size),
+            string(pick.device_name) if pick and pick.device_name else "NULL",
+            f"{pick.up_to if pick else 0}u",
         )
 
     def _needs(self, variant: Variant) -> str:

@@ -10,7 +10,7 @@ import hashlib
 import html
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -29,9 +29,10 @@ from halbuild.model.library import Library, VariantSpec
 from halbuild.model.module import Interface, decode_interface
 from halbuild.model.stage import VARIANT_STAGES, TaskId
 from halbuild.plan.selection import Selection
+from halbuild.tuning.outcome import Outcome
 
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = "dom address search packs syntax diff listing panes table buckets timeline main"
+_SCRIPTS = "dom address search packs syntax diff listing panes table buckets timeline tuning main"
 
 Json = dict[str, Any]
 
@@ -62,7 +63,7 @@ class ReportBuilder:
                 named = task if self._work.get(task) == work else self._timed[work][0]
                 self._timed[work] = named, run.span.timing(run.build)
 
-    def report(self, selection: Selection) -> Json:
+    def report(self, selection: Selection, outcomes: Iterable[Outcome] = ()) -> Json:
         libraries = selection.libraries
         every = [(library, variant) for library in libraries for variant in library.variants]
         used = {variant.target.name for _, variant in every}
@@ -70,7 +71,10 @@ class ReportBuilder:
         # Listings pack best beside those of the same source.
         order = sorted(range(len(every)), key=lambda n: every[n][1].source.path)
         variants = {index: self._variant(*every[index]) for index in order}
+        tuned = {(library.module, each.name) for library in libraries for each in library.tunings}
+        searches = [each for each in outcomes if (each.module, each.name) in tuned]
         return {
+            "tuning": sorted(searches, key=lambda each: (each.module, each.name, each.device)),
             "modules": [library.module for library in libraries],
             "targets": list(backends.items()),
             "variants": [variants[index] for index in sorted(variants)],

@@ -11,7 +11,7 @@ from halbuild.embed import writer
 from halbuild.embed.catalogue import prefix_of
 from halbuild.errors import SpecError
 from halbuild.model.action import Action
-from halbuild.model.library import Library, Target
+from halbuild.model.library import Cell, Library, Target
 from halbuild.model.stage import TaskId
 from halbuild.plan.bucket_steps import Serialize
 from halbuild.plan.c_steps import Combine, Embed, RenderFile
@@ -50,6 +50,7 @@ def c_actions(
     base = replace(action, needs=action.needs[: package.serializations])
     if library.embed:
         cells = {name: each.variant.cell for each in translated[::-1] for name in each.exports}
+        cells |= {name: Cell(name) for name, _ in package.tuned}
         wanted = tuple(target.name for target in library.targets if _is_packaged(target))
         step = Embed(package, library.embed, cells, wanted)
         yield replace(

@@ -83,4 +83,5 @@ def _binaries(job: Workspace) -> dict[str, Digest]:
 
 
 def _catalogue(job: Workspace, package: WritePackage) -> Catalogue:
-    return Catalogue.of(package.module, package.executables(job), package.targets, package.settings)
+    executables, options = package.executables(job), package.settings
+    return Catalogue.of(package.module, executables, package.targets, options, package.tuned)

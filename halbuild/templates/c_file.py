@@ -50,11 +50,13 @@ def write(
 
 def _export(name: str, catalogue: Catalogue, embedded: "_Embedded") -> dict[str, object]:
     variants = [embedded.variant(offer) for offer in catalogue.offers[name]]
+    is_tuned = bool(catalogue.offers[name][0].pick)  # A search by axes must not find it twice.
     return {
         "name": name,
+        "is_tuned": is_tuned,
         "identifier": catalogue.identifiers[name],
-        "axes": variants[0]["axes"],
-        "metadata": variants[0]["metadata"],
+        "axes": {} if is_tuned else variants[0]["axes"],
+        "metadata": {} if is_tuned else variants[0]["metadata"],
         "variants": variants,
     }
 
@@ -72,11 +74,14 @@ class _Embedded:
         self._defined: dict[str, Digest] = {}
 
     def variant(self, offer: Offer) -> dict[str, object]:
-        variant, export = offer.variant, offer.export
+        variant, export, pick = offer.variant, offer.export, offer.pick
         fields = vars(variant) | vars(export)
         del fields["exports"], fields["jit"]
         return fields | {
             "target": variant.targets[0],
+            "tile": (pick and pick.tile) or export.workgroup_size,
+            "tuned_for": pick.device_name if pick else "",
+            "up_to": pick.up_to if pick else 0,
             "axes": values_of(export.axes.items()),
             "metadata": values_of(export.metadata.items()),
             "symbol": self._symbols[export.binary],

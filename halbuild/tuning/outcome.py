@@ -31,6 +31,7 @@ class Final(Struct, frozen=True):
     """0 if the winner is for the sum of the case's dispatches."""
     times: dict[str, float]
     """The finalists, fastest first."""
+    winner: str
     export: str
     constants: dict[str, str]
     target: str
@@ -55,7 +56,7 @@ class Outcome(Struct, frozen=True):
 
     def gain(self, final: Final, name: str | None = None) -> float | None:
         """How many times as fast as the default the winner is, or else this finalist."""
-        time = final.times[name] if name else min(final.times.values())
+        time = final.times[name or final.winner]
         return final.times[self.default] / time if self.default in final.times else None
 
     def entry(self) -> DeviceEntry:
@@ -63,7 +64,7 @@ class Outcome(Struct, frozen=True):
         winners = []
         for final, following in zip(self.finals, [*self.finals[1:], None], strict=True):
             up_to = math.isqrt(final.size * following.size) if following else 0
-            note = duration(min(final.times.values())) + f" at size {final.size}" * bool(final.size)
+            note = duration(final.times[final.winner]) + f" at size {final.size}" * bool(final.size)
             if gain := self.gain(final):
                 note += f", {gain:.2f} times as fast as the default"
             winners.append(

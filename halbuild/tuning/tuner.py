@@ -91,6 +91,7 @@ class Tuner:
         return Final(
             size,
             {candidate.name: seconds for candidate, (seconds, _) in ranked},
+            winner.name,
             winner.export,
             dict(winner.constants),
             target,

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 from project import kernel
+from tuned_marks import FUNCTION, MARK, SPEC, TUNED
 
 import halbuild
 from halbuild import runtime
@@ -15,49 +16,7 @@ from halbuild.runtime.commands import Launch
 from halbuild.spec.library import read_library
 from halbuild.spec.tuned_file import read_tuned, tuned_text
 
-MARK = """#version 450
-layout(local_size_x = 4) in;
-layout(constant_id = 0) const uint PER = 1;
-layout(binding = 0) buffer Y { uint y[]; };
-void main() {
-  for (uint i = 0; i < PER; ++i) y[gl_GlobalInvocationID.x * PER + i] = 10 * WAY + PER;
-}
-"""
-SPEC = """
-executables:
-  "mark_{way}": {source: mark.comp, matrix: {way: 1..3}, defines: {WAY: "{way}"}}
-tune:
-  mark:
-    among: "mark_*"
-    case: checks.py:mark
-    constants: {PER: [1, 2, 4]}
-    require: [way + PER < 7]
-    tile: [4 * PER]
-    default: {way: 2}
-"""
-FUNCTION = """
-functions:
-  marked:
-    inputs: {n: u32}
-    outputs: {y: {dtype: u32, shape: [n + 16], zeroed: true}}
-    dispatches: [{export: mark, bindings: [y], workload: [n]}]
-"""
-TUNED = """
-mark:
-  {device}:
-    winners:
-      - {{up_to: 32, export: mark_1, constants: {{PER: 4}}}}
-      - {{export: mark_3, constants: {{PER: 2}}}}
-"""
 CPU = "{cpu: {backend: llvm-cpu}}"
-
-
-@pytest.fixture
-def marks(project):
-    project.write("mark.comp", MARK)
-    project.write("checks.py", "")
-    project.spec(SPEC)
-    return project
 
 
 def ran(module, size):
@@ -85,6 +44,21 @@ def test_a_dispatch_and_a_function_take_the_winner_for_their_device_and_size(mar
         assert module.export("mark").axes == {"way": "3", "PER": "2"}
         assert module.export("mark", size=1).name == "mark_1@PER=4"
     assert marks.manifest()["format_version"] == 2
+
+
+def test_bench_takes_patterns_and_times_a_tuned_names_winner(marks, local):
+    marks.spec(SPEC + FUNCTION, CPU)
+    marks.build()
+
+    def timed(*words):
+        done = marks.run("bench", "build/m.halpkg", *words, "--seconds", "0", "--json")
+        return [each["name"] for each in done.timings], list(done.skipped)
+
+    alone = "--workload", "16", "--input", "u32[16]", "--on-device"
+    assert timed("mark_*", *alone) == (["mark_1", "mark_2", "mark_3"], [])
+    assert timed("*@*", "mark", *alone) == (["mark", "mark_2@PER=1"], [])
+    assert timed("mark*") == (["mark", "marked"], ["mark_1", "mark_2", "mark_3"])
+    assert "no function or export 'z*'" in marks.run("bench", "build/m.halpkg", "z*").err
 
 
 def test_a_package_whose_functions_name_no_tuned_export_keeps_format_1(marks):

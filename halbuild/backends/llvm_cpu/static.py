@@ -13,6 +13,7 @@ from pathlib import Path
 from halbuild.backends.llvm_cpu import elf, ir_text, library
 from halbuild.backends.llvm_cpu.options import CpuOptions, architecture_of, baseline
 from halbuild.backends.llvm_cpu.static_images import describing, image_declarations, image_parameter
+from halbuild.backends.llvm_cpu.static_tuned import chooser, tuned_declarations
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
 from halbuild.embed.push import PushStructs
@@ -150,8 +151,21 @@ def _has_allowed_size(bucket: Serialized) -> bool:
 
 
 def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
-    structs, functions = PushStructs(module), []
-    for index, (name, kernels) in enumerate(exports.items()):
+    structs, prefix, functions = PushStructs(module), module.prefix, []
+    table, indices = f"{prefix}_cpu_library", {name: n for n, name in enumerate(exports)}
+    choices = {
+        name: (exports[name], f"halbuild_cpu_choose(&{table}, &{table}.exports[{index}])")
+        for name, index in indices.items()
+    }
+    for name, offers in module.offers.items():
+        every_pick = dict.fromkeys(offer.pick for offer in offers)
+        if picks := [p for p in every_pick if p and p.device == "local" and p.export in exports]:
+            word = module.identifiers[name]
+            functions += [tuned_declarations()] * (not functions)
+            functions.append(chooser(prefix, word, picks, indices))
+            own = [kernel for pick in picks for kernel in exports[pick.export]]
+            choices[name] = own, f"{prefix}_tuned_{word}(&grid)"
+    for name, (kernels, choice) in choices.items():
         pushes = {structs.name(name, each.bucket.target) for each in kernels}
         bindings = {
             tuple(
@@ -163,7 +177,7 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
         if len(pushes) == len(bindings) == 1:  # One signature must suit every target.
             word = module.identifiers[name]
             layouts = [kernel.layout for kernel in kernels]
-            functions.append(_function(module.prefix, word, index, layouts, *pushes))
+            functions.append(_function(prefix, word, choice, layouts, *pushes))
     every = (b for kernels in exports.values() for each in kernels for b in each.layout.bindings)
     images = "" if all(binding.is_buffer for binding in every) else image_declarations()
     parts = {"push": structs.text(), "functions": "".join(functions), "images": images}
@@ -171,7 +185,7 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
 
 
 def _function(
-    prefix: str, word: str, index: int, layouts: Sequence[Layout], push: str | None
+    prefix: str, word: str, choice: str, layouts: Sequence[Layout], push: str | None
 ) -> str:
     """A block's name stands only in a comment, since any header may have made it a macro."""
     parameters, pointers, sizes, checks = ["halbuild_grid grid"], [], [], ""
@@ -205,13 +219,13 @@ def _function(
     if not all(binding.is_buffer for binding in layouts[0].bindings):
         checks += "".join(f"  {line}\n" for line in describing(layouts[0], bool(push)))
         constants = "words"
-    table, separator = f"{prefix}_cpu_library", ",\n    "
+    separator = ",\n    "
     return f"""
 static inline halbuild_status {prefix}_run_{word}(
     {separator.join(parameters)}) {{
 {checks}  const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
   const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
-  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
-                          grid, buffers, bytes, {constants});
+  const halbuild_cpu_kernel *const kernel = {choice};
+  return halbuild_cpu_run(kernel, grid, buffers, bytes, {constants});
 }}
 """

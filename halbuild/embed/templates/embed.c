@@ -107,6 +107,7 @@ static int matches(const char *pattern, const char *name) {
 
 static int has_the_name(const halbuild_variant *variant, const halbuild_device *device) {
   const char *const *pattern = variant->device_names;
+  if (variant->tuned_for && (!device->name || compare(variant->tuned_for, device->name))) return 0;
   /* A name only steers the choice, so forcing a target overrides it. Code may rely on a size. */
   if (!*pattern || device->target) return 1;
   while (*pattern && !(device->name && matches(*pattern, device->name))) ++pattern;
@@ -190,11 +191,18 @@ const char *${m}_lacks(const halbuild_variant *variant, const halbuild_device *d
   return exceeded_limit(variant, device);
 }
 
-const halbuild_variant *${m}_select(const halbuild_export *kernel, const halbuild_device *device) {
+const halbuild_variant *${m}_select_for_size(
+    const halbuild_export *kernel, const halbuild_device *device, uint64_t size) {
   uint32_t i;
-  for (i = 0; kernel && i < kernel->variant_count; ++i)
-    if (!${m}_lacks(&kernel->variants[i], device)) return &kernel->variants[i];
+  for (i = 0; kernel && i < kernel->variant_count; ++i) {
+    const halbuild_variant *variant = &kernel->variants[i];
+    if ((!variant->up_to || size <= variant->up_to) && !${m}_lacks(variant, device)) return variant;
+  }
   return NULL;
+}
+
+const halbuild_variant *${m}_select(const halbuild_export *kernel, const halbuild_device *device) {
+  return ${m}_select_for_size(kernel, device, UINT64_MAX);
 }
 
 #undef CODE

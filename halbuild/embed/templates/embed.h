@@ -96,6 +96,9 @@ typedef struct halbuild_variant {
   int subgroups_may_vary;     /* Whether the driver picks a size unless one is required. */
   int full_subgroups;         /* Whether the pipeline needs REQUIRE_FULL_SUBGROUPS_BIT. */
   uint32_t driver_version;    /* The oldest CUDA driver that reads it. */
+  uint32_t tile[3];           /* What a workgroup covers of a workload. Unless tuned, its size. */
+  const char *tuned_for;      /* The name of the device that it won on, or NULL. */
+  uint64_t up_to;             /* The largest size that it won at, or 0 for any. */
 } halbuild_variant;
 
 typedef struct halbuild_axis {
@@ -117,7 +120,7 @@ typedef struct halbuild_device {
   /* LLVM's CPU features; or SPIR-V capabilities, and the Vulkan features and extensions that no
    * capability implies, such as "scalarBlockLayout". NULL: none. */
   const char *const *features;
-  const char *name;            /* For targets with a `condition`, as is the next. */
+  const char *name;            /* For tuned names, and like the next for a `condition`. */
   uint32_t subgroup_size;
   /* A limit of 0 is no limit. */
   uint32_t max_workgroup_size[3], max_invocations, max_shared_bytes, max_push_bytes;
@@ -152,6 +155,11 @@ const halbuild_export *${m}_next_by_axes(
 
 /* The first variant that the device can run. NULL if there is none, or if `kernel` is NULL. */
 const halbuild_variant *${m}_select(const halbuild_export *kernel, const halbuild_device *device);
+
+/* The same for a dispatch of this size, which is the product of its workload's counts. A tuned
+ * name may have a winner for each range of sizes, and ${m}_select gives that of the largest. */
+const halbuild_variant *${m}_select_for_size(
+    const halbuild_export *kernel, const halbuild_device *device, uint64_t size);
 
 /* NULL if the device can run the variant. Else the first thing that it lacks, for a message. */
 const char *${m}_lacks(const halbuild_variant *variant, const halbuild_device *device);

@@ -20,7 +20,7 @@ function readAddress() {
   for (let n = 1; n <= MOST_PANES && given.has(`pane${n}`); n++) {
     read.panes.push({ listing: given.get(`pane${n}`), of: given.get(`of${n}`) ?? "" });
   }
-  if (["variants", "buckets", "timeline"].includes(place)) read.view = place;
+  if (["variants", "buckets", "timeline", "tuning"].includes(place)) read.view = place;
   else if (parts[0] === "buckets" && parts.length === 4) Object.assign(read, { view: "buckets", bucket: parts.slice(1).join("/") });
   else read.variant = place;
   return read;

@@ -1,5 +1,5 @@
 
-const VIEWS = new Map([["variants", table], ["buckets", bucketList], ["timeline", timeline]]);
+const VIEWS = new Map([["variants", table], ["buckets", bucketList], ["timeline", timeline], ["tuning", tuning]]);
 
 /** Makes the page agree with `state`. */
 function show() {
@@ -33,6 +33,7 @@ function summary() {
 }
 
 fill(byId("summary"), summary());
+document.querySelector("nav [data-view=tuning]").hidden = !report.tuning.length;
 for (const button of document.querySelectorAll("nav button")) {
   button.addEventListener("click", () => go({ view: button.dataset.view, bucket: "" }));
 }
