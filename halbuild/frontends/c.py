@@ -23,7 +23,6 @@ _EMIT = ("-c", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-dis
 _FREESTANDING = (
     "-ffreestanding",
     "-nostdlibinc",
-    "-fPIC",
     "-fno-stack-protector",
     "-fno-math-errno",
 )
@@ -65,6 +64,7 @@ def _flags(source: Source, dialect: Dialect, system: list[PurePosixPath]) -> lis
         machine += ["-target-feature", feature]
     return [
         *("--no-default-config", "-fno-ident", f"--target={dialect.triple}", *_FREESTANDING),
+        *["-fPIC"] * ("windows" not in dialect.triple),  # There it is the only way, and no flag.
         *(flag for word in machine for flag in ("-Xclang", word)),
         *(f"-D{name}={value}" for name, value in source.defines),
         *(f"-I{PurePosixPath(folder)}/" for folder in source.include_dirs),

@@ -1,24 +1,31 @@
-"""Linking ELF objects with lld."""
+"""Linking objects with lld."""
 
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from halbuild.errors import CompileError
 from halbuild.toolchain.tools import LLD
 
+Flavor = Literal["gnu", "link", "darwin"]
+"""lld's names for its linkers of ELF, COFF and Mach-O."""
 
-def link(objects: Mapping[str, bytes], flags: Sequence[str]) -> bytes:
+
+def link(objects: Mapping[str, bytes], flags: Sequence[str], flavor: Flavor = "gnu") -> bytes:
     """`objects` has the inputs in order, by plain file names, which appear in errors."""
+    own = ["/threads:1", "/out:output"] if flavor == "link" else ["--threads=1", "-o", "output"]
     with tempfile.TemporaryDirectory(prefix="halbuild-") as scratch:
         for name, code in objects.items():
             Path(scratch, name).write_bytes(code)
         # Thousands of names would not fit on a command line.
-        Path(scratch, "inputs").write_text("".join(f"./{name}\n" for name in objects))
-        command = [str(*LLD.files()), "--threads=1", *flags, "@inputs", "-o", "output"]
+        arguments = [*flags, *(f"./{name}" for name in objects)]
+        Path(scratch, "arguments").write_text("".join(f'"{each}"\n' for each in arguments), "utf-8")
+        command = [str(*LLD.files()), "-flavor", flavor, *own, "@arguments"]
         done = subprocess.run(command, cwd=scratch, capture_output=True, errors="replace")
         if done.returncode or not Path(scratch, "output").exists():
-            log = done.stderr.replace("ld.lld: error: ", "").replace("./", "").strip()
+            log = re.sub(r"ld\.lld: error: |\./", "", done.stderr).strip()
             raise CompileError(f"cannot link: {log or 'lld wrote nothing'}")
         return Path(scratch, "output").read_bytes()

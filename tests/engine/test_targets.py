@@ -71,7 +71,9 @@ def test_the_specs_targets_outrank_target_backends(project):
         ("backend: llvm-cpu, triple: x86_64-linux-gnu, cpu: skylak", "did you mean 'skylake'?"),
         ("backend: llvm-cpu, features: [+avx3]", "feature 'avx3'"),
         ("backend: llvm-cpu, triple: mips-linux-gnu", "has no architecture 'mips'"),
-        ("backend: llvm-cpu, triple: aarch64-apple-darwin", "builds for Linux only"),
+        ("backend: llvm-cpu, triple: aarch64-freebsd", "after 'aarch64-', write linux-gnu, "),
+        ("backend: llvm-cpu, triple: x86_64-apple-ios", "builds for ios only on aarch64"),
+        ("backend: llvm-cpu, triple: x86_64-windows, checked: true", "runs only on Linux"),
         ("backend: llvm-cpu, triple: riscv64-linux-gnu, cpu: host", "the triple is for riscv64"),
     ],
 )

@@ -87,7 +87,7 @@ def test_every_feature_that_is_on_is_found_and_the_baseline_has_none(architectur
     every = cpu_features.detectable(architecture)
     machine = machine_for(resolved(CpuOptions(f"{architecture}-linux-gnu", "", tuple(every))))
     assert options._enabled(machine, every) == every
-    assert options._enabled(options.baseline(architecture), every) == set()
+    assert options._enabled(options.baseline(f"{architecture}-linux-gnu"), every) == set()
 
 
 @pytest.mark.parametrize(

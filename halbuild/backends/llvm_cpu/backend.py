@@ -8,6 +8,7 @@ from halbuild.backends import lowered
 from halbuild.backends.base import Backend, Listing
 from halbuild.backends.edited import Edited
 from halbuild.backends.llvm_cpu import library, native, portable
+from halbuild.backends.llvm_cpu.linkers import linker_for
 from halbuild.backends.llvm_cpu.options import (
     CpuOptions,
     machine_for,
@@ -15,6 +16,7 @@ from halbuild.backends.llvm_cpu.options import (
     required_features,
     resolved,
 )
+from halbuild.backends.llvm_cpu.systems import system_of
 from halbuild.backends.shards import shards
 from halbuild.errors import Diagnostic
 from halbuild.host.machine import architecture
@@ -99,7 +101,7 @@ class LlvmCpu(Backend[CpuOptions]):
         debug_level: DebugLevel,
     ) -> Module:
         machine, code, format = machine_for(options), module.code, module.interface.format
-        requires = required_features(machine)
+        requires = (*required_features(machine), *system_of(machine.triple).requires)
         if options.checked and format == "spirv":
             requires = tuple(sorted([*requires, CHECKED, *[ROBUST_IMAGES] * options.robust_images]))
         elif options.checked:
@@ -160,14 +162,14 @@ class LlvmCpu(Backend[CpuOptions]):
         return library.with_exports(job, bucket)
 
     def serialize(self, job: Workspace, bucket: Bucket, to: Destination) -> Mapping[str, str]:
-        shared, level = to.binary(bucket.name, "so"), to.debug_level
-        code = library.shared_library(library.objects(job, bucket), level)
-        job.emit(shared, job.store(library.with_readable_names(code, bucket, level)))
+        linker, level = linker_for(library.triple_of(bucket)), to.debug_level
+        shared = to.binary(bucket.name, linker.shared_extension)
+        job.emit(shared, job.store(library.shared_library(job, bucket, shared, level)))
         if "static" in to.formats:
-            from halbuild.backends.llvm_cpu.static import relocatable
+            from halbuild.backends.llvm_cpu.static import isolated
 
-            path = to.binary(bucket.name, "o")
-            job.emit(path, job.store(relocatable(job, bucket, path, level)))
+            path = to.binary(bucket.name, linker.isolated_extension)
+            job.emit(path, job.store(isolated(job, bucket, path, level)))
         if "iree" in to.formats:
             from halbuild.backends.llvm_cpu.iree import embedded_elf
 

@@ -1,7 +1,10 @@
-"""The two things that lld does not do: renaming symbols, and `ar`."""
+"""Renames the symbols of an ELF file, which lld does not do."""
 
 import struct
 from collections.abc import Callable, Mapping
+
+MAGIC = b"\x7fELF"
+MACHINES = {62: "x86_64", 183: "aarch64", 243: "riscv64"}
 
 _SECTIONS = struct.Struct("<40xQ12xH")
 """In the file's header: where the section headers are, and how many."""
@@ -16,11 +19,7 @@ _UNDEFINED = 0
 
 
 def with_prefix(code: bytes, prefix: str) -> bytes:
-    """A 64-bit object, with `prefix` before each global symbol that it defines.
-
-    Hidden symbols still bind across a static link. Left as they are, an object's `memcpy` would
-    replace the program's, and one target's AVX-512 `floorf` would serve all the others.
-    """
+    """A 64-bit object, with `prefix` before each global symbol that it defines."""
 
     def new_name(name: bytes, is_global: bool) -> bytes:
         return prefix.encode() + name if is_global else name
@@ -50,16 +49,3 @@ def _renamed(code: bytes, new_name: Callable[[bytes, bool], bytes]) -> bytes:
             names += new + b"\0"
     struct.pack_into("<QQ", image, start + link * _SECTION.size + _EXTENT_AT, len(code), len(names))
     return bytes(image + names)
-
-
-def archive(code: bytes, symbol: str) -> bytes:
-    """An archive of one object, indexed under `symbol`. No time or owner is recorded."""
-
-    def member(name: str, data: bytes) -> bytes:
-        header = f"{name:<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n"
-        return header.encode() + data + b"\n" * (len(data) % 2)
-
-    def index(offset: int) -> bytes:
-        return b"!<arch>\n" + member("/", struct.pack(">II", 1, offset) + symbol.encode() + b"\0")
-
-    return index(len(index(0))) + member("kernels.o/", code)

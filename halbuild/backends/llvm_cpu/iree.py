@@ -7,7 +7,9 @@ import math
 from collections.abc import Iterator
 
 from halbuild.backends.llvm_cpu import ir_text, library
+from halbuild.backends.llvm_cpu.linkers import ElfLinker
 from halbuild.backends.llvm_cpu.options import machine_of
+from halbuild.backends.llvm_cpu.systems import system_of
 from halbuild.errors import CompileError
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket
@@ -101,9 +103,15 @@ define internal void @run.roomy(ptr %kernel, ptr %from, ptr %group) noinline nou
 
 def embedded_elf(job: Workspace, bucket: Bucket, debug_level: DebugLevel) -> bytes:
     table, machine = "\n".join(_table(bucket)), machine_of(bucket.parts[0].interface)
+    if (system := system_of(machine.triple)).object_format != "ELF":
+        raise CompileError(
+            f"the format `iree` is ELF, and code for {system.name} is {system.object_format}",
+            hint="list it on a target with a Linux triple: IREE loads that on other systems too",
+        )
     job.dump("iree.ll", lambda: table)
     objects = {"iree": job.load(library.compiled(job, table, machine))}
-    return library.shared_library(library.objects(job, bucket) | objects, debug_level, _FLAGS)
+    linker = ElfLinker(machine.triple)
+    return linker.shared_with(library.objects(job, bucket) | objects, _FLAGS, debug_level)
 
 
 def _table(bucket: Bucket) -> Iterator[str]:

@@ -2,25 +2,26 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from halbuild.backends.llvm_cpu import checker, elf, ir_text
-from halbuild.backends.llvm_cpu.options import architecture_of, machine_of
+from halbuild.backends.llvm_cpu.linkers import linker_for
+from halbuild.backends.llvm_cpu.options import machine_of
+from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.backends.symbols import HASH_DIGITS, symbol_name
-from halbuild.errors import CompileError
 from halbuild.frontends.files import read_bytes
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.bucket import Bucket, Part
 from halbuild.model.checks import CHECKED, CHECKS_SUFFIX, KERNEL_SUFFIX
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import Interface
-from halbuild.toolchain import lld, llvm
+from halbuild.toolchain import llvm
 
 _SUPPORT = Path(__file__).with_name("support")
-_FLAGS = ("-shared", "-Bsymbolic", "--no-undefined", "--gc-sections", "-z", "noexecstack")
-_STRIP: dict[DebugLevel, tuple[str, ...]] = {0: ("--strip-all",), 1: ("--strip-debug",)}
+_POOL = ("serve", "timer", "run", "run_interruptibly", "zero")
+"""pool.c defines `halbuild_pool_<each>`."""
 _SHADER = re.compile(rf"kernel\d+_[0-9a-f]{{{HASH_DIGITS}}}")
 _PARAMETERS = "ptr %dispatch, i32 %x, i32 %y, i32 %z"
 
@@ -56,11 +57,7 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     exports = "".join([*declarations.values(), *definitions])
     job.dump("ll", lambda: exports)
     machine = machine_of(bucket.parts[0].interface)
-    support = [
-        *sorted(_SUPPORT.glob("*.ll")),
-        _SUPPORT / architecture_of(machine.triple) / "float_mode.ll",
-    ]
-    added = {"exports": exports} | {path.stem: path.read_text() for path in support}
+    added = {"exports": exports} | _support(machine.triple)
     for name, text in added.items():
         interface = Interface("object", attributes=readable if name == "exports" else {})
         parts.append(Part(name, compiled(job, text, machine), interface, exports=()))
@@ -69,15 +66,33 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     return replace(bucket, parts=tuple(parts))
 
 
-def with_readable_names(code: bytes, bucket: Bucket, debug_level: DebugLevel) -> bytes:
+def _support(triple: str) -> dict[str, str]:
+    """The IR of the thread pool, and of what LLVM expects of a C library and of compiler-rt."""
+    architecture, object_format = architecture_of(triple), system_of(triple).object_format
+    paths = [*sorted(_SUPPORT.glob("*.ll")), _SUPPORT / architecture / "float_mode.ll"]
+    texts = {path.stem: path.read_text() for path in paths}
+    if object_format == "COFF":
+        # COFF's weak definitions are aliases, which not every linker resolves alike.
+        texts = {name: text.replace("define weak ", "define ") for name, text in texts.items()}
+        texts["windows"] = (_SUPPORT / "windows" / f"{architecture}.ll").read_text()
+    elif object_format == "Mach-O":
+        texts["fills"] = (_SUPPORT / "apple" / "fills.ll").read_text()
+        if architecture == "x86_64":  # There, the functions that convert halves pass their bits.
+            texts["floats"] = re.sub(r"\bhalf\b", "i16", texts["floats"])
+    return texts
+
+
+def triple_of(bucket: Bucket) -> str:
+    return machine_of(bucket.parts[0].interface).triple
+
+
+def readable_names(bucket: Bucket, debug_level: DebugLevel) -> Mapping[str, str]:
     """Name each shader's code after its first export, since a profiler shows that name.
 
     A public symbol is only a jump to the code. The part with the jumps has the names.
     """
-    if not debug_level:
-        return code
     jumps = next(part for part in bucket.parts if part.name == "exports" and not part.exports)
-    return elf.with_names(code, jumps.interface.attributes)
+    return jumps.interface.attributes if debug_level else {}
 
 
 def objects(job: Workspace, bucket: Bucket) -> dict[str, bytes]:
@@ -91,17 +106,14 @@ def objects(job: Workspace, bucket: Bucket) -> dict[str, bytes]:
     return {f"{symbol_name(name)[:200]}.{n}": code for n, (name, code) in enumerate(inputs)}
 
 
-def shared_library(
-    files: Mapping[str, bytes], debug_level: DebugLevel, flags: Sequence[str] = ()
-) -> bytes:
-    try:
-        return lld.link(files, [*_FLAGS, *flags, *_STRIP.get(debug_level, ())])
-    except CompileError as error:
-        (diagnostic,) = error.diagnostics
-        if "undefined" not in diagnostic.message:
-            raise
-        hint = "CPU libraries link no libc or libm; define it in the kernel, or list its `objects`"
-        raise CompileError.of([replace(diagnostic, hint=hint)]) from None
+def shared_library(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLevel) -> bytes:
+    """The library that is to be written to `path`."""
+    exports = [entry.name for _, entry in bucket.exports()]
+    exports += (f"halbuild_pool_{name}" for name in _POOL)
+    linker, name = linker_for(triple_of(bucket)), os.path.basename(path)
+    code = linker.shared(objects(job, bucket), exports, name, debug_level)
+    is_named = debug_level and code.startswith(elf.MAGIC)
+    return elf.with_names(code, readable_names(bucket, debug_level)) if is_named else code
 
 
 def compiled(job: Workspace, text: str, machine: llvm.Machine) -> Digest:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from halbuild.backends.declared import exported
-from halbuild.backends.llvm_cpu.options import architecture_of
+from halbuild.backends.llvm_cpu import archives, coff, elf, macho
+from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.backends.symbols import symbol_hash
 from halbuild.errors import CompileError, suggest
 from halbuild.lowering.ir import float_bits, float_value, is_float
@@ -17,7 +18,6 @@ from halbuild.toolchain import llvm
 # These attributes would override the target's, and could put AVX-512 in a baseline library.
 _MACHINE_ATTRIBUTE = re.compile(r' "(?:target-cpu|target-features|tune-cpu)"="[^"]*"')
 _EMPTY_ATTRIBUTES = re.compile(r"^(attributes #\d+ = \{) \}$", re.MULTILINE)
-_ELF_MACHINES = {62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _BOOLEANS = {"false": "0", "true": "1"}
 
 
@@ -46,7 +46,7 @@ def configure_ir(
     job: Job, source: Module, configuration: Configuration, machine: llvm.Machine
 ) -> bytes:
     written = llvm.parse(source.code)
-    if written.triple and architecture_of(written.triple) in _ELF_MACHINES.values():
+    if written.triple and architecture_of(written.triple) in elf.MACHINES.values():
         _check_architecture(architecture_of(written.triple), machine, job.target)
     text = _EMPTY_ATTRIBUTES.sub(r'\1 "halbuild" }', _MACHINE_ATTRIBUTE.sub("", str(written)))
     module = llvm.parse(text)
@@ -88,12 +88,19 @@ def _workgroup_size(entry_points: Sequence[EntryPoint], types: Mapping[str, str]
 
 
 def check_object(code: bytes, machine: llvm.Machine, target: str) -> None:
-    if code.startswith(b"!<arch>\n"):
+    if code.startswith(archives.MAGIC):
         return  # lld checks an archive's members.
-    if not code.startswith(b"\x7fELF"):
-        raise CompileError("not an ELF object or an archive of them", about="objects source")
-    number = int.from_bytes(code[18:20], "little")
-    _check_architecture(_ELF_MACHINES.get(number, f"ELF machine {number}"), machine, target)
+    wanted = system_of(machine.triple).object_format
+    if wanted == "ELF":
+        number = int.from_bytes(code[18:20], "little")
+        own = code.startswith(elf.MAGIC) and elf.MACHINES.get(number, f"ELF machine {number}")
+    else:
+        machines = coff.MACHINES if wanted == "COFF" else macho.MACHINES
+        own = next((name for start, name in machines.items() if code.startswith(start)), "")
+    if not own:
+        what = "an ELF" if wanted == "ELF" else f"a 64-bit {wanted}"
+        raise CompileError(f"not {what} object or an archive of them", about="objects source")
+    _check_architecture(own, machine, target)
 
 
 def _check_architecture(own: str, machine: llvm.Machine, target: str) -> None:

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from llvmlite import binding
 
+from halbuild.backends.llvm_cpu.systems import LINUX, architecture_of, system_of
 from halbuild.errors import SpecError, suggest
 from halbuild.host.cpu import host_cpu
 from halbuild.host.cpu_features import VECTOR_LENGTHS, detectable
@@ -84,25 +85,22 @@ _PARTS = {
 """A RISC-V extension -> those within it. Older kernels show only the whole."""
 
 
-def architecture_of(triple: str) -> str:
-    name = triple.partition("-")[0]
-    return {"arm64": "aarch64", "amd64": "x86_64"}.get(name, name)
-
-
 def resolved(options: CpuOptions) -> CpuOptions:
     host = host_architecture()
     name = architecture_of(options.triple or host)
     if name not in _ARCHITECTURES:
         hint = suggest(name, _ARCHITECTURES)
         raise SpecError(f"llvm-cpu has no architecture '{name}'", hint=hint, about="triple")
-    if not re.fullmatch(r"(\w+(-\w+)?-linux(-gnu|-musl)?)?", options.triple):
-        message = f"llvm-cpu builds for Linux only, not for '{options.triple}'"
-        raise SpecError(message, hint=f"such as {name}-linux-gnu", about="triple")
+    system = system_of(options.triple) if options.triple else LINUX
+    for key in ("checked", "jit"):
+        if getattr(options, key) and system is not LINUX:
+            message = f"`{key}` needs the Python runtime, whose CPU device runs only on Linux"
+            raise SpecError(message, hint=f"the triple is for {system.name}", about=key)
     if options.subgroup_size not in CPU_SUBGROUP_SIZES:
         message = f"a subgroup size is a power of two from 4 to 64, not {options.subgroup_size}"
         raise SpecError(message, about="subgroup_size")
     architecture = _ARCHITECTURES[name]
-    triple, cpu = f"{name}-unknown-linux-gnu", options.cpu or architecture.baseline
+    triple, cpu = system.triple(name), options.cpu or architecture.baseline
     features = [*architecture.assumed]
     if cpu != architecture.baseline:
         features += (f"-{feature}" for feature in architecture.undetectable.split())
@@ -147,9 +145,9 @@ def machine_of(interface: Interface) -> llvm.Machine:
     return llvm.Machine(**interface.attributes)
 
 
-def baseline(architecture: str) -> llvm.Machine:
-    own = _ARCHITECTURES[architecture]
-    return machine_for(CpuOptions(f"{architecture}-unknown-linux-gnu", own.baseline, own.assumed))
+def baseline(triple: str) -> llvm.Machine:
+    own = _ARCHITECTURES[architecture_of(triple)]
+    return machine_for(CpuOptions(triple, own.baseline, own.assumed))
 
 
 def _llvm_warnings(machine: llvm.Machine) -> str:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from halbuild.backends import lowered
-from halbuild.backends.llvm_cpu.options import architecture_of
+from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.errors import UnsupportedError
-from halbuild.lowering.emit.cpu import cpu_function
+from halbuild.lowering.emit.cpu import STACK_PROBES, cpu_function
 from halbuild.lowering.emit.cpu_checks import checked_cpu_function
 from halbuild.lowering.emit.cpu_tuned import tuned_cpu_function
 from halbuild.lowering.emit.simd import CPU, Simd
@@ -22,6 +22,14 @@ _STACK_BYTES = 6 << 20
 """A kernel may use this much of its thread's 8 MB. The rest is for spilled registers."""
 _MOST_INVOCATIONS = 1 << 30
 """An invocation's index is a signed 32-bit number, also in the idle lanes of the last gang."""
+
+# How each system wants a kernel's frame made. Windows has probes without asking, and would take
+# "inline-asm" for the name of a function. Its debuggers and Apple's walk the stack in these ways.
+_FRAMES = {
+    "ELF": STACK_PROBES,
+    "COFF": "uwtable",
+    "Mach-O": f'{STACK_PROBES} "frame-pointer"="non-leaf"',
+}
 
 # The features that each needs -> the vector unit. The first that fits is taken.
 _X86_UNITS = {
@@ -68,7 +76,8 @@ def lower(
     }
     _check_stack(job, max(function.stack_bytes for function in functions.values()))
     job.dump("vectorisation.txt", lambda: "\n".join(f.report() for f in functions.values()))
-    ir = llvm.joined([function.text for function in functions.values()], machine)
+    frames = _FRAMES[system_of(machine.triple).object_format]
+    ir = llvm.joined([f.text.replace(STACK_PROBES, frames) for f in functions.values()], machine)
     pairs = zip(module.interface.entry_points, functions.items(), strict=True)
     return ir, tuple(replace(e, name=symbol, stack_bytes=f.stack_bytes) for e, (symbol, f) in pairs)
 

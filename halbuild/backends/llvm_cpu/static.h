@@ -1,4 +1,4 @@
-/* Written by halbuild. Link lib${m}_<architecture>.a. It is C99 and C++, for GCC and Clang. */
+/* Written by halbuild. Link the lib${m}_*.a of your system. It is C99 and C++, for GCC and Clang. */
 #ifndef HALBUILD_CPU_${m}
 #define HALBUILD_CPU_${m}
 
@@ -103,6 +103,36 @@ static inline uint32_t halbuild_cpu_word(int word) {
         saved |= 0x80000000u;
       return saved;
   }
+}
+#elif defined(__APPLE__)
+int halbuild_sysctlbyname(const char *, void *, size_t *, void *, size_t) __asm__("_sysctlbyname");
+
+static inline uint32_t halbuild_cpu_word(int word) {
+  static const struct { int word; uint32_t mask; const char *name; } features[] = {
+${apple_features}
+  };
+  uint32_t bits = 0;
+  size_t i;
+  for (i = 0; i < sizeof features / sizeof *features; ++i) {
+    int value = 0;
+    size_t size = sizeof value;
+    if (features[i].word == word && !halbuild_sysctlbyname(features[i].name, &value, &size, NULL, 0) && value)
+      bits |= features[i].mask;
+  }
+  return bits;
+}
+#elif defined(_WIN32)
+int halbuild_has_feature(uint32_t) __asm__("IsProcessorFeaturePresent");
+
+static inline uint32_t halbuild_cpu_word(int word) {
+  static const struct { int word; uint32_t mask, number; } features[] = {
+${windows_features}
+  };
+  uint32_t bits = 0;
+  size_t i;
+  for (i = 0; i < sizeof features / sizeof *features; ++i)
+    if (features[i].word == word && halbuild_has_feature(features[i].number)) bits |= features[i].mask;
+  return bits;
 }
 #else
 /* AT_HWCAP is 16, and AT_HWCAP2 is 26. */

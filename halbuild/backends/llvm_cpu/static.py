@@ -10,9 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from halbuild.backends.llvm_cpu import elf, ir_text, library
-from halbuild.backends.llvm_cpu.options import CpuOptions, architecture_of, baseline
+from halbuild.backends.llvm_cpu import ir_text, library
+from halbuild.backends.llvm_cpu.linkers import linker_for
+from halbuild.backends.llvm_cpu.options import CpuOptions, baseline
+from halbuild.backends.llvm_cpu.static_features import query_tables, shown_features
 from halbuild.backends.llvm_cpu.static_images import describing, image_declarations, image_parameter
+from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
 from halbuild.embed.push import PushStructs
@@ -24,7 +27,6 @@ from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.layout import Layout
 from halbuild.model.library import DebugLevel
 from halbuild.model.module import EntryPoint, Interface
-from halbuild.toolchain import lld
 
 _HEADER = Path(__file__).with_name("static.h")
 _THREADS = Path(__file__).with_name("threads.h")
@@ -43,48 +45,48 @@ class _Kernel:
     layout: Layout
 
 
-def relocatable(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLevel) -> bytes:
-    """The object that is to be written to `path`."""
-    roots = [f"--undefined={entry.name}" for _, entry in bucket.exports()]
-    flags = ["--relocatable", "--gc-sections", *roots]
-    if debug_level < 2:
-        flags.append("--strip-debug")
-    code = lld.link(library.objects(job, bucket), flags)
-    code = library.with_readable_names(code, bucket, debug_level)
-    return elf.with_prefix(code, _namespace(prefix_of(bucket.module), path))
+def isolated(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLevel) -> bytes:
+    """The bucket's code, which is to be written to `path`."""
+    return linker_for(library.triple_of(bucket)).isolated(
+        library.objects(job, bucket),
+        [entry.name for _, entry in bucket.exports()],
+        _namespace(prefix_of(bucket.module), path),
+        library.readable_names(bucket, debug_level),
+        debug_level,
+    )
 
 
 def file_names(prefix: str, targets: Sequence[CpuOptions]) -> list[str]:
-    architectures = dict.fromkeys(architecture_of(options.triple) for options in targets)
-    headers = f"{prefix}_cpu.h", f"{prefix}_threads.h"
-    return [*headers, *(_archive_name(prefix, each) for each in architectures)]
+    archives = dict.fromkeys(_archive_name(prefix, options.triple) for options in targets)
+    return [f"{prefix}_cpu.h", f"{prefix}_threads.h", *archives]
 
 
 def combine(job: Workspace, module: Catalogue, buckets: Sequence[Serialized], folder: str) -> None:
-    exports, architectures = defaultdict(list), defaultdict(list)
+    exports, triples = defaultdict(list), defaultdict(list)
     for bucket in buckets:
         for name, (interface, index) in bucket.exports.items():
             entry = interface.entry_points[index]
             exports[name].append(_Kernel(bucket, entry, entry.layout or Layout()))
-        architectures[architecture_of(_interface(bucket).architecture)].append(bucket)
+        triples[_interface(bucket).architecture].append(bucket)
     kernels, prefix = dict(sorted(exports.items())), module.prefix
     job.emit(f"{folder}/{prefix}_cpu.h", job.store(_header(module, kernels).encode()))
     threads = filled(_THREADS, prefix, scheduler=_SCHEDULER.read_text())
     job.emit(f"{folder}/{prefix}_threads.h", job.store(threads.encode()))
-    for architecture, own in architectures.items():
-        table = "\n".join(_table(prefix, own, kernels))
-        objects = {f"{n}.o": job.load(each.files[_object(each)]) for n, each in enumerate(own)}
-        objects["table.o"] = job.load(library.compiled(job, table, baseline(architecture)))
-        archive = elf.archive(lld.link(objects, ["--relocatable"]), f"{prefix}_cpu_library")
-        job.emit(f"{folder}/{_archive_name(prefix, architecture)}", job.store(archive))
+    for triple, own in triples.items():
+        text = "\n".join(_table(prefix, own, kernels))
+        table = job.load(library.compiled(job, text, baseline(triple)))
+        code = [job.load(each.files[_object(each)]) for each in own]
+        archive = linker_for(triple).archive(code, table, f"{prefix}_cpu_library")
+        job.emit(f"{folder}/{_archive_name(prefix, triple)}", job.store(archive))
 
 
-def _archive_name(prefix: str, architecture: str) -> str:
-    return f"lib{prefix}_{architecture}.a"
+def _archive_name(prefix: str, triple: str) -> str:
+    return "_".join([f"lib{prefix}", architecture_of(triple), *system_of(triple).requires]) + ".a"
 
 
 def _object(bucket: Serialized) -> str:
-    return next(path for path in bucket.files if path.endswith(".o"))
+    extension = linker_for(_interface(bucket).architecture).isolated_extension
+    return next(path for path in bucket.files if path.endswith(f".{extension}"))
 
 
 def _interface(bucket: Serialized) -> Interface:
@@ -95,13 +97,13 @@ def _interface(bucket: Serialized) -> Interface:
 
 def _namespace(prefix: str, path: str) -> str:
     """A prefix for symbols. Its dots keep them apart from every C identifier."""
-    return f"{prefix}.{symbol_name(os.path.basename(path).removesuffix('.o'))}."
+    return f"{prefix}.{symbol_name(os.path.basename(path).rpartition('.')[0])}."
 
 
 def _table(
     prefix: str, buckets: Sequence[Serialized], exports: dict[str, list[_Kernel]]
 ) -> Iterator[str]:
-    """static.h's `halbuild_cpu_table`, for the buckets of one architecture.
+    """static.h's `halbuild_cpu_table`, for the buckets of one triple.
 
     It lists even those exports that it has no code for.
     """
@@ -136,11 +138,16 @@ def _kernel(kernel: _Kernel, name: str, target_index: int) -> str:
 def _target(buckets: Sequence[Serialized], strings: ir_text.Strings) -> str:
     bucket = buckets[-1]
     interface = _interface(bucket)
-    architecture = architecture_of(interface.architecture)
-    masks = cpu_features.masks(architecture, interface.requires)
+    architecture, system = (
+        architecture_of(interface.architecture),
+        system_of(interface.architecture),
+    )
+    features = set(interface.requires).difference(system.requires)
+    shown = features & shown_features(architecture, system)
+    masks = cpu_features.masks(architecture, shown)
     needs = f"[{len(masks)} x i32] [{', '.join(f'i32 u{mask:#x}' for mask in masks)}]"
     only_if_forced = bool(bucket.condition.device_name) or not all(map(_has_allowed_size, buckets))
-    only_if_forced |= not cpu_features.detectable(architecture).issuperset(interface.requires)
+    only_if_forced |= shown != features
     return f"{{ ptr {strings.symbol(bucket.target)}, {needs}, i32 {only_if_forced:d} }}"
 
 
@@ -167,6 +174,7 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
     every = (b for kernels in exports.values() for each in kernels for b in each.layout.bindings)
     images = "" if all(binding.is_buffer for binding in every) else image_declarations()
     parts = {"push": structs.text(), "functions": "".join(functions), "images": images}
+    parts |= query_tables()
     return filled(_HEADER, module.prefix, options=module.option_macros(), **parts)
 
 

@@ -45,6 +45,8 @@ from halbuild.lowering.ir import (
     ops,
 )
 
+STACK_PROBES = '"probe-stack"="inline-asm"'
+"""A kernel's attribute, by which a frame that is too large cannot jump over the guard page."""
 _PARAMETERS = "ptr noalias readonly %dispatch, i32 %x, i32 %y, i32 %z"
 BINDINGS, _BINDING_BYTES, _CONSTANTS, _WORKGROUP_COUNT = 0, 8, 16, 24  # in halbuild_dispatch
 _MAX_RECOMPUTATION_DEPTH = 8
@@ -154,7 +156,7 @@ class CpuEmitter(MaskedFlow):
     def emitted(self) -> CpuFunction:
         self.emit(self._kernel.body)
         f, lanes = self.f, self._gang.lanes
-        attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" "probe-stack"="inline-asm"'
+        attributes = f'nounwind "min-legal-vector-width"="{32 * lanes}" {STACK_PROBES}'
         shapes, access_kinds = self._schedule.shapes, self._accesses.access_kinds
         return CpuFunction(
             f.definition(f"hidden void @{f.symbol}({_PARAMETERS}) {attributes}"),
