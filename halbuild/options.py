@@ -70,6 +70,8 @@ def _settings(given: Any) -> tuple[tuple[str, str], ...]:
     for name, value in values.items():
         if not isinstance(value, str | int | float | os.PathLike):
             _refuse(f"the option '{name}' takes text, a number or a bool, not {value!r}")
+        if any("\ud800" <= character <= "\udfff" for character in str(value)):
+            _refuse(f"the value of the option '{name}' is not UTF-8")
         values[name] = ("no", "yes")[value] if isinstance(value, bool) else value
     return tuple(sorted((str(name), str(value)) for name, value in values.items()))
 

@@ -1,6 +1,5 @@
 """A module's exports by name, as C programs see them, whichever bucket each is linked into."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,10 +9,8 @@ from typing import Self
 from halbuild.embed.text import distinct, identifier, string
 from halbuild.model.checks import CHECKED
 from halbuild.model.library import Pairs
+from halbuild.model.option_values import is_whole_number, truth_of
 from halbuild.package.manifest import Executable, Export, Variant
-
-_SWITCHES = {"yes": "1", "true": "1", "on": "1", "no": "0", "false": "0", "off": "0"}
-_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,8 @@ class Catalogue:
         """Each option as a value that `#if` can test if it is a switch or a number, and as text."""
         macros = []
         for name, text in self.options:
-            value = _SWITCHES.get(text) or (text if _NUMBER.fullmatch(text) else string(text))
+            literal = text if is_whole_number(text) else string(text)
+            value = literal if (truth := truth_of(text)) is None else int(truth)
             macros.append(f"#define {self.prefix}_option_{name} {value}\n")
             macros.append(f"#define {self.prefix}_text_of_{name} {string(text)}\n")
         return "".join(macros)

@@ -56,7 +56,8 @@ def claim(wanted: str, taken: set[str]) -> str:
 
 def string(text: str) -> str:
     """A C literal. Escapes are octal, as hexadecimal ones run on, and `?` could be a trigraph."""
-    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % ord(match[0]), text.encode())
+    data = text.encode(errors="surrogateescape")  # A template may be in any 8-bit encoding.
+    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % ord(match[0]), data)
     return f'"{escaped.decode()}"'
 
 

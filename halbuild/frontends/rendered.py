@@ -3,6 +3,7 @@
 import posixpath
 import re
 import struct
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -73,16 +74,17 @@ class RenderedJob(StoredSourceJob):
             else:
                 yield opcode, operands
 
-    def _origin(self, line: int) -> tuple[int, int]:
-        """A compiler puts the end of a file on the line after the last."""
-        lines = self._rendered.lines
-        return lines[min(line, len(lines)) - 1] if line else (0, 0)
+    def _origin(self, line: int, column: int = 0) -> tuple[int, int]:
+        """A compiler puts the end of a file on the line after the last, which gets the last's."""
+        origins = self._rendered.origins
+        index = bisect_right(origins, (line, column), key=lambda origin: origin[:2])
+        return origins[index - 1][2:] if line else (0, 0)
 
     def _in_template(self, diagnostic: Diagnostic) -> Diagnostic:
         where = diagnostic.where
         if not (where and posixpath.normpath(where.path) == posixpath.normpath(self.source.path)):
             return diagnostic
-        index, line = self._origin(where.line)
+        index, line = self._origin(where.line, where.column)
         file = self._rendered.files[index]
         lines = self._rendered.text.decode(errors="replace").split("\n")
         token = re.match(r"\w+|\S", "".join(lines[where.line - 1 : where.line])[where.column - 1 :])

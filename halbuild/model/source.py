@@ -152,8 +152,9 @@ class Rendered:
 
     text: bytes
     files: tuple[str, ...]
-    lines: tuple[tuple[int, int], ...]
-    """For each line of the text, the index of the file that wrote it, and the line there."""
+    origins: tuple[tuple[int, int, int, int], ...]
+    """In order: a line and a column of the text, then the index of the file that wrote it from
+    there on, and the line in that file. Each line starts with an entry at column 0."""
 
 
 def stored_path(template: str, digest: str, suffix: str) -> str:

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from halbuild.errors import SpecError, UsageError, suggest
 from halbuild.model.library import NO, YES, Probe
+from halbuild.model.option_values import SWITCHES, truth_of
 from halbuild.model.source import Source
 from halbuild.spec.document import Document
 from halbuild.spec.layers import Pairs, merged_pairs
 from halbuild.spec.nodes import Text, Texts
+from halbuild.spec.placeholders import PLACEHOLDER, fill_in_place
 from halbuild.spec.schema import CONTEXT, OptionKeys
 from halbuild.spec.targets import assign_targets
 from halbuild.spec.variant import language_by_suffix
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_SWITCHES = ((YES, NO), ("true", "false"), ("on", "off"))
 
 
 class SpecOptions:
@@ -53,6 +54,7 @@ class SpecOptions:
 
     def _probe(self, name: Text, path: Text, keys: OptionKeys, backends: Sequence[str]) -> Probe:
         root, paths = self.document.root, self.document.paths
+        path = fill_in_place(path, self._decided)
         if not (language := language_by_suffix(path)):
             message = f"cannot tell the language of the probe '{path}'"
             raise SpecError(message, path.where, hint="give it a suffix such as .comp")
@@ -65,11 +67,19 @@ class SpecOptions:
                 raise SpecError(f"there is no target '{keys.target}'", keys.target.where, hint=hint)
             target, folders = own.target, own.layer.include_dirs + folders
             layers.append(own.layer.defines)
-        pairs = (Pairs(_without_placeholders(each), macros=True) for each in layers)
+        pairs = (Pairs(self._known_defines(each), macros=True) for each in layers)
         defines = merged_pairs([*pairs, Pairs(keys.defines, macros=True)], self._decided)
-        found = tuple(paths.existing(each, folder=True) for each in folders if "{" not in each)
+        known = (fill_in_place(each, self._decided) for each in folders if self._is_known(each))
+        found = tuple(paths.existing(each, folder=True) for each in known)
         source = Source(paths.existing(path), language, defines, found, flags=("no-warnings",))
         return Probe(str(name), source, target, path.where)
+
+    def _known_defines(self, defines: Mapping[Text, Text | None]) -> dict[Text, Text | None]:
+        return {n: value for n, value in defines.items() if self._is_known(n + (value or ""))}
+
+    def _is_known(self, text: str) -> bool:
+        """A probe has no axes, and does not wait for the answers of other probes."""
+        return all(found[1] in self._decided for found in PLACEHOLDER.finditer(text))
 
 
 def check_settings(names: Iterable[str], documents: Sequence[Document]) -> None:
@@ -79,11 +89,6 @@ def check_settings(names: Iterable[str], documents: Sequence[Document]) -> None:
             listed = f"the options are {', '.join(known)}" if known else "the spec has no `options`"
             hint = suggest(name, known, otherwise="")
             raise UsageError(f"there is no option '{name}': {listed}", hint=hint)
-
-
-def _without_placeholders(defines: Mapping[Text, Text | None]) -> dict[Text, Text | None]:
-    """A probe has no axes, and comes before the options that others decide."""
-    return {name: value for name, value in defines.items() if "{" not in name + (value or "")}
 
 
 def _check(name: Text, keys: OptionKeys) -> None:
@@ -106,13 +111,24 @@ def _choices(keys: OptionKeys) -> Texts | tuple[str, ...]:
 
 
 def _accepted(name: Text, keys: OptionKeys, value: str) -> str:
-    """A switch takes any of the usual words, such as CMake's ON, and keeps the spec's own."""
     choices = _choices(keys)
-    own = next((pair for pair in _SWITCHES if {*choices, keys.default} & {*pair}), None)
-    given = next((pair for pair in _SWITCHES if value.lower() in pair), None)
-    if own and given and value not in choices:
-        value = own[given.index(value.lower())]
+    if value not in choices:
+        value = _in_own_words(value, choices, keys.default or "")
     if choices and value not in choices:
         message = f"the option '{name}' cannot be '{value}'"
         raise UsageError(message, name.where, hint=f"its values are {', '.join(choices)}")
     return value
+
+
+def _in_own_words(value: str, choices: Sequence[str], default: str) -> str:
+    """A switch takes any of the usual words, such as CMake's ON, and keeps the spec's own."""
+    own = {truth: word for word in (default, *choices) if (truth := truth_of(word)) is not None}
+    is_only_a_switch = len(own) == len(choices) == 2
+    wanted = value == "1" if is_only_a_switch and value in ("0", "1") else truth_of(value)
+    if wanted is None or not own:
+        return value
+    if wanted in own:
+        return own[wanted]
+    other = own[not wanted]
+    word = next(pair for pair in SWITCHES if other.lower() in pair)[not wanted]
+    return word.upper() if other.isupper() else word.title() if other.istitle() else word

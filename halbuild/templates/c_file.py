@@ -28,7 +28,8 @@ def write(
     binaries: Mapping[str, Digest],
 ) -> None:
     """`binaries` has the digest of each binary, by its path."""
-    embedded = _Embedded(job, binaries)
+    name = posixpath.basename(data := f"{path}.bin")
+    embedded = _Embedded(job, binaries, f"{catalogue.prefix}_BLOB({_for_assembler(name)})")
     names = {
         "module": catalogue.module,
         "options": values_of(catalogue.options),
@@ -40,12 +41,18 @@ def write(
         errors="surrogateescape"
     )
     if embedded.chunks:
-        with job.emitting(data := f"{path}.bin") as file:
+        with job.emitting(data) as file:
             file.writelines(embedded.chunks)
-        name = posixpath.basename(data)
-        text = filled(_INCBIN, "", name=name, digest=job.emitted[data]).encode() + text
+        text = (
+            filled(_INCBIN, catalogue.prefix, name=name, digest=job.emitted[data]).encode() + text
+        )
     with job.emitting(path) as file:
         file.write(text)
+
+
+def _for_assembler(text: str) -> str:
+    """A C literal whose value can stand between the assembler's quotes."""
+    return string(string(text)[1:-1])
 
 
 def _export(name: str, catalogue: Catalogue, embedded: "_Embedded") -> dict[str, object]:
@@ -62,9 +69,11 @@ def _export(name: str, catalogue: Catalogue, embedded: "_Embedded") -> dict[str,
 class _Embedded:
     """The binaries that a template asks for. Equal ones are written once."""
 
-    def __init__(self, job: Workspace, binaries: Mapping[str, Digest]) -> None:
+    def __init__(self, job: Workspace, binaries: Mapping[str, Digest], file: str) -> None:
+        """`file` is C for the path of the chunks. Each definition has it, since a source may
+        include rendered headers that have chunks of their own."""
         self.chunks: list[bytes] = []
-        self._job, self._binaries = job, binaries
+        self._job, self._binaries, self._file = job, binaries, file
         words = distinct(map(posixpath.basename, binaries))
         self._symbols = {path: identifier(words[posixpath.basename(path)]) for path in binaries}
         self._offsets: dict[Digest, int] = {}
@@ -99,4 +108,5 @@ class _Embedded:
         if digest not in self._offsets:
             self.chunks.append(padded(self._job.load(digest)))
             self._offsets[digest], self._end = self._end, self._end + len(self.chunks[-1])
-        return f"HALBUILD_EMBED({name}, {self._offsets[digest]}, {self._job.size(digest) + 1})"
+        extent = f"{self._offsets[digest]}, {self._job.size(digest) + 1}"
+        return f"HALBUILD_EMBED({name}, {self._file}, {extent})"

@@ -3,8 +3,11 @@
 #if !defined(__GNUC__) && !defined(__clang__)
 #error "this compiler has no .incbin: use the tables of `embed: portable-c` in place of embed()"
 #endif
-#ifndef HALBUILD_BLOB_PATH
-#define HALBUILD_BLOB_PATH __FILE__ ".bin"
+#undef ${m}_BLOB
+#ifdef ${m}_BLOB_FOLDER
+#define ${m}_BLOB(name) ${m}_BLOB_FOLDER "/" name
+#else
+#define ${m}_BLOB(name) __FILE__ ".bin"
 #endif
 #undef HALBUILD_EMBED
 #define HALBUILD_QUOTED(word) #word
@@ -19,10 +22,10 @@
 #define HALBUILD_BEGIN(label) ".pushsection .rodata." label ",\"a\"\n.hidden " label "\n"
 #define HALBUILD_END ".popsection\n"
 #endif
-#define HALBUILD_DEFINE(name, label, extent) \
+#define HALBUILD_DEFINE(name, label, file, extent) \
   __asm__(HALBUILD_BEGIN(label) ".globl " label "\n.balign 16\n" label ":\n" \
-          ".incbin \"" HALBUILD_BLOB_PATH "\"," extent "\n" HALBUILD_END); \
+          ".incbin \"" file "\"," extent "\n" HALBUILD_END); \
   extern const unsigned char name[] __asm__(label);
-#define HALBUILD_EMBED(name, offset, bytes) \
-  HALBUILD_DEFINE(name, HALBUILD_LABEL(__USER_LABEL_PREFIX__, #name), #offset "," #bytes)
+#define HALBUILD_EMBED(name, file, offset, bytes) \
+  HALBUILD_DEFINE(name, HALBUILD_LABEL(__USER_LABEL_PREFIX__, #name), file, #offset "," #bytes)
 

@@ -16,7 +16,7 @@ from halbuild.frontends.glslang_log import token_place
 from halbuild.model.job import Job
 from halbuild.model.source import Rendered
 from halbuild.templates.sandbox import Sandbox, TemplateRefusal
-from halbuild.templates.tracing import Traced, line_origins
+from halbuild.templates.tracing import Traced, origins
 
 _UNDEFINED = re.compile(r"'(\w+)' is undefined")
 _MOST_COMPILED = 256
@@ -28,12 +28,14 @@ _compiled: dict[tuple[str, bytes], CodeType] = {}
 def render(
     job: Job, path: str, include_dirs: tuple[str, ...], names: Mapping[str, object]
 ) -> Rendered:
-    """The text, and where each of its lines is from."""
+    """The text, and where each part of it is from."""
     text = render_text(job, path, include_dirs, names, {})
-    origins = [(file or path, line) for file, line in line_origins(text)]
-    files = {file: index for index, file in enumerate(dict(origins))}
-    lines = tuple((files[file], line) for file, line in origins)
-    return Rendered(text.encode(errors="surrogateescape"), tuple(files), lines)
+    files: dict[str, int] = {}
+    places = tuple(
+        (line, column, files.setdefault(file or path, len(files)), file_line)
+        for line, column, file, file_line in origins(text)
+    )
+    return Rendered(text.encode(errors="surrogateescape"), tuple(files), places)
 
 
 def render_text(
@@ -114,6 +116,8 @@ class _JobEnvironment(Sandbox):
         elif isinstance(error, jinja2.TemplateNotFound):
             message = f"there is no template '{' or '.join(map(str, error.templates))}'"
             hint = "it is looked for beside this file, and in `include_dirs`"
+        elif isinstance(error, SyntaxError):  # Its line is one of the Python that Jinja wrote.
+            where, message = Location(error.filename or self._path), error.msg
         elif isinstance(error, RecursionError):
             message = "macros or includes are nested too deeply"
         elif isinstance(error, jinja2.UndefinedError) and (found := _UNDEFINED.match(message)):

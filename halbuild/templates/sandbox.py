@@ -1,5 +1,6 @@
 """Jinja's sandbox, with limits on a template's work, and with its output traced."""
 
+import dataclasses
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -31,6 +32,13 @@ class TemplateRefusal(TemplateRuntimeError):
         self.hint = hint
 
 
+class _Undefined(StrictUndefined):
+    """Jinja's own prints as `Undefined` inside a list or a mapping."""
+
+    __slots__ = ()
+    __repr__ = StrictUndefined.__str__
+
+
 class Sandbox(SandboxedEnvironment):
     """It counts its steps, so each serves one rendering."""
 
@@ -38,9 +46,7 @@ class Sandbox(SandboxedEnvironment):
 
     def __init__(self) -> None:
         extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
-        super().__init__(
-            undefined=StrictUndefined, keep_trailing_newline=True, extensions=extensions
-        )
+        super().__init__(undefined=_Undefined, keep_trailing_newline=True, extensions=extensions)
         del self.globals["lipsum"], self.filters["random"]  # Builds are reproducible.
         self.globals["fail"] = _fail
         self.filters |= {name: _padding(f) for name, f in self.filters.items() if name in _PADDING}
@@ -73,13 +79,25 @@ class Sandbox(SandboxedEnvironment):
         return joined(kept)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """An axis may be called `values` or `items`. An error names the keys that there are."""
-        if not isinstance(obj, dict):
-            return super().getattr(obj, attribute)
-        if attribute in obj or hasattr(obj, attribute):
-            return obj[attribute] if attribute in obj else super().getattr(obj, attribute)
-        hint = suggest(attribute, map(str, obj), otherwise=None if obj else "there are none")
-        return self.undefined(f"'{attribute}' is undefined; {hint}", obj, attribute)
+        """An axis may be called `values` or `items`, so a key hides a method."""
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return self._or_hinted(super().getattr(obj, attribute), obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        """Filters such as `map` and `groupby` look up their attributes through this."""
+        return self._or_hinted(super().getitem(obj, argument), obj, argument)
+
+    def _or_hinted(self, found: object, obj: Any, name: object) -> object:
+        """The error for a key or a field that is not there names those that are."""
+        if not (isinstance(found, _Undefined) and isinstance(name, str)) or hasattr(obj, name):
+            return found
+        if dataclasses.is_dataclass(obj):
+            obj = [field.name for field in dataclasses.fields(obj)]
+        elif not isinstance(obj, dict):
+            return found
+        hint = suggest(name, map(str, obj), otherwise=None if obj else "there are none")
+        return self.undefined(f"'{name}' is undefined; {hint}", obj, name)
 
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
         __self.step()
@@ -87,7 +105,10 @@ class Sandbox(SandboxedEnvironment):
             _check_widths(args)
         elif getattr(__obj, "__name__", "") == "format":
             _check_format(getattr(inspect.unwrap(__obj), "__self__", None))
-        return super().call(__context, __obj, *args, **kwargs)
+        result = super().call(__context, __obj, *args, **kwargs)
+        if inspect.isbuiltin(__obj):  # `items.extend(items)` doubles a list and assigns nothing.
+            _bounded(__context, __obj.__self__)
+        return result
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         """These operators can fill the memory in one step, so their results are foreseen."""

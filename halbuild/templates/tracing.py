@@ -4,7 +4,7 @@ Jinja joins the output of a macro or a block before it passes that on. The marks
 text, not in it, so a template that measures or compares such output sees nothing of them.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -42,16 +42,22 @@ def joined(parts: list[str]) -> Traced:
     return traced
 
 
-def line_origins(text: Traced) -> Iterable[tuple[str, int]]:
-    """For each line, the place that wrote its first word."""
-    origins, has_word = [("", 0)], False
+def origins(text: Traced) -> list[tuple[int, int, str, int]]:
+    """Each line and column at which another place starts to write, with that file and line.
+
+    White space is credited to the words beside it, so a line belongs to its first word.
+    """
+    found, line, column, has_word = [(1, 0, "", 0)], 1, 1, False
     for begins_line, piece, origin in _pieces(text):
         if begins_line:
-            origins.append(origin)
-            has_word = False
+            line, column, has_word = line + 1, 1, False
+            found.append((line, 0, *origin))
         if not has_word:
-            origins[-1], has_word = origin, bool(piece.strip())
-    return origins
+            found[-1], has_word = (line, 0, *origin), bool(piece.strip())
+        elif piece.strip() and origin != found[-1][2:]:
+            found.append((line, column, *origin))
+        column += len(piece)
+    return found
 
 
 def _pieces(text: Traced) -> Iterator[tuple[bool, str, tuple[str, int]]]:

@@ -4,11 +4,9 @@ In a spec everything is text. As plain strings, `{% if fast %}` would hold for "
 would be "1616". Both kinds here print as they were typed, and equal that text.
 """
 
-import re
 from collections.abc import Iterable
 
-_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_OFF = ("no", "false", "off")
+from halbuild.model.option_values import is_whole_number, truth_of
 
 
 class _Number(int):
@@ -20,6 +18,10 @@ class _Number(int):
 
     __hash__ = int.__hash__
 
+    def __getattr__(self, name: str) -> object:
+        """An axis may have numbers and words, and `label.startswith("q")` must do for both."""
+        return getattr(str(self), name)
+
 
 class _Off(str):
     def __bool__(self) -> bool:
@@ -27,7 +29,10 @@ class _Off(str):
 
 
 def values_of(pairs: Iterable[tuple[str, str]]) -> dict[str, object]:
-    return {
-        name: _Number(text) if _NUMBER.fullmatch(text) else _Off(text) if text in _OFF else text
-        for name, text in pairs
-    }
+    return {name: _value_of(text) for name, text in pairs}
+
+
+def _value_of(text: str) -> object:
+    if is_whole_number(text):
+        return _Number(text)
+    return _Off(text) if truth_of(text) is False else text

@@ -112,6 +112,36 @@ def test_an_object_library_keeps_a_rendered_registry_that_nothing_refers_to(tree
     tree.assert_at_rest()
 
 
+def test_rendered_files_that_include_one_another_keep_their_own_binaries(tree):
+    head = (EXAMPLES / "named/CMakeLists.txt").read_text().partition("set(WIDTH")[0]
+    rest = "halbuild_add_library(k SPEC m.yaml)\nadd_executable(app main.cpp)\n"
+    tree.write("CMakeLists.txt", f"{head}{rest}target_link_libraries(app k)\n")
+    files = "render: {a.cc: a.j2, 'bé.inc': b.j2, c.inc: c.j2}"
+    tree.write("m.yaml", f"targets: [vulkan-spirv]\n{files}\nexecutables:\n")
+    for index, name in enumerate("abc"):
+        spec = (tree.root / "m.yaml").read_text()
+        tree.write("m.yaml", f"{spec}  {name}: {name}.comp\n")
+        tree.write(f"{name}.comp", kernel(size=f"local_size_x = {100 + index}"))
+        embed = f"{{{{ embed(exports[{index}].variants[0], '{name}') }}}}\n"
+        tree.write(f"{name}.j2", '#include "bé.inc"\n' * (name == "a") + embed)
+    tree.write(
+        "main.cpp",
+        """#include <stdio.h>
+        #include "c.inc"
+        extern const unsigned char a[], b[];
+        int width(const unsigned char *code) {  // The first operand of LocalSize.
+          const unsigned *word = (const unsigned *)code;
+          while (*word != (6 << 16 | 16)) word++;
+          return word[3];
+        }
+        int main() { printf("%d %d %d", width(a), width(b), width(c)); }""",
+    )
+    flags = f"-DCMAKE_CXX_FLAGS=-Wall -Werror '-ffile-prefix-map={tree.root}=gone'"
+    tree.configure("Ninja", flags, "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON")
+    tree.build()
+    assert tree.run("app") == "100 101 102"
+
+
 def test_the_example_with_preambles_runs_on_lavapipe(tree, vulkan_include, vulkan_environment):
     shutil.copytree(EXAMPLES, tree.root, dirs_exist_ok=True)
     tree.root /= "preamble"

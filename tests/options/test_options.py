@@ -76,8 +76,23 @@ def test_setting_a_probed_option_runs_no_probe(library):
     assert not library.build("--set", "half=OFF").stage("probe")
     assert sorted(library.buckets()) == ["plain", "scale_f32"]
     assert library.build().stage("translate") == ["scale_f16/vk"]
-    assert library.build("--set", "half=yes").stage("translate") == []
+    assert library.build("--set", "half=1").stage("translate") == []
     assert len(library.files("build/binaries")) == 3
+
+
+def test_a_probe_sees_the_options_that_are_not_probed(project):
+    project.write("k.comp", kernel())
+    project.write("new/size.glsl", "float a[SIZE];")
+    project.write("new.comp", '#version 450\n#include "size.glsl"\nvoid main() {}\n')
+    project.spec("""
+        options: {kit: new, size: 4, fits: {probe: "{kit}.comp"}}
+        include_dirs: ["{kit}"]
+        defines: {SIZE: "{size}", FITS: "{fits}"}
+        executables: {k: k.comp}
+    """)
+    for size, answer in (4, "yes"), (-1, "no"):
+        project.build("--set", f"size={size}")
+        assert project.manifest()["options"]["fits"] == answer
 
 
 def test_a_probe_with_a_target_asks_whether_that_target_can_build_it(project):
@@ -169,6 +184,7 @@ def test_axes_and_metadata_reach_the_manifest_the_runtime_and_inspect(library):
     ("old", "new", "flags", "message"),
     [
         ("", "", ["--set", "gian=1"], "there is no option 'gian': the options are gain, half"),
+        ("", "", ["--set", "gain=\udce9"], "the value of the option 'gain' is not UTF-8"),
         ("", "", ["--set", "gain"], "expected NAME=VALUE"),
         ("", "", ["--set", "half=maybe"], "yaml:3:3: error: the option 'half' cannot be 'maybe'"),
         (

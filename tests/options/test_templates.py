@@ -78,6 +78,10 @@ def test_a_missing_include_that_is_ignored_is_an_input(templated):
         ("lib/ops.j2", "{{ what", "{{ waht", "lib/ops.j2:3:14: error: 'waht' is undefined"),
         ("src/k.comp.j2", "if fast", "if fsat", "k.comp.j2:14:9: error: 'fsat' is undefined"),
         ("src/k.comp.j2", "if fast", "if options.fsat", "hint: did you mean 'fast'?"),
+        ("lib/end.j2", "1.0", "{{ [1, nope] }}", "lib/end.j2:2:16: error: 'nope' is undefined"),
+        ("lib/end.j2", "1.0", "{{ [axes] | join(attribute='m') }}", "error: 'm' is undefined"),
+        ("lib/end.j2", "1.0", "{% break %}", "lib/end.j2: error: 'break' outside loop\n"),
+        ("lib/end.j2", "1.0", "{# a\n#}1.0 +\n{{- '' -}}\n oops", "lib/end.j2:5:2: error: 'oops'"),
         ("lib/end.j2", "1.0", "{% endfor %}", "lib/end.j2:2: error: Encountered unknown tag"),
         ("lib/end.j2", "1.0", "{{ n // 0 }}", "lib/end.j2:2: error: integer division"),
         ("lib/end.j2", "1.0", "{{ fail('too odd') }}", "lib/end.j2:2: error: too odd"),
@@ -133,6 +137,7 @@ def test_c_can_be_a_template_that_stands_in_for_another(project):
         ("{{ '%99999999999d' | format(1) }}", "over 32,000,000 characters"),
         ("{{ '{:99999999999}'.format(1) }}", "over 32,000,000 characters"),
         ("{% macro f(s) %}{{ f(s ~ s) }}{% endmacro %}{{ f('x') }}", "over 32,000,000"),
+        ("{% set a = [1] * 2**24 %}{% do a.extend(a) %}", "over 32,000,000"),
         ("{{ 9 ** (9 ** 9) }}", "over 4,096 bits"),
         ("{{ [1] | random }}", "No filter named 'random'"),
         ("{{ [1] | map('abs') }}", "a generator cannot be printed"),
@@ -144,6 +149,33 @@ def test_a_template_beyond_its_sandbox_or_its_limits_is_refused(templated, text,
     error = templated.error("--only", "k2")
     assert "lib/end.j2:1: error: " in error
     assert said in error
+
+
+def test_a_mistake_in_the_middle_of_a_line_belongs_to_the_macro_that_wrote_it(templated):
+    templated.write("lib/ops.j2", "{% macro add(what) -%}\n  oops\n{%- endmacro %}")
+    templated.edit("src/k.comp.j2", "{{ ops.add(step) }}", "y[i] += {{ ops.add(step) }} * 2.0;")
+    assert "lib/ops.j2:2:3: error: 'oops'" in templated.error()
+    templated.edit("lib/ops.j2", "oops", "1.0")
+    templated.edit("src/k.comp.j2", "* 2.0", "* late")
+    assert "src/k.comp.j2:12:33: error: 'late'" in templated.error()
+
+
+def test_values_mean_the_same_to_templates_and_to_c(project):
+    project.write("k.comp", kernel())
+    project.spec("""
+        options: {a: OFF, b: False, c: On, n: 16, q: q4}
+        embed: c
+        executables: {k: k.comp}
+        render: {o.txt: o.j2}
+    """)
+    words = b"{% for name, value in options.items() if value and not value.startswith('q') %}"
+    project.write("o.j2", words + b"{{ name }}={{ value }} {% endfor %}{{ '\xe9' | c_string }}")
+    project.build()
+    assert project.files("build/c")["o.txt"] == b'c=On n=16 "\\351"'
+    header = (project / "build/c/m_embed.h").read_text()
+    assert all(f"#define m_option_{each}\n" in header for each in ["a 0", "b 0", "c 1", "n 16"])
+    project.build("--set", "a=yes", "--set", "b=ON", "--set", "c=no")
+    assert project.files("build/c")["o.txt"].startswith(b"a=ON b=True n=16 ")
 
 
 def test_marks_do_not_show_in_a_macros_value(templated):
@@ -183,6 +215,7 @@ def test_a_rendered_file_follows_the_exports_and_goes_with_its_key(templated):
         ("render: {../a.c: t.j2}", "", 2, "cannot have '/'"),
         ("render: {a.c: gone.j2}", "", 2, "there is no file 'gone.j2'"),
         ("embed: c\nrender: {m_embed.h: t.j2}", "", 2, "both be written as c/m_embed.h"),
+        ("render: {a.c: t.j2}", "{{ exports[0].variants[0].layout.bindngs }}", 1, "'bindings'?"),
         ("render: {a.c: t.j2}", "{{ embed(exports[0]) }}", 1, "t.j2:1: error: `embed` takes a"),
         ("render: {a.c: t.j2}", "{{ embed(exports[0].variants[0], 'a b') }}", 1, "cannot name"),
         (
