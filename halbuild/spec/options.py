@@ -128,7 +128,7 @@ def _in_own_words(value: str, choices: Sequence[str], default: str) -> str:
     if wanted is None or not own:
         return value
     if wanted in own:
-        return own[wanted]
+        return str(own[wanted])
     other = own[not wanted]
     word = next(pair for pair in SWITCHES if other.lower() in pair)[not wanted]
     return word.upper() if other.isupper() else word.title() if other.istitle() else word
