@@ -13,11 +13,25 @@ fork_lock = threading.RLock()
 """`os.fork` waits while another thread holds this. It is for work that takes locks which cannot
 be replaced in a child, as imports and LLVM do."""
 
+_process = os.getpid()
+
+
+def process_id() -> int:
+    """`os.getpid` without the system call, which in a sandbox costs as much as a launch."""
+    return _process
+
+
+def _enter_child() -> None:
+    global _process
+    _process = os.getpid()
+    fork_lock.release()
+
+
 if sys.platform != "win32":
     os.register_at_fork(
         before=fork_lock.acquire,
         after_in_parent=fork_lock.release,
-        after_in_child=fork_lock.release,
+        after_in_child=_enter_child,
     )
 
 
@@ -29,6 +43,6 @@ class PerProcess(Generic[T]):
         self._values: dict[int, T] = {}
 
     def get(self) -> T:
-        if (process := os.getpid()) not in self._values:
+        if (process := _process) not in self._values:
             self._values.setdefault(process, self._make())  # Of two threads, the first wins.
         return self._values[process]

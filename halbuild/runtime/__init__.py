@@ -6,5 +6,16 @@ from halbuild.runtime.device import Device
 from halbuild.runtime.image import Image, SampledImage
 from halbuild.runtime.loading import load, open_device
 from halbuild.runtime.module import Module
+from halbuild.runtime.prepared import PreparedKernel
 
-__all__ = ["Buffer", "Device", "Image", "Module", "SampledImage", "Sampler", "load", "open_device"]
+__all__ = [
+    "Buffer",
+    "Device",
+    "Image",
+    "Module",
+    "PreparedKernel",
+    "SampledImage",
+    "Sampler",
+    "load",
+    "open_device",
+]

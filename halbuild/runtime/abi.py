@@ -13,11 +13,11 @@ from halbuild.model.images import ImageShape, texel_format
 from halbuild.model.layout import Dtype
 from halbuild.model.program import Tensor
 from halbuild.package import manifest
-from halbuild.runtime.bindings import Bindable, overlap, to_argument
+from halbuild.runtime.bindings import Bindable, as_bindable, overlap, to_argument
 from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.commands import Argument, HostArray
 from halbuild.runtime.device import Device
-from halbuild.runtime.dtypes import NUMPY, name_of
+from halbuild.runtime.dtypes import NUMPY, buffer_dtype, name_of
 from halbuild.runtime.image import Image
 from halbuild.runtime.push import fits, pack_scalar
 
@@ -104,9 +104,23 @@ class Abi:
 
     def _array(self, tensor: Tensor, value: Any) -> Bindable:
         try:
-            return np.asarray(value)
+            value = self._bindable(tensor, value)
+        except UsageError as refusal:
+            try:  # Some libraries copy to the host what they cannot share.
+                return np.asarray(value.__array__())
+            except (AttributeError, RuntimeError, TypeError, ValueError):
+                raise refusal from None
+        try:
+            return value if isinstance(value, Buffer) else np.asarray(value)
         except (TypeError, ValueError):
             raise self._error(tensor, f"must be an array, not a {type(value).__name__}") from None
+
+    def _bindable(self, tensor: Tensor, value: Any) -> Any:
+        try:
+            return as_bindable(self._device, value)
+        except UsageError as error:
+            (fault,) = error.diagnostics
+            raise self._error(tensor, fault.message, fault.hint) from None
 
     def _image(self, tensor: Tensor, value: Any) -> Any:
         """The image or the array, with an axis for its channels even if there is only one."""
@@ -197,14 +211,16 @@ class Abi:
     ) -> Argument:
         if fresh := given[tensor.name] is None:
             empty: Any = self._device.empty if on_device else np.empty
+            dtype = buffer_dtype(tensor.dtype) if on_device else NUMPY[tensor.dtype]
             try:
-                given[tensor.name] = empty(self._lengths(tensor, numbers), NUMPY[tensor.dtype])
+                given[tensor.name] = empty(self._lengths(tensor, numbers), dtype)
             except MemoryError as error:
                 raise DeviceError(f"no memory for the output '{tensor.name}': {error}") from None
-        argument = self._argument(tensor, given[tensor.name], written=True)
+        value = self._bindable(tensor, given[tensor.name])  # The caller gets its own tensor back.
+        argument = self._argument(tensor, value, written=True)
         if not fresh:
-            self._check_type(tensor, given[tensor.name])
-            self._check_lengths(tensor, given[tensor.name], numbers)
+            self._check_type(tensor, value)
+            self._check_lengths(tensor, value, numbers)
             for name, other in zip(self.slots, earlier, strict=False):
                 if overlap(argument, other):  # The barriers assume that tensors are distinct.
                     raise self._error(tensor, f"shares memory with '{name}'")

@@ -4,13 +4,16 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from halbuild.errors import UsageError
+from halbuild.runtime import dlpack
 from halbuild.runtime.commands import Memory, Region, as_bytes
+from halbuild.runtime.dtypes import without_note
 from halbuild.runtime.image import Image
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ class Buffer:
     offset: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    read_only: bool = False
+    """It is over another library's tensor, which must not change."""
 
     @classmethod
     def allocate(cls, device: "Device", shape: int | Sequence[int], dtype: DTypeLike) -> Self:
@@ -38,11 +43,11 @@ class Buffer:
         with device.lock:
             return cls(device, device.allocate(max(1, nbytes)), 0, shape, dtype)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
-    @property
+    @cached_property
     def region(self) -> Region:
         return Region(self.memory, self.offset, self.nbytes)
 
@@ -55,18 +60,22 @@ class Buffer:
 
     def write(self, array: ArrayLike) -> None:
         """Replace the contents with an array of the same shape and dtype."""
-        array = np.asarray(array, order="C")
+        if self.read_only:
+            raise UsageError(f"cannot write to {self!r}, which is read-only")
+        array = np.asarray(array)
         if (array.shape, array.dtype) != (self.shape, self.dtype):
             raise UsageError(f"cannot write {array.dtype}{list(array.shape)} to {self!r}")
         if array.nbytes:
             with self.device.lock:
-                self.memory.write(self.offset, as_bytes(array))
+                self.device.wait()
+                self.memory.write(self.offset, as_bytes(np.asarray(array, order="C")))
 
     def numpy(self) -> NDArray[Any]:
         """A copy of the contents."""
-        array = np.empty(self.shape, self.dtype)
-        if array.nbytes:
-            with self.device.lock:
+        array = np.empty(self.shape, without_note(self.dtype))
+        with self.device.lock:
+            self.device.wait()
+            if array.nbytes:
                 self.memory.read(self.offset, as_bytes(array))
         return array
 
@@ -78,6 +87,34 @@ class Buffer:
         if copy is False:
             raise ValueError("a device buffer cannot become an array without a copy")
         return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> dlpack.Place:
+        return self.memory.place
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: dlpack.Place | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """A capsule for another library's `from_dlpack`, as the array API standard defines it."""
+        place, start = self.memory.place, self.memory.shared_address
+        wanted = place if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
+        if wanted == (dlpack.CPU, 0) and (copy or (copy is None and wanted != place)):
+            array = self.numpy()
+            lent = dlpack.Borrowed(array.ctypes.data, self.shape, None, self.dtype, False, array)
+            return dlpack.lend(lent, wanted, max_version, copied=True)
+        if copy or wanted != place or start is None:
+            wish = "be copied to" if copy else "be shared with a library on"
+            raise BufferError(
+                f"{self!r} cannot {wish} {dlpack.place_name(wanted)}; `.numpy()` gives a copy"
+            )
+        self.device.hand_over(stream)
+        start += self.offset
+        lent = dlpack.Borrowed(start, self.shape, None, self.dtype, self.read_only, self)
+        return dlpack.lend(lent, place, max_version, copied=False)
 
     def __getitem__(self, rows: slice) -> Self:
         """A range along the first axis, which shares this buffer's memory."""

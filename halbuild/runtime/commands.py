@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from halbuild.model.program import aligned
 from halbuild.package.manifest import Export
+from halbuild.runtime import dlpack
 
 T = TypeVar("T")
 
@@ -25,6 +26,11 @@ _serials = itertools.count()
 
 class Memory(ABC):
     """An allocation on a device. It is freed with its last reference."""
+
+    place: dlpack.Place = dlpack.EXTENSION, 0
+    """Where DLPack would say that it is."""
+    shared_address: int | None = None
+    """Its address in that place, if other libraries can use it. Two memories may then overlap."""
 
     def __init__(self, nbytes: int) -> None:
         self.nbytes = nbytes
@@ -109,6 +115,15 @@ class Recording(ABC):
     @abstractmethod
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         """Make one submission and wait for it. The caller holds the device's lock."""
+
+    def start(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
+        """As `run`, but a driver that can need not wait. It then keeps the arguments alive, runs
+        all work in order, and overrides `Device.wait`."""
+        self.run(arguments, constants)
+
+    def launcher(self, arguments: Sequence[Argument]) -> Callable[[bytes], None]:
+        """`start` with these arguments and one block of constants, as cheap as a driver can."""
+        return lambda block: self.start(arguments, (block,))
 
 
 class Scratch:

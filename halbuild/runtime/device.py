@@ -1,26 +1,28 @@
 """The base class of drivers, and a device's limits."""
 
-import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, TypeVarTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from halbuild.errors import DeviceError, UsageError
-from halbuild.host.fork import PerProcess
+from halbuild.host.fork import PerProcess, process_id
 from halbuild.model.images import Sampler, texel_format
 from halbuild.package.manifest import Export, Variant
+from halbuild.runtime import dlpack, tensors
 from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.commands import Argument, Bytes, Grid, Kernel, Memory, Recording, Waves
 from halbuild.runtime.dtypes import NUMPY
 from halbuild.runtime.image import Image, checked_sampler
 from halbuild.runtime.image_driver import ImageDriver
 from halbuild.runtime.subgroups import SubgroupRange
+
+Ts = TypeVarTuple("Ts")
 
 UNLIMITED = 2**32 - 1
 
@@ -114,10 +116,10 @@ class Device(ABC):
 
     def claim_driver(self) -> None:
         """Call this once a driver has started that does not work in a forked child."""
-        _driver_processes[self.kind] = os.getpid()
+        _driver_processes[self.kind] = process_id()
 
     def check_process(self) -> None:
-        if _driver_processes.get(self.kind) not in (None, os.getpid()):
+        if _driver_processes.get(self.kind) not in (None, process_id()):
             raise DeviceError(
                 f"the {self.kind} driver was started before this process was forked, and works "
                 "only in the process that started it",
@@ -127,14 +129,38 @@ class Device(ABC):
     def run_recording(
         self, recording: Recording, arguments: Sequence[Argument], constants: Sequence[bytes] = ()
     ) -> None:
-        """The caller holds the lock, so only a signal handler can find a run under way."""
-        if (turns := self._turns.get()).running:
-            raise UsageError(f"a signal handler cannot dispatch on {self} during a dispatch")
-        try:
-            turns.running = True
-            recording.run(arguments, constants)
-        finally:
-            turns.running = False
+        self.in_turn(recording.run, arguments, constants)
+
+    def in_turn(self, submit: Callable[[*Ts], None], *arguments: *Ts) -> None:
+        """Submit work under the lock. Only a signal handler can then find a run under way."""
+        self.check_process()
+        with (turns := self._turns.get()).lock:
+            if turns.running:
+                raise UsageError(f"a signal handler cannot dispatch on {self} during a dispatch")
+            try:
+                turns.running = True
+                submit(*arguments)
+            finally:
+                turns.running = False
+
+    def wait(self) -> None:  # noqa: B027
+        """Wait for every launch so far, and raise the error of the first that failed."""
+
+    def using_stream(self, stream: object) -> AbstractContextManager[None]:
+        """A context in which this thread's work goes to a CUDA stream, or to a stream's handle."""
+        raise UsageError(f"{self} has no streams")
+
+    def borrow(
+        self, tensor: dlpack.SupportsDLPack, place: dlpack.Place
+    ) -> tuple[dlpack.Borrowed, Memory] | None:
+        """A tensor as this device's memory, or None if the device cannot use what is in `place`."""
+        return None
+
+    def hand_over(self, stream: object) -> None:
+        """Order a DLPack consumer's work after all launches so far."""
+        if stream is not None:
+            raise BufferError(f"{self} has no streams")
+        self.wait()
 
     def __str__(self) -> str:
         return f"{self.kind} ({self.name})"
@@ -186,6 +212,18 @@ class Device(ABC):
         buffer = self.empty(array.shape, array.dtype)
         buffer.write(array)
         return buffer
+
+    def from_dlpack(self, tensor: dlpack.SupportsDLPack) -> Buffer:
+        """A buffer that shares the memory of another library's tensor, and keeps it alive."""
+        if isinstance(tensor, Buffer) and tensor.device is self:
+            return tensor
+        if not dlpack.is_tensor(tensor):
+            raise UsageError(f"a {type(tensor).__name__} does not support DLPack")
+        try:
+            return tensors.shared(self, tensor)
+        except UsageError as error:
+            (fault,) = error.diagnostics
+            raise UsageError(f"the tensor {fault.message}", hint=fault.hint) from None
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:
         return self.upload(np.zeros(shape, dtype))

@@ -31,6 +31,25 @@ def name_of(dtype: np.dtype[Any]) -> str:
     return next((name for name, numpy in NUMPY.items() if dtype == numpy), str(dtype))
 
 
+def bits_of(name: str, nbytes: int) -> np.dtype[Any]:
+    """Unsigned integers that remember which type's bits they are, for one that NumPy lacks."""
+    return np.dtype(f"u{nbytes}", metadata={"bits_of": name})
+
+
+def element_name(dtype: np.dtype[Any]) -> str:
+    """The name under which NumPy, or the libraries that extend it, know a type."""
+    return str((dtype.metadata and dtype.metadata.get("bits_of")) or dtype.name)
+
+
+def without_note(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """`np.save` warns about the note that `bits_of` adds, so users' arrays do not get it."""
+    return np.dtype(dtype.str) if "bits_of" in (dtype.metadata or ()) else dtype
+
+
+def buffer_dtype(dtype: Dtype) -> np.dtype[Any]:
+    return bits_of("bfloat16", 2) if dtype == "bf16" else np.dtype(NUMPY[dtype])
+
+
 def are_different_floats(one: str | None, other: str | None) -> bool:
     return one != other and {one, other} <= {"f8", "bf16", "f16", "f32", "f64"}
 

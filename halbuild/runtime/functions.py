@@ -175,7 +175,13 @@ class LoadedFunction:
         self._plans: OrderedDict[tuple[object, ...], CallPlan] = OrderedDict()
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
-        call = self.abi.call(*positional, **named)
+        return self._submit(self.abi.call(*positional, **named), wait=True)
+
+    def launch(self, /, *positional: Any, **named: Any) -> Any:
+        """As a call, without the wait. The results are complete after `device.wait()`."""
+        return self._submit(self.abi.call(*positional, **named), wait=False)
+
+    def _submit(self, call: BoundCall, *, wait: bool) -> Any:
         with self._device.lock:
             try:
                 arguments = self.arguments(call)
@@ -187,7 +193,8 @@ class LoadedFunction:
                 raise UsageError(message, hint=fault.hint) from None
             if plan.recording is None:
                 plan.recording = self._device.record(plan.waves)
-            self._device.run_recording(plan.recording, arguments, constants)
+            submit = plan.recording.run if wait else plan.recording.start
+            self._device.in_turn(submit, arguments, constants)
             if call.images:
                 self.images.download(call)
         return call.results[0] if len(call.results) == 1 else call.results
@@ -200,7 +207,7 @@ class LoadedFunction:
 
         call.__name__ = call.__qualname__ = self.declared.name
         call.__doc__ = self.abi.docstring()
-        vars(call)["__signature__"] = self.abi.signature
+        vars(call).update(__signature__=self.abi.signature, launch=self.launch)
         return call
 
     def arguments(self, call: BoundCall) -> list[Argument]:

@@ -41,6 +41,8 @@ def checked_grid(device: Device, export: Export, workgroups: Sequence[int]) -> G
 
 
 def _grid(key: str, extent: Any) -> Grid:
+    if type(extent) is int and extent >= 0:
+        return extent, 1, 1
     try:
         counts = [*map(operator.index, extent if hasattr(extent, "__len__") else [extent])]
     except TypeError:

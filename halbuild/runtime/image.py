@@ -41,6 +41,7 @@ class Image:
     levels: int
     has_channel_axis: bool = True
     is_in_buffer: bool = False
+    read_only: bool = False
 
     @classmethod
     def allocate(cls, device: "Device", shape: ImageShape) -> Self:
@@ -72,7 +73,8 @@ class Image:
                 f"{device.limits.alignment} bytes"
             )
         _check_shape(shape := ImageShape(format, (count,)))
-        return cls(device, driver_of(device).over(buffer.region, shape), 0, 1, is_in_buffer=True)
+        texels = driver_of(device).over(buffer.region, shape)
+        return cls(device, texels, 0, 1, is_in_buffer=True, read_only=buffer.read_only)
 
     @property
     def described(self) -> ImageShape:
@@ -106,19 +108,23 @@ class Image:
     def write(self, array: ArrayLike) -> None:
         """Replace the first level with an array of its shape, and make the others from that."""
         shape, array = self.described, np.asarray(array)
+        if self.read_only:
+            raise UsageError(f"cannot write to {self!r}, which is read-only")
         if array.shape != self.shape:
             raise UsageError(f"cannot write {array.dtype}{list(array.shape)} to {self!r}")
-        texels = as_texels(array, shape.format)
-        for level in range(self.levels):
-            if level:
-                texels = halved(texels, shape.extents_of(level), shape.format)
-            with self.device.lock:
+        with self.device.lock:
+            self.device.wait()
+            texels = as_texels(array, shape.format)
+            for level in range(self.levels):
+                if level:
+                    texels = halved(texels, shape.extents_of(level), shape.format)
                 self.texels.write(self.first_level + level, as_bytes(np.ascontiguousarray(texels)))
 
     def numpy(self) -> NDArray[Any]:
         """A copy of the first level, in the type that its format stores."""
         array = np.empty(self.shape, self.dtype)
         with self.device.lock:
+            self.device.wait()
             self.texels.read(self.first_level, as_bytes(array))
         return array
 

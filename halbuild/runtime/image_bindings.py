@@ -18,6 +18,7 @@ from halbuild.runtime.texel_arrays import format_at, shape_at
 def copied_for(device: Device, binding: Binding, array: NDArray[Any]) -> Image:
     """An image with the bits of an array, as a binding takes them."""
     image = Image.allocate(device, shape_at(binding, array.dtype, array.shape))
+    device.wait()  # A launch may still be writing the array, which `reshape` may copy.
     image.write(array.reshape(image.shape))
     return image
 
@@ -76,6 +77,8 @@ class ImageBinder:
             raise UsageError(f"is an image of another device, {image.device}", hint=hint)
         if problem := image_mismatch(binding, image.texels.shape, sampler):
             raise UsageError(problem)
+        if image.read_only and not binding.read_only:
+            raise UsageError("may be written by the kernel, but the tensor is read-only")
         if image.is_in_buffer and not binding.is_texel_buffer:
             raise UsageError(f"is a {binding.type}, and cannot be the texels of a buffer")
         # To Vulkan, an image is of one kind at a time.

@@ -157,6 +157,9 @@ class _DescribedRecording(Recording):
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         self._inner.run(arguments, [_words(each, arguments, constants) for each in self._varying])
 
+    def start(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
+        self._inner.start(arguments, [_words(each, arguments, constants) for each in self._varying])
+
 
 def _words(launch: Launch, arguments: Sequence[Argument], constants: Sequence[bytes]) -> bytes:
     """The descriptors of an array with no size are not among them, but in its table."""

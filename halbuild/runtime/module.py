@@ -2,24 +2,32 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any, Self
 
 from halbuild.errors import DeviceError, Location, PackageError, UsageError, suggest
 from halbuild.host.fork import fork_lock
-from halbuild.model.layout import MOST_DESCRIPTORS, Layout
+from halbuild.model.layout import MOST_DESCRIPTORS
 from halbuild.model.program import Dispatch
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.bindings import Resource, bind, list_lengths
 from halbuild.runtime.choice import Chooser
-from halbuild.runtime.commands import Kernel, Launch
+from halbuild.runtime.commands import Argument, Grid, Kernel, Launch, Recording
 from halbuild.runtime.device import Device, Specialization
 from halbuild.runtime.functions import LoadedFunction, Resources
 from halbuild.runtime.grid import Extent, workgroup_count
 from halbuild.runtime.image_bindings import ImageBinder
-from halbuild.runtime.push import Push, pack_push_constants
+from halbuild.runtime.prepared import PreparedKernel
+from halbuild.runtime.push import Push, push_packer
 from halbuild.runtime.subgroups import SizedExport
+
+Bindings = Sequence[Resource | Sequence[Resource]]
+_Bound = tuple[Kernel, Grid, tuple[int, ...], list[Argument], ImageBinder]
+
+_RECORDINGS_KEPT = 64
+"""A module keeps those of its last dispatches. They hold no buffers, only the driver's commands."""
 
 
 class Module:
@@ -33,8 +41,10 @@ class Module:
         self._closed = False
         self._loaded: dict[str, object] = {}
         self._kernels: dict[tuple[str, frozenset[str], tuple[int, ...]], Kernel] = {}
-        self._open_layouts: dict[str, Layout | None] = {}
-        """The layout of each export that was dispatched, if it has an array with no size."""
+        self._plain_kernels: dict[str, Kernel] = {}
+        """The unspecialised kernel of each export that was dispatched, unless it takes lists."""
+        self._packers: dict[Kernel, Callable[[Push], bytes]] = {}
+        self._recording = lru_cache(_RECORDINGS_KEPT)(partial(_record, device))
         self._resources = Resources(package, device, self._forget_plans)
         self.functions = {
             declared.name: LoadedFunction(declared, device, self._resources, self._kernel_for)
@@ -66,7 +76,7 @@ class Module:
         self,
         name: str,
         workgroups: Extent | None = None,
-        bindings: Sequence[Resource | Sequence[Resource]] = (),
+        bindings: Bindings = (),
         push: Push = None,
         *,
         workload: Extent | None = None,
@@ -74,25 +84,90 @@ class Module:
     ) -> None:
         """Run an export, and wait for it.
 
-        Give either `workgroups`, or `workload` in invocations. `bindings` are NumPy arrays, which
-        are updated in place, device buffers, images or samplers, in ascending order of set and
-        ordinal. `push` has the push constants by name, or as bytes. `specialize` sets, by name or
-        id, constants that the build left open.
+        Give either `workgroups`, or `workload` in invocations. `bindings` are arrays and
+        other libraries' tensors, which are updated in place, device buffers, images or samplers, in
+        ascending order of set and ordinal. `push` has the push constants by name, or as bytes.
+        `specialize` sets, by name or id, constants that the build left open.
         """
-        if name not in self._open_layouts:
+        self._submit(self._bind(name, workgroups, workload, bindings, specialize), push, wait=True)
+
+    def launch(
+        self,
+        name: str,
+        workgroups: Extent | None = None,
+        bindings: Bindings = (),
+        push: Push = None,
+        *,
+        workload: Extent | None = None,
+        specialize: Specialization | None = None,
+    ) -> None:
+        """As `dispatch`, without the wait. `device.wait()` waits, and raises a kernel's error."""
+        self._submit(self._bind(name, workgroups, workload, bindings, specialize), push, wait=False)
+
+    def prepare(
+        self,
+        name: str,
+        workgroups: Extent | None = None,
+        bindings: Bindings = (),
+        push: Push = None,
+        *,
+        workload: Extent | None = None,
+        specialize: Specialization | None = None,
+    ) -> PreparedKernel:
+        """Check and bind a dispatch once, for many launches. `push` may be left to each of them."""
+        bound = self._bind(name, workgroups, workload, bindings, specialize, lasting=True)
+        kernel, grid, indices, arguments, _ = bound
+        with self.device.lock:
+            # A launcher may leave its arguments in the recording, so it gets one of its own.
+            recording = _record(self.device, kernel, grid, indices) if all(grid) else None
+            start = recording.launcher(arguments) if recording else lambda _: None
+        return PreparedKernel(self.device, start, self._packer(kernel), push)
+
+    def _bind(
+        self,
+        name: str,
+        workgroups: Extent | None,
+        workload: Extent | None,
+        bindings: Bindings,
+        specialize: Specialization | None,
+        lasting: bool = False,
+    ) -> _Bound:
+        if specialize is not None or not (kernel := self._plain_kernels.get(name)):
             layout = self.export(name).layout
-            self._open_layouts[name] = layout if layout.has_open_arrays else None
-        open_layout = self._open_layouts[name]
-        lengths = list_lengths(open_layout, bindings) if open_layout else ()
-        kernel = self.kernel(name, specialize, lengths=lengths)
+            lengths = list_lengths(layout, bindings) if layout.has_open_arrays else ()
+            kernel = self.kernel(name, specialize, lengths=lengths)
+            if specialize is None and not layout.has_open_arrays:
+                self._plain_kernels[name] = kernel
         grid = workgroup_count(self.device, kernel.export, workgroups, workload)
         images = ImageBinder(self.device)
-        indices, arguments = bind(self.device, kernel.export, bindings, images)
-        launch = Launch(kernel, grid, indices, pack_push_constants(kernel.export, push))
+        indices, arguments = bind(self.device, kernel.export, bindings, images, lasting=lasting)
+        return kernel, grid, indices, arguments, images
+
+    def _submit(self, bound: _Bound, push: Push, *, wait: bool) -> None:
+        kernel, grid, indices, arguments, images = bound
+        block = self._packer(kernel)(push)
         if all(grid):
-            with self.device.lock:
-                self.device.run_recording(self.device.record([[launch]]), arguments)
+            self.device.in_turn(self._run, kernel, grid, indices, arguments, block, wait)
             images.download()
+        elif wait:
+            self.device.wait()
+
+    def _run(
+        self,
+        kernel: Kernel,
+        grid: Grid,
+        indices: tuple[int, ...],
+        arguments: list[Argument],
+        block: bytes,
+        wait: bool,
+    ) -> None:
+        recording = self._recording(kernel, grid, indices)
+        (recording.run if wait else recording.start)(arguments, (block,))
+
+    def _packer(self, kernel: Kernel) -> Callable[[Push], bytes]:
+        if kernel not in self._packers:
+            self._packers[kernel] = push_packer(kernel.export)
+        return self._packers[kernel]
 
     def kernel(
         self, name: str, specialize: Specialization | None = None, *, lengths: Sequence[int] = ()
@@ -191,6 +266,9 @@ class Module:
         self._resources.release()
         for function in self.functions.values():
             function.images.release()
+        self._recording.cache_clear()
+        self._packers.clear()
+        self._plain_kernels.clear()
         self._kernels.clear()
         self._loaded.clear()
 
@@ -202,3 +280,7 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<module {self.manifest.module} on {self.device}>"
+
+
+def _record(device: Device, kernel: Kernel, grid: Grid, indices: tuple[int, ...]) -> Recording:
+    return device.record([[Launch(kernel, grid, indices, 0)]])

@@ -2,7 +2,8 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,31 @@ _FORMATS: dict[Dtype, str] = {
     "f64": "<d",
 }
 PACK_ERRORS = struct.error, OverflowError, TypeError, ValueError
+
+
+def push_packer(export: Export) -> Callable[[Push], bytes]:
+    """`pack_push_constants` for one export. A dict of plain scalars takes one call of `struct`."""
+    checked = partial(pack_push_constants, export)
+    constants = sorted(export.layout.push_constants, key=lambda constant: constant.offset)
+    fields, end = "<", 0
+    for each in constants:
+        if each.shape or each.dtype in ("bool", "bf16") or each.offset < end:
+            return checked
+        fields, end = f"{fields}{each.offset - end}x{_FORMATS[each.dtype][1]}", each.end
+    if not constants or end > 4 * export.layout.constant_count:
+        return checked
+    pack = struct.Struct(f"{fields}{4 * export.layout.constant_count - end}x").pack
+    names = [constant.name for constant in constants]
+
+    def quick(push: Push) -> bytes:
+        if type(push) is dict and len(push) == len(names):
+            try:
+                return pack(*map(push.__getitem__, names))
+            except (KeyError, *PACK_ERRORS):
+                pass  # The long way says what is wrong.
+        return checked(push)
+
+    return quick
 
 
 def pack_push_constants(export: Export, push: Push) -> bytes:

@@ -1,6 +1,7 @@
 """What only the CUDA driver does."""
 
 import importlib
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import MagicMock, Mock
 
 import numpy as np
@@ -106,8 +107,14 @@ def test_the_device_still_works_after_running_out_of_memory(cuda):
 
 
 def test_no_context_is_left_current(package, cuda):
-    runtime.load(package, cuda).dispatch("idle", 1)
-    assert int(cu.CtxGetCurrent()) == 0
+    def current_after_work():
+        module = runtime.load(package, cuda)
+        module.prepare("idle", 1).launch()
+        module.dispatch("idle", 1)
+        return int(cu.CtxGetCurrent())
+
+    with ThreadPoolExecutor(1) as thread:  # Other libraries leave theirs current on this one.
+        assert thread.submit(current_after_work).result() == 0
 
 
 def test_a_2d_image_gets_a_texture_object_over_its_padded_rows(monkeypatch):

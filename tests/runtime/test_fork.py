@@ -61,6 +61,21 @@ def test_children_read_their_parents_package_at_the_same_time(run):
     assert run(script) == ["whole"]
 
 
+def test_a_child_launches_on_a_thread_of_its_own(run):
+    script = """
+        module, x = runtime.load(path, name), np.ones(4, np.float32)
+
+        def launch():
+            state = module.accumulate.launch(x, state=np.zeros(4, np.float32))
+            module.device.wait()
+            print(state.sum())
+
+        launch()
+        join(fork(launch))
+    """
+    assert run(script) == ["4.0", "4.0"]
+
+
 def test_the_cpu_works_in_a_child_that_was_forked_during_another_threads_call(run):
     script = """
         module, inside, forked = runtime.load(path, name), threading.Event(), threading.Event()

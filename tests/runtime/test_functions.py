@@ -183,7 +183,8 @@ def test_a_function_has_a_python_signature_and_docstring(on_cpu):
 
 def test_a_function_cannot_be_named_after_a_module_attribute(on_cpu):
     own = {name for name in dir(on_cpu) if not name.startswith("_")} - on_cpu.functions.keys()
-    assert own == set(MODULE_MEMBERS)
+    # Released specs may use the two later names, so a function hides the member.
+    assert own == {*MODULE_MEMBERS, "launch", "prepare"}
 
 
 A, B = matrices(2, 3)

@@ -1,17 +1,20 @@
 """The `cuda` device: an NVIDIA GPU, running the PTX that the `cuda` backend builds."""
 
 import re
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
 from halbuild.errors import DeviceError, PackageError
 from halbuild.model.layout import BINDING_ALIGNMENT
 from halbuild.package.manifest import Export, Variant
+from halbuild.runtime import dlpack
 from halbuild.runtime.commands import Grid, Kernel, Memory, Recording, Waves
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.cuda.context import CudaContext, CudaMemory
+from halbuild.runtime.cuda.context import BorrowedMemory, CudaContext, CudaMemory
 from halbuild.runtime.cuda.images import CudaImages
 from halbuild.runtime.cuda.recording import CudaKernel, CudaRecording
+from halbuild.runtime.cuda.streams import DEFAULT, handle_of
 from halbuild.runtime.device import Device, Limits, select
 from halbuild.runtime.linear_images import with_descriptors
 
@@ -50,7 +53,7 @@ class CudaDevice(Device):
         super().__init__(names[index], query("WARP_SIZE"), limits)
         self.capability = query("COMPUTE_CAPABILITY_MAJOR"), query("COMPUTE_CAPABILITY_MINOR")
         self.driver_version = int(cu.DriverGetVersion())
-        self._context = CudaContext(devices[index])
+        self._context = CudaContext(devices[index], index)
         self.images = CudaImages(self._context, query)
 
     def lacks(self, variant: Variant) -> list[str]:
@@ -63,6 +66,30 @@ class CudaDevice(Device):
 
     def allocate(self, nbytes: int) -> Memory:
         return CudaMemory(self._context, nbytes)
+
+    def borrow(
+        self, tensor: dlpack.SupportsDLPack, place: dlpack.Place
+    ) -> tuple[dlpack.Borrowed, Memory] | None:
+        context = self._context
+        if place not in (context.place, (dlpack.CUDA_MANAGED, context.place[1])):
+            return None
+        borrowed = dlpack.borrow(tensor, context.streams.current()[0])
+        with context:
+            context.stream()  # Work on any other stream will now follow this one.
+        return borrowed, BorrowedMemory(context, borrowed)
+
+    def hand_over(self, stream: object) -> None:
+        if stream != -1:  # That is how a consumer says that it orders its work by itself.
+            with self.lock, self._context:
+                self._context.stream()
+                self._context.precede(DEFAULT if stream is None else handle_of(stream))
+
+    def using_stream(self, stream: object) -> AbstractContextManager[None]:
+        return self._context.streams.using(stream)
+
+    def wait(self) -> None:
+        with self.lock:
+            self._context.finish()
 
     def load(self, binary: bytes) -> _Module:
         log, option = bytearray(_LOG_BYTES), cu.CUjit_option

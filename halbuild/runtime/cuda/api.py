@@ -48,13 +48,13 @@ class _CudaApi:
 
 def _checked(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
-        status, *results = function(*arguments)
-        if status:
+        results = function(*arguments)
+        if status := results[0]:
             if status.name == "CUDA_ERROR_NOT_READY":  # This is a query's answer, not a failure.
                 return status
             hint = _FAULT_HINT if status.name in _FAULTS else ""
             raise DeviceError(f"cu{name} failed with {status.name}", hint=hint)
-        return results[0] if results else None
+        return results[1] if len(results) > 1 else None
 
     return call
 

@@ -1,7 +1,7 @@
 """Waves as a CUDA graph."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ from halbuild.runtime.commands import (
     resolve,
 )
 from halbuild.runtime.cuda.api import Handle, cu
-from halbuild.runtime.cuda.context import STREAM, CudaContext, CudaMemory
+from halbuild.runtime.cuda.context import BorrowedMemory, CudaContext, CudaMemory
 from halbuild.runtime.tables import DescriptorTables
 
 
@@ -44,6 +44,11 @@ class _CudaLaunch:
         self._bindings = array("Q", bytes(16 * len(launch.bindings)))
         self._words = array("I", bytes(4 * kernel_words(launch.kernel.export.layout)))
         self._parameters = array("Q", [*_addresses(self._bindings), *_addresses(self._words)])
+        self._block = memoryview(self._words).cast("B")
+        self.nbytes = self._block.nbytes
+        shape = *launch.workgroups, *launch.kernel.export.workgroup_size
+        self._head = self._function, *shape, self._shared_bytes
+        self._tail = self._parameters.buffer_info()[0], 0
         self.indirect = any(
             isinstance(given, int) for given in (*launch.bindings, launch.constants)
         )
@@ -56,13 +61,15 @@ class _CudaLaunch:
             memory, offset, nbytes = resolve(binding, regions)
             self._bindings[2 * index] = memory.address + offset
             self._bindings[2 * index + 1] = nbytes
-        memoryview(self._words).cast("B")[:] = resolve(self._launch.constants, constants)
+        self._block[:] = resolve(self._launch.constants, constants)
         return (self._bindings, self._words) != before
 
-    def launch(self) -> None:
-        shape = *self._launch.workgroups, *self._launch.kernel.export.workgroup_size
-        parameters = self._parameters.buffer_info()[0]
-        cu.LaunchKernel(self._function, *shape, self._shared_bytes, STREAM, parameters, 0)
+    def launch(self, stream: Handle) -> None:
+        cu.LaunchKernel(*self._head, stream, *self._tail)
+
+    def launch_with(self, block: bytes, stream: Handle) -> None:
+        self._block[:] = block
+        cu.LaunchKernel(*self._head, stream, *self._tail)
 
     def add(self, template: Handle, after: list[Handle]) -> None:
         self._described = self._describe()  # It holds pointers, so it never goes stale.
@@ -94,8 +101,8 @@ class _CudaZero:
         self._fill.dst = self._address = region.memory.address + region.offset
         return self._address != before
 
-    def launch(self) -> None:
-        cu.MemsetD8(self._address, 0, self._fill.width)
+    def launch(self, stream: Handle) -> None:
+        cu.MemsetD8Async(self._address, 0, self._fill.width, stream)
 
     def add(self, template: Handle, after: list[Handle]) -> None:
         self.node = cu.GraphAddMemsetNode(template, after, len(after), self._fill, self._context)
@@ -107,6 +114,10 @@ class _CudaZero:
 def _addresses(table: "array[int]") -> range:
     start, count = table.buffer_info()
     return range(start, start + count * table.itemsize, table.itemsize)
+
+
+def _borrowed(regions: Sequence[Region]) -> list[BorrowedMemory]:
+    return [each.memory for each in regions if isinstance(each.memory, BorrowedMemory)]
 
 
 class CudaRecording(Recording):
@@ -125,32 +136,58 @@ class CudaRecording(Recording):
         self._updating = False
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
+        self.start(arguments, constants)
         self._context.finish()
-        regions = self._context.scratch.place(arguments)
-        arrays = [
-            (host, region)
-            for host, region in zip(arguments, regions, strict=True)
-            if isinstance(host, HostArray) and host.data.size
-        ]
+
+    def start(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
+        context = self._context
+        context.catch_up()
+        regions = [each for each in arguments if isinstance(each, Region)]
+        arrays = []
+        if len(regions) < len(arguments):
+            regions = context.scratch.place(arguments)
+            pairs = zip(arguments, regions, strict=True)
+            arrays = [
+                (a, region) for a, region in pairs if isinstance(a, HostArray) and a.data.size
+            ]
         for host, region in arrays:
             if host.upload:
                 region.memory.write(region.offset, host.data)
         if self._tables:
             places = [(each.memory.address + each.offset, each.nbytes) for each in regions]
             self._tables.fill(arguments, places)
-        self._context.releases.busy = True
-        with self._context:
-            self._submit(regions, constants)
-        self._context.finish()
+        with context:
+            self._submit(regions, constants, context.stream())
+            if borrowed := _borrowed(regions):
+                context.hold(borrowed)
         for host, region in arrays:
             if host.download:
                 region.memory.read(region.offset, host.data)
 
-    def _submit(self, regions: Sequence[Region], constants: Sequence[bytes]) -> None:
+    def launcher(self, arguments: Sequence[Argument]) -> Callable[[bytes], None]:
+        """A launch's parameters are written once. The driver copies them in each call."""
+        regions = [each for each in arguments if isinstance(each, Region)]
+        (step, *others), context = self._steps, self._context
+        if others or self._tables or len(regions) < len(arguments) or isinstance(step, _CudaZero):
+            return super().launcher(arguments)
+        context.catch_up()
+        step.bind(regions, [bytes(step.nbytes)])
+
+        def launch(block: bytes) -> None:
+            with context:
+                step.launch_with(block, context.stream())
+
+        nbytes = sum(memory.nbytes for memory in _borrowed(regions))
+        context.releases.when_collected(launch, lambda: regions, nbytes)
+        return launch
+
+    def _submit(
+        self, regions: Sequence[Region], constants: Sequence[bytes], stream: Handle
+    ) -> None:
         if len(self._steps) < 2:  # A graph would be slower.
             for step in self._steps:
                 step.bind(regions, constants)
-                step.launch()
+                step.launch(stream)
             return
         if self._graph is None:
             self._graph = self._build(regions, constants)
@@ -160,7 +197,7 @@ class CudaRecording(Recording):
             if step.bind(regions, constants) or was_interrupted:
                 step.update(self._graph)
         self._updating = False
-        cu.GraphLaunch(self._graph, STREAM)
+        cu.GraphLaunch(self._graph, stream)
 
     def _build(self, regions: Sequence[Region], constants: Sequence[bytes]) -> Handle:
         template = cu.GraphCreate(0)

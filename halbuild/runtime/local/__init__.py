@@ -5,20 +5,24 @@ import hashlib
 import os
 
 import msgspec
+import numpy as np
 
 from halbuild.errors import DeviceError, PackageError
 from halbuild.host.cpu import Cpu, host_cpu
+from halbuild.host.fork import PerProcess
 from halbuild.host.loader import load_library
 from halbuild.host.machine import cores
 from halbuild.host.thread_pool import NativeThreadPool
 from halbuild.model.checks import CHECKED, CHECKS_SUFFIX, KERNEL_SUFFIX, ROBUST_IMAGES, Checks
 from halbuild.model.layout import BINDING_ALIGNMENT, CPU_SUBGROUP_SIZE
 from halbuild.package.manifest import Export, Variant
-from halbuild.runtime.commands import Bytes, Kernel, Launch, Memory, Recording, Waves
+from halbuild.runtime import dlpack
+from halbuild.runtime.commands import Bytes, Kernel, Launch, Memory, Recording, Waves, as_bytes
 from halbuild.runtime.device import Device, Limits, select
 from halbuild.runtime.linear_images import LinearImages, with_descriptors
 from halbuild.runtime.local.checked import CheckedKernel, CheckedRecording
 from halbuild.runtime.local.memory import HostMemory
+from halbuild.runtime.local.queue import LaunchQueue, QueuedRecording
 from halbuild.runtime.local.recording import LocalKernel, LocalRecording
 
 _libraries: dict[bytes, ctypes.CDLL] = {}
@@ -35,6 +39,7 @@ class LocalDevice(Device):
         super().__init__(self.cpu.name, CPU_SUBGROUP_SIZE, Limits(alignment=BINDING_ALIGNMENT))
         self.threads = threads or _default_threads()
         self._pool = NativeThreadPool(self.threads)
+        self._queue = PerProcess(LaunchQueue)
         self.images = LinearImages(HostMemory.allocate)
 
     def lacks(self, variant: Variant) -> list[str]:
@@ -49,6 +54,20 @@ class LocalDevice(Device):
 
     def hold(self, data: Bytes) -> Memory:
         return super().hold(data) if data.ctypes.data % BINDING_ALIGNMENT else HostMemory(data)
+
+    def borrow(
+        self, tensor: dlpack.SupportsDLPack, place: dlpack.Place
+    ) -> tuple[dlpack.Borrowed, Memory] | None:
+        if place[0] not in (dlpack.CPU, dlpack.CUDA_HOST):
+            return None
+        borrowed = dlpack.borrow(tensor)
+        # The caller refuses a tensor with gaps, which is not worth copying first.
+        data = np.empty(0, np.uint8) if borrowed.strides else as_bytes(borrowed.as_array())
+        return borrowed, HostMemory(data)
+
+    def wait(self) -> None:
+        with self.lock:
+            self._queue.get().wait()
 
     def load(self, binary: bytes) -> ctypes.CDLL:
         if (digest := hashlib.sha256(binary).digest()) not in _libraries:
@@ -72,7 +91,7 @@ class LocalDevice(Device):
         return CheckedKernel(export, address, checks) if checks else LocalKernel(export, address)
 
     def record(self, waves: Waves) -> Recording:
-        return with_descriptors(waves, self._record)
+        return QueuedRecording(with_descriptors(waves, self._record), self._queue)
 
     def _record(self, waves: Waves) -> Recording:
         launches = (command for wave in waves for command in wave if isinstance(command, Launch))

@@ -6,16 +6,19 @@ from weakref import WeakSet
 import numpy as np
 
 from halbuild.errors import DeviceError
+from halbuild.runtime import dlpack
 from halbuild.runtime.commands import Bytes, Memory
 
 _CACHE_LINE = 64
 
 
 class HostMemory(Memory):
+    place = dlpack.CPU, 0
+
     def __init__(self, data: Bytes) -> None:
         super().__init__(data.nbytes)
         self.data = data
-        self._address = data.ctypes.data
+        self._address = self.shared_address = data.ctypes.data
 
     @classmethod
     def allocate(cls, nbytes: int) -> Self:

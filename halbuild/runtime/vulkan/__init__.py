@@ -16,7 +16,7 @@ from halbuild.runtime.vulkan.features import DeviceFeatures, subgroup_range
 from halbuild.runtime.vulkan.images import VulkanImages
 from halbuild.runtime.vulkan.physical import physical_devices
 from halbuild.runtime.vulkan.pipeline import Pipelines
-from halbuild.runtime.vulkan.recording import VulkanRecording
+from halbuild.runtime.vulkan.pool import RecordingPool
 from halbuild.spirv.binary import Binary
 from halbuild.spirv.reflect import Reflection
 from halbuild.vulkan.matrices import matrix_shapes, missing_shapes
@@ -84,7 +84,11 @@ class VulkanDevice(Device):
         return self._pipelines.create(loaded, export, size, full_subgroups=full)
 
     def record(self, waves: Waves) -> Recording:
-        return VulkanRecording(self._context, waves)
+        return RecordingPool(self._context, waves)
+
+    def wait(self) -> None:
+        with self.lock:
+            self._context.finish()
 
     def specialize(
         self, binary: bytes, export: Export, values: Specialization

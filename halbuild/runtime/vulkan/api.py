@@ -92,10 +92,10 @@ def releases_of(device: Handle) -> Releases:
 class OwnedObjects:
     """Vulkan objects that are destroyed, newest first, once this Python object is collected."""
 
-    def __init__(self, device: Handle) -> None:
+    def __init__(self, device: Handle, nbytes: int = 0) -> None:
         self._device = device
         self._objects: list[tuple[str, Handle]] = []
-        releases_of(device).when_collected(self, partial(_destroy, device, self._objects))
+        releases_of(device).when_collected(self, partial(_destroy, device, self._objects), nbytes)
 
     def create(self, kind: str, /, **fields: object) -> Handle:
         return self.adopt(kind, vk.create(kind, self._device, **fields))

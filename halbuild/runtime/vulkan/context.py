@@ -8,7 +8,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from halbuild.errors import DeviceError
+from halbuild.runtime import dlpack
 from halbuild.runtime.commands import Bytes, Memory, Region, Scratch
+from halbuild.runtime.in_flight import InFlight
 from halbuild.runtime.vulkan.api import Handle, OwnedObjects, releases_of, vk
 from halbuild.runtime.vulkan.features import DeviceFeatures
 from halbuild.runtime.vulkan.physical import PhysicalDevice
@@ -39,6 +41,13 @@ class _Fence(OwnedObjects):
     def __init__(self, device: Handle) -> None:
         super().__init__(device)
         self.pointer = vk.ffi.new("VkFence *", self.create("Fence"))
+
+    def is_signalled(self) -> bool:
+        return not vk.GetFenceStatus(self._device, self.pointer[0])
+
+    def wait(self) -> None:
+        while vk.WaitForFences(self._device, 1, self.pointer, True, _WAIT_NANOSECONDS):
+            pass
 
 
 class VulkanContext:
@@ -80,7 +89,8 @@ class VulkanContext:
         self.transfers = _Spares(staging)
         """Staging memory for reading and writing buffers."""
         self._fences = _Spares(partial(_Fence, self.device))
-        self._releases = releases_of(self.device)
+        self.releases = releases_of(self.device)
+        self.in_flight = InFlight(partial(_Fence, self.device), _Fence.is_signalled, _Fence.wait)
 
     def allocate(self, nbytes: int) -> "VulkanMemory":
         return VulkanMemory(self, nbytes, mapped=not self.staged)
@@ -130,24 +140,37 @@ class VulkanContext:
         return CommandBuffer(handle)
 
     def submit(self, commands: "CommandBuffer | None") -> None:
-        """Run commands, and wait for them and all earlier work. The caller has called `finish`
-        before recording them."""
-        count, submission = (1, commands.submission) if commands else (0, vk.ffi.NULL)
+        """Run commands, and wait for them and all earlier work."""
         with self._fences.borrowed() as fence:
-            vk.ResetFences(self.device, 1, fence.pointer)
-            try:
-                vk.QueueSubmit(self._queue[0], count, submission, fence.pointer[0])
-            finally:  # Any sooner, and a signal handler could still find the device idle.
-                self._releases.busy = True
-            wait = self.device, 1, fence.pointer, True, _WAIT_NANOSECONDS
-            while vk.WaitForFences(*wait) == vk.TIMEOUT:
-                pass
-        self._releases.became_idle()
+            self._enqueue(commands, fence)
+            fence.wait()
+        self.in_flight.retire()
+        if not self.in_flight:  # A signal handler may have launched during the wait.
+            self.releases.became_idle()
+
+    def start(self, commands: "CommandBuffer", when_over: Callable[[], object]) -> None:
+        """Submit commands, which must not be changed or submitted again before `when_over`."""
+        fence = self.in_flight.marker()
+        self._enqueue(commands, fence)
+        self.in_flight.add(fence, when_over)
+
+    def _enqueue(self, commands: "CommandBuffer | None", fence: _Fence) -> None:
+        count, submission = (1, commands.submission) if commands else (0, vk.ffi.NULL)
+        vk.ResetFences(self.device, 1, fence.pointer)
+        try:
+            vk.QueueSubmit(self._queue[0], count, submission, fence.pointer[0])
+        finally:  # Any sooner, and a signal handler could still find the device idle.
+            self.releases.busy = True
 
     def finish(self) -> None:
-        """Wait for any work whose own wait was interrupted."""
-        if self._releases.busy:
+        """Wait for launches, and for any work whose own wait was interrupted."""
+        if self.releases.busy:
             self.submit(None)
+
+    def catch_up(self) -> None:
+        """Wait only if much that has been dropped cannot be freed before."""
+        if self.releases.is_overdue:
+            self.finish()
 
     @contextmanager
     def submitted(self) -> Iterator["CommandBuffer"]:
@@ -203,8 +226,8 @@ class VulkanMemory(Memory):
 
     def __init__(self, context: VulkanContext, nbytes: int, *, mapped: bool) -> None:
         super().__init__(nbytes)
-        context.finish()  # This frees what interrupted work was holding.
-        self._context, self._owned = context, OwnedObjects(context.device)
+        context.catch_up()
+        self._context, self._owned = context, OwnedObjects(context.device, nbytes)
         usage = vk.BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_BUFFER_BIT
         usage |= vk.BUFFER_USAGE_TRANSFER_SRC_BIT | vk.BUFFER_USAGE_TRANSFER_DST_BIT
         usage |= vk.BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT | vk.BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
@@ -217,15 +240,21 @@ class VulkanMemory(Memory):
             raise DeviceError(message) from None
         vk.BindBufferMemory(context.device, self.buffer, memory, 0)
         self._mapping: Bytes | None = None
+        self.place = dlpack.CPU if mapped else dlpack.VULKAN, 0
         if mapped:
             pointer = vk.ffi.new("void **")
             vk.MapMemory(context.device, memory, 0, nbytes, 0, pointer)
             self._mapping = np.frombuffer(vk.ffi.buffer(pointer[0], nbytes), np.uint8)
+            self.shared_address = self._mapping.ctypes.data
 
     def _allocate(self, mapped: bool) -> Handle:
         context, needs = self._context, vk.struct("MemoryRequirements")
         vk.GetBufferMemoryRequirements(context.device, self.buffer, needs)
-        return context.device_memory(needs, mapped=mapped)
+        try:
+            return context.device_memory(needs, mapped=mapped)
+        except DeviceError:
+            context.finish()  # This frees what unfinished work was holding.
+            return context.device_memory(needs, mapped=mapped)
 
     @cached_property
     def address(self) -> int:

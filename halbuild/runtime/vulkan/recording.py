@@ -1,8 +1,8 @@
 """Waves as a command buffer."""
 
-import weakref
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -96,7 +96,7 @@ class VulkanRecording(Recording):
             if not step.indirect:
                 step.bind(context.device, ())
         self._commands = context.commands()
-        weakref.finalize(self, context.idle.append, self._commands)
+        context.releases.when_collected(self, partial(context.idle.append, self._commands))
         self._recorded: object = None
 
     def _descriptor_sets(self, layouts: Sequence[PipelineLayout]) -> Any:
@@ -128,6 +128,22 @@ class VulkanRecording(Recording):
             for array, on_host, on_device in zip(arguments, mapped, regions, strict=True)
             if isinstance(array, HostArray) and array.data.size
         ]
+        self.commands_for(regions, constants, arrays)
+        for array, on_host, _ in arrays:
+            if array.upload:
+                on_host.memory.write(on_host.offset, array.data)
+        context.submit(self._commands)
+        for array, on_host, _ in arrays:
+            if array.download:
+                on_host.memory.read(on_host.offset, array.data)
+
+    def commands_for(
+        self,
+        regions: Sequence[Region],
+        constants: Sequence[bytes],
+        arrays: Sequence[tuple[HostArray, Region, Region]] = (),
+    ) -> CommandBuffer:
+        """The command buffer, which the device must not be running."""
         key = (
             [(region.memory.serial, region.offset, region.nbytes) for region in regions],
             [(array.upload, array.download, on_host.memory.serial) for array, on_host, _ in arrays],
@@ -136,15 +152,9 @@ class VulkanRecording(Recording):
         )
         if key != self._recorded:
             self._recorded = None
-            self._record(regions, constants, arrays if context.staged else [])
+            self._record(regions, constants, arrays if self._context.staged else [])
             self._recorded = key
-        for array, on_host, _ in arrays:
-            if array.upload:
-                on_host.memory.write(on_host.offset, array.data)
-        context.submit(self._commands)
-        for array, on_host, _ in arrays:
-            if array.download:
-                on_host.memory.read(on_host.offset, array.data)
+        return self._commands
 
     def _record(
         self,
