@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from halbuild.errors import Location
+from halbuild.model.cases import CaseSpec
 from halbuild.model.layout import Layout
 from halbuild.model.module import WorkgroupSize
 from halbuild.model.program import Program
 from halbuild.model.source import Source
+from halbuild.model.tuning import Tuning
 
 Optimize = Literal["performance", "size", "none"]
 
@@ -162,6 +164,8 @@ class Library:
     options: Pairs = ()
     rendered: tuple[RenderedFile, ...] = ()
     compress: bool = False
+    cases: tuple[CaseSpec, ...] = ()
+    tunings: tuple[Tuning, ...] = ()
 
     @property
     def root(self) -> str:

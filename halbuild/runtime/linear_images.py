@@ -160,6 +160,10 @@ class _DescribedRecording(Recording):
     def start(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         self._inner.start(arguments, [_words(each, arguments, constants) for each in self._varying])
 
+    def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
+        words = [_words(each, arguments, constants) for each in self._varying]
+        return self._inner.time(arguments, words)
+
 
 def _words(launch: Launch, arguments: Sequence[Argument], constants: Sequence[bytes]) -> bytes:
     """The descriptors of an array with no size are not among them, but in its table."""

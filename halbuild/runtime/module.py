@@ -17,7 +17,7 @@ from halbuild.runtime.choice import Chooser
 from halbuild.runtime.commands import Argument, Grid, Kernel, Launch, Recording
 from halbuild.runtime.device import Device, Specialization
 from halbuild.runtime.functions import LoadedFunction, Resources
-from halbuild.runtime.grid import Extent, workgroup_count
+from halbuild.runtime.grid import Extent, size_of, workgroup_count
 from halbuild.runtime.image_bindings import ImageBinder
 from halbuild.runtime.prepared import PreparedKernel
 from halbuild.runtime.push import Push, push_packer
@@ -40,9 +40,9 @@ class Module:
         self._chooser = chooser
         self._closed = False
         self._loaded: dict[str, object] = {}
-        self._kernels: dict[tuple[str, frozenset[str], tuple[int, ...]], Kernel] = {}
+        self._kernels: dict[tuple[str, frozenset[str], tuple[int, ...], int], Kernel] = {}
         self._plain_kernels: dict[str, Kernel] = {}
-        """The unspecialised kernel of each export that was dispatched, unless it takes lists."""
+        """The unspecialised kernel of each export that has no lists and is not tuned."""
         self._packers: dict[Kernel, Callable[[Push], bytes]] = {}
         self._recording = lru_cache(_RECORDINGS_KEPT)(partial(_record, device))
         self._resources = Resources(package, device, self._forget_plans)
@@ -64,13 +64,16 @@ class Module:
         """The names of the exports that run on this device."""
         return self._chooser.usable()
 
-    def variant(self, name: str) -> Variant:
+    def variant(self, name: str, *, size: int | None = None) -> Variant:
         """The variant that runs an export. Its `targets` say which of the spec's it serves."""
-        return self._chooser.choose(name).variant
+        return self._chooser.choose(name, size).variant
 
-    def export(self, name: str) -> Export:
-        """An export's layout, sizes, constants, axes and metadata, in the variant that runs it."""
-        return self._chooser.choose(name).export
+    def export(self, name: str, *, size: int | None = None) -> Export:
+        """An export's layout, sizes, constants, axes and metadata, in the variant that runs it.
+
+        A tuned name gives the winner for a dispatch of this `size`, or else for the largest.
+        """
+        return self._chooser.choose(name, size).export
 
     def dispatch(
         self,
@@ -135,8 +138,9 @@ class Module:
         if specialize is not None or not (kernel := self._plain_kernels.get(name)):
             layout = self.export(name).layout
             lengths = list_lengths(layout, bindings) if layout.has_open_arrays else ()
-            kernel = self.kernel(name, specialize, lengths=lengths)
-            if specialize is None and not layout.has_open_arrays:
+            size = size_of(workgroups, workload) if name in self.manifest.tuned else None
+            kernel = self.kernel(name, specialize, lengths=lengths, size=size)
+            if specialize is None and not (layout.has_open_arrays or name in self.manifest.tuned):
                 self._plain_kernels[name] = kernel
         grid = workgroup_count(self.device, kernel.export, workgroups, workload)
         images = ImageBinder(self.device)
@@ -170,7 +174,12 @@ class Module:
         return self._packers[kernel]
 
     def kernel(
-        self, name: str, specialize: Specialization | None = None, *, lengths: Sequence[int] = ()
+        self,
+        name: str,
+        specialize: Specialization | None = None,
+        *,
+        lengths: Sequence[int] = (),
+        size: int | None = None,
     ) -> Kernel:
         """Prepare an export now, so that its first dispatch does not wait for the driver.
 
@@ -183,12 +192,12 @@ class Module:
             )
         # 1 equals True, which is no integer here, and the `repr` of an array drops digits.
         values = frozenset(f"{k} {type(v)} {v!s}" for k, v in (specialize or {}).items())
-        key = name, values, tuple(lengths)
+        key = name, values, tuple(lengths), self._chooser.range_of(name, size)
         with self.device.lock:
             if key not in self._kernels:
                 if self._closed:
                     raise UsageError(f"the module '{self.manifest.module}' is closed")
-                export = self._chooser.choose(name).sized_export
+                export = self._chooser.choose(name, size).sized_export
                 if export.layout.has_open_arrays:
                     export = self._with_lengths(export, lengths)
                 if specialize or export.awaits_whole_subgroups:
@@ -197,7 +206,9 @@ class Module:
                     self._kernels[key] = self._plain(export)
             return self._kernels[key]
 
-    def _kernel_for(self, dispatch: Dispatch, values: Specialization) -> Kernel:
+    def _kernel_for(self, dispatch: Dispatch, values: Specialization, size: int | None) -> Kernel:
+        if dispatch.tuned:
+            return self.kernel(dispatch.export, values, lengths=dispatch.lengths, size=size)
         executable, ordinal = next(iter(dispatch.ordinals.items()))
         return self.kernel(
             self.manifest.export_at(executable, ordinal).name, values, lengths=dispatch.lengths

@@ -134,6 +134,16 @@ class CudaRecording(Recording):
         self._indirect = [step for step in self._steps if step.indirect]
         self._graph: Handle = None
         self._updating = False
+        self._events: list[Handle] = []
+        """A start and an end, once the recording has been timed."""
+
+    def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
+        with self._context:
+            while len(self._events) < 2:
+                self._events.append(event := cu.EventCreate(0))
+                self._context.release_with(self, cu.EventDestroy, event)
+            self.run(arguments, constants)
+            return float(cu.EventElapsedTime(*self._events)) / 1000
 
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         self.start(arguments, constants)
@@ -157,7 +167,12 @@ class CudaRecording(Recording):
             places = [(each.memory.address + each.offset, each.nbytes) for each in regions]
             self._tables.fill(arguments, places)
         with context:
-            self._submit(regions, constants, context.stream())
+            stream = context.stream()
+            for start in self._events[:1]:
+                cu.EventRecord(start, stream)
+            self._submit(regions, constants, stream)
+            for end in self._events[1:]:
+                cu.EventRecord(end, stream)
             if borrowed := _borrowed(regions):
                 context.hold(borrowed)
         for host, region in arrays:

@@ -26,6 +26,13 @@ class RecordingPool(Recording):
             context.submit(recording.commands_for(regions, constants))
         self._idle.append(recording)
 
+    def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
+        self._context.finish()
+        recording = self._take()
+        seconds = recording.time(arguments, constants)
+        self._idle.append(recording)
+        return seconds
+
     def start(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         if (regions := _on_device(arguments)) is None:
             self.run(arguments, constants)
