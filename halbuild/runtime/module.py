@@ -14,13 +14,14 @@ from halbuild.package.archive import Package
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.bindings import Resource, bind, list_lengths
 from halbuild.runtime.choice import Chooser
-from halbuild.runtime.commands import Argument, Grid, Kernel, Launch, Recording
+from halbuild.runtime.commands import Argument, Bytes, Grid, Kernel, Launch, Recording
 from halbuild.runtime.device import Device, Specialization
-from halbuild.runtime.functions import LoadedFunction, Resources
+from halbuild.runtime.functions import LoadedFunction
 from halbuild.runtime.grid import Extent, size_of, workgroup_count
 from halbuild.runtime.image_bindings import ImageBinder
 from halbuild.runtime.prepared import PreparedKernel
 from halbuild.runtime.push import Push, push_packer
+from halbuild.runtime.resources import Resources
 from halbuild.runtime.subgroups import SizedExport
 
 Bindings = Sequence[Resource | Sequence[Resource]]
@@ -33,7 +34,13 @@ _RECORDINGS_KEPT = 64
 class Module:
     """What `load` returns. Each binary is loaded, and each kernel prepared, on its first use."""
 
-    def __init__(self, package: Package, device: Device, chooser: Chooser) -> None:
+    def __init__(
+        self,
+        package: Package,
+        device: Device,
+        chooser: Chooser,
+        parameters: Mapping[str, Bytes] | None = None,
+    ) -> None:
         self.manifest = package.manifest
         self.device = device
         self._package = package
@@ -45,7 +52,7 @@ class Module:
         """The unspecialised kernel of each export that has no lists and is not tuned."""
         self._packers: dict[Kernel, Callable[[Push], bytes]] = {}
         self._recording = lru_cache(_RECORDINGS_KEPT)(partial(_record, device))
-        self._resources = Resources(package, device, self._forget_plans)
+        self._resources = Resources(package, device, parameters or {}, self._forget_plans)
         self.functions = {
             declared.name: LoadedFunction(declared, device, self._resources, self._kernel_for)
             for declared in self.manifest.functions

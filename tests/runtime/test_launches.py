@@ -6,6 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
+from test_dlpack import Tensor
 
 from halbuild import runtime
 from halbuild.errors import DeviceError, KernelError, UsageError
@@ -27,6 +28,14 @@ functions:
     outputs: {y: *vector}
     dispatches: &copying [{export: copy, bindings: [x, y], workgroups: [n]}]
   prepare: {inputs: {x: *vector}, outputs: {y: *vector}, dispatches: *copying}
+  pass_on:
+    inputs: {row: u32}
+    inouts: {rows: {dtype: f32, shape: [3, 64]}}
+    require: [row < 2]
+    transients: {t: {dtype: f32, shape: [64]}}
+    dispatches:
+      - {export: copy, bindings: ["rows[row]", t], workgroups: 64}
+      - {export: copy, bindings: [t, "rows[row + 1]"], workgroups: 64}
   halves:
     inputs: {x: *vector}
     outputs: {y: {dtype: bf16, shape: [2]}}
@@ -257,3 +266,15 @@ def test_only_cuda_has_streams(local):
 
 def test_a_function_may_have_the_name_of_a_member_that_came_later(cpu):
     assert cpu.prepare(ONES).all()
+
+
+@pytest.mark.parametrize("start", [0, 1], ids=["aligned", "misaligned"])
+def test_launches_update_slices_of_a_tensor_in_place(cpu, start):
+    rows = np.zeros(3 * 64 + start, np.float32)[start:].reshape(3, 64)
+    rows[0] = 1
+    with Gate(cpu) as gate:
+        gate.open_soon()
+        for row in range(2):
+            cpu.pass_on.launch(row, Tensor(rows))
+    cpu.device.wait()
+    assert rows.all()
