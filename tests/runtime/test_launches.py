@@ -3,10 +3,10 @@
 import gc
 import threading
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from test_dlpack import Tensor
 
 from halbuild import runtime
 from halbuild.errors import DeviceError, KernelError, UsageError
@@ -272,9 +272,11 @@ def test_a_function_may_have_the_name_of_a_member_that_came_later(cpu):
 def test_launches_update_slices_of_a_tensor_in_place(cpu, start):
     rows = np.zeros(3 * 64 + start, np.float32)[start:].reshape(3, 64)
     rows[0] = 1
+    tensor = SimpleNamespace(__dlpack__=rows.__dlpack__, __dlpack_device__=rows.__dlpack_device__)
     with Gate(cpu) as gate:
-        gate.open_soon()
+        if start:  # An array that has to be copied is waited for.
+            gate.open_soon()
         for row in range(2):
-            cpu.pass_on.launch(row, Tensor(rows))
+            cpu.pass_on.launch(row, tensor)
     cpu.device.wait()
     assert rows.all()
