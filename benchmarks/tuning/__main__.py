@@ -83,7 +83,8 @@ def replay_record(arguments: argparse.Namespace) -> None:
     by_name = {each.name: each for each in tuning.space.candidates()}
     tried = json.loads(arguments.record.read_text())["tried"]
     recorded = {by_name[each["name"]]: each["seconds"][0] for each in tried if each["seconds"]}
-    searches = {"halbuild": replay.halbuild_search, "random": replay.random_search}
+    searches = {f"halbuild -j {n}": partial(replay.halbuild_search, n) for n in (2, 16)}
+    searches["random"] = replay.random_search
     if importlib.util.find_spec("kernel_tuner"):
         for strategy in replay.KERNEL_TUNER_STRATEGIES:
             searches[f"Kernel Tuner, {strategy}"] = partial(replay.kernel_tuner_search, strategy)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from halbuild.model.tuning import Candidate
-from halbuild.tuning.search import Search
+from halbuild.tuning.search import Budget, Search
 
 Recorded = Mapping[Candidate, float]
 """The seconds of each candidate that passed. The default is first."""
@@ -18,8 +18,8 @@ Recorded = Mapping[Candidate, float]
 KERNEL_TUNER_STRATEGIES = "bayes_opt", "genetic_algorithm", "dual_annealing", "pso", "greedy_ils"
 
 
-def halbuild_search(recorded: Recorded, budget: int, seed: int) -> float:
-    search, times = Search(list(recorded), budget, seed, is_timed=False), {}
+def halbuild_search(jobs: int, recorded: Recorded, budget: int, seed: int) -> float:
+    search, times = Search(list(recorded), Budget(budget, seed=seed), jobs), {}
     while batch := search.next_batch(times):
         times |= {candidate: (recorded[candidate],) for candidate in batch}
     return min(times.values())[0]

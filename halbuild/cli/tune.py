@@ -24,7 +24,7 @@ from halbuild.options import natural, positive
 from halbuild.spec.tuned_file import read_tuned, tuned_path
 from halbuild.tuning.command import Choices, Tunings, update
 from halbuild.tuning.outcome import Outcome, duration
-from halbuild.tuning.tuner import Budget
+from halbuild.tuning.search import Budget
 
 if TYPE_CHECKING:
     from rich.progress import Progress

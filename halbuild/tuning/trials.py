@@ -56,6 +56,7 @@ class Builder:
     def __init__(
         self, session: Session, request: Request, module: str, targets: Sequence[str]
     ) -> None:
+        self.jobs = session.options.workers
         self._session, self._module = session, module
         self._request = request._replace(targets=tuple(targets), link=False)
 

@@ -11,7 +11,8 @@ targets:
   cpu: {backend: llvm-cpu, formats: [static]}
 """
 TEMPLATE = """{% for export in exports if export.is_tuned %}{% for each in export.variants %}
-{% if each.device == "vulkan" %}{{ each.name }} {{ each.tuned_for }} {{ each.up_to }} {{ each.tile[0] }}
+{% if each.device == "vulkan" %}
+{{ each.name }} {{ each.tuned_for }} {{ each.up_to }} {{ each.tile[0] }}
 {% endif %}{% endfor %}{% endfor %}"""
 
 
@@ -35,11 +36,13 @@ def build(project, local):
 
 
 SELECT = """
+static const char *const features[] = {"Shader", NULL};
 halbuild_device device;
 const halbuild_variant *variant;
 uint64_t size;
 memset(&device, 0, sizeof device);
 device.kind = "vulkan";
+device.features = features;
 device.architecture = "vulkan1.3";
 device.name = "A \\"GPU\\"";
 for (size = 32; size < 34; ++size) {

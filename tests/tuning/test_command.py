@@ -1,4 +1,4 @@
-"""`halbuild tune`. The kernels differ a hundredfold in their work, so load cannot change a winner."""
+"""`halbuild tune`. The kernels' work differs so much that load cannot change a winner."""
 
 import json
 import shutil
@@ -122,7 +122,11 @@ def test_a_candidate_that_is_wrong_or_broken_is_skipped_with_the_reason(adds):
 
 
 @pytest.mark.parametrize("device", DEVICES[1:], indirect=True)
-def test_a_gpu_skips_what_does_not_fit_and_keeps_other_devices_entries(adds, device):
+def test_a_gpu_skips_what_does_not_fit_and_keeps_other_devices_entries(
+    adds, device, vulkan_environment, monkeypatch
+):
+    for name, value in vulkan_environment.items():
+        monkeypatch.setenv(name, value)
     backend = {"vulkan": "vulkan-spirv", "cuda": "cuda"}[device.kind]
     adds.spec(SPEC, f"{{t: {{backend: {backend}, unsupported: skip}}}}")
     adds.write(
