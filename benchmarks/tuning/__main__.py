@@ -87,7 +87,8 @@ def replay_record(arguments: argparse.Namespace) -> None:
     searches["random"] = replay.random_search
     if importlib.util.find_spec("kernel_tuner"):
         for strategy in replay.KERNEL_TUNER_STRATEGIES:
-            searches[f"Kernel Tuner, {strategy}"] = partial(replay.kernel_tuner_search, strategy)
+            search = partial(replay.kernel_tuner_search, strategy, tuning.space.require)
+            searches[f"Kernel Tuner, {strategy}"] = search
     else:
         print("Kernel Tuner is left out: pip install kernel-tuner\n")
     best, seeds = min(recorded.values()), range(arguments.seeds)

@@ -4,7 +4,7 @@ import json
 import random
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,9 @@ def random_search(recorded: Recorded, budget: int, seed: int) -> float:
     return min(random.Random(seed).sample(list(recorded.values()), budget))
 
 
-def kernel_tuner_search(strategy: str, recorded: Recorded, budget: int, seed: int) -> float:
+def kernel_tuner_search(
+    strategy: str, require: Sequence[str], recorded: Recorded, budget: int, seed: int
+) -> float:
     """Kernel Tuner in its simulation mode, which reads each time from a cache file."""
     import kernel_tuner
 
@@ -54,7 +56,7 @@ def kernel_tuner_search(strategy: str, recorded: Recorded, budget: int, seed: in
             1,
             [],
             space,
-            restrictions=lambda *values: _as_row(values, names) in rows,
+            restrictions=list(require),
             strategy=strategy,
             strategy_options={"max_fevals": budget},
             cache=str(path),
@@ -62,8 +64,3 @@ def kernel_tuner_search(strategy: str, recorded: Recorded, budget: int, seed: in
             quiet=True,
         )
     return min(each["time"] for each in results if each) / 1e3
-
-
-def _as_row(values: tuple, names: list[str]) -> tuple:
-    """Kernel Tuner gives a restriction either the values, or one dictionary of them."""
-    return tuple(values[0][name] for name in names) if isinstance(values[0], dict) else values

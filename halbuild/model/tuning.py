@@ -1,7 +1,7 @@
 """An entry of `tune:`: a space of candidates, and the name that stands for the fastest of them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
@@ -150,7 +150,7 @@ class Measured:
     export: str
     target: str
     digest: str
-    """Of the products of the winner's `materialize`."""
+    """See `source_digest`."""
     where: Location
 
 
@@ -168,5 +168,7 @@ class Tuning:
     """What is wrong with the tuned file's entries, as far as the spec alone shows."""
 
 
-def source_digest(products: tuple[str, ...]) -> str:
-    return digest_of(" ".join(products).encode())[:DIGEST_LENGTH]
+def source_digest(configured: Sequence[str]) -> str:
+    """From the products of a variant's `configure`. Its code has lost the source's lines, and no
+    backend has generated any yet, so the digest is the same after a comment and on any host."""
+    return configured[1][:DIGEST_LENGTH]

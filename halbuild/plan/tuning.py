@@ -17,7 +17,7 @@ _HINT = "run `halbuild tune` on that device, or delete the entry"
 
 
 class CheckTuned(Struct, frozen=True):
-    """Its inputs are the winners' `materialize`. Each warning is `about` its index."""
+    """Its inputs are the winners' `configure`. Each warning is `about` its index."""
 
     winners: tuple[tuple[str, str], ...]
     """Each one's name, and the digest that it had when it was measured."""
@@ -26,7 +26,7 @@ class CheckTuned(Struct, frozen=True):
 
     def run(self, job: Workspace) -> Sequence[Digest]:
         changed = [
-            f"'{name}' has changed since it won" * (source_digest(tuple(products)) != digest)
+            f"'{name}' has changed since it won" * (source_digest(products) != digest)
             for (name, digest), products in zip(self.winners, job.inputs, strict=True)
         ]
         for index, message in enumerate([*changed, *self.warnings]):
@@ -67,6 +67,6 @@ def tuned_actions(
                 tuple(message for message, _ in tuning.stale),
             ),
             step_code(CheckTuned),
-            tuple(task_id("materialize", library, v.executable, v.target) for v in winners),
+            tuple(task_id("configure", library, v.executable, v.target) for v in winners),
             origins={str(index): where for index, where in enumerate(places)},
         )

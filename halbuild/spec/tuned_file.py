@@ -32,7 +32,7 @@ class Winner(Keyed):
     """For the reader: the size, the time, and the gain over the default."""
     target: str = ""
     source: str = ""
-    """A digest of the winner's code for that target, before any backend has seen it."""
+    """A digest of the winner's code for that target."""
 
 
 @dataclass(frozen=True, eq=False)

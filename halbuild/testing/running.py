@@ -4,8 +4,8 @@ import inspect
 import sys
 from dataclasses import dataclass, replace
 
-# NumPy's assertions look through `sys.path` as they are imported. If a case were the first to import
-# them, it would depend on every name in its folder.
+# NumPy's assertions look through `sys.path` as they are imported. If a case were the first to
+# import them, it would depend on every name in its folder.
 import numpy.testing  # noqa: F401
 
 from halbuild.errors import CompileError, DeviceError, WorkerSpoilt

@@ -86,7 +86,7 @@ class Builder:
 
     def source_of(self, space: Space, candidate: Candidate, target: str) -> str:
         """The digest by which later builds notice an edit to a candidate."""
-        task = str(TaskId("materialize", self._module, space.executable_of(candidate), target))
+        task = str(TaskId("configure", self._module, space.executable_of(candidate), target))
         with self._session.open(self._asking_for([candidate]), Listener()) as build:
             self._session.run(build)
             build.executor.load((), [task])

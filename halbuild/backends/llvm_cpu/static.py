@@ -158,7 +158,7 @@ def _has_allowed_size(bucket: Serialized) -> bool:
 
 
 def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
-    structs, prefix, functions = PushStructs(module), module.prefix, []
+    structs, prefix, functions = PushStructs(module), module.prefix, list[str]()
     table, indices = f"{prefix}_cpu_library", {name: n for n, name in enumerate(exports)}
     choices = {
         name: (exports[name], f"halbuild_cpu_choose(&{table}, &{table}.exports[{index}])")
