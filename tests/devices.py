@@ -42,7 +42,7 @@ LAVAPIPE = CondaTool(
 GPUS = ("cuda", "vulkan_gpu")
 DEVICES = ("local", "lavapipe", *(pytest.param(name, marks=pytest.mark.gpu) for name in GPUS))
 
-_LAYER_SETTINGS = {
+LAYER_SETTINGS = {
     "REPORT_FLAGS": "error,warn",
     "ENABLE_MESSAGE_LIMIT": "false",
     "CHECK_SHADERS_CACHING": "false",
@@ -115,7 +115,7 @@ def layer_log(pytestconfig, tmp_path_factory, vulkan_environment):
         patch.setenv("VK_ADD_DRIVER_FILES", vulkan_environment["VK_ADD_DRIVER_FILES"])
         patch.setenv("VK_LAYER_PATH", str(layer.parent))
         patch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
-        for name, value in {**_LAYER_SETTINGS, "LOG_FILENAME": str(path)}.items():
+        for name, value in {**LAYER_SETTINGS, "LOG_FILENAME": str(path)}.items():
             patch.setenv(f"VK_KHRONOS_VALIDATION_{name}", value)
         physical_devices.cache_clear()
         physical_devices()

@@ -56,6 +56,10 @@ class Catalogue:
         """Export -> the suffix of its C identifiers."""
         return distinct(self.offers)
 
+    def variants(self, device: str) -> list[Variant]:
+        every = (offer.variant for offers in self.offers.values() for offer in offers)
+        return [*{id(each): each for each in every if each.device == device}.values()]
+
     def option_macros(self) -> str:
         """Each option as a value that `#if` can test if it is a switch or a number, and as text."""
         macros = []

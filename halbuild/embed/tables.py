@@ -45,17 +45,40 @@ class Blob:
             yield chunk
             offset += len(chunk)
 
-    def initializers(self) -> Iterator[bytes]:
-        """The chunks as 64-bit words, which cost a compiler an eighth of what bytes do."""
-        assert sys.byteorder == "little"
-        for chunk in self.chunks():
-            words = [b"%#x," % word for word in array("Q", chunk)]
-            starts = range(0, len(words), _WORDS_IN_A_LINE)
-            yield b"".join(b"".join(words[n : n + _WORDS_IN_A_LINE]) + b"\n" for n in starts)
-
     def extents(self) -> dict[str, Extent]:
         """The extent of each binary, by path. Call this only after consuming `chunks`."""
         return {path: self._extents[digest] for path, digest in self._binaries.items()}
+
+
+def initializers(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Whole 64-bit words as C, which cost a compiler an eighth of what bytes do."""
+    assert sys.byteorder == "little"
+    rest = b""
+    for chunk in chunks:
+        rest += chunk
+        whole = len(rest) // 8 * 8
+        words, rest = [b"%#x," % word for word in array("Q", rest[:whole])], rest[whole:]
+        starts = range(0, len(words), _WORDS_IN_A_LINE)
+        yield b"".join(b"".join(words[n : n + _WORDS_IN_A_LINE]) + b"\n" for n in starts)
+
+
+class SharedArrays:
+    """Equal arrays are shared: a library has thousands of variants but dozens of layouts."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, str], str] = {}
+
+    def named(self, kind: str, rows: Collection[str]) -> str:
+        """It is NULL for no rows, since C has no empty arrays."""
+        if not rows:
+            return "NULL"
+        name = f"{kind.split()[0].removeprefix('halbuild_')}_{len(self._names)}"
+        body = _lines(rows) if len(rows) > 1 else "".join(rows)
+        return self._names.setdefault((kind, body), name)
+
+    def definitions(self) -> Iterator[str]:
+        for (kind, body), name in self._names.items():
+            yield f"static const {kind} {name}[] = {{{body}}};"
 
 
 class Tables:
@@ -63,18 +86,14 @@ class Tables:
         """`extents` has the embedded binaries. A variant in any other binary is left out."""
         self._prefix = prefix
         self._extents = extents
-        self._arrays: dict[tuple[str, str], str] = {}
+        self._arrays = SharedArrays()
         self._needs_by_variant: dict[int, str] = {}
 
     def text(self, catalogue: Catalogue, cells: Mapping[str, Cell]) -> str:
         rows = [self._export(name, each, cells[name]) for name, each in catalogue.offers.items()]
-        definitions = [
-            f"static const {kind} {name}[] = {{{body}}};"
-            for (kind, body), name in self._arrays.items()
-        ]
         end = braced("NULL", "NULL", "NULL", 0, "NULL", 0)
         table = f"const halbuild_export {self._prefix}_exports[] = {{{_lines([*rows, end])}}};"
-        return "\n".join([*definitions, "", table])
+        return "\n".join([*self._arrays.definitions(), "", table])
 
     def _export(self, name: str, offers: Iterable[Offer], cell: Cell) -> str:
         axes = [braced(string(axis), string(value)) for axis, value in cell.axes]
@@ -141,27 +160,21 @@ class Tables:
             4 * layout.constant_count,
             self._counted("halbuild_constant", constants),
         )
-        return self._array("halbuild_layout", [row])
+        return self._arrays.named("halbuild_layout", [row])
 
     def _image_type(self, image: ImageType | None) -> str:
         if image is None:
             return "NULL"
         flags = map(int, (image.arrayed, image.cube, image.multisampled, image.write_only))
         row = braced(image.dimensions, *flags, string(image.format), string(image.sampled_type))
-        return self._array("halbuild_image_type", [row])
+        return self._arrays.named("halbuild_image_type", [row])
 
     def _strings(self, texts: Iterable[str]) -> str:
-        return self._array("char *const", [", ".join([*map(string, texts), "NULL"])])
+        return self._arrays.named("char *const", [", ".join([*map(string, texts), "NULL"])])
 
     def _counted(self, kind: str, rows: Collection[str]) -> str:
-        """A pointer and a count. The pointer is NULL for no rows, since C has no empty arrays."""
-        return f"{self._array(kind, rows) if rows else 'NULL'}, {len(rows)}"
-
-    def _array(self, kind: str, rows: Collection[str]) -> str:
-        """Equal arrays are shared: a library has thousands of variants but dozens of layouts."""
-        name = f"{kind.split()[0].removeprefix('halbuild_')}_{len(self._arrays)}"
-        body = _lines(rows) if len(rows) > 1 else "".join(rows)
-        return self._arrays.setdefault((kind, body), name)
+        """A pointer and a count."""
+        return f"{self._arrays.named(kind, rows)}, {len(rows)}"
 
 
 def _spec_constant(constant: SpecConstant) -> str:

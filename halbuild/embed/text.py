@@ -60,6 +60,13 @@ def string(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
+def comment(text: str) -> str:
+    """No part of the text can end the comment, start another, join lines or reorder them."""
+    lines = (re.sub(r"[^ -~\w]", " ", line).rstrip("\\ ") for line in text.splitlines())
+    plain = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", "\n * ".join(lines))
+    return f"/* {plain} */"
+
+
 def braced(*values: object) -> str:
     return f"{{{', '.join(map(str, values))}}}"
 

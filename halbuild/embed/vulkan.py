@@ -48,9 +48,7 @@ def describing_tables(variants: Sequence[Variant]) -> dict[str, object]:
     tables = vulkan_tables()
     capabilities = sorted({name for variant in variants for name in variant.requires})
     shapes = sorted({shape for variant in variants for shape in variant.matrix_shapes})
-    wanted = {name for variant in variants for name in required_names(variant)}
-    wanted.update(n for each in capabilities for n in tables.capabilities.get(each, ()))
-    names = [*dict.fromkeys([*_READ_BY_NAME, *sorted(wanted), *capabilities, *map(str, shapes)])]
+    names = [*dict.fromkeys([*_asked_of(variants), *capabilities, *map(str, shapes)])]
     always = {*map(str, shapes), *(c for c in capabilities if tables.capabilities.get(c) == ())}
 
     def since(name: str) -> int:
@@ -68,6 +66,35 @@ def describing_tables(variants: Sequence[Variant]) -> dict[str, object]:
         "enablers": _lines(enablers),
         "shapes": _lines(map(_shape_row, shapes)),
     }
+
+
+def opening_tables(variants: Sequence[Variant]) -> dict[str, str]:
+    """The features, properties and extensions with which a C program's device is opened."""
+    tables = vulkan_tables()
+    features = {SIZE_CONTROL, *(name for variant in variants for name in variant.device_features)}
+    if "vulkanMemoryModel" in features:  # With it on, every ordinary atomic needs this too.
+        features.add("vulkanMemoryModelDeviceScope")
+    properties = {name for name in _asked_of(variants) if not tables.is_feature(name)}
+    members = []
+    for index, name in enumerate(sorted((features | properties) & tables.members.keys())):
+        for type, offset in tables.members[name].offsets.items():
+            struct = tables.structs[type]
+            since, extension = (struct.core or (1, _NEVER))[1], string(struct.extension)
+            row = index, type, offset, struct.bytes, int(struct.has_features), since, extension
+            members.append(f"/* {name} */ {braced(*row)}")
+    needed = [*features, *(name for variant in variants for name in variant.device_extensions)]
+    # A device that lists the portability subset must have it enabled.
+    extensions = sorted({*tables.extensions_for(needed), "VK_KHR_portability_subset"})
+    rows = (braced(string(n), (tables.core_version(n) or (1, _NEVER))[1]) for n in extensions)
+    return {"members": _lines(members), "extensions": _lines(rows)}
+
+
+def _asked_of(variants: Sequence[Variant]) -> list[str]:
+    """The features, properties and extensions that decide whether a device runs these variants."""
+    enablers = vulkan_tables().capabilities
+    wanted = {name for variant in variants for name in required_names(variant)}
+    wanted.update(n for v in variants for each in v.requires for n in enablers.get(each, ()))
+    return [*_READ_BY_NAME, *sorted(wanted)]
 
 
 def _member_rows(names: Sequence[str]) -> Iterator[str]:

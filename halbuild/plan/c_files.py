@@ -1,4 +1,4 @@
-"""The tasks that write files for C programs, if a spec asks for them: embed, combine and render."""
+"""The tasks that write files for C programs, if a spec asks for them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from halbuild.model.action import Action
 from halbuild.model.library import Library, Target
 from halbuild.model.stage import TaskId
 from halbuild.plan.bucket_steps import Serialize
+from halbuild.plan.c_function_steps import EmbedConstants, HostFunctions
 from halbuild.plan.c_steps import Combine, Embed, RenderFile
 from halbuild.plan.executables import Translated
 from halbuild.plan.names import C_FILES, FileNames
@@ -36,7 +37,20 @@ def _own_files(library: Library) -> list[str]:
     names = [*writer.file_names(prefix, library.embed)] if library.embed else []
     for backend, targets in _combined(library).items():
         names += find_backend(backend).combined_files(prefix, [each.options for each in targets])
+    if drivers := _drivers(library):
+        suffixes = "module.h", "functions.h", "functions.c", "functions.inc", "constants.c"
+        names += (f"{prefix}_{each}" for each in (*suffixes, *(f"on_{d}.h" for d in drivers)))
+        names.append(writer.blob_file(f"{prefix}_constants", library.embed or "c"))
     return [f"{C_FILES}/{name}" for name in names]
+
+
+def _drivers(library: Library) -> tuple[str, ...]:
+    """The devices on which C can call the functions: those whose code the program has."""
+    if not library.program.functions:
+        return ()
+    embedded = {variant.target.device for variant in library.variants if library.embed}
+    static = any(t.device == "local" for targets in _combined(library).values() for t in targets)
+    return *["cpu"] * static, *sorted(embedded & {"cuda", "vulkan"})
 
 
 def c_actions(
@@ -55,6 +69,13 @@ def c_actions(
         yield replace(
             base, id=str(TaskId("embed", library.module)), step=step, tools=step_code(Embed)
         )
+    if drivers := _drivers(library):
+        host = HostFunctions(package, drivers)
+        constants = EmbedConstants(prefix_of(library.module), library.embed or "c")
+        pools = action.needs[package.serializations + 1 :][:1]
+        for stage, each, needs in ("host", host, action.needs), ("constants", constants, pools):
+            id, tools = str(TaskId(stage, library.module)), step_code(type(each))
+            yield replace(base, id=id, step=each, tools=tools, needs=needs)
     for file, path in zip(library.rendered, rendered_files(library), strict=True):
         yield replace(
             base,

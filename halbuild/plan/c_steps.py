@@ -27,7 +27,7 @@ class Embed(Struct, frozen=True):
     """The targets whose binaries are embedded."""
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        catalogue = _catalogue(job, self.package)
+        catalogue = catalogue_of(job, self.package)
         digests = _binaries(job)
         binaries = {
             offer.export.binary: digests[offer.export.binary]
@@ -56,7 +56,7 @@ class Combine(Struct, frozen=True):
                 for name, placed in placed_by(job, products).items()
             }
             buckets.append(Serialized(target, condition, exports, files_of(job, products)))
-        find_backend(self.backend).combine(job, _catalogue(job, self.package), buckets, C_FILES)
+        find_backend(self.backend).combine(job, catalogue_of(job, self.package), buckets, C_FILES)
         return ()
 
 
@@ -72,7 +72,7 @@ class RenderFile(Struct, frozen=True):
     def run(self, job: Workspace) -> Sequence[Digest]:
         from halbuild.templates.c_file import write
 
-        catalogue = _catalogue(job, self.package)
+        catalogue = catalogue_of(job, self.package)
         write(job, self.path, self.template, self.include_dirs, catalogue, _binaries(job))
         return ()
 
@@ -82,5 +82,5 @@ def _binaries(job: Workspace) -> dict[str, Digest]:
     return {path: digest for each in job.inputs for path, digest in files_of(job, each).items()}
 
 
-def _catalogue(job: Workspace, package: WritePackage) -> Catalogue:
+def catalogue_of(job: Workspace, package: WritePackage) -> Catalogue:
     return Catalogue.of(package.module, package.executables(job), package.targets, package.settings)

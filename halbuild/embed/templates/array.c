@@ -3,7 +3,7 @@
 #endif
 
 static const uint64_t ${m}_blob[] = {
-#include "${m}_embed.inc" /* SHA-256 ${digest} */
+#include "${file}" /* SHA-256 ${digest} */
   0
 };
 #define CODE(offset) (${m}_blob + offset / 8)

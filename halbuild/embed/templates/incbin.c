@@ -1,4 +1,4 @@
-/* The binaries are in ${m}_embed.c.bin. A build tool does not see that this file reads that one,
+/* The binaries are in ${file}. A build tool does not see that this file reads that one,
  * so this changes with it: SHA-256 ${digest} */
 #ifndef ${m}_BLOB_PATH
 #define ${m}_BLOB_PATH __FILE__ ".bin"
