@@ -1,14 +1,12 @@
 """One function as C: its declaration, and a body that lists a call's steps through call.h."""
 
-import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import combinations
 
 from halbuild.c_functions.expressions import c_count, with_text
-from halbuild.c_functions.slot_maps import SlotMaps
-from halbuild.embed.catalogue import Catalogue
+from halbuild.c_functions.slot_maps import Kernels, SlotMaps
 from halbuild.embed.text import braced, comment, distinct, string
 from halbuild.model.layout import dtype_bytes
 from halbuild.model.program import Dispatch, Fill, ParameterTensor, Slice, Tensor
@@ -32,12 +30,12 @@ class ModulePlan:
         return {name: ordinal for ordinal, name in enumerate(self.parameters)}
 
 
-def obstacle(function: Function, catalogue: Catalogue) -> str:
+def obstacle(function: Function, kernels: Kernels) -> str:
     """Why C cannot call a function, or else nothing."""
     for dispatch in function.dispatches:
-        if not (offers := catalogue.offers.get(dispatch.export)):
+        if not (layouts := kernels.layouts(dispatch.export)):
             return f"'{dispatch.export}' is built only for `checked` targets"
-        bindings = [binding for offer in offers for binding in offer.export.layout.bindings]
+        bindings = [binding for layout in layouts for binding in layout.bindings]
         if not all(binding.is_buffer for binding in bindings):
             return f"'{dispatch.export}' takes an image or a sampler"
         if any(binding.is_open for binding in bindings):
@@ -91,13 +89,10 @@ class CFunction:
     def definition(self, ordinal: int) -> str:
         parameters = [f"{kind} a_{self._words[name]}" for kind, name, _ in self._parameters()]
         body = "".join(f"  {line}".rstrip() + "\n" for line in self._body(ordinal))
-        kernels = [self._plan.maps.ordinals[each.export] for each in self._dispatches]
-        listed = "\n  ".join(textwrap.wrap(", ".join(kernels) or "0", 98, break_long_words=False))
         name, program = string(self._function.name), f"&{self._plan.prefix}_program"
-        info = braced(program, name, ordinal, f"dispatched_{ordinal}", len(kernels))
+        info = braced(program, name, ordinal, len(self._dispatches))
         return (
-            f"\nstatic const uint32_t dispatched_{ordinal}[] = {{\n  {listed}\n}};\n"
-            f"static const halbuild_function_info function_{ordinal} = {info};\n"
+            f"\nstatic const halbuild_function_info function_{ordinal} = {info};\n"
             f"\n{self._head(['halbuild_module *self', *parameters])} {{\n{body}}}\n"
         )
 
@@ -220,7 +215,7 @@ class CFunction:
         counts = (*dispatch.workload, *dispatch.workgroups, "1", "1")[:3]
         grid = ", ".join(c_count(text, self._numbers) for text in counts)
         unit = "INVOCATIONS" if dispatch.workload else "WORKGROUPS"
-        yield f"if (launch(c, {self._plan.maps.ordinals[dispatch.export]}, {unit}, {grid})) {{"
+        yield f"if ({self._plan.maps.launch(dispatch.export, f'{unit}, {grid}')}) {{"
         for position, name in enumerate(dispatch.bindings):
             kind, part = (
                 "INDIRECT" if position in indirect else "DIRECT",

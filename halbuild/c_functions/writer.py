@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from halbuild.c_functions.function import CFunction, ModulePlan, obstacle
-from halbuild.c_functions.slot_maps import SlotMaps
+from halbuild.c_functions.slot_maps import Kernels, SlotMaps
 from halbuild.embed.catalogue import Catalogue
 from halbuild.embed.tables import SharedArrays
 from halbuild.embed.text import braced, distinct, filled, string
@@ -29,19 +29,19 @@ _DRIVER_PARTS = {
 def write_functions(
     job: Workspace,
     folder: str,
-    catalogue: Catalogue,
+    kernels: Kernels,
     functions: Sequence[Function],
     usage: Mapping[str, Usage],
     constants: Sequence[PooledConstant],
     drivers: Collection[str],
 ) -> None:
     """No header depends on what a function does, so editing one recompiles no user's file."""
-    prefix = catalogue.prefix
-    obstacles = {each.name: obstacle(each, catalogue) for each in functions}
+    catalogue, prefix = kernels.catalogue, kernels.catalogue.prefix
+    obstacles = {each.name: obstacle(each, kernels) for each in functions}
     exports = (d.export for each in functions if not obstacles[each.name] for d in each.dispatches)
     parameters = {p.name: p for each in functions for p in each.parameters}
     pooled = {constant.name: constant for constant in constants}
-    plan = ModulePlan(prefix, SlotMaps(catalogue, exports), pooled, parameters, usage)
+    plan = ModulePlan(prefix, SlotMaps(kernels, exports), pooled, parameters, usage)
     words = distinct(obstacles)
     made = [CFunction(plan, each, words[each.name], obstacles[each.name]) for each in functions]
     declarations = "".join(each.declaration() for each in made)
@@ -91,7 +91,7 @@ def _joined(templates: Iterable[str], **parts: object) -> str:
 
 def _module_header() -> str:
     gguf_types = "".join(
-        f"      {braced(each.id, string(name), each.block, each.block_bytes)},\n"
+        f"      {braced(each.id, string(name))},\n"
         for name, each in GGUF_TYPES.items()
     )
     return _text("module.h", parts=_joined(_MODULE_PARTS, gguf_types=gguf_types))
@@ -115,7 +115,7 @@ def _source(plan: ModulePlan, functions: Sequence[CFunction]) -> str:
         "functions.c",
         plan.prefix,
         tables="\n".join([*arrays.definitions(), *tables]),
-        counts=", ".join(map(str, (*counts, *most))),
+        counts=", ".join(map(str, (*counts, len(plan.maps.tuned), *most))),
         definitions="".join(each.definition(ordinal) for ordinal, each in enumerate(functions)),
     )
 
@@ -124,6 +124,8 @@ def _parameter_table(parameters: Iterable[ParameterTensor], arrays: SharedArrays
     yield "static const halbuild_parameter_info parameters[] = {"
     for each in parameters:
         lengths = each.lengths({})
+        if kind := GGUF_TYPES.get(each.encoding):  # A file counts elements, and a kernel bytes.
+            lengths = *lengths[:-1], lengths[-1] // kind.block_bytes * kind.block
         shape = arrays.named("uint64_t", [", ".join(map(str, lengths or [1]))])
         names = map(string, (each.name, each.key or each.name, each.encoding or each.dtype))
         yield f"  {braced(*names, shape, len(lengths), each.nbytes({}))},"

@@ -19,14 +19,15 @@ class HostFunctions(Struct, frozen=True):
     drivers: tuple[str, ...]
 
     def run(self, job: Workspace) -> Sequence[Digest]:
-        from halbuild.c_functions.writer import write_functions  # It imports NumPy.
+        from halbuild.c_functions.slot_maps import Kernels  # It imports NumPy.
+        from halbuild.c_functions.writer import write_functions
 
         program = [products[0] for products in job.inputs[self.package.serializations :]]
         usage = job.decoded(program[0], dict[str, Usage]) if program else {}
         constants = job.decoded(program[1], Pooled).constants if program else ()
         functions = [job.decoded(function, Function) for function in program[2:]]
-        catalogue = catalogue_of(job, self.package)
-        write_functions(job, C_FILES, catalogue, functions, usage, constants, self.drivers)
+        kernels = Kernels(catalogue_of(job, self.package), dict(self.package.tuned))
+        write_functions(job, C_FILES, kernels, functions, usage, constants, self.drivers)
         return ()
 
 

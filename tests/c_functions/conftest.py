@@ -18,10 +18,14 @@ from halbuild.package.archive import Package
 
 HERE = Path(__file__).parent
 RANDOM_FUNCTIONS = 24
+WINNERS = [
+    {"up_to": 32, "export": "mark_1", "constants": {"PER": 4}},
+    {"export": "mark_2", "constants": {"PER": 1}},
+]
 
 
 @pytest.fixture(scope="session")
-def build(pytestconfig, tmp_path_factory):
+def build(request, pytestconfig, tmp_path_factory):
     """The build folder. It is kept where `--packages` says, as other tests' packages are."""
     root = tmp_path_factory.mktemp("from C é")
     folder = (pytestconfig.getoption("--packages") or root).absolute() / "c_functions"
@@ -29,6 +33,10 @@ def build(pytestconfig, tmp_path_factory):
         shutil.copytree(HERE / "kernels", root, dirs_exist_ok=True)
         functions = {f"random{seed}": random_function(seed) for seed in range(RANDOM_FUNCTIONS)}
         (root / "random.yaml").write_text(json.dumps({"functions": functions}))
+        devices = map(request.getfixturevalue, ("local", "lavapipe"))
+        tuned = {f"{each.kind}/{each.name}": {"winners": WINNERS} for each in devices}
+        (root / "m.tuned.yaml").write_text(json.dumps({"mark": tuned}))
+        (root / "checks.py").touch()
         np.save(root / "short.npy", np.arange(3, 8, dtype="u4"))
         np.save(root / "long.npy", np.arange(100, dtype="u4") ** 3)
         halbuild.build(root / "m.yaml", output=folder, cache=root / "cache", jobs=1)

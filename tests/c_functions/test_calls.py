@@ -21,7 +21,7 @@ _EDGES = {
     "real": [0.0, -0.0, 0.1, -2.5, 65504.0, 65519.9, 65520.0, 3e-8, 2.9e-8, 1e-5, 2049.0, math.inf],
     "flag": [0, 1],
     "c": [1, 3, -1, 127, 128, -128, -129, 0],
-    "é": [1.0, -0.5, 60000.0, 70000.0],
+    "half": [1.0, -0.5, 60000.0, 70000.0],
 }
 
 
@@ -76,6 +76,15 @@ def test_a_mistake_is_a_status_with_a_message_and_runs_nothing(program, way):
         "memory: 18446744073709551615 bytes are more than any device has",
         "success",
     ]
+
+
+@pytest.mark.parametrize("way", ["cpu", "vulkan", "commands", "cuda"])
+def test_a_tuned_name_stands_for_the_winner_for_the_device_and_the_size(program, way, functions):
+    sizes = [16, 48, 32, 36] * 3
+    calls = [Call.of(functions["marked"], np.random.default_rng(0), n=n) for n in sizes]
+    marks = [11] * 12 if way == "cuda" else [14, 21, 14, 21] * 3  # CUDA has only the default.
+    found = [arrays["y"] for arrays, _ in program(way).replay(calls)]
+    assert found == [[mark] * n + [0] * 16 for mark, n in zip(marks, sizes, strict=True)]
 
 
 def test_a_module_that_did_not_open_keeps_saying_why(program):

@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from c_programs import STRICT
 
 import halbuild
 from scripts.tables import VULKAN_HEADERS
 
-STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic-errors", "-Werror"]
 LANGUAGES = {"c": ["cc", "-std=c99", "-xc"], "c++": ["c++", "-std=c++20", "-xc++"]}
 
 

@@ -51,15 +51,8 @@ static inline void adopt_error(call *c, halbuild_result result) {
   if (result) refuse(c, result, "%s", c->self->message);
 }
 
-static inline halbuild_result prepare_kernel(halbuild_module *self, uint32_t ordinal) {
-  if (!self->kernels[ordinal].is_prepared) HALBUILD_TRY(self->driver.prepare(self, ordinal));
-  self->kernels[ordinal].is_prepared = 1;
-  return HALBUILD_SUCCESS;
-}
-
 /* Returns whether the module can run the function. */
 static inline int begin(call *c, halbuild_module *self, const halbuild_function_info *function) {
-  uint32_t i;
   memset(c, 0, offsetof(call, names));
   c->shown = 0;
   c->self = self;
@@ -69,12 +62,9 @@ static inline int begin(call *c, halbuild_module *self, const halbuild_function_
     refuse(c, HALBUILD_ERROR_ARGUMENT, "the module that was passed is another spec's");
     return 0;
   }
-  for (i = 0; !self->is_prepared[function->ordinal] && i < function->dispatch_count; ++i)
-    if (!c->result) adopt_error(c, prepare_kernel(self, function->kernels[i]));
-  self->is_prepared[function->ordinal] = !c->result;
   c->next_binding = self->bindings;
   c->next_push = self->push;
-  return !c->result;
+  return 1;
 }
 
 /* Numbers. ------------------------------------------------------------------------------------- */
@@ -220,6 +210,19 @@ static inline halbuild_span stored(call *c, number value, const char *dtype, uin
 
 typedef enum grid_unit { WORKGROUPS, INVOCATIONS } grid_unit;
 
+static inline uint64_t cover(uint64_t length, uint32_t tile) {
+  return length / tile + (length % tile != 0);
+}
+
+static inline halbuild_result prepare_kernel(halbuild_module *self, uint32_t ordinal) {
+  halbuild_kernel *kernel = &self->kernels[ordinal];
+  const halbuild_result result =
+      kernel->is_prepared ? HALBUILD_SUCCESS : self->driver.prepare(self, ordinal);
+  kernel->is_prepared = !result;
+  kernel->is_unsupported = result == HALBUILD_ERROR_UNSUPPORTED;
+  return result;
+}
+
 /* Returns whether there is work, and so whether bindings and push constants are to follow. A
  * dispatch's bindings have the same place in every call, so a driver can tell which changed. */
 static inline int launch(call *c, uint32_t ordinal, grid_unit unit, uint64_t x, uint64_t y,
@@ -227,17 +230,15 @@ static inline int launch(call *c, uint32_t ordinal, grid_unit unit, uint64_t x, 
   const halbuild_kernel *kernel = &c->self->kernels[ordinal];
   const uint32_t *most = c->self->driver.max_workgroups, *size = kernel->workgroup_size;
   halbuild_step *step;
+  if (!c->result) adopt_error(c, prepare_kernel(c->self, ordinal));
+  if (c->result) return 0;
   c->map = kernel->map;
   c->kernel_name = c->self->program->kernels[ordinal].name;
   c->bindings = c->next_binding;
   c->next_binding += c->map->slot_count;
   c->bound = c->pushed = 0;
-  ++c->dispatch;
-  if (unit == INVOCATIONS) {
-    x = x / size[0] + (x % size[0] != 0);
-    y = y / size[1] + (y % size[1] != 0);
-    z = z / size[2] + (z % size[2] != 0);
-  }
+  c->self->dispatched[c->dispatch++] = ordinal;
+  if (unit == INVOCATIONS) x = cover(x, size[0]), y = cover(y, size[1]), z = cover(z, size[2]);
   if (x > most[0] || y > most[1] || z > most[2] || (z && x * y > (uint64_t)INT64_MAX / z))
     refuse(
         c, HALBUILD_ERROR_ARGUMENT,
@@ -255,6 +256,28 @@ static inline int launch(call *c, uint32_t ordinal, grid_unit unit, uint64_t x, 
   step->push = c->push = (unsigned char *)memset(c->next_push, 0, c->map->push_bytes);
   c->next_push += (c->map->push_bytes + 7) / 8;
   return 1;
+}
+
+/* Launches the first pick that is for this device and this size, and that the device can run. */
+static inline int launch_tuned(call *c, const char *name, const halbuild_pick *pick, grid_unit unit,
+                               uint64_t x, uint64_t y, uint64_t z) {
+  const halbuild_driver *driver = &c->self->driver;
+  const number size = z ? multiply(multiply(natural(x), natural(y)), natural(z)) : natural(0);
+  for (; pick->space && !c->result; ++pick) {
+    const uint32_t *tile = pick->tile;
+    halbuild_result result;
+    if (pick->space != driver->space || c->self->kernels[pick->kernel].is_unsupported ||
+        (pick->up_to && (is_fault(size) || size.as.magnitude > pick->up_to)) ||
+        (*pick->device_name && strcmp(pick->device_name, driver->device_name)))
+      continue;
+    if ((result = prepare_kernel(c->self, pick->kernel)) == HALBUILD_ERROR_UNSUPPORTED) continue;
+    adopt_error(c, result);
+    if (unit == WORKGROUPS || !tile[0]) return launch(c, pick->kernel, unit, x, y, z);
+    return launch(c, pick->kernel, WORKGROUPS, cover(x, tile[0]), cover(y, tile[1]),
+                  cover(z, tile[2]));
+  }
+  refuse(c, HALBUILD_ERROR_UNSUPPORTED, "nothing that '%s' stands for runs on this device", name);
+  return 0;
 }
 
 typedef enum binding_kind { DIRECT, INDIRECT } binding_kind;

@@ -134,6 +134,22 @@ static inline void halbuild_cpu_close(halbuild_module *self) {
   free(cpu->sizes);
 }
 
+/* The name under which `halbuild tune` records this CPU on Linux. */
+static inline void halbuild_cpu_name(char name[256]) {
+  FILE *file = fopen("/proc/cpuinfo", "r");
+  char line[512];
+  size_t length;
+#if defined(__aarch64__)
+  strcpy(name, "aarch64");
+#elif defined(__riscv)
+  strcpy(name, "riscv64");
+#endif
+  while (file && fgets(line, sizeof line, file) && sscanf(line, "model name : %255[^\n]", name) < 1)
+    continue;
+  for (length = strlen(name); length && name[length - 1] == ' ';) name[--length] = 0;
+  if (file) fclose(file);
+}
+
 static inline halbuild_result halbuild_cpu_start(halbuild_module *self, const void *options) {
   halbuild_driver *driver = &self->driver;
   halbuild_cpu_driver *cpu = (halbuild_cpu_driver *)driver->state;
@@ -148,6 +164,7 @@ static inline halbuild_result halbuild_cpu_start(halbuild_module *self, const vo
   driver->copy = halbuild_cpu_copy;
   driver->run = halbuild_cpu_run_steps;
   driver->close = halbuild_cpu_close;
+  if (self->program->tuned_count) halbuild_cpu_name(driver->device_name);
   if (!(cpu->kernels = HALBUILD_NEW(const halbuild_cpu_kernel *, self->program->kernel_count)) ||
       !(cpu->pointers = HALBUILD_NEW(const void *, self->program->max_bindings)) ||
       !(cpu->sizes = HALBUILD_NEW(uint64_t, self->program->max_bindings)))

@@ -23,7 +23,7 @@ typedef struct halbuild_cuda_driver {
   CUcontext context;
   CUstream stream, own_stream;
   halbuild_device described;
-  char name[256], architecture[32];
+  char architecture[32];
   halbuild_cuda_kernel *kernels;
   uint64_t *values; /* A launch's addresses and sizes. */
   void **arguments;
@@ -190,12 +190,13 @@ static inline halbuild_result halbuild_cuda_describe(halbuild_module *self) {
     HALBUILD_TRY(HALBUILD_CU(cuDeviceGetAttribute, (&value, asked[i].name, cuda->device)));
     *asked[i].value = (uint32_t)value;
   }
-  HALBUILD_TRY(HALBUILD_CU(cuDeviceGetName, (cuda->name, (int)sizeof cuda->name, cuda->device)));
+  HALBUILD_TRY(HALBUILD_CU(cuDeviceGetName, (self->driver.device_name,
+                                             (int)sizeof self->driver.device_name, cuda->device)));
   HALBUILD_TRY(HALBUILD_CU(cuDriverGetVersion, (&value)));
   snprintf(cuda->architecture, sizeof cuda->architecture, "sm_%u%u", (unsigned)major,
            (unsigned)minor);
   device->kind = "cuda";
-  device->name = cuda->name;
+  device->name = self->driver.device_name;
   device->architecture = cuda->architecture;
   device->driver_version = (uint32_t)value;
   return HALBUILD_SUCCESS;

@@ -19,8 +19,7 @@ static inline void halbuild_skip_gguf_value(halbuild_reader *reader, uint64_t ty
 }
 
 static inline halbuild_result halbuild_scan_gguf(halbuild_reader *reader) {
-  /* A block type is bytes to a kernel, so its rows are counted in those. */
-  static const struct { uint32_t id; const char *name; uint32_t block, block_bytes; } types[] = {
+  static const struct { uint32_t id; const char *name; } types[] = {
 ${gguf_types}  };
   const uint64_t version = halbuild_take_word(reader, 4);
   uint64_t tensors = halbuild_take_word(reader, 8), pairs = halbuild_take_word(reader, 8);
@@ -48,13 +47,9 @@ ${gguf_types}  };
     id = halbuild_take_word(reader, 4);
     stored.offset = halbuild_take_word(reader, 8);
     reader->is_damaged = reader->is_damaged || stored.offset >> 62;
-    for (i = 0; i < sizeof types / sizeof *types; ++i) {
-      uint64_t *row = &stored.shape[stored.rank ? stored.rank - 1 : 0];
-      if (types[i].id != id || *row % types[i].block) continue;
-      stored.type = types[i].name;
-      if (types[i].block > 1) *row = *row / types[i].block * types[i].block_bytes;
-    }
-    HALBUILD_TRY(halbuild_match(reader, &stored));
+    for (i = 0; i < sizeof types / sizeof *types; ++i)
+      if (types[i].id == id) stored.type = types[i].name;
+    HALBUILD_TRY(halbuild_match(reader, &stored, 1));
   }
   if (alignment) reader->data_start = (reader->position + alignment - 1) / alignment * alignment;
   else reader->is_damaged = 1;

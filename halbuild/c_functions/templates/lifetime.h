@@ -126,7 +126,7 @@ static inline void halbuild_close(halbuild_module *self) {
   if (self->driver.state) self->driver.close(self);
   free(self->driver.state);
   free(self->kernels);
-  free(self->is_prepared);
+  free(self->dispatched);
   free(self->pools);
   free(self->parameters);
   free(self->steps);
@@ -154,7 +154,7 @@ static inline halbuild_result halbuild_fill_module(halbuild_module *self, size_t
   const halbuild_program *program = self->program;
   uint32_t i;
   if (!(self->kernels = HALBUILD_NEW(halbuild_kernel, program->kernel_count)) ||
-      !(self->is_prepared = HALBUILD_NEW(unsigned char, program->function_count)) ||
+      !(self->dispatched = HALBUILD_NEW(uint32_t, program->max_steps)) ||
       !(self->pools = HALBUILD_NEW(halbuild_span, program->pool_count)) ||
       !(self->parameters = HALBUILD_NEW(halbuild_parameter, program->parameter_count)) ||
       !(self->steps = HALBUILD_NEW(halbuild_step, program->max_steps)) ||

@@ -1,6 +1,6 @@
 /* Reading a file of tensors. ------------------------------------------------------------------ */
 
-#define HALBUILD_MAX_RANK 16
+#define HALBUILD_MAX_RANK 32
 #define HALBUILD_MAX_HEADER_BYTES (100u << 20)
 #define HALBUILD_CHUNK_BYTES (4u << 20)
 
@@ -65,9 +65,19 @@ static inline void halbuild_spell_type(char text[128], const char *type, const u
   memcpy(text + used, "]", 2);
 }
 
+static inline int halbuild_has_shape(const halbuild_parameter_info *info,
+                                     const halbuild_stored *stored, int is_gguf) {
+  const uint64_t *wanted = info->shape, *found = stored->shape;
+  uint32_t wanted_rank = info->rank, found_rank = stored->rank;
+  /* ggml does not write the outer axes of length 1. */
+  while (is_gguf && wanted_rank && *wanted == 1) ++wanted, --wanted_rank;
+  while (is_gguf && found_rank && *found == 1) ++found, --found_rank;
+  return wanted_rank == found_rank && !memcmp(wanted, found, found_rank * sizeof *found);
+}
+
 /* Notes where a tensor is, for each parameter that has its name. */
-static inline halbuild_result halbuild_match(halbuild_reader *reader,
-                                             const halbuild_stored *stored) {
+static inline halbuild_result halbuild_match(halbuild_reader *reader, const halbuild_stored *stored,
+                                             int is_gguf) {
   const halbuild_program *program = reader->self->program;
   uint32_t i;
   for (i = 0; i < program->parameter_count && !reader->is_damaged; ++i) {
@@ -75,9 +85,7 @@ static inline halbuild_result halbuild_match(halbuild_reader *reader,
     char wanted[128], found[128];
     if (strcmp(info->key, stored->key)) continue;
     reader->offsets[i] = stored->offset + 1;
-    if (!strcmp(info->type, stored->type) && info->rank == stored->rank &&
-        !memcmp(info->shape, stored->shape, info->rank * sizeof *info->shape))
-      continue;
+    if (!strcmp(info->type, stored->type) && halbuild_has_shape(info, stored, is_gguf)) continue;
     halbuild_spell_type(wanted, info->type, info->shape, info->rank);
     halbuild_spell_type(found, stored->type, stored->shape, stored->rank);
     return halbuild_fail(reader->self, HALBUILD_ERROR_PARAMETER, "%s: '%s' must be %s, not %s",

@@ -109,7 +109,7 @@ static inline halbuild_result halbuild_scan_safetensors(halbuild_reader *reader)
     } while (halbuild_accept(reader, ','));
     halbuild_expect(reader, '}');
     stored.offset = range[0], bytes = range[1] - range[0];
-    HALBUILD_TRY(halbuild_match(reader, &stored));
+    HALBUILD_TRY(halbuild_match(reader, &stored, 0));
     for (i = 0; i < reader->self->program->parameter_count; ++i) {
       const halbuild_parameter_info *info = &reader->self->program->parameters[i];
       if (info->bytes != bytes && !strcmp(info->key, stored.key)) reader->is_damaged = 1;

@@ -59,6 +59,15 @@ typedef struct halbuild_kernel_info {
   const halbuild_slot_map *maps; /* The last has no target. */
 } halbuild_kernel_info;
 
+/* A kernel that a tuned name may stand for. The first that suits a dispatch is taken. */
+typedef struct halbuild_pick {
+  halbuild_space space;    /* That of the kind of device. The last pick has none. */
+  const char *device_name; /* It is empty for a default. */
+  uint64_t up_to;          /* The largest product of a grid's counts, or 0 for any. */
+  uint32_t kernel;
+  uint32_t tile[3]; /* What a workgroup covers of a workload, or zeros for its own size. */
+} halbuild_pick;
+
 typedef struct halbuild_parameter_info {
   const char *name;
   const char *key;  /* Its name in a file. */
@@ -77,16 +86,14 @@ typedef struct halbuild_program {
   const halbuild_kernel_info *kernels;
   const halbuild_parameter_info *parameters;
   const halbuild_pool_info *pools;
-  uint32_t kernel_count, parameter_count, pool_count, function_count;
+  uint32_t kernel_count, parameter_count, pool_count, function_count, tuned_count;
   uint32_t max_steps, max_bindings, max_push_words; /* In one call. These words have 64 bits. */
 } halbuild_program;
 
 typedef struct halbuild_function_info {
   const halbuild_program *program;
   const char *name;
-  uint32_t ordinal;
-  const uint32_t *kernels; /* The ordinal of each dispatch's kernel. */
-  uint32_t dispatch_count;
+  uint32_t ordinal, dispatch_count;
 } halbuild_function_info;
 
 /* What a driver is given. ---------------------------------------------------------------------- */
@@ -95,6 +102,7 @@ typedef struct halbuild_kernel {
   const halbuild_slot_map *map;
   uint32_t workgroup_size[3];
   int is_prepared; /* It is not until a function needs it. */
+  int is_unsupported;
 } halbuild_kernel;
 
 typedef struct halbuild_bound {
@@ -134,6 +142,7 @@ typedef struct halbuild_module halbuild_module;
 typedef struct halbuild_driver {
   halbuild_space space;
   void *state;
+  char device_name[256];
   /* Each of these two has a value for storage buffers, and one for uniform buffers. */
   uint64_t alignment[2], max_bytes[2];
   uint32_t max_workgroups[3];
@@ -156,12 +165,13 @@ struct halbuild_module {
   halbuild_driver driver;
   halbuild_result opened;
   halbuild_kernel *kernels;
-  unsigned char *is_prepared; /* For each function. */
   halbuild_block *blocks;
   halbuild_span arena, empty, *pools;
   halbuild_parameter *parameters;
   uint64_t
       generation; /* It grows whenever a handle of the module's may come to mean other memory. */
+  /* The latest call. */
+  uint32_t *dispatched; /* The kernel of each of its dispatches, even of one that has no work. */
   halbuild_step *steps;
   halbuild_bound *bindings;
   uint64_t *push;

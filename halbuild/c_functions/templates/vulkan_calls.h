@@ -4,6 +4,7 @@ static inline void halbuild_vulkan_free_sets(VkDevice device, halbuild_vulkan_se
   while (sets) {
     halbuild_vulkan_sets *next = sets->next;
     vkDestroyDescriptorPool(device, sets->pool, NULL);
+    free((void *)sets->layouts);
     free(sets->sets);
     free(sets->written);
     free(sets);
@@ -22,26 +23,43 @@ static inline halbuild_result halbuild_vulkan_make_sets(halbuild_module *self,
       VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, NULL, 0, 1, 2, sizes};
   uint32_t i, slot;
   for (i = 0; i < function->dispatch_count; ++i) {
-    const halbuild_vulkan_layout *layout = vulkan->kernels[function->kernels[i]].layout;
+    const halbuild_vulkan_layout *layout = vulkan->kernels[self->dispatched[i]].layout;
     for (slot = 0; slot < layout->map->slot_count; ++slot)
       ++sizes[layout->map->slots[slot].is_uniform].descriptorCount;
     pool.maxSets += layout->set_count;
     if (layout->set_count > sets->stride) sets->stride = layout->set_count;
   }
   sets->function = function->ordinal;
-  if (!(sets->sets = HALBUILD_NEW(VkDescriptorSet, function->dispatch_count * sets->stride)) ||
+  if (!(sets->layouts = HALBUILD_NEW(const halbuild_vulkan_layout *, function->dispatch_count)) ||
+      !(sets->sets = HALBUILD_NEW(VkDescriptorSet, function->dispatch_count * sets->stride)) ||
       !(sets->written = HALBUILD_NEW(halbuild_span, self->program->max_bindings)))
     return halbuild_no_memory(self);
   HALBUILD_VK_MAKE(VkDescriptorPool, vkCreateDescriptorPool, pool, sets->pool);
   for (i = 0; i < function->dispatch_count; ++i) {
-    const halbuild_vulkan_layout *layout = vulkan->kernels[function->kernels[i]].layout;
+    const halbuild_vulkan_layout *layout = vulkan->kernels[self->dispatched[i]].layout;
     const VkDescriptorSetAllocateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL,
                                               sets->pool, layout->set_count, layout->sets};
+    sets->layouts[i] = layout;
     if (layout->set_count)
       HALBUILD_VK(vkAllocateDescriptorSets,
                   (vulkan->context.device, &info, sets->sets + i * sets->stride));
   }
   return HALBUILD_SUCCESS;
+}
+
+/* The link to idle sets that have this call's layouts, or else to the end of the list. */
+static inline halbuild_vulkan_sets **halbuild_vulkan_find_sets(
+    const halbuild_module *self, const halbuild_function_info *function) {
+  const halbuild_vulkan_driver *vulkan = (const halbuild_vulkan_driver *)self->driver.state;
+  halbuild_vulkan_sets **link;
+  for (link = &vulkan->idle[function->ordinal]; *link; link = &(*link)->next) {
+    uint32_t i = 0;
+    while (i < function->dispatch_count &&
+           (*link)->layouts[i] == vulkan->kernels[self->dispatched[i]].layout)
+      ++i;
+    if (i == function->dispatch_count) break;
+  }
+  return link;
 }
 
 static inline void halbuild_vulkan_write_sets(const halbuild_module *self,
@@ -62,22 +80,19 @@ static inline void halbuild_vulkan_write_sets(const halbuild_module *self,
       /* A range cannot be empty. One byte is less than any element, so lengths are still 0. */
       const VkDescriptorBufferInfo info = {halbuild_vulkan_buffer(span), span.offset,
                                            span.bytes ? span.bytes : 1};
-      const VkWriteDescriptorSet write = {VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                          NULL,
-                                          sets->sets[step->dispatch * sets->stride + slot->set],
-                                          slot->ordinal,
-                                          slot->element,
-                                          1,
-                                          halbuild_vulkan_type(slot),
-                                          NULL,
-                                          &vulkan->infos[count],
-                                          NULL};
+      VkWriteDescriptorSet *write = &vulkan->writes[count];
       if (!step->bindings[i].is_indirect && written->handle == span.handle &&
           written->offset == span.offset && written->bytes == span.bytes)
         continue;
       *written = span;
       vulkan->infos[count] = info;
-      vulkan->writes[count++] = write;
+      write->sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET;
+      write->dstSet = sets->sets[step->dispatch * sets->stride + slot->set];
+      write->dstBinding = slot->ordinal;
+      write->dstArrayElement = slot->element;
+      write->descriptorCount = 1;
+      write->descriptorType = halbuild_vulkan_type(slot);
+      write->pBufferInfo = &vulkan->infos[count++];
     }
   }
   vkUpdateDescriptorSets(vulkan->context.device, count, vulkan->writes, 0, NULL);
@@ -127,7 +142,7 @@ static inline halbuild_result halbuild_vulkan_run(halbuild_module *self,
                                                   const halbuild_function_info *function,
                                                   size_t step_count) {
   halbuild_vulkan_driver *vulkan = (halbuild_vulkan_driver *)self->driver.state;
-  halbuild_vulkan_sets **idle = &vulkan->idle[function->ordinal], *sets = *idle;
+  halbuild_vulkan_sets **idle = halbuild_vulkan_find_sets(self, function), *sets = *idle;
   if (!sets) {
     halbuild_result result;
     if (!(sets = HALBUILD_NEW(halbuild_vulkan_sets, 0))) return halbuild_no_memory(self);

@@ -270,6 +270,7 @@ static inline halbuild_result halbuild_vulkan_equip(halbuild_module *self) {
                                         vulkan->context.queue_family};
   VkCommandBufferAllocateInfo commands = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL,
                                           VK_NULL_HANDLE, VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
+  memcpy(driver->device_name, vulkan->properties.properties.deviceName, sizeof driver->device_name);
   /* A fill starts at a whole word. */
   driver->alignment[0] =
       limits->minStorageBufferOffsetAlignment < 4 ? 4 : limits->minStorageBufferOffsetAlignment;

@@ -46,7 +46,8 @@ typedef struct halbuild_vulkan_sets {
   uint32_t function;
   VkCommandBuffer user;
   VkDescriptorPool pool;
-  VkDescriptorSet *sets; /* `stride` for each dispatch. */
+  const halbuild_vulkan_layout **layouts; /* For each dispatch. A tuned one may have several. */
+  VkDescriptorSet *sets;                  /* `stride` for each dispatch. */
   uint32_t stride;
   halbuild_span *written; /* For each of the module's `bindings`. */
   uint64_t generation;

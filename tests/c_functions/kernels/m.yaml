@@ -17,6 +17,10 @@ executables:
   reverse: reverse.comp
   "mix again": mix.comp
   paint: paint.comp
+  "mark_{way}": {source: mark.comp, matrix: {way: 1..2}, defines: {WAY: "{way}"}}
+
+tune:
+  mark: {among: "mark_*", case: "checks.py:mark", constants: {PER: [1, 4]}, tile: [4 * PER]}
 
 constants: {short: short.npy, long: long.npy, again: short.npy}
 
@@ -42,12 +46,12 @@ functions:
       - {export: gather, bindings: [x, [x, x], y], push: {shift: [0, 1]}, workgroups: 1}
 
   scalars:
-    inputs: {int: i64, NULL: u64, real: f64, flag: bool, c: i32, "é": f16}
+    inputs: {int: i64, NULL: u64, real: f64, flag: bool, c: i32, half: f16}
     outputs: {y: {dtype: u64, shape: [8]}}
     dispatches:
       - export: echo
         bindings: [NULL, y]
-        push: {tiny: c, small: real, wide: NULL + c, single: real * é, flag: flag,
+        push: {tiny: c, small: real, wide: NULL + c, single: real * half, flag: flag,
                whole: int - c, real: real / c}
         workgroups: 1
 
@@ -60,6 +64,11 @@ functions:
     outputs: {y: {dtype: u32, shape: [32]}}
     dispatches:
       - {export: mix, bindings: [table, blocks, y], push: {keep: 0, step: 1}, workload: 32}
+
+  marked:
+    inputs: {n: u32}
+    outputs: {y: {dtype: u32, shape: [n + 16]}}
+    dispatches: [{export: mark, bindings: [y], workload: n}]
 
   painted:
     outputs: {picture: {format: r32ui, shape: [4, 4]}}

@@ -1,0 +1,87 @@
+"""The files that a build writes for functions, and what compiles them."""
+
+import numpy as np
+import pytest
+from c_programs import compile_c, cuda_include, run_c, vulkan_flags
+from project import kernel
+
+from halbuild.toolchain.tools import CLANG
+
+CPU = "{cpu: {backend: llvm-cpu, formats: [static]}}"
+SPEC = """
+executables: {add: add.comp}
+constants: {bias: bias.npy}
+functions:
+  biased:
+    outputs: {y: {dtype: f32, shape: [4]}}
+    dispatches: [{export: add, bindings: [bias, y], push: {n: 4}, workload: 4}]
+"""
+MAIN = """
+#include "m_on_cpu.h"
+#include "other_on_cpu.h"
+
+int main(void) {
+  halbuild_module *m, *other;
+  halbuild_span y;
+  float *values;
+  if (m_attach_cpu(&m, NULL) || other_attach_cpu(&other, NULL)) return 1;
+  if (halbuild_allocate(m, 16, &y)) return 1;
+  values = (float *)halbuild_host_pointer(y);
+  if (!m_call_biased(m, y)) printf("%g\\n", values[3]);
+  if (!other_call_biased(other, y)) printf("%g\\n", values[3]);
+  if (m_call_biased(other, y)) puts(halbuild_message(other));
+  halbuild_close(m);
+  halbuild_close(other);
+  return 0;
+}
+"""
+
+
+@pytest.fixture
+def biased(project):
+    project.write("add.comp", kernel("y[i] += x[i];"))
+    np.save("bias.npy", np.arange(4, dtype="f4"))
+    project.spec(SPEC, CPU)
+    return project
+
+
+@pytest.mark.parametrize("compiler", ["c++ -std=c++11 -xc++", "c++ -std=c++20 -xc++", "clang"])
+def test_the_files_are_cxx_too_and_each_header_stands_alone(build, compiler):
+    words = [*CLANG.files(), "-std=c99", "-xc"] if compiler == "clang" else compiler.split()
+    flags = "-fsyntax-only", "-isystem", cuda_include(), *vulkan_flags(link=False)
+    for header in sorted(build.glob("c/m_on_*.h")):
+        compile_c(*flags, "-include", header, build / "c/m_constants.c", compiler=words)
+    compile_c(*flags, build / "c/m_functions.c", compiler=words)
+
+
+def test_two_modules_link_into_one_program_however_their_constants_are_embedded(biased):
+    np.save("other.npy", np.full(4, 7, "f4"))
+    other = SPEC.replace("bias.npy", "other.npy")
+    biased.write("other.yaml", f"embed: portable-c\ntargets: {CPU}{other}")
+    biased.write("main.c", MAIN)
+    biased.build("halbuild.yaml", "other.yaml")
+    folder = biased / "build/c"
+    compile_c("-O2", "-I", folder, "main.c", *folder.glob("*.c"), *folder.glob("*.a"), "-lm")
+    foreign = "in biased, the module that was passed is another spec's"
+    assert run_c("./a.out").splitlines() == ["3", "7", foreign]
+
+
+def test_an_edit_rewrites_only_the_files_that_it_changes(biased):
+    def rewritten():
+        before = {path: path.stat().st_mtime_ns for path in (biased / "build/c").iterdir()}
+        biased.build()
+        return sorted(path.name for path in before if path.stat().st_mtime_ns != before[path])
+
+    biased.build()
+    listed = biased.run("c-files").out.split()
+    assert sorted(biased.files("build/c")) == sorted(path.rpartition("/")[2] for path in listed)
+    biased.edit("halbuild.yaml", "n: 4", "n: 3")
+    assert rewritten() == ["m_functions.c"]
+    np.save("bias.npy", np.ones(4, "f4"))
+    assert rewritten() == ["m_constants.c", "m_constants.c.bin"]
+
+
+def test_a_spec_that_has_no_code_for_c_to_run_gets_no_functions(biased):
+    biased.spec(f"embed: c{SPEC}", "{cpu: {backend: llvm-cpu}}")
+    biased.build()
+    assert sorted(biased.files("build/c")) == ["m_embed.c", "m_embed.c.bin", "m_embed.h"]
