@@ -106,6 +106,23 @@ def test_an_array_of_descriptors_takes_a_list(module):
         module.dispatch("gather", 3, [parts[0], values])
 
 
+def test_a_rerun_writes_only_the_descriptors_that_changed(module, monkeypatch):
+    one, two, three = (module.device.upload(np.array([n], np.uint32)).region for n in (1, 2, 3))
+    values = module.device.zeros(3, np.uint32)
+    launch = Launch(module.kernel("gather"), (3, 1, 1), (0, two, 1, values.region), b"")
+    recording, written, update = module.device.record([[launch]]), [], vk.UpdateDescriptorSets
+    monkeypatch.setattr(vk, "UpdateDescriptorSets", lambda *a: (written.append(a[1]), update(*a)))
+    for arguments, count, wanted in [
+        ([one, three], 4, [1, 2, 3]),
+        ([one, three], 0, [1, 2, 3]),
+        ([one, one], 1, [1, 2, 1]),
+        ([three, two], 2, [3, 2, 2]),
+    ]:
+        written.clear()
+        recording.run(arguments)
+        assert (sum(written), values.numpy().tolist()) == (count, wanted)
+
+
 def test_a_kernel_can_read_through_a_buffer_address(module):
     cells = module.device.zeros(4, np.uint32)
     module.dispatch("chase", 1, push={"cell": cells[2:].address})

@@ -3,7 +3,7 @@
 import weakref
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from halbuild.runtime.commands import (
@@ -24,6 +24,11 @@ from halbuild.runtime.vulkan.pipeline import PipelineLayout, VulkanKernel
 from halbuild.runtime.vulkan.timestamps import Timestamps
 
 
+def _identity(region: Region) -> object:
+    handles = region.descriptor if isinstance(region, ImageRegion) else None
+    return region.memory.serial, region.offset, region.nbytes, handles
+
+
 class _VulkanLaunch:
     """A launch with its own descriptor sets."""
 
@@ -31,7 +36,10 @@ class _VulkanLaunch:
         """`sets` points at the first of this launch's descriptor sets."""
         assert isinstance(launch.kernel, VulkanKernel)
         self.launch, self.kernel, self.layout = launch, launch.kernel, launch.kernel.layout
-        self.indirect = any(isinstance(binding, int) for binding in launch.bindings)
+        self.indirect = [(n, b) for n, b in enumerate(launch.bindings) if isinstance(b, int)]
+        """Each descriptor that takes one of a run's arguments, and that argument, by index."""
+        self._written: list[object] | None = None
+        self.binds_pipeline = True
         self._sets = sets
         kind, null = vk.STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, vk.ffi.NULL
         # Vulkan reads only that one of the three which a descriptor's type calls for.
@@ -46,23 +54,36 @@ class _VulkanLaunch:
         self._writes = vk.ffi.new("VkWriteDescriptorSet[]", writes)
 
     def bind(self, device: Any, regions: Sequence[Region]) -> None:
-        for index, binding in enumerate(self.launch.bindings):
-            region = resolve(binding, regions)
-            if isinstance(region, ImageRegion):
-                assert isinstance(region.descriptor, ImageHandles)
-                view, sampler, _ = region.descriptor
-                if view and vk.ffi.typeof(view) is vk.ffi.typeof("VkBufferView"):
-                    self._views[index] = view
-                else:
-                    self._images[index] = sampler, view, vk.IMAGE_LAYOUT_GENERAL
-                continue
+        """The first call writes every descriptor, and a later one those that have changed."""
+        keys = [_identity(regions[argument]) for _, argument in self.indirect]
+        before, self._written = self._written, None  # The writes may be interrupted.
+        if before is None:
+            for index, binding in enumerate(self.launch.bindings):
+                self._describe(index, resolve(binding, regions))
+            vk.UpdateDescriptorSets(device, len(self._writes), self._writes, 0, vk.ffi.NULL)
+        elif keys != before:
+            for (index, argument), new, old in zip(self.indirect, keys, before, strict=True):
+                if new != old:
+                    self._describe(index, regions[argument])
+                    vk.UpdateDescriptorSets(device, 1, self._writes + index, 0, vk.ffi.NULL)
+        self._written = keys
+
+    def _describe(self, index: int, region: Region) -> None:
+        if not isinstance(region, ImageRegion):
             # A range cannot be empty. One byte is less than any element, so lengths are still 0.
             self._buffers[index] = buffer_of(region), region.offset, region.nbytes or 1
-        vk.UpdateDescriptorSets(device, len(self._writes), self._writes, 0, vk.ffi.NULL)
+            return
+        assert isinstance(region.descriptor, ImageHandles)
+        view, sampler, _ = region.descriptor
+        if view and vk.ffi.typeof(view) is vk.ffi.typeof("VkBufferView"):
+            self._views[index] = view
+        else:
+            self._images[index] = sampler, view, vk.IMAGE_LAYOUT_GENERAL
 
     def record(self, commands: Any, constants: Sequence[bytes]) -> None:
         compute, layout = vk.PIPELINE_BIND_POINT_COMPUTE, self.layout.handle
-        vk.CmdBindPipeline(commands, compute, self.kernel.pipeline)
+        if self.binds_pipeline:
+            vk.CmdBindPipeline(commands, compute, self.kernel.pipeline)
         if count := len(self.layout.sets):
             vk.CmdBindDescriptorSets(
                 commands, compute, layout, 0, count, self._sets, 0, vk.ffi.NULL
@@ -93,6 +114,8 @@ class VulkanRecording(Recording):
         ]
         steps = [step for wave in self._waves for step in wave if isinstance(step, _VulkanLaunch)]
         self._indirect = [step for step in steps if step.indirect]
+        for earlier, step in pairwise(steps):
+            step.binds_pipeline = step.kernel is not earlier.kernel
         for step in steps:
             if not step.indirect:
                 step.bind(context.device, ())
