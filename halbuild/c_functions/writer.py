@@ -91,8 +91,7 @@ def _joined(templates: Iterable[str], **parts: object) -> str:
 
 def _module_header() -> str:
     gguf_types = "".join(
-        f"      {braced(each.id, string(name))},\n"
-        for name, each in GGUF_TYPES.items()
+        f"      {braced(each.id, string(name))},\n" for name, each in GGUF_TYPES.items()
     )
     return _text("module.h", parts=_joined(_MODULE_PARTS, gguf_types=gguf_types))
 

@@ -68,7 +68,9 @@ def linked(build, functions, tmp_path_factory):
 
     def link(name, *cuda):
         inputs = *folder.glob("*.o"), *cuda, *build.glob("c/*.a"), *vulkan_flags(), "-lm"
-        compile_c(*flags, *inputs, "-pthread", "-Wl,--wrap=malloc,--wrap=calloc", "-o", folder / name)
+        compile_c(
+            *flags, *inputs, "-pthread", "-Wl,--wrap=malloc,--wrap=calloc", "-o", folder / name
+        )
         return folder / name
 
     return link

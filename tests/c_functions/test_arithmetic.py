@@ -51,7 +51,9 @@ def _in_python(text, values):
         return "fault"
     if type(value) is int:
         return str(value)
-    return "nan" if math.isnan(value) else f"{struct.unpack('<Q', struct.pack('<d', value))[0]:#018x}"
+    return (
+        "nan" if math.isnan(value) else f"{struct.unpack('<Q', struct.pack('<d', value))[0]:#018x}"
+    )
 
 
 def test_random_expressions_have_pythons_values(tmp_path):
@@ -82,7 +84,11 @@ def test_random_expressions_have_pythons_values(tmp_path):
 
 
 def test_an_integer_beyond_64_bits_is_a_fault_and_does_not_wrap(tmp_path):
-    texts = ["0xFFFFFFFFFFFFFFFF + 1 - 1", "0x100000000 * 0x100000000 % 3", "min(1, 0x10000000000000000)"]
+    texts = [
+        "0xFFFFFFFFFFFFFFFF + 1 - 1",
+        "0x100000000 * 0x100000000 % 3",
+        "min(1, 0x10000000000000000)",
+    ]
     body = "".join(f'printf("%d\\n", {c_value(text, {})}.kind == TOO_LARGE);' for text in texts)
     assert _printed(tmp_path, body) == ["1"] * 3
 
@@ -90,7 +96,9 @@ def test_an_integer_beyond_64_bits_is_a_fault_and_does_not_wrap(tmp_path):
 def test_floats_are_rounded_to_each_type_as_python_rounds_them(tmp_path):
     rng = np.random.default_rng(0)
     # Twelve bits of fraction make many ties. The exponents cover each type's edges.
-    exponents = rng.choice([*range(-40, -20), *range(-2, 6), *range(-150, -135), 114, 115, 116], 600)
+    exponents = rng.choice(
+        [*range(-40, -20), *range(-2, 6), *range(-150, -135), 114, 115, 116], 600
+    )
     values = [*np.ldexp(rng.integers(-8192, 8192, 600), exponents).tolist(), 1 + 2**-8 + 2**-40]
     wanted = []
     for dtype in "f16", "bf16", "f32":

@@ -13,7 +13,7 @@ ON_GPUS = [
     pytest.param(f"{way} on a GPU", marks=pytest.mark.gpu)
     for way in ("vulkan", "commands", "cuda", "stream")
 ]
-WAYS = ["cpu", "threads", "vulkan", "commands", "cuda", "stream", *ON_GPUS]
+WAYS = ["cpu", "threads", "pool", "vulkan", "commands", "cuda", "stream", *ON_GPUS]
 
 _EDGES = {
     "int": [0, -1, 2**63 - 1, -(2**63), 12345],
@@ -112,7 +112,7 @@ def test_descriptors_that_do_not_change_are_written_once_and_layouts_are_shared(
     assert program(way).run("writes") == ["9", "2", "2", "7", "9", "2", "1 layout"]
 
 
-@pytest.mark.parametrize("way", ["cpu", "vulkan", "commands", "cuda", "stream"])
+@pytest.mark.parametrize("way", ["pool", "vulkan", "commands", "cuda", "stream"])
 def test_nothing_leaks_whichever_allocation_fails(program, way, weights):
     (failures,) = program(way).run("starve", weights)
     assert int(failures) > 20

@@ -17,6 +17,7 @@ functions:
     dispatches: [{export: add, bindings: [bias, y], push: {n: 4}, workload: 4}]
 """
 MAIN = """
+#define HALBUILD_NO_THREAD_POOL
 #include "m_on_cpu.h"
 #include "other_on_cpu.h"
 

@@ -43,7 +43,9 @@ def test_parameters_come_from_one_file_or_from_several(program, way, weights, fi
 
 
 def test_a_name_may_be_escaped_and_gguf_may_have_outer_axes_of_length_one(program, files, total):
-    escaped = tensor_files.safetensors({"😀": ("u8", [1], b"a"), KEY: ("i32", [2, 12], TABLE.tobytes())})
+    escaped = tensor_files.safetensors(
+        {"😀": ("u8", [1], b"a"), KEY: ("i32", [2, 12], TABLE.tobytes())}
+    )
     blocks = tensor_files.gguf({"blocks": ("q8_0", [1, 2, 32], bytes(range(68)))}, alignment=8)
     assert rb"\u00e9" in escaped
     assert program("cpu").run("load", *files(escaped, blocks)) == ["success", "success", total]

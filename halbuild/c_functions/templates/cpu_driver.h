@@ -19,6 +19,7 @@ static inline void *halbuild_host_pointer(halbuild_span span) {
 typedef struct halbuild_cpu_driver {
   const halbuild_cpu_kernel *(*find)(const char *);
   halbuild_threads threads;
+  void (*end_threads)(void *context); /* It is NULL if they are the caller's. */
   const halbuild_cpu_kernel **kernels;
   const void **pointers; /* These two have an item for each of the module's `bindings`. */
   uint64_t *sizes;
@@ -129,6 +130,7 @@ static inline halbuild_result halbuild_cpu_copy(halbuild_module *self, halbuild_
 
 static inline void halbuild_cpu_close(halbuild_module *self) {
   const halbuild_cpu_driver *cpu = (const halbuild_cpu_driver *)self->driver.state;
+  if (cpu->end_threads) cpu->end_threads(cpu->threads.context);
   free((void *)cpu->kernels);
   free((void *)cpu->pointers);
   free(cpu->sizes);
@@ -171,3 +173,27 @@ static inline halbuild_result halbuild_cpu_start(halbuild_module *self, const vo
     return halbuild_no_memory(self);
   return HALBUILD_SUCCESS;
 }
+
+#ifndef HALBUILD_NO_THREAD_POOL
+#define HALBUILD_CPU_PARTS_PER_THREAD 4u /* A thread that is held up then holds up little work. */
+
+static inline void halbuild_cpu_end_pool(void *pool) {
+  halbuild_thread_pool_destroy((halbuild_thread_pool *)pool);
+}
+
+static inline halbuild_result halbuild_cpu_start_pool(halbuild_module *self, uint32_t threads) {
+  halbuild_cpu_driver *cpu = (halbuild_cpu_driver *)self->driver.state;
+  halbuild_thread_pool *pool;
+  if (threads > HALBUILD_MAX_THREADS)
+    return halbuild_fail(self, HALBUILD_ERROR_ARGUMENT, "a pool has at most %u threads",
+                         HALBUILD_MAX_THREADS);
+  if (!(pool = halbuild_thread_pool_create(threads)))
+    return halbuild_fail(self, HALBUILD_ERROR_MEMORY, "the system has no memory or thread left");
+  threads = halbuild_thread_pool_size(pool);
+  cpu->threads.run = halbuild_thread_pool_run;
+  cpu->threads.context = pool;
+  cpu->threads.count = threads > 1 ? threads * HALBUILD_CPU_PARTS_PER_THREAD : 1;
+  cpu->end_threads = halbuild_cpu_end_pool;
+  return HALBUILD_SUCCESS;
+}
+#endif

@@ -97,6 +97,7 @@ static halbuild_result open_module(halbuild_module **m, const char *way, const c
   if (stream) return m_attach_cuda(m, stream);
   if (!strcmp(way, "vulkan")) return m_open_vulkan(m, name);
   if (!strcmp(way, "cuda")) return m_open_cuda(m, atoi(name));
+  if (!strcmp(way, "pool")) return m_open_cpu(m, 3);
   return m_attach_cpu(m, strcmp(way, "threads") ? NULL : &threads);
 }
 
