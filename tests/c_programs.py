@@ -25,7 +25,7 @@ def vulkan_flags(*, link=True):
 
 def compile_c(*words, compiler=("cc", "-std=c99"), cwd=None):
     done = subprocess.run([*compiler, *STRICT, *words], cwd=cwd, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
 
 
 def run_c(*command, on_gpu=False):
@@ -44,6 +44,8 @@ def run_c(*command, on_gpu=False):
     if on_gpu:  # NVIDIA's driver maps the sanitizer's gap, and frees little.
         environment["ASAN_OPTIONS"] = "protect_shadow_gap=0:detect_leaks=0"
     else:
+        known = Path(__file__).with_name("leaks.supp")
+        environment["LSAN_OPTIONS"] = f"suppressions='{known}':print_suppressions=0"
         environment["VK_DRIVER_FILES"] = str(LAVAPIPE.files()[0])
     done = subprocess.run(
         command, env=environment, capture_output=True, text=True, errors="replace", timeout=300

@@ -3,7 +3,8 @@ halbuild_add_library(<name> [OBJECT] SPEC <file> [SET <option>=<value>...] [OPTI
                      [DEPENDS <file or target>...])
 
 Adds the library target <name>, which has what the spec's `embed`, `render` and `formats: [static]`
-write. With OBJECT, the sources make an object library and not a static one.
+write, and the spec's functions. With OBJECT, the sources make an object library and not a static
+one.
 SET gives values to the spec's options.
 OPTIONS go to `halbuild build`, and may have generator expressions. DEPENDS are made first, such as
 a header that a kernel includes.
@@ -91,7 +92,7 @@ function(halbuild_add_library name)
   _halbuild_set_options(${name} "${json}")
 
   if(UNIX AND "${folder}/c/${prefix}_functions.c" IN_LIST files)
-    target_link_libraries(${name} PRIVATE m)
+    target_link_libraries(${name} PRIVATE -lm) # A plain `m` could be the name of a target.
   endif()
   if("${folder}/c/${prefix}_cpu.h" IN_LIST files)
     _halbuild_architecture(architecture)

@@ -98,6 +98,8 @@ class Device(ABC):
     """The name under which it is registered."""
     images: ImageDriver | None = None
     """A device without one runs only the kernels that bind nothing but buffers."""
+    driver = ""
+    """A text that changes with the driver. Tests run again when it or the device's name does."""
 
     def __init__(self, name: str, subgroup_size: int, limits: Limits) -> None:
         self.name = name
@@ -161,7 +163,7 @@ class Device(ABC):
     def record(self, waves: Waves) -> Recording: ...
 
     def hold(self, data: Bytes) -> Memory:
-        """Memory with these contents, which nothing will write."""
+        """Memory with these contents. It may be the array's own, and so read-only."""
         memory = self.allocate(data.size)
         memory.write(0, data)
         return memory

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from c_functions.random_functions import random_function
 from c_functions.replay import call_one
-from c_functions.tensor_files import gguf
 from c_programs import SANITIZED, compile_c, cuda_include, run_c, vulkan_flags
+from weight_files import gguf
 
 import halbuild
 from halbuild.package.archive import Package
@@ -51,9 +51,8 @@ def functions(build):
 @pytest.fixture(scope="session")
 def weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "model é.gguf"
-    table, blocks = np.arange(24, dtype="i4").tobytes(), bytes(range(68))
-    tensors = {"unused": ("f32", [3], bytes(12)), "layer.0/é": ("i32", [2, 12], table)}
-    path.write_bytes(gguf({**tensors, "blocks": ("q8_0", [2, 32], blocks)}))
+    table, blocks = np.arange(24, dtype="i4").reshape(2, 12), (8, [2, 32], bytes(range(68)))
+    path.write_bytes(gguf({"unused": np.ones(3, "f4"), "layer.0/é": table, "blocks": blocks}, 64))
     return path
 
 

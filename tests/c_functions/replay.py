@@ -74,7 +74,7 @@ def call_one(functions):
     cases = []
     for index, function in enumerate(functions):
         kinds = ["int64_t" for _ in _dimensions(function)]
-        kinds += (t.shape and "span" or _C_TYPES[t.dtype] for t in function.signature.tensors)
+        kinds += ((t.shape and "span") or _C_TYPES[t.dtype] for t in function.signature.tensors)
         taken = (
             f"halbuild_span v{i} = take_span(m, own);"
             if kind == "span"

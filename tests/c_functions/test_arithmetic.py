@@ -14,7 +14,7 @@ from halbuild.errors import UsageError
 from halbuild.model.expression import parse
 from halbuild.runtime.push import PACK_ERRORS, pack_scalar
 
-_OPERATORS = "+ - * / // % + - * < <= > >= == != and or".split()
+_OPERATORS = *"+-*/%+-*<>", "//", "<=", ">=", "==", "!=", "and", "or"
 _LEAVES = *"abcxyabcxy", "0", "1", "-3", "7", "0.5", "-2.25", "1e999", "0xFFFFFFFF"
 _WHOLE = 0, 1, -1, 2, -7, 100, 2**31, -(2**40), 2**52, 2**63 - 1, -(2**63), 2**64 - 1
 _REAL = 0.0, -0.0, 0.1, -1.5, 3.0, 1e300, -1e-300, math.inf

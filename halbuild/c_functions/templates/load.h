@@ -1,20 +1,26 @@
 /* Giving a module its parameters from a file. ------------------------------------------------- */
 
+/* The CPU's memory is read into directly, and a GPU's is filled a chunk at a time. */
 static inline halbuild_result halbuild_load_parameter(halbuild_reader *reader, uint32_t ordinal) {
-  halbuild_parameter *parameter = &reader->self->parameters[ordinal];
-  uint64_t done;
-  HALBUILD_TRY(halbuild_reserve_parameter(reader->self, ordinal));
+  halbuild_module *self = reader->self;
+  halbuild_span own;
+  uint64_t done = 0;
+  HALBUILD_TRY(halbuild_reserve_parameter(self, ordinal));
+  own = self->parameters[ordinal].own;
   rewind(reader->file);
   halbuild_skip_bytes(reader, reader->data_start + reader->offsets[ordinal] - 1);
-  for (done = 0; done < parameter->own.bytes; done += HALBUILD_CHUNK_BYTES) {
-    const uint64_t left = parameter->own.bytes - done;
+  if (own.space == HALBUILD_HOST_SPACE)
+    halbuild_take_bytes(reader, (void *)(uintptr_t)(own.handle + own.offset),
+                        (size_t)(done = own.bytes));
+  else if (!reader->chunk && !(reader->chunk = (char *)malloc(HALBUILD_CHUNK_BYTES)))
+    return halbuild_no_memory(self);
+  for (; done < own.bytes && !reader->is_damaged; done += HALBUILD_CHUNK_BYTES) {
+    const uint64_t left = own.bytes - done;
     const size_t bytes = left < HALBUILD_CHUNK_BYTES ? (size_t)left : HALBUILD_CHUNK_BYTES;
     halbuild_take_bytes(reader, reader->chunk, bytes);
-    if (reader->is_damaged) return HALBUILD_SUCCESS;
-    HALBUILD_TRY(halbuild_write(reader->self, halbuild_subspan(parameter->own, done, bytes),
-                                reader->chunk, bytes));
+    HALBUILD_TRY(halbuild_write(self, halbuild_subspan(own, done, bytes), reader->chunk, bytes));
   }
-  parameter->given = parameter->own;
+  if (!reader->is_damaged) self->parameters[ordinal].given = own;
   return HALBUILD_SUCCESS;
 }
 
@@ -22,9 +28,7 @@ static inline halbuild_result halbuild_load_file(halbuild_reader *reader) {
   halbuild_module *self = reader->self;
   const uint32_t count = self->program->parameter_count;
   uint32_t i, found = 0;
-  if (!(reader->offsets = HALBUILD_NEW(uint64_t, count)) ||
-      !(reader->chunk = (char *)malloc(HALBUILD_CHUNK_BYTES)))
-    return halbuild_no_memory(self);
+  if (!(reader->offsets = HALBUILD_NEW(uint64_t, count))) return halbuild_no_memory(self);
   if (halbuild_take_word(reader, 4) == 0x46554747) { /* "GGUF" */
     HALBUILD_TRY(halbuild_scan_gguf(reader));
   } else {

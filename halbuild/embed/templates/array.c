@@ -2,6 +2,9 @@
 #error "the binaries are written as little-endian words"
 #endif
 
+#ifdef __GNUC__
+__attribute__((unused)) /* A module may have no binary to embed. */
+#endif
 static const uint64_t ${m}_blob[] = {
 #include "${file}" /* SHA-256 ${digest} */
   0

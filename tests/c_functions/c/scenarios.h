@@ -89,6 +89,7 @@ static halbuild_result live(halbuild_module **m, const char *way, const char *na
                             const char *path) {
   halbuild_span x, y;
   HALBUILD_TRY(open_module(m, way, name));
+  if (!path) return HALBUILD_SUCCESS;
   HALBUILD_TRY(halbuild_load_parameters(*m, path));
   HALBUILD_TRY(halbuild_upload(*m, words, sizeof words, &x));
   HALBUILD_TRY(halbuild_allocate(*m, sizeof words, &y));
@@ -97,7 +98,8 @@ static halbuild_result live(halbuild_module **m, const char *way, const char *na
   return m_call_chain(*m, 1024, x, y);
 }
 
-/* Fails each allocation of a module's whole life in turn, and prints how many there were. */
+/* Fails each allocation in turn, and prints how many there were. With no path, the module is only
+ * opened. */
 static void starve(const char *way, const char *name, const char *path) {
   long allowed, left = -1;
   for (allowed = 0; left < 0; ++allowed) {
