@@ -157,6 +157,9 @@ class _DescribedRecording(Recording):
     def run(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
         self._inner.run(arguments, [_words(each, arguments, constants) for each in self._varying])
 
+    def start(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> None:
+        self._inner.start(arguments, [_words(each, arguments, constants) for each in self._varying])
+
     def time(self, arguments: Sequence[Argument], constants: Sequence[bytes] = ()) -> float:
         words = [_words(each, arguments, constants) for each in self._varying]
         return self._inner.time(arguments, words)
