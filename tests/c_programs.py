@@ -5,9 +5,8 @@ import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
-from devices import LAVAPIPE, LAYER_SETTINGS, VULKAN
-
 from scripts.tables import VULKAN_HEADERS
+from tests.devices import LAVAPIPE, LAYER_SETTINGS, VULKAN
 
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic-errors", "-Werror"]
 SANITIZED = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
