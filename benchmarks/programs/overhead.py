@@ -37,10 +37,11 @@ def build(folder: Path) -> str:
         }
 
     spec = {
+        "embed": "c",
         "targets": {
             "cuda": {"backend": "cuda"},
             "vulkan": {"backend": "vulkan-spirv"},
-            "cpu": {"backend": "llvm-cpu"},
+            "cpu": {"backend": "llvm-cpu", "formats": ["static"]},
         },
         "executables": {"step": str(Path(__file__).with_name("step.comp"))},
         "functions": {"chain": function("1", {}), "vary": function("add", {"add": "f32"})},

@@ -3,7 +3,8 @@ halbuild_add_library(<name> [OBJECT] SPEC <file> [SET <option>=<value>...] [OPTI
                      [DEPENDS <file or target>...])
 
 Adds the library target <name>, which has what the spec's `embed`, `render` and `formats: [static]`
-write. With OBJECT, the sources make an object library and not a static one.
+write, and the spec's functions. With OBJECT, the sources make an object library and not a static
+one.
 SET gives values to the spec's options.
 OPTIONS go to `halbuild build`, and may have generator expressions. DEPENDS are made first, such as
 a header that a kernel includes.
@@ -59,9 +60,13 @@ function(halbuild_add_library name)
   set(sources "${files}")
   list(FILTER sources INCLUDE REGEX "\\.(c|cc|cpp|cxx)$")
   foreach(source IN LISTS sources)
+    set(macro "${prefix}_BLOB_PATH")
+    if(source MATCHES "_constants\\.c$")
+      set(macro "${prefix}_constants_BLOB_PATH")
+    endif()
     # The source would find its data by __FILE__, which -ffile-prefix-map changes.
     if(NOT source IN_LIST rendered)
-      set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "${prefix}_BLOB_PATH=\"${source}.bin\"")
+      set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "${macro}=\"${source}.bin\"")
     endif()
     if(NOT CMAKE_C_COMPILER_LOADED)
       set_property(SOURCE "${source}" PROPERTY LANGUAGE CXX)
@@ -92,6 +97,9 @@ function(halbuild_add_library name)
   set_target_properties(${name} PROPERTIES HALBUILD_PACKAGE "${package}")
   _halbuild_set_options(${name} "${json}")
 
+  if(UNIX AND "${folder}/c/${prefix}_functions.c" IN_LIST files)
+    target_link_libraries(${name} PRIVATE -lm) # A plain `m` could be the name of a target.
+  endif()
   if("${folder}/c/${prefix}_cpu.h" IN_LIST files)
     _halbuild_platform(platform triple)
     set(archive "${folder}/c/lib${prefix}_${platform}.a")

@@ -15,7 +15,7 @@ from halbuild.backends.llvm_cpu.linkers import linker_for
 from halbuild.backends.llvm_cpu.options import CpuOptions, baseline
 from halbuild.backends.llvm_cpu.static_features import query_tables, shown_features
 from halbuild.backends.llvm_cpu.static_images import describing, image_declarations, image_parameter
-from halbuild.backends.llvm_cpu.static_tuned import chooser, tuned_declarations
+from halbuild.backends.llvm_cpu.static_tuned import chooser
 from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
@@ -168,7 +168,6 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
         every_pick = dict.fromkeys(offer.pick for offer in offers)
         if picks := [p for p in every_pick if p and p.device == "local" and p.export in exports]:
             word = module.identifiers[name]
-            functions += [tuned_declarations()] * (not functions)
             functions.append(chooser(prefix, word, picks, indices))
             own = [kernel for pick in picks for kernel in exports[pick.export]]
             choices[name] = own, f"{prefix}_tuned_{word}(&grid)"

@@ -1,16 +1,9 @@
 """How a static library's header follows the tuned names."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from halbuild.embed.text import braced, string
 from halbuild.model.tuning import Pick
-
-_DECLARATIONS = Path(__file__).with_name("static_tuned.h")
-
-
-def tuned_declarations() -> str:
-    return _DECLARATIONS.read_text()
 
 
 def chooser(prefix: str, word: str, picks: Sequence[Pick], indices: Mapping[str, int]) -> str:
