@@ -45,6 +45,27 @@ def test_the_manuals_image_filter_runs_as_written(project):
     assert (ran.status, ran.err) == (0, "")
 
 
+@pytest.fixture
+def saxpy_package(project, build_package):
+    kernels = ROOT / "tests/runtime/kernels"
+    files = [kernels / "kernels.yaml", *sorted(kernels.glob("*.comp"))]
+    Path("build").mkdir()
+    Path("build/kernels.halpkg").symlink_to(build_package({file.name: file for file in files}))
+
+
+def test_the_runtimes_examples_run_as_written(saxpy_package, layer_log):
+    names = {}
+    for _, text in blocks("docs/runtime.md", "python"):
+        exec(text, names)
+    assert names["y"].numpy()[1] == 41
+
+
+def test_the_manuals_pytorch_example_runs_as_written(cuda, saxpy_package, capfd):
+    pytest.importorskip("torch")
+    exec(blocks("docs/tensors.md", "python")[0][1], {})
+    assert capfd.readouterr().out == "2048.0\n"
+
+
 def test_the_manuals_python_generator_builds(project):
     for _, text in blocks("docs/generated-sources.md"):
         if re.match(r"(#|//) \S+\n", text):

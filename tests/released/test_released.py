@@ -57,7 +57,7 @@ def public_names():
     for name in BACKENDS.names():
         yield from (f"key {name}.{key}" for key in keys_of(find_backend(name).Options))
     functions = [halbuild.build, halbuild.doit_tasks, runtime.load, runtime.open_device]
-    for kind in (runtime.Module, runtime.Device, runtime.Buffer, Backend):
+    for kind in (runtime.Module, runtime.Device, runtime.Buffer, runtime.PreparedKernel, Backend):
         functions += (
             f for name, f in vars(kind).items() if inspect.isfunction(f) and name[0] != "_"
         )
