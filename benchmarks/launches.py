@@ -6,6 +6,7 @@ after round, so that all of them meet the same conditions.
 
 import argparse
 import importlib
+import itertools
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -61,9 +62,10 @@ def ways(module: runtime.Module, torch: Any) -> Iterator[Way]:
     step.launch()
     if not np.array_equal(pair[1], np.ones(LENGTH)):
         raise SystemExit(f"{device} gives a wrong answer")
+    numbers = itertools.count()
     calls: dict[str, Callable[[], object]] = {
         "prepared": step.launch,
-        "prepared, with push constants": lambda: step.launch({"n": LENGTH, "add": time.time()}),
+        "prepared, new push constants": lambda: step.launch({"n": LENGTH, "add": next(numbers)}),
         "launch": lambda: module.launch("step", workload=LENGTH, bindings=pair, push=PUSH),
         "dispatch": lambda: module.dispatch("step", workload=LENGTH, bindings=pair, push=PUSH),
     }

@@ -52,8 +52,8 @@ def bind(
                 continue
             argument = to_argument(device, value, written=not binding.read_only)
             _check_width(binding, value.dtype)
-            check_size(device, binding, value.nbytes)
-            check_fixed_part(binding, value.nbytes)
+            check_size(device, binding, nbytes := value.nbytes)
+            check_fixed_part(binding, nbytes)
             indices.append(_add(arguments, argument))
         except UsageError as error:
             (fault,) = error.diagnostics

@@ -3,8 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -31,6 +30,11 @@ class Buffer:
     dtype: np.dtype[Any]
     read_only: bool = False
     """It is over another library's tensor, which must not change."""
+    region: Region = field(init=False)
+
+    def __post_init__(self) -> None:
+        nbytes = math.prod(self.shape) * self.dtype.itemsize
+        object.__setattr__(self, "region", Region(self.memory, self.offset, nbytes))
 
     @classmethod
     def allocate(cls, device: "Device", shape: int | Sequence[int], dtype: DTypeLike) -> Self:
@@ -43,13 +47,9 @@ class Buffer:
         with device.lock:
             return cls(device, device.allocate(max(1, nbytes)), 0, shape, dtype)
 
-    @cached_property
+    @property
     def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    @cached_property
-    def region(self) -> Region:
-        return Region(self.memory, self.offset, self.nbytes)
+        return self.region.nbytes
 
     @property
     def address(self) -> int:

@@ -222,7 +222,7 @@ class Device(ABC):
         if not dlpack.is_tensor(tensor):
             raise UsageError(f"a {type(tensor).__name__} does not support DLPack")
         try:
-            return tensors.shared(self, tensor)
+            return tensors.shared(self, tensor, dlpack.place_of(tensor))
         except UsageError as error:
             (fault,) = error.diagnostics
             raise UsageError(f"the tensor {fault.message}", hint=fault.hint) from None

@@ -8,11 +8,12 @@ from typing import Generic, TypeVar
 MOST_IN_FLIGHT = 64
 """A launch waits for the oldest beyond this many, so that what they hold stays bounded."""
 
+WhenOver = Callable[[], object]
 Marker = TypeVar("Marker")
 
 
 class InFlight(Generic[Marker]):
-    """Launches in order, each with a marker, such as a fence, that shows when it is over."""
+    """Submissions in order, each with a marker, such as a fence, that shows when it is over."""
 
     def __init__(
         self,
@@ -21,25 +22,36 @@ class InFlight(Generic[Marker]):
         wait_for: Callable[[Marker], None],
     ) -> None:
         self._make, self._is_reached, self._wait_for = make, is_reached, wait_for
-        self._launches: deque[tuple[Marker, Callable[[], object]]] = deque()
+        self._submissions: deque[tuple[Marker, tuple[WhenOver, ...]]] = deque()
+        self._launches = 0
         self._spares: list[Marker] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._launches)
+    def __len__(self) -> int:
+        return len(self._submissions)
 
     def marker(self) -> Marker:
         return self._spares.pop() if self._spares else self._make()
 
-    def add(self, marker: Marker, when_over: Callable[[], object]) -> None:
-        """`when_over` is called, and then dropped, some time after the marker is reached."""
-        self._launches.append((marker, when_over))
+    def recycle(self, marker: Marker) -> None:
+        self._spares.append(marker)
+
+    def add(self, marker: Marker, *launches: WhenOver) -> None:
+        """Each launch's function is called, and then dropped, once the marker is found reached."""
+        self._submissions.append((marker, launches))
+        self._launches += len(launches)
 
     def retire(self) -> None:
-        """Retire the launches that are over, and make room for one more."""
+        """Retire the launches that are over, and wait until there is room for one more."""
+        submissions = self._submissions
         with suppress(IndexError):  # A signal handler has retired them all meanwhile.
-            if len(self._launches) >= MOST_IN_FLIGHT:
-                self._wait_for(self._launches[0][0])
-            while self._launches and self._is_reached(self._launches[0][0]):
-                marker, when_over = self._launches.popleft()
-                self._spares.append(marker)
-                when_over()
+            while submissions:
+                if self._launches >= MOST_IN_FLIGHT:
+                    self._wait_for(submissions[0][0])
+                elif not self._is_reached(submissions[0][0]):
+                    return
+                marker, launches = submissions.popleft()
+                self._launches -= len(launches)
+                self.recycle(marker)
+                for when_over in launches:
+                    when_over()
+        self._launches = 0  # Ctrl-C may have come between two of the steps above.

@@ -14,14 +14,13 @@ if TYPE_CHECKING:
 
 def imported(device: "Device", tensor: dlpack.SupportsDLPack) -> NDArray[Any] | Buffer:
     """A tensor on the host becomes an array, and one on this device a buffer. Neither is a copy."""
-    if dlpack.place_of(tensor)[0] in (dlpack.CPU, dlpack.CUDA_HOST):
+    if (place := dlpack.place_of(tensor))[0] in (dlpack.CPU, dlpack.CUDA_HOST):
         return dlpack.borrow(tensor).as_array()
-    return shared(device, tensor)
+    return shared(device, tensor, place)
 
 
-def shared(device: "Device", tensor: dlpack.SupportsDLPack) -> Buffer:
+def shared(device: "Device", tensor: dlpack.SupportsDLPack, place: dlpack.Place) -> Buffer:
     """A buffer over a tensor's own memory."""
-    place = dlpack.place_of(tensor)
     with device.lock:
         if (found := device.borrow(tensor, place)) is None:
             raise UsageError(

@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 import weakref
 from types import SimpleNamespace
 
@@ -179,8 +180,22 @@ def test_vulkan_launches_wait_only_when_too_many_are_in_flight(gated, lavapipe, 
     for _ in range(MOST_IN_FLIGHT):
         y = module.copied.launch(y)
     assert not stalled
-    y = module.copied.launch(y)
+    for _ in range(16):
+        y = module.copied.launch(y)
     assert stalled and y.numpy().all()
+
+
+def test_launches_that_gather_behind_a_busy_gpu_start_without_a_wait(package, lavapipe, stalled):
+    y = lavapipe.zeros(64)
+    view, x = np.from_dlpack(y), lavapipe.upload(ONES)
+    saxpy = runtime.load(package, lavapipe).prepare("saxpy", 1, [x, y], {"n": 64, "a": 1})
+    for total in (5, 10):
+        for _ in range(5):
+            saxpy.launch()
+        end = time.monotonic() + 20
+        while view[63] < total and time.monotonic() < end:
+            time.sleep(0.001)
+        assert view[63] == total and not stalled
 
 
 def test_dropped_buffers_do_not_pile_up_without_a_wait(gated, lavapipe, stalled, monkeypatch):

@@ -31,14 +31,16 @@ def test_anything_else_is_refused(stream):
 def test_a_chosen_stream_comes_before_pytorchs_and_that_before_cupys(monkeypatch):
     streams, of_torch, of_cupy = CallerStreams(3), Namespace(cuda_stream=0), Namespace(ptr=0)
     torch_cuda = Namespace(is_initialized=lambda: False, current_stream={3: of_torch}.get)
-    monkeypatch.setitem(sys.modules, "torch", Namespace(_C=None))
+    monkeypatch.setitem(sys.modules, "torch", Namespace(_C=None, Tensor=float))
     monkeypatch.setitem(sys.modules, "torch.cuda", torch_cuda)
     monkeypatch.setitem(sys.modules, "cupy.cuda", Namespace(get_current_stream={3: of_cupy}.get))
     assert streams.current() == (DEFAULT, None)
     of_torch.cuda_stream, of_cupy.ptr = 10, 20
     assert streams.current() == (20, of_cupy)
     torch_cuda.is_initialized = lambda: True
+    assert (streams.for_producer(1.0), streams.for_producer("another library's")) == (-1, 10)
     with streams.using(30):
+        assert streams.for_producer(1.0) == 30
         seen = [streams.current()[0]]
         thread = threading.Thread(target=lambda: seen.append(streams.current()[0]))
         thread.start()

@@ -16,7 +16,7 @@ from halbuild.runtime.cuda.api import Handle, cu
 from halbuild.runtime.cuda.context import BorrowedMemory, CudaContext, CudaMemory
 from halbuild.runtime.cuda.images import CudaImages
 from halbuild.runtime.cuda.recording import CudaKernel, CudaRecording
-from halbuild.runtime.cuda.streams import DEFAULT, handle_of
+from halbuild.runtime.cuda.streams import DEFAULT, UNORDERED, handle_of
 from halbuild.runtime.device import Device, Limits, select
 from halbuild.runtime.linear_images import with_descriptors
 
@@ -79,14 +79,13 @@ class CudaDevice(Device):
         context = self._context
         if place not in (context.place, (dlpack.CUDA_MANAGED, context.place[1])):
             return None
-        borrowed = dlpack.borrow(tensor, context.streams.current()[0])
-        with context:
-            context.stream()  # Work on any other stream will now follow this one.
+        borrowed = dlpack.borrow(tensor, context.streams.for_producer(tensor))
+        context.stream()  # Work on any other stream will now follow this one.
         return borrowed, BorrowedMemory(context, borrowed)
 
     def hand_over(self, stream: object) -> None:
-        if stream != -1:  # That is how a consumer says that it orders its work by itself.
-            with self.lock, self._context:
+        if stream != UNORDERED:
+            with self.lock:
                 self._context.stream()
                 self._context.precede(DEFAULT if stream is None else handle_of(stream))
 

@@ -46,7 +46,7 @@ class CudaContext:
         cu.CtxPopCurrent()
 
     def stream(self) -> Handle:
-        """The caller's stream, on which work is about to go. The context must be current."""
+        """The caller's stream, on which work is about to go."""
         if (current := self.streams.current())[0] != self._last[0]:
             if self.releases.busy:
                 self.precede(current[0])
@@ -55,10 +55,11 @@ class CudaContext:
         return self._stream
 
     def precede(self, stream: int) -> None:
-        """Make another stream wait for all the work so far. The context must be current."""
+        """Make another stream wait for all the work so far."""
         if stream != self._last[0]:
-            cu.EventRecord(self._edge, self._stream)
-            cu.StreamWaitEvent(stream, self._edge, 0)
+            with self:
+                cu.EventRecord(self._edge, self._stream)
+                cu.StreamWaitEvent(stream, self._edge, 0)
 
     def hold(self, borrowed: object) -> None:
         """Keep other libraries' tensors until the work so far is over, and not much longer: their

@@ -44,7 +44,7 @@ class _CudaLaunch:
         self._bindings = array("Q", bytes(16 * len(launch.bindings)))
         self._words = array("I", bytes(4 * kernel_words(launch.kernel.export.layout)))
         self._parameters = array("Q", [*_addresses(self._bindings), *_addresses(self._words)])
-        self._block = memoryview(self._words).cast("B")
+        self._places, self._block = memoryview(self._bindings), memoryview(self._words).cast("B")
         self.nbytes = self._block.nbytes
         shape = *launch.workgroups, *launch.kernel.export.workgroup_size
         self._head = self._function, *shape, self._shared_bytes
@@ -56,13 +56,16 @@ class _CudaLaunch:
 
     def bind(self, regions: Sequence[Region], constants: Sequence[bytes]) -> bool:
         """Returns whether anything changed."""
-        before = self._bindings[:], self._words[:]
-        for index, binding in enumerate(self._launch.bindings):
-            memory, offset, nbytes = resolve(binding, regions)
-            self._bindings[2 * index] = memory.address + offset
-            self._bindings[2 * index + 1] = nbytes
-        self._block[:] = resolve(self._launch.constants, constants)
-        return (self._bindings, self._words) != before
+        places = array("Q")
+        for binding in self._launch.bindings:
+            memory, offset, nbytes = regions[binding] if isinstance(binding, int) else binding
+            places.append(memory.address + offset)
+            places.append(nbytes)
+        block = resolve(self._launch.constants, constants)
+        if places == self._bindings and block == self._block.tobytes():
+            return False
+        self._places[:], self._block[:] = places, block
+        return True
 
     def launch(self, stream: Handle) -> None:
         cu.LaunchKernel(*self._head, stream, *self._tail)

@@ -12,6 +12,8 @@ from halbuild.errors import UsageError
 DEFAULT = 1
 """CU_STREAM_LEGACY, which is also DLPack's number for the default stream."""
 _PER_THREAD = 2
+UNORDERED = -1
+"""As DLPack's stream, it says that the consumer sees to the order."""
 
 Stream = tuple[int, object]
 """A handle, and the object whose life keeps it valid."""
@@ -59,6 +61,14 @@ class CallerStreams:
         if of_cupy and (stream := of_cupy(self._index)).ptr > _PER_THREAD:
             return stream.ptr, stream
         return DEFAULT, None
+
+    def for_producer(self, tensor: object) -> int:
+        """The `stream` for a tensor's `__dlpack__`. PyTorch takes several launches' time to find
+        that a stream is its current one, so it is told that there is nothing to order."""
+        handle, _ = self.current()
+        if self._of_torch and isinstance(tensor, sys.modules["torch"].Tensor):
+            return UNORDERED if handle == (self._of_torch(self._index) or DEFAULT) else handle
+        return handle
 
     def _find_torch(self) -> Callable[[int], int] | None:
         cuda: Any = sys.modules.get("torch.cuda")

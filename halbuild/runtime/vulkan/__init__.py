@@ -44,7 +44,7 @@ class VulkanDevice(Device):
         if staged is None:
             unified = vk.PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, vk.PHYSICAL_DEVICE_TYPE_CPU
             staged = physical.type not in unified
-        self._context = VulkanContext(physical, supported, staged)
+        self._context = VulkanContext(physical, supported, staged, lambda: self.lock)
         self._pipelines = Pipelines(self._context.device)
         self.images = VulkanImages(self._context, physical, self.offered)
 

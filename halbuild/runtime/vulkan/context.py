@@ -1,7 +1,7 @@
 """A logical device, its queue and its memory."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
@@ -10,16 +10,13 @@ import numpy as np
 from halbuild.errors import DeviceError
 from halbuild.runtime import dlpack
 from halbuild.runtime.commands import Bytes, Memory, Region, Scratch
-from halbuild.runtime.in_flight import InFlight
 from halbuild.runtime.vulkan.api import Handle, OwnedObjects, releases_of, vk
 from halbuild.runtime.vulkan.features import DeviceFeatures
 from halbuild.runtime.vulkan.physical import PhysicalDevice
+from halbuild.runtime.vulkan.queue import Queue
 
 _TRANSFER_BYTES = 64 << 20
 """Uploads go in pieces, so that staging memory stays small however large a buffer is."""
-
-_WAIT_NANOSECONDS = 50_000_000
-"""Python handles signals only between calls, so a long wait is many short ones."""
 
 T = TypeVar("T")
 
@@ -37,25 +34,19 @@ class _Spares(Generic[T]):
         self._spares.append(spare)
 
 
-class _Fence(OwnedObjects):
-    def __init__(self, device: Handle) -> None:
-        super().__init__(device)
-        self.pointer = vk.ffi.new("VkFence *", self.create("Fence"))
-
-    def is_signalled(self) -> bool:
-        return not vk.GetFenceStatus(self._device, self.pointer[0])
-
-    def wait(self) -> None:
-        while vk.WaitForFences(self._device, 1, self.pointer, True, _WAIT_NANOSECONDS):
-            pass
-
-
 class VulkanContext:
-    def __init__(self, physical: PhysicalDevice, supported: DeviceFeatures, staged: bool) -> None:
+    def __init__(
+        self,
+        physical: PhysicalDevice,
+        supported: DeviceFeatures,
+        staged: bool,
+        lock: Callable[[], AbstractContextManager[object]],
+    ) -> None:
         self.staged = staged
         """Whether buffers are out of the host's reach, and so are filled by copies."""
         self.addressable = "bufferDeviceAddress" in supported.offered
         self._memory_types = physical.memory_types()
+        assert physical.queue_family is not None
         self._family = physical.queue_family
         self.timestamp_bits = physical.timestamp_bits
         self.timestamp_seconds = physical.timestamp_seconds
@@ -74,8 +65,8 @@ class VulkanContext:
             enabledExtensionCount=len(supported.extensions),
             ppEnabledExtensionNames=vk.strings(supported.extensions),
         )
-        self._queue = vk.ffi.new("VkQueue *")
-        vk.GetDeviceQueue(self.device, self._family, 0, self._queue)
+        spins = physical.type != vk.PHYSICAL_DEVICE_TYPE_CPU
+        self.queue = Queue(self.device, self._family, lock, spins=spins)
         self._command_pool = vk.create(
             "CommandPool",
             self.device,
@@ -90,9 +81,7 @@ class VulkanContext:
         self.scratch, self.staging = Scratch(self.allocate, alignment), staging()
         self.transfers = _Spares(staging)
         """Staging memory for reading and writing buffers."""
-        self._fences = _Spares(partial(_Fence, self.device))
         self.releases = releases_of(self.device)
-        self.in_flight = InFlight(partial(_Fence, self.device), _Fence.is_signalled, _Fence.wait)
 
     def allocate(self, nbytes: int) -> "VulkanMemory":
         return VulkanMemory(self, nbytes, mapped=not self.staged)
@@ -141,33 +130,14 @@ class VulkanContext:
         vk.AllocateCommandBuffers(self.device, info, handle)
         return CommandBuffer(handle)
 
-    def submit(self, commands: "CommandBuffer | None") -> None:
+    def submit(self, commands: "CommandBuffer") -> None:
         """Run commands, and wait for them and all earlier work."""
-        with self._fences.borrowed() as fence:
-            self._enqueue(commands, fence)
-            fence.wait()
-        self.in_flight.retire()
-        if not self.in_flight:  # A signal handler may have launched during the wait.
-            self.releases.became_idle()
-
-    def start(self, commands: "CommandBuffer", when_over: Callable[[], object]) -> None:
-        """Submit commands, which must not be changed or submitted again before `when_over`."""
-        fence = self.in_flight.marker()
-        self._enqueue(commands, fence)
-        self.in_flight.add(fence, when_over)
-
-    def _enqueue(self, commands: "CommandBuffer | None", fence: _Fence) -> None:
-        count, submission = (1, commands.submission) if commands else (0, vk.ffi.NULL)
-        vk.ResetFences(self.device, 1, fence.pointer)
-        try:
-            vk.QueueSubmit(self._queue[0], count, submission, fence.pointer[0])
-        finally:  # Any sooner, and a signal handler could still find the device idle.
-            self.releases.busy = True
+        self.queue.run(commands.handle)
 
     def finish(self) -> None:
         """Wait for launches, and for any work whose own wait was interrupted."""
         if self.releases.busy:
-            self.submit(None)
+            self.queue.run(None)
 
     def catch_up(self) -> None:
         """Wait only if much that has been dropped cannot be freed before."""
@@ -194,7 +164,6 @@ class CommandBuffer:
 
     def __init__(self, pointer: Any) -> None:
         self.handle = pointer[0]
-        self.submission = vk.struct("SubmitInfo", commandBufferCount=1, pCommandBuffers=pointer)
         self._begin = vk.struct("CommandBufferBeginInfo")
         self._stages = vk.PIPELINE_STAGE_COMPUTE_SHADER_BIT | vk.PIPELINE_STAGE_TRANSFER_BIT
         writes = vk.ACCESS_SHADER_WRITE_BIT | vk.ACCESS_TRANSFER_WRITE_BIT

@@ -1,9 +1,10 @@
 """Launching the same waves again before the device has finished them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from halbuild.runtime.commands import Argument, Recording, Region, Waves
+from halbuild.runtime.vulkan.api import Handle
 from halbuild.runtime.vulkan.context import VulkanContext
 from halbuild.runtime.vulkan.recording import VulkanRecording
 
@@ -39,10 +40,27 @@ class RecordingPool(Recording):
             return
         context = self._context
         context.catch_up()
-        context.in_flight.retire()
         recording = self._take()
         commands = recording.commands_for(regions, constants)
-        context.start(commands, partial(self._idle.append, recording))
+        context.queue.start(commands.handle, partial(self._idle.append, recording))
+
+    def launcher(self, arguments: Sequence[Argument]) -> Callable[[bytes], None]:
+        """All the recordings get the same regions, so only their constants need comparing."""
+        if (regions := _on_device(arguments)) is None:
+            return super().launcher(arguments)
+        self._context.catch_up()
+        queue, recorded = self._context.queue, dict[VulkanRecording, tuple[bytes, Handle]]()
+
+        def launch(block: bytes) -> None:
+            recording = self._take()
+            # It is left out meanwhile, in case recording is interrupted.
+            last = recorded.pop(recording, None)
+            if last is None or last[0] != block:
+                last = block, recording.commands_for(regions, (block,)).handle
+            recorded[recording] = last
+            queue.start(last[1], partial(self._idle.append, recording))
+
+        return launch
 
     def _take(self) -> VulkanRecording:
         return self._idle.pop() if self._idle else VulkanRecording(self._context, self._waves)
