@@ -6,9 +6,12 @@ import shutil
 import time
 from pathlib import Path
 
+import decoder
 import pytest
+from c_programs import SANITIZED, STRICT, run_c
 from devices import VULKAN
 from project import kernel
+from weight_files import safetensors
 
 from halbuild.engine.build import Build
 
@@ -185,6 +188,28 @@ def test_the_vulkan_example_runs_on_lavapipe(tree, vulkan_include, vulkan_enviro
     assert "main.cpp" not in log
     with pytest.raises(AssertionError, match=r"mul_high \(wide\): [1-9]\d* of 1000 wrong"):
         tree.run("client", env=environment)
+
+
+def test_the_decoder_in_c_gives_numpys_tokens_on_the_cpu_and_on_lavapipe(tree, vulkan_include):
+    shutil.copytree(decoder.FOLDER, tree.root, dirs_exist_ok=True)
+    assert len((tree.root / "generate.c").read_text().splitlines()) < 100
+    weights, path = decoder.seeded_weights(), tree.root / "modèle.safetensors"
+    path.write_bytes(safetensors(weights))
+    tree.configure(
+        "Ninja",
+        f"-DVulkan_INCLUDE_DIR={vulkan_include}",
+        f"-DVulkan_LIBRARY={VULKAN.files()[0]}",
+        f"-DSIZES={';'.join(f'{name}={value}' for name, value in decoder.OPTIONS.items())}",
+        f"-DCMAKE_C_FLAGS={' '.join([*STRICT, *SANITIZED])}",
+    )
+    tree.build()
+    tree.assert_at_rest()
+    program, expected = tree.build_folder / "generate", decoder.expected_tokens(weights, 12)
+    for device in "cpu", "vulkan":
+        said = run_c(program, device, path, "12", *map(str, decoder.PROMPT))
+        assert said.split() == [*map(str, expected)]
+    with pytest.raises(AssertionError, match=r"in step, `token < 17000` \(for words\[token\]\)"):
+        run_c(program, "cpu", path, "1", "17000")
 
 
 LISTS = """

@@ -2,8 +2,11 @@
 #error "the binaries are written as little-endian words"
 #endif
 
+#ifdef __GNUC__
+__attribute__((unused)) /* A module may have no binary to embed. */
+#endif
 static const uint64_t ${m}_blob[] = {
-#include "${m}_embed.inc" /* SHA-256 ${digest} */
+#include "${file}" /* SHA-256 ${digest} */
   0
 };
 #define CODE(offset) (${m}_blob + offset / 8)
