@@ -19,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.tuning import replay
+from halbuild.insight.survey import selected
 from halbuild.options import resolve
 from halbuild.spec.library import read_library
 from halbuild.tuning.command import Choices, Tunings
@@ -48,9 +49,10 @@ def tune(device: str, *flags: str) -> dict:
 
 def in_turns(device: str, names: list[str]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        library = read_library(spec := copied_spec(folder))
+        request, options = resolve(copied_spec(folder), {"output": f"{folder}/build"})
+        (library,) = selected(request._replace(test=True), options).libraries
         by_name = {each.name: each for each in library.tunings[0].space.candidates()}
-        tunings = Tunings(*resolve(spec, {"output": f"{folder}/build"}), Choices(devices=[device]))
+        tunings = Tunings(request, options, Choices(devices=[device]))
         finalists = [by_name[name] for name in dict.fromkeys(names)]
         (times,) = (tuner.final(finalists, 0).times for _, tuner in tunings.tuners([library]))
     return times

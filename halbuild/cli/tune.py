@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     request, run_options = options.resolve(arguments)
     if arguments.merge:
         return _merge(request.specs, arguments.merge)
-    libraries = selected(request, run_options).libraries
+    libraries = selected(request._replace(test=True), run_options).libraries  # with their cases
     tunings = Tunings(request, run_options, Choices(arguments.names, arguments.on, arguments.again))
     budget, outcomes = Budget(arguments.budget, arguments.seconds, arguments.start), []
     with _Display(quiet=arguments.json) as display:

@@ -91,11 +91,11 @@ class Tables:
 
     def text(self, catalogue: Catalogue, cells: Mapping[str, Cell]) -> str:
         rows = [self._export(name, each, cells[name]) for name, each in catalogue.offers.items()]
-        end = braced("NULL", "NULL", "NULL", 0, "NULL", 0)
+        end = braced("NULL", "NULL", "NULL", 0, "NULL", 0, 0)
         table = f"const halbuild_export {self._prefix}_exports[] = {{{_lines([*rows, end])}}};"
         return "\n".join([*self._arrays.definitions(), "", table])
 
-    def _export(self, name: str, offers: Iterable[Offer], cell: Cell) -> str:
+    def _export(self, name: str, offers: Collection[Offer], cell: Cell) -> str:
         axes = [braced(string(axis), string(value)) for axis, value in cell.axes]
         variants = [self._variant(each) for each in offers if each.export.binary in self._extents]
         return braced(
@@ -103,6 +103,7 @@ class Tables:
             string(cell.pattern),
             self._counted("halbuild_axis", axes),
             self._counted("halbuild_variant", variants),
+            int(any(each.pick for each in offers)),
         )
 
     def _variant(self, offer: Offer) -> str:

@@ -158,7 +158,8 @@ class Measured:
 class Tuning:
     name: str
     space: Space
-    case: FunctionName
+    case: FunctionName | None
+    """A plain build does not look for it."""
     budget: int | None
     defaults: Mapping[str, Candidate]
     """For each kind of device."""

@@ -41,14 +41,14 @@ def expand(
 ) -> Library:
     """`answers` has the value of each option that has been probed. `trials` are a `Request`'s.
 
-    Only `testing` looks for the tests' scripts, so a copy of the sources builds without them."""
+    Only `testing` looks for the cases' scripts, so a copy of the sources builds without them."""
     document, options = spec.document, spec.values(answers)
     root, paths = document.root, document.paths
     assigned = assign_targets(root, backends, options)
     declared = tuple(_Expansion(root, assigned, paths, options, spec.choices()).variants())
     rendered = tuple(_rendered_files(root, paths, options))
     program, variants = with_specialized(read_program(root, paths, options), declared)
-    tunings = Tunings(document, declared, options) if root.tune else None
+    tunings = Tunings(document, declared, options, testing) if root.tune else None
     if tunings:
         program, variants = tunings.program(program), tunings.variants(variants, program)
     library = Library(

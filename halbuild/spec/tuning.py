@@ -37,8 +37,13 @@ class Tunings:
     """A spec's tunings, with the variants of their exports as the spec declares them."""
 
     def __init__(
-        self, document: Document, declared: Sequence[VariantSpec], options: Mapping[str, str]
+        self,
+        document: Document,
+        declared: Sequence[VariantSpec],
+        options: Mapping[str, str],
+        testing: bool,
     ) -> None:
+        self._testing = testing
         self._paths, self._axes = document.paths, Axes(document.root.axes)
         self._by_export: dict[str, list[VariantSpec]] = defaultdict(list)
         for variant in declared:
@@ -150,7 +155,7 @@ class Tunings:
         self.by_name[name] = Tuning(
             str(name),
             space,
-            function_name(fill_in_place(keys.case, values), self._paths),
+            function_name(fill_in_place(keys.case, values), self._paths) if self._testing else None,
             keys.budget,
             defaults,
             tuple(picks),

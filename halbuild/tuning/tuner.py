@@ -25,7 +25,8 @@ Progress = Callable[[int, int, str], None]
 class Tuner:
     def __init__(self, module: str, tuning: Tuning, builder: Builder, runner: Runner) -> None:
         self._module, self._tuning, self._builder, self._runner = module, tuning, builder, runner
-        self._kind = runner.device.partition(":")[0]
+        assert tuning.case
+        self._case, self._kind = tuning.case, runner.device.partition(":")[0]
         self._default = tuning.defaults[self._kind]
         self._trials: dict[Candidate, Trial] = {}
         self._given = Circumstances("")
@@ -76,7 +77,7 @@ class Tuner:
         for candidate, reason in built.skipped.items():  # A file was edited during the search.
             raise CompileError(f"'{candidate.name}' was built once, and now {reason}")
         entrants = tuple(built.entrants[each] for each in finalists)
-        step = RunFinal(entrants, self._tuning.case, self._runner.device, size)
+        step = RunFinal(entrants, self._case, self._runner.device, size)
         given = replace(self._given, package=built.package)
         results, _ = self._runner.run(step, given, list[tuple[float, str]])
         ranked = sorted(zip(finalists, results, strict=True), key=lambda pair: pair[1][0])
@@ -93,7 +94,7 @@ class Tuner:
 
     def _try(self, entrant: Entrant) -> Trial:
         given = self._given
-        step = TryCandidate(entrant, self._tuning.case, self._runner.device)
+        step = TryCandidate(entrant, self._case, self._runner.device)
         try:
             trial, ran = self._runner.run(step, given, Trial)
         except ToolchainError:

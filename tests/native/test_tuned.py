@@ -19,7 +19,6 @@ TEMPLATE = """{% for export in exports if export.is_tuned %}{% for each in expor
 @pytest.fixture
 def build(project, local):
     project.write("mark.comp", MARK)
-    project.write("checks.py", "")
     project.write("picks.j2", TEMPLATE)
     project.write("m.yaml", SPEC + "    strip_losers: true" + TARGETS)
 
@@ -74,3 +73,10 @@ def test_c_takes_the_winner_for_its_device_and_size_or_else_the_default(build, p
         *("mark_2@PER=1", "0", "4"),
     ]
     assert program(build("another"), RUN, language="c++") == ["21 0", "21 0"]
+
+
+def test_cpu_find_gives_a_tuned_names_winner_unless_it_has_a_tile(project, build, program, local):
+    assert program(build(local.name), 'assert(!m_cpu_find("mark"));') == []
+    project.edit("m.yaml", "tile: [4 * PER]", "")
+    same = 'm_cpu_find("mark") == m_cpu_find("mark_3@PER=2") && m_find("mark")->is_tuned'
+    assert program(build(local.name), f"assert({same});") == []

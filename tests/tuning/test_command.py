@@ -216,6 +216,12 @@ def test_bad_usage_is_refused_before_anything_is_built(adds, flags, message):
     assert (done.status, message in done.err) == (2, True), done.err
 
 
+def test_only_tuning_needs_the_cases_script(adds):
+    (adds / "checks.py").unlink()
+    assert adds.build("-n").ok
+    assert "halbuild.yaml:13:11: error: there is no file 'checks.py'" in adds.run("tune").err
+
+
 class Clock:
     """Stands for a dispatch, whose times are given."""
 

@@ -124,7 +124,6 @@ def test_a_pattern_for_specs_passes_over_tuned_files(marks):
     [
         ('"mark_*"', '"marc_*"', 5, "no export matches 'marc_*'"),
         ("  mark:", "  mark_1:", 4, "there is already an export 'mark_1'"),
-        ("checks.py:mark", "checks.py", 6, "expected FILE.py:FUNCTION"),
         ("[1, 2, 4]", "[1, two]", 7, "'PER' has the value 'two', which is no number"),
         ("{PER: [1, 2, 4]}", "{way: [1]}", 7, "'way' is already an axis"),
         ("[1, 2, 4]", "1..40000", 4, "a name may have 100,000 candidates"),

@@ -319,10 +319,11 @@ static inline const halbuild_cpu_kernel *halbuild_cpu_choose_tuned(
 
 extern halbuild_cpu_table ${m}_cpu_library;
 
-/* The best kernel for this CPU of the export of this name, or NULL. */
+${choosers}/* The best kernel for this CPU of the export of this name, or NULL. A tuned name gives its winner
+ * for the largest size, unless it has a tile, which halbuild_cpu_run would not know of. */
 static inline const halbuild_cpu_kernel *${m}_cpu_find(const char *name) {
   const halbuild_cpu_export *each = ${m}_cpu_library.exports;
-  while (each->name && __builtin_strcmp(each->name, name)) ++each;
+${tuned_names}  while (each->name && __builtin_strcmp(each->name, name)) ++each;
   return each->name ? halbuild_cpu_choose(&${m}_cpu_library, each) : NULL;
 }
 

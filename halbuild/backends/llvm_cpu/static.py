@@ -15,7 +15,7 @@ from halbuild.backends.llvm_cpu.linkers import linker_for
 from halbuild.backends.llvm_cpu.options import CpuOptions, baseline
 from halbuild.backends.llvm_cpu.static_features import query_tables, shown_features
 from halbuild.backends.llvm_cpu.static_images import describing, image_declarations, image_parameter
-from halbuild.backends.llvm_cpu.static_tuned import chooser
+from halbuild.backends.llvm_cpu.static_tuned import chooser, finding
 from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
@@ -164,11 +164,14 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
         name: (exports[name], f"halbuild_cpu_choose(&{table}, &{table}.exports[{index}])")
         for name, index in indices.items()
     }
+    tuned = {"choosers": "", "tuned_names": ""}
     for name, offers in module.offers.items():
         every_pick = dict.fromkeys(offer.pick for offer in offers)
         if picks := [p for p in every_pick if p and p.device == "local" and p.export in exports]:
             word = module.identifiers[name]
-            functions.append(chooser(prefix, word, picks, indices))
+            tuned["choosers"] += chooser(prefix, word, picks, indices)
+            if not any(pick.tile for pick in picks):
+                tuned["tuned_names"] += finding(prefix, name, word)
             own = [kernel for pick in picks for kernel in exports[pick.export]]
             choices[name] = own, f"{prefix}_tuned_{word}(&grid)"
     for name, (kernels, choice) in choices.items():
@@ -187,7 +190,7 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
     every = (b for kernels in exports.values() for each in kernels for b in each.layout.bindings)
     images = "" if all(binding.is_buffer for binding in every) else image_declarations()
     parts = {"push": structs.text(), "functions": "".join(functions), "images": images}
-    parts |= query_tables()
+    parts |= query_tables() | tuned
     return filled(_HEADER, module.prefix, options=module.option_macros(), **parts)
 
 

@@ -13,7 +13,7 @@ def chooser(prefix: str, word: str, picks: Sequence[Pick], indices: Mapping[str,
         for p in picks
     )
     listed = "".join(f"\n    {row}," for row in rows)
-    return f"""
+    return f"""\
 /* The winner for this CPU and grid, or NULL. Give halbuild_cpu_run the grid as this leaves it. */
 static inline const halbuild_cpu_kernel *{prefix}_tuned_{word}(halbuild_grid *grid) {{
   static const halbuild_cpu_pick picks[] = {{{listed}
@@ -21,4 +21,15 @@ static inline const halbuild_cpu_kernel *{prefix}_tuned_{word}(halbuild_grid *gr
   static uint32_t first;
   return halbuild_cpu_choose_tuned(&{prefix}_cpu_library, picks, {len(picks)}, &first, grid);
 }}
+
+"""
+
+
+def finding(prefix: str, name: str, word: str) -> str:
+    """The lines with which the header's `cpu_find` knows a tuned name."""
+    return f"""\
+  if (!__builtin_strcmp(name, {string(name)})) {{
+    halbuild_grid largest = halbuild_workgroups(UINT32_MAX, UINT32_MAX, UINT32_MAX);
+    return {prefix}_tuned_{word}(&largest);
+  }}
 """

@@ -112,6 +112,7 @@ typedef struct halbuild_export {
   uint32_t axis_count;
   const halbuild_variant *variants; /* In order of preference. */
   uint32_t variant_count;
+  int is_tuned; /* Whether its variants are those of other exports: the winners, then the default. */
 } halbuild_export;
 
 typedef struct halbuild_device {

@@ -127,7 +127,7 @@ CUresult cuModuleUnload(CUmodule loaded) { return CURRENT, free(loaded), CUDA_SU
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule loaded, const char *name) {
   uint32_t i, j;
   for (i = 0; i < m_count; ++i)
-    for (j = 0; j < m_exports[i].variant_count; ++j) {
+    for (j = 0; j < m_exports[i].variant_count && !m_exports[i].is_tuned; ++j) {
       const halbuild_variant *variant = &m_exports[i].variants[j];
       if (variant->code != loaded->ptx || strcmp(variant->entry_point, name)) continue;
       *function = &loaded->functions[i];
