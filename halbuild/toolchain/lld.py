@@ -23,7 +23,9 @@ def link(objects: Mapping[str, bytes], flags: Sequence[str], flavor: Flavor = "g
         # Thousands of names would not fit on a command line.
         arguments = [*flags, *(f"./{name}" for name in objects)]
         Path(scratch, "arguments").write_text("".join(f'"{each}"\n' for each in arguments), "utf-8")
-        command = [str(*LLD.files()), "-flavor", flavor, *own, "@arguments"]
+        # ELF is the default of `ld.lld`, and a toolchain may have another ELF linker by that name.
+        chosen = ["-flavor", flavor] if flavor != "gnu" else []
+        command = [str(*LLD.files()), *chosen, *own, "@arguments"]
         done = subprocess.run(command, cwd=scratch, capture_output=True, errors="replace")
         if done.returncode or not Path(scratch, "output").exists():
             log = re.sub(r"ld\.lld: error: |\./", "", done.stderr).strip()

@@ -9,6 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 from project import COMMAND, kernel
 from system_packages import installed
 
+from halbuild.engine.folder import BuildFolder
+from halbuild.tuning.outcome import Final, Outcome, Tried
+
 MARKUP = "<img src=x onerror=document.title=1><!--<script>$x&amp;é"
 HEADER = "/* A comment\n   of two lines. */\nfloat twice(float v) {\n  return v * 7.0;\n}\n"
 SCALE = kernel(
@@ -425,3 +428,23 @@ def test_the_report_searches_two_thousand_variants_and_draws_only_those_in_sight
     page.goto(f"{page.url.partition('#')[0]}#m/k1234/vk")
     expect(page.locator("h2")).to_have_text("k1234 / vk")
     expect(page.locator("#chosen")).to_be_in_viewport()
+
+
+def test_the_last_search_is_plotted_with_its_winner_and_its_skipped_candidates(project, page):
+    project.write("k.comp", kernel())
+    project.spec('executables: {k: k.comp}\ntune: {best: {among: k, case: "c.py:f"}}')
+    tried = Tried("usual", {}, (4e-3,), ""), Tried("bad", {}, (), MARKUP)
+    tried += Tried(MARKUP, {}, (1e-3,), ""), Tried("other", {}, (2e-3,), "")
+    final = Final(64, {MARKUP: 1e-3, "usual": 4e-3}, MARKUP, "k", {}, "vk", "")
+    for name in "best", "renamed since":
+        outcome = Outcome("m", name, "vulkan/V", "", 9, "usual", tried, (final,), 4, 1.0)
+        outcome.save(BuildFolder("build"))
+    assert project.run("report", "-j", "1", "--no-listings").status == 0
+    page.goto((project / "build/report.html").as_uri())
+    page.get_by_role("button", name="Tuning").click()
+    expect(page.locator("#tuning h2")).to_have_text("best on vulkan/V tried 4 of 9")
+    expect(page.locator("#tuning p")).to_contain_text(f"{MARKUP} wins with 1 ms, 4.00 times")
+    expect(page.locator("#tuning pre")).to_have_text(f"bad {MARKUP}")
+    dots = (page.locator(f"circle[class='{role}']") for role in ("default", "", "winner"))
+    slow, middling, fast = (float(dot.get_attribute("cy")) for dot in dots)
+    assert slow < middling == pytest.approx((slow + fast) / 2)

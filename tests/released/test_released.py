@@ -5,6 +5,7 @@
 
 import argparse
 import inspect
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,12 @@ import halbuild
 from halbuild import runtime
 from halbuild.backends.base import Backend, find_backend
 from halbuild.cli.parser import parser_for
+from halbuild.host.cpu import host_cpu
 from halbuild.registry import BACKENDS
+from halbuild.runtime.local import LocalDevice
 from halbuild.spec import schema
 from halbuild.spec.decode import keys_of
+from halbuild.spec.library import read_library
 
 HERE = Path(__file__).parent
 
@@ -46,13 +50,26 @@ def test_a_compressed_package_of_format_version_2(device):
         np.testing.assert_array_equal(y, 3 * x + bias[x % 4])
 
 
+@pytest.mark.parametrize("name", ["A tuned CPU", "Another"])
+def test_a_package_of_format_version_2_whose_function_has_a_tuned_name(name):
+    device = LocalDevice(threads=1, cpu=replace(host_cpu(), name=name))
+    module, bias = runtime.load(HERE / "v2/tuned.halpkg", device), np.zeros(4, np.int32)
+    gains = [module.scaled(np.ones(count, np.int32), bias)[-1] for count in (64, 65)]
+    assert gains == ([4, 5] if name == "A tuned CPU" else [3, 3])
+
+
+def test_a_tuned_file():
+    stored = runtime.load(HERE / "v2/tuned.halpkg", "local").manifest.tuned["scale"]
+    assert read_library(str(HERE / "v2/tuned.yaml")).tunings[0].picks == stored
+
+
 def public_names():
     (commands,) = (a for a in parser_for("")._actions if isinstance(a, argparse._SubParsersAction))
     for name, command in commands.choices.items():
         yield f"halbuild {name}"
         flags = (flag for action in command._actions for flag in action.option_strings)
         yield from (f"halbuild {name} {flag}" for flag in flags if flag not in ("-h", "--help"))
-    for kind in (schema.Root, schema.Entry, schema.TargetKeys, schema.LayoutKeys):
+    for kind in (schema.Root, schema.Entry, schema.TargetKeys, schema.LayoutKeys, schema.TuneKeys):
         yield from (f"key {kind.__name__}.{key}" for key in keys_of(kind))
     for name in BACKENDS.names():
         yield from (f"key {name}.{key}" for key in keys_of(find_backend(name).Options))
