@@ -19,16 +19,17 @@ _TARGET = "--target=riscv64-linux-gnu"
 _FLAGS = ("-S", "-emit-llvm", "-O2", "-fPIC", "-ffreestanding", "-nostdlibinc", "-Wall", "-Werror")
 _PLAIN = ("-fno-unroll-loops", "-fno-strict-aliasing", "-fno-discard-value-names")
 _OF_THE_TARGET = re.compile(
-    r'^(?:; |source_filename|target |!).*\n| "[\w-]+"(?:="[^"]*")?(?=.* }$)|, ![\w.]+ !\d+| +; .*',
+    r'^(?:; |source_filename|target |!llvm).*\n| "[\w-]+"(?:="[^"]*")?(?=.* }$)| +; .*'
+    r'|^!\d+ = (?!!\{!"branch_weights").*\n|, !(?!prof)[\w.]+ !\d+',
     re.MULTILINE,
 )
-"""Comments, metadata, and the attributes that name a CPU."""
+"""Comments, the attributes that name a CPU, and all metadata but the weights of branches."""
 
 
 def generated() -> str:
     flags = ["--no-default-config", _TARGET, *_FLAGS, *_PLAIN, f"-I{PACKAGE / 'include'}"]
     text = clang.run(str(SUPPORT), flags, "pool.c").output.decode()
-    return NOTICE + _OF_THE_TARGET.sub("", text).rstrip() + "\n"
+    return NOTICE + re.sub(r"\n{3,}", "\n\n", _OF_THE_TARGET.sub("", text))
 
 
 if __name__ == "__main__":

@@ -149,8 +149,8 @@ while.end.thread.i:
 
 while.end.i:
   %3 = load atomic i64, ptr %workers_gone.i acquire, align 8
-  %cmp11.i.i = icmp ult i64 %3, %helpers.addr.035.i
-  br i1 %cmp11.i.i, label %for.body.lr.ph.i.i, label %halbuild_schedule.exit
+  %cmp15.i.i = icmp ult i64 %3, %helpers.addr.035.i
+  br i1 %cmp15.i.i, label %for.body.lr.ph.i.i, label %halbuild_schedule.exit
 
 for.body.lr.ph.i.i:
   %nap.i.i = getelementptr inbounds nuw i8, ptr %scheduler, i64 32
@@ -162,12 +162,12 @@ for.body.lr.ph.i.i:
   br label %for.body.i.i
 
 for.body.i.i:
-  %tries.012.i.i = phi i64 [ 0, %for.body.lr.ph.i.i ], [ %inc.i.i, %for.inc.i.i ]
-  %cmp1.i.i = icmp ult i64 %tries.012.i.i, 4000
+  %tries.016.i.i = phi i64 [ 0, %for.body.lr.ph.i.i ], [ %inc.i.i, %for.inc.i.i ]
+  %cmp1.i.i = icmp ult i64 %tries.016.i.i, 4000
   br i1 %cmp1.i.i, label %for.inc.i.i, label %if.end.i.i
 
 if.end.i.i:
-  %cmp2.i.i = icmp ult i64 %tries.012.i.i, 6000
+  %cmp2.i.i = icmp ult i64 %tries.016.i.i, 6000
   br i1 %cmp2.i.i, label %if.then3.i.i, label %if.else.i.i
 
 if.then3.i.i:
@@ -180,31 +180,31 @@ if.else.i.i:
   %call4.i.i = tail call signext i32 %5(i32 noundef signext 50) #8
   %6 = load ptr, ptr %spec.store.select.i, align 8
   %7 = load atomic i32, ptr %6 monotonic, align 4
-  %tobool.not.i.i.i = icmp eq i32 %7, 0
-  br i1 %tobool.not.i.i.i, label %for.inc.i.i, label %if.end.i.i.i
+  %tobool.not.i.i = icmp eq i32 %7, 0
+  br i1 %tobool.not.i.i, label %for.inc.i.i, label %if.then6.i.i
+
+if.then6.i.i:
+  %8 = load atomic i32, ptr %stopping.i monotonic, align 8
+  %tobool.not.i.i.i = icmp eq i32 %8, 0
+  br i1 %tobool.not.i.i.i, label %if.end.i.i.i, label %for.inc.i.i
 
 if.end.i.i.i:
-  %8 = load atomic i32, ptr %stopping.i monotonic, align 8
-  %tobool3.not.i.i.i = icmp eq i32 %8, 0
-  br i1 %tobool3.not.i.i.i, label %if.end5.i.i.i, label %for.inc.i.i
-
-if.end5.i.i.i:
   %9 = load ptr, ptr %spec.store.select.sroa.sel.i, align 8
-  %tobool6.not.i.i.i = icmp eq ptr %9, null
-  br i1 %tobool6.not.i.i.i, label %if.end10.i.i.i, label %land.lhs.true.i.i.i
+  %tobool1.not.i.i.i = icmp eq ptr %9, null
+  br i1 %tobool1.not.i.i.i, label %if.end5.i.i.i, label %land.lhs.true.i.i.i
 
 land.lhs.true.i.i.i:
   %10 = load ptr, ptr %spec.store.select.sroa.sel31.i, align 8
   %call.i.i.i = tail call signext i32 %9(ptr noundef %10) #8
-  %tobool8.not.i.i.i = icmp eq i32 %call.i.i.i, 0
-  br i1 %tobool8.not.i.i.i, label %for.inc.i.i, label %if.end10.i.i.i
+  %tobool3.not.i.i.i = icmp eq i32 %call.i.i.i, 0
+  br i1 %tobool3.not.i.i.i, label %for.inc.i.i, label %if.end5.i.i.i
 
-if.end10.i.i.i:
+if.end5.i.i.i:
   store atomic i32 1, ptr %stopping.i monotonic, align 8
   br label %for.inc.i.i
 
 for.inc.i.i:
-  %inc.i.i = add i64 %tries.012.i.i, 1
+  %inc.i.i = add i64 %tries.016.i.i, 1
   %11 = load atomic i64, ptr %workers_gone.i acquire, align 8
   %cmp.i.i = icmp ult i64 %11, %helpers.addr.035.i
   br i1 %cmp.i.i, label %for.body.i.i, label %halbuild_schedule.exit
@@ -345,16 +345,16 @@ while.end:
   %barrier = getelementptr inbounds nuw i8, ptr %step.1, i64 72
   %5 = load i64, ptr %barrier, align 8
   %6 = load atomic i64, ptr %done acquire, align 8
-  %cmp11.i = icmp ult i64 %6, %5
-  br i1 %cmp11.i, label %for.body.i, label %halbuild_await.exit
+  %cmp15.i = icmp ult i64 %6, %5
+  br i1 %cmp15.i, label %for.body.i, label %halbuild_await.exit
 
 for.body.i:
-  %tries.012.i = phi i64 [ %inc.i, %for.inc.i ], [ 0, %while.end ]
-  %cmp1.i = icmp ult i64 %tries.012.i, 4000
+  %tries.016.i = phi i64 [ %inc.i, %for.inc.i ], [ 0, %while.end ]
+  %cmp1.i = icmp ult i64 %tries.016.i, 4000
   br i1 %cmp1.i, label %for.inc.i, label %if.end.i
 
 if.end.i:
-  %cmp2.i = icmp ult i64 %tries.012.i, 6000
+  %cmp2.i = icmp ult i64 %tries.016.i, 6000
   br i1 %cmp2.i, label %if.then3.i, label %if.else.i
 
 if.then3.i:
@@ -367,31 +367,31 @@ if.else.i:
   %call4.i = tail call signext i32 %8(i32 noundef signext 50) #8
   %9 = load ptr, ptr %watch, align 8
   %10 = load atomic i32, ptr %9 monotonic, align 4
-  %tobool.not.i.i = icmp eq i32 %10, 0
-  br i1 %tobool.not.i.i, label %for.inc.i, label %if.end.i.i
+  %tobool.not.i = icmp eq i32 %10, 0
+  br i1 %tobool.not.i, label %for.inc.i, label %if.then6.i
+
+if.then6.i:
+  %11 = load atomic i32, ptr %stopping.i.i monotonic, align 8
+  %tobool.not.i.i = icmp eq i32 %11, 0
+  br i1 %tobool.not.i.i, label %if.end.i.i, label %for.inc.i
 
 if.end.i.i:
-  %11 = load atomic i32, ptr %stopping.i.i monotonic, align 8
-  %tobool3.not.i.i = icmp eq i32 %11, 0
-  br i1 %tobool3.not.i.i, label %if.end5.i.i, label %for.inc.i
-
-if.end5.i.i:
   %12 = load ptr, ptr %should_stop.i.i, align 8
-  %tobool6.not.i.i = icmp eq ptr %12, null
-  br i1 %tobool6.not.i.i, label %if.end10.i.i, label %land.lhs.true.i.i
+  %tobool1.not.i.i = icmp eq ptr %12, null
+  br i1 %tobool1.not.i.i, label %if.end5.i.i, label %land.lhs.true.i.i
 
 land.lhs.true.i.i:
   %13 = load ptr, ptr %context.i.i, align 8
   %call.i.i = tail call signext i32 %12(ptr noundef %13) #8
-  %tobool8.not.i.i = icmp eq i32 %call.i.i, 0
-  br i1 %tobool8.not.i.i, label %for.inc.i, label %if.end10.i.i
+  %tobool3.not.i.i = icmp eq i32 %call.i.i, 0
+  br i1 %tobool3.not.i.i, label %for.inc.i, label %if.end5.i.i
 
-if.end10.i.i:
+if.end5.i.i:
   store atomic i32 1, ptr %stopping.i.i monotonic, align 8
   br label %for.inc.i
 
 for.inc.i:
-  %inc.i = add i64 %tries.012.i, 1
+  %inc.i = add i64 %tries.016.i, 1
   %14 = load atomic i64, ptr %done acquire, align 8
   %cmp.i = icmp ult i64 %14, %5
   br i1 %cmp.i, label %for.body.i, label %halbuild_await.exit
@@ -403,88 +403,88 @@ halbuild_await.exit:
   %16 = load i32, ptr %arrayidx2.i, align 4
   %arrayidx4.i = getelementptr inbounds nuw i8, ptr %step.1, i64 32
   %17 = load i32, ptr %arrayidx4.i, align 8
+  %18 = load ptr, ptr %watch, align 8
+  %kernel6.i = getelementptr inbounds nuw i8, ptr %step.1, i64 40
+  %19 = load ptr, ptr %kernel6.i, align 8
   %workgroups_per_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 48
-  %18 = load i64, ptr %workgroups_per_ticket.i, align 8
-  %tobool.not52.i = icmp eq i64 %18, 0
-  br i1 %tobool.not52.i, label %halbuild_run_ticket.exit, label %land.rhs.lr.ph.i
+  %20 = load i64, ptr %workgroups_per_ticket.i, align 8
+  %tobool.not61.i = icmp eq i64 %20, 0
+  br i1 %tobool.not61.i, label %halbuild_run_ticket.exit, label %for.body.lr.ph.i20
 
-land.rhs.lr.ph.i:
+for.body.lr.ph.i20:
   %first_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 56
-  %19 = load i64, ptr %first_ticket.i, align 8
-  %sub.i = sub i64 %3, %19
-  %mul.i = mul i64 %sub.i, %18
+  %21 = load i64, ptr %first_ticket.i, align 8
+  %sub.i = sub i64 %3, %21
+  %mul.i = mul i64 %sub.i, %20
   %conv.i = zext i32 %15 to i64
   %mul.i.frozen = freeze i64 %mul.i
   %conv.i.frozen = freeze i64 %conv.i
   %div.i = udiv i64 %mul.i.frozen, %conv.i.frozen
-  %conv7.i = zext i32 %16 to i64
+  %conv9.i = zext i32 %16 to i64
   %div.i.frozen = freeze i64 %div.i
-  %conv7.i.frozen = freeze i64 %conv7.i
-  %div11.i = udiv i64 %div.i.frozen, %conv7.i.frozen
-  %conv12.i = trunc i64 %div11.i to i32
-  %20 = mul i64 %div11.i, %conv7.i.frozen
-  %rem8.i.decomposed = sub i64 %div.i.frozen, %20
-  %conv9.i = trunc nuw i64 %rem8.i.decomposed to i32
-  %21 = mul i64 %div.i, %conv.i.frozen
-  %rem.i.decomposed = sub i64 %mul.i.frozen, %21
-  %conv6.i = trunc nuw i64 %rem.i.decomposed to i32
-  %kernel.i = getelementptr inbounds nuw i8, ptr %step.1, i64 40
-  br label %land.rhs.i
+  %conv9.i.frozen = freeze i64 %conv9.i
+  %div13.i = udiv i64 %div.i.frozen, %conv9.i.frozen
+  %conv14.i = trunc i64 %div13.i to i32
+  %22 = mul i64 %div13.i, %conv9.i.frozen
+  %rem10.i.decomposed = sub i64 %div.i.frozen, %22
+  %conv11.i = trunc nuw i64 %rem10.i.decomposed to i32
+  %23 = mul i64 %div.i, %conv.i.frozen
+  %rem.i.decomposed = sub i64 %mul.i.frozen, %23
+  %conv8.i = trunc nuw i64 %rem.i.decomposed to i32
+  br label %for.body.i24
 
-land.rhs.i:
-  %z.056.i = phi i32 [ %conv12.i, %land.rhs.lr.ph.i ], [ %z.1.i, %for.inc.i36 ]
-  %y.055.i = phi i32 [ %conv9.i, %land.rhs.lr.ph.i ], [ %y.1.i, %for.inc.i36 ]
-  %x.054.i = phi i32 [ %conv6.i, %land.rhs.lr.ph.i ], [ %x.1.i, %for.inc.i36 ]
-  %left.053.i = phi i64 [ %18, %land.rhs.lr.ph.i ], [ %dec.i, %for.inc.i36 ]
-  %22 = load ptr, ptr %watch, align 8
-  %23 = load atomic i32, ptr %22 monotonic, align 4
-  %tobool.not.i.i23 = icmp eq i32 %23, 0
-  br i1 %tobool.not.i.i23, label %for.body.i32, label %if.end.i.i24
+for.body.i24:
+  %left.065.i = phi i64 [ %20, %for.body.lr.ph.i20 ], [ %dec.i, %for.inc.i35 ]
+  %z.064.i = phi i32 [ %conv14.i, %for.body.lr.ph.i20 ], [ %z.1.i, %for.inc.i35 ]
+  %y.063.i = phi i32 [ %conv11.i, %for.body.lr.ph.i20 ], [ %y.1.i, %for.inc.i35 ]
+  %x.062.i = phi i32 [ %conv8.i, %for.body.lr.ph.i20 ], [ %x.1.i, %for.inc.i35 ]
+  %24 = load atomic i32, ptr %18 monotonic, align 4
+  %tobool16.not.i = icmp eq i32 %24, 0
+  br i1 %tobool16.not.i, label %if.end.i32, label %land.lhs.true.i, !prof !16
 
-if.end.i.i24:
-  %24 = load atomic i32, ptr %stopping.i.i monotonic, align 8
-  %tobool3.not.i.i25 = icmp eq i32 %24, 0
-  br i1 %tobool3.not.i.i25, label %if.end5.i.i26, label %halbuild_run_ticket.exit
+land.lhs.true.i:
+  %25 = load atomic i32, ptr %stopping.i.i monotonic, align 8
+  %tobool.not.i.i25 = icmp eq i32 %25, 0
+  br i1 %tobool.not.i.i25, label %if.end.i.i26, label %halbuild_run_ticket.exit
 
-if.end5.i.i26:
-  %25 = load ptr, ptr %should_stop.i.i, align 8
-  %tobool6.not.i.i27 = icmp eq ptr %25, null
-  br i1 %tobool6.not.i.i27, label %if.end10.i.i31, label %land.lhs.true.i.i28
+if.end.i.i26:
+  %26 = load ptr, ptr %should_stop.i.i, align 8
+  %tobool1.not.i.i27 = icmp eq ptr %26, null
+  br i1 %tobool1.not.i.i27, label %if.end5.i.i31, label %land.lhs.true.i.i28
 
 land.lhs.true.i.i28:
-  %26 = load ptr, ptr %context.i.i, align 8
-  %call.i.i29 = tail call signext i32 %25(ptr noundef %26) #8
-  %tobool8.not.i.i30 = icmp eq i32 %call.i.i29, 0
-  br i1 %tobool8.not.i.i30, label %for.body.i32, label %if.end10.i.i31
+  %27 = load ptr, ptr %context.i.i, align 8
+  %call.i.i29 = tail call signext i32 %26(ptr noundef %27) #8
+  %tobool3.not.i.i30 = icmp eq i32 %call.i.i29, 0
+  br i1 %tobool3.not.i.i30, label %if.end.i32, label %if.end5.i.i31
 
-if.end10.i.i31:
+if.end5.i.i31:
   store atomic i32 1, ptr %stopping.i.i monotonic, align 8
   br label %halbuild_run_ticket.exit
 
-for.body.i32:
-  %27 = load ptr, ptr %kernel.i, align 8
-  tail call void %27(ptr noundef nonnull %step.1, i32 noundef signext %x.054.i, i32 noundef signext %y.055.i, i32 noundef signext %z.056.i) #8
-  %inc.i33 = add i32 %x.054.i, 1
+if.end.i32:
+  tail call void %19(ptr noundef %step.1, i32 noundef signext %x.062.i, i32 noundef signext %y.063.i, i32 noundef signext %z.064.i) #8
+  %inc.i33 = add i32 %x.062.i, 1
   %cmp.i34 = icmp ult i32 %inc.i33, %15
-  br i1 %cmp.i34, label %for.inc.i36, label %if.end.i35
+  br i1 %cmp.i34, label %for.inc.i35, label %if.end20.i
 
-if.end.i35:
-  %inc15.i = add i32 %y.055.i, 1
-  %cmp16.i = icmp ult i32 %inc15.i, %16
-  br i1 %cmp16.i, label %for.inc.i36, label %if.end19.i
+if.end20.i:
+  %inc21.i = add i32 %y.063.i, 1
+  %cmp22.i = icmp ult i32 %inc21.i, %16
+  br i1 %cmp22.i, label %for.inc.i35, label %if.end25.i
 
-if.end19.i:
-  %inc20.i = add i32 %z.056.i, 1
-  %cmp21.i = icmp eq i32 %inc20.i, %17
-  br i1 %cmp21.i, label %halbuild_run_ticket.exit, label %for.inc.i36
+if.end25.i:
+  %inc26.i = add i32 %z.064.i, 1
+  %cmp27.i = icmp eq i32 %inc26.i, %17
+  br i1 %cmp27.i, label %halbuild_run_ticket.exit, label %for.inc.i35
 
-for.inc.i36:
-  %x.1.i = phi i32 [ %inc.i33, %for.body.i32 ], [ 0, %if.end.i35 ], [ 0, %if.end19.i ]
-  %y.1.i = phi i32 [ %y.055.i, %for.body.i32 ], [ %inc15.i, %if.end.i35 ], [ 0, %if.end19.i ]
-  %z.1.i = phi i32 [ %z.056.i, %for.body.i32 ], [ %z.056.i, %if.end.i35 ], [ %inc20.i, %if.end19.i ]
-  %dec.i = add i64 %left.053.i, -1
-  %tobool.not.i = icmp eq i64 %dec.i, 0
-  br i1 %tobool.not.i, label %halbuild_run_ticket.exit, label %land.rhs.i
+for.inc.i35:
+  %x.1.i = phi i32 [ %inc.i33, %if.end.i32 ], [ 0, %if.end20.i ], [ 0, %if.end25.i ]
+  %y.1.i = phi i32 [ %y.063.i, %if.end.i32 ], [ %inc21.i, %if.end20.i ], [ 0, %if.end25.i ]
+  %z.1.i = phi i32 [ %z.064.i, %if.end.i32 ], [ %z.064.i, %if.end20.i ], [ %inc26.i, %if.end25.i ]
+  %dec.i = add i64 %left.065.i, -1
+  %tobool.not.i36 = icmp eq i64 %dec.i, 0
+  br i1 %tobool.not.i36, label %halbuild_run_ticket.exit, label %for.body.i24
 
 halbuild_run_ticket.exit:
   %28 = atomicrmw add ptr %done, i64 1 release, align 8
@@ -511,3 +511,5 @@ attributes #7 = { nocallback nocreateundeforpoison nofree nosync nounwind specul
 attributes #8 = { nobuiltin nounwind }
 attributes #9 = { nounwind }
 attributes #10 = { nobuiltin }
+
+!16 = !{!"branch_weights", !"expected", i32 2000, i32 1}

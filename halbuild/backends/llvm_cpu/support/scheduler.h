@@ -5,14 +5,17 @@
  * only a number: a step's tickets may start once that many tickets are done. So no barrier waits for
  * a thread as such, and a worker that wakes late, or never, holds up nobody. */
 
-typedef struct halbuild_scheduled {
+typedef struct halbuild_scheduled halbuild_scheduled;
+typedef void (*halbuild_scheduled_kernel)(const halbuild_scheduled *, uint32_t x, uint32_t y, uint32_t z);
+
+struct halbuild_scheduled {
   const void *bindings, *binding_bytes, *constants; /* A step starts as a kernel's dispatch does. */
   uint32_t workgroup_count[3];
-  void (*kernel)(const struct halbuild_scheduled *, uint32_t x, uint32_t y, uint32_t z);
+  halbuild_scheduled_kernel kernel;
   uint64_t workgroups_per_ticket;
   uint64_t first_ticket, end_ticket;
   uint64_t barrier; /* How many tickets must be done before the step starts. */
-} halbuild_scheduled;
+};
 
 /* Its owner fills in the functions, which act as POSIX's do, and sets up the semaphore. The rest
  * starts as zeros. Released runtimes do that too, so the rest may take 128 bytes at most. */
@@ -39,8 +42,8 @@ typedef struct halbuild_watch {
 #define HALBUILD_NAP_MICROSECONDS 50
 #define HALBUILD_IDLE_SPINS 20000 /* Some tens of microseconds. */
 
-static inline int halbuild_is_stopped(halbuild_scheduler *self, const halbuild_watch *watch) {
-  if (__builtin_expect(!__atomic_load_n(watch->flag, __ATOMIC_RELAXED), 1)) return 0;
+/* Whether the run is to stop, for a thread that has found its flag set. */
+static inline int halbuild_attend(halbuild_scheduler *self, const halbuild_watch *watch) {
   if (__atomic_load_n(&self->stopping, __ATOMIC_RELAXED)) return 1;
   if (watch->should_stop && !watch->should_stop(watch->context)) return 0;
   __atomic_store_n(&self->stopping, 1, __ATOMIC_RELAXED);
@@ -57,7 +60,7 @@ static inline void halbuild_await(
       self->yield();
     } else {
       self->nap(HALBUILD_NAP_MICROSECONDS);
-      halbuild_is_stopped(self, watch); /* The other threads may have to be told. */
+      if (__atomic_load_n(watch->flag, __ATOMIC_RELAXED)) halbuild_attend(self, watch);
     }
   }
 }
@@ -67,12 +70,15 @@ static inline void halbuild_run_ticket(
     halbuild_scheduler *self, const halbuild_scheduled *step, uint64_t ticket,
     const halbuild_watch *watch) {
   const uint32_t width = step->workgroup_count[0], height = step->workgroup_count[1];
-  const uint32_t depth = step->workgroup_count[2];
+  const uint32_t depth = step->workgroup_count[2], *flag = watch->flag;
+  const halbuild_scheduled_kernel kernel = step->kernel;
   uint64_t left = step->workgroups_per_ticket;
   const uint64_t start = (ticket - step->first_ticket) * left, row = start / width;
   uint32_t x = (uint32_t)(start % width), y = (uint32_t)(row % height), z = (uint32_t)(row / height);
-  for (; left && !halbuild_is_stopped(self, watch); --left) {
-    step->kernel(step, x, y, z);
+  for (; left; --left) {
+    if (__builtin_expect(__atomic_load_n(flag, __ATOMIC_RELAXED), 0) && halbuild_attend(self, watch))
+      return;
+    kernel(step, x, y, z);
     if (++x < width) continue;
     x = 0;
     if (++y < height) continue;
