@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import c_programs
 from emulated import QEMU
 from system_packages import installed
 
@@ -16,7 +17,7 @@ from halbuild.host import locks
 from halbuild.host.machine import user_cache
 from halbuild.toolchain.tools import CLANG, LLD
 
-STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic-errors", "-Werror"]
+STRICT = ["-std=c99", *c_programs.STRICT]
 _DEBIAN = "wine64", "gcc-mingw-w64-x86-64-win32"
 _WINE_DLLS = "/usr/lib/x86_64-linux-gnu/wine/x86_64-windows"
 _ZIG = "ziglang==0.17.1"

@@ -1,15 +1,15 @@
 """One module, and one C program that calls it, under AddressSanitizer and UBSan."""
 
 import json
+import os
 import shutil
-import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 from c_functions.random_functions import random_function
-from c_functions.replay import call_one
+from c_functions.replay import call_one, replayed
 from c_programs import SANITIZED, compile_c, cuda_include, run_c, vulkan_flags
 from weight_files import gguf
 
@@ -66,7 +66,13 @@ def linked(build, functions, tmp_path_factory):
     compile_c(*flags, *vulkan_flags(link=False), "-c", *sources, cwd=folder)
 
     def link(name, *cuda):
-        inputs = *folder.glob("*.o"), *cuda, *build.glob("c/*.a"), *vulkan_flags(), "-lm"
+        inputs = (
+            *folder.glob("*.o"),
+            *cuda,
+            build / f"c/libm_{os.uname().machine}.a",
+            *vulkan_flags(),
+            "-lm",
+        )
         compile_c(
             *flags, *inputs, "-pthread", "-Wl,--wrap=malloc,--wrap=calloc", "-o", folder / name
         )
@@ -101,12 +107,9 @@ class Program:
         return run_c(self.path, self.way, self.name, *words, on_gpu=self.is_on_gpu).splitlines()
 
     def replay(self, calls, *weights):
-        script, results = self.folder / "calls", self.folder / "results"
-        heads = (struct.pack("<I", self.functions.index(call.function.name)) for call in calls)
-        script.write_bytes(b"".join(h + c.encoded() for h, c in zip(heads, calls, strict=True)))
-        assert self.run("replay", script, results, *weights) == []
-        with results.open("rb") as file:
-            return [call.decoded(file) for call in calls]
+        return replayed(
+            calls, self.functions, self.folder, lambda *paths: self.run("replay", *paths, *weights)
+        )
 
 
 @pytest.fixture

@@ -69,6 +69,16 @@ class Call:
         return None if result else arrays, message.rstrip(b"\0").decode()
 
 
+def replayed(calls, functions, folder, run):
+    """What each call gives. `run` takes the paths of c/replay.h's script and of its results."""
+    script, results = folder / "calls", folder / "results"
+    heads = (struct.pack("<I", [*functions].index(call.function.name)) for call in calls)
+    script.write_bytes(b"".join(h + c.encoded() for h, c in zip(heads, calls, strict=True)))
+    assert not run(script, results)
+    with results.open("rb") as file:
+        return [call.decoded(file) for call in calls]
+
+
 def call_one(functions):
     """The C that takes a function's arguments from the script, and calls it."""
     cases = []

@@ -2,10 +2,13 @@
 
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
-from c_functions.replay import Call
+from c_functions.replay import Call, call_one, replayed
+from c_programs import cuda_include, vulkan_flags
+from other_systems import LINKED, RUN
 
 from halbuild import runtime
 
@@ -53,7 +56,37 @@ def expected(build, weights, calls):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_random_calls_give_equal_results_from_c_and_python(program, way, weights, calls, expected):
-    results = program(way).replay(calls, weights)
+    assert_equal(calls, program(way).replay(calls, weights), expected)
+
+
+@pytest.mark.parametrize("name", ["windows", "aarch64", "android", "macos", "ios"])
+def test_random_calls_give_equal_results_on_other_systems(
+    name, build, functions, weights, calls, expected, tmp_path
+):
+    """The drivers for GPUs are only compiled, and a program for Apple's systems is only linked."""
+    system = (RUN | LINKED)[name]
+    (tmp_path / "call_one.inc").write_text(call_one(functions.values()))
+    flags = [
+        "-I",
+        build / "c",
+        "-I",
+        tmp_path,
+        "-isystem",
+        cuda_include(),
+        *vulkan_flags(link=False),
+    ]
+    sources = [Path(__file__).parent / "c/on_cpu.c", *build.glob("c/*.c")]
+    binary = system.link(sources, [build / f"c/libm_{system.archive}.a"], flags, tmp_path)
+    if name in LINKED:
+        assert b"m_mix$body" in binary.read_bytes()
+        return
+    results = replayed(
+        calls, functions, tmp_path, lambda *paths: system.run(binary, *paths, weights)
+    )
+    assert_equal(calls, results, expected)
+
+
+def assert_equal(calls, results, expected):
     for call, (found, message), wanted in zip(calls, results, expected, strict=True):
         assert found == wanted, f"{call.function.name} with {call.numbers}: {message}"
         assert message.startswith(f"in {call.function.name}, ") == (wanted is None)

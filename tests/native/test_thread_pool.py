@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from c_programs import STRICT
 from project import kernel
 
 from halbuild.errors import ToolchainError
@@ -10,7 +11,6 @@ from halbuild.toolchain.tools import CLANG, LLD, SHADERC
 from scripts import pool
 
 PROGRAMS = Path(__file__).with_name("programs")
-STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic-errors", "-Werror"]
 SPEC = "targets: {cpu: {backend: llvm-cpu, formats: [static]}}\nexecutables: {k: k.comp}"
 
 

@@ -5,9 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
-#if defined(_WIN32)
-#include <windows.h>
-#else
+#if !defined(_WIN32)
 #include <pthread.h>
 #include <sched.h>
 #include <sys/select.h>
@@ -43,39 +41,60 @@ static inline void halbuild_thread_pool_destroy(halbuild_thread_pool *pool);
 ${scheduler}
 /* What differs between systems. A monitor is a lock with a condition variable. */
 #if defined(_WIN32)
-typedef HANDLE halbuild_thread;
-typedef struct halbuild_monitor { SRWLOCK lock; CONDITION_VARIABLE changed; } halbuild_monitor;
+/* windows.h would give the program macros such as `min`, `near` and `small`, so kernel32's functions
+ * are declared here, under names that cannot clash with it. */
+#define HALBUILD_KERNEL32(result, name, parameters) result halbuild_##name parameters __asm__(#name)
+HALBUILD_KERNEL32(void, AcquireSRWLockExclusive, (void *));
+HALBUILD_KERNEL32(void, ReleaseSRWLockExclusive, (void *));
+HALBUILD_KERNEL32(void, WakeConditionVariable, (void *));
+HALBUILD_KERNEL32(int, SleepConditionVariableSRW, (void *, void *, uint32_t, uint32_t));
+HALBUILD_KERNEL32(void *, CreateThread, (void *, size_t, uint32_t (*)(void *), void *, uint32_t, void *));
+HALBUILD_KERNEL32(uint32_t, WaitForSingleObject, (void *, uint32_t));
+HALBUILD_KERNEL32(int, CloseHandle, (void *));
+HALBUILD_KERNEL32(int, SwitchToThread, (void));
+HALBUILD_KERNEL32(uint32_t, GetActiveProcessorCount, (uint16_t));
+#define HALBUILD_INFINITE 0xFFFFFFFFu
+#define HALBUILD_STACK_SIZE_PARAM_IS_A_RESERVATION 0x10000u
+#define HALBUILD_ALL_PROCESSOR_GROUPS 0xFFFFu
+
+typedef void *halbuild_thread;
+typedef struct halbuild_monitor { void *lock, *changed; } halbuild_monitor;
 
 static inline int halbuild_monitor_open(halbuild_monitor *self) {
-  InitializeSRWLock(&self->lock);
-  InitializeConditionVariable(&self->changed);
+  self->lock = self->changed = NULL;
   return 1;
 }
 static inline void halbuild_monitor_close(halbuild_monitor *self) { (void)self; }
-static inline void halbuild_monitor_lock(halbuild_monitor *self) { AcquireSRWLockExclusive(&self->lock); }
-static inline void halbuild_monitor_unlock(halbuild_monitor *self) { ReleaseSRWLockExclusive(&self->lock); }
-static inline void halbuild_monitor_signal(halbuild_monitor *self) { WakeConditionVariable(&self->changed); }
+static inline void halbuild_monitor_lock(halbuild_monitor *self) {
+  halbuild_AcquireSRWLockExclusive(&self->lock);
+}
+static inline void halbuild_monitor_unlock(halbuild_monitor *self) {
+  halbuild_ReleaseSRWLockExclusive(&self->lock);
+}
+static inline void halbuild_monitor_signal(halbuild_monitor *self) {
+  halbuild_WakeConditionVariable(&self->changed);
+}
 static inline void halbuild_monitor_wait(halbuild_monitor *self) {
-  SleepConditionVariableSRW(&self->changed, &self->lock, INFINITE, 0);
+  halbuild_SleepConditionVariableSRW(&self->changed, &self->lock, HALBUILD_INFINITE, 0);
 }
 
-static inline DWORD WINAPI halbuild_thread_main(void *scheduler) {
+static inline uint32_t halbuild_thread_main(void *scheduler) {
   halbuild_serve((halbuild_scheduler *)scheduler);
   return 0;
 }
 
 static inline int halbuild_thread_start(halbuild_thread *thread, halbuild_scheduler *scheduler) {
-  *thread = CreateThread(NULL, HALBUILD_STACK_BYTES, halbuild_thread_main, scheduler,
-                         STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
+  *thread = halbuild_CreateThread(NULL, HALBUILD_STACK_BYTES, halbuild_thread_main, scheduler,
+                                  HALBUILD_STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
   return *thread != NULL;
 }
 
 static inline void halbuild_thread_join(halbuild_thread thread) {
-  WaitForSingleObject(thread, INFINITE);
-  CloseHandle(thread);
+  halbuild_WaitForSingleObject(thread, HALBUILD_INFINITE);
+  halbuild_CloseHandle(thread);
 }
 
-static inline int halbuild_thread_yield(void) { return !SwitchToThread(); }
+static inline int halbuild_thread_yield(void) { return !halbuild_SwitchToThread(); }
 
 /* The shortest sleep can take 16 ms, which is longer than most runs. */
 static inline int halbuild_thread_nap(uint32_t microseconds) {
@@ -84,9 +103,7 @@ static inline int halbuild_thread_nap(uint32_t microseconds) {
 }
 
 static inline long halbuild_cores(void) {
-  SYSTEM_INFO system_info;
-  GetSystemInfo(&system_info);
-  return (long)system_info.dwNumberOfProcessors;
+  return (long)halbuild_GetActiveProcessorCount(HALBUILD_ALL_PROCESSOR_GROUPS);
 }
 #else
 typedef pthread_t halbuild_thread;

@@ -4,7 +4,7 @@
 
 #include "${m}_cpu.h"
 #include "${m}_functions.h"
-#ifndef HALBUILD_NO_THREAD_POOL /* Define it to do without pthread.h or windows.h. */
+#ifndef HALBUILD_NO_THREAD_POOL /* Define it to do without the system's threads. */
 #include "${m}_threads.h"
 #endif
 

@@ -53,7 +53,7 @@ static void replay(halbuild_module *m, char **paths) {
     memset(batch, 0, sizeof batch);
     begin_calls(m);
     for (count = 0; count < BATCH && fread(&function, sizeof function, 1, script); ++count)
-      if ((batch[count].result = call_one(m, function, &batch[count])) != 0)
+      if ((batch[count].result = (int32_t)call_one(m, function, &batch[count])) != 0)
         strcpy(batch[count].message, halbuild_message(m));
     finish_calls(m);
     for (i = 0; i < count; ++i) put(m, &batch[i], results);

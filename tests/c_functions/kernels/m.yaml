@@ -8,6 +8,12 @@ targets:
   cpu: {backend: llvm-cpu, cpu: generic, formats: [shared, static], defines: {WIDTH: 16, WORDS: 64}}
   vk: {backend: vulkan-spirv, defines: {WIDTH: 8, WORDS: 64}}
   gpu: {backend: cuda, defines: {WIDTH: 32, WORDS: 15000}}
+  windows: &other
+    {backend: llvm-cpu, triple: x86_64-windows, formats: [static], defines: {WIDTH: 16, WORDS: 64}}
+  android: {<<: *other, triple: aarch64-linux-android}
+  aarch64: {<<: *other, triple: aarch64-linux-gnu}
+  macos: {<<: *other, triple: arm64-apple-macos}
+  ios: {<<: *other, triple: arm64-apple-ios}
 
 executables:
   mix: mix.comp

@@ -3,6 +3,12 @@
 #include <stdio.h>
 
 #include "m_threads.h"
+#ifdef _WIN32
+#include <windows.h> /* The header above declares some of its functions too. */
+#define PAUSE() Sleep(5)
+#else
+#define PAUSE() halbuild_thread_nap(5000)
+#endif
 
 enum { MOST = 64 };
 
@@ -33,7 +39,9 @@ static void meet(void *arrived, uint32_t i) {
 int main(void) {
   assert(!halbuild_thread_pool_create(HALBUILD_MAX_THREADS + 1));
   halbuild_thread_pool_destroy(NULL);
-  halbuild_thread_pool_destroy(halbuild_thread_pool_create(0));
+  halbuild_thread_pool *on_each_core = halbuild_thread_pool_create(0);
+  assert(halbuild_cores() > 0 && halbuild_thread_pool_size(on_each_core) == (uint32_t)halbuild_cores());
+  halbuild_thread_pool_destroy(on_each_core);
   for (uint32_t threads = 1; threads <= 4; ++threads) {
     halbuild_thread_pool *pool = halbuild_thread_pool_create(threads);
     halbuild_thread_pool *callers = halbuild_thread_pool_create(3);
@@ -44,7 +52,7 @@ int main(void) {
     for (int round = 0; round < 4; ++round) {
       uint32_t arrived = 0;
       halbuild_thread_pool_run(callers, meet, &arrived, 3);
-      if (round % 2) halbuild_thread_nap(5000); /* The workers fall asleep. */
+      if (round % 2) PAUSE(); /* The workers fall asleep. */
     }
     halbuild_thread_pool_destroy(callers);
     halbuild_thread_pool_destroy(pool);

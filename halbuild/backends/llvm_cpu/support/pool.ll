@@ -316,8 +316,8 @@ entry:
   %1 = load i64, ptr %tickets1, align 8
   %claimed = getelementptr inbounds nuw i8, ptr %self, i64 184
   %2 = atomicrmw add ptr %claimed, i64 1 monotonic, align 8
-  %cmp37 = icmp ult i64 %2, %1
-  br i1 %cmp37, label %while.cond2.preheader.lr.ph, label %while.end8
+  %cmp35 = icmp ult i64 %2, %1
+  br i1 %cmp35, label %while.cond2.preheader.lr.ph, label %while.end8
 
 while.cond2.preheader.lr.ph:
   %done = getelementptr inbounds nuw i8, ptr %self, i64 192
@@ -330,11 +330,11 @@ while.cond2.preheader.lr.ph:
 
 while.cond2.preheader:
   %3 = phi i64 [ %2, %while.cond2.preheader.lr.ph ], [ %29, %halbuild_run_ticket.exit ]
-  %step.038 = phi ptr [ %0, %while.cond2.preheader.lr.ph ], [ %step.1, %halbuild_run_ticket.exit ]
+  %step.036 = phi ptr [ %0, %while.cond2.preheader.lr.ph ], [ %step.1, %halbuild_run_ticket.exit ]
   br label %while.cond2
 
 while.cond2:
-  %step.1 = phi ptr [ %incdec.ptr, %while.cond2 ], [ %step.038, %while.cond2.preheader ]
+  %step.1 = phi ptr [ %incdec.ptr, %while.cond2 ], [ %step.036, %while.cond2.preheader ]
   %end_ticket = getelementptr inbounds nuw i8, ptr %step.1, i64 64
   %4 = load i64, ptr %end_ticket, align 8
   %cmp3.not = icmp ult i64 %3, %4
@@ -408,8 +408,8 @@ halbuild_await.exit:
   %19 = load ptr, ptr %kernel6.i, align 8
   %workgroups_per_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 48
   %20 = load i64, ptr %workgroups_per_ticket.i, align 8
-  %tobool.not61.i = icmp eq i64 %20, 0
-  br i1 %tobool.not61.i, label %halbuild_run_ticket.exit, label %for.body.lr.ph.i20
+  %tobool.not65.i = icmp eq i64 %20, 0
+  br i1 %tobool.not65.i, label %halbuild_run_ticket.exit, label %for.body.lr.ph.i20
 
 for.body.lr.ph.i20:
   %first_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 56
@@ -434,15 +434,15 @@ for.body.lr.ph.i20:
   br label %for.body.i24
 
 for.body.i24:
-  %left.065.i = phi i64 [ %20, %for.body.lr.ph.i20 ], [ %dec.i, %for.inc.i35 ]
-  %z.064.i = phi i32 [ %conv14.i, %for.body.lr.ph.i20 ], [ %z.1.i, %for.inc.i35 ]
-  %y.063.i = phi i32 [ %conv11.i, %for.body.lr.ph.i20 ], [ %y.1.i, %for.inc.i35 ]
-  %x.062.i = phi i32 [ %conv8.i, %for.body.lr.ph.i20 ], [ %x.1.i, %for.inc.i35 ]
+  %left.069.i = phi i64 [ %20, %for.body.lr.ph.i20 ], [ %dec.i, %for.inc.i33 ]
+  %z.068.i = phi i32 [ %conv14.i, %for.body.lr.ph.i20 ], [ %z.1.i, %for.inc.i33 ]
+  %y.067.i = phi i32 [ %conv11.i, %for.body.lr.ph.i20 ], [ %y.1.i, %for.inc.i33 ]
+  %x.066.i = phi i32 [ %conv8.i, %for.body.lr.ph.i20 ], [ %x.1.i, %for.inc.i33 ]
   %24 = load atomic i32, ptr %18 monotonic, align 4
-  %tobool16.not.i = icmp eq i32 %24, 0
-  br i1 %tobool16.not.i, label %if.end.i32, label %land.lhs.true.i, !prof !16
+  %cmp.not.i = icmp eq i32 %24, 0
+  br i1 %cmp.not.i, label %if.end20.i, label %if.then.i, !prof !16
 
-land.lhs.true.i:
+if.then.i:
   %25 = load atomic i32, ptr %stopping.i.i monotonic, align 8
   %tobool.not.i.i25 = icmp eq i32 %25, 0
   br i1 %tobool.not.i.i25, label %if.end.i.i26, label %halbuild_run_ticket.exit
@@ -456,35 +456,35 @@ land.lhs.true.i.i28:
   %27 = load ptr, ptr %context.i.i, align 8
   %call.i.i29 = tail call signext i32 %26(ptr noundef %27) #8
   %tobool3.not.i.i30 = icmp eq i32 %call.i.i29, 0
-  br i1 %tobool3.not.i.i30, label %if.end.i32, label %if.end5.i.i31
+  br i1 %tobool3.not.i.i30, label %if.end20.i, label %if.end5.i.i31
 
 if.end5.i.i31:
   store atomic i32 1, ptr %stopping.i.i monotonic, align 8
   br label %halbuild_run_ticket.exit
 
-if.end.i32:
-  tail call void %19(ptr noundef %step.1, i32 noundef signext %x.062.i, i32 noundef signext %y.063.i, i32 noundef signext %z.064.i) #8
-  %inc.i33 = add i32 %x.062.i, 1
-  %cmp.i34 = icmp ult i32 %inc.i33, %15
-  br i1 %cmp.i34, label %for.inc.i35, label %if.end20.i
-
 if.end20.i:
-  %inc21.i = add i32 %y.063.i, 1
-  %cmp22.i = icmp ult i32 %inc21.i, %16
-  br i1 %cmp22.i, label %for.inc.i35, label %if.end25.i
+  tail call void %19(ptr noundef %step.1, i32 noundef signext %x.066.i, i32 noundef signext %y.067.i, i32 noundef signext %z.068.i) #8
+  %inc.i32 = add i32 %x.066.i, 1
+  %cmp21.i = icmp ult i32 %inc.i32, %15
+  br i1 %cmp21.i, label %for.inc.i33, label %if.end24.i
 
-if.end25.i:
-  %inc26.i = add i32 %z.064.i, 1
-  %cmp27.i = icmp eq i32 %inc26.i, %17
-  br i1 %cmp27.i, label %halbuild_run_ticket.exit, label %for.inc.i35
+if.end24.i:
+  %inc25.i = add i32 %y.067.i, 1
+  %cmp26.i = icmp ult i32 %inc25.i, %16
+  br i1 %cmp26.i, label %for.inc.i33, label %if.end29.i
 
-for.inc.i35:
-  %x.1.i = phi i32 [ %inc.i33, %if.end.i32 ], [ 0, %if.end20.i ], [ 0, %if.end25.i ]
-  %y.1.i = phi i32 [ %y.063.i, %if.end.i32 ], [ %inc21.i, %if.end20.i ], [ 0, %if.end25.i ]
-  %z.1.i = phi i32 [ %z.064.i, %if.end.i32 ], [ %z.064.i, %if.end20.i ], [ %inc26.i, %if.end25.i ]
-  %dec.i = add i64 %left.065.i, -1
-  %tobool.not.i36 = icmp eq i64 %dec.i, 0
-  br i1 %tobool.not.i36, label %halbuild_run_ticket.exit, label %for.body.i24
+if.end29.i:
+  %inc30.i = add i32 %z.068.i, 1
+  %cmp31.i = icmp eq i32 %inc30.i, %17
+  br i1 %cmp31.i, label %halbuild_run_ticket.exit, label %for.inc.i33
+
+for.inc.i33:
+  %x.1.i = phi i32 [ %inc.i32, %if.end20.i ], [ 0, %if.end24.i ], [ 0, %if.end29.i ]
+  %y.1.i = phi i32 [ %y.067.i, %if.end20.i ], [ %inc25.i, %if.end24.i ], [ 0, %if.end29.i ]
+  %z.1.i = phi i32 [ %z.068.i, %if.end20.i ], [ %z.068.i, %if.end24.i ], [ %inc30.i, %if.end29.i ]
+  %dec.i = add i64 %left.069.i, -1
+  %tobool.not.i34 = icmp eq i64 %dec.i, 0
+  br i1 %tobool.not.i34, label %halbuild_run_ticket.exit, label %for.body.i24
 
 halbuild_run_ticket.exit:
   %28 = atomicrmw add ptr %done, i64 1 release, align 8

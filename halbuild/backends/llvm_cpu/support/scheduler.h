@@ -76,8 +76,8 @@ static inline void halbuild_run_ticket(
   const uint64_t start = (ticket - step->first_ticket) * left, row = start / width;
   uint32_t x = (uint32_t)(start % width), y = (uint32_t)(row % height), z = (uint32_t)(row / height);
   for (; left; --left) {
-    if (__builtin_expect(__atomic_load_n(flag, __ATOMIC_RELAXED), 0) && halbuild_attend(self, watch))
-      return;
+    if (__builtin_expect(__atomic_load_n(flag, __ATOMIC_RELAXED) != 0, 0))
+      if (halbuild_attend(self, watch)) return;
     kernel(step, x, y, z);
     if (++x < width) continue;
     x = 0;
