@@ -1,5 +1,6 @@
 """Compilers, linkers and emulators for the systems that this machine is not."""
 
+import os
 import re
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import c_programs
+import pytest
 from emulated import QEMU
 from system_packages import installed
 
@@ -22,6 +24,8 @@ _DEBIAN = "wine64", "gcc-mingw-w64-x86-64-win32"
 _WINE_DLLS = "/usr/lib/x86_64-linux-gnu/wine/x86_64-windows"
 _ZIG = "ziglang==0.17.1"
 """Zig's makers ship the open part of Apple's SDK: the C library's headers, and its symbols."""
+
+runs_x86 = pytest.mark.xfail(os.uname().machine != "x86_64", reason="it runs x86 code", run=False)
 
 
 def output(*command, **options):

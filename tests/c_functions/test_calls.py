@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from c_functions.replay import Call, call_one, replayed
 from c_programs import cuda_include, vulkan_flags
-from other_systems import LINKED, RUN
+from other_systems import LINKED, RUN, runs_x86
 
 from halbuild import runtime
 
@@ -59,7 +59,9 @@ def test_random_calls_give_equal_results_from_c_and_python(program, way, weights
     assert_equal(calls, program(way).replay(calls, weights), expected)
 
 
-@pytest.mark.parametrize("name", ["windows", "aarch64", "android", "macos", "ios"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("windows", marks=runs_x86), "aarch64", "android", "macos", "ios"]
+)
 def test_random_calls_give_equal_results_on_other_systems(
     name, build, functions, weights, calls, expected, tmp_path
 ):

@@ -10,6 +10,7 @@ import decoder
 import pytest
 from c_programs import SANITIZED, STRICT, run_c
 from devices import VULKAN
+from other_systems import mingw, runs_x86, wine
 from project import kernel
 from weight_files import safetensors
 
@@ -64,10 +65,19 @@ def test_the_c_example_builds_with_cmake_and_runs_on_the_cpu(tree):
 
     tree.write("scale.comp", (tree.root / "scale.comp").read_text().replace("*=", "*= 2.0 *"))
     log = tree.build()
-    assert translated(log) == ["scale/avx2", "scale/avx512", "scale/neon", "scale/sse2"]
+    assert translated(log) == [f"scale/{t}" for t in ("avx2", "avx512", "neon", "sse2", "windows")]
     assert "Building C object" not in log
     with pytest.raises(AssertionError, match=r"[1-9]\d* of 101000 wrong"):
         tree.run("normalise")
+
+
+@runs_x86
+def test_the_c_example_builds_for_windows_and_runs_under_wine(tree):
+    shutil.copytree(EXAMPLES / "cpu", tree.root, dirs_exist_ok=True)
+    system = "-DCMAKE_SYSTEM_NAME=Windows", "-DCMAKE_SYSTEM_PROCESSOR=AMD64"
+    tree.configure("Ninja", *system, f"-DCMAKE_C_COMPILER={mingw()}", "-DCMAKE_BUILD_TYPE=Release")
+    tree.build()
+    assert wine(tree.build_folder / "normalise.exe") == "windows: 0 of 101000 wrong\n"
 
 
 def test_the_example_with_named_arrays_follows_its_options_and_shaders(tree):

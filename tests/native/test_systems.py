@@ -2,14 +2,13 @@
 
 import ctypes
 import mmap
-import os
 import re
 import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
-from other_systems import LINKED, RUN, STRICT, lld, mingw, output, wine
+from other_systems import LINKED, RUN, STRICT, lld, mingw, output, runs_x86, wine
 from project import kernel
 
 import halbuild
@@ -81,7 +80,6 @@ FILES = {
 X = np.floor((np.arange(64, dtype="f4") - 20) * np.float32(370.5)) / 1024
 MIXED = X.astype("f2")[np.arange(64) ^ 1] + (np.floor(X) + (X.astype("f8") * 3).astype("f2")) / 4
 FILLED = np.array([*X[:5], *[1.1] * 16, *[0] * 43], "f4")
-x86 = pytest.mark.xfail(os.uname().machine != "x86_64", reason="it runs x86 code", run=False)
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +102,7 @@ def check_printed(text, name, is_fast):
         np.testing.assert_array_equal(row, FILLED if target == "fill" else MIXED)
 
 
-@pytest.mark.parametrize("name", [pytest.param("windows", marks=x86), "aarch64", "android"])
+@pytest.mark.parametrize("name", [pytest.param("windows", marks=runs_x86), "aarch64", "android"])
 def test_kernels_and_the_thread_pool_run(name, build, tmp_path):
     is_fast = host_cpu().has("avx2") if name == "windows" else name in FAST
     check_printed(RUN[name].run(linked(name, build, tmp_path)), name, is_fast)
@@ -137,7 +135,7 @@ def test_a_library_links_in_microsofts_way_with_no_runtime(name, architecture, b
     assert f"fast-{name}\0".encode() in (tmp_path / "main.exe").read_bytes()
 
 
-@x86
+@runs_x86
 def test_the_packages_dll_loads(build, tmp_path):
     (tmp_path / "main.c").write_text(
         """#include <stdio.h>
@@ -153,7 +151,7 @@ def test_the_packages_dll_loads(build, tmp_path):
     assert wine(tmp_path / "main.exe", "m.dll") == "1 1"
 
 
-@x86
+@runs_x86
 @pytest.mark.parametrize(
     ("module", "export", "expected"), [("m", "mix", MIXED), ("n", "fill", FILLED)]
 )
@@ -231,7 +229,9 @@ def test_only_linux_has_x18_and_each_system_has_its_kind_of_frame(project):
     stores = "".join(f"p[{i}] = v{39 - i};" for i in range(40))
     body = f"volatile uint64_t *p = HALBUILD_BINDING(0); {loads} {stores}"
     project.write("busy.c", f"#include <halbuild/kernel.h>\nHALBUILD_KERNEL(busy) {{ {body} }}")
-    project.write("mix.comp", MIX)
+    project.write(
+        "mix.comp", kernel("a[i] = x[i]; y[i] = a[i * 3];", before="shared float a[9999];")
+    )
     names = "aarch64", "android", "ios", "arm-windows", "windows"
     executables = "{busy: {source: busy.c, layout: {bindings: [{ordinal: 0}]}}, mix: mix.comp}"
     spec = targets((name, TRIPLES[name]) for name in names)

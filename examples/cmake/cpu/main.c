@@ -1,12 +1,12 @@
-/* Scales each row of a matrix to one length, with GLSL kernels on two threads, and checks it. */
+/* Scales each row of a matrix to one length, with GLSL kernels on all cores, and checks it. */
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "rows_cpu.h"
+#include "rows_threads.h"
 
-enum { ROWS = 101, COLUMNS = 1000, THREADS = 2 };
+enum { ROWS = 101, COLUMNS = 1000, PARTS = 16 };
 static const float LENGTH = 3;
 
 static float *matrix, *sums; /* malloc aligns them to 16 bytes, as kernels need */
@@ -20,12 +20,9 @@ static void check(halbuild_status status) {
   exit(1);
 }
 
-static void *scale_part(void *part) {
-  const rows_push_scale push = {.columns = COLUMNS, .length = LENGTH};
-  const halbuild_grid whole = halbuild_workload(COLUMNS, ROWS, 1);
-  const halbuild_grid grid = halbuild_part(whole, (uint32_t)(uintptr_t)part, THREADS);
-  check(rows_run_scale(grid, sums, sums_bytes, matrix, matrix_bytes, push));
-  return NULL;
+static void scale_part(void *push, uint32_t part) {
+  const halbuild_grid grid = halbuild_part(halbuild_workload(COLUMNS, ROWS, 1), part, PARTS);
+  check(rows_run_scale(grid, sums, sums_bytes, matrix, matrix_bytes, *(rows_push_scale *)push));
 }
 
 int main(int argc, char **argv) {
@@ -39,10 +36,11 @@ int main(int argc, char **argv) {
   check(rows_run_sum_squares(
       halbuild_workgroups(ROWS, 1, 1), matrix, matrix_bytes, sums, sums_bytes, push));
 
-  pthread_t threads[THREADS];
-  for (uintptr_t i = 0; i < THREADS; ++i)
-    if (pthread_create(&threads[i], NULL, scale_part, (void *)i)) return 1;
-  for (int i = 0; i < THREADS; ++i) pthread_join(threads[i], NULL);
+  halbuild_thread_pool *pool = halbuild_thread_pool_create(0);
+  if (!pool) return 1;
+  rows_push_scale scale = {.columns = COLUMNS, .length = LENGTH};
+  halbuild_thread_pool_run(pool, scale_part, &scale, PARTS);
+  halbuild_thread_pool_destroy(pool);
 
   int wrong = 0;
   for (int row = 0; row < ROWS; ++row) {
