@@ -26,6 +26,8 @@ class Location:
 
     def excerpt(self) -> list[str]:
         """The line itself and a caret under the place, if the file still has that line."""
+        if not self.line:  # The file may be a pipe, or gigabytes of weights.
+            return []
         try:
             with open(self.path, encoding="utf-8-sig", errors="replace") as file:
                 lines = file.read().split("\n")

@@ -1,6 +1,6 @@
 """Continue a text with distilgpt2, and check the tokens against NumPy's.
 
-It needs `pip install huggingface_hub safetensors tokenizers`, and downloads 353 MB once.
+It needs `pip install huggingface_hub safetensors "tokenizers>=1"`, and downloads 353 MB once.
 """
 
 import argparse
@@ -41,8 +41,8 @@ def main():
     options = parser.parse_args()
 
     weights = hf_hub_download(MODEL, "model.safetensors")
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    prompt = tokenizer.encode(options.prompt).ids
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    prompt = [int(token) for token in tokenizer.encode(options.prompt).ids]
     if not prompt or options.count < 1 or len(prompt) + options.count > 1024:
         parser.error("give a prompt and at least one token to add, and at most 1,024 in all")
 

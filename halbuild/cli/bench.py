@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from halbuild import runtime
-from halbuild.cli.values import SEVERAL, assign, made_up, read_array, read_input, read_number
+from halbuild.cli.made_up import DEFAULT_DIMENSION, completed, dimensions_of
+from halbuild.cli.values import SEVERAL, assign, read_array, read_inputs, read_number
 from halbuild.errors import DeviceError, UsageError, suggest
-from halbuild.model.expression import Number
 from halbuild.model.layout import Binding, Layout
 from halbuild.package.archive import Package
 from halbuild.package.manifest import Function, Manifest
@@ -31,7 +31,6 @@ from halbuild.runtime.push import pack_push_constants
 
 EXAMPLE = "halbuild bench build/imaging.halpkg sharpen --dim h=1080 w=1920 --repeat 10"
 
-_DEFAULT_DIMENSION = 256
 _MIN_RUNS = 5
 _HOW_TO_DISPATCH = "as in `NAME --workload 1024 --input 'f32[1024]' 'f32[1024]' --push n=1024`"
 
@@ -68,7 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", help="only the variants for this device")
     add("--target", help="only this target")
     add("--input", **SEVERAL, metavar="VALUE", help="a .npy file, a number, or a type: f32[64,32]")
-    add("--dim", **SEVERAL, metavar="NAME=N", help=f"a dimension (default: {_DEFAULT_DIMENSION})")
+    add("--dim", **SEVERAL, metavar="NAME=N", help=f"a dimension (default: {DEFAULT_DIMENSION})")
+    add("--parameters", **SEVERAL, metavar="FILE", help="safetensors or GGUF files of weights")
     add("--repeat", type=int, default=1, metavar="N", help="run each dispatch N times in a row")
     add("--seconds", type=float, default=0.5, metavar="S", help="for each timing (default: 0.5)")
     add("--json", action="store_true", help="print the timings as JSON")
@@ -123,7 +123,12 @@ def _modules(
         if options.target not in (None, target):
             continue
         try:
-            module = runtime.load(options.package, options.device, target=target)
+            module = runtime.load(
+                options.package,
+                options.device,
+                target=target,
+                parameters=options.parameters or None,
+            )
         except DeviceError as error:
             skipped[target] = error.message
             continue
@@ -157,36 +162,19 @@ def _calls(
     functions: Sequence[Function], options: argparse.Namespace, only: str | None = None
 ) -> list[_Subject]:
     """A subject is a whole function, or `only` the function's first dispatch of that export."""
-    known = sorted({name for f in functions for tensor in f.inputs for name in tensor.dimensions})
+    known = sorted({name for function in functions for name in dimensions_of(function)})
     dimensions = {n: read_number(word) for n, word in assign("--dim", options.dim, known).items()}
     if options.input and len(functions) > 1:
         names = ", ".join(function.name for function in functions)
         raise UsageError("name the function that --input is for", hint=names)
 
     def subject(function: Function) -> _Subject:
-        inputs = _inputs(function, options.input, dimensions)
+        inputs = completed(function, read_inputs(function, options.input), dimensions)
         exports = [dispatch.export for dispatch in function.dispatches]
         prepare = partial(_call, name=function.name, inputs=inputs, only=only)
         return _Subject(only or function.name, exports, prepare)
 
     return list(map(subject, functions))
-
-
-def _inputs(function: Function, words: list[str], dimensions: dict[str, Number]) -> dict[str, Any]:
-    tensors = {tensor.name: tensor for tensor in function.inputs}
-    inputs = {n: read_input(tensors[n], w) for n, w in assign("--input", words, [*tensors]).items()}
-    numbers: dict[str, Any] = {
-        n: _DEFAULT_DIMENSION for tensor in tensors.values() for n in tensor.dimensions
-    }
-    numbers |= {name: int(length) for name, length in dimensions.items()}
-    for name, tensor in tensors.items():
-        if name in inputs and tensor.shape:
-            numbers.update(zip(tensor.shape, np.shape(inputs[name]), strict=False))
-        elif not tensor.shape:
-            usual = read_number(tensor.default) if tensor.default else numbers.get(name, 1)
-            numbers[name] = inputs.setdefault(name, dimensions.get(name, usual))
-    missing = (tensor for name, tensor in tensors.items() if name not in inputs)
-    return inputs | {t.name: made_up(t.dtype, t.lengths(numbers)) for t in missing}
 
 
 def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str | None) -> _Work:
@@ -197,7 +185,7 @@ def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str |
         for argument in function.arguments(call)
     ]
     plan = function.plan(call, arguments)
-    constants = plan.constants(call.numbers)
+    arguments, constants = plan.slices.after(arguments, call.numbers), plan.constants(call.numbers)
     if only is None:
         return _Work(plan.waves, arguments, constants)
     for index, wave in enumerate(plan.waves):

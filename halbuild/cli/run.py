@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halbuild import runtime
-from halbuild.cli.values import SEVERAL, assign, read_array, read_input
+from halbuild.cli.made_up import completed, dimensions_of
+from halbuild.cli.values import SEVERAL, assign, read_array, read_inputs, read_number
 from halbuild.errors import UsageError, suggest
+from halbuild.package.manifest import Function
 from halbuild.runtime.dtypes import name_of
 
 EXAMPLE = "halbuild run build/imaging.halpkg sharpen --input image.npy amount=2 --output sharp.npy"
@@ -28,8 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", help="local, vulkan or cuda (default: the first that is usable)")
     add("--target", help="force one of the spec's targets")
     add("--input", **SEVERAL, metavar="VALUE", help="a .npy file, or a number for a scalar")
-    add("--output", **SEVERAL, metavar="FILE", help="where to save an output")
-    add("--expect", **SEVERAL, metavar="FILE", help="what an output must be")
+    add("--make-up", action="store_true", help="make up the inputs that are not given")
+    add("--dim", **SEVERAL, metavar="NAME=N", help="a dimension of those; implies --make-up")
+    add("--parameters", **SEVERAL, metavar="FILE", help="safetensors or GGUF files of weights")
+    add("--output", **SEVERAL, metavar="FILE", help="where to save an inout or an output")
+    add("--expect", **SEVERAL, metavar="FILE", help="what an inout or an output must be")
     add(
         "--tolerance",
         type=float,
@@ -40,22 +45,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with runtime.load(arguments.package, arguments.device, target=arguments.target) as module:
+    path, target, files = arguments.package, arguments.target, arguments.parameters or None
+    with runtime.load(path, arguments.device, target=target, parameters=files) as module:
         if not (function := module.functions.get(arguments.function)):
             message = f"the package has no function '{arguments.function}'"
             raise UsageError(message, hint=suggest(arguments.function, module.functions))
         declared = function.declared
-        inputs, outputs = {t.name: t for t in declared.inputs}, [t.name for t in declared.outputs]
-        words = assign("--input", arguments.input, list(inputs))
-        if missing := [t for t in declared.inputs if t.name not in words and not t.default]:
-            message = f"{declared.name} needs an --input for '{missing[0].name}'"
-            raise UsageError(message, hint=f"{declared.name}{declared.signature}")
+        inputs = _inputs(declared, arguments)
+        outputs = [tensor.name for tensor in (*declared.inouts, *declared.outputs)]
         paths = assign("--output", arguments.output, outputs)
         answers = assign("--expect", arguments.expect, outputs)
         expected = {name: read_array(word) for name, word in answers.items()}
 
-        returned = function(**{name: read_input(inputs[name], w) for name, w in words.items()})
-        results = dict(zip(outputs, returned if len(outputs) > 1 else [returned], strict=True))
+        returned = function(**inputs)
+        returned = [returned] if len(declared.outputs) == 1 else returned or ()
+        updated = (inputs[tensor.name] for tensor in declared.inouts)
+        results = dict(zip(outputs, (*updated, *returned), strict=True))
         variants = (module.variant(dispatch.export) for dispatch in declared.dispatches)
         targets = dict.fromkeys(", ".join(variant.targets) for variant in variants)
         print(f"{declared.name} ran on {module.device}, variant {'; '.join(targets)}")
@@ -74,6 +79,18 @@ def run(arguments: argparse.Namespace) -> int:
         shown = ", ".join(notes) or np.array2string(result.ravel(), threshold=8, precision=5)
         print(f"{name}: {_type(result)} {shown}")
     return status
+
+
+def _inputs(function: Function, arguments: argparse.Namespace) -> dict[str, Any]:
+    inputs = read_inputs(function, arguments.input)
+    if arguments.make_up or arguments.dim:
+        words = assign("--dim", arguments.dim, sorted(dimensions_of(function)))
+        return completed(function, inputs, {name: read_number(w) for name, w in words.items()})
+    for tensor in (*function.inputs, *function.inouts):
+        if tensor.name not in inputs and not tensor.default:
+            message = f"{function.name} needs an --input for '{tensor.name}', or --make-up"
+            raise UsageError(message, hint=f"{function.name}{function.signature}")
+    return inputs
 
 
 def _type(array: NDArray[Any]) -> str:

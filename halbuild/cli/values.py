@@ -13,6 +13,7 @@ from halbuild.errors import Location, UsageError, suggest
 from halbuild.model.expression import Number, parse
 from halbuild.model.layout import Dtype
 from halbuild.model.program import Tensor
+from halbuild.package.manifest import Function
 from halbuild.runtime.dtypes import NUMPY
 
 SEVERAL: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
@@ -40,7 +41,14 @@ def assign(flag: str, words: Sequence[str], names: Sequence[str]) -> dict[str, s
     return named | dict(zip(left, bare, strict=False))
 
 
-def read_input(tensor: Tensor, word: str) -> NDArray[Any] | Number:
+def read_inputs(function: Function, words: Sequence[str]) -> dict[str, Any]:
+    """The inputs and inouts that `--input` gives."""
+    tensors = {tensor.name: tensor for tensor in (*function.inputs, *function.inouts)}
+    given = assign("--input", words, list(tensors))
+    return {name: _read_input(tensors[name], word) for name, word in given.items()}
+
+
+def _read_input(tensor: Tensor, word: str) -> NDArray[Any] | Number:
     if tensor.shape:
         return read_array(word)
     if not word.endswith(".npy"):

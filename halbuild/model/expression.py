@@ -103,6 +103,10 @@ class Expression:
 
         return _TOKEN.sub(replaced, self.text)
 
+    def conjuncts(self) -> list["Expression"]:
+        """The conditions that `and` joins. For messages, each keeps the whole text."""
+        return [_expression(self.text, tree) for tree in _conjuncts(self.tree)]
+
     def known_parts(self, values: Mapping[str, Number]) -> Iterator[Number]:
         """The value of each part that needs no other names than these."""
         for part in _walk(self.tree):
@@ -113,7 +117,10 @@ class Expression:
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Expression:
     """Raises UsageError."""
-    tree = _Parser(text).whole()
+    return _expression(text, _Parser(text).whole())
+
+
+def _expression(text: str, tree: Tree) -> Expression:
     names = frozenset(part for part in _walk(tree) if isinstance(part, str))
     return Expression(text, names, tree, _evaluator(tree))
 
@@ -140,6 +147,12 @@ def _walk(tree: Tree) -> Iterator[Tree]:
     if isinstance(tree, tuple):
         for operand in tree[1:]:
             yield from _walk(operand)
+
+
+def _conjuncts(tree: Tree) -> list[Tree]:
+    if isinstance(tree, tuple) and tree[0] == "and":
+        return [*_conjuncts(tree[1]), *_conjuncts(tree[2])]
+    return [tree]
 
 
 def _is_whole(tree: Tree, fractional: Collection[str]) -> bool:

@@ -16,6 +16,7 @@ from halbuild.model.program import (
 )
 from halbuild.package import manifest
 from halbuild.program.check import Checked
+from halbuild.program.first_fit import first_fit
 from halbuild.program.schedule import lifetimes, pack, schedule
 
 SHAPES = [("1",), ("1000",), ("n",), ("n", "m"), ("m", "3"), ("n / 2 + 1", "64"), ("m % n",)]
@@ -142,3 +143,18 @@ def test_the_plan_is_linear_in_the_transients_that_live_at_once(order):
 
 def test_a_size_that_has_no_typical_value_is_still_packed():
     assert place(chain([("64 / (n - m)",)] * 3), {"n": 2, "m": 1})[1] == 2 * 256
+
+
+def test_first_fit_takes_the_lowest_free_offset():
+    generator = random.Random(0)
+    for _ in range(100):
+        sizes = {f"t{i}": generator.randint(1, 9) for i in range(25)}
+        lives = {name: tuple(sorted(generator.choices(range(20), k=2))) for name in sizes}
+        offsets, placed = first_fit(sizes, lives), []
+        for name in sorted(sizes, key=lambda name: (-sizes[name], lives[name])):
+            first, last = lives[name]
+            beside = [n for n in placed if lives[n][0] <= last and first <= lives[n][1]]
+            taken = {byte for n in beside for byte in range(offsets[n], offsets[n] + sizes[n])}
+            free = (at for at in itertools.count() if taken.isdisjoint(range(at, at + sizes[name])))
+            assert offsets[name] == next(free)
+            placed.append(name)
