@@ -2,7 +2,9 @@
 targets:
   sm80: {backend: cuda, arch: sm_80}
   vk: {backend: vulkan-spirv}
-  cpu: {backend: llvm-cpu}
+  cpu: {backend: llvm-cpu, formats: [static]}
+
+embed: c # for generate.c, as `static` is
 
 options: {layers: 6, heads: 12, width: 768, vocabulary: 50257}
 

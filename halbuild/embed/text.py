@@ -56,8 +56,16 @@ def claim(wanted: str, taken: set[str]) -> str:
 
 def string(text: str) -> str:
     """A C literal. Escapes are octal, as hexadecimal ones run on, and `?` could be a trigraph."""
-    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % ord(match[0]), text.encode())
+    data = text.encode(errors="surrogateescape")  # A template may be in any 8-bit encoding.
+    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % ord(match[0]), data)
     return f'"{escaped.decode()}"'
+
+
+def comment(text: str) -> str:
+    """No part of the text can end the comment, start another, join lines or reorder them."""
+    lines = (re.sub(r"[^ -~\w]", " ", line).rstrip("\\ ") for line in text.splitlines())
+    plain = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", "\n * ".join(lines))
+    return f"/* {plain} */"
 
 
 def braced(*values: object) -> str:

@@ -6,9 +6,12 @@ import shutil
 import time
 from pathlib import Path
 
+import decoder
 import pytest
+from c_programs import SANITIZED, STRICT, run_c
 from devices import VULKAN
 from project import kernel
+from weight_files import safetensors
 
 from halbuild.engine.build import Build
 
@@ -112,6 +115,36 @@ def test_an_object_library_keeps_a_rendered_registry_that_nothing_refers_to(tree
     tree.assert_at_rest()
 
 
+def test_rendered_files_that_include_one_another_keep_their_own_binaries(tree):
+    head = (EXAMPLES / "named/CMakeLists.txt").read_text().partition("set(WIDTH")[0]
+    rest = "halbuild_add_library(k SPEC m.yaml)\nadd_executable(app main.cpp)\n"
+    tree.write("CMakeLists.txt", f"{head}{rest}target_link_libraries(app k)\n")
+    files = "render: {a.cc: a.j2, 'bé.inc': b.j2, c.inc: c.j2}"
+    tree.write("m.yaml", f"targets: [vulkan-spirv]\n{files}\nexecutables:\n")
+    for index, name in enumerate("abc"):
+        spec = (tree.root / "m.yaml").read_text()
+        tree.write("m.yaml", f"{spec}  {name}: {name}.comp\n")
+        tree.write(f"{name}.comp", kernel(size=f"local_size_x = {100 + index}"))
+        embed = f"{{{{ embed(exports[{index}].variants[0], '{name}') }}}}\n"
+        tree.write(f"{name}.j2", '#include "bé.inc"\n' * (name == "a") + embed)
+    tree.write(
+        "main.cpp",
+        """#include <stdio.h>
+        #include "c.inc"
+        extern const unsigned char a[], b[];
+        int width(const unsigned char *code) {  // The first operand of LocalSize.
+          const unsigned *word = (const unsigned *)code;
+          while (*word != (6 << 16 | 16)) word++;
+          return word[3];
+        }
+        int main() { printf("%d %d %d", width(a), width(b), width(c)); }""",
+    )
+    flags = f"-DCMAKE_CXX_FLAGS=-Wall -Werror '-ffile-prefix-map={tree.root}=gone'"
+    tree.configure("Ninja", flags, "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON")
+    tree.build()
+    assert tree.run("app") == "100 101 102"
+
+
 def test_the_example_with_preambles_runs_on_lavapipe(tree, vulkan_include, vulkan_environment):
     shutil.copytree(EXAMPLES, tree.root, dirs_exist_ok=True)
     tree.root /= "preamble"
@@ -155,6 +188,28 @@ def test_the_vulkan_example_runs_on_lavapipe(tree, vulkan_include, vulkan_enviro
     assert "main.cpp" not in log
     with pytest.raises(AssertionError, match=r"mul_high \(wide\): [1-9]\d* of 1000 wrong"):
         tree.run("client", env=environment)
+
+
+def test_the_decoder_in_c_gives_numpys_tokens_on_the_cpu_and_on_lavapipe(tree, vulkan_include):
+    shutil.copytree(decoder.FOLDER, tree.root, dirs_exist_ok=True)
+    assert len((tree.root / "generate.c").read_text().splitlines()) < 100
+    weights, path = decoder.seeded_weights(), tree.root / "modèle.safetensors"
+    path.write_bytes(safetensors(weights))
+    tree.configure(
+        "Ninja",
+        f"-DVulkan_INCLUDE_DIR={vulkan_include}",
+        f"-DVulkan_LIBRARY={VULKAN.files()[0]}",
+        f"-DSIZES={';'.join(f'{name}={value}' for name, value in decoder.OPTIONS.items())}",
+        f"-DCMAKE_C_FLAGS={' '.join([*STRICT, *SANITIZED])}",
+    )
+    tree.build()
+    tree.assert_at_rest()
+    program, expected = tree.build_folder / "generate", decoder.expected_tokens(weights, 12)
+    for device in "cpu", "vulkan":
+        said = run_c(program, device, path, "12", *map(str, decoder.PROMPT))
+        assert said.split() == [*map(str, expected)]
+    with pytest.raises(AssertionError, match=r"in step, `token < 17000` \(for words\[token\]\)"):
+        run_c(program, "cpu", path, "1", "17000")
 
 
 LISTS = """
