@@ -180,7 +180,7 @@ def _calls(
 def _call(module: runtime.Module, name: str, inputs: dict[str, Any], only: str | None) -> _Work:
     function, device = module.functions[name], module.device
     call = function.abi.call(**inputs)
-    arguments = [
+    arguments: list[Argument] = [
         device.upload(argument.data).region if isinstance(argument, HostArray) else argument
         for argument in function.arguments(call)
     ]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, permutations
 from typing import Any
 
 import numpy as np
@@ -118,13 +118,19 @@ class _Search:
         for part in known:
             near.update((part - 1, part, part + 1, max(1, abs(usual) // part) * part))
             near.update((part / 2, 2 * part) if dtype[0] in "fb" else ())
+        for a, b in permutations(known[:8], 2):
+            near.update((a - b, a + b))
         if self._is_thorough:
             near.update(range(1, 1025))
             near.update(a * b for a in known for b in known if a * b <= _LARGEST)
             near.update(a // b for a in known for b in known)
         scale = abs(usual) or 1
         ranked = sorted(near - {0}, key=lambda v: (v < 0, abs(math.log(abs(v) / scale)), v))
-        yield from (value for value in chain(ranked, [0]) if value != usual and fits(dtype, value))
+        yield from (
+            value
+            for value in chain(ranked, [0] * self._is_thorough)
+            if value != usual and fits(dtype, value)
+        )
 
 
 def _holds(condition: Expression, values: Mapping[str, Number]) -> bool:

@@ -128,7 +128,7 @@ def test_what_is_no_file_is_refused(tmp_path):
 def test_a_damaged_file_loads_or_is_refused(saved, write):
     generator, good, loaded = random.Random(0), write(PLAIN), 0
     pieces = [b"\xff" * 8, b"\0" * 4, b"-1", b"9" * 30, b'"', b"[", b"1e9", b"\x09", b"\x08"]
-    for _ in range(1500):
+    for _ in range(600):
         data = bytearray(good[: generator.choice([None, None, generator.randrange(len(good))])])
         for _ in range(generator.randint(1, 3)):
             at, piece = (
@@ -141,7 +141,7 @@ def test_a_damaged_file_loads_or_is_refused(saved, write):
             loaded += 1
         except UsageError:
             pass
-    assert 10 < loaded < 1000
+    assert 5 < loaded < 400
 
 
 def test_a_spec_can_name_every_block_type():

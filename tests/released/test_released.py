@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from weight_files import safetensors
 
 import halbuild
 from halbuild import runtime
 from halbuild.backends.base import Backend, find_backend
 from halbuild.cli.parser import parser_for
+from halbuild.errors import UsageError
 from halbuild.registry import BACKENDS
 from halbuild.spec import schema
 from halbuild.spec.decode import keys_of
@@ -46,6 +48,19 @@ def test_a_compressed_package_of_format_version_2(device):
         np.testing.assert_array_equal(y, 3 * x + bias[x % 4])
 
 
+def test_inouts_slices_fills_and_parameters_of_format_version_2(device, tmp_path):
+    package = HERE / "v2/stateful.halpkg"
+    x, biases = np.arange(64, dtype=np.int32), np.int32([[5, 6, 7, 8], [1, 2, 3, 4]])
+    (tmp_path / "w").write_bytes(safetensors({f"h.{n}.bias": biases[n] for n in range(2)}))
+    module = runtime.load(package, device, parameters=tmp_path / "w")
+    cache = np.ones((2, 3, 64), np.int32)
+    module.step(x, 1, cache)
+    np.testing.assert_array_equal(cache[:, 1], (3 * x + biases[:, x % 4]) * (x < 32))
+    assert (cache[:, ::2] == 1).all()
+    with pytest.raises(UsageError, match="pos < length"):
+        module.step(x, 3, cache)
+
+
 def public_names():
     (commands,) = (a for a in parser_for("")._actions if isinstance(a, argparse._SubParsersAction))
     for name, command in commands.choices.items():
@@ -53,6 +68,8 @@ def public_names():
         flags = (flag for action in command._actions for flag in action.option_strings)
         yield from (f"halbuild {name} {flag}" for flag in flags if flag not in ("-h", "--help"))
     for kind in (schema.Root, schema.Entry, schema.TargetKeys, schema.LayoutKeys):
+        yield from (f"key {kind.__name__}.{key}" for key in keys_of(kind))
+    for kind in (schema.FunctionKeys, schema.LoopKeys, schema.CallKeys, schema.ParameterKeys):
         yield from (f"key {kind.__name__}.{key}" for key in keys_of(kind))
     for name in BACKENDS.names():
         yield from (f"key {name}.{key}" for key in keys_of(find_backend(name).Options))

@@ -30,7 +30,9 @@ def map_parameters(wanted: Sequence[ParameterTensor], given: ParameterFiles) -> 
     found, faults = {}, list[Diagnostic]()
     for parameter in wanted:
         try:
-            found[parameter.name] = _holder(parameter, files, not faults).contents(parameter)
+            found[parameter.name] = _holder(parameter, files, len(faults) < _FAULTS_SHOWN).contents(
+                parameter
+            )
         except UsageError as error:
             faults += error.diagnostics
     if more := len(faults[_FAULTS_SHOWN:]):
