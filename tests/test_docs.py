@@ -5,8 +5,10 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from project import kernel
+from weight_files import safetensors
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/README.md")]
@@ -43,6 +45,37 @@ def test_the_manuals_image_filter_runs_as_written(project):
     project.build("photos.yaml")
     ran = project.shell(sys.executable, "run.py")
     assert (ran.status, ran.err) == (0, "")
+
+
+@pytest.fixture
+def saxpy_package(project, build_package):
+    kernels = ROOT / "tests/runtime/kernels"
+    files = [kernels / "kernels.yaml", *sorted(kernels.glob("*.comp"))]
+    Path("build").mkdir()
+    Path("build/kernels.halpkg").symlink_to(build_package({file.name: file for file in files}))
+
+
+def test_the_runtimes_examples_run_as_written(saxpy_package, layer_log):
+    names = {}
+    for _, text in blocks("docs/runtime.md", "python"):
+        exec(text, names)
+    assert names["y"].numpy()[1] == 41
+
+
+def test_the_manuals_pytorch_example_runs_as_written(cuda, saxpy_package, capfd):
+    pytest.importorskip("torch")
+    exec(blocks("docs/tensors.md", "python")[0][1], {})
+    assert capfd.readouterr().out == "2048.0\n"
+
+
+def test_the_manuals_model_keeps_its_cache(project):
+    for _, text in blocks("docs/models.md")[:3]:
+        project.write(text.split()[1], text)
+    gains = {f"blk.{n}.gain": np.full(64, n + 2, "f4") for n in range(2)}
+    project.write("model.safetensors", safetensors(gains))
+    project.build("model.yaml")
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.out, ran.err) == ("[2. 6.]\n", "")
 
 
 def test_the_manuals_python_generator_builds(project):

@@ -15,6 +15,7 @@ from halbuild.backends.llvm_cpu.linkers import linker_for
 from halbuild.backends.llvm_cpu.options import CpuOptions, baseline
 from halbuild.backends.llvm_cpu.static_features import query_tables, shown_features
 from halbuild.backends.llvm_cpu.static_images import describing, image_declarations, image_parameter
+from halbuild.backends.llvm_cpu.static_tuned import chooser, finding
 from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
@@ -157,8 +158,23 @@ def _has_allowed_size(bucket: Serialized) -> bool:
 
 
 def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
-    structs, functions = PushStructs(module), []
-    for index, (name, kernels) in enumerate(exports.items()):
+    structs, prefix, functions = PushStructs(module), module.prefix, list[str]()
+    table, indices = f"{prefix}_cpu_library", {name: n for n, name in enumerate(exports)}
+    choices = {
+        name: (exports[name], f"halbuild_cpu_choose(&{table}, &{table}.exports[{index}])")
+        for name, index in indices.items()
+    }
+    tuned = {"choosers": "", "tuned_names": ""}
+    for name, offers in module.offers.items():
+        every_pick = dict.fromkeys(offer.pick for offer in offers)
+        if picks := [p for p in every_pick if p and p.device == "local" and p.export in exports]:
+            word = module.identifiers[name]
+            tuned["choosers"] += chooser(prefix, word, picks, indices)
+            if not any(pick.tile for pick in picks):
+                tuned["tuned_names"] += finding(prefix, name, word)
+            own = [kernel for pick in picks for kernel in exports[pick.export]]
+            choices[name] = own, f"{prefix}_tuned_{word}(&grid)"
+    for name, (kernels, choice) in choices.items():
         pushes = {structs.name(name, each.bucket.target) for each in kernels}
         bindings = {
             tuple(
@@ -170,16 +186,16 @@ def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
         if len(pushes) == len(bindings) == 1:  # One signature must suit every target.
             word = module.identifiers[name]
             layouts = [kernel.layout for kernel in kernels]
-            functions.append(_function(module.prefix, word, index, layouts, *pushes))
+            functions.append(_function(prefix, word, choice, layouts, *pushes))
     every = (b for kernels in exports.values() for each in kernels for b in each.layout.bindings)
     images = "" if all(binding.is_buffer for binding in every) else image_declarations()
     parts = {"push": structs.text(), "functions": "".join(functions), "images": images}
-    parts |= query_tables()
+    parts |= query_tables() | tuned
     return filled(_HEADER, module.prefix, options=module.option_macros(), **parts)
 
 
 def _function(
-    prefix: str, word: str, index: int, layouts: Sequence[Layout], push: str | None
+    prefix: str, word: str, choice: str, layouts: Sequence[Layout], push: str | None
 ) -> str:
     """A block's name stands only in a comment, since any header may have made it a macro."""
     parameters, pointers, sizes, checks = ["halbuild_grid grid"], [], [], ""
@@ -213,13 +229,13 @@ def _function(
     if not all(binding.is_buffer for binding in layouts[0].bindings):
         checks += "".join(f"  {line}\n" for line in describing(layouts[0], bool(push)))
         constants = "words"
-    table, separator = f"{prefix}_cpu_library", ",\n    "
+    separator = ",\n    "
     return f"""
 static inline halbuild_status {prefix}_run_{word}(
     {separator.join(parameters)}) {{
 {checks}  const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
   const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
-  return halbuild_cpu_run(halbuild_cpu_choose(&{table}, &{table}.exports[{index}]),
-                          grid, buffers, bytes, {constants});
+  const halbuild_cpu_kernel *const kernel = {choice};
+  return halbuild_cpu_run(kernel, grid, buffers, bytes, {constants});
 }}
 """

@@ -136,22 +136,6 @@ static inline void halbuild_cpu_close(halbuild_module *self) {
   free(cpu->sizes);
 }
 
-/* The name under which `halbuild tune` records this CPU on Linux. */
-static inline void halbuild_cpu_name(char name[256]) {
-  FILE *file = fopen("/proc/cpuinfo", "r");
-  char line[512];
-  size_t length;
-#if defined(__aarch64__)
-  strcpy(name, "aarch64");
-#elif defined(__riscv)
-  strcpy(name, "riscv64");
-#endif
-  while (file && fgets(line, sizeof line, file) && sscanf(line, "model name : %255[^\n]", name) < 1)
-    continue;
-  for (length = strlen(name); length && name[length - 1] == ' ';) name[--length] = 0;
-  if (file) fclose(file);
-}
-
 static inline halbuild_result halbuild_cpu_start(halbuild_module *self, const void *options) {
   halbuild_driver *driver = &self->driver;
   halbuild_cpu_driver *cpu = (halbuild_cpu_driver *)driver->state;
