@@ -57,9 +57,9 @@ def digits(build_package, weights):
 
 def test_the_sharpen_example_matches_its_reference(imaging, device, tmp_path):
     example = runpy.run_path(str(SHARPEN))
-    photo = Image.open(example["sample_photo"](tmp_path / "photo.png"))
+    picture = Image.open(example["sample_picture"](tmp_path / "blurred.png"))
     image, module = (
-        np.asarray(photo.convert("RGBA"))[100:303, 50:351],
+        np.asarray(picture.convert("RGBA"))[100:303, 50:351],
         runtime.load(imaging, device),
     )
     for amount in (0.5, 3):

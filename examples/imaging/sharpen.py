@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter, ImageOps
 
 from halbuild import runtime
 from halbuild.errors import HalbuildError
@@ -17,16 +17,17 @@ from halbuild.errors import HalbuildError
 matches_numpy = runpy.run_path(str(Path(__file__).with_name("checks.py")))["matches_numpy"]
 
 
-def sample_photo(path):
-    from sklearn.datasets import load_sample_image
-
-    Image.fromarray(load_sample_image("china.jpg")).save(path)
+def sample_picture(path):
+    """Draws a slightly blurred fractal in colour."""
+    depth = Image.effect_mandelbrot((640, 427), (-0.80, 0.07, -0.68, 0.15), 120)
+    coloured = ImageOps.colorize(depth, black="midnightblue", mid="orange", white="white")
+    coloured.filter(ImageFilter.GaussianBlur(1)).save(path)
     return path
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("input", nargs="?", help="by default, a photograph from scikit-learn")
+    parser.add_argument("input", nargs="?", help="by default, a blurred fractal")
     parser.add_argument("-o", "--output", type=Path, default=Path("build/sharpened.png"))
     parser.add_argument("--amount", type=float, default=1.5)
     parser.add_argument("--package", default="build/imaging.halpkg")
@@ -34,7 +35,7 @@ def main():
     options = parser.parse_args()
 
     module = runtime.load(options.package, options.device)
-    source = options.input or sample_photo(options.output.with_name("photo.png"))
+    source = options.input or sample_picture(options.output.with_name("blurred.png"))
     image = np.asarray(Image.open(source).convert("RGBA"))
     sharp, histogram = module.sharpen(image, options.amount)
     Image.fromarray(sharp).save(options.output)

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from project import COMMAND, kernel
@@ -248,6 +249,15 @@ def test_json_has_every_diagnostic_with_its_tasks(project):
     project.edit("halbuild.yaml", "matrix", "matrics")
     (mistake,) = project.build(status=2).diagnostics
     assert (mistake["file"], mistake["line"], mistake["tasks"]) == ("halbuild.yaml", 1, [])
+
+
+def test_the_help_lists_each_command_once_under_its_job(project):
+    shown = project.run("--help").out
+    assert "Build:\n  build       Build whatever is stale.\n  watch " in shown
+    sources = Path(halbuild.__file__).parent.glob("cli/*.py")
+    commands = [file.stem for file in sources if "\nEXAMPLE = " in file.read_text()]
+    listed = re.findall(r"^  ([a-z-]+) ", shown.partition("Start a project:")[2], re.M)
+    assert sorted(listed) == sorted(name.strip("_").replace("_", "-") for name in commands)
 
 
 def test_each_option_has_a_flag_and_a_keyword(project):
