@@ -11,7 +11,11 @@ from project import kernel
 from weight_files import safetensors
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/README.md")]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+    *ROOT.glob("examples/**/README.md"),
+]
 
 
 def blocks(page, language=r"\w+"):
