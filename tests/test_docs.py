@@ -5,11 +5,17 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from project import kernel
+from weight_files import safetensors
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/README.md")]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+    *ROOT.glob("examples/**/README.md"),
+]
 
 
 def blocks(page, language=r"\w+"):
@@ -66,6 +72,16 @@ def test_the_manuals_pytorch_example_runs_as_written(cuda, saxpy_package, capfd)
     assert capfd.readouterr().out == "2048.0\n"
 
 
+def test_the_manuals_model_keeps_its_cache(project):
+    for _, text in blocks("docs/models.md")[:3]:
+        project.write(text.split()[1], text)
+    gains = {f"blk.{n}.gain": np.full(64, n + 2, "f4") for n in range(2)}
+    project.write("model.safetensors", safetensors(gains))
+    project.build("model.yaml")
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.out, ran.err) == ("[2. 6.]\n", "")
+
+
 def test_the_manuals_python_generator_builds(project):
     for _, text in blocks("docs/generated-sources.md"):
         if re.match(r"(#|//) \S+\n", text):
@@ -119,3 +135,18 @@ def test_the_links_and_flags_in_each_page_exist(page, project):
         if flags := re.findall(r" (--?[a-z][a-z-]*)", rest):
             known = project.run(command, "--help").out
             assert [flag for flag in flags if flag not in known] == [], command + rest
+
+
+def test_the_manuals_kernel_is_tuned_and_another_machines_entry_is_kept(project):
+    commands = []
+    for language, text in blocks("docs/tuning.md"):
+        if language == "sh":
+            commands += (line.partition("#")[0].split()[1:] for line in text.splitlines())
+        elif re.match(r"(#|//) \S+\n", text):
+            project.write(text.split()[1], text)
+    for command in "tune", "build":
+        done = project.run(*next(each for each in commands if each[0] == command), "-j", "1")
+        assert (done.status, done.err) == (0, "")
+    assert "cuda/NVIDIA H200" in (project / "maps.tuned.yaml").read_text()
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.status, ran.err) == (0, "")
