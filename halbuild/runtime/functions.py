@@ -32,6 +32,7 @@ from halbuild.runtime.image_driver import ImageRegion
 from halbuild.runtime.push import PACK_ERRORS, element_offsets, push_type_error, store_scalar
 from halbuild.runtime.resources import Resources
 from halbuild.runtime.slices import PlannedSlices, SliceUse, staged
+from halbuild.runtime.weights.parameters import Weights, map_parameters
 
 _PLANS_KEPT = 32
 """Each function caches this many. A plan holds no buffers, only the driver's commands."""
@@ -150,6 +151,12 @@ class LoadedFunction:
             if call.images:
                 self.images.download(call)
         return call.results[0] if len(call.results) == 1 else call.results or None
+
+    def load_parameters(self, weights: Weights) -> None:
+        """Replace the parameters that this function binds, for all the module's functions."""
+        mapped = map_parameters(self.declared.parameters, weights)
+        with self._device.lock:
+            self._resources.replace_parameters(mapped)
 
     def as_python(self) -> Callable[..., Any]:
         """A plain function with the right docstring and `inspect.signature`."""

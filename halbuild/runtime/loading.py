@@ -11,7 +11,7 @@ from halbuild.registry import DEVICES
 from halbuild.runtime.choice import Chooser, variants_of
 from halbuild.runtime.device import Device
 from halbuild.runtime.module import Module
-from halbuild.runtime.weights.parameters import ParameterFiles, map_parameters
+from halbuild.runtime.weights.parameters import Weights, map_parameters
 
 
 def open_device(name: str) -> Device:
@@ -34,7 +34,7 @@ def load(
     device: str | Device | None = None,
     *,
     target: str | None = None,
-    parameters: ParameterFiles | None = None,
+    parameters: Weights | None = None,
 ) -> Module:
     """Open a package on a device.
 

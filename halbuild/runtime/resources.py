@@ -23,7 +23,7 @@ class Resources:
         parameters: Mapping[str, Bytes],
         on_move: Callable[[], None],
     ) -> None:
-        """`on_move` must drop every reference to the arena."""
+        """`on_move` must drop every reference to the arena and the parameters."""
         self._package, self._device, self._on_move = package, device, on_move
         self._constants = {constant.name: constant for constant in package.manifest.constants}
         self._mapped_parameters = dict(parameters)
@@ -32,6 +32,11 @@ class Resources:
         self._pools: dict[int, Memory] = {}
         self._images: dict[tuple[object, ...], Image] = {}
         self._arena: Memory | None = None
+
+    def replace_parameters(self, mapped: Mapping[str, Bytes]) -> None:
+        self._mapped_parameters |= mapped
+        self._parameters = {n: held for n, held in self._parameters.items() if n not in mapped}
+        self._on_move()
 
     def parameter(self, name: str) -> Region:
         """A parameter reaches the device once, when it is first needed."""

@@ -15,6 +15,7 @@ from halbuild.runtime.bindings import Resource
 from halbuild.runtime.device import Specialization
 from halbuild.runtime.grid import Extent
 from halbuild.runtime.push import Push
+from halbuild.runtime.weights.parameters import Weights
 from halbuild.user_code.reads import unwatched
 
 
@@ -84,6 +85,12 @@ class Case:
             )
         with unwatched():
             return getattr(self._module, self.name)(*arguments, **keywords)
+
+    def load_parameters(self, weights: Weights) -> None:
+        """Give the function that is being tested its parameters, as `runtime.load` takes them."""
+        if not self._is_function:
+            raise UsageError(f"'{self.name}' is an export, and only a function has parameters")
+        self._module.functions[self.name].load_parameters(weights)
 
     def agree(
         self,

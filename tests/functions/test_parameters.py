@@ -7,6 +7,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from project import kernel
 from weight_files import gguf, safetensors
 
 from halbuild import runtime
@@ -54,6 +55,38 @@ def test_the_cpu_reads_aligned_parameters_from_the_file_itself(models, local, sa
     with open(paths[0], "r+b") as file:
         file.write(safetensors({key: 0 * array for key, array in PLAIN.items()}))
     assert not module.weigh()[0].any()
+
+
+def test_arrays_can_be_parameters_and_can_be_replaced(models, device):
+    arrays = PLAIN | {"blk.0.q": np.zeros((1, 68), "u1")}
+    module = runtime.load(models, device, parameters=arrays)
+    np.testing.assert_array_equal(module.weigh()[0], 22 * W[1])
+    module.functions["weigh"].load_parameters(arrays | {"fc.2.weight": np.asfortranarray(W)})
+    with pytest.raises(UsageError, match=r"(?s)is f64\[2, 16\], and .*no array 'fc.2.weight'"):
+        module.functions["weigh"].load_parameters({"fc.0.weight": W.astype(float)})
+    np.testing.assert_array_equal(module.weigh()[0], 4 * W[1])
+
+
+def test_a_test_case_gives_its_function_parameters(project):
+    project.write("double.comp", kernel("y[i] = 2.0 * x[i];"))
+    project.write("w.gguf", gguf({"w": W[0]}))
+    project.write(
+        "checks.py",
+        "def check(case):\n    case.load_parameters('w.gguf')\n    assert case.call()[3] == 6\n",
+    )
+    spec = """
+        executables: {double: double.comp}
+        parameters: {w: {dtype: f32, shape: [16]}}
+        tests: {f: "checks.py:check"}
+        functions:
+          f:
+            outputs: {y: {dtype: f32, shape: [16]}}
+            dispatches: [{export: double, bindings: [w, y], push: {n: 16}, workload: [16]}]
+    """
+    project.spec(spec, targets="[llvm-cpu]")
+    assert (done := project.run("test")).status == 0, done.err
+    project.write("w.gguf", gguf({"w": W[1]}))
+    assert project.run("test").status == 1
 
 
 def test_run_and_bench_take_parameters(models, project, saved):
@@ -119,7 +152,7 @@ def test_a_bad_file_is_a_clear_error_that_names_it(saved, files, message):
 
 def test_what_is_no_file_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    for given in (tmp_path, tmp_path / "pipe", tmp_path / "none", [], {"w": W}, 3, "a\0b"):
+    for given in (tmp_path, tmp_path / "pipe", tmp_path / "none", [], 3, "a\0b"):
         with pytest.raises(UsageError, match="parameters"):
             map_parameters(WANTED, given)
 

@@ -1,38 +1,47 @@
-"""Finding a package's parameters in the files that its user names."""
+"""Finding a package's parameters in the files or the arrays that its user names."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import dropwhile, islice
 from mmap import ACCESS_READ, mmap
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halbuild.errors import Diagnostic, Location, UsageError, counted, display_path, suggest
 from halbuild.model.gguf import GGUF_TYPES
 from halbuild.model.program import ParameterTensor
-from halbuild.runtime.commands import Bytes
+from halbuild.runtime.commands import Bytes, as_bytes
+from halbuild.runtime.dtypes import NUMPY, name_of
 from halbuild.runtime.weights import Index, gguf, safetensors
 
-ParameterFiles = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Weights = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Mapping[str, NDArray[Any]]
 
 _FAULTS_SHOWN = 5
 _KEYS_COMPARED = 2000  # Finding the nearest of many more names would take seconds.
 
 
-def map_parameters(wanted: Sequence[ParameterTensor], given: ParameterFiles) -> dict[str, Bytes]:
+def map_parameters(wanted: Sequence[ParameterTensor], given: Weights) -> dict[str, Bytes]:
     """Each parameter's bytes, by its name. Only the files' headers are read."""
     paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise UsageError("`parameters` takes a safetensors or GGUF file's path, or a list of paths")
+    if isinstance(given, Mapping):
+        paths = ()
+    elif not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise UsageError(
+            "`parameters` takes a safetensors or GGUF file's path, a list of paths, or a mapping "
+            "from keys to arrays"
+        )
     files = [_File(os.fspath(path)) for path in paths]
     found, faults = {}, list[Diagnostic]()
     for parameter in wanted:
         try:
-            found[parameter.name] = _holder(parameter, files, len(faults) < _FAULTS_SHOWN).contents(
-                parameter
-            )
+            if isinstance(given, Mapping):
+                found[parameter.name] = _from_arrays(parameter, given)
+            else:
+                holder = _holder(parameter, files, with_hint=len(faults) < _FAULTS_SHOWN)
+                found[parameter.name] = holder.contents(parameter)
         except UsageError as error:
             faults += error.diagnostics
     if more := len(faults[_FAULTS_SHOWN:]):
@@ -86,7 +95,18 @@ class _File:
         return tuple(dropwhile(lambda length: length == 1, shape)) if self._is_gguf else shape
 
 
-def _holder(parameter: ParameterTensor, files: Sequence[_File], with_hint: bool) -> _File:
+def _from_arrays(parameter: ParameterTensor, arrays: Mapping[str, NDArray[Any]]) -> Bytes:
+    if (key := parameter.key) not in arrays:
+        hint = suggest(key, map(str, islice(arrays, _KEYS_COMPARED)))
+        raise UsageError(f"`parameters` has no array '{key}'", hint=hint)
+    array = np.asarray(arrays[key], order="C")
+    if array.dtype != NUMPY[parameter.dtype] or array.shape != parameter.lengths({}):
+        found = f"{name_of(array.dtype)}{list(array.shape)}"
+        raise UsageError(f"'{key}' is {found}, and the package needs {parameter}")
+    return as_bytes(array)
+
+
+def _holder(parameter: ParameterTensor, files: Sequence[_File], *, with_hint: bool) -> _File:
     key = parameter.key
     match [file for file in files if key in file.index]:
         case [file]:

@@ -26,6 +26,8 @@ class Requirements:
 
     def compare(self, left: str, symbol: str, right: str, reason: str, problem: str) -> None:
         """Require `<`, `<=` or `==` of two whole numbers."""
+        if left == right and symbol != "<":
+            return
         left, right = in_sum(left), in_sum(right)
         least = f"{left} + 1" if symbol == "<" else left
         if symbol == "==" and left == right:
