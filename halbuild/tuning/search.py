@@ -2,7 +2,8 @@
 
 Optuna's TPE sampler proposes points from the times so far. It knows neither `require` nor which
 combinations a matrix has, and it may propose a point twice. So each proposal is moved to the
-nearest candidate that has not been tried, and none of the budget is wasted.
+nearest candidate that has not been tried, and none of the budget is wasted. The last batch goes to
+the neighbours of the fastest, since the best candidate often stands out from all around it.
 
 The same times give the same choices. So a search that starts again takes the same path, finds each
 of its measurements stored, and thereby resumes.
@@ -12,7 +13,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ Times = Mapping[Candidate, Sequence[float]]
 _LARGEST_BATCH, _SMALLEST_BATCH = 64, 4
 _MOST_ROUNDS, _FEWEST_ROUNDS = 8, 3
 """Small batches let the search learn sooner, and large ones keep more compilers busy."""
+_LEADERS = 4
+_FADING = 1.5
+"""With each step away from one of the leaders, a candidate's promise falls by this power of e."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,10 @@ class _Axis:
             return np.square(self.ranks / (self.labels - 1) - parameter)
         return np.not_equal(self.ranks, parameter)
 
+    def steps_from(self, candidate: int) -> NDArray[np.int64]:
+        steps = np.abs(self.ranks - int(self.ranks[candidate]))
+        return steps if self.is_ordered else np.minimum(steps, 1)
+
 
 class Search:
     def __init__(self, candidates: Sequence[Candidate], budget: Budget, jobs: int) -> None:
@@ -72,7 +80,9 @@ class Search:
         elif sum(map(bool, times.values())) < _SMALLEST_BATCH:
             chosen = iter([*untried[: not times], *self._rng.permutation(untried[not times :])])
         else:
-            chosen = self._proposals(times)
+            tried = {n: times[each] for n, each in enumerate(self._candidates) if each in times}
+            is_last = len(times) + count == self.length
+            chosen = self._neighbours(tried) if is_last else self._proposals(tried)
         return [self._candidates[index] for index in islice(chosen, count)]
 
     def _batch(self, tried: int) -> int:
@@ -84,9 +94,20 @@ class Search:
         busy = min(self._jobs, math.ceil(horizon / _FEWEST_ROUNDS))
         return min(_LARGEST_BATCH, max(_SMALLEST_BATCH, busy, math.ceil(horizon / _MOST_ROUNDS)))
 
-    def _proposals(self, times: Times) -> Iterator[int]:
+    def _neighbours(self, tried: Mapping[int, Sequence[float]]) -> Iterator[int]:
+        """For each size in turn, the untried candidate that lies nearest to its leaders."""
+        passed, rankings = [index for index, own in tried.items() if own], []
+        for times in zip(*(tried[index] for index in passed), strict=True):
+            promise = np.zeros(len(self._candidates))
+            for place, row in enumerate(np.argsort(times, kind="stable")[:_LEADERS], 1):
+                steps = sum(axis.steps_from(passed[row]) for axis in self._axes.values())
+                promise += np.exp(-_FADING * steps) / math.sqrt(place)
+            rankings.append(np.argsort(-promise, kind="stable").tolist())
+        in_turn = dict.fromkeys(chain.from_iterable(zip(*rankings, strict=True)))
+        return (index for index in in_turn if index not in tried)
+
+    def _proposals(self, tried: Mapping[int, Sequence[float]]) -> Iterator[int]:
         """Each size has a study of its own, and they propose in turn."""
-        tried = {n: times[each] for n, each in enumerate(self._candidates) if each in times}
         taken = list(tried)
         sizes = range(max(map(len, tried.values())))
         for points in cycle([self._points(tried, size) for size in sizes]):

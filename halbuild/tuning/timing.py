@@ -18,9 +18,11 @@ from halbuild.user_code.reads import unwatched
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 12
 _SAMPLING_SECONDS = 0.01
-_HOPELESS = (4.0, 1.5)
-"""After its first sample and after later ones, a candidate is dropped if it takes this many times
-as long as the fastest so far."""
+_HOPELESS = 1.5
+"""A candidate is dropped if it takes this many times as long as the fastest so far."""
+_BEYOND_DISTURBANCE = 0.2
+"""In seconds. One sample proves nothing unless it is this much too long, since the system may have
+run something else meanwhile."""
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 7, 41
 _RACE_SECONDS = 1.0
@@ -108,7 +110,8 @@ def fastest_time(dispatches: Sequence[KeptDispatch], to_beat: float | None) -> f
         len(times) < _MOST_SAMPLES and sum(times) < _SAMPLING_SECONDS
     ):
         times.append(_total(dispatches))
-        if to_beat and min(times) > to_beat * _HOPELESS[len(times) > 1]:
+        doubt = _BEYOND_DISTURBANCE if len(times) == 1 else 0
+        if to_beat and min(times) > to_beat * _HOPELESS + doubt:
             break
     return min(times)
 

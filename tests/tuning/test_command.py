@@ -135,7 +135,7 @@ def test_a_gpu_skips_what_does_not_fit_and_keeps_other_devices_entries(
     with_ways(adds, ["wide: {source: wide.comp}"])
     adds.write("halbuild.tuned.yaml", "add: {cuda/Other: {winners: [{export: add_slow}]}}")
     outcome = tune(adds, "--device", f"{device.kind}:{device.name}")
-    assert [final["export"] for final in outcome["finals"]] == ["add_small", "add_large"]
+    assert [(each["size"], each["target"]) for each in outcome["finals"]] == [(8, "t"), (128, "t")]
     assert "invocations in a workgroup" in outcome["tried"][3]["skipped"]
     devices = read_tuned("halbuild.tuned.yaml", {})["add"]
     assert set(devices) == {"cuda/Other", f"{device.kind}/{device.name}"}
@@ -236,8 +236,9 @@ class Clock:
 def test_a_slow_candidate_is_dropped_early_but_not_for_one_cold_run():
     log = []
     assert timing.fastest_time([Clock(log, "slow", [5.0])], to_beat=1.0) == 5.0
-    assert timing.fastest_time([Clock(log, "cold", [3.0, 1.2, 0.9])], to_beat=1.0) == 0.9
-    assert log == ["slow", "cold", "cold", "cold"]
+    assert timing.fastest_time([Clock(log, "poor", [0.03, 0.02])], to_beat=0.01) == 0.02
+    assert timing.fastest_time([Clock(log, "cold", [0.1, 0.012, 0.009])], to_beat=0.01) == 0.009
+    assert log == ["slow", "poor", "poor", "cold", "cold", "cold"]
 
 
 def test_finalists_take_turns_so_that_a_drifting_clock_favours_none():
