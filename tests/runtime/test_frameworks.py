@@ -160,11 +160,16 @@ def test_tensors_go_back_to_pytorch_although_nothing_waits(module, torch):
     assert y.unique().tolist() == [1000]
 
 
-def test_a_function_of_tensors_gives_a_buffer(programs, cuda, torch):
-    a, blend = torch.rand(64, 64, device="cuda"), runtime.load(programs, cuda).blend
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda.current_stream().wait_stream(torch.cuda.default_stream())
-        torch.testing.assert_close(torch.from_dlpack(blend.launch(a, 5 * a)), 2 * a)
+def test_a_functions_launch_makes_its_results_on_the_device_without_waiting(programs, cuda, torch):
+    a, blend = torch.zeros(64, 64, device="cuda"), runtime.load(programs, cuda).blend
+    blend(a, a)
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        late_ones(torch, a)
+        result = a
+        for _ in range(5):
+            result = blend.launch(result, a)
+        assert not side.query()
+        assert torch.from_dlpack(result).unique().tolist() == [1]
 
 
 def test_a_prepared_kernel_can_be_captured_in_a_graph(module, torch):
