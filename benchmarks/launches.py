@@ -84,9 +84,10 @@ def main() -> None:
     parser.add_argument("devices", nargs="*", default=["cuda", "vulkan"])
     parser.add_argument("--calls", type=int, default=1000, help="in each round")
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--chain", metavar="PKG", help="as kept by benchmarks.programs")
     options, torch = parser.parse_args(), cuda_torch()
     with tempfile.TemporaryDirectory() as scratch:
-        package = overhead.build(Path(scratch))
+        package = options.chain or overhead.build(Path(scratch))
         modules = [runtime.load(package, name) for name in options.devices]
         timed = [*(peers(torch) if torch else ()), *(w for m in modules for w in ways(m, torch))]
         for _ in range(1 + options.rounds):
