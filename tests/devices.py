@@ -56,7 +56,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--packages",
         metavar="DIR",
-        type=Path,
+        type=lambda text: Path(text).absolute(),  # Some tests change the working folder.
         help="keep the packages that tests run in DIR, and build none that is there already: "
         "a GPU machine can then run them without a toolchain",
     )
