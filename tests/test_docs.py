@@ -5,8 +5,10 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from project import kernel
+from weight_files import safetensors
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -68,6 +70,16 @@ def test_the_manuals_pytorch_example_runs_as_written(cuda, saxpy_package, capfd)
     pytest.importorskip("torch")
     exec(blocks("docs/tensors.md", "python")[0][1], {})
     assert capfd.readouterr().out == "2048.0\n"
+
+
+def test_the_manuals_model_keeps_its_cache(project):
+    for _, text in blocks("docs/models.md")[:3]:
+        project.write(text.split()[1], text)
+    gains = {f"blk.{n}.gain": np.full(64, n + 2, "f4") for n in range(2)}
+    project.write("model.safetensors", safetensors(gains))
+    project.build("model.yaml")
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.out, ran.err) == ("[2. 6.]\n", "")
 
 
 def test_the_manuals_python_generator_builds(project):
