@@ -3,12 +3,13 @@
 Most are respelled in the source. The rest are changed in glslang's output, where types are certain.
 """
 
+import itertools
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from halbuild.frontends.hlsl.expressions import Expressions, integer_literal
 from halbuild.frontends.hlsl.program import Declaration, ShaderProgram, ShaderType, is_name
-from halbuild.spirv.binary import Binary
+from halbuild.spirv.binary import Binary, Instruction
 from halbuild.spirv.enums import Glsl, GroupOperation, Op
 
 _UNSIGNED_FROM = 1 << 31
@@ -28,7 +29,6 @@ _TO_INT = " ".join(
     for scalar in ("int", "float", "double")
     for n in _SIZES
 )
-_REMAINDERS: dict[int, int] = {Op.SMod: Op.SRem, Op.FMod: Op.FRem}
 _PREFIX_OPERATIONS = frozenset(
     {Op.GroupNonUniformIAdd, Op.GroupNonUniformFAdd, Op.GroupNonUniformIMul, Op.GroupNonUniformFMul}
 )
@@ -277,11 +277,15 @@ class Respelling:
 def with_dxc_instructions(binary: Binary) -> Binary:
     """A remainder has the sign of the dividend, `WavePrefixSum` and `WavePrefixProduct` leave out
     the lane's own value, and `abs` leaves an unsigned number as it is."""
-    unsigned, declarations = set(), []
+    unsigned, declarations = set(), list[Instruction]()
+    magic, version, generator, bound, schema = struct.unpack("<5I", binary.header)
+    new_ids = itertools.count(bound)
     for opcode, operands in binary.declarations:
         if opcode == Op.SpecConstantOp and operands[2] == Op.SMod:
-            operands = (*operands[:2], Op.SRem, *operands[3:])
-        declarations.append((opcode, operands))
+            steps = _remainder(new_ids, *operands[:2], *operands[3:])
+            declarations += ((opcode, (*ids[:2], step, *ids[2:])) for step, ids in steps)
+        else:
+            declarations.append((opcode, operands))
         is_scalar = opcode == Op.TypeInt and not operands[2]
         if is_scalar or (opcode == Op.TypeVector and operands[1] in unsigned):
             unsigned.add(operands[0])
@@ -291,6 +295,20 @@ def with_dxc_instructions(binary: Binary) -> Binary:
             operands = (*operands[:3], GroupOperation.ExclusiveScan, *operands[4:])
         elif opcode == Op.ExtInst and operands[3] == Glsl.SAbs and operands[0] in unsigned:
             opcode, operands = Op.CopyObject, (*operands[:2], operands[4])
-        words.append((len(operands) + 1) << 16 | _REMAINDERS.get(opcode, opcode))
-        words += operands
-    return Binary(binary.header, tuple(declarations), struct.pack(f"<{len(words)}I", *words))
+        elif opcode == Op.FMod:
+            opcode = Op.FRem
+        steps = _remainder(new_ids, *operands) if opcode == Op.SMod else [(opcode, operands)]
+        for step, ids in steps:
+            words += (len(ids) + 1) << 16 | step, *ids
+    header = struct.pack("<5I", magic, version, generator, next(new_ids), schema)
+    return Binary(header, tuple(declarations), struct.pack(f"<{len(words)}I", *words))
+
+
+def _remainder(new_ids: Iterator[int], type: int, result: int, x: int, y: int) -> list[Instruction]:
+    """Vulkan leaves OpSRem of a negative number undefined, and NVIDIA takes it as unsigned."""
+    quotient, product = next(new_ids), next(new_ids)
+    return [
+        (Op.SDiv, (type, quotient, x, y)),
+        (Op.IMul, (type, product, quotient, y)),
+        (Op.ISub, (type, result, x, product)),
+    ]
