@@ -161,6 +161,10 @@ RECORDED_ONLY = {
         "imageStore(pictures[u[0]], ivec2(i), vec4(1));",
         "shaderStorageImageArrayDynamicIndexing shaderStorageImageWriteWithoutFormat",
     ),
+    "partition": (
+        "1.2", "NV_shader_subgroup_partitioned", "", "u[i] = subgroupPartitionNV(i / 2).x;",
+        "VK_NV_shader_subgroup_partitioned",
+    ),
     "cube_face": (
         "1.2", "AMD_gcn_shader", "", "u[i] = uint(cubeFaceIndexAMD(vec3(i)));", "VK_AMD_gcn_shader"
     ),

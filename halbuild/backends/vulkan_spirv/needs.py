@@ -52,10 +52,13 @@ def with_needs(
     declared = map(capability_name, reflection.module.capabilities)
     requires = tuple(sorted({*interface.requires, *declared}))
     capabilities = sorted(with_implied([*requires, *rules.formatless_accesses()]))
+    asked = tables.extensions_for(each[0] for each in _enablers([], reflection.module.extensions))
     for enablers in _enablers(capabilities, reflection.module.extensions):
         had = names | tables.extensions_for(names)
         if not any(name in had or tables.is_core(name, vulkan) for name in enablers):
-            names.add(enablers[0])
+            # A capability that two extensions share is enabled through the one that the code names.
+            fitting = (name for name in enablers if tables.extensions_for([name]) <= asked)
+            names.add(next(fitting, enablers[0]))
     features = set(filter(tables.is_feature, names))
     extensions = tables.extensions_for(names)
     needs = Needs(
