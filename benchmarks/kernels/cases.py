@@ -194,6 +194,15 @@ def image_blur(side: int) -> Case:
 
 
 @_case
+def image_box(side: int) -> Case:
+    picture = _picture(side)
+    padded = np.pad(picture, ((1, 1), (1, 1), (0, 0)), "edge").astype(np.float32)
+    rows = padded[:-2] + padded[1:-1] + padded[2:]
+    mean = (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]) / 9
+    return _ImageCase((picture,), {}, _square(side), mean)
+
+
+@_case
 def image_rotate(side: int) -> Case:
     picture, (y, x) = _picture(side), np.indices((side, side, 1), np.float32)[:2] + 0.5
     u, v = (np.clip(at - 0.5, 0, side - 1) for at in (0.96 * x - 0.28 * y, 0.28 * x + 0.96 * y))

@@ -10,7 +10,7 @@ executables:
     matrix:
       name: [saxpy, grid_stride, transcendental, dequantise, tree_reduce, subgroup_reduce,
              layer_norm, matmul_naive, matmul_tiled, stencil, scan, histogram, mandelbrot,
-             image_blur, image_rotate]
+             image_blur, image_box, image_rotate]
   "matmul_matrices_{side}":
     source: glsl/matmul_matrices.comp
     defines: {SIDE: "{side}"}

@@ -72,7 +72,8 @@ class SamplerWords(NamedTuple, Generic[Word]):
     border: Word
     is_unnormalized: Word
     texture_low: Word
-    """With the next word, a CUDA texture object that samples the image alike, or else 0."""
+    """With the next word, a CUDA texture object, or else 0. For a 2D image without layers, it
+    samples as the sampler does. For any other, it has all the texels as one row, for fetches."""
     texture_high: Word
 
 

@@ -277,4 +277,5 @@ def test_ptxas_accepts_the_extensions(package, ptxas):
     (ptx,) = (archive.read(path) for path in archive.manifest.binaries() if path.endswith(".ptx"))
     assert b"%clock64" in ptx
     assert b"%globaltimer" in ptx
+    assert ptx.count(b"ld.volatile.global.b16") >= 8  # Each retry of a minimum or maximum reloads.
     assert b"vectors" in ptxas(ptx, "sm_75")

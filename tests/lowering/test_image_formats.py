@@ -23,6 +23,8 @@ BODIES = {
     "swap": "layout(binding = 1) uniform @image2D IMAGE;\nvoid main() " + SWAP,
     "fetch": "layout(binding = 1) uniform @sampler2D picture;\n"
     "void main() { value = texelFetch(picture, p, 0); }",
+    "volume": "layout(binding = 1) uniform @sampler3D picture;\n"
+    "void main() { value = texelFetch(picture, ivec3(p, p.x % 2), 0); }",
     "sample": "layout(binding = 1) uniform @sampler2D picture;\n"
     "void main() { value = texture(picture, (vec2(p) * 1.5 - 1.75) / vec2(11, 5)); }",
 }
@@ -76,7 +78,7 @@ def stored_values(format):
 
 def outcome(module, how, format, **sampler):
     device, values = module.device, stored_values(format)
-    extents = (5, 11) if how == "sample" else (5, 16)
+    extents = {"sample": (5, 11), "volume": (2, 5, 16)}.get(how, (5, 16))
     image = device.image(texels(np.random.default_rng(0), format.name, extents), format.name)
     bindings, push = [image.sampled(**sampler) if sampler else image], None
     if how == "declared":
@@ -89,7 +91,7 @@ def outcome(module, how, format, **sampler):
     return values, image.numpy()
 
 
-@pytest.mark.parametrize("how", ["declared", "swap", "fetch"])
+@pytest.mark.parametrize("how", ["declared", "swap", "fetch", "volume"])
 def test_texels_are_loaded_and_stored_as_on_lavapipe(modules, how):
     for format in FORMATS:
         (loaded, stored), (expected, right) = (outcome(each, how, format) for each in modules)

@@ -11,7 +11,7 @@ from project import kernel
 from halbuild import runtime
 from halbuild.errors import DeviceError
 from halbuild.model.images import ImageShape, Sampler, texel_format
-from halbuild.model.layout import Binding
+from halbuild.model.layout import Binding, ImageType
 from halbuild.runtime import cuda as cuda_runtime
 from halbuild.runtime import loading
 from halbuild.runtime.cuda import images, runs
@@ -117,18 +117,39 @@ def test_no_context_is_left_current(package, cuda):
         assert thread.submit(current_after_work).result() == 0
 
 
-def test_a_2d_image_gets_a_texture_object_over_its_padded_rows(monkeypatch):
+@pytest.fixture
+def api(monkeypatch):
     """The structs are those of `cuda-bindings`, which needs no driver for them."""
     driver = importlib.import_module("cuda.bindings.driver")
     api = Mock(**{name: value for name, value in vars(driver).items() if name.startswith("CU")})
     api.TexObjectCreate.return_value = 7
     monkeypatch.setattr(images, "cu", api)
     monkeypatch.setattr(images, "CudaMemory", lambda _, nbytes: Mock(address=512))
+    return api
+
+
+def allocated(format, extents, **more):
     made = images.CudaImages(MagicMock(), lambda name: 32 if "ALIGNMENT" in name else 1 << 16)
-    texels = made.allocate(ImageShape(texel_format("rg16f"), (5, 11), levels=2))
+    return made.allocate(ImageShape(texel_format(format), extents, **more))
+
+
+def test_a_volume_gets_one_texture_object_with_all_its_texels_in_a_row(api):
+    view = ImageView(Binding(0, image=ImageType(3)), 0, 2, Sampler())
+    texels = allocated("rgba8", (2, 4, 4), levels=2)
+    assert texels.texture(view) == texels.texture(view._replace(sampler=Sampler("linear"))) == 7
+    assert texels.texture(view._replace(first_level=1, levels=1)) == 0
+    assert allocated("rgba8", (2, 256, 256)).texture(view) == 0
+    assert allocated("rgba8ui", (2, 4, 4)).texture(view) == 0
+    ((resource, _, _),) = (call.args for call in api.TexObjectCreate.call_args_list)
+    row = resource.res.linear
+    assert (int(row.devPtr), row.sizeInBytes, row.numChannels) == (512, 4 * (32 + 16), 4)
+
+
+def test_a_2d_image_gets_a_texture_object_over_its_padded_rows(api):
+    texels, binding = allocated("rg16f", (5, 11), levels=2), Binding(0, image=ImageType(2))
 
     def texture(levels, **sampler):
-        return texels.texture(ImageView(Binding(0), 0, levels, Sampler(**sampler)))
+        return texels.texture(ImageView(binding, 0, levels, Sampler(**sampler)))
 
     assert (texture(2), texture(1, address=("mirror-clamp",))) == (0, 0)
     assert texture(1, address=("border",), normalized=False) == 0

@@ -97,8 +97,11 @@ class Gpu(ABC):
     @abstractmethod
     def atomic(self, update: Operation, pointer: Operand, *operands: Operand) -> Operand: ...
 
-    def texture(self, handle: Operand, x: Operand, y: Operand) -> list[Operand]:
-        """Four floats from a 2D texture. Only hardware that `has_textures` is asked."""
+    def texture(self, handle: Operand, *at: Operand) -> list[Operand]:
+        """Four floats from a texture: a sample if `at` has floats, and else one texel.
+
+        Only hardware that `has_textures` is asked.
+        """
         raise NotImplementedError
 
     @abstractmethod
@@ -308,7 +311,7 @@ class _GpuEmitter(MaskedFlow):
                 return [f.cast("ptrtoint", buffer, "i64")]
             case ops.DESCRIPTOR_WORD:
                 return [Operand("i32", 1, f"%word{instruction.literal}")]
-            case ops.TEXTURE:
+            case ops.TEXTURE | ops.TEXEL:
                 return self._gpu.texture(*operands)
             case ops.BUFFER_BYTES:
                 return [Operand("i64", 1, f"%bytes{instruction.literal}")]

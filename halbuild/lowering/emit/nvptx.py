@@ -17,6 +17,7 @@ from halbuild.lowering.ir import (
     Operation,
     Product,
     ScalarKernel,
+    bytes_of,
     float_bits,
     ops,
 )
@@ -71,23 +72,29 @@ def _toward_zero(op: Operation, f: FunctionBuilder, *operands: Operand) -> Opera
     return f.call(type, 1, f"llvm.nvvm.{name}.{type[0]}", *operands)
 
 
+def _by_exchange(
+    f: FunctionBuilder, update: Operation, pointer: Operand, x: Operand, scope: str
+) -> list[Operand]:
+    """An atomic on a float, as a loop around a compare-and-swap of its bits."""
+    nbytes = bytes_of(x.element)
+    word = f"i{8 * nbytes}"
+    retry, exchange, done = f.name("retry"), f.name("exchange"), f.name("updated")
+    f.fall_through_to(retry)
+    old = f.let(word, 1, f"load volatile {word}, {pointer}, align {nbytes}")
+    value = f.cast("bitcast", old, x.element)
+    new = f.cast("bitcast", operation(f, update, value, x), word)
+    # An update that changes nothing is common, and need not contend for the location.
+    f.branch(operation(f, ops.ICMP_EQ, new, old), done, exchange)
+    f.start(exchange)
+    found = atomic(f, ops.COMPARE_EXCHANGE, pointer, old, new, scope=scope)
+    f.branch(operation(f, ops.ICMP_EQ, found, old), done, retry)
+    f.start(done)
+    return [value]
+
+
 def _atomic_float_add(f: FunctionBuilder, pointer: Operand, x: Operand) -> Operand:
     """On global memory, `atom.add.f32` flushes denormals. Only a tiny addend can tell."""
-
-    def by_exchange() -> list[Operand]:
-        retry, exchange, done = f.name("retry"), f.name("exchange"), f.name("added")
-        f.fall_through_to(retry)
-        old = f.let("i32", 1, f"load volatile i32, {pointer}, align 4")
-        value = f.cast("bitcast", old, "float")
-        new = f.cast("bitcast", operation(f, ops.FADD, value, x), "i32")
-        # Adding zero is common, and need not contend for the location.
-        f.branch(operation(f, ops.ICMP_EQ, new, old), done, exchange)
-        f.start(exchange)
-        found = atomic(f, ops.COMPARE_EXCHANGE, pointer, old, new, scope="device")
-        f.branch(operation(f, ops.ICMP_EQ, found, old), done, retry)
-        f.start(done)
-        return [value]
-
+    by_exchange = partial(_by_exchange, f, ops.FADD, pointer, x, "device")
     is_large = operation(f, ops.FCMP_UGE, operation(f, ops.FABS, x), _float(_ABSORBS_DENORMALS))
     return f.if_likely(
         is_large, lambda: [atomic(f, ops.FADD, pointer, x, scope="device")], by_exchange
@@ -135,13 +142,20 @@ class _Nvptx(Gpu):
         if (update, operands[0].element, pointer.element) == (ops.FADD, "float", GLOBAL):
             return _atomic_float_add(self.f, pointer, *operands)
         scope = "block" if pointer.element == SHARED else "device"
+        if update in (ops.MINNUM, ops.MAXNUM) and operands[0].element == "half":
+            # For a half that starts a word, LLVM 22's own loop retries with a stale value.
+            return _by_exchange(self.f, update, pointer, operands[0], scope)[0]
         return atomic(self.f, update, pointer, *operands, scope=scope)
 
-    def texture(self, handle: Operand, x: Operand, y: Operand) -> list[Operand]:
+    def texture(self, handle: Operand, *at: Operand) -> list[Operand]:
         """LLVM's intrinsic aborts unless the handle is itself a parameter or a global."""
         f, four = self.f, "{float, float, float, float}"
-        code = '"tex.2d.v4.f32.f32 {$0, $1, $2, $3}, [$4, {$5, $6}];", "=f,=f,=f,=f,l,f,f"'
-        texel = f.let(four, 1, f"call {four} asm {code}({handle}, {x}, {y}) nounwind memory(none)")
+        type, register = ("f32", ",f") if at[0].element == "float" else ("s32", ",r")
+        places = ", ".join(f"${5 + n}" for n in range(len(at)))
+        code = f"tex.{len(at)}d.v4.f32.{type} {{$0, $1, $2, $3}}, [$4, {{{places}}}];"
+        constraints, operands = f"=f,=f,=f,=f,l{register * len(at)}", ", ".join(map(str, at))
+        call = f'call {four} asm "{code}", "{constraints}"({handle}, {operands})'
+        texel = f.let(four, 1, f"{call} nounwind memory(none)")
         return [f.let("float", 1, f"extractvalue {texel}, {n}") for n in range(4)]
 
     def ballot(self, flag: Operand) -> Operand:

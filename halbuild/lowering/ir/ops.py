@@ -154,9 +154,11 @@ WORKGROUP_COUNT = Operation("workgroup_count", "axis -> i32", _PURE)
 BUFFER_ADDRESS = Operation("buffer_address", "slot -> i64", _PURE)
 BUFFER_BYTES = Operation("buffer_bytes", "slot -> i64", _PURE)
 
-# Images. model/image_descriptors.py has the words. Only a GPU has `texture(handle, x, y)`.
+# Images. model/image_descriptors.py has the words. Only a GPU has texture objects:
+# `texture(handle, x, y)` samples one, and `texel(handle, coordinates...)` fetches from one.
 DESCRIPTOR_WORD = Operation("descriptor_word", "word -> i32", _PURE)
 TEXTURE = Operation("texture", "i64 float float -> float...", SideEffect.SAMPLES, varies=True)
+TEXEL = Operation("texel", "i64 i32... -> float...", SideEffect.SAMPLES, varies=True)
 
 # Memory. An atomic is relaxed. It stores `Access.update(old, operands...)`, and gives `old`.
 LOAD = Operation("load", "-> T...", SideEffect.READS)

@@ -90,10 +90,7 @@ class Images:
             read_body()
 
         if slots:
-            handles = (
-                texture_of(b, self.descriptors.sampler(b.bits("i64", n << 32))) for n in slots
-            )
-            exist = [b(ops.ICMP_NE, handle, 0) for handle in handles]
+            exist = [b(ops.ICMP_NE, self._texture(slot), 0) for slot in slots]
             self._flow.read_twice(reduce(partial(b, ops.AND), exist), read)
         else:
             read(False)
@@ -138,6 +135,12 @@ class Images:
         convert = self._b.bitcast if type == "float" else self._b.resize
         return self._types.assembled(type_id, (convert(word, type) for word in words))
 
+    def _coordinates(self, image: BoundImage, at: Data, operands: _Operands) -> Values:
+        coordinates = [*self._integers(at)][: image.type.axes]
+        for axis, step in enumerate(self._offset(operands)):
+            coordinates[axis] = self._b(ops.ADD, coordinates[axis], step)
+        return coordinates
+
     def _at_texel(
         self,
         image: BoundImage,
@@ -147,9 +150,7 @@ class Images:
         otherwise: Values,
     ) -> Values:
         """Call `act` with the texel's index, if the image has such a texel."""
-        b, coordinates = self._b, [*self._integers(at)][: image.type.axes]
-        for axis, step in enumerate(self._offset(operands)):
-            coordinates[axis] = b(ops.ADD, coordinates[axis], step)
+        b, coordinates = self._b, self._coordinates(image, at, operands)
         (number,) = self._integers(operands.get(ImageOperands.Lod, [b.i32(0)])[0])
         names = *IMAGE_AXES[: image.type.dimensions], IMAGE_LAYERS
         bounds = [*zip(coordinates, level_extents(image, number), names, strict=False)]
@@ -171,8 +172,36 @@ class Images:
     def read(self, type_id: int, _id: int, image_id: int, at: int, *rest: int) -> Data:
         operands = self._operands(*rest)
         codec = self._codec(image := self._image(image_id, operands))
-        texel = self._at_texel(image, self._flow[at], operands, codec.load, codec.zero())
-        return self._result(type_id, texel)
+        b, place, texture = self._b, self._flow[at], self._texture_for_fetches(image)
+
+        def load(index: Value) -> Values:
+            if texture is None:
+                return codec.load(index)
+            is_flat = is_flat_float(image.type)
+            where = self._coordinates(image, place, operands) if is_flat else [index]
+
+            def by_texture() -> Values:
+                floats = b.append(ops.TEXEL, (texture, *where), ("float",) * 4)
+                return codec.with_absent_channels([b.bitcast(x, "i32") for x in floats])
+
+            # A texture unit decodes quicker than a kernel, but loads four floats more slowly.
+            gains = b(
+                ops.AND, b(ops.ICMP_NE, texture, 0), b(ops.ICMP_NE, codec.format.size_shift, 4)
+            )
+            return either(b, gains, by_texture, partial(codec.load, index))
+
+        return self._result(type_id, self._at_texel(image, place, operands, load, codec.zero()))
+
+    def _texture_for_fetches(self, image: BoundImage) -> Value | None:
+        """The handle in a combined sampler's descriptor, if the image can have a texture object."""
+        binding, *others = (self.descriptors.bindings[slot] for slot in image.choice)
+        is_known = binding.has_sampler and not binding.is_open and not others
+        if not (is_known and self._hardware.has_textures and image.type.sampled_type == "f32"):
+            return None
+        return self._texture(*image.choice)
+
+    def _texture(self, slot: int) -> Value:
+        return texture_of(self._b, self.descriptors.sampler(self._b.bits("i64", slot << 32)))
 
     def write(self, image_id: int, at: int, texel_id: int, *rest: int) -> None:
         b, operands = self._b, self._operands(*rest)

@@ -176,11 +176,7 @@ class Sampling:
         one = b.bitcast(b.constant("float", 1), "i32") if self._is_float else b.i32(1)
         colour = b.select(b(ops.ICMP_EQ, border, BORDERS.index("white")), one, 0)
         alpha = b.select(b(ops.ICMP_EQ, border, BORDERS.index("transparent")), 0, one)
-        return self._with_absent_channels([colour, colour, colour, alpha], codec)
-
-    def _with_absent_channels(self, texel: Values, codec: TexelCodec) -> Values:
-        b, parts = self._b, zip(texel, codec.channels, codec.zero(), strict=True)
-        return [b.select(b(ops.ICMP_EQ, each.mask, 0), zero, x) for x, each, zero in parts]
+        return codec.with_absent_channels([colour, colour, colour, alpha])
 
     def _between_levels(self, lod: Value, offset: Values) -> Values:
         b = self._b
@@ -230,7 +226,7 @@ class Sampling:
 
     def _by_texture(self, texture: Value) -> Values:
         floats = self._b.append(ops.TEXTURE, (texture, *self._at), ("float",) * 4)
-        return self._with_absent_channels(self._bits(floats), self._codec)
+        return self._codec.with_absent_channels(self._bits(floats))
 
     def _within_edges(self, lod: Value, offset: Values, otherwise: Callable[[], Values]) -> Values:
         """Bilinear filtering for the invocations whose four texels are neighbours in the image."""
@@ -280,6 +276,6 @@ class Sampling:
             totals: Values = [b(ops.FMUL, weights[0], x) for x in first]
             for weight, texel in zip(weights[1:], texels, strict=True):
                 totals = [*map(partial(b, ops.FMULADD, weight), texel, totals)]
-            return self._with_absent_channels(self._bits(totals), codec)
+            return codec.with_absent_channels(self._bits(totals))
 
         return filtered(*_FAST_FORMATS)

@@ -77,6 +77,11 @@ class TexelCodec:
         """What robust image access gives: zeros, and an alpha of 1 if the format has none."""
         return (*[self._b.i32(0)] * 3, self.format.alpha)
 
+    def with_absent_channels(self, texel: Values) -> Values:
+        """The texel, with `zero()` in the channels that the format lacks."""
+        b, parts = self._b, zip(texel, self.channels, self.zero(), strict=True)
+        return [b.select(b(ops.ICMP_EQ, each.mask, 0), zero, x) for x, each, zero in parts]
+
     def load(self, index: Value) -> Values:
         b = self._b
         narrow = self._exact_words if self._is_exact else self._words_of_cell
