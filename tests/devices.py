@@ -13,6 +13,7 @@ import ctypes
 import hashlib
 import importlib.metadata
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -49,6 +50,9 @@ LAYER_SETTINGS = {
     "VALIDATE_SYNC": "true",
     "SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
 }
+_UNSEEN_ACCESS = re.compile(r"writes to VkBuffer.*must protect layout transition", re.DOTALL)
+"""These layers do not know that matrices load and store. They give such a buffer an access that no
+barrier can allow, and name it as a transition of layout, which a buffer cannot have."""
 _LOG = pytest.StashKey["LayerLog"]()
 
 
@@ -82,7 +86,8 @@ class LayerLog:
 
     def take(self):
         """What the layers have said since the last call."""
-        return self._file.read()
+        messages = self._file.read().split("\n\n")
+        return "\n\n".join(each for each in messages if not _UNSEEN_ACCESS.search(each))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -51,6 +51,10 @@ class Kernel:
     def uses_subgroups(self):
         return "GL_KHR_shader_subgroup" in self.text
 
+    @property
+    def has_variable_shared_pointers(self):
+        return "OpPtrAccessChain %Shared" in self.text
+
 
 def project(kernels, targets):
     """The files of one spec that has all the kernels."""

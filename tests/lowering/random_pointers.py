@@ -51,8 +51,8 @@ OpFunctionEnd
 
 
 class PointerGenerator:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    def __init__(self, seed, kinds):
+        self.random, self.kinds = random.Random(seed), kinds
         self.pick = self.random.choice
         self.lines, self.label = [], "%entry"
         self.ids = (f"%{n}" for n in itertools.count(1000))
@@ -194,7 +194,7 @@ class PointerGenerator:
         kinds = [self.use, self.use, self.keep, self.compare, self.subtract, self.unless_null]
         for _ in range(length):
             statement = self.pick(kinds + [self.selection, self.loop] * depth)
-            statement(self.pick(list(KINDS)), depth)
+            statement(self.pick(self.kinds), depth)
 
     def program(self):
         self.lines += (
@@ -205,10 +205,11 @@ class PointerGenerator:
             f"%far_row = OpIAdd %uint %own_row %u{8 * COUNT}",
             "%local_row = OpIMul %uint %local %u8",
         )
-        cells = list(itertools.product(KINDS["shared"][1], range(8)))
+        cells = list(itertools.product(KINDS["shared"][1], range(8))) * ("shared" in self.kinds)
         for chain, n in cells:
             self.lines.append(f"OpStore {self.row('shared', chain, f'%u{n}')} %id")
-        for kind, (type, chains) in KINDS.items():
+        for kind in self.kinds:
+            type, chains = KINDS[kind]
             self.lines.append(f"%held_{kind} = OpVariable %Own{type} Function")
             self.lines.append(f"%list_{kind} = OpVariable %OwnList{type} Function")
             listed = [self.listed(kind, f"%u{n}") for n in range(LIST_LENGTH)]
@@ -228,6 +229,8 @@ class PointerGenerator:
         return f"{DECLARATIONS}{types}; functions\n{functions}---\n" + "\n".join(self.lines)
 
 
-def random_pointer_kernel(seed):
-    name = f"pointers_{seed}"
-    return Kernel(name, f"{name}.spvasm", assembly(PointerGenerator(seed).program()))
+def random_pointer_kernel(seed, *, shared=True):
+    """Without `shared`, all its pointers are into buffers."""
+    name = f"pointers_{seed}" if shared else f"buffer_pointers_{seed}"
+    kinds = [kind for kind in KINDS if shared or kind != "shared"]
+    return Kernel(name, f"{name}.spvasm", assembly(PointerGenerator(seed, kinds).program()))

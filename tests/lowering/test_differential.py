@@ -25,6 +25,7 @@ from halbuild.package.archive import Package
 SEEDS = range(*map(int, os.environ.get("HALBUILD_SEEDS", "0:8").split(":")))
 PACKAGES = {**FAMILIES, "random": [random_kernel(seed) for seed in SEEDS]}
 PACKAGES["pointers"] = [*FAMILIES["pointers"], *map(random_pointer_kernel, SEEDS[::2])]
+PACKAGES["pointers"] += (random_pointer_kernel(seed, shared=False) for seed in SEEDS[1::8])
 for seed in SEEDS[: max(2, len(SEEDS) // 4)]:
     family = "beyond_images" if seed % 2 else "images"
     PACKAGES[family] = [*PACKAGES[family], random_image_kernel(seed)]
@@ -91,6 +92,8 @@ class TestGpu:
         assert_same(kernel, outcome(kernel, cuda), outcome(kernel, lavapipe))
 
     def test_vulkan(self, kernel, outcome, vulkan_gpu, lavapipe):
+        if kernel.has_variable_shared_pointers and "NVIDIA" in vulkan_gpu.name:
+            pytest.skip("NVIDIA's driver 580 confuses shared variables then, or crashes")
         assert_same(kernel, outcome(kernel, vulkan_gpu), outcome(kernel, lavapipe))
 
 
