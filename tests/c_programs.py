@@ -13,9 +13,10 @@ SANITIZED = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-
 
 
 def cuda_include():
-    """The folder with cuda.h, from NVIDIA's wheel."""
+    """The folder with cuda.h, from NVIDIA's wheel or else from its toolkit."""
     roots = map(Path, find_spec("nvidia").submodule_search_locations)
-    return next(path.parent for root in roots for path in root.glob("*/include/cuda.h"))
+    found = (path.parent for root in roots for path in root.glob("*/include/cuda.h"))
+    return next(found, Path("/usr/local/cuda/include"))
 
 
 def vulkan_flags(*, link=True):

@@ -81,7 +81,8 @@ typedef struct halbuild_cpu_table {
 #if defined(__x86_64__)
 static inline uint32_t halbuild_cpuid(uint32_t leaf, uint32_t subleaf, int index) {
   uint32_t r[4];
-  __asm__("cpuid" : "=a"(r[0]), "=b"(r[1]), "=c"(r[2]), "=d"(r[3]) : "0"(leaf), "2"(subleaf));
+  /* Without `volatile`, GCC hoists this out of the check that makes it run once. */
+  __asm__ volatile("cpuid" : "=a"(r[0]), "=b"(r[1]), "=c"(r[2]), "=d"(r[3]) : "0"(leaf), "2"(subleaf));
   return r[index];
 }
 

@@ -76,7 +76,7 @@ static inline int has_value(call *c, const char *text, number value) {
   return !is_fault(value);
 }
 
-static inline uint64_t count(call *c, const char *text, number value) {
+OUT_OF_LINE uint64_t count(call *c, const char *text, number value) {
   if (value.kind == POSITIVE) return value.as.magnitude;
   if (has_value(c, text, value))
     refuse(c, HALBUILD_ERROR_ARGUMENT, "`%s` is -%llu, and cannot be negative", text,
@@ -101,14 +101,14 @@ static inline number scalar(call *c, const char *name, const char *dtype, uint32
   return value;
 }
 
-static inline void require(call *c, const char *text, number holds, const char *reason) {
+OUT_OF_LINE void require(call *c, const char *text, number holds, const char *reason) {
   if (has_value(c, text, holds) && is_zero(holds))
     refuse(c, HALBUILD_ERROR_ARGUMENT, "`%s`%s is required, and is false", text, reason);
 }
 
 /* Tensors. ------------------------------------------------------------------------------------- */
 
-static inline uint64_t size_of(call *c, const char *type, number bytes) {
+OUT_OF_LINE uint64_t size_of(call *c, const char *type, number bytes) {
   if (bytes.kind == POSITIVE && bytes.as.magnitude < MOST_BYTES) return bytes.as.magnitude;
   refuse(c, HALBUILD_ERROR_ARGUMENT, "%s is too large for any device", type);
   return 0;
@@ -127,8 +127,7 @@ static inline void check_alignment(call *c, const char *name, halbuild_span span
 }
 
 /* As much of the caller's span as the tensor takes. */
-static inline halbuild_span argument(call *c, const char *name, halbuild_span span,
-                                     uint64_t bytes) {
+OUT_OF_LINE halbuild_span argument(call *c, const char *name, halbuild_span span, uint64_t bytes) {
   if (span.bytes < bytes)
     refuse(c, HALBUILD_ERROR_ARGUMENT, "'%s' needs %llu bytes, and its span has %llu", name,
            (unsigned long long)bytes, (unsigned long long)span.bytes);
@@ -140,18 +139,18 @@ static inline halbuild_span argument(call *c, const char *name, halbuild_span sp
 }
 
 /* The barriers assume that what a function writes is no part of another argument. */
-static inline void apart(call *c, const char *name, halbuild_span a, const char *other,
-                         halbuild_span b) {
+OUT_OF_LINE void apart(call *c, const char *name, halbuild_span a, const char *other,
+                       halbuild_span b) {
   if (!a.bytes || !b.bytes || (a.space == HALBUILD_VULKAN_SPACE && a.handle != b.handle)) return;
   if (start_of(a) < start_of(b) + b.bytes && start_of(b) < start_of(a) + a.bytes)
     refuse(c, HALBUILD_ERROR_ARGUMENT, "'%s' shares memory with '%s'", name, other);
 }
 
-static inline halbuild_span constant(call *c, uint32_t pool, uint64_t offset, uint64_t bytes) {
+OUT_OF_LINE halbuild_span constant(call *c, uint32_t pool, uint64_t offset, uint64_t bytes) {
   return halbuild_subspan(c->self->pools[pool], offset, bytes);
 }
 
-static inline halbuild_span parameter(call *c, uint32_t ordinal) {
+OUT_OF_LINE halbuild_span parameter(call *c, uint32_t ordinal) {
   if (!c->self->parameters[ordinal].given.space)
     refuse(c, HALBUILD_ERROR_PARAMETER, "the parameter '%s' has not been given",
            c->self->program->parameters[ordinal].name);
@@ -164,7 +163,7 @@ static inline uint64_t above(halbuild_span below, uint64_t floor) {
   return end > floor ? end : floor;
 }
 
-static inline halbuild_span transient(call *c, uint64_t bytes, uint64_t offset) {
+OUT_OF_LINE halbuild_span transient(call *c, uint64_t bytes, uint64_t offset) {
   const halbuild_span span = {0, offset, bytes, HALBUILD_ARENA_SPACE};
   c->arena_bytes = size_of(c, "the arena", natural(above(span, c->arena_bytes)));
   return span;
@@ -178,7 +177,7 @@ static inline halbuild_step *add_step(call *c, halbuild_step_kind kind) {
   return step;
 }
 
-static inline void barrier(call *c) {
+OUT_OF_LINE void barrier(call *c) {
   if (c->step_count && c->self->steps[c->step_count - 1].kind != HALBUILD_STEP_BARRIER)
     add_step(c, HALBUILD_STEP_BARRIER);
 }
@@ -193,13 +192,13 @@ static inline void fill(call *c, halbuild_span span, uint32_t word) {
   }
 }
 
-static inline void zero(call *c, const char *name, halbuild_span span) {
+OUT_OF_LINE void zero(call *c, const char *name, halbuild_span span) {
   check_alignment(c, name, span, c->self->driver.alignment[0]);
   fill(c, span, 0);
 }
 
 /* A scalar that is bound as a buffer lies at the top of the arena. */
-static inline halbuild_span stored(call *c, number value, const char *dtype, uint32_t bytes) {
+OUT_OF_LINE halbuild_span stored(call *c, number value, const char *dtype, uint32_t bytes) {
   const halbuild_span span = transient(c, 8, c->arena_bytes);
   uint64_t bits = 0;
   encode(value, dtype, bytes, &bits);
@@ -225,8 +224,8 @@ static inline halbuild_result prepare_kernel(halbuild_module *self, uint32_t ord
 
 /* Returns whether there is work, and so whether bindings and push constants are to follow. A
  * dispatch's bindings have the same place in every call, so a driver can tell which changed. */
-static inline int launch(call *c, uint32_t ordinal, grid_unit unit, uint64_t x, uint64_t y,
-                         uint64_t z) {
+OUT_OF_LINE int launch(call *c, uint32_t ordinal, grid_unit unit, uint64_t x, uint64_t y,
+                       uint64_t z) {
   const halbuild_kernel *kernel = &c->self->kernels[ordinal];
   const uint32_t *most = c->self->driver.max_workgroups, *size = kernel->workgroup_size;
   halbuild_step *step;
@@ -259,8 +258,8 @@ static inline int launch(call *c, uint32_t ordinal, grid_unit unit, uint64_t x, 
 }
 
 /* Launches the first pick that is for this device and this size, and that the device can run. */
-static inline int launch_tuned(call *c, const char *name, const halbuild_pick *pick, grid_unit unit,
-                               uint64_t x, uint64_t y, uint64_t z) {
+OUT_OF_LINE int launch_tuned(call *c, const char *name, const halbuild_pick *pick, grid_unit unit,
+                             uint64_t x, uint64_t y, uint64_t z) {
   const halbuild_driver *driver = &c->self->driver;
   const number size = z ? multiply(multiply(natural(x), natural(y)), natural(z)) : natural(0);
   for (; pick->space && !c->result; ++pick) {
@@ -282,7 +281,7 @@ static inline int launch_tuned(call *c, const char *name, const halbuild_pick *p
 
 typedef enum binding_kind { DIRECT, INDIRECT } binding_kind;
 
-static inline void attach(call *c, binding_kind kind, const char *name, halbuild_span span) {
+OUT_OF_LINE void attach(call *c, binding_kind kind, const char *name, halbuild_span span) {
   const halbuild_driver *driver = &c->self->driver;
   const uint32_t slot = c->bound++, type = c->map->slots[slot].is_uniform;
   if (span.bytes < c->map->min_bytes[slot])
@@ -297,7 +296,7 @@ static inline void attach(call *c, binding_kind kind, const char *name, halbuild
   c->bindings[slot].is_indirect = kind == INDIRECT;
 }
 
-static inline void push(call *c, const char *text, number value) {
+OUT_OF_LINE void push(call *c, const char *text, number value) {
   const halbuild_push_slot *slot = &c->map->push_slots[c->pushed++];
   uint64_t bits = 0;
   uint32_t i;
@@ -324,7 +323,7 @@ static inline halbuild_result reserve_arena(halbuild_module *self, uint64_t byte
   return halbuild_allocate(self, bytes > grown ? bytes : grown, &self->arena);
 }
 
-static inline halbuild_result submit(call *c) {
+OUT_OF_LINE halbuild_result submit(call *c) {
   halbuild_module *self = c->self;
   halbuild_bound *binding;
   if (!c->result) adopt_error(c, reserve_arena(self, c->arena_bytes));

@@ -1,6 +1,13 @@
 /* The arithmetic of a spec's expressions. It is Python's, but no integer may exceed 64 bits. */
 #include <math.h>
 
+/* For what a long function calls thousands of times. Inlining it would make compiling slow. */
+#ifdef __GNUC__
+#define OUT_OF_LINE static __attribute__((noinline, unused))
+#else
+#define OUT_OF_LINE static inline
+#endif
+
 typedef enum number_kind { POSITIVE, NEGATIVE, REAL, TOO_LARGE, BY_ZERO, UNDEFINED } number_kind;
 
 /* An integer is a sign and a magnitude, so that both int64_t and uint64_t fit. The last three
@@ -51,7 +58,7 @@ static inline number negate(number a) {
   return of_kind(a.kind == NEGATIVE ? POSITIVE : NEGATIVE, a.as.magnitude);
 }
 
-static inline number add(number a, number b) {
+OUT_OF_LINE number add(number a, number b) {
   PASS_FAULTS(a, b);
   if (!are_whole(a, b)) return real(as_double(a) + as_double(b));
   if (a.kind == b.kind)
@@ -61,12 +68,12 @@ static inline number add(number a, number b) {
   return of_kind(b.kind, b.as.magnitude - a.as.magnitude);
 }
 
-static inline number subtract(number a, number b) {
+OUT_OF_LINE number subtract(number a, number b) {
   PASS_FAULTS(a, b);
   return are_whole(a, b) ? add(a, negate(b)) : real(as_double(a) - as_double(b));
 }
 
-static inline number multiply(number a, number b) {
+OUT_OF_LINE number multiply(number a, number b) {
   PASS_FAULTS(a, b);
   if (!are_whole(a, b)) return real(as_double(a) * as_double(b));
   if ((a.as.magnitude | b.as.magnitude) >> 32 && a.as.magnitude &&
@@ -76,7 +83,7 @@ static inline number multiply(number a, number b) {
 }
 
 /* The result has the sign of `b`. */
-static inline number modulo(number a, number b) {
+OUT_OF_LINE number modulo(number a, number b) {
   double rest, divisor;
   PASS_FAULTS(a, b);
   if (is_zero(b)) return of_kind(BY_ZERO, 0);
@@ -89,7 +96,7 @@ static inline number modulo(number a, number b) {
   return real((rest < 0) == (divisor < 0) ? rest : rest + divisor);
 }
 
-static inline number floor_divide(number a, number b) {
+OUT_OF_LINE number floor_divide(number a, number b) {
   double x, y, rest, quotient;
   PASS_FAULTS(a, b);
   if (is_zero(b)) return of_kind(BY_ZERO, 0);
@@ -104,12 +111,12 @@ static inline number floor_divide(number a, number b) {
   return real(floor(quotient) + (quotient - floor(quotient) > 0.5)); /* It is nearly whole. */
 }
 
-static inline number divide(number a, number b) {
+OUT_OF_LINE number divide(number a, number b) {
   if (are_whole(a, b) || is_fault(a) || is_fault(b) || is_zero(b)) return floor_divide(a, b);
   return real(as_double(a) / as_double(b));
 }
 
-static inline number ceil_divide(number a, number b) { return negate(floor_divide(negate(a), b)); }
+OUT_OF_LINE number ceil_divide(number a, number b) { return negate(floor_divide(negate(a), b)); }
 
 static inline int is_below(number a, number b) {
   if (!are_whole(a, b)) return as_double(a) < as_double(b);
@@ -117,12 +124,12 @@ static inline int is_below(number a, number b) {
   return a.kind == NEGATIVE ? a.as.magnitude > b.as.magnitude : a.as.magnitude < b.as.magnitude;
 }
 
-static inline number minimum(number a, number b) {
+OUT_OF_LINE number minimum(number a, number b) {
   PASS_FAULTS(a, b);
   return is_below(b, a) ? b : a;
 }
 
-static inline number maximum(number a, number b) {
+OUT_OF_LINE number maximum(number a, number b) {
   PASS_FAULTS(a, b);
   return is_below(a, b) ? b : a;
 }
@@ -133,19 +140,19 @@ static inline number square_root(number a) {
 }
 
 /* A comparison gives 1 or 0. */
-static inline number less(number a, number b) {
+OUT_OF_LINE number less(number a, number b) {
   PASS_FAULTS(a, b);
   return whole(is_below(a, b));
 }
 
-static inline number equal(number a, number b) {
+OUT_OF_LINE number equal(number a, number b) {
   PASS_FAULTS(a, b);
   if (!are_whole(a, b)) return whole(as_double(a) == as_double(b));
   return whole(a.kind == b.kind && a.as.magnitude == b.as.magnitude);
 }
 
 static inline number greater(number a, number b) { return less(b, a); }
-static inline number at_most(number a, number b) { return maximum(less(a, b), equal(a, b)); }
+OUT_OF_LINE number at_most(number a, number b) { return maximum(less(a, b), equal(a, b)); }
 static inline number at_least(number a, number b) { return at_most(b, a); }
 static inline number unequal(number a, number b) { return subtract(whole(1), equal(a, b)); }
 
