@@ -5,7 +5,9 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from c_programs import compile_c, cuda_include, vulkan_flags
 from project import kernel
 
 ROOT = Path(__file__).parents[1]
@@ -64,6 +66,20 @@ def test_the_manuals_pytorch_example_runs_as_written(cuda, saxpy_package, capfd)
     pytest.importorskip("torch")
     exec(blocks("docs/tensors.md", "python")[0][1], {})
     assert capfd.readouterr().out == "2048.0\n"
+
+
+def test_the_manuals_function_is_called_from_c(project):
+    for language, text in blocks("docs/c-functions.md"):
+        if language in ("yaml", "glsl", "c"):
+            project.write(text.split()[1], text)
+    np.save("taps.npy", np.float32([0.25, 0.5, 0.25]))
+    project.build("signals.yaml")
+    ((_, session),) = blocks("docs/c-functions.md", "console")
+    _, link, run, shown = session.replace("$ ", "").split("\n", 3)
+    ran = project.shell("sh", "-c", f"{link} && {run} 2>&1")
+    assert (ran.out, ran.err) == (shown, "")
+    flags = "-Ibuild/c", "-isystem", cuda_include(), *vulkan_flags(link=False)
+    compile_c("-fsyntax-only", *flags, "record.c", "enqueue.c")
 
 
 def test_the_manuals_python_generator_builds(project):

@@ -33,6 +33,31 @@ static void by_hand(int call, uint32_t n) {
   }
 }
 
+#ifdef WITH_CUDA
+static CUstream stream;
+static CUgraphExec graphs[8];
+
+/* The calls that `measure` makes, each captured in a graph of its own. */
+static void capture(void) {
+  CUcontext context;
+  CUgraph graph;
+  if (cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
+      cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING))
+    abort();
+  check(halbuild_cuda_use(chain, stream));
+  for (int call = 0; call < 8; ++call) {
+    if (cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)) abort();
+    generated(call, LENGTH - (uint32_t)call);
+    if (cuStreamEndCapture(stream, &graph) || cuGraphInstantiate(&graphs[call], graph, 0)) abort();
+  }
+}
+
+static void captured(int call, uint32_t n) {
+  (void)n;
+  if (cuGraphLaunch(graphs[call], stream)) abort();
+}
+#endif
+
 static double now(clockid_t clock) {
   struct timespec time;
   clock_gettime(clock, &time);
@@ -46,8 +71,9 @@ static int ascending(const void *a, const void *b) {
 static void measure(const char *label, void (*function)(int, uint32_t), int calls) {
   double own[ROUNDS], passed[ROUNDS];
   for (int round = 0; round < ROUNDS; ++round) {
+    float last = -1;
+    check(halbuild_write(chain, spans[2 + (calls - 1) % 2], &last, sizeof last));
     const double own_start = now(CLOCK_THREAD_CPUTIME_ID), start = now(CLOCK_MONOTONIC);
-    float last;
     for (int call = 0; call < calls; ++call) function(call, LENGTH - (uint32_t)call % 8);
     own[round] = now(CLOCK_THREAD_CPUTIME_ID) - own_start;
     check(halbuild_read(chain, spans[2 + (calls - 1) % 2], &last, sizeof last));
@@ -72,6 +98,9 @@ int main(int argc, char **argv) {
   for (int i = 0; i < 4; ++i) check(halbuild_upload(chain, zeros, sizeof zeros, &spans[i]));
   measure("from C, all new in each call", generated, is_cpu ? 1000 : 8);
   if (is_cpu) measure("from C, by hand", by_hand, 1000);
+#ifdef WITH_CUDA
+  if (!strcmp(device, "cuda")) capture(), measure("from C, captured in graphs", captured, 8);
+#endif
   halbuild_close(chain);
   return 0;
 }

@@ -1,5 +1,7 @@
 """The files that a build writes for functions, and what compiles them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from c_programs import compile_c, cuda_include, run_c, vulkan_flags
@@ -55,6 +57,11 @@ def test_the_files_are_cxx_too_and_each_header_stands_alone(build, compiler):
     compile_c(*flags, build / "c/m_functions.c", compiler=words)
 
 
+def test_what_programs_were_promised_still_compiles(build):
+    flags = "-fsyntax-only", "-isystem", cuda_include(), *vulkan_flags(link=False)
+    compile_c(*flags, "-I", build / "c", Path(__file__).parents[1] / "released/functions.c")
+
+
 def test_two_modules_link_into_one_program_however_their_constants_are_embedded(biased):
     np.save("other.npy", np.full(4, 7, "f4"))
     other = SPEC.replace("bias.npy", "other.npy")
@@ -80,6 +87,13 @@ def test_an_edit_rewrites_only_the_files_that_it_changes(biased):
     assert rewritten() == ["m_functions.c"]
     np.save("bias.npy", np.ones(4, "f4"))
     assert rewritten() == ["m_constants.c", "m_constants.c.bin"]
+
+
+def test_a_partial_build_has_the_functions_whose_kernels_it_has(biased):
+    biased.edit("halbuild.yaml", "add: add.comp", "add: add.comp, other: add.comp")
+    biased.build("--only", "other")
+    assert "m_call_biased" not in (biased / "build/c/m_functions.h").read_text()
+    compile_c("-fsyntax-only", "build/c/m_functions.c", "build/c/m_constants.c")
 
 
 def test_a_spec_that_has_no_code_for_c_to_run_gets_no_functions(biased):
