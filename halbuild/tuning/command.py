@@ -16,8 +16,9 @@ from halbuild.spec.names import selects
 from halbuild.spec.nodes import Text
 from halbuild.spec.tuned_file import Entries, merged, read_tuned, tuned_path, tuned_text
 from halbuild.tuning.outcome import Outcome, tuning_folder
+from halbuild.tuning.search import Budget
 from halbuild.tuning.trials import Builder, Runner
-from halbuild.tuning.tuner import Budget, Progress, Tuner
+from halbuild.tuning.tuner import Progress, Tuner
 
 _QUIET_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
 """After a case has computed its reference, NumPy's threads would spin while kernels are timed."""

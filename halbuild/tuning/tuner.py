@@ -1,8 +1,8 @@
 """Tuning one name on one device: build a batch, try each in turn, and end with a final."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -10,11 +10,11 @@ from halbuild.errors import CompileError, HalbuildError, ToolchainError
 from halbuild.model.tuning import Candidate, Tuning
 from halbuild.spec import limits
 from halbuild.tuning.outcome import Final, Outcome, Tried
-from halbuild.tuning.search import Search
+from halbuild.tuning.search import Budget, Search
 from halbuild.tuning.steps import Circumstances, Entrant, RunFinal, Trial, TryCandidate
 from halbuild.tuning.trials import Builder, Runner
 
-_FINALISTS = 6
+_FINALISTS = 8
 _WITHIN_REACH = 1.5
 """A candidate whose time is more than this many times the best is no finalist."""
 
@@ -22,17 +22,11 @@ Progress = Callable[[int, int, str], None]
 """It is given how many candidates have been tried, how many will be, and a word on the last."""
 
 
-@dataclass(frozen=True)
-class Budget:
-    candidates: int | None = None
-    seconds: float | None = None
-    seed: int = 0
-
-
 class Tuner:
     def __init__(self, module: str, tuning: Tuning, builder: Builder, runner: Runner) -> None:
         self._module, self._tuning, self._builder, self._runner = module, tuning, builder, runner
-        self._kind = runner.device.partition(":")[0]
+        assert tuning.case
+        self._case, self._kind = tuning.case, runner.device.partition(":")[0]
         self._default = tuning.defaults[self._kind]
         self._trials: dict[Candidate, Trial] = {}
         self._given = Circumstances("")
@@ -42,14 +36,14 @@ class Tuner:
         start, space = time.monotonic(), self._tuning.space
         every = dict.fromkeys([self._default, *space.candidates()])
         candidates = [each for each in every if self._builder.has_target_for(space, each)]
-        most = budget.candidates or self._tuning.budget
-        search = Search(candidates, most, budget.seed, is_timed=bool(budget.seconds))
+        budget = dataclasses.replace(budget, candidates=budget.candidates or self._tuning.budget)
+        search = Search(candidates, budget, self._builder.jobs)
 
         def is_late() -> bool:
             return bool(budget.seconds and time.monotonic() - start > budget.seconds)
 
         while not (self._trials and is_late()) and (batch := search.next_batch(self._times())):
-            progress(len(self._trials), search.budget, "building")
+            progress(len(self._trials), search.length, "building")
             built = self._builder.build(space, batch)
             self._given = replace(self._given, package=built.package)
             for candidate in batch:
@@ -57,7 +51,7 @@ class Tuner:
                     self._trials[candidate] = self._try(entrant)
                 else:
                     self._trials[candidate] = Trial(skipped=built.skipped[candidate])
-                progress(len(self._trials), search.budget, candidate.name)
+                progress(len(self._trials), search.length, candidate.name)
                 if is_late():
                     break
         times = self._times()
@@ -83,7 +77,7 @@ class Tuner:
         for candidate, reason in built.skipped.items():  # A file was edited during the search.
             raise CompileError(f"'{candidate.name}' was built once, and now {reason}")
         entrants = tuple(built.entrants[each] for each in finalists)
-        step = RunFinal(entrants, self._tuning.case, self._runner.device, size)
+        step = RunFinal(entrants, self._case, self._runner.device, size)
         given = replace(self._given, package=built.package)
         results, _ = self._runner.run(step, given, list[tuple[float, str]])
         ranked = sorted(zip(finalists, results, strict=True), key=lambda pair: pair[1][0])
@@ -91,6 +85,7 @@ class Tuner:
         return Final(
             size,
             {candidate.name: seconds for candidate, (seconds, _) in ranked},
+            winner.name,
             winner.export,
             dict(winner.constants),
             target,
@@ -99,7 +94,7 @@ class Tuner:
 
     def _try(self, entrant: Entrant) -> Trial:
         given = self._given
-        step = TryCandidate(entrant, self._tuning.case, self._runner.device)
+        step = TryCandidate(entrant, self._case, self._runner.device)
         try:
             trial, ran = self._runner.run(step, given, Trial)
         except ToolchainError:
