@@ -8,7 +8,7 @@
 #include "${m}_functions.h"
 
 #ifndef ${m}_describe_vulkan
-#error "include this file, or a vulkan.h of version 1.2 or later, before ${m}_embed.h"
+#error "this needs a vulkan.h of version 1.2 or later, and a kernel that was built for Vulkan"
 #endif
 
 ${variants}

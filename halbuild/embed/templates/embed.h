@@ -169,8 +169,8 @@ const char *${m}_lacks(const halbuild_variant *variant, const halbuild_device *d
 uint32_t ${m}_subgroup_size(const halbuild_variant *variant, const halbuild_device *device);
 
 ${options}${push}
-${vulkan}
 #ifdef __cplusplus
 }
 #endif
 #endif
+${vulkan}

@@ -1,5 +1,6 @@
 
-#ifdef VK_VERSION_1_2 /* Include vulkan.h before this file. The device may be older. */
+/* Include vulkan.h before this file, or this file again after it. The device may be older. */
+#if defined(VK_VERSION_1_2) && !defined(${m}_describe_vulkan)
 
 /* `device` points into the rest, so this cannot be copied. */
 typedef struct ${m}_vulkan_device {
