@@ -9,9 +9,14 @@ import numpy as np
 import pytest
 from c_programs import compile_c, cuda_include, vulkan_flags
 from project import kernel
+from weight_files import safetensors
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/README.md")]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+    *ROOT.glob("examples/**/README.md"),
+]
 
 
 def blocks(page, language=r"\w+"):
@@ -80,6 +85,16 @@ def test_the_manuals_function_is_called_from_c(project):
     assert (ran.out, ran.err) == (shown, "")
     flags = "-Ibuild/c", "-isystem", cuda_include(), *vulkan_flags(link=False)
     compile_c("-fsyntax-only", *flags, "record.c", "enqueue.c")
+
+
+def test_the_manuals_model_keeps_its_cache(project):
+    for _, text in blocks("docs/models.md")[:3]:
+        project.write(text.split()[1], text)
+    gains = {f"blk.{n}.gain": np.full(64, n + 2, "f4") for n in range(2)}
+    project.write("model.safetensors", safetensors(gains))
+    project.build("model.yaml")
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.out, ran.err) == ("[2. 6.]\n", "")
 
 
 def test_the_manuals_python_generator_builds(project):
