@@ -150,3 +150,18 @@ def test_the_links_and_flags_in_each_page_exist(page, project):
         if flags := re.findall(r" (--?[a-z][a-z-]*)", rest):
             known = project.run(command, "--help").out
             assert [flag for flag in flags if flag not in known] == [], command + rest
+
+
+def test_the_manuals_kernel_is_tuned_and_another_machines_entry_is_kept(project):
+    commands = []
+    for language, text in blocks("docs/tuning.md"):
+        if language == "sh":
+            commands += (line.partition("#")[0].split()[1:] for line in text.splitlines())
+        elif re.match(r"(#|//) \S+\n", text):
+            project.write(text.split()[1], text)
+    for command in "tune", "build":
+        done = project.run(*next(each for each in commands if each[0] == command), "-j", "1")
+        assert (done.status, done.err) == (0, "")
+    assert "cuda/NVIDIA H200" in (project / "maps.tuned.yaml").read_text()
+    ran = project.shell(sys.executable, "run.py")
+    assert (ran.status, ran.err) == (0, "")
