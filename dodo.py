@@ -46,5 +46,5 @@ def task_lint():
 
 def task_bench():
     """Measure speed beside peers; `bench:builds` alone takes a quarter of an hour"""
-    for name in ("builds", "kernels", "programs", "embedding", "teams"):
+    for name in ("builds", "kernels", "programs", "embedding", "testing", "teams"):
         yield {"name": name, "actions": [python("-m", f"benchmarks.{name}")]}

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from doit.exceptions import InvalidCommand, InvalidDodoFile
 from doit.task import DelayedLoader, Task
@@ -46,12 +47,20 @@ def create_tasks(
         if detail not in ("task", "package"):
             raise UsageError(f"the detail is task or package, not '{detail}'")
         kind = _EveryTask if detail == "task" else _PackageTasks
-        tasks = list(kind(*resolve(specs, options), first).tasks())
+        tasks = list(kind(*resolve(specs, _with_asked_tests(options)), first).tasks())
     group: dict[str, Any] = {"name": None, "task_dep": [task.name for task in tasks]}
     yield group  # doit fills in the name.
     for task in tasks:
         task.subtask_of = group["name"]
         yield task
+
+
+def _with_asked_tests(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Tests are among the tasks if the options say so, or if the command line names any."""
+    asked = [unquote(word) for word in sys.argv[1:] if word.startswith("test:")]
+    if options.get("test") or not asked:
+        return options
+    return {**options, "test": True, "filter": [*asked, *(f"{word}/*" for word in asked)]}
 
 
 @contextmanager
@@ -98,7 +107,14 @@ class _PackageTasks:
             with self._dry_run() as build:
                 build.plan()
                 modules = [owner.module for owner in build.graph.owners]
-        return (self._package_task(module, self._first) for module in modules)
+        for module in modules:
+            yield from self._module_tasks(module, self._first)
+
+    def _module_tasks(self, module: str, needs: Sequence[str]) -> Iterator[Task]:
+        """The package's task ends only when all of the module's other tasks have, tests too."""
+        yield (package := self._package_task(module, needs))
+        if self._request.test:
+            yield Task(doit_name(str(TaskId("test", module))), None, task_dep=[package.name])
 
     def _package_task(self, module: str, needs: Sequence[str]) -> Task:
         def remove_outputs(dryrun: bool) -> None:  # doit prints this function's name.
@@ -185,11 +201,15 @@ class _EveryTask(_PackageTasks):
             names[TaskId.parse(node.id).module].append(task.name)
         for planner in (node.id for node in own if node.plans and not node.early):
             module, group = TaskId.parse(planner).module, _group_name(planner)
-            yield self._package_task(module, [group])
+            yield from self._module_tasks(module, [group])
             asked = [name for name in _asked_for(module) if name not in names[module]]
             loader = DelayedLoader(partial(self._planned, planner, asked), _hidden_name(planner))
             loader.basename = group
-            yield from (Task(name, None, loader=loader) for name in [*asked, group])
+            # With their names known, tests can be listed, and be selected by a pattern.
+            planned = (task for task, parent in graph.planners.items() if parent == planner)
+            tests = [doit_name(task) for task in planned if task.startswith("test:")]
+            for name in dict.fromkeys([*asked, *tests, group]):
+                yield Task(name, None, loader=loader)
             yield doit_task(
                 _hidden_name(planner),
                 names[module] or self._first,
@@ -198,7 +218,7 @@ class _EveryTask(_PackageTasks):
             )
 
     def _task(self, task: str, needs: Sequence[str]) -> Task:
-        names = list(map(doit_name, needs)) or self._first
+        names = list(dict.fromkeys(map(doit_name, needs))) or self._first
         return doit_task(
             doit_name(task), names, partial(self._caller, task), lambda: self._is_fresh(task)
         )
@@ -341,5 +361,6 @@ def _asked_for(module: str) -> list[str]:
     """The planned tasks that the command line names. doit checks names before any task has run."""
     own = re.escape(doit_name(module))
     pattern = rf"(link|serialize|combine|schedule|pack|resolve|dump|copy|render):{own}/.+"
+    pattern += rf"|test:{own}/[^*]+"
     pattern += rf"|(analyse|pool|embed):{own}"
     return [word for word in dict.fromkeys(sys.argv[1:]) if re.fullmatch(pattern, word)]

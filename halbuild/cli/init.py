@@ -1,4 +1,4 @@
-"""Write a small project that builds and runs: a spec, two kernels and a program.
+"""Write a small project: a spec, two kernels, their tests and a program.
 
 No file is replaced. To start from an existing build instead, see `halbuild import`.
 """

@@ -93,11 +93,11 @@ def command(task: str, request: Request, run_options: RunOptions) -> str:
             continue
         for each in value if isinstance(value, tuple) else [value]:
             words += _flag_with(flag, "=".join(each) if isinstance(each, tuple) else str(each))
-    words += _flag_with("--filter", _pattern_for(task))
+    words += _flag_with("--filter", pattern_for(task))
     return shlex.join([*words, "--seed", str(request.seed)])
 
 
-def _pattern_for(task: str) -> str:
+def pattern_for(task: str) -> str:
     """A comparison is selected along with all the tests that it needs."""
     pattern = TaskId.parse(task).subject.translate(_GLOB_ESCAPES)
     return f"{TaskId.parse(task).stage}:{pattern}"

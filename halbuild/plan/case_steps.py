@@ -97,7 +97,8 @@ class RunCases(Struct, frozen=True):
 
     @property
     def axes(self) -> Pairs:
-        return () if self.function is not None else self.excerpt.outlines[0].labels[0][0].axes
+        own = (each for each in self.excerpt.outlines if each.name == self.name)
+        return next((each.labels[0][0].axes for each in own if self.function is None), ())
 
     @property
     def context(self) -> str:

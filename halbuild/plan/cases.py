@@ -22,10 +22,11 @@ from halbuild.plan.excerpts import Excerpt
 from halbuild.plan.executables import Translated, flavour_of
 from halbuild.plan.names import task_id
 from halbuild.plan.package_step import ExportLabels, Outline, manifest_variant
+from halbuild.plan.tuning import built_picks
 from halbuild.plan.variants import backend_tools
 from halbuild.registry import DEVICES, JIT_COMPILER
 from halbuild.spec.cases import FUNCTION_MARK
-from halbuild.spec.names import matching, selects
+from halbuild.spec.names import is_wild, matching, selects
 from halbuild.toolchain.code import code_of
 from halbuild.toolchain.tools import PYTHON
 
@@ -63,6 +64,21 @@ class _Subject:
     function: FunctionSpec | None = None
 
 
+class _Filter:
+    """pytest may name thousands of tests, so a plain name is looked up instead of matched."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._ruled_out = [pattern for pattern in patterns if pattern.startswith("!")]
+        self._wanted = {*patterns} - {*self._ruled_out}
+        self._wild = [pattern for pattern in self._wanted if is_wild(pattern)]
+
+    def selects(self, names: Sequence[str]) -> bool:
+        if self._ruled_out and not selects(self._ruled_out, *names):
+            return False
+        is_named = not self._wanted or not self._wanted.isdisjoint(names)
+        return is_named or selects(self._wild, *names)
+
+
 class Tests:
     def __init__(
         self,
@@ -74,19 +90,20 @@ class Tests:
     ) -> None:
         """`translated` includes the skipped variants. `planned` has the module's other tasks."""
         self._library, self._request, self._serializations = library, request, serializations
-        self._owner = Owner(library.module, library.spec)
+        self._owner, self._filter = Owner(library.module, library.spec), _Filter(request.filter)
         self._planned = {action.id: action for action in planned}
         self._variants: dict[str, dict[str, Translated]] = defaultdict(dict)
         """An export -> each target that has it -> its variant."""
         for each in translated:
             for name in each.exports:
                 self._variants[name][each.variant.target.name] = each
-        # A function's specialisations are tested through that function.
-        self._exports = [
-            name
+        self._picks = built_picks(library, translated)
+        # A specialised variant is tested through the function or the tuned name that it serves.
+        self._exports = {
+            name: None
             for name, variants in self._variants.items()
             if not any(each.variant.original for each in variants.values())
-        ]
+        } | dict.fromkeys(self._picks)
 
     def check_patterns(self) -> None:
         """A test that silently matched nothing would pass for ever."""
@@ -97,7 +114,7 @@ class Tests:
                 kind = "function" if case.of_functions else "export"
                 hint = suggest(case.pattern, names if case.of_functions else [*names, *functions])
                 raise SpecError(f"no {kind} matches '{case.pattern}'", case.where, hint=hint)
-            for name in (name for name in case.uses if name not in self._variants):
+            for name in (name for name in case.uses if name not in self._exports):
                 if not self._library.options:
                     hint = suggest(name, self._exports)
                     raise SpecError(f"`uses` names no export '{name}'", case.where, hint=hint)
@@ -108,7 +125,7 @@ class Tests:
         groups: dict[str, list[Action]] = defaultdict(list)
         for subject in (*self._export_subjects(), *self._function_subjects()):
             label = subject.name
-            if subject.function and label in self._variants:
+            if subject.function and label in self._exports:
                 label += FUNCTION_MARK
             id = TaskId("test", self._library.module, label, subject.target.name)
             if self._is_wanted(id) and (action := self._action(str(id), subject, complete)):
@@ -119,11 +136,13 @@ class Tests:
             yield self._comparisons(groups)
 
     def _is_wanted(self, id: TaskId) -> bool:
-        patterns, group = self._request.filter, id._replace(stage="agree", target="")
+        if not self._request.filter:
+            return True
+        group = id._replace(stage="agree", target="")
         names = id.name, f"{id.name}/{id.target}", id.subject, str(id), group.subject, str(group)
-        return not patterns or selects(patterns, *names)
+        return self._filter.selects(names)
 
-    def _cases_by_name(self, names: Sequence[str], of_functions: bool) -> dict[str, list[CaseSpec]]:
+    def _cases_by_name(self, names: Iterable[str], of_functions: bool) -> dict[str, list[CaseSpec]]:
         found: dict[str, list[CaseSpec]] = {name: [] for name in names}
         for case in self._library.cases:
             for name in matching(case.pattern, found) if case.of_functions == of_functions else ():
@@ -132,14 +151,20 @@ class Tests:
 
     def _export_subjects(self) -> Iterator[_Subject]:
         for name, cases in self._cases_by_name(self._exports, of_functions=False).items():
-            for target in (each.variant.target for each in self._variants[name].values()):
-                if own := _for_target(cases, target):
+            for target in self._library.targets:
+                if (own := _for_target(cases, target)) and self._behind(name, target):
                     yield _Subject(name, target, (name,), own)
+
+    def _behind(self, name: str, target: Target) -> dict[str, Translated]:
+        """The export of this name, or those that a tuned name may stand for, on one target."""
+        exports = [pick.export for pick in self._picks.get(name, ())] or [name]
+        found = ((export, self._variants.get(export, {}).get(target.name)) for export in exports)
+        return {export: each for export, each in found if each}
 
     def _function_subjects(self) -> Iterator[_Subject]:
         functions = {function.name: function for function in self._library.program.functions}
         targets = {variant.target.name: variant.target for variant in self._library.variants}
-        for name, cases in self._cases_by_name(list(functions), of_functions=True).items():
+        for name, cases in self._cases_by_name(functions, of_functions=True).items():
             exports = tuple(dispatch.export for dispatch in functions[name].dispatches)
             for target in targets.values() if self._program_id("resolve", name) else ():
                 if own := _for_target(cases, target):
@@ -152,14 +177,15 @@ class Tests:
     def _action(self, id: str, subject: _Subject, complete: bool) -> Action | None:
         target, used = subject.target, (name for case in subject.cases for name in case.uses)
         variants: dict[str, Translated] = {}
-        for name in dict.fromkeys([*subject.exports, *used]):
-            if not (each := self._variants.get(name, {}).get(target.name)):
+        for name in (names := tuple(dict.fromkeys([*subject.exports, *used]))):
+            if not (behind := self._behind(name, target)):
                 reason = f"'{name}' is not built for {target.name}"
                 return self._skip(id, reason) if complete else None
-            if why := each.interface.skipped:
+            built = {export: each for export, each in behind.items() if not each.interface.skipped}
+            if not built and (why := next(iter(behind.values())).interface.skipped):
                 return self._skip(id, f"the build skipped it: {why.message}")
-            variants[name] = each
-        step, needs = self._step(subject, variants)
+            variants |= built
+        step, needs = self._step(subject, names, variants)
         jit = any(each.is_jit for each in variants.values())
         tools = _test_tools(target.device, target.backend, jit=jit)
         origins = {"": subject.cases[0].where}
@@ -169,7 +195,7 @@ class Tests:
         return Action(id, self._owner, SkipCases(reason), code_of(SkipCases.__module__))
 
     def _step(
-        self, subject: _Subject, variants: Mapping[str, Translated]
+        self, subject: _Subject, names: tuple[str, ...], variants: Mapping[str, Translated]
     ) -> tuple[RunCases, tuple[str, ...]]:
         library, target = self._library, subject.target
         keyed, unkeyed = [_device_id(library, target.device)], list[str]()
@@ -205,12 +231,17 @@ class Tests:
             for name, each in variants.items()
         )
         indices = (index(task) if task else None for task in (resolve, pools))
+        tuned = {
+            name: tuple(pick for pick in self._picks[name] if pick.device == target.device)
+            for name in names
+            if name in self._picks
+        }
         step = RunCases(
             subject.name,
             tuple(dict.fromkeys(name for case in subject.cases for name in case.functions)),
             _device_name(target.device, self._request),
             self._request.seed,
-            Excerpt(library.module, target.name, outlines, *indices),
+            Excerpt(library.module, target.name, outlines, names, tuned, *indices),
             len(keyed),
             defined,
             max((case.timeout for case in subject.cases if case.timeout), default=None),

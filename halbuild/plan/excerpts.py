@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from halbuild.model.action import Digest, Workspace
+from halbuild.model.tuning import Pick
 from halbuild.package import manifest
 from halbuild.package.archive import Package
 from halbuild.plan.bucket_steps import files_of
@@ -27,6 +28,10 @@ class Excerpt(Struct, frozen=True):
     target: str
     outlines: tuple[Outline, ...]
     """One for each export, under the export's name, and with a single variant."""
+    exports: tuple[str, ...]
+    """The names that the test may dispatch."""
+    tuned: dict[str, tuple[Pick, ...]]
+    """Those of them that are tuned names, with what they may stand for."""
     function: int | None = None
     pools: int | None = None
 
@@ -42,13 +47,17 @@ class Excerpt(Struct, frozen=True):
         from halbuild.runtime.choice import Chooser
 
         chooser = Chooser(self._package(job).manifest, device, self.target)
-        unusable = sorted({each.name for each in self.outlines} - {*chooser.usable()})
+        unusable = sorted({*self.exports} - {*chooser.usable()})
         return chooser.rejections(unusable) if unusable else []
 
     def _package(self, job: Workspace) -> Package:
         executables = tuple(executable_of(job, outline, {}) for outline in self.outlines)
         listed = manifest.Manifest(
-            manifest.FORMAT_VERSION, self.module, executables, targets=(self.target,)
+            manifest.FORMAT_VERSION,
+            self.module,
+            executables,
+            targets=(self.target,),
+            tuned=self.tuned,
         )
         files = [
             files_of(job, job.inputs[n])

@@ -1,7 +1,7 @@
 """The key `tests`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from halbuild.errors import SpecError
@@ -18,12 +18,15 @@ FUNCTION_MARK = "()"
 
 
 def read_cases(
-    root: Root, paths: Paths, options: Mapping[str, str], variants: Sequence[VariantSpec]
+    root: Root,
+    paths: Paths,
+    options: Mapping[str, str],
+    variants: Sequence[VariantSpec],
+    tuned: Iterable[str],
 ) -> Iterator[CaseSpec]:
     """Some exports' names come from their code, so the planner of tests checks the patterns."""
-    if not root.tests:
-        return
     exports = {name for variant in variants for name in variant.exports or [variant.executable]}
+    exports.update(tuned)
     targets = {name for each in variants for name in (each.target.name, each.target.backend)}
     for typed, given in root.tests.items():
         keys = given if isinstance(given, CaseKeys) else CaseKeys(tuple(given))

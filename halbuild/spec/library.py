@@ -49,6 +49,7 @@ def expand(
     rendered = tuple(_rendered_files(root, paths, options))
     program, variants = with_specialized(read_program(root, paths), declared)
     tunings = Tunings(document, declared, options) if root.tune else None
+    tuned = tunings.by_name if tunings else {}
     if tunings:
         program, variants = tunings.program(program), tunings.variants(variants, program)
     library = Library(
@@ -66,8 +67,8 @@ def expand(
         tuple(options.items()),
         rendered,
         compress=root.compress,
-        cases=tuple(read_cases(root, paths, options, declared)) if testing else (),
-        tunings=tuple(tunings.by_name.values()) if tunings else (),
+        cases=tuple(read_cases(root, paths, options, declared, tuned)) if testing else (),
+        tunings=tuple(tuned.values()),
     )
     return tunings.on_trial(library, trials) if tunings and trials else library
 

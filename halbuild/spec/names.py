@@ -37,9 +37,13 @@ def _selects(patterns: tuple[str, ...], names: tuple[str, ...]) -> bool:
     return bool(hits) or (bool(patterns) and all(p.startswith("!") for p in patterns))
 
 
+def is_wild(pattern: str) -> bool:
+    return not {"*", "?", "["}.isdisjoint(pattern)
+
+
 def matching(pattern: str, names: Collection[str]) -> list[str]:
     """The names that one pattern selects. A plain name costs only one look-up."""
-    if {"*", "?", "["}.isdisjoint(pattern):
+    if not is_wild(pattern):
         return [pattern] if pattern in names else []
     return [name for name in names if _matches(pattern, name)]
 
