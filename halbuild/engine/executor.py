@@ -274,7 +274,7 @@ class Executor:
             tools, last = self.graph.nodes[action.id].tools, self.last.get(action.id)
             dumping, last_key = bool(action.dump_prefix), last.key if last else ""
             items.append(WorkItem(action.step, tools, dumping, action.cached, last_key))
-        inputs = self.inputs(first)
+        inputs = getattr(first.step, "narrowed", list)(self.inputs(first))
         self._prefetch(chain(*inputs))
         folder, store = self.state.folder, self.store.folder
         if first.cached or first.dump_prefix:

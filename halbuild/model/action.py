@@ -79,7 +79,8 @@ class Step(Protocol):
 
     A step with `runs_kernels` gets a worker that compiles nothing afterwards, and may have a
     `timeout` of its own. With `keyed_inputs`, only that many of its first inputs are in its key.
-    The step vouches that the others only carry what those determine.
+    The step vouches that the others only carry what those determine. Its `narrowed(inputs)` may leave
+    out those of their products that the worker need not be told of.
     """
 
     def run(self, job: Workspace) -> Sequence[Digest]:

@@ -61,6 +61,11 @@ class RunCases(Struct, frozen=True):
 
     runs_kernels: ClassVar = True
 
+    def narrowed(self, inputs: Sequence[Sequence[Digest]]) -> list[Sequence[Digest]]:
+        """A bucket has thousands of products, and its first two name all the others."""
+        keyed, carriers = inputs[: self.keyed_inputs], inputs[self.keyed_inputs :]
+        return [*keyed, *(products[:2] for products in carriers)]
+
     def run(self, job: Workspace) -> Sequence[Digest]:
         from halbuild.testing.devices import DeviceIdentity, opened
 

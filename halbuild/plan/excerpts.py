@@ -40,6 +40,7 @@ class Excerpt(Struct, frozen=True):
         from halbuild.testing.modules import SharingModule
 
         package = self._package(job)
+        package.preload()
         return SharingModule(package, device, Chooser(package.manifest, device, self.target))
 
     def unmet_needs(self, job: Workspace, device: "Device") -> list[str]:
@@ -50,7 +51,7 @@ class Excerpt(Struct, frozen=True):
         unusable = sorted({*self.exports} - {*chooser.usable()})
         return chooser.rejections(unusable) if unusable else []
 
-    def _package(self, job: Workspace) -> Package:
+    def _package(self, job: Workspace) -> "_StoredPackage":
         executables = tuple(executable_of(job, outline, {}) for outline in self.outlines)
         listed = manifest.Manifest(
             manifest.FORMAT_VERSION,
@@ -94,15 +95,21 @@ class _StoredPackage(Package):
     ) -> None:
         self.path, self.manifest = listed.module, listed
         self._job, self._files = job, files
+        self._members: dict[str, bytes] = {}
+
+    def preload(self) -> None:
+        """A blob that the cache has lost must be missed before the user's code runs, or the test
+        would fail for it. Thousands of tests may share one library, which is read only once."""
+        for member in self.manifest.binaries():
+            digest = next(files[member] for files in self._files if member in files)
+            if digest not in _recent:
+                if len(_recent) >= _RECENT_FILES:
+                    _recent.clear()
+                _recent[digest] = self._job.load(digest)
+            self._members[member] = _recent[digest]
 
     def read(self, member: str) -> bytes:
-        """Thousands of tests may share one library, which is therefore read only once."""
-        digest = next(files[member] for files in self._files if member in files)
-        if digest not in _recent:
-            if len(_recent) >= _RECENT_FILES:
-                _recent.clear()
-            _recent[digest] = self._job.load(digest)
-        return _recent[digest]
+        return self._members[member]
 
     def map(self, member: str) -> memoryview:
         return memoryview(self.read(member))

@@ -48,6 +48,8 @@ class ReadWatcher:
         self._job = job
         self._seen: set[tuple[str, View, bool]] = set()
         self._written: set[str] = set()
+        self._traced: set[str] = set()
+        """The folders whose links have been recorded."""
         self._stamps: dict[str, Stamp | None] = {}
         self._scratch: tuple[str, ...] = ()
         """The temporary folders that the code has made."""
@@ -125,6 +127,9 @@ class ReadWatcher:
 
     def _record_links(self, path: str) -> None:
         """The name of a file outside the spec's folder has lost the links that led there."""
+        if (parent := os.path.dirname(path)) in self._traced:
+            return
+        self._traced.add(parent)
         for folder in PurePath(path).parents:
             if not PurePath(self._job.root).is_relative_to(folder) and os.path.islink(folder):
                 self._job.observe(self.name(str(folder)), "link")
