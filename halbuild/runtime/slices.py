@@ -75,9 +75,12 @@ def staged(device: Device, arguments: list[Argument], slots: Collection[int]) ->
     copies = []
     for slot in slots:
         if isinstance(array := arguments[slot], HostArray) and array.data.size:
+            if array.data.ctypes.data % device.limits.alignment:
+                device.wait()  # A launch may still be writing what is about to be copied.
             arguments[slot] = region = Region(device.hold(array.data), 0, array.data.size)
             copies.append((array, region.memory))
     yield
     for array, memory in copies:
-        if array.download:
+        if array.download and memory.shared_address != array.data.ctypes.data:
+            device.wait()
             memory.read(0, array.data)
