@@ -4,6 +4,7 @@ python examples/digits/classify.py [--device local|vulkan|cuda]
 """
 
 import argparse
+import runpy
 import sys
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from halbuild import runtime
 from halbuild.errors import HalbuildError
 
 HERE = Path(__file__).parent
+with_numpy = runpy.run_path(str(HERE / "checks.py"))["with_numpy"]
 
 
 def digits():
@@ -32,14 +34,6 @@ def train(images, labels, path):
         model.fit(images.reshape(-1, 64), labels)
     weights = {f"w{layer}": each for layer, each in enumerate(model.coefs_)}
     np.savez(path, **weights, **{f"b{layer}": each for layer, each in enumerate(model.intercepts_)})
-
-
-def with_numpy(images, path):
-    net, x = np.load(path), images.reshape(-1, 64).astype(float)
-    for layer in (0, 1):
-        x = np.maximum(x @ net[f"w{layer}"] + net[f"b{layer}"], 0)
-    powers = np.exp(x @ net["w2"] + net["b2"])
-    return powers.argmax(axis=1), powers / powers.sum(axis=1, keepdims=True)
 
 
 def main():

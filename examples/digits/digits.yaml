@@ -42,3 +42,6 @@ functions:
       # These two only read `logits`, so no barrier stands between them.
       - {export: softmax, bindings: [logits, probabilities], push: {columns: 10}, workgroups: [n]}
       - {export: argmax, bindings: [logits, digits], push: {rows: n, columns: 10}, workload: [n]}
+
+tests:
+  classify: checks.py:classify

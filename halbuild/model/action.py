@@ -78,9 +78,9 @@ class Step(Protocol):
     step's `crash_hint`, if it has one, is shown when it crashes or hangs.
 
     A step with `runs_kernels` gets a worker that compiles nothing afterwards, and may have a
-    `timeout` of its own. With `keyed_inputs`, only that many of its first inputs are in its key.
-    The step vouches that the others only carry what those determine. Its `narrowed(inputs)` may leave
-    out those of their products that the worker need not be told of.
+    `timeout` of its own. With `keyed_inputs`, only that many of its first inputs are in its key,
+    and the step vouches that it takes from the others only what those determine. Its
+    `narrowed(inputs)` may leave out the products that the worker need not be told of.
     """
 
     def run(self, job: Workspace) -> Sequence[Digest]:

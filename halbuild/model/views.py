@@ -42,15 +42,18 @@ def path_of(name: str) -> str:
 def path_from(root: str, path: str) -> str:
     """A path that a tool gave, as one from the spec's folder. An absolute path would make another
     checkout's build look at this checkout's file."""
-    given = PurePosixPath(path)
     if not os.path.isabs(path):
-        return str(given)
-    if given.is_relative_to(root):
-        return str(given.relative_to(root))
-    if given.is_relative_to(real := os.path.realpath(root)):
-        return str(given.relative_to(real))
+        return str(PurePosixPath(path))
+    if inside := _below(root, path) or _below(real := os.path.realpath(root), path):
+        return inside
     folder, name = os.path.split(path)
     return os.path.relpath(os.path.join(os.path.realpath(folder), name), real)
+
+
+@lru_cache(maxsize=1024)  # Thousands of tests look for their imports in the same places.
+def _below(folder: str, path: str) -> str | None:
+    given = PurePosixPath(path)
+    return str(given.relative_to(folder)) if given.is_relative_to(folder) else None
 
 
 def observe(name: str) -> Digest | None:

@@ -281,11 +281,8 @@ def _device_id(library: Library, kind: str) -> str:
 
 @cache
 def device_tools(device: str, *modules: str) -> tuple[Tool, ...]:
-    try:
-        driver = [DEVICES.reference(device).partition(":")[0]]
-    except UsageError:  # A target may name a device that only its user's program has.
-        driver = []
-    return *code_of(RunCases.__module__, *driver, *modules), PYTHON
+    driver = DEVICES.reference(device).partition(":")[0]
+    return *code_of(RunCases.__module__, driver, *modules), PYTHON
 
 
 @cache

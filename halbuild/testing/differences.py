@@ -1,8 +1,5 @@
 """Where two arrays differ most."""
 
-import inspect
-import traceback
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +16,8 @@ class Difference:
     size: int
 
     def __str__(self) -> str:
+        if not self.index:
+            return f"the value is {self.actual!s}, expected {self.expected!s}"
         return (
             f"worst element: {list(self.index)} is {self.actual!s}, expected {self.expected!s} "
             f"({self.count:,} of {self.size:,} differ)"
@@ -46,20 +45,3 @@ def difference(
         return None
     index = tuple(map(int, np.unravel_index(np.argmax(excess), excess.shape)))
     return Difference(index, ours[index], theirs[index], count, ours.size)
-
-
-def difference_behind(error: BaseException) -> Difference | None:
-    """If one of `numpy.testing`'s assertions raised this, the difference that it found.
-
-    NumPy's own message does not say where the worst element is."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if frame.f_globals.get("__name__", "").startswith("numpy.testing"):
-            call = inspect.getargvalues(frame)
-            if call.args[:2] == ["actual", "desired"]:
-                values = call.locals
-                rtol = values.get("rtol", 0)
-                atol = 1.5 * 10.0 ** -values["decimal"] if "decimal" in values else 0
-                with suppress(TypeError, ValueError):  # They are no numbers, or of two shapes.
-                    arrays = values["actual"], values["desired"]
-                    return difference(*arrays, rtol, values.get("atol", atol))
-    return None

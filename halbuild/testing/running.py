@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from halbuild.errors import CompileError, DeviceError, WorkerSpoilt
 from halbuild.model.action import Workspace
 from halbuild.model.source import FunctionName
+from halbuild.testing.assertions import difference_behind
 from halbuild.testing.case import Case, CaseSkipped
-from halbuild.testing.differences import difference_behind
 from halbuild.user_code.function import UserFunction
 
 _SKIPS = (("unittest", "SkipTest"), ("_pytest.outcomes", "Skipped"))

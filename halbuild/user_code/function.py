@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import cast
 
 from halbuild.errors import CompileError, Diagnostic, Location, suggest
 from halbuild.model.action import Workspace
@@ -79,7 +80,7 @@ class UserFunction:
             stack.enter_context(warnings.catch_warnings())
             stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
             stack.callback(setattr, sys, "argv", sys.argv)
-            stack.callback(_set_environment, dict(os.environ))
+            stack.callback(_restore_environment, dict(_raw_environment()))
             stack.callback(faulthandler.disable)
             sys.argv = [self._name.file]
             if self._environment is not None:
@@ -119,6 +120,16 @@ class _Printed(io.BytesIO):
     def tail(self) -> str:
         lines = self.getvalue().decode(errors="replace").strip().split("\n")
         return "\n".join(lines[-_LOG_LINES:])
+
+
+def _raw_environment() -> Mapping[str | bytes, str | bytes]:
+    """`os.environ` decodes each variable that it gives, which takes longer than a small test."""
+    return cast(Mapping[str | bytes, str | bytes], vars(os.environ)["_data"])
+
+
+def _restore_environment(raw: Mapping[str | bytes, str | bytes]) -> None:
+    if raw != _raw_environment():
+        _set_environment({os.fsdecode(name): os.fsdecode(value) for name, value in raw.items()})
 
 
 def _set_environment(variables: Mapping[str, str]) -> None:

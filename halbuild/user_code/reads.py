@@ -8,7 +8,7 @@ import zipimport
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from types import FrameType
 from typing import Any
@@ -130,9 +130,14 @@ class ReadWatcher:
         if (parent := os.path.dirname(path)) in self._traced:
             return
         self._traced.add(parent)
-        for folder in PurePath(path).parents:
-            if not PurePath(self._job.root).is_relative_to(folder) and os.path.islink(folder):
-                self._job.observe(self.name(str(folder)), "link")
+        for folder in filter(os.path.islink, _folders_off_the_way(self._job.root, path)):
+            self._job.observe(self.name(folder), "link")
+
+
+@lru_cache(maxsize=256)
+def _folders_off_the_way(root: str, path: str) -> list[str]:
+    """The folders above a path that are not above the root too."""
+    return [str(each) for each in PurePath(path).parents if not PurePath(root).is_relative_to(each)]
 
 
 @contextmanager

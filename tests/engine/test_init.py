@@ -15,6 +15,12 @@ def test_the_project_builds_and_runs(project, monkeypatch):
     assert ran.out.split("\n")[1:] == ["saxpy: [1. 3. 5. 7. 9.]", "max_i32: [4 5 6]", ""], ran.err
 
 
+def test_its_tests_pass(project):
+    project.run("init")
+    tests = project.run("test", "--json", "--target", "cpu", "-j", "1").tests
+    assert [test["status"] for test in tests] == ["passed"] * 5
+
+
 def test_no_file_is_replaced(project):
     project.write(".gitignore", "mine")
     project.write("kernels/saxpy.comp", "mine")
