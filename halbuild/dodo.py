@@ -362,5 +362,5 @@ def _asked_for(module: str) -> list[str]:
     own = re.escape(doit_name(module))
     pattern = rf"(link|serialize|combine|schedule|pack|resolve|dump|copy|render):{own}/.+"
     pattern += rf"|test:{own}/[^*]+"
-    pattern += rf"|(analyse|pool|embed):{own}"
+    pattern += rf"|(analyse|pool|embed|host|constants):{own}"
     return [word for word in dict.fromkeys(sys.argv[1:]) if re.fullmatch(pattern, word)]

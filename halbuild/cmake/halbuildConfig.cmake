@@ -3,7 +3,8 @@ halbuild_add_library(<name> [OBJECT] SPEC <file> [SET <option>=<value>...] [OPTI
                      [DEPENDS <file or target>...])
 
 Adds the library target <name>, which has what the spec's `embed`, `render` and `formats: [static]`
-write. With OBJECT, the sources make an object library and not a static one.
+write, and the spec's functions. With OBJECT, the sources make an object library and not a static
+one.
 SET gives values to the spec's options.
 OPTIONS go to `halbuild build`, and may have generator expressions. DEPENDS are made first, such as
 a header that a kernel includes.
@@ -59,9 +60,13 @@ function(halbuild_add_library name)
   set(sources "${files}")
   list(FILTER sources INCLUDE REGEX "\\.(c|cc|cpp|cxx)$")
   foreach(source IN LISTS sources)
+    set(macro "${prefix}_BLOB_PATH")
+    if(source MATCHES "_constants\\.c$")
+      set(macro "${prefix}_constants_BLOB_PATH")
+    endif()
     # The source would find its data by __FILE__, which -ffile-prefix-map changes.
     if(NOT source IN_LIST rendered)
-      set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "${prefix}_BLOB_PATH=\"${source}.bin\"")
+      set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "${macro}=\"${source}.bin\"")
     endif()
     if(NOT CMAKE_C_COMPILER_LOADED)
       set_property(SOURCE "${source}" PROPERTY LANGUAGE CXX)
@@ -92,15 +97,18 @@ function(halbuild_add_library name)
   set_target_properties(${name} PROPERTIES HALBUILD_PACKAGE "${package}")
   _halbuild_set_options(${name} "${json}")
 
+  if(UNIX AND "${folder}/c/${prefix}_functions.c" IN_LIST files)
+    target_link_libraries(${name} PRIVATE -lm) # A plain `m` could be the name of a target.
+  endif()
   if("${folder}/c/${prefix}_cpu.h" IN_LIST files)
-    _halbuild_architecture(architecture)
-    set(archive "${folder}/c/lib${prefix}_${architecture}.a")
+    _halbuild_platform(platform triple)
+    set(archive "${folder}/c/lib${prefix}_${platform}.a")
     if(NOT archive IN_LIST files)
-      message(FATAL_ERROR "${spec} has no `static` target for ${architecture}: "
-        "add one with `triple: ${architecture}-linux-gnu`")
+      message(FATAL_ERROR "${spec} has no `static` target for ${platform}: "
+        "add one with `triple: ${triple}`")
     endif()
     target_link_libraries(${name} ${scope} "$<BUILD_INTERFACE:${archive}>")
-    if(CMAKE_SYSTEM_NAME STREQUAL Linux) # Before glibc 2.34, threads were a library of their own.
+    if(CMAKE_SYSTEM_NAME STREQUAL "Linux") # Before glibc 2.34, threads were a library of their own.
       target_link_libraries(${name} ${scope} pthread)
     endif()
   endif()
@@ -165,9 +173,35 @@ function(_halbuild_set_options target json)
   endwhile()
 endfunction()
 
-function(_halbuild_architecture result)
-  string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}" name)
+# The end of the archive's name for the system that is built for, and a triple that gives it.
+function(_halbuild_platform platform triple)
+  set(name "${CMAKE_SYSTEM_PROCESSOR}")
+  if(APPLE AND CMAKE_OSX_ARCHITECTURES MATCHES ";")
+    message(FATAL_ERROR "halbuild's static libraries have one architecture each: "
+      "build once for each of CMAKE_OSX_ARCHITECTURES, and join the results with lipo")
+  elseif(APPLE AND CMAKE_OSX_ARCHITECTURES)
+    set(name "${CMAKE_OSX_ARCHITECTURES}")
+  elseif(CMAKE_SYSTEM_NAME STREQUAL "iOS" AND NOT name)
+    set(name arm64)
+  endif()
+  string(TOLOWER "${name}" name)
   string(REPLACE amd64 x86_64 name "${name}")
   string(REPLACE arm64 aarch64 name "${name}")
-  set(${result} "${name}" PARENT_SCOPE)
+  if(CMAKE_SYSTEM_NAME STREQUAL "Android")
+    set(ends _android linux-android)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL "Darwin")
+    set(ends _macos apple-macos)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL "iOS" AND CMAKE_OSX_SYSROOT MATCHES "[Ss]imulator")
+    set(ends _ios-simulator apple-ios-simulator)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL "iOS")
+    set(ends _ios apple-ios)
+  elseif(CMAKE_SYSTEM_NAME STREQUAL "Windows")
+    set(ends _windows windows)
+  else()
+    set(ends "" linux-gnu)
+  endif()
+  list(GET ends 0 platform_end)
+  list(GET ends 1 triple_end)
+  set(${platform} "${name}${platform_end}" PARENT_SCOPE)
+  set(${triple} "${name}-${triple_end}" PARENT_SCOPE)
 endfunction()

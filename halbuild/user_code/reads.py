@@ -24,6 +24,7 @@ _UNAUDITED = {name: vars(os)[name] for name in ("access", "lstat", "readlink", "
 """No audit event tells of these, so they are replaced while the user's code runs."""
 _WANTS_ONLY_THE_KIND = re.compile(r"exists|is_?(file|dir|link|symlink)|realpath|resolve|samefile")
 """The names of the functions that ask for a file's status, and use neither its size nor a time."""
+_METADATA_FINDERS = ("importlib.metadata", "importlib_metadata")
 _watching: "ReadWatcher | None" = None
 _paused = ContextVar("paused", default=False)
 """It is each thread's own, since the user's code may read files in several."""
@@ -110,9 +111,12 @@ class ReadWatcher:
         if function.endswith("stat") and not _WANTS_ONLY_THE_KIND.search(caller.f_code.co_name):
             self.record(path, "")
 
-    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def on_event(self, event: str, arguments: tuple[Any, ...], caller: FrameType) -> None:
         if event in ("os.listdir", "os.scandir"):
-            self.record(arguments[0] or ".", "listing")
+            # Many packages, NumPy among them, look for their own metadata in each folder of the
+            # path. The task's tools stand for that, or any new file would make the task stale.
+            if caller.f_globals.get("__name__") not in _METADATA_FINDERS:
+                self.record(arguments[0] or ".", "listing")
         elif isinstance(arguments[0], int):
             return
         elif event == "tempfile.mkdtemp":
@@ -172,6 +176,6 @@ def _add_hook() -> None:
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in events and _watching and not _paused.get():
-            _watching.on_event(event, arguments)
+            _watching.on_event(event, arguments, sys._getframe(1))
 
     sys.addaudithook(hook)

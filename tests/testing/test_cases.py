@@ -1,12 +1,13 @@
 """The key `tests`, what a case is given, and the tools that run tests."""
 
 import re
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from project import kernel
+from project import COMMAND, kernel
 
 ROOT = Path(__file__).parents[2]
 
@@ -164,6 +165,20 @@ def test_pytest_collects_the_same_tests_and_shares_their_results(project, librar
     project.edit("reference.py", "2", "2.0")
     assert run("halbuild.yaml::a[cpu]").status == 0
     assert library.test(status=1).tested == ["b/cpu"]
+
+
+def test_watch_tests_what_was_edited(project, library):
+    command = [*COMMAND, "watch", "--test", "-j", "1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+        try:
+            totals = (line for line in watch.stdout if line.startswith("tests:"))
+            assert next(totals) == "tests: 2 passed\n"
+            project.edit("b.comp", "0.0 *", "0.5 *")
+            assert next(totals).startswith("tests: 1 failed, 1 passed (1 passed earlier")
+            project.edit("checks.py", "GAIN * before", "GAIN * before, atol=1")
+            assert next(totals) == "tests: 2 passed\n"
+        finally:
+            watch.terminate()
 
 
 def test_the_manuals_example_passes_and_fails_as_shown(project):

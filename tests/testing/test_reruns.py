@@ -4,12 +4,20 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 from project import kernel
 
 import halbuild
 
 BOTH = ["a/cpu", "b/cpu"]
 WITH_VULKAN = "{cpu: {backend: llvm-cpu}, vk: {backend: vulkan-spirv}}"
+
+
+@pytest.mark.new_workers  # The first case in a process imports much of NumPy.
+def test_a_new_file_beside_the_script_runs_nothing(project, library):
+    library.test()
+    project.write("notes.txt", "")
+    assert library.test().did_nothing
 
 
 def test_only_the_tests_of_what_changed_run_again(project, library):
