@@ -19,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.tuning import replay
+from halbuild.insight.survey import selected
 from halbuild.options import resolve
 from halbuild.spec.library import read_library
 from halbuild.tuning.command import Choices, Tunings
@@ -43,14 +44,15 @@ def tune(device: str, *flags: str) -> dict:
         printed = subprocess.check_output(command, env=os.environ | NO_DRIVER_CACHES)
         seconds = time.perf_counter() - start
     (outcome,) = json.loads(printed)["tuned"]
-    return outcome | {"seconds": seconds, "winner": next(iter(outcome["finals"][0]["times"]))}
+    return outcome | {"seconds": seconds, "winner": outcome["finals"][0]["winner"]}
 
 
 def in_turns(device: str, names: list[str]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        library = read_library(spec := copied_spec(folder))
+        request, options = resolve(copied_spec(folder), {"output": f"{folder}/build"})
+        (library,) = selected(request._replace(test=True), options).libraries
         by_name = {each.name: each for each in library.tunings[0].space.candidates()}
-        tunings = Tunings(*resolve(spec, {"output": f"{folder}/build"}), Choices(devices=[device]))
+        tunings = Tunings(request, options, Choices(devices=[device]))
         finalists = [by_name[name] for name in dict.fromkeys(names)]
         (times,) = (tuner.final(finalists, 0).times for _, tuner in tunings.tuners([library]))
     return times
@@ -83,10 +85,12 @@ def replay_record(arguments: argparse.Namespace) -> None:
     by_name = {each.name: each for each in tuning.space.candidates()}
     tried = json.loads(arguments.record.read_text())["tried"]
     recorded = {by_name[each["name"]]: each["seconds"][0] for each in tried if each["seconds"]}
-    searches = {"halbuild": replay.halbuild_search, "random": replay.random_search}
+    searches = {f"halbuild -j {n}": partial(replay.halbuild_search, n) for n in (2, 16)}
+    searches["random"] = replay.random_search
     if importlib.util.find_spec("kernel_tuner"):
         for strategy in replay.KERNEL_TUNER_STRATEGIES:
-            searches[f"Kernel Tuner, {strategy}"] = partial(replay.kernel_tuner_search, strategy)
+            search = partial(replay.kernel_tuner_search, strategy, tuning.space.require)
+            searches[f"Kernel Tuner, {strategy}"] = search
     else:
         print("Kernel Tuner is left out: pip install kernel-tuner\n")
     best, seeds = min(recorded.values()), range(arguments.seeds)
