@@ -48,12 +48,8 @@ def expand(
     declared = tuple(_Expansion(root, assigned, paths, options, spec.choices()).variants())
     rendered = tuple(_rendered_files(root, paths, options))
     program, variants = with_specialized(read_program(root, paths, options), declared)
-<<<<<<< HEAD
-    tunings = Tunings(document, declared, options) if root.tune else None
-    tuned = tunings.by_name if tunings else {}
-=======
     tunings = Tunings(document, declared, options, testing) if root.tune else None
->>>>>>> main
+    tuned = tunings.by_name if tunings else {}
     if tunings:
         program, variants = tunings.program(program), tunings.variants(variants, program)
     library = Library(

@@ -402,3 +402,23 @@ def test_a_python_generators_results_are_shared_while_its_modules_are_equal(proj
     project.write("weights.py", "W = 9.0")
     project.build()
     assert np.float32(9).tobytes() in project.binary("k1")
+
+
+def test_a_colleague_runs_only_the_tests_that_nobody_has_passed(project, team, nginx):
+    def tested():
+        outcome = project.run("test", "--json", "-j", "1")
+        assert outcome.status == 0, outcome.err
+        assert [test["status"] for test in outcome.tests] == ["passed"] * 3
+        return outcome.stage("test")
+
+    project.edit("halbuild.yaml", "vk: {backend: vulkan-spirv}}", "cpu: {backend: llvm-cpu}}")
+    project.edit("halbuild.yaml", "module:", 'tests: {"k*": checks.py:f}\nmodule:')
+    dispatch = "case.dispatch(1, [np.ones(1, 'f4'), y := np.ones(1, 'f4')], {'n': 1})"
+    check = "assert y[0] == 2 * int(case.axes['n'])"
+    project.write("checks.py", f"import numpy as np\ndef f(case):\n  {dispatch}\n  {check}\n")
+    assert len(tested()) == 3
+    team.check_out()
+    assert tested() == []
+    team.check_out()
+    project.edit("checks.py", "== 2", "== 2.0")
+    assert len(tested()) == 3
