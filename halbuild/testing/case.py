@@ -15,7 +15,7 @@ from halbuild.runtime.bindings import Resource
 from halbuild.runtime.device import Specialization
 from halbuild.runtime.grid import Extent
 from halbuild.runtime.push import Push
-from halbuild.runtime.weights.parameters import ParameterFiles
+from halbuild.runtime.weights.parameters import ParameterFiles, Weights
 from halbuild.testing.modules import SharingModule
 from halbuild.user_code.reads import unwatched
 
@@ -92,6 +92,12 @@ class Case:
         if not isinstance(self._module, SharingModule):
             raise UsageError("this module was loaded by your program, which gives its parameters")
         self._module = self._module.with_parameters(given)
+
+    def load_parameters(self, weights: Weights) -> None:
+        """Give the function that is being tested its parameters, as `runtime.load` takes them."""
+        if not self._is_function:
+            raise UsageError(f"'{self.name}' is an export, and only a function has parameters")
+        self._module.functions[self.name].load_parameters(weights)
 
     def agree(
         self,
