@@ -1,6 +1,6 @@
 """The argument of a test's function."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
@@ -15,8 +15,7 @@ from halbuild.runtime.bindings import Resource
 from halbuild.runtime.device import Specialization
 from halbuild.runtime.grid import Extent
 from halbuild.runtime.push import Push
-from halbuild.runtime.weights.parameters import ParameterFiles, Weights
-from halbuild.testing.modules import SharingModule
+from halbuild.runtime.weights.parameters import Weights
 from halbuild.user_code.reads import unwatched
 
 
@@ -86,12 +85,6 @@ class Case:
             )
         with unwatched():
             return getattr(self._module, self.name)(*arguments, **keywords)
-
-    def load_parameters(self, given: ParameterFiles | Mapping[str, ArrayLike]) -> None:
-        """Give the function its weights: files as for `runtime.load`, or arrays by their keys."""
-        if not isinstance(self._module, SharingModule):
-            raise UsageError("this module was loaded by your program, which gives its parameters")
-        self._module = self._module.with_parameters(given)
 
     def load_parameters(self, weights: Weights) -> None:
         """Give the function that is being tested its parameters, as `runtime.load` takes them."""

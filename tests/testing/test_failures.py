@@ -62,7 +62,7 @@ MISTAKES = {
     "case.call()": "'k10' is an export",
     "case.dispatch(1, export='b')": "list it under the test's `uses`",
     "case.agree(['text'])": "compares numbers",
-    "case.load_parameters('none.gguf')": "there is no such file",
+    "case.load_parameters('none.gguf')": "only a function has parameters",
 }
 
 
