@@ -17,6 +17,8 @@ from halbuild.plan.verdicts import StoredResult
 if TYPE_CHECKING:
     from halbuild.tuning.timing import TimedCase
 
+FAILS = "fails its case"
+
 
 class Entrant(Struct, frozen=True):
     """A candidate that has been built."""
@@ -135,7 +137,7 @@ def _passed(
     except WorkerSpoilt:
         raise
     except (CompileError, KernelError) as error:
-        raise _Unfit(f"fails its case: {error.message}") from None
+        raise _Unfit(f"{FAILS}: {error.message}") from None
     if outcome.skipped:
         raise _Unfit(f"is skipped by its case: {outcome.skipped}")
     if not case.kept:

@@ -11,12 +11,13 @@ from halbuild.model.tuning import Candidate, Tuning
 from halbuild.spec import limits
 from halbuild.tuning.outcome import Final, Outcome, Tried
 from halbuild.tuning.search import Budget, Search
-from halbuild.tuning.steps import Circumstances, Entrant, RunFinal, Trial, TryCandidate
+from halbuild.tuning.steps import FAILS, Circumstances, Entrant, RunFinal, Trial, TryCandidate
 from halbuild.tuning.trials import Builder, Runner
 
 _FINALISTS = 8
 _WITHIN_REACH = 1.5
 """A candidate whose time is more than this many times the best is no finalist."""
+_SAME_FAULTS = 8
 
 Progress = Callable[[int, int, str], None]
 """It is given how many candidates have been tried, how many will be, and a word on the last."""
@@ -39,10 +40,11 @@ class Tuner:
         budget = dataclasses.replace(budget, candidates=budget.candidates or self._tuning.budget)
         search = Search(candidates, budget, self._builder.jobs)
 
-        def is_late() -> bool:
-            return bool(budget.seconds and time.monotonic() - start > budget.seconds)
+        def is_over() -> bool:
+            is_late = bool(budget.seconds and time.monotonic() - start > budget.seconds)
+            return bool(self._trials) and (is_late or self._is_case_broken())
 
-        while not (self._trials and is_late()) and (batch := search.next_batch(self._times())):
+        while not is_over() and (batch := search.next_batch(self._times())):
             progress(len(self._trials), search.length, "building")
             built = self._builder.build(space, batch)
             self._given = replace(self._given, package=built.package)
@@ -52,7 +54,7 @@ class Tuner:
                 else:
                     self._trials[candidate] = Trial(skipped=built.skipped[candidate])
                 progress(len(self._trials), search.length, candidate.name)
-                if is_late():
+                if is_over():
                     break
         times = self._times()
         finals = [self.final(self._finalists(n), size) for n, size in enumerate(self._sizes())]
@@ -107,6 +109,14 @@ class Tuner:
             reference = given.reference or (entrant.name, trial.shared)
             self._given = replace(given, to_beat=given.to_beat | best, reference=reference)
         return trial
+
+    def _is_case_broken(self) -> bool:
+        """If the first candidates all meet the very same exception, and it is no assertion, the
+        fault is in the script. Building the rest would only keep its author waiting."""
+        if len(self._trials) != _SAME_FAULTS:
+            return False
+        reason, *others = {trial.skipped for trial in self._trials.values()}
+        return not others and reason.startswith(FAILS) and "AssertionError" not in reason
 
     def _sizes(self) -> list[int]:
         """The sizes that get a winner each. If the case gives each candidate other sizes, as when

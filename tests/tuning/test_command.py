@@ -179,10 +179,14 @@ def test_an_interrupted_search_resumes_where_it_was(adds, monkeypatch):
     assert not (adds / "build/.halbuild/tune").exists()
 
 
-def test_if_no_candidate_passes_the_tuned_file_is_left_alone(adds):
+def test_if_no_candidate_passes_the_tuned_file_is_left_alone_and_a_broken_case_ends_it_early(adds):
     adds.write("checks.py", "def add(case): pass")
     adds.edit("halbuild.yaml", '"add_*"', "add_slow")
     assert tune(adds, status=1)["tried"][0]["skipped"] == "is not dispatched by its case"
+    adds.write("checks.py", "def add(case): misspelt()")
+    adds.edit("halbuild.yaml", "[2]", "1..100")
+    tried = tune(adds, "--seconds", "600", status=1)["tried"]
+    assert (len(tried), "NameError" in tried[-1]["skipped"]) == (8, True)
     assert not (adds / "halbuild.tuned.yaml").exists()
 
 
