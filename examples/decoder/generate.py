@@ -34,8 +34,8 @@ def main():
     from tokenizers import Tokenizer
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prompt", nargs="?", default="The best way to learn a language is")
-    parser.add_argument("-n", "--count", type=int, default=20, help="how many tokens to add")
+    parser.add_argument("prompt", nargs="?", default="Alan Turing was a")
+    parser.add_argument("-n", "--count", type=int, default=12, help="how many tokens to add")
     parser.add_argument("--device", help="local, vulkan or cuda (default: the first that works)")
     parser.add_argument("-o", "--output", type=Path, default=Path("build"), help="the build folder")
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 """What the build makes of loops, calls, sizes and slices, and what it refuses."""
 
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -158,6 +159,14 @@ def test_a_constant_whose_shape_changes_plans_the_function_again(read, project):
     assert project.manifest()["format_version"] == 2
 
 
+def test_an_archives_key_may_look_like_a_slice(read):
+    np.savez("net.npz", **{"a[0]": np.zeros(4, "f4"), "b": np.zeros((2, 4), "f4")})
+    spec = SPEC.replace("table.npy}", "table.npy, net: net.npz}")
+    for binding, expected in [("net.a[0]", "net.a[0]"), ("net.b[0]", "net.b")]:
+        (step,) = read(spec.replace("w.{half}", binding)).functions
+        assert step.constants() == {expected}
+
+
 def tower(height, calls):
     """Functions that each call the one before."""
     head = "inouts: {x: {dtype: f32, shape: [4]}}, private: true"
@@ -213,3 +222,22 @@ def test_simplifying_keeps_every_value():
             assert value <= bound
             proved += 1
     assert proved > 50
+
+
+def test_a_function_with_random_mistakes_is_read_or_refused_at_a_line(read):
+    generator, words = random.Random(0), re.findall(r"\w+|.|\n", SPEC)
+    start = words.index("sizes")
+    places = [n for n, word in enumerate(words) if n > start and word[0].isalnum()]
+    others = ["0", "-1", "1e999", "0.5", "1 / 0", "9" * 39, "", "null", "[]", "x.shape", "1 < 2"]
+    others += '"x[1:]"', '"x.shape[0]"', '"{layer}"', "pos * pos", "sqrt(2)", "table", "true"
+    refused = 0
+    for _ in range(400):
+        changed = words.copy()
+        for place in generator.choices(places, k=generator.randint(1, 2)):
+            changed[place] = generator.choice([*others, *generator.choices(words, k=20)])
+        try:
+            read("".join(changed))
+        except SpecError as error:
+            assert error.diagnostics[0].where.line
+            refused += 1
+    assert 100 < refused < 400

@@ -124,7 +124,8 @@ class Scope:
         raise SpecError(f"there is no {kinds} '{name}'", name.where, hint=hint)
 
     def is_whole_constant(self, name: Text) -> bool:
-        return "[" not in name and name not in self.tensors and self.weights.is_constant(name)
+        is_whole = "[" not in name or self.weights.has_member(name)
+        return is_whole and name not in self.tensors and self.weights.is_constant(name)
 
     def _whole(self, name: Text) -> TensorPart:
         if name in self.tensors:

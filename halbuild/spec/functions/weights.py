@@ -3,9 +3,10 @@
 import keyword
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import cast, get_args
+from typing import TYPE_CHECKING, cast, get_args
 
 from halbuild.errors import Location, SpecError, suggest
 from halbuild.model import expression
@@ -17,6 +18,9 @@ from halbuild.spec.names import Paths
 from halbuild.spec.nodes import Text
 from halbuild.spec.placeholders import PLACEHOLDER, fill
 from halbuild.spec.schema import ConstantKeys, ParameterKeys, Root
+
+if TYPE_CHECKING:
+    from halbuild.program.arrays import Contents
 
 _ARCHIVES = (".npz", ".safetensors")
 _SUFFIXES = (".npy", *_ARCHIVES)
@@ -38,6 +42,7 @@ class Weights:
         self.parameters = root.parameters
         self._families: dict[Text, re.Pattern[str]] = {}
         """The parameters with placeholders in their names, and the names that each stands for."""
+        self._keys: dict[str, set[str]] = {}
         self._found: dict[str, Tensor] = {}
         for name, keys in root.parameters.items():
             self._declare(name, keys)
@@ -94,14 +99,30 @@ class Weights:
                 self._found[name] = self.parameter(name, *found, count)
         return self._found.get(name)
 
-    def _read(self, name: Text) -> Tensor:
-        """Only a constant whose shape is asked for makes its file an input of the plan."""
+    def has_member(self, name: Text) -> bool:
+        """An archive's key may look like a slice, as in `net.layers[0]`."""
+        stem, dot, key = name.partition(".")
+        if not (dot and stem in self.constants):
+            return False
+        if stem not in self._keys:
+            with self._contents(name) as contents:
+                self._keys[stem] = set(contents)
+        return key in self._keys[stem]
+
+    @contextmanager
+    def _contents(self, name: Text) -> Iterator["Contents"]:
+        """Only a constant that is looked into makes its file an input of the plan."""
         from halbuild.program.arrays import read_contents  # It imports NumPy, which takes long.
+
+        path = self.constants[name.partition(".")[0]].path
+        with SpecError.amending(where=name.where), self._paths.open(path) as file:
+            yield read_contents(path, file)
+
+    def _read(self, name: Text) -> Tensor:
         from halbuild.program.pools import find_array
 
-        constant = self.constants[name.partition(".")[0]]
-        with SpecError.amending(where=name.where), self._paths.open(constant.path) as file:
-            array = find_array(name, constant, read_contents(constant.path, file))
+        with self._contents(name) as contents:
+            array = find_array(name, self.constants[name.partition(".")[0]], contents)
         if array.type_name not in get_args(Dtype):
             message = f"'{name}' is of type {array.type_name}, and so can only be bound whole"
             raise SpecError(message, name.where)
