@@ -8,7 +8,7 @@ import zipimport
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from types import FrameType
 from typing import Any
@@ -24,6 +24,7 @@ _UNAUDITED = {name: vars(os)[name] for name in ("access", "lstat", "readlink", "
 """No audit event tells of these, so they are replaced while the user's code runs."""
 _WANTS_ONLY_THE_KIND = re.compile(r"exists|is_?(file|dir|link|symlink)|realpath|resolve|samefile")
 """The names of the functions that ask for a file's status, and use neither its size nor a time."""
+_METADATA_FINDERS = ("importlib.metadata", "importlib_metadata")
 _watching: "ReadWatcher | None" = None
 _paused = ContextVar("paused", default=False)
 """It is each thread's own, since the user's code may read files in several."""
@@ -48,6 +49,8 @@ class ReadWatcher:
         self._job = job
         self._seen: set[tuple[str, View, bool]] = set()
         self._written: set[str] = set()
+        self._traced: set[str] = set()
+        """The folders whose links have been recorded."""
         self._stamps: dict[str, Stamp | None] = {}
         self._scratch: tuple[str, ...] = ()
         """The temporary folders that the code has made."""
@@ -108,9 +111,12 @@ class ReadWatcher:
         if function.endswith("stat") and not _WANTS_ONLY_THE_KIND.search(caller.f_code.co_name):
             self.record(path, "")
 
-    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def on_event(self, event: str, arguments: tuple[Any, ...], caller: FrameType) -> None:
         if event in ("os.listdir", "os.scandir"):
-            self.record(arguments[0] or ".", "listing")
+            # Many packages, NumPy among them, look for their own metadata in each folder of the
+            # path. The task's tools stand for that, or any new file would make the task stale.
+            if caller.f_globals.get("__name__") not in _METADATA_FINDERS:
+                self.record(arguments[0] or ".", "listing")
         elif isinstance(arguments[0], int):
             return
         elif event == "tempfile.mkdtemp":
@@ -125,9 +131,17 @@ class ReadWatcher:
 
     def _record_links(self, path: str) -> None:
         """The name of a file outside the spec's folder has lost the links that led there."""
-        for folder in PurePath(path).parents:
-            if not PurePath(self._job.root).is_relative_to(folder) and os.path.islink(folder):
-                self._job.observe(self.name(str(folder)), "link")
+        if (parent := os.path.dirname(path)) in self._traced:
+            return
+        self._traced.add(parent)
+        for folder in filter(os.path.islink, _folders_off_the_way(self._job.root, path)):
+            self._job.observe(self.name(folder), "link")
+
+
+@lru_cache(maxsize=256)
+def _folders_off_the_way(root: str, path: str) -> list[str]:
+    """The folders above a path that are not above the root too."""
+    return [str(each) for each in PurePath(path).parents if not PurePath(root).is_relative_to(each)]
 
 
 @contextmanager
@@ -162,6 +176,6 @@ def _add_hook() -> None:
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in events and _watching and not _paused.get():
-            _watching.on_event(event, arguments)
+            _watching.on_event(event, arguments, sys._getframe(1))
 
     sys.addaudithook(hook)
