@@ -190,7 +190,7 @@ def test_c_and_python_choose_alike_on_random_devices(
 
     rng, real, seen = random.Random(14), vulkan.physical_devices()[0], set()
     monkeypatch.setattr(
-        vulkan, "VulkanContext", lambda _, enabled, staged: SimpleNamespace(device=None, on=enabled)
+        vulkan, "VulkanContext", lambda _, enabled, *rest: SimpleNamespace(device=None, on=enabled)
     )
     for _ in range(300):
         driver = RandomDriver(rng, real)
