@@ -60,6 +60,11 @@ _PLANNED = {
     "cells": "the executables of a package",
     "steps": "what a probe compiles",
     "used": "the constants",
+    "excerpt": "what a tested kernel is, or requires",
+    "keyed_inputs": "what a tested kernel is, or requires",
+    "function": "the functions",
+    "cases": "the cases of a test",
+    "surroundings": "the machine's boot, or the variables that its drivers read",
 }
 # A spec has other names for these fields.
 _SPEC_KEYS = {
