@@ -43,6 +43,13 @@ def test_an_unsupported_feature_is_a_clear_error(project, backend):
         assert body[:40] in said
 
 
+@BACKENDS
+def test_a_huge_array_of_images_is_refused_without_listing_it(project, backend):
+    before = "layout(binding = 2) uniform sampler2D many[1 << 30];"
+    prepare(project, backend, kernel("y[i] = textureLod(many[n], vec2(0), 0).x;", before=before))
+    assert "does not support more than 65,536 descriptors" in project.error()
+
+
 def test_a_lowering_error_can_point_into_an_included_file(project):
     project.write(
         "read.glsl", f"{IMAGE}\nfloat read() {{\n  return imageLoad(picture, ivec3(0)).x;\n}}"

@@ -24,7 +24,7 @@ from halbuild.model.image_descriptors import (
     table_row_bytes,
 )
 from halbuild.model.images import texel_format
-from halbuild.model.layout import Binding, ImageType, Layout
+from halbuild.model.layout import MOST_DESCRIPTORS, Binding, ImageType, Layout
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Op
 from halbuild.spirv.reflect import Reflection
@@ -46,6 +46,12 @@ Choice = dict[int, Candidate]
 """By slot."""
 
 
+def check_descriptor_count(layout: Layout) -> None:
+    """Refuses a layout whose descriptors are too many to list."""
+    if sum(binding.count for binding in layout.bindings) > MOST_DESCRIPTORS:
+        raise Unsupported(f"more than {MOST_DESCRIPTORS:,} descriptors")
+
+
 class ImageDescriptors:
     def __init__(self, b: Builder, reflection: Reflection, layout: Layout) -> None:
         self.b, self._reflection, self._layout = b, reflection, layout
@@ -59,6 +65,7 @@ class ImageDescriptors:
 
     @cached_property
     def bindings(self) -> list[Binding]:
+        check_descriptor_count(self._layout)
         return self._layout.descriptors
 
     @cached_property

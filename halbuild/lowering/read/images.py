@@ -55,6 +55,7 @@ class Images:
         self._flow, self._b, self._types, self._type_ids = flow, flow.b, types, type_ids
         self._reflection, self._hardware, self._load = reflection, hardware, load
         self.descriptors = ImageDescriptors(flow.b, reflection, layout)
+        self._may_have_textures = any(map(_may_have_texture, layout.bindings))
         self._has_textures = False
         self.texel_pointers: dict[int, int] = {}
         """Each pointer to a texel -> its image's type. Its data is the image and coordinates."""
@@ -100,7 +101,7 @@ class Images:
         body[:0] = self.descriptors.prologue
 
     def _texture_slots(self) -> list[int]:
-        if not self._hardware.has_textures:
+        if not self._hardware.has_textures or not self._may_have_textures:
             return []
         bindings = enumerate(self.descriptors.bindings)
         slots = [n for n, b in bindings if _may_have_texture(b)]

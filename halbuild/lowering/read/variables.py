@@ -23,9 +23,10 @@ from halbuild.lowering.read.data import (
 )
 from halbuild.lowering.read.flat_pointers import ANY_BUFFER, BY_STORAGE, FlatPointers
 from halbuild.lowering.read.flow import ControlFlowReader
+from halbuild.lowering.read.image_descriptors import check_descriptor_count
 from halbuild.lowering.read.shared_memory import SharedMemory
 from halbuild.lowering.read.types import MemoryLocation, Types, is_volatile
-from halbuild.model.layout import MOST_DESCRIPTORS, TABLE_ROW_BYTES, Layout
+from halbuild.model.layout import TABLE_ROW_BYTES, Layout
 from halbuild.spirv.binary import Words
 from halbuild.spirv.declarations import Variable
 from halbuild.spirv.enums import Decoration, Op, StorageClass
@@ -135,9 +136,8 @@ class Variables:
 
     def _buffers(self, variable: Variable) -> _Stored:
         slot, first = self._reflection.slot(variable.id), 0
+        check_descriptor_count(self._layout)
         for binding in self._layout.bindings:
-            if first + binding.count > MOST_DESCRIPTORS:
-                raise Unsupported(f"more than {MOST_DESCRIPTORS:,} descriptors")
             if binding.slot == slot:
                 break
             first += binding.count or 1
