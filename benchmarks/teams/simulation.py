@@ -39,7 +39,7 @@ def variants(count: int, seconds: float, folder: str) -> Iterator[tuple[Action, 
         total = seconds * rng.lognormvariate(-(_SPREAD**2) / 2, _SPREAD)
         needs: tuple[str, ...] = ()
         for stage, share in _SHARES.items():
-            step = sleepers.Sleep("", "none", 0, total * share)
+            step = sleepers.Sleep("", "none", 0, seconds=total * share)
             yield Action(f"{stage}:{number}", owner, step, (HALBUILD,), needs, stage), step.seconds
             needs = (f"{stage}:{number}",)
 

@@ -15,7 +15,7 @@ from halbuild.plan.steps import Translate
 _PRODUCT_BYTES = 40_000
 
 
-class Sleep(Translate, frozen=True):
+class Sleep(Translate, frozen=True, kw_only=True):
     seconds: float
 
 

@@ -128,7 +128,7 @@ def run(build_package):
     sources = {kernel: (kernel, source_of(kernel)) for kernel in KERNELS}
     sources |= {f"wrong{n}": (m.kernel, planted(m)[0]) for n, m in enumerate(MISTAKES)}
     executables = {
-        name: {"source": f"{name}.comp", "defines": EXAMPLES.get(kernel, ("", {}))[1]}
+        name: {"source": f"{name}.comp", "defines": EXAMPLES.get(kernel, ("", {"SIDE": 8}))[1]}
         for name, (kernel, _) in sources.items()
     }
     target = {"backend": "llvm-cpu", "cpu": "host", "checked": True}
@@ -144,9 +144,9 @@ def run(build_package):
         if kernel in EXAMPLES:
             return check_example(_Renamed(module, name), kernel)
         case = case_of(kernel)
-        result = np.zeros_like(case.expected)
-        module.dispatch(name, case.workgroups, [*case.inputs, result], case.push)
-        return case.accepts(result)
+        bindings = case.bindings(module.device)
+        module.dispatch(name, case.workgroups, bindings, case.push)
+        return case.accepts(bindings[-1].numpy())
 
     return run
 

@@ -22,8 +22,8 @@ def built(project):
 
 
 def test_a_second_build_does_nothing(built):
-    nothing = '{"ok": true, "ran": [], "cached": [], "failed": [], "diagnostics": []}\n'
-    assert built.build().out == nothing
+    lists = '"ran": [], "cached": [], "failed": [], "skipped": [], "diagnostics": []'
+    assert built.build().out == f'{{"ok": true, {lists}}}\n'
 
 
 def test_saving_a_file_unchanged_does_nothing(built):

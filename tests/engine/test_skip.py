@@ -14,7 +14,7 @@ from halbuild.errors import DeviceError
 CPU = "cpu: {backend: llvm-cpu, unsupported: skip}"
 SM80 = "sm80: {backend: cuda, arch: sm_80, unsupported: skip}"
 RAYS = "the target does not support ray queries"
-SHARED = "the kernel needs more than 49,152 bytes of shared memory"
+SHARED = "the kernel needs more than 232,448 bytes of shared memory"
 TRACE = kernel(
     "rayQueryEXT query; rayQueryProceedEXT(query);", before="#extension GL_EXT_ray_query : require"
 ).replace("450", "460")
@@ -41,8 +41,8 @@ def skipped(outcome):
 @pytest.fixture
 def library(project):
     project.write("twice.comp", kernel())
-    project.write("large.comp", tile(20000))
-    project.write("larger.comp", tile(30000))
+    project.write("large.comp", tile(60000))
+    project.write("larger.comp", tile(70000))
     project.write("trace.comp", TRACE)
     names = ", ".join(f"{name}: {name}.comp" for name in ("twice", "large", "larger", "trace"))
     project.spec(f"executables: {{{names}}}", f"{{{CPU}, {SM80}}}")
@@ -78,14 +78,14 @@ def test_every_build_groups_the_skipped_variants_by_reason(library):
 def test_a_variant_joins_and_leaves_the_package_as_its_source_changes(library):
     library.build()
     before = library.files()
-    library.edit("large.comp", "20000", "200")
+    library.edit("large.comp", "60000", "600")
     assert skipped(library.build())[SHARED] == ["larger/sm80"]
     assert library.binary("large", "sm80")
-    library.edit("large.comp", "200", "20000")
+    library.edit("large.comp", "600", "60000")
     assert skipped(library.build()) == EXPECTED
     assert library.files() == before
     library.edit("halbuild.yaml", "sm_80, unsupported: skip", "sm_80, unsupported: error")
-    assert "the target 'sm80' allows 49,152" in library.error("-k")
+    assert "the target 'sm80' allows 232,448" in library.error("-k")
 
 
 def test_the_runtime_says_why_an_export_is_missing(library, local):

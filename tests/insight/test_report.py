@@ -311,7 +311,7 @@ def test_the_report_holds_no_file_that_an_error_only_names(project, report):
 
 def test_the_report_tells_a_skipped_variant_from_a_failed_one(project, report):
     project.write(
-        "large.comp", kernel("s[i] = x[i]; y[i] = s[n];", before="shared float s[20000];")
+        "large.comp", kernel("s[i] = x[i]; y[i] = s[n];", before="shared float s[60000];")
     )
     project.write("bad.comp", kernel("y[i] = oops;"))
     target = "{gpu: {backend: cuda, unsupported: skip}}"

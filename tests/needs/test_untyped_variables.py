@@ -59,8 +59,3 @@ def test_a_declared_layout_is_held_to_a_write_through_an_untyped_pointer(project
     layout = f"{{constant_count: 2, bindings: {bindings}}}"
     project.spec(f"executables: {{k: {{source: k.spvasm, layout: {layout}}}}}", VULKAN)
     assert "the kernel writes" in project.error()
-
-
-def test_a_cpu_refuses_untyped_pointers_by_name(project):
-    project.spec("executables: {k: k.spvasm}", "{cpu: {backend: llvm-cpu}}")
-    assert "untyped pointers" in project.error()

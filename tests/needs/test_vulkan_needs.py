@@ -318,6 +318,6 @@ def test_a_variant_records_the_properties_that_it_relies_on(package, name, prope
 
 def test_the_runtime_enables_all_that_lavapipe_can_run(package, lavapipe):
     module = runtime.load(package.path, lavapipe)
-    assert module.exports == sorted(KERNELS)
+    assert module.exports == sorted([*KERNELS, "formatless_image"])
     for name in module.exports:
         module.kernel(name)
