@@ -62,7 +62,7 @@ class Buffer:
         """Replace the contents with an array of the same shape and dtype."""
         if self.read_only:
             raise UsageError(f"cannot write to {self!r}, which is read-only")
-        array = np.asarray(array)
+        array = dlpack.on_host(array)
         if (array.shape, array.dtype) != (self.shape, self.dtype):
             raise UsageError(f"cannot write {array.dtype}{list(array.shape)} to {self!r}")
         if array.nbytes:

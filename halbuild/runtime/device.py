@@ -210,7 +210,7 @@ class Device(ABC):
 
     def upload(self, array: ArrayLike) -> Buffer:
         """A buffer with a copy of an array."""
-        array = np.asarray(array)
+        array = dlpack.on_host(array)
         buffer = self.empty(array.shape, array.dtype)
         buffer.write(array)
         return buffer

@@ -14,6 +14,7 @@ from halbuild.errors import UsageError
 from halbuild.runtime.dtypes import bits_of, element_name
 
 CPU, CUDA, CUDA_HOST, VULKAN, EXTENSION, CUDA_MANAGED = 1, 2, 3, 7, 12, 13
+HOST = CPU, CUDA_HOST
 _DEVICE_NAMES = {CUDA: "cuda", CUDA_MANAGED: "cuda", VULKAN: "vulkan", 8: "metal", 10: "rocm"}
 
 Place = tuple[int, int]
@@ -100,7 +101,7 @@ class Borrowed:
             "data": (self.address, self.read_only),
             "shape": self.shape,
             "strides": self.strides,
-            "typestr": self.dtype.str,
+            "typestr": f"|V{self.dtype.itemsize}",  # Not every type's own text can be read back.
         }
         described = SimpleNamespace(__array_interface__=interface, owner=self.owner)
         return np.asarray(described).view(self.dtype)
@@ -120,7 +121,7 @@ def place_of(tensor: SupportsDLPack) -> Place:
 
 def place_name(place: Place) -> str:
     kind, index = place
-    if kind in (CPU, CUDA_HOST):
+    if kind in HOST:
         return "the host"
     return f"{_DEVICE_NAMES[kind]}:{index}" if kind in _DEVICE_NAMES else f"DLPack's device {kind}"
 
@@ -130,6 +131,8 @@ def borrow(value: Any, stream: int | None = None) -> Borrowed:
 
     The capsule is kept and never marked as used, so its own destructor gives the tensor back.
     """
+    if hasattr(value, "is_neg") and value.is_neg():  # PyTorch's capsule would drop the sign.
+        raise UsageError("is a lazily negated view", hint="pass `tensor.resolve_neg()`")
     try:
         try:
             capsule = value.__dlpack__(stream=stream, max_version=_VERSION, copy=False)
@@ -161,6 +164,16 @@ def borrow(value: Any, stream: int | None = None) -> Borrowed:
     read_only |= type(value).__module__.partition(".")[0] in ("jax", "jaxlib")
     address = (tensor.data or 0) + tensor.byte_offset
     return Borrowed(address, shape, strides, dtype, read_only, capsule)
+
+
+def on_host(value: Any) -> NDArray[Any]:
+    """`np.asarray`, which also takes a tensor on the host of a type that NumPy lacks."""
+    try:
+        return np.asarray(value)
+    except TypeError:
+        if not (is_tensor(value) and place_of(value)[0] in HOST):
+            raise
+    return borrow(value).as_array()
 
 
 def _is_contiguous(shape: tuple[int, ...], steps: list[int]) -> bool:

@@ -28,6 +28,8 @@ NUMPY: dict[Dtype, str] = {
 
 def name_of(dtype: np.dtype[Any]) -> str:
     """halbuild's name for a type, if it has one, or else NumPy's."""
+    if "bits_of" in (dtype.metadata or ()):
+        return element_name(dtype)
     return next((name for name, numpy in NUMPY.items() if dtype == numpy), str(dtype))
 
 

@@ -131,6 +131,8 @@ class Module:
             # A launcher may leave its arguments in the recording, so it gets one of its own.
             recording = _record(self.device, kernel, grid, indices) if all(grid) else None
             start = recording.launcher(arguments) if recording else lambda _: None
+        if push is None and not kernel.export.layout.constant_count:
+            push = b""  # Then no launch has anything to pack.
         return PreparedKernel(self.device, start, self._packer(kernel), push)
 
     def _bind(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def imported(device: "Device", tensor: dlpack.SupportsDLPack) -> NDArray[Any] | Buffer:
     """A tensor on the host becomes an array, and one on this device a buffer. Neither is a copy."""
-    if (place := dlpack.place_of(tensor))[0] in (dlpack.CPU, dlpack.CUDA_HOST):
+    if (place := dlpack.place_of(tensor))[0] in dlpack.HOST:
         return dlpack.borrow(tensor).as_array()
     return shared(device, tensor, place)
 
@@ -25,7 +25,7 @@ def shared(device: "Device", tensor: dlpack.SupportsDLPack, place: dlpack.Place)
         if (found := device.borrow(tensor, place)) is None:
             raise UsageError(
                 f"is on {dlpack.place_name(place)}, whose memory {device} cannot use",
-                hint="load the module on the tensor's device, or copy the tensor through the host",
+                hint="load the module on its device, or `upload` a copy of it from the host",
             )
     borrowed, memory = found
     if borrowed.strides is not None:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import weakref
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -118,6 +119,7 @@ class Spent(Tensor):
         (Tensor(ramp(), major=2), "version 2 of DLPack"),
         (Tensor(np.zeros(64)), "holds float64"),
         (Refusing(ramp()), "cannot be shared through DLPack: it requires a gradient"),
+        (type("Negated", (Tensor,), {"is_neg": lambda _: True})(ramp()), "lazily negated"),
         (Spent(ramp()), "no unused DLPack capsule"),
     ],
 )
@@ -262,6 +264,38 @@ def test_a_float_that_numpy_lacks_is_held_as_bits_and_keeps_its_type(on_cpu, cod
         on_cpu.dispatch("saxpy", 1, [buffer, ramp()], PUSH)
     assert caught[0].filename == __file__
     on_cpu.dispatch("saxpy", 1, [np.zeros(256, bits), ramp()], PUSH)
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("bfloat16", 4), ("float8_e4m3fn", 10), ("float8_e5m2", 12)]
+)
+def test_a_buffer_of_one_of_jaxs_types_is_exported(local, name, code):
+    buffer = local.upload(np.ones(4, getattr(ml_dtypes, name)))
+    assert field(capsule := buffer.__dlpack__(max_version=(1, 1)), "code").value == code
+    assert field(capsule, "data").value == buffer.address
+
+
+class Bfloat16(Tensor):
+    """As PyTorch's, it cannot become an array."""
+
+    def __init__(self, bits):
+        super().__init__(np.uint16(bits), code=4)
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Got unsupported ScalarType BFloat16")
+
+
+def test_a_bf16_tensor_can_be_uploaded(device):
+    buffer = device.upload(Bfloat16([1, 2, 3]))
+    buffer[1:].write(Bfloat16([4, 5]))
+    assert buffer.numpy().tolist() == [1, 4, 5]
+    capsule = buffer.__dlpack__(max_version=(1, 1), dl_device=(1, 0), copy=True)
+    assert field(capsule, "code").value == 4
+
+
+def test_a_function_names_the_type_of_a_bf16_tensor_that_it_refuses(programs):
+    with pytest.raises(UsageError, match=r"must be f32\[h, w\], not bfloat16\[1, 2\]"):
+        runtime.load(programs, "local").blend(Bfloat16([[1, 2]]), ramp(1, 2))
 
 
 def test_a_type_that_dlpack_lacks_is_not_exported(local):

@@ -1,9 +1,12 @@
 """Calls that do not wait, and prepared kernels."""
 
 import gc
+import subprocess
+import sys
 import threading
 import time
 import weakref
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +18,7 @@ from halbuild.runtime import releases
 from halbuild.runtime.dtypes import element_name
 from halbuild.runtime.in_flight import MOST_IN_FLIGHT
 from halbuild.runtime.local import LocalDevice
+from halbuild.runtime.local.memory import addressed_memories
 from halbuild.runtime.vulkan.api import vk
 
 SPEC = """
@@ -22,7 +26,7 @@ targets:
   vk: {backend: vulkan-spirv}
   cpu: {backend: llvm-cpu}
   debug: {backend: llvm-cpu, checked: true}
-executables: {gate: gate.comp, copy: copy.comp}
+executables: {gate: gate.comp, copy: copy.comp, deep: deep.comp}
 functions:
   copied:
     inputs: {x: &vector {dtype: f32, shape: [n]}}
@@ -54,12 +58,22 @@ layout(binding = 0) readonly buffer X { float x[]; };
 layout(binding = 1) buffer Y { float y[]; };
 void main() { y[gl_WorkGroupID.x] = x[gl_WorkGroupID.x]; }
 """
+DEEP = """// Needs 512 KB of stack.
+#version 450
+layout(local_size_x = 1) in;
+layout(binding = 0) buffer X { uint x; };
+void main() {
+    uint table[1 << 17];
+    for (uint i = 0; i < table.length(); i++) table[i] = i + x;
+    x = table[x];
+}
+"""
 ONES = np.ones(64, np.float32)
 
 
 @pytest.fixture(scope="module")
 def gated(build_package):
-    return build_package({"m.yaml": SPEC, "gate.comp": GATE, "copy.comp": COPY})
+    return build_package({"m.yaml": SPEC, "gate.comp": GATE, "copy.comp": COPY, "deep.comp": DEEP})
 
 
 class Gate:
@@ -158,6 +172,64 @@ def test_a_kernels_error_comes_at_the_wait_and_cancels_later_launches(gated):
     assert module.copied(ONES).all()
 
 
+def test_a_launch_has_a_workers_stack_whatever_pythons_threads_get(gated):
+    script = """if True:
+        import sys, threading, numpy as np
+        from halbuild import runtime
+        threading.stack_size(256 << 10)
+        module, x = runtime.load(sys.argv[1], "local", target="cpu"), np.full(1, 21, np.uint32)
+        module.launch("deep", 1, [x])
+        module.device.wait()
+        print(x[0], threading.stack_size() >> 10)
+    """
+    done = subprocess.run([sys.executable, "-c", script, gated], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "42 256\n")
+
+
+def before_each_step(action, function):
+    """Calls `action` before each line that `function` and its callees run, as a thread could."""
+
+    def trace(*_):
+        action()
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        function()
+    finally:
+        sys.settrace(before)
+
+
+def test_a_checked_launch_may_list_addresses_while_the_caller_takes_more(local):
+    buffers = []
+
+    def take():
+        if len(buffers) < 50:
+            buffers.append(local.empty(1))
+            assert buffers[-1].address
+
+    take()
+    before_each_step(take, addressed_memories)
+    assert {buffer.memory for buffer in buffers} <= set(addressed_memories())
+
+
+def test_ctrl_c_as_a_launch_is_queued_does_not_hide_it_from_the_wait(cpu, monkeypatch):
+    queue, y = cpu.device._queue.get(), np.zeros(64, np.float32)
+
+    def put(job):
+        monkeypatch.undo()
+        threading.Timer(0.05, queue._jobs.put, [job]).start()
+        raise KeyboardInterrupt
+
+    cpu.launch("copy", 1, [ONES, y])
+    monkeypatch.setattr(queue, "_jobs", SimpleNamespace(put=put, get=queue._jobs.get))
+    with pytest.raises(KeyboardInterrupt):
+        cpu.launch("copy", 64, [ONES, y])
+    cpu.device.wait()
+    assert y.all()
+
+
 @pytest.fixture
 def stalled(lavapipe, monkeypatch):
     """lavapipe, whose fences are never found signalled before a wait. Lists the waits."""
@@ -196,6 +268,30 @@ def test_launches_that_gather_behind_a_busy_gpu_start_without_a_wait(package, la
         while view[63] < total and time.monotonic() < end:
             time.sleep(0.001)
         assert view[63] == total and not stalled
+
+
+@pytest.mark.parametrize("handler", ["Ctrl-C", "read", "launch"])
+def test_a_signal_during_a_batchs_submission_loses_no_launch(
+    package, lavapipe, stalled, monkeypatch, handler
+):
+    y, reset, seen = lavapipe.zeros(64), vk.ResetFences, []
+    module = runtime.load(package, lavapipe)
+    saxpy = module.prepare("saxpy", 1, [lavapipe.upload(ONES), y], {"n": 64, "a": 1})
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(vk, "ResetFences", reset)
+        if handler == "Ctrl-C":
+            raise KeyboardInterrupt
+        seen.append(y.numpy()[0] if handler == "read" else saxpy.launch())
+        reset(*arguments)
+
+    with lavapipe.lock, suppress(KeyboardInterrupt):  # The lock keeps the queue's thread out.
+        for _ in range(5):
+            saxpy.launch()
+        monkeypatch.setattr(vk, "ResetFences", interrupted)
+        lavapipe.wait()
+    assert seen == {"Ctrl-C": [], "read": [5], "launch": [None]}[handler]
+    assert y.numpy()[0] == 5 + (handler == "launch")
 
 
 def test_dropped_buffers_do_not_pile_up_without_a_wait(gated, lavapipe, stalled, monkeypatch):

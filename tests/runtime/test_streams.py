@@ -2,11 +2,14 @@
 
 import sys
 import threading
+import weakref
 from types import SimpleNamespace as Namespace
+from unittest.mock import Mock
 
 import pytest
 
 from halbuild.errors import UsageError
+from halbuild.runtime.cuda import context
 from halbuild.runtime.cuda.streams import DEFAULT, CallerStreams, handle_of
 
 
@@ -46,3 +49,17 @@ def test_a_chosen_stream_comes_before_pytorchs_and_that_before_cupys(monkeypatch
         thread.start()
         thread.join()
     assert [*seen, streams.current()[0]] == [30, 10, 10]
+
+
+def test_a_stream_with_work_is_kept_although_an_earlier_one_had_its_handle(monkeypatch):
+    class Stream:
+        ptr = 77
+
+    monkeypatch.setattr(context, "cu", Mock())
+    cuda, stream = context.CudaContext(None, 0), Stream()
+    for each in (77, stream):
+        with cuda.streams.using(each):
+            cuda.stream()
+    alive = weakref.ref(stream)
+    del stream, each
+    assert alive()

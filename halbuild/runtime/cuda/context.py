@@ -51,6 +51,8 @@ class CudaContext:
             if self.releases.busy:
                 self.precede(current[0])
             self._last, self._stream = current, cu.CUstream(current[0])
+        elif current[1] is not None:  # A new stream may have the handle of one that was destroyed.
+            self._last = current
         self.releases.busy = True
         return self._stream
 

@@ -59,7 +59,7 @@ class LocalDevice(Device):
     def borrow(
         self, tensor: dlpack.SupportsDLPack, place: dlpack.Place
     ) -> tuple[dlpack.Borrowed, Memory] | None:
-        if place[0] not in (dlpack.CPU, dlpack.CUDA_HOST):
+        if place[0] not in dlpack.HOST:
             return None
         borrowed = dlpack.borrow(tensor)
         # The caller refuses a tensor with gaps, which is not worth copying first.

@@ -1,7 +1,7 @@
 """Memory that CPU kernels can use."""
 
 from typing import Self
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class HostMemory(Memory):
         return cls(padded[-padded.ctypes.data % _CACHE_LINE :][:nbytes])
 
     def expose(self) -> None:
-        _exposed.add(self)
+        _exposed[self.serial] = self
 
     @property
     def address(self) -> int:
@@ -42,9 +42,10 @@ class HostMemory(Memory):
         into[:] = self.data[offset : offset + into.size]
 
 
-_exposed: WeakSet[HostMemory] = WeakSet()
+_exposed: WeakValueDictionary[int, HostMemory] = WeakValueDictionary()
 
 
 def addressed_memories() -> list[HostMemory]:
     """The memories whose addresses a user has asked for, and so may have given to a kernel."""
-    return list(_exposed)
+    references = _exposed.valuerefs()  # This is a copy, since another thread may add to them.
+    return [memory for reference in references if (memory := reference())]

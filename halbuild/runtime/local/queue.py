@@ -7,6 +7,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from halbuild.host.fork import PerProcess
+from halbuild.host.thread_pool import STACK_BYTES
 from halbuild.runtime.commands import Argument, Recording
 from halbuild.runtime.in_flight import MOST_IN_FLIGHT
 
@@ -38,11 +39,19 @@ class LaunchQueue:
 
     def start(self, work: Callable[[], None]) -> None:
         if not self._thread.ident:
-            self._thread.start()
+            # Kernels run on its stack. The default is only 2 MB under `ulimit -s unlimited`.
+            before = threading.stack_size(STACK_BYTES)
+            try:
+                self._thread.start()
+            finally:
+                threading.stack_size(before)
         if len(self._latest) == MOST_IN_FLIGHT:
             self._latest[0].wait()
-        self._jobs.put(job := _Job(work))
-        self._latest.append(job)
+        job = _Job(work)
+        try:
+            self._jobs.put(job)
+        finally:  # Ctrl-C may come as `put` returns, and the next wait must still cover the job.
+            self._latest.append(job)
 
     def _serve(self) -> None:
         while job := self._jobs.get():

@@ -30,7 +30,8 @@ def _package() -> ModuleType:
 
 
 class _VulkanApi:
-    """`vk.CreateBuffer` is vkCreateBuffer, which raises on failure. Capitals are enums."""
+    """`vk.CreateBuffer` is vkCreateBuffer, which raises on failure. `vk.raw_CreateBuffer` is the
+    C function itself. Capitals are enums."""
 
     def __init__(self) -> None:
         self._referents: WeakKeyDictionary[Any, object] = WeakKeyDictionary()
@@ -44,6 +45,8 @@ class _VulkanApi:
             value = package.ffi
         elif name.isupper():
             value = getattr(package.lib, f"VK_{name}")
+        elif name.startswith("raw_"):
+            value = getattr(package.lib, name.replace("raw_", "vk"))
         else:
             value = _checked(name, getattr(package.lib, f"vk{name}"))
         setattr(self, name, value)
@@ -117,11 +120,15 @@ def _checked(name: str, function: Any) -> Any:
     def call(*arguments: Any) -> int:
         result: int = function(*arguments)
         if result < 0:
-            known = _package().exception_codes.get(result)
-            raise DeviceError(f"vk{name} failed with {known.__name__ if known else result}")
+            raise failure_of(name, result)
         return result
 
     return call
+
+
+def failure_of(name: str, result: int) -> DeviceError:
+    known = _package().exception_codes.get(result)
+    return DeviceError(f"vk{name} failed with {known.__name__ if known else result}")
 
 
 vk = _VulkanApi()

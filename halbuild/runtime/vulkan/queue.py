@@ -9,7 +9,7 @@ from queue import SimpleQueue
 
 from halbuild.errors import DeviceError
 from halbuild.runtime.in_flight import InFlight, WhenOver
-from halbuild.runtime.vulkan.api import Handle, OwnedObjects, releases_of, vk
+from halbuild.runtime.vulkan.api import Handle, OwnedObjects, failure_of, releases_of, vk
 
 _WAIT_NANOSECONDS = 50_000_000
 """Python handles signals only between calls, so a long wait is many short ones."""
@@ -62,8 +62,8 @@ class Queue:
         vk.GetDeviceQueue(device, family, 0, pointer)
         self._handle, self._lock, self._releases = pointer[0], lock, releases_of(device)
         self._in_flight = InFlight(partial(_Fence, device, spins), _Fence.is_signalled, _Fence.wait)
+        self._raw_submit = vk.raw_QueueSubmit
         self._batch: list[tuple[Handle, WhenOver]] = []
-        self._is_submitting = False
         self._failure: DeviceError | None = None
         """Of a submission by the thread. The next wait raises it."""
         self._alarms: SimpleQueue[bool] = SimpleQueue()
@@ -73,12 +73,16 @@ class Queue:
     def run(self, commands: Handle | None) -> None:
         """Submit any commands, and wait for them and all earlier work."""
         self._flush()
-        fence = self._submit([] if commands is None else [commands])
+        buffers = [] if commands is None else [commands]
+        fence, submission, _array = self._submission(buffers)
+        try:
+            vk.QueueSubmit(self._handle, len(buffers), submission, fence.handle)
+        finally:  # Any sooner, and a signal handler could still find the device idle.
+            self._releases.busy = True
         fence.wait()
         self._in_flight.recycle(fence)
         self._in_flight.retire()
-        # A signal handler may have launched during the wait, or this may be one during a launch.
-        if not (self._in_flight or self._batch or self._is_submitting):
+        if not (self._in_flight or self._batch):  # A signal handler may have launched meanwhile.
             self._releases.became_idle()
         if failure := self._failure:
             self._failure = None
@@ -99,27 +103,24 @@ class Queue:
             self._is_watched = True
 
     def _flush(self) -> None:
-        if not self._batch:
-            return
-        try:
-            self._is_submitting = True
-            batch, self._batch = self._batch, []
+        """Python runs a signal handler only after a call, or as a function or a loop begins. So the
+        batch is taken just before the C function, and no handler can lose it or overtake it."""
+        while batch := self._batch:
             buffers, callbacks = zip(*batch, strict=True)
-            self._in_flight.add(self._submit(buffers), *callbacks)
-        finally:
-            self._is_submitting = False
+            fence, submission, _array = self._submission(buffers)
+            if len(batch) == len(buffers) and batch is self._batch:  # A handler may change either.
+                self._batch = []
+                if (result := self._raw_submit(self._handle, 1, submission, fence.handle)) < 0:
+                    raise failure_of("QueueSubmit", result)
+                self._in_flight.add(fence, *callbacks)
 
-    def _submit(self, buffers: Sequence[Handle]) -> _Fence:
+    def _submission(self, buffers: Sequence[Handle]) -> tuple[_Fence, Handle, object]:
+        """A fence, a VkSubmitInfo, and the array that it points at. A signal handler may submit
+        before they are used, so none is shared."""
         (fence := self._in_flight.marker()).reset()
-        # A signal handler may submit in the middle of this, so nothing here is shared.
         array = vk.ffi.new("VkCommandBuffer[]", buffers)
         fields = vk.STRUCTURE_TYPE_SUBMIT_INFO, vk.ffi.NULL, 0, vk.ffi.NULL, vk.ffi.NULL
-        submission = vk.ffi.new("VkSubmitInfo *", (*fields, len(buffers), array))
-        try:
-            vk.QueueSubmit(self._handle, 1 if buffers else 0, submission, fence.handle)
-        finally:  # Any sooner, and a signal handler could still find the device idle.
-            self._releases.busy = True
-        return fence
+        return fence, vk.ffi.new("VkSubmitInfo *", (*fields, len(buffers), array)), array
 
     def _watch(self) -> None:
         """It takes the lock only for a batch that has lingered, so as not to slow the launches."""
