@@ -1,4 +1,4 @@
-# GPT-2, a token at a time. The sizes are distilgpt2's; `--set layers=12` makes them gpt2's.
+# GPT-2, a token at a time. The default sizes and the parameters' keys are distilgpt2's.
 targets:
   sm80: {backend: cuda, arch: sm_80}
   vk: {backend: vulkan-spirv}

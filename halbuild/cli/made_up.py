@@ -31,15 +31,25 @@ def completed(
     """`given`, and a value for each other input and inout."""
     tensors = {tensor.name: tensor for tensor in (*function.inputs, *function.inouts)}
     scalars = {name: tensor for name, tensor in tensors.items() if not tensor.shape}
-    usual: dict[str, Number] = dict.fromkeys(sorted(dimensions_of(function)), DEFAULT_DIMENSION)
-    for name, scalar in scalars.items():
-        usual[name] = read_number(scalar.default) if scalar.default else usual.get(name, 1)
-    fixed: dict[str, Number] = {n: int(value) for n, value in dimensions.items() if n in usual}
+    # The search gives up the last names first, so a default changes only if nothing else helps.
+    usual = {name: read_number(t.default) for name, t in scalars.items() if t.default}
+    for name in sorted(dimensions_of(function)):
+        usual.setdefault(name, DEFAULT_DIMENSION)
+    for name in scalars:
+        usual.setdefault(name, 1)
+    fixed: dict[str, Number] = {n: _length(n, v) for n, v in dimensions.items() if n in usual}
+    fitting = []
     for name, value in given.items():
-        lengths = zip(tensors[name].shape, np.shape(value), strict=False)
-        fixed |= {name: value} if name in scalars else {n: v for n, v in lengths if n in usual}
+        if name in scalars:
+            fixed[name] = value
+        for text, length in zip(tensors[name].shape, np.shape(value), strict=False):
+            if text in usual:
+                fixed[text] = length
+            else:
+                fitting.append(parse(f"({text}) == {length}"))
     free = {name: value for name, value in usual.items() if name not in fixed}
-    numbers = _meeting(function, fixed, free, {name: t.dtype for name, t in scalars.items()})
+    types = {name: tensor.dtype for name, tensor in scalars.items()}
+    numbers = _meeting(function, fixed, free, types, fitting)
     return dict(given) | {
         name: made_up(tensor.dtype, tensor.lengths(numbers)) if tensor.shape else numbers[name]
         for name, tensor in tensors.items()
@@ -47,14 +57,25 @@ def completed(
     }
 
 
+def _length(name: str, value: Number) -> int:
+    if value < 0 or value % 1:
+        raise UsageError(f"--dim {name}={value}: a dimension is a whole number, 0 or more")
+    return int(value)
+
+
 def _meeting(
     function: Function,
     fixed: dict[str, Number],
     usual: dict[str, Number],
     types: Mapping[str, Dtype],
+    fitting: Sequence[Expression],
 ) -> dict[str, Number]:
-    """Values for the names in `usual`, as near to those as the function allows."""
+    """Values for the names in `usual`, as near to those as the function allows.
+
+    `fitting` has the conditions under which the given arrays fit lengths such as `2 * n`.
+    """
     required = [part for each in function.require for part in parse(each.condition).conjuncts()]
+    required += fitting
     for requirement in function.require:  # Nothing that is made up can mend these.
         if parse(requirement.condition).names <= fixed.keys():
             requirement.check(function.name, fixed)
@@ -67,7 +88,8 @@ def _meeting(
             search = _Search(conditions, usual, types, is_thorough=is_thorough)
             if (found := search.extend(fixed)) is not None:
                 return usual | found
-    listed = ", ".join(str(each) for each in function.require[:8])
+    needs = *function.require, *(f"`{each.text}`" for each in fitting if each.names & usual.keys())
+    listed = ", ".join(map(str, needs[:8]))
     hint = f"it requires {listed}; give values with --dim or --input"
     raise UsageError(f"no inputs could be made up for {function.name}", hint=hint)
 

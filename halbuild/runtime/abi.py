@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from inspect import Parameter, Signature
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,8 @@ class Abi:
                 images[tensor.name] = given[tensor.name] = image
             else:
                 arguments.append(self._output(tensor, given, numbers, arguments, on_device))
+        if images:
+            self._check_arrays_apart(given)
         results = tuple(given[tensor.name] for tensor in function.outputs)
         return BoundCall(numbers, arguments, results, tuple(unwritten), images)
 
@@ -172,6 +175,16 @@ class Abi:
             if isinstance(value, Image) and isinstance(other, Image) and value.overlaps(other):
                 raise self._error(tensor, f"shares memory with '{name}'")
         return value
+
+    def _check_arrays_apart(self, given: Mapping[str, Any]) -> None:
+        """An array that stands for an image is copied back, over whatever else was written."""
+        tensors = self._function.signature.tensors
+        arrays = [t for t in tensors if t.shape and isinstance(given[t.name], np.ndarray)]
+        for first, second in combinations(arrays, 2):
+            is_written = second not in self._function.inputs
+            is_image = first.format or second.format
+            if is_written and is_image and np.shares_memory(given[first.name], given[second.name]):
+                raise self._error(second, f"shares memory with '{first.name}'")
 
     def _bind_dimensions(self, given: Mapping[str, Any], numbers: dict[str, Number]) -> None:
         """Bind each named dimension to its length in the first input with it, then check all."""

@@ -87,3 +87,7 @@ functions:
     dispatches:
       - for: {turn: 1..2}
         dispatches: [{export: brighten, bindings: [picture], workload: [w, h]}]
+
+  glow_both:
+    inouts: {left: {format: r32f, shape: [h, w]}, right: {format: r32f, shape: [h, w]}}
+    dispatches: [{call: glow, arguments: [left]}, {call: glow, arguments: [right]}]

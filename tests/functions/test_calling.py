@@ -80,6 +80,14 @@ def test_an_image_can_be_an_inout(module):
     np.testing.assert_array_equal([array.ravel(), image.numpy().ravel()], [np.arange(2, 8)] * 2)
 
 
+def test_arrays_that_stand_for_images_may_share_no_memory(on_cpu):
+    array = np.zeros((2, 4), "f4")
+    on_cpu.glow_both(array[:, :2], array[:, 2:])
+    with pytest.raises(UsageError, match="'right' of glow_both shares memory with 'left'"):
+        on_cpu.glow_both(array[:, :2], array[:, 1:3])
+    assert (array == 2).all()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -164,3 +172,16 @@ def test_the_dimensions_that_are_made_up_are_near_the_usual_ones(conditions, exp
     else:
         made = completed(function, {}, {})
         assert (*(len(made[name]) for name in "ABC"), made["k"], made["p"]) == expected
+
+
+def test_made_up_dimensions_fit_the_given_arrays_and_the_defaults():
+    inputs = Tensor("x", "u8", ("n",)), Tensor("w", "u8", ("3 * n + 1",))
+    inputs += (Tensor("block", "u32", default="64"),)
+    function = Function("f", 0, "", inputs, require=(Requirement("n <= block"),))
+    for given, n, block in [(None, 64, 64), (31, 10, 64), (301, 100, 100)]:
+        made = completed(function, {"w": np.zeros(given, "u1")} if given else {}, {})
+        assert (len(made["x"]), len(made["w"]), made["block"]) == (n, 3 * n + 1, block)
+    with pytest.raises(UsageError, match="no inputs could be made up"):
+        completed(function, {"w": np.zeros(30, "u1")}, {})
+    with pytest.raises(UsageError, match="a dimension is a whole number"):
+        completed(function, {}, {"n": 2.5})

@@ -150,6 +150,16 @@ def test_a_loop_takes_ranges_and_lists(read, loop, values):
     assert [int(str(d.push["a"])) for d in read(spec).functions[0].dispatches[:-1]] == values
 
 
+@pytest.mark.parametrize("length", ["n", "source.shape[0]"])
+def test_a_length_that_was_rounded_down_is_an_ordinary_number(read, length):
+    spec = SPEC.replace("{a: k}", f'{{a: "1.0 / {length}"}}').replace(CALL, "[t, 1, u]")
+    half = "{dtype: f32, shape: [length / 2], zeroed: true}"
+    spec = spec.replace(
+        "    sizes: {half", f"    transients: {{t: {half}, u: {half}}}\n    sizes: {{half"
+    )
+    assert str(read(spec).functions[0].dispatches[0].push["a"]) == "1.0 / (length // 2)"
+
+
 def test_a_constant_whose_shape_changes_plans_the_function_again(read, project):
     read(f"{SPEC}targets: [vulkan-spirv]\nmodule: m\n")
     for width in (16, 32):

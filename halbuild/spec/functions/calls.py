@@ -40,10 +40,10 @@ class Call:
         for name in (*taken, *function.outputs):
             self.scope.tensors[str(name)] = self._part(name)
         for name, tensor_keys in taken.items():
-            shape = self.scope.tensors[name].shape
+            part = self.scope.tensors[name]
             for axis, dimension in new_dimensions(self.scope, tensor_keys):
                 # Another rank is reported with the whole type, below.
-                self.scope.numbers[dimension] = shape[axis] if axis < len(shape) else "1"
+                self.scope.numbers[dimension] = part.length(axis) if axis < len(part.shape) else "1"
         for name, tensor_keys in taken.items():
             self._check_type(name, tensor_keys, read_tensor(self.scope, name, tensor_keys))
         self.scope.define_sizes(function.sizes)

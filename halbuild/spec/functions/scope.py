@@ -111,10 +111,10 @@ class Scope:
         tensor, has_axis, axis = name.removesuffix("]").rpartition(".shape[")
         if has_axis:
             part = self._whole(name.changed(tensor))
-            shape = part.shape[:-1] if part.tensor.format else part.shape
-            if not -len(shape) <= int(axis) < len(shape):
+            rank = len(part.shape) - bool(part.tensor.format)  # An image's channels are no axis.
+            if not -rank <= int(axis) < rank:
                 raise SpecError(f"'{tensor}' is {part}, and has no axis {axis}", name.where)
-            return shape[int(axis)]
+            return part.length(int(axis) % rank)
         hint = "a dimension is a name that stands alone in the shape of an input"
         if self.top is None:
             hint = "a size may use the sizes before it, and the shapes of constants"

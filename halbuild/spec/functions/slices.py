@@ -29,6 +29,10 @@ class TensorPart:
         start, stop = self.ranges[-1]
         return simplified(f"({stop}) - ({start})"), *rest
 
+    def length(self, axis: int) -> str:
+        """For use in other expressions. A shape's `n / 2` becomes `n // 2`, which a float takes."""
+        return simplified(self.shape[axis])
+
     def narrowed(self, start: str, stop: str, *, keeps_axis: bool) -> "TensorPart":
         """A range of this part's first axis."""
         outer, base = (
