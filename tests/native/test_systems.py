@@ -26,6 +26,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 SYSTEMS = RUN | LINKED
 TRIPLES = {name: system.triple for name, system in SYSTEMS.items()}
 TRIPLES |= {"arm-windows": "aarch64-pc-windows-msvc", "intel-android": "x86_64-linux-android"}
+TRIPLES |= {"intel-simulator": "x86_64-apple-ios-simulator"}
 FAST = {
     "windows": "cpu: x86-64-v3",
     "android": "cpu: cortex-a76",
