@@ -14,7 +14,7 @@ from weight_files import safetensors
 ROOT = Path(__file__).parents[1]
 PAGES = [
     *sorted(ROOT.glob("*.md")),
-    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
     *ROOT.glob("examples/**/README.md"),
 ]
 
@@ -25,7 +25,7 @@ def blocks(page, language=r"\w+"):
 
 def test_the_tutorial_runs_as_written(project, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    for language, text in blocks("docs/tutorial.md"):
+    for language, text in blocks("docs/start/tutorial.md"):
         if language != "console":
             project.write(text.split()[1], text)
             continue
@@ -36,7 +36,7 @@ def test_the_tutorial_runs_as_written(project, monkeypatch):
 
 
 def test_the_manuals_kernel_is_specialised_at_run_time(project):
-    for _, text in blocks("docs/specialising.md"):
+    for _, text in blocks("docs/how-to/specialising.md"):
         project.write(text.split()[1], text)
     project.build("rows.yaml")
     ran = project.shell(sys.executable, "run.py")
@@ -44,7 +44,7 @@ def test_the_manuals_kernel_is_specialised_at_run_time(project):
 
 
 def test_the_manuals_image_filter_runs_as_written(project):
-    for language, text in blocks("docs/images.md"):
+    for language, text in blocks("docs/reference/images.md"):
         if language != "c":
             project.write(text.split()[1], text)
     project.build("photos.yaml")
@@ -62,24 +62,24 @@ def saxpy_package(project, build_package):
 
 def test_the_runtimes_examples_run_as_written(saxpy_package, layer_log):
     names = {}
-    for _, text in blocks("docs/runtime.md", "python"):
+    for _, text in blocks("docs/reference/runtime.md", "python"):
         exec(text, names)
     assert names["y"].numpy()[1] == 41
 
 
 def test_the_manuals_pytorch_example_runs_as_written(cuda, saxpy_package, capfd):
     pytest.importorskip("torch")
-    exec(blocks("docs/tensors.md", "python")[0][1], {})
+    exec(blocks("docs/how-to/tensors.md", "python")[0][1], {})
     assert capfd.readouterr().out == "2048.0\n"
 
 
 def test_the_manuals_function_is_called_from_c(project):
-    for language, text in blocks("docs/c-functions.md"):
+    for language, text in blocks("docs/how-to/c-functions.md"):
         if language in ("yaml", "glsl", "c"):
             project.write(text.split()[1], text)
     np.save("taps.npy", np.float32([0.25, 0.5, 0.25]))
     project.build("signals.yaml")
-    ((_, session),) = blocks("docs/c-functions.md", "console")
+    ((_, session),) = blocks("docs/how-to/c-functions.md", "console")
     _, link, run, shown = session.replace("$ ", "").split("\n", 3)
     ran = project.shell("sh", "-c", f"{link} && {run} 2>&1")
     assert (ran.out, ran.err) == (shown, "")
@@ -88,7 +88,7 @@ def test_the_manuals_function_is_called_from_c(project):
 
 
 def test_the_manuals_model_keeps_its_cache(project):
-    for _, text in blocks("docs/models.md")[:3]:
+    for _, text in blocks("docs/how-to/models.md")[:3]:
         project.write(text.split()[1], text)
     gains = {f"blk.{n}.gain": np.full(64, n + 2, "f4") for n in range(2)}
     project.write("model.safetensors", safetensors(gains))
@@ -98,21 +98,23 @@ def test_the_manuals_model_keeps_its_cache(project):
 
 
 def test_the_manuals_python_generator_builds(project):
-    for _, text in blocks("docs/generated-sources.md"):
+    for _, text in blocks("docs/how-to/generated-sources.md"):
         if re.match(r"(#|//) \S+\n", text):
             project.write(text.split()[1], text)
     assert project.build("fir.yaml").stage("translate") == ["fir_f32/vk", "fir_i32/vk"]
 
 
 def test_the_manuals_spec_as_data_builds(project):
-    (text,) = (text for _, text in blocks("docs/commands.md", "python") if "executables" in text)
+    (text,) = (
+        text for _, text in blocks("docs/reference/commands.md", "python") if "executables" in text
+    )
     project.write("gemm.comp", kernel("y[i] = M * N;"))
     exec(text, {})
     assert len(project.files("build/binaries")) == 6
 
 
 def test_the_migration_guide_quotes_its_examples_as_they_are():
-    quoted = [text.partition("\n") for _, text in blocks("docs/migrating.md")]
+    quoted = [text.partition("\n") for _, text in blocks("docs/how-to/migrating.md")]
     files = {
         head.split()[1]: rest for head, _, rest in quoted if re.search(r" examples/.*\.", head)
     }
@@ -128,8 +130,8 @@ def test_the_readmes_spec_builds(project):
 
 
 def test_the_manuals_c_kernel_replaces_its_shader(project):
-    project.write("halbuild.yaml", blocks("docs/cpu.md", "yaml")[0][1])
-    project.write("saxpy.c", blocks("docs/cpu.md", "c")[1][1])
+    project.write("halbuild.yaml", blocks("docs/how-to/cpu.md", "yaml")[0][1])
+    project.write("saxpy.c", blocks("docs/how-to/cpu.md", "c")[1][1])
     project.write("saxpy.comp", (ROOT / "examples/kernels/saxpy.comp").read_bytes())
     assert project.build().stage("translate") == ["saxpy/host"]
 
@@ -154,7 +156,7 @@ def test_the_links_and_flags_in_each_page_exist(page, project):
 
 def test_the_manuals_kernel_is_tuned_and_another_machines_entry_is_kept(project):
     commands = []
-    for language, text in blocks("docs/tuning.md"):
+    for language, text in blocks("docs/how-to/tuning.md"):
         if language == "sh":
             commands += (line.partition("#")[0].split()[1:] for line in text.splitlines())
         elif re.match(r"(#|//) \S+\n", text):

@@ -1,4 +1,4 @@
-"""examples/python_templates, built as docs/migrating.md says."""
+"""examples/python_templates, built as docs/how-to/migrating.md says."""
 
 import runpy
 import shutil

@@ -1,1 +1,1 @@
-"""halbuild beside Ninja + glslc, on each kind of build. docs/benchmarks.md has the results."""
+"""halbuild beside Ninja + glslc, on each kind of build. See docs/benchmarks/builds.md."""

@@ -1,1 +1,1 @@
-"""The speed of the generated code. docs/kernel-speed.md has the results."""
+"""The speed of the generated code. docs/benchmarks/kernels.md has the results."""

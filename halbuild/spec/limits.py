@@ -1,4 +1,4 @@
-"""How large a spec may be. Each is checked before the work that it bounds; see docs/spec.md."""
+"""How large a spec may be. Each limit is checked before the work that it bounds."""
 
 from halbuild.model import spec_data
 

@@ -1,6 +1,6 @@
 """Every key of a spec. None means that a key is not set.
 
-docs/spec.md and docs/programs.md explain them. `halbuild schema` gives editors their docstrings.
+The manual's reference explains them. `halbuild schema` gives editors their docstrings.
 """
 
 from collections.abc import Sequence

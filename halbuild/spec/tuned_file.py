@@ -1,4 +1,4 @@
-"""`<spec's stem>.tuned.yaml`: tuned name -> device -> winners. See docs/tuning.md."""
+"""`<spec's stem>.tuned.yaml`: tuned name -> device -> winners. See docs/how-to/tuning.md."""
 
 import os
 import re

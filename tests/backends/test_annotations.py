@@ -46,7 +46,7 @@ def ptx_of(project, name, source):
 
 
 def test_the_manual_lists_every_name_that_is_honoured_or_harmless():
-    page = (Path(__file__).parents[2] / "docs/lowering.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/lowering.md").read_text("utf-8")
     rows = re.findall(
         r"^\| (Decorations|Execution modes|Memory operands) \|(.*)\|(.*)\|$", page, re.M
     )

@@ -1,4 +1,4 @@
-"""The promises of docs/lowering.md's "Precision", checked against NumPy and exact arithmetic."""
+"""The manual's promises about precision, checked against NumPy and exact arithmetic."""
 
 import ctypes
 import json

@@ -28,7 +28,7 @@ RWStructuredBuffer<float> y : register(u0);
 CPU = "{cpu: {backend: llvm-cpu}}"
 SHORT_FORM, LONG_FORM, *_ = re.findall(
     r"```yaml\n(.*?)```",
-    (Path(__file__).parents[2] / "docs/generated-sources.md").read_text(),
+    (Path(__file__).parents[2] / "docs/how-to/generated-sources.md").read_text(),
     re.S,
 )
 

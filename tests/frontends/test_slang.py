@@ -451,7 +451,7 @@ def test_without_the_extra_the_error_says_what_to_install(project, monkeypatch):
 
 
 def test_the_manuals_example_runs_and_has_the_error_that_it_shows(project):
-    manual = (Path(__file__).parents[2] / "docs/slang.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/slang.md").read_text()
     blocks = re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)
     for text in (text for language, text in blocks if language in ("slang", "yaml")):
         project.write(text.split()[1], text)

@@ -151,7 +151,7 @@ def test_an_existing_spec_is_replaced_only_by_force(importer, project):
 
 
 def test_the_manuals_import_example_works_through_a_pipe(project):
-    manual = (Path(__file__).parents[2] / "docs/import.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/import.md").read_text()
     commands, spec = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)[1:3]
     project.write("scale.comp", "")
     project.write("reduce.comp", "")

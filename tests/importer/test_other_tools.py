@@ -131,7 +131,7 @@ def test_a_matrix_of_dxc_commands_avoids_the_names_of_generates_placeholders(imp
 
 
 def test_the_manuals_dxc_and_slangc_commands_build(project, hlsl):
-    manual = (Path(__file__).parents[2] / "docs/hlsl.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/hlsl.md").read_text()
     project.write("halbuild.yaml", re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)[-1])
     project.write("scan.hlsl", HLSL)
     project.write("blur.slang", HLSL.replace("+ bias", "- bias"))

@@ -250,7 +250,7 @@ def test_cudas_warp_instructions_stay_out_of_a_branch_that_has_their_only_use(bu
 
 
 def test_the_manuals_product_multiplies(build_package, local):
-    page = (Path(__file__).parents[2] / "docs/matrices.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/matrices.md").read_text("utf-8")
     shader, spec = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     module = runtime.load(build_package({"m.yaml": spec, "product.comp": shader}), local)
     a, b = (WORDS.view("u1") % 8).astype("f2").reshape(2, 32, 32)

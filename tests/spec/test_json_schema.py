@@ -19,7 +19,7 @@ def specs_of_the_repository():
         for path in sorted((REPOSITORY / folder).rglob("*.yaml*")):
             if path.parent.name != "backend":  # its backend is not installed
                 yield str(path), path.read_text().replace("@MODULE@", "m")
-    for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]:
+    for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]:
         for block in re.findall(r"```yaml\n(.*?)```", path.read_text(), re.DOTALL):
             if re.search(r"(?m)^(executables|targets|functions|constants):", block):
                 yield str(path), block

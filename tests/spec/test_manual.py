@@ -1,4 +1,4 @@
-"""The examples and tables of docs/spec.md are true."""
+"""The examples and tables of docs/reference/spec.md are true."""
 
 import re
 from itertools import product
@@ -9,7 +9,7 @@ import pytest
 from halbuild.spec import schema
 from halbuild.spec.decode import keys_of
 
-MANUAL = (Path(__file__).parents[2] / "docs/spec.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/spec.md").read_text()
 FILES = """include/x kernels/saxpy.comp kernels/scale.comp blur.comp blur.c blas.ll gemm.comp
 gemm_tensor.comp gemv.comp gemv_lut3.comp ops/activation.glsl"""
 

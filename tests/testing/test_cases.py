@@ -182,7 +182,7 @@ def test_watch_tests_what_was_edited(project, library):
 
 
 def test_the_manuals_example_passes_and_fails_as_shown(project):
-    text = (ROOT / "docs/testing.md").read_text()
+    text = (ROOT / "docs/how-to/testing.md").read_text()
     for block in re.findall(r"(?ms)^```(?:yaml|python|glsl)\n((?:#|//) \S+\n.*?)^```", text):
         project.write(block.split()[1], block)
     assert project.run("test", "-j", "1").status == 0

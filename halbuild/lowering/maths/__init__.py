@@ -1,7 +1,7 @@
 """The transcendental half of GLSL.std.450, as LLVM IR that needs no libm and no libdevice.
 
 Every function is one basic block, for a scalar or for a vector of any length, so it vectorises
-and needs no mask. docs/maths.md has the errors.
+and needs no mask. docs/reference/maths.md has the errors.
 """
 
 from collections.abc import Callable, Iterable
