@@ -1,4 +1,4 @@
-"""Vulkan SPIR-V to LLVM IR, for CPUs and for CUDA. docs/reference/lowering.md explains the method.
+"""Vulkan SPIR-V to LLVM IR, for CPUs and for CUDA. docs/internals/lowering.md explains the method.
 
 ir/        a scalar, structured form, with its operations, verifier and printer
 read/      SPIR-V -> that form
