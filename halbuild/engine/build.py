@@ -38,6 +38,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_BATCHES_PER_WORKER = 8
+_LARGEST_BATCH = 32
+
 Runner = Callable[[Sequence[Sequence[Action]], Executor], None]
 """Gives every chain to the executor, after the chains that it needs."""
 
@@ -97,7 +100,7 @@ class Build:
             else:
                 executor.pool.check()  # A runner whose pool has stopped ends no task.
                 self._listener.scheduled(stale)
-                runner(_chains(stale), executor)
+                runner(_chains(stale, executor.pool.size), executor)
 
     def plan(self, is_wanted: Callable[[str], bool] = lambda planner: True) -> None:
         """Bring up to date the early tasks, and each wanted planner whose needs have all ended.
@@ -308,12 +311,28 @@ class _PlanJob:
         return cast(T, self.values[key])
 
 
-def _chains(actions: Sequence[Action]) -> list[list[Action]]:
-    """Group tasks so that each, but for the first of its chain, needs only the one before it."""
+def _chains(actions: Sequence[Action], workers: int) -> list[list[Action]]:
+    """Group tasks so that each, but for the first of its chain, needs only the one before it.
+
+    A test takes less time than handing it to a worker does. So tests that wait for the same tasks,
+    and have the same time limit, form chains too, although none of them needs another.
+    """
+    stale, tests_left = {action.id for action in actions}, sum(a.runs_kernels for a in actions)
+    batches: dict[Hashable, list[Action]] = {}
     chains: list[list[Action]] = []
     by_last: dict[tuple[str, ...], list[Action]] = {}
     for action in actions:
-        joins = action.cached and not (action.dump_prefix or action.runs_kernels)
+        if action.runs_kernels:
+            alike = frozenset(stale.intersection(action.needs)), getattr(action.step, "timeout", 0)
+            if not (batch := batches.setdefault(alike, [])):
+                chains.append(batch)
+            batch.append(action)
+            tests_left -= 1
+            # The batches shrink towards the end, so that the workers finish together.
+            if len(batch) >= min(tests_left // (_BATCHES_PER_WORKER * workers), _LARGEST_BATCH):
+                del batches[alike]
+            continue
+        joins = action.cached and not action.dump_prefix
         chain = by_last.pop(action.needs, []) if joins else []
         if not chain:
             chains.append(chain)

@@ -138,7 +138,9 @@ class Executor:
 
     def run(self, chains: Iterable[Sequence[Action]], *, again: bool = False) -> None:
         """End every task of these chains. Raises Cancelled if the build is stopping."""
-        left = [deque(each) for each in chains]
+        left: list[deque[Action]] = []
+        for each in chains:  # The tests in a chain do not need one another.
+            left += (deque([test]) for test in each) if each[0].runs_kernels else [deque(each)]
         remade: set[tuple[str, Digest]] = set()
         while left := [each for each in left if self._skip_to_work(each, again)]:
             try:

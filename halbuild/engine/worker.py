@@ -189,7 +189,7 @@ def _answer(requests: Sequence[WorkRequest | WriteRequest]) -> Iterator[Message]
     in few messages. Those to a single request go at once, and so show which task a crash was in.
     """
     held: list[tuple[int, Reply]] = []
-    holds = len(requests) > 1 or requests[0].runs_kernels  # A test has only one reply.
+    holds = len(requests) > 1
     due = time.monotonic() + _HOLD_SECONDS
     for index, reply in ((i, reply) for i, each in enumerate(requests) for reply in each.replies()):
         held.append((index, reply))
@@ -199,6 +199,17 @@ def _answer(requests: Sequence[WorkRequest | WriteRequest]) -> Iterator[Message]
             yield held, True
             held, due = [], time.monotonic() + _HOLD_SECONDS
     yield held, False
+
+
+def _answer_tests(requests: Sequence[WorkRequest]) -> Iterator[Message]:
+    """Each request has one reply, which goes at once, so that the parent knows which test crashed.
+    A failure ends the work only if it has left the process unfit."""
+    for index, request in enumerate(requests):
+        (reply,) = request.replies()
+        more = index + 1 < len(requests) and not reply.spoils_worker
+        yield [(index, reply)], more
+        if not more:
+            return
 
 
 def _receive(pipe: IO[bytes], requests: "queue.SimpleQueue[bytes]") -> None:
@@ -226,6 +237,7 @@ def main(preload: Sequence[str]) -> None:
     gc.enable()
     with suppress(BrokenPipeError):
         while True:
-            for message in _answer(pickle.loads(requests.get())):
+            batch = pickle.loads(requests.get())
+            for message in _answer_tests(batch) if batch[0].runs_kernels else _answer(batch):
                 pickle.dump(message, replies)
                 replies.flush()

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from halbuild.engine.events import Cancelled
 from halbuild.host import processes
@@ -98,14 +98,13 @@ class WorkerPool:
         self, requests: Sequence[WorkRequest | WriteRequest], timeout: float
     ) -> Generator[tuple[int, Reply], None, None]:
         """One worker's replies, each after the index of its request. It may leave some requests
-        unanswered. `timeout` is for each task. Raises Cancelled or WorkerDied."""
-        # The worker's reading thread gets plain bytes, and so imports nothing.
-        message = pickle.dumps(pickle.dumps(requests))
+        unanswered. `timeout` is for each task. Raises Cancelled, or WorkerDied unless the requests
+        run kernels: then a crash or a hang is the failure of the request that was running."""
         if requests[0].runs_kernels:
-            yield from self._run_kernels(message, timeout)
+            yield from self._run_kernels(requests, timeout)
             return
         with self._lent(runs_kernels=False) as worker:
-            replies, more = worker.exchange(message, timeout)
+            replies, more = worker.exchange(_message(requests), timeout)
             while more:
                 yield from replies
                 replies, more = worker.exchange(b"", timeout)
@@ -128,22 +127,31 @@ class WorkerPool:
             self._close_idle()
 
     def _run_kernels(
-        self, message: bytes, timeout: float, *, new: bool = False
-    ) -> list[tuple[int, Reply]]:
-        """A crash counts against a task only if it happens in a new process too."""
+        self, requests: Sequence[Any], timeout: float, *, new: bool = False
+    ) -> Iterator[tuple[int, Reply]]:
+        """The worker answers each request before it begins the next, so the first that is
+        unanswered was running. A crash counts only if it happens in a new process too."""
+        running = 0
         try:
             with self._lent(runs_kernels=True, new=new) as worker:
-                replies, more = worker.exchange(message, timeout)
+                replies, more = worker.exchange(_message(requests), timeout)
                 while more:
-                    later, more = worker.exchange(b"", timeout)
-                    replies += later
+                    yield from replies
+                    running += len(replies)
+                    self.check()
+                    replies, more = worker.exchange(b"", timeout)
                 if any(reply.spoils_worker for _, reply in replies):
                     worker.close()
-                return replies
         except WorkerDied as death:
-            if not death.may_be_inherited:
-                raise
-        return self._run_kernels(message, timeout, new=True)
+            from halbuild.engine.worker import Failure, Reply
+
+            if death.may_be_inherited:
+                again = self._run_kernels([requests[running]], timeout, new=True)
+                replies = [(running, reply) for _, reply in again]
+            else:
+                error = death.error(requests[running].items[0].step)
+                replies = [(running, Reply(Failure(error, {})))]
+        yield from replies
 
     @contextmanager
     def _lent(self, *, runs_kernels: bool, new: bool = False) -> Iterator[_Process]:
@@ -206,6 +214,11 @@ class WorkerPool:
             worker.kill()
         for worker in workers:
             worker.close()
+
+
+def _message(requests: Sequence[WorkRequest | WriteRequest]) -> bytes:
+    """The worker's reading thread gets plain bytes, and so imports nothing."""
+    return pickle.dumps(pickle.dumps(requests))
 
 
 class _Process:

@@ -73,10 +73,10 @@ class RunCases(Struct, frozen=True):
         if identity.missing:
             return Verdict(skipped=identity.missing).stored(job)
         device = opened(self.device, identity)
-        if lacks := self.excerpt.unmet_needs(job, device):
-            return Verdict(skipped=f"on {device}, {'; '.join(lacks)}").stored(job)
+        if isinstance(loaded := self.excerpt.load(job, device), list):
+            return Verdict(skipped=f"on {device}, {'; '.join(loaded)}").stored(job)
         try:
-            with self.excerpt.load(job, device) as module:
+            with loaded as module:
                 return self._verdict(job, module).stored(job)
         except CompileError as error:
             described = (

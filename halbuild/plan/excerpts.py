@@ -35,21 +35,18 @@ class Excerpt(Struct, frozen=True):
     function: int | None = None
     pools: int | None = None
 
-    def load(self, job: Workspace, device: "Device") -> "Module":
+    def load(self, job: Workspace, device: "Device") -> "Module | list[str]":
+        """The module, or else what the device lacks, in lines that name no export."""
         from halbuild.runtime.choice import Chooser
         from halbuild.testing.modules import SharingModule
 
         package = self._package(job)
-        package.preload()
-        return SharingModule(package, device, Chooser(package.manifest, device, self.target))
-
-    def unmet_needs(self, job: Workspace, device: "Device") -> list[str]:
-        """What the device lacks. No line names an export."""
-        from halbuild.runtime.choice import Chooser
-
-        chooser = Chooser(self._package(job).manifest, device, self.target)
+        chooser = Chooser(package.manifest, device, self.target)
         unusable = sorted({*self.exports} - {*chooser.usable()})
-        return chooser.rejections(unusable) if unusable else []
+        if lacks := unusable and chooser.rejections(unusable):
+            return lacks
+        package.preload()
+        return SharingModule(package, device, chooser)
 
     def _package(self, job: Workspace) -> "_StoredPackage":
         executables = tuple(executable_of(job, outline, {}) for outline in self.outlines)

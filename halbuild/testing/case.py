@@ -96,14 +96,18 @@ class Case:
         self,
         result: ArrayLike | Buffer | Image,
         *,
-        rtol: float = 1e-5,
+        rtol: float | None = None,
         atol: float = 0.0,
         name: str = "",
     ) -> None:
-        """Ask that every variant gives this result, within `atol + rtol * abs(other's)`."""
+        """Ask that every variant gives this result, within `atol + rtol * abs(other's)`.
+
+        By default `rtol` is 1e-5 for floats, and integers must be equal."""
         array = np.array(result.numpy() if isinstance(result, Buffer | Image) else result)
         if array.dtype.kind not in "biufc":
             raise UsageError(f"`case.agree` compares numbers, not values of type {array.dtype}")
+        if rtol is None:
+            rtol = 1e-5 if array.dtype.kind in "fc" else 0.0
         if not (rtol >= 0 and atol >= 0):
             raise UsageError(f"a tolerance must be 0 or more, unlike rtol={rtol}, atol={atol}")
         name = str(name) or f"result {len(self.shared) + 1}"

@@ -3,10 +3,14 @@
 import inspect
 import sys
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 # NumPy's assertions look through `sys.path` as they are imported. If a case were the first to
 # import them, it would depend on every name in its folder.
-import numpy.testing  # noqa: F401
+import numpy.testing
+from numpy.typing import NDArray
 
 from halbuild.errors import CompileError, DeviceError, WorkerSpoilt
 from halbuild.model.action import Workspace
@@ -39,13 +43,19 @@ def run_case(job: Workspace, name: FunctionName, case: Case, about: str = "") ->
         if isinstance(cause, _skips()):
             return CaseOutcome(str(cause) or f"{name} skipped it")
         raise _explained(error, cause) from None
-    if result is False:
+    # `(a == b).all()` gives NumPy's own False, and `a == b` an array.
+    if isinstance(result, bool | np.bool_ | np.ndarray) and _is_false(np.asarray(result)):
         raise CompileError(f"{name} returned False", about=about)
-    if inspect.isgenerator(result) or inspect.iscoroutine(result):
-        result.close()
+    if inspect.isgenerator(result) or inspect.iscoroutine(result) or inspect.isasyncgen(result):
+        if inspect.iscoroutine(result):
+            result.close()  # Otherwise Python would warn that it was never awaited.
         hint = "write a plain function, without `yield` or `async`"
         raise CompileError(f"calling {name} ran none of its code", hint=hint, about=about)
     return CaseOutcome(printed=printed)
+
+
+def _is_false(returned: NDArray[Any]) -> bool:
+    return returned.dtype == bool and not returned.all()
 
 
 def _skips() -> tuple[type[BaseException], ...]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from project import kernel
 
 from halbuild.testing.agreement import disagreements
-from halbuild.testing.case import SharedResult
+from halbuild.testing.case import Case, SharedResult
 from halbuild.testing.differences import difference
 
 THREE = "{one: &cpu {backend: llvm-cpu}, two: *cpu, odd: {<<: *cpu, defines: {ODD: 1}}}"
@@ -58,8 +59,10 @@ MISTAKES = {
     "assert np.allclose(y, case.rng.random(100))": "AssertionError\ntesting",
     "print('a \\x1b[0m clue'); raise SystemExit(0)": "SystemExit: 0\na \x1b[0m clue",
     "return False": "returned False",
+    "return (y == before).all()": "returned False",
+    "return y == before": "returned False",
     "yield": "ran none of its code",
-    "case.call()": "'k10' is an export",
+    "case.call()": "'k12' is an export",
     "case.dispatch(1, export='b')": "list it under the test's `uses`",
     "case.agree(['text'])": "compares numbers",
     "case.load_parameters('none.gguf')": "only a function has parameters",
@@ -102,6 +105,28 @@ def test_a_crash_or_an_endless_kernel_costs_one_test(project, library):
     assert "the test was stopped after 2 s" in outcome.err
     assert "testing endless for cpu, with seed 0" in outcome.err
     assert (project / "runs").read_text() == "x"
+
+
+_BATCHED = """
+import os
+def any_end(case):
+    n = case.name[1:]
+    open("runs", "a").write(n + " ")
+    assert n != "1"
+    if n == "2":
+        os.abort()
+"""
+
+
+def test_tests_that_share_a_message_each_get_their_own_verdict(project, library, monkeypatch):
+    monkeypatch.setattr("halbuild.engine.build._BATCHES_PER_WORKER", 0.01)
+    library.checks(_BATCHED)
+    library.spec('{"k*": checks.py:any_end}')
+    project.edit("halbuild.yaml", "a: a.comp", '"k{n}": {source: a.comp, matrix: {n: 0..4}}')
+    outcome = library.test(status=1)
+    assert outcome.failed == ["test:m/k1/cpu", "test:m/k2/cpu"]
+    assert list(outcome.statuses.values()).count("passed") == 3 and len(outcome.tested) == 5
+    assert (project / "runs").read_text() == "0 1 2 2 3 4 "  # A crash gets a second try.
 
 
 _COUNTER = "layout(binding = 2) buffer Z { uint z[]; };"
@@ -176,6 +201,14 @@ def test_variants_that_disagree_name_the_odd_one(project, library):
     library.test()
     assert library.test().did_nothing
     assert library.test("--target", "odd").statuses["agree:m/b"] == "skipped"
+
+
+def test_integers_must_be_equal_unless_a_tolerance_is_given():
+    case = Case(SimpleNamespace(device=None), "f", "cpu", is_function=True)
+    case.agree([10**9])
+    case.agree([10**9], rtol=0.5)
+    case.agree([1e9])
+    assert [each.rtol for each in case.shared] == [0, 0.5, 1e-5]
 
 
 def shared(*values, name="y", atol=0.0):
