@@ -22,7 +22,7 @@ from halbuild.errors import DeviceError, UsageError, counted, display_path, some
 from halbuild.insight.survey import selected
 from halbuild.options import natural, positive
 from halbuild.spec.tuned_file import read_tuned, tuned_path
-from halbuild.tuning.command import Choices, Tunings, update
+from halbuild.tuning.command import Choices, Tunings, merge
 from halbuild.tuning.outcome import Outcome, duration
 from halbuild.tuning.search import Budget
 
@@ -93,9 +93,8 @@ def _merge(specs: Sequence[str], files: Sequence[str]) -> int:
             raise UsageError(f"there is no tuned file at {path}")
     # All are read before any is merged, so that a bad one changes nothing.
     for path, entries in [(path, read_tuned(os.path.abspath(path), {})) for path in files]:
-        update(specs[0], entries)
-        for name, devices in entries.items():
-            print(f"{name}: {', '.join(devices)} from {path}")
+        for name, device, fate in merge(specs[0], entries):
+            print(f"{name} on {device}, from {path}: {fate}")
     return 0
 
 
@@ -134,8 +133,7 @@ def _problems(outcome: Outcome) -> Iterator[str]:
     subject = f"'{outcome.name}' on {outcome.device}"
     if not outcome.finals:
         yield f"halbuild: error: no candidate of {subject} counts\n"
-    elif reason := outcome.tried[0].skipped.partition("\n")[0]:
-        yield f"halbuild: warning: the default of {subject}, {outcome.default}, {reason}\n"
+    yield from (f"halbuild: warning: {subject}: {each}\n" for each in outcome.warnings)
 
 
 class _Display(AbstractContextManager["_Display"]):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 
 from halbuild.errors import Location, SpecError
@@ -80,7 +81,7 @@ class Space:
             yield from filter(self._is_allowed, every)
 
     def find(self, export: str, constants: Mapping[str, str]) -> Candidate | None:
-        known = dict(self.constants)
+        known = self._values
         if export not in self.exports or constants.keys() != known.keys():
             return None
         values = tuple((name, constants[name]) for name in known)
@@ -100,7 +101,11 @@ class Space:
             raise SpecError(message, self.where)
         return (*(int(extent or 1) for extent in extents), 1, 1)[:3]
 
-    @property
+    @cached_property
+    def _values(self) -> dict[str, frozenset[str]]:
+        return {name: frozenset(values) for name, values in self.constants}
+
+    @cached_property
     def digest(self) -> str:
         """It does not change with the order of the values."""
         constants = sorted((name, sorted(values)) for name, values in self.constants)

@@ -19,6 +19,7 @@ from halbuild.spec.nodes import Text, parse
 _HEADER = "# `halbuild tune` wrote this. Commit it: builds read it, and run the winners.\n"
 _CONFLICT = re.compile(rb"^<<<<<<< ", re.MULTILINE)
 _PLAIN = re.compile(r"[\w(][\w()./+=@-]*( [\w()./+=@-]+)*", re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.ASCII)
 _UNWRAPPED = 1 << 30
 
 
@@ -42,6 +43,11 @@ class DeviceEntry(Keyed):
     """A digest of the candidates that there were to choose from."""
     search: str = ""
     """For the reader: how many of them were tried."""
+    date: str = ""
+    """When the winners were measured, in UTC. A merge keeps the later of two entries."""
+
+    def is_later_than(self, other: "DeviceEntry") -> bool:
+        return bool(other.date) and self.date > other.date
 
 
 Entries = dict[Text, dict[Text, DeviceEntry]]
@@ -62,9 +68,7 @@ def read_tuned(path: str, reads: Reads) -> Entries:
         return {}
     except OSError as error:
         raise SpecError(f"cannot read the tuned file: {error.strerror}", Location(path)) from None
-    if len(data) > limits.TUNED_BYTES:
-        message = f"a tuned file may have {limits.TUNED_BYTES >> 20} MiB at most"
-        raise SpecError(message, Location(path))
+    check_size(data, path)
     reads[path] = digest_of(data)
     if conflict := _CONFLICT.search(data):
         raise SpecError(
@@ -79,12 +83,21 @@ def read_tuned(path: str, reads: Reads) -> Entries:
     return entries
 
 
+def check_size(data: bytes, path: str) -> None:
+    if len(data) > limits.TUNED_BYTES:
+        message = f"a tuned file may have {limits.TUNED_BYTES >> 20} MiB at most"
+        raise SpecError(message, Location(path))
+
+
 def _check(device: Text, entry: DeviceEntry) -> None:
     if not all(device.partition("/")) or not device.isprintable():
         hint = "write its kind and its name, as in `cuda/NVIDIA H200`"
         raise SpecError(f"{device!r} does not name a device", device.where, hint=hint)
     if not 0 < len(entry.winners) <= limits.TUNED_SIZES:
         raise SpecError(f"a device has 1 to {limits.TUNED_SIZES} winners", device.where)
+    if entry.date and not _DATE.fullmatch(entry.date):
+        message = f"expected a date such as 2026-01-31 or 2026-01-31 23:59:00, found '{entry.date}'"
+        raise SpecError(message, entry.node.key("date").where)
     for smaller, larger in pairwise(entry.winners):
         if not smaller.up_to or 0 < larger.up_to <= smaller.up_to:
             hint = "each winner but the last has an `up_to` above that of the one before"
@@ -103,7 +116,8 @@ def tuned_text(entries: Entries) -> str:
         lines += ["", f"{_scalar(name)}:"] if devices else []
         for device, entry in sorted(devices.items()):
             lines.append(f"  {_scalar(device)}:")
-            lines += _keys("    ", {"search": entry.search, "space": entry.space})
+            notes = {"date": entry.date, "search": entry.search, "space": entry.space}
+            lines += _keys("    ", notes)
             lines.append("    winners:")
             for winner in entry.winners:
                 first, *others = _winner_lines(winner)

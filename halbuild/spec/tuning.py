@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 
-from halbuild.errors import Location, SpecError, suggest
+from halbuild.errors import Location, SpecError, some, suggest
 from halbuild.model.expression import parse
 from halbuild.model.library import Library, VariantSpec
 from halbuild.model.program import FunctionSpec, Program
@@ -21,6 +21,7 @@ from halbuild.model.tuning import (
     Tuning,
     number_in,
 )
+from halbuild.registry import DEVICES
 from halbuild.spec import limits
 from halbuild.spec.document import Document
 from halbuild.spec.generators import function_name
@@ -58,6 +59,11 @@ class Tunings:
         for typed, keys in document.root.tune.items():
             for values in self._cells(typed, keys):
                 self._add(fill_in_place(typed, {**options, **values}), keys, {**options, **values})
+        if self.by_name and not options:  # Other values of the options may give other names.
+            unknown = (name for name in self._entries if name not in self.by_name)
+            stale = tuple((f"the spec tunes no name '{name}'", name.where) for name in unknown)
+            name, first = next(iter(self.by_name.items()))  # Only a tuning has a task that warns.
+            self.by_name[name] = replace(first, stale=first.stale + stale)
 
     def program(self, program: Program) -> Program:
         def marked(function: FunctionSpec) -> FunctionSpec:
@@ -150,6 +156,8 @@ class Tunings:
                     if found and winner.source:
                         where = winner.node.where
                         measured.append(Measured(found.name, winner.target, winner.source, where))
+            elif kind not in (kinds := DEVICES.names()):
+                stale.append((f"'{kind}' is not a kind of device ({some(kinds)})", device.where))
         picks += (self._pick(space, each, kind, name.where) for kind, each in defaults.items())
         self._strippable.update(space.exports if keys.strip_losers else ())
         self.by_name[name] = Tuning(

@@ -14,7 +14,7 @@ from halbuild.options import Request, RunOptions
 from halbuild.session import Session
 from halbuild.spec.names import selects
 from halbuild.spec.nodes import Text
-from halbuild.spec.tuned_file import Entries, merged, read_tuned, tuned_path, tuned_text
+from halbuild.spec.tuned_file import Entries, check_size, merged, read_tuned, tuned_path, tuned_text
 from halbuild.tuning.outcome import Outcome, tuning_folder
 from halbuild.tuning.search import Budget
 from halbuild.tuning.trials import Builder, Runner
@@ -118,10 +118,27 @@ class Tunings:
         return None
 
 
+def merge(spec: str, theirs: Entries) -> list[tuple[Text, Text, str]]:
+    """Add another machine's entries. Its file may have an old copy of one of ours, so the later of
+    two is kept. Gives each entry's name and device, and what became of it."""
+    ours, taken, fates = read_tuned(tuned_path(spec), {}), Entries(), []
+    for name, devices in theirs.items():
+        for device, entry in devices.items():
+            own = ours.get(name, {}).get(device)
+            if own and own.is_later_than(entry):
+                fates.append((name, device, "passed over, since ours is later"))
+            else:
+                taken.setdefault(name, {})[device] = entry
+                fates.append((name, device, "replaced ours" if own else "added"))
+    update(spec, taken)
+    return fates
+
+
 def update(spec: str, entries: Entries) -> None:
     """Put these into a spec's tuned file, and keep its other entries. If that changes nothing, the
     file keeps its comments and its times."""
     path = os.path.realpath(tuned_path(spec))
     before = read_tuned(path, {})
     if (text := tuned_text(merged(before, entries))) != tuned_text(before):
-        write_whole(path, [text.encode()], os.path.dirname(path))
+        check_size(data := text.encode(), path)  # No build could read a larger file.
+        write_whole(path, [data], os.path.dirname(path))

@@ -36,6 +36,7 @@ class Final(Struct, frozen=True):
     constants: dict[str, str]
     target: str
     source: str
+    date: str
 
 
 class Outcome(Struct, frozen=True):
@@ -51,8 +52,9 @@ class Outcome(Struct, frozen=True):
     finals: tuple[Final, ...]
     """There are none if no candidate passed."""
     measured: int
-    """How many of `tried` ran now. The others' results were still valid."""
+    """How many of `tried` were timed now. The others were skipped, or their times still held."""
     seconds: float
+    warnings: tuple[str, ...] = ()
 
     def gain(self, final: Final, name: str | None = None) -> float | None:
         """How many times as fast as the default the winner is, or else this finalist."""
@@ -71,7 +73,9 @@ class Outcome(Struct, frozen=True):
                 Winner(final.export, final.constants, up_to, note, final.target, final.source)
             )
         search = f"{len(self.tried)} of {self.candidates} candidates"
-        return DeviceEntry(tuple(winners), self.space, search)
+        return DeviceEntry(
+            tuple(winners), self.space, search, max(each.date for each in self.finals)
+        )
 
     def save(self, folder: BuildFolder) -> None:
         """The report plots the last search for each name and device."""

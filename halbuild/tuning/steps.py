@@ -1,6 +1,7 @@
 """What a worker does for `halbuild tune`. These are steps like a test's, and are cached like them:
 by their keys, and by the files that the user's case has read."""
 
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, ClassVar
@@ -17,7 +18,7 @@ from halbuild.plan.verdicts import StoredResult
 if TYPE_CHECKING:
     from halbuild.tuning.timing import TimedCase
 
-FAILS = "fails its case"
+FAILS, DISAGREES = "fails its case", "disagrees"
 
 
 class Entrant(Struct, frozen=True):
@@ -41,14 +42,24 @@ class Circumstances(Struct, frozen=True):
 
 
 class Trial(Struct, frozen=True):
-    seconds: dict[int, float] = {}
-    """By size. It is empty if the candidate was skipped."""
-    skipped: str = ""
+    """A candidate that has passed its case."""
+
+    seconds: dict[int, float]
+    """By size."""
     shared: tuple[StoredResult, ...] = ()
 
 
-class _Unfit(Exception):
-    """The candidate does not count, for the reason that this carries."""
+class Race(Struct, frozen=True):
+    """A final. The lists have an item for each entrant."""
+
+    seconds: list[float]
+    targets: list[str]
+    date: str
+
+
+class Unfit(CompileError):
+    """The candidate does not count. As with a failed test nothing is stored, since the cause may
+    pass, as when another program had the device's memory."""
 
 
 class TryCandidate(Struct, frozen=True):
@@ -67,10 +78,7 @@ class TryCandidate(Struct, frozen=True):
 
         given = job.decoded(job.inputs[1][0], Circumstances)
         with ExitStack() as stack:
-            try:
-                case = _passed(job, self.entrant, self.case, self.device, given, stack)
-            except _Unfit as unfit:
-                return _stored(job, Trial(skipped=str(unfit)))
+            case = _passed(job, self.entrant, self.case, self.device, given, stack)
             with WorkerSpoilt.amending():
                 seconds = {
                     size: fastest_time(kept, given.to_beat.get(size))
@@ -82,7 +90,7 @@ class TryCandidate(Struct, frozen=True):
 
 
 class RunFinal(Struct, frozen=True):
-    """Its inputs are as those of `TryCandidate`. Its product has each one's time and target."""
+    """Its inputs are as those of `TryCandidate`. Its product is a `Race`."""
 
     entrants: tuple[Entrant, ...]
     case: FunctionName
@@ -101,15 +109,17 @@ class RunFinal(Struct, frozen=True):
             for entrant in self.entrants:
                 try:
                     case = _passed(job, entrant, self.case, self.device, given, stack)
-                except _Unfit as unfit:
-                    message = f"'{entrant.name}' passed its case once, and now {unfit}"
+                except Unfit as unfit:
+                    message = f"'{entrant.name}' passed its case once, and now {unfit.message}"
                     hint = "a `checked` target finds races; `require` can rule the candidate out"
                     raise CompileError(message, hint=hint) from None
                 wanted = (own for size, own in case.kept.items() if self.size in (0, size))
                 finalists.append([dispatch for own in wanted for dispatch in own])
                 targets.append(case.target)
             with WorkerSpoilt.amending():
-                return _stored(job, list(zip(race(finalists), targets, strict=True)))
+                seconds = race(finalists)
+        date = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime())
+        return _stored(job, Race(seconds, targets, date))
 
 
 def _passed(
@@ -120,7 +130,7 @@ def _passed(
     given: Circumstances,
     stack: ExitStack,
 ) -> "TimedCase":
-    """Runs the case. Raises `_Unfit`, or `WorkerSpoilt` if the device has failed."""
+    """Runs the case. Raises `Unfit`, or `WorkerSpoilt` if the device has failed."""
     from halbuild import runtime
     from halbuild.testing.agreement import disagreements
     from halbuild.testing.running import run_case
@@ -130,23 +140,23 @@ def _passed(
         module = stack.enter_context(runtime.load(given.package, device))
         module.kernel(entrant.name)
     except DeviceError as error:
-        raise _Unfit(f"does not fit: {error.message.splitlines()[-1].strip()}") from None
+        raise Unfit(f"does not fit: {error.message.splitlines()[-1].strip()}") from None
     case = TimedCase(module, entrant.name, dict(entrant.values), entrant.tile)
     try:
         outcome = run_case(job, function, case)
     except WorkerSpoilt:
         raise
     except (CompileError, KernelError) as error:
-        raise _Unfit(f"{FAILS}: {error.message}") from None
+        raise Unfit(f"{FAILS}: {error.message}") from None
     if outcome.skipped:
-        raise _Unfit(f"is skipped by its case: {outcome.skipped}")
+        raise Unfit(f"is skipped by its case: {outcome.skipped}")
     if not case.kept:
-        raise _Unfit("is not dispatched by its case")
+        raise Unfit("is not dispatched by its case")
     if given.reference:
         name, stored = given.reference
         results = {name: [each.loaded(job) for each in stored], entrant.name: case.shared}
         if difference := next(disagreements(results), None):
-            raise _Unfit(f"disagrees: {difference}")
+            raise Unfit(f"{DISAGREES}: {difference}")
     return case
 
 

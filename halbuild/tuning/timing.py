@@ -117,18 +117,23 @@ def fastest_time(dispatches: Sequence[KeptDispatch], to_beat: float | None) -> f
 
 
 def race(finalists: Sequence[Sequence[KeptDispatch]]) -> list[float]:
-    """Each one's median. They run in turns, so that a change of clock or load meets them all."""
+    """Each one's median. They run in turns, so that a change of clock or load meets them all.
+
+    A finalist that leaves early misses later changes. So it keeps the ratio by which it was behind
+    the leader, and cannot win just because the machine was quicker at first."""
     for each in finalists:
         _total(each)  # This is the warm-up.
     times: list[list[float]] = [[] for _ in finalists]
-    running = list(range(len(finalists)))
+    running, behind = list(range(len(finalists))), dict[int, float]()
     for rounds in range(1, _MOST_ROUNDS + 1):
         running.append(running.pop(0))  # Each round has another order.
         for index in running:
             times[index].append(_total(finalists[index]))
+        medians = {index: statistics.median(times[index]) for index in running}
+        lead = min(medians.values())
         if rounds >= _FEWEST_SAMPLES:
-            lead = min(statistics.median(times[index]) for index in running)
-            running = [index for index in running if min(times[index]) <= lead * _BEHIND]
+            behind |= {n: medians[n] / lead for n in running if min(times[n]) > lead * _BEHIND}
+            running = [index for index in running if index not in behind]
         if rounds >= _FEWEST_ROUNDS and (len(running) == 1 or sum(map(sum, times)) > _RACE_SECONDS):
             break
-    return list(map(statistics.median, times))
+    return [lead * behind[n] if n in behind else medians[n] for n in range(len(finalists))]

@@ -1,21 +1,21 @@
 """Building candidates, and having them run, one at a time, in a worker that may crash or hang."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
 
 from halbuild.cache.store import Store
-from halbuild.engine.events import Listener, TaskStatus
+from halbuild.engine.build import Build
+from halbuild.engine.events import Listener
 from halbuild.engine.folder import BuildFolder
 from halbuild.engine.job import Places
 from halbuild.engine.keys import ToolVersions
 from halbuild.engine.worker import Failure, WorkItem, WorkRequest
-from halbuild.engine.workers import WorkerDied
-from halbuild.errors import CompileError, Diagnostic, HalbuildError
-from halbuild.model.action import Action, Digest, Record, Step, digest_of
+from halbuild.errors import CompileError, HalbuildError
+from halbuild.model.action import Digest, Record, Step, digest_of
 from halbuild.model.stage import TaskId
 from halbuild.model.tuning import Candidate, Space, source_digest
 from halbuild.model.views import observe
@@ -36,18 +36,9 @@ class Built:
     package: str
     entrants: dict[Candidate, Entrant]
     skipped: dict[Candidate, str]
-
-
-class _Errors(Listener):
-    """A candidate's warnings are left to the build of the winners."""
-
-    def __init__(self) -> None:
-        self.by_executable: dict[str, Diagnostic] = {}
-
-    def ended(self, action: Action, ending: TaskStatus, diagnostics: Sequence[Diagnostic]) -> None:
-        for diagnostic in diagnostics if ending == "failed" else ():
-            if diagnostic.severity == "error":
-                self.by_executable.setdefault(TaskId.parse(action.id).name, diagnostic)
+    """The reason for each candidate that is no entrant."""
+    sources: dict[tuple[Candidate, str], str]
+    """An entrant and a target -> the digest by which later builds notice an edit."""
 
 
 class Builder:
@@ -64,36 +55,51 @@ class Builder:
         return not space.exports[candidate.export].targets.isdisjoint(self._request.targets)
 
     def build(self, space: Space, candidates: Sequence[Candidate]) -> Built:
-        """One failure leaves no package, so the others are then built again, from their records."""
+        """One failure leaves no package, so the others are then built again, from their records.
+        A candidate's warnings are left to the build of the winners."""
         skipped: dict[Candidate, str] = {}
         while left := [each for each in candidates if each not in skipped]:
-            errors = _Errors()
-            result = self._session.try_build(self._asking_for(left), errors)
-            reasons = {each.executable: each.reason for each in result.skipped}
-            if result.ok:
+            request = self._request._replace(trials=tuple((c.export, c.constants) for c in left))
+            with self._session.open(request, Listener()) as build:
+                if not (result := self._session.run(build)).ok:
+                    skipped |= _broken(build, space, left)
+                    continue
                 entrants = _entrants(result.packages, space, left)
-                for each in (each for each in left if each not in entrants):
-                    why = reasons.get(space.executable_of(each), f"there is no '{each.name}'")
-                    skipped[each] = f"is unsupported: {why}"
-                return Built("".join(result.packages), entrants, skipped)
-            failed = {c: e for c in left if (e := errors.by_executable.get(space.executable_of(c)))}
-            if not failed:
-                raise CompileError.of(errors.by_executable.values())
-            for candidate, error in failed.items():
-                place = f"{error.where}: " if error.where else ""
-                skipped[candidate] = f"does not build: {place}{error.message}"
-        return Built("", {}, skipped)
+                sources = self._sources(build, space, entrants)
+            reasons = {each.executable: each.reason for each in result.skipped}
+            for each in (each for each in left if each not in entrants):
+                why = reasons.get(space.executable_of(each), f"there is no '{each.name}'")
+                skipped[each] = f"is unsupported: {why}"
+            return Built("".join(result.packages), entrants, skipped, sources)
+        return Built("", {}, skipped, {})
 
-    def source_of(self, space: Space, candidate: Candidate, target: str) -> str:
-        """The digest by which later builds notice an edit to a candidate."""
-        task = str(TaskId("configure", self._module, space.executable_of(candidate), target))
-        with self._session.open(self._asking_for([candidate]), Listener()) as build:
-            self._session.run(build)
-            build.executor.load((), [task])
-            return source_digest(build.executor.records[task].products)
+    def _sources(
+        self, build: Build, space: Space, candidates: Iterable[Candidate]
+    ) -> dict[tuple[Candidate, str], str]:
+        tasks = {
+            (each, target): str(
+                TaskId("configure", self._module, space.executable_of(each), target)
+            )
+            for each in candidates
+            for target in space.exports[each.export].targets.intersection(self._request.targets)
+        }
+        build.executor.load((), tasks.values())
+        records = build.executor.records
+        return {key: source_digest(records[task].products) for key, task in tasks.items()}
 
-    def _asking_for(self, candidates: Sequence[Candidate]) -> Request:
-        return self._request._replace(trials=tuple((c.export, c.constants) for c in candidates))
+
+def _broken(build: Build, space: Space, candidates: Sequence[Candidate]) -> dict[Candidate, str]:
+    """Why each candidate that failed did so. Raises the errors if they are no candidate's."""
+    by_task = build.executor.diagnostics.errors_by_task()
+    first = {TaskId.parse(task).name: errors[0] for task, errors in by_task.items() if errors}
+    reasons = {
+        each: f"does not build: {f'{error.where}: ' if error.where else ''}{error.message}"
+        for each in candidates
+        if (error := first.get(space.executable_of(each)))
+    }
+    if not reasons:
+        raise CompileError.of(first.values())
+    return reasons
 
 
 def _entrants(
@@ -135,25 +141,25 @@ class Runner:
         (product, *_), _ = self._run(IdentifyDevice(device, ""), [], cached=False)
         self.identity = msgspec.json.decode(self._store.load(product), type=DeviceIdentity)
 
-    def run(self, step: Step, given: Circumstances, kind: type[T]) -> tuple[T, bool]:
-        """The product, and whether it was measured now. Raises HalbuildError if the step fails."""
+    def run(
+        self, step: Step, given: Circumstances, kind: type[T], *, patience: int = 1
+    ) -> tuple[T, bool]:
+        """The product, and whether it was measured now. The step may take `patience` times the
+        time limit. Raises HalbuildError if the step fails, and then stores nothing."""
         agreed = [each.data for each in given.reference[1]] if given.reference else None
         keyed = self.identity, os.environ.get("HALBUILD_THREADS"), agreed
         inputs = [[self._store.put(msgspec.json.encode(each))] for each in (keyed, given)]
-        (product, *_), ran = self._run(step, inputs, cached=True)
+        (product, *_), ran = self._run(step, inputs, patience, cached=True)
         return msgspec.json.decode(self._store.load(product), type=kind), ran
 
     def _run(
-        self, step: Step, inputs: Sequence[Sequence[Digest]], *, cached: bool
+        self, step: Step, inputs: Sequence[Sequence[Digest]], patience: int = 1, *, cached: bool
     ) -> tuple[Sequence[Digest], bool]:
         item = WorkItem(step, self._tools, dumping=False, cached=cached, last_key="")
         request = WorkRequest([item], inputs, "", self._places, self._locks, self._reuse)
         pool = self._session.pool
         pool.open(warm=False)
-        try:
-            ((_, reply),) = pool.run([request], self._session.options.timeout)
-        except WorkerDied as death:
-            raise death.error(step) from None
+        ((_, reply),) = pool.run([request], patience * self._session.options.timeout)
         if isinstance(reply.outcome, Failure):
             error = reply.outcome.error
             raise error if isinstance(error, HalbuildError) else CompileError(str(error))

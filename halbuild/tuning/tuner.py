@@ -2,22 +2,34 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from halbuild.errors import CompileError, HalbuildError, ToolchainError
+from halbuild.errors import CompileError, HalbuildError, ToolchainError, counted
 from halbuild.model.tuning import Candidate, Tuning
 from halbuild.spec import limits
 from halbuild.tuning.outcome import Final, Outcome, Tried
 from halbuild.tuning.search import Budget, Search
-from halbuild.tuning.steps import FAILS, Circumstances, Entrant, RunFinal, Trial, TryCandidate
+from halbuild.tuning.steps import (
+    DISAGREES,
+    FAILS,
+    Circumstances,
+    Entrant,
+    Race,
+    RunFinal,
+    Trial,
+    TryCandidate,
+    Unfit,
+)
 from halbuild.tuning.trials import Builder, Runner
 
 _FINALISTS = 8
 _WITHIN_REACH = 1.5
 """A candidate whose time is more than this many times the best is no finalist."""
 _SAME_FAULTS = 8
+_FINAL_PATIENCE = 3
+"""A finalist runs up to about this many times as long as it did when it was tried."""
 
 Progress = Callable[[int, int, str], None]
 """It is given how many candidates have been tried, how many will be, and a word on the last."""
@@ -29,7 +41,9 @@ class Tuner:
         assert tuning.case
         self._case, self._kind = tuning.case, runner.device.partition(":")[0]
         self._default = tuning.defaults[self._kind]
-        self._trials: dict[Candidate, Trial] = {}
+        self._trials: dict[Candidate, dict[int, float]] = {}
+        """Each candidate that was tried, with its seconds by size unless it was skipped."""
+        self._skipped: dict[Candidate, str] = {}
         self._given = Circumstances("")
         self._measured = 0
 
@@ -49,14 +63,18 @@ class Tuner:
             built = self._builder.build(space, batch)
             self._given = replace(self._given, package=built.package)
             for candidate in batch:
-                if entrant := built.entrants.get(candidate):
-                    self._trials[candidate] = self._try(entrant)
+                found = built.skipped.get(candidate) or self._try(built.entrants[candidate])
+                if isinstance(found, str):
+                    self._trials[candidate], self._skipped[candidate] = {}, found
                 else:
-                    self._trials[candidate] = Trial(skipped=built.skipped[candidate])
+                    self._trials[candidate] = found.seconds
                 progress(len(self._trials), search.length, candidate.name)
                 if is_over():
                     break
-        times = self._times()
+        tried = (
+            Tried(each.name, each.values, seconds, self._skipped.get(each, ""))
+            for each, seconds in self._times().items()
+        )
         finals = [self.final(self._finalists(n), size) for n, size in enumerate(self._sizes())]
         device_name = self._runner.identity.name.removeprefix(f"{self._kind} (").removesuffix(")")
         return Outcome(
@@ -66,10 +84,11 @@ class Tuner:
             space.digest,
             len(candidates),
             self._default.name,
-            tuple(Tried(c.name, c.values, times[c], t.skipped) for c, t in self._trials.items()),
+            tuple(tried),
             tuple(finals),
             self._measured,
             time.monotonic() - start,
+            tuple(self._warnings()) if finals else (),
         )
 
     def final(self, finalists: Sequence[Candidate], size: int) -> Final:
@@ -81,47 +100,67 @@ class Tuner:
         entrants = tuple(built.entrants[each] for each in finalists)
         step = RunFinal(entrants, self._case, self._runner.device, size)
         given = replace(self._given, package=built.package)
-        results, _ = self._runner.run(step, given, list[tuple[float, str]])
-        ranked = sorted(zip(finalists, results, strict=True), key=lambda pair: pair[1][0])
-        winner, (_, target) = ranked[0]
+        race, _ = self._runner.run(step, given, Race, patience=_FINAL_PATIENCE * len(entrants))
+        ranked = sorted(range(len(finalists)), key=race.seconds.__getitem__)
+        winner, target = finalists[ranked[0]], race.targets[ranked[0]]
         return Final(
             size,
-            {candidate.name: seconds for candidate, (seconds, _) in ranked},
+            {finalists[index].name: race.seconds[index] for index in ranked},
             winner.name,
             winner.export,
             dict(winner.constants),
             target,
-            self._builder.source_of(space, winner, target),
+            built.sources[winner, target],
+            race.date,
         )
 
-    def _try(self, entrant: Entrant) -> Trial:
+    def _try(self, entrant: Entrant) -> Trial | str:
+        """The trial, or the reason why the candidate does not count."""
         given = self._given
         step = TryCandidate(entrant, self._case, self._runner.device)
         try:
             trial, ran = self._runner.run(step, given, Trial)
         except ToolchainError:
             raise
-        except HalbuildError as error:  # A crash may not happen again, so it is not stored.
-            trial, ran = Trial(skipped=f"does not run: {error.message}"), True
+        except HalbuildError as error:
+            return error.message if isinstance(error, Unfit) else f"does not run: {error.message}"
         self._measured += ran
-        if trial.seconds:
-            best = {n: min(s, given.to_beat.get(n, s)) for n, s in trial.seconds.items()}
-            reference = given.reference or (entrant.name, trial.shared)
-            self._given = replace(given, to_beat=given.to_beat | best, reference=reference)
+        best = {n: min(s, given.to_beat.get(n, s)) for n, s in trial.seconds.items()}
+        reference = given.reference or (entrant.name, trial.shared)
+        self._given = replace(given, to_beat=given.to_beat | best, reference=reference)
         return trial
+
+    def _warnings(self) -> Iterator[str]:
+        """What makes the winners doubtful, and only the user can judge."""
+        if reason := self._skipped.get(self._default):
+            yield f"the default, {self._default.name}, {reason.splitlines()[0]}"
+        passed = {each.name: len(seconds) for each, seconds in self._trials.items() if seconds}
+        against = sum(reason.startswith(DISAGREES) for reason in self._skipped.values())
+        if against >= len(passed):
+            yield (
+                f"{against} of {against + len(passed)} candidates disagree with "
+                f"{next(iter(passed))}, which is taken to be right; `default` can name another"
+            )
+        fewest, most = min(passed, key=passed.__getitem__), max(passed, key=passed.__getitem__)
+        if passed[fewest] < passed[most]:
+            yield (
+                f"the case gives {counted(passed[fewest], 'size')} to {fewest} and {passed[most]} "
+                f"to {most}, and their total times are compared; if a candidate cannot do all of "
+                "the work, call `case.skip`"
+            )
 
     def _is_case_broken(self) -> bool:
         """If the first candidates all meet the very same exception, and it is no assertion, the
         fault is in the script. Building the rest would only keep its author waiting."""
         if len(self._trials) != _SAME_FAULTS:
             return False
-        reason, *others = {trial.skipped for trial in self._trials.values()}
+        reason, *others = {self._skipped.get(each, "") for each in self._trials}
         return not others and reason.startswith(FAILS) and "AssertionError" not in reason
 
     def _sizes(self) -> list[int]:
         """The sizes that get a winner each. If the case gives each candidate other sizes, as when
         it counts their workgroups itself, no caller could choose by them, and there is just 0."""
-        found = {tuple(trial.seconds) for trial in self._trials.values() if trial.seconds}
+        found = {tuple(seconds) for seconds in self._trials.values() if seconds}
         if len(found) > 1 or any(len(sizes) > limits.TUNED_SIZES for sizes in found):
             return [0]
         return list(*found)
@@ -129,9 +168,8 @@ class Tuner:
     def _times(self) -> dict[Candidate, tuple[float, ...]]:
         is_summed = self._sizes() == [0]
         return {
-            candidate: (sum(own),) if own and is_summed else own
-            for candidate, trial in self._trials.items()
-            for own in [tuple(trial.seconds.values())]
+            candidate: (sum(own.values()),) if own and is_summed else tuple(own.values())
+            for candidate, own in self._trials.items()
         }
 
     def _finalists(self, index: int) -> list[Candidate]:

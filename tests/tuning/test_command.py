@@ -8,6 +8,7 @@ import pytest
 from devices import DEVICES
 
 from halbuild import runtime
+from halbuild.spec import limits
 from halbuild.spec.tuned_file import read_tuned
 from halbuild.tuning import timing
 
@@ -84,6 +85,7 @@ def test_each_range_of_sizes_gets_a_winner_and_only_what_changed_is_measured_aga
         assert [module.export("add", size=n).axes["way"] for n in (32, 33)] == ["small", "large"]
 
     written = (adds / "halbuild.tuned.yaml").read_bytes()
+    assert b'date: "2' in written
     adds.write("add.comp", "// A comment changes no code.\n" + KERNEL)
     assert tune(adds)["measured"] == 0
     assert (adds / "halbuild.tuned.yaml").read_bytes() == written
@@ -116,7 +118,7 @@ def test_a_candidate_that_is_wrong_or_broken_is_skipped_with_the_reason(adds):
     assert "add_broken@PER=2 does not build: add.comp:9" in done.out
     assert "add_wild@PER=2 does not run: the test crashed" in done.out
     assert "add_endless@PER=2 does not run: the test was stopped after 8 s" in done.out
-    assert "warning: the default of 'add'" in done.err
+    assert "the default, add_wrong@PER=2, fails its case" in done.err
     (entry,) = read_tuned("halbuild.tuned.yaml", {})["add"].values()
     assert [winner.export for winner in entry.winners] == ["add_small", "add_large"]
 
@@ -157,6 +159,22 @@ def test_a_case_may_count_its_own_workgroups_and_ask_that_the_candidates_agree(a
     outcome = tune(adds)
     assert [each["skipped"][:9] for each in outcome["tried"]] == ["", "", "disagrees", "disagrees"]
     assert [final["size"] for final in outcome["finals"]] == [0]
+    (warning,) = outcome["warnings"]
+    assert warning.startswith("2 of 4 candidates disagree with add_slow@PER=1, which is taken")
+
+
+def test_a_failure_is_not_kept_and_a_candidate_with_less_work_gets_a_warning(adds):
+    # The case fails once, for a cause that is none of its inputs.
+    once = """
+    if case.axes["way"] == "large" and not os.system("mkdir failed 2>/dev/null"):
+        raise MemoryError
+    for n in (8,) if case.axes["way"] == "small" else (8, 128):
+"""
+    adds.write("checks.py", "import os" + CASE.replace("\n    for n in 8, 128:\n", once))
+    assert "MemoryError" in tune(adds)["tried"][2]["skipped"]
+    outcome = tune(adds)
+    assert (outcome["measured"], outcome["tried"][2]["skipped"]) == (1, "")
+    assert "gives 1 size to add_small@PER=2 and 2 to add_slow@PER=2" in outcome["warnings"][0]
 
 
 def test_an_interrupted_search_resumes_where_it_was(adds, monkeypatch):
@@ -206,6 +224,29 @@ def test_merge_adds_another_machines_entries_and_replaces_their_older_ones(adds)
     assert winners == {"cuda/A": "add_slow", "cuda/B": "add_large", "cuda/C": "add_small"}
 
 
+def test_merge_keeps_our_entry_if_theirs_is_an_old_copy(adds):
+    def text(way, **dates):
+        entry = "  cuda/{}: {{date: {}, winners: [{{export: add_{}}}]}}\n"
+        return "add:\n" + "".join(entry.format(*each, way) for each in dates.items())
+
+    adds.write("halbuild.tuned.yaml", text("small", A="2026-03-01 10:00:00", B="2026-01-01"))
+    adds.write("theirs.yaml", text("large", A="2026-01-01", B="2026-01-01 00:00:01"))
+    assert adds.run("tune", "--merge", "theirs.yaml").out.splitlines() == [
+        "add on cuda/A, from theirs.yaml: passed over, since ours is later",
+        "add on cuda/B, from theirs.yaml: replaced ours",
+    ]
+    a, b = read_tuned("halbuild.tuned.yaml", {})["add"].values()
+    assert (a.winners[0].export, a.date) == ("add_small", "2026-03-01 10:00:00")
+    assert (b.winners[0].export, b.date) == ("add_large", "2026-01-01 00:00:01")
+
+
+def test_no_tuned_file_is_written_that_is_too_large_to_read(adds, monkeypatch):
+    adds.write("theirs.yaml", text := "add: {cuda/A: {winners: [{export: add_slow}]}}")
+    monkeypatch.setattr(limits, "TUNED_BYTES", len(text) + 1)
+    assert "at most" in adds.run("tune", "--merge", "theirs.yaml").err
+    assert not (adds / "halbuild.tuned.yaml").exists()
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -252,3 +293,10 @@ def test_finalists_take_turns_so_that_a_drifting_clock_favours_none():
     a, b, _ = timing.race([[clock] for clock in clocks])
     assert b < a
     assert (log.count("far"), log.count("a"), log.count("b")) == (4, 42, 42)
+
+
+def test_a_finalist_that_left_early_cannot_win_because_the_machine_then_slowed_down():
+    quick, slow = timing.race(
+        [[Clock([], "quick", [0.01] * 4 + [0.05] * 40)], [Clock([], "slow", [0.02] * 4)]]
+    )
+    assert (quick, slow) == (0.05, 0.1)

@@ -103,6 +103,14 @@ def test_a_winner_that_is_no_candidate_any_more_gives_way_to_the_default(marks, 
         assert [ran(module, 16), ran(module, 64)] == [21, 32]
 
 
+def test_an_entry_that_no_name_or_device_can_use_gets_a_warning(marks):
+    marks.write("halbuild.tuned.yaml", TUNED.format(device="cpu/Mine") + "renamed: {}\n")
+    assert [(each["line"], each["message"]) for each in marks.build().diagnostics] == [
+        (2, "stale: 'cpu' is not a kind of device (cuda, vulkan, local)"),
+        (6, "stale: the spec tunes no name 'renamed'"),
+    ]
+
+
 def test_a_tuned_name_says_which_devices_it_was_built_for(marks, local):
     marks.edit("halbuild.yaml", "source: mark.comp,", "source: mark.comp, targets: [vk],")
     marks.edit("halbuild.yaml", "executables:", "executables:\n  other: {source: o.comp}")
@@ -155,9 +163,11 @@ def test_a_mistake_in_tune_names_its_line(marks, old, new, line, message):
         ("up_to: 32", "up_to: -1", 4, "expected a whole number"),
         ("export: mark_3", "exprot: mark_3", 5, "unknown key 'exprot'"),
         ("    winners:", "<<<<<<< HEAD\n    winners:", 3, "conflict in a merge"),
+        ("    winners:", "    date: 1/2/2026\n    winners:", 3, "expected a date such as"),
+        ("      - {export", "      - {export: x}\n" * 63 + "      - {export", 2, "1 to 64 winners"),
         ("mark:", "#" * 2**22, 0, "may have 4 MiB at most"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_mistake_in_a_tuned_file_names_its_line(marks, old, new, line, message):
     marks.write("halbuild.tuned.yaml", TUNED.format(device="vulkan/V").replace(old, new))
