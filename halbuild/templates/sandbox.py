@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateRuntimeError, nodes, pass_context
 from jinja2.filters import do_format
 from jinja2.runtime import Context
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2.sandbox import MAX_RANGE, SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from halbuild.errors import suggest
@@ -48,11 +48,12 @@ class Sandbox(SandboxedEnvironment):
         extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
         super().__init__(undefined=_Undefined, keep_trailing_newline=True, extensions=extensions)
         del self.globals["lipsum"], self.filters["random"]  # Builds are reproducible.
-        self.globals["fail"] = _fail
+        self.globals |= {"fail": _fail, "range": _range}
         self.filters |= {name: _padding(f) for name, f in self.filters.items() if name in _PADDING}
         self.filters["format"] = _format
         self.filters |= {"_printed": _printed, "_bounded": _bounded, "_counted": _counted}
         self._steps = self._characters = 0
+        self._pieces: dict[tuple[str, str, int, bool], Traced] = {}
 
     def instrumented(self, source: str, path: str) -> nodes.Template:
         tree = _Instrumenter(path).visit(self.parse(source, path, path))
@@ -65,10 +66,14 @@ class Sandbox(SandboxedEnvironment):
         if self._steps > MOST_STEPS:
             raise TemplateRefusal(f"the template takes over {MOST_STEPS:,} loop turns and calls")
 
-    def count_printed(self, text: str) -> None:
+    def printed(self, text: str, path: str, line: int, is_literal: bool) -> Traced:
+        """Equal pieces share their marks, or a runaway loop would fill the memory with them."""
         self._characters += len(text)
         if self._characters > MOST_CHARACTERS:
             raise _too_large()
+        if (piece := self._pieces.get(key := (text, path, line, is_literal))) is None:
+            piece = self._pieces[key] = marked(*key)
+        return piece
 
     def concat(self, parts: Iterable[str]) -> Traced:
         kept, length = [], 0
@@ -161,11 +166,10 @@ def _printed(context: Context, value: object, path: str, line: int, is_literal: 
     if isinstance(value, Traced):
         return value
     text = str(value)  # This raises for an undefined name.
-    _sandbox(context).count_printed(text)
     if callable(value) or isinstance(value, Iterator):  # Its text would have an address.
         hint = "call it with ()" if callable(value) else "end the filters with `join` or `list`"
         raise TemplateRefusal(f"a {type(value).__name__} cannot be printed", hint)
-    return marked(text, path, line, is_literal)
+    return _sandbox(context).printed(text, path, line, is_literal)
 
 
 @pass_context
@@ -207,6 +211,13 @@ def _format(text: object, *args: object, **kwargs: object) -> str:
 def _check_format(text: object) -> None:
     if isinstance(text, str) and _HUGE_WIDTH.search(text):
         raise _too_large()
+
+
+def _range(*args: int) -> range:
+    """Jinja's own has the same limit, but its message is written for Jinja's maintainers."""
+    if (numbers := range(*args))[MAX_RANGE:]:
+        raise TemplateRefusal(f"the template makes a range of over {MAX_RANGE:,} numbers")
+    return numbers
 
 
 def _fail(message: object) -> None:

@@ -1,11 +1,15 @@
 """Sources that are Jinja templates, and the files of `render`."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
+from jinja2 import Template
 from project import kernel
 
 from halbuild import runtime
 from halbuild.errors import KernelError
+from halbuild.templates.sandbox import Sandbox
 from halbuild.toolchain.tools import CLANG
 
 SPEC = """
@@ -130,7 +134,8 @@ def test_c_can_be_a_template_that_stands_in_for_another(project):
         ("{% include '../../outside.j2' %}", "outside the folders that a template may read"),
         ("{% include 'end.j2' %}", "nested too deeply"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "turns"),
-        ("{% for a in range(10**9) %}{% endfor %}", "Range too big"),
+        ("{% for a in range(10**9) %}{% endfor %}", "a range of over 100,000 numbers"),
+        ("{{ range(10**30, 0, -1) | first }}", "a range of over 100,000 numbers"),
         ("{% for a in range(9999) %}{{ 'x' * 99999 }}{% endfor %}", "over 32,000,000 characters"),
         ("{{ 'x' * 10**12 }}", "over 32,000,000 characters"),
         ("{{ 'x' | center(10**12) }}", "over 32,000,000 characters"),
@@ -149,6 +154,18 @@ def test_a_template_beyond_its_sandbox_or_its_limits_is_refused(templated, text,
     error = templated.error("--only", "k2")
     assert "lib/end.j2:1: error: " in error
     assert said in error
+
+
+def test_a_long_loop_takes_little_memory_beyond_its_text():
+    text = "{% for i in range(100) %}{% for j in range(100) %}a[{{ i }}] = b[{{ j }}];"
+    sandbox = Sandbox()
+    code = sandbox.compile(sandbox.instrumented(text + "{% endfor %}" * 2, "t.j2"))
+    tracemalloc.start()
+    rendered = Template.from_code(sandbox, code, sandbox.globals).render()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert rendered.endswith("a[99] = b[98];a[99] = b[99];")
+    assert peak < 20 * len(rendered)
 
 
 def test_a_mistake_in_the_middle_of_a_line_belongs_to_the_macro_that_wrote_it(templated):
