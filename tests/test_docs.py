@@ -106,7 +106,7 @@ def test_the_manuals_python_generator_builds(project):
 
 def test_the_manuals_spec_as_data_builds(project):
     (text,) = (
-        text for _, text in blocks("docs/reference/commands.md", "python") if "executables" in text
+        text for _, text in blocks("docs/reference/python.md", "python") if "executables" in text
     )
     project.write("gemm.comp", kernel("y[i] = M * N;"))
     exec(text, {})

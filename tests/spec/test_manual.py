@@ -1,6 +1,7 @@
-"""The examples and tables of docs/reference/spec.md are true."""
+"""The examples and tables of docs/reference/spec.md and docs/how-to/variants.md are true."""
 
 import re
+from dataclasses import is_dataclass
 from itertools import product
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pytest
 from halbuild.spec import schema
 from halbuild.spec.decode import keys_of
 
-MANUAL = (Path(__file__).parents[2] / "docs/reference/spec.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE = (DOCS / "reference/spec.md").read_text()
+MANUAL = REFERENCE + (DOCS / "how-to/variants.md").read_text()
 FILES = """include/x kernels/saxpy.comp kernels/scale.comp blur.comp blur.c blas.ll gemm.comp
 gemm_tensor.comp gemv.comp gemv_lut3.comp ops/activation.glsl"""
 
@@ -30,9 +33,10 @@ def example(read, project):
     return variants
 
 
-def test_the_manual_explains_every_spec_key():
-    kinds = schema.Root, schema.Entry, schema.Rule, schema.TargetKeys, schema.LayoutKeys
-    assert [key for kind in kinds for key in keys_of(kind) if f"`{key}`" not in MANUAL] == []
+def test_the_reference_lists_every_spec_key():
+    kinds = [kind for kind in vars(schema).values() if is_dataclass(kind)]
+    assert {schema.Root, schema.TuneKeys, schema.Binding} < set(kinds)
+    assert [key for kind in kinds for key in keys_of(kind) if f"`{key}`" not in REFERENCE] == []
 
 
 def test_the_manuals_short_examples_expand_as_described(example):
@@ -44,6 +48,9 @@ def test_the_manuals_short_examples_expand_as_described(example):
     sources = {v.source.path for v in example("A source for each backend").values()}
     assert sources == {"blur.c", "blur.comp"}
     assert {v.exports for v in example("Exports and layouts").values()} == {("saxpy", "sscal")}
+    blurs = example("Rules")
+    assert len(blurs) == 5
+    assert {name for name, v in blurs.items() if v.source.defines} == {"blur_f16_16", "blur_f32_16"}
 
 
 def test_the_manuals_nested_loop_example_matches_its_generator(example):
@@ -68,14 +75,14 @@ def test_the_manuals_nested_loop_example_matches_its_generator(example):
             name = f"gemm_{a}_{b}{acc}{unit}/vk1{3 if unit else 2}"
             expected[name] = f"gemm{unit}.comp", defines, optimize
 
-    variants = example("Pattern: a generator with nested loops")
+    variants = example("From a generator with nested loops")
     found = {n: (v.source.path, dict(v.source.defines), v.optimize) for n, v in variants.items()}
     assert found == expected
     assert f"That is {len(found)} executables, from `gemm" in MANUAL
 
 
 def test_the_manuals_file_per_shader_example_expands_as_described(example):
-    variants = example("Pattern: a YAML file for each shader")
+    variants = example("From a YAML file for each shader")
     assert f"That is {len(variants)} executables, from `copy" in MANUAL
     assert "sigmoid_buffer_int32" not in variants
     assert "popcount_texture_int32" not in variants
