@@ -203,10 +203,35 @@ def test_calls_are_refused_before_they_are_inlined(read, monkeypatch):
         )
 
 
-def test_a_loop_whose_length_cannot_be_foreseen_is_stopped_at_the_limit(read, monkeypatch):
+def with_loop_in_copy(outer, inner):
+    """`copy` repeats its dispatch, and has the size `twice`."""
+    spec = SPEC.replace("layer: 0..layers - 1", outer).replace(CALL, '[x, i, "cache[0, 0]"]')
+    head, _, dispatch = spec.rpartition("      - ")
+    loop = f"{{for: {{{inner}}}, dispatches: [{dispatch.strip()}]}}"
+    return f"{head}      - {loop}\n    sizes: {{twice: 2 * k}}\n"
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "steps"),
+    [
+        ("a: 0..9, i: 0..a", "j: [0]", 10 + 55 * 4),
+        ("i: 0..9", "j: 1..k", 10 * 2 + 45 * 2),
+        ("i: [3, 5]", "j: 1..twice, m: 1..j", 2 * 2 + 16 + (21 + 55) * 2),
+    ],
+)
+def test_loops_are_counted_exactly_before_they_are_unrolled(read, monkeypatch, outer, inner, steps):
+    monkeypatch.setattr("halbuild.spec.limits.UNROLLED_STEPS", steps)
+    read(with_loop_in_copy(outer, inner))
+    monkeypatch.setattr("halbuild.spec.limits.UNROLLED_STEPS", steps - 1)
+    monkeypatch.delattr("halbuild.spec.functions.reader.Call")
+    with pytest.raises(SpecError, match=f"more than {steps - 1} steps"):
+        read(with_loop_in_copy(outer, inner))
+
+
+def test_a_loop_over_an_arguments_length_is_stopped_at_the_limit(read, monkeypatch):
     monkeypatch.setattr("halbuild.spec.limits.UNROLLED_STEPS", 500)
     with pytest.raises(SpecError, match="more than 500 steps"):
-        read(SPEC.replace("layer: 0..layers - 1", "a: 0..99, b: 0..a, layer: [0]"))
+        read(with_loop_in_copy("i: 0..99", "j: 1..n"))
 
 
 def random_expression(generator, depth):

@@ -1,8 +1,9 @@
 """The limits on unrolling. They are checked from the steps as written, before any is unrolled."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from halbuild.errors import SpecError, suggest
@@ -32,18 +33,22 @@ def turns(scope: Scope, values: Text | Texts) -> Sequence[int]:
     return range(start, end + (1 if step > 0 else -1), step)
 
 
-class _Extent(NamedTuple):
-    steps: int
-    """A lower bound, since a loop whose values are not known yet may have none."""
+class _Outline(NamedTuple):
+    """What can be seen of some steps without the value of any name."""
+
     depth: int
+    deciding: frozenset[str]
+    """The words that the number of unrolled steps may depend on."""
 
 
 class Budget:
     def __init__(self, functions: Mapping[Text, FunctionKeys], top: Scope) -> None:
         self._functions, self._top = functions, top
         self._left = limits.UNROLLED_STEPS
-        self._extents: dict[str, _Extent] = {}
         self._callers: list[str] = []
+        self._function_outlines: dict[str, _Outline] = {}
+        self._deciding_in_loops: dict[int, frozenset[str]] = {}
+        self._call_counts: dict[tuple[object, ...], int] = {}
 
     def function(self, name: Text) -> FunctionKeys:
         if name not in self._functions:
@@ -59,45 +64,106 @@ class Budget:
 
     def foresee(self, name: Text, scope: Scope) -> None:
         """Refuse a function that calls itself, nests too deeply, or is sure to be too long."""
-        self._callers = [name]
+        self._callers.clear()
+        self._function_outline(name, 0)
+        total = 0
         for step in self._functions[name].dispatches:
-            if (
-                not isinstance(step, DispatchKeys)
-                and self._extent(step, scope, 0).steps > self._left
-            ):
-                raise _too_many(_keyword(step))
+            if not isinstance(step, DispatchKeys):
+                total += self._count(step, scope)
+                if total > self._left:
+                    raise _too_many(_keyword(step))
 
-    def _extent(self, step: Step, scope: Scope, depth: int) -> _Extent:
-        if isinstance(step, DispatchKeys):
-            return _Extent(self._weight(step), 0)
-        levels = len(step.for_) if isinstance(step, LoopKeys) else 1
-        _check_depth(depth + levels, step)
-        if isinstance(step, CallKeys):
-            inner, count = self._called(step.call, depth + 1), 1
-        else:
-            inner, count = self._sum(step.dispatches, scope, depth + levels), 1
-            for values in step.for_.values():
-                known: Sequence[int] = ()
-                with suppress(SpecError):  # Unrolling reports it, if it is a mistake.
-                    known = turns(scope, values)
-                count *= len(known)
-        _check_depth(depth + levels + inner.depth, step)
-        return _Extent(count * (self._weight(step) + inner.steps), levels + inner.depth)
-
-    def _sum(self, steps: Sequence[Step], scope: Scope, depth: int) -> _Extent:
-        extents = [_Extent(0, 0), *(self._extent(step, scope, depth) for step in steps)]
-        return _Extent(sum(each.steps for each in extents), max(each.depth for each in extents))
-
-    def _called(self, name: Text, depth: int) -> _Extent:
+    def _function_outline(self, name: Text, depth: int) -> _Outline:
         if name in self._callers:
             chain = " -> ".join([*self._callers[self._callers.index(name) :], name])
             hint = "calls are inlined, so none can be recursive; use `for`"
             raise SpecError(f"'{name}' calls itself: {chain}", name.where, hint=hint)
-        if name not in self._extents:
+        if name not in self._function_outlines:
+            function = self.function(name)
             self._callers.append(name)
-            self._extents[name] = self._sum(self.function(name).dispatches, self._top, depth)
+            inner = self._outline(function.dispatches, depth)
             self._callers.pop()
-        return self._extents[name]
+            deciding = set(inner.deciding)
+            for size, text in reversed(function.sizes.items()):
+                deciding.update(_words(text) if size in deciding else ())
+            self._function_outlines[name] = _Outline(inner.depth, frozenset(deciding))
+        return self._function_outlines[name]
+
+    def _outline(self, steps: Sequence[Step], depth: int) -> _Outline:
+        deepest, deciding = 0, set[str]()
+        for step in steps:
+            if isinstance(step, DispatchKeys):
+                continue
+            levels = len(step.for_) if isinstance(step, LoopKeys) else 1
+            _check_depth(depth + levels, step)
+            if isinstance(step, CallKeys):
+                inner = self._function_outline(step.call, depth + 1)
+                deciding.update(_words(*self._deciding_arguments(step).values()))
+            else:
+                inner = self._outline(step.dispatches, depth + levels)
+                own = inner.deciding.union(_words(*step.for_.values()))
+                self._deciding_in_loops[id(step)] = own
+                deciding |= own
+            _check_depth(depth + levels + inner.depth, step)
+            deepest = max(deepest, levels + inner.depth)
+        return _Outline(deepest, frozenset(deciding))
+
+    def _deciding_arguments(self, call: CallKeys) -> dict[Text, Text]:
+        given, names = call.arguments, self.function(call.call).inputs
+        pairs = given.items() if isinstance(given, dict) else zip(names, given, strict=False)
+        deciding = self._function_outlines[call.call].deciding
+        return {name: text for name, text in pairs if name in deciding}
+
+    def _count(self, step: Step, scope: Scope) -> int:
+        """A lower bound, since a loop whose values cannot be known yet may have none.
+
+        Counting stops once the limit is passed. Mistakes are left for unrolling to report.
+        """
+        if isinstance(step, LoopKeys):
+            return self._count_loop(step, [*step.for_.items()], scope)
+        inner = self._count_call(step, scope) if isinstance(step, CallKeys) else 0
+        return self._weight(step) + inner
+
+    def _total(self, counts: Iterator[int]) -> int:
+        total = 0
+        for count in counts:
+            if (total := total + count) > self._left:
+                break
+        return total
+
+    def _count_loop(
+        self, loop: LoopKeys, variables: Sequence[tuple[Text, Text | Texts]], scope: Scope
+    ) -> int:
+        if not variables:
+            return self._total(self._count(step, scope) for step in loop.dispatches)
+        (name, given), *inner = variables
+        values: Sequence[int] = ()
+        with suppress(SpecError):
+            values = turns(scope, given)
+        own = replace(scope, numbers=scope.numbers.new_child())
+
+        def turn(value: int) -> int:
+            own.numbers[name] = str(value)
+            return 1 + self._count_loop(loop, inner, own)
+
+        if values and name not in self._deciding_in_loops[id(loop)]:
+            return len(values) * turn(values[0])
+        return self._total(map(turn, values))
+
+    def _count_call(self, call: CallKeys, caller: Scope) -> int:
+        numbers = {}
+        for name, text in self._deciding_arguments(call).items():
+            with suppress(SpecError):
+                numbers[str(name)] = str(caller.known(text, "an argument"))
+        if (key := (call.call, *numbers.items())) not in self._call_counts:
+            function, scope = self.function(call.call), self._top.inner()
+            scope.numbers.update(numbers)
+            for size, text in function.sizes.items():
+                if size in self._function_outlines[call.call].deciding:
+                    with suppress(SpecError):
+                        scope.numbers[size] = str(scope.known(text, "a size"))
+            self._call_counts[key] = self._total(self._count(s, scope) for s in function.dispatches)
+        return self._call_counts[key]
 
     def _weight(self, step: Step) -> int:
         """A step with very many values counts as several."""
@@ -108,12 +174,17 @@ class Budget:
             names = *called.inputs, *called.inouts, *called.outputs, *called.transients
             count = len(names) + len(called.sizes) + len(called.require)
         else:
-            count = _count([*step.bindings, *step.push.values(), *step.specialize])
+            count = _leaves([*step.bindings, *step.push.values(), *step.specialize])
         return 1 + count // _VALUES_PER_STEP
 
 
-def _count(values: Sequence[object]) -> int:
-    return sum(_count(each) if isinstance(each, tuple) else 1 for each in values)
+def _leaves(values: Sequence[object]) -> int:
+    return sum(_leaves(each) if isinstance(each, tuple) else 1 for each in values)
+
+
+def _words(*values: Text | Texts) -> list[str]:
+    texts = (each if isinstance(each, Text) else " ".join(each) for each in values)
+    return re.findall(r"\w+", " ".join(texts))
 
 
 def _keyword(step: Step) -> Text:

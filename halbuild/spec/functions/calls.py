@@ -1,6 +1,6 @@
 """Matching a call's arguments with a function's signature, as the runtime does, but in symbols."""
 
-from itertools import combinations
+from collections import defaultdict
 
 from halbuild.errors import SpecError, counted, suggest
 from halbuild.model.algebra import in_sum, simplified
@@ -52,9 +52,12 @@ class Call:
             self._check_type(name, output_keys, output)
             if output.zeroed:
                 self.zeroed.append((self.scope.tensors[name], self._given[name]))
-        for first, second in combinations((*taken, *function.outputs), 2):
-            if second not in self._inputs:
-                self._check_apart(first, second)
+        sharing: dict[str, list[Text]] = defaultdict(list)
+        for name in (*taken, *function.outputs):
+            earlier = sharing[self.scope.tensors[name].tensor.name]
+            for other in earlier if name not in self._inputs else ():
+                self._check_apart(other, name)
+            earlier.append(name)
 
     def _arguments(self, keys: CallKeys) -> dict[Text, Text]:
         names = [*self._inputs, *self._function.inouts, *self._function.outputs]
@@ -139,8 +142,6 @@ class Call:
     def _check_apart(self, first: Text, second: Text) -> None:
         """A function's barriers and zeros assume that what it writes is a tensor of its own."""
         a, b = self.scope.tensors[first], self.scope.tensors[second]
-        if a.tensor.name != b.tensor.name:
-            return
         requirements, ways = self.scope.requirements, []
         for (a_start, a_stop), (b_start, b_stop) in zip(a.ranges, b.ranges, strict=False):
             for stop, start in ((a_stop, b_start), (b_stop, a_start)):
