@@ -14,6 +14,13 @@
 #include "decoder_on_cuda.h"
 #endif
 
+/* A whole number below 2^31, or else -1. */
+static int number(const char *text) {
+  char *end;
+  const long value = strtol(text, &end, 10);
+  return *text && !*end && value >= 0 && value < INT32_MAX ? (int)value : -1;
+}
+
 static halbuild_result generate(halbuild_module *model, const char *weights, int count,
                                 char **prompt, int prompt_length) {
   const int length = prompt_length + count - 1;
@@ -27,7 +34,7 @@ static halbuild_result generate(halbuild_module *model, const char *weights, int
   HALBUILD_TRY(halbuild_allocate(model, sizeof token, &next));
 
   for (int pos = 0; pos < length; ++pos) {
-    if (pos < prompt_length) token = (uint32_t)atoi(prompt[pos]);
+    if (pos < prompt_length) token = (uint32_t)number(prompt[pos]);
     HALBUILD_TRY(decoder_call_step(model, length, token, (uint32_t)pos, cache, next, logits));
     if (pos + 1 < prompt_length) continue;
     HALBUILD_TRY(halbuild_read(model, next, &token, sizeof token));
@@ -37,10 +44,13 @@ static halbuild_result generate(halbuild_module *model, const char *weights, int
 }
 
 int main(int argc, char **argv) {
-  const int count = argc > 4 ? atoi(argv[3]) : 0;
+  const int count = argc > 4 ? number(argv[3]) : 0;
   const char *device = count > 0 && count <= 1024 ? argv[1] : "";
   halbuild_module *model;
   halbuild_result result;
+
+  for (int i = 4; i < argc; ++i)
+    if (number(argv[i]) < 0) device = "";
 
   if (!strcmp(device, "cpu")) result = decoder_open_cpu(&model, 0);
 #ifdef WITH_VULKAN
@@ -51,7 +61,8 @@ int main(int argc, char **argv) {
 #endif
   else {
     fputs("usage: generate DEVICE WEIGHTS COUNT TOKEN...\n"
-          "DEVICE is cpu, or vulkan or cuda if CMake found it. COUNT is from 1 to 1024.\n", stderr);
+          "DEVICE is cpu, or vulkan or cuda if CMake found it. COUNT is from 1 to 1024.\n"
+          "Each TOKEN is a number from the model's vocabulary.\n", stderr);
     return 2;
   }
 

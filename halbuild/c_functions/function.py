@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations
 
 from halbuild.c_functions.expressions import c_count, with_text
 from halbuild.c_functions.slot_maps import Kernels, SlotMaps
@@ -89,7 +88,7 @@ class CFunction:
     def definition(self, ordinal: int) -> str:
         parameters = [f"{kind} a_{self._words[name]}" for kind, name, _ in self._parameters()]
         body = "".join(f"  {line}".rstrip() + "\n" for line in self._body(ordinal))
-        name, program = string(self._function.name), f"&{self._plan.prefix}_program"
+        name, program = string(self._function.name), f"&{self._plan.prefix}_contents"
         info = braced(program, name, ordinal, len(self._dispatches))
         return (
             f"\nstatic const halbuild_function_info function_{ordinal} = {info};\n"
@@ -166,10 +165,12 @@ class CFunction:
             value = f"argument(c, {string(name)}, a_{self._words[name]}, {size})"
             yield self._declared(name, value)
         written = {tensor.name for tensor in (*self._function.inouts, *self._function.outputs)}
-        for first, second in combinations((tensor.name for tensor in self._spans), 2):
-            if written & {first, second}:
-                pair = (f"{string(name)}, {self._span(name)}" for name in (second, first))
-                yield f"apart(c, {', '.join(pair)});"
+        if len(self._spans) > 1:
+            yield "const passed arguments[] = {"
+            for name in (tensor.name for tensor in self._spans):
+                yield f"  {braced(string(name), f'&{self._span(name)}', int(name in written))},"
+            yield "};"
+            yield f"apart(c, arguments, {len(self._spans)});"
 
     def _arena(self) -> Iterator[str]:
         for each in self._function.transients:

@@ -96,7 +96,7 @@ def _map(layout: Layout, arrays: SharedArrays) -> str:
             arrays.named("halbuild_slot", slots),
             arrays.named("uint64_t", least),
             str(len(slots)),
-            arrays.named("halbuild_push_slot", pushed),
+            arrays.named("halbuild_number_slot", pushed),
             str(4 * layout.constant_count),
         ]
     )

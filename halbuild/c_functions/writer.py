@@ -16,6 +16,7 @@ from halbuild.model.layout import CUDA_STATIC_SHARED_BYTES
 from halbuild.model.library import Embedding
 from halbuild.model.program import ParameterTensor, aligned
 from halbuild.package.manifest import ConstantPool, Function, PooledConstant, Usage
+from halbuild.runtime.weights import gguf, safetensors
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MODULE_PARTS = "types", "lifetime", "parameters", "reader", "safetensors", "gguf", "load"
@@ -39,7 +40,8 @@ def write_functions(
     catalogue, prefix = kernels.catalogue, kernels.catalogue.prefix
     obstacles = {each.name: obstacle(each, kernels) for each in functions}
     exports = (d.export for each in functions if not obstacles[each.name] for d in each.dispatches)
-    parameters = {p.name: p for each in functions for p in each.parameters}
+    bound = (parameter for each in functions for parameter in each.parameters)
+    parameters = {p.name: p for p in sorted(bound, key=lambda p: (p.key, p.name))}
     pooled = {constant.name: constant for constant in constants}
     plan = ModulePlan(prefix, SlotMaps(kernels, exports), pooled, parameters, usage)
     words = distinct(obstacles)
@@ -90,10 +92,21 @@ def _joined(templates: Iterable[str], **parts: object) -> str:
 
 
 def _module_header() -> str:
-    gguf_types = "".join(
-        f"      {braced(each.id, string(name))},\n" for name, each in GGUF_TYPES.items()
+    def rows(pairs: Iterable[tuple[object, str]]) -> str:
+        return "".join(f"      {braced(stored, string(name))},\n" for stored, name in pairs)
+
+    parts = _joined(
+        _MODULE_PARTS,
+        gguf_types=rows((each.id, name) for name, each in GGUF_TYPES.items()),
+        gguf_entries=gguf.MAX_ENTRIES,
+        gguf_strings=gguf.MAX_STRINGS,
+        gguf_name_bytes=gguf.MAX_NAME_BYTES,
+        gguf_rank=gguf.MAX_RANK,
+        safetensors_types=rows((string(key), name) for key, name in safetensors.TYPES.items()),
+        safetensors_header_bytes=safetensors.MAX_HEADER_BYTES,
+        safetensors_rank=safetensors.MAX_RANK,
     )
-    return _text("module.h", parts=_joined(_MODULE_PARTS, gguf_types=gguf_types))
+    return _text("module.h", parts=parts)
 
 
 def _driver(name: str, catalogue: Catalogue) -> str:
@@ -122,10 +135,8 @@ def _source(plan: ModulePlan, functions: Sequence[CFunction]) -> str:
 def _parameter_table(parameters: Iterable[ParameterTensor], arrays: SharedArrays) -> Iterator[str]:
     yield "static const halbuild_parameter_info parameters[] = {"
     for each in parameters:
-        lengths = each.lengths({})
-        if kind := GGUF_TYPES.get(each.encoding):  # A file counts elements, and a kernel bytes.
-            lengths = *lengths[:-1], lengths[-1] // kind.block_bytes * kind.block
+        dtype, lengths = each.stored_type
         shape = arrays.named("uint64_t", [", ".join(map(str, lengths or [1]))])
-        names = map(string, (each.name, each.key or each.name, each.encoding or each.dtype))
+        names = map(string, (each.name, each.key, dtype))
         yield f"  {braced(*names, shape, len(lengths), each.nbytes({}))},"
     yield "  {NULL, NULL, NULL, NULL, 0, 0}\n};"

@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 
 from halbuild.errors import Location, SpecError, UsageError, suggest
 from halbuild.model.expression import Number, parse
+from halbuild.model.gguf import GGUF_TYPES
 from halbuild.model.images import Sampler
 from halbuild.model.layout import Dtype, dtype_bytes
 
@@ -82,6 +83,14 @@ class ParameterTensor(Tensor):
     """Its name in that file."""
     encoding: str = ""
     """One of GGUF's block types, such as `q8_0`. The tensor is then `u8`, with rows in bytes."""
+
+    @property
+    def stored_type(self) -> tuple[str, tuple[int, ...]]:
+        """Its type and its shape as a file states them. A file counts elements, and not bytes."""
+        shape = self.lengths({})
+        if kind := GGUF_TYPES.get(self.encoding):
+            shape = *shape[:-1], shape[-1] // kind.block_bytes * kind.block
+        return self.encoding or self.dtype, shape
 
 
 @dataclass(frozen=True)

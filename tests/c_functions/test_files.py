@@ -1,5 +1,6 @@
 """The files that a build writes for functions, and what compiles them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,40 @@ def test_the_files_are_cxx_too_and_each_header_stands_alone(build, compiler):
 def test_what_programs_were_promised_still_compiles(build):
     flags = "-fsyntax-only", "-isystem", cuda_include(), *vulkan_flags(link=False)
     compile_c(*flags, "-I", build / "c", Path(__file__).parents[1] / "released/functions.c")
+
+
+def test_no_name_of_a_module_called_halbuild_could_be_one_that_all_modules_share(build):
+    """That is the module of a spec with the default file name."""
+    files = (path for path in (build / "c").iterdir() if path.suffix in (".h", ".c", ".inc"))
+    code = re.sub(r'(?s)/\*.*?\*/|#include "[^"]*"', "", "".join(p.read_text() for p in files))
+    own, shared = (set(re.findall(rf"\b{prefix}_(\w+)", code)) for prefix in ("m", "halbuild"))
+    with_users_names = "call_", "check_push_", "export_", "push_", "run_", "tuned_"
+    assert all(any(name.startswith(each) for name in own) for each in with_users_names)
+    with_users_names += "option_", "text_of_"
+    assert [name for name in shared if name in own or name.startswith(with_users_names)] == []
+
+
+def test_a_spec_with_the_default_name_and_cs_own_words_compiles(project):
+    project.write("add.comp", kernel("y[i] += x[i];"))
+    project.write(
+        "halbuild.yaml",
+        """
+        embed: c
+        targets: {cpu: {backend: llvm-cpu, formats: [static]}, vk: {backend: vulkan-spirv}}
+        executables: {slot: add.comp}
+        functions:
+          int:
+            doc: 'It ends a line with \\'
+            inputs: {self: {dtype: f32, shape: [errno]}, c: u8, arguments: f32}
+            outputs: {NULL: {dtype: f32, shape: [errno]}}
+            require: [errno % 4 == 0]
+            dispatches: [{export: slot, bindings: [self, NULL], push: {n: c}, workload: errno}]
+        """,
+    )
+    project.build()
+    headers = [f"-includebuild/c/halbuild_on_{device}.h" for device in ("cpu", "vulkan")]
+    compile_c("-fsyntax-only", *vulkan_flags(link=False), *headers, "build/c/halbuild_embed.c")
+    compile_c("-fsyntax-only", "build/c/halbuild_functions.c")
 
 
 def test_two_modules_link_into_one_program_however_their_constants_are_embedded(biased):

@@ -220,6 +220,8 @@ def test_the_decoder_in_c_gives_numpys_tokens_on_the_cpu_and_on_lavapipe(tree, v
         assert said.split() == [*map(str, expected)]
     with pytest.raises(AssertionError, match=r"in step, `token < 17000` \(for words\[token\]\)"):
         run_c(program, "cpu", path, "1", "17000")
+    with pytest.raises(AssertionError, match="Each TOKEN is a number"):
+        run_c(program, "cpu", path, "1", "Hello")
 
 
 LISTS = """

@@ -1,5 +1,6 @@
 """The thread pool's C: as the IR that libraries have, and as the header that C programs get."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,17 @@ def test_barriers_and_interrupts_have_no_race(sanitized):
 )
 def test_the_pool_for_c_programs_has_no_race_or_leak(sanitized, headers, sanitizer, compiler):
     assert sanitized(sanitizer, *compiler, *STRICT, "-I", headers, PROGRAMS / "threads.c") == "ok\n"
+
+
+def test_a_pool_has_a_thread_for_each_core_that_the_process_may_use(output, headers, tmp_path):
+    (tmp_path / "main.c").write_text(
+        """#include <stdio.h>
+        #include "m_threads.h"
+        int main(void) {
+          return printf("%u", halbuild_thread_pool_size(halbuild_thread_pool_create(0))) < 0;
+        }"""
+    )
+    output("cc", "-pthread", "-I", headers, tmp_path / "main.c", "-o", tmp_path / "main")
+    cores = os.sched_getaffinity(0)
+    assert output(tmp_path / "main") == str(len(cores))
+    assert output("taskset", "--cpu-list", str(min(cores)), tmp_path / "main") == "1"

@@ -21,8 +21,9 @@ extern "C" {
 
 typedef struct halbuild_thread_pool halbuild_thread_pool;
 
-/* A pool in which this many threads work, the caller included. With 0, there is one for each core.
- * Returns NULL for more than HALBUILD_MAX_THREADS, or if the system has no memory or thread left. */
+/* A pool in which this many threads work, the caller included. With 0, there is one for each core
+ * that the process may use. Returns NULL for more than HALBUILD_MAX_THREADS, or if the system has no
+ * memory or thread left. */
 static inline halbuild_thread_pool *halbuild_thread_pool_create(uint32_t threads);
 
 /* How many threads work, the caller included. */
@@ -150,7 +151,22 @@ static inline int halbuild_thread_nap(uint32_t microseconds) {
   return select(0, NULL, NULL, NULL, &length);
 }
 
-static inline long halbuild_cores(void) { return sysconf(_SC_NPROCESSORS_ONLN); }
+#ifdef __linux__
+/* sched.h declares this only with _GNU_SOURCE. */
+int halbuild_sched_getaffinity(int, size_t, void *) __asm__("sched_getaffinity");
+#endif
+
+/* A container or `taskset` may allow few of a machine's cores, and more threads would only wait. */
+static inline long halbuild_cores(void) {
+  long cores = 0;
+#ifdef __linux__
+  uint64_t allowed[HALBUILD_MAX_THREADS / 64] = {0};
+  size_t i;
+  if (!halbuild_sched_getaffinity(0, sizeof allowed, allowed))
+    for (i = 0; i < sizeof allowed / sizeof *allowed; ++i) cores += __builtin_popcountll(allowed[i]);
+#endif
+  return cores ? cores : sysconf(_SC_NPROCESSORS_ONLN);
+}
 #endif
 
 struct halbuild_thread_pool {

@@ -114,8 +114,7 @@ OUT_OF_LINE uint64_t size_of(call *c, const char *type, number bytes) {
   return 0;
 }
 
-/* Vulkan's rules for alignment are about offsets, and those of the other devices about addresses.
- */
+/* Vulkan's rules for alignment are about offsets, and other devices' are about addresses. */
 static inline uint64_t start_of(halbuild_span span) {
   return span.offset + (span.space == HALBUILD_VULKAN_SPACE ? 0 : span.handle);
 }
@@ -138,12 +137,24 @@ OUT_OF_LINE halbuild_span argument(call *c, const char *name, halbuild_span span
   return span;
 }
 
+static inline int overlap(halbuild_span a, halbuild_span b) {
+  if (!a.bytes || !b.bytes || (a.space == HALBUILD_VULKAN_SPACE && a.handle != b.handle)) return 0;
+  return start_of(a) < start_of(b) + b.bytes && start_of(b) < start_of(a) + a.bytes;
+}
+
+typedef struct passed {
+  const char *name;
+  const halbuild_span *span;
+  int is_written; /* The inputs, which are not, come first. */
+} passed;
+
 /* The barriers assume that what a function writes is no part of another argument. */
-OUT_OF_LINE void apart(call *c, const char *name, halbuild_span a, const char *other,
-                       halbuild_span b) {
-  if (!a.bytes || !b.bytes || (a.space == HALBUILD_VULKAN_SPACE && a.handle != b.handle)) return;
-  if (start_of(a) < start_of(b) + b.bytes && start_of(b) < start_of(a) + a.bytes)
-    refuse(c, HALBUILD_ERROR_ARGUMENT, "'%s' shares memory with '%s'", name, other);
+OUT_OF_LINE void apart(call *c, const passed *arguments, size_t length) {
+  const passed *a, *b;
+  for (a = arguments; a < arguments + length; ++a)
+    for (b = arguments; a->is_written && b < a; ++b)
+      if (overlap(*a->span, *b->span))
+        refuse(c, HALBUILD_ERROR_ARGUMENT, "'%s' shares memory with '%s'", a->name, b->name);
 }
 
 OUT_OF_LINE halbuild_span constant(call *c, uint32_t pool, uint64_t offset, uint64_t bytes) {
@@ -297,7 +308,7 @@ OUT_OF_LINE void attach(call *c, binding_kind kind, const char *name, halbuild_s
 }
 
 OUT_OF_LINE void push(call *c, const char *text, number value) {
-  const halbuild_push_slot *slot = &c->map->push_slots[c->pushed++];
+  const halbuild_number_slot *slot = &c->map->push_slots[c->pushed++];
   uint64_t bits = 0;
   uint32_t i;
   if (has_value(c, text, value) && !encode(value, slot->dtype, slot->bytes, &bits)) {
@@ -313,12 +324,9 @@ OUT_OF_LINE void push(call *c, const char *text, number value) {
 /* An arena that unfinished work may use is kept. Growing by half then bounds what is kept. */
 static inline halbuild_result reserve_arena(halbuild_module *self, uint64_t bytes) {
   const uint64_t grown = self->driver.is_busy ? self->arena.bytes + self->arena.bytes / 2 : 0;
-  halbuild_block **link = &self->blocks;
   if (bytes <= self->arena.bytes) return HALBUILD_SUCCESS;
   if (self->arena.space) (*halbuild_find_block(self, self->arena))->is_retired = 1;
-  while (*link && !self->driver.is_busy)
-    if ((*link)->is_retired) halbuild_free_block(self, link);
-    else link = &(*link)->next;
+  if (!self->driver.is_busy) halbuild_free_retired(self);
   ++self->generation;
   return halbuild_allocate(self, bytes > grown ? bytes : grown, &self->arena);
 }

@@ -19,7 +19,7 @@ static inline halbuild_result ${m}_attach_cpu(
     halbuild_module **out, const halbuild_threads *threads) {
   halbuild_cpu_driver cpu = {${m}_cpu_find, {NULL, NULL, 1}, NULL, NULL, NULL, NULL};
   if (threads) cpu.threads = *threads;
-  return halbuild_open(out, &${m}_program, sizeof cpu, halbuild_cpu_start, &cpu);
+  return halbuild_open(out, &${m}_contents, sizeof cpu, halbuild_cpu_start, &cpu);
 }
 
 #ifndef HALBUILD_NO_THREAD_POOL

@@ -23,7 +23,7 @@ static inline halbuild_result ${m}_start_cuda(
   cuda.wanted = index;
   cuda.is_attached = is_attached;
   cuda.stream = stream;
-  return halbuild_open(out, &${m}_program, sizeof cuda, halbuild_cuda_start, &cuda);
+  return halbuild_open(out, &${m}_contents, sizeof cuda, halbuild_cuda_start, &cuda);
 }
 
 /* Opens the primary context of the device with this index, and a stream on it. */

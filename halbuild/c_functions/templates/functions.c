@@ -8,6 +8,6 @@ ${tables}
 
 extern const halbuild_pool_info ${m}_pools[];
 
-const halbuild_program ${m}_program = {
+const halbuild_program ${m}_contents = {
     kernels, parameters, ${m}_pools, ${counts}};
 ${definitions}

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-extern const halbuild_program ${m}_program;
+extern const halbuild_program ${m}_contents;
 
 /* Each takes the dimensions, and then the inputs, the inouts and the outputs. The names are in
  * comments, since any header may have made one a macro. */

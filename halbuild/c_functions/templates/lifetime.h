@@ -42,6 +42,14 @@ static inline void halbuild_free_block(halbuild_module *self, halbuild_block **l
   free(block);
 }
 
+/* Frees the earlier arenas. No unfinished work may use them. */
+static inline void halbuild_free_retired(halbuild_module *self) {
+  halbuild_block **link = &self->blocks;
+  while (*link)
+    if ((*link)->is_retired) halbuild_free_block(self, link);
+    else link = &(*link)->next;
+}
+
 static inline halbuild_block **halbuild_find_block(halbuild_module *self, halbuild_span span) {
   halbuild_block **link = &self->blocks;
   while (*link && (*link)->span.handle != span.handle) link = &(*link)->next;
@@ -90,10 +98,16 @@ static inline halbuild_result halbuild_allocate(halbuild_module *self, uint64_t 
   return result;
 }
 
-/* Frees what halbuild_allocate gave. Any other span is left alone. */
+/* Frees what halbuild_allocate gave. Any other span is left alone. A parameter that was bound to
+ * that memory is missing again. */
 static inline void halbuild_free(halbuild_module *self, halbuild_span span) {
   halbuild_block **link = self ? halbuild_find_block(self, span) : NULL;
-  if (link && *link) halbuild_free_block(self, link);
+  uint32_t i;
+  if (!link || !*link) return;
+  for (i = 0; i < self->program->parameter_count; ++i)
+    if (self->parameters[i].given.handle == span.handle)
+      self->parameters[i].given.space = HALBUILD_NO_SPACE;
+  halbuild_free_block(self, link);
 }
 
 /* These two copy to and from the start of a span. They wait for earlier calls, and for the copy. */

@@ -39,10 +39,10 @@ typedef struct halbuild_slot {
 } halbuild_slot;
 
 /* Where one of a dispatch's numbers goes. */
-typedef struct halbuild_push_slot {
+typedef struct halbuild_number_slot {
   const char *name, *dtype;
   uint32_t offset, bytes;
-} halbuild_push_slot;
+} halbuild_number_slot;
 
 /* An export's interface on one target. Equal lists of slots have one address. */
 typedef struct halbuild_slot_map {
@@ -50,7 +50,7 @@ typedef struct halbuild_slot_map {
   const halbuild_slot *slots;
   const uint64_t *min_bytes; /* For each slot. */
   uint32_t slot_count;
-  const halbuild_push_slot *push_slots;
+  const halbuild_number_slot *push_slots;
   uint32_t push_bytes;
 } halbuild_slot_map;
 
@@ -84,7 +84,7 @@ typedef struct halbuild_pool_info {
 
 typedef struct halbuild_program {
   const halbuild_kernel_info *kernels;
-  const halbuild_parameter_info *parameters;
+  const halbuild_parameter_info *parameters; /* Sorted by key. */
   const halbuild_pool_info *pools;
   uint32_t kernel_count, parameter_count, pool_count, function_count, tuned_count;
   uint32_t max_steps, max_bindings, max_push_words; /* In one call. These words have 64 bits. */
@@ -168,8 +168,7 @@ struct halbuild_module {
   halbuild_block *blocks;
   halbuild_span arena, empty, *pools;
   halbuild_parameter *parameters;
-  uint64_t
-      generation; /* It grows whenever a handle of the module's may come to mean other memory. */
+  uint64_t generation; /* It grows whenever one of its handles may come to mean other memory. */
   /* The latest call. */
   uint32_t *dispatched; /* The kernel of each of its dispatches, even of one that has no work. */
   halbuild_step *steps;

@@ -18,14 +18,14 @@ ${variants}
 ${driver}
 #endif
 
-typedef struct ${m}_vulkan_driver {
+typedef struct ${m}_vulkan_state {
   halbuild_vulkan_driver driver;
   ${m}_vulkan_device described;
-} ${m}_vulkan_driver;
+} ${m}_vulkan_state;
 
 static inline const halbuild_device *${m}_describe_driver(
     halbuild_vulkan_driver *vulkan, const void *matrices, uint32_t count) {
-  ${m}_vulkan_device *storage = &((${m}_vulkan_driver *)vulkan)->described;
+  ${m}_vulkan_device *storage = &((${m}_vulkan_state *)vulkan)->described;
   ${m}_describe_vulkan(storage, &vulkan->properties, vulkan->context.enabled,
                        vulkan->context.api_version);
 #ifdef VK_KHR_cooperative_matrix
@@ -47,7 +47,7 @@ ${extensions}    {NULL, 0}
   const halbuild_vulkan_options options = {
       context, name, {${m}_find, ${m}_lacks, ${m}_subgroup_size},
       members, extensions, ${m}_describe_driver};
-  return halbuild_open(out, &${m}_program, sizeof(${m}_vulkan_driver),
+  return halbuild_open(out, &${m}_contents, sizeof(${m}_vulkan_state),
                        halbuild_vulkan_start, &options);
 }
 

@@ -196,5 +196,6 @@ static inline halbuild_result halbuild_vulkan_recycle(halbuild_module *self,
     vulkan->idle[sets->function] = sets;
   }
   self->driver.is_busy = vulkan->busy != NULL;
+  if (!vulkan->busy) halbuild_free_retired(self);
   return HALBUILD_SUCCESS;
 }

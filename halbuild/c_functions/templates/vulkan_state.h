@@ -11,8 +11,7 @@ typedef struct halbuild_vulkan_context {
   uint32_t queue_family;
 } halbuild_vulkan_context;
 
-/* The program's own buffer. Its usage must allow its bindings, and transfers to it if it is zeroed.
- */
+/* The program's own buffer. Its usage must allow its bindings, and transfers if it is zeroed. */
 static inline halbuild_span halbuild_vulkan_span(VkBuffer buffer, uint64_t offset, uint64_t bytes) {
   halbuild_span span = {0, offset, bytes, HALBUILD_VULKAN_SPACE};
   memcpy(&span.handle, &buffer, sizeof span.handle);

@@ -1,6 +1,7 @@
 """Files of weights: the `safetensors` and `gguf` readers, and the `parameters` that come from them.
 
 A reader takes no number in a file on trust, and raises ValueError for a file that is not valid.
+The generated C takes its limits and its tables of types from these modules.
 """
 
 from collections.abc import Callable, Mapping

@@ -11,12 +11,12 @@ from halbuild.runtime.weights import Index, StoredTensor
 
 MAGIC = b"GGUF"
 
-_MAX_ENTRIES = 1 << 16
+MAX_ENTRIES = 1 << 16
 """Of tensors, and of metadata."""
-_MAX_STRINGS = 1 << 22
+MAX_STRINGS = 1 << 22
 """In all arrays. They must be stepped over one by one, and a large tokeniser has a million."""
-_MAX_NAME_BYTES = (1 << 16) - 1
-_MAX_RANK = 4
+MAX_NAME_BYTES = (1 << 16) - 1
+MAX_RANK = 4
 
 _U32, _STRING, _ARRAY = 4, 8, 9
 _VALUE_BYTES = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
@@ -27,7 +27,7 @@ _TYPE_NAMES = {each.id: name for name, each in GGUF_TYPES.items()}
 class _Cursor:
     def __init__(self, data: mmap) -> None:
         self._data, self._size, self.position = data, len(data), len(MAGIC)
-        self._strings_left = _MAX_STRINGS
+        self._strings_left = MAX_STRINGS
 
     def skip(self, nbytes: int) -> int:
         """Returns where the skipped bytes start."""
@@ -45,7 +45,7 @@ class _Cursor:
         return count
 
     def name(self) -> str:
-        start = self.skip(self.count(_LONG, _MAX_NAME_BYTES, "bytes in a name"))
+        start = self.skip(self.count(_LONG, MAX_NAME_BYTES, "bytes in a name"))
         return self._data[start : self.position].decode(errors="replace")
 
     def skip_value(self, kind: int) -> None:
@@ -59,7 +59,7 @@ class _Cursor:
             raise ValueError(f"its metadata has a value of the type {kind}")
         self._strings_left -= count
         if self._strings_left < 0:
-            raise ValueError(f"its metadata has more than {_MAX_STRINGS:,} strings")
+            raise ValueError(f"its metadata has more than {MAX_STRINGS:,} strings")
         for _ in range(count):
             self.skip(self.number(_LONG))
 
@@ -68,9 +68,9 @@ def read_index(data: mmap) -> Index:
     cursor = _Cursor(data)
     if (version := cursor.number(_WORD)) not in (2, 3):
         raise ValueError(f"its version is {version}, and only little-endian 2 and 3 are read")
-    tensor_count = cursor.count(_LONG, _MAX_ENTRIES, "tensors")
+    tensor_count = cursor.count(_LONG, MAX_ENTRIES, "tensors")
     alignment = 32
-    for _ in range(cursor.count(_LONG, _MAX_ENTRIES, "items of metadata")):
+    for _ in range(cursor.count(_LONG, MAX_ENTRIES, "items of metadata")):
         key, kind = cursor.name(), cursor.number(_WORD)
         if key != "general.alignment":
             cursor.skip_value(kind)
@@ -80,7 +80,7 @@ def read_index(data: mmap) -> Index:
     for _ in range(tensor_count):
         if (key := cursor.name()) in entries:
             raise ValueError(f"it has '{key}' twice")
-        rank = cursor.count(_WORD, _MAX_RANK, "axes in a tensor")
+        rank = cursor.count(_WORD, MAX_RANK, "axes in a tensor")
         shape = tuple(cursor.number(_LONG) for _ in range(rank))[::-1]
         entries[key] = shape, cursor.number(_WORD), cursor.number(_LONG)
     base = aligned(cursor.position, alignment)

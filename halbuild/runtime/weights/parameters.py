@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halbuild.errors import Diagnostic, Location, UsageError, counted, display_path, suggest
-from halbuild.model.gguf import GGUF_TYPES
 from halbuild.model.program import ParameterTensor
 from halbuild.runtime.commands import Bytes, as_bytes
 from halbuild.runtime.dtypes import NUMPY, name_of
@@ -76,9 +75,7 @@ class _File:
     def contents(self, parameter: ParameterTensor) -> Bytes:
         with self._reading():
             stored = self.index[parameter.key]()
-        dtype, shape = parameter.encoding or parameter.dtype, parameter.lengths({})
-        if kind := GGUF_TYPES.get(parameter.encoding):
-            shape = *shape[:-1], shape[-1] // kind.block_bytes * kind.block
+        dtype, shape = parameter.stored_type
         if (stored.dtype, self._trimmed(stored.shape)) != (dtype, self._trimmed(shape)):
             raise UsageError(
                 f"'{parameter.key}' is {stored.dtype}{list(stored.shape)}, and the package needs "

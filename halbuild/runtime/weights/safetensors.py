@@ -14,11 +14,11 @@ from halbuild.runtime.weights import Index, StoredTensor
 
 T = TypeVar("T")
 
-_MAX_HEADER_BYTES = 100 << 20
-_MAX_RANK = 64
+MAX_HEADER_BYTES = 100 << 20
+MAX_RANK = 64
 
 # Types that NumPy lacks are carried as their bits.
-_TYPES: dict[str, Dtype] = {
+TYPES: dict[str, Dtype] = {
     **{name.upper(): name for name in NUMPY if name not in ("bool", "f8")},
     "BOOL": "u8",
     "F8_E4M3": "f8",
@@ -35,16 +35,18 @@ class _Entry:
 
 def read_index(file: IO[bytes] | mmap) -> Index:
     length = int.from_bytes(file.read(8), "little")
-    if length > _MAX_HEADER_BYTES:
-        raise ValueError(f"its header would have {length} bytes")
+    if length > MAX_HEADER_BYTES:
+        raise ValueError(
+            f"its header would have {length:,} bytes, and the limit is {MAX_HEADER_BYTES:,}"
+        )
     header = _decoded(file.read(length), dict[str, msgspec.Raw])
 
     def tensor(key: str) -> StoredTensor:
         entry = _decoded(header[key], _Entry)
-        if entry.dtype not in _TYPES:
+        if entry.dtype not in TYPES:
             raise ValueError(f"'{key}' is of the unknown type {entry.dtype[:20]}")
-        dtype, shape, (start, end) = _TYPES[entry.dtype], entry.shape, entry.data_offsets
-        are_sane = len(shape) <= _MAX_RANK and all(0 <= n < 2**63 for n in (start, *shape))
+        dtype, shape, (start, end) = TYPES[entry.dtype], entry.shape, entry.data_offsets
+        are_sane = len(shape) <= MAX_RANK and all(0 <= n < 2**63 for n in (start, *shape))
         if not are_sane or end - start != math.prod(shape) * dtype_bytes(dtype):
             raise ValueError(f"the offsets of '{key}' do not fit its shape")
         return StoredTensor(dtype, shape, 8 + length + start, end - start)

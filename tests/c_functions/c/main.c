@@ -52,6 +52,7 @@ int main(int argc, char **argv) {
     if (!strcmp(scenario, "mistakes")) make_mistakes(m);
     if (!strcmp(scenario, "writes")) count_writes(m);
     if (!strcmp(scenario, "load")) load_each(m, argv + 4);
+    if (!strcmp(scenario, "weigh")) weigh_each(m, argv + 4);
     if (!strcmp(scenario, "give")) give_parameters(m);
     if (!strcmp(scenario, "leak")) m = NULL;
     if (!strcmp(way, "threads")) assert(shared_waves);

@@ -38,8 +38,9 @@ static void make_mistakes(halbuild_module *m) {
 }
 
 static void count_writes(halbuild_module *m) {
-  static const int64_t lengths[] = {64, 64, 64, 60, 1000, 1000};
+  static const int64_t lengths[] = {64, 64, 64, 60, 500, 500};
   const halbuild_span y = zeros(m);
+  const halbuild_block *block;
   size_t i;
   for (i = 0; i < sizeof lengths / sizeof *lengths; ++i) {
     const halbuild_span x = zeros(m);
@@ -50,7 +51,12 @@ static void count_writes(halbuild_module *m) {
     printf("%u\n", descriptor_writes);
     halbuild_free(m, x);
   }
+  /* The arena grows while an earlier call is only recorded. The old one goes when that has ended. */
+  begin_calls(m);
+  assert(!m_call_chain(m, 8, zeros(m), y) && !m_call_chain(m, 1024, zeros(m), y));
+  finish_calls(m);
   printf("%u layout\n", pipeline_layouts);
+  for (block = m->blocks; block; block = block->next) assert(!block->is_retired);
 }
 
 /* Prints the sum of what `weighted` gives, or why it cannot be called. */
@@ -70,6 +76,17 @@ static void load_each(halbuild_module *m, char **paths) {
   weigh(m);
 }
 
+/* Prints one line for each file: why it was refused, or else the sum that it leads to. */
+static void weigh_each(halbuild_module *m, char **paths) {
+  const char *const complete = *paths++;
+  for (; *paths; ++paths) {
+    halbuild_result result;
+    assert(!halbuild_load_parameters(m, complete));
+    if ((result = halbuild_load_parameters(m, *paths)) != HALBUILD_SUCCESS) show(m, result);
+    else weigh(m);
+  }
+}
+
 static void give_parameters(halbuild_module *m) {
   halbuild_span own;
   uint32_t data[68], i;
@@ -82,6 +99,8 @@ static void give_parameters(halbuild_module *m) {
   show(m, halbuild_bind_parameter(m, "blocks", own));
   weigh(m);
   show(m, halbuild_set_parameter(m, "table", data + 1, 96));
+  weigh(m);
+  halbuild_free(m, own);
   weigh(m);
 }
 

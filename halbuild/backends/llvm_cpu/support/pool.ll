@@ -329,8 +329,8 @@ while.cond2.preheader.lr.ph:
   br label %while.cond2.preheader
 
 while.cond2.preheader:
-  %3 = phi i64 [ %2, %while.cond2.preheader.lr.ph ], [ %29, %halbuild_run_ticket.exit ]
-  %step.036 = phi ptr [ %0, %while.cond2.preheader.lr.ph ], [ %step.1, %halbuild_run_ticket.exit ]
+  %3 = phi i64 [ %2, %while.cond2.preheader.lr.ph ], [ %29, %halbuild_work_on_ticket.exit ]
+  %step.036 = phi ptr [ %0, %while.cond2.preheader.lr.ph ], [ %step.1, %halbuild_work_on_ticket.exit ]
   br label %while.cond2
 
 while.cond2:
@@ -409,7 +409,7 @@ halbuild_await.exit:
   %workgroups_per_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 48
   %20 = load i64, ptr %workgroups_per_ticket.i, align 8
   %tobool.not65.i = icmp eq i64 %20, 0
-  br i1 %tobool.not65.i, label %halbuild_run_ticket.exit, label %for.body.lr.ph.i20
+  br i1 %tobool.not65.i, label %halbuild_work_on_ticket.exit, label %for.body.lr.ph.i20
 
 for.body.lr.ph.i20:
   %first_ticket.i = getelementptr inbounds nuw i8, ptr %step.1, i64 56
@@ -445,7 +445,7 @@ for.body.i24:
 if.then.i:
   %25 = load atomic i32, ptr %stopping.i.i monotonic, align 8
   %tobool.not.i.i25 = icmp eq i32 %25, 0
-  br i1 %tobool.not.i.i25, label %if.end.i.i26, label %halbuild_run_ticket.exit
+  br i1 %tobool.not.i.i25, label %if.end.i.i26, label %halbuild_work_on_ticket.exit
 
 if.end.i.i26:
   %26 = load ptr, ptr %should_stop.i.i, align 8
@@ -460,7 +460,7 @@ land.lhs.true.i.i28:
 
 if.end5.i.i31:
   store atomic i32 1, ptr %stopping.i.i monotonic, align 8
-  br label %halbuild_run_ticket.exit
+  br label %halbuild_work_on_ticket.exit
 
 if.end20.i:
   tail call void %19(ptr noundef %step.1, i32 noundef signext %x.066.i, i32 noundef signext %y.067.i, i32 noundef signext %z.068.i) #8
@@ -476,7 +476,7 @@ if.end24.i:
 if.end29.i:
   %inc30.i = add i32 %z.068.i, 1
   %cmp31.i = icmp eq i32 %inc30.i, %17
-  br i1 %cmp31.i, label %halbuild_run_ticket.exit, label %for.inc.i33
+  br i1 %cmp31.i, label %halbuild_work_on_ticket.exit, label %for.inc.i33
 
 for.inc.i33:
   %x.1.i = phi i32 [ %inc.i32, %if.end20.i ], [ 0, %if.end24.i ], [ 0, %if.end29.i ]
@@ -484,9 +484,9 @@ for.inc.i33:
   %z.1.i = phi i32 [ %z.068.i, %if.end20.i ], [ %z.068.i, %if.end24.i ], [ %inc30.i, %if.end29.i ]
   %dec.i = add i64 %left.069.i, -1
   %tobool.not.i34 = icmp eq i64 %dec.i, 0
-  br i1 %tobool.not.i34, label %halbuild_run_ticket.exit, label %for.body.i24
+  br i1 %tobool.not.i34, label %halbuild_work_on_ticket.exit, label %for.body.i24
 
-halbuild_run_ticket.exit:
+halbuild_work_on_ticket.exit:
   %28 = atomicrmw add ptr %done, i64 1 release, align 8
   %29 = atomicrmw add ptr %claimed, i64 1 monotonic, align 8
   %cmp = icmp ult i64 %29, %1

@@ -66,7 +66,7 @@ static inline void halbuild_await(
 }
 
 /* Calls the kernel for each workgroup of a ticket, with x counting fastest. */
-static inline void halbuild_run_ticket(
+static inline void halbuild_work_on_ticket(
     halbuild_scheduler *self, const halbuild_scheduled *step, uint64_t ticket,
     const halbuild_watch *watch) {
   const uint32_t width = step->workgroup_count[0], height = step->workgroup_count[1];
@@ -95,7 +95,7 @@ static inline void halbuild_work(halbuild_scheduler *self, const halbuild_watch 
   while ((ticket = __atomic_fetch_add(&self->claimed, 1, __ATOMIC_RELAXED)) < tickets) {
     while (ticket >= step->end_ticket) ++step;
     halbuild_await(self, &self->done, step->barrier, watch);
-    halbuild_run_ticket(self, step, ticket, watch);
+    halbuild_work_on_ticket(self, step, ticket, watch);
     __atomic_fetch_add(&self->done, 1, __ATOMIC_RELEASE);
   }
 }
