@@ -1,27 +1,19 @@
-"""What users have stored or written against a release keeps working.
+"""The packages and specs that users have stored keep working."""
 
-`public.txt` lists names and flags. Lines may be added to it, and never removed.
-"""
-
-import argparse
-import inspect
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from c_programs import compile_c, vulkan_flags
 from weight_files import safetensors
 
 import halbuild
 from halbuild import runtime
-from halbuild.backends.base import Backend, find_backend
-from halbuild.cli.parser import parser_for
 from halbuild.errors import UsageError
 from halbuild.host.cpu import host_cpu
-from halbuild.registry import BACKENDS
 from halbuild.runtime.local import LocalDevice
-from halbuild.spec import schema
-from halbuild.spec.decode import keys_of
 from halbuild.spec.library import read_library
 
 HERE = Path(__file__).parent
@@ -78,32 +70,27 @@ def test_inouts_slices_fills_and_parameters_of_format_version_2(device, tmp_path
         module.step(x, 3, cache)
 
 
-def public_names():
-    (commands,) = (a for a in parser_for("")._actions if isinstance(a, argparse._SubParsersAction))
-    for name, command in commands.choices.items():
-        yield f"halbuild {name}"
-        flags = (flag for action in command._actions for flag in action.option_strings)
-        yield from (f"halbuild {name} {flag}" for flag in flags if flag not in ("-h", "--help"))
-    for kind in (schema.Root, schema.Entry, schema.TargetKeys, schema.LayoutKeys, schema.TuneKeys):
-        yield from (f"key {kind.__name__}.{key}" for key in keys_of(kind))
-    for kind in (schema.FunctionKeys, schema.LoopKeys, schema.CallKeys, schema.ParameterKeys):
-        yield from (f"key {kind.__name__}.{key}" for key in keys_of(kind))
-    for name in BACKENDS.names():
-        yield from (f"key {name}.{key}" for key in keys_of(find_backend(name).Options))
-    functions = [halbuild.build, halbuild.doit_tasks, runtime.load, runtime.open_device]
-    for kind in (runtime.Module, runtime.Device, runtime.Buffer, runtime.PreparedKernel, Backend):
-        functions += (
-            f for name, f in vars(kind).items() if inspect.isfunction(f) and name[0] != "_"
-        )
-    for function in functions:
-        parameters = (
-            p for p in inspect.signature(function).parameters.values() if p.name != "self"
-        )
-        yield function.__qualname__
-        for position, parameter in enumerate(parameters):
-            place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
-            yield f"{function.__qualname__}({place}: {parameter.name})"
+def test_images_and_jit_of_format_version_2(device):
+    picture = np.arange(24, dtype=np.float32).reshape(4, 6)
+    small = runtime.load(HERE / "v2/images.halpkg", device).halve(picture, 100)
+    np.testing.assert_array_equal(small, 2 * picture[::2, ::2, None] + 100)
 
 
-def test_no_public_name_has_gone():
-    assert set((HERE / "public.txt").read_text().splitlines()) - set(public_names()) == set()
+def test_a_spec_with_options_templates_and_tests_keeps_its_task_ids_and_its_text(project):
+    shutil.copytree(HERE, project.root, dirs_exist_ok=True)
+    result = halbuild.build("v2/images.yaml", jobs=1, test=True)
+    ids = (
+        "probe:images/compiles render:images/shrink_8/x64 retain:images/shrink_8/x64 "
+        "render:images/list.txt device:images/local test:images/shrink_8/x64 agree:images/shrink_8"
+    )
+    assert set(ids.split()) <= {*result.ran, *result.cached}
+    assert project.files()["c/list.txt"].decode().splitlines() == [
+        "images 2 yes",
+        '"shrink_8" shrink_8 8 n8_by_8',
+        "vulkan images_shrink_8_vulkan_spv main 8 True",
+    ]
+
+
+def test_what_c_programs_were_promised_of_kernels_still_compiles(project):
+    project.build(str(HERE / "kernels.yaml"))
+    compile_c("-fsyntax-only", "-Ibuild/c", *vulkan_flags(link=False), HERE / "kernels.c")

@@ -43,10 +43,7 @@ def test_a_name_keeps_its_place_members_and_parameters(line, members):
         assert_takes(getattr(found, name, None), member)
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["UsageError", "SpecError", "CompileError", "ToolchainError", "PackageError", "DeviceError"],
-)
+@pytest.mark.parametrize("name", re.findall(r"halbuild.errors:(\w+Error)\b", str(ENTRIES)))
 def test_every_error_is_a_halbuild_error(name):
     from halbuild import errors
 
