@@ -128,6 +128,7 @@ BAD_FILES = [
     ([safetensors(PLAIN)[:-200]], "ends before 'fc.0.weight' does"),
     ([safetensors(PLAIN), gguf(PLAIN)], "'fc.0.weight' is in"),
     ([header(b'{"a":' + b"[" * 100_000)], "not a valid"),
+    ([header(b"{" + b'"":0,' * 2**20 + b'"":0}')], "more than 1,048,576 colons"),
     ([entry(b"[2,16]", b"[-128,0]")], "do not fit its shape"),
     ([entry(b"[2,16]", b"[0,4]")], "do not fit its shape"),
     ([entry(b"[" + b"999999999999," * 100_000 + b"1]", b"[0,4]")], "do not fit its shape"),

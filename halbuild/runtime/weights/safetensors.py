@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 MAX_HEADER_BYTES = 100 << 20
 MAX_RANK = 64
+_MAX_COLONS = 1 << 20
+"""A tensor takes four. Counting them bounds the time and the memory that decoding takes."""
 
 # Types that NumPy lacks are carried as their bits.
 TYPES: dict[str, Dtype] = {
@@ -39,7 +41,9 @@ def read_index(file: IO[bytes] | mmap) -> Index:
         raise ValueError(
             f"its header would have {length:,} bytes, and the limit is {MAX_HEADER_BYTES:,}"
         )
-    header = _decoded(file.read(length), dict[str, msgspec.Raw])
+    if (text := file.read(length)).count(b":") > _MAX_COLONS:
+        raise ValueError(f"its header has more than {_MAX_COLONS:,} colons")
+    header = _decoded(text, dict[str, msgspec.Raw])
 
     def tensor(key: str) -> StoredTensor:
         entry = _decoded(header[key], _Entry)
