@@ -131,7 +131,7 @@ def test_the_readmes_spec_builds(project):
 
 def test_the_manuals_c_kernel_replaces_its_shader(project):
     project.write("halbuild.yaml", blocks("docs/how-to/cpu.md", "yaml")[0][1])
-    project.write("saxpy.c", blocks("docs/how-to/cpu.md", "c")[1][1])
+    project.write("saxpy.c", blocks("docs/how-to/cpu.md", "c")[0][1])
     project.write("saxpy.comp", (ROOT / "examples/kernels/saxpy.comp").read_bytes())
     assert project.build().stage("translate") == ["saxpy/host"]
 
