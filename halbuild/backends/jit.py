@@ -10,7 +10,7 @@ from typing import Any, cast
 import msgspec
 
 from halbuild.backends.base import Backend, find_backend
-from halbuild.errors import Diagnostic, PackageError, ToolchainError
+from halbuild.errors import Diagnostic, PackageError, SpecError, ToolchainError
 from halbuild.frontends.spirv import reflected
 from halbuild.model.action import Digest, Workspace, digest_of
 from halbuild.model.bucket import Bucket, Destination, Part
@@ -39,11 +39,17 @@ def compile_kernel(request: JitRequest, target: str, memoize: Memoize) -> Compil
 
 
 def _options(backend: Backend[Any], given: dict[str, Any]) -> Any:
-    """A key that a later halbuild has added shapes the code, so it cannot be passed over."""
-    if unknown := sorted(given.keys() - {field.name for field in fields(backend.Options)}):
-        message = f"the package's target has the key `{unknown[0]}`, which this halbuild lacks"
-        raise PackageError(message, hint="upgrade halbuild")
-    return msgspec.convert(given, backend.Options)
+    """A key or a value that a later halbuild has added shapes the code, so it cannot be ignored."""
+    try:
+        if unknown := sorted(given.keys() - {field.name for field in fields(backend.Options)}):
+            raise SpecError(f"it has the key `{unknown[0]}`")
+        options: Any = msgspec.convert(given, backend.Options)
+        backend.resolve(options)  # LLVM would abort the process for a CPU that it does not know.
+    except (SpecError, msgspec.ValidationError) as error:
+        reason = error.message if isinstance(error, SpecError) else error
+        message = f"this halbuild cannot compile for the package's target: {reason}"
+        raise PackageError(message, hint="upgrade halbuild") from None
+    return options
 
 
 def _check_tools(backend: Backend[Any], options: Any, target: str) -> None:

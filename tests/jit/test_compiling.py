@@ -84,6 +84,14 @@ def result(values):
     return y[0]
 
 
+def compiled_without_a_device(values):
+    with Package("build/m.halpkg") as package:
+        (variant,) = package.manifest.executables[0].variants
+        (export,) = variant.exports
+        spirv, export = specialized(package.read(export.jit.spirv), export, values)
+        return jit.compiled(package, variant, export, settled(spirv))
+
+
 def in_new_process(project, values):
     done = project.shell(sys.executable, "-c", SCRIPT, repr(values))
     return (done.out + done.err).strip()
@@ -199,11 +207,7 @@ def test_ptx_is_compiled_with_no_tool_but_llvmlite(project, monkeypatch, ptxas):
     monkeypatch.setenv("XDG_CACHE_HOME", str(project / "no toolchains"))
     monkeypatch.setenv("HALBUILD_TOOLCHAIN", str(project / "no toolchains"))
     monkeypatch.delattr(spirv_tools, "_library")
-    with Package("build/m.halpkg") as package:
-        (variant,) = package.manifest.executables[0].variants
-        (export,) = variant.exports
-        spirv, export = specialized(package.read(export.jit.spirv), export, {0: 96, "GAIN": 7})
-        made = jit.compiled(package, variant, export, settled(spirv))
+    made = compiled_without_a_device({0: 96, "GAIN": 7})
     assert f".entry {made.entry_point}(" in made.binary.decode()
     assert b"ntid 96" in made.binary and ptxas(made.binary, "sm_80")
 
@@ -327,17 +331,33 @@ def test_targets_with_equal_default_code_keep_their_own_spirv(project):
 
 @pytest.mark.parametrize(
     ("edit", "message"),
-    [((b'"jit":', b'"later":'), "the key `later`"), ((b'"optimize":', b'"":'), "is damaged")],
+    [
+        ((b'"jit":', b'"later":'), "the key `later`"),
+        ((b'"optimize":', b'"":'), "is damaged"),
+        ((b'"subgroup_size":8', b'"subgroup_size":"any"'), "subgroup_size(.|\n)*upgrade"),
+        ((b'"cpu":"', b'"cpu":"later-'), "processor 'later-(.|\n)*upgrade"),
+    ],
 )
 def test_settings_that_cannot_be_followed_are_refused(project, edit, message):
     build(project)
+    edit_settings(edit)
+    with pytest.raises(PackageError, match=message):
+        result({"GAIN": 3})
+
+
+def test_a_cuda_architecture_from_a_later_halbuild_is_refused(project):
+    build(project, target="backend: cuda, arch: sm_80, jit: true")
+    edit_settings((b"sm_80", b"sm_990"))
+    with pytest.raises(PackageError, match=r"no architecture 'sm_990'(.|\n)*upgrade halbuild"):
+        compiled_without_a_device({"GAIN": 7})
+
+
+def edit_settings(edit):
     with zipfile.ZipFile("build/m.halpkg") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile("build/m.halpkg", "w") as archive:
         for name, data in members.items():
             archive.writestr(name, data.replace(*edit) if name.endswith(".jit.json") else data)
-    with pytest.raises(PackageError, match=message):
-        result({"GAIN": 3})
 
 
 def test_the_package_stays_in_format_1_and_inspect_shows_what_it_keeps(project):
