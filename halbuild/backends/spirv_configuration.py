@@ -1,7 +1,7 @@
 """The part of `configure` that is the same for every backend that takes SPIR-V."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from halbuild.backends.declared import checked_layout, exported
@@ -29,13 +29,16 @@ def configure_spirv(
     with taken_as_valid(module.code):
         source = reflection = Reflection(Binary.parse(module.code))
         entry_points = module.interface.entry_points
-        if defaults := _defaults(source, entry_points, configuration):
-            with CompileError.amending(about="specialize_defaults workgroup_size"):
+        values, defaults = _constants_of_sizes(source, entry_points, configuration)
+        with CompileError.amending(about="specialize_defaults workgroup_size"):
+            defaults |= by_spec_id(source.module, dict(configuration.specialize_defaults))
+            if defaults:
                 reflection = Reflection(with_defaults(source, defaults))
-            entry_points = reflection.entry_points()
+                entry_points = reflection.entry_points()
         for entry, declared in exported(entry_points, configuration):
             _check_size(entry, declared.default_workgroup_size)
-        if values := _values(source, entry_points, configuration):
+        values |= by_spec_id(source.module, dict(configuration.specialize))
+        if values:
             reflection = Reflection(specialize(reflection, values))
             entry_points = reflection.entry_points()
         pairs = exported(entry_points, configuration)
@@ -70,34 +73,30 @@ def warn_of_frozen_sizes(
             job.warn(Diagnostic(message, hint=hint, about="specialize source", severity="warning"))
 
 
-def _values(
+def _constants_of_sizes(
     reflection: Reflection, entry_points: Sequence[EntryPoint], configuration: Configuration
-) -> dict[str, str]:
-    """Those of `specialize`, and those that a declared `workgroup_size` implies."""
-    sizes = [(entry, d.workgroup_size) for entry, d in exported(entry_points, configuration)]
-    return _with_sizes(reflection, configuration.specialize, sizes)
-
-
-def _defaults(
-    reflection: Reflection, entry_points: Sequence[EntryPoint], configuration: Configuration
-) -> dict[str, str]:
-    """Those of `specialize_defaults`, and those that a default `workgroup_size` implies."""
-    sizes = [(e, d.default_workgroup_size) for e, d in exported(entry_points, configuration)]
-    with CompileError.amending(about="specialize_defaults workgroup_size"):
-        return _with_sizes(reflection, configuration.specialize_defaults, sizes)
-
-
-def _with_sizes(
-    reflection: Reflection,
-    given: Iterable[tuple[str, str]],
-    sizes: Iterable[tuple[EntryPoint, WorkgroupSize | None]],
-) -> dict[str, str]:
-    values, spec_ids = dict(given), reflection.module.decorated(Decoration.SpecId)
-    for entry, size in sizes:
-        for id, extent in zip(reflection.workgroup_size_ids(entry.name), size or (), strict=False):
-            if id in spec_ids:
-                values.setdefault(str(spec_ids[id]), str(extent))
-    return by_spec_id(reflection.module, values)
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The values and the defaults, by SpecId, that the declared workgroup sizes imply."""
+    spec_ids = reflection.module.decorated(Decoration.SpecId)
+    everyone = replace(configuration, declared=configuration.declared + configuration.siblings)
+    values: dict[str, str] = {}
+    defaults: dict[str, str] = {}
+    setters: dict[int, tuple[str, int]] = {}
+    for entry, declared in exported(entry_points, everyone):
+        ids = reflection.workgroup_size_ids(entry.name)
+        size = declared.workgroup_size or declared.default_workgroup_size or ()
+        own = {spec_ids[id]: n for id, n in zip(ids, size, strict=False) if id in spec_ids}
+        for spec_id, extent in own.items():
+            setter, first = setters.setdefault(spec_id, (entry.name, extent))
+            if first != extent:
+                raise CompileError(
+                    f"the workgroup sizes of '{setter}' and '{entry.name}' set the "
+                    f"specialisation constant {spec_id} to both {first} and {extent}",
+                    hint="exports share their executable's constants, so use two executables",
+                    about="exports workgroup_size",
+                )
+            (values if declared.workgroup_size else defaults)[str(spec_id)] = str(extent)
+    return values, defaults
 
 
 def _validate(source: Binary, settled: Binary, freeze: bool) -> None:

@@ -86,6 +86,9 @@ class Configuration:
     is_retained: bool = False
     """Whether the module comes from a package. Its build has validated and stripped it, so the
     machine that runs it needs no SPIRV-Tools."""
+    siblings: tuple[Declared, ...] = ()
+    """In a specialised copy of one export, the original's other exports. They are not built, but
+    their workgroup sizes still set the module's constants."""
 
 
 @dataclass(frozen=True)

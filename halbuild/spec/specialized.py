@@ -81,6 +81,11 @@ def specialized_variant(
         configuration=replace(
             configuration,
             declared=(configuration.declared[index],),
+            siblings=tuple(
+                each
+                for n, each in enumerate(configuration.declared)
+                if n != index and (each.workgroup_size or each.default_workgroup_size)
+            ),
             specialize=tuple(sorted([*configuration.specialize, *values])),
         ),
         origins={**base.origins, "": where, "specialize": where, "workgroup_size": where},

@@ -17,6 +17,13 @@ RWStructuredBuffer<float> y;
 [shader("compute")] [numthreads(1, 1, 1)] void k() { y[0] = GAIN; }
 [shader("compute")] [numthreads(1, 1, 1)] void other() { y[0] = 0; }
 """
+SIBLINGS = """
+[vk::constant_id(0)] const int WIDTH = 8;
+[vk::constant_id(5)] const float GAIN = 2;
+RWStructuredBuffer<float> y;
+[shader("compute")] [numthreads(WIDTH, 1, 1)] void k() { y[0] = GAIN * WIDTH; }
+[shader("compute")] [numthreads(WIDTH, 1, 1)] void other() { y[0] = 0; }
+"""
 CPU, JIT = "{cpu: {backend: llvm-cpu}}", "{cpu: {backend: llvm-cpu, jit: true}}"
 
 
@@ -154,3 +161,26 @@ def test_a_bad_default_is_an_error_at_its_key(project, keys, message):
     project.spec(f"executables:\n  k:\n    source: k.comp\n    {keys}")
     said = project.run("build", "-j", "1")
     assert said.status and "halbuild.yaml:4:" in said.err and message in said.err, said.err
+
+
+def write_siblings(project, own, other, more=""):
+    project.write("two.slang", SIBLINGS)
+    exports = f"{{k: {{entry_point: k, {own}}}, other: {{entry_point: other, {other}}}}}"
+    project.spec(f"executables: {{two: {{source: two.slang, exports: {exports}}}}}\n{more}", JIT)
+
+
+@pytest.mark.parametrize("size", ["[4]", "{default: [4]}"])
+def test_a_specialised_export_keeps_the_constant_that_a_siblings_size_sets(project, size):
+    dispatch = "{export: k, bindings: [y], workgroups: [1], specialize: {GAIN: 3}}"
+    function = f"{{outputs: {{y: {{dtype: f32, shape: [1]}}}}, dispatches: [{dispatch}]}}"
+    write_siblings(project, "", f"workgroup_size: {size}", f"functions: {{f: {function}}}")
+    project.build()
+    assert project.export("k")["workgroup_size"] == [4, 1, 1]
+    assert runtime.load("build/m.halpkg").f().tolist() == [12]
+
+
+@pytest.mark.parametrize("own", ["[4]", "{default: [4]}"])
+@pytest.mark.parametrize("other", ["[6]", "{default: [6]}"])
+def test_siblings_cannot_give_one_constant_two_sizes(project, own, other):
+    write_siblings(project, f"workgroup_size: {own}", f"workgroup_size: {other}")
+    assert "'k' and 'other' set the specialisation constant 0 to both 4 and 6" in project.error()
