@@ -37,6 +37,17 @@ RIGHT = {
         "", "if (t < 9) barrier(); else { y[i] = x[i] * x[i] + t; return; } y[i] = 1;"
     ),
     "return_in_a_loop": ("", "for (uint k = 0; ; k++) { if (k > t) return; barrier(); }"),
+    "return_after_a_break": (
+        "", "switch (g) { case 0: if (t < 9) { barrier(); break; } return; } y[i] = 1;"
+    ),
+    "return_in_a_later_case": (
+        TILE,
+        "uint k = 1; switch (t / 10) { case 0: k = 2; case 1: s[t] = k; barrier(); break; "
+        "case 2: s[t] = 3; return; default: return; } y[i] = s[t + 10];",
+    ),
+    "barrier_in_the_default_case": (
+        "", "switch (t / 20) { case 0: return; default: barrier(); } y[i] = 1;"
+    ),
     "return_from_the_last_call": ("void f() { if (t > 20) return; barrier(); y[i] = 1; }", "f();"),
     "subgroup_barrier": (TILE, "s[t] = t; subgroupBarrier(); y[i] = s[t ^ 7];"),
     "barrier_orders_buffers": ("", "x[i] = t; barrier(); y[i] = x[g * 40 + 39 - t];"),
@@ -135,6 +146,12 @@ WRONG = {
     ),
     "barrier_on_each_side": ("", "if (t < 32) { y[i] = 1; barrier(); } else barrier();", "barrier"),
     "barrier_in_the_last_branch": ("", "if (t < 32) { barrier(); y[i] = 1; }", "barrier"),
+    "barrier_in_one_case": (
+        "", "switch (t / 20) { case 0: barrier(); break; case 1: y[i] = 2; } y[i] = 1;", "barrier"
+    ),
+    "barrier_in_two_cases": (
+        "", "switch (t / 20) { case 0: barrier(); break; case 1: barrier(); return; }", "barrier"
+    ),
     "return_from_an_earlier_call": (
         "void f() { if (t > 20) return; barrier(); }", "f(); y[i] = 1;", "barrier"
     ),

@@ -29,8 +29,8 @@ from halbuild.lowering.ir import (
     SourceLine,
     Value,
     deep_stack,
+    has_barrier,
     ops,
-    walk,
 )
 from halbuild.lowering.ir.prune import live_values
 from halbuild.model.checks import (
@@ -121,7 +121,7 @@ class _CheckingEmitter(CpuEmitter):
 
     def runs_else_first(self, branch: If) -> bool:
         """Invocations that return on one side must have done so before the other's barrier."""
-        return any(isinstance(s, Instruction) and s.op is ops.BARRIER for s in walk(branch.then))
+        return has_barrier(branch.then)
 
     def instruction(self, instruction: Instruction) -> None:
         op = instruction.op

@@ -44,6 +44,8 @@ from halbuild.lowering.ir.tree import (
     bodies,
     deep_stack,
     falls_through,
+    has_barrier,
+    jumps_to,
     size_of,
     walk,
 )
@@ -80,7 +82,9 @@ __all__ = [
     "falls_through",
     "float_bits",
     "float_value",
+    "has_barrier",
     "is_float",
+    "jumps_to",
     "signed",
     "size_of",
     "walk",

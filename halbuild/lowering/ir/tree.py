@@ -270,6 +270,14 @@ def walk(body: Body) -> Iterator[Statement]:
                 pending += reversed(inner)
 
 
+def has_barrier(body: Body) -> bool:
+    return any(isinstance(s, Instruction) and s.op is ops.BARRIER for s in walk(body))
+
+
+def jumps_to(body: Body, block: Block) -> bool:
+    return any(isinstance(s, Jump) and s.target is block for s in walk(body))
+
+
 def size_of(body: Body) -> int:
     """The number of statements."""
     return sum(1 for _ in walk(body))

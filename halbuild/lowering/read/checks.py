@@ -13,7 +13,10 @@ from halbuild.lowering.ir import (
     Statement,
     Value,
     bodies,
+    falls_through,
+    has_barrier,
     is_float,
+    jumps_to,
     ops,
     signed,
     walk,
@@ -97,3 +100,30 @@ def keep_final_exits(kernel: Body) -> None:
     dropped = {each for each in exits if not is_final(each)}
     for body in every:
         body[:] = [statement for statement in body if statement not in dropped]
+
+
+def put_returns_before_barriers(kernel: Body) -> None:
+    """Nest the code that follows a branch, if the side with a barrier never comes to that code.
+
+        if (c) { barrier(); break; } rest    ->    if (c) { barrier(); break; } else { rest }
+
+    The cases of a `switch` are such branches. The emitter runs the side without a barrier first,
+    so the invocations that return in `rest` have done so before the checker counts the arrivals.
+    """
+    if not has_barrier(kernel):
+        return
+    for body in [body for statement in walk(kernel) for body in bodies(statement)]:
+        if falls_through(body):
+            continue  # The end of a loop's body cannot move into a branch.
+        for n, block in reversed([*enumerate(body)]):
+            match block:
+                case Block([If() as branch]) if _waits_and_leaves(branch.then, block):
+                    block.body, branch.otherwise = branch.otherwise, body[n:]
+                    body[n:] = [branch]
+                case Block([If() as branch]) if _waits_and_leaves(branch.otherwise, block):
+                    block.body, branch.then = branch.then, body[n:]
+                    body[n:] = [branch]
+
+
+def _waits_and_leaves(side: Body, block: Block) -> bool:
+    return has_barrier(side) and not jumps_to(side, block)

@@ -24,8 +24,8 @@ from halbuild.lowering.ir import (
     SourceLine,
     Value,
     falls_through,
+    jumps_to,
     ops,
-    walk,
 )
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.data import Data, Pointer, leafwise, leaves
@@ -336,7 +336,7 @@ class ControlFlowReader(ABC):
             return
         # The block begins as late as possible, since every value that it defines may need blending.
         block = merge_point.block
-        while isinstance(first := body[start], Instruction) or not _jumps_to([first], block):
+        while isinstance(first := body[start], Instruction) or not jumps_to([first], block):
             start += 1
         assert not isinstance(first, Jump)
         block.body, block.first_value, block.where = body[start:], first.first_value, first.where
@@ -377,7 +377,3 @@ def _cases(words: Words, selector: Value) -> Iterator[tuple[int, int]]:
     for start in range(0, len(words), step):
         *literal, label = words[start : start + step]
         yield sum(word << (32 * i) for i, word in enumerate(literal)), label
-
-
-def _jumps_to(body: Body, block: Block) -> bool:
-    return any(isinstance(s, Jump) and s.target is block for s in walk(body))

@@ -138,6 +138,7 @@ class _KernelReader(ControlFlowReader):
         prune(body, keep_loads=self._is_checked)
         if self._is_checked:
             checks.keep_final_exits(body)
+            checks.put_returns_before_barriers(body)
         size, unprinted = self._entry.workgroup_size, tuple(self._unprinted)
         lanes, in_squares = self.invocation.subgroup_size, self.invocation.is_in_square
         kernel = ScalarKernel(body, size, self._layout, lanes, begins, unprinted, in_squares)
