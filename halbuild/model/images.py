@@ -1,5 +1,6 @@
 """The formats and shapes of images, samplers, and which of them a binding takes."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,9 @@ FORMAT_NAMES = (
     *("r16ui", "r8ui", "r64ui", "r64i"),
 )
 """GLSL's name for each of SPIR-V's image formats, by its number. 0 is the unknown format."""
+
+MOST_TEXELS = 1 << 30
+"""Kernels index texels with signed 32-bit numbers, and mip levels may double their number."""
 
 Encoding = Literal["float", "unorm", "snorm", "int", "uint"]
 Filter = Literal["nearest", "linear"]
@@ -121,6 +125,18 @@ class ImageShape:
     @property
     def most_levels(self) -> int:
         return max(self.extents[self.layered :]).bit_length()
+
+    def problem(self) -> str:
+        """Why no device can have such an image, or nothing."""
+        extents = list(self.extents)
+        if not 1 + self.layered <= len(extents) <= 3 or min(extents) < 1:
+            kind = "a layered image" if self.layered else "an image"
+            return f"{kind} cannot have the extents {extents}"
+        if math.prod(extents) > MOST_TEXELS:
+            return f"an image of {extents} has more than {MOST_TEXELS:,} texels"
+        if not 1 <= self.levels <= self.most_levels:
+            return f"an image of {extents} has 1 to {self.most_levels} levels, not {self.levels}"
+        return ""
 
 
 def image_mismatch(binding: Binding, shape: ImageShape, sampler: Sampler | None) -> str:

@@ -43,6 +43,8 @@ class Abi:
         self._passed = [t for t in function.inputs if t.name in bound and not t.format]
         self._written = *function.inouts, *function.outputs
         self._taken = *function.inputs, *function.inouts
+        tensors = *function.signature.tensors, *(each.tensor for each in function.transients)
+        self._images = [t for t in tensors if t.format]
         buffers = [*self._passed, *(t for t in self._written if not t.format)]
         self.slots = {t.name: i for i, t in enumerate(buffers)}
         """The index among a call's arguments of each tensor that is bound as a buffer."""
@@ -79,6 +81,10 @@ class Abi:
         self._bind_dimensions(given, numbers)
         for requirement in function.require:
             requirement.check(function.name, numbers)
+        for tensor in self._images:
+            shape = ImageShape(texel_format(tensor.format), self._lengths(tensor, numbers)[:-1])
+            if problem := shape.problem():
+                raise self._error(tensor, f"cannot be made: {problem}")
 
         arguments = []
         for tensor in self._passed:

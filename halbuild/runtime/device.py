@@ -18,7 +18,7 @@ from halbuild.runtime import dlpack, tensors
 from halbuild.runtime.buffer import Buffer
 from halbuild.runtime.commands import Argument, Bytes, Grid, Kernel, Memory, Recording, Waves
 from halbuild.runtime.dtypes import NUMPY
-from halbuild.runtime.image import Image, checked_sampler
+from halbuild.runtime.image import Image, checked_sampler, checked_shape
 from halbuild.runtime.image_driver import ImageDriver
 from halbuild.runtime.subgroups import SubgroupRange
 
@@ -245,10 +245,8 @@ class Device(ABC):
     ) -> Image:
         """An image of zeros. `extents` are `[[depth,] height,] width`."""
         texel = texel_format(format)
-        shape = *np.atleast_1d(extents).tolist(), texel.channels
-        if min(shape) < 1:
-            raise UsageError(f"an image cannot have the extents {list(shape[:-1])}")
-        zeros = np.broadcast_to(np.zeros((), NUMPY[texel.dtype]), shape)
+        shape = checked_shape(texel, np.atleast_1d(extents).tolist(), levels, layered)
+        zeros = np.broadcast_to(np.zeros((), NUMPY[texel.dtype]), (*shape.extents, texel.channels))
         return self.image(zeros, format, levels=levels, layered=layered)
 
     def sampler(

@@ -1,6 +1,5 @@
 """Images that stay on a device between dispatches, and their samplers."""
 
-import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from halbuild.model.images import (
     Filter,
     ImageShape,
     Sampler,
+    TexelFormat,
     texel_format,
 )
 from halbuild.runtime.commands import as_bytes
@@ -26,9 +26,6 @@ from halbuild.runtime.texel_arrays import as_texels, extents_of, halved, natural
 if TYPE_CHECKING:
     from halbuild.runtime.buffer import Buffer
     from halbuild.runtime.device import Device
-
-_MOST_TEXELS = 1 << 30
-"""Kernels index texels with signed 32-bit numbers, and mip levels may double their number."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +43,8 @@ class Image:
     @classmethod
     def allocate(cls, device: "Device", shape: ImageShape) -> Self:
         """Its contents are undefined."""
-        _check_shape(shape)
+        if problem := shape.problem():
+            raise UsageError(problem)
         with device.lock:
             return cls(device, driver_of(device).allocate(shape), 0, shape.levels)
 
@@ -57,7 +55,7 @@ class Image:
         array = np.asarray(given)
         channels = array.shape[-1] if array.ndim > 2 else 1
         format = natural_format(array.dtype, channels) if name is None else texel_format(name)
-        shape = ImageShape(format, extents_of(array.shape, format), operator.index(levels), layered)
+        shape = checked_shape(format, extents_of(array.shape, format), levels, layered)
         image = cls.allocate(device, shape)
         image = replace(image, has_channel_axis=array.ndim > len(shape.extents))
         image.write(array)
@@ -72,8 +70,7 @@ class Image:
                 f"{buffer!r} is not whole {name} texels that start at a multiple of "
                 f"{device.limits.alignment} bytes"
             )
-        _check_shape(shape := ImageShape(format, (count,)))
-        texels = driver_of(device).over(buffer.region, shape)
+        texels = driver_of(device).over(buffer.region, checked_shape(format, (count,)))
         return cls(device, texels, 0, 1, is_in_buffer=True, read_only=buffer.read_only)
 
     @property
@@ -185,13 +182,13 @@ def checked_sampler(
     return sampler
 
 
-def _check_shape(shape: ImageShape) -> None:
-    extents = shape.extents
-    if not 1 + shape.layered <= len(extents) <= 3 or min(extents) < 1:
-        kind = "a layered image" if shape.layered else "an image"
-        raise UsageError(f"{kind} cannot have the extents {list(extents)}")
-    if math.prod(extents) > _MOST_TEXELS:
-        raise UsageError(f"an image of {list(extents)} has more than {_MOST_TEXELS:,} texels")
-    if not 1 <= shape.levels <= shape.most_levels:
-        most = shape.most_levels
-        raise UsageError(f"an image of {list(extents)} has 1 to {most} levels, not {shape.levels}")
+def checked_shape(
+    format: TexelFormat, extents: Sequence[int], levels: int = 1, layered: bool = False
+) -> ImageShape:
+    try:
+        whole = tuple(map(operator.index, extents)), operator.index(levels)
+    except TypeError:
+        raise UsageError("an image's extents and levels must be whole numbers") from None
+    if problem := (shape := ImageShape(format, *whole, bool(layered))).problem():
+        raise UsageError(problem)
+    return shape

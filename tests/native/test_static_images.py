@@ -44,6 +44,14 @@ printf("%g %g %g %g\\n", (double)out[0], (double)out[1], (double)out[2], (double
 result.format = HALBUILD_RG16F;
 assert(RUN == HALBUILD_BAD_IMAGE);
 result.format = HALBUILD_RG32F;
+pyramid.levels = 32;
+assert(RUN == HALBUILD_BAD_IMAGE);
+pyramid.levels = 2;
+result.row_texels = result.height = result.depth = 1u << 22;
+assert(RUN == HALBUILD_BAD_IMAGE);
+result.row_texels = result.width;
+result.height = result.depth = 1;
+assert(RUN == HALBUILD_OK);
 pyramid.format = HALBUILD_R32UI;
 assert(RUN == HALBUILD_BAD_IMAGE);
 """

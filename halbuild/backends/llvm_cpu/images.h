@@ -3,7 +3,8 @@
 #ifndef HALBUILD_CPU_IMAGES_1
 #define HALBUILD_CPU_IMAGES_1
 
-/* An image's format does not suit its binding, an extent is 0, or its rows overlap. */
+/* An image's format does not suit its binding, an extent is 0, its rows overlap, or it has more
+ * than ${most_texels} texels or ${most_levels} levels. */
 #define HALBUILD_BAD_IMAGE ((halbuild_status)5)
 
 /* GLSL's formats. The values are those of SPIR-V. */
@@ -61,6 +62,9 @@ ${table}
   const uint32_t format = (uint32_t)image->format;
   if (!words || format > 63 || !(formats >> format & 1) || !image->width || !image->height ||
       !image->depth || !image->levels || image->row_texels < image->width)
+    return NULL;
+  if (image->levels > ${most_levels} ||
+      (uint64_t)image->row_texels * image->height > ${most_texels}u / image->depth)
     return NULL;
   *words++ = image->width;
   *words++ = image->height;

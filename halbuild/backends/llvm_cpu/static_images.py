@@ -14,7 +14,7 @@ from halbuild.model.image_descriptors import (
     needs_format,
     table_row_bytes,
 )
-from halbuild.model.images import FORMAT_NAMES, texel_format
+from halbuild.model.images import FORMAT_NAMES, MOST_TEXELS, texel_format
 from halbuild.model.layout import BINDING_ALIGNMENT, MOST_DESCRIPTORS, Binding, Layout
 
 _FORMATS = dict(enumerate(map(texel_format, FORMAT_NAMES[1:]), 1))
@@ -32,6 +32,8 @@ def image_declarations() -> str:
         address_modes=listed("", ADDRESS_MODES),
         borders=listed("BORDER_", BORDERS),
         level_alignment=LEVEL_ALIGNMENT,
+        most_texels=MOST_TEXELS,
+        most_levels=MOST_TEXELS.bit_length(),
         format_words=FORMAT_WORDS,
         table=",\n".join(f"      {row}" for row in rows),
     )

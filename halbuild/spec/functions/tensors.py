@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from halbuild.errors import SpecError
 from halbuild.model.expression import parse
-from halbuild.model.images import texel_format
+from halbuild.model.images import ImageShape, texel_format
 from halbuild.model.program import Tensor
 from halbuild.spec import limits
 from halbuild.spec.functions.scope import Scope
@@ -91,5 +91,9 @@ def _image(scope: Scope, name: Text, keys: TensorKeys, spelt: Text) -> Tensor:
         raise SpecError("an image's shape is [[depth,] height,] width", name.where)
     with SpecError.amending(where=spelt.where):
         format = texel_format(str(spelt))
-    shape = *map(scope.count, keys.shape), str(format.channels)
-    return Tensor(str(name), format.dtype, shape, format=format.name)
+    extents = tuple(map(scope.count, keys.shape))
+    # An extent that each call chooses is at least 1.
+    least = tuple(1 if each.names else each.count({}) for each in map(parse, extents))
+    if problem := ImageShape(format, least).problem():
+        raise SpecError(problem, name.where)
+    return Tensor(str(name), format.dtype, (*extents, str(format.channels)), format=format.name)
