@@ -23,16 +23,21 @@ def blocks(page, language=r"\w+"):
     return re.findall(rf"^```({language})\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def test_the_tutorial_runs_as_written(project, monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    for language, text in blocks("docs/start/tutorial.md"):
+def follow(project, steps):
+    """Writes each block to the file that its first line names, and runs the console blocks."""
+    for language, text in steps:
         if language != "console":
             project.write(text.split()[1], text)
             continue
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.M):
-            outcome = project.shell("sh", "-c", command)
+            path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+            outcome = project.shell("env", f"PATH={path}", "sh", "-c", command)
             assert outcome.status == ("error:" in shown), command + outcome.err
             assert shown in outcome.out + outcome.err
+
+
+def test_the_tutorial_runs_as_written(project):
+    follow(project, blocks("docs/start/tutorial.md"))
 
 
 def test_the_manuals_kernel_is_specialised_at_run_time(project):
@@ -122,11 +127,11 @@ def test_the_migration_guide_quotes_its_examples_as_they_are():
     assert [path for path, text in files.items() if text not in (ROOT / path).read_text()] == []
 
 
-def test_the_readmes_spec_builds(project):
-    project.write("halbuild.yaml", blocks("README.md", "yaml")[0][1])
-    project.write("scale.comp", kernel("y[i] = T(x[i]);", size="local_size_x = TILE"))
-    project.build()
-    assert len(project.files("build/binaries")) == 6
+def test_the_readmes_first_screen_runs_as_written(project):
+    ((_, scale),) = blocks("docs/start/tutorial.md", "glsl")
+    project.write("scale.comp", scale)
+    project.write("shift.comp", scale.replace("T ", "float ").replace("*=", "+="))
+    follow(project, blocks("README.md", "yaml|python|console"))
 
 
 def test_the_manuals_c_kernel_replaces_its_shader(project):
