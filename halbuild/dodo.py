@@ -360,7 +360,7 @@ def _group_name(planner: str) -> str:
 def _asked_for(module: str) -> list[str]:
     """The planned tasks that the command line names. doit checks names before any task has run."""
     own = re.escape(doit_name(module))
-    pattern = rf"(link|serialize|combine|schedule|pack|resolve|dump|copy|render):{own}/.+"
+    pattern = rf"(link|serialize|retain|combine|schedule|pack|resolve|dump|copy|render):{own}/.+"
     pattern += rf"|test:{own}/[^*]+"
     pattern += rf"|(analyse|pool|embed|host|constants):{own}"
     return [word for word in dict.fromkeys(sys.argv[1:]) if re.fullmatch(pattern, word)]

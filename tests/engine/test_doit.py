@@ -80,6 +80,27 @@ def test_a_link_task_can_be_named_before_its_bucket_is_known(project, doit):
     assert "link:m/nowhere/vk" in doit("link:m/nowhere/vk", status=3).err
 
 
+def test_every_task_that_follows_the_buckets_can_be_named(project, doit):
+    project.write("k.comp", kernel())
+    project.write("list.j2", "{{ exports | length }}")
+    project.spec(
+        """
+        embed: c
+        render: {list.txt: list.j2}
+        executables: {k: k.comp}
+        functions:
+          f:
+            inputs: {x: {dtype: f32, shape: [n]}}
+            outputs: {y: {dtype: f32, shape: [n]}}
+            dispatches: [{export: k, bindings: [x, y], push: {n: n}, workload: [n]}]
+        """,
+        "{vk: {backend: vulkan-spirv}, cpu: {backend: llvm-cpu, jit: true, formats: [static]}}",
+    )
+    tasks = project.build("-o", "elsewhere").ran
+    assert {"retain", "render", "host", "combine"} <= {task.partition(":")[0] for task in tasks}
+    assert set(tasks) <= set(doit(*tasks).executed)
+
+
 def test_doit_sees_what_the_command_built(project, doit):
     doit("header")
     project.build()
