@@ -75,7 +75,6 @@ def doit_tasks(
     first = list(task_dep)
 
     def create() -> Iterator[Any]:
-        """Build the compute kernels"""
         from halbuild.dodo import create_tasks
 
         listed = [spec for given in specs for spec in each_spec(given)]

@@ -48,7 +48,8 @@ def create_tasks(
             raise UsageError(f"the detail is task or package, not '{detail}'")
         kind = _EveryTask if detail == "task" else _PackageTasks
         tasks = list(kind(*resolve(specs, _with_asked_tests(options)), first).tasks())
-    group: dict[str, Any] = {"name": None, "task_dep": [task.name for task in tasks]}
+    names = [task.name for task in tasks]
+    group: dict[str, Any] = {"name": None, "doc": "Build the compute kernels", "task_dep": names}
     yield group  # doit fills in the name.
     for task in tasks:
         task.subtask_of = group["name"]
@@ -117,9 +118,10 @@ class _PackageTasks:
             yield Task(doit_name(str(TaskId("test", module))), None, task_dep=[package.name])
 
     def _package_task(self, module: str, needs: Sequence[str]) -> Task:
-        def remove_outputs(dryrun: bool) -> None:  # doit prints this function's name.
+        def remove_outputs(dryrun: bool) -> None:
             self._clean(module, dryrun)
 
+        remove_outputs.__qualname__ = remove_outputs.__name__  # doit prints it.
         task, options = package_id(module), self._session.options
         return doit_task(
             doit_name(task),

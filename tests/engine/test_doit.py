@@ -101,6 +101,10 @@ def test_every_task_that_follows_the_buckets_can_be_named(project, doit):
     assert set(tasks) <= set(doit(*tasks).executed)
 
 
+def test_doit_lists_the_group_with_a_description(doit):
+    assert re.search(r"kernels +Build the compute kernels", doit("list").out)
+
+
 def test_doit_sees_what_the_command_built(project, doit):
     doit("header")
     project.build()

@@ -17,7 +17,8 @@ REPOSITORY = Path(__file__).parents[2]
 def specs_of_the_repository():
     for folder in ("benchmarks", "examples", "halbuild/starter", "pipelines", "tests"):
         for path in sorted((REPOSITORY / folder).rglob("*.yaml*")):
-            if path.parent.name != "backend":  # its backend is not installed
+            # The example of a backend is not installed, and a tuned file is no spec.
+            if path.parent.name != "backend" and not path.name.endswith(".tuned.yaml"):
                 yield str(path), path.read_text().replace("@MODULE@", "m")
     for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]:
         for block in re.findall(r"```yaml\n(.*?)```", path.read_text(), re.DOTALL):
