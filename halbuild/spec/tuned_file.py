@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import yaml
@@ -19,7 +20,6 @@ from halbuild.spec.nodes import Text, parse
 _HEADER = "# `halbuild tune` wrote this. Commit it: builds read it, and run the winners.\n"
 _CONFLICT = re.compile(rb"^<<<<<<< ", re.MULTILINE)
 _PLAIN = re.compile(r"[\w(][\w()./+=@-]*( [\w()./+=@-]+)*", re.ASCII)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.ASCII)
 _UNWRAPPED = 1 << 30
 
 
@@ -46,8 +46,13 @@ class DeviceEntry(Keyed):
     date: str = ""
     """When the winners were measured, in UTC. A merge keeps the later of two entries."""
 
+    def moment(self) -> datetime | None:
+        parsed = datetime.fromisoformat(self.date) if self.date else None
+        return parsed and parsed.replace(tzinfo=parsed.tzinfo or UTC)
+
     def is_later_than(self, other: "DeviceEntry") -> bool:
-        return bool(other.date) and self.date > other.date
+        ours, theirs = self.moment(), other.moment()
+        return bool(ours and theirs and ours > theirs)
 
 
 Entries = dict[Text, dict[Text, DeviceEntry]]
@@ -95,9 +100,11 @@ def _check(device: Text, entry: DeviceEntry) -> None:
         raise SpecError(f"{device!r} does not name a device", device.where, hint=hint)
     if not 0 < len(entry.winners) <= limits.TUNED_SIZES:
         raise SpecError(f"a device has 1 to {limits.TUNED_SIZES} winners", device.where)
-    if entry.date and not _DATE.fullmatch(entry.date):
+    try:
+        entry.moment()
+    except ValueError:
         message = f"expected a date such as 2026-01-31 or 2026-01-31 23:59:00, found '{entry.date}'"
-        raise SpecError(message, entry.node.key("date").where)
+        raise SpecError(message, entry.node.key("date").where) from None
     for smaller, larger in pairwise(entry.winners):
         if not smaller.up_to or 0 < larger.up_to <= smaller.up_to:
             hint = "each winner but the last has an `up_to` above that of the one before"

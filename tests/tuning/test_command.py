@@ -230,7 +230,7 @@ def test_merge_keeps_our_entry_if_theirs_is_an_old_copy(adds):
         return "add:\n" + "".join(entry.format(*each, way) for each in dates.items())
 
     adds.write("halbuild.tuned.yaml", text("small", A="2026-03-01 10:00:00", B="2026-01-01"))
-    adds.write("theirs.yaml", text("large", A="2026-01-01", B="2026-01-01 00:00:01"))
+    adds.write("theirs.yaml", text("large", A="2026-03-01T11:00+02:00", B="2026-01-01 00:00:01"))
     assert adds.run("tune", "--merge", "theirs.yaml").out.splitlines() == [
         "add on cuda/A, from theirs.yaml: passed over, since ours is later",
         "add on cuda/B, from theirs.yaml: replaced ours",

@@ -188,7 +188,9 @@ def test_a_tuned_file_keeps_any_name_however_it_is_saved(marks, name):
 
 
 def test_a_damaged_tuned_file_is_read_or_cleanly_refused(marks):
-    rng, whole, outcomes = random.Random(19), TUNED.format(device="vulkan/V").encode(), set()
+    notes = "    date: 2026-01-31 23:59:00\n    space: 64a8c3d0b5c9\n    winners:"
+    whole = TUNED.format(device="vulkan/V").replace("    winners:", notes).encode()
+    rng, outcomes = random.Random(19), set()
     pieces = [
         b"",
         b"0",
