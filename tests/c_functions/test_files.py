@@ -135,3 +135,18 @@ def test_a_spec_that_has_no_code_for_c_to_run_gets_no_functions(biased):
     biased.spec(f"embed: c{SPEC}", "{cpu: {backend: llvm-cpu}}")
     biased.build()
     assert sorted(biased.files("build/c")) == ["m_embed.c", "m_embed.c.bin", "m_embed.h"]
+
+
+def test_attaching_to_no_vulkan_context_is_refused(build, tmp_path):
+    (main := tmp_path / "main.c").write_text("""
+        #include "m_on_vulkan.h"
+        int main(void) {
+          halbuild_module *m;
+          if (m_attach_vulkan(&m, NULL) == HALBUILD_ERROR_ARGUMENT) puts(halbuild_message(m));
+          halbuild_close(m);
+          return 0;
+        }
+    """)
+    sources = main, *build.glob("c/*.c")
+    compile_c("-I", build / "c", *sources, *vulkan_flags(), "-lm", "-o", tmp_path / "main")
+    assert "the context needs an instance" in run_c(tmp_path / "main")

@@ -59,7 +59,9 @@ static inline halbuild_result ${m}_open_vulkan(halbuild_module **out, const char
 /* Runs on the caller's device. */
 static inline halbuild_result ${m}_attach_vulkan(
     halbuild_module **out, const halbuild_vulkan_context *context) {
-  return ${m}_start_vulkan(out, context, NULL);
+  halbuild_vulkan_context empty; /* It stands for a missing context, and is refused. */
+  memset(&empty, 0, sizeof empty);
+  return ${m}_start_vulkan(out, context ? context : &empty, NULL);
 }
 
 #endif
