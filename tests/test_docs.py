@@ -172,3 +172,9 @@ def test_the_manuals_kernel_is_tuned_and_another_machines_entry_is_kept(project)
     assert "cuda/NVIDIA H200" in (project / "maps.tuned.yaml").read_text()
     ran = project.shell(sys.executable, "run.py")
     assert (ran.status, ran.err) == (0, "")
+
+
+def test_the_manuals_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    pages = (page.relative_to(ROOT / "docs") for page in ROOT.glob("docs/*/*.md"))
+    assert [page for page in pages if f"]({page})" not in index] == []
