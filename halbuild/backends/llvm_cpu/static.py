@@ -7,29 +7,25 @@ combine     c/libblas_x86_64.a, which shows only the table, and c/blas_cpu.h, wh
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from halbuild.backends.llvm_cpu import ir_text, library
 from halbuild.backends.llvm_cpu.linkers import linker_for
 from halbuild.backends.llvm_cpu.options import CpuOptions, baseline
-from halbuild.backends.llvm_cpu.static_features import query_tables, shown_features
-from halbuild.backends.llvm_cpu.static_images import describing, image_declarations, image_parameter
-from halbuild.backends.llvm_cpu.static_tuned import chooser, finding
+from halbuild.backends.llvm_cpu.static_features import shown_features
+from halbuild.backends.llvm_cpu.static_header import StaticKernel, header
 from halbuild.backends.llvm_cpu.systems import architecture_of, system_of
 from halbuild.backends.symbols import symbol_name
 from halbuild.embed.catalogue import Catalogue, prefix_of
-from halbuild.embed.push import PushStructs
-from halbuild.embed.text import filled, mangled
+from halbuild.embed.text import filled
 from halbuild.host import cpu_features
 from halbuild.model.action import Workspace
 from halbuild.model.bucket import Bucket, Serialized
 from halbuild.model.image_descriptors import kernel_words
 from halbuild.model.layout import Layout
 from halbuild.model.library import DebugLevel
-from halbuild.model.module import EntryPoint, Interface
+from halbuild.model.module import Interface
 
-_HEADER = Path(__file__).with_name("static.h")
 _THREADS = Path(__file__).with_name("threads.h")
 _SCHEDULER = Path(__file__).with_name("support") / "scheduler.h"
 _TYPES = f"""
@@ -37,13 +33,6 @@ _TYPES = f"""
 %kernel = type {{ ptr, ptr, i32, i32, i32, i32, i32 }}
 %export = type {{ ptr, ptr }}
 %library = type {{ ptr, ptr, ptr, [{cpu_features.WORDS + 1} x i32] }}"""
-
-
-@dataclass(frozen=True)
-class _Kernel:
-    bucket: Serialized
-    entry: EntryPoint
-    layout: Layout
 
 
 def isolated(job: Workspace, bucket: Bucket, path: str, debug_level: DebugLevel) -> bytes:
@@ -67,10 +56,10 @@ def combine(job: Workspace, module: Catalogue, buckets: Sequence[Serialized], fo
     for bucket in buckets:
         for name, (interface, index) in bucket.exports.items():
             entry = interface.entry_points[index]
-            exports[name].append(_Kernel(bucket, entry, entry.layout or Layout()))
+            exports[name].append(StaticKernel(bucket, entry, entry.layout or Layout()))
         triples[_interface(bucket).architecture].append(bucket)
     kernels, prefix = dict(sorted(exports.items())), module.prefix
-    job.emit(f"{folder}/{prefix}_cpu.h", job.store(_header(module, kernels).encode()))
+    job.emit(f"{folder}/{prefix}_cpu.h", job.store(header(module, kernels).encode()))
     threads = filled(_THREADS, prefix, scheduler=_SCHEDULER.read_text())
     job.emit(f"{folder}/{prefix}_threads.h", job.store(threads.encode()))
     for triple, own in triples.items():
@@ -102,7 +91,7 @@ def _namespace(prefix: str, path: str) -> str:
 
 
 def _table(
-    prefix: str, buckets: Sequence[Serialized], exports: dict[str, list[_Kernel]]
+    prefix: str, buckets: Sequence[Serialized], exports: dict[str, list[StaticKernel]]
 ) -> Iterator[str]:
     """static.h's `halbuild_cpu_table`, for the buckets of one triple.
 
@@ -129,7 +118,7 @@ def _table(
     yield f"@{prefix}_cpu_library = global %library {{ {fields} }}"
 
 
-def _kernel(kernel: _Kernel, name: str, target_index: int) -> str:
+def _kernel(kernel: StaticKernel, name: str, target_index: int) -> str:
     target = f"getelementptr (%target, ptr @targets, i32 {target_index})"
     counts = len(kernel.layout.descriptors), 4 * kernel_words(kernel.layout)
     numbers = ", ".join(f"i32 {n}" for n in (*kernel.entry.workgroup_size, *counts))
@@ -155,87 +144,3 @@ def _target(buckets: Sequence[Serialized], strings: ir_text.Strings) -> str:
 def _has_allowed_size(bucket: Serialized) -> bool:
     allowed = bucket.condition.subgroup_size
     return not allowed or _interface(bucket).entry_points[0].subgroup_size in allowed
-
-
-def _header(module: Catalogue, exports: dict[str, list[_Kernel]]) -> str:
-    structs, prefix, functions = PushStructs(module), module.prefix, list[str]()
-    table, indices = f"{prefix}_cpu_library", {name: n for n, name in enumerate(exports)}
-    choices = {
-        name: (exports[name], f"halbuild_cpu_choose(&{table}, &{table}.exports[{index}])")
-        for name, index in indices.items()
-    }
-    tuned = {"choosers": "", "tuned_names": ""}
-    for name, offers in module.offers.items():
-        every_pick = dict.fromkeys(offer.pick for offer in offers)
-        if picks := [p for p in every_pick if p and p.device == "local" and p.export in exports]:
-            word = module.identifiers[name]
-            tuned["choosers"] += chooser(prefix, word, picks, indices)
-            if not any(pick.tile for pick in picks):
-                tuned["tuned_names"] += finding(prefix, name, word)
-            own = [kernel for pick in picks for kernel in exports[pick.export]]
-            choices[name] = own, f"{prefix}_tuned_{word}(&grid)"
-    for name, (kernels, choice) in choices.items():
-        pushes = {structs.name(name, each.bucket.target) for each in kernels}
-        bindings = {
-            tuple(
-                (b.slot, b.read_only, b.has_sampler, b.image, b.is_open)
-                for b in k.layout.descriptors
-            )
-            for k in kernels
-        }
-        if len(pushes) == len(bindings) == 1:  # One signature must suit every target.
-            word = module.identifiers[name]
-            layouts = [kernel.layout for kernel in kernels]
-            functions.append(_function(prefix, word, choice, layouts, *pushes))
-    every = (b for kernels in exports.values() for each in kernels for b in each.layout.bindings)
-    images = "" if all(binding.is_buffer for binding in every) else image_declarations()
-    parts = {"push": structs.text(), "functions": "".join(functions), "images": images}
-    parts |= query_tables() | tuned
-    return filled(_HEADER, module.prefix, options=module.option_macros(), **parts)
-
-
-def _function(
-    prefix: str, word: str, choice: str, layouts: Sequence[Layout], push: str | None
-) -> str:
-    """A block's name stands only in a comment, since any header may have made it a macro."""
-    parameters, pointers, sizes, checks = ["halbuild_grid grid"], [], [], ""
-    for n, on_each_target in enumerate(zip(*(each.descriptors for each in layouts), strict=True)):
-        binding = on_each_target[0]
-        comment = f"/* {mangled(binding.name) or binding} */"
-        if not binding.is_buffer:
-            parameter, pointer, size = image_parameter(binding, n)
-            parameters.append(f"{comment} {parameter}")
-            pointers.append(pointer)
-            sizes.append(size)
-            continue
-        least = min(each.min_bytes for each in on_each_target)
-        if binding.is_open:
-            parameters.append(f"{comment} const halbuild_cpu_buffer *list_{n}, size_t count_{n}")
-            pointers.append(f"list_{n}")
-            sizes.append(f"count_{n} * sizeof *list_{n}")
-            checks += f"  const halbuild_status list_{n}_status = "
-            checks += f"halbuild_cpu_check_list(list_{n}, count_{n}, {least}u);\n"
-            checks += f"  if (list_{n}_status) return list_{n}_status;\n"
-            continue
-        pointers.append(f"buffer_{n}")
-        sizes.append(f"bytes_{n}")
-        const = "const " if binding.read_only or binding.type == "uniform" else ""
-        parameters.append(f"{comment} {const}void *{pointers[-1]}, size_t {sizes[-1]}")
-        if least:
-            checks += f"  if ({sizes[-1]} < {least}u) return HALBUILD_TOO_SMALL;\n"
-    if push:
-        parameters.append(f"{push} push")
-    constants = "&push" if push else "NULL"
-    if not all(binding.is_buffer for binding in layouts[0].bindings):
-        checks += "".join(f"  {line}\n" for line in describing(layouts[0], bool(push)))
-        constants = "words"
-    separator = ",\n    "
-    return f"""
-static inline halbuild_status {prefix}_run_{word}(
-    {separator.join(parameters)}) {{
-{checks}  const void *const buffers[] = {{{", ".join(pointers) or "NULL"}}};
-  const uint64_t bytes[] = {{{", ".join(sizes) or 0}}};
-  const halbuild_cpu_kernel *const kernel = {choice};
-  return halbuild_cpu_run(kernel, grid, buffers, bytes, {constants});
-}}
-"""

@@ -1,6 +1,7 @@
 """Appending instructions to a body, with constant folding of integer arithmetic."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from halbuild.lowering.ir import ops
 from halbuild.lowering.ir.fragments import Product
@@ -19,6 +20,13 @@ class Builder:
         self.exact = False
         self.where: SourceLine | None = None
         self._constants: dict[tuple[Type, int], Value] = {}
+
+    @contextmanager
+    def inside(self, body: Body) -> Iterator[None]:
+        """Append to another body for a while."""
+        outer, self.body = self.body, body
+        yield
+        self.body = outer
 
     def value(self, type: Type) -> Value:
         self.count += 1

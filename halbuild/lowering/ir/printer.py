@@ -62,9 +62,8 @@ class Printer:
             name = name or memory.kind
             is_taken = name in self._memories.values()
             self._memories[memory] = f"{name}.{len(self._memories)}" if is_taken else name
-        for statement in walk(
-            kernel.body
-        ):  # so that a statement alone has its numbers in the whole
+        # Numbering everything first gives a statement alone the numbers that it has in the whole.
+        for statement in walk(kernel.body):
             self.heading(statement)
 
     def lines(self, name: str) -> Iterator[str]:

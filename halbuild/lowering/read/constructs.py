@@ -1,10 +1,10 @@
 """Branches and loops, for expansions that are written in Python and not read from SPIR-V."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from halbuild.lowering.ir import Block, If, Jump, Value
+from halbuild.lowering.ir import Block, Body, If, Jump, Loop, Value, ops
 from halbuild.lowering.ir.builder import Builder
-from halbuild.lowering.read.counted_loop import counted_loop
 
 Values = Sequence[Value]
 
@@ -27,6 +27,41 @@ def either(
         b.body.append(Jump(block, values, b.where))
     b.body, block.results = outer, [b.value(value.type) for value in values]
     return tuple(block.results)
+
+
+@contextmanager
+def counted_loop(
+    b: Builder,
+    start: Value,
+    end: Value | int,
+    step: int = 1,
+    *,
+    carried: list[Value] | None = None,
+    unroll: bool | None = None,
+) -> Iterator[Value]:
+    """`for (i = start; i < end; i += step)` around what the block appends. It gives `i`.
+
+    The list `carried` is updated in place: by the block for the next round, and here with the
+    values that the block, and then the code after it, must use.
+    """
+    outer, where, carried = b.body, b.where, carried or []
+    done, more = Block(first_value=b.count, where=where), Block(where=where)
+    done.body = [
+        loop := Loop(initial=[start, *carried], first_value=b.count, unroll=unroll, where=where)
+    ]
+    loop.parameters, b.body = [b.value(value.type) for value in loop.initial], loop.body
+    counter, *carried[:] = loop.parameters
+    is_inside = b(ops.ICMP_ULT, counter, end)
+    more.first_value = b.count
+    arms: list[Body] = [[Jump(more, [], where)], [Jump(done, [*carried], where)]]
+    more.body = [If(is_inside, arms[0], arms[1], b.count, where)]
+    b.body.append(more)
+    yield counter
+    loop.following = [b(ops.ADD, counter, step), *carried]
+    done.results = [b.value(value.type) for value in carried]
+    carried[:] = done.results
+    b.body = outer
+    outer.append(done)
 
 
 def repeated(

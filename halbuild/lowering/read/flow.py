@@ -15,7 +15,6 @@ from halbuild.errors import Location
 from halbuild.lowering.ir import (
     WIDTHS,
     Block,
-    Body,
     If,
     InlinedFunction,
     Instruction,
@@ -223,7 +222,7 @@ class ControlFlowReader(ABC):
         state = self.state
         for body, arm in zip((branch.then, branch.otherwise), arms, strict=True):
             self.state, self.b.where = state.copy(), branch.where
-            with self._inside(body):
+            with self.b.inside(body):
                 arm()
         return None
 
@@ -292,7 +291,7 @@ class ControlFlowReader(ABC):
             loop.parameters += leaves(self.state[key])
         parameters = [self.state[key] for key in carried]
 
-        with self._inside(loop.body):
+        with self.b.inside(loop.body):
             with self._merge_point(header.label):
                 if continuing == header.label:
                     self._read_from(self._read_block(header))
@@ -306,12 +305,6 @@ class ControlFlowReader(ABC):
                 return
         for key, shape in zip(carried, parameters, strict=True):
             loop.following += leaves(leafwise(lambda _, value: value, shape, self.state[key]))
-
-    @contextmanager
-    def _inside(self, body: Body) -> Iterator[None]:
-        outer, self.b.body = self.b.body, body
-        yield
-        self.b.body = outer
 
     @contextmanager
     def _merge_point(

@@ -166,10 +166,8 @@ class ImageDescriptors:
 
     def _word(self, number: int) -> Value:
         if number not in self._words:
-            b, body = self.b, self.b.body
-            b.body = self.prologue
-            self._words[number] = b(ops.DESCRIPTOR_WORD, b.i32(number))
-            b.body = body
+            with self.b.inside(self.prologue):
+                self._words[number] = self.b(ops.DESCRIPTOR_WORD, self.b.i32(number))
         return self._words[number]
 
     def memory(self, slot: int) -> MemoryObject:

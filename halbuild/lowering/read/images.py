@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Protocol, cast
 
 from halbuild.lowering.ir import Operation, Value, ops
+from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.checks import check_index
 from halbuild.lowering.read.constructs import Values, either
 from halbuild.lowering.read.data import Data, Pointer, PointerRoot, Unsupported, components, parts
 from halbuild.lowering.read.float_modes import DEFAULT_MODES, FloatBuilder
 from halbuild.lowering.read.flow import ControlFlowReader
+from halbuild.lowering.read.hardware import Hardware
 from halbuild.lowering.read.image_descriptors import BoundImage, ImageDescriptors
-from halbuild.lowering.read.invocations import Hardware
 from halbuild.lowering.read.sampling import Sampling, is_flat_float, texture_of
 from halbuild.lowering.read.texels import TexelCodec, level_extents, mip_level
 from halbuild.lowering.read.types import Types
@@ -92,7 +93,7 @@ class Images:
 
         if slots:
             exist = [b(ops.ICMP_NE, self._texture(slot), 0) for slot in slots]
-            self._flow.read_twice(reduce(partial(b, ops.AND), exist), read)
+            self._flow.read_twice(total(b, ops.AND, exist), read)
         else:
             read(False)
         body[:0] = self.descriptors.prologue
@@ -160,7 +161,7 @@ class Images:
         if self._hardware.is_checked and not self._hardware.has_robust_images:
             for index, length, name in bounds:
                 check_index(b, index, b.resize(length, "i64"), f"{name} of {image.name}")
-        is_inside = reduce(partial(b, ops.AND), [b(ops.ICMP_ULT, x, n) for x, n, _ in bounds])
+        is_inside = total(b, ops.AND, [b(ops.ICMP_ULT, x, n) for x, n, _ in bounds])
 
         def inside() -> Values:
             return act(mip_level(image, number).texel_index(b, coordinates))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -11,31 +11,9 @@ from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.data import Data, Meaningless, Vector, leafwise, leaves
 from halbuild.lowering.read.glsl import highest_bit
-from halbuild.lowering.read.matrix_unit import MatrixUnit
+from halbuild.lowering.read.hardware import Hardware
 from halbuild.model.module import WorkgroupSize
 from halbuild.spirv.enums import BuiltIn, GroupOperation, Op
-
-
-@dataclass(frozen=True)
-class Hardware:
-    """What a kernel's reader must know of the machine."""
-
-    subgroup_size: int
-    has_local_ids: bool
-    """Whether the machine gives an invocation's x, y and z, rather than its flat index."""
-    is_checked: bool = False
-    """Whether the kernel reports to a checker, and can print."""
-    fused_types: frozenset[Type] = frozenset()
-    """The floats for which the machine has a multiply-add that rounds once."""
-    truncating_types: frozenset[Type] = frozenset()
-    """The floats for which the machine has the operations of `ops.TOWARD_ZERO`."""
-    clocks: tuple[Operation, Operation] = (ops.CYCLE_COUNTER, ops.STEADY_COUNTER)
-    """What gives a subgroup's time, and the device's."""
-    has_textures: bool = False
-    """Whether the machine can sample an image by itself."""
-    has_robust_images: bool = field(default=False, kw_only=True)
-    """Whether even a checked kernel may go outside an image."""
-    matrices: MatrixUnit = field(default_factory=MatrixUnit, kw_only=True)
 
 
 def _signed_limit(type: Type) -> int:
@@ -142,22 +120,28 @@ class Invocation:
     def _ballot(self, flag: Value) -> Value:
         return self.b.append(ops.BALLOT, (flag,), (self._mask_type,))[0]
 
+    def _active(self) -> Value:
+        return self._ballot(self.b.bits("i1", 1))
+
     def _first_lane(self) -> Value:
-        return self.b(ops.CTTZ, self._ballot(self.b.bits("i1", 1)))
+        return self.b(ops.CTTZ, self._active())
 
     def _is_first(self) -> Value:
-        active = self._ballot(self.b.bits("i1", 1))
+        active = self._active()
         return self.b(ops.ICMP_EQ, self.b(ops.AND, active, self._below(inclusive=False)), 0)
 
     def _all(self, flag: Value) -> Value:
         return self.b(ops.ICMP_EQ, self._ballot(self.b(ops.XOR, flag, 1)), 0)
 
     def all_equal(self, data: Data) -> Value:
+        return self._all(self._equals_lane(data, self._first_lane()))
+
+    def _equals_lane(self, data: Data, lane: Value) -> Value:
         def equal(x: Value, y: Value) -> Value:
             return self.b(ops.FCMP_OEQ if is_float(x.type) else ops.ICMP_EQ, x, y)
 
-        same = leafwise(equal, data, self._shuffle(data, self._first_lane()))
-        return self._all(total(self.b, ops.AND, leaves(same)))
+        same = leafwise(equal, data, self._shuffle(data, lane))
+        return total(self.b, ops.AND, leaves(same))
 
     def _shuffle(self, data: Data, lane: Value) -> Data:
         lane = self.b(ops.UREM, self.b.resize(lane, "i32"), self.subgroup_size)

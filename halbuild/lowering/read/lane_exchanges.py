@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-from halbuild.lowering.ir import Value, is_float, ops
+from halbuild.lowering.ir import Value, ops
 from halbuild.lowering.read.arithmetic import total
-from halbuild.lowering.read.counted_loop import counted_loop
+from halbuild.lowering.read.constructs import counted_loop
 from halbuild.lowering.read.data import Data, Meaningless, Vector, leafwise, leaves
 from halbuild.lowering.read.invocations import FOLDS, Invocation
 from halbuild.spirv.enums import BuiltIn, ExecutionMode, GroupOperation, Op
@@ -57,18 +57,11 @@ class ExchangingInvocation(Invocation):
         terms = map(partial(self.b, ops.MUL), self.local, (1, width, width * height))
         return total(self.b, ops.ADD, terms)
 
-    def _active(self) -> Value:
-        return self._ballot(self.b.bits("i1", 1))
-
     def _partition(self, data: Data) -> Data:
         """A NaN equals nothing, and is in a partition of its own."""
         b, bits = self.b, [self._from_lane(1)]
-
-        def equal(x: Value, y: Value) -> Value:
-            return b(ops.FCMP_OEQ if is_float(x.type) else ops.ICMP_EQ, x, y)
-
         with counted_loop(b, b.i32(0), self.subgroup_size, carried=bits) as lane:
-            same = total(b, ops.AND, leaves(leafwise(equal, data, self._shuffle(data, lane))))
+            same = self._equals_lane(data, lane)
             own = b(ops.SHL, *(b.resize(each, self._mask_type) for each in (same, lane)))
             bits[0] = b(ops.OR, bits[0], own)
         return self._as_ballot(b(ops.AND, bits[0], self._active()))

@@ -25,7 +25,8 @@ from halbuild.lowering.read.checks import check
 from halbuild.lowering.read.data import Data, Vector, components
 from halbuild.lowering.read.float_modes import DEFAULT_MODES
 from halbuild.lowering.read.fragments import Fragment, LaneArithmetic
-from halbuild.lowering.read.invocations import Hardware, Invocation
+from halbuild.lowering.read.hardware import Hardware
+from halbuild.lowering.read.invocations import Invocation
 from halbuild.lowering.read.matrix_accesses import LINE_ALIGNMENT, MatrixAccesses, MatrixPlace
 from halbuild.lowering.read.matrix_products import SATURATES, Products
 from halbuild.lowering.read.matrix_scratch import Scratch

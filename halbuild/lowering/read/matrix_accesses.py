@@ -17,7 +17,8 @@ from halbuild.lowering.read.checks import check
 from halbuild.lowering.read.data import Pointer, Unsupported, Vector
 from halbuild.lowering.read.flat_pointers import offset_of
 from halbuild.lowering.read.fragments import LaneArithmetic
-from halbuild.lowering.read.invocations import Hardware, Invocation
+from halbuild.lowering.read.hardware import Hardware
+from halbuild.lowering.read.invocations import Invocation
 from halbuild.lowering.read.types import MemoryLocation, Types
 from halbuild.lowering.read.variables import Variables
 

@@ -8,8 +8,7 @@ from typing import Protocol, cast
 
 from halbuild.lowering.ir import WIDTHS, Access, MemoryObject, Type, Value, bytes_of, ops
 from halbuild.lowering.read.annotations import after_memory_operands
-from halbuild.lowering.read.constructs import either
-from halbuild.lowering.read.counted_loop import counted_loop
+from halbuild.lowering.read.constructs import counted_loop, either
 from halbuild.lowering.read.data import Data, Unsupported, Vector, components
 from halbuild.lowering.read.flow import State
 from halbuild.lowering.read.fragments import number_from_table

@@ -16,7 +16,8 @@ from halbuild.lowering.read import small_floats
 from halbuild.lowering.read.arithmetic import CONVERSIONS, resize_float
 from halbuild.lowering.read.data import Unsupported, Vector
 from halbuild.lowering.read.fragments import Fragment, LaneArithmetic
-from halbuild.lowering.read.invocations import Hardware, Invocation
+from halbuild.lowering.read.hardware import Hardware
+from halbuild.lowering.read.invocations import Invocation
 from halbuild.lowering.read.matrix_unit import MatrixUse
 from halbuild.lowering.read.types import Types
 from halbuild.spirv.enums import Op

@@ -7,6 +7,7 @@ from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read.arithmetic import EACH_SCALAR, total
 from halbuild.lowering.read.data import Data, components, leafwise
 from halbuild.lowering.read.pointers import PointerReader
+from halbuild.lowering.read.rounding import bits_of
 from halbuild.spirv.enums import Op
 from halbuild.spirv.floats import E8M0, MXINT8, SINGLE, ScaledFormat
 
@@ -29,7 +30,7 @@ def decode(b: Builder, x: Value, form: ScaledFormat) -> Value:
 
 
 def _bit_field(b: Builder, base: Value, offset: Value, *, width: int, to: Type) -> Value:
-    word = b.bitcast(base, f"i{WIDTHS[base.type]}")
+    word = bits_of(b, base)
     field = b(ops.AND, EACH_SCALAR[Op.ShiftRightLogical](b, word, offset), (1 << width) - 1)
     return b.bitcast(b.resize(field, f"i{WIDTHS[to]}"), to)
 
@@ -44,7 +45,7 @@ def bitcast(r: PointerReader, type_id: int, operand: int) -> Data:
     b, scalars, to = r.b, components(r.value(operand)), r.types.scalar(type_id)
     old, new = r.types.bits(r.type_of(operand)), r.types.bits(type_id)
     word = f"i{max(WIDTHS[scalars[0].type], WIDTHS[to])}"
-    words = [b.resize(b.bitcast(x, f"i{WIDTHS[x.type]}"), word) for x in scalars]
+    words = [b.resize(bits_of(b, x), word) for x in scalars]
 
     def piece(start: int) -> Value:
         shifts = {n: n * old - start for n in range(start // old, (start + new - 1) // old + 1)}

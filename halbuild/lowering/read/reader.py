@@ -11,12 +11,14 @@ from halbuild.lowering.ir.prune import prune
 from halbuild.lowering.read import (
     amd,
     arithmetic,
+    atomics,
     checks,
     conversions,
     glsl,
     matrices,
     matrix_elements,
     pointers,
+    subgroups,
     synchronization,
     tensors,
     unsupported,
@@ -32,7 +34,6 @@ from halbuild.lowering.read.data import (
     Pointer,
     PointerRoot,
     Unsupported,
-    components,
     extract,
     insert,
     leafwise,
@@ -42,13 +43,12 @@ from halbuild.lowering.read.data import (
 from halbuild.lowering.read.float_modes import DEFAULT_MODES, FloatBuilder, FloatModes
 from halbuild.lowering.read.flow import ControlFlowReader
 from halbuild.lowering.read.functions import Functions
+from halbuild.lowering.read.hardware import Hardware
 from halbuild.lowering.read.images import IMAGE_RESULTS, Images
-from halbuild.lowering.read.invocations import FOLDS, SUBGROUP, WITHOUT_SCOPE, Hardware
+from halbuild.lowering.read.invocations import FOLDS
 from halbuild.lowering.read.lane_exchanges import (
     AMD_FOLDS,
     DERIVATIVES,
-    EXCHANGES,
-    PARTITIONED,
     ExchangingInvocation,
 )
 from halbuild.lowering.read.rounding import Rounding
@@ -57,7 +57,7 @@ from halbuild.lowering.read.variables import Variables
 from halbuild.model.module import EntryPoint
 from halbuild.spirv.binary import Words
 from halbuild.spirv.declarations import Decorations
-from halbuild.spirv.enums import Decoration, Op, Scope, StorageClass
+from halbuild.spirv.enums import Decoration, Op, StorageClass
 from halbuild.spirv.grammar import name_of
 from halbuild.spirv.reflect import Reflection
 
@@ -90,10 +90,10 @@ class _KernelReader(ControlFlowReader):
     ) -> None:
         super().__init__(Functions(reflection.binary, reflection.module), b)
         assert entry.layout
-        self._entry, self._layout, self._module = entry, entry.layout, reflection.module
+        self._entry, self._layout, self.module = entry, entry.layout, reflection.module
         self._reflection, self._is_checked = reflection, hardware.is_checked
         self._unprinted: list[SourceLine | None] = []
-        self._main = next(e.function for e in self._module.entries if e.name == entry.name)
+        self._main = next(e.function for e in self.module.entries if e.name == entry.name)
         self._contraction = Contraction(reflection, self._main)
         self._modes = FloatModes.of(reflection.binary, self._main)
         self._unsupported = refused_ids(reflection)
@@ -105,12 +105,12 @@ class _KernelReader(ControlFlowReader):
         )
         self.enter(self.functions[self._main])
         invocation = ExchangingInvocation.begin(self.b, entry.workgroup_size, hardware)
-        self.invocation = invocation.in_quads({n for f, n in self._module.modes if f == self._main})
+        self.invocation = invocation.in_quads({n for f, n in self.module.modes if f == self._main})
         self.matrices = matrices.Matrices(self.types, self.variables, self.invocation, hardware)
         self._type_ids = self.functions.input_types | {
-            id: type_id for id, (_, type_id, _) in self._module.constants.items()
+            id: type_id for id, (_, type_id, _) in self.module.constants.items()
         }
-        self._type_ids |= {id: each.pointer_type for id, each in self._module.variables.items()}
+        self._type_ids |= {id: each.pointer_type for id, each in self.module.variables.items()}
         load = partial(self._load, 0, 0)
         self.images = Images(
             self, reflection, self.types, self._type_ids, entry.layout, hardware, load
@@ -119,11 +119,11 @@ class _KernelReader(ControlFlowReader):
     def kernel(self) -> ScalarKernel:
         body, begins, zeroed = self.b.body, self.b.where, []
         self._convert_constants()
-        for id, variable in self._module.variables.items():
+        for id, variable in self.module.variables.items():
             if variable.storage == StorageClass.Private:
                 self._declare(id, variable.pointee, variable.initializer)
             elif variable.storage == StorageClass.Input:
-                (number,) = self._module.decorations(id).get(Decoration.BuiltIn, (-1,))
+                (number,) = self.module.decorations(id).get(Decoration.BuiltIn, (-1,))
                 if (value := self.invocation.built_in(number)) is not None:
                     self.ids[id] = pointer = Pointer(PointerRoot(variable.pointee, id))
                     self.state[pointer.root] = value
@@ -149,7 +149,7 @@ class _KernelReader(ControlFlowReader):
     def _convert_constants(self) -> None:
         """A constant that is converted under a mode is computed like any other value."""
         computed: set[int] = set()
-        for id, (opcode, type_id, operands) in self._module.constants.items():
+        for id, (opcode, type_id, operands) in self.module.constants.items():
             if opcode == Op.SpecConstantOp:
                 opcode, operands = operands[0], operands[1:]
             opcode = _AS_INSTRUCTION.get(opcode, opcode)
@@ -159,7 +159,7 @@ class _KernelReader(ControlFlowReader):
                 computed.add(id)
 
     def _modes_of(self, opcode: int, id: int) -> FloatModes:
-        if own := self._module.decorations(id).get(Decoration.FPRoundingMode):
+        if own := self.module.decorations(id).get(Decoration.FPRoundingMode):
             if opcode in arithmetic.CONVERSIONS:
                 return replace(self._modes, conversions=Rounding(own[0]))
             if own[0] != Rounding.NEAREST or self._modes.toward_zero:
@@ -175,9 +175,9 @@ class _KernelReader(ControlFlowReader):
         return super().__getitem__(id)
 
     def global_value(self, id: int) -> Data:
-        if variable := self._module.variables.get(id):
+        if variable := self.module.variables.get(id):
             return self.variables.external(variable)
-        if id not in self._module.constants:
+        if id not in self.module.constants:
             raise unsupported.declaration(self._reflection.binary, id)
         return self.types.constant(id)
 
@@ -207,10 +207,14 @@ class _KernelReader(ControlFlowReader):
         return self.scalar(id).bits or 0
 
     def decorations(self, id: int) -> Decorations:
-        return self._module.decorations(id)
+        return self.module.decorations(id)
 
     def type_of(self, id: int) -> int:
         return self._type_ids[id]
+
+    def types_of(self, ids: Iterable[int]) -> list[int]:
+        """For operands that no validator has seen. An id that is no value gets 0."""
+        return [self._type_ids.get(id, 0) for id in ids]
 
     def pointer(self, id: int, pointee: int = 0) -> Pointer:
         """A flat pointer is a plain integer until it is dereferenced. An untyped pointer is taken
@@ -219,7 +223,7 @@ class _KernelReader(ControlFlowReader):
             found = self.variables.at_address(cast(Value, found), self._type_ids[id])
         if pointee and id in self._type_ids and not self.types.pointee(self._type_ids[id]):
             found = self.variables.reinterpreted(found, pointee)
-        if is_volatile(self._module.decorations(id)):  # as a function's parameter may be
+        if is_volatile(self.module.decorations(id)):  # as a function's parameter may be
             self.variables.make_volatile(found.root)
         return found
 
@@ -294,7 +298,7 @@ class _KernelReader(ControlFlowReader):
         both = parts(self[first]) + parts(self[second])
         return tuple(both[0 if pick == _NO_COMPONENT else pick] for pick in picks)
 
-    def _refuse_small_floats(self, id: int) -> None:
+    def refuse_small_floats(self, id: int) -> None:
         if id in self._type_ids and self.types.small_float(self._type_ids[id]):
             raise Unsupported("arithmetic and comparisons on bfloat16 or 8-bit floats")
 
@@ -309,14 +313,14 @@ class _KernelReader(ControlFlowReader):
         if name.startswith("NonSemantic."):
             return ()
         if name.startswith("SPV_AMD_"):
-            types = type_id, *(self._type_ids.get(operand, 0) for operand in operands)
+            types = type_id, *self.types_of(operands)
             own = name_of(name, number)
-            return amd.instruction(self.invocation, self._module, own, types, self.all(operands))
+            return amd.instruction(self.invocation, self.module, own, types, self.all(operands))
         if name != "GLSL.std.450":
             raise Unsupported(f"the instruction set {name} ({name_of(name, number)})")
         # An expansion may pass an operand on as it is, or only move its bits.
         data = [leafwise(self.b.flushed, each) for each in self.all(operands)]
-        self._refuse_small_floats(operands[0])
+        self.refuse_small_floats(operands[0])
         if number in glsl.THROUGH_POINTER:
             first, second = glsl.WHOLE[glsl.THROUGH_POINTER[number]](self.b, data[0])
             pointer = self.pointer(operands[1], self._type_ids[operands[0]])
@@ -340,77 +344,6 @@ class _KernelReader(ControlFlowReader):
         """Resize integers to match `like`, since an exponent may have any width."""
         return leafwise(lambda x, model: self.b.resize(x, model.type, ops.SEXT), data, like)
 
-    def _subgroup(self, _type: int, _id: int, _scope: int, *operands: int, opcode: int) -> Data:
-        if opcode == Op.GroupNonUniformAllEqual:
-            self._refuse_small_floats(operands[0])
-        return cast(Data, SUBGROUP[opcode](self.invocation, *self.all(operands)))
-
-    def _unscoped(self, type_id: int, id: int, *operands: int, opcode: int) -> Data:
-        types = (type_id, *(self._type_ids.get(operand, 0) for operand in operands))
-        unsupported.check_signature(self._module, opcode, types)
-        return self._subgroup(type_id, id, 0, *operands, opcode=WITHOUT_SCOPE[opcode])
-
-    def _fold(
-        self, type_id: int, _id: int, scope: int, how: int, x: int, *size: int, opcode: int
-    ) -> Data:
-        self._refuse_small_floats(x)
-        if self.literal(scope) != Scope.Subgroup:
-            raise Unsupported(f"{name_of('Op', opcode)} over more than a subgroup")
-        invocation, opcode = self.invocation, AMD_FOLDS.get(opcode, opcode)
-        if how in PARTITIONED:
-            return invocation.fold_among(
-                opcode, PARTITIONED[how], self[x], components(self[size[0]])
-            )
-        if self.b.modes.affects(self.types.scalar(type_id)):  # An emitter's folds know no modes.
-            cluster = invocation.cluster(*map(self.scalar, size))
-            return invocation.fold_among(opcode, how, self[x], cluster)
-        return invocation.fold(opcode, how, self[x], *map(self.scalar, size))
-
-    def _exchange(self, _type: int, _id: int, operand: int, *, opcode: int) -> Data:
-        self._refuse_small_floats(operand)
-        return cast(Data, EXCHANGES[opcode](self.invocation, self[operand]))
-
-    def _clock(self, type_id: int, _id: int, scope: int) -> Data:
-        clock = self.invocation.clocks[self.literal(scope) != Scope.Subgroup]
-        (time,) = self.b.append(clock, (), ("i64",))
-        words = arithmetic.regroup(self.b, time, self.types.scalar(type_id))
-        return self.types.assembled(type_id, iter(words))
-
-    def _bit_count(self, _type: int, _id: int, _scope: int, how: int, ballot: int) -> Data:
-        return self.invocation.bit_count(how, components(self[ballot]))
-
-    def _atomic(self, type_id: int, _id: int, pointer: int, *operands: int, opcode: int) -> Data:
-        semantics, values = self.literal(operands[1]), [*map(self.scalar, operands[2:])]
-        if opcode == Op.AtomicCompareExchange:
-            if_unequal, new, expected = values
-            semantics, values = semantics | (if_unequal.bits or 0), [expected, new]
-        elif opcode in (Op.AtomicIIncrement, Op.AtomicIDecrement):
-            values = [self.b.bits(self.types.scalar(type_id), 1)]
-        with synchronization.ordered(self.b, semantics):
-            if pointer in self.images.texel_pointers:
-                update = synchronization.ATOMICS.get(opcode)
-                return self.images.atomic(pointer, self.types.scalar(type_id), update, values)
-            target = self.pointer(pointer, type_id)
-            if opcode == Op.AtomicLoad:
-                return self.variables.load(target, is_atomic=True)
-            update = synchronization.ATOMICS[opcode]
-            if not self.types.members(type_id):
-                return self.variables.atomic(target, update, values)
-            return tuple(  # Only each component of a vector is atomic.
-                self.variables.atomic(
-                    Pointer(target.root, (*target.path, self.b.i32(n))), update, [x]
-                )
-                for n, x in enumerate(components(values[0]))
-            )
-
-    def _atomic_store(self, pointer: int, _scope: int, semantics: int, value: int) -> None:
-        with synchronization.ordered(self.b, self.literal(semantics)):
-            if pointer in self.images.texel_pointers:
-                self.images.atomic(pointer, self.scalar(value).type, None, [self.scalar(value)])
-            else:
-                target = self.pointer(pointer, self._type_ids[value])
-                self.variables.store(target, self[value], is_atomic=True)
-
 
 def _each_scalar(expansion: arithmetic.Expansion) -> Callable[..., Data]:
     return lambda r, _type, _id, *ids: leafwise(partial(expansion, r.b), *r.all(ids))
@@ -420,22 +353,13 @@ def _whole(expansion: arithmetic.Expansion) -> Callable[..., Data]:
     return lambda r, _type, _id, *ids: expansion(r.b, *r.all(ids))
 
 
-def _family(handler: Callable[..., Data], opcodes: Iterable[int]) -> dict[int, Callable[..., Data]]:
-    return {opcode: partial(handler, opcode=opcode) for opcode in opcodes}
-
-
 _RESULTS: dict[int, Callable[..., Data]] = {
     **{opcode: _each_scalar(expansion) for opcode, expansion in arithmetic.EACH_SCALAR.items()},
     **{opcode: _whole(expansion) for opcode, expansion in arithmetic.WHOLE.items()},
     **conversions.RESULTS,
-    **_family(_KernelReader._integer_dot, arithmetic.INTEGER_DOTS),
-    **_family(_KernelReader._subgroup, SUBGROUP),
-    **_family(_KernelReader._fold, [*FOLDS, *AMD_FOLDS]),
-    **_family(_KernelReader._exchange, EXCHANGES),
-    Op.ReadClockKHR: _KernelReader._clock,
-    **_family(_KernelReader._atomic, [Op.AtomicLoad, *synchronization.ATOMICS]),
-    **_family(_KernelReader._unscoped, WITHOUT_SCOPE),
-    Op.GroupNonUniformBallotBitCount: _KernelReader._bit_count,
+    **{op: partial(_KernelReader._integer_dot, opcode=op) for op in arithmetic.INTEGER_DOTS},
+    **subgroups.RESULTS,
+    **atomics.RESULTS,
     **IMAGE_RESULTS,
     Op.Undef: lambda r, type_id, _id: r.types.zero(type_id),
     Op.Load: _KernelReader._load,
@@ -478,7 +402,7 @@ _STATEMENTS: dict[int, Callable[..., None]] = {
     **matrices.STATEMENTS,
     **matrix_elements.STATEMENTS,
     Op.ImageWrite: lambda r, *operands: r.images.write(*operands),
-    Op.AtomicStore: _KernelReader._atomic_store,
+    **atomics.STATEMENTS,
     Op.ControlBarrier: lambda r, *ids: synchronization.barrier(r.b, *map(r.literal, ids)),
     Op.MemoryBarrier: lambda r, *ids: synchronization.fence(r.b, *map(r.literal, ids)),
 }

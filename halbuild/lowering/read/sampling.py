@@ -7,13 +7,14 @@ or on a CPU two loads for each of a few formats.
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import partial, reduce
+from functools import partial
 
 from halbuild.lowering.ir import Value, float_bits, ops
 from halbuild.lowering.ir.builder import Builder
+from halbuild.lowering.read.arithmetic import total
 from halbuild.lowering.read.constructs import Values, either, repeated
+from halbuild.lowering.read.hardware import Hardware
 from halbuild.lowering.read.image_descriptors import BoundImage
-from halbuild.lowering.read.invocations import Hardware
 from halbuild.lowering.read.texels import MipLevel, TexelCodec, mip_level
 from halbuild.model.image_descriptors import (
     ADDRESS_MODES,
@@ -68,7 +69,7 @@ class Sampling:
         def squared(gradient: Values) -> Value:
             pairs = zip(gradient, self._image.size, strict=False)
             texels = [b(ops.FMUL, x, b(ops.SITOFP, extent, to="float")) for x, extent in pairs]
-            return reduce(partial(b, ops.FADD), (b(ops.FMUL, x, x) for x in texels))
+            return total(b, ops.FADD, (b(ops.FMUL, x, x) for x in texels))
 
         return b(ops.FMUL, b(ops.LOG2, b(ops.MAXNUM, squared(along_x), squared(along_y))), 0.5)
 
@@ -207,7 +208,7 @@ class Sampling:
                 b.select(b(ops.ICMP_EQ, step, 0), b(ops.FSUB, 1, weight), weight)
                 for step, weight in zip(steps, weights, strict=True)
             )
-            own = reduce(partial(b, ops.FMUL), factors)
+            own = total(b, ops.FMUL, factors)
             return own, self._texel(level, [*map(partial(b, ops.ADD), corner, steps)])
 
         return self._sum(b.select(self._is_linear, 1 << len(corner), 1, to="i32"), term)
@@ -231,7 +232,7 @@ class Sampling:
     def _within_edges(self, lod: Value, offset: Values, otherwise: Callable[[], Values]) -> Values:
         """Bilinear filtering for the invocations whose four texels are neighbours in the image."""
         b, size, places = self._b, self._image.size, []
-        needs = [self._is_linear, reduce(partial(b, ops.OR), map(self._has_format, _FAST_FORMATS))]
+        needs = [self._is_linear, total(b, ops.OR, map(self._has_format, _FAST_FORMATS))]
         needs += [] if lod.bits == 0 else [b(ops.ICMP_EQ, size.levels, 1)]
         for axis, (x, extent) in enumerate(zip(self._at, size, strict=False)):
             length = b(ops.SITOFP, extent, to="float")
@@ -243,7 +244,7 @@ class Sampling:
             places.append(place := self._between(x, b.constant("float", 0), last))
             is_kept = b(ops.OR, self._has_mode(axis, "clamp"), b(ops.FCMP_OEQ, place, x))
             needs += b(ops.ICMP_UGT, extent, 1), is_kept
-        is_fast = reduce(partial(b, ops.AND), needs)
+        is_fast = total(b, ops.AND, needs)
         return either(b, is_fast, partial(self._bilinear, places), otherwise, is_likely=True)
 
     def _bilinear(self, places: Values) -> Values:

@@ -1,38 +1,18 @@
-"""Barriers, fences and atomics."""
+"""Barriers and fences."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from halbuild.lowering.ir import Access, MemoryObject, Operation, ops
+from halbuild.lowering.ir import Access, MemoryObject, ops
 from halbuild.lowering.ir.builder import Builder
-from halbuild.lowering.read.counted_loop import counted_loop
+from halbuild.lowering.read.constructs import counted_loop
 from halbuild.lowering.read.invocations import Invocation
-from halbuild.spirv.enums import MemorySemantics, Op, Scope
+from halbuild.spirv.enums import MemorySemantics, Scope
 
 _BOTH_WAYS = MemorySemantics.AcquireRelease | MemorySemantics.SequentiallyConsistent
 _ACQUIRES, _RELEASES = MemorySemantics.Acquire | _BOTH_WAYS, MemorySemantics.Release | _BOTH_WAYS
 _DEVICE_MEMORY = MemorySemantics.UniformMemory | MemorySemantics.ImageMemory
-
-ATOMICS: dict[int, Operation] = {
-    Op.AtomicExchange: ops.EXCHANGE,
-    Op.AtomicIIncrement: ops.ADD,
-    Op.AtomicIDecrement: ops.SUB,
-    Op.AtomicIAdd: ops.ADD,
-    Op.AtomicISub: ops.SUB,
-    Op.AtomicSMin: ops.SMIN,
-    Op.AtomicUMin: ops.UMIN,
-    Op.AtomicSMax: ops.SMAX,
-    Op.AtomicUMax: ops.UMAX,
-    Op.AtomicAnd: ops.AND,
-    Op.AtomicOr: ops.OR,
-    Op.AtomicXor: ops.XOR,
-    Op.AtomicFAddEXT: ops.FADD,
-    Op.AtomicFMinEXT: ops.MINNUM,
-    Op.AtomicFMaxEXT: ops.MAXNUM,
-    Op.AtomicCompareExchange: ops.COMPARE_EXCHANGE,
-}
-"""Opcode -> the `update` of its access."""
 
 
 def fence(b: Builder, scope: int, semantics: int) -> None:

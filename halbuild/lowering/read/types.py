@@ -19,7 +19,7 @@ from halbuild.lowering.ir import (
 from halbuild.lowering.ir.builder import Builder
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.data import Data, Unsupported
-from halbuild.lowering.read.invocations import Hardware
+from halbuild.lowering.read.hardware import Hardware
 from halbuild.lowering.read.matrix_unit import MatrixUse
 from halbuild.model.program import aligned
 from halbuild.spirv.binary import Words

@@ -10,7 +10,7 @@ from halbuild.lowering.ir import Access, MemoryObject, Operation, Type, Value, b
 from halbuild.lowering.read import unsupported
 from halbuild.lowering.read.annotations import is_volatile_access
 from halbuild.lowering.read.checks import check_index, check_path
-from halbuild.lowering.read.counted_loop import counted_loop
+from halbuild.lowering.read.constructs import counted_loop
 from halbuild.lowering.read.data import (
     Data,
     Pointer,

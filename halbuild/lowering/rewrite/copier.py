@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from halbuild.lowering.ir import Block, Body, If, Instruction, Jump, Loop, Statement, Value
+from halbuild.lowering.ir import Block, If, Instruction, Jump, Loop, Statement, Value
 from halbuild.lowering.ir.builder import Builder
 
 
@@ -29,16 +29,10 @@ class Copier:
         return [self.b.value(value.type) for value in values]
 
     @contextmanager
-    def inside(self, body: Body) -> Iterator[None]:
-        outer, self.b.body = self.b.body, body
-        yield
-        self.b.body = outer
-
-    @contextmanager
     def new_block(self, results: Iterable[Value] = ()) -> Iterator[Block]:
         """Its results have the types of `results`, and exist once it ends."""
         self.b.body.append(block := Block(first_value=self.b.count, where=self.b.where))
-        with self.inside(block.body):
+        with self.b.inside(block.body):
             yield block
         block.results = self.like(results)
 
@@ -48,7 +42,7 @@ class Copier:
             loop := Loop(initial=initial, first_value=self.b.count, where=self.b.where)
         )
         loop.parameters = self.like(initial)
-        with self.inside(loop.body):
+        with self.b.inside(loop.body):
             yield loop
 
     def new_if(self, condition: Value) -> If:
@@ -73,7 +67,7 @@ class Copier:
                 case If(condition, then, otherwise):
                     branch = self.new_if(self[condition])
                     for arm, own in ((then, branch.then), (otherwise, branch.otherwise)):
-                        with self.inside(own):
+                        with self.b.inside(own):
                             self.copy(arm)
 
     def instruction(self, instruction: Instruction) -> None:

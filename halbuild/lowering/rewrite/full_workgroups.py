@@ -216,7 +216,7 @@ class _Rewriter(Copier):
             self.copy(found.header)
             branch = self.new_if(all_leave)
             branch.then.append(self.new_jump(whole, self.all(found.results)))
-            with self.inside(branch.otherwise):
+            with self.b.inside(branch.otherwise):
                 self.block_around(block, lambda: self.loop(loop, self.all(loop.parameters)))
                 b.body.append(self.new_jump(whole, self.all(block.results)))
         self.bind(block.results, whole.results)
