@@ -9,7 +9,7 @@ import numpy as np
 
 from halbuild.host.cpu import Cpu
 from halbuild.model.program import aligned
-from halbuild.runtime.commands import HostArray, Kernel, Recording
+from halbuild.runtime.commands import HostArray, Kernel, Recording, resolve
 from halbuild.runtime.local import LocalDevice
 from halbuild.runtime.local.recording import STEP
 from halbuild.toolchain import lld, llvm
@@ -101,8 +101,8 @@ class GuestRun(Recording):
     device: Aarch64
     launch: object
 
-    def run(self, arguments, _constants=()):
-        kernel, grid, bindings, constants = self.launch
+    def run(self, arguments, constants=()):
+        kernel, grid, bindings, push = self.launch
         image = bytearray(DATA)
 
         def place(data):
@@ -114,7 +114,9 @@ class GuestRun(Recording):
         pointers = place(np.array([addresses[i] for i in bindings], np.uint64).tobytes())
         sizes = place(np.array([arrays[i].size for i in bindings], np.uint64).tobytes())
         tickets = math.prod(grid)
-        step = STEP.pack(pointers, sizes, place(constants), *grid, 0, 1, 0, tickets, 0)
+        step = STEP.pack(
+            pointers, sizes, place(resolve(push, constants)), *grid, 0, 1, 0, tickets, 0
+        )
         struct.pack_into(
             f"Q{SYMBOL - 8}x256s", image, 0, tickets, kernel.export.entry_point.encode()
         )
