@@ -3,10 +3,10 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from halbuild.errors import UsageError
 from halbuild.runtime import Device, Module
 from halbuild.runtime.bindings import Resource, bind, list_lengths
 from halbuild.runtime.commands import Argument, Bytes, HostArray, Launch, Recording, Region
@@ -68,19 +68,19 @@ class TimedCase(Case):
         specialize: Specialization | None = None,
         export: str | None = None,
     ) -> None:
-        if self._export_name(export) == self.name:
-            layout, size = self.export.layout, size_of(workgroups, workload)
-            with unwatched():
-                lengths = list_lengths(layout, bindings) if layout.has_open_arrays else ()
-                kernel = self._module.kernel(self.name, specialize, lengths=lengths)
-                if self._tile and workgroups is None and workload is not None:
-                    workgroups, workload = tiled(self._tile, workload), None
-                if all(grid := workgroup_count(self.device, kernel.export, workgroups, workload)):
-                    indices, arguments = bind(self.device, kernel.export, bindings)
-                    launch = Launch(kernel, grid, indices, pack_push_constants(kernel.export, push))
-                    self.kept.setdefault(size, []).append(self._keep(launch, indices, arguments))
-        rest: dict[str, Any] = {"workload": workload, "specialize": specialize, "export": export}
-        super().dispatch(workgroups, bindings, push, **rest)
+        if export not in (None, self.name):  # Its code would be in no key, and it may not be built.
+            raise UsageError(f"a case cannot dispatch another export, '{export}', during tuning")
+        layout, size = self.export.layout, size_of(workgroups, workload)
+        with unwatched():
+            lengths = list_lengths(layout, bindings) if layout.has_open_arrays else ()
+            kernel = self._module.kernel(self.name, specialize, lengths=lengths)
+            if self._tile and workgroups is None and workload is not None:
+                workgroups, workload = tiled(self._tile, workload), None
+            if all(grid := workgroup_count(self.device, kernel.export, workgroups, workload)):
+                indices, arguments = bind(self.device, kernel.export, bindings)
+                launch = Launch(kernel, grid, indices, pack_push_constants(kernel.export, push))
+                self.kept.setdefault(size, []).append(self._keep(launch, indices, arguments))
+        super().dispatch(workgroups, bindings, push, workload=workload, specialize=specialize)
 
     def _keep(
         self, launch: Launch, indices: Sequence[int], given: Sequence[Argument]

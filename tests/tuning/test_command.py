@@ -201,6 +201,8 @@ def test_if_no_candidate_passes_the_tuned_file_is_left_alone_and_a_broken_case_e
     adds.write("checks.py", "def add(case): pass")
     adds.edit("halbuild.yaml", '"add_*"', "add_slow")
     assert tune(adds, status=1)["tried"][0]["skipped"] == "is not dispatched by its case"
+    adds.write("checks.py", "def add(case): case.dispatch(1, export='add_small')")
+    assert "another export, 'add_small'" in tune(adds, status=1)["tried"][0]["skipped"]
     adds.write("checks.py", "def add(case): misspelt()")
     adds.edit("halbuild.yaml", "[2]", "1..100")
     tried = tune(adds, "--seconds", "600", status=1)["tried"]
