@@ -152,11 +152,14 @@ def run(build_package):
 
 
 class _Renamed:
+    """A module that takes every name for one export."""
+
     def __init__(self, module, export):
         self.device, self._module, self._export = module.device, module, export
 
-    def dispatch(self, _name, **arguments):
-        self._module.dispatch(self._export, **arguments)
+    def __getattr__(self, method):
+        called = getattr(self._module, method)
+        return lambda _name, *rest, **keywords: called(self._export, *rest, **keywords)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -9,7 +9,15 @@ import numpy as np
 
 from halbuild.insight import causes
 from halbuild.model.tool import Identity
-from halbuild.plan import bucket_steps, c_steps, package_step, probes, program_steps, steps
+from halbuild.plan import (
+    bucket_steps,
+    c_steps,
+    case_steps,
+    package_step,
+    probes,
+    program_steps,
+    steps,
+)
 from halbuild.toolchain.tools import CondaTool, PythonTool
 
 
@@ -91,7 +99,7 @@ def test_explain_names_a_change_by_its_key_in_the_spec(library):
 
 
 def test_the_step_fields_that_explain_knows_by_name_exist():
-    modules = bucket_steps, c_steps, package_step, probes, program_steps, steps
+    modules = bucket_steps, c_steps, case_steps, package_step, probes, program_steps, steps
     kinds = [each for module in modules for each in vars(module).values() if isinstance(each, type)]
     known = {name for kind in kinds for name in get_annotations(kind)}
     assert {*causes._PLANNED, *causes._SPEC_KEYS} <= known
