@@ -147,7 +147,9 @@ def _passed(
     except WorkerSpoilt:
         raise
     except (CompileError, KernelError) as error:
-        raise Unfit(f"{FAILS}: {error.message}") from None
+        where = error.diagnostics[0].where
+        place = f" at {where.path}:{where.line}" if where and where.path != function.file else ""
+        raise Unfit(f"{FAILS}{place}: {error.message}") from None
     if outcome.skipped:
         raise Unfit(f"is skipped by its case: {outcome.skipped}")
     if not case.kept:

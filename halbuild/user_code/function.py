@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import cast
 
-from halbuild.errors import CompileError, Diagnostic, Location, suggest
+from halbuild.errors import CompileError, Diagnostic, KernelError, Location, suggest
 from halbuild.model.action import Workspace
 from halbuild.model.source import FunctionName
 from halbuild.model.views import path_from
@@ -96,11 +96,17 @@ class UserFunction:
             found.append((error.filename or "", error.lineno or 0, error.offset or 0))
             what = f"{type(error).__name__}: {error.msg}"
         places = [place for each in reversed(found) if (place := self._place(*each))]
-        named = [f"{each.path}:{each.line}" for each in places[1 : 1 + _CALLERS_NAMED]]
+        message, hints = f"{self._name} raised {what}", []
+        if isinstance(error, KernelError) and (fault := error.diagnostics[0]).where:
+            # The mistake is at the kernel's line, and the function's lines only led there.
+            message, hints = fault.message, [fault.hint] if fault.hint else []
+            places.insert(0, fault.where)
+        if named := [f"{each.path}:{each.line}" for each in places[1 : 1 + _CALLERS_NAMED]]:
+            hints.append(f"called from {', '.join(named)}")
         return CompileError(
-            f"{self._name} raised {what}\n{said}".strip(),
+            f"{message}\n{said}".strip(),
             places[0] if places else None,
-            hint=f"called from {', '.join(named)}" if named else "",
+            hint="; ".join(hints),
             about=self._about,
         )
 

@@ -171,6 +171,35 @@ def test_a_checked_target_finds_a_race_with_the_same_case(project, library):
     assert re.search(r"b\.comp:10\b.*race", outcome.err)
 
 
+def test_a_mistake_of_many_variants_is_at_the_kernels_line_and_is_told_twice_at_most(project):
+    project.write("gpu/k.comp", kernel("y[0] = float(i + N);"))
+    project.write(
+        "gpu/checks.py",
+        """
+        import numpy as np
+        def run(case):
+            print("a clue")
+            case.dispatch(workload=4, bindings=list(np.zeros((2, 4), "f4")), push={"n": 4})
+        """.lstrip("\n"),
+    )
+    project.write(
+        "gpu/m.yaml",
+        """
+        targets: {debug: {backend: llvm-cpu, checked: true}}
+        executables: {"k{n}": {source: k.comp, defines: {N: "{n}"}, matrix: {n: [1, 2, 3, 4]}}}
+        tests: {"k*": checks.py:run}
+        """,
+    )
+    outcome = project.run("test", "gpu/m.yaml", "-j", "1", "--json")
+    assert len(re.findall(r"^gpu/k\.comp:10: error: race in", outcome.err, re.MULTILINE)) == 2
+    assert "10 |   y[0] = float(i + N);" in outcome.err and "a clue" in outcome.err
+    assert "make both atomic; called from checks.py:4" in outcome.err
+    assert "2 more tests failed at gpu/k.comp:10: m/k" in outcome.err
+    assert [(each["file"], each["line"]) for each in outcome.diagnostics] == [
+        ("gpu/k.comp", 10)
+    ] * 4
+
+
 def test_a_kernel_that_does_not_compile_stops_no_neighbours_test(project, library):
     library.spec(targets="{cpu: {backend: llvm-cpu, jit: true}}")
     project.build()
