@@ -115,7 +115,18 @@ class _PackageTasks:
         """The package's task ends only when all of the module's other tasks have, tests too."""
         yield (package := self._package_task(module, needs))
         if self._request.test:
-            yield Task(doit_name(str(TaskId("test", module))), None, task_dep=[package.name])
+            if (name := doit_name(str(TaskId("test", module)))) in sys.argv[1:]:
+                self._check_has_tests(module)
+            yield Task(name, None, task_dep=[package.name])
+
+    def _check_has_tests(self, module: str) -> None:
+        """A run that tests nothing must not look like one that passed."""
+        with self._dry_run() as build:
+            build.plan()
+            tests = [task for task in build.graph.nodes if task.startswith("test:")]
+        if not _in_module(tests, module):
+            hint = 'add one, such as `tests: {"gemm_*": checks.py:gemm}`'
+            raise UsageError(f"the module '{module}' has no tests", hint=hint)
 
     def _package_task(self, module: str, needs: Sequence[str]) -> Task:
         def remove_outputs(dryrun: bool) -> None:

@@ -19,7 +19,7 @@ class DeviceIdentity:
     driver: str = ""
     subgroup_size: int = 0
     missing: str = ""
-    """Why the device cannot be opened."""
+    """Why the device cannot be opened, and what would mend that."""
 
 
 @cache
@@ -27,7 +27,8 @@ def identify(name: str) -> DeviceIdentity:
     try:
         device = open_device(name)
     except (DeviceError, UsageError) as error:
-        return DeviceIdentity(missing=error.message)
+        hint = error.diagnostics[0].hint
+        return DeviceIdentity(missing=f"{error.message}; {hint}" if hint else error.message)
     return DeviceIdentity(str(device), device.driver, device.subgroup_size)
 
 

@@ -32,7 +32,7 @@ def test_the_summary_says_what_could_not_run_and_why(project, library, monkeypat
         reasons = dict(re.findall(r"1 skipped: (.*)\n +m/(.*)", outcome.out))
         reasons = {name: reason for reason, name in reasons.items()}
         assert "far needs riscv64" in reasons["a/far"]
-        assert "Vulkan" in reasons["a/vk"]
+        assert re.search("Vulkan.*; install .* lavapipe", reasons["a/vk"])
         assert re.match("the build skipped it: .*Float64", reasons["a/small"])
         assert reasons["b/cpu"] == "not today"
         root = ElementTree.parse(project / "junit.xml").getroot()
@@ -144,6 +144,10 @@ def test_a_test_is_a_doit_target(project, library):
     assert doit("test:m/*", status=1) == ["test:m/b/cpu"]
     project.edit("b.comp", "0.5 *", "0.0 * 0.5 * x[0] *")
     assert doit("test:m") == ["test:m/b/cpu"]
+    project.edit("dodo.py", "jobs=1", "jobs=1, detail='package'")
+    assert doit("test:m") == []
+    library.spec("{}")
+    assert "'m' has no tests" in project.shell(sys.executable, "-m", "doit", "test:m").err
 
 
 def test_pytest_collects_the_same_tests_and_shares_their_results(project, library):

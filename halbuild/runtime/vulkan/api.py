@@ -26,7 +26,8 @@ def _package() -> ModuleType:
         raise DeviceError(message, hint="pip install 'halbuild[vulkan]'") from None
     except OSError:
         message = "the Vulkan loader, libvulkan.so.1, is not installed"
-        raise DeviceError(message, hint="install it with your GPU's Vulkan driver") from None
+        hint = "install it with your GPU's Vulkan driver, or with lavapipe"
+        raise DeviceError(message, hint=hint) from None
 
 
 class _VulkanApi:

@@ -37,7 +37,7 @@ def physical_devices() -> list["PhysicalDevice"]:
         handles = vk.listed(vk.EnumeratePhysicalDevices, "PhysicalDevice", instance[0])
     except DeviceError as error:
         message = f"there is no working Vulkan driver ({error.message})"
-        raise DeviceError(message, hint="install your GPU's Vulkan driver") from None
+        raise DeviceError(message, hint="install your GPU's Vulkan driver, or lavapipe") from None
     devices = (PhysicalDevice(handle, instance[0]) for handle in handles)
     usable = (d for d in devices if d.version >= OLDEST and d.queue_family is not None)
     return sorted(usable, key=lambda device: _PREFERENCE.index(device.type))
