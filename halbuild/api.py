@@ -27,6 +27,16 @@ def _takes_options(function: F) -> F:
     return function
 
 
+def _check_keywords(function: Callable[..., Any], given: Iterable[str]) -> None:
+    known = inspect.signature(function).parameters
+    for name in given:
+        if name not in known or known[name].kind is inspect.Parameter.VAR_POSITIONAL:
+            from halbuild.errors import suggest
+
+            hint = suggest(name, known.keys() - {name}, otherwise="`help` lists the keywords")
+            raise TypeError(f"{function.__name__}() has no keyword '{name}'; {hint}")
+
+
 @_takes_options
 def build(specs: Specs = (), *, listener: Listener | None = None, **options: Any) -> Result:
     """Do what `halbuild build` does, silently. The options are that command's.
@@ -37,7 +47,7 @@ def build(specs: Specs = (), *, listener: Listener | None = None, **options: Any
     Raises `BuildFailed`, which has the `result`, if a task fails, and another `HalbuildError` for
     a bad spec or a missing tool.
     """
-    inspect.signature(build).bind(**options)
+    _check_keywords(build, options)
     request, run_options = declarations.resolve(specs, options)
     with Session(run_options) as session:
         return session.build(request, listener or Listener())
@@ -53,7 +63,7 @@ def graph(specs: Specs = (), **options: Any) -> "networkx.DiGraph[str]":
     from halbuild.insight.graphs import task_graph
     from halbuild.insight.survey import dry_run
 
-    inspect.signature(graph).bind(**options)
+    _check_keywords(graph, options)
     with dry_run(*declarations.resolve(specs, options), Listener()) as survey:
         return task_graph(survey)
 
@@ -71,7 +81,7 @@ def doit_tasks(
     each of halbuild's tasks is a doit task. With `detail="package"` each package is one, and builds
     on every core, which suits a large library.
     """
-    inspect.signature(doit_tasks).bind(**options)
+    _check_keywords(doit_tasks, options)
     first = list(task_dep)
 
     def create() -> Iterator[Any]:

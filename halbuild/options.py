@@ -311,10 +311,12 @@ def _glob(pattern: str) -> list[str]:
 
     if matches := sorted(glob.glob(pattern, recursive=True)):
         return matches
-    from halbuild.errors import UsageError, suggest
+    from halbuild.errors import UsageError, some, suggest
 
-    hint = "name one, write halbuild.yaml or pipelines/NAME.yaml, or run `halbuild init`"
-    near = glob.glob(os.path.join(glob.escape(os.path.dirname(pattern)), "*.y*ml"))
+    beside = glob.glob(os.path.join(glob.escape(os.path.dirname(pattern)), "*.y*ml"))
+    near = sorted(path for path in beside if not path.endswith(TUNED_SUFFIX))
+    hint = f"give a spec's path, such as {some(near)}" if near else "give a spec's path"
+    hint += "; or write halbuild.yaml or pipelines/NAME.yaml, or run `halbuild init`"
     raise UsageError(f"there is no spec at {pattern}", hint=suggest(pattern, near, otherwise=hint))
 
 

@@ -77,6 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise DeviceError("\n  ".join(["there is no device to tune on", *absent]))
     for line in absent:
         print(f"halbuild: not tuned on {line}", file=sys.stderr)
+    if not arguments.json and any(outcome.finals for outcome in outcomes):
+        print("next: `halbuild build` puts the winners in the package")
     problems = [problem for outcome in outcomes for problem in _problems(outcome)]
     ok = all(outcome.finals for outcome in outcomes)
     print(*problems, sep="", end="", file=sys.stderr)

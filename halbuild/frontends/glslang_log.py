@@ -45,7 +45,20 @@ def parse_log(log: str, texts: Mapping[str, bytes]) -> list[Diagnostic]:
             diagnostics.append(replace(last, message=f"{last.message}\n{line}"))
         else:
             diagnostics.append(Diagnostic(line, about="source"))
-    return list(dict.fromkeys(diagnostics))
+    return _without_consequences(list(dict.fromkeys(diagnostics)))
+
+
+def _without_consequences(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    """glslang goes on without a header that it cannot have, and then blames each use of what the
+    header declares. Only another missing header is news."""
+    kept: list[Diagnostic] = []
+    lacks_header = False
+    for each in diagnostics:
+        is_header = each.message.startswith("'#include' : ") and "for header name" in each.message
+        if is_header or not lacks_header:
+            kept.append(each)
+        lacks_header |= is_header
+    return kept
 
 
 def _place(path: str, number: int, message: str, text: bytes) -> Location:

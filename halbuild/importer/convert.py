@@ -50,6 +50,15 @@ class ImportResult:
     warnings: list[Diagnostic]
 
 
+_PRINTERS = {
+    "makefile": "make -nB",
+    "gnumakefile": "make -nB",
+    "build.ninja": "ninja -t commands",
+    "cmakelists.txt": "cmake --build build --clean-first --verbose",
+}
+"""A file that is easily given by mistake -> the command that prints what should be given."""
+
+
 class _Attempt(NamedTuple):
     found: list[Compilation]
     messages: ImportMessages
@@ -83,7 +92,11 @@ def import_commands(
         if not attempts[-1].problems:
             break
     found, messages, _ = min(attempts, key=lambda attempt: attempt.problems)
-    if messages.errors() and not keep_going:
+    refused = messages.errors() and not keep_going
+    if (refused or not found) and (printer := _PRINTERS.get(os.path.basename(path).lower())):
+        message = "this file describes a build, and the importer reads the commands that one runs"
+        raise UsageError(message, Location(path), hint=f"give it what `{printer}` prints")
+    if refused:
         last = Diagnostic("no spec was written", hint="-k leaves these commands out")
         raise UsageError.of([*messages.errors(), last])
     if not found:

@@ -109,10 +109,11 @@ class Package(AbstractContextManager["Package"]):
             message = f"cannot read the package: {error.strerror}"
             raise PackageError(message, Location(self.path)) from error
         except _DAMAGE as error:
+            is_spec = str(self.path).endswith((".yaml", ".yml"))
             raise PackageError(
                 f"the package is damaged, or is not a halbuild package: {error}",
                 Location(self.path),
-                hint="build it again",
+                hint="build this spec, and give its .halpkg file" if is_spec else "build it again",
             ) from error
 
     def close(self) -> None:

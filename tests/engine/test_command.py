@@ -267,7 +267,7 @@ def test_each_option_has_a_flag_and_a_keyword(project):
         assert long in flags
         for function in (halbuild.build, halbuild.graph, halbuild.doit_tasks):
             assert name in inspect.signature(function).parameters
-    with pytest.raises(TypeError, match="dump_intermediate"):
+    with pytest.raises(TypeError, match="'dump_intermediate'; did you mean 'dump_intermediates'"):
         halbuild.build(dump_intermediate=True)
 
 

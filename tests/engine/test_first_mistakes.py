@@ -24,6 +24,24 @@ def test_an_empty_folder_points_to_init(project):
     assert "`halbuild init`" in error
 
 
+def test_a_spec_with_another_name_is_offered(project):
+    project.write("k.yaml", "{}")
+    project.write("k.tuned.yaml", "{}")
+    assert "give a spec's path, such as k.yaml;" in project.error(status=2)
+
+
+def test_a_spec_is_no_package(simple):
+    assert "build this spec" in simple.run("inspect", "halbuild.yaml").err
+
+
+def test_missing_headers_are_the_only_errors_that_they_cause(simple):
+    before = '#include "one.glsl"\n#include "two.glsl"'
+    simple.write("k.comp", kernel("y[i] = ONE + two(x[i]);", before=before))
+    error = simple.error()
+    assert error.count("error:") == 2
+    assert "name: one.glsl" in error and "name: two.glsl" in error
+
+
 def test_flags_may_stand_between_specs(simple):
     simple.write("b.yaml", "{targets: [vulkan-spirv], executables: {k: k.comp}}")
     assert {"package:m", "package:b"} <= set(simple.build("halbuild.yaml", "-k", "b.yaml").ran)

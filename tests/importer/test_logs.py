@@ -157,3 +157,10 @@ def test_the_manuals_import_example_works_through_a_pipe(project):
     project.write("reduce.comp", "")
     outcome = project.shell(*COMMAND, "import", "-", input=commands)
     assert (outcome.out, outcome.err) == (spec, "")
+
+
+@pytest.mark.parametrize("text", ["GLSLC ?= glslc\n", "k.spv: a.comp\n\t$(CC) $< -o $@\n"])
+def test_a_makefile_is_not_its_commands(importer, text):
+    outcome = importer.run(text, file="Makefile")
+    assert outcome.status == 2 and "this file describes a build" in outcome.err
+    assert "`make -nB`" in outcome.err

@@ -76,6 +76,7 @@ def with_ways(project, ways):
 def test_each_range_of_sizes_gets_a_winner_and_only_what_changed_is_measured_again(adds, local):
     shown = adds.run("tune", "-j", "1").out
     assert f"add on local/{local.name}: tried 3 of 3 candidates, 3 measured" in shown
+    assert shown.endswith("`halbuild build` puts the winners in the package\n")
     assert [line.split()[:2] for line in shown.splitlines() if line.endswith("winner")] == [
         ["8", "add_small@PER=2"],
         ["128", "add_large@PER=2"],
