@@ -88,7 +88,7 @@ def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
         return "indent with spaces, not tabs"
     if re.search(r"\w\{\w+\}|\{\w+\}[\w{.]", line):
         return "text with a {placeholder} must be put in quotes"
-    if re.search(r"[\[{].*\w\[", line):
+    if re.match(r"[^\[{]*[\[{].*\w\[", line):
         return "inside [ ] or { }, text with brackets, such as a slice, must be put in quotes"
     start = error.context_mark
     return f"{error.context} that starts on line {start.line + 1}" if start else ""

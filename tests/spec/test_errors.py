@@ -150,3 +150,10 @@ def test_an_error_in_an_included_file_names_that_file(read, project):
 def test_a_value_must_be_utf8(read, byte):
     error = read.error(A.encode() + b"defines: {X: caf" + byte + b"}\n")
     assert (error.where.line, error.hint) == (2, "save it as UTF-8")
+
+
+def test_a_very_long_line_of_brackets_is_refused_with_its_line(read):
+    """A hint whose pattern backtracked would take hours over it."""
+    error = read.error(A + "module: ]" + "[" * 1_000_000)
+    assert "invalid YAML" in error.message
+    assert error.where.line == 2
