@@ -15,7 +15,7 @@ from halbuild.frontends.files import read_bytes
 from halbuild.model.action import Digest, Workspace
 from halbuild.model.bucket import Bucket, Part
 from halbuild.model.checks import CHECKED, CHECKS_SUFFIX, KERNEL_SUFFIX
-from halbuild.model.library import DebugLevel
+from halbuild.model.library import DebugLevel, Optimize
 from halbuild.model.module import Interface
 from halbuild.toolchain import llvm
 
@@ -60,7 +60,9 @@ def with_exports(job: Workspace, bucket: Bucket) -> Bucket:
     added = {"exports": exports} | _support(machine.triple)
     for name, text in added.items():
         interface = Interface("object", attributes=readable if name == "exports" else {})
-        parts.append(Part(name, compiled(job, text, machine), interface, exports=()))
+        # The exports are only jumps, and optimising thousands of them would slow every edit.
+        code = compiled(job, text, machine, "none" if name == "exports" else "performance")
+        parts.append(Part(name, code, interface, exports=()))
     if any(CHECKED in part.interface.requires for part in bucket.parts):
         parts.append(checker.checker_part(job, machine))
     return replace(bucket, parts=tuple(parts))
@@ -116,10 +118,12 @@ def shared_library(job: Workspace, bucket: Bucket, path: str, debug_level: Debug
     return elf.with_names(code, readable_names(bucket, debug_level)) if is_named else code
 
 
-def compiled(job: Workspace, text: str, machine: llvm.Machine) -> Digest:
+def compiled(
+    job: Workspace, text: str, machine: llvm.Machine, goal: Optimize = "performance"
+) -> Digest:
     def compile() -> bytes:
         module = llvm.parse(text)
         llvm.retarget(module, machine)
-        return llvm.object_code(module, machine, "performance")
+        return llvm.object_code(module, machine, goal)
 
-    return job.store(job.memoize(("object", text, machine), compile))
+    return job.store(job.memoize(("object", text, machine, goal), compile))
