@@ -294,6 +294,30 @@ def test_a_signal_during_a_batchs_submission_loses_no_launch(
     assert y.numpy()[0] == 5 + (handler == "launch")
 
 
+@pytest.mark.parametrize("call", range(3))
+def test_a_handler_may_launch_after_any_call_that_a_flush_makes(package, lavapipe, stalled, call):
+    y, returns = lavapipe.zeros(64), []
+    module = runtime.load(package, lavapipe)
+    saxpy = module.prepare("saxpy", 1, [lavapipe.upload(ONES), y], {"n": 64, "a": 1})
+
+    def handler(frame, event, _):
+        caller = {"c_return": frame, "return": frame.f_back}.get(event)
+        if caller and caller.f_code.co_name == "_flush":
+            returns.append(event)
+            if len(returns) == call + 1:
+                saxpy.launch()
+
+    with lavapipe.lock:
+        for _ in range(5):
+            saxpy.launch()
+        sys.setprofile(handler)
+        try:
+            lavapipe.wait()
+        finally:
+            sys.setprofile(None)
+    assert returns and y.numpy()[0] == 5 + (len(returns) > call)
+
+
 def test_dropped_buffers_do_not_pile_up_without_a_wait(gated, lavapipe, stalled, monkeypatch):
     monkeypatch.setattr(releases, "_MOST_DUE_BYTES", 4 * ONES.nbytes)
     module, y = runtime.load(gated, lavapipe), lavapipe.upload(ONES)

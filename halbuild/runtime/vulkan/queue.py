@@ -106,9 +106,11 @@ class Queue:
         """Python runs a signal handler only after a call, or as a function or a loop begins. So the
         batch is taken just before the C function, and no handler can lose it or overtake it."""
         while batch := self._batch:
-            buffers, callbacks = zip(*batch, strict=True)
+            taken = batch[:]
+            buffers, callbacks = zip(*taken, strict=True)
             fence, submission, _array = self._submission(buffers)
-            if len(batch) == len(buffers) and batch is self._batch:  # A handler may change either.
+            # A handler may have flushed or launched. The condition must not call even `len`.
+            if batch is self._batch and batch[-1] is taken[-1]:
                 self._batch = []
                 if (result := self._raw_submit(self._handle, 1, submission, fence.handle)) < 0:
                     raise failure_of("QueueSubmit", result)
