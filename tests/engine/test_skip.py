@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -197,3 +198,7 @@ def test_c_sees_only_the_kernels_that_were_built(library):
     assert "m_run_trace" not in header
     library.spec("executables: {trace: trace.comp}", target)
     assert "every kernel of the target 'cpu' is skipped" in library.error(status=2)
+
+
+def test_the_manual_quotes_the_real_reason():
+    assert SHARED in (Path(__file__).parents[2] / "docs/reference/targets.md").read_text("utf-8")
