@@ -435,7 +435,7 @@ def test_the_last_search_is_plotted_with_its_winner_and_its_skipped_candidates(p
     project.spec('executables: {k: k.comp}\ntune: {best: {among: k, case: "c.py:f"}}')
     tried = Tried("usual", {}, (4e-3,), ""), Tried("bad", {}, (), MARKUP)
     tried += Tried(MARKUP, {}, (1e-3,), ""), Tried("other", {}, (2e-3,), "")
-    final = Final(64, {MARKUP: 1e-3, "usual": 4e-3}, MARKUP, "k", {}, "vk", "")
+    final = Final(64, {MARKUP: 1e-3, "usual": 4e-3}, MARKUP, "k", {}, "vk", "", "2026-01-01")
     for name in "best", "renamed since":
         outcome = Outcome("m", name, "vulkan/V", "", 9, "usual", tried, (final,), 4, 1.0)
         outcome.save(BuildFolder("build"))
