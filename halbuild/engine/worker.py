@@ -189,13 +189,12 @@ def _answer(requests: Sequence[WorkRequest | WriteRequest]) -> Iterator[Message]
     in few messages. Those to a single request go at once, and so show which task a crash was in.
     """
     held: list[tuple[int, Reply]] = []
-    holds = len(requests) > 1
     due = time.monotonic() + _HOLD_SECONDS
     for index, reply in ((i, reply) for i, each in enumerate(requests) for reply in each.replies()):
         held.append((index, reply))
         if isinstance(reply.outcome, Failure):
             break
-        if not holds or time.monotonic() > due:
+        if len(requests) == 1 or time.monotonic() > due:
             yield held, True
             held, due = [], time.monotonic() + _HOLD_SECONDS
     yield held, False

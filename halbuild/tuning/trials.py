@@ -91,7 +91,7 @@ class Builder:
 def _broken(build: Build, space: Space, candidates: Sequence[Candidate]) -> dict[Candidate, str]:
     """Why each candidate that failed did so. Raises the errors if they are no candidate's."""
     by_task = build.executor.diagnostics.errors_by_task()
-    first = {TaskId.parse(task).name: errors[0] for task, errors in by_task.items() if errors}
+    first = {TaskId.parse(task).name: errors[0] for task, errors in by_task.items()}
     reasons = {
         each: f"does not build: {f'{error.where}: ' if error.where else ''}{error.message}"
         for each in candidates
