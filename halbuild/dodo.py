@@ -2,6 +2,11 @@
 
 However doit runs them, one session in doit's main process does the work. Under `doit -n`, a task
 that doit has given to another process only passes its name back to that session.
+
+doit gives a task to its first process before it has forked the others. If a thread of the session
+were then importing a module, or starting a worker, the new process would inherit a lock or a pipe
+that it never releases. So each task has an empty setup task, which doit sees the end of only when
+it has forked all of its processes.
 """
 
 from __future__ import annotations
@@ -13,7 +18,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -26,6 +31,7 @@ from halbuild.doit.calls import serve
 from halbuild.doit.tasks import doit_name, doit_task
 from halbuild.engine.events import Cancelled, Console, TaskStatus
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
+from halbuild.host.fork import fork_lock
 from halbuild.model import skipped
 from halbuild.model.stage import TaskId
 from halbuild.options import Request, RunOptions, Spec, resolve
@@ -113,6 +119,7 @@ class _PackageTasks:
 
     def _module_tasks(self, module: str, needs: Sequence[str]) -> Iterator[Task]:
         """The package's task ends only when all of the module's other tasks have, tests too."""
+        yield Task(_setup_name(module), None)
         yield (package := self._package_task(module, needs))
         if self._request.test:
             if (name := doit_name(str(TaskId("test", module)))) in sys.argv[1:]:
@@ -134,15 +141,26 @@ class _PackageTasks:
 
         remove_outputs.__qualname__ = remove_outputs.__name__  # doit prints it.
         task, options = package_id(module), self._session.options
-        return doit_task(
-            doit_name(task),
+        return self._served_task(
+            task,
             needs,
-            partial(self._caller, task),
             lambda: self._is_built(module),
             # doit compares paths as text, and this is how a user's `file_dep` will spell it.
             targets=[os.path.normpath(os.path.join(options.output, package_path(module)))],
             clean=[remove_outputs],
         )
+
+    def _served_task(
+        self,
+        task: str,
+        needs: Sequence[str],
+        is_up_to_date: Callable[[], bool],
+        name: str | None = None,
+        **keys: Any,
+    ) -> Task:
+        """A doit task that the session runs."""
+        run, setup = partial(self._caller, task), [_setup_name(TaskId.parse(task).module)]
+        return doit_task(name or doit_name(task), needs, run, is_up_to_date, setup=setup, **keys)
 
     def _is_built(self, module: str) -> bool:
         return self._session.up_to_date(self._request) is not None
@@ -223,18 +241,16 @@ class _EveryTask(_PackageTasks):
             tests = [doit_name(task) for task in planned if task.startswith("test:")]
             for name in dict.fromkeys([*asked, *tests, group]):
                 yield Task(name, None, loader=loader)
-            yield doit_task(
-                _hidden_name(planner),
+            yield self._served_task(
+                planner,
                 names[module] or self._first,
-                partial(self._caller, planner),
                 lambda planner=planner: self._is_fresh(planner),  # type: ignore[misc]
+                name=_hidden_name(planner),
             )
 
     def _task(self, task: str, needs: Sequence[str]) -> Task:
         names = list(dict.fromkeys(map(doit_name, needs))) or self._first
-        return doit_task(
-            doit_name(task), names, partial(self._caller, task), lambda: self._is_fresh(task)
-        )
+        return self._served_task(task, names, lambda: self._is_fresh(task))
 
     def _planned(self, planner: str, asked: list[str]) -> Iterator[Task]:
         """The package's task exists already, and itself runs whatever else is left."""
@@ -338,7 +354,8 @@ class _EveryTask(_PackageTasks):
             if self._users or time.monotonic() - self._last_use < idle_seconds:
                 return False
             self._build = None
-            self._closer.close()
+            with fork_lock:  # Asking whether a task is up to date opens the build too.
+                self._closer.close()
         return True
 
 
@@ -364,6 +381,10 @@ def _in_module(tasks: Sequence[str], module: str) -> bool:
 def _hidden_name(planner: str) -> str:
     """doit neither lists nor reports a task whose name begins with an underscore."""
     return f"_{doit_name(planner)}"
+
+
+def _setup_name(module: str) -> str:
+    return f"_start:{doit_name(module)}"
 
 
 def _group_name(planner: str) -> str:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from halbuild.engine.events import Cancelled
 from halbuild.host import processes
 from halbuild.host.files import closed_in_forks
+from halbuild.host.fork import fork_lock
 from halbuild.host.memory import memory_file
 
 if TYPE_CHECKING:
@@ -226,7 +227,8 @@ class _Process:
 
     def __init__(self, preload: Sequence[str], allocator: str) -> None:
         command = [sys.executable, "-u", "-c", _BOOTSTRAP, " ".join(preload), *sys.path]
-        with processes.starting_workers(), ExitStack() as stack:
+        # A fork that kept the worker's ends of the pipes would hide its start and its death.
+        with fork_lock, processes.starting_workers(), ExitStack() as stack:
             self._log = stack.enter_context(memory_file())
             self._process = stack.enter_context(processes.start(command, self._log, allocator))
             assert self._process.stdin

@@ -58,6 +58,29 @@ def test_a_users_task_gets_the_package_and_only_stale_tasks_run(project, doit, f
     assert doit(*flags).executed == ["header"]
 
 
+SLOW_START = """
+import os, sys, threading, time
+
+def import_slowly(event, _, first=threading.Lock()):
+    is_import = event == "exec" and threading.current_thread() is not threading.main_thread()
+    if is_import and first.acquire(blocking=False):
+        time.sleep(1)
+
+sys.addaudithook(import_slowly)
+os.register_at_fork(after_in_parent=lambda: time.sleep(0.3))
+"""
+
+
+@pytest.mark.parametrize("detail", ["task", "package"])
+def test_doit_forks_no_process_in_the_middle_of_an_import(project, doit, detail):
+    """Such a process would wait for ever for the lock of the module that was being imported."""
+    project.write("other.yaml", (project / "halbuild.yaml").read_text())
+    project.edit("other.yaml", "module: m", "module: n")
+    project.write("gain.glsl", "#define GAIN 2.0\n")
+    project.write("dodo.py", SLOW_START + DODO.replace('task_dep=["header"]', f"{detail=}"))
+    assert {"package:m", "package:n"} <= set(doit("-n", "3", "kernels").executed)
+
+
 @pytest.mark.parametrize("flags", [[], ["-n", "2"]])
 def test_with_package_detail_each_package_is_one_task(project, doit, flags):
     project.edit("dodo.py", 'task_dep=["header"]', 'task_dep=["header"], detail="package"')

@@ -232,3 +232,36 @@ def leads_a_session(process):
     with suppress(ProcessLookupError):
         return os.getsid(process) == process
     return False
+
+
+FORK_AS_A_WORKER_STARTS = """
+import os, sys, threading, time
+import halbuild
+
+starting = threading.Event()
+
+def pause(event, _):  # The worker's pipes are open by now.
+    if event == "subprocess.Popen" and not starting.is_set():
+        starting.set()
+        time.sleep(0.5)
+
+def fork():
+    starting.wait()
+    if not os.fork():
+        os.read(ended, 1)
+        os._exit(0)
+
+ended, end = os.pipe()
+sys.addaudithook(pause)
+threading.Thread(target=fork).start()
+try:
+    halbuild.build(jobs=1, timeout=20)
+finally:
+    os.write(end, b"x")
+"""
+
+
+def test_a_program_that_forks_as_a_worker_starts_still_learns_of_its_crash(project, frail):
+    frail(13)
+    outcome = project.shell(sys.executable, "-c", FORK_AS_A_WORKER_STARTS)
+    assert "the compiler crashed (Aborted)" in outcome.err
