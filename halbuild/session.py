@@ -190,8 +190,11 @@ class Session:
             if request.whole:
                 build.executor.outputs.trim_store()
             skipped = [tuple(each) for each in build.skipped()]  # marshal takes no subclass.
-            tests = [tuple(each) for each in _test_results(build)]
-            finished = _description(request), self._packages(build), skipped, tests
+            # Under doit this may run as Python exits, when no task can be started.
+            results = _test_results(build, remake=False)
+            if all(each.status != "not run" for each in results):
+                tests = [tuple(each) for each in results]
+                finished = _description(request), self._packages(build), skipped, tests
         self.stamps = build.close(finished).files
 
     def _packages(self, build: Build) -> tuple[str, ...]:
@@ -237,12 +240,12 @@ def _description(request: Request) -> str:
     return ascii((request, _surroundings(request)))
 
 
-def _test_results(build: Build) -> tuple[TestResult, ...]:
+def _test_results(build: Build, *, remake: bool = True) -> tuple[TestResult, ...]:
     if not any(task.startswith("test:") for task in build.graph.nodes):
         return ()
     from halbuild.tally import test_results
 
-    return test_results(build)
+    return test_results(build, remake=remake)
 
 
 def _surroundings(request: Request) -> str:

@@ -10,13 +10,15 @@ from halbuild.model.verdicts import TestResult
 from halbuild.plan.verdicts import Verdict
 
 
-def test_results(build: Build) -> tuple[TestResult, ...]:
+def test_results(build: Build, *, remake: bool = True) -> tuple[TestResult, ...]:
+    """Without `remake`, a test whose verdict the cache has lost counts as not run."""
     graph, executor = build.graph, build.executor
     tasks = [task for task in graph.nodes if task.partition(":")[0] in TEST_STAGES]
     executor.load((), [task for task in tasks if task not in graph.dirty])
     records = executor.records
     # Most verdicts are equal, so there are few to load.
-    blobs = executor.load_all({records[task].products[0] for task in tasks if task in records})
+    wanted = {records[task].products[0] for task in tasks if task in records}
+    blobs = executor.load_all(wanted if remake else filter(executor.store.is_whole, wanted))
     verdicts = {digest: msgspec.json.decode(data, type=Verdict) for digest, data in blobs.items()}
 
     def result(task: str) -> TestResult:

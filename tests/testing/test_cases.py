@@ -1,6 +1,7 @@
 """The key `tests`, what a case is given, and the tools that run tests."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -148,6 +149,21 @@ def test_a_test_is_a_doit_target(project, library):
     assert doit("test:m") == []
     library.spec("{}")
     assert "'m' has no tests" in project.shell(sys.executable, "-m", "doit", "test:m").err
+
+
+@pytest.mark.parametrize("seconds", [0, 1], ids=["closed at exit", "closed when idle"])
+def test_doit_ends_cleanly_after_the_cache_has_lost_a_verdict(project, library, seconds):
+    project.write(
+        "dodo.py",
+        "import halbuild\ntask_kernels = halbuild.doit_tasks(test=True, jobs=1)\n"
+        f"def task_after(): return dict(actions=['sleep {seconds}'], task_dep=['kernels'])",
+    )
+    library.test()
+    shutil.rmtree("../cache")
+    (project / "a.comp").touch()
+    outcome = project.shell(sys.executable, "-m", "doit")
+    assert (outcome.status, outcome.err) == (0, "")
+    assert library.test().statuses == {"a/cpu": "passed", "b/cpu": "passed"}
 
 
 def test_pytest_collects_the_same_tests_and_shares_their_results(project, library):
