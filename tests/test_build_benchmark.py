@@ -75,13 +75,14 @@ def test_main_cpu_time_counts_threads_and_not_children(project):
 
 def test_commands_in_turns_never_run_together_and_nor_do_their_children(project):
     tick = "for n in $(seq 40); do printf $0 >> ticks; sleep 0.01; done"
+    tick += "; until grep -q b ticks; do sleep 0.01; done; printf $0 >> ticks"
     commands = [["sh", "-c", f"sh -c '{tick}' {name}; echo {name}"] for name in "ab"]
     first, second = (Timed(command, project.root, os.environ) for command in commands)
     first.turn(0.01)
     second.turn()
     in_turns({first: 0.01, second: 0.01})
     assert (first.output, second.output) == ("a\n", "b\n")
-    assert re.fullmatch("a*b{40}a+", (project / "ticks").read_text())
+    assert re.fullmatch("a*b{41}a+", (project / "ticks").read_text())
 
 
 def test_the_simulated_cluster_does_every_task(project):
