@@ -28,10 +28,9 @@ from doit.exceptions import InvalidCommand, InvalidDodoFile
 from doit.task import DelayedLoader, Task
 
 from halbuild.doit.calls import serve
-from halbuild.doit.tasks import doit_name, doit_task
+from halbuild.doit.tasks import PortableTask, doit_name, doit_task
 from halbuild.engine.events import Cancelled, Console, TaskStatus
 from halbuild.errors import Diagnostic, HalbuildError, UsageError, display_path
-from halbuild.host.fork import fork_lock
 from halbuild.model import skipped
 from halbuild.model.stage import TaskId
 from halbuild.options import Request, RunOptions, Spec, resolve
@@ -114,12 +113,12 @@ class _PackageTasks:
             with self._dry_run() as build:
                 build.plan()
                 modules = [owner.module for owner in build.graph.owners]
+        yield from _setup_tasks(modules)
         for module in modules:
             yield from self._module_tasks(module, self._first)
 
     def _module_tasks(self, module: str, needs: Sequence[str]) -> Iterator[Task]:
         """The package's task ends only when all of the module's other tasks have, tests too."""
-        yield Task(_setup_name(module), None)
         yield (package := self._package_task(module, needs))
         if self._request.test:
             if (name := doit_name(str(TaskId("test", module)))) in sys.argv[1:]:
@@ -227,6 +226,7 @@ class _EveryTask(_PackageTasks):
         early = {task for task in graph.planning_tasks if graph.nodes[task].early}
         own = [node for node in graph.nodes.values() if graph.planners[node.id] in early]
         names: dict[str, list[str]] = {owner.module: [] for owner in graph.owners}
+        yield from _setup_tasks(names)
         for node in (node for node in own if not node.plans):
             yield (task := self._task(node.id, node.needs))
             names[TaskId.parse(node.id).module].append(task.name)
@@ -240,10 +240,10 @@ class _EveryTask(_PackageTasks):
             planned = (task for task, parent in graph.planners.items() if parent == planner)
             tests = [doit_name(task) for task in planned if task.startswith("test:")]
             for name in dict.fromkeys([*asked, *tests, group]):
-                yield Task(name, None, loader=loader)
+                yield PortableTask(name, None, loader=loader)
             yield self._served_task(
                 planner,
-                names[module] or self._first,
+                [_setup_name(module), *(names[module] or self._first)],
                 lambda planner=planner: self._is_fresh(planner),  # type: ignore[misc]
                 name=_hidden_name(planner),
             )
@@ -354,8 +354,7 @@ class _EveryTask(_PackageTasks):
             if self._users or time.monotonic() - self._last_use < idle_seconds:
                 return False
             self._build = None
-            with fork_lock:  # Asking whether a task is up to date opens the build too.
-                self._closer.close()
+            self._closer.close()
         return True
 
 
@@ -381,6 +380,11 @@ def _in_module(tasks: Sequence[str], module: str) -> bool:
 def _hidden_name(planner: str) -> str:
     """doit neither lists nor reports a task whose name begins with an underscore."""
     return f"_{doit_name(planner)}"
+
+
+def _setup_tasks(modules: Iterable[str]) -> Iterator[Task]:
+    """These come first in any list of tasks, since doit wakes those that wait in a random order."""
+    return (Task(_setup_name(module), None) for module in modules)
 
 
 def _setup_name(module: str) -> str:

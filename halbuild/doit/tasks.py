@@ -49,7 +49,15 @@ def doit_task(
     Edges are in `task_dep`, since the cost of `file_dep` grows with the square of the fan-in.
     """
     checks = [is_up_to_date] if is_up_to_date else []
-    return Task(name, [_Call(run)], task_dep=list(needs), uptodate=checks, **keys)
+    return PortableTask(name, [_Call(run)], task_dep=list(needs), uptodate=checks, **keys)
+
+
+class PortableTask(Task):  # type: ignore[misc]
+    """Where Python does not fork by default, as from 3.14 on, `doit -n` pickles every task. This
+    leaves out the parts that hold a session, which only doit's main process uses."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "clean_actions": (), "loader": None}
 
 
 class _Call(BaseAction):  # type: ignore[misc]

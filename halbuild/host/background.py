@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import IO
 
+from halbuild.host.fork import fork_lock
+
 # Where there is `fork`, the first process ends at once, so that the caller leaves no zombie.
 _DETACH = """
 import os, sys
@@ -24,7 +26,8 @@ def run_detached(code: str) -> None:
         flags = subprocess.DETACHED_PROCESS | subprocess.IDLE_PRIORITY_CLASS
         subprocess.Popen(command, stdin=null, stdout=null, stderr=null, creationflags=flags)
     else:
-        subprocess.run(command, stdin=null, stdout=null, stderr=null, start_new_session=True)
+        with fork_lock:  # A fork would keep the pipe on which `subprocess` learns of the start.
+            subprocess.run(command, stdin=null, stdout=null, stderr=null, start_new_session=True)
 
 
 def run_holding(

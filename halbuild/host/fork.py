@@ -11,7 +11,8 @@ T = TypeVar("T")
 
 fork_lock = threading.RLock()
 """`os.fork` waits while another thread holds this. It is for work that takes locks which cannot
-be replaced in a child, as imports and LLVM do."""
+be replaced in a child, as imports and LLVM do, or that opens pipes which a child must not keep.
+That work must not wait for another thread, since the forking one may hold other locks."""
 
 _process = os.getpid()
 

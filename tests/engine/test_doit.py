@@ -58,6 +58,28 @@ def test_a_users_task_gets_the_package_and_only_stale_tasks_run(project, doit, f
     assert doit(*flags).executed == ["header"]
 
 
+@pytest.mark.parametrize("words", [[], ["kernels"], ["package:m"], ["translate:*"]])
+def test_without_processes_variants_are_built_in_the_order_of_the_spec(project, doit, words):
+    project.write("dodo.py", "import halbuild\ntask_kernels = halbuild.doit_tasks()")
+    project.spec('executables: {"k{n}": {source: b.comp, defines: {N: "{n}"}, matrix: {n: 1..6}}}')
+    stages = "materialize", "configure", "translate"
+    expected = [f"{stage}:m/k{n}/vk" for n in range(1, 7) for stage in stages]
+    assert doit("--always-execute", *words).executed[:18] == expected
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+@pytest.mark.parametrize("detail", ["task", "package"])
+def test_the_processes_of_doit_need_not_be_forks(project, doit, method, detail):
+    project.write(
+        "dodo.py",
+        f"import multiprocessing, halbuild\nmultiprocessing.set_start_method({method!r})\n"
+        f"task_kernels = halbuild.doit_tasks({detail=})",
+    )
+    project.write("gain.glsl", "#define GAIN 2.0\n")
+    assert "package:m" in doit("-n", "2").executed
+    assert project.build().did_nothing
+
+
 SLOW_START = """
 import os, sys, threading, time
 
