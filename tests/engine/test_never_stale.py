@@ -163,7 +163,9 @@ def test_only_what_follows_from_an_edit_reaches_doit(built):
 
 def test_fan_in_does_not_go_through_file_dep(built):
     _, *tasks = halbuild.doit_tasks()()
-    assert len(tasks[-1].task_dep) == 6 and not any(task.file_dep for task in tasks)
+    stages = [name.partition(":")[0] for name in tasks[-1].task_dep]
+    assert stages == ["_start", *["materialize", "configure", "translate"] * 2]
+    assert not any(task.file_dep for task in tasks)
 
 
 def test_builds_at_the_same_time_run_each_task_once(built):
