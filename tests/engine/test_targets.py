@@ -84,6 +84,14 @@ def test_a_bad_target_is_an_error_at_its_line(project, target, message):
     assert error.startswith("halbuild.yaml:3:") and message in error
 
 
+def test_each_misspelt_processor_gets_a_hint_in_a_process_that_builds_again(project):
+    project.write("k.comp", kernel())
+    for triple, cpu in ("x86_64", "skylake"), ("aarch64", "neoverse-n1"), ("x86_64", "haswell"):
+        target = f"backend: llvm-cpu, triple: {triple}-linux-gnu, cpu: {cpu[1:]}"
+        project.spec("executables: {k: k.comp}", f"{{t: {{{target}}}}}")
+        assert f"did you mean '{cpu}'?" in project.error(status=2)
+
+
 def test_a_source_that_a_backend_cannot_take_names_the_way_out(project):
     project.write("k.ll", NOTHING)
     project.spec("executables: {k: k.ll}")

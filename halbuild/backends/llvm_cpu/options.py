@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass, replace
 from functools import cache
@@ -124,7 +126,7 @@ def _check_names(machine: llvm.Machine) -> None:
     ):
         return
     unknown, kind = warning.groups()
-    listings = _llvm_warnings(llvm.Machine(machine.triple, "help")).split("Available features")
+    listings = _llvm_help(machine.triple).split("Available features")
     about, listing = ("cpu", listings[0]) if kind == "processor" else ("features", listings[-1])
     known = re.findall(r"^  (\S+) +- ", listing, re.MULTILINE)
     raise SpecError(
@@ -162,6 +164,14 @@ def _llvm_warnings(machine: llvm.Machine) -> str:
             os.close(stderr)
         log.seek(0)
         return log.read()
+
+
+def _llvm_help(triple: str) -> str:
+    """LLVM lists processors and features only once in a process, so this starts a new one."""
+    code = "import sys; triple, *sys.path = sys.argv[1:]; from halbuild.toolchain import llvm; "
+    code += "llvm.target_machine(llvm.Machine(triple, 'help'), 'none')"
+    command = [sys.executable, "-c", code, triple, *sys.path]
+    return subprocess.run(command, capture_output=True, text=True).stderr
 
 
 @cache
