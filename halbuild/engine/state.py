@@ -45,8 +45,9 @@ CREATE TABLE IF NOT EXISTS sets (file BLOB, files BLOB, PRIMARY KEY (file, files
 CREATE TABLE IF NOT EXISTS dirty (name BLOB PRIMARY KEY);
 """
 _INDEX = ("plans", "actions", "uses", "dirty")
-_ADD_RUN = """INSERT INTO runs VALUES (?1, ?2, ?3, NULL) ON CONFLICT (name) DO UPDATE
-SET earlier = CASE build WHEN ?2 THEN earlier ELSE value END, build = ?2, value = ?3"""
+_ADD_RUN = """INSERT INTO runs VALUES (?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE
+SET earlier = CASE build WHEN excluded.build THEN earlier ELSE value END,
+build = excluded.build, value = excluded.value"""
 _USERS = "SELECT file, name FROM sets JOIN uses USING (files) WHERE file"
 _OWNED = "(module = ? OR spec = ?)"  # Either of them can be renamed.
 _COMMIT_SECONDS = 0.25
@@ -158,9 +159,10 @@ class State:
 
     def set_spec(self, owner: Owner) -> None:
         """A module may have moved here from another spec."""
+        module, spec = self._owner(owner)
         for table in ("tasks", "outputs"):
-            statement = f"UPDATE {table} SET spec = ?2 WHERE module = ?1 AND spec != ?2"
-            self._write(statement, [self._owner(owner)])
+            statement = f"UPDATE {table} SET spec = ? WHERE module = ? AND spec != ?"
+            self._write(statement, [(spec, module, spec)])
 
     def plans(self) -> set[str]:
         return self._names("plans")
