@@ -17,7 +17,9 @@ from halbuild.lowering.emit.gpu import shared_bytes
 from halbuild.lowering.emit.nvptx import nvptx_function
 from halbuild.toolchain import llvm
 
-_CALL = re.compile(r"call (?P<result>.+?) @llvm\.nvvm\.(?P<name>[\w.]+)\((?P<arguments>.*)\)")
+_CALL = re.compile(
+    r"call (?:range\(.*?\) )?(?P<result>.+?) @llvm\.nvvm\.(?P<name>[\w.]+)\((?P<arguments>.*)\)"
+)
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 _DYNAMIC_SHARED_MEMORY = "external addrspace(3) global [0 x i8]"
 _MOST_WORDS = 16

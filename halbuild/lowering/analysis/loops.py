@@ -5,10 +5,13 @@ the whole loop alone would read one cache line and skip many, which no prefetche
 gangs are interleaved: each runs one iteration in turn.
 
 A loop is unrolled completely where LLVM's own limits would leave a private array in memory.
+
+A GPU's thread waits for a load only when it needs the value. So there a loop that loads is unrolled
+too, at least in part, which lets the loads of several iterations be in flight together.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -139,8 +142,42 @@ def _filters(loop: Loop) -> bool:
     return any(map(_is_filter, walk(loop.body)))
 
 
-def trip_count(loop: Loop) -> int | None:
-    """The trip count of a short loop whose only exit is a constant test at its top."""
+def loops_to_overlap(
+    body: Body, collective: Collection[Construct], unrolled: Collection[Loop], budget: int
+) -> Iterator[tuple[Loop, int]]:
+    """The loops that load, and how many of their iterations to make into one.
+
+    Any loop inside such a loop is among the `unrolled`. The number divides the trip count of a
+    workgroup's first invocation, and no loop grows beyond `budget` instructions.
+    """
+
+    def size(statement: Statement) -> int:
+        if isinstance(statement, Instruction):
+            return max(1, len(statement.results))
+        copies = trip_count(statement) if isinstance(statement, Loop) else 1
+        return (copies or 0) * sum(size(each) for inner in bodies(statement) for each in inner)
+
+    for loop in (s for s in walk(body) if isinstance(s, Loop) and s.unroll is not False):
+        inside = list(walk(loop.body))
+        instructions = [s for s in inside if isinstance(s, Instruction)]
+        loaded = {i.access.memory.kind for i in instructions if i.op is ops.LOAD}
+        if (
+            loaded & {"buffer", "address", "shared"}
+            and loop not in unrolled
+            and all(s in unrolled for s in inside if isinstance(s, Loop))
+            # LLVM refuses to unroll in part what a warp runs together.
+            and loop not in collective
+            and not any(i.op.synchronizes or i.op.is_on_matrices for i in instructions)
+            and (trips := trip_count(loop, local_id=0))
+        ):
+            most = min(trips, budget // sum(map(size, loop.body)))
+            if count := next((n for n in range(most, 1, -1) if trips % n == 0), None):
+                yield loop, count
+
+
+def trip_count(loop: Loop, *, local_id: int | None = None) -> int | None:
+    """The trip count of a short loop whose only exit is a constant test at its top. With
+    `local_id`, the test may also depend on an invocation's id, which is that on every axis."""
     inside = set(walk(loop.body))
     if len([s for s in inside if isinstance(s, Jump) and s.target not in inside]) != 1:
         return None
@@ -150,23 +187,25 @@ def trip_count(loop: Loop) -> int | None:
         case _:
             return None
     known: dict[Value, int] = {}
+
+    def value_of(value: Value, depth: int = 4) -> int | None:
+        if value.source and value.source.op is ops.LOCAL_ID:
+            return local_id
+        if value.source is None or not depth:
+            return known.get(value, value.bits)
+        operands = []
+        for operand in value.source.operands:
+            if (bits := value_of(operand, depth - 1)) is None:
+                return None
+            operands.append(bits)
+        if not operands:
+            return None
+        result = value.source.op.evaluate(value.source.operands[0].type, operands)
+        return None if result is None else wrapped(result, value.type)
+
     for trips in range(_MAX_TRIPS + 1):
         values = zip(loop.parameters, loop.following if trips else loop.initial, strict=True)
-        known = {p: bits for p, value in values if (bits := _value_of(value, known)) is not None}
-        if (outcome := _value_of(condition, known)) != stays_if:
+        known = {p: bits for p, value in values if (bits := value_of(value)) is not None}
+        if (outcome := value_of(condition)) != stays_if:
             return None if outcome is None else trips
     return None
-
-
-def _value_of(value: Value, known: Mapping[Value, int], depth: int = 4) -> int | None:
-    if value.source is None or not depth:
-        return known.get(value, value.bits)
-    operands = []
-    for operand in value.source.operands:
-        if (bits := _value_of(operand, known, depth - 1)) is None:
-            return None
-        operands.append(bits)
-    if not operands:
-        return None
-    result = value.source.op.evaluate(value.source.operands[0].type, operands)
-    return None if result is None else wrapped(result, value.type)

@@ -236,7 +236,7 @@ class CpuEmitter(MaskedFlow):
         self.end_sweep()
         return self._gang.any(f.load("i1", no_lanes.lanes, union))
 
-    def unrolling(self, loop: Loop) -> Unrolling:
+    def unrolling(self, loop: Loop) -> Unrolling | int:
         return super().unrolling(loop) if self.alone else Unrolling.NEVER
 
     def outer_block(self, block: Block) -> None:

@@ -95,7 +95,7 @@ class MaskedFlow(ABC):
     def recomputed(self, value: Value) -> Operand | None:
         return None
 
-    def unrolling(self, loop: Loop) -> Unrolling:
+    def unrolling(self, loop: Loop) -> Unrolling | int:
         if loop.unroll is False:
             return Unrolling.NEVER
         return Unrolling.COMPLETELY if loop in self._unrolled else Unrolling.DEFAULT

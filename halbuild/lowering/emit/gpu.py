@@ -13,12 +13,19 @@ from itertools import accumulate
 from typing import ClassVar, Literal
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
-from halbuild.lowering.analysis.loops import loops_to_unroll
+from halbuild.lowering.analysis.loops import loops_to_overlap, loops_to_unroll
 from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import folded, operation
 from halbuild.lowering.emit.registers import ValueForms
-from halbuild.lowering.emit.text import INVARIANT, FunctionBuilder, Operand, constant, type_name
+from halbuild.lowering.emit.text import (
+    INVARIANT,
+    FunctionBuilder,
+    Operand,
+    Unrolling,
+    constant,
+    type_name,
+)
 from halbuild.lowering.ir import (
     WIDTHS,
     Access,
@@ -27,6 +34,7 @@ from halbuild.lowering.ir import (
     Construct,
     Fold,
     Instruction,
+    Loop,
     MatrixAccess,
     MemoryObject,
     Operation,
@@ -56,6 +64,7 @@ _SMALL = 1 << 20
 _UNROLLED_SIZE = 2000
 _UNROLLED_SIZE_WITH_MATRICES = 16_000
 """For the loops that index a private array. An array of accumulators must stay in registers."""
+_OVERLAPPED_SIZE = 5000
 
 Shuffle = Literal["from", "across", "below"]
 """What a shuffle's operand is: the other lane, the bits in which it differs, or its distance."""
@@ -202,6 +211,7 @@ class _GpuEmitter(MaskedFlow):
         for_arrays = _UNROLLED_SIZE_WITH_MATRICES if has_matrices else 0
         unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE, for_arrays)
         super().__init__(f, forms, collective, unrolled)
+        self._copies = dict(loops_to_overlap(kernel.body, collective, unrolled, _OVERLAPPED_SIZE))
         self._kernel, self._gpu = kernel, maker(f, kernel)
         self._warp = _Warp(self._gpu)
         self._bases = self._shared_bases()
@@ -252,6 +262,9 @@ class _GpuEmitter(MaskedFlow):
         for n in range(words):
             f.store(Operand("i32", 1, f"%word{n}"), f.offset_by(base, 4 * n))
         return base
+
+    def unrolling(self, loop: Loop) -> Unrolling | int:
+        return self._copies.get(loop) or super().unrolling(loop)
 
     def any_in_member(self, mask: Operand) -> Operand:
         return mask

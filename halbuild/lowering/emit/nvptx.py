@@ -53,8 +53,10 @@ def nvptx_function(kernel: ScalarKernel, symbol: str, *, lines: bool = False) ->
     return gpu_function(kernel, symbol, _Nvptx, Emission.DIRECTIVES if lines else None)
 
 
-def _special(f: FunctionBuilder, register: str) -> Operand:
-    return f.call("i32", 1, f"llvm.nvvm.read.ptx.sreg.{register}")
+def _special(f: FunctionBuilder, register: str, end: int | None = None) -> Operand:
+    """A special register, whose value is less than `end`."""
+    bounds = f"range(i32 0, {end}) " if end else ""
+    return f.let("i32", 1, f"call {bounds}i32 @llvm.nvvm.read.ptx.sreg.{register}()")
 
 
 def _float(number: float) -> Operand:
@@ -128,7 +130,9 @@ class _Nvptx(Gpu):
         return f'"nvvm.reqntid"="{size}"'
 
     def position(self, op: Operation, axis: int) -> Operand:
-        return _special(self.f, f"{_SPECIAL_REGISTERS[op]}.{'xyz'[axis]}")
+        """LLVM would bound each axis of the local id only by the size of the whole workgroup."""
+        end = self.kernel.workgroup_size[axis] if op is ops.LOCAL_ID else None
+        return _special(self.f, f"{_SPECIAL_REGISTERS[op]}.{'xyz'[axis]}", end)
 
     def synchronize(self, op: Operation) -> None:
         if op is ops.BARRIER:

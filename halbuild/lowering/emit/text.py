@@ -148,13 +148,14 @@ class FunctionBuilder:
         yield
         self.lines = lines
 
-    def unrolling(self, how: Unrolling) -> str:
-        """The metadata for a loop's back edge."""
+    def unrolling(self, how: Unrolling | int) -> str:
+        """The metadata for a loop's back edge. A number is that of the copies of its body."""
         self.size += MANY_INSTRUCTIONS
         if how is Unrolling.DEFAULT:
             return ""
         node = f"!{len(self.globals)}"
-        self.globals.append(f"{node} = distinct !{{{node}, !{{{how.value}}}}}")
+        hint = how.value if isinstance(how, Unrolling) else f'!"llvm.loop.unroll.count", i32 {how}'
+        self.globals.append(f"{node} = distinct !{{{node}, !{{{hint}}}}}")
         return f", !llvm.loop {node}"
 
     def table(self, contents: bytes, space: str = "") -> str:
