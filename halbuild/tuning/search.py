@@ -26,7 +26,7 @@ Times = Mapping[Candidate, Sequence[float]]
 """For each candidate that was tried, a time for each size; or none if it was skipped."""
 
 _LARGEST_BATCH, _SMALLEST_BATCH = 64, 4
-_MOST_ROUNDS, _FEWEST_ROUNDS = 8, 3
+_MOST_ROUNDS, _FEWEST_ROUNDS = 8, 4
 """Small batches let the search learn sooner, and large ones keep more compilers busy."""
 _LEADERS = 4
 _FADING = 1.5
@@ -89,7 +89,9 @@ class Search:
         if not self._axes:
             return _LARGEST_BATCH
         horizon = (
-            min(self.length, max(2 * tried, 3 * self._jobs)) if self._is_timed else self.length
+            min(self.length, max(2 * tried, _FEWEST_ROUNDS * self._jobs))
+            if self._is_timed
+            else self.length
         )
         busy = min(self._jobs, math.ceil(horizon / _FEWEST_ROUNDS))
         return min(_LARGEST_BATCH, max(_SMALLEST_BATCH, busy, math.ceil(horizon / _MOST_ROUNDS)))
