@@ -30,6 +30,7 @@ from halbuild.runtime.commands import Argument, HostArray, Launch, Recording, Wa
 from halbuild.runtime.device import Specialization
 from halbuild.runtime.grid import size_of, workgroup_count
 from halbuild.runtime.push import pack_push_constants
+from halbuild.runtime.warm_up import warm_up
 
 EXAMPLE = "halbuild bench build/imaging.halpkg sharpen --dim h=1080 w=1920 --repeat 10"
 
@@ -274,8 +275,10 @@ def _measure(device: runtime.Device, work: _Work, options: argparse.Namespace) -
     timed = recording.time if options.on_device else partial(Recording.time, recording)
     recording.run(work.arguments, work.constants)  # The first run compiles, and faults pages in.
     times: list[float] = []
+    warm_up(device)
     end = time.perf_counter() + options.seconds
     while time.perf_counter() < end or len(times) < _MIN_RUNS:
+        warm_up(device)
         times.append(timed(work.arguments, work.constants) * 1e6 / options.repeat)
     return times
 

@@ -13,6 +13,7 @@ from halbuild.runtime.commands import Argument, Bytes, HostArray, Launch, Record
 from halbuild.runtime.device import Specialization
 from halbuild.runtime.grid import Extent, size_of, tiled, workgroup_count
 from halbuild.runtime.push import Push, pack_push_constants
+from halbuild.runtime.warm_up import warm_up
 from halbuild.testing.case import Case
 from halbuild.user_code.reads import unwatched
 
@@ -40,6 +41,7 @@ class KeptDispatch:
 
     def time(self) -> float:
         """A kernel that appends, or works in place, must meet the same data in every run."""
+        warm_up(self.device)
         with self.device.lock:
             for region, data in self.before:
                 region.memory.write(region.offset, data)
@@ -116,6 +118,13 @@ def fastest_time(dispatches: Sequence[KeptDispatch], to_beat: float | None) -> f
     return min(times)
 
 
+def _turn(dispatches: Sequence[KeptDispatch]) -> float:
+    """The other finalists have pushed this one's code and data out of the caches. A short run would
+    show that, and so its time would depend on how many finalists there are."""
+    first = _total(dispatches)
+    return _total(dispatches) if first < _SAMPLING_SECONDS else first
+
+
 def race(finalists: Sequence[Sequence[KeptDispatch]]) -> list[float]:
     """Each one's median. They run in turns, so that a change of clock or load meets them all.
 
@@ -128,7 +137,7 @@ def race(finalists: Sequence[Sequence[KeptDispatch]]) -> list[float]:
     for rounds in range(1, _MOST_ROUNDS + 1):
         running.append(running.pop(0))  # Each round has another order.
         for index in running:
-            times[index].append(_total(finalists[index]))
+            times[index].append(_turn(finalists[index]))
         medians = {index: statistics.median(times[index]) for index in running}
         lead = min(medians.values())
         if rounds >= _FEWEST_SAMPLES:

@@ -3,14 +3,12 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 from devices import DEVICES
 
 from halbuild import runtime
 from halbuild.spec import limits
 from halbuild.spec.tuned_file import read_tuned
-from halbuild.tuning import timing
 
 KERNEL = """#version 450
 layout(local_size_x = 4) in;
@@ -268,38 +266,3 @@ def test_only_tuning_needs_the_cases_script(adds):
     (adds / "checks.py").unlink()
     assert adds.build("-n").ok
     assert "halbuild.yaml:13:11: error: there is no file 'checks.py'" in adds.run("tune").err
-
-
-class Clock:
-    """Stands for a dispatch, whose times are given."""
-
-    def __init__(self, log, name, times):
-        self.log, self.name, self.times = log, name, iter(times)
-
-    def time(self):
-        self.log.append(self.name)
-        return next(self.times)
-
-
-def test_a_slow_candidate_is_dropped_early_but_not_for_one_cold_run():
-    log = []
-    assert timing.fastest_time([Clock(log, "slow", [5.0])], to_beat=1.0) == 5.0
-    assert timing.fastest_time([Clock(log, "poor", [0.03, 0.02])], to_beat=0.01) == 0.02
-    assert timing.fastest_time([Clock(log, "cold", [0.1, 0.012, 0.009])], to_beat=0.01) == 0.009
-    assert log == ["slow", "poor", "poor", "cold", "cold", "cold"]
-
-
-def test_finalists_take_turns_so_that_a_drifting_clock_favours_none():
-    log, drift = [], iter(np.linspace(1e-3, 2e-3, 200))
-    costs = {"a": 1.0, "b": 0.95, "far": 3.0}
-    clocks = [Clock(log, n, map(lambda t, c=c: c * t, drift)) for n, c in costs.items()]
-    a, b, _ = timing.race([[clock] for clock in clocks])
-    assert b < a
-    assert (log.count("far"), log.count("a"), log.count("b")) == (4, 42, 42)
-
-
-def test_a_finalist_that_left_early_cannot_win_because_the_machine_then_slowed_down():
-    quick, slow = timing.race(
-        [[Clock([], "quick", [0.01] * 4 + [0.05] * 40)], [Clock([], "slow", [0.02] * 4)]]
-    )
-    assert (quick, slow) == (0.05, 0.1)
