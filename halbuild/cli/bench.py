@@ -275,11 +275,12 @@ def _measure(device: runtime.Device, work: _Work, options: argparse.Namespace) -
     timed = recording.time if options.on_device else partial(Recording.time, recording)
     recording.run(work.arguments, work.constants)  # The first run compiles, and faults pages in.
     times: list[float] = []
-    warm_up(device)
-    end = time.perf_counter() + options.seconds
-    while time.perf_counter() < end or len(times) < _MIN_RUNS:
+    left = options.seconds
+    while left > 0 or len(times) < _MIN_RUNS:
         warm_up(device)
+        start = time.perf_counter()
         times.append(timed(work.arguments, work.constants) * 1e6 / options.repeat)
+        left -= time.perf_counter() - start
     return times
 
 

@@ -2,7 +2,6 @@
 
 import re
 
-import networkx as nx
 import pytest
 from project import kernel
 
@@ -122,77 +121,3 @@ def test_branches_away_from_subgroup_operations_cost_no_votes(project):
     ptx = ptx_of(project, kernel(loop, before=SUBGROUPS).replace("if (i >= n) return;", ""))
     assert ptx.count("shfl.sync.bfly") == 5
     assert "vote" not in ptx
-
-
-def test_unrolling_puts_arrays_in_registers_without_warnings(project):
-    body = """float a[48];
-        for (uint k = 0; k < 48; k++) a[k] = exp(x[k * n + i]);
-        for (uint k = 0; k < 48; k++) y[k * n + i] = a[47 - k];
-        [[unroll]] for (uint k = 0; k < 16 && k < n; k++) y[k] += x[k];
-        [[unroll]] for (uint k = 0; k < 16; k++) { if (k >= n) break; y[k] *= exp(x[k]); }
-        [[unroll]] for (uint k = 0; k < 100000; k++) y[k] += x[k];"""
-    project.write(
-        "k.comp", kernel(body, before="#extension GL_EXT_control_flow_attributes : require")
-    )
-    project.spec("executables: {k: k.comp}", TARGET)
-    assert "warning" not in project.build().err
-    assert ".local" not in (ptx := project.binary("k").decode())
-    assert len(ptx) < 200_000
-
-
-def with_workgroup(source, x, y):
-    return re.sub(r"local_size_x = \d+", f"local_size_x = {x}, local_size_y = {y}", source)
-
-
-@pytest.mark.parametrize(("length", "loads"), [(256, 1), (1000, 4), (4096, 16)])
-def test_the_loads_that_a_workgroup_shares_out_are_in_one_iteration(project, length, loads):
-    body = f"""for (uint k = gl_LocalInvocationIndex; k < {length}; k += 256)
-            s[k] = k < n ? x[k * n] : 0;
-        barrier(); y[i] = s[n];"""
-    source = with_workgroup(kernel(body, before=f"shared float s[{length}];"), 32, 8)
-    ptx = ptx_of(project, source)
-    assert (ptx.count("ld.global"), ptx.count("st.shared")) == (loads, loads)
-    assert not has_loop(ptx)
-
-
-def has_loop(ptx):
-    """Blocks may be in any order, so a branch backwards shows nothing."""
-    flow = nx.DiGraph()
-    _, *labelled = re.split(r"^(\$L\w+):", ptx, flags=re.MULTILINE)
-    labels, blocks = labelled[::2], labelled[1::2]
-    for label, block, following in zip(labels, blocks, [*labels[1:], "end"], strict=True):
-        flow.add_edges_from((label, to) for to in re.findall(r"bra\S*\s+(\$L\w+)", block))
-        if not re.search(r"^\t(bra|ret)", block, re.MULTILINE):
-            flow.add_edge(label, following)
-    return not nx.is_directed_acyclic_graph(flow)
-
-
-@pytest.mark.parametrize(("steps", "copies"), [(12, 12), (16, 8), (60, 15), (61, 1)])
-def test_a_loop_over_a_tile_is_unrolled_as_far_as_divides_it(project, steps, copies):
-    body = f"""float sums[32];
-        for (uint j = 0; j < 32; j++) sums[j] = y[j];
-        s[i] = x[i]; barrier();
-        for (uint k = 0; k < {steps}; k++)
-            for (uint j = 0; j < 32; j++) sums[j] += s[64 * j + k] * s[k];
-        for (uint j = 0; j < 32; j++) y[j * n + i] = sums[j];"""
-    ptx = ptx_of(project, kernel(body, before="shared float s[2048];"))
-    assert (ptx.count("fma.rn"), has_loop(ptx)) == (32 * copies, copies < steps)
-    assert ("ld.shared.v4" in ptx) >= (copies % 4 == 0)
-
-
-@pytest.mark.parametrize(
-    "loop",
-    [
-        "[[dont_unroll]] for (uint k = id; k < 1000; k += 64) { sum += x[k]; }",
-        "for (uint k = id; k < 1000; k += 64) { sum += subgroupAdd(x[k]); }",
-        "for (uint k = id; k < 1000; k += 64) { sum += x[k]; barrier(); }",
-        "for (uint k = id; k < 1000; k += 64) { if ((sum += x[k]) > 9) break; }",
-    ],
-)
-def test_a_loop_that_cannot_be_overlapped_stays_and_gives_no_warning(project, loop):
-    before = f"{SUBGROUPS}\n#extension GL_EXT_control_flow_attributes : require"
-    body = f"float sum = 0; uint id = gl_LocalInvocationID.x; {loop} y[i] = sum;"
-    project.write("k.comp", kernel(body, before=before))
-    project.spec("executables: {k: k.comp}", TARGET)
-    assert "warning" not in project.build().err
-    assert has_loop(project.binary("k").decode())

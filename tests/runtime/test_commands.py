@@ -102,6 +102,15 @@ def test_repeat_puts_a_barrier_after_each_repetition(halbuild, local, monkeypatc
     assert row.split()[:2] == [words.split()[0], "cpu"] and "µs" in row
 
 
+def test_bench_warms_the_device_up_before_each_timed_run(halbuild, local, monkeypatch):
+    warmed = []
+    monkeypatch.setattr("halbuild.cli.bench.warm_up", warmed.append)
+    (timing,) = json.loads(halbuild("bench", "blend --target cpu --seconds 0 --json").out)[
+        "timings"
+    ]
+    assert warmed == [local] * timing["runs"]
+
+
 @pytest.mark.parametrize("function", ["blend", "pairs", "table_sum"])
 def test_bench_does_not_time_copies_from_the_host(halbuild, monkeypatch, function):
     """Nor of a scalar that is bound, nor of the outputs of a function that takes no array."""

@@ -25,12 +25,15 @@ def times_of(candidate):
     return () if x == 7 else (cost + abs(x - 1) + abs(y - 2), cost + abs(x - 5) + abs(y - 5))
 
 
-def searched(budget):
-    search, times, order = Search(CANDIDATES, budget, jobs=1), {}, []
+def batches(budget, jobs):
+    search, times = Search(CANDIDATES, budget, jobs), {}
     while batch := search.next_batch(times):
-        order += batch
+        yield batch
         times |= {candidate: times_of(candidate) for candidate in batch}
-    return order
+
+
+def searched(budget):
+    return [candidate for batch in batches(budget, jobs=1) for candidate in batch]
 
 
 def test_a_budget_goes_on_distinct_candidates_and_finds_the_best_for_each_size():
@@ -57,3 +60,8 @@ def test_a_search_with_only_a_limit_in_seconds_can_reach_every_candidate():
     while batch := search.next_batch(times):
         times |= {candidate: times_of(candidate) for candidate in batch}
     assert times.keys() == set(CANDIDATES[:20])
+
+
+@pytest.mark.parametrize(("jobs", "sizes"), [(1, [6] * 8), (8, [8] * 6), (64, [12] * 4)])
+def test_more_jobs_get_larger_batches_but_the_search_still_learns_between_them(jobs, sizes):
+    assert list(map(len, batches(Budget(48), jobs))) == sizes

@@ -91,7 +91,8 @@ class Cuda(Backend[CudaOptions]):
         kernels = lowered.kernels(job, module, optimize, debug_level, hardware)
         texts, listings = [], []
         for symbol, kernel in kernels.items():
-            ir = llvm.joined([nvptx_function(kernel, symbol, lines=debug_level >= 2)], machine)
+            text = nvptx_function(kernel, symbol, lines=debug_level >= 2, small=optimize == "size")
+            ir = llvm.joined([text], machine)
             llvm.optimize(ir, machine, optimize, vectorize=False)
             listings.append(str(ir) if job.dumping else "")
             texts.append(llvm.assembly(ir, machine, optimize))

@@ -1,13 +1,8 @@
-"""Choosing the loops to interleave and the loops to unroll.
+"""Counting a loop's trips, and choosing the loops to interleave.
 
 In `for (i = id; i < n; i += size)`, a GPU's workgroup reads memory from end to end. A gang that ran
 the whole loop alone would read one cache line and skip many, which no prefetcher follows. So the
 gangs are interleaved: each runs one iteration in turn.
-
-A loop is unrolled completely where LLVM's own limits would leave a private array in memory.
-
-A GPU's thread waits for a load only when it needs the value. So there a loop that loads is unrolled
-too, at least in part, which lets the loads of several iterations be in flight together.
 """
 
 import math
@@ -25,7 +20,6 @@ from halbuild.lowering.ir import (
     Instruction,
     Jump,
     Loop,
-    Statement,
     Value,
     bodies,
     falls_through,
@@ -94,85 +88,6 @@ def _step(loop: Loop, shapes: Shapes) -> float:
 
     indices = (i for s in accesses if s.access.memory.kind == "buffer" for i in s.indices)
     return max((change(i) for i in indices if (shape := shapes[i]) and shape.offsets), default=0)
-
-
-def loops_to_unroll(body: Body, budget: int, for_arrays: int = 0) -> set[Loop]:
-    """The loops with a constant trip count that index a private array, filter or say `unroll`.
-
-    Inner loops come first, and no loop grows beyond `budget` instructions. One that indexes a
-    private array may grow to `for_arrays`, if that is more.
-    """
-    chosen: set[Loop] = set()
-
-    def measure(body: Body) -> tuple[int, bool]:
-        """The size once unrolled, and whether a private array is indexed."""
-        size, indexed = 0, False
-        for statement in body:
-            if isinstance(statement, Instruction):
-                size += max(1, len(statement.results))
-                if statement.op in (ops.LOAD, ops.STORE) and statement.indices:
-                    indexed |= statement.access.memory.kind == "private"
-                continue
-            if _is_filter(statement):
-                size += 1
-                continue
-            for own_size, own_indexed in map(measure, bodies(statement)):
-                if isinstance(statement, Loop):
-                    gains = own_indexed or _filters(statement)
-                    wanted = gains if statement.unroll is None else statement.unroll
-                    trips = trip_count(statement) if wanted else None
-                    most = max(budget, for_arrays) if own_indexed else budget
-                    if trips is not None and trips * own_size <= most:
-                        chosen.add(statement)
-                        own_size *= trips
-                size, indexed = size + own_size, indexed or own_indexed
-        return size, indexed
-
-    measure(body)
-    return chosen
-
-
-def _is_filter(statement: Statement) -> bool:
-    """Only the fast way of filtering an image is marked as likely. Most of its code never runs."""
-    return isinstance(statement, If) and statement.is_likely
-
-
-def _filters(loop: Loop) -> bool:
-    """Once such a loop is unrolled, each sample's x can be worked out ahead of the outer loops."""
-    return any(map(_is_filter, walk(loop.body)))
-
-
-def loops_to_overlap(
-    body: Body, collective: Collection[Construct], unrolled: Collection[Loop], budget: int
-) -> Iterator[tuple[Loop, int]]:
-    """The loops that load, and how many of their iterations to make into one.
-
-    Any loop inside such a loop is among the `unrolled`. The number divides the trip count of a
-    workgroup's first invocation, and no loop grows beyond `budget` instructions.
-    """
-
-    def size(statement: Statement) -> int:
-        if isinstance(statement, Instruction):
-            return max(1, len(statement.results))
-        copies = trip_count(statement) if isinstance(statement, Loop) else 1
-        return (copies or 0) * sum(size(each) for inner in bodies(statement) for each in inner)
-
-    for loop in (s for s in walk(body) if isinstance(s, Loop) and s.unroll is not False):
-        inside = list(walk(loop.body))
-        instructions = [s for s in inside if isinstance(s, Instruction)]
-        loaded = {i.access.memory.kind for i in instructions if i.op is ops.LOAD}
-        if (
-            loaded & {"buffer", "address", "shared"}
-            and loop not in unrolled
-            and all(s in unrolled for s in inside if isinstance(s, Loop))
-            # LLVM refuses to unroll in part what a warp runs together.
-            and loop not in collective
-            and not any(i.op.synchronizes or i.op.is_on_matrices for i in instructions)
-            and (trips := trip_count(loop, local_id=0))
-        ):
-            most = min(trips, budget // sum(map(size, loop.body)))
-            if count := next((n for n in range(most, 1, -1) if trips % n == 0), None):
-                yield loop, count
 
 
 def trip_count(loop: Loop, *, local_id: int | None = None) -> int | None:

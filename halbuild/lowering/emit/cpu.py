@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
 from halbuild.lowering.analysis.guesses import Guesses
-from halbuild.lowering.analysis.loops import InterleavedLoop, loops_to_interleave, loops_to_unroll
+from halbuild.lowering.analysis.loops import InterleavedLoop, loops_to_interleave
 from halbuild.lowering.analysis.shapes import Shapes
+from halbuild.lowering.analysis.unrolling import loops_to_unroll
 from halbuild.lowering.emit.cpu_addresses import LONGEST_SPAN, Addresses
 from halbuild.lowering.emit.cpu_matrices import CpuMatrices
 from halbuild.lowering.emit.cpu_memory import Accesses

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from halbuild.lowering.analysis.divergence import Divergence
+from halbuild.lowering.analysis.unrolling import Copies
 from halbuild.lowering.emit.operations import operation
 from halbuild.lowering.emit.registers import Registers, Slot, ValueForms
 from halbuild.lowering.emit.text import FunctionBuilder, Lines, Operand, Unrolling, constant, odds
@@ -61,7 +62,7 @@ class MaskedFlow(ABC):
     """The control flow that both emitters share. `mask` is None when every lane is active."""
 
     def __init__(
-        self, f: FunctionBuilder, forms: ValueForms, collective: set[Construct], unrolled: set[Loop]
+        self, f: FunctionBuilder, forms: ValueForms, collective: set[Construct], unrolled: Copies
     ) -> None:
         self.f, self.forms, self.collective = f, forms, collective
         self.registers = Registers(f, forms, self)

@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import ClassVar, Literal
 
 from halbuild.lowering.analysis.divergence import Uniformity, collective_constructs
-from halbuild.lowering.analysis.loops import loops_to_overlap, loops_to_unroll
+from halbuild.lowering.analysis.unrolling import loops_to_overlap, loops_to_unroll
 from halbuild.lowering.emit.debug_info import Emission
 from halbuild.lowering.emit.flow import MaskedFlow
 from halbuild.lowering.emit.operations import folded, operation
@@ -133,10 +133,12 @@ class Gpu(ABC):
 
 @deep_stack()
 def gpu_function(
-    kernel: ScalarKernel, symbol: str, maker: type[Gpu], lines: Emission | None
+    kernel: ScalarKernel, symbol: str, maker: type[Gpu], lines: Emission | None, *, small: bool
 ) -> str:
-    """Every name that the IR defines begins with `symbol`, except those of maths functions."""
-    return _GpuEmitter(kernel, FunctionBuilder(symbol, kernel.where, lines), maker).emitted()
+    """Every name that the IR defines begins with `symbol`, except those of maths functions. If
+    the code should be `small`, no loop is unrolled just to overlap its loads."""
+    f = FunctionBuilder(symbol, kernel.where, lines)
+    return _GpuEmitter(kernel, f, maker, 0 if small else _OVERLAPPED_SIZE).emitted()
 
 
 def shared_bytes(kernel: ScalarKernel) -> int:
@@ -201,7 +203,9 @@ class _Warp:
 
 
 class _GpuEmitter(MaskedFlow):
-    def __init__(self, kernel: ScalarKernel, f: FunctionBuilder, maker: type[Gpu]) -> None:
+    def __init__(
+        self, kernel: ScalarKernel, f: FunctionBuilder, maker: type[Gpu], overlapped_size: int
+    ) -> None:
         sync_points = {i for i in kernel.instructions() if i.op.needs_subgroup}
         if sync_points:  # inactive threads must not wait at one while the others wait at a barrier
             sync_points |= set(kernel.barriers())
@@ -211,7 +215,7 @@ class _GpuEmitter(MaskedFlow):
         for_arrays = _UNROLLED_SIZE_WITH_MATRICES if has_matrices else 0
         unrolled = loops_to_unroll(kernel.body, _UNROLLED_SIZE, for_arrays)
         super().__init__(f, forms, collective, unrolled)
-        self._copies = dict(loops_to_overlap(kernel.body, collective, unrolled, _OVERLAPPED_SIZE))
+        self._copies = dict(loops_to_overlap(kernel.body, collective, unrolled, overlapped_size))
         self._kernel, self._gpu = kernel, maker(f, kernel)
         self._warp = _Warp(self._gpu)
         self._bases = self._shared_bases()

@@ -49,8 +49,10 @@ def cuda_hardware(architecture: str) -> Hardware:
     return replace(CUDA, matrices=TensorCores(int(architecture.removeprefix("sm_"))))
 
 
-def nvptx_function(kernel: ScalarKernel, symbol: str, *, lines: bool = False) -> str:
-    return gpu_function(kernel, symbol, _Nvptx, Emission.DIRECTIVES if lines else None)
+def nvptx_function(
+    kernel: ScalarKernel, symbol: str, *, lines: bool = False, small: bool = False
+) -> str:
+    return gpu_function(kernel, symbol, _Nvptx, Emission.DIRECTIVES if lines else None, small=small)
 
 
 def _special(f: FunctionBuilder, register: str, end: int | None = None) -> Operand:

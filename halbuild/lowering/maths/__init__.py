@@ -49,6 +49,10 @@ ON_NVIDIA: dict[Operation, _Formula] = {
 _ATTRIBUTES = "alwaysinline nounwind speculatable willreturn memory(none)"
 
 
+def has_formula(op: Operation) -> bool:
+    return op in _FORMULAS
+
+
 @dataclass(frozen=True)
 class MathsFunction:
     """A function of `type`, or of `<lanes x type>`. Exponents are 32-bit integers."""

@@ -3,7 +3,7 @@ define ptx_kernel void @count(ptr addrspace(1) align 16 %buffer0, i64 %bytes0) c
   %slot7 = alloca i32
   %v2 = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
   %v3 = call i32 @llvm.nvvm.activemask()
-  %v4 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %v4 = call range(i32 0, 8) i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   store i32 %v4, ptr %slot7
   br label %loop8
 loop8:

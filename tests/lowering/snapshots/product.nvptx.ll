@@ -1,6 +1,6 @@
 define ptx_kernel void @product(ptr addrspace(1) align 16 %buffer0, i64 %bytes0) convergent nounwind "nvvm.reqntid"="32,1,1" {
   %v2 = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
-  %v3 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %v3 = call range(i32 0, 32) i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %v4 = and i32 %v3, 31
   %v5 = getelementptr [4 x i8], ptr addrspace(1) %buffer0, i32 %v3
   %v6 = load half, ptr addrspace(1) %v5, align 4

@@ -1,7 +1,7 @@
 define ptx_kernel void @reverse(ptr addrspace(1) align 16 %buffer0, i64 %bytes0) convergent nounwind "nvvm.reqntid"="16,1,1" {
   %v2 = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
   %v3 = call i32 @llvm.nvvm.activemask()
-  %v4 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %v4 = call range(i32 0, 16) i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %v5 = getelementptr [4 x i8], ptr addrspace(1) %buffer0, i32 %v4
   %v6 = load i32, ptr addrspace(1) %v5, align 4
   %v7 = getelementptr [4 x i8], ptr addrspace(3) @reverse_shared0, i32 %v4

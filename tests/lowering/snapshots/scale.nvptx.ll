@@ -4,7 +4,7 @@ define ptx_kernel void @scale(ptr addrspace(1) align 16 %buffer0, i64 %bytes0, i
   store i32 %word0, ptr %slot3
   %v4 = getelementptr i8, ptr %slot3, i64 4
   store i32 %word1, ptr %v4
-  %v5 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %v5 = call range(i32 0, 64) i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %v6 = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
   %v7 = mul i32 %v6, 64
   %v8 = add i32 %v7, %v5
