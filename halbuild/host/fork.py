@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -34,6 +35,24 @@ if sys.platform != "win32":
         after_in_parent=fork_lock.release,
         after_in_child=_enter_child,
     )
+
+
+@cache
+def keep_exit_handlers_from_children() -> None:
+    """From now on, a forked child ends without the native exit handlers that it inherited. Those of
+    NVIDIA's Vulkan driver crash there, and the parent then hangs as it exits.
+
+    glibc runs handlers in reverse order. So Python's and the child's own still run, and then these
+    two flush C's files and end the process with its status."""
+    import ctypes
+
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "on_exit"):
+
+        def end_early() -> None:
+            libc.on_exit(libc._exit, None)
+            libc["__cxa_atexit"](libc.fflush, None, None)
+
+        os.register_at_fork(after_in_child=end_early)
 
 
 class PerProcess(Generic[T]):

@@ -19,7 +19,7 @@ def fork(child):
     if not (pid := os.fork()):
         signal.alarm(60)  # A child that hangs fails the test.
         child()
-        sys.exit()  # This runs finalisers, and the drivers' own handlers.
+        sys.exit()  # Unlike os._exit, this runs finalisers and exit handlers.
     return pid
 
 def join(*pids):
@@ -162,6 +162,30 @@ def test_a_gpu_refuses_every_use_in_a_child_and_goes_on_in_the_parent(run, gpu_n
         print(is_right(module), buffer.numpy())
     """
     assert run(script, gpu_name) == [*["True"] * 9, "True [1 2]"]
+
+
+def test_a_child_does_not_run_the_exit_handlers_of_its_parents_vulkan_driver(run):
+    script = """
+        import atexit, ctypes
+        libc = ctypes.CDLL(None)
+        libc.strdup.restype = ctypes.c_void_p
+
+        def say_at_exit(text):
+            libc["__cxa_atexit"](libc.puts, ctypes.c_void_p(libc.strdup(text)), None)
+
+        def child():
+            room = ctypes.c_void_p(libc.strdup(b"." * 999))  # Under -u, C has no buffer to flush.
+            libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), room, 0, 999)
+            say_at_exit(b"the child's")
+            sys.exit(7)
+
+        say_at_exit(b"the parent's")
+        atexit.register(print, "Python's")
+        runtime.open_device(name)
+        print(os.waitstatus_to_exitcode(os.waitpid(fork(child), 0)[1]))
+    """
+    expected = ["Python's", "the child's", "7", "Python's", "the parent's"]
+    assert run(script, "vulkan:llvmpipe") == expected
 
 
 def test_a_child_that_names_no_device_passes_over_its_parents_gpus(run):

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from halbuild.errors import DeviceError, PackageError
+from halbuild.host.fork import keep_exit_handlers_from_children
 from halbuild.model.needs import MatrixShape
 from halbuild.package.manifest import Export, Variant
 from halbuild.runtime.commands import Kernel, Memory, Recording, Waves
@@ -32,6 +33,7 @@ class VulkanDevice(Device):
         self.check_process()
         devices = physical_devices()
         self.claim_driver()
+        keep_exit_handlers_from_children()
         physical = devices[select(self.kind, [device.name for device in devices], selector)]
         supported = DeviceFeatures(physical)
         super().__init__(physical.name, supported.offered["subgroupSize"], physical.limits())
