@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from halbuild.cache.store import write_whole
 from halbuild.engine.events import Console
 from halbuild.engine.folder import BuildFolder
+from halbuild.engine.workers import WorkerPool
 from halbuild.errors import DeviceError, HalbuildError, UsageError, suggest
 from halbuild.model.library import Library
 from halbuild.model.tuning import Tuning
@@ -47,11 +49,16 @@ class Tunings:
         wanted = self._wanted(libraries)
         for name, value in _QUIET_THREADS.items():
             os.environ.setdefault(name, value)
-        with self._folder.locked(Console().note), Session(self._options) as session:
+        with (
+            self._folder.locked(Console().note),
+            Session(self._options) as session,
+            closing(WorkerPool(1)) as on_device,  # A build may replace its own pool's workers.
+        ):
+            session.pool.open(warm=True)  # A compiler loads while the device opens.
             for library, tuning in wanted:
                 request = self._request_for(library)
                 for device in self._devices(library, tuning):
-                    if runner := self._runner(session, library, device):
+                    if runner := self._runner(on_device, library, device):
                         targets = self._targets(library, device.partition(":")[0])
                         builder = Builder(session, request, library.module, targets)
                         yield library, Tuner(library.module, tuning, builder, runner)
@@ -104,9 +111,9 @@ class Tunings:
         kinds, named = self._kinds(library, tuning), self._choices.devices
         return [each for each in named or kinds if each.partition(":")[0] in kinds]
 
-    def _runner(self, session: Session, library: Library, device: str) -> Runner | None:
+    def _runner(self, pool: WorkerPool, library: Library, device: str) -> Runner | None:
         try:
-            runner = Runner(session, library.root, device, again=self._choices.again)
+            runner = Runner(pool, self._options, library.root, device, again=self._choices.again)
             reason = runner.identity.missing
         except HalbuildError as error:
             reason = error.message

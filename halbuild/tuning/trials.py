@@ -14,12 +14,13 @@ from halbuild.engine.folder import BuildFolder
 from halbuild.engine.job import Places
 from halbuild.engine.keys import ToolVersions
 from halbuild.engine.worker import Failure, WorkItem, WorkRequest
+from halbuild.engine.workers import WorkerPool
 from halbuild.errors import CompileError, HalbuildError
 from halbuild.model.action import Digest, Record, Step, digest_of
 from halbuild.model.stage import TaskId
 from halbuild.model.tuning import Candidate, Space, source_digest
 from halbuild.model.views import observe
-from halbuild.options import Request
+from halbuild.options import Request, RunOptions
 from halbuild.package.archive import Package
 from halbuild.plan.case_steps import IdentifyDevice
 from halbuild.plan.cases import device_tools
@@ -129,10 +130,12 @@ class Runner:
     """Runs steps on one device. Their results stay in the folder, and not in a cache that other
     machines may share."""
 
-    def __init__(self, session: Session, root: str, device: str, *, again: bool) -> None:
+    def __init__(
+        self, pool: WorkerPool, options: RunOptions, root: str, device: str, *, again: bool
+    ) -> None:
         self.device = device
-        self._session, self._reuse = session, not again
-        folder = BuildFolder(session.options.output)
+        self._pool, self._timeout, self._reuse = pool, options.timeout, not again
+        folder = BuildFolder(options.output)
         self._store, self._locks = Store(folder / "timings"), folder / "timings.lock"
         self._places = Places(root, self._store.folder, self._store.folder, {})
         tools = device_tools(device.partition(":")[0], TryCandidate.__module__)
@@ -157,9 +160,7 @@ class Runner:
     ) -> tuple[Sequence[Digest], bool]:
         item = WorkItem(step, self._tools, dumping=False, cached=cached, last_key="")
         request = WorkRequest([item], inputs, "", self._places, self._locks, self._reuse)
-        pool = self._session.pool
-        pool.open(warm=False)
-        ((_, reply),) = pool.run([request], patience * self._session.options.timeout)
+        ((_, reply),) = self._pool.run([request], patience * self._timeout)
         if isinstance(reply.outcome, Failure):
             error = reply.outcome.error
             raise error if isinstance(error, HalbuildError) else CompileError(str(error))
