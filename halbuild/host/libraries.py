@@ -4,10 +4,12 @@ import ctypes
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from halbuild.errors import ToolchainError
+from halbuild.host.fork import fork_lock
 from halbuild.host.start_up import starting_up
 
 # Where conda puts native files in a prefix, and the paths of a library and a program from there.
@@ -20,6 +22,12 @@ SEARCH_VARIABLE = {"darwin": "DYLD_LIBRARY_PATH", "win32": "PATH"}.get(
     sys.platform, "LD_LIBRARY_PATH"
 )
 """The environment variable that tells a program where its libraries are."""
+
+_LOAD_WITHOUT_CORE_DUMP = """
+import ctypes, sys
+ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+ctypes.CDLL(sys.argv[1])
+"""
 
 
 def library_file(name: str) -> str:
@@ -39,10 +47,22 @@ def libraries_beside(file: Path, prefix: str) -> Iterator[Path]:
     return file.parents[1].glob(_LIBRARY.format(f"{prefix}*") + "*")
 
 
-def can_preload_allocator(path: str) -> bool:
-    """`LD_PRELOAD` is split at spaces and colons, and jemalloc aborts on pages over 4 KiB."""
+@cache
+def can_preload_allocator(path: str, library: str) -> bool:
+    """Whether a process that has this `malloc` survives loading a library, and without a complaint.
+
+    `LD_PRELOAD` is split at spaces and colons, and jemalloc aborts on pages over 4 KiB. Under some
+    builds of glibc, such as Ubuntu 24.04's, it crashes once a library with thread-local data loads.
+    """
     if sys.platform == "linux":
-        return {" ", ":"}.isdisjoint(path) and os.sysconf("SC_PAGESIZE") == 4096
+        import subprocess
+
+        command = [sys.executable, "-I", "-S", "-c", _LOAD_WITHOUT_CORE_DUMP, library]
+        with fork_lock:  # A fork must not keep the pipes open.
+            done = subprocess.run(
+                command, env=os.environ | {"LD_PRELOAD": path}, capture_output=True
+            )
+        return not (done.returncode or done.stderr)
     return False
 
 

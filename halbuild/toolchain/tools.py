@@ -252,5 +252,7 @@ CONDA_TOOLS = (SHADERC, LLD, CLANG)
 
 def jemalloc() -> str:
     """The library beside an installed `SHADERC`, for `LD_PRELOAD`. Empty if it cannot be used."""
-    path = str(SHADERC.prefix / library_file("jemalloc"))
-    return path if libraries.can_preload_allocator(path) and not own_toolchain() else ""
+    if own_toolchain() or not SHADERC.installed():
+        return ""
+    path, shaderc = (str(SHADERC.prefix / library_file(name)) for name in ("jemalloc", "shaderc"))
+    return path if libraries.can_preload_allocator(path, shaderc) else ""

@@ -1,6 +1,7 @@
 """Getting the native tools, and halbuild itself."""
 
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -59,8 +60,37 @@ def test_a_large_build_translates_with_jemalloc_to_the_same_bytes(
 
     monkeypatch.setattr(workers, "_WORTH_A_PROCESS", 0)
     halbuild.build(cache=False, listener=Watcher())
+    preloaded &= glibc_takes_jemalloc(bare)
     assert "translate:m/k/vk" in with_jemalloc if preloaded else not with_jemalloc
     assert bare.files() == bare.files("plain")
+
+
+def glibc_takes_jemalloc(bare):
+    code = "from halbuild.frontends.shader import warm_up; warm_up()"
+    preload = f"LD_PRELOAD={bare.pinned}/lib/libjemalloc.so"
+    return bare.shell("env", preload, sys.executable, "-c", code).status == 0
+
+
+@pytest.mark.new_workers
+def test_a_large_build_does_without_an_allocator_that_crashes_as_the_compiler_loads(
+    bare, monkeypatch
+):
+    shutil.copytree(bare.pinned, SHADERC.prefix, symlinks=True, copy_function=os.symlink)
+    (allocator := SHADERC.prefix / "lib/libjemalloc.so").unlink()
+    bare.write(
+        "crash.c",
+        """#define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <signal.h>
+        #include <string.h>
+        void *dlopen(const char *name, int flags) {
+          if (name && strstr(name, "shaderc")) raise(SIGSEGV);
+          return ((void *(*)(const char *, int))dlsym(RTLD_NEXT, "dlopen"))(name, flags);
+        }""",
+    )
+    subprocess.run(["cc", "-shared", "-fPIC", "crash.c", "-o", allocator], check=True)
+    monkeypatch.setattr(workers, "_WORTH_A_PROCESS", 0)
+    assert bare.build("--no-cache").stage("translate")
 
 
 def test_offline_the_error_says_what_to_do(bare, monkeypatch):
