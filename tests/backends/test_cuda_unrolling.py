@@ -120,3 +120,15 @@ def test_an_inner_loop_does_not_keep_llvm_from_putting_an_array_in_registers(ptx
         }
         for (uint a = 0; a < 8; a++) sum = sum * sum + dot(r[a], r[a]);""")
     assert ".local" not in ptx
+
+
+def test_a_kernels_loops_share_one_limit(ptx_of):
+    loop = "for (uint k = id; k < 4096; k += 64) sum = sum * x[k + i * n] + x[2 * k + n];"
+    few, many = (ptx_of(loop * count).count("ld.global") for count in (3, 24))
+    assert few >= 3 * 2 * 16 and many <= 2 * few
+
+
+@pytest.mark.parametrize("nest", ["do { NEVER sum += x[j]; } while (false);", "NEVER INNER"])
+def test_a_loop_that_never_runs_leaves_no_code(ptx_of, nest):
+    nest = nest.replace("NEVER", "[[unroll]] for (uint j = 0; j < 0; j++)")
+    assert not has_loop(ptx_of(nest.replace("INNER", f"{SHARED_OUT} sum += x[k];")))

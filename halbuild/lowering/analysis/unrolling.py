@@ -15,7 +15,10 @@ from halbuild.lowering.maths import has_formula
 Copies = Mapping[Loop, int]
 """How many copies of each loop's body there are once it is unrolled."""
 
-_SHARED_OR_GLOBAL = ("buffer", "address", "shared")
+_GLOBAL = ("buffer", "address")
+_GLOBAL_LOAD = 48
+"""The instructions that such a load counts as. Few can be in flight, and LLVM is slow with many."""
+_FEWEST_SHARES = 3
 
 
 def loops_to_unroll(body: Body, budget: int, for_arrays: int = 0) -> Copies:
@@ -41,49 +44,62 @@ def loops_to_overlap(
 ) -> Iterator[tuple[Loop, int]]:
     """The loops that wait for loads, and how many of their iterations to make into one.
 
-    That number divides the trip count of a workgroup's first invocation. No loop grows beyond
-    `budget` instructions, even with the copies that unrolling the loops around it makes.
+    That number divides the trip count of a workgroup's first invocation. The loops get equal shares
+    of `budget` instructions, which must also hold the copies that unrolling outer loops makes.
     """
+    waiting = [
+        (loop, copies, trips)
+        for loop, copies in _innermost(body, unrolled)
+        if loop.unroll is not False and loop not in collective and _waits_for_loads(loop)
+        if (trips := trip_count(loop, local_id=0) or 0) > 1
+    ]
+    share = budget // max(_FEWEST_SHARES, len(waiting))
+    for loop, copies, trips in waiting:
+        most = min(trips, share // max(1, copies * _size(loop.body, unrolled, _GLOBAL_LOAD)))
+        if count := next((n for n in range(most, 1, -1) if trips % n == 0), None):
+            yield loop, count
+
+
+def _innermost(body: Body, unrolled: Copies, copies: int = 1) -> Iterator[tuple[Loop, int]]:
+    """The loops that are innermost after unrolling, and how many of each there are then."""
     for statement in body:
         if not isinstance(loop := statement, Loop):
             for inner in bodies(statement):
-                yield from loops_to_overlap(inner, collective, unrolled, budget)
+                yield from _innermost(inner, unrolled, copies)
         elif loop in unrolled:
-            share = budget // max(1, unrolled[loop])
-            yield from loops_to_overlap(loop.body, collective, unrolled, share)
+            yield from _innermost(loop.body, unrolled, copies * unrolled[loop])
         elif any(_follows(index, loop) for index in _private_indices(loop)):
             continue  # While it is small, LLVM may unroll it and keep the array in registers.
         elif any(isinstance(each, Loop) and each not in unrolled for each in walk(loop.body)):
-            yield from loops_to_overlap(loop.body, collective, unrolled, budget)
-        elif loop.unroll is not False and loop not in collective and _waits_for_loads(loop):
-            trips = trip_count(loop, local_id=0) or 0
-            most = min(trips, budget // _size(loop.body, unrolled))
-            if count := next((n for n in range(most, 1, -1) if trips % n == 0), None):
-                yield loop, count
+            yield from _innermost(loop.body, unrolled, copies)
+        else:
+            yield loop, copies
 
 
 def _waits_for_loads(loop: Loop) -> bool:
     """LLVM refuses to unroll in part what threads run together. An atomic or a maths function takes
     many instructions, so copies of it would cost much and gain little."""
     instructions = [each for each in walk(loop.body) if isinstance(each, Instruction)]
-    return any(
-        i.op is ops.LOAD and i.access.memory.kind in _SHARED_OR_GLOBAL for i in instructions
-    ) and not any(
+    return any(_loads(i, *_GLOBAL, "shared") for i in instructions) and not any(
         i.op.synchronizes or i.op.is_on_matrices or i.op is ops.ATOMIC or has_formula(i.op)
         for i in instructions
     )
 
 
-def _size(body: Body, unrolled: Copies) -> int:
+def _loads(instruction: Instruction, *kinds: str) -> bool:
+    return instruction.op is ops.LOAD and instruction.access.memory.kind in kinds
+
+
+def _size(body: Body, unrolled: Copies, global_load: int = 1) -> int:
     size = 0
     for statement in body:
         if isinstance(statement, Instruction):
-            size += max(1, len(statement.results))
+            size += max(global_load if _loads(statement, *_GLOBAL) else 1, len(statement.results))
         elif _is_filter(statement):
             size += 1
         else:
             copies = unrolled.get(statement, 1) if isinstance(statement, Loop) else 1
-            size += copies * sum(_size(inner, unrolled) for inner in bodies(statement))
+            size += copies * sum(_size(inner, unrolled, global_load) for inner in bodies(statement))
     return size
 
 

@@ -64,7 +64,8 @@ _SMALL = 1 << 20
 _UNROLLED_SIZE = 2000
 _UNROLLED_SIZE_WITH_MATRICES = 16_000
 """For the loops that index a private array. An array of accumulators must stay in registers."""
-_OVERLAPPED_SIZE = 5000
+_OVERLAPPED_SIZE = 15_000
+"""For all of a kernel's loops that wait for loads."""
 
 Shuffle = Literal["from", "across", "below"]
 """What a shuffle's operand is: the other lane, the bits in which it differs, or its distance."""
