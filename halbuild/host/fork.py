@@ -39,20 +39,23 @@ if sys.platform != "win32":
 
 @cache
 def keep_exit_handlers_from_children() -> None:
-    """From now on, a forked child ends without the native exit handlers that it inherited. Those of
-    NVIDIA's Vulkan driver crash there, and the parent then hangs as it exits.
+    """From now on, a forked child ends without native exit handlers. Those of NVIDIA's Vulkan
+    driver crash there, and the parent then hangs as it exits.
 
-    glibc runs handlers in reverse order. So Python's and the child's own still run, and then these
-    two flush C's files and end the process with its status."""
+    glibc runs the last handler first. So once Python has finished, the two that a child adds flush
+    C's files and end the process with its status. It adds them only as it exits, since another
+    thread may have held their lock at the fork."""
+    import atexit
     import ctypes
 
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "on_exit"):
+        parent = _process
 
+        @atexit.register
         def end_early() -> None:
-            libc.on_exit(libc._exit, None)
-            libc["__cxa_atexit"](libc.fflush, None, None)
-
-        os.register_at_fork(after_in_child=end_early)
+            if _process != parent:
+                libc.on_exit(libc._exit, None)
+                libc["__cxa_atexit"](libc.fflush, None, None)
 
 
 class PerProcess(Generic[T]):

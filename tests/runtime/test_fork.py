@@ -168,23 +168,18 @@ def test_a_child_does_not_run_the_exit_handlers_of_its_parents_vulkan_driver(run
     script = """
         import atexit, ctypes
         libc = ctypes.CDLL(None)
-        libc.strdup.restype = ctypes.c_void_p
-
-        def say_at_exit(text):
-            libc["__cxa_atexit"](libc.puts, ctypes.c_void_p(libc.strdup(text)), None)
+        libc.strdup.restype = libc.fdopen.restype = ctypes.c_void_p
 
         def child():
-            room = ctypes.c_void_p(libc.strdup(b"." * 999))  # Under -u, C has no buffer to flush.
-            libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), room, 0, 999)
-            say_at_exit(b"the child's")
+            libc.fputs(b"buffered\\n", ctypes.c_void_p(libc.fdopen(1, b"w")))
             sys.exit(7)
 
-        say_at_exit(b"the parent's")
+        libc["__cxa_atexit"](libc.puts, ctypes.c_void_p(libc.strdup(b"native")), None)
         atexit.register(print, "Python's")
         runtime.open_device(name)
         print(os.waitstatus_to_exitcode(os.waitpid(fork(child), 0)[1]))
     """
-    expected = ["Python's", "the child's", "7", "Python's", "the parent's"]
+    expected = ["Python's", "buffered", "7", "Python's", "native"]
     assert run(script, "vulkan:llvmpipe") == expected
 
 
