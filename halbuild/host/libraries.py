@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -49,20 +50,19 @@ def libraries_beside(file: Path, prefix: str) -> Iterator[Path]:
 
 @cache
 def can_preload_allocator(path: str, library: str) -> bool:
-    """Whether a process that has this `malloc` survives loading a library, and without a complaint.
+    """Whether a process that has this `malloc` can load a library without a complaint.
 
-    `LD_PRELOAD` is split at spaces and colons, and jemalloc aborts on pages over 4 KiB. Under some
+    jemalloc aborts on pages over 4 KiB, and `LD_PRELOAD` is split at spaces and colons. Under some
     builds of glibc, such as Ubuntu 24.04's, it crashes once a library with thread-local data loads.
     """
-    if sys.platform == "linux":
+    if sys.platform == "linux" and os.sysconf("SC_PAGESIZE") == 4096:
         import subprocess
 
         command = [sys.executable, "-I", "-S", "-c", _LOAD_WITHOUT_CORE_DUMP, library]
-        with fork_lock:  # A fork must not keep the pipes open.
-            done = subprocess.run(
-                command, env=os.environ | {"LD_PRELOAD": path}, capture_output=True
-            )
-        return not (done.returncode or done.stderr)
+        variables = os.environ | {"LD_PRELOAD": path}
+        with suppress(OSError, subprocess.TimeoutExpired), fork_lock:  # No fork may keep the pipes.
+            done = subprocess.run(command, env=variables, capture_output=True, timeout=5)
+            return not (done.returncode or done.stderr)
     return False
 
 

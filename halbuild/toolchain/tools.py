@@ -252,7 +252,7 @@ CONDA_TOOLS = (SHADERC, LLD, CLANG)
 
 def jemalloc() -> str:
     """The library beside an installed `SHADERC`, for `LD_PRELOAD`. Empty if it cannot be used."""
-    if own_toolchain() or not SHADERC.installed():
+    if own_toolchain() or "LD_PRELOAD" in os.environ or not SHADERC.installed():
         return ""
     path, shaderc = (str(SHADERC.prefix / library_file(name)) for name in ("jemalloc", "shaderc"))
     return path if libraries.can_preload_allocator(path, shaderc) else ""
