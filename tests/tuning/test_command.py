@@ -7,6 +7,7 @@ import pytest
 from devices import DEVICES
 
 from halbuild import runtime
+from halbuild.engine import workers
 from halbuild.spec import limits
 from halbuild.spec.tuned_file import read_tuned
 
@@ -266,3 +267,15 @@ def test_only_tuning_needs_the_cases_script(adds):
     (adds / "checks.py").unlink()
     assert adds.build("-n").ok
     assert "halbuild.yaml:13:11: error: there is no file 'checks.py'" in adds.run("tune").err
+
+
+@pytest.mark.new_workers
+def test_one_process_opens_the_device_and_times_every_candidate(adds, monkeypatch):
+    on_device, exchange = set(), workers._Process.exchange
+
+    def watched(process, *arguments):
+        on_device.update([process] * process.runs_kernels)
+        return exchange(process, *arguments)
+
+    monkeypatch.setattr(workers._Process, "exchange", watched)
+    assert (tune(adds)["measured"], len(on_device)) == (3, 1)
