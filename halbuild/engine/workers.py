@@ -88,9 +88,10 @@ class WorkerPool:
     def prepare(self, actions: Sequence[Action], note: Callable[[str], None]) -> int:
         """Get ready for these tasks, and say how many of them can run at once."""
         if not self._allocator and len(actions) > _WORTH_A_PROCESS * self.size:
-            steps = (each.step for each in actions if hasattr(each.step, "allocator"))
+            steps: list[Any] = [each.step for each in actions if hasattr(each.step, "allocator")]
+            asked = {step.backend: step for step in steps}.values()  # A backend has one answer.
             with self._lock:
-                self._allocator = next(filter(None, (step.allocator() for step in steps)), "")
+                self._allocator = next(filter(None, (step.allocator() for step in asked)), "")
                 if self._allocator:
                     self._close_idle()
         return self.size
