@@ -105,9 +105,8 @@ def test_repeat_puts_a_barrier_after_each_repetition(halbuild, local, monkeypatc
 def test_bench_warms_the_device_up_before_each_timed_run(halbuild, local, monkeypatch):
     warmed = []
     monkeypatch.setattr("halbuild.cli.bench.warm_up", warmed.append)
-    (timing,) = json.loads(halbuild("bench", "blend --target cpu --seconds 0 --json").out)[
-        "timings"
-    ]
+    done = halbuild("bench", "blend --target cpu --seconds 0 --json")
+    (timing,) = json.loads(done.out)["timings"]
     assert warmed == [local] * timing["runs"]
 
 

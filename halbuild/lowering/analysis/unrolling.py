@@ -19,6 +19,7 @@ _GLOBAL = ("buffer", "address")
 _GLOBAL_LOAD = 48
 """The instructions that such a load counts as. Few can be in flight, and LLVM is slow with many."""
 _FEWEST_SHARES = 3
+"""Even a kernel's only loop gets no more than one such share of the budget."""
 
 
 def loops_to_unroll(body: Body, budget: int, for_arrays: int = 0) -> Copies:
